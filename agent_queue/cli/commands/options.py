@@ -1,0 +1,11 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+TaskId = Annotated[int, Argument(metavar="ID")]
+Agent = Annotated[str | None, Option(envvar="AGENT_QUEUE_AGENT", metavar="NAME", help="Who is calling.")]
+Token = Annotated[str | None, Option(help="The claim's token. Inside the task's worktree it is found for you.")]
+Result = Annotated[str | None, Option(help="What came of it, for the tasks that depend on it.")]
+MergeWait = Annotated[str, Option(metavar="DUR", help="How long to wait for the outcome. The landing goes on.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and change nothing.")]
+Check = Annotated[str | None, Option(metavar="CMD", help="The command that must pass before anything lands.")]

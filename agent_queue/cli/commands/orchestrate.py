@@ -1,0 +1,41 @@
+import time
+from typing import Annotated
+
+from typer import Option
+
+from agent_queue.cli.commands.options import DryRun
+from agent_queue.cli.session import Session
+from agent_queue.core.errors import QueueError
+from agent_queue.core.values import parse_duration
+from agent_queue.core.views import Json
+from agent_queue.service import orchestrating
+
+
+def orchestrate(
+    session: Session,
+    once: Annotated[bool, Option("--once", help="Make one pass and exit.")] = False,
+    interval: Annotated[str, Option(metavar="DUR", help="The time between passes.")] = "30",
+    dry_run: DryRun = False,
+) -> None:
+    """Keep the queue moving: return expired claims, retry, hold, prioritise, assign, reorder and sync.
+
+    It gives a reason for each action, and undoes only its own decisions. --version prints the version.
+
+    $ agent-orchestrate --once --dry-run
+    $ agent-orchestrate --interval 1m
+    """
+
+    def text(report: Json) -> str:
+        return (
+            "\n".join(f"{each['action']} {each['id']}: {each['why']}" for each in report["actions"]) or "Nothing to do."
+        )
+
+    seconds = max(parse_duration(interval), 0.1)
+    project = session.project()
+    session.answer(orchestrating.orchestrate(project, dry_run), text)
+    while not once:
+        time.sleep(seconds)
+        try:
+            session.answer(orchestrating.orchestrate(project, dry_run), text)
+        except QueueError as error:  # a half-edited settings file must not end an overnight run
+            session.fail(error)

@@ -1,0 +1,75 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from agent_queue.cli.commands.options import Check, DryRun
+from agent_queue.cli.session import Session, fields, task_line
+from agent_queue.core.views import Json, task_view
+from agent_queue.service.prime import INSTRUCTIONS
+
+Unit = Annotated[Literal["leaf", "top", "section"] | None, Option(help="What one task is. Guessed if not given.")]
+Order = Annotated[Literal["parallel", "sequential"] | None, Option(help="How tasks follow. Guessed if not given.")]
+
+
+def init(
+    session: Session,
+    check: Check = None,
+    target: Annotated[str | None, Option(metavar="BRANCH", help="The branch that work lands on.")] = None,
+) -> None:
+    """Create the queue, and write the target branch and a likely check to .agent-queue.yml. Safe to repeat.
+
+    $ agent-queue init --check "make test"
+    """
+    from agent_queue.service.initialise import initialise
+
+    found = initialise(session.project(create=True), check, target)
+    session.answer(found, lambda found: fields({key: value or "none" for key, value in found.items()}))
+
+
+def add_file(
+    session: Session,
+    paths: Annotated[list[Path], Argument(metavar="FILE...")],
+    dry_run: DryRun = False,
+    unit: Unit = None,
+    order: Order = None,
+) -> None:
+    """Queue the open boxes of markdown files. Run again, it syncs, and never makes a duplicate.
+
+    $ agent-queue add-file tasks.md --dry-run
+    """
+    from agent_queue.service import task_files
+
+    project = session.project(create=not dry_run and all(path.is_file() for path in paths), must_exist=False)
+    added = task_files.add_files(project, paths, unit, order, project.store.read() if dry_run else None)
+    session.answer([task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None)
+
+
+def doctor(
+    session: Session,
+    restore: Annotated[bool, Option("--restore", help="Replace a damaged queue with its last good state.")] = False,
+) -> int:
+    """Say what is wrong here, and the command that mends it. Exits 1 if anything is.
+
+    $ agent-queue doctor
+    """
+    from agent_queue.service import doctor
+
+    def text(report: Json) -> str:
+        return "\n".join(f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]) or "All is well."
+
+    project = session.project(must_exist=False)
+    if restore:
+        doctor.restore(project)
+    report = doctor.examine(project)
+    session.answer(report, text)
+    return 0 if report["ok"] else 1
+
+
+def prime(session: Session) -> None:
+    """Print the instructions for an agent that works through the queue.
+
+    $ agent-queue prime
+    """
+    session.is_report = True
+    session.answer({"instructions": INSTRUCTIONS}, lambda _: INSTRUCTIONS.rstrip())

@@ -1,0 +1,123 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from agent_queue.cli.commands.options import Agent, MergeWait, Result, TaskId, Token
+from agent_queue.cli.session import Session, exit_code
+from agent_queue.core import claiming, lifecycle
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.values import parse_duration
+from agent_queue.service import claims, tasks
+from agent_queue.service.project import Project
+
+OptionalId = Annotated[int | None, Argument(metavar="[ID]")]
+WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree and a branch for it.")]
+
+
+def _as_owner(session: Session, task_id: int, token: str | None, agent: str | None) -> tuple[Project, Caller]:
+    project = session.project()
+    return project, claims.caller_here(project, task_id, Caller(token, agent))[1]
+
+
+def claim(
+    session: Session,
+    task_id: OptionalId = None,
+    agent: Agent = None,
+    worktree: WithWorktree = False,
+    wait: Annotated[str, Option(metavar="DUR", help="How long to wait while other work is in flight.")] = "0",
+    lease: Annotated[str | None, Option(metavar="DUR", help="How long it stays yours with no sign of life.")] = None,
+    request_id: Annotated[str | None, Option(help="Repeat a call with the same id to get the same claim.")] = None,
+) -> None:
+    """Take the best ready task, or the one named.
+
+    $ agent-queue claim --agent a1 --worktree --wait 90s
+    """
+    project = session.project()
+    seconds = parse_duration(lease) if lease else None
+    request = claims.new_request(project, agent or "", seconds, request_id=request_id, task_id=task_id)
+    session.answer(claims.claim(project, request, worktree, parse_duration(wait)))
+
+
+def done(
+    session: Session,
+    task_id: OptionalId = None,
+    result: Result = None,
+    wait: MergeWait = "5m",
+    token: Token = None,
+    agent: Agent = None,
+) -> int:
+    """In a task's worktree: commit what is left, merge, tick the box and clean up.
+
+    $ agent-queue done --result "Added /login"
+    """
+    from agent_queue.service import finishing
+
+    project = session.project()
+    task_id, caller = claims.caller_here(project, task_id, Caller(token, agent))
+    outcome = finishing.done(project, task_id, caller, result, parse_duration(wait))
+    session.answer(outcome)
+    return exit_code(outcome["status"])
+
+
+def complete(
+    session: Session,
+    task_id: TaskId,
+    clean: Annotated[bool, Option("--clean", help="Remove the item from its file, instead of ticking it.")] = False,
+    branch: Annotated[str | None, Option(help="The branch that held the work.")] = None,
+    result: Result = None,
+    force: Annotated[bool, Option("--force", help="Even if its work has not landed.")] = False,
+    token: Token = None,
+    agent: Agent = None,
+) -> None:
+    """Mark a task as done and tick its box, without merging.
+
+    $ agent-queue complete 3 --branch fix-login
+    """
+    from agent_queue.service import finishing
+
+    project, caller = _as_owner(session, task_id, token, agent)
+    session.answer_task(finishing.complete(project, task_id, caller, result, branch, force, clean))
+
+
+def yield_(
+    session: Session, task_id: TaskId, worktree: WithWorktree = False, token: Token = None, agent: Agent = None
+) -> None:
+    """Release a task and claim a different one, in one step.
+
+    $ agent-queue yield 3 --agent a1
+    """
+    project, caller = _as_owner(session, task_id, token, agent)
+    session.answer(claims.yield_task(project, task_id, caller, worktree))
+
+
+def fail(
+    session: Session,
+    task_id: TaskId,
+    reason: Annotated[str, Option(help="Why it cannot be done.")],
+    token: Token = None,
+    agent: Agent = None,
+) -> None:
+    """Give up on a task. Its work is kept.
+
+    $ agent-queue fail 3 --reason "The API has no such endpoint"
+    """
+    project, caller = _as_owner(session, task_id, token, agent)
+    session.answer_task(tasks.decide(project, lifecycle.fail, task_id, caller, reason))
+
+
+def release(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
+    """Give a task back. The next owner gets its work.
+
+    $ agent-queue release 3
+    """
+    project, caller = _as_owner(session, task_id, token, agent)
+    session.answer_task(tasks.decide(project, lifecycle.release, task_id, caller))
+
+
+def heartbeat(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
+    """Renew a claim's lease. Editing its worktree does that too.
+
+    $ agent-queue heartbeat 3 --agent a1
+    """
+    project, caller = _as_owner(session, task_id, token, agent)
+    session.answer_task(tasks.decide(project, claiming.heartbeat, task_id, caller))

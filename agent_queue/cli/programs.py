@@ -1,0 +1,40 @@
+"""The entry points. A command's module is imported only when that command runs, which keeps a claim quick."""
+
+from agent_queue.cli.application import Program
+
+AGENT_QUEUE = Program(
+    "agent-queue",
+    "Take a task list to a tested main branch, with many coding agents at once.",
+    [
+        "agent-queue init",
+        "agent-queue add-file tasks.md",
+        "agent-queue claim --agent a1 --worktree",
+        "agent-queue done",
+    ],
+    {
+        "project": ("init", "add-file", "doctor", "prime"),
+        "work": ("claim", "done", "complete", "yield", "fail", "release", "heartbeat"),
+        "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
+        "reports": ("status", "list", "show", "plan", "log"),
+    },
+)
+AGENT_MERGE = Program(
+    "agent-merge",
+    "Land branches on the target one after another, behind the check. Without a command, it merges.",
+    ["agent-merge", "agent-merge my-branch --delete-branch", "agent-merge status"],
+    {"merge": ("merge", "status", "cancel")},
+    default="merge",
+)
+AGENT_ORCHESTRATE = Program("agent-orchestrate", "", [], {"orchestrate": ("orchestrate",)})
+
+
+def agent_queue() -> None:
+    AGENT_QUEUE.main()
+
+
+def agent_merge() -> None:
+    AGENT_MERGE.main()
+
+
+def agent_orchestrate() -> None:
+    AGENT_ORCHESTRATE.main()

@@ -1,0 +1,42 @@
+import errno
+
+SANDBOX_REMEDY = "let the sandbox write there, or use the MCP server: agent-queue setup --help"
+
+
+class QueueError(Exception):
+    """A failure that the user can act on: a stable code, one clear line, and the next command."""
+
+    def __init__(self, code: str, message: str, hint: str = "agent-queue doctor") -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def as_json(self) -> dict[str, str]:
+        return {"error": self.code, "message": self.message, "hint": self.hint}
+
+
+def usage(message: str, hint: str = "agent-queue --help") -> QueueError:
+    return QueueError("usage", message, hint)
+
+
+def claim_lost(task_id: int, why: str) -> QueueError:
+    return QueueError("claim_lost", f"Task {task_id} is no longer yours: {why}.", "agent-queue claim --worktree")
+
+
+def explained(error: Exception) -> QueueError:
+    """Any failure, in the form that every face reports."""
+    if isinstance(error, QueueError):
+        return error
+    if isinstance(error, UnicodeError):
+        return QueueError("not_utf8", "The text given is not UTF-8.", "pass UTF-8 text")
+    if not isinstance(error, OSError):
+        return QueueError("internal", f"{type(error).__name__}: {error}", "AGENT_QUEUE_DEBUG=1 shows where")
+    where = f" ({error.filename})" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return QueueError(
+            "disk_full", f"The disk is full{where}. The queue is as it was.", "free some space, and retry"
+        )
+    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        return QueueError("read_only", f"{error.strerror}{where}.", SANDBOX_REMEDY)
+    return QueueError("system", f"{error.strerror or error}{where}.")

@@ -1,0 +1,41 @@
+"""What a task file says, whatever its dialect."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from agent_queue.core.model import Anchor
+
+
+class Item(Struct, kw_only=True):
+    line: int
+    title: str
+    state: Literal["open", "done", "held"]
+    boxes: list[int]  # the lines whose boxes are ticked when it is done
+    end: int = 0  # its last line
+    anchor: Anchor = Anchor("")
+    description: str = ""
+    headers: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    key: str | None = None  # an id that its author gave it
+    label: str | None = None  # a number such as T014 or 2.1, which may change when items are inserted
+    priority: int | None = None
+    files: tuple[str, ...] = ()
+    role: str | None = None
+    parent: int | None = None  # this and `follows` are indexes into the document's items
+    follows: tuple[int, ...] = ()  # what the order of the file puts before it
+    after: tuple[str, ...] = ()  # keys and labels
+    after_ids: tuple[int, ...] = ()  # tasks of the queue
+    parallel: bool = False
+    optional: bool = False
+    needs_no_change: bool = False
+    held_because: str | None = None
+
+
+class Document(Struct, kw_only=True):
+    kind: str
+    unit: str
+    order: str
+    items: list[Item]
+    skipped: list[tuple[int, str]]  # boxes that are no task: the line, and why
+    tolerates_cycles: bool = False

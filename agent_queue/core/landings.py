@@ -1,0 +1,168 @@
+"""Requests to land a branch, from arrival to outcome."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from agent_queue.core import breakers, claiming, graph, lifecycle
+from agent_queue.core.errors import QueueError
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.model import ACTIVE, Landing, LandingStatus, Setback, Task, Verdict
+from agent_queue.core.queue import Queue
+from agent_queue.core.values import listing
+
+MAX_RESTARTS = 8
+KEPT_OUTCOMES = 50
+KEPT_FOR_LIVE_BRANCHES = 500
+KEPT_VERDICTS = 20
+RED_VERDICT_SECONDS = 600  # a red target may be the machine's fault, so it is checked again in time
+
+
+def task_of_branch(queue: Queue, branch: str) -> Task | None:
+    owners = [task for task in queue.tasks.values() if task.branch == branch and task.status != "completed"]
+    return max(owners, key=lambda task: (task.status in ACTIVE, task.updated_at), default=None)
+
+
+def request(queue: Queue, wanted: Landing, caller: Caller) -> Landing:
+    """Record a request, or attach to the same one made earlier."""
+    earlier = [each for each in queue.ledger.landings.values() if each.branch == wanted.branch]
+    for landing in earlier:
+        same = (landing.head, landing.route, landing.rebase) == (wanted.head, wanted.route, wanted.rebase)
+        unseen = landing.status != "cancelled" and not landing.delivered
+        if same and (landing.open or unseen) and caller.token in (None, landing.token):
+            return landing
+    task = queue.get(wanted.task) if wanted.task else None
+    if task:
+        lifecycle.authorise(task, caller)
+        lifecycle.require(task, ("pending", "held", "failed", *ACTIVE), "merged")
+    for landing in earlier:
+        if landing.open:
+            cancel(queue, landing)
+    if task:
+        queue.change(task.id, status="merging", branch=wanted.branch)
+    queue.ledger.last_landing += 1
+    token = task.claim.token if task and task.claim else None
+    landing = replace(wanted, id=queue.ledger.last_landing, token=token, requested_at=queue.now)
+    queue.ledger.landings[landing.id] = landing
+    queue.log("merge_requested", wanted.task, task.agent if task else None, wanted.branch)
+    return landing
+
+
+def cancel(queue: Queue, landing: Landing) -> Landing:
+    if landing.status == "publishing":
+        raise QueueError("busy", f"{landing.branch} is being pushed right now.", "agent-merge status")
+    return close(queue, landing.id, "cancelled")
+
+
+def is_open(queue: Queue, landing_id: int) -> bool:
+    return landing_id in queue.ledger.landings and queue.ledger.landings[landing_id].open
+
+
+def begin_publishing(queue: Queue, built: Sequence[Landing]) -> bool:
+    """Record the candidates before a push. False if one was withdrawn, which spoils those stacked on it."""
+    if not all(is_open(queue, landing.id) for landing in built):
+        return False
+    for landing in built:
+        fields = {"base": landing.base, "commit": landing.commit, "ticked": landing.ticked, "flaky": landing.flaky}
+        queue.change_landing(landing.id, status="publishing", **fields)
+    return True
+
+
+def restart(queue: Queue, landing_id: int) -> None:
+    """Queue a request again because the target moved, unless that keeps happening."""
+    landing = queue.change_landing(landing_id, status="queued", restarts=queue.ledger.landings[landing_id].restarts + 1)
+    if landing.restarts >= MAX_RESTARTS:
+        message = f"{landing.route.target} moved during each of {MAX_RESTARTS} tries."
+        close(queue, landing_id, "error", error="target_busy", message=message, hint="run the same command again")
+
+
+def close(queue: Queue, landing_id: int, status: LandingStatus, max_attempts: int = 0, **outcome: Any) -> Landing:
+    """Record a request's outcome, and what that means for its task."""
+    landing = queue.change_landing(landing_id, status=status, finished_at=queue.now, **outcome)
+    _forget_old(queue)
+    task = queue.find(landing.task) if landing.task else None
+    if task is None:
+        queue.log(status, detail=landing.branch)
+    elif status == "merged":
+        if task.agent and task.claim and not task.claim.runner:
+            breakers.record_success(queue, task.agent)
+        lifecycle.finish(queue, task, task.agent or "merge", landing.result, commit=landing.commit, base=landing.base)
+    else:
+        _hand_back(queue, task, landing, max_attempts)
+    if landing.flaky:
+        queue.log("flake", landing.task, detail=f"the check failed, then passed, on {landing.branch}")
+    return landing
+
+
+def _hand_back(queue: Queue, task: Task, landing: Landing, max_attempts: int) -> None:
+    queue.change(task.id, status="in-progress" if task.claim else "pending")
+    if task.claim:
+        claiming.heartbeat(queue, task.id, Caller())
+    reason = summary(landing)
+    setback = Setback(landing.status, landing.tail or "", landing.files, queue.now)
+    if landing.status in ("conflict", "check_failed") and not landing.target_red:
+        lifecycle.charge(queue, task.id, setback, reason, max_attempts)
+    else:
+        kind = "target_red" if landing.target_red else f"merge_{landing.status}"
+        queue.change(task.id, reason=reason, setback=replace(setback, kind=kind))
+        queue.log(kind, task.id, task.agent, reason)
+
+
+def summary(landing: Landing) -> str:
+    target = landing.route.target
+    if landing.target_red:
+        return f"the check fails on {target} itself, so {landing.branch} is not to blame"
+    return {
+        "merged": f"{landing.branch} is on {target}",
+        "conflict": f"conflicts with {target} in {listing(landing.files)}",
+        "check_failed": f"the check failed on top of {target}",
+        "cancelled": "the request to merge was cancelled",
+        "error": landing.message or "",
+    }.get(landing.status, f"{landing.branch} is waiting to land")
+
+
+def _forget_old(queue: Queue) -> None:
+    closed = [each for each in queue.ledger.landings.values() if not each.open]
+    closed.sort(key=lambda each: each.finished_at or 0, reverse=True)
+    for age, landing in enumerate(closed[KEPT_OUTCOMES:]):
+        # A rebased branch that lives on can be told from an unmerged one only by its record.
+        still_useful = (landing.status == "merged" and not landing.delete_branch) or not landing.delivered
+        if not still_useful or age >= KEPT_FOR_LIVE_BRANCHES:
+            del queue.ledger.landings[landing.id]
+
+
+def pushed_as(queue: Queue) -> dict[str, Landing]:
+    """Branch tips for which a push was begun. Each has landed if its `commit` is on the target."""
+    return {each.head: each for each in queue.ledger.landings.values() if each.commit}
+
+
+def completed_by(queue: Queue, task_id: int, landing_first: Sequence[int]) -> list[Task]:
+    """The task, and the goals that complete when it lands behind those others."""
+    done: list[Task] = []
+    for each in graph.lineage(queue, queue.get(task_id)):
+        ids = [*landing_first, *(task.id for task in done)]
+        if done and not lifecycle.is_fulfilled(queue.children(each.id), ids):
+            break
+        done.append(each)
+    return done
+
+
+def remember(queue: Queue, commit: str, check: str, passed: bool) -> None:
+    queue.ledger.verdicts = [Verdict(commit, check, passed, queue.now), *queue.ledger.verdicts][:KEPT_VERDICTS]
+
+
+def recall_verdict(queue: Queue, commit: str, check: str) -> bool | None:
+    for verdict in queue.ledger.verdicts:
+        if (verdict.commit, verdict.check) == (commit, check):
+            return verdict.passed if verdict.passed or queue.now - verdict.at < RED_VERDICT_SECONDS else None
+    return None
+
+
+def task_of_token(queue: Queue, token: str | None) -> Task | None:
+    if token is None:
+        return None
+    for task in queue.tasks.values():
+        if token in (task.claim and task.claim.token, task.last_token):
+            return task if task.claim else None
+    raise QueueError("claim_lost", "That token belongs to no live claim.", "agent-queue claim --worktree")

@@ -1,0 +1,118 @@
+"""Which files a task concerns, and when two tasks share one."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Task
+from agent_queue.core.values import unique
+
+_EXTENSION = re.compile(
+    "c|cc|cfg|cjs|conf|cpp|cs|css|csv|dart|exs?|go|gradle|h|hpp|html|ini|java|jsx?|json|kt|lock|lua|md|mjs|mod|php"
+    "|proto|pyi?|rb|rs|rst|scala|scss|sh|sql|svelte|swift|tf|toml|tsx?|txt|vue|xml|ya?ml|zig"
+)
+_BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", ".gitignore", ".env.example"))
+
+
+def files_of(task: Task) -> tuple[str, ...]:
+    return task.files + task.named_files + task.touched_files
+
+
+def normal_path(path: str) -> str:
+    cleaned = posixpath.normpath(path.strip().strip("`").replace("\\", "/"))
+    if cleaned.startswith(("/", "../", "~/")) or cleaned == "..":
+        raise QueueError("bad_path", f"{path!r} is outside the repository.", "give the path from the repository's root")
+    return "*" if cleaned == "." else cleaned
+
+
+def named_paths(text: str) -> tuple[str, ...]:
+    """The files that a task's text mentions. A word with a slash, such as "and/or", is not enough."""
+    found = []
+    for word in re.findall(r"[\w.@*/:\[\]-]+", text.replace("**", " "), re.ASCII):
+        if "://" in word or not ("." in word or word.endswith("file")):
+            continue
+        path = word.split(":")[0].rstrip(".]-").lstrip("[@").removeprefix("./")
+        folder, _, name = path.rpartition("/")
+        stem, _, extension = name.rpartition(".")
+        is_product = not folder and extension == "js" and stem.istitle()  # Node.js, Vue.js
+        is_file = name in _BARE_NAMES or (stem and _EXTENSION.fullmatch(extension) and not is_product)
+        if is_file and not path.startswith(("/", "..", "*")):
+            found.append(path)
+    return unique(found)
+
+
+def _is_glob(path: str) -> bool:
+    return "*" in path or "?" in path
+
+
+def _folders(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def overlaps(one: str, other: str) -> bool:
+    """Whether two files, folders or globs can mean the same file. In doubt, they can."""
+    if _is_glob(one) and _is_glob(other):
+        (head, *_, end), (other_head, *_, other_end) = re.split(r"[*?]", one), re.split(r"[*?]", other)
+        return (head.startswith(other_head) or other_head.startswith(head)) and (
+            end.endswith(other_end) or other_end.endswith(end)
+        )
+    pattern, path = (other, one) if _is_glob(other) else (one, other)
+    if _is_glob(pattern) and "." not in path.rpartition("/")[2] and _may_reach_into(pattern, path):
+        return True
+    return covers(pattern, path) or pattern.startswith(path + "/")
+
+
+def _may_reach_into(pattern: str, folder: str) -> bool:
+    head, deep, _ = pattern.partition("**")
+    return bool(deep) and folder.startswith(head)
+
+
+def covers(pattern: str, path: str) -> bool:
+    # Brackets are literal: web frameworks put them in folder names.
+    glob = pattern.replace("[", "[[]").replace("**/", "*")
+    return any(fnmatchcase(each, glob) for each in (path, *_folders(path)))
+
+
+class FileIndex:
+    """Paths and the task that has each, arranged so that plain paths are found without a scan."""
+
+    def __init__(self, shared_files: Sequence[str]) -> None:
+        self._shared = [normal_path(path) for path in shared_files]
+        self._paths: dict[str, int] = {}
+        self._folders: dict[str, int] = {}
+        self._globs: dict[str, int] = {}
+
+    def _exclusive(self, paths: Iterable[str]) -> Iterable[str]:
+        if not self._shared:
+            return paths
+        return [path for path in paths if not any(covers(shared, path) for shared in self._shared)]
+
+    def add(self, task_id: int, paths: Iterable[str]) -> None:
+        for path in self._exclusive(paths):
+            if _is_glob(path):
+                self._globs.setdefault(path, task_id)
+            elif path not in self._paths:
+                self._paths[path] = task_id
+                while (path := path.rpartition("/")[0]) and path not in self._folders:
+                    self._folders[path] = task_id
+
+    def clash(self, paths: Iterable[str]) -> tuple[str, int] | None:
+        for path in self._exclusive(paths):
+            if holder := self._holder(path):
+                return path, holder
+        return None
+
+    def _holder(self, path: str) -> int | None:
+        if holder := self._paths.get(path) or self._folders.get(path) or self._globs.get(path):
+            return holder
+        folder = path
+        while folder := folder.rpartition("/")[0]:
+            if folder in self._paths:
+                return self._paths[folder]
+        for other, holder in (self._globs | self._paths if _is_glob(path) else self._globs).items():
+            if overlaps(path, other):
+                return holder
+        return None

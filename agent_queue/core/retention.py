@@ -1,0 +1,25 @@
+"""Which finished tasks leave the working set, so that a claim costs the same after a year."""
+
+from agent_queue.core.model import FINISHED, Task
+from agent_queue.core.queue import Queue
+
+KEPT_FINISHED = 200
+
+
+def retire(queue: Queue) -> list[Task]:
+    """Take old finished tasks out of the queue, and return them for the archive."""
+    finished = [task for task in queue.tasks.values() if task.status in FINISHED]
+    if len(finished) < 2 * KEPT_FINISHED:
+        return []
+    unfinished = {task.id: task for task in queue.tasks.values() if task.status not in FINISHED}
+    needed = {other for task in unfinished.values() for other in (*task.depends_on, task.parent)}
+    finished.sort(key=lambda task: task.updated_at)
+    retired = [
+        task
+        for task in finished[:-KEPT_FINISHED]
+        if task.id not in needed and task.parent not in unfinished and not (task.source and task.source.tick == "due")
+    ]
+    for task in retired:
+        del queue.tasks[task.id]
+        queue.ledger.archived[task.status] = queue.ledger.archived.get(task.status, 0) + 1
+    return retired

@@ -1,0 +1,181 @@
+"""Bringing the queue into line with a task file."""
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from agent_queue.core import editing, graph, lifecycle, matching
+from agent_queue.core.items import Document, Item
+from agent_queue.core.matching import source_of
+from agent_queue.core.model import ACTIVE, FINISHED, Source, Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.values import digest, listing
+
+ACTOR = "sync"
+REMOVED = "its box was removed"
+
+
+class Outcome(NamedTuple):
+    added: list[int]
+    changes: list[tuple[int, str]]
+    notes: list[tuple[int, str]]  # by line
+
+
+def tasks_from(queue: Queue, file: str) -> list[Task]:
+    return [task for task in queue.everything() if task.source and task.source.file == file]
+
+
+def sync(queue: Queue, file: str, document: Document) -> Outcome:
+    known = tasks_from(queue, file)
+    ids = {index: task.id for index, task in matching.pair(known, document.items).items()}
+    outcome = Outcome([], [], [])
+    paired = set(ids.values())
+    for index, item in enumerate(document.items):
+        if index in ids:
+            _update(queue, queue.get(ids[index]), item, outcome)
+        elif item.state != "done":
+            source = Source(file, item.line, item.anchor, _digest(item))
+            ids[index] = editing.create(queue, ACTOR, source=source, **_fields(item)).id
+            outcome.added.append(ids[index])
+    _link(queue, document, ids, outcome)
+    for task in known:
+        if task.id not in paired:
+            _remove(queue, queue.get(task.id), outcome)
+    # Children first, so that a goal is judged after them.
+    for index in sorted(ids, reverse=True):
+        _follow_mark(queue, queue.get(ids[index]), document.items[index], outcome)
+    if not document.tolerates_cycles:
+        graph.refuse_cycles(queue, queue.changed, f"remove one of those dependencies from {file}")
+    return outcome
+
+
+def _fields(item: Item) -> dict[str, Any]:
+    fields = {
+        "title": item.title,
+        "description": item.description,
+        "tags": item.tags,
+        "files": item.files,
+        "role": item.role,
+        "optional": item.optional,
+        "needs_no_change": item.needs_no_change,
+    }
+    return fields | ({"priority_level": item.priority} if item.priority else {})
+
+
+def _digest(item: Item) -> str:
+    return digest(_fields(item))
+
+
+def _update(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
+    source = source_of(task)
+    if source.gone and task.status == "cancelled" and task.reason == REMOVED:
+        task = lifecycle.retry(queue, task.id)
+        outcome.changes.append((task.id, "its box is back"))
+    if task.status in FINISHED and item.anchor == source.anchor and not source.gone and task.id not in queue.tasks:
+        return
+    if source.digest != _digest(item) and task.status not in FINISHED:
+        default = {} if "priority" in task.pinned else {"priority_level": 5}
+        editing.rewrite(queue, task.id, **(default | _fields(item)), advice=replace(task.advice, raised_from=None))
+        queue.log("edited", task.id, ACTOR)
+        outcome.changes.append((task.id, "its text changed"))
+        source = replace(source, digest=_digest(item))
+    tick = "due" if source.tick == "missed" else source.tick
+    queue.change(task.id, source=replace(source, line=item.line, anchor=item.anchor, gone=False, tick=tick))
+
+
+def _link(queue: Queue, document: Document, ids: dict[int, int], outcome: Outcome) -> None:
+    items = document.items
+    names = {name.lower(): index for index, item in enumerate(items) for name in (item.label, item.key) if name}
+    elsewhere = _keys_elsewhere(queue, document, names)
+    goals = {items[index].parent for index in ids if not items[index].optional}
+    for index, task_id in ids.items():
+        item, task = items[index], queue.get(task_id)
+        if task.status in FINISHED:
+            continue
+        named = [name.lower() for name in item.after]
+        indexes = [*_predecessors(items, index, ids, task), *(names[name] for name in named if name in names)]
+        wanted = [ids[other] for other in indexes if other in ids] + list(item.after_ids)
+        wanted += [elsewhere[name] for name in named if name not in names and name in elsewhere]
+        unknown = [name for name in item.after if name.lower() not in names and name.lower() not in elsewhere]
+        if missing := unknown + [str(other) for other in item.after_ids if not queue.find(other)]:
+            outcome.notes.append((item.line, f"waits for {listing(missing)}, which no task is called"))
+        for other in wanted:
+            if queue.find(other):
+                queue.recall(other)
+        source = source_of(task)
+        if tuple(wanted) != source.depends_on:
+            by_hand = [other for other in task.depends_on if other not in source.depends_on]
+            source = replace(source, depends_on=tuple(wanted))
+            queue.change(task_id, depends_on=tuple(dict.fromkeys(by_hand + wanted)), source=source)
+        goal = task.status not in ACTIVE and (index in goals or (task.goal and _has_own_children(queue, task)))
+        parent = ids.get(item.parent) if item.parent is not None else _own_parent(queue, task)
+        queue.change(task_id, unknown_dependencies=tuple(unknown), parent=parent, goal=goal)
+
+
+def _has_own_children(queue: Queue, task: Task) -> bool:
+    return any(child.source is None for child in queue.children(task.id))
+
+
+def _own_parent(queue: Queue, task: Task) -> int | None:
+    """A goal that a person set, which the file knows nothing of."""
+    parent = queue.find(task.parent) if task.parent else None
+    return parent.id if parent and parent.source is None else None
+
+
+def _keys_elsewhere(queue: Queue, document: Document, names: dict[str, int]) -> dict[str, int]:
+    if all(name.lower() in names for item in document.items for name in item.after):
+        return {}
+    sources = ((task.id, task.source) for task in queue.everything() if task.source and not task.source.gone)
+    return {source.anchor.key.lower(): task_id for task_id, source in sources if source.anchor.key}
+
+
+def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task) -> list[int]:
+    """What the file's order puts first. A box ticked out of turn passes on what it waited for."""
+    found, seen, frontier = [], set(), list(items[index].follows)
+    linked = source_of(task).depends_on
+    while frontier:
+        if (other := frontier.pop()) in seen:
+            continue
+        seen.add(other)
+        if items[other].state != "done" or ids.get(other) in linked:
+            found.append(other)
+        if items[other].state == "done":
+            frontier += items[other].follows
+    return sorted(found)
+
+
+def _remove(queue: Queue, task: Task, outcome: Outcome) -> None:
+    if task.status in ("pending", "held", "failed") and not source_of(task).gone:
+        lifecycle.leave(queue, task, "cancelled", reason=REMOVED)
+        queue.log("cancelled", task.id, ACTOR, REMOVED)
+        outcome.changes.append((task.id, REMOVED))
+    if task.status not in ACTIVE:
+        queue.change(task.id, source=replace(source_of(task), gone=True))
+
+
+def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
+    source = source_of(task)
+    if item.state == "done" and task.status in ("pending", "held", "failed"):
+        task = lifecycle.finish(queue, task, ACTOR)
+        outcome.changes.append((task.id, "its box was ticked"))
+    elif item.state == "held" and task.status == "pending" and not source.mark_held:
+        lifecycle.leave(queue, task, "held", reason=item.held_because)
+        queue.log("held", task.id, ACTOR, item.held_because)
+    elif item.state == "open" and task.status == "held" and source.mark_held:
+        lifecycle.unhold(queue, task.id, ACTOR)
+        outcome.changes.append((task.id, "its box is open again"))
+    elif item.state != "done" and task.status in FINISHED and source.tick is None:
+        outcome.notes.append((item.line, f"not queued again: it is task {task.id}, which is {task.status}"))
+    if task.status not in FINISHED:
+        queue.change(task.id, source=replace(source, mark_held=item.state == "held"))
+        if task.goal:
+            lifecycle.settle_goal(queue, task.id)
+
+
+def reanchor(queue: Queue, file: str, document: Document) -> None:
+    """Follow the lines after we removed one ourselves, without taking in the user's other edits."""
+    known = [task for task in tasks_from(queue, file) if not source_of(task).gone]
+    for index, task in matching.pair(known, document.items).items():
+        item = document.items[index]
+        if task.id in queue.tasks and item.title == source_of(task).anchor.title:
+            queue.change(task.id, source=replace(source_of(task), line=item.line, anchor=item.anchor))

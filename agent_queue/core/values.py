@@ -1,0 +1,84 @@
+"""Values as people type them, and text made safe to show."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from zlib import crc32
+
+from agent_queue.core.errors import usage
+
+PRIORITIES = {"low": 2, "normal": 5, "high": 8}
+MAX_TEXT = 200_000
+TAIL_BYTES = 2000
+
+
+def parse_duration(text: str) -> float:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([smh]?)", text.strip().lower())
+    if not found:
+        raise usage(f"{text!r} is not a duration. Write 90, 90s, 15m or 2h.")
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 0):.0f}s"
+    return f"{seconds / 60:.0f}m" if seconds < 5400 else f"{seconds / 3600:.1f}h"
+
+
+def format_time(moment: float | None) -> str | None:
+    return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+
+
+def parse_priority(value: str | int) -> int:
+    text = str(value).strip().lower()
+    if text in PRIORITIES:
+        return PRIORITIES[text]
+    if re.fullmatch(r"[1-9]|10", text):
+        return int(text)
+    raise usage(f"{value!r} is not a priority. Use low, normal, high or 1 to 10.")
+
+
+def priority_name(level: int) -> str:
+    return min(PRIORITIES, key=lambda name: abs(PRIORITIES[name] - level))
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    return unique(part.strip() for part in text.split(",") if part.strip())
+
+
+def unique(items: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def digest(*parts: object) -> str:
+    return f"{crc32(repr(parts).encode()):08x}" if any(parts) else ""
+
+
+def as_tag(text: str) -> str:
+    return "-".join(text.lower().split())
+
+
+def slug(text: str) -> str:
+    """A few words that are safe in a branch or file name."""
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:40].strip("-")
+
+
+def printable(text: str) -> str:
+    """The text without escape sequences and control characters, which could drive a terminal."""
+    text = re.sub(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))", "", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def tail_of(text: str, limit: int = TAIL_BYTES) -> str:
+    return printable(text).strip().encode()[-limit:].decode(errors="ignore")
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    names = [str(item) for item in items]
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

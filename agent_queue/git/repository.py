@@ -1,0 +1,207 @@
+"""A repository as a whole: its branches, its remote and its list of worktrees."""
+
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Route
+from agent_queue.git import layout
+from agent_queue.git.command import Git, Result
+from agent_queue.git.layout import WORKTREES, Checkout, Marker
+from agent_queue.system import files
+from agent_queue.system.locks import locked
+
+REFS = "refs/agent-queue"
+_USUAL_TARGETS = ("main", "master", "trunk", "develop")
+_LOST_RACE = re.compile(r"\[rejected\]|cannot lock ref|failed to update ref|incorrect old value")
+
+
+class Repository:
+    def __init__(self, main: Checkout, network_timeout: float) -> None:
+        self.main = main
+        self.git = Git(main.top)
+        self.network_timeout = network_timeout
+        self.own_folder = main.common_dir / "agent-queue"
+
+    def guess_remote(self) -> str | None:
+        remotes = self.git("remote").splitlines()
+        return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+    def guess_target(self, remote: str | None) -> str:
+        if remote and (head := self.git.attempt("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD").out):
+            return head.removeprefix(f"refs/remotes/{remote}/")
+        found = self.git("for-each-ref", "--format=%(refname:lstrip=2)", *(f"refs/heads/{n}" for n in _USUAL_TARGETS))
+        usual = [name for name in _USUAL_TARGETS if name in found.splitlines()]
+        if target := next(iter(usual), None) or self.git.current_branch():
+            return target
+        raise QueueError("no_target", "Cannot tell which branch to merge into.", "agent-queue init --target BRANCH")
+
+    def require_identity(self) -> None:
+        if not self.git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT").ok:
+            hint = 'git config user.name "Your Name" && git config user.email you@example.com'
+            raise QueueError("no_identity", "git has no user.name or user.email, so nothing can be committed.", hint)
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[Path]:
+        """Fetches and changes to the list of worktrees trip over each other, so they take turns."""
+        self.own_folder.mkdir(exist_ok=True)
+        journal = self.own_folder / "unfinished-worktree"
+        with locked(self.own_folder / "lock"):
+            if name := files.read_record(journal, str):
+                self._erase(name)
+                journal.unlink()
+            yield journal
+
+    def last_known_tip(self, route: Route) -> str | None:
+        if route.remote is None:
+            return self.git.branch_head(route.target)
+        tracking = f"refs/remotes/{route.remote}/{route.target}"
+        return self.git.commit_of(_fetched(route)) or self.git.commit_of(tracking)
+
+    def tip(self, route: Route) -> str:
+        """Where the target stands now, on the remote if there is one."""
+        if route.remote:
+            asked = time.time()
+            stamp = self.own_folder / "last-fetch"
+            with self._exclusive():
+                last = files.read_record(stamp, tuple[str, float])
+                # A fetch that began while we waited for the lock is as good as our own.
+                if not last or last[0] != _fetched(route) or not asked < last[1] <= time.time():
+                    began = time.time()
+                    self._fetch(route.remote, f"+refs/heads/{route.target}:{_fetched(route)}")
+                    files.write_record(stamp, (_fetched(route), began))
+        if tip := self.last_known_tip(route):
+            return tip
+        message = f"The target branch {route.target} has no commit."
+        raise QueueError("no_target", message, "commit something, or: agent-queue init --target BRANCH")
+
+    def unpushed(self, route: Route) -> int:
+        tip, local = self.tip(route), self.git.branch_head(route.target)
+        return int(self.git("rev-list", "--count", f"{tip}..{local}")) if local else 0
+
+    def _fetch(self, remote: str, refspec: str) -> None:
+        flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+        result = self.git.attempt("fetch", *flags, "--", remote, refspec, timeout=self.network_timeout)
+        if not result.ok:
+            raise _remote_failure(remote, result)
+
+    def push(self, route: Route, commit: str, cwd: Path) -> bool:
+        """A plain push, from a worktree that has the commit for hooks to see. False if the target has moved."""
+        assert route.remote is not None
+        flags = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules")
+        refspec = f"{commit}:refs/heads/{route.target}"
+        result = Git(cwd).attempt("push", *flags, "--", route.remote, refspec, timeout=self.network_timeout)
+        if result.ok or _LOST_RACE.search(result.out + result.err):
+            return result.ok
+        raise _remote_failure(route.remote, result)
+
+    def checkout_of(self, branch: str) -> Path | None:
+        """The worktree that has this branch checked out, or is rebasing it."""
+        ref = f"refs/heads/{branch}"
+        with self._exclusive():
+            entries = self.git("worktree", "list", "--porcelain", "-z").split("\0\0")
+        for index, entry in enumerate(entries):
+            top, *details = entry.split("\0")
+            path = Path(top.removeprefix("worktree ")) if index else self.main.top
+            if (checkout := layout.checkout_at(path)) and top:
+                rebasing = [name.read_text().strip() for name in checkout.git_dir.glob("rebase-*/head-name")]
+                if f"branch {ref}" in details or ref in rebasing:
+                    return path
+        return None
+
+    def has_changes_for(self, tip: str, head: str) -> bool:
+        """False if all that `head` changed is on the target already, under whatever commits."""
+        if self.git.contains(tip, head):
+            return False
+        merged = self.git.attempt("merge-tree", "--write-tree", tip, head)
+        if merged.ok:
+            return merged.out != self.git("rev-parse", f"{tip}^{{tree}}")
+        has_merges = self.git("rev-list", "--merges", "-1", f"{tip}..{head}")
+        return bool(has_merges) or "+" in self.git("cherry", tip, head)
+
+    def merge_text(self, base: str, ours: str, theirs: str) -> str | None:
+        """A three-way merge, or None if it conflicts."""
+        if base in (ours, theirs) or ours == theirs:
+            return theirs if ours == base else ours
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory() as folder:
+            paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
+            for path, text in zip(paths, (ours, base, theirs), strict=True):
+                path.write_bytes(text.encode())
+            result = self.git.attempt("merge-file", "--stdout", *map(str, paths))
+        return result.raw.decode() if result.ok else None
+
+    def hide_worktrees(self) -> None:
+        exclude = self.main.common_dir / "info" / "exclude"
+        exclude.parent.mkdir(exist_ok=True)
+        with open(exclude, "a+b") as file:
+            file.seek(0)
+            if f"/{WORKTREES}/".encode() not in file.read().splitlines():
+                file.write(f"\n/{WORKTREES}/\n".encode())
+
+    def ensure_worktree(self, name: str, commit: str, marker: Marker) -> Path:
+        """One of our worktrees. A new one has no files yet: filling it needs no lock."""
+        path = self.main.top / WORKTREES / name
+        with self._exclusive() as journal:
+            if path.exists() and not layout.checkout_at(path):
+                self.git.attempt("worktree", "repair", str(path))
+            if layout.read_marker(path):
+                return path
+            if path.exists():
+                self._set_aside(path)
+            self.hide_worktrees()
+            files.write_record(journal, name)
+            self._erase(name)
+            self.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
+            layout.write_marker(path, marker)
+            journal.unlink()
+        return path
+
+    def remove_worktree(self, path: Path) -> None:
+        with self._exclusive() as journal:
+            files.write_record(journal, path.name)
+            self._erase(path.name)
+            journal.unlink()
+
+    def set_aside(self, path: Path) -> Path:
+        """Free a worktree's name without deleting what is in it."""
+        with self._exclusive():
+            return self._set_aside(path)
+
+    def _set_aside(self, path: Path) -> Path:
+        kept = path.rename(path.with_name(f"kept-{path.name}-{time.time_ns()}"))
+        self.git.attempt("worktree", "repair", str(kept))
+        return kept
+
+    def _erase(self, name: str) -> None:
+        # Not `worktree prune`, which would also drop the user's worktrees on a disk that is not mounted.
+        path = self.main.top / WORKTREES / name
+        shutil.rmtree(path, ignore_errors=True)
+        for entry in self.main.common_dir.glob(f"worktrees/{name}*"):
+            pointer = entry / "gitdir"
+            points_to = pointer.read_text().strip() if pointer.exists() else ""
+            if points_to.endswith(f"/{WORKTREES}/{name}/.git") or not points_to:
+                shutil.rmtree(entry, ignore_errors=True)
+
+
+def _fetched(route: Route) -> str:
+    return f"{REFS}/fetched/{route.remote}/{route.target}"
+
+
+def _remote_failure(remote: str, result: Result) -> QueueError:
+    said, test = result.complaint, f"git ls-remote {remote}"
+    if "couldn't find remote ref" in said:
+        branch = said.rpartition("refs/heads/")[2].split()[0]
+        return QueueError("no_target", f"{remote} has no branch {branch}.", f"git push -u {remote} {branch}")
+    if re.search(r"could not read (Username|Password)|Authentication failed|Permission denied \(|Host key", said):
+        message = f"{remote} asks for a password or key, and nobody is here to give one: {said}"
+        return QueueError("remote_auth", message, f"set up a credential helper or ssh-agent until this works: {test}")
+    if "[remote rejected]" in result.out or (result.code == 1 and "failed to push" in said):
+        message = f"The push to {remote} was refused, by a hook or a protected branch: {said}"
+        return QueueError("push_rejected", message, "allow the push, or: agent-queue init --target OTHER_BRANCH")
+    return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)

@@ -1,0 +1,148 @@
+"""One worktree: filling it, seeing what changed in it, and getting that safely into commits."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.values import listing, tail_of
+from agent_queue.git import layout
+from agent_queue.git.command import Git
+
+_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
+
+
+class Worktree:
+    def __init__(self, path: Path) -> None:
+        checkout = layout.checkout_at(path)
+        if checkout is None:
+            raise QueueError("no_worktree", f"{path} is no longer a git worktree.")
+        self.path = path
+        self.git_dir = checkout.git_dir
+        self.git = Git(path)
+
+    def unfinished_operation(self) -> str | None:
+        return next((name for name in _UNFINISHED if (self.git_dir / name).exists()), None)
+
+    def reset(self, commit: str, branch: str | None = None) -> None:
+        """Make it exactly this commit, but for ignored files. Only for our worktrees, once their work is saved."""
+        for name in _UNFINISHED:
+            shutil.rmtree(self.git_dir / name, ignore_errors=True)
+        for leftover in self.git_dir.glob("*.lock"):
+            leftover.unlink(missing_ok=True)
+        self.git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
+        self.git("clean", "--quiet", "-ffd")
+
+    def copy_included(self, main: Path) -> list[str]:
+        """Copy the files that `.worktreeinclude` names and git ignores."""
+        if not (main / ".worktreeinclude").exists():
+            return []
+        source = Git(main)
+        named = source.paths("ls-files", "-oi", "--exclude-from=.worktreeinclude", "--", f":!{layout.WORKTREES}")
+        ignored = source.attempt("check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(named))).out
+        copied = [name for name in ignored.split("\0") if name and not name.endswith("/")]
+        for name in copied:
+            original, copy = main / name, self.path / name
+            if os.path.lexists(copy):
+                if copy.lstat().st_mtime_ns == original.lstat().st_mtime_ns:
+                    continue
+                copy.unlink()
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(original, copy, follow_symlinks=False)
+        return copied
+
+    def update_submodules(self, timeout: float) -> None:
+        if not (self.path / ".gitmodules").exists():
+            return
+        # No --init: that writes the user's config. So only URLs that they have accepted are used, local ones too.
+        update = ("-c", "protocol.file.allow=always", "submodule", "--quiet", "update", "--force")
+        nested = ("submodule", "--quiet", "foreach", "git submodule --quiet update --init --recursive --force")
+        for command in (update, nested):
+            if not (result := self.git.attempt(*command, timeout=timeout)).ok:
+                raise QueueError("setup_failed", f"Submodules could not be checked out: {result.complaint}")
+
+    def untracked(self) -> list[str]:
+        return self.git.paths("ls-files", "--others", "--exclude-standard")
+
+    def uncommitted(self) -> list[str]:
+        entries = self.git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")
+        furnished = set(self._furnished())
+        return [entry[3:] for entry in entries if entry[3:] not in furnished]
+
+    def last_edit(self, changed: list[str]) -> float:
+        times = [0.0]
+        for path in (self.git_dir / "logs" / "HEAD", self.git_dir / "HEAD", *(self.path / name for name in changed)):
+            with suppress(OSError):
+                times.append((path if os.path.lexists(path) else path.parent).lstat().st_mtime)
+        return max(times)
+
+    def _furnished(self) -> list[str]:
+        marker = layout.read_marker(self.path)
+        return marker.furnished if marker else []
+
+    def stage_all(self, env: dict[str, str] | None = None) -> None:
+        inner_repositories = [f":(exclude,literal){name}" for name in self.untracked() if name.endswith("/")]
+        self.git("add", "--all", "--", ".", *inner_repositories, env=env)
+        if furnished := self._furnished():
+            self.git(
+                "update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(furnished)), env=env
+            )
+
+    def snapshot(self, message: str) -> tuple[str, str]:
+        """A commit of everything here, and its tree. Nothing in the worktree changes, and no hook can refuse."""
+        head, head_tree = self.git("rev-parse", "HEAD", "HEAD^{tree}").split()
+        if not (self.git_dir / "index").exists():  # it was never filled
+            return head, head_tree
+        with TemporaryDirectory(dir=self.git_dir) as folder:
+            env = {"GIT_INDEX_FILE": shutil.copy2(self.git_dir / "index", f"{folder}/index")}
+            self.stage_all(env)
+            tree = self.git("write-tree", env=env)
+        if tree == head_tree:
+            return head, tree
+        commit = ("commit-tree", tree, "-p", head)
+        signing = ("-S",) if self.git.attempt("config", "--bool", "commit.gpgSign").out == "true" else ()
+        signed = self.git.attempt(*commit, *signing, stdin=message.encode())
+        return signed.out if signed.ok else self.git(*commit, stdin=message.encode()), tree
+
+    def nested_work(self) -> list[str]:
+        """Submodules and inner repositories with work that no commit of this repository can hold."""
+        found = [name for name in self.untracked() if name.endswith("/") and name not in self._furnished()]
+        if (self.path / ".gitmodules").exists():
+            probe = 'test -z "$(git status --porcelain)$(git rev-list -1 HEAD --not --remotes --tags)" || echo "$name"'
+            found += self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()
+        return found
+
+    def commit_all(self, message: str, base: str) -> None:
+        """Commit what is left, through the user's hooks. `base` is where the work began."""
+        if nested := self.nested_work():
+            message = f"{listing(nested)} is a repository of its own, with work that is not pushed."
+            raise QueueError("nested_work", message, "commit and push the work there, or remove its .git")
+        self.stage_all()
+        if marked := self._conflict_markers(base):
+            raise QueueError("conflict_markers", f"Conflict markers remain in {listing(marked)}.", "resolve them")
+        for tries_left in (1, 0):
+            if self.git.attempt("diff", "--cached", "--quiet").ok:
+                return
+            result = self.git.attempt("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=message.encode())
+            if result.ok:
+                return
+            # Formatting hooks mend the files and fail, expecting a second try.
+            if not tries_left or self.git.attempt("diff", "--quiet").ok:
+                message = f"git commit was refused: {tail_of(result.out + result.err)}"
+                raise QueueError("commit_refused", message, "mend that, then run the same command again")
+            self.stage_all()
+
+    def _conflict_markers(self, base: str) -> list[str]:
+        pattern = "^(<{7}|>{7}) "
+        suspects = self.git.paths("diff", "--cached", "--name-only", "--diff-filter=d", f"-G{pattern}", base)
+
+        def count(revision: str) -> int:
+            return len(re.findall(pattern.encode(), self.git.attempt("cat-file", "blob", revision).raw, re.MULTILINE))
+
+        return [name for name in suspects if count(f":0:{name}") > count(f"{base}:{name}")]
+
+    def conflicted(self) -> list[str]:
+        return self.git.paths("diff", "--name-only", "--diff-filter=U")

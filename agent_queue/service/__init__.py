@@ -1,0 +1,1 @@
+"""Use cases. They are synchronous, return values and never print."""

@@ -1,0 +1,113 @@
+"""Claiming tasks."""
+
+import os
+import time
+from typing import Any
+
+from agent_queue.core import claiming, lifecycle, views
+from agent_queue.core.claiming import Request, Sighting
+from agent_queue.core.errors import QueueError
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.model import Task
+from agent_queue.core.overlap import files_of
+from agent_queue.core.queue import Queue
+from agent_queue.core.views import Json
+from agent_queue.git import layout
+from agent_queue.service import tasks
+from agent_queue.service.project import Project
+
+RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
+
+
+def new_request(project: Project, agent: str, lease: float | None = None, **fields: Any) -> Request:
+    settings = project.settings
+    lease = settings.lease if lease is None else lease
+    return Request(agent, os.urandom(8).hex(), lease, project.host, shared_files=settings.shared_files, **fields)
+
+
+def sightings(project: Project, queue: Queue, files_too: bool = True) -> dict[str, Sighting]:
+    """Look at the worktrees that could change a decision. It runs git, so never under the queue's lock."""
+    claimed = [task for task in queue.active() if task.status == "in-progress" and task.claim]
+    if not claimed or project.main is None:
+        return {}
+    files_matter = files_too and any(task.status == "pending" and files_of(task) for task in queue.tasks.values())
+    watched = [task for task in claimed if claiming.is_overdue(task, queue.now) or (files_matter and task.worktree)]
+    if not watched:
+        return {}
+    from agent_queue.service import activity
+
+    return activity.look(project, queue, watched)
+
+
+def claim(project: Project, request: Request, worktree: bool = False, wait: float = 0) -> Json:
+    if worktree:
+        project.repository.require_identity()
+    deadline = time.monotonic() + wait
+    while True:
+        queue = project.store.read()
+        try:
+            task = take(project, request, sightings(project, queue))
+            return _hand_over(project, task, worktree)
+        except QueueError as error:
+            left = deadline - time.monotonic()
+            if error.code not in ("not_yet", "paused") or left <= 0:
+                raise
+        project.store.wait(queue.ledger.revision, min(left, RECHECK_SECONDS))
+
+
+def take(project: Project, request: Request, seen: dict[str, Sighting]) -> Task:
+    def decision(queue: Queue) -> Task | QueueError:
+        claiming.observe(queue, seen)
+        try:
+            return claiming.claim(queue, request)
+        except QueueError as refusal:  # returned, so that the leases renewed and expired on the way are kept
+            return refusal
+
+    outcome = tasks.decide(project, decision)
+    if isinstance(outcome, QueueError):
+        raise outcome
+    return outcome
+
+
+def yield_task(project: Project, task_id: int, caller: Caller, worktree: bool) -> Json:
+    """Release a task and claim another. If there is no other, the first stays released."""
+    queue = project.store.read()
+    seen = sightings(project, queue)
+    request = new_request(project, caller.agent or queue.get(task_id).agent or "", excluded=task_id)
+    task = take(project, request._replace(yielding=caller), seen)
+    return _hand_over(project, task, worktree or queue.get(task_id).worktree is not None)
+
+
+def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
+    assert task.claim is not None
+    view: Json = {"token": task.claim.token}
+    if worktree:
+        from agent_queue.service import workspaces
+
+        try:
+            task = workspaces.prepare_for_worker(project, task)
+        except (QueueError, OSError) as error:
+            tasks.decide(project, lifecycle.release, task.id, Caller(view["token"]), str(error))
+            raise
+        view["worktree"] = str(project.root / str(task.worktree))
+    if task.setback and task.setback.detail:
+        view["last_failure"] = task.setback.detail
+    return views.task_view(task) | view
+
+
+def caller_here(project: Project, task_id: int | None, caller: Caller) -> tuple[int | None, Caller]:
+    """Inside a task's worktree, the task and the token are known without being typed."""
+    here = layout.working_directory()
+    top = next((path for path in (here, *here.parents) if path.parent.name == layout.WORKTREES), None)
+    marker = layout.read_marker(top) if top else None
+    found: tuple[int, str] | None = None
+    if marker and marker.task and marker.project == project.name:
+        # The runner keeps the token of its slots: the agents in them only edit.
+        found = (marker.task, marker.token or "")
+    elif top and not top.exists() and (named := layout.task_named_by(top.name)):
+        task = project.store.read().find(named[0])
+        token = task and task.last_token
+        found = (named[0], token if token and token.startswith(named[1]) else "")
+    if found and task_id in (None, found[0]):
+        return found[0], Caller(caller.token or found[1], caller.agent)
+    return task_id, caller

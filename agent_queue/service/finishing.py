@@ -1,0 +1,142 @@
+"""`done` and `complete`: the two ways in which a task ends well."""
+
+from collections.abc import Callable
+
+from agent_queue.core import landings, lifecycle
+from agent_queue.core.errors import QueueError
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.model import ACTIVE, Landing, Task
+from agent_queue.core.values import listing, one_line
+from agent_queue.core.views import Json
+from agent_queue.git import layout
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import merging, tasks, tidying
+from agent_queue.service.project import Project
+
+TRAILER = "Agent-Queue-Task"
+
+
+def commit_message(task: Task) -> str:
+    return f"{one_line(task.title, 500)}\n\n{TRAILER}: {task.id}\n"
+
+
+def done(
+    project: Project,
+    task_id: int | None,
+    caller: Caller,
+    result: str | None,
+    wait: float,
+    cancelled: Callable[[], bool] = bool,
+) -> Json:
+    if task_id is None:
+        raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
+    queue = project.store.read()
+    task = queue.get(task_id)
+    lifecycle.authorise(task, caller)
+    if task.status == "completed":
+        if earlier := [
+            each for each in queue.ledger.landings.values() if each.task == task_id and each.status == "merged"
+        ]:
+            return merging.await_outcome(project, earlier[-1], 0)
+        return {"status": "completed", "id": task_id}
+    tree = _worktree_of(project, lifecycle.require(task, ACTIVE, "finished"))
+    branch = tree.git.current_branch() if tree else None
+    if tree and (tree.unfinished_operation() or not branch):
+        message = f"{tree.path} is in the middle of a rebase or merge, or on no branch."
+        raise QueueError("unfinished_git", message, "git status")
+    if tree and layout.read_marker(tree.path) and branch != task.branch:
+        raise QueueError(
+            "wrong_branch", f"The worktree is on {branch}.", f"git switch {task.branch} && git merge {branch}"
+        )
+    if tree and branch:
+        route = project.route
+        project.repository.require_identity()
+        tip = project.repository.last_known_tip(route) or project.repository.tip(route)
+        base = tree.git.attempt("merge-base", tip, "HEAD").out or tip
+        tree.commit_all(commit_message(task), base)
+        head = tree.git("rev-parse", "HEAD")
+        if head != base or head in landings.pushed_as(queue):
+            wanted = Landing(branch, head, route, task=task_id, result=result, delete_branch=True)
+            return merging.await_outcome(project, merging.submit(project, wanted, caller), wait, cancelled)
+    if not (task.needs_no_change or lifecycle.declares_no_change(result)):
+        raise merging.nothing_to_land(task)
+    return {"status": "completed", "id": complete(project, task_id, caller, result).id}
+
+
+def _worktree_of(project: Project, task: Task) -> Worktree | None:
+    if task.claim and task.claim.runner:
+        raise QueueError(
+            "illegal_state", f"Task {task.id} is the runner's, which lands it itself.", "agent-queue status"
+        )
+    marker = layout.read_marker(project.root / task.worktree) if task.worktree else None
+    if task.worktree and marker and marker.task == task.id and marker.branch:
+        return Worktree(project.root / task.worktree)
+    path = project.repository.checkout_of(task.branch) if task.branch else None
+    return Worktree(path) if path and path != project.root else _own_worktree_here(project)
+
+
+def _own_worktree_here(project: Project) -> Worktree | None:
+    """A worktree that the agent made itself, if it is calling from one."""
+    here = layout.find_checkout(layout.working_directory())
+    if not here or not here.linked or not project.main or here.common_dir != project.main.common_dir:
+        return None
+    tree = Worktree(here.top)
+    return None if layout.read_marker(here.top) or tree.git.current_branch() == project.route.target else tree
+
+
+def complete(
+    project: Project,
+    task_id: int,
+    caller: Caller,
+    result: str | None = None,
+    branch: str | None = None,
+    force: bool = False,
+    clean: bool = False,
+) -> Task:
+    task = project.store.read().get(task_id)
+    lifecycle.authorise(task, caller)
+    fields: Json = {"branch": branch} if branch else {}
+    if task.status != "completed" and project.main and not force:
+        here = _own_worktree_here(project)
+        branch = branch or task.branch or (here.git.current_branch() if here else None)
+        if branch:
+            fields = {"branch": branch, "commit": _require_landed(project, task, branch)}
+    task = tasks.decide(project, lifecycle.complete, task_id, caller, result, **fields)
+    if clean:
+        from agent_queue.service import ticks
+
+        ticks.remove_item(project, task)
+    if task.worktree and task.branch and project.main and not force:
+        _drop_unused_worktree(project, task, task.branch)
+    return task
+
+
+def _require_landed(project: Project, task: Task, branch: str) -> str | None:
+    """The commit that the branch landed as, if we know it."""
+    repository, queue = project.repository, project.store.read()
+    marker = layout.read_marker(project.root / task.worktree) if task.worktree else None
+    ours = marker and marker.task == task.id and marker.branch and marker.ready
+    path = project.root / str(task.worktree) if ours else repository.checkout_of(branch)
+    heads = [repository.git.branch_head(branch)]
+    if path and path != project.root:
+        heads.append(Worktree(path).git.commit_of("HEAD"))
+        if left := Worktree(path).uncommitted():
+            raise QueueError("not_landed", f"{listing(left)} in {path} has not landed.", f"agent-queue done {task.id}")
+    if heads == [None]:
+        earlier = [each for each in queue.ledger.landings.values() if each.branch == branch and each.status == "merged"]
+        return earlier[-1].commit if earlier else None
+    commit = None
+    for head in set(filter(None, heads)) - {task.base}:
+        tip, pushed = repository.tip(project.route), landings.pushed_as(queue).get(head)
+        if pushed and repository.git.contains(tip, str(pushed.commit)):
+            commit = pushed.commit
+        elif repository.has_changes_for(tip, head):
+            message = f"{branch} holds commits that have not landed. (--force completes it anyway.)"
+            raise QueueError("not_landed", message, f"agent-merge {branch}")
+    return commit
+
+
+def _drop_unused_worktree(project: Project, task: Task, branch: str) -> None:
+    marker = layout.read_marker(project.root / str(task.worktree))
+    if marker and marker.token and marker.task == task.id and (head := project.repository.git.branch_head(branch)):
+        tidying.tidy(project, Landing(branch, head, project.route, delete_branch=True))

@@ -1,0 +1,147 @@
+"""Asking for a branch to land, and hearing how it went."""
+
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from agent_queue.core import landings, lifecycle, views
+from agent_queue.core.errors import QueueError
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.model import Landing, Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.values import listing, one_line
+from agent_queue.core.views import Json
+from agent_queue.git import layout
+from agent_queue.git.command import Git
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import claims, commands, lander_control, tasks, tidying
+from agent_queue.service.project import Project
+from agent_queue.system.settings import NONE
+
+MAX_LANDER_STARTS = 5
+
+
+def merge(project: Project, branch: str | None, caller: Caller, wait: float, rebase: bool, delete_branch: bool) -> Json:
+    repository, route = project.repository, project.route
+    queue = project.store.read()
+    task_here, owner = claims.caller_here(project, None, caller)
+    if task_here and branch in (None, queue.get(task_here).branch):
+        lifecycle.authorise(queue.get(task_here), caller := owner)
+    branch = branch or _branch_here(project, queue, task_here)
+    if branch == route.target:
+        message = f"{branch} is the target itself. Name the branch to merge, or run this in its worktree."
+        raise QueueError("on_target", message, "agent-merge BRANCH")
+    earlier = [each for each in queue.ledger.landings.values() if each.branch == branch and each.status == "merged"]
+    head = repository.git.branch_head(branch) or (earlier[-1].head if earlier else None)
+    if head is None:
+        raise QueueError("no_branch", f"There is no branch {branch!r}.", "git branch")
+    repository.require_identity()
+    task = landings.task_of_branch(queue, branch) or landings.task_of_token(queue, caller.token)
+    if task and head == task.base:
+        raise nothing_to_land(task)
+    if (path := repository.checkout_of(branch)) and (left := Worktree(path).uncommitted()):
+        if task and layout.read_marker(path):
+            raise QueueError("uncommitted", f"{listing(left)} is not committed.", "agent-queue done")
+        project.notify(f"Not committed, so not merged: {listing(left)}")
+    wanted = Landing(branch, head, route, task=task.id if task else None, rebase=rebase, delete_branch=delete_branch)
+    return await_outcome(project, submit(project, wanted, caller if task else Caller()), wait)
+
+
+def _branch_here(project: Project, queue: Queue, task_here: int | None) -> str:
+    here = layout.find_checkout(layout.working_directory())
+    in_project = here and here.common_dir == project.repository.main.common_dir
+    if task_here and queue.get(task_here).status == "completed":
+        return str(queue.get(task_here).branch)
+    if here and in_project and (branch := Git(here.top).current_branch()):
+        return branch
+    head = Git(here.top).commit_of("HEAD") if here and in_project else None
+    if head and (deleted := landings.pushed_as(queue).get(head)):
+        return deleted.branch
+    raise QueueError("no_branch", "No branch of this project is checked out here.", "agent-merge BRANCH")
+
+
+def nothing_to_land(task: Task) -> QueueError:
+    hint = f'agent-queue complete {task.id} --result "why no change was needed"'
+    return QueueError("nothing_to_land", f"Nothing has changed on {task.branch}, so there is nothing to land.", hint)
+
+
+def submit(project: Project, wanted: Landing, caller: Caller) -> Landing:
+    if wanted.route.check is None and project.settings.check != NONE:
+        project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
+    return tasks.decide(project, landings.request, replace(wanted, host=project.host), caller)
+
+
+def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Callable[[], bool] = bool) -> Json:
+    deadline = time.monotonic() + wait
+    starts, said = 0, ""
+    while True:
+        queue = project.store.read()
+        landing = queue.ledger.landings.get(landing.id, landing)
+        if not landing.open:
+            return _deliver(project, landing)
+        starts += lander_control.wake(project, queue)
+        if starts > MAX_LANDER_STARTS:
+            log = lander_control.log_path(project)
+            message = (
+                f"The landing process keeps stopping, and the request stays queued: {commands.log_tail(log)[-300:]}"
+            )
+            raise QueueError("lander_failed", one_line(message, 500))
+        if (left := deadline - time.monotonic()) <= 0 or cancelled():
+            return views.landing_view(queue, landing) | {"hint": "run the same command again"}
+        holders = [each.branch for each in queue.open_landings() if each.status != "queued"]
+        if landing.status == "queued" and holders and (news := f"Waiting: {listing(holders)} holds the lock.") != said:
+            project.notify(said := news)
+        project.store.wait(queue.ledger.revision, min(left, 1))
+
+
+def _deliver(project: Project, landing: Landing) -> Json:
+    def decision(queue: Queue) -> Queue:
+        if landing.id in queue.ledger.landings:
+            queue.change_landing(landing.id, delivered=True)
+        return queue
+
+    queue = tasks.decide(project, decision)
+    if landing.status == "error":
+        raise QueueError(str(landing.error), str(landing.message), str(landing.hint))
+    if landing.status == "cancelled":
+        code = "claim_lost" if landing.task and queue.get(landing.task).claim is None else "cancelled"
+        raise QueueError(code, f"The request to merge {landing.branch} was cancelled.", "agent-merge status")
+    view = views.landing_view(queue, landing)
+    if landing.status != "merged":
+        return view | {"error": landing.status, "message": landings.summary(landing), "hint": _remedy(queue, landing)}
+    for note in landing.notes:
+        project.notify(note)
+    if landing.task and (task := project.store.read().get(landing.task)).source and task.source.tick == "missed":
+        from agent_queue.service.ticks import missed_note
+
+        project.notify(missed_note(task))
+    if landing.delete_branch:
+        tidying.tidy(project, landing)
+    return view
+
+
+def _remedy(queue: Queue, landing: Landing) -> str:
+    if landing.task and queue.get(landing.task).status == "failed":
+        return f"it has used its attempts: agent-queue retry {landing.task}"
+    if landing.target_red:
+        return f"mend {landing.route.target} (a branch that does can land), then run the same command again"
+    mend = "resolve the conflicts" if landing.status == "conflict" else "mend the failure"
+    return f"git rebase {str(landing.base)[:12]}, {mend}, then run the same command again"
+
+
+def status(project: Project) -> Json:
+    queue = project.store.read()
+    lander_control.wake(project, queue)
+    view = views.train_view(queue)
+    return {"locked": bool(view["batch"]), "holder": next(iter(view["batch"]), None)} | view
+
+
+def cancel(project: Project, branch: str) -> Json:
+    def decision(queue: Queue) -> Json:
+        for landing in queue.open_landings():
+            if landing.branch == branch:
+                return views.landing_view(queue, landings.cancel(queue, landing))
+        raise QueueError("not_queued", f"{branch} is not waiting to land.", "agent-merge status")
+
+    return tasks.decide(project, decision)

@@ -1,0 +1,42 @@
+"""One pass of the orchestrator."""
+
+from agent_queue.core import advice, claiming
+from agent_queue.core.advice import Action
+from agent_queue.core.errors import QueueError
+from agent_queue.core.queue import Queue
+from agent_queue.core.views import Json
+from agent_queue.service import claims, task_files, tasks, workspaces
+from agent_queue.service.project import Project
+
+
+def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Action]:
+    actions = []
+    for reading in task_files.changed_files(project, draft or project.store.read()):
+        name = reading[0]
+        try:
+            if draft:
+                outcome = task_files.take_in(draft, project, [reading])[0]
+            else:
+                outcome = tasks.decide(project, task_files.take_in, project, [reading])[0]
+        except QueueError as error:
+            project.notify(f"Not synced: {error.message}")
+            continue
+        actions += [Action("sync", task_id, f"it is new in {name}") for task_id in outcome.added]
+        actions += [Action("sync", task_id, f"{why} in {name}") for task_id, why in outcome.changes]
+    return actions
+
+
+def orchestrate(project: Project, dry_run: bool) -> Json:
+    snapshot = project.store.read()
+    seen = claims.sightings(project, snapshot)
+    max_attempts = project.settings.max_attempts
+
+    def decision(queue: Queue) -> list[Action]:
+        claiming.observe(queue, seen)
+        return advice.advise(queue, max_attempts)
+
+    actions = sync_changed_files(project, snapshot if dry_run else None)
+    actions += decision(snapshot) if dry_run else tasks.decide(project, decision)
+    if project.main and not dry_run:
+        workspaces.sweep(project)
+    return {"project": project.name, "dry_run": dry_run, "actions": [action._asdict() for action in actions]}

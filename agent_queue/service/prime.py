@@ -1,0 +1,26 @@
+"""What a worker needs to know, in as few words as will do."""
+
+INSTRUCTIONS = """\
+You are one of several agents working through a shared task queue. Repeat:
+
+1. agent-queue claim --agent YOUR_NAME --worktree --wait 90s
+   It prints the task as JSON. cd to its "worktree" and edit only there.
+2. Do the task, and run the tests. Do not tick the task file, push, or switch branch.
+3. agent-queue done --result "one line for the tasks that follow"
+   It commits, checks, merges, ticks the box and removes the worktree.
+
+Exit codes:
+0 it worked: go on
+3 nothing is left for you: stop
+4 not yet: run the same command again (a queued merge goes on without you)
+5 conflict: run the git rebase in "hint", resolve it, then done again
+6 the check failed: read "tail", mend it, then done again
+7 the task is no longer yours: leave it, and claim again
+1 or 2: read "message", and follow "hint"
+
+Editing your worktree keeps your claim alive. Inside it, you need no token.
+Nothing to change: agent-queue done --result "NO CHANGE: why"
+Cannot be done: agent-queue fail ID --reason "why"
+Give it back: agent-queue release ID
+More work found: agent-queue add "title" "details" --depends-on ID
+"""

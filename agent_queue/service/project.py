@@ -1,0 +1,139 @@
+"""A queue together with its repository and settings: what every use case starts from."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Route
+from agent_queue.core.values import digest
+from agent_queue.git import layout
+from agent_queue.git.layout import Checkout
+from agent_queue.service import registry
+from agent_queue.store.base import Store
+from agent_queue.store.json_store import JsonStore
+from agent_queue.system import files, settings
+from agent_queue.system.settings import NONE, Settings
+
+if TYPE_CHECKING:
+    from agent_queue.git.repository import Repository
+
+Notify = Callable[[str], object]
+
+
+class Project:
+    def __init__(self, folder: Path, main: Checkout | None, notify: Notify = len) -> None:
+        self.name = folder.name
+        self.folder = folder
+        self.main = main
+        self.notify = notify  # for what the user should hear besides the result
+        self.overrides: dict[str, Any] = {}
+        self._settings: tuple[object, Settings] | None = None
+
+    @cached_property
+    def host(self) -> str:
+        return os.environ.get("AGENT_QUEUE_HOST") or os.uname().nodename
+
+    @cached_property
+    def store(self) -> Store:
+        return JsonStore(self.folder)
+
+    @property
+    def root(self) -> Path:
+        if self.main is None:
+            raise _not_a_repository()
+        return self.main.top
+
+    @property
+    def settings(self) -> Settings:
+        """Always the main checkout's, and read again when the file changes."""
+        path = self.root / settings.FILE_NAME if self.main else None
+        stamp = (path.stat().st_mtime_ns, path.stat().st_size) if path and path.exists() else None
+        if self._settings is None or self._settings[0] != stamp:
+            self._settings = (stamp, settings.load(path) if path else Settings())
+        return replace(self._settings[1], **self.overrides)
+
+    @cached_property
+    def repository(self) -> "Repository":
+        from agent_queue.git.repository import Repository
+
+        if self.main is None:
+            raise _not_a_repository()
+        return Repository(self.main, self.settings.network_timeout)
+
+    @property
+    def route(self) -> Route:
+        from agent_queue.service.guessing import guess_commands
+
+        chosen = self.settings
+        remote = None if chosen.remote == NONE else chosen.remote or self._guessed_remote
+        check = None if chosen.check == NONE else chosen.check or guess_commands(self.root).check
+        return Route(chosen.target or self._guessed_target, remote, check)
+
+    @cached_property
+    def _guessed_remote(self) -> str | None:
+        return self.repository.guess_remote()
+
+    @cached_property
+    def _guessed_target(self) -> str:
+        remote = self.settings.remote
+        return self.repository.guess_target(remote if remote not in (None, NONE) else self._guessed_remote)
+
+    def subfolder(self, name: str) -> Path:
+        return files.private_folder(self.folder / name)
+
+    def worktree_name(self, name: str) -> str:
+        """A repository may have several queues, whose worktrees must not collide."""
+        binding = registry.binding_of(self.folder)
+        return f"{name}.{digest(self.name)}" if binding and binding.named else name
+
+
+def open_project(
+    name: str | None = None,
+    *,
+    create: bool = False,
+    must_exist: bool = True,
+    notify: Notify = len,
+    at: Path | None = None,
+) -> Project:
+    here = layout.find_checkout(at or layout.working_directory())
+    main = layout.main_checkout(here) if here else None
+    name = name or os.environ.get("AGENT_QUEUE_PROJECT") or _named_by_worktree(here, main)
+    if name:
+        folder: Path | None = registry.named_folder(name)
+        main = registry.bound_checkout(registry.binding_of(registry.named_folder(name))) or main
+    elif main:
+        folder = registry.find(main)
+    else:
+        raise _not_a_repository()
+    if create and not (folder and registry.binding_of(folder)):
+        folder = registry.create(main, folder)
+    if folder and folder.is_dir():
+        return Project(folder, main, notify)
+    if must_exist:
+        message = f"There is no queue for {name or (main and main.top.name)} under {files.home()}."
+        raise QueueError("no_queue", message, "agent-queue init")
+    # For dry runs: a folder that does not exist reads as an empty queue.
+    project = Project(files.home() / ".none", main, notify)
+    project.name = name or project.root.name
+    return project
+
+
+def reopen(folder: Path) -> Project:
+    """For our detached processes, which are told the queue's folder."""
+    os.environ["AGENT_QUEUE_HOME"] = str(folder.parent)
+    return open_project(folder.name, at=Path("/"))
+
+
+def _named_by_worktree(here: Checkout | None, main: Checkout | None) -> str | None:
+    marker = layout.read_marker(here.top) if here and here.linked else None
+    binding = registry.binding_of(files.home() / marker.project) if marker else None
+    return marker.project if marker and binding and binding.named and registry.bound_checkout(binding) == main else None
+
+
+def _not_a_repository() -> QueueError:
+    return QueueError("not_a_repository", "This is not inside a git repository.", "cd into one, or: git init")

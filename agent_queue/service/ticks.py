@@ -1,0 +1,94 @@
+"""Ticking boxes: in the commit that lands a task, or else on disk."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agent_queue.core import sync
+from agent_queue.core.errors import QueueError
+from agent_queue.core.matching import source_of
+from agent_queue.core.model import Task, TaskFile
+from agent_queue.core.queue import Queue
+from agent_queue.service import task_files
+from agent_queue.service.project import Project
+from agent_queue.system import files
+from agent_queue.system.locks import locked
+from agent_queue.taskfile import marks, outline
+
+
+def by_file(tasks: Sequence[Task]) -> dict[str, list[Task]]:
+    grouped = defaultdict(list)
+    for task in tasks:
+        if task.source:
+            grouped[task.source.file].append(task)
+    return grouped
+
+
+def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> list[int]:
+    """Tick these tasks of one file, and return those whose boxes were found."""
+    options = replace(queue.ledger.task_files.get(name, TaskFile()), digest="")
+    try:
+        while True:
+            text = files.read_text(path, outline.MAX_BYTES)
+            ticked, found = marks.tick(text, name, options, [source_of(task).anchor for task in tasks])
+            if ticked == text or files.edit_text(path, text, ticked):
+                return [task.id for task, is_found in zip(tasks, found, strict=True) if is_found]
+    except (QueueError, PermissionError):
+        return []
+
+
+def tick_on_disk(project: Project) -> list[int]:
+    """Settle every tick that is due. Returns the tasks whose boxes could not be found."""
+    with locked(project.folder / "checkout.lock"):
+        queue = project.store.read()
+        due = [task for task in queue.tasks.values() if task.source and task.source.tick == "due"]
+        found = {
+            task_id
+            for name, tasks in by_file(due).items()
+            for task_id in tick_file(queue, task_files.path_of(project, name), name, tasks)
+        }
+
+        def record(queue: Queue) -> None:
+            for task in due:
+                mark_settled(queue, task.id, task.id in found)
+
+        project.store.update(record)
+    missed = [task for task in due if task.id not in found]
+    for task in missed:
+        project.notify(missed_note(task))
+    return [task.id for task in missed]
+
+
+def mark_settled(queue: Queue, task_id: int, found: bool = True) -> None:
+    source = source_of(queue.get(task_id))
+    queue.change(task_id, source=replace(source, tick=None if found else "missed"))
+    if not found:
+        queue.log("tick_missed", task_id, detail=source.file)
+
+
+def missed_note(task: Task) -> str:
+    name = source_of(task).file
+    return f"Task {task.id} is done, but its box in {name} was not ticked: it cannot be told which line it is now."
+
+
+def remove_item(project: Project, task: Task) -> None:
+    """For `complete --clean`."""
+    if task.source is None or task.source.gone:
+        return
+    name, path = task.source.file, task_files.path_of(project, task.source.file)
+    with locked(project.folder / "checkout.lock"):
+        options = replace(project.store.read().ledger.task_files.get(name, TaskFile()), digest="")
+        text = files.read_text(path, outline.MAX_BYTES) if path.is_file() else ""
+        cleaned = marks.remove(text, name, options, task.source.anchor)
+        if cleaned is None or not files.edit_text(path, text, cleaned):
+            project.notify(f"Task {task.id} was not removed from {name}: its line is unclear, or has open boxes below.")
+            return
+        document = task_files.read(project, name, options)[2]
+
+        def record(queue: Queue) -> None:
+            queue.change(task.id, source=replace(source_of(queue.get(task.id)), gone=True))
+            sync.reanchor(queue, name, document)
+
+        project.store.update(record)

@@ -1,0 +1,199 @@
+"""One round of the merge train: stack a batch, check it, and publish what is green."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from agent_queue.core import landings
+from agent_queue.core.batching import Search
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Landing, LandingStatus
+from agent_queue.core.queue import Queue
+from agent_queue.git.candidate import Conflict
+from agent_queue.git.layout import Marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import commands, publishing, stacking, ticks, tidying
+from agent_queue.service.project import Project
+
+
+class Train:
+    def __init__(self, project: Project, batch: Sequence[Landing]) -> None:
+        self.project = project
+        self.batch = batch
+        self.route = batch[0].route
+        self.began = project.store.read().now
+        self.seconds: Counter[str] = Counter()
+        self.setup_failures: dict[str, QueueError] = {}
+
+    def run(self) -> None:
+        try:
+            self._set_status("queued", "checking")
+            with self._timing("fetch"):
+                base = self.project.repository.tip(self.route)
+            name = self.project.worktree_name("merge")
+            self.tree = Worktree(self.project.repository.ensure_worktree(name, base, Marker(self.project.name)))
+            with self._timing("rebase"):
+                stack = self._stack(base)
+            self._search(stack)
+        except QueueError as error:
+            for landing in self.batch:
+                self._refuse(landing, error)
+        self._set_status("checking", "queued")
+
+    @contextmanager
+    def _timing(self, step: str) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds[step] += round((time.monotonic() - began) * 1000)
+
+    def _set_status(self, old: LandingStatus, new: LandingStatus) -> None:
+        def decision(queue: Queue) -> None:
+            ids = {landing.id for landing in self.batch}
+            for landing in queue.open_landings():
+                if landing.id in ids and landing.status == old:
+                    queue.change_landing(landing.id, status=new)
+
+        self.project.store.update(decision)
+
+    def _stack(self, base: str) -> list[Landing]:
+        queue = self.project.store.read()
+        pushed = landings.pushed_as(queue)
+        git = self.project.repository.git
+        fresh = []
+        for landing in self.batch:
+            # This also settles a predecessor that was killed around its push.
+            if (earlier := pushed.get(landing.head)) and git.contains(base, str(earlier.commit)):
+                self._record_landed([replace(landing, base=earlier.base, commit=earlier.commit)], base)
+            elif git.contains(base, landing.head):
+                self._record_landed([replace(landing, base=None, commit=landing.head, ticked=())], base)
+            else:
+                fresh.append(landing)
+        self._set_status("publishing", "checking")
+        stack: list[Landing] = []
+        tidy = False
+        for landing in fresh:
+            tip = str(stack[-1].commit) if stack else base
+            if not tidy:
+                self.tree.reset(tip)
+            try:
+                stack.append(stacking.build(self.project, queue, self.tree, tip, landing, stack))
+                tidy = True
+            except Conflict as conflict:
+                tidy = False
+                # It may conflict only with a branch that will be refused, so it is judged in a later round.
+                if not stack:
+                    self._close(landing, "conflict", files=conflict.files[:100], base=base)
+            except QueueError as error:
+                tidy = False
+                self._refuse(landing, error)
+        return stack
+
+    def _search(self, stack: list[Landing]) -> None:
+        search = Search(len(stack))
+        while prefix := search.next_prefix():
+            passed = self._check(str(stack[prefix - 1].commit), self._log(stack[prefix - 1]))
+            if passed and not self._publish(stack[search.green : prefix]):
+                return
+            search = search.after(prefix, passed)
+        if search.red:
+            self._blame(stack[search.red - 1])
+
+    def _blame(self, suspect: Landing) -> None:
+        """The suspect fails on a base that is published. Is it flaky, is the target red, or is it at fault?"""
+        commit, base, log = str(suspect.commit), str(suspect.base), self._log(suspect)
+        check = self.route.check or ""
+        base_is_green = landings.recall_verdict(self.project.store.read(), base, check)
+        for _ in range(self.project.settings.reruns if base_is_green is not False else 0):
+            if self._check(commit, log):
+                self._publish([replace(suspect, flaky=True)])
+                return
+        if commit in self.setup_failures:
+            self._refuse(suspect, self.setup_failures[commit])
+            return
+        if base_is_green is None:
+            base_is_green = self._check(base, commands.log_path(self.project, "check-target"))
+            self.project.store.update(lambda queue: landings.remember(queue, base, check, bool(base_is_green)))
+        outcome = {"log": str(log), "tail": commands.log_tail(log), "target_red": not base_is_green, "base": base}
+        self._close(suspect, "check_failed", **outcome)
+
+    def _log(self, landing: Landing) -> Path:
+        return commands.log_path(self.project, f"check-{landing.id}")
+
+    def _check(self, commit: str, log: Path) -> bool:
+        if not self.route.check:
+            return True
+        with self._timing("check"):
+            self.tree.reset(commit)
+            self.setup_failures.pop(commit, None)
+            try:
+                commands.furnish(self.project, self.tree)
+            except QueueError as error:
+                self.setup_failures[commit] = error
+                return False
+            # Python trusts a cached module whose source has the same size and second, as two candidates' can.
+            return commands.run(self.project, self.route.check, self.tree.path, log, PYTHONDONTWRITEBYTECODE="1")
+
+    def _publish(self, green: list[Landing]) -> bool:
+        base, commit = str(green[0].base), str(green[-1].commit)
+        if not self.project.store.update(lambda queue: landings.begin_publishing(queue, green)):
+            return False
+        with self._timing("push"):
+            landed = publishing.publish(self.project, self.route, base, commit, self.tree)
+        if landed:
+            self._record_landed(green, commit, checked=True)
+            return True
+
+        def restart(queue: Queue) -> None:
+            for landing in green:
+                landings.restart(queue, landing.id)
+
+        self.project.store.update(restart)
+        return False
+
+    def _record_landed(self, landed: list[Landing], tip: str, checked: bool = False) -> None:
+        behind = publishing.update_checkout(self.project, self.route, tip)
+        shows_ticks = not behind and self.project.repository.git.current_branch() == self.route.target
+
+        def decision(queue: Queue) -> list[Landing]:
+            if checked and self.route.check:
+                landings.remember(queue, tip, self.route.check, passed=True)
+            closed = []
+            for landing in (each for each in landed if landings.is_open(queue, each.id)):
+                outcome: dict[str, Any] = {
+                    "commit": landing.commit,
+                    "base": landing.base,
+                    "notes": (behind,) if behind else (),
+                }
+                closed.append(landings.close(queue, landing.id, "merged", seconds=self._times(landing), **outcome))
+                # A checkout that is behind gets these ticks when it catches up. On disk they would be in its way.
+                for task_id in () if shows_ticks else landing.ticked:
+                    ticks.mark_settled(queue, task_id)
+            return closed
+
+        closed = self.project.store.update(decision)
+        ticks.tick_on_disk(self.project)
+        for landing in closed:
+            tidying.delete_free_branch(self.project, landing)
+
+    def _times(self, landing: Landing) -> dict[str, float]:
+        steps = {step: milliseconds / 1000 for step, milliseconds in self.seconds.items()}
+        return {"wait": round(max(0, self.began - landing.requested_at), 3)} | steps
+
+    def _refuse(self, landing: Landing, error: QueueError) -> None:
+        self._close(landing, "error", error=error.code, message=error.message, hint=error.hint)
+
+    def _close(self, landing: Landing, status: LandingStatus, **outcome: Any) -> None:
+        max_attempts = self.project.settings.max_attempts
+
+        def decision(queue: Queue) -> None:
+            if landings.is_open(queue, landing.id):
+                landings.close(queue, landing.id, status, max_attempts, seconds=self._times(landing), **outcome)
+
+        self.project.store.update(decision)

@@ -1,0 +1,1 @@
+"""Where a queue is kept. A store knows no rules."""

@@ -1,0 +1,25 @@
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol, TypeVar
+
+from agent_queue.core.model import Event
+from agent_queue.core.queue import Queue
+
+T = TypeVar("T")
+
+
+class Store(Protocol):
+    def read(self) -> Queue:
+        """A snapshot. Changes made to it go nowhere, which is what a dry run needs."""
+
+    def update(self, decide: Callable[[Queue], T]) -> T:
+        """Apply a decision under the lock, and commit its changes and events together, or nothing if it raises."""
+
+    def history(self, after: int = 0) -> list[Event]:
+        """The events with a greater `seq`, oldest first."""
+
+    def wait(self, revision: int, timeout: float) -> None:
+        """Return when the queue is past this revision, or the time is up."""
+
+    def merge_lock(self) -> AbstractContextManager[None]:
+        """Take it before the queue's lock, never after."""

@@ -1,0 +1,170 @@
+"""The default store: `queue.json` behind a file lock, and an append-only archive beside it."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from agent_queue.core import retention
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import FORMAT, Event, Ledger, Task
+from agent_queue.core.queue import Queue
+from agent_queue.system import files
+from agent_queue.system.locks import locked
+
+T = TypeVar("T")
+
+KEPT_EVENTS = 100
+POLL_SECONDS = 0.02
+
+
+class Version(Struct):
+    format: int
+
+
+class State(Version):
+    ledger: Ledger
+    tasks: list[Task]
+    events: list[Event]
+    # The archives' committed lengths. Bytes past them are from a write that never finished.
+    archived_task_bytes: int = 0
+    archived_event_bytes: int = 0
+
+
+class JsonStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "queue.json"
+        self.last_good = folder / "queue.last-good.json"
+        self._cached: tuple[bytes, State] | None = None
+
+    def read(self) -> Queue:
+        return self._queue(self._load())
+
+    def update(self, decide: Callable[[Queue], T]) -> T:
+        with locked(self.folder / "queue.lock"):
+            state = self._load()
+            queue = self._queue(state)
+            outcome = decide(queue)
+            if queue.dirty or not self.path.exists():
+                self._commit(state, queue)
+            return outcome
+
+    def history(self, after: int = 0) -> list[Event]:
+        state = self._load()
+        recent_suffices = state.events and state.events[0].seq <= after + 1
+        older = [] if recent_suffices else self._read_archive("events", state.archived_event_bytes, Event)
+        return [event for event in older + state.events if event.seq > after]
+
+    def wait(self, revision: int, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        stamp = self._stamp()
+        if self._load().ledger.revision == revision:
+            while self._stamp() == stamp and (left := deadline - time.monotonic()) > 0:
+                time.sleep(min(POLL_SECONDS, left))
+
+    def merge_lock(self) -> AbstractContextManager[None]:
+        return locked(self.folder / "merge.lock")
+
+    def restore(self) -> Path:
+        """Put the last good state in place, and return where the damaged file is kept."""
+        with locked(self.folder / "queue.lock"):
+            good = self.last_good.read_bytes()
+            self._decode(good, self.last_good)
+            kept = self.folder / f"queue.damaged-{time.time_ns()}.json"
+            files.write_whole(kept, self.path.read_bytes() if self.path.exists() else b"")
+            files.write_whole(self.path, good)
+            return kept
+
+    def _stamp(self) -> tuple[int, ...]:
+        with suppress(FileNotFoundError):
+            stat = self.path.stat()
+            return stat.st_ino, stat.st_mtime_ns, stat.st_size
+        return ()
+
+    def _queue(self, state: State) -> Queue:
+        def archive() -> list[Task]:
+            return self._read_archive("tasks", state.archived_task_bytes, Task)
+
+        return Queue(state.tasks, state.ledger, time.time(), archive)
+
+    def _load(self) -> State:
+        was_written = self.last_good.exists()
+        try:
+            data = self.path.read_bytes()
+        except FileNotFoundError:
+            if was_written:
+                raise _damaged(self.path, "it is missing") from None
+            return State(FORMAT, Ledger(), [], [])
+        cached = self._cached
+        if cached is None or cached[0] != data:
+            cached = self._cached = (data, self._decode(data, self.path))
+        return cached[1]
+
+    def _decode(self, data: bytes, path: Path) -> State:
+        try:
+            if _is_foreign(data):
+                from agent_queue.store.foreign import convert
+
+                tasks = convert(data)
+                return State(FORMAT, Ledger(last_task=max((task.id for task in tasks), default=0)), tasks, [])
+            if not data.startswith(b'{"format":%d,' % FORMAT):
+                refuse_newer(msgspec.json.decode(data, type=Version).format, str(path))
+            return msgspec.json.decode(data, type=State)
+        except (msgspec.DecodeError, ValueError) as error:
+            raise _damaged(path, str(error)) from error
+
+    def _commit(self, old: State, queue: Queue) -> None:
+        if self._cached and _is_foreign(self._cached[0]):
+            files.write_whole(self.folder / "queue.original.json", self._cached[0])
+        events = old.events + queue.events
+        cut = len(events) - KEPT_EVENTS if len(events) > 2 * KEPT_EVENTS else 0
+        task_bytes = self._append_archive("tasks", old.archived_task_bytes, retention.retire(queue))
+        event_bytes = self._append_archive("events", old.archived_event_bytes, events[:cut])
+        queue.ledger.revision += 1
+        state = State(FORMAT, queue.ledger, list(queue.tasks.values()), events[cut:], task_bytes, event_bytes)
+        data = msgspec.json.encode(state)
+        files.write_whole(self.path, data)
+        self._cached = (data, state)
+        with suppress(OSError):  # the change is safe already, and must not be reported as failed
+            files.write_whole(self.last_good, data, durable=False)
+
+    def _append_archive(self, name: str, committed: int, records: list[Task] | list[Event]) -> int:
+        if not records:
+            return committed
+        with open(self.folder / f"{name}.archive.jsonl", "ab", opener=files.private) as file:
+            if file.tell() < committed:
+                raise _damaged(Path(file.name), "it is shorter than it was")
+            file.truncate(committed)
+            written = file.write(msgspec.json.Encoder().encode_lines(records))
+            file.flush()
+            os.fsync(file.fileno())
+        return committed + written
+
+    def _read_archive(self, name: str, committed: int, kind: type[T]) -> list[T]:
+        if not committed:
+            return []
+        with open(self.folder / f"{name}.archive.jsonl", "rb") as file:
+            try:
+                return msgspec.json.Decoder(kind).decode_lines(file.read(committed))
+            except msgspec.DecodeError as error:
+                raise _damaged(Path(file.name), str(error)) from error
+
+
+def refuse_newer(version: int, where: str) -> None:
+    if version > FORMAT:
+        message = f"{where} has format {version}, and this agent-queue reads up to {FORMAT}. It was left as it is."
+        raise QueueError("newer_format", message, "upgrade agent-queue")
+
+
+def _is_foreign(data: bytes) -> bool:
+    return data[:100].lstrip().startswith(b"[")
+
+
+def _damaged(path: Path, why: str) -> QueueError:
+    return QueueError("damaged_queue", f"{path} cannot be read ({why}). It was left as it is.")

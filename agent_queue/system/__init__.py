@@ -1,0 +1,1 @@
+"""Locks, durable files, child processes and settings."""

@@ -1,0 +1,31 @@
+"""The environment that our children get."""
+
+import os
+
+# `git rev-parse --local-env-vars`, less those that only carry configuration. A hook sets them, and they beat `git -C`.
+GIT_LOCATION = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+)
+
+
+def forget_git_location() -> None:
+    for name in GIT_LOCATION:
+        os.environ.pop(name, None)
+
+
+def for_user_command(**extra: str) -> dict[str, str]:
+    """For checks, set-up and agents."""
+    return {name: value for name, value in os.environ.items() if name not in GIT_LOCATION} | extra

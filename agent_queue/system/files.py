@@ -1,0 +1,113 @@
+"""Files that survive a crash, and text files that people own."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from agent_queue.core.errors import QueueError
+
+T = TypeVar("T")
+
+
+def home() -> Path:
+    return Path(os.environ.get("AGENT_QUEUE_HOME") or "~/.agent-queue").expanduser().absolute()
+
+
+def private_folder(path: Path) -> Path:
+    if not path.is_dir():
+        private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600) -> None:
+    """Readers see the old content or the new. The caller must be the file's only writer."""
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        with open(draft, "wb", opener=private) as file:
+            file.write(data)
+            file.flush()
+            os.fchmod(file.fileno(), mode)
+            if durable:
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+    if durable:
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_record(path: Path, record: object, durable: bool = False) -> None:
+    write_whole(path, msgspec.json.encode(record), durable)
+
+
+def read_record(path: Path, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        return None
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A person's file exactly as saved: its BOM and line ends stay."""
+    if not path.is_file():
+        raise QueueError("no_file", f"{path} is not a file.", f"ls {path.parent}")
+    if path.stat().st_size > limit:
+        raise QueueError("too_large", f"{path} is over the limit of {limit // 1000:,} kB.", "split the file")
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := path.read_bytes().decode()):
+            return text
+    raise QueueError("not_utf8", f"{path} is not UTF-8 text.", "save it as UTF-8")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write a person's file, keeping its link and mode."""
+    real = path.resolve()
+    write_whole(real, text.encode(), mode=stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o644)
+
+
+def edit_text(path: Path, old: str, new: str) -> bool:
+    """Turn `old` into `new`. False, with nothing written, if someone has saved the file since it was read."""
+    before, after = old.encode(), new.encode()
+    with open(path, "r+b") as file:
+        if file.read() != before:
+            return False
+        if len(before) != len(after):
+            write_text(path, new)
+            return True
+        # Single bytes, in place, cannot tear the file or undo a line that is being appended.
+        for start in range(0, len(before), 4096):
+            if before[start : start + 4096] != after[start : start + 4096]:
+                for offset in range(start, min(start + 4096, len(before))):
+                    if before[offset] != after[offset]:
+                        os.pwrite(file.fileno(), after[offset : offset + 1], offset)
+        os.fsync(file.fileno())
+    return True
+
+
+def read_tail(path: Path, size: int) -> str:
+    with open(path, "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+        return file.read().decode(errors="replace")
+
+
+def keep_newest(folder: Path, pattern: str, count: int) -> None:
+    with suppress(FileNotFoundError):  # another process is pruning too
+        paths = list(folder.glob(pattern))
+        if len(paths) > count:
+            for path in sorted(paths, key=lambda path: path.stat().st_mtime)[: len(paths) - count]:
+                path.unlink(missing_ok=True)

@@ -1,0 +1,40 @@
+"""File locks. The kernel frees them when their holder dies, so liveness never rests on a PID."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import portalocker
+
+
+def _open(path: Path) -> IO[bytes]:
+    return os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait in the kernel, since polling starves. The file is never deleted: that would let a second holder in."""
+    with _open(path) as file:
+        portalocker.lock(file, portalocker.LOCK_EX)
+        yield
+
+
+def try_lock(path: Path, shared: bool = False) -> IO[bytes] | None:
+    """The lock, held until the file is closed, or None if someone has it."""
+    file = _open(path)
+    try:
+        portalocker.lock(file, (portalocker.LOCK_SH if shared else portalocker.LOCK_EX) | portalocker.LOCK_NB)
+    except portalocker.AlreadyLocked:
+        file.close()
+        return None
+    return file
+
+
+def is_locked(path: Path) -> bool:
+    if not path.exists():
+        return False
+    if probe := try_lock(path, shared=True):
+        probe.close()
+    return probe is None

@@ -1,0 +1,203 @@
+"""Child processes that can be found and ended again, even by our successor after a crash."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import psutil
+from msgspec import Struct
+
+from agent_queue.system import files
+
+TAG_PREFIX = "AGENT_QUEUE_JOB_"
+GRACE_SECONDS = 3
+LOG_LIMIT = 5_000_000
+
+
+class Job(Struct):
+    """A tree of processes. Each inherits the tag, a variable that no other job has."""
+
+    tag: str
+    pid: int = 0
+    started: float = 0
+
+    @staticmethod
+    def new() -> "Job":
+        return Job(TAG_PREFIX + os.urandom(8).hex())
+
+    def members(self) -> list[psutil.Process]:
+        found, parents = {}, {}
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid == os.getpid() or process.create_time() < self.started - 2:
+                    continue
+                parents[process] = process.ppid()
+                leads = process.pid == self.pid and abs(process.create_time() - self.started) < 2
+                if leads or self.tag in process.environ():
+                    found[process.pid] = process
+        while children := {each.pid: each for each, pid in parents.items() if pid in found and each.pid not in found}:
+            found |= children
+        return _living(list(found.values()))
+
+    def end(self) -> None:
+        """Return only when all are gone. SIGTERM comes first, so that git can remove its lock files."""
+        deadline = time.monotonic() + GRACE_SECONDS
+        while members := self.members():
+            patient = time.monotonic() < deadline
+            for process in members:
+                with suppress(psutil.Error):
+                    process.send_signal(signal.SIGTERM if patient else signal.SIGKILL)
+            until = deadline if patient else time.monotonic() + 1
+            while (members := _living(members)) and time.monotonic() < until:
+                time.sleep(0.005)
+            for process in members:
+                with suppress(psutil.Error):
+                    process.kill()
+            if time.monotonic() > deadline + 30:  # not ours to kill, or stuck in the kernel
+                return
+
+
+def _living(processes: list[psutil.Process]) -> list[psutil.Process]:
+    living = []
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.append(process)
+    return living
+
+
+def end_recorded(record: Path) -> None:
+    """End what a dead process left running."""
+    if job := files.read_record(record, Job):
+        job.end()
+    record.unlink(missing_ok=True)
+
+
+def start(
+    argv: Sequence[str], env: Mapping[str, str], record: Path | None, **options: Any
+) -> tuple[subprocess.Popen[bytes], Job]:
+    job = Job.new()
+    if record:
+        files.write_record(record, job)  # first, so that no kill leaves a child that nobody knows of
+    child = subprocess.Popen(argv, env={**env, job.tag: "1"}, **options)
+    with suppress(psutil.Error):
+        job.pid, job.started = child.pid, psutil.Process(child.pid).create_time()
+    if record:
+        with suppress(OSError):  # the tag is on record, which is enough
+            files.write_record(record, job)
+    return child, job
+
+
+def signal_group(leader: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+class CappedLog:
+    """A log that drops its older half when it is full."""
+
+    def __init__(self, path: Path, limit: int = LOG_LIMIT) -> None:
+        self._file = open(path, "w+b", buffering=0, opener=files.private)  # noqa: SIM115
+        self._limit = limit
+
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+        if self._file.tell() > self._limit:
+            self._file.seek(-(self._limit // 2), os.SEEK_END)
+            kept = self._file.read()
+            self._file.seek(0)
+            self._file.write(b"[earlier output dropped]\n" + kept)
+            self._file.truncate()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Ending(NamedTuple):
+    code: int
+    timed_out: bool = False
+    stopped: bool = False
+
+
+def run_logged(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    log: Callable[[bytes], object],
+    timeout: float,
+    *,
+    record: Path | None = None,
+    stdin: IO[bytes] | None = None,
+    stdout: Callable[[bytes], object] | None = None,
+    should_stop: Callable[[], bool] = bool,
+    spare_daemons: bool = False,
+) -> Ending:
+    """Run a command to its end. All output goes to `log`; `stdout`, if given, gets that stream alone as well."""
+    child, job = start(
+        argv,
+        env,
+        record,
+        cwd=cwd,
+        stdin=stdin or subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE if stdout else subprocess.STDOUT,
+        start_new_session=True,
+    )
+    deadline = time.monotonic() + timeout
+    pipes = [pipe for pipe in (child.stdout, child.stderr) if pipe]
+
+    def pump(patience: float) -> bool:
+        readable = select.select(pipes, [], [], patience)[0]
+        for pipe in readable:
+            if not (chunk := os.read(pipe.fileno(), 65536)):
+                pipes.remove(pipe)
+            log(chunk)
+            if stdout and pipe is child.stdout:
+                stdout(chunk)
+        return bool(readable)
+
+    with child:
+        try:
+            while child.poll() is None and time.monotonic() < deadline and not should_stop():
+                if pipes:
+                    pump(0.1)
+                else:
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(0.1)
+        finally:
+            cut_short = child.poll() is None
+            timed_out = cut_short and time.monotonic() >= deadline
+            if cut_short or not spare_daemons:
+                job.end()
+            signal_group(child.pid, signal.SIGKILL)
+        for _ in range(32):  # bounded, since a daemon may keep the pipe and go on writing
+            if not pump(0):
+                break
+    if record:
+        record.unlink(missing_ok=True)
+    return Ending(child.returncode, timed_out, cut_short and not timed_out)
+
+
+def start_detached(module: str, arguments: Sequence[str], lock: IO[bytes], log: Path) -> None:
+    """Start one of our own modules so that it outlives us. It takes over the lock, as its standard input."""
+    # It is part of no job of ours, or it would be ended along with the agent that happened to start it.
+    env = {name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)}
+    with lock, open(log, "wb", opener=files.private) as output:
+        # The shell leaves at once, so that a long-lived caller collects no zombies.
+        detach = ["sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh", sys.executable, "-P", "-m", module, *arguments]
+        subprocess.run(detach, cwd="/", env=env, stdin=lock, stdout=output, stderr=output, start_new_session=True)
+
+
+def take_over_lock() -> IO[bytes]:
+    """In a detached process: the lock that it was handed, out of reach of its own children."""
+    lock = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return lock

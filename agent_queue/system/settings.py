@@ -1,0 +1,109 @@
+"""`.agent-queue.yml`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.values import parse_duration, split_list
+from agent_queue.system import files
+
+if TYPE_CHECKING:
+    import yaml
+
+FILE_NAME = ".agent-queue.yml"
+NONE = "none"
+MAX_BYTES = 100_000
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Settings(Struct, frozen=True):
+    target: str | None = None
+    remote: str | None = None
+    check: str | None = None
+    check_timeout: float = 1800
+    setup: str | None = None
+    network_timeout: float = 120
+    lease: float = 1800
+    max_attempts: Positive = 3
+    shared_files: tuple[str, ...] = ()
+    batch: Positive = 32
+    reruns: Annotated[int, Meta(ge=0)] = 1
+
+
+_DURATIONS = ("check_timeout", "network_timeout", "lease")
+
+
+def load(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    import yaml
+
+    try:
+        # Nodes, not values: they know their lines, and `check: true` stays the command that it is.
+        root = yaml.compose(files.read_text(path, MAX_BYTES), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        raise _fault(path, line, f"this is not valid YAML ({error.problem})") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise _fault(path, 0, "this is not valid YAML") from error
+    return Settings() if root is None else _section(path, root, Settings)
+
+
+def _fault(path: Path, line: int, problem: str) -> QueueError:
+    return QueueError("bad_settings", f"{path.name} line {line + 1}: {problem}.", f"edit {path}")
+
+
+def _entries(path: Path, node: "yaml.Node") -> "dict[str, tuple[int, yaml.Node]]":
+    if node.id != "mapping":  # type: ignore[attr-defined]
+        raise _fault(path, node.start_mark.line, "expected lines of the form `key: value`")
+    entries = {}
+    for key, value in node.value:
+        if (name := str(key.value).strip()) in entries:
+            raise _fault(path, key.start_mark.line, f"{name!r} is set twice")
+        entries[name] = (key.start_mark.line, value)
+    return {name: entry for name, entry in entries.items() if entry[1].value not in ("", "~", "null")}
+
+
+def _section(path: Path, node: "yaml.Node", kind: Any) -> Any:
+    values = {}
+    for name, (line, value) in _entries(path, node).items():
+        if name not in kind.__struct_fields__:
+            from difflib import get_close_matches
+
+            close = "".join(f"; did you mean {each!r}" for each in get_close_matches(name, kind.__struct_fields__, 1))
+            raise _fault(path, line, f"unknown key {name!r}{close}")
+        try:
+            values[name] = _value(name, value, kind.__annotations__[name])
+        except (QueueError, msgspec.ValidationError) as error:
+            raise _fault(path, line, f"{name}: {str(error).rstrip('.')}") from error
+    return kind(**values)
+
+
+def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
+    plain = node.value if isinstance(node.value, str) else [getattr(each, "value", {}) for each in node.value]
+    if name in _DURATIONS:
+        return msgspec.convert(parse_duration(str(plain)[:30]), Annotated[float, Meta(gt=0)])
+    if name == "shared_files" and isinstance(plain, str):
+        return split_list(plain)
+    return msgspec.convert(plain, kind, strict=False)
+
+
+def store_values(path: Path, values: dict[str, str]) -> None:
+    """Set top-level keys, leaving every other line as it is."""
+    import yaml
+
+    text = files.read_text(path, MAX_BYTES) if path.exists() else "# Settings for agent-queue.\n"
+    newline = "\r\n" if "\r\n" in text else "\n"
+    for name, value in values.items():
+        entry = yaml.safe_dump({name: value}, width=10_000, allow_unicode=True).replace("\n", newline)
+        old_entry = re.search(rf"(?m)(?:^|(?<=\A\ufeff)){name}\s*:.*\n?(?:(?:\s*\n)*[ \t]+\S.*\n?)*", text)
+        if old_entry:
+            text = text[: old_entry.start()] + entry + text[old_entry.end() :]
+        else:
+            text += ("" if text.endswith("\n") or not text else newline) + entry
+    files.write_text(path, text)

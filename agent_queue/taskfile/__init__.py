@@ -1,0 +1,1 @@
+"""Reading markdown task lists, and changing their boxes."""

@@ -1,0 +1,79 @@
+"""Our own syntax within a box: `Title -- description #tag !high (id: x) (after: y) (files: a, b) (role: r) [1]`."""
+
+import re
+from textwrap import dedent
+
+from agent_queue.core.items import Item
+from agent_queue.core.values import PRIORITIES, as_tag, split_list, unique
+from agent_queue.taskfile.outline import Box
+
+_TOKEN = re.compile(
+    r"""
+      (?P<literal> (?P<ticks>`++) .+? (?<!`)(?P=ticks)(?!`) )
+    | \\(?P<escaped> [\\#!(\[<—`-] )
+    | (?P<comment> <!-- .*? --> )
+    | \( (?P<field>id|after|files|role) \s*: (?P<value> (?:[^()]|\([^()]*\))*+ ) \)
+    | (?<!\S) \#(?P<tag> (?![\d.]+(?![\w-])) \w[^\s\#,.;:!?()\[\]*"']* ) (?![^\s,.;:!?)])
+    | (?<!\S) !(?P<priority> high|normal|low|10|[1-9] ) (?!\S)
+    | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ ) (?= $ | \#\w | !\w | \((?:id|after|files|role): )
+    | (?<=\s) (?P<dash> --|— ) (?=\s)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def state_of(box: Box) -> str:
+    return {"": "open", "x": "done", "X": "done"}.get(box.mark, "held")
+
+
+def item_from(box: Box, text: str | None = None) -> Item:
+    """The box as a task. A dialect that has signs of its own passes the text that is left without them."""
+    item = Item(line=box.line, end=box.end, title="", state="open", boxes=[box.line])
+    if state_of(box) == "done":
+        item.state = "done"
+    elif state_of(box) == "held":
+        item.state, item.held_because = "held", f"its mark is [{box.mark}], which tools read differently"
+    item.headers = tuple(heading.text for heading in box.headings)
+    tags = [tag for header in item.headers if (tag := header_tag(header))]
+    text = box.text if text is None else text
+    parts, position = [""], 0
+    for token in _TOKEN.finditer(text):
+        parts[-1] += text[position : token.start()]
+        position = token.end()
+        if token["literal"] or token["escaped"]:
+            parts[-1] += token["literal"] or token["escaped"]
+        elif token["dash"]:
+            if len(parts) == 1:
+                parts.append("")
+            else:
+                parts[-1] += token["dash"]
+        elif token["tag"]:
+            tags.append(as_tag(token["tag"]))
+        else:
+            _annotate(item, token)
+    parts[-1] += text[position:]
+    title, *summary = (" ".join(part.split()) for part in parts)
+    item.title = title or " ".join(box.text.split())
+    item.description = "\n".join([*summary, dedent("\n".join(box.body))]).strip()
+    item.tags = unique(tags)
+    return item
+
+
+def _annotate(item: Item, token: re.Match[str]) -> None:
+    field, values = (token["field"] or "").lower(), split_list((token["value"] or "").replace("`", ""))
+    if token["priority"]:
+        item.priority = PRIORITIES.get(token["priority"].lower()) or int(token["priority"])
+    elif token["numbers"]:
+        item.after_ids += tuple(map(int, re.findall(r"\d+", token["numbers"])))
+    elif field == "after":
+        item.after += values
+    elif field == "files":
+        item.files += values
+    elif field == "id" and values:
+        item.key = values[0]
+    elif field == "role" and values:
+        item.role = values[0]
+
+
+def header_tag(header: str) -> str:
+    return as_tag(re.sub(r"\]\([^)]*\)|[\[\]*`,]", "", header))

@@ -1,0 +1,179 @@
+"""The boxes and headers of a markdown file, with their lines. mistune decides what is code or a comment."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import mistune
+from msgspec import Struct
+
+from agent_queue.core.errors import QueueError
+
+MAX_BYTES = 10_000_000
+MAX_LINE = 20_000
+MAX_DEPTH = 16
+
+_GAP = r"[ \t\u00a0\u202f\u3000]"
+_BULLET = r"(?:[-*+]|\d{1,9}[.)])"
+BOX = re.compile(
+    rf"(?P<lead>\ufeff?(?:{_GAP}|>)*+)(?P<bullets>(?:{_BULLET}{_GAP}*+){{0,{MAX_DEPTH + 1}}})"
+    rf"\[(?P<mark>{_GAP}{{0,2}}[^\]\[\d\s]?{_GAP}{{0,2}})\](?![(\[])(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
+)
+_HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
+_UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
+_LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
+# Line numbers travel through the parser between two private-use characters.
+_STAMP = re.compile("\ue000(\\d+)\ue001")
+
+
+class Heading(Struct, eq=False):
+    line: int
+    level: int
+    text: str
+    prose: list[str] = []
+
+
+class Box(Struct, eq=False):
+    line: int
+    mark: str
+    text: str
+    starred: bool
+    indent: int
+    end: int
+    parent: "Box | None" = None
+    children: "list[Box]" = []
+    headings: tuple[Heading, ...] = ()  # those that enclose it, less the file's lone title
+    body: list[str] = []
+
+
+class Outline(Struct):
+    name: str
+    lines: list[str]
+    front_matter: dict[str, Any]
+    body_start: int  # the lines of front matter
+    boxes: list[Box]
+    headings: list[Heading]
+    hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. `splitlines` would also break at characters that markdown does not."""
+    return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
+
+
+def parse(text: str, name: str) -> Outline:
+    lines = [line.rstrip("\r\n") for line in split_lines(text.removeprefix("\ufeff"))]
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE and BOX.match(line):
+            raise QueueError("too_large", f"{name} line {number} is over {MAX_LINE:,} characters.", "shorten it")
+    front_matter, body_start = _front_matter(lines, name)
+    outline = Outline(name, lines, front_matter, body_start, [], [], [])
+    found = {number: match for number, line in enumerate(lines, 1) if (match := BOX.match(line))}
+    stamped = [_stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)]
+    state = mistune.BlockState()
+    state.process("\n".join(stamped) + "\n")
+    mistune.BlockParser(max_nested_level=MAX_DEPTH + 2).parse(state)
+    outline.boxes = sorted(_walk(state.tokens, None, 0, outline, found), key=lambda box: box.line)
+    outline.headings.sort(key=lambda heading: heading.line)
+    seen = {box.line for box in outline.boxes}
+    for number, match in found.items():
+        if number not in seen:
+            outline.hidden.append((number, _why_hidden(match, number <= body_start)))
+    _attach_text(outline)
+    return outline
+
+
+def _why_hidden(match: re.Match[str], in_front_matter: bool) -> str:
+    if in_front_matter:
+        return "it is in the front matter"
+    if not match["text"].strip():
+        return "it has no text"
+    return "it is inside code, a comment or a paragraph" if match["bullets"] else "it has no bullet: write `- [ ]`"
+
+
+def _front_matter(lines: list[str], name: str) -> tuple[dict[str, Any], int]:
+    start = next((index for index, line in enumerate(lines) if line.strip()), 0)
+    opening = [line.rstrip() for line in lines[start : start + 1000]]
+    first_entry = next((line for line in opening[1:] if line and not line.startswith("#")), "")
+    if opening[:1] != ["---"] or not re.match(r"[\w-]+\s*:(\s|$)", first_entry) or "---" not in opening[1:]:
+        return {}, 0
+    import yaml
+
+    end = opening.index("---", 1)
+    try:
+        return yaml.load("\n".join(opening[1:end]), yaml.BaseLoader), start + end + 1
+    except (yaml.YAMLError, RecursionError) as error:
+        line = start + 2 + getattr(getattr(error, "problem_mark", None), "line", 0)
+        raise QueueError("bad_front_matter", f"{name} line {line} is not valid YAML.", f"edit {name}") from error
+
+
+def _plain_indent(text: str) -> str:
+    return re.sub(r"[\u00a0\u202f\u3000]", " ", text).expandtabs(4)
+
+
+def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
+    stamp = f"\ue000{number}\ue001"
+    if box and box["bullets"] and box["text"].strip():
+        bullets = re.sub(rf"({_BULLET}){_GAP}*", r"\1 ", box["bullets"])
+        return f"{_plain_indent(box['lead'])}{bullets}{stamp}{box['text']}"
+    line = lines[number - 1].replace("\ue000", "")
+    text = line.lstrip()
+    line = _plain_indent(line[: len(line) - len(text)]) + re.sub(r"^(#+)\u00a0", r"\1 ", text)
+    if hashes := _HASHES.match(line):
+        return hashes[0] + stamp + line[hashes.end() :]
+    underlined = number < len(lines) and _UNDERLINE.fullmatch(lines[number])
+    return line + stamp if underlined and re.search(r"\w", text) and not text.startswith(("```", "~~~")) else line
+
+
+def _walk(
+    tokens: list[dict[str, Any]], parent: Box | None, depth: int, outline: Outline, found: dict[int, re.Match[str]]
+) -> Iterator[Box]:
+    if depth > MAX_DEPTH:
+        raise QueueError("too_deep", f"{outline.name} nests lists over {MAX_DEPTH} deep.", "flatten the list")
+    for token in tokens:
+        children, owner = token.get("children", []), parent
+        if token["type"] == "heading" and not depth:
+            if stamp := _STAMP.search(token["text"]):
+                text = " ".join(_STAMP.sub("", token["text"]).split())
+                outline.headings.append(Heading(int(stamp[1]), token["attrs"]["level"], text))
+        elif token["type"] == "list_item" and children:
+            stamp = _STAMP.match(children[0].get("text", ""))
+            if stamp and (match := found.get(line := int(stamp[1]))):
+                indent = len(_plain_indent(match["lead"]))
+                owner = Box(
+                    line, match["mark"].strip(), match["text"].strip(), bool(match["star"]), indent, line, parent
+                )
+                if parent:
+                    parent.children.append(owner)
+                yield owner
+        yield from _walk(children, owner, depth + (token["type"] in ("list", "block_quote")), outline, found)
+
+
+def _attach_text(outline: Outline) -> None:
+    """Give each box its headers and its indented lines, and each header the prose below it."""
+    boxes = {box.line: box for box in outline.boxes}
+    headings = {heading.line: heading for heading in outline.headings}
+    tops = [heading for heading in outline.headings if heading.level == 1]
+    title = tops[0] if len(tops) == 1 and tops[0] is outline.headings[0] else None
+    enclosing: tuple[Heading, ...] = ()
+    section: Heading | None = None
+    owner: Box | None = None
+    for number, line in enumerate(outline.lines[outline.body_start :], outline.body_start + 1):
+        if number in headings:
+            section, owner = headings[number], None
+            enclosing = (*(each for each in enclosing if each.level < section.level), section)
+            enclosing = () if section is title else enclosing
+        elif number in boxes:
+            owner = boxes[number]
+            owner.headings = enclosing
+        elif line.strip():
+            indent = len(_plain_indent(line[: len(line) - len(line.lstrip(" \t>\u00a0"))]))
+            is_block = _LIST_ITEM.match(line) or re.match(r"\s*(<|```|~~~|---|\*\*\*|___|>|\|)", line)
+            runs_on = owner and owner.end == number - 1 and not is_block
+            while owner and indent <= owner.indent and not runs_on:
+                owner = owner.parent
+            if owner:
+                owner.body += [""] * (owner.end < number - 1 and bool(owner.body)) + [_plain_indent(line).rstrip()]
+                owner.end = number
+            elif section and not _UNDERLINE.fullmatch(line):
+                section.prose.append(line.rstrip())
