@@ -1,0 +1,20 @@
+"""Queues in memory, for tests of the pure core."""
+
+from itertools import count
+
+from agent_queue.core import claiming, editing
+from agent_queue.core.model import Ledger
+from agent_queue.core.queue import Queue
+
+_tokens = count()
+
+
+def queue_of(*tasks):
+    queue = Queue([], Ledger(), now=1000)
+    for number, fields in enumerate(tasks, 1):
+        editing.add(queue, **{"title": f"task {number}"} | fields)
+    return queue
+
+
+def claim(queue, agent="a1", **fields):
+    return claiming.claim(queue, claiming.Request(agent, f"token-{next(_tokens)}", 60, **fields))

@@ -1,0 +1,77 @@
+import pytest
+
+
+def test_add_file_again_is_a_sync(repo):
+    repo.plan(
+        "- [x] old (id: old)\n- [ ] keep (after: old)\n- [ ] tick me\n- [ ] remove this\n- [ ] Add a login page\n"
+    )
+    repo.write({"tasks.md": "- [ ] brand new\n- [x] old (id: old)\n- [ ] Add the login page -- now\n- [x] tick me\n"})
+    repo.write({"tasks.md": repo.read("tasks.md") + "- [ ] keep (after: old)\n"})
+    assert [task["title"] for task in repo.aq("add-file", "tasks.md").json] == ["brand new"]
+    assert repo.statuses() == ["pending", "completed", "cancelled", "pending", "pending"]
+    assert (repo.task(4)["title"], repo.task(4)["description"]) == ("Add the login page", "now")
+    assert repo.aq("add-file", "tasks.md").json == []
+    assert repo.aq("claim", "--agent", "a")["id"] == 1
+
+
+def test_a_dry_run_creates_nothing(repo):
+    assert len(repo.write({"t.md": "- [ ] one\n"}).aq("add-file", "t.md", "--dry-run").json) == 1
+    assert repo.statuses() == []
+
+
+def test_ticks_follow_lines_that_were_shifted_by_clean_or_by_the_user(repo):
+    repo.plan("- [ ] one\n  detail\n- [ ] two\n- [ ] three\n")
+    repo.aq("complete", 1, "--clean")
+    repo.write({"tasks.md": "- [ ] three\n- [ ] inserted\n" + repo.read("tasks.md").replace("- [ ] three\n", "")})
+    repo.aq("complete", 2)
+    assert repo.read("tasks.md") == "- [ ] three\n- [ ] inserted\n- [x] two\n"
+
+
+def test_twins_are_told_apart_or_left_alone(repo):
+    repo.plan("## A\n- [ ] test\n## B\n- [ ] test\n- [ ] test\n")
+    repo.aq("complete", 3)
+    assert repo.read("tasks.md") == "## A\n- [ ] test\n## B\n- [ ] test\n- [x] test\n"
+    doubtful = "## A\n- [ ] test\n- [ ] test\n"
+    assert "was not ticked" in repo.write({"tasks.md": doubtful}).aq("complete", 1).err
+    assert repo.read("tasks.md") == doubtful
+
+
+def test_a_reworded_item_is_left_alone_and_we_say_so(repo):
+    repo.plan("- [ ] Add login\n")
+    assert "was not ticked" in repo.write({"tasks.md": "- [ ] Drop billing\n"}).aq("complete", 1).err
+    assert repo.read("tasks.md") == "- [ ] Drop billing\n"
+
+
+@pytest.mark.parametrize("by_landing", [False, True])
+def test_every_other_byte_the_link_and_the_mode_stay(repo, by_landing):
+    text = "\ufeff- [ ] one  \r\n* [ ] twö"
+    real = repo.write({"docs/real.md": text}).path / "docs/real.md"
+    real.chmod(0o755)
+    (repo.path / "tasks.md").symlink_to("docs/real.md")
+    repo.git("add", ".")
+    repo.publish({"other": "x"}).aq("add-file", "tasks.md")
+    repo.claim().write({"a": "1"}).aq("done") if by_landing else repo.aq("complete", 1)
+    assert repo.read("tasks.md") == text.replace("[ ]", "[x]", 1)
+    assert (repo.path / "tasks.md").is_symlink() and real.stat().st_mode & 0o777 == 0o755
+
+
+def test_an_agents_ticks_are_dropped_and_its_other_edits_kept(repo):
+    repo.plan("- [ ] one\n- [ ] two\n- [ ] three\n")
+    first, second = repo.claim(), repo.claim(agent="a2")
+    first.write({"a": "1"}).aq("done")
+    second.write({"b": "1", "tasks.md": "- [ ] one\n- [x] two\n- [x] three\n\nA note.\n"}).aq("done")
+    assert repo.landed("tasks.md") == "- [x] one\n- [x] two\n- [ ] three\n\nA note."
+
+
+def test_the_users_unsaved_additions_survive_as_the_only_difference(repo):
+    repo.plan("- [ ] one\n- [ ] two\n")
+    repo.write({"tasks.md": "- [ ] one\n- [ ] added\n- [ ] two\n"})
+    repo.claim().write({"a": "1"}).aq("done")
+    assert repo.read("tasks.md") == "- [x] one\n- [ ] added\n- [ ] two\n"
+    assert (repo.read("a"), repo.git("diff", "--numstat", "HEAD")) == ("1", "1\t0\ttasks.md")
+
+
+def test_an_untracked_list_is_ticked_on_disk(repo):
+    repo.write({"tasks.md": "- [ ] one\n"}).aq("add-file", "tasks.md")
+    repo.claim().write({"a": "1"}).aq("done")
+    assert (repo.read("tasks.md"), repo.landed("tasks.md")) == ("- [x] one\n", None)
