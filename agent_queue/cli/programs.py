@@ -6,16 +6,18 @@ AGENT_QUEUE = Program(
     "agent-queue",
     "Take a task list to a tested main branch, with many coding agents at once.",
     [
-        "agent-queue init",
+        "agent-queue run tasks.md -j 8",
         "agent-queue add-file tasks.md",
         "agent-queue claim --agent a1 --worktree",
         "agent-queue done",
     ],
     {
+        "run": ("run",),
         "project": ("init", "add-file", "doctor", "prime"),
         "work": ("claim", "done", "complete", "yield", "fail", "release", "heartbeat"),
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
-        "reports": ("status", "list", "show", "plan", "log"),
+        "reports": ("status", "list", "show", "plan", "log", "logs"),
+        "breaker": ("breaker",),
     },
 )
 AGENT_MERGE = Program(

@@ -110,3 +110,11 @@ def train_table(status: Json) -> str | None:
     entries = [*status["batch"], *status["waiting"], *status["recent_merges"]]
     table(("STATUS", "BRANCH", "TASK", "COMMIT", "STEPS"), map(row, entries))
     return None if entries else "Nothing has been merged yet."
+
+
+def breaker_table(breakers: list[Json]) -> str | None:
+    keys = ("agent_id", "state", "failures", "open_until", "fallback_agent", "reason")
+    table(
+        ("PROFILE", "STATE", "FAILURES", "UNTIL", "FALLBACK", "WHY"), ([each[key] for key in keys] for each in breakers)
+    )
+    return None if breakers else "Every breaker is closed."

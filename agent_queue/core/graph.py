@@ -1,12 +1,15 @@
 """Dependencies between tasks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.values import one_line, tail_of
+
+MAX_RESULTS = 12_000
 
 Edges = dict[int, list[int]]
 
@@ -94,3 +97,23 @@ def unblock_counts(queue: Queue) -> dict[int, int]:
         for other in waits[task_id]:
             behind[other] |= mask | (not queue.tasks[task_id].goal) << index
     return counts
+
+
+def earlier_results(queue: Queue, task: Task) -> str:
+    """What the tasks that it depends on came to, within a size limit."""
+    ids = dict.fromkeys(other for holder in lineage(queue, task) for other in holder.depends_on)
+    direct = [other for each in ids if (other := queue.find(each))]
+    return results_of([each for other in direct for each in (other, *descendants(queue, other)) if not each.goal])
+
+
+def results_of(tasks: Sequence[Task]) -> str:
+    """The latest get most room, and the oldest are left out when there is none."""
+    entries, room = [], MAX_RESULTS
+    for index, task in enumerate(reversed(tasks)):
+        entry = f"- Task {task.id}, {one_line(task.title, 100)}: "
+        entry += tail_of(task.result or "done", max(200, min(room // 2, room // (len(tasks) - index) * 4)))
+        if (room := room - len(entry.encode())) < 0:
+            entries.append(f"- ({len(tasks) - index} earlier results left out)")
+            break
+        entries.append(entry)
+    return "\n".join(reversed(entries))

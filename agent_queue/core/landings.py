@@ -104,9 +104,11 @@ def _hand_back(queue: Queue, task: Task, landing: Landing, max_attempts: int) ->
     if landing.status in ("conflict", "check_failed") and not landing.target_red:
         lifecycle.charge(queue, task.id, setback, reason, max_attempts)
     else:
-        kind = "target_red" if landing.target_red else f"merge_{landing.status}"
-        queue.change(task.id, reason=reason, setback=replace(setback, kind=kind))
-        queue.log(kind, task.id, task.agent, reason)
+        kind = "target_red" if landing.target_red else landing.error or "merge_cancelled"
+        if task.claim and task.claim.runner and kind != "candidate_setup_failed":
+            setback = replace(setback, finished_head=landing.head)
+            queue.change(task.id, result=landing.result)
+        lifecycle.excuse(queue, task.id, replace(setback, kind=kind), reason)
 
 
 def summary(landing: Landing) -> str:

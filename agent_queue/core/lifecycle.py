@@ -133,6 +133,17 @@ def charge(queue: Queue, task_id: int, setback: Setback, reason: str, max_attemp
     return leave(queue, task, "pending", reason=reason) if task.claim.runner else task
 
 
+def excuse(queue: Queue, task_id: int, setback: Setback, reason: str) -> Task:
+    """Note a setback that costs no attempt, because the fault is not the task's."""
+    task = queue.get(task_id)
+    earlier = task.setback or Setback("")
+    times = 1 + (earlier.blameless if earlier.kind == setback.kind else 0)
+    setback = replace(setback, at=queue.now, conflicts=earlier.conflicts, blameless=times)
+    task = queue.change(task_id, setback=setback, reason=reason)
+    queue.log(setback.kind, task_id, task.agent, reason)
+    return leave(queue, task, "pending", reason=reason) if task.claim and task.claim.runner else task
+
+
 def cancel(queue: Queue, task_id: int, actor: str = OPERATOR, reason: str | None = None) -> Task:
     task = require(queue.get(task_id), ("pending", "held", "failed", "cancelled", *ACTIVE), "cancelled")
     _move_family(queue, task, ("pending", "held", "failed", *ACTIVE), "cancelled", "cancelled", actor, reason)

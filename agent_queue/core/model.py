@@ -70,6 +70,8 @@ class Setback(Record, frozen=True):
     files: tuple[str, ...] = ()
     at: float = 0
     conflicts: int = 0
+    blameless: int = 0  # how many times in a row the fault was not the task's
+    finished_head: str | None = None  # work that needs no agent, only another try at landing
 
 
 class Relay(Record, frozen=True):

@@ -77,3 +77,10 @@ def _describe(queue: Queue, dependency: int | str) -> str:
     if other is None:
         return f"{dependency} (unknown)"
     return f"{other.id} ({other.status})" if other.status in ("failed", "held", "cancelled") else str(other.id)
+
+
+def likely_order(queue: Queue, shared_files: Sequence[str]) -> list[Task]:
+    """Pending tasks: those that are ready in claim order, then the rest by how much must come before them."""
+    found, depths, key = survey(queue, shared_files), graph.depths(queue), claim_order(queue, None)
+    blocked = sorted(map(queue.get, found.blocked), key=lambda task: (depths.get(task.id, len(depths)), key(task)))
+    return sorted(found.ready, key=key) + blocked

@@ -46,6 +46,18 @@ def replay(
     return git("rev-parse", "HEAD")
 
 
+def apply_uncommitted(tree: Worktree, work: str, lists: Collection[str], resolve: Resolver) -> tuple[str, ...]:
+    """Bring a commit's changes into the worktree. Returns the files in which conflicts are marked."""
+    flags = ("--quiet", "--squash", "--ff", "--no-autostash", "--no-verify-signatures")
+    try:
+        if not (result := tree.git.attempt("merge", *flags, work)).ok:
+            resolve_or_raise(tree, result, lists, resolve)
+    except Conflict as conflict:
+        tree.git("update-index", "--add", "--remove", "--", *conflict.files)  # a sandboxed agent cannot
+        return conflict.files
+    return ()
+
+
 def resolve_or_raise(tree: Worktree, failure: Result, lists: Collection[str], resolve: Resolver) -> None:
     conflicted = tree.conflicted()
     if not conflicted:

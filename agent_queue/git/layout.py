@@ -30,6 +30,9 @@ class Marker(Struct, omit_defaults=True):
     token: str | None = None
     branch: str | None = None  # where its work belongs, until that is saved
     works_on: str | None = None  # the branch checked out, where that is another
+    branch_was: str | None = (
+        None  # with `works_on`: where `branch` stood, so that newer work on it is never overwritten
+    )
     saved_tree: str | None = None
     furnished: list[str] = []  # files that we copied or that set-up made, which are never committed
     ready: bool = False

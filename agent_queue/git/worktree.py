@@ -115,8 +115,8 @@ class Worktree:
             found += self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()
         return found
 
-    def commit_all(self, message: str, base: str) -> None:
-        """Commit what is left, through the user's hooks. `base` is where the work began."""
+    def commit_all(self, message: str, base: str) -> str | None:
+        """Commit what is left, through the user's hooks. `base` is where the work began. None if nothing was left."""
         if nested := self.nested_work():
             message = f"{listing(nested)} is a repository of its own, with work that is not pushed."
             raise QueueError("nested_work", message, "commit and push the work there, or remove its .git")
@@ -125,15 +125,16 @@ class Worktree:
             raise QueueError("conflict_markers", f"Conflict markers remain in {listing(marked)}.", "resolve them")
         for tries_left in (1, 0):
             if self.git.attempt("diff", "--cached", "--quiet").ok:
-                return
+                break
             result = self.git.attempt("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=message.encode())
             if result.ok:
-                return
+                return self.git("rev-parse", "HEAD")
             # Formatting hooks mend the files and fail, expecting a second try.
             if not tries_left or self.git.attempt("diff", "--quiet").ok:
                 message = f"git commit was refused: {tail_of(result.out + result.err)}"
                 raise QueueError("commit_refused", message, "mend that, then run the same command again")
             self.stage_all()
+        return None
 
     def _conflict_markers(self, base: str) -> list[str]:
         pattern = "^(<{7}|>{7}) "

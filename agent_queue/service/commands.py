@@ -4,22 +4,11 @@ from contextlib import closing
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import TAIL_BYTES, format_duration, one_line, tail_of
+from agent_queue.core.values import format_duration, one_line
 from agent_queue.git.worktree import Worktree
+from agent_queue.service import logs
 from agent_queue.service.project import Project
-from agent_queue.system import environment, files, processes
-
-KEPT_LOGS = 300
-
-
-def log_path(project: Project, name: str) -> Path:
-    folder = project.subfolder("logs")
-    files.keep_newest(folder, "*.log", KEPT_LOGS)
-    return folder / f"{name}.log"
-
-
-def log_tail(log: Path) -> str:
-    return tail_of(files.read_tail(log, 4 * TAIL_BYTES)) if log.exists() else ""
+from agent_queue.system import environment, processes
 
 
 def command_environment(project: Project, **extra: str) -> dict[str, str]:
@@ -42,9 +31,15 @@ def furnish(project: Project, tree: Worktree, **variables: str) -> list[str]:
     tree.update_submodules(project.settings.check_timeout)
     if not (setup := project.settings.setup):
         return copied
-    log = log_path(project, f"setup-{tree.path.name}")
+    log = logs.new_path(project, f"setup-{tree.path.name}")
     if not run(project, setup, tree.path, log, **variables):
         raise QueueError(
-            "setup_failed", f"The setup command failed: {one_line(log_tail(log)[-300:], 300)}", f"cat {log}"
+            "setup_failed", f"The setup command failed: {one_line(logs.tail(log)[-300:], 300)}", f"cat {log}"
         )
     return copied + tree.untracked()
+
+
+def check_for_agents(project: Project) -> str | None:
+    """The check as an agent should type it. Their permission rules do not see through variables."""
+    check = project.route.check
+    return check and check.replace("$AGENT_QUEUE_ROOT", str(project.root))

@@ -10,7 +10,7 @@ from agent_queue.core.values import listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.git import layout
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import merging, tasks, tidying
+from agent_queue.service import merging, stacking, tasks, tidying
 from agent_queue.service.project import Project
 
 TRAILER = "Agent-Queue-Task"
@@ -18,6 +18,11 @@ TRAILER = "Agent-Queue-Task"
 
 def commit_message(task: Task) -> str:
     return f"{one_line(task.title, 500)}\n\n{TRAILER}: {task.id}\n"
+
+
+def commit_work(project: Project, tree: Worktree, task: Task, base: str) -> str | None:
+    stacking.drop_ticks(tree, base, stacking.task_lists(project.store.read()))
+    return tree.commit_all(commit_message(task), base)
 
 
 def done(
@@ -53,9 +58,9 @@ def done(
         project.repository.require_identity()
         tip = project.repository.last_known_tip(route) or project.repository.tip(route)
         base = tree.git.attempt("merge-base", tip, "HEAD").out or tip
-        tree.commit_all(commit_message(task), base)
-        head = tree.git("rev-parse", "HEAD")
-        if head != base or head in landings.pushed_as(queue):
+        commit_work(project, tree, task, base)
+        head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
+        if content != base_content or head in landings.pushed_as(queue):
             wanted = Landing(branch, head, route, task=task_id, result=result, delete_branch=True)
             return merging.await_outcome(project, merging.submit(project, wanted, caller), wait, cancelled)
     if not (task.needs_no_change or lifecycle.declares_no_change(result)):

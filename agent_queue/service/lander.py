@@ -11,7 +11,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.service import lander_control
 from agent_queue.service.project import Project, reopen
 from agent_queue.service.train import Train
-from agent_queue.system import files, processes
+from agent_queue.system import ports, processes
 from agent_queue.system.locks import try_lock
 
 LINGER_SECONDS = 3
@@ -20,10 +20,7 @@ LINGER_SECONDS = 3
 def drain(project: Project) -> None:
     record = project.folder / "lander.job"
     processes.end_recorded(record)
-    # Every child inherits the tag, git too, so that our successor can end whatever we leave running.
-    job = processes.Job.new()
-    files.write_record(record, job)
-    os.environ[job.tag] = "1"
+    processes.become_job(record)
     while _await_requests(project):
         with project.store.merge_lock():
             while batch := batching.next_batch(project.store.read(), project.settings.batch):
@@ -49,8 +46,10 @@ def main() -> None:
     for name in [name for name in os.environ if name.startswith(("AGENT_QUEUE_TASK", "AGENT_QUEUE_LANE"))]:
         del os.environ[name]
     project = reopen(Path(sys.argv[1]))
+    project.keeps_good_settings = True
     while True:
-        with lock:
+        with lock, ports.reserved() as port:
+            os.environ["AGENT_QUEUE_PORT"] = str(port)
             drain(project)
         # A request may have come after our last look and before the lock was free.
         if not project.store.read().open_landings() or not (again := try_lock(lander_control.lock_path(project))):

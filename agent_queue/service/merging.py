@@ -15,7 +15,7 @@ from agent_queue.core.views import Json
 from agent_queue.git import layout
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import claims, commands, lander_control, tasks, tidying
+from agent_queue.service import claims, lander_control, logs, tasks, tidying
 from agent_queue.service.project import Project
 from agent_queue.system.settings import NONE
 
@@ -83,9 +83,7 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Ca
         starts += lander_control.wake(project, queue)
         if starts > MAX_LANDER_STARTS:
             log = lander_control.log_path(project)
-            message = (
-                f"The landing process keeps stopping, and the request stays queued: {commands.log_tail(log)[-300:]}"
-            )
+            message = f"The landing process keeps stopping, and the request stays queued: {logs.tail(log)[-300:]}"
             raise QueueError("lander_failed", one_line(message, 500))
         if (left := deadline - time.monotonic()) <= 0 or cancelled():
             return views.landing_view(queue, landing) | {"hint": "run the same command again"}

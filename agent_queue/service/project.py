@@ -32,6 +32,7 @@ class Project:
         self.main = main
         self.notify = notify  # for what the user should hear besides the result
         self.overrides: dict[str, Any] = {}
+        self.keeps_good_settings = False  # for what runs all night, which a half-saved file must not end
         self._settings: tuple[object, Settings] | None = None
 
     @cached_property
@@ -54,7 +55,13 @@ class Project:
         path = self.root / settings.FILE_NAME if self.main else None
         stamp = (path.stat().st_mtime_ns, path.stat().st_size) if path and path.exists() else None
         if self._settings is None or self._settings[0] != stamp:
-            self._settings = (stamp, settings.load(path) if path else Settings())
+            try:
+                self._settings = (stamp, settings.load(path) if path else Settings())
+            except QueueError as error:
+                if not (self.keeps_good_settings and self._settings):
+                    raise
+                self._settings = (stamp, self._settings[1])
+                self.notify(f"{error.message} The earlier settings stay in force.")
         return replace(self._settings[1], **self.overrides)
 
     @cached_property

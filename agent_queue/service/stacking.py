@@ -52,9 +52,7 @@ def build(
         tracked = git.paths("ls-files", "--stage", "--", *(f":(literal){name}" for name in lists))
         regular = [entry.split("\t", 1)[1] for entry in tracked if entry.startswith("100")]
         before = {name: (tree.path / name).read_bytes() for name in regular}
-        for name in git.paths("diff", "--name-only", "--diff-filter=M", tip, commit) if regular else ():
-            if name in before:
-                _drop_ticks(tree, tip, name)
+        drop_ticks(tree, tip, regular)
         done = landings.completed_by(queue, landing.task, [each.task for each in below if each.task])
         for name, tasks in ticks.by_file(done).items():
             if name in before:
@@ -64,8 +62,10 @@ def build(
     return replace(landing, base=tip, commit=commit, ticked=tuple(ticked))
 
 
-def _drop_ticks(tree: Worktree, tip: str, name: str) -> None:
-    """An agent's tick would report as done something that has not landed."""
-    old = tree.git.must("cat-file", "--filters", f"{tip}:{name}").raw.decode(errors="replace")
-    new = files.read_text(tree.path / name, outline.MAX_BYTES)
-    files.edit_text(tree.path / name, new, marks.without_ticks(old, new))
+def drop_ticks(tree: Worktree, base: str, lists: Sequence[str]) -> None:
+    """An agent's tick would report as done something that has not landed, and is no work in itself."""
+    pathspecs = [f":(literal){name}" for name in lists]
+    for name in tree.git.paths("diff", "--name-only", "--diff-filter=M", base, "--", *pathspecs) if lists else ():
+        old = tree.git.must("cat-file", "--filters", f"{base}:{name}").raw.decode(errors="replace")
+        new = files.read_text(tree.path / name, outline.MAX_BYTES)
+        files.edit_text(tree.path / name, new, marks.without_ticks(old, new))

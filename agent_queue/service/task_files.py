@@ -1,6 +1,7 @@
 """Importing task files, and keeping the queue in step with them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 
 from agent_queue.core import sync
 from agent_queue.core.errors import QueueError
-from agent_queue.core.items import Document
+from agent_queue.core.items import Document, Item
+from agent_queue.core.matching import source_of
 from agent_queue.core.model import Task, TaskFile
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import digest, listing
@@ -16,9 +18,23 @@ from agent_queue.git import layout
 from agent_queue.service import tasks
 from agent_queue.service.project import Project
 from agent_queue.system import files
-from agent_queue.taskfile import outline, reader
+from agent_queue.taskfile import marks, outline, reader
 
 Reading = tuple[str, TaskFile, Document]
+
+_SPECS = (
+    "spec.md",
+    "plan.md",
+    "requirements.md",
+    "design.md",
+    "proposal.md",
+    "research.md",
+    "data-model.md",
+    "contracts",
+    "specs",
+    "prd*.md",
+    "PROMPT.md",
+)
 
 
 def name_of(project: Project, path: Path) -> str:
@@ -115,3 +131,20 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
         except QueueError as error:
             project.notify(f"Not synced: {error.message}")
     return readings
+
+
+def item_of(project: Project, queue: Queue, task: Task) -> Item | None:
+    source = source_of(task)
+    with suppress(QueueError):
+        text = files.read_text(path_of(project, source.file), outline.MAX_BYTES)
+        return marks.locate(text, source.file, queue.ledger.task_files.get(source.file, TaskFile()), source.anchor)
+    return None
+
+
+def specs_beside(project: Project, name: str) -> list[str]:
+    """The documents that planning tools write next to a list, by paths that work from any worktree."""
+    path = path_of(project, name)
+    found = [each for pattern in _SPECS for each in sorted(path.parent.glob(pattern)) if each != path]
+    tracked = project.repository.git.paths("ls-files", "--", *map(str, found)) if found and name != str(path) else []
+    relative = {project.root / each: each for each in tracked}
+    return [relative.get(each, str(each)) for each in found]

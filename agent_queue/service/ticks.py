@@ -28,7 +28,7 @@ def by_file(tasks: Sequence[Task]) -> dict[str, list[Task]]:
 
 def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> list[int]:
     """Tick these tasks of one file, and return those whose boxes were found."""
-    options = replace(queue.ledger.task_files.get(name, TaskFile()), digest="")
+    options = queue.ledger.task_files.get(name, TaskFile())
     try:
         while True:
             text = files.read_text(path, outline.MAX_BYTES)
@@ -79,7 +79,7 @@ def remove_item(project: Project, task: Task) -> None:
         return
     name, path = task.source.file, task_files.path_of(project, task.source.file)
     with locked(project.folder / "checkout.lock"):
-        options = replace(project.store.read().ledger.task_files.get(name, TaskFile()), digest="")
+        options = project.store.read().ledger.task_files.get(name, TaskFile())
         text = files.read_text(path, outline.MAX_BYTES) if path.is_file() else ""
         cleaned = marks.remove(text, name, options, task.source.anchor)
         if cleaned is None or not files.edit_text(path, text, cleaned):

@@ -17,7 +17,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands, publishing, stacking, ticks, tidying
+from agent_queue.service import commands, logs, publishing, stacking, ticks, tidying
 from agent_queue.service.project import Project
 
 
@@ -115,16 +115,17 @@ class Train:
                 self._publish([replace(suspect, flaky=True)])
                 return
         if commit in self.setup_failures:
-            self._refuse(suspect, self.setup_failures[commit])
+            failure = self.setup_failures[commit]
+            self._refuse(suspect, QueueError("candidate_setup_failed", failure.message, failure.hint))
             return
         if base_is_green is None:
-            base_is_green = self._check(base, commands.log_path(self.project, "check-target"))
+            base_is_green = self._check(base, logs.new_path(self.project, "check-target"))
             self.project.store.update(lambda queue: landings.remember(queue, base, check, bool(base_is_green)))
-        outcome = {"log": str(log), "tail": commands.log_tail(log), "target_red": not base_is_green, "base": base}
+        outcome = {"log": str(log), "tail": logs.tail(log), "target_red": not base_is_green, "base": base}
         self._close(suspect, "check_failed", **outcome)
 
     def _log(self, landing: Landing) -> Path:
-        return commands.log_path(self.project, f"check-{landing.id}")
+        return logs.new_path(self.project, f"check-{landing.id}", landing.task)
 
     def _check(self, commit: str, log: Path) -> bool:
         if not self.route.check:

@@ -39,12 +39,22 @@ def starting_point(project: Project, task: Task) -> str:
         return tip
 
 
-def branch_for(project: Project, task: Task) -> str:
+def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str | None]:
+    """The branch for a new owner's work, and the commit that holds what earlier owners did."""
     assert task.claim is not None
-    if task.branch:
-        return task.branch
-    name = f"agent-queue/{task.id}-{slug(task.title)}".rstrip("-")
-    return f"{name}-{task.claim.token[:6]}" if project.repository.git.branch_head(name) else name
+    repository = project.repository
+    earlier = project.root / task.worktree if task.worktree else None
+    if earlier and (marker := layout.read_marker(earlier)) and marker.task == task.id:
+        save(project, earlier)
+    branch = task.branch or f"agent-queue/{task.id}-{slug(task.title)}".rstrip("-")
+    head = repository.git.branch_head(branch)
+    other_name = f"agent-queue/{task.id}-{task.claim.token[:6]}"
+    if head and not task.branch:  # left by another queue
+        return other_name, None
+    if head and repository.checkout_of(branch) not in (None, path):
+        repository.git("update-ref", f"refs/heads/{other_name}", head)
+        return other_name, head
+    return branch, head
 
 
 def record_place(project: Project, task: Task, path: Path, branch: str, base: str) -> Task:
@@ -63,11 +73,8 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     if (marker := layout.read_marker(path)) and marker.ready:
         return task
     sweep(project)
-    save_earlier_work(project, task)
-    base, branch = starting_point(project, task), branch_for(project, task)
-    saved = repository.git.branch_head(branch)
-    if saved and repository.checkout_of(branch) not in (None, path):
-        branch = f"agent-queue/{task.id}-{token[:6]}"
+    base = starting_point(project, task)
+    branch, saved = take_over_branch(project, task, path)
     if saved and repository.git.contains(base, saved):
         saved = None
     task = record_place(project, task, path, branch, (task.base or base) if saved else base)
@@ -78,14 +85,23 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     return task
 
 
-def save_earlier_work(project: Project, task: Task) -> None:
-    """Put what the task's last owner left on the task's branch."""
-    path = project.root / task.worktree if task.worktree else None
-    if path and (marker := layout.read_marker(path)) and marker.task == task.id:
-        save(project, path)
+def hand_in(path: Path, commit: str | None) -> bool:
+    """Put a slot's finished commit on its task's branch, which frees the slot. False if the task has moved on."""
+    tree = Worktree(path)
+    with locked(tree.git_dir / "agent-queue-saving"):
+        marker = layout.read_marker(path)
+        if not marker or (commit and not _move_branch(tree, marker, commit)):
+            return False
+        layout.write_marker(path, Marker(marker.project))
+        return True
 
 
-def save(project: Project, path: Path, to_rescue: bool = False) -> None:
+def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
+    expected = (marker.branch_was or "",) if marker.works_on else ()
+    return bool(marker.branch) and tree.git.attempt("update-ref", f"refs/heads/{marker.branch}", commit, *expected).ok
+
+
+def save(project: Project, path: Path) -> None:
     """Put everything in one of our worktrees on its task's branch, or else on a rescue ref."""
     tree = Worktree(path)
     with locked(tree.git_dir / "agent-queue-saving"):
@@ -96,9 +112,7 @@ def save(project: Project, path: Path, to_rescue: bool = False) -> None:
         if marker.ready:
             commit, content = tree.snapshot(f"Unfinished work on task {marker.task}")
             in_order = current == (marker.works_on or marker.branch) and not tree.unfinished_operation()
-            if marker.branch and in_order and not to_rescue:
-                tree.git("update-ref", f"refs/heads/{marker.branch}", commit)
-            elif content != marker.saved_tree:
+            if not (in_order and _move_branch(tree, marker, commit)) and content != marker.saved_tree:
                 rescue = f"{REFS}/rescue/task-{marker.task}-{commit[:10]}"
                 tree.git("update-ref", rescue, commit)
                 project.store.update(partial(Queue.log, kind="rescued", task=marker.task, detail=rescue))
@@ -108,8 +122,8 @@ def save(project: Project, path: Path, to_rescue: bool = False) -> None:
         layout.write_marker(path, replace(marker, branch=None))
 
 
-def remove(project: Project, path: Path, to_rescue: bool = False) -> bool:
-    save(project, path, to_rescue=to_rescue)
+def remove(project: Project, path: Path) -> bool:
+    save(project, path)
     if Worktree(path).nested_work():
         return False
     project.repository.remove_worktree(path)

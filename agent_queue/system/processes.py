@@ -80,6 +80,13 @@ def end_recorded(record: Path) -> None:
     record.unlink(missing_ok=True)
 
 
+def become_job(record: Path) -> None:
+    """Tag every child that we start from now on, git too, so that our successor can end what we leave running."""
+    job = Job.new()
+    files.write_record(record, job)
+    os.environ[job.tag] = "1"
+
+
 def start(
     argv: Sequence[str], env: Mapping[str, str], record: Path | None, **options: Any
 ) -> tuple[subprocess.Popen[bytes], Job]:
@@ -139,7 +146,7 @@ def run_logged(
     should_stop: Callable[[], bool] = bool,
     spare_daemons: bool = False,
 ) -> Ending:
-    """Run a command to its end. All output goes to `log`; `stdout`, if given, gets that stream alone as well."""
+    """Run a command to its end. Its output goes to `log`, but for what `stdout` takes if that is given."""
     child, job = start(
         argv,
         env,
@@ -158,9 +165,7 @@ def run_logged(
         for pipe in readable:
             if not (chunk := os.read(pipe.fileno(), 65536)):
                 pipes.remove(pipe)
-            log(chunk)
-            if stdout and pipe is child.stdout:
-                stdout(chunk)
+            (stdout if stdout and pipe is child.stdout else log)(chunk)
         return bool(readable)
 
     with child:

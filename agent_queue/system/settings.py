@@ -21,6 +21,17 @@ MAX_BYTES = 100_000
 Positive = Annotated[int, Meta(ge=1)]
 
 
+class AgentSettings(Struct, frozen=True):
+    preset: str | None = None
+    command: str | None = None
+    args: str = ""
+    instructions: str = ""
+    fallback: str | None = None
+    limit_text: str | None = None
+    login_text: str | None = None
+    usd_per_million_tokens: float = 0
+
+
 class Settings(Struct, frozen=True):
     target: str | None = None
     remote: str | None = None
@@ -33,9 +44,13 @@ class Settings(Struct, frozen=True):
     shared_files: tuple[str, ...] = ()
     batch: Positive = 32
     reruns: Annotated[int, Meta(ge=0)] = 1
+    agent: str | None = None
+    agents: dict[str, AgentSettings] = {}
+    agent_timeout: float = 3600
+    notify: str | None = None
 
 
-_DURATIONS = ("check_timeout", "network_timeout", "lease")
+_DURATIONS = ("agent_timeout", "check_timeout", "network_timeout", "lease")
 
 
 def load(path: Path) -> Settings:
@@ -77,11 +92,18 @@ def _section(path: Path, node: "yaml.Node", kind: Any) -> Any:
 
             close = "".join(f"; did you mean {each!r}" for each in get_close_matches(name, kind.__struct_fields__, 1))
             raise _fault(path, line, f"unknown key {name!r}{close}")
+        if name == "agents":
+            values[name] = {each: _agent(path, entry) for each, (_, entry) in _entries(path, value).items()}
+            continue
         try:
             values[name] = _value(name, value, kind.__annotations__[name])
         except (QueueError, msgspec.ValidationError) as error:
             raise _fault(path, line, f"{name}: {str(error).rstrip('.')}") from error
     return kind(**values)
+
+
+def _agent(path: Path, node: "yaml.Node") -> Any:
+    return AgentSettings(command=node.value) if isinstance(node.value, str) else _section(path, node, AgentSettings)
 
 
 def _value(name: str, node: "yaml.Node", kind: Any) -> Any:

@@ -18,8 +18,12 @@ def _blank(text: str) -> str:
     return re.sub(r"(?m)^([ \t>]*(?:[-*+]|\d+[.)])[ \t]+)\[[xX]\]", r"\1[ ]", text)
 
 
+def _tasks(text: str, name: str, options: TaskFile) -> Finder:
+    return _parsed(_blank(text), name, TaskFile(unit=options.unit, order=options.order))
+
+
 @lru_cache(maxsize=4)
-def _tasks(blank_text: str, name: str, options: TaskFile) -> Finder:
+def _parsed(blank_text: str, name: str, options: TaskFile) -> Finder:
     return Finder(reader.read(blank_text, name, options).items)
 
 
@@ -45,9 +49,13 @@ def _set_mark(lines: list[str], number: int, mark: str) -> None:
     lines[number - 1] = line[: match.start("mark")] + mark + line[match.end("mark") :]
 
 
+def locate(text: str, name: str, options: TaskFile, anchor: Anchor) -> Item | None:
+    return _tasks(text, name, options).locate(anchor)
+
+
 def tick(text: str, name: str, options: TaskFile, anchors: Sequence[Anchor]) -> tuple[str, list[bool]]:
     """The text with these items ticked, and whether each was found."""
-    finder, lines = _tasks(_blank(text), name, options), split_lines(text)
+    finder, lines = _tasks(text, name, options), split_lines(text)
     items = [finder.locate(anchor) for anchor in anchors]
     for number in (number for item in items if item for number in item.boxes):
         if _mark(lines, number)["mark"].strip().lower() != "x":
@@ -57,7 +65,7 @@ def tick(text: str, name: str, options: TaskFile, anchors: Sequence[Anchor]) -> 
 
 def remove(text: str, name: str, options: TaskFile, anchor: Anchor) -> str | None:
     """The text without this item. None if it cannot be found, or if other open boxes would go with it."""
-    item = _tasks(_blank(text), name, options).locate(anchor)
+    item = locate(text, name, options, anchor)
     if item is None:
         return None
     lines = split_lines(text)

@@ -47,7 +47,7 @@ def test_prime_is_short(tmp_path):
     assert 500 < len(Place(tmp_path).aq("prime").out.encode()) <= 1500
 
 
-@pytest.mark.parametrize("flags", [["--by-hand"]])
+@pytest.mark.parametrize("flags", [[], ["--by-hand"]])
 def test_the_demo(tmp_path, home, flags):
     out = finish(Place(tmp_path).start(ROOT / "scripts/demo", *flags)).out
     assert out.count("- [x]") == 5 and "conflict" in out.split("agent-queue log")[1] and "check_failed" in out

@@ -1,11 +1,12 @@
 """Imported once by the server that the tests' commands fork from."""
 
 import git  # noqa: F401
-import pytest  # noqa: F401
 import typer.main
 
+from agent_queue.cli import progress  # noqa: F401
 from agent_queue.cli.programs import AGENT_QUEUE
 from agent_queue.cli.session import Session
+from agent_queue.runner import preflight  # noqa: F401
 from agent_queue.service import doctor, finishing, initialise, orchestrating  # noqa: F401
 from support import world  # noqa: F401
 

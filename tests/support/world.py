@@ -8,10 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import psutil
+import pytest
 import yaml
 
 from agent_queue.cli import programs
@@ -65,6 +68,23 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+def is_alive(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def namespaces(*flags):
+    command = ["unshare", "--map-root-user", *flags]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], capture_output=True).returncode:
+        pytest.skip("this machine cannot make namespaces")
+    return command
+
+
+def boxes(count):
+    return "".join(f"- [ ] task {number}\n" for number in range(1, count + 1))
 
 
 class Gate:
@@ -199,6 +219,14 @@ class Repo(Place):
     def plan(self, text):
         """Publish a task list and queue it."""
         return self.publish({"tasks.md": text}).aq("add-file", "tasks.md").json
+
+    def agent(self, text):
+        """The flags that make this shell text the agent. $ID and $TRY are its task and attempt."""
+        path = self.path.with_name(f"agent-{abs(hash(text))}")
+        return "--command", script(path, f"ID=$AGENT_QUEUE_TASK_ID TRY=$AGENT_QUEUE_ATTEMPT\n{text}")
+
+    def run(self, text, *args, **options):
+        return self.aq("run", *self.agent(text), *args, **options)
 
     def branch(self, name, files):
         """A branch with one commit, in a worktree of its own."""

@@ -2,10 +2,9 @@ import json
 import os
 import resource
 import shutil
-import subprocess
 
 import pytest
-from support.world import Place, Repo, finish
+from support.world import Place, Repo, finish, namespaces
 
 from agent_queue.core import editing, lifecycle
 from agent_queue.core.lifecycle import Caller
@@ -68,16 +67,9 @@ def test_a_write_that_does_not_fit_changes_nothing(repo):
     assert repo.statuses() == ["pending"]
 
 
-def sandbox(*flags):
-    command = ["unshare", "--map-root-user", *flags]
-    if not shutil.which("unshare") or subprocess.run([*command, "true"], capture_output=True).returncode:
-        pytest.skip("this machine cannot make namespaces")
-    return command
-
-
 def test_a_read_only_home_gives_the_remedy_and_no_second_queue(repo, home):
     read_only = f"mount --bind {home} {home} && mount -o remount,ro,bind {home} && agent-queue add one"
-    reply = finish(repo.start(*sandbox("--mount"), "sh", "-c", read_only), 1)
+    reply = finish(repo.start(*namespaces("--mount"), "sh", "-c", read_only), 1)
     assert (reply["error"], "sandbox" in reply["hint"]) == ("read_only", True)
     assert repo.statuses() == []
 
@@ -85,7 +77,7 @@ def test_a_read_only_home_gives_the_remedy_and_no_second_queue(repo, home):
 def test_a_claim_holds_where_its_owners_process_cannot_be_seen(repo):
     repo.aq("add", "one")
     repo.aq("claim", "--agent", "a")
-    finish(repo.start(*sandbox("--pid", "--fork", "--mount-proc"), "agent-queue", "claim", "--agent", "b"), 4)
+    finish(repo.start(*namespaces("--pid", "--fork", "--mount-proc"), "agent-queue", "claim", "--agent", "b"), 4)
 
 
 def test_the_queue_of_jschell12_opens_whole_and_is_kept(tmp_path, home):

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -9,3 +9,7 @@ Result = Annotated[str | None, Option(help="What came of it, for the tasks that 
 MergeWait = Annotated[str, Option(metavar="DUR", help="How long to wait for the outcome. The landing goes on.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and change nothing.")]
 Check = Annotated[str | None, Option(metavar="CMD", help="The command that must pass before anything lands.")]
+Unit = Annotated[Literal["leaf", "top", "section"] | None, Option(help="What one task is. Guessed if not given.")]
+Order = Annotated[Literal["parallel", "sequential"] | None, Option(help="How tasks follow. Guessed if not given.")]
+With = Annotated[str | None, Option("--with", metavar="PROFILE", help="claude, codex, gemini, or one of your own.")]
+Command = Annotated[str | None, Option(metavar="CMD", help="Any command as the agent. It gets the brief on stdin.")]

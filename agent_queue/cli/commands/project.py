@@ -1,15 +1,12 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
-from agent_queue.cli.commands.options import Check, DryRun
+from agent_queue.cli.commands.options import Check, DryRun, Order, Unit
 from agent_queue.cli.session import Session, fields, task_line
 from agent_queue.core.views import Json, task_view
 from agent_queue.service.prime import INSTRUCTIONS
-
-Unit = Annotated[Literal["leaf", "top", "section"] | None, Option(help="What one task is. Guessed if not given.")]
-Order = Annotated[Literal["parallel", "sequential"] | None, Option(help="How tasks follow. Guessed if not given.")]
 
 
 def init(

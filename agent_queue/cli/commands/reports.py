@@ -66,3 +66,21 @@ def log(session: Session, task_id: Annotated[int | None, Argument(metavar="[ID]"
     """
     session.is_report = True
     session.answer(tasks.history(session.project(), task_id), tables.event_table)
+
+
+def logs(
+    session: Session, task_id: TaskId, follow: Annotated[bool, Option("--follow", "-f", help="Until it ends.")] = False
+) -> None:
+    """Show what a task's agents and checks printed.
+
+    $ agent-queue logs 3 --follow
+    """
+    from agent_queue.service import logs
+
+    session.is_report = True
+    project = session.project()
+    if session.as_json:
+        session.answer({"id": task_id, "log": "".join(logs.stream(project, task_id, follow))})
+        return
+    for text in logs.stream(project, task_id, follow):
+        print(text, end="", flush=True)

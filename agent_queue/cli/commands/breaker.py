@@ -1,0 +1,47 @@
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from agent_queue.cli import tables
+from agent_queue.cli.session import Session
+from agent_queue.core import breakers
+from agent_queue.core.errors import usage
+from agent_queue.core.values import parse_duration
+from agent_queue.service import pausing
+
+
+def breaker(
+    session: Session,
+    action: Annotated[Literal["status", "list", "trip", "reset", "configure"], Argument()] = "status",
+    name: Annotated[str | None, Argument(metavar="[PROFILE]", help="A profile, or an agent's name.")] = None,
+    reason: Annotated[str, Option(help="With trip: why.")] = "tripped by hand",
+    threshold: Annotated[int | None, Option(help="With configure: how many failing tasks open it.")] = None,
+    window: Annotated[str | None, Option(metavar="DUR", help="With configure: within how long.")] = None,
+    cooldown: Annotated[str | None, Option(metavar="DUR", help="With configure: how long it stays open.")] = None,
+    fallback: Annotated[str | None, Option(metavar="PROFILE", help="With configure: who works meanwhile.")] = None,
+) -> None:
+    """See, pause or resume the profiles and agents that keep failing.
+
+    $ agent-queue breaker list
+    $ agent-queue breaker reset claude
+    $ agent-queue breaker configure claude --threshold 3 --fallback codex
+    """
+    project = session.project()
+    if action == "list" or (action == "status" and not name):
+        session.answer(pausing.listed(project), tables.breaker_table)
+    elif not name:
+        raise usage(f"Name the profile to {action}.", "agent-queue breaker list")
+    elif action == "trip":
+        session.answer(pausing.change(project, name, breakers.trip, reason=reason))
+    elif action == "reset":
+        session.answer(pausing.change(project, name, breakers.reset))
+    elif action == "configure":
+        limits = {
+            "failure_threshold": threshold,
+            "window_seconds": window and parse_duration(window),
+            "cooldown_seconds": cooldown and parse_duration(cooldown),
+            "fallback_agent": fallback,
+        }
+        session.answer(pausing.change(project, name, breakers.configure, **limits))
+    else:
+        session.answer(pausing.shown(project, name))

@@ -1,0 +1,75 @@
+import signal
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from agent_queue.cli.commands.options import Check, Command, DryRun, Order, Unit, With
+from agent_queue.cli.session import Session
+from agent_queue.core.errors import usage
+from agent_queue.core.values import parse_duration
+from agent_queue.system.settings import NONE
+
+INTERRUPTED = 130
+
+
+def run(
+    session: Session,
+    paths: Annotated[list[Path] | None, Argument(metavar="[FILE...]")] = None,
+    jobs: Annotated[int, Option("--jobs", "-j", min=1, max=256, metavar="N", help="Agents at once.")] = 4,
+    profile: With = None,
+    command: Command = None,
+    check: Check = None,
+    no_check: Annotated[bool, Option("--no-check", help="Land work untested.")] = False,
+    no_push: Annotated[bool, Option("--no-push", help="Land on the local target only.")] = False,
+    timeout: Annotated[str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")] = None,
+    budget: Annotated[float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")] = None,
+    watch: Annotated[bool, Option("--watch", help="Go on waiting for new tasks.")] = False,
+    dry_run: DryRun = False,
+    unit: Unit = None,
+    order: Order = None,
+) -> int:
+    """Start agents on the task lists, and land what they do. Exits 1 if a task failed.
+
+    The first Ctrl-C stops new work. The second saves and ends everything.
+
+    $ agent-queue run tasks.md -j 8
+    $ agent-queue run tasks.md --with codex --check "make test" --dry-run
+    """
+    from agent_queue.cli import progress
+    from agent_queue.runner import account, pool, preflight, profiles
+    from agent_queue.service import task_files, tasks
+
+    if check and no_check:
+        raise usage("Give --check or --no-check, not both.", "agent-queue run --help")
+    given = {"check": NONE if no_check else check, "remote": no_push and NONE}
+    overrides = {key: value for key, value in given.items() if value}
+    project = session.project(must_exist=False)
+    project.overrides = overrides | ({"agent_timeout": parse_duration(timeout)} if timeout else {})
+    agents = profiles.Profiles(project, profile, command)
+    if dry_run:
+        task_files.add_files(project, paths or [], unit, order, draft := project.store.read())
+        session.answer(preflight.preview(project, draft, agents), progress.preview_text)
+        return 0
+    preflight.require_safety(project)
+    overrides, project = (
+        project.overrides,
+        session.project(create=all(path.is_file() for path in paths or ()), must_exist=False),
+    )
+    project.overrides, project.keeps_good_settings = overrides, True
+    task_files.add_files(project, paths or [], unit, order)
+    tasks.decide(project, preflight.set_breakers, project)
+    session.notify(progress.opening(preflight.summary(project, agents), jobs))
+    if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):
+        session.notify(f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md.")
+
+    workers = pool.Pool(project, agents, jobs, budget, watch)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT))
+    telling = account.Account(workers)
+    with progress.shown(session, workers, telling) as observe:
+        workers.run(observe)
+    report = telling.close()
+    session.answer(report, progress.report_text)
+    return INTERRUPTED if workers.aborted else 0 if report["ok"] else 1

@@ -1,0 +1,95 @@
+"""What the end of an agent's attempt means for its task, and when the runner may try again."""
+
+from collections.abc import Callable
+from math import inf
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from agent_queue.core import breakers, claiming, landings, lifecycle
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.model import Landing, Setback, Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.values import one_line, tail_of
+
+LOGGED_OUT = "logged out"
+
+# Seconds to wait after each fault in a row that is not the task's. When they run out, this run leaves the task alone.
+_PAUSES = {"remote_unreachable": (2, 10, 30, 60, 120, 300), "target_busy": (5, 30, 120), "setup_failed": (1, 5)}
+_USUAL_PAUSES = (1,)
+_NEVER_RETRIED = ("merge_cancelled", "target_red", "push_rejected", "remote_auth", "no_target", "no_agent")
+# These would meet every other task too.
+_STOPS_THE_RUN = ("remote_unreachable", "setup_failed", "push_rejected", "remote_auth", "no_target", "no_agent")
+
+
+class Outcome(NamedTuple):
+    verdict: Literal["land", "no_change", "failed", "excused", "limited", "logged_out", "stopped"]
+    kind: str = ""
+    reason: str = ""
+    detail: str = ""
+    result: str | None = None
+    landing: Landing | None = None
+    until: float | None = None
+    tokens: int = 0
+    cost: float = 0
+
+
+def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -> None:
+    assert claimed.claim is not None and claimed.claim.profile is not None
+    task, caller, profile = queue.get(claimed.id), Caller(claimed.claim.token), claimed.claim.profile
+    task = queue.change(task.id, tokens=task.tokens + outcome.tokens, cost=task.cost + outcome.cost)
+    if outcome.verdict in ("limited", "logged_out"):
+        breakers.trip(queue, profile, outcome.reason, outcome.until)
+    if not task.claim or task.claim.token != caller.token or task.status == "merging":
+        return
+    if outcome.verdict == "failed":
+        breakers.record_failure(queue, profile, outcome.reason, task.id)
+        setback = Setback(outcome.kind, tail_of(outcome.detail))
+        lifecycle.charge(queue, task.id, setback, one_line(outcome.reason, 400), max_attempts)
+    elif outcome.verdict == "excused":
+        lifecycle.excuse(queue, task.id, replace(task.setback or Setback(""), kind=outcome.kind), outcome.reason)
+    elif outcome.verdict in ("land", "no_change"):
+        breakers.record_success(queue, profile)
+        if outcome.landing:
+            landings.request(queue, replace(outcome.landing, delivered=True), caller)
+        else:
+            lifecycle.complete(queue, task.id, caller, outcome.result)
+    else:
+        lifecycle.release(queue, task.id, caller, outcome.reason)
+
+
+def resume_at(queue: Queue, task: Task, run_began: float) -> float:
+    """When a run that began then may take the task again."""
+    setback = task.setback
+    if not setback or not setback.blameless or setback.at < run_began:
+        return 0
+    if setback.kind == "target_red" and any(each.passed and each.at > setback.at for each in queue.ledger.verdicts):
+        return 0
+    pauses = () if setback.kind in _NEVER_RETRIED else _PAUSES.get(setback.kind, _USUAL_PAUSES)
+    return setback.at + pauses[setback.blameless - 1] if setback.blameless <= len(pauses) else inf
+
+
+def given_up(queue: Queue, run_began: float) -> list[Task]:
+    pending = (task for task in queue.tasks.values() if task.setback and task.status == "pending")
+    return [task for task in pending if resume_at(queue, task, run_began) == inf]
+
+
+def why_stop(queue: Queue, run_began: float) -> str | None:
+    stoppers = (task for task in given_up(queue, run_began) if task.setback and task.setback.kind in _STOPS_THE_RUN)
+    return next((task.reason for task in stoppers), None)
+
+
+def renew(queue: Queue, runner: str) -> None:
+    for task in queue.active():
+        if task.claim and task.claim.runner == runner:
+            claiming.heartbeat(queue, task.id, Caller())
+
+
+def abandoned(queue: Queue, host: str, is_alive: Callable[[str], bool]) -> list[Task]:
+    """The tasks of this machine's dead runners. What they asked to land goes on without them."""
+    return [
+        task
+        for task in queue.active()
+        if task.status == "in-progress" and (claim := task.claim) and claim.runner
+        if claim.host == host and not is_alive(claim.runner)
+    ]

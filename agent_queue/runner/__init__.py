@@ -1,0 +1,1 @@
+"""Starting agents, and taking what they do to the target."""

@@ -1,0 +1,62 @@
+"""One run of an agent's CLI."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agent_queue.core.errors import QueueError
+from agent_queue.runner.presets import Grant, simple_commands
+from agent_queue.runner.profiles import Profile
+from agent_queue.runner.transcripts import Transcript
+from agent_queue.service import commands
+from agent_queue.service.project import Project
+from agent_queue.system import processes
+
+
+def grant_for(project: Project, edit: bool, scratch: Path) -> Grant:
+    check = commands.check_for_agents(project) if edit else None
+    return Grant(edit, simple_commands(check) if check else [], scratch)
+
+
+class Agent:
+    def __init__(self, project: Project, profile: Profile, log: Path) -> None:
+        self.project = project
+        self.profile = profile
+        self._log = processes.CappedLog(log)
+        self.transcript: Transcript = profile.preset.transcript(self._log.write)
+
+    @property
+    def cost(self) -> float:
+        return self.transcript.cost or self.transcript.tokens * self.profile.settings.usd_per_million_tokens / 1e6
+
+    def run(
+        self,
+        brief: str,
+        cwd: Path,
+        variables: dict[str, str],
+        edit: bool = True,
+        record: Path | None = None,
+        should_stop: Callable[[], bool] = bool,
+    ) -> processes.Ending:
+        preset = self.profile.preset
+        with closing(self._log), TemporaryDirectory(dir=self.project.subfolder("briefs")) as folder:
+            brief_file, grant = Path(folder, "brief.md"), grant_for(self.project, edit, Path(folder, "policy.toml"))
+            brief_file.write_bytes(brief.encode())
+            grant.scratch.write_bytes(preset.scratch_text(grant).encode())
+            placeholders = {"{prompt}": brief, "{prompt_file}": str(brief_file)}
+            argv = [placeholders.get(word, word) for word in self.profile.argv(grant)]
+            env = commands.command_environment(self.project, PWD=str(cwd), **variables, **preset.environment(grant))
+            with open(brief_file, "rb") as stdin:
+                try:
+                    return processes.run_logged(
+                        *(argv, cwd, env, self.transcript.write, self.project.settings.agent_timeout),
+                        record=record,
+                        stdin=stdin,
+                        stdout=self.transcript.read_stdout,
+                        should_stop=should_stop,
+                    )
+                except OSError as error:
+                    if error.filename != argv[0]:
+                        raise
+                    raise QueueError("no_agent", f"{argv[0]} cannot be started: {error.strerror}.") from error

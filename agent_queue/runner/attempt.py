@@ -1,0 +1,124 @@
+"""One attempt at a task. It is judged by its worktree, never by the exit code alone."""
+
+import time
+from pathlib import Path
+
+from agent_queue.core import attempts, lifecycle
+from agent_queue.core.attempts import LOGGED_OUT, Outcome
+from agent_queue.core.errors import QueueError, explained
+from agent_queue.core.model import Landing, Task
+from agent_queue.core.values import format_duration, one_line, tail_of
+from agent_queue.runner import brief
+from agent_queue.runner.agent import Agent
+from agent_queue.runner.profiles import Profile
+from agent_queue.runner.slots import Slot, Start
+from agent_queue.service import finishing, logs, tasks, workspaces
+from agent_queue.service.project import Project
+from agent_queue.system.processes import Ending
+
+_AGENTS_FAULT = ("conflict_markers", "commit_refused", "nested_work")
+
+
+class Attempt:
+    def __init__(self, project: Project, slot: Slot, task: Task, profile: Profile, job_record: Path) -> None:
+        self.project = project
+        self.slot = slot
+        self.task = task
+        self.profile = profile
+        self.job_record = job_record
+        self.began = time.monotonic()
+        self.agent: Agent | None = None
+        self.must_stop = False
+
+    @property
+    def last_line(self) -> str:
+        return self.agent.transcript.last_line if self.agent else "preparing"
+
+    def run(self) -> Outcome:
+        try:
+            outcome = self._land_again() or self._work()
+        except (QueueError, OSError) as error:
+            failure = explained(error)
+            outcome = Outcome("failed" if failure.code in _AGENTS_FAULT else "excused", failure.code, failure.message)
+            outcome = outcome._replace(detail=failure.message)
+        if self.agent:
+            outcome = outcome._replace(tokens=self.agent.transcript.tokens, cost=self.agent.cost)
+        self.slot.save()
+        tasks.decide(self.project, attempts.conclude, self.task, outcome, self.project.settings.max_attempts)
+        return outcome
+
+    def _land_again(self) -> Outcome | None:
+        head, branch = self.task.setback and self.task.setback.finished_head, self.task.branch
+        if head and branch and self.project.repository.git.branch_head(branch) == head:
+            return self._landing(branch, head, self.task.result)
+        return None
+
+    def _work(self) -> Outcome:
+        project, task = self.project, self.task
+        start = self.slot.prepare(task)
+        if self.must_stop:
+            return Outcome("stopped", reason="the run was stopped")
+        text = brief.write(project, project.store.read(), task, self.profile, start.resumed, start.marked)
+        log = logs.new_path(project, f"attempt-{task.attempts + 1}-{time.strftime('%H%M%S')}", task.id)
+        variables = self.slot.variables | {
+            "AGENT_QUEUE_TASK_ID": str(task.id),
+            "AGENT_QUEUE_TASK_TITLE": one_line(task.title, 2000),
+            "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
+        }
+        agent = self.agent = Agent(project, self.profile, log)
+        ending = agent.run(text, self.slot.path, variables, record=self.job_record, should_stop=lambda: self.must_stop)
+        if litter := self.profile.preset.litter:
+            start.tree.git("clean", "--quiet", "-fd", "--", litter)
+        return self._mishap(agent, ending) or self._judge(agent, start)
+
+    def _mishap(self, agent: Agent, ending: Ending) -> Outcome | None:
+        transcript = agent.transcript
+        if ending.stopped:
+            return Outcome("stopped", reason="the run was stopped")
+        if not (ending.code or ending.timed_out or transcript.error):
+            return None
+        if outcome := self._account_trouble(agent):
+            return outcome
+        if ending.timed_out:
+            reason = f"the agent timed out after {format_duration(self.project.settings.agent_timeout)}"
+            return Outcome("failed", "timed_out", reason, transcript.recent)
+        reason = f"the agent failed with exit code {ending.code}: {one_line(transcript.error or transcript.last_line)}"
+        return Outcome("failed", "agent_failed", reason.rstrip(": "), transcript.recent)
+
+    def _account_trouble(self, agent: Agent) -> Outcome | None:
+        transcript = agent.transcript
+        said = one_line(transcript.complaint)
+        if transcript.resets_at or self.profile.is_limited(transcript.complaint):
+            return Outcome("limited", reason=f"usage limit: {said}", until=transcript.limit_ends())
+        if self.profile.is_logged_out(transcript.complaint):
+            return Outcome("logged_out", reason=f"{LOGGED_OUT}: {said}")
+        return None
+
+    def _judge(self, agent: Agent, start: Start) -> Outcome:
+        tree, base, result = start.tree, start.base, tail_of(agent.transcript.message, lifecycle.MAX_RESULT_BYTES)
+        if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
+            reason = "the agent switched branch, or left a rebase or merge half done"
+            return Outcome("failed", "git_misused", reason, reason)
+        if tree.git("rev-parse", "HEAD") != base:  # it committed, and may have pulled
+            base = (
+                tree.git.attempt("merge-base", "HEAD", workspaces.starting_point(self.project, self.task)).out or base
+            )
+            tree.git("reset", "--quiet", "--soft", base)
+        if head := finishing.commit_work(self.project, tree, self.task, base):
+            if not workspaces.hand_in(self.slot.path, head):
+                return Outcome("stopped", reason="its branch has moved")
+            return self._landing(start.branch, head, result)
+        # A CLI without events, such as aider, may report its account's trouble and exit 0.
+        if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
+            return outcome
+        if self.task.needs_no_change or lifecycle.declares_no_change(result):
+            workspaces.hand_in(self.slot.path, None)
+            return Outcome("no_change", result=result)
+        return Outcome("failed", "no_change", "the agent changed nothing", result)
+
+    def _landing(self, branch: str, head: str, result: str | None) -> Outcome:
+        project, task = self.project, self.task
+        landing = Landing(
+            branch, head, project.route, host=project.host, task=task.id, result=result, delete_branch=True
+        )
+        return Outcome("land", landing=landing)

@@ -1,0 +1,75 @@
+"""What an agent is told: short, and complete."""
+
+from collections.abc import Sequence
+
+from agent_queue.core import graph
+from agent_queue.core.model import Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.values import clipped, listing, one_line, printable
+from agent_queue.runner.profiles import Profile
+from agent_queue.service import commands, task_files
+from agent_queue.service.project import Project
+
+MAX_DESCRIPTION = 20_000
+MAX_PROSE = 3000
+
+
+def write(
+    project: Project, queue: Queue, task: Task, profile: Profile, resumed: bool = False, marked: Sequence[str] = ()
+) -> str:
+    role = [f"You are the {task.role}." if task.role else "", profile.settings.instructions]
+    sections = {
+        "Your role": "\n".join(filter(None, role)),
+        "Context": "\n".join(_context(project, queue, task)),
+        "Results of earlier tasks": graph.earlier_results(queue, task),
+        "Last attempt": _last_attempt(task, resumed, marked),
+        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task)),
+    }
+    parts = [f"# Task {task.id}: {clipped(task.title, 2000)}", clipped(task.description, MAX_DESCRIPTION)]
+    parts += [f"## {name}\n{text}" for name, text in sections.items() if text]
+    return printable("\n\n".join(filter(None, parts))) + "\n"
+
+
+def _context(project: Project, queue: Queue, task: Task) -> list[str]:
+    lines = []
+    for goal in list(graph.lineage(queue, task))[:0:-1]:
+        lines.append(f"Part of: {one_line(goal.title, 500)}\n{clipped(goal.description, MAX_PROSE)}".strip())
+    if task.files:
+        lines.append(f"Files: {listing(task.files, 40)}")
+    if task.source:
+        item = task_files.item_of(project, queue, task)
+        lines.append("From: " + " > ".join((task.source.file, *(item.headers if item else task.tags))))
+        if specs := task_files.specs_beside(project, task.source.file):
+            lines.append(f"Read as needed: {listing(specs, 12)}")
+        if item and item.prose:
+            lines.append(clipped(item.prose, MAX_PROSE))
+    elif task.tags:
+        lines.append(f"Tags: {listing(task.tags)}")
+    return lines
+
+
+def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
+    lines = []
+    if task.setback:
+        lines.append(f"It ended with: {task.setback.kind.replace('_', ' ')}.")
+        lines += [f"    {line}" for line in task.setback.detail.splitlines()]
+    if resumed:
+        lines.append("Its work is here, uncommitted, on the newest target. Go on from it; do not start again.")
+    if marked:
+        lines.append(f"It conflicts with newer work in {listing(marked, 40)}. Keep the intent of both sides.")
+        lines.append("Remove every conflict marker.")
+    return "\n".join(lines)
+
+
+def _rules(project: Project, task: Task) -> list[str]:
+    check = commands.check_for_agents(project)
+    rules = [
+        "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
+        "Do not commit, push, switch branch, tick the task list or call agent-queue. That is done for you.",
+        check and f"Your work lands only if this passes, so run it if you can: {check}",
+        "End with a few lines on what you did, for the tasks that follow.",
+        "It is fine to change no file."
+        if task.needs_no_change
+        else "If nothing needs to change, make your last line `NO CHANGE: why`.",
+    ]
+    return [rule for rule in rules if rule]

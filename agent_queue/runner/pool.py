@@ -1,0 +1,163 @@
+"""The run's loop: keep the slots busy until nothing is left that this run can do."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from math import inf
+
+from agent_queue.core import attempts, breakers, claiming, ranking
+from agent_queue.core.attempts import Outcome
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Task
+from agent_queue.core.queue import Queue
+from agent_queue.runner import presence, slots
+from agent_queue.runner.attempt import Attempt
+from agent_queue.runner.profiles import Profiles
+from agent_queue.runner.slots import Slot
+from agent_queue.service import claims, orchestrating, tasks
+from agent_queue.service.project import Project
+
+TICK_SECONDS = 0.5
+CHORE_SECONDS = 1
+
+
+class Pool:
+    def __init__(self, project: Project, profiles: Profiles, size: int, budget: float | None, watch: bool) -> None:
+        self.project = project
+        self.profiles = profiles
+        self.size = size
+        self.budget = inf if budget is None else budget
+        self.watch = watch
+        self.began = project.store.read().now
+        self.running: dict[Future[Outcome], Attempt] = {}
+        self.cost = 0.0
+        self.tokens = 0
+        self.stopping: str | None = None  # why no new work starts
+        self.failure: QueueError | None = None
+        self.aborted = False
+        self._news = threading.Event()
+        self._chores_due = self._renewal_due = 0.0
+
+    def interrupt(self, at_once: bool) -> None:
+        """Safe to call from a signal handler."""
+        self.aborted = at_once or self.stopping == "interrupted"
+        self.stopping = "interrupted"
+
+    def run(self, observe: Callable[[Queue], None]) -> None:
+        with ExitStack() as held:
+            self.name = presence.announce(self.project, held)
+            self.slots = slots.acquire(self.project, self.size, held)
+            presence.recover(self.project)
+            for slot in self.slots:
+                slot.save()
+                held.callback(slot.close)
+            self._workers = held.enter_context(ThreadPoolExecutor(self.size))
+            held.callback(self._stop_attempts, lambda _: True)
+            over = threading.Event()
+            held.callback(over.set)
+            threading.Thread(target=self._listen, args=(over,), daemon=True).start()
+            while self._step(observe):
+                self._news.wait(TICK_SECONDS)
+                self._news.clear()
+        self._collect()
+        observe(self.project.store.read())
+
+    def _listen(self, over: threading.Event) -> None:
+        while not over.wait(0.05):
+            with suppress(QueueError, OSError):  # the loop meets the same fault, and reports it
+                self.project.store.wait(self.project.store.read().ledger.revision, 1)
+                self._news.set()
+
+    def _step(self, observe: Callable[[Queue], None]) -> bool:
+        self._collect()
+        self._do_chores()
+        queue = self.project.store.read()
+        if why := attempts.why_stop(queue, self.began):
+            self._halt(QueueError("run_stopped", why, "mend that, then: agent-queue run"))
+        if self.cost >= self.budget:
+            self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
+        claims_now = {task.id: task.claim.token for task in queue.active() if task.claim}
+        self._stop_attempts(lambda task: task.claim is None or claims_now.get(task.id) != task.claim.token)
+        if not self.stopping:
+            self._fill_slots(queue)
+        observe(queue)
+        return not self.aborted and bool(self.running or self._has_more(queue))
+
+    def _has_more(self, queue: Queue) -> bool:
+        if self.stopping:
+            return any(task.claim and task.claim.runner == self.name for task in queue.active())
+        if self.watch or queue.active() or self._ready(queue, self._is_for_us):
+            return True
+        return bool(orchestrating.sync_changed_files(self.project))
+
+    def _ready(self, queue: Queue, offered: Callable[[Queue, Task], object]) -> list[Task]:
+        shared_files = self.project.settings.shared_files
+        return ranking.survey(
+            queue, shared_files, lambda task: not task.assigned_to and bool(offered(queue, task))
+        ).ready
+
+    def _is_for_us(self, queue: Queue, task: Task) -> bool:
+        return attempts.resume_at(queue, task, self.began) < inf
+
+    def _profile_for(self, queue: Queue, task: Task) -> str | None:
+        if attempts.resume_at(queue, task, self.began) > queue.now:
+            return None
+        name = self.profiles.for_role(task.role).name
+        profile = self.profiles.get(breakers.stand_in(queue, name) if name in queue.ledger.breakers else name)
+        return profile.name if profile else None
+
+    def _fill_slots(self, queue: Queue) -> None:
+        busy = {attempt.slot for attempt in self.running.values()}
+        free = [slot for slot in self.slots if slot not in busy]
+        # Looking first keeps idle slots off the queue's lock.
+        overdue = any(claiming.is_overdue(task, queue.now) for task in queue.active())
+        if not free or not (overdue or self._ready(queue, self._profile_for)):
+            return
+        seen = claims.sightings(self.project, queue)
+        for slot in free:
+            request = claims.new_request(
+                self.project, f"run/{slot.number}", runner=self.name, profile_for=self._profile_for
+            )
+            try:
+                self._start(slot, claims.take(self.project, request, seen))
+            except QueueError as error:
+                if error.code not in ("not_yet", "no_items", "paused"):
+                    raise
+                return
+
+    def _start(self, slot: Slot, task: Task) -> None:
+        profile = self.profiles.for_role(task.claim.profile if task.claim else None)
+        attempt = Attempt(self.project, slot, task, profile, presence.job_record(self.project, self.name, slot.number))
+        future = self._workers.submit(attempt.run)
+        self.running[future] = attempt
+        future.add_done_callback(lambda _: self._news.set())
+
+    def _stop_attempts(self, should_stop: Callable[[Task], bool]) -> None:
+        for attempt in self.running.values():
+            attempt.must_stop |= should_stop(attempt.task)
+
+    def _collect(self) -> None:
+        for future in [future for future in self.running if future.done()]:
+            profile, outcome = self.running.pop(future).profile, future.result()
+            self.cost += outcome.cost
+            self.tokens += outcome.tokens
+            if outcome.verdict == "logged_out":
+                hint = f"{profile.preset.login}, then: agent-queue run"
+                self._halt(QueueError("logged_out", f"{profile.name} is {outcome.reason}", hint))
+
+    def _halt(self, failure: QueueError) -> None:
+        self.failure = self.failure or failure
+        self.stopping = self.stopping or failure.message
+
+    def _do_chores(self) -> None:
+        began = time.monotonic()
+        if time.time() >= self._renewal_due:  # by the wall clock, which goes on while a laptop sleeps
+            self._renewal_due = time.time() + self.project.settings.lease / 3
+            tasks.decide(self.project, attempts.renew, self.name)
+        if began >= self._chores_due:
+            presence.recover(self.project)
+            tasks.settle(self.project, self.project.store.read())
+            orchestrating.sync_changed_files(self.project)
+            self._chores_due = began + max(CHORE_SECONDS, 20 * (time.monotonic() - began))

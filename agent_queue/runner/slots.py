@@ -1,0 +1,85 @@
+"""Slots: worktrees that are used for one task after another, so that installed dependencies survive."""
+
+from contextlib import ExitStack, suppress
+from itertools import count
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Task
+from agent_queue.git import candidate, layout
+from agent_queue.git.layout import Marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import commands, stacking, workspaces
+from agent_queue.service.project import Project
+from agent_queue.system import ports
+from agent_queue.system.locks import try_lock
+
+
+class Start(NamedTuple):
+    tree: Worktree
+    base: str
+    branch: str
+    resumed: bool
+    marked: tuple[str, ...]
+
+
+class Slot:
+    def __init__(self, project: Project, number: int, port: int) -> None:
+        self.project = project
+        self.number = number
+        self.path = project.root / layout.WORKTREES / project.worktree_name(f"slot-{number}")
+        # Not the task's branch, which keeps the saved work safe while the slot starts from a newer base.
+        self.own_branch = f"agent-queue/{self.path.name}"
+        self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
+
+    def prepare(self, task: Task) -> Start:
+        project = self.project
+        self.save()
+        base = workspaces.starting_point(project, task)
+        branch, saved = workspaces.take_over_branch(project, task, self.path)
+        marker = Marker(project.name, task.id, None, branch, self.own_branch, saved)
+        tree = Worktree(project.repository.ensure_worktree(self.path.name, base, Marker(project.name)))
+        layout.write_marker(self.path, marker)
+        workspaces.record_place(project, task, self.path, branch, base)
+        tree.reset(base, self.own_branch)
+        furnished = commands.furnish(project, tree, **self.variables)
+        marked: tuple[str, ...] = ()
+        if saved:
+            lists, resolve = stacking.task_lists(project.store.read()), stacking.list_merger(project, False)
+            marked = candidate.apply_uncommitted(tree, saved, lists, resolve)
+        layout.write_marker(self.path, replace(marker, furnished=furnished, ready=True))
+        return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked)
+
+    def save(self) -> None:
+        """Put whatever is here on a ref, which frees the slot."""
+        marker = layout.read_marker(self.path)
+        if marker is None or marker.task is None:
+            return
+        workspaces.save(self.project, self.path)
+        if marker.ready and Worktree(self.path).nested_work():
+            self.project.notify(
+                f"Work in an inner repository is kept in {self.project.repository.set_aside(self.path)}"
+            )
+        else:
+            layout.write_marker(self.path, Marker(marker.project))
+
+    def close(self) -> None:
+        with suppress(QueueError, OSError):  # the next run saves what this cannot
+            self.save()
+            git = Worktree(self.path).git
+            git("update-ref", "--no-deref", "HEAD", "HEAD")
+            git("update-ref", "-d", f"refs/heads/{self.own_branch}")
+
+
+def acquire(project: Project, wanted: int, held: ExitStack) -> list[Slot]:
+    """The first slots that no other run has."""
+    slots: list[Slot] = []
+    for number in count(1):
+        if len(slots) == wanted:
+            break
+        if lock := try_lock(project.subfolder("runs") / f"slot-{number}.lock"):
+            held.enter_context(lock)
+            slots.append(Slot(project, number, held.enter_context(ports.reserved())))
+    return slots

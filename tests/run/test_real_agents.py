@@ -1,0 +1,28 @@
+from support.real_agents import offline
+from support.world import boxes, script
+
+
+def test_claude_code_edits_runs_the_check_and_nothing_else(repo, tmp_path):
+    script(repo.path / "tools/check", f"pwd >> {tmp_path}/checked-in")
+    check = 'PYTHONPATH=src "$AGENT_QUEUE_ROOT/tools/check" -q'
+    repo.configured(check=check).plan(boxes(1))
+    turns = [
+        ["Write", {"file_path": "WORKTREE/hello.txt", "content": "hello"}],
+        ["Bash", {"command": check.replace("$AGENT_QUEUE_ROOT", str(repo.path))}],
+        ["Bash", {"command": f"python3 -c \"open('{tmp_path}/not-allowed', 'w')\""}],
+        "Wrote hello.",
+    ]
+    offline(repo, "claude", turns, "agent-queue", "run", "--with", "claude", "-j", "1")
+    task = repo.task(1)
+    assert (repo.landed("hello.txt"), task["result"], task["tokens"]) == ("hello", "Wrote hello.", 440)
+    assert task["cost"] > 0
+    assert "slot-1" in (tmp_path / "checked-in").read_text() and not (tmp_path / "not-allowed").exists()
+
+
+def test_codex_cannot_commit_so_we_do(repo):
+    repo.plan(boxes(1))
+    turns = [["exec_command", {"cmd": "echo hello > hello.txt; git add . && git commit -m mine"}], "Wrote hello."]
+    offline(repo, "codex", turns, "agent-queue", "run", "--with", "codex", "-j", "1")
+    task = repo.task(1)
+    assert (repo.landed("hello.txt"), task["result"], task["tokens"]) == ("hello", "Wrote hello.", 220)
+    assert repo.subjects()[-1] == "task 1"
