@@ -11,7 +11,7 @@ class Item(Struct, kw_only=True):
     line: int
     title: str
     state: Literal["open", "done", "held"]
-    boxes: list[int]  # the lines whose boxes are ticked when it is done
+    boxes: dict[int, str]  # the lines that are ticked when it is done, with a digest of each checklist entry
     end: int = 0  # its last line
     anchor: Anchor = Anchor("")
     description: str = ""
@@ -29,8 +29,13 @@ class Item(Struct, kw_only=True):
     after_ids: tuple[int, ...] = ()  # tasks of the queue
     parallel: bool = False
     optional: bool = False
-    needs_no_change: bool = False
+    is_checkpoint: bool = False
     held_because: str | None = None
+
+    def make_optional(self) -> None:
+        self.optional = True
+        if self.state != "done":
+            self.state, self.held_because = "held", "it is optional"
 
 
 class Document(Struct, kw_only=True):

@@ -20,7 +20,8 @@ def set_anchors(items: Sequence[Item]) -> None:
     namesakes, twins = Counter(item.title for item in items), Counter(identities)
     seen: Counter[tuple[str, str, str]] = Counter()
     for item, identity in zip(items, identities, strict=True):
-        item.anchor = Anchor(*identity, item.key, namesakes[item.title], twins[identity], seen[identity])
+        checklist = tuple(filter(None, item.boxes.values()))
+        item.anchor = Anchor(*identity, item.key, namesakes[item.title], twins[identity], seen[identity], checklist)
         seen[identity] += 1
 
 

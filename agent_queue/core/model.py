@@ -40,6 +40,7 @@ class Anchor(Record, frozen=True):
     namesakes: int = 1  # items of the file with this title
     twins: int = 1  # those of them that share its context and detail too
     ordinal: int = 0  # its place among the twins
+    checklist: tuple[str, ...] = ()  # digests of the boxes inside it, so that one added later is not ticked
 
 
 class Source(Record, frozen=True):
@@ -187,6 +188,7 @@ class TaskFile(Record, frozen=True):
     digest: str = ""
     unit: str | None = None
     order: str | None = None
+    done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on
 
 
 class Event(Record, frozen=True):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from agent_queue.core import editing, graph, lifecycle, matching
 from agent_queue.core.items import Document, Item
 from agent_queue.core.matching import source_of
-from agent_queue.core.model import ACTIVE, FINISHED, Source, Task
+from agent_queue.core.model import ACTIVE, FINISHED, Source, Task, TaskFile
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import digest, listing
 
@@ -25,7 +25,9 @@ def tasks_from(queue: Queue, file: str) -> list[Task]:
     return [task for task in queue.everything() if task.source and task.source.file == file]
 
 
-def sync(queue: Queue, file: str, document: Document) -> Outcome:
+def sync(queue: Queue, file: str, options: TaskFile, document: Document) -> Outcome:
+    done_keys = tuple(item.key.lower() for item in document.items if item.key and item.state == "done")
+    queue.ledger.task_files[file] = replace(options, done_keys=done_keys)
     known = tasks_from(queue, file)
     ids = {index: task.id for index, task in matching.pair(known, document.items).items()}
     outcome = Outcome([], [], [])
@@ -37,13 +39,14 @@ def sync(queue: Queue, file: str, document: Document) -> Outcome:
             source = Source(file, item.line, item.anchor, _digest(item))
             ids[index] = editing.create(queue, ACTOR, source=source, **_fields(item)).id
             outcome.added.append(ids[index])
-    _link(queue, document, ids, outcome)
+    _link(queue, document, ids)
     for task in known:
         if task.id not in paired:
             _remove(queue, queue.get(task.id), outcome)
     # Children first, so that a goal is judged after them.
     for index in sorted(ids, reverse=True):
         _follow_mark(queue, queue.get(ids[index]), document.items[index], outcome)
+    _link_across_files(queue)
     if not document.tolerates_cycles:
         graph.refuse_cycles(queue, queue.changed, f"remove one of those dependencies from {file}")
     return outcome
@@ -57,7 +60,7 @@ def _fields(item: Item) -> dict[str, Any]:
         "files": item.files,
         "role": item.role,
         "optional": item.optional,
-        "needs_no_change": item.needs_no_change,
+        "needs_no_change": item.is_checkpoint,
     }
     return fields | ({"priority_level": item.priority} if item.priority else {})
 
@@ -80,13 +83,15 @@ def _update(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
         outcome.changes.append((task.id, "its text changed"))
         source = replace(source, digest=_digest(item))
     tick = "due" if source.tick == "missed" else source.tick
-    queue.change(task.id, source=replace(source, line=item.line, anchor=item.anchor, gone=False, tick=tick))
+    began = task.status in (*ACTIVE, "completed")
+    anchor = replace(item.anchor, checklist=source.anchor.checklist) if began else item.anchor
+    queue.change(task.id, source=replace(source, line=item.line, anchor=anchor, gone=False, tick=tick))
 
 
-def _link(queue: Queue, document: Document, ids: dict[int, int], outcome: Outcome) -> None:
+def _link(queue: Queue, document: Document, ids: dict[int, int]) -> None:
     items = document.items
     names = {name.lower(): index for index, item in enumerate(items) for name in (item.label, item.key) if name}
-    elsewhere = _keys_elsewhere(queue, document, names)
+    elsewhere = _keys(queue) if any(name.lower() not in names for item in items for name in item.after) else {}
     goals = {items[index].parent for index in ids if not items[index].optional}
     for index, task_id in ids.items():
         item, task = items[index], queue.get(task_id)
@@ -94,11 +99,9 @@ def _link(queue: Queue, document: Document, ids: dict[int, int], outcome: Outcom
             continue
         named = [name.lower() for name in item.after]
         indexes = [*_predecessors(items, index, ids, task), *(names[name] for name in named if name in names)]
-        wanted = [ids[other] for other in indexes if other in ids] + list(item.after_ids)
-        wanted += [elsewhere[name] for name in named if name not in names and name in elsewhere]
+        wanted = [ids[other] for other in indexes if other in ids and not items[other].optional] + list(item.after_ids)
+        wanted += filter(None, (elsewhere.get(name) for name in named if name not in names))
         unknown = [name for name in item.after if name.lower() not in names and name.lower() not in elsewhere]
-        if missing := unknown + [str(other) for other in item.after_ids if not queue.find(other)]:
-            outcome.notes.append((item.line, f"waits for {listing(missing)}, which no task is called"))
         for other in wanted:
             if queue.find(other):
                 queue.recall(other)
@@ -122,11 +125,31 @@ def _own_parent(queue: Queue, task: Task) -> int | None:
     return parent.id if parent and parent.source is None else None
 
 
-def _keys_elsewhere(queue: Queue, document: Document, names: dict[str, int]) -> dict[str, int]:
-    if all(name.lower() in names for item in document.items for name in item.after):
-        return {}
+def _keys(queue: Queue) -> dict[str, int | None]:
+    """Every id that an author gave, with its task. One that was ticked before it was imported has none."""
+    keys: dict[str, int | None] = {key: None for file in queue.ledger.task_files.values() for key in file.done_keys}
     sources = ((task.id, task.source) for task in queue.everything() if task.source and not task.source.gone)
-    return {source.anchor.key.lower(): task_id for task_id, source in sources if source.anchor.key}
+    return keys | {source.anchor.key.lower(): task_id for task_id, source in sources if source.anchor.key}
+
+
+def _link_across_files(queue: Queue) -> None:
+    """A dependency may be imported after the task that names it."""
+    waiting = [task for task in queue.tasks.values() if task.unknown_dependencies and task.source]
+    keys = _keys(queue) if waiting else {}
+    for task in waiting:
+        found = tuple(queue.recall(other).id for name in task.unknown_dependencies if (other := keys.get(name.lower())))
+        source = replace(source_of(task), depends_on=source_of(task).depends_on + found)
+        unknown = tuple(name for name in task.unknown_dependencies if name.lower() not in keys)
+        queue.change(task.id, depends_on=task.depends_on + found, unknown_dependencies=unknown, source=source)
+
+
+def unknown_dependencies(queue: Queue, file: str) -> list[tuple[int, str]]:
+    return [
+        (task.source.line, f"waits for {listing(missing)}, which no task is called")
+        for task in queue.tasks.values()
+        if task.source and task.source.file == file and task.status not in FINISHED
+        if (missing := [*task.unknown_dependencies, *(each for each in task.depends_on if not queue.find(each))])
+    ]
 
 
 def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task) -> list[int]:

@@ -72,8 +72,9 @@ def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list
         for task in list(queue.tasks.values()):
             if task.source and task.source.file == absolute:  # as an imported queue names it
                 queue.change(task.id, source=replace(task.source, file=name))
-        outcomes.append(sync.sync(queue, name, document))
-        queue.ledger.task_files[name] = options
+        outcomes.append(sync.sync(queue, name, options, document))
+    for (name, _, _), outcome in zip(readings, outcomes, strict=True):
+        outcome.notes.extend(sync.unknown_dependencies(queue, name))
     return outcomes
 
 

@@ -1,11 +1,12 @@
 """Our own syntax within a box: `Title -- description #tag !high (id: x) (after: y) (files: a, b) (role: r) [1]`."""
 
 import re
+from functools import lru_cache
 from textwrap import dedent
 
 from agent_queue.core.items import Item
 from agent_queue.core.values import PRIORITIES, as_tag, split_list, unique
-from agent_queue.taskfile.outline import Box
+from agent_queue.taskfile.outline import Box, Heading
 
 _TOKEN = re.compile(
     r"""
@@ -20,6 +21,12 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_CHECKPOINT = re.compile(r"(?i)[\W\d]*(T\d+\W+)?(final )?(checkpoint|チェックポイント)[\s\d*]*($|[-—–:：(])")
+
+
+@lru_cache(maxsize=1)
+def _prose(headings: tuple[Heading, ...]) -> str:
+    return "\n".join(line for heading in headings for line in heading.prose)
 
 
 def state_of(box: Box) -> str:
@@ -28,11 +35,16 @@ def state_of(box: Box) -> str:
 
 def item_from(box: Box, text: str | None = None) -> Item:
     """The box as a task. A dialect that has signs of its own passes the text that is left without them."""
-    item = Item(line=box.line, end=box.end, title="", state="open", boxes=[box.line])
+    item = Item(line=box.line, end=box.end, title="", state="open", boxes={box.line: ""})
     if state_of(box) == "done":
         item.state = "done"
     elif state_of(box) == "held":
         item.state, item.held_because = "held", f"its mark is [{box.mark}], which tools read differently"
+    elif box.text.startswith("~~"):
+        item.state, item.held_because = "held", "it is struck out"
+    if box.starred:
+        item.make_optional()
+    item.prose = _prose(box.headings)
     item.headers = tuple(heading.text for heading in box.headings)
     tags = [tag for header in item.headers if (tag := header_tag(header))]
     text = box.text if text is None else text
@@ -56,6 +68,7 @@ def item_from(box: Box, text: str | None = None) -> Item:
     item.title = title or " ".join(box.text.split())
     item.description = "\n".join([*summary, dedent("\n".join(box.body))]).strip()
     item.tags = unique(tags)
+    item.is_checkpoint = bool(_CHECKPOINT.match(item.title))
     return item
 
 

@@ -33,7 +33,7 @@ def _boxes(blank_text: str) -> tuple[list[Item], Finder]:
     for box in outline.parse(blank_text, "the task file").boxes:
         context = (*(heading.text for heading in box.headings), box.parent.text if box.parent else "")
         body = "\n".join(box.body)
-        items.append(Item(line=box.line, title=box.text, state="open", boxes=[], headers=context, description=body))
+        items.append(Item(line=box.line, title=box.text, state="open", boxes={}, headers=context, description=body))
     set_anchors(items)
     return items, Finder(items)
 
@@ -57,17 +57,18 @@ def tick(text: str, name: str, options: TaskFile, anchors: Sequence[Anchor]) -> 
     """The text with these items ticked, and whether each was found."""
     finder, lines = _tasks(text, name, options), split_lines(text)
     items = [finder.locate(anchor) for anchor in anchors]
-    for number in (number for item in items if item for number in item.boxes):
-        if _mark(lines, number)["mark"].strip().lower() != "x":
-            _set_mark(lines, number, "x")
+    for anchor, item in zip(anchors, items, strict=True):
+        for number, entry in item.boxes.items() if item else ():
+            if entry in ("", *anchor.checklist) and _mark(lines, number)["mark"].strip().lower() != "x":
+                _set_mark(lines, number, "x")
     return "".join(lines), [item is not None for item in items]
 
 
 def remove(text: str, name: str, options: TaskFile, anchor: Anchor) -> str | None:
     """The text without this item. None if it cannot be found, or if other open boxes would go with it."""
     item = locate(text, name, options, anchor)
-    if item is None:
-        return None
+    if item is None or (item.line == 1 and 1 not in item.boxes and text.lstrip("\ufeff").startswith("---")):
+        return None  # the second is an item that is its whole file
     lines = split_lines(text)
     inner = [box.line for box in _boxes(_blank(text))[0] if item.line <= box.line <= item.end]
     if any(number not in item.boxes and _mark(lines, number)["mark"].lower() != "x" for number in inner):

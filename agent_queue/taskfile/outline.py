@@ -16,7 +16,7 @@ MAX_DEPTH = 16
 _GAP = r"[ \t\u00a0\u202f\u3000]"
 _BULLET = r"(?:[-*+]|\d{1,9}[.)])"
 BOX = re.compile(
-    rf"(?P<lead>\ufeff?(?:{_GAP}|>)*+)(?P<bullets>(?:{_BULLET}{_GAP}*+){{0,{MAX_DEPTH + 1}}})"
+    rf"(?P<lead>\ufeff?(?:{_GAP}|>)*+)(?P<bullets>(?:{_BULLET}{_GAP}++){{0,{MAX_DEPTH + 1}}}|{_BULLET})"
     rf"\[(?P<mark>{_GAP}{{0,2}}[^\]\[\d\s]?{_GAP}{{0,2}})\](?![(\[])(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
 )
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")

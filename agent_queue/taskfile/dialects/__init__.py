@@ -1,0 +1,1 @@
+"""The conventions of the tools that write task lists."""

@@ -1,0 +1,37 @@
+"""Ralph plans, which are worked from the top down: `fix_plan.md`, or a plan with `### Task N:` sections."""
+
+import re
+
+from agent_queue.core.items import Item
+from agent_queue.taskfile import ordering, units
+from agent_queue.taskfile.dialects.base import Dialect
+from agent_queue.taskfile.outline import Heading
+
+_PLAN = r"(fix|implementation)[ _-]plan|\bralph\b"
+
+
+class Ralph(Dialect):
+    kind = "Ralph"
+
+    def is_recognised(self) -> bool:
+        title = [heading.text for heading in self.outline.headings[:1] if heading.level == 1]
+        return bool(re.search(_PLAN, " ".join([*self.outline.name.split("/")[-2:], *title]), re.IGNORECASE))
+
+    def arrange(self, items: list[Item]) -> str:
+        return ordering.sequential(items)
+
+
+def _is_task_section(heading: Heading) -> bool:
+    return bool(re.match(r"(?i)\W*(task|iteration) \d+[\w.]*\s*[:.—–-]", heading.text))
+
+
+class RalphSections(Ralph):
+    unit = "section"
+    why_no_task = "it is outside every `Task N:` section"
+
+    def is_recognised(self) -> bool:
+        sections = set(filter(_is_task_section, self.outline.headings))
+        return bool(sections) and any(sections.intersection(box.headings) for box in self.outline.boxes)
+
+    def items(self) -> list[Item]:
+        return units.by_section(self.outline, self.read, _is_task_section, keep_loose=False)

@@ -1,0 +1,38 @@
+"""Conflicts with files declared, beside the same work with them hidden: conflicts.py WORKLOAD.jsonl...
+
+A workload has a line for each change, oldest first: {"commit": "id", "files": ["path", ...]}.
+"""
+
+import json
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from scratch import call, report, repository, workspace
+
+# It appends a line to each of its files, or keeps both sides of a conflict, and takes a second over it.
+AGENT = """sleep 1
+while read -r file; do
+  grep -v '^[<=>]\\{7\\}' "$file" > .kept; mv .kept "$file"
+  grep -qx "task $AGENT_QUEUE_TASK_ID" "$file" || echo "task $AGENT_QUEUE_TASK_ID" >> "$file"
+done < "$1/$AGENT_QUEUE_TASK_ID"
+"""
+
+for workload in map(Path, sys.argv[1:] or sys.exit(__doc__)):
+    changes = [json.loads(line)["files"] for line in workload.read_text().splitlines()]
+    with workspace() as folder:
+        (folder / "agent").write_text(AGENT)
+        for number, paths in enumerate(changes, 1):
+            (folder / str(number)).write_text("".join(f"work/{path}\n" for path in paths))
+        for mode in ("declared", "hidden"):
+            notes = [f" (files: {', '.join(f'work/{path}' for path in paths)})" for paths in changes]
+            tasks = "".join(f"- [ ] Change {n}{note if mode == 'declared' else ''}\n" for n, note in enumerate(notes))
+            files = {f"work/{path}": "start\n" for paths in changes for path in paths}
+            repo = repository(folder / mode, files | {"tasks.md": tasks}, check="true", max_attempts=50)
+            began = time.perf_counter()
+            call(repo, "agent-queue", "run", "tasks.md", "-j", 8, "--command", f"sh {folder}/agent {folder}")
+            seconds = time.perf_counter() - began
+            events = Counter(event["event"] for event in json.loads(call(repo, "agent-queue", "log", "--json")))
+            figures = f"{events['conflict']} conflicts, {events['claimed']} agent runs, {seconds:.0f} s"
+            report(f"{workload.stem}, {len(changes)} tasks, files {mode}", figures, "0" if mode == "declared" else "")

@@ -1,0 +1,37 @@
+import pytest
+from support.queues import claim, queue_of
+
+from agent_queue.core import lifecycle, ranking
+from agent_queue.core.lifecycle import Caller
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "clash"),
+    [
+        ({"files": ["src/a.py"]}, {"files": ["./src/a.py"]}, True),
+        ({"files": ["src/"]}, {"title": "Mend `src/deep/a.py`."}, True),
+        ({"description": "in src/a.py:12"}, {"files": ["src/*.py"]}, True),
+        ({"files": ["src/**/*.py"]}, {"files": ["src/api/*"]}, True),
+        ({"files": ["src/a.py"]}, {"files": ["src/ab.py", "docs/*.md"]}, False),
+        ({"title": "Node.js and/or Deno"}, {"title": "Node.js and/or Bun"}, False),
+        ({"files": ["CHANGELOG.md"]}, {"files": ["CHANGELOG.md"]}, False),
+    ],
+)
+def test_which_tasks_share_a_file(one, other, clash):
+    for queue in (queue_of(one, other), queue_of(other, one)):
+        assert len(ranking.survey(queue, ["CHANGELOG.md"]).ready) == 2 - clash
+
+
+def test_tasks_that_share_a_file_go_in_queue_order():
+    queue = queue_of({"files": ["a"]}, {"files": ["a", "b"]}, {"files": ["b"], "priority_level": 9}, {})
+    assert [claim(queue).id, claim(queue).id] == [1, 4]
+    lifecycle.complete(queue, 1, Caller())
+    assert claim(queue).id == 2
+
+
+def test_what_a_worktree_really_changed_counts_and_is_named(repo):
+    repo.plan("- [ ] one\n- [ ] two (files: README)\n")
+    repo.claim().write({"README": "edited"})
+    repo.aq("claim", "--agent", "a2", code=4)
+    assert repo.aq("status")["waiting_for_files"] == [{"id": 2, "file": "README", "task": 1}]
+    assert "waits for README" in repo.aq("plan").out
