@@ -55,6 +55,8 @@ class Program(NamedTuple):
         return app
 
     def main(self) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
         arguments = sys.argv[1:]
         if arguments[:1] == ["--version"]:
             print(self.name, __version__)

@@ -48,8 +48,9 @@ class Result(NamedTuple):
 
 
 class Git:
-    def __init__(self, top: Path) -> None:
+    def __init__(self, top: Path, local_remote: Path | None = None) -> None:
         self.top = top
+        self.local_remote = local_remote  # our own children work in it, so killed ones leave locks there too
 
     def __call__(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
         return self.must(*args, stdin=stdin, env=env).out
@@ -97,12 +98,15 @@ class Git:
                 handle.proc.wait(processes.GRACE_SECONDS)
             processes.signal_group(handle.proc.pid, signal.SIGKILL)
             return Result(124, b"", f"timed out: no answer within {timeout:g}s")
+        if handle.proc.returncode < 0:  # or its silence would be read as "no"
+            raise QueueError("git_killed", f"git was killed in {self.top}.", "run the same command again")
         return Result(handle.proc.returncode, out, err.decode(errors="replace"))
 
     def _outwait(self, lock: Path) -> bool:
         """Wait for one of git's locks, and remove it if it is a killed command's. False if it stays."""
         checkout = checkout_at(self.top)
-        if not checkout or not lock.resolve().is_relative_to(checkout.common_dir):
+        folders = filter(None, (checkout and checkout.common_dir, self.local_remote))
+        if not any(lock.resolve().is_relative_to(folder) for folder in folders):
             return False
         with suppress(FileNotFoundError):
             seen = lock.stat()

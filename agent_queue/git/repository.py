@@ -94,16 +94,14 @@ class Repository:
         assert route.remote is not None
         flags = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules")
         refspec = f"{commit}:refs/heads/{route.target}"
-        push = (*self._anchored(route.remote), "push", *flags, "--", route.remote, refspec)
-        result = Git(cwd).attempt(*push, timeout=self.network_timeout)
+        url = self.git.attempt("remote", "get-url", "--push", "--", route.remote).out or route.remote
+        folder = None if ":" in url else (self.main.top / Path(url).expanduser()).resolve()
+        anchor = ("-c", f"url.{folder}.insteadOf={url}") if folder else ()  # ../origin.git differs in a worktree
+        push = (*anchor, "push", *flags, "--", route.remote, refspec)
+        result = Git(cwd, folder).attempt(*push, timeout=self.network_timeout)
         if result.ok or _LOST_RACE.search(result.out + result.err):
             return result.ok
         raise _remote_failure(route.remote, result)
-
-    def _anchored(self, remote: str) -> tuple[str, ...]:
-        """Options that make a remote such as ../origin.git mean the same from any worktree."""
-        url = self.git.attempt("remote", "get-url", "--push", "--", remote).out or remote
-        return () if ":" in url or url.startswith(("/", "~")) else ("-c", f"url.{self.main.top / url}.insteadOf={url}")
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out, or is rebasing it."""

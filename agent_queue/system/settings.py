@@ -60,7 +60,7 @@ def load(path: Path) -> Settings:
 
     try:
         # Nodes, not values: they know their lines, and `check: true` stays the command that it is.
-        root = yaml.compose(files.read_text(path, MAX_BYTES), yaml.BaseLoader)
+        root = yaml.compose(files.read_text(path, MAX_BYTES).replace("\u00a0", " "), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         raise _fault(path, line, f"this is not valid YAML ({error.problem})") from error

@@ -1,5 +1,5 @@
 import pytest
-from support.world import Place
+from support.world import Place, finish
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,10 @@ def test_titles_cannot_drive_the_terminal(repo):
     for report in ("list", "plan", "log"):
         out = repo.aq(report).out
         assert "[/bold] $(touch owned)" in out and "\x1b" not in out
+
+
+def test_pasted_settings_and_an_ascii_locale(repo):
+    assert repo.write({".agent-queue.yml": "check:\u00a0make\u00a0test\n"}).aq("init")["check"] == "make test"
+    repo.aq("add", "größe")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "größe" in finish(repo.start("agent-queue", "list", env=ascii_only)).out
