@@ -28,6 +28,7 @@ class Program(NamedTuple):
     examples: list[str]
     modules: dict[str, tuple[str, ...]]  # under cli/commands, with the commands in each
     default: str | None = None
+    leading: tuple[str, ...] = ()  # options with a value, which may come before the command
 
     def commands(self) -> dict[str, str]:
         return {command: module for module, commands in self.modules.items() for command in commands}
@@ -62,12 +63,17 @@ class Program(NamedTuple):
             print(self.name, __version__)
             return
         completing = f"_{self.name.upper().replace('-', '_')}_COMPLETE" in os.environ
+        options: list[str] = []
+        while arguments and arguments[0].partition("=")[0] in self.leading:
+            size = 1 if "=" in arguments[0] else 2
+            options, arguments = options + arguments[:size], arguments[size:]
         first = arguments[0] if arguments else ""
         for_program = first in ("-h", "--help", "--install-completion", "--show-completion") or completing
         if self.default and first not in self.commands() and not for_program:
             arguments.insert(0, first := self.default)
         if not arguments and len(self.commands()) > 1:
             arguments = ["--help"]
+        arguments[1:1] = options
         session = Session(as_json="--json" in arguments)
         gc.disable()  # imports make no garbage worth looking for
         try:

@@ -18,6 +18,7 @@ AGENT_QUEUE = Program(
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
         "reports": ("status", "list", "show", "plan", "log", "logs"),
         "breaker": ("breaker",),
+        "mcp": ("mcp", "setup"),
     },
 )
 AGENT_MERGE = Program(
@@ -28,6 +29,14 @@ AGENT_MERGE = Program(
     default="merge",
 )
 AGENT_ORCHESTRATE = Program("agent-orchestrate", "", [], {"orchestrate": ("orchestrate",)})
+TQ = Program(
+    "tq",
+    "Run expensive commands one at a time, machine-wide. Without a command of its own, it runs yours.",
+    ["tq make test", "tq -q android -t 30m ./gradlew build", "tq --queue-capacity build=2 -q build make", "tq list"],
+    {"lanes": ("run", "list", "logs", "clear")},
+    default="run",
+    leading=("--data-dir", "--queue-capacity"),
+)
 
 
 def agent_queue() -> None:
@@ -40,3 +49,7 @@ def agent_merge() -> None:
 
 def agent_orchestrate() -> None:
     AGENT_ORCHESTRATE.main()
+
+
+def tq() -> None:
+    TQ.main()

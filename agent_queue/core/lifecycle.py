@@ -144,9 +144,10 @@ def excuse(queue: Queue, task_id: int, setback: Setback, reason: str) -> Task:
     return leave(queue, task, "pending", reason=reason) if task.claim and task.claim.runner else task
 
 
-def cancel(queue: Queue, task_id: int, actor: str = OPERATOR, reason: str | None = None) -> Task:
+def cancel(queue: Queue, task_id: int, caller: Caller | None = None) -> Task:
     task = require(queue.get(task_id), ("pending", "held", "failed", "cancelled", *ACTIVE), "cancelled")
-    _move_family(queue, task, ("pending", "held", "failed", *ACTIVE), "cancelled", "cancelled", actor, reason)
+    actor = authorise(task, caller or Caller())
+    _move_family(queue, task, ("pending", "held", "failed", *ACTIVE), "cancelled", "cancelled", actor)
     settle_goal(queue, task.parent)
     return queue.get(task_id)
 
@@ -177,6 +178,16 @@ def retry(queue: Queue, task_id: int) -> Task:
         if goal.status in FINISHED and not task.optional:
             queue.change(goal.id, status="pending", completed_at=None)
     return queue.get(task_id)
+
+
+def requeue(queue: Queue, task_id: int, caller: Caller) -> Task:
+    """Make a task pending, by whichever way leads there from where it is."""
+    task = queue.get(task_id)
+    if task.status in ACTIVE:
+        return release(queue, task_id, caller)
+    if task.status == "pending":
+        return task
+    return unhold(queue, task_id) if task.status == "held" else retry(queue, task_id)
 
 
 def _move_family(

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agent_queue.core.errors import QueueError
+from agent_queue.lanes import line
 from agent_queue.runner.presets import Grant, simple_commands
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.transcripts import Transcript
@@ -16,6 +17,8 @@ from agent_queue.system import processes
 
 def grant_for(project: Project, edit: bool, scratch: Path) -> Grant:
     check = commands.check_for_agents(project) if edit else None
+    if check and project.settings.check_lane:
+        return Grant(edit, [check], scratch, line.default_folder())
     return Grant(edit, simple_commands(check) if check else [], scratch)
 
 

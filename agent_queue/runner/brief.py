@@ -1,5 +1,6 @@
 """What an agent is told: short, and complete."""
 
+import shlex
 from collections.abc import Sequence
 
 from agent_queue.core import graph
@@ -62,11 +63,12 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
 
 
 def _rules(project: Project, task: Task) -> list[str]:
-    check = commands.check_for_agents(project)
+    check, lane = commands.check_for_agents(project), project.settings.check_lane
     rules = [
         "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
         "Do not commit, push, switch branch, tick the task list or call agent-queue. That is done for you.",
         check and f"Your work lands only if this passes, so run it if you can: {check}",
+        lane and f"Put `tq -q {shlex.quote(lane)}` before any other build or test, so that they take turns.",
         "End with a few lines on what you did, for the tasks that follow.",
         "It is fine to change no file."
         if task.needs_no_change

@@ -21,6 +21,7 @@ class Grant(NamedTuple):
     edit: bool
     commands: Sequence[str]
     scratch: Path  # a file for the preset's own use
+    lanes: Path | None = None  # a folder that it must be able to write to
 
 
 class Preset(NamedTuple):
@@ -50,7 +51,8 @@ def _claude(grant: Grant) -> list[str]:
 
 
 def _codex(grant: Grant) -> list[str]:
-    return ["exec", "--json", "--sandbox", "workspace-write" if grant.edit else "read-only", "-"]
+    lanes = ["--add-dir", str(grant.lanes)] if grant.lanes else []
+    return ["exec", "--json", "--sandbox", "workspace-write" if grant.edit else "read-only", *lanes, "-"]
 
 
 def _gemini(grant: Grant) -> list[str]:

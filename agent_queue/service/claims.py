@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 from agent_queue.core import claiming, lifecycle, views
@@ -39,7 +40,9 @@ def sightings(project: Project, queue: Queue, files_too: bool = True) -> dict[st
     return activity.look(project, queue, watched)
 
 
-def claim(project: Project, request: Request, worktree: bool = False, wait: float = 0) -> Json:
+def claim(
+    project: Project, request: Request, worktree: bool = False, wait: float = 0, cancelled: Callable[[], bool] = bool
+) -> Json:
     if worktree:
         project.repository.require_identity()
     deadline = time.monotonic() + wait
@@ -47,12 +50,17 @@ def claim(project: Project, request: Request, worktree: bool = False, wait: floa
         queue = project.store.read()
         try:
             task = take(project, request, sightings(project, queue))
-            return _hand_over(project, task, worktree)
+            view = _hand_over(project, task, worktree)
+            if cancelled():  # nobody will hear of it
+                tasks.decide(project, lifecycle.release, task.id, Caller(view["token"]), "its caller gave up")
+            return view
         except QueueError as error:
             left = deadline - time.monotonic()
             if error.code not in ("not_yet", "paused") or left <= 0:
                 raise
-        project.store.wait(queue.ledger.revision, min(left, RECHECK_SECONDS))
+            project.store.wait(queue.ledger.revision, min(left, RECHECK_SECONDS))
+            if cancelled():
+                raise
 
 
 def take(project: Project, request: Request, seen: dict[str, Sighting]) -> Task:
@@ -111,3 +119,8 @@ def caller_here(project: Project, task_id: int | None, caller: Caller) -> tuple[
     if found and task_id in (None, found[0]):
         return found[0], Caller(caller.token or found[1], caller.agent)
     return task_id, caller
+
+
+def remote_caller(project: Project, task_id: int, token: str | None) -> Caller:
+    """An agent that calls over MCP or HTTP acts on a claimed task only with its token, never as the operator."""
+    return Caller(token or ("" if project.store.read().get(task_id).claim else None))

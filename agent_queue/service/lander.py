@@ -43,7 +43,7 @@ def _more_are_coming(queue: Queue) -> bool:
 
 def main() -> None:
     lock = processes.take_over_lock()
-    for name in [name for name in os.environ if name.startswith(("AGENT_QUEUE_TASK", "AGENT_QUEUE_LANE"))]:
+    for name in [name for name in os.environ if name.startswith("AGENT_QUEUE_TASK")]:
         del os.environ[name]
     project = reopen(Path(sys.argv[1]))
     project.keeps_good_settings = True

@@ -139,7 +139,14 @@ class Train:
                 self.setup_failures[commit] = error
                 return False
             # Python trusts a cached module whose source has the same size and second, as two candidates' can.
-            return commands.run(self.project, self.route.check, self.tree.path, log, PYTHONDONTWRITEBYTECODE="1")
+            return commands.run(
+                self.project,
+                self.route.check,
+                self.project.settings.check_lane,
+                self.tree.path,
+                log,
+                PYTHONDONTWRITEBYTECODE="1",
+            )
 
     def _publish(self, green: list[Landing]) -> bool:
         base, commit = str(green[0].base), str(green[-1].commit)

@@ -1,6 +1,9 @@
 """The environment that our children get."""
 
 import os
+import shutil
+import sys
+from pathlib import Path
 
 # `git rev-parse --local-env-vars`, less those that only carry configuration. A hook sets them, and they beat `git -C`.
 GIT_LOCATION = (
@@ -29,3 +32,8 @@ def forget_git_location() -> None:
 def for_user_command(**extra: str) -> dict[str, str]:
     """For checks, set-up and agents."""
     return {name: value for name, value in os.environ.items() if name not in GIT_LOCATION} | extra
+
+
+def program(name: str) -> str:
+    """One of our programs, as another process can start it: an install need not be on PATH."""
+    return name if shutil.which(name) else str(Path(sys.executable).with_name(name))

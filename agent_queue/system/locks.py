@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -21,11 +21,11 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def try_lock(path: Path, shared: bool = False) -> IO[bytes] | None:
+def try_lock(path: Path) -> IO[bytes] | None:
     """The lock, held until the file is closed, or None if someone has it."""
     file = _open(path)
     try:
-        portalocker.lock(file, (portalocker.LOCK_SH if shared else portalocker.LOCK_EX) | portalocker.LOCK_NB)
+        portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
     except portalocker.AlreadyLocked:
         file.close()
         return None
@@ -33,8 +33,14 @@ def try_lock(path: Path, shared: bool = False) -> IO[bytes] | None:
 
 
 def is_locked(path: Path) -> bool:
-    if not path.exists():
-        return False
-    if probe := try_lock(path, shared=True):
-        probe.close()
-    return probe is None
+    try:
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            portalocker.lock(file, portalocker.LOCK_SH | portalocker.LOCK_NB)
+    except portalocker.AlreadyLocked:
+        return True
+    return False
+
+
+def await_release(path: Path) -> None:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        portalocker.lock(file, portalocker.LOCK_SH)

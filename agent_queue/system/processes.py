@@ -132,6 +132,10 @@ class Ending(NamedTuple):
     timed_out: bool = False
     stopped: bool = False
 
+    @property
+    def succeeded(self) -> bool:
+        return self == Ending(0)
+
 
 def run_logged(
     argv: Sequence[str],

@@ -21,7 +21,7 @@ from agent_queue.cli import programs
 from agent_queue.service.project import open_project
 
 ROOT = Path(__file__).parents[2]
-PROGRAMS = ("agent-queue", "agent-merge", "agent-orchestrate")
+PROGRAMS = ("agent-queue", "agent-merge", "agent-orchestrate", "tq")
 TOOLS = (
     "git sh bash cat cp mv rm ln ls mkdir touch chmod grep sed head tail tr wc env sleep true false test printf echo "
     "basename dirname uname readlink cksum curl ssh-keygen unshare mount setsid flock ip"

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -13,3 +14,5 @@ Unit = Annotated[Literal["leaf", "top", "section"] | None, Option(help="What one
 Order = Annotated[Literal["parallel", "sequential"] | None, Option(help="How tasks follow. Guessed if not given.")]
 With = Annotated[str | None, Option("--with", metavar="PROFILE", help="claude, codex, gemini, or one of your own.")]
 Command = Annotated[str | None, Option(metavar="CMD", help="Any command as the agent. It gets the brief on stdin.")]
+DataDir = Annotated[Path | None, Option(metavar="DIR", help="The lanes' folder, or set TASK_QUEUE_DATA_DIR.")]
+Capacities = Annotated[list[str] | None, Option(metavar="LANE=N", help="Let N commands run at once in a lane.")]

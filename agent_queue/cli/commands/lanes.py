@@ -1,0 +1,99 @@
+import shlex
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from agent_queue.cli import tables
+from agent_queue.cli.commands.options import Capacities, DataDir
+from agent_queue.cli.session import Session
+from agent_queue.core.errors import usage
+from agent_queue.core.values import parse_duration
+from agent_queue.core.views import Json
+from agent_queue.lanes import running
+from agent_queue.lanes.line import Lanes, parse_capacities
+
+NO_PROJECT = True
+CONTEXT = {"run": {"allow_interspersed_args": False}}
+TIMED_OUT, CANNOT_RUN, NOT_FOUND, SIGNALLED = 124, 126, 127, 128
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON, also on a terminal.")]
+
+
+def run(
+    session: Session,
+    command: Annotated[list[str], Argument(metavar="CMD...")],
+    queue: Annotated[str, Option("--queue", "-q", metavar="LANE", help="The lane to wait in.")] = "global",
+    timeout: Annotated[str, Option("--timeout", "-t", metavar="DUR", help="The limit on running time.")] = "1200",
+    folder: Annotated[Path | None, Option("--dir", "-C", metavar="DIR", help="Where to run it.")] = None,
+    data_dir: DataDir = None,
+    queue_capacity: Capacities = None,
+) -> int:
+    """Wait for a turn, then run the command. Its output and exit code pass through; 124 is a time-out.
+
+    $ tq -q build -t 30m make -j8
+    """
+    seconds, lanes = parse_duration(timeout), Lanes(data_dir, parse_capacities(queue_capacity))
+    if folder and not folder.is_dir():
+        raise usage(f"{folder} is not a folder.", "tq --help")
+    is_shell_text = len(command) == 1 and " " in command[0] and not shutil.which(command[0])
+    for number in (signal.SIGTERM, signal.SIGINT):  # while waiting; a running command gets them itself
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(SIGNALLED + received))
+    waiting = session.notify if sys.stderr.isatty() else len
+    with lanes.turn(queue, command[0] if is_shell_text else shlex.join(command), waiting=waiting) as turn:
+        try:
+            ending = running.in_the_open(["sh", "-c", *command] if is_shell_text else command, folder, seconds, turn)
+        except (FileNotFoundError, PermissionError) as error:
+            session.notify(f"tq: {command[0]}: {error.strerror}")
+            return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
+    if ending.timed_out:
+        session.notify(f"tq: timed out after {seconds:g}s")
+    return TIMED_OUT if ending.timed_out else SIGNALLED - ending.code if ending.code < 0 else ending.code
+
+
+def list_(session: Session, data_dir: DataDir = None, queue_capacity: Capacities = None, json: AsJson = False) -> None:
+    """Show what is running and waiting.
+
+    $ tq list --json
+    """
+
+    def text(listing: Json) -> str | None:
+        keys = ("id", "queue_name", "status", "pid", "command")
+        tables.table(("ID", "LANE", "STATUS", "PID", "COMMAND"), ([t[key] for key in keys] for t in listing["tasks"]))
+        return None if listing["tasks"] else "The lanes are empty."
+
+    session.is_report = True
+    session.answer(Lanes(data_dir).listing(), text)
+
+
+def logs(
+    session: Session,
+    count: Annotated[int, Option("-n", min=1, help="How many.")] = 20,
+    data_dir: DataDir = None,
+    queue_capacity: Capacities = None,
+    json: AsJson = False,
+) -> None:
+    """Show the latest events.
+
+    $ tq logs -n 50
+    """
+
+    def text(found: Json) -> None:
+        keys = ("timestamp", "task_id", "queue_name", "event", "exit_code", "command")
+        rows = ([entry.get(key) for key in keys] for entry in found["entries"])
+        tables.table(("UTC", "ID", "LANE", "EVENT", "EXIT", "COMMAND"), rows)
+
+    session.is_report = True
+    session.answer({"entries": Lanes(data_dir).events.latest(count)}, text)
+
+
+def clear(session: Session, data_dir: DataDir = None, queue_capacity: Capacities = None, json: AsJson = False) -> None:
+    """Cancel everything that is waiting. Running commands are left to finish.
+
+    $ tq clear
+    """
+    session.answer(Lanes(data_dir).clear())

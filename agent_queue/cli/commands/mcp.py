@@ -1,0 +1,51 @@
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from agent_queue.cli.commands.options import Capacities, DataDir, DryRun
+from agent_queue.cli.session import Session
+from agent_queue.core.values import split_list
+from agent_queue.core.views import Json
+
+
+def mcp(
+    session: Session,
+    tools: Annotated[
+        str, Option(metavar="SET,...", help="tasks, lanes, goals, relay, breakers or all.")
+    ] = "tasks,lanes",
+    max_log_size: Annotated[float, Option(metavar="MB", min=0.001, help="The size of each log.")] = 5,
+    max_output_files: Annotated[int, Option(min=1, help="How many output logs are kept.")] = 50,
+    tail_lines: Annotated[int, Option(min=1, help="Lines of output shown for a failure.")] = 50,
+    lock_timeout: Annotated[float, Option(metavar="MINUTES", min=0.01, help="The longest run.")] = 120,
+    data_dir: DataDir = None,
+    queue_capacity: Capacities = None,
+) -> None:
+    """Serve the queue and the lanes to an MCP client, over stdio.
+
+    $ agent-queue mcp --tools all
+    """
+    from agent_queue.lanes.line import Lanes, parse_capacities
+    from agent_queue.mcp import server
+    from agent_queue.service.lane_tasks import LaneTasks
+
+    lanes = Lanes(data_dir, parse_capacities(queue_capacity), int(max_log_size * 1e6))
+    lane_tasks = LaneTasks(lanes, max_output_files, tail_lines, lock_timeout * 60)
+    server.serve(split_list(tools), session.project_name, lane_tasks, session.notify)
+
+
+def setup(
+    session: Session,
+    client: Annotated[Literal["claude", "codex", "gemini", "cursor"], Argument()],
+    remove: Annotated[bool, Option("--remove", help="Take it out again.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Add the MCP server, a few instructions and sandbox access to a client's project settings. Safe to repeat.
+
+    $ agent-queue setup claude
+    """
+    from agent_queue.service import client_setup
+
+    def text(report: Json) -> str:
+        return "\n".join([*(each["diff"] for each in report["changes"]), report["next"]])
+
+    session.answer(client_setup.apply(session.project(must_exist=False).root, client, remove, dry_run), text)

@@ -1,0 +1,1 @@
+"""Lanes: machine-wide lines for expensive commands."""

@@ -1,0 +1,120 @@
+"""What the server remembers for its one client, and how it runs the services for it."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from agent_queue.core import claiming
+from agent_queue.core.errors import QueueError, explained
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.views import Json
+from agent_queue.service import claims, tasks
+from agent_queue.service.project import Notify, Project, open_project
+
+PATIENCE_SECONDS = 45  # the shortest limit that a client is known to have is 60
+PROGRESS_SECONDS = 2
+
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+ADDS = ToolAnnotations(destructive_hint=False, open_world_hint=False)
+SETS = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False)
+PUBLISHES = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=True)
+RUNS = ToolAnnotations(destructive_hint=True, open_world_hint=True)
+
+
+class Call:
+    """One call in progress, as the thread that works on it sees it."""
+
+    def __init__(self) -> None:
+        self.over = threading.Event()
+        self.news = "Working."
+
+    def cancelled(self) -> bool:
+        return self.over.is_set()
+
+    def say(self, news: str) -> None:
+        self.news = news
+
+
+class Connection:
+    def __init__(self, app: MCPServer, project_name: str | None, notify: Notify) -> None:
+        self.app = app
+        self.agent = os.environ.get("AGENT_QUEUE_AGENT") or f"mcp-{os.urandom(3).hex()}"
+        self._project_name, self._notify = project_name, notify
+        self._project: Project | None = None
+        self._tokens: dict[int, str] = {}
+        self._renewed: set[int] = set()
+        self._closed = threading.Event()
+        self._threads = ThreadPoolExecutor(256)
+
+    def tool(self, annotations: ToolAnnotations) -> Callable[[Callable[..., Any]], object]:
+        """Without output schemas, which every agent would pay for in context."""
+        return self.app.tool(annotations=annotations, structured_output=False)
+
+    async def do(self, work: Callable[[Call], object], context: Context[Any, Any] | None = None) -> str:
+        call = Call()
+        future = asyncio.wrap_future(self._threads.submit(work, call))
+        try:
+            ticks = 0
+            while not (await asyncio.wait([future], timeout=PROGRESS_SECONDS))[0]:
+                if context:
+                    await context.report_progress(ticks := ticks + 1, message=call.news)
+            answer = future.result()
+        except Exception as error:
+            raise ToolError(msgspec.json.encode(explained(error).as_json()).decode()) from error
+        finally:
+            call.over.set()
+        return answer if isinstance(answer, str) else msgspec.json.encode(answer).decode()
+
+    def project(self, create: bool = False) -> Project:
+        """Opened late, since the lanes need no repository."""
+        if self._project is None:
+            at = Path(folder) if (folder := os.environ.get("CLAUDE_PROJECT_DIR")) else None
+            self._project = open_project(self._project_name, create=create, notify=self._notify, at=at)
+            threading.Thread(target=self._renew, args=(self._project,), daemon=True).start()
+        return self._project
+
+    def claim(
+        self, call: Call, agent: str | None, worktree: bool = False, wait: float = 0, task_id: int | None = None
+    ) -> Json:
+        project = self.project()
+        request = claims.new_request(project, agent or self.agent, task_id=task_id)
+        task = claims.claim(project, request, worktree, min(wait, PATIENCE_SECONDS), call.cancelled)
+        self._tokens[task["id"]] = task["token"]
+        self._renewed.add(task["id"])
+        return task
+
+    def caller(self, task_id: int, token: str | None = None) -> Caller:
+        return claims.remote_caller(self.project(), task_id, token or self._tokens.get(task_id))
+
+    def forget(self, task_id: int) -> None:
+        """For a claim that the client has ended itself."""
+        self._renewed.discard(task_id)
+        self._tokens.pop(task_id, None)
+
+    def _renew(self, project: Project) -> None:
+        project.keeps_good_settings = True
+        pause = 0.0
+        while not self._closed.wait(pause or 1):
+            with suppress(QueueError, OSError):
+                pause = project.settings.lease / 3
+            for task_id in list(self._renewed):
+                try:
+                    tasks.decide(project, claiming.heartbeat, task_id, Caller(self._tokens.get(task_id, "")))
+                except (QueueError, OSError) as error:
+                    if explained(error).code in ("claim_lost", "illegal_state"):
+                        self._renewed.discard(task_id)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._threads.shutdown()

@@ -1,0 +1,99 @@
+from typing import Any, Literal
+
+from mcp.server.mcpserver import Context
+
+from agent_queue.core import claiming, editing
+from agent_queue.core.errors import QueueError
+from agent_queue.core.values import parse_priority
+from agent_queue.core.views import Json, task_view
+from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, SETS, Call, Connection
+from agent_queue.service import finishing, steering, tasks
+
+_WHEN_NONE = {"no_items": "stop", "not_yet": "call again, with wait_seconds", "paused": "call again later"}
+
+
+def add(connection: Connection) -> None:
+    @connection.tool(ADDS)
+    async def create_task(
+        title: str,
+        goal_id: int | None = None,
+        description: str = "",
+        priority: int = 5,
+        dependencies: list[int] | None = None,
+    ) -> str:
+        """Add a task. Priority is 1 to 10, highest first. Dependencies are task ids."""
+
+        def work(_: Call) -> Json:
+            fields = {"description": description, "parent": goal_id, "depends_on": dependencies or ()}
+            level = parse_priority(priority)
+            return task_view(
+                tasks.decide(connection.project(create=True), editing.add, title=title, priority_level=level, **fields)
+            )
+
+        return await connection.do(work)
+
+    @connection.tool(ADDS)
+    async def get_next_task(
+        context: Context[Any, Any], agent: str | None = None, worktree: bool = False, wait_seconds: float = 0
+    ) -> str:
+        """Claim the best ready task. To change code, pass worktree true and edit only in the folder returned."""
+
+        def work(call: Call) -> Json:
+            try:
+                return connection.claim(call, agent, worktree, wait_seconds)
+            except QueueError as error:
+                if error.code not in _WHEN_NONE:
+                    raise
+                return error.as_json() | {"hint": _WHEN_NONE[error.code]}
+
+        return await connection.do(work, context)
+
+    @connection.tool(SETS)
+    async def update_task_status(
+        task_id: int,
+        status: Literal["pending", "in_progress", "completed", "failed", "cancelled"],
+        result: str | None = None,
+        error: str | None = None,
+        token: str | None = None,
+    ) -> str:
+        """Give back, claim, complete (with no merge), fail or cancel a task. A token is needed only after a restart."""
+
+        def work(call: Call) -> Json:
+            project = connection.project()
+            if status == "in_progress" and not (task := project.store.read().get(task_id)).claim:
+                return connection.claim(call, None, task_id=task_id)
+            caller = connection.caller(task_id, token)
+            if status == "in_progress":
+                return task_view(tasks.decide(project, claiming.heartbeat, task.id, caller))
+            task = steering.move(project, task_id, status, caller, error or result if status == "failed" else result)
+            connection.forget(task_id)
+            return task_view(task)
+
+        return await connection.do(work)
+
+    @connection.tool(PUBLISHES)
+    async def finish_task(
+        context: Context[Any, Any], task_id: int, result: str | None = None, token: str | None = None
+    ) -> str:
+        """Commit the task's worktree, check it, merge it and tick its box. On status queued, call it again."""
+
+        def work(call: Call) -> Json:
+            caller = connection.caller(task_id, token)
+            return finishing.done(connection.project(), task_id, caller, result, PATIENCE_SECONDS, call.cancelled)
+
+        return await connection.do(work, context)
+
+    @connection.tool(READS)
+    async def get_task(task_id: int) -> str:
+        """One task in full."""
+        return await connection.do(lambda _: tasks.shown(connection.project(), task_id))
+
+    @connection.tool(READS)
+    async def list_tasks(goal_id: int | None = None, status: str | None = None, limit: int = 50) -> str:
+        """Tasks in queue order. Status may also be ready or blocked."""
+        return await connection.do(lambda _: tasks.listed(connection.project(), status, goal=goal_id)[: max(limit, 0)])
+
+    @connection.tool(READS)
+    async def queue_status() -> str:
+        """The counts, who is doing what, and why nothing is moving if nothing is."""
+        return await connection.do(lambda _: tasks.status(connection.project()))

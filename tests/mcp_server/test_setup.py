@@ -1,0 +1,44 @@
+import json
+
+import pytest
+from support.real_agents import offline
+from support.world import boxes
+
+THEIRS = {
+    ".mcp.json": json.dumps({"mcpServers": {"other": {"command": "x"}}}, indent=4) + "\n",
+    ".claude/settings.json": json.dumps({"permissions": {"allow": ["Bash(ls)"]}}, indent=2) + "\n",
+    ".codex/config.toml": '# mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "x"\n',
+    "AGENTS.md": "# Rules\r\nBe kind.\r\n",
+}
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini", "cursor"])
+def test_setup_keeps_the_rest_repeats_safely_and_can_be_removed(repo, client):
+    repo.commit(THEIRS)
+    changes = repo.aq("setup", client)["changes"]
+    assert any("agent-queue prime" in change["diff"] for change in changes)
+    assert all("run_task" not in change["diff"] for change in changes)
+    assert repo.aq("setup", client)["changes"] == []
+    repo.aq("setup", client, "--remove")
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_settings_that_cannot_be_read_are_left_alone(repo):
+    repo.commit({".claude/settings.json": "{ // a comment\n}"})
+    assert repo.aq("setup", "claude", code=1)["error"] == "bad_client_settings"
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_claude_code_works_a_task_through_the_settings_that_setup_wrote(repo, home):
+    repo.plan(boxes(1))
+    repo.aq("setup", "claude")
+    trusted = {"projects": {str(repo.path): {"hasTrustDialogAccepted": True}}}
+    (home / ".claude.json").write_text(json.dumps(trusted))
+    turns = [
+        ["mcp__agent-queue__get_next_task", {"worktree": True}],
+        ["Write", {"file_path": "WORKTREE/hello.txt", "content": "hello"}],
+        ["mcp__agent-queue__finish_task", {"task_id": 1}],
+        "Done.",
+    ]
+    offline(repo, "claude", turns, "claude", "-p", "Work the queue.", "--permission-mode", "acceptEdits")
+    assert (repo.landed("hello.txt"), repo.landed("tasks.md")) == ("hello", "- [x] task 1")
