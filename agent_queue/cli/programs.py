@@ -17,6 +17,7 @@ AGENT_QUEUE = Program(
         "work": ("claim", "done", "complete", "yield", "fail", "release", "heartbeat"),
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
         "reports": ("status", "list", "show", "plan", "log", "logs"),
+        "goals": ("decompose", "relay"),
         "breaker": ("breaker",),
         "mcp": ("mcp", "setup"),
     },

@@ -23,6 +23,7 @@ _EXIT_CODES = {
     "queued": 4,
     "conflict": 5,
     "check_failed": 6,
+    "low_quality": 6,
     "claim_lost": 7,
     "merged": 0,
     "completed": 0,

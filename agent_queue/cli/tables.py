@@ -118,3 +118,15 @@ def breaker_table(breakers: list[Json]) -> str | None:
         ("PROFILE", "STATE", "FAILURES", "UNTIL", "FALLBACK", "WHY"), ([each[key] for key in keys] for each in breakers)
     )
     return None if breakers else "Every breaker is closed."
+
+
+def relays_table(relays: list[Json]) -> str | None:
+    keys = ("id", "status", "name", "completed", "total", "tokens_left", "reason")
+    headers = ("RELAY", "STATUS", "GOAL", "DONE", "OF", "TOKENS LEFT", "NOTE")
+    table(headers, ([each[key] for key in keys] for each in relays))
+    return None if relays else "No relays."
+
+
+def relay_table(relay: Json) -> None:
+    relays_table([relay])
+    table(("STEP", "TASK", "ROLE", "STATUS", "FAILED", "QUALITY", "TOKENS"), (list(s.values()) for s in relay["steps"]))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from agent_queue.core import breakers, claiming, landings, lifecycle
+from agent_queue.core import breakers, claiming, landings, lifecycle, relays
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Landing, Setback, Task
 from agent_queue.core.queue import Queue
@@ -36,8 +36,8 @@ class Outcome(NamedTuple):
 
 def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -> None:
     assert claimed.claim is not None and claimed.claim.profile is not None
-    task, caller, profile = queue.get(claimed.id), Caller(claimed.claim.token), claimed.claim.profile
-    task = queue.change(task.id, tokens=task.tokens + outcome.tokens, cost=task.cost + outcome.cost)
+    caller, profile = Caller(claimed.claim.token), claimed.claim.profile
+    task = relays.spend(queue, claimed.id, outcome.tokens, outcome.cost)
     if outcome.verdict in ("limited", "logged_out"):
         breakers.trip(queue, profile, outcome.reason, outcome.until)
     if not task.claim or task.claim.token != caller.token or task.status == "merging":

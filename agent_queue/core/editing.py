@@ -1,5 +1,6 @@
 """Creating tasks, and the decisions that a person makes about them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -89,6 +90,14 @@ def _check_links(queue: Queue, task_id: int | None, fields: dict[str, Any]) -> N
     queue.change(parent.id, goal=True)
     if parent.status == "held" and task_id is None:
         fields["status"] = "held"
+
+
+def adopt(queue: Queue, goal_id: int, task_ids: Sequence[int]) -> None:
+    """Make these tasks part of a goal, but for those that have one."""
+    goal = require(queue.get(goal_id), ("pending", "held"), "given a child")
+    queue.change(goal_id, goal=True)
+    for task in map(queue.get, task_ids):
+        queue.change(task.id, parent=task.parent or goal_id, status=goal.status)
 
 
 def pin(queue: Queue, task_id: int, aspect: str, **advice: Any) -> None:

@@ -16,6 +16,7 @@ class Item(Struct, kw_only=True):
     anchor: Anchor = Anchor("")
     description: str = ""
     headers: tuple[str, ...] = ()
+    list_title: str = ""
     prose: str = ""  # what its sections say outside their boxes
     tags: tuple[str, ...] = ()
     key: str | None = None  # an id that its author gave it

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from agent_queue.core import graph
+from agent_queue.core import breakers, graph
 from agent_queue.core.errors import QueueError, claim_lost
 from agent_queue.core.model import ACTIVE, FINISHED, Setback, Status, Task
 from agent_queue.core.queue import Queue
@@ -52,6 +52,9 @@ def leave(queue: Queue, task: Task, status: Status, **fields: Any) -> Task:
             raise QueueError("busy", f"Task {task.id} is being pushed right now.", "agent-merge status")
         queue.change_landing(landing.id, status="cancelled", finished_at=queue.now)
     fields.setdefault("reason", None)
+    held_goals = (goal for goal in graph.lineage(queue, task) if goal.status == "held")
+    if task.status in ACTIVE and status == "pending" and (goal := next(held_goals, None)):
+        status, fields["reason"] = "held", goal.reason
     agent = task.agent if status in ("completed", "failed") else None
     return queue.change(task.id, status=status, agent=agent, claim=None, touched_files=(), **fields)
 
@@ -65,6 +68,8 @@ def complete(queue: Queue, /, task_id: int, caller: Caller, result: str | None =
     if any(child.status not in FINISHED and not child.optional for child in graph.descendants(queue, task)):
         message = f"Task {task_id} is a goal, which completes when its children have."
         raise QueueError("illegal_state", message, f"agent-queue show {task_id}")
+    if task.claim and not task.claim.runner:
+        breakers.record_success(queue, task.claim.agent)
     return finish(queue, task, actor, result, **fields)
 
 
@@ -85,8 +90,12 @@ def finish(queue: Queue, task: Task, actor: str, result: str | None = None, **fi
     return task
 
 
+def last_line(result: str | None) -> str:
+    return (result or "").strip().rpartition("\n")[2]
+
+
 def declares_no_change(result: str | None) -> bool:
-    return (result or "").strip().rpartition("\n")[2].lstrip("*` ").startswith("NO CHANGE:")
+    return last_line(result).lstrip("*` ").startswith("NO CHANGE:")
 
 
 def is_fulfilled(children: Sequence[Task], landing: Sequence[int] = ()) -> bool:
@@ -114,6 +123,8 @@ def fail(queue: Queue, task_id: int, caller: Caller, reason: str) -> Task:
     actor = authorise(task, caller)
     require(task, ("pending", *ACTIVE), "failed")
     queue.log("failed", task_id, actor, one_line(reason))
+    if task.claim and actor != OPERATOR:
+        breakers.record_failure(queue, actor, reason, task_id)
     setback = Setback("reported" if task.claim and actor != OPERATOR else OPERATOR, tail_of(reason), at=queue.now)
     return leave(queue, task, "failed", reason=tail_of(reason), attempts=task.attempts + 1, setback=setback)
 
@@ -125,12 +136,10 @@ def charge(queue: Queue, task_id: int, setback: Setback, reason: str, max_attemp
     setback = replace(setback, at=queue.now, conflicts=conflicts)
     task = queue.change(task_id, attempts=task.attempts + 1, setback=setback, reason=reason)
     queue.log(setback.kind, task_id, task.agent, reason)
-    if task.claim is None:
-        return task
     if task.attempts >= max_attempts:
         queue.log("failed", task_id, task.agent, reason)
         return leave(queue, task, "failed", reason=reason)
-    return leave(queue, task, "pending", reason=reason) if task.claim.runner else task
+    return leave(queue, task, "pending", reason=reason) if task.claim and task.claim.runner else task
 
 
 def excuse(queue: Queue, task_id: int, setback: Setback, reason: str) -> Task:

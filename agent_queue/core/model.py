@@ -120,7 +120,6 @@ class Task(Record, frozen=True):
     hidden: bool = False
     tokens: int = 0
     cost: float = 0
-    quality: float | None = None
     relay: Relay | None = None
 
 

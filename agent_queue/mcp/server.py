@@ -6,7 +6,7 @@ from mcp.server import MCPServer
 from agent_queue import __version__
 from agent_queue.core.errors import usage
 from agent_queue.core.values import listing
-from agent_queue.mcp import lane_tools, task_tools
+from agent_queue.mcp import breaker_tools, goal_tools, lane_tools, relay_tools, task_tools
 from agent_queue.mcp.connection import Connection
 from agent_queue.service.lane_tasks import LaneTasks
 from agent_queue.service.project import Notify
@@ -23,6 +23,9 @@ def serve(sets: Sequence[str], project_name: str | None, lane_tasks: LaneTasks, 
         known: dict[str, Callable[[Connection], None]] = {
             "tasks": task_tools.add,
             "lanes": lambda connection: lane_tools.add(connection, lane_tasks),
+            "goals": goal_tools.add,
+            "relay": relay_tools.add,
+            "breakers": breaker_tools.add,
         }
         if unknown := set(sets) - {*known, "all"}:
             raise usage(f"There is no tool set {listing(unknown)}. There are {listing(known)} and all.")

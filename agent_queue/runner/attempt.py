@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from agent_queue.core import attempts, lifecycle
+from agent_queue.core import attempts, lifecycle, relays
 from agent_queue.core.attempts import LOGGED_OUT, Outcome
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.model import Landing, Task
@@ -99,6 +99,8 @@ class Attempt:
         if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
             reason = "the agent switched branch, or left a rebase or merge half done"
             return Outcome("failed", "git_misused", reason, reason)
+        if why := relays.shortfall(self.project.store.read(), self.task, result):
+            return Outcome("failed", relays.LOW_QUALITY, why, f"{result}\n({why})")
         if tree.git("rev-parse", "HEAD") != base:  # it committed, and may have pulled
             base = (
                 tree.git.attempt("merge-base", "HEAD", workspaces.starting_point(self.project, self.task)).out or base

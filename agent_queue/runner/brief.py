@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from agent_queue.core import graph
+from agent_queue.core import graph, relays
 from agent_queue.core.model import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import clipped, listing, one_line, printable
@@ -19,10 +19,13 @@ def write(
     project: Project, queue: Queue, task: Task, profile: Profile, resumed: bool = False, marked: Sequence[str] = ()
 ) -> str:
     role = [f"You are the {task.role}." if task.role else "", profile.settings.instructions]
+    in_relay = relays.relay_of(queue, task)
     sections = {
         "Your role": "\n".join(filter(None, role)),
-        "Context": "\n".join(_context(project, queue, task)),
-        "Results of earlier tasks": graph.earlier_results(queue, task),
+        "Context": relays.baton_text(relays.baton(queue, task))
+        if in_relay
+        else "\n".join(_context(project, queue, task)),
+        "Results of earlier tasks": "" if in_relay else graph.earlier_results(queue, task),
         "Last attempt": _last_attempt(task, resumed, marked),
         "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task)),
     }
@@ -39,7 +42,10 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
         lines.append(f"Files: {listing(task.files, 40)}")
     if task.source:
         item = task_files.item_of(project, queue, task)
-        lines.append("From: " + " > ".join((task.source.file, *(item.headers if item else task.tags))))
+        lines.append(
+            "From: "
+            + " > ".join((task.source.file, *(filter(None, (item.list_title, *item.headers)) if item else task.tags)))
+        )
         if specs := task_files.specs_beside(project, task.source.file):
             lines.append(f"Read as needed: {listing(specs, 12)}")
         if item and item.prose:

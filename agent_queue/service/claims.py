@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from agent_queue.core import claiming, lifecycle, views
+from agent_queue.core import claiming, graph, lifecycle, relays, views
 from agent_queue.core.claiming import Request, Sighting
 from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
@@ -98,6 +98,11 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
             tasks.decide(project, lifecycle.release, task.id, Caller(view["token"]), str(error))
             raise
         view["worktree"] = str(project.root / str(task.worktree))
+    queue = project.store.read() if task.parent or task.depends_on else None
+    if queue and relays.relay_of(queue, task):
+        view["baton"] = relays.baton_text(relays.baton(queue, task))
+    elif queue and (results := graph.earlier_results(queue, task)):
+        view["earlier_results"] = results
     if task.setback and task.setback.detail:
         view["last_failure"] = task.setback.detail
     return views.task_view(task) | view

@@ -101,6 +101,8 @@ def complete(
     task = project.store.read().get(task_id)
     lifecycle.authorise(task, caller)
     fields: Json = {"branch": branch} if branch else {}
+    if not force:
+        tasks.require_quality(project, task_id, caller, result)
     if task.status != "completed" and project.main and not force:
         here = _own_worktree_here(project)
         branch = branch or task.branch or (here.git.current_branch() if here else None)

@@ -67,6 +67,8 @@ def nothing_to_land(task: Task) -> QueueError:
 
 
 def submit(project: Project, wanted: Landing, caller: Caller) -> Landing:
+    if wanted.task:
+        tasks.require_quality(project, wanted.task, caller, wanted.result)
     if wanted.route.check is None and project.settings.check != NONE:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
     return tasks.decide(project, landings.request, replace(wanted, host=project.host), caller)

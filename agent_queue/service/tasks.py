@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from agent_queue.core import lifecycle, views
-from agent_queue.core.errors import usage
+from agent_queue.core import lifecycle, relays, views
+from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model import FINISHED, STATUSES, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import as_tag
@@ -29,6 +29,16 @@ def settle(project: Project, queue: Queue) -> None:
         from agent_queue.service import ticks
 
         ticks.tick_on_disk(project)
+
+
+def require_quality(project: Project, task_id: int, caller: lifecycle.Caller, result: str | None) -> None:
+    """The gate of a relay's step."""
+    queue = project.store.read()
+    task = queue.get(task_id)
+    if task.status in ("pending", "held", "in-progress") and relays.shortfall(queue, task, result):
+        why = decide(project, relays.gate, task_id, caller, result, project.settings.max_attempts)
+        hint = "do the step again, and end its result with a line such as QUALITY: 0.9"
+        raise QueueError(relays.LOW_QUALITY, f"Task {task_id} is not accepted: {why}.", hint)
 
 
 def retry(project: Project, task_ids: list[int], everything: bool) -> list[Task]:

@@ -11,7 +11,7 @@ from agent_queue.taskfile.outline import Box, Heading
 _TOKEN = re.compile(
     r"""
       (?P<literal> (?P<ticks>`++) .+? (?<!`)(?P=ticks)(?!`) )
-    | \\(?P<escaped> [\\#!(\[<—`-] )
+    | \\(?P<escaped> [\\#!(\[<—`~-] )
     | (?P<comment> <!-- .*? --> )
     | \( (?P<field>id|after|files|role) \s*: (?P<value> (?:[^()]|\([^()]*\))*+ ) \)
     | (?<!\S) \#(?P<tag> (?![\d.]+(?![\w-])) \w[^\s\#,.;:!?()\[\]*"']* ) (?![^\s,.;:!?)])
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_CHECKPOINT = re.compile(r"(?i)[\W\d]*(T\d+\W+)?(final )?(checkpoint|チェックポイント)[\s\d*]*($|[-—–:：(])")
+CHECKPOINT = re.compile(r"(?i)[\W\d]*(T\d+\W+)?(final )?(checkpoint|チェックポイント)[\s\d*]*($|[-—–:：(])")
 
 
 @lru_cache(maxsize=1)
@@ -68,7 +68,7 @@ def item_from(box: Box, text: str | None = None) -> Item:
     item.title = title or " ".join(box.text.split())
     item.description = "\n".join([*summary, dedent("\n".join(box.body))]).strip()
     item.tags = unique(tags)
-    item.is_checkpoint = bool(_CHECKPOINT.match(item.title))
+    item.is_checkpoint = bool(CHECKPOINT.match(item.title))
     return item
 
 

@@ -54,6 +54,7 @@ class Outline(Struct):
     boxes: list[Box]
     headings: list[Heading]
     hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
+    title: str = ""
 
 
 def split_lines(text: str) -> list[str]:
@@ -155,6 +156,7 @@ def _attach_text(outline: Outline) -> None:
     headings = {heading.line: heading for heading in outline.headings}
     tops = [heading for heading in outline.headings if heading.level == 1]
     title = tops[0] if len(tops) == 1 and tops[0] is outline.headings[0] else None
+    outline.title = title.text if title else ""
     enclosing: tuple[Heading, ...] = ()
     section: Heading | None = None
     owner: Box | None = None

@@ -28,7 +28,8 @@ _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
 def read(text: str, name: str, options: TaskFile) -> Document:
     parsed = outline.parse(text, name)
-    dialect = next(each for kind in DIALECTS if (each := kind(parsed)).is_recognised())
+    kinds = (Dialect,) if parsed.front_matter.get("kind") == "agent-queue" else DIALECTS
+    dialect = next(each for kind in kinds if (each := kind(parsed)).is_recognised())
     unit = options.unit or _chosen(parsed, "unit", ("leaf", "top", "section"))
     order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
     items = _overridden(dialect, unit) if unit and unit != dialect.unit else dialect.items()
@@ -38,6 +39,8 @@ def read(text: str, name: str, options: TaskFile) -> Document:
     skipped = parsed.hidden + _not_tasks(dialect, items)
     order = _ORDERS[order](items) if order else dialect.arrange(items)
     set_anchors(items)
+    for item in items:
+        item.list_title = parsed.title
     return Document(
         kind=dialect.kind,
         unit=unit or dialect.unit,

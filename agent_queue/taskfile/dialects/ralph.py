@@ -14,8 +14,7 @@ class Ralph(Dialect):
     kind = "Ralph"
 
     def is_recognised(self) -> bool:
-        title = [heading.text for heading in self.outline.headings[:1] if heading.level == 1]
-        return bool(re.search(_PLAN, " ".join([*self.outline.name.split("/")[-2:], *title]), re.IGNORECASE))
+        return bool(re.search(_PLAN, " ".join([*self.outline.name.split("/")[-2:], self.outline.title]), re.IGNORECASE))
 
     def arrange(self, items: list[Item]) -> str:
         return ordering.sequential(items)

@@ -1,0 +1,68 @@
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from agent_queue.cli import tables
+from agent_queue.cli.commands.options import Command, With
+from agent_queue.cli.session import Session
+from agent_queue.core.errors import usage
+from agent_queue.core.model import Relay
+from agent_queue.core.plans import Strategy
+from agent_queue.core.views import Json
+from agent_queue.service import relaying
+
+
+def decompose(
+    session: Session,
+    goal: str,
+    strategy: Strategy = "parallel",
+    profile: With = None,
+    command: Command = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="It must not exist yet.")] = None,
+) -> None:
+    """Have a planner agent turn a goal into a task list, for you to read, edit and run.
+
+    $ agent-queue decompose "Move auth to JWTs" --strategy hierarchical -o tasks.md
+    """
+    from agent_queue.runner import planner
+
+    def text(plan: Json) -> str:
+        path = " -> ".join(plan["critical_path"])
+        return f"{plan['count']} tasks, width {plan['width']}\ncritical path: {path}\nnext: {plan['next']}"
+
+    project = session.project(create=True)
+    plan = planner.decompose(project, goal, strategy, planner.choose(project, profile, command), output)
+    session.answer(plan | {"next": f"agent-queue run {shlex.quote(os.path.relpath(plan['file']))}"}, text)
+
+
+def relay(
+    session: Session,
+    action: Annotated[Literal["start", "status", "retry", "list"], Argument()],
+    subject: Annotated[str, Argument(metavar="[GOAL|ID]")] = "",
+    step: Annotated[int | None, Argument(metavar="[STEP]", help="With retry: its number, from 1.")] = None,
+    roles: Annotated[str, Option(metavar="A,B,C", help="With start: a step for each.")] = "",
+    token_budget: Annotated[int | None, Option(metavar="N", help="The rest is held once this is spent.")] = None,
+    min_quality: Annotated[float, Option(metavar="Q", help="A step that scores itself lower does not land.")] = 0,
+) -> None:
+    """Pass one goal along a chain of roles. `run` does the steps.
+
+    $ agent-queue relay start "Audit the API" --roles researcher,implementer,reviewer --min-quality 0.7
+    $ agent-queue relay status 1
+    $ agent-queue relay retry 1 2
+    """
+    if action == "start":
+        limits = Relay(token_budget, min_quality)
+        session.answer(
+            relaying.start(session.project(create=True), subject, roles.split(","), limits), tables.relay_table
+        )
+    elif action == "list":
+        session.answer(relaying.listed(session.project()), tables.relays_table)
+    elif not subject.isdecimal() or (action == "retry" and step is None):
+        raise usage("Give the relay's id, and to retry also the step's number.", "agent-queue relay list")
+    elif step is not None and action == "retry":
+        session.answer(relaying.retry(session.project(), int(subject), step - 1, token_budget))
+    else:
+        session.answer(relaying.status(session.project(), int(subject)), tables.relay_table)

@@ -1,0 +1,45 @@
+from typing import Any
+
+from mcp.server.mcpserver import Context
+
+from agent_queue.core import editing
+from agent_queue.core.plans import Strategy
+from agent_queue.core.views import Json, task_view
+from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, Call, Connection
+from agent_queue.runner import goal_planning
+from agent_queue.service import tasks
+
+
+def add(connection: Connection) -> None:
+    @connection.tool(ADDS)
+    async def create_goal(name: str, description: str, metadata: dict[str, Any] | None = None) -> str:
+        """Add a goal. Give it tasks with decompose_goal or create_task."""
+
+        def work(_: Call) -> Json:
+            project = connection.project(create=True)
+            goal = tasks.decide(project, editing.add, title=name, description=description, meta=metadata, goal=True)
+            return task_view(goal) | {"goal_id": goal.id}
+
+        return await connection.do(work)
+
+    @connection.tool(PUBLISHES)
+    async def decompose_goal(context: Context[Any, Any], goal_id: int, strategy: Strategy = "parallel") -> str:
+        """Have a planner agent split a goal into tasks, and queue them. On status planning, call it again."""
+
+        def work(call: Call) -> Json:
+            return goal_planning.plan_and_queue(
+                connection.project(), goal_id, strategy, PATIENCE_SECONDS, call.cancelled
+            )
+
+        return await connection.do(work, context)
+
+    @connection.tool(READS)
+    async def get_goal(goal_id: int) -> str:
+        """A goal, with its progress, its cost and the ids of its children."""
+        return await connection.do(lambda _: tasks.shown(connection.project(), goal_id))
+
+    @connection.tool(READS)
+    async def list_goals(status: str | None = None) -> str:
+        """Goals, with their progress."""
+        wanted = "pending" if status == "active" else status
+        return await connection.do(lambda _: [t for t in tasks.listed(connection.project(), wanted) if "progress" in t])

@@ -1,0 +1,142 @@
+"""From one sentence to a task list, by way of a planner agent that may only read."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from agent_queue.core import plans, sync, views
+from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model import Ledger, TaskFile
+from agent_queue.core.plans import BadPlan, Step, Strategy
+from agent_queue.core.queue import Queue
+from agent_queue.core.values import clipped, one_line, printable, slug
+from agent_queue.core.views import Json
+from agent_queue.git.layout import Marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.runner.agent import Agent
+from agent_queue.runner.profiles import Profile, Profiles
+from agent_queue.service import logs
+from agent_queue.service.project import Project
+from agent_queue.system import processes
+from agent_queue.system.locks import try_lock
+from agent_queue.taskfile import reader, writer
+
+ROLE = "planner"
+MAX_SHAPE = 8000
+
+_STRATEGIES = {
+    "sequential": "Make a chain: each task comes after the one before it.",
+    "parallel": "Make the plan as wide as separate files allow. Use `after` only where one task needs another's work.",
+    "hierarchical": 'Group the tasks into phases that run one after another, and give each a "phase": "its name".',
+}
+_PROMPT = """\
+# Plan this goal for coding agents
+
+{goal}
+
+Read the repository in this folder as you need, and change nothing. Split the goal into small tasks. Each is done by an
+agent that sees only that task, and must leave the check green: {check}
+List the files that each will change, from the repository's root. {strategy}
+{instructions}
+Reply with one JSON object:
+{{"tasks": [{{"id": "short-id", "title": "…", "description": "…", "after": [], "files": [], "tags": []}}]}}
+
+## The repository
+{shape}
+"""
+
+
+def choose(project: Project, name: str | None = None, command: str | None = None) -> Profile:
+    own = project.settings.agents.get(ROLE)
+    if name or command:
+        return Profiles(project, name, command).default
+    return Profiles(project, ROLE if own and (own.command or own.preset) else None).for_role(ROLE)
+
+
+def decompose(project: Project, goal: str, strategy: Strategy, profile: Profile, output: Path | None = None) -> Json:
+    if not goal.strip():
+        raise usage("Say what the goal is.", 'agent-queue decompose "Move auth to JWTs"')
+    if output and (output.exists() or not output.parent.is_dir()):
+        raise QueueError("bad_output", f"{output} exists already, or its folder does not.", "name another with -o")
+    with _worktree(project) as (tree, record):
+        prompt = _PROMPT.format(
+            goal=clipped(goal, 20_000),
+            check=project.route.check or "(none is set)",
+            strategy=_STRATEGIES[strategy],
+            instructions=profile.settings.instructions,
+            shape=_shape(tree),
+        )
+        phases = _ask(project, profile, printable(prompt), strategy, tree, record)
+    text = writer.markdown(goal, phases, nested=strategy == "hierarchical")
+    trial = Queue([], Ledger(), 0)
+    sync.sync(trial, "plan", TaskFile(), reader.read(text, "plan", TaskFile()))
+    view = views.plan_view(trial, project.settings.shared_files)
+    path = _save(text, output or project.root / f"plan-{slug(goal) or 'goal'}.md", numbered=output is None)
+    return {
+        "file": str(path),
+        "strategy": strategy,
+        "count": sum(map(len, phases)),
+        "width": view["width"],
+        "critical_path": [trial.get(task_id).title for task_id in view["critical_path"]],
+    }
+
+
+def _ask(
+    project: Project, profile: Profile, prompt: str, strategy: Strategy, tree: Worktree, record: Path
+) -> list[list[Step]]:
+    for attempt in (1, 2):
+        log = logs.new_path(project, f"{tree.path.name}-{time.strftime('%H%M%S')}-{attempt}")
+        agent = Agent(project, profile, log)
+        variables = {"AGENT_QUEUE_ATTEMPT": str(attempt)}
+        ending = agent.run(prompt, tree.path, variables, edit=False, record=record)
+        if not ending.succeeded or agent.transcript.error:
+            why = "it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or f"exit {ending.code}"
+            raise QueueError("planner_failed", f"The planner {profile.name} failed: {why}", f"cat {log}")
+        try:
+            return plans.parse(agent.transcript.message, strategy)
+        except BadPlan as error:
+            fault = one_line(str(error), 2000)
+            reply = clipped(printable(agent.transcript.message), 50_000)
+            prompt += (
+                f"\n## Your last reply\n{reply}\n\nIt cannot be used: {fault}. Reply with the whole plan, mended.\n"
+            )
+    raise QueueError("bad_plan", f"The planner gave no usable plan in two tries: {fault}.", f"cat {log}")
+
+
+@contextmanager
+def _worktree(project: Project) -> Iterator[tuple[Worktree, Path]]:
+    """It holds no work, so whatever a killed planner left in it is dropped."""
+    folder, repository = project.subfolder("plans"), project.repository
+    number, lock = next((n, lock) for n in count(1) if (lock := try_lock(folder / f"planner-{n}.lock")))
+    with lock:
+        processes.end_recorded(record := folder / f"planner-{number}.job")
+        tip = repository.tip(project.route)
+        path = repository.ensure_worktree(project.worktree_name(f"planner-{number}"), tip, Marker(project.name))
+        try:
+            Worktree(path).reset(tip)
+            yield Worktree(path), record
+        finally:
+            repository.remove_worktree(path)
+
+
+def _shape(tree: Worktree) -> str:
+    """The files, or as many levels of folders as fit."""
+    paths = [path.split("/") for path in tree.git.paths("ls-files")]
+    for depth in (100, 4, 3, 2, 1):
+        sizes = Counter("/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in paths)
+        text = "\n".join(f"{name} ({size} files)" if name.endswith("/") else name for name, size in sizes.items())
+        if len(text) <= MAX_SHAPE:
+            break
+    return clipped(text, MAX_SHAPE)
+
+
+def _save(text: str, wanted: Path, numbered: bool) -> Path:
+    path, number = wanted, 1
+    while numbered and path.exists():
+        path = wanted.with_stem(f"{wanted.stem}-{(number := number + 1)}")
+    with open(path, "xb") as file:
+        file.write(text.encode())
+    return path
