@@ -19,6 +19,7 @@ AGENT_QUEUE = Program(
         "reports": ("status", "list", "show", "plan", "log", "logs"),
         "goals": ("decompose", "relay"),
         "breaker": ("breaker",),
+        "serve": ("serve",),
         "mcp": ("mcp", "setup"),
     },
 )

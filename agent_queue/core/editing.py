@@ -142,3 +142,8 @@ def move(queue: Queue, task_id: int, other_id: int, behind: bool) -> Task:
             queue.change(task.id, position=index)
         return move(queue, task_id, other_id, behind)
     return queue.change(task_id, position=(low + high) / 2)
+
+
+def set_workdir(queue: Queue, folder: str | None) -> None:
+    queue.ledger.workdir = folder
+    queue.log("workdir", actor=OPERATOR, detail=folder)

@@ -161,6 +161,15 @@ def cancel(queue: Queue, task_id: int, caller: Caller | None = None) -> Task:
     return queue.get(task_id)
 
 
+def hide(queue: Queue, task_id: int) -> Task:
+    """Cancel a task unless it is done, and leave it out of every list."""
+    task = queue.get(task_id) if queue.get(task_id).status == "completed" else cancel(queue, task_id)
+    for member in (task, *graph.descendants(queue, task)):
+        queue.change(member.id, hidden=True)
+    queue.log("deleted", task_id, OPERATOR)
+    return queue.get(task_id)
+
+
 def hold(queue: Queue, task_id: int, actor: str = OPERATOR, reason: str | None = None) -> Task:
     task = require(queue.get(task_id), ("pending", "held"), "held")
     _move_family(queue, task, ("pending", "held"), "held", "held", actor, reason)
@@ -182,7 +191,7 @@ def retry(queue: Queue, task_id: int) -> Task:
         require(task, ("failed", "cancelled"), "retried")
     revived: tuple[Status, ...] = ("failed", "cancelled") if task.status == "cancelled" else ("failed",)
     for member in _move_family(queue, task, revived, "pending", "retried", OPERATOR):
-        queue.change(member.id, attempts=0)
+        queue.change(member.id, attempts=0, hidden=False)
     for goal in list(graph.lineage(queue, task))[1:]:
         if goal.status in FINISHED and not task.optional:
             queue.change(goal.id, status="pending", completed_at=None)

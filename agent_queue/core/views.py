@@ -53,6 +53,35 @@ def detailed_views(queue: Queue, tasks: Sequence[Task], shared_files: Sequence[s
     ]
 
 
+def cards(queue: Queue, shared_files: Sequence[str]) -> list[Json]:
+    """Every task, in as few bytes as the board needs."""
+    found, tasks = ranking.survey(queue, shared_files), [task for task in queue.everything() if not task.hidden]
+    progress = goal_progress(queue) if any(task.goal for task in tasks) else {}
+
+    def card(task: Task) -> Json:
+        sums = progress[task.id] if task.goal else None
+        note = ranking.why_blocked(queue, task, found) or task.reason
+        return {
+            "id": task.id,
+            "title": task.title[:300],
+            "state": _standing(task.status, task.goal, task.id in found.blocked),
+            "note": note[:300] if note else sums and f"{sums['completed']} of {sums['total']} done",
+            "tags": task.tags,
+            "agent": task.agent,
+            "host": task.claim and task.claim.host,
+            "assigned_to": task.assigned_to,
+            "priority": task.priority_level,
+            "since": task.claim.started_at if task.claim else task.completed_at or task.created_at,
+            "attempts": task.attempts,
+            "cost": sums["cost"] if sums else task.cost,
+            "depends_on": task.depends_on,
+            "parent": task.parent,
+            "goal": task.goal,
+        }
+
+    return [card(task) for task in tasks]
+
+
 def goal_progress(queue: Queue) -> dict[int, Json]:
     tasks = {task.id: task for task in queue.everything()}
     progress: dict[int, Json] = defaultdict(lambda: {"completed": 0, "total": 0, "tokens": 0, "cost": 0.0})
@@ -215,9 +244,13 @@ def breaker_view(queue: Queue, name: str) -> Json:
 
 def standing(view: Json) -> str:
     """A detailed view's status, with "pending" told apart into what it means."""
-    if view["status"] != "pending":
-        return str(view["status"])
-    return "goal" if "progress" in view else "blocked" if "blocked" in view else "ready"
+    return _standing(view["status"], "progress" in view, "blocked" in view)
+
+
+def _standing(status: str, is_goal: bool, is_blocked: bool) -> str:
+    if status != "pending":
+        return status
+    return "goal" if is_goal else "blocked" if is_blocked else "ready"
 
 
 def mermaid(queue: Queue) -> str:

@@ -20,4 +20,4 @@ def move(project: Project, task_id: int, status: str, caller: Caller, text: str 
         return tasks.decide(project, lifecycle.cancel, task_id, caller)
     if status == "held":
         return tasks.decide(project, lifecycle.hold, task_id)
-    raise usage(f"A task cannot be moved to {status!r}: only an agent's claim starts it, and only `done` lands it.")
+    raise usage(f"A task cannot be moved to {status}. An agent's claim starts it, and its finished work merges it.")

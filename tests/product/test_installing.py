@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 from support.world import PROGRAMS, ROOT, Place, finish
@@ -25,7 +26,7 @@ def test_an_installed_copy_does_the_main_job(repo, tmp_path, source):
     flags = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed")
     finish(repo.start(venv / "bin/python", "-m", "pip", "install", *flags, requirement))
     where = finish(repo.start(venv / "bin/python", "-c", "import agent_queue; print(agent_queue.__file__)")).out
-    assert where.startswith(str(venv))
+    assert where.startswith(str(venv)) and Path(where).with_name("web").joinpath("static/main.js").exists()
     repo.plan("- [ ] one\n")
     task = finish(repo.start(venv / "bin/agent-queue", "claim", "--agent", "a", "--worktree"))
     finish(Place(task["worktree"]).write({"a": "1"}).start(venv / "bin/agent-queue", "done"))

@@ -21,6 +21,7 @@ from agent_queue.cli import programs
 from agent_queue.service.project import open_project
 
 ROOT = Path(__file__).parents[2]
+MACHINE_PATH = os.environ["PATH"]
 PROGRAMS = ("agent-queue", "agent-merge", "agent-orchestrate", "tq")
 TOOLS = (
     "git sh bash cat cp mv rm ln ls mkdir touch chmod grep sed head tail tr wc env sleep true false test printf echo "
@@ -74,6 +75,12 @@ def is_alive(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def required(program, *folders):
+    """A program of this machine that only some tests need."""
+    found = shutil.which(program, path=os.pathsep.join([*map(str, folders), MACHINE_PATH]))
+    return found or pytest.skip(f"{program} is not installed")
 
 
 def namespaces(*flags):

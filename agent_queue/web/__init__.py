@@ -1,0 +1,1 @@
+"""The board and the HTTP API: a thin face on the services."""

@@ -1,0 +1,157 @@
+"""For agents that have only curl."""
+
+import shlex
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from agent_queue.core import claiming, editing, lifecycle
+from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.lifecycle import Caller
+from agent_queue.core.values import one_line, parse_duration, printable
+from agent_queue.core.views import Json
+from agent_queue.service import claims, finishing, steering, tasks
+from agent_queue.web.plumbing import Call, route
+
+MAX_WAIT = 600
+LANDING_WAIT = 45
+
+_INSTRUCTIONS = """\
+You are one of several agents working through a shared task queue. Repeat:
+
+1. Claim a task. The answer has its ID and CLAIM. Stop at "No tasks available." unless it says to ask again.
+   To change code, add &worktree=1 and edit only in the folder that it names.
+   {curl} '{url}/task?agent=YOUR_NAME&wait=60'
+2. Do it, then save your result. With a worktree this also checks and merges; on "queued", send it again.
+   {curl} {url}/save -d task_id=ID -d claim=CLAIM --data-urlencode 'message=YOUR_RESULT'
+
+In long work without a worktree, renew your claim every few minutes:
+   {curl} {url}/heartbeat -d task_id=ID -d claim=CLAIM
+If it cannot be done:
+   {curl} {url}/fail -d task_id=ID -d claim=CLAIM --data-urlencode 'message=WHY'
+To add a task that follows yours and receives its result:
+   {curl} {url}/create -d parent_task_id=ID --data-urlencode 'instructions=WHAT_TO_DO'
+"""
+
+
+class Asking(Struct):
+    agent: str = "http"
+    wait: str = "0"
+    worktree: bool = False
+
+
+class Creating(Struct):
+    instructions: str
+    parent_task_id: int | None = None
+
+
+class Reporting(Struct):
+    task_id: int
+    message: str | None = None
+    claim: str | None = None
+
+    def caller(self, call: Call) -> Caller:
+        return claims.remote_caller(call.project, self.task_id, self.claim)
+
+
+class Moving(Struct):
+    task_id: int
+    status: Literal["NOT_PICKED", "IN_PROGRESS", "COMPLETE"]
+    claim: str | None = None
+
+
+class Workdir(Struct):
+    workdir: str = ""
+
+
+def instructions(call: Call) -> str:
+    return _INSTRUCTIONS.format(curl=f"curl -s -H {shlex.quote(f'Authorization: Bearer {call.token}')}", url=call.url)
+
+
+def next_task(call: Call) -> str:
+    asking = call.read(Asking)
+    request, wait = claims.new_request(call.project, asking.agent), min(parse_duration(asking.wait), MAX_WAIT)
+    try:
+        task = claims.claim(call.project, request, asking.worktree, wait, call.cancelled)
+    except QueueError as error:
+        if error.code not in ("no_items", "not_yet", "paused"):
+            raise
+        return "No tasks available." + ("" if error.code == "no_items" else f"\n{error.message} Ask again.")
+    head = [f"AVAILABLE TASK ID: {task['id']}", f"CLAIM: {task['token']}"]
+    head += [f"WORKDIR: {folder}"] if (folder := task.get("worktree") or workdir(call)["workdir"]) else []
+    said_twice = " ".join(task["description"].split()).startswith(task["title"].removesuffix("…"))
+    sections = {
+        "INSTRUCTIONS": task["description"] if said_twice else f"{task['title']}\n{task['description']}".strip(),
+        "RESULTS OF EARLIER TASKS": task.get("earlier_results") or task.get("baton"),
+        "LAST FAILURE": task.get("last_failure"),
+    }
+    return printable("\n".join(head + [f"\n{name}:\n{text}" for name, text in sections.items() if text])) + "\n"
+
+
+def create(call: Call) -> Json:
+    wanted = call.read(Creating)
+    text = wanted.instructions.strip()
+    title = one_line(text.partition("\n")[0])
+    fields = {"description": "" if text == title else text, "depends_on": list(filter(None, [wanted.parent_task_id]))}
+    return {"success": True, "task_id": tasks.decide(call.project, editing.add, title=title, **fields).id}
+
+
+def save(call: Call) -> Json:
+    report, project = call.read(Reporting), call.project
+    task = project.store.read().get(report.task_id)
+    if task.worktree and task.claim:
+        outcome = finishing.done(project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled)
+    else:
+        outcome = {"status": finishing.complete(project, task.id, report.caller(call), report.message).status}
+    return {"success": outcome["status"] in ("merged", "completed"), "task_id": task.id} | outcome
+
+
+def heartbeat(call: Call) -> Json:
+    report = call.read(Reporting)
+    return {"success": bool(tasks.decide(call.project, claiming.heartbeat, report.task_id, report.caller(call)))}
+
+
+def fail(call: Call) -> Json:
+    report = call.read(Reporting)
+    return {"success": bool(steering.move(call.project, report.task_id, "failed", report.caller(call), report.message))}
+
+
+def update_status(call: Call) -> Json:
+    move, project = call.read(Moving), call.project
+    if move.status == "IN_PROGRESS":
+        request = claims.new_request(project, call.read(Asking).agent, task_id=move.task_id)
+        return {"success": True, "claim": claims.claim(project, request)["token"]}
+    status = "pending" if move.status == "NOT_PICKED" else "completed"
+    return {"success": bool(steering.move(project, move.task_id, status, Caller(move.claim)))}
+
+
+def delete(call: Call) -> Json:
+    return {"success": bool(tasks.decide(call.project, lifecycle.hide, call.read(Reporting).task_id))}
+
+
+def workdir(call: Call) -> Json:
+    return {"workdir": call.project.store.read().ledger.workdir or (call.project.main and str(call.project.root))}
+
+
+def set_workdir(call: Call) -> Json:
+    folder = call.read(Workdir).workdir
+    if folder and not (Path(folder).is_absolute() and Path(folder).is_dir()):
+        raise usage(f"{folder!r} is not the full path of a folder.", "send another workdir")
+    tasks.decide(call.project, editing.set_workdir, folder or None)
+    return {"success": True} | workdir(call)
+
+
+ROUTES = [
+    route("GET", "/instructions", instructions),
+    route("GET", "/task", next_task),
+    route("POST", "/create", create),
+    route("POST", "/save", save),
+    route("POST", "/heartbeat", heartbeat),
+    route("POST", "/fail", fail),
+    route("POST", "/update-status", update_status),
+    route("POST", "/delete", delete),
+    route("GET", "/api/tasks", lambda call: tasks.listed(call.project)),
+    route("GET", "/api/workdir", workdir),
+    route("POST", "/set-workdir", set_workdir),
+]

@@ -1,0 +1,52 @@
+"""Server-sent events for every change, whoever made it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import StreamingResponse
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.views import event_view
+from agent_queue.lanes.line import Lanes
+from agent_queue.service.project import Project
+from agent_queue.web.plumbing import threads
+
+LOOK_SECONDS = 0.5
+
+
+class Feed:
+    """The log's events as messages, and a `change` event whenever anything differs."""
+
+    def __init__(self, project: Project, after: int | None) -> None:
+        self.project = project
+        self.after = after
+        self.seen: tuple[int, object] = (-1, None)
+
+    def next(self) -> bytes:
+        store = self.project.store
+        store.wait(self.seen[0], LOOK_SECONDS)
+        ledger = store.read().ledger
+        after = ledger.last_event if self.after is None else min(self.after, ledger.last_event)
+        events = store.history(after) if after < ledger.last_event else []
+        self.after = events[-1].seq if events else after
+        text = b"".join(b"id: %d\ndata: %s\n\n" % (each.seq, msgspec.json.encode(event_view(each))) for each in events)
+        if self.seen == (now := (ledger.revision, Lanes().listing())):
+            return text or b":\n\n"
+        self.seen = now
+        return text + b'event: change\nid: %d\ndata: {"revision":%d}\n\n' % (self.after, ledger.revision)
+
+
+async def _stream(feed: Feed, is_closing: Callable[[], bool]) -> AsyncIterator[bytes]:
+    with suppress(QueueError, OSError):  # the client connects again, and catches up
+        yield b"retry: 1000\n" + await asyncio.wrap_future(threads.submit(feed.next))
+        while not is_closing():
+            yield await asyncio.wrap_future(threads.submit(feed.next))
+
+
+async def events(request: Request) -> StreamingResponse:
+    last = request.headers.get("last-event-id", "")
+    feed = Feed(request.app.state.project, int(last) if last.isdecimal() else None)
+    return StreamingResponse(_stream(feed, request.app.state.is_closing), media_type="text/event-stream")

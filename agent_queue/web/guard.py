@@ -1,0 +1,89 @@
+"""Who may call. Whoever can create a task can run code on this machine."""
+
+import hmac
+import ipaddress
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agent_queue.core.errors import QueueError
+from agent_queue.web.plumbing import refusal
+
+MAX_BODY = 1_000_000
+TOKEN_ONLY = ("/task", "/instructions")  # the first claims on a GET, and the second shows the token
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "strict-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str, names: Collection[str]) -> None:
+        self.app = app
+        self.token = token
+        self.names = {"localhost", *(name.lower() for name in names)}
+        # Browsers send cookies to every port of a host, so ours is not the token, and has a name of its own.
+        self.cookie = hmac.new(token.encode(), b"board", "sha256").hexdigest()
+        self.cookie_name = f"agent-queue-{hmac.new(token.encode(), b'name', 'sha256').hexdigest()[:8]}"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, received = Request(scope), 0
+        bearer = request.headers.get("authorization", "").partition(" ")[2]
+        has_token = any(_same(given, self.token) for given in (bearer, request.query_params.get("token", "")))
+
+        async def limited() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > MAX_BODY:
+                raise QueueError("too_large", f"A request is limited to {MAX_BODY:,} bytes.", "send less")
+            return message
+
+        async def guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if has_token and scope["path"] == "/" and message["status"] in (200, 304):
+                    secure = "; Secure" * (scope["scheme"] == "https")
+                    headers["Set-Cookie"] = (
+                        f"{self.cookie_name}={self.cookie}; Path=/; HttpOnly; SameSite=Strict{secure}"
+                    )
+            await send(message)
+
+        error = self._objection(request, has_token)
+        await (refusal(error) if error else self.app)(scope, limited, guarded)
+
+    def _objection(self, request: Request, has_token: bool) -> QueueError | None:
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        if not self._is_ours(host):
+            return QueueError("forbidden", "This server does not answer to that name.", "serve with --allow-host NAME")
+        if origin is not None and origin not in (f"http://{host}", f"https://{host}"):
+            return QueueError("forbidden", "Requests from other sites are refused.", "open the board itself")
+        from_the_board = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+        cookie_will_do = (
+            from_the_board and request.scope["path"] not in TOKEN_ONLY and (request.method == "GET" or origin)
+        )
+        if has_token or (cookie_will_do and _same(request.cookies.get(self.cookie_name, ""), self.cookie)):
+            return None
+        return QueueError(
+            "unauthorized", "The token is missing or wrong.", "use the URL that agent-queue serve printed"
+        )
+
+    def _is_ours(self, host: str) -> bool:
+        """Only a name can be rebound to this machine, so any plain address will do."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            return name in self.names or bool(ipaddress.ip_address(name))
+        except ValueError:
+            return False
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(), secret.encode())

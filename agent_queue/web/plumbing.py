@@ -1,0 +1,74 @@
+"""From a request to a plain function's arguments, and from its answer or error to a response."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from agent_queue.core.errors import QueueError, explained, usage
+from agent_queue.service.project import Project
+
+T = TypeVar("T")
+
+_STATUS = {"usage": 400, "unauthorized": 401, "forbidden": 403, "unknown_id": 404, "too_large": 413, "internal": 500}
+_STATUS |= dict.fromkeys(("system", "disk_full", "read_only", "damaged_queue", "store_unreachable"), 503)
+threads = ThreadPoolExecutor(512)  # each waiting agent and each open board holds one
+
+
+class Call(NamedTuple):
+    project: Project
+    values: dict[str, Any]  # from the path, the query and the body
+    url: str
+    token: str
+    cancelled: Callable[[], bool]
+
+    def read(self, shape: type[T]) -> T:
+        try:
+            return msgspec.convert(self.values, shape, strict=False)
+        except msgspec.ValidationError as error:
+            raise usage(f"{error}.", "see GET /instructions") from error
+
+
+def as_json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
+
+
+def refusal(error: QueueError) -> Response:
+    return as_json({"success": False} | error.as_json(), _STATUS.get(error.code, 409))
+
+
+def route(method: str, path: str, handler: Callable[[Call], object]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        if request.method != method:  # HEAD, which must not claim
+            return Response(status_code=405)
+        state, gone = request.app.state, threading.Event()
+        try:
+            values = {**request.query_params, **await _body(request), **request.path_params}
+            call = Call(state.project, values, str(request.base_url).rstrip("/"), state.token, gone.is_set)
+            future = asyncio.wrap_future(threads.submit(handler, call))
+            while not (await asyncio.wait([future], timeout=0.5))[0]:
+                if state.is_closing() or await request.is_disconnected():
+                    gone.set()
+            answer = future.result()
+        except Exception as error:
+            return refusal(explained(error))
+        return PlainTextResponse(answer) if isinstance(answer, str) else as_json(answer)
+
+    return Route(path, endpoint, methods=[method])
+
+
+async def _body(request: Request) -> dict[str, Any]:
+    body = await request.body()
+    if body.lstrip().startswith(b"{") or (body and "json" in request.headers.get("content-type", "")):
+        try:
+            return msgspec.json.decode(body, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise usage(f"The body is not a JSON object: {error}.", "see GET /instructions") from error
+    async with request.form() as form:
+        return {name: value for name, value in form.items() if value != ""}
