@@ -11,9 +11,10 @@ export function render(state, cards) {
   if (!linked.length) return empty("No dependencies", h("p", {}, "Tasks that wait for one another are drawn here."));
   // Past the limit, finished tasks give way first.
   const chosen = linked.length > MAX_NODES ? linked.filter((card) => card.state !== "completed").slice(0, MAX_NODES) : linked;
-  const nodes = lay(chosen);
+  const places = lay(chosen);
+  const nodes = places.filter((place) => !place.passing);
   const path = state.critical_path;
-  const size = (axis, extent) => Math.max(0, ...nodes.map((node) => node[axis])) + extent + 4;
+  const size = (axis, extent) => Math.max(0, ...new Set(places.map((place) => place[axis]))) + extent + 4;
   return [
     h(
       "p",
@@ -28,7 +29,7 @@ export function render(state, cards) {
       svg(
         "svg",
         { width: size("x", WIDTH), height: size("y", HEIGHT) },
-        nodes.map((node) => node.before.map((other) => drawEdge(other, node, path))),
+        places.map((place) => place.before.map((other) => drawEdge(other, place, path))),
         nodes.map((node) => drawNode(node, path)),
       ),
     ),
@@ -50,22 +51,32 @@ function lay(cards) {
     }
     return node.column;
   };
-  const columns = Object.groupBy(nodes.values(), columnOf);
-  for (const [index, column] of Object.entries(columns)) {
+  const places = [...nodes.values()];
+  places.forEach(columnOf);
+  // A line that skips a column takes a thin place in it, so that it never runs behind a task.
+  const reach = (from, column) => {
+    if (from.column >= column) return from;
+    if (!from.next) places.push((from.next = { card: from.card, passing: true, before: [from], column: from.column + 1 }));
+    return reach(from.next, column);
+  };
+  for (const node of nodes.values()) node.before = node.before.map((other) => reach(other, node.column - 1));
+  for (const [index, column] of Object.entries(Object.groupBy(places, columnOf))) {
     const level = (node) => node.before.reduce((sum, other) => sum + (other.y ?? 0), 0) / (node.before.length || 1);
     let free = 2;
     for (const [wanted, node] of column.map((each) => [level(each), each]).sort((one, other) => one[0] - other[0])) {
-      Object.assign(node, { x: 2 + index * (WIDTH + GAP_X), y: Math.max(free, wanted) });
-      free = node.y + HEIGHT + GAP_Y;
+      const half = node.passing ? 0 : HEIGHT / 2;
+      Object.assign(node, { x: 2 + index * (WIDTH + GAP_X), y: Math.max(free + half, wanted) });
+      free = node.y + half + GAP_Y;
     }
   }
-  return [...nodes.values()];
+  return places;
 }
 
 function drawEdge(from, to, path) {
-  const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x, to.y + HEIGHT / 2];
+  const [x1, y1, x2, y2] = [from.x + WIDTH, from.y, to.x, to.y];
   const critical = path.includes(from.card.id) && path[path.indexOf(from.card.id) + 1] === to.card.id;
-  const d = `M${x1} ${y1}C${x1 + GAP_X / 2} ${y1} ${x2 - GAP_X / 2} ${y2} ${x2} ${y2}m-6 -4l6 4l-6 4`;
+  const end = to.passing ? `h${WIDTH}` : "m-6 -4l6 4l-6 4";
+  const d = `M${x1} ${y1}C${x1 + GAP_X / 2} ${y1} ${x2 - GAP_X / 2} ${y2} ${x2} ${y2}${end}`;
   return svg("path", { d, class: critical ? "edge critical" : "edge" });
 }
 
@@ -73,5 +84,5 @@ function drawNode({ card, x, y }, path) {
   const classes = `node is-${card.state}${path.length > 1 && path.includes(card.id) ? " critical" : ""}`;
   const label = [h("span", { class: "quiet" }, `#${card.id} ${card.state}`), h("span", {}, card.title)];
   const button = h("button", { class: classes, title: card.title, "data-key": card.id, onclick: () => openPanel(card.id) }, label);
-  return svg("foreignObject", { x, y, width: WIDTH, height: HEIGHT }, button);
+  return svg("foreignObject", { x, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT }, button);
 }

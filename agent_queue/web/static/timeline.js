@@ -17,7 +17,8 @@ export async function render(state, cards) {
     const title = `#${span.id} ${titles.get(span.id)}: ${duration(span.end - span.start)}, ${span.outcome ?? "going on"}`;
     const style = { left: percent(span.start - start), width: percent(span.end - span.start) };
     const key = `${span.kind}-${span.id}-${span.start}`;
-    return h("button", { class: `bar is-${colour(span)}`, title, style, "data-key": key, onclick: () => openPanel(span.id) }, span.id);
+    const attributes = { class: `bar is-${colour(span)}`, title, style, "data-key": key, onclick: () => openPanel(span.id) };
+    return h("button", attributes, h("span", {}, span.id));
   }
 
   const groups = Map.groupBy(spans, (span) => (span.kind === "merge" ? null : (span.agent ?? "operator")));
