@@ -1,10 +1,9 @@
 import os
-from contextlib import suppress
 
-import psutil
 import pytest
 from hypothesis import settings
-from support.world import Repo, link_tools, scratch_environment, start_fork_server
+from support.postgres import INITDB, Postgres
+from support.world import Repo, link_tools, scratch_environment, signal_all, start_fork_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,13 +24,32 @@ def home(tmp_path, tools):
     yield home
     os.environ.clear()
     os.environ.update(saved)
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get("STARTED_BY_TEST") == str(home):
-                process.kill()
+    signal_all({"STARTED_BY_TEST": str(home)})
 
 
 @pytest.fixture
 def repo(tmp_path):
     """A clone of a bare origin, with a queue whose check passes unless a file `bad` exists."""
     return Repo.create(tmp_path / "app").configured()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not INITDB:
+        pytest.skip("PostgreSQL is not installed")
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def database(postgres):
+    """The URL of an empty database."""
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["json", "postgres"])
+def either_store(request, home):
+    """Runs the test once on each store. Name it before `repo`."""
+    if request.param == "postgres":
+        os.environ["AGENT_QUEUE_STORE"] = request.getfixturevalue("database")

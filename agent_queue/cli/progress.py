@@ -54,7 +54,7 @@ def _view(queue: Queue, pool: Pool) -> Group:
     counts = Counter(task.status for task in queue.tasks.values() if not task.goal and task.status != "cancelled")
     done = counts["completed"] + queue.ledger.archived.get("completed", 0)
     total = done + counts.total() - counts["completed"]
-    figures = f"{done}/{total} done, {counts['failed']} failed, {format_duration(queue.now - pool.began)}"
+    figures = f"{done}/{total} done, {counts['failed']} failed, {format_duration(queue.now - pool.this_run.began)}"
     top = Table.grid(padding=(0, 1))
     top.add_row(ProgressBar(total, done, width=30), Text(figures + (f", ${pool.cost:.2f}" if pool.cost else "")))
     columns = (Column(no_wrap=True, ratio=ratio) for ratio in (None, 2, None, 3))

@@ -22,6 +22,11 @@ _NEVER_RETRIED = ("merge_cancelled", "target_red", "push_rejected", "remote_auth
 _STOPS_THE_RUN = ("remote_unreachable", "setup_failed", "push_rejected", "remote_auth", "no_target", "no_agent")
 
 
+class Run(NamedTuple):
+    began: float
+    clone: str = ""
+
+
 class Outcome(NamedTuple):
     verdict: Literal["land", "no_change", "failed", "excused", "limited", "logged_out", "stopped"]
     kind: str = ""
@@ -38,7 +43,8 @@ def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -
     assert claimed.claim is not None and claimed.claim.profile is not None
     caller, profile = Caller(claimed.claim.token), claimed.claim.profile
     task = relays.spend(queue, claimed.id, outcome.tokens, outcome.cost)
-    if outcome.verdict in ("limited", "logged_out"):
+    # Other machines have logins of their own.
+    if outcome.verdict == "limited" or (outcome.verdict == "logged_out" and not claimed.claim.clone):
         breakers.trip(queue, profile, outcome.reason, outcome.until)
     if not task.claim or task.claim.token != caller.token or task.status == "merging":
         return
@@ -47,7 +53,11 @@ def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -
         setback = Setback(outcome.kind, tail_of(outcome.detail))
         lifecycle.charge(queue, task.id, setback, one_line(outcome.reason, 400), max_attempts)
     elif outcome.verdict == "excused":
-        lifecycle.excuse(queue, task.id, replace(task.setback or Setback(""), kind=outcome.kind), outcome.reason)
+        setback = replace(task.setback or Setback(""), kind=outcome.kind, clone=task.claim.clone)
+        if outcome.landing:
+            setback = replace(setback, finished_head=outcome.landing.head)
+            queue.change(task.id, result=outcome.landing.result)
+        lifecycle.excuse(queue, task.id, setback, outcome.reason)
     elif outcome.verdict in ("land", "no_change"):
         breakers.record_success(queue, profile)
         if outcome.landing:
@@ -58,10 +68,10 @@ def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -
         lifecycle.release(queue, task.id, caller, outcome.reason)
 
 
-def resume_at(queue: Queue, task: Task, run_began: float) -> float:
-    """When a run that began then may take the task again."""
+def resume_at(queue: Queue, task: Task, run: Run) -> float:
+    """When this run may take the task again."""
     setback = task.setback
-    if not setback or not setback.blameless or setback.at < run_began:
+    if not setback or not setback.blameless or setback.at < run.began or setback.clone not in ("", run.clone):
         return 0
     if setback.kind == "target_red" and any(each.passed and each.at > setback.at for each in queue.ledger.verdicts):
         return 0
@@ -69,13 +79,13 @@ def resume_at(queue: Queue, task: Task, run_began: float) -> float:
     return setback.at + pauses[setback.blameless - 1] if setback.blameless <= len(pauses) else inf
 
 
-def given_up(queue: Queue, run_began: float) -> list[Task]:
+def given_up(queue: Queue, run: Run) -> list[Task]:
     pending = (task for task in queue.tasks.values() if task.setback and task.status == "pending")
-    return [task for task in pending if resume_at(queue, task, run_began) == inf]
+    return [task for task in pending if resume_at(queue, task, run) == inf]
 
 
-def why_stop(queue: Queue, run_began: float) -> str | None:
-    stoppers = (task for task in given_up(queue, run_began) if task.setback and task.setback.kind in _STOPS_THE_RUN)
+def why_stop(queue: Queue, run: Run) -> str | None:
+    stoppers = (task for task in given_up(queue, run) if task.setback and task.setback.kind in _STOPS_THE_RUN)
     return next((task.reason for task in stoppers), None)
 
 
@@ -85,11 +95,11 @@ def renew(queue: Queue, runner: str) -> None:
             claiming.heartbeat(queue, task.id, Caller())
 
 
-def abandoned(queue: Queue, host: str, is_alive: Callable[[str], bool]) -> list[Task]:
-    """The tasks of this machine's dead runners. What they asked to land goes on without them."""
+def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list[Task]:
+    """The tasks of this clone's dead runners. What they asked to land goes on without them."""
     return [
         task
         for task in queue.active()
         if task.status == "in-progress" and (claim := task.claim) and claim.runner
-        if claim.host == host and not is_alive(claim.runner)
+        if claim.clone == clone and not is_alive(claim.runner)
     ]

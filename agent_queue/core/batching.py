@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from agent_queue.core import landings
 from agent_queue.core.model import Landing
 from agent_queue.core.queue import Queue
 
@@ -16,8 +17,8 @@ def batch_size(recent_failures: Sequence[bool], limit: int) -> int:
     return max(1, min(limit, round(0.7 / failure_rate)))
 
 
-def next_batch(queue: Queue, limit: int) -> list[Landing]:
-    waiting = queue.open_landings()
+def next_batch(queue: Queue, clone: str, limit: int) -> list[Landing]:
+    waiting = landings.landable_from(queue, clone)
     judged = [each for each in queue.ledger.landings.values() if each.status in ("merged", "check_failed")]
     judged.sort(key=lambda each: each.id)
     size = batch_size([each.status == "check_failed" for each in judged[-WINDOW:]], limit)

@@ -18,6 +18,7 @@ class Request(NamedTuple):
     token: str
     lease: float
     host: str = ""
+    clone: str = ""
     request_id: str | None = None
     task_id: int | None = None
     excluded: int | None = None
@@ -36,6 +37,11 @@ class Sighting(NamedTuple):
 
 def is_overdue(task: Task, now: float) -> bool:
     return task.status == "in-progress" and task.claim is not None and task.claim.expires_at <= now
+
+
+def live_in(queue: Queue, clone: str) -> list[Task]:
+    held = (task for task in queue.active() if task.claim and task.claim.clone == clone)
+    return [task for task in held if not is_overdue(task, queue.now)]
 
 
 def observe(queue: Queue, sightings: Mapping[str, Sighting]) -> None:
@@ -74,6 +80,7 @@ def claim(queue: Queue, request: Request) -> Task:
         lease=request.lease,
         expires_at=queue.now + request.lease,
         host=request.host,
+        clone=request.clone,
         request_id=request.request_id,
         runner=request.runner,
         profile=request.profile_for(queue, task) if request.profile_for else None,

@@ -24,6 +24,11 @@ def claim_lost(task_id: int, why: str) -> QueueError:
     return QueueError("claim_lost", f"Task {task_id} is no longer yours: {why}.", "agent-queue claim --worktree")
 
 
+def newer_format(where: str, version: int, known: int) -> QueueError:
+    message = f"{where} has format {version}, and this agent-queue reads up to {known}. It was left as it is."
+    return QueueError("newer_format", message, "upgrade agent-queue")
+
+
 def explained(error: Exception) -> QueueError:
     """Any failure, in the form that every face reports."""
     if isinstance(error, QueueError):

@@ -19,28 +19,49 @@ KEPT_VERDICTS = 20
 RED_VERDICT_SECONDS = 600  # a red target may be the machine's fault, so it is checked again in time
 
 
-def task_of_branch(queue: Queue, branch: str) -> Task | None:
-    owners = [task for task in queue.tasks.values() if task.branch == branch and task.status != "completed"]
+def task_of_branch(queue: Queue, branch: str, clone: str) -> Task | None:
+    named = (task for task in queue.tasks.values() if task.branch == branch and task.clone in ("", clone))
+    owners = [task for task in named if task.status != "completed"]
     return max(owners, key=lambda task: (task.status in ACTIVE, task.updated_at), default=None)
 
 
-def request(queue: Queue, wanted: Landing, caller: Caller) -> Landing:
-    """Record a request, or attach to the same one made earlier."""
-    earlier = [each for each in queue.ledger.landings.values() if each.branch == wanted.branch]
-    for landing in earlier:
+def of_branch(queue: Queue, branch: str, clone: str) -> list[Landing]:
+    """Another clone's branch of the same name is another branch."""
+    return [each for each in queue.ledger.landings.values() if each.branch == branch and each.clone in ("", clone)]
+
+
+def last_merge(queue: Queue, branch: str, clone: str) -> Landing | None:
+    return next((each for each in reversed(of_branch(queue, branch, clone)) if each.status == "merged"), None)
+
+
+def landable_from(queue: Queue, clone: str) -> list[Landing]:
+    """A landing without a remote moves a branch that only its own clone has."""
+    return [each for each in queue.open_landings() if each.route.remote or not clone or each.clone in ("", clone)]
+
+
+def same_request(queue: Queue, wanted: Landing, caller: Caller) -> Landing | None:
+    """One made earlier, whose outcome nobody has heard."""
+    for landing in of_branch(queue, wanted.branch, wanted.clone):
         same = (landing.head, landing.route, landing.rebase) == (wanted.head, wanted.route, wanted.rebase)
         unseen = landing.status != "cancelled" and not landing.delivered
         if same and (landing.open or unseen) and caller.token in (None, landing.token):
             return landing
+    return None
+
+
+def request(queue: Queue, wanted: Landing, caller: Caller) -> Landing:
+    """Record a request, or attach to the same one."""
+    if earlier := same_request(queue, wanted, caller):
+        return earlier
     task = queue.get(wanted.task) if wanted.task else None
     if task:
         lifecycle.authorise(task, caller)
         lifecycle.require(task, ("pending", "held", "failed", *ACTIVE), "merged")
-    for landing in earlier:
+    for landing in of_branch(queue, wanted.branch, wanted.clone):
         if landing.open:
             cancel(queue, landing)
     if task:
-        queue.change(task.id, status="merging", branch=wanted.branch)
+        queue.change(task.id, status="merging", branch=wanted.branch, clone=wanted.clone, pushed=wanted.ref)
     queue.ledger.last_landing += 1
     token = task.claim.token if task and task.claim else None
     landing = replace(wanted, id=queue.ledger.last_landing, token=token, requested_at=queue.now)
@@ -65,8 +86,14 @@ def begin_publishing(queue: Queue, built: Sequence[Landing]) -> bool:
         return False
     for landing in built:
         fields = {"base": landing.base, "commit": landing.commit, "ticked": landing.ticked, "flaky": landing.flaky}
-        queue.change_landing(landing.id, status="publishing", **fields)
+        earlier = tries(queue.ledger.landings[landing.id])
+        queue.change_landing(landing.id, status="publishing", earlier_tries=earlier, **fields)
     return True
+
+
+def tries(landing: Landing) -> tuple[tuple[str, str], ...]:
+    """The base and commit of every push that was begun for it."""
+    return (*landing.earlier_tries, *([(landing.base or "", landing.commit)] if landing.commit else []))
 
 
 def restart(queue: Queue, landing_id: int) -> None:

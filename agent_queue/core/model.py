@@ -14,6 +14,12 @@ FINISHED: tuple[Status, ...] = ("completed", "cancelled")
 LandingStatus = Literal["queued", "checking", "publishing", "merged", "conflict", "check_failed", "cancelled", "error"]
 
 
+class Version(Struct):
+    """What every stored queue begins with."""
+
+    format: int
+
+
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
     pass
 
@@ -25,6 +31,7 @@ class Claim(Record, frozen=True):
     lease: float
     expires_at: float
     host: str = ""
+    clone: str = ""  # which of those that share the queue; empty where it is not shared, here and below
     request_id: str | None = None
     runner: str | None = None
     profile: str | None = None
@@ -52,6 +59,7 @@ class Source(Record, frozen=True):
     tick: Literal["due", "missed"] | None = None
     mark_held: bool = False
     gone: bool = False
+    clone: str = ""  # whose copy of the file certainly has the box
 
 
 class Advice(Record, frozen=True):
@@ -73,6 +81,7 @@ class Setback(Record, frozen=True):
     conflicts: int = 0
     blameless: int = 0  # how many times in a row the fault was not the task's
     finished_head: str | None = None  # work that needs no agent, only another try at landing
+    clone: str = ""  # where the fault lies, if it says nothing about other machines
 
 
 class Relay(Record, frozen=True):
@@ -112,6 +121,9 @@ class Task(Record, frozen=True):
     result: str | None = None
     commit: str | None = None
     base: str | None = None  # the commit that its work stands on
+    clone: str = ""  # where its branch and worktree are
+    pushed: str | None = None  # the ref on the remote that has its latest work
+    resumed_from: tuple[str, ...] = ()  # pushed commits that another clone went on from
     claim: Claim | None = None
     last_token: str | None = None
     setback: Setback | None = None
@@ -137,6 +149,8 @@ class Landing(Record, frozen=True):
     route: Route
     id: int = 0
     host: str = ""
+    clone: str = ""
+    ref: str | None = None  # where other clones find `head`
     task: int | None = None
     token: str | None = None
     result: str | None = None
@@ -147,10 +161,12 @@ class Landing(Record, frozen=True):
     finished_at: float | None = None
     base: str | None = None
     commit: str | None = None
+    earlier_tries: tuple[tuple[str, str], ...] = ()  # bases and commits whose pushes may yet arrive
     ticked: tuple[int, ...] = ()  # tasks whose boxes `commit` ticks
     restarts: int = 0
     files: tuple[str, ...] = ()
     log: str | None = None
+    log_host: str | None = None
     tail: str | None = None
     target_red: bool = False
     flaky: bool = False
@@ -185,6 +201,7 @@ class Breaker(Record, frozen=True):
 
 class TaskFile(Record, frozen=True):
     digest: str = ""
+    commit: str | None = None  # in a shared queue: where the checkout stood that was synced last
     unit: str | None = None
     order: str | None = None
     done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on
@@ -202,6 +219,7 @@ class Event(Record, frozen=True):
 class Ledger(Struct, omit_defaults=True):
     """Everything about a queue but its tasks and events."""
 
+    id: str = ""  # names its refs on the remote
     revision: int = 0
     last_task: int = 0
     last_event: int = 0

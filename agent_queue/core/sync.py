@@ -25,31 +25,52 @@ def tasks_from(queue: Queue, file: str) -> list[Task]:
     return [task for task in queue.everything() if task.source and task.source.file == file]
 
 
-def sync(queue: Queue, file: str, options: TaskFile, document: Document) -> Outcome:
+def sync(
+    queue: Queue, file: str, options: TaskFile, document: Document, clone: str = "", before: Document | None = None
+) -> Outcome:
+    """With `before`, the document is one clone's copy, and counts only where it differs from that earlier version."""
     done_keys = tuple(item.key.lower() for item in document.items if item.key and item.state == "done")
     queue.ledger.task_files[file] = replace(options, done_keys=done_keys)
     known = tasks_from(queue, file)
     ids = {index: task.id for index, task in matching.pair(known, document.items).items()}
     outcome = Outcome([], [], [])
     paired = set(ids.values())
+    old_news = _unchanged(document, before) if before else set()
     for index, item in enumerate(document.items):
         if index in ids:
-            _update(queue, queue.get(ids[index]), item, outcome)
-        elif item.state != "done":
-            source = Source(file, item.line, item.anchor, _digest(item))
+            source = source_of(task := queue.get(ids[index]))
+            if index not in old_news or (source.digest == _digest(item) and not source.gone):
+                _update(queue, task, item, outcome)
+        elif item.state != "done" and index not in old_news:
+            source = Source(file, item.line, item.anchor, _digest(item), clone=clone)
             ids[index] = editing.create(queue, ACTOR, source=source, **_fields(item)).id
             outcome.added.append(ids[index])
-    _link(queue, document, ids)
-    for task in known:
+    _link(queue, document, ids, old_news)
+    for task in matching.pair(known, before.items).values() if before else known:
         if task.id not in paired:
             _remove(queue, queue.get(task.id), outcome)
     # Children first, so that a goal is judged after them.
-    for index in sorted(ids, reverse=True):
+    for index in sorted(ids.keys() - old_news, reverse=True):
         _follow_mark(queue, queue.get(ids[index]), document.items[index], outcome)
     _link_across_files(queue)
     if not document.tolerates_cycles:
         graph.refuse_cycles(queue, queue.changed, f"remove one of those dependencies from {file}")
     return outcome
+
+
+def _unchanged(document: Document, before: Document) -> set[int]:
+    def meanings(items: list[Item]) -> list[str]:
+        parents = {item.parent for item in items}
+        return [
+            repr(
+                (_fields(item), item.key, item.anchor.ordinal, item.state, item.after, item.after_ids, index in parents)
+            )
+            + digest([items[other].title for other in (item.parent, *item.follows) if other is not None])
+            for index, item in enumerate(items)
+        ]
+
+    known = set(meanings(before.items))
+    return {index for index, meaning in enumerate(meanings(document.items)) if meaning in known}
 
 
 def _fields(item: Item) -> dict[str, Any]:
@@ -88,14 +109,14 @@ def _update(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
     queue.change(task.id, source=replace(source, line=item.line, anchor=anchor, gone=False, tick=tick))
 
 
-def _link(queue: Queue, document: Document, ids: dict[int, int]) -> None:
+def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[int]) -> None:
     items = document.items
     names = {name.lower(): index for index, item in enumerate(items) for name in (item.label, item.key) if name}
     elsewhere = _keys(queue) if any(name.lower() not in names for item in items for name in item.after) else {}
     goals = {items[index].parent for index in ids if not items[index].optional}
     for index, task_id in ids.items():
         item, task = items[index], queue.get(task_id)
-        if task.status in FINISHED:
+        if task.status in FINISHED or index in old_news:
             continue
         named = [name.lower() for name in item.after]
         indexes = [*_predecessors(items, index, ids, task), *(names[name] for name in named if name in names)]

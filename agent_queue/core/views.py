@@ -205,6 +205,7 @@ def landing_view(queue: Queue, landing: Landing) -> Json:
         view["files"] = landing.files
     elif landing.status == "check_failed":
         view |= {"log": landing.log, "tail": landing.tail} | ({"target_red": True} if landing.target_red else {})
+        view |= {"log_host": landing.log_host} if landing.log_host else {}
     return view
 
 

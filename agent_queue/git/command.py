@@ -81,12 +81,13 @@ class Git:
         except ImportError as error:
             raise QueueError("no_git", "git is not on PATH.", "install git 2.39 or later") from error
 
+        blanked = {name: "" for name in environment.withheld if name in os.environ}
         handle = Wrapper("/").execute(
             ["git", "-C", str(self.top), *_CONFIG, *args],
             as_process=True,
             istream=subprocess.PIPE,
             # Without a ceiling, a command meant for a broken worktree would act on the checkout around it.
-            env=_ENV | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)} | env,
+            env=_ENV | blanked | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)} | env,
             start_new_session=True,  # no terminal to prompt on, and out of reach of Ctrl-C
         )
         assert handle.proc is not None

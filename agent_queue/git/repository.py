@@ -1,6 +1,5 @@
-"""A repository as a whole: its branches, its remote and its list of worktrees."""
+"""A repository as a whole: its branches, its target and its list of worktrees."""
 
-import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -10,14 +9,14 @@ from pathlib import Path
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
 from agent_queue.git import layout
-from agent_queue.git.command import Git, Result
+from agent_queue.git.command import Git
 from agent_queue.git.layout import WORKTREES, Checkout, Marker
+from agent_queue.git.remote import Remote
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 REFS = "refs/agent-queue"
 _USUAL_TARGETS = ("main", "master", "trunk", "develop")
-_LOST_RACE = re.compile(r"\[rejected\]|cannot lock ref|failed to update ref|incorrect old value")
 
 
 class Repository:
@@ -26,6 +25,9 @@ class Repository:
         self.git = Git(main.top)
         self.network_timeout = network_timeout
         self.own_folder = main.common_dir / "agent-queue"
+
+    def remote(self, name: str) -> Remote:
+        return Remote(self.main.top, name, self.network_timeout)
 
     def guess_remote(self) -> str | None:
         remotes = self.git("remote").splitlines()
@@ -72,7 +74,7 @@ class Repository:
                 # A fetch that began while we waited for the lock is as good as our own.
                 if not last or last[0] != _fetched(route) or not asked < last[1] <= time.time():
                     began = time.time()
-                    self._fetch(route.remote, f"+refs/heads/{route.target}:{_fetched(route)}")
+                    self.remote(route.remote).fetch(f"+refs/heads/{route.target}:{_fetched(route)}")
                     files.write_record(stamp, (_fetched(route), began))
         if tip := self.last_known_tip(route):
             return tip
@@ -83,25 +85,18 @@ class Repository:
         tip, local = self.tip(route), self.git.branch_head(route.target)
         return int(self.git("rev-list", "--count", f"{tip}..{local}")) if local else 0
 
-    def _fetch(self, remote: str, refspec: str) -> None:
-        flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-        result = self.git.attempt("fetch", *flags, "--", remote, refspec, timeout=self.network_timeout)
-        if not result.ok:
-            raise _remote_failure(remote, result)
+    def first_commit(self) -> str | None:
+        is_shallow = (self.main.common_dir / "shallow").exists()
+        return (
+            None
+            if is_shallow
+            else self.git.attempt("rev-list", "--first-parent", "--max-parents=0", "HEAD").out or None
+        )
 
-    def push(self, route: Route, commit: str, cwd: Path) -> bool:
-        """A plain push, from a worktree that has the commit for hooks to see. False if the target has moved."""
-        assert route.remote is not None
-        flags = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules")
-        refspec = f"{commit}:refs/heads/{route.target}"
-        url = self.git.attempt("remote", "get-url", "--push", "--", route.remote).out or route.remote
-        folder = None if ":" in url else (self.main.top / Path(url).expanduser()).resolve()
-        anchor = ("-c", f"url.{folder}.insteadOf={url}") if folder else ()  # ../origin.git differs in a worktree
-        push = (*anchor, "push", *flags, "--", route.remote, refspec)
-        result = Git(cwd, folder).attempt(*push, timeout=self.network_timeout)
-        if result.ok or _LOST_RACE.search(result.out + result.err):
-            return result.ok
-        raise _remote_failure(route.remote, result)
+    def delete_free_branch(self, branch: str, head: str) -> None:
+        """Unless it is checked out, or has newer commits."""
+        if not self.checkout_of(branch):
+            self.git.attempt("update-ref", "-d", f"refs/heads/{branch}", head)
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out, or is rebasing it."""
@@ -195,17 +190,3 @@ class Repository:
 
 def _fetched(route: Route) -> str:
     return f"{REFS}/fetched/{route.remote}/{route.target}"
-
-
-def _remote_failure(remote: str, result: Result) -> QueueError:
-    said, test = result.complaint, f"git ls-remote {remote}"
-    if "couldn't find remote ref" in said:
-        branch = said.rpartition("refs/heads/")[2].split()[0]
-        return QueueError("no_target", f"{remote} has no branch {branch}.", f"git push -u {remote} {branch}")
-    if re.search(r"could not read (Username|Password)|Authentication failed|Permission denied \(|Host key", said):
-        message = f"{remote} asks for a password or key, and nobody is here to give one: {said}"
-        return QueueError("remote_auth", message, f"set up a credential helper or ssh-agent until this works: {test}")
-    if "[remote rejected]" in result.out or (result.code == 1 and "failed to push" in said):
-        message = f"The push to {remote} was refused, by a hook or a protected branch: {said}"
-        return QueueError("push_rejected", message, "allow the push, or: agent-queue init --target OTHER_BRANCH")
-    return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)

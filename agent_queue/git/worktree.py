@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +11,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.values import listing, tail_of
 from agent_queue.git import layout
 from agent_queue.git.command import Git
+from agent_queue.system.locks import locked
 
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
 
@@ -23,6 +24,10 @@ class Worktree:
         self.path = path
         self.git_dir = checkout.git_dir
         self.git = Git(path)
+
+    def saving(self) -> AbstractContextManager[None]:
+        """The lock under which its marker and its work are looked at together."""
+        return locked(self.git_dir / "agent-queue-saving")
 
     def unfinished_operation(self) -> str | None:
         return next((name for name in _UNFINISHED if (self.git_dir / name).exists()), None)

@@ -40,7 +40,7 @@ class Account:
     def close(self) -> Json:
         pool, queue = self.pool, self.project.store.read()
         found = ranking.survey(queue, self.project.settings.shared_files)
-        given_up = attempts.given_up(queue, pool.began)
+        given_up = attempts.given_up(queue, pool.this_run)
         failed, left = [], []
         for task in queue.tasks.values():
             entry = {"id": task.id, "title": task.title, "why": task.reason}
@@ -63,7 +63,7 @@ class Account:
             "failed": failed,
             "left": left,
             "stopped": pool.stopping,
-            "seconds": round(queue.now - pool.began, 1),
+            "seconds": round(queue.now - pool.this_run.began, 1),
             "tokens": pool.tokens,
             "cost": round(pool.cost, 4),
         } | (pool.failure.as_json() if pool.failure else {})

@@ -2,6 +2,9 @@
 
 import time
 from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
 
 from agent_queue.core import attempts, lifecycle, relays
 from agent_queue.core.attempts import LOGGED_OUT, Outcome
@@ -12,7 +15,7 @@ from agent_queue.runner import brief
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.slots import Slot, Start
-from agent_queue.service import finishing, logs, tasks, workspaces
+from agent_queue.service import finishing, logs, sharing, tasks, workspaces
 from agent_queue.service.project import Project
 from agent_queue.system.processes import Ending
 
@@ -38,20 +41,20 @@ class Attempt:
         try:
             outcome = self._land_again() or self._work()
         except (QueueError, OSError) as error:
-            failure = explained(error)
-            outcome = Outcome("failed" if failure.code in _AGENTS_FAULT else "excused", failure.code, failure.message)
-            outcome = outcome._replace(detail=failure.message)
+            outcome = _outcome_of(explained(error))
         if self.agent:
             outcome = outcome._replace(tokens=self.agent.transcript.tokens, cost=self.agent.cost)
         self.slot.save()
+        if outcome.verdict not in ("land", "no_change"):
+            sharing.checkpoint(self.project, self.task.id)
         tasks.decide(self.project, attempts.conclude, self.task, outcome, self.project.settings.max_attempts)
         return outcome
 
     def _land_again(self) -> Outcome | None:
-        head, branch = self.task.setback and self.task.setback.finished_head, self.task.branch
-        if head and branch and self.project.repository.git.branch_head(branch) == head:
-            return self._landing(branch, head, self.task.result)
-        return None
+        if not (head := self.task.setback and self.task.setback.finished_head):
+            return None
+        branch, latest = workspaces.take_over_branch(self.project, self.task, self.slot.path)
+        return self._landing(branch, head, self.task.result, self.project.root) if latest == head else None
 
     def _work(self) -> Outcome:
         project, task = self.project, self.task
@@ -109,7 +112,7 @@ class Attempt:
         if head := finishing.commit_work(self.project, tree, self.task, base):
             if not workspaces.hand_in(self.slot.path, head):
                 return Outcome("stopped", reason="its branch has moved")
-            return self._landing(start.branch, head, result)
+            return self._landing(start.branch, head, result, self.slot.path)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome
@@ -118,9 +121,16 @@ class Attempt:
             return Outcome("no_change", result=result)
         return Outcome("failed", "no_change", "the agent changed nothing", result)
 
-    def _landing(self, branch: str, head: str, result: str | None) -> Outcome:
-        project, task = self.project, self.task
-        landing = Landing(
-            branch, head, project.route, host=project.host, task=task.id, result=result, delete_branch=True
-        )
-        return Outcome("land", landing=landing)
+    def _landing(self, branch: str, head: str, result: str | None, cwd: Path) -> Outcome:
+        project = self.project
+        landing = Landing(branch, head, project.route, task=self.task.id, result=result, delete_branch=True)
+        landing = replace(landing, host=project.host, clone=project.clone)
+        try:
+            return Outcome("land", landing=replace(landing, ref=sharing.push(project, landing.task, head, cwd)))
+        except QueueError as error:
+            return _outcome_of(error)._replace(landing=landing)
+
+
+def _outcome_of(failure: QueueError) -> Outcome:
+    verdict: Literal["failed", "excused"] = "failed" if failure.code in _AGENTS_FAULT else "excused"
+    return Outcome(verdict, failure.code, failure.message, failure.message)

@@ -16,11 +16,13 @@ from agent_queue.runner import presence, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.slots import Slot
-from agent_queue.service import claims, orchestrating, tasks
+from agent_queue.service import claims, orchestrating, sharing, tasks
 from agent_queue.service.project import Project
 
 TICK_SECONDS = 0.5
 CHORE_SECONDS = 1
+CATCH_UP_SECONDS = 15
+OUTAGE_FACTOR = 5  # a run that is under way has more to lose by giving up on the database than a command has
 
 
 class Pool:
@@ -30,7 +32,7 @@ class Pool:
         self.size = size
         self.budget = inf if budget is None else budget
         self.watch = watch
-        self.began = project.store.read().now
+        self.this_run = attempts.Run(project.store.read().now, project.clone)
         self.running: dict[Future[Outcome], Attempt] = {}
         self.cost = 0.0
         self.tokens = 0
@@ -38,14 +40,17 @@ class Pool:
         self.failure: QueueError | None = None
         self.aborted = False
         self._news = threading.Event()
-        self._chores_due = self._renewal_due = 0.0
+        self._chores_due = self._renewal_due = self._catch_up_due = 0.0
 
     def interrupt(self, at_once: bool) -> None:
         """Safe to call from a signal handler."""
         self.aborted = at_once or self.stopping == "interrupted"
         self.stopping = "interrupted"
+        if self.aborted:
+            self.project.overrides["store_timeout"] = 0
 
     def run(self, observe: Callable[[Queue], None]) -> None:
+        self.project.overrides["store_timeout"] = OUTAGE_FACTOR * self.project.settings.store_timeout
         with ExitStack() as held:
             self.name = presence.announce(self.project, held)
             self.slots = slots.acquire(self.project, self.size, held)
@@ -62,6 +67,8 @@ class Pool:
                 self._news.wait(TICK_SECONDS)
                 self._news.clear()
         self._collect()
+        if not self.aborted:
+            sharing.catch_up(self.project)
         observe(self.project.store.read())
 
     def _listen(self, over: threading.Event) -> None:
@@ -74,7 +81,7 @@ class Pool:
         self._collect()
         self._do_chores()
         queue = self.project.store.read()
-        if why := attempts.why_stop(queue, self.began):
+        if why := attempts.why_stop(queue, self.this_run):
             self._halt(QueueError("run_stopped", why, "mend that, then: agent-queue run"))
         if self.cost >= self.budget:
             self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
@@ -99,10 +106,10 @@ class Pool:
         ).ready
 
     def _is_for_us(self, queue: Queue, task: Task) -> bool:
-        return attempts.resume_at(queue, task, self.began) < inf
+        return attempts.resume_at(queue, task, self.this_run) < inf
 
     def _profile_for(self, queue: Queue, task: Task) -> str | None:
-        if attempts.resume_at(queue, task, self.began) > queue.now:
+        if attempts.resume_at(queue, task, self.this_run) > queue.now:
             return None
         name = self.profiles.for_role(task.role).name
         profile = self.profiles.get(breakers.stand_in(queue, name) if name in queue.ledger.breakers else name)
@@ -117,9 +124,8 @@ class Pool:
             return
         seen = claims.sightings(self.project, queue)
         for slot in free:
-            request = claims.new_request(
-                self.project, f"run/{slot.number}", runner=self.name, profile_for=self._profile_for
-            )
+            agent = f"{self.project.host if self.project.clone else 'run'}/{slot.number}"
+            request = claims.new_request(self.project, agent, runner=self.name, profile_for=self._profile_for)
             try:
                 self._start(slot, claims.take(self.project, request, seen))
             except QueueError as error:
@@ -156,8 +162,15 @@ class Pool:
         if time.time() >= self._renewal_due:  # by the wall clock, which goes on while a laptop sleeps
             self._renewal_due = time.time() + self.project.settings.lease / 3
             tasks.decide(self.project, attempts.renew, self.name)
+        if self.project.clone and began >= self._catch_up_due:
+            self._catch_up_due = inf  # on a thread, since a slow remote must not hold up our leases
+            threading.Thread(target=self._catch_up).start()
         if began >= self._chores_due:
             presence.recover(self.project)
             tasks.settle(self.project, self.project.store.read())
             orchestrating.sync_changed_files(self.project)
             self._chores_due = began + max(CHORE_SECONDS, 20 * (time.monotonic() - began))
+
+    def _catch_up(self) -> None:
+        sharing.catch_up(self.project)
+        self._catch_up_due = time.monotonic() + CATCH_UP_SECONDS

@@ -37,7 +37,7 @@ def recover(project: Project) -> None:
         return (folder / f"{run}.lock").exists()
 
     def release(queue: Queue) -> None:
-        for task in attempts.abandoned(queue, project.host, is_alive):
+        for task in attempts.abandoned(queue, project.clone, is_alive):
             lifecycle.release(queue, task.id, Caller(agent=task.agent), "its run was killed")
 
     with locked(folder / "recovery.lock"):
@@ -46,5 +46,5 @@ def recover(project: Project) -> None:
                 for record in folder.glob(f"{lock.stem}.*.job"):
                     processes.end_recorded(record)
                 lock.unlink(missing_ok=True)
-    if attempts.abandoned(project.store.read(), project.host, is_alive):
+    if attempts.abandoned(project.store.read(), project.clone, is_alive):
         tasks.decide(project, release)

@@ -19,7 +19,7 @@ MAX_TOUCHED = 500
 def look(project: Project, queue: Queue, tasks: Sequence[Task]) -> dict[str, Sighting]:
     seen = {}
     for task in tasks:
-        if task.claim and task.claim.host in ("", project.host):
+        if task.claim and project.owns(task.claim.clone):
             with suppress(QueueError, OSError):  # it was removed while we looked
                 if path := _worktree_of(project, task, task.claim):
                     seen[task.claim.token] = _sighting(Worktree(path), task)

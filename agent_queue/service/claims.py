@@ -23,7 +23,8 @@ RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
 def new_request(project: Project, agent: str, lease: float | None = None, **fields: Any) -> Request:
     settings = project.settings
     lease = settings.lease if lease is None else lease
-    return Request(agent, os.urandom(8).hex(), lease, project.host, shared_files=settings.shared_files, **fields)
+    place = (project.host, project.clone)
+    return Request(agent, os.urandom(8).hex(), lease, *place, shared_files=settings.shared_files, **fields)
 
 
 def sightings(project: Project, queue: Queue, files_too: bool = True) -> dict[str, Sighting]:
@@ -79,11 +80,25 @@ def take(project: Project, request: Request, seen: dict[str, Sighting]) -> Task:
 
 def yield_task(project: Project, task_id: int, caller: Caller, worktree: bool) -> Json:
     """Release a task and claim another. If there is no other, the first stays released."""
+    _share_work(project, task_id)
     queue = project.store.read()
     seen = sightings(project, queue)
     request = new_request(project, caller.agent or queue.get(task_id).agent or "", excluded=task_id)
     task = take(project, request._replace(yielding=caller), seen)
     return _hand_over(project, task, worktree or queue.get(task_id).worktree is not None)
+
+
+def as_owner(project: Project, rule: Callable[..., Task], task_id: int, caller: Caller, *details: str) -> Task:
+    """Renew a claim or give it up. The next owner may be on another machine, so its work is shared first."""
+    _share_work(project, task_id)
+    return tasks.decide(project, rule, task_id, caller, *details)
+
+
+def _share_work(project: Project, task_id: int) -> None:
+    if project.clone:
+        from agent_queue.service import sharing
+
+        sharing.checkpoint(project, task_id)
 
 
 def _hand_over(project: Project, task: Task, worktree: bool) -> Json:

@@ -54,7 +54,7 @@ def _queue(project: Project) -> Iterator[Finding]:
     for task in queue.active():
         if claiming.is_overdue(task, queue.now):
             yield f"The lease of {task.agent} on task {task.id} has run out.", "agent-orchestrate --once"
-    for name in queue.ledger.task_files:
+    for name in task_files.kept_here(project, queue):
         if not task_files.path_of(project, name).is_file():
             yield f"The task file {name} is missing, so its boxes cannot be ticked.", f"git restore {name}"
 

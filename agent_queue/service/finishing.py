@@ -10,7 +10,7 @@ from agent_queue.core.values import listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.git import layout
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import merging, stacking, tasks, tidying
+from agent_queue.service import merging, sharing, stacking, tasks, tidying
 from agent_queue.service.project import Project
 
 TRAILER = "Agent-Queue-Task"
@@ -124,14 +124,14 @@ def _require_landed(project: Project, task: Task, branch: str) -> str | None:
     marker = layout.read_marker(project.root / task.worktree) if task.worktree else None
     ours = marker and marker.task == task.id and marker.branch and marker.ready
     path = project.root / str(task.worktree) if ours else repository.checkout_of(branch)
-    heads = [repository.git.branch_head(branch)]
+    heads = [repository.git.branch_head(branch), sharing.pushed_work(project, task)]
     if path and path != project.root:
         heads.append(Worktree(path).git.commit_of("HEAD"))
         if left := Worktree(path).uncommitted():
             raise QueueError("not_landed", f"{listing(left)} in {path} has not landed.", f"agent-queue done {task.id}")
-    if heads == [None]:
-        earlier = [each for each in queue.ledger.landings.values() if each.branch == branch and each.status == "merged"]
-        return earlier[-1].commit if earlier else None
+    if not any(heads):
+        earlier = landings.last_merge(queue, branch, project.clone)
+        return earlier.commit if earlier else None
     commit = None
     for head in set(filter(None, heads)) - {task.base}:
         tip, pushed = repository.tip(project.route), landings.pushed_as(queue).get(head)

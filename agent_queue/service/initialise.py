@@ -7,7 +7,7 @@ from agent_queue.system import settings
 
 def initialise(project: Project, check: str | None, target: str | None) -> Json:
     """Write down what was given or guessed, keeping what the settings already say."""
-    answer: Json = {"project": project.name, "queue": str(project.folder)}
+    answer: Json = {"project": project.name, "queue": project.store.location}
     if project.main:
         route, current = project.route, project.settings
         git = project.repository.git

@@ -15,7 +15,7 @@ from agent_queue.core.views import Json
 from agent_queue.git import layout
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import claims, lander_control, logs, tasks, tidying
+from agent_queue.service import claims, helpers, logs, sharing, tasks, tidying
 from agent_queue.service.project import Project
 from agent_queue.system.settings import NONE
 
@@ -32,12 +32,12 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
     if branch == route.target:
         message = f"{branch} is the target itself. Name the branch to merge, or run this in its worktree."
         raise QueueError("on_target", message, "agent-merge BRANCH")
-    earlier = [each for each in queue.ledger.landings.values() if each.branch == branch and each.status == "merged"]
-    head = repository.git.branch_head(branch) or (earlier[-1].head if earlier else None)
+    earlier = landings.last_merge(queue, branch, project.clone)
+    head = repository.git.branch_head(branch) or (earlier.head if earlier else None)
     if head is None:
         raise QueueError("no_branch", f"There is no branch {branch!r}.", "git branch")
     repository.require_identity()
-    task = landings.task_of_branch(queue, branch) or landings.task_of_token(queue, caller.token)
+    task = landings.task_of_branch(queue, branch, project.clone) or landings.task_of_token(queue, caller.token)
     if task and head == task.base:
         raise nothing_to_land(task)
     if (path := repository.checkout_of(branch)) and (left := Worktree(path).uncommitted()):
@@ -71,7 +71,11 @@ def submit(project: Project, wanted: Landing, caller: Caller) -> Landing:
         tasks.require_quality(project, wanted.task, caller, wanted.result)
     if wanted.route.check is None and project.settings.check != NONE:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
-    return tasks.decide(project, landings.request, replace(wanted, host=project.host), caller)
+    wanted = replace(wanted, host=project.host, clone=project.clone)
+    if project.clone and not landings.same_request(project.store.read(), wanted, caller):
+        cwd = project.repository.checkout_of(wanted.branch) or project.root
+        wanted = replace(wanted, ref=sharing.push(project, wanted.task, wanted.head, cwd))
+    return tasks.decide(project, landings.request, wanted, caller)
 
 
 def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Callable[[], bool] = bool) -> Json:
@@ -82,9 +86,9 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Ca
         landing = queue.ledger.landings.get(landing.id, landing)
         if not landing.open:
             return _deliver(project, landing)
-        starts += lander_control.wake(project, queue)
+        starts += helpers.LANDER.wake(project, queue)
         if starts > MAX_LANDER_STARTS:
-            log = lander_control.log_path(project)
+            log = helpers.LANDER.log_path(project)
             message = f"The landing process keeps stopping, and the request stays queued: {logs.tail(log)[-300:]}"
             raise QueueError("lander_failed", one_line(message, 500))
         if (left := deadline - time.monotonic()) <= 0 or cancelled():
@@ -102,6 +106,7 @@ def _deliver(project: Project, landing: Landing) -> Json:
         return queue
 
     queue = tasks.decide(project, decision)
+    sharing.catch_up(project)
     if landing.status == "error":
         raise QueueError(str(landing.error), str(landing.message), str(landing.hint))
     if landing.status == "cancelled":
@@ -132,14 +137,14 @@ def _remedy(queue: Queue, landing: Landing) -> str:
 
 def status(project: Project) -> Json:
     queue = project.store.read()
-    lander_control.wake(project, queue)
+    helpers.LANDER.wake(project, queue)
     view = views.train_view(queue)
     return {"locked": bool(view["batch"]), "holder": next(iter(view["batch"]), None)} | view
 
 
 def cancel(project: Project, branch: str) -> Json:
     def decision(queue: Queue) -> Json:
-        for landing in queue.open_landings():
+        for landing in sorted(queue.open_landings(), key=lambda each: not project.owns(each.clone)):
             if landing.branch == branch:
                 return views.landing_view(queue, landings.cancel(queue, landing))
         raise QueueError("not_queued", f"{branch} is not waiting to land.", "agent-merge status")

@@ -5,19 +5,16 @@ from agent_queue.core.advice import Action
 from agent_queue.core.errors import QueueError
 from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json
-from agent_queue.service import claims, task_files, tasks, workspaces
+from agent_queue.service import claims, sharing, task_files, tasks, workspaces
 from agent_queue.service.project import Project
 
 
 def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Action]:
     actions = []
     for reading in task_files.changed_files(project, draft or project.store.read()):
-        name = reading[0]
+        name = reading.name
         try:
-            if draft:
-                outcome = task_files.take_in(draft, project, [reading])[0]
-            else:
-                outcome = tasks.decide(project, task_files.take_in, project, [reading])[0]
+            (outcome,), _ = task_files.sync_readings(project, [reading], draft)
         except QueueError as error:
             project.notify(f"Not synced: {error.message}")
             continue
@@ -39,4 +36,5 @@ def orchestrate(project: Project, dry_run: bool) -> Json:
     actions += decision(snapshot) if dry_run else tasks.decide(project, decision)
     if project.main and not dry_run:
         workspaces.sweep(project)
+        sharing.catch_up(project)
     return {"project": project.name, "dry_run": dry_run, "actions": [action._asdict() for action in actions]}

@@ -13,21 +13,24 @@ from agent_queue.core.model import Route
 from agent_queue.core.values import digest
 from agent_queue.git import layout
 from agent_queue.git.layout import Checkout
-from agent_queue.service import registry
+from agent_queue.service import membership, registry
 from agent_queue.store.base import Store
-from agent_queue.store.json_store import JsonStore
-from agent_queue.system import files, settings
+from agent_queue.system import environment, files, settings
 from agent_queue.system.settings import NONE, Settings
 
 if TYPE_CHECKING:
+    from agent_queue.git.remote import Remote
     from agent_queue.git.repository import Repository
+
+LOCAL = "local"
 
 Notify = Callable[[str], object]
 
 
 class Project:
-    def __init__(self, folder: Path, main: Checkout | None, notify: Notify = len) -> None:
+    def __init__(self, folder: Path, main: Checkout | None, notify: Notify = len, was_named: bool = False) -> None:
         self.name = folder.name
+        self.was_named = was_named
         self.folder = folder
         self.main = main
         self.notify = notify  # for what the user should hear besides the result
@@ -41,7 +44,23 @@ class Project:
 
     @cached_property
     def store(self) -> Store:
-        return JsonStore(self.folder)
+        return membership.open_store(self)
+
+    @cached_property
+    def chosen_store(self) -> str | None:
+        return os.environ.get(environment.STORE, "").strip() or self.settings.store
+
+    @property
+    def database_url(self) -> str | None:
+        return None if self.chosen_store == LOCAL else self.chosen_store
+
+    @cached_property
+    def clone(self) -> str:
+        """What tells us from the others that share the queue. Hosts' names repeat, and so do copied disks."""
+        return f"{self.host}/{digest(registry.binding_of(self.folder), self.folder)}" if self.database_url else ""
+
+    def owns(self, clone: str) -> bool:
+        return clone in ("", self.clone)
 
     @property
     def root(self) -> Path:
@@ -77,9 +96,13 @@ class Project:
         from agent_queue.service.guessing import guess_commands
 
         chosen = self.settings
-        remote = None if chosen.remote == NONE else chosen.remote or self._guessed_remote
         check = None if chosen.check == NONE else chosen.check or guess_commands(self.root).check
-        return Route(chosen.target or self._guessed_target, remote, check)
+        return Route(chosen.target or self._guessed_target, remote.name if (remote := self.remote) else None, check)
+
+    @property
+    def remote(self) -> "Remote | None":
+        name = None if self.settings.remote == NONE else self.settings.remote or self._guessed_remote
+        return self.repository.remote(name) if name else None
 
     @cached_property
     def _guessed_remote(self) -> str | None:
@@ -117,17 +140,19 @@ def open_project(
         folder = registry.find(main)
     else:
         raise _not_a_repository()
-    if create and not (folder and registry.binding_of(folder)):
+    if not create and not (folder and folder.is_dir()):
+        # For dry runs: a folder that does not exist reads as an empty queue.
+        absent = Project(files.home() / ".none", main, notify, bool(name))
+        absent.name = name or absent.root.name
+        create = bool(absent.database_url and absent.store.read().ledger.revision)  # another machine has made it
+        if not create and must_exist:
+            where = "in the database" if absent.database_url else f"under {files.home()}"
+            raise QueueError("no_queue", f"There is no queue for {absent.name} {where}.", "agent-queue init")
+        if not create:
+            return absent
+    if folder is None or (create and not registry.binding_of(folder)):
         folder = registry.create(main, folder)
-    if folder and folder.is_dir():
-        return Project(folder, main, notify)
-    if must_exist:
-        message = f"There is no queue for {name or (main and main.top.name)} under {files.home()}."
-        raise QueueError("no_queue", message, "agent-queue init")
-    # For dry runs: a folder that does not exist reads as an empty queue.
-    project = Project(files.home() / ".none", main, notify)
-    project.name = name or project.root.name
-    return project
+    return Project(folder, main, notify, bool(name))
 
 
 def reopen(folder: Path) -> Project:

@@ -15,10 +15,11 @@ def publish(project: Project, route: Route, base: str, commit: str, tree: Worktr
     # A plain push would also succeed on a target that someone has wound back, and bring back what they removed.
     if (tip := repository.tip(route)) != base:
         return repository.git.contains(tip, commit)
+    project.store.read()  # raises if the merge lock was lost during that fetch
     failure = None
     try:
         if route.remote:
-            repository.push(route, commit, tree.path)
+            repository.remote(route.remote).push(commit, f"refs/heads/{route.target}", tree.path)
         elif why := _move_local_branch(project, route.target, base, commit):
             message = f"{route.target} cannot move, since {why}"
             raise QueueError("checkout_in_the_way", message, "commit or stash those edits, then run this again")

@@ -4,7 +4,7 @@ from agent_queue.core import lifecycle
 from agent_queue.core.errors import usage
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Task
-from agent_queue.service import finishing, tasks
+from agent_queue.service import claims, finishing, tasks
 from agent_queue.service.project import Project
 
 
@@ -13,9 +13,9 @@ def move(project: Project, task_id: int, status: str, caller: Caller, text: str 
     if status == "completed":
         return finishing.complete(project, task_id, caller, text)
     if status == "failed":
-        return tasks.decide(project, lifecycle.fail, task_id, caller, text or "no reason was given")
+        return claims.as_owner(project, lifecycle.fail, task_id, caller, text or "no reason was given")
     if status == "pending":
-        return tasks.decide(project, lifecycle.requeue, task_id, caller)
+        return claims.as_owner(project, lifecycle.requeue, task_id, caller)
     if status == "cancelled":
         return tasks.decide(project, lifecycle.cancel, task_id, caller)
     if status == "held":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,12 +16,10 @@ from agent_queue.core.model import Task, TaskFile
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import digest, listing
 from agent_queue.git import layout
-from agent_queue.service import tasks
+from agent_queue.service import list_copies, tasks
 from agent_queue.service.project import Project
 from agent_queue.system import files
 from agent_queue.taskfile import marks, outline, reader
-
-Reading = tuple[str, TaskFile, Document]
 
 _SPECS = (
     "spec.md",
@@ -35,6 +34,14 @@ _SPECS = (
     "prd*.md",
     "PROMPT.md",
 )
+
+
+class Reading(NamedTuple):
+    name: str
+    options: TaskFile
+    text: str
+    document: Document
+    before: Document | None = None  # in a shared queue: what it has heard of this clone's copy
 
 
 def name_of(project: Project, path: Path) -> str:
@@ -53,7 +60,12 @@ def path_of(project: Project, name: str) -> Path:
 
 def read(project: Project, name: str, options: TaskFile) -> Reading:
     text = files.read_text(path_of(project, name), outline.MAX_BYTES)
-    return name, replace(options, digest=digest(text)), reader.read(text, name, options)
+    reading = Reading(name, replace(options, digest=digest(text)), text, reader.read(text, name, options))
+    if not project.clone or not project.main:
+        return reading
+    if known := project.store.read().ledger.task_files.get(name):
+        reading = reading._replace(before=reader.read(list_copies.baseline(project, name, known), name, known))
+    return reading._replace(options=replace(reading.options, commit=project.repository.git.commit_of("HEAD")))
 
 
 def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: str | None) -> list[Reading]:
@@ -67,15 +79,31 @@ def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: s
 
 def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list[sync.Outcome]:
     outcomes = []
-    for name, options, document in readings:
+    for name, options, _, document, before in readings:
         absolute = str(path_of(project, name))
         for task in list(queue.tasks.values()):
             if task.source and task.source.file == absolute:  # as an imported queue names it
                 queue.change(task.id, source=replace(task.source, file=name))
-        outcomes.append(sync.sync(queue, name, options, document))
-    for (name, _, _), outcome in zip(readings, outcomes, strict=True):
-        outcome.notes.extend(sync.unknown_dependencies(queue, name))
+        outcomes.append(sync.sync(queue, name, options, document, project.clone, before))
+    for reading, outcome in zip(readings, outcomes, strict=True):
+        outcome.notes.extend(sync.unknown_dependencies(queue, reading.name))
     return outcomes
+
+
+def sync_readings(
+    project: Project, readings: Sequence[Reading], draft: Queue | None
+) -> tuple[list[sync.Outcome], Queue]:
+    """With a `draft`, only that snapshot changes."""
+
+    def decision(queue: Queue) -> tuple[list[sync.Outcome], Queue]:
+        return take_in(queue, project, readings), queue
+
+    if draft:
+        return decision(draft)
+    synced = tasks.decide(project, decision)
+    for reading in readings if project.clone else ():
+        list_copies.remember(project, reading.name, reading.text)
+    return synced
 
 
 def add_files(
@@ -85,18 +113,13 @@ def add_files(
     order: str | None = None,
     draft: Queue | None = None,
 ) -> list[Task]:
-    """Returns the new tasks. With a `draft`, only that snapshot changes."""
+    """Returns the new tasks."""
     readings = read_all(project, paths, unit, order)
-
-    def decision(queue: Queue) -> tuple[list[sync.Outcome], list[Task]]:
-        outcomes = take_in(queue, project, readings)
-        return outcomes, [queue.tasks[task_id] for outcome in outcomes for task_id in outcome.added]
-
-    outcomes, added = decision(draft) if draft else tasks.decide(project, decision)
-    for (name, _, document), outcome in zip(readings, outcomes, strict=True):
-        for line in _account(name, document, outcome):
+    outcomes, queue = sync_readings(project, readings, draft)
+    for reading, outcome in zip(readings, outcomes, strict=True):
+        for line in _account(reading.name, reading.document, outcome):
             project.notify(line)
-    return added
+    return [queue.tasks[task_id] for outcome in outcomes for task_id in outcome.added]
 
 
 def _account(name: str, document: Document, outcome: sync.Outcome) -> list[str]:
@@ -122,12 +145,23 @@ def _ranges(numbers: list[int]) -> str:
     return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
 
 
+def kept_here(project: Project, queue: Queue) -> list[str]:
+    """The task files that this clone has, or has had."""
+    return [
+        name
+        for name in queue.ledger.task_files
+        if not project.clone or path_of(project, name).exists() or list_copies.last_synced(project, name)
+    ]
+
+
 def changed_files(project: Project, queue: Queue) -> list[Reading]:
     """Files that differ from their last sync. One that cannot be read is left alone: it may be half saved."""
     readings = []
-    for name, options in queue.ledger.task_files.items():
+    for name in kept_here(project, queue):
+        options = queue.ledger.task_files[name]
         try:
-            if digest(files.read_text(path_of(project, name), outline.MAX_BYTES)) != options.digest:
+            text = files.read_text(path_of(project, name), outline.MAX_BYTES)
+            if text != list_copies.last_synced(project, name) if project.clone else digest(text) != options.digest:
                 readings.append(read(project, name, options))
         except QueueError as error:
             project.notify(f"Not synced: {error.message}")

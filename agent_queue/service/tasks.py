@@ -9,7 +9,7 @@ from agent_queue.core.model import FINISHED, STATUSES, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import as_tag
 from agent_queue.core.views import Json
-from agent_queue.service import lander_control
+from agent_queue.service import helpers
 from agent_queue.service.project import Project
 
 P = ParamSpec("P")
@@ -24,11 +24,13 @@ def decide(project: Project, decision: Callable[Concatenate[Queue, P], T], *args
 
 
 def settle(project: Project, queue: Queue) -> None:
-    lander_control.wake(project, queue)
-    if any(task.source and task.source.tick == "due" for task in queue.tasks.values()):
+    for helper in (helpers.LANDER, helpers.KEEPER):
+        helper.wake(project, queue)
+    due = [(task.id, task.source) for task in queue.tasks.values() if task.source and task.source.tick == "due"]
+    if any(project.owns(source.clone) or task_id in queue.changed for task_id, source in due):
         from agent_queue.service import ticks
 
-        ticks.tick_on_disk(project)
+        ticks.tick_on_disk(project, queue.changed)
 
 
 def require_quality(project: Project, task_id: int, caller: lifecycle.Caller, result: str | None) -> None:
@@ -84,7 +86,7 @@ def shown(project: Project, task_id: int) -> Json:
         view["children"] = [each.id for each in queue.everything() if each.parent == task_id]
     if task.setback and task.setback.detail:
         view["last_failure"] = task.setback.detail
-    if task.status not in FINISHED and task.worktree and project.main:
+    if task.status not in FINISHED and task.worktree and project.main and project.owns(task.clone):
         view["worktree"] = str(project.root / task.worktree)
     return view
 

@@ -1,7 +1,7 @@
 """Ticking boxes: in the commit that lands a task, or else on disk."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -39,26 +39,27 @@ def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> lis
         return []
 
 
-def tick_on_disk(project: Project) -> list[int]:
-    """Settle every tick that is due. Returns the tasks whose boxes could not be found."""
+def tick_on_disk(project: Project, completed_here: Collection[int] = ()) -> None:
+    """Settle the ticks that are due. Those of another clone's list stay due until that clone has made them too."""
     with locked(project.folder / "checkout.lock"):
         queue = project.store.read()
         due = [task for task in queue.tasks.values() if task.source and task.source.tick == "due"]
+        ours = [task for task in due if project.owns(source_of(task).clone)]
+        others = [task for task in due if task.id in completed_here and not project.owns(source_of(task).clone)]
         found = {
             task_id
-            for name, tasks in by_file(due).items()
+            for name, tasks in by_file(ours + others).items()
             for task_id in tick_file(queue, task_files.path_of(project, name), name, tasks)
         }
 
         def record(queue: Queue) -> None:
-            for task in due:
+            for task in ours:
                 mark_settled(queue, task.id, task.id in found)
 
         project.store.update(record)
-    missed = [task for task in due if task.id not in found]
-    for task in missed:
-        project.notify(missed_note(task))
-    return [task.id for task in missed]
+    for task in ours:
+        if task.id not in found:
+            project.notify(missed_note(task))
 
 
 def mark_settled(queue: Queue, task_id: int, found: bool = True) -> None:
@@ -85,7 +86,7 @@ def remove_item(project: Project, task: Task) -> None:
         if cleaned is None or not files.edit_text(path, text, cleaned):
             project.notify(f"Task {task.id} was not removed from {name}: its line is unclear, or has open boxes below.")
             return
-        document = task_files.read(project, name, options)[2]
+        document = task_files.read(project, name, options).document
 
         def record(queue: Queue) -> None:
             queue.change(task.id, source=replace(source_of(queue.get(task.id)), gone=True))

@@ -13,11 +13,9 @@ from agent_queue.service.project import Project
 
 
 def delete_free_branch(project: Project, landing: Landing) -> None:
-    if landing.delete_branch:
+    if landing.delete_branch and project.owns(landing.clone):
         with suppress(QueueError):
-            if not project.repository.checkout_of(landing.branch):
-                # With the old value, git deletes it only if it has no newer commits.
-                project.repository.git.attempt("update-ref", "-d", f"refs/heads/{landing.branch}", landing.head)
+            project.repository.delete_free_branch(landing.branch, landing.head)
 
 
 def tidy(project: Project, landing: Landing) -> None:

@@ -17,7 +17,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands, logs, publishing, stacking, ticks, tidying
+from agent_queue.service import commands, logs, publishing, sharing, stacking, ticks, tidying
 from agent_queue.service.project import Project
 
 
@@ -26,6 +26,8 @@ class Train:
         self.project = project
         self.batch = batch
         self.route = batch[0].route
+        if not project.owns(batch[0].clone) and (remote := project.remote):  # clones name it as they like
+            self.route = replace(self.route, remote=remote.name)
         self.began = project.store.read().now
         self.seconds: Counter[str] = Counter()
         self.setup_failures: dict[str, QueueError] = {}
@@ -35,6 +37,8 @@ class Train:
             self._set_status("queued", "checking")
             with self._timing("fetch"):
                 base = self.project.repository.tip(self.route)
+                elsewhere = (each for each in self.batch if not self.project.owns(each.clone))
+                sharing.fetch(self.project, [each.ref for each in elsewhere if each.ref])
             name = self.project.worktree_name("merge")
             self.tree = Worktree(self.project.repository.ensure_worktree(name, base, Marker(self.project.name)))
             with self._timing("rebase"):
@@ -69,8 +73,12 @@ class Train:
         fresh = []
         for landing in self.batch:
             # This also settles a predecessor that was killed around its push.
-            if (earlier := pushed.get(landing.head)) and git.contains(base, str(earlier.commit)):
-                self._record_landed([replace(landing, base=earlier.base, commit=earlier.commit)], base)
+            tries = landings.tries(pushed.get(landing.head, landing))
+            if arrived := next((each for each in tries if git.contains(base, each[1])), None):
+                self._record_landed([replace(landing, base=arrived[0] or None, commit=arrived[1])], base)
+            elif self.project.clone != landing.clone and not git.commit_of(landing.head):
+                message = f"The commits of {landing.branch} are not on the remote."
+                self._refuse(landing, QueueError("work_missing", message, "run the same command again"))
             elif git.contains(base, landing.head):
                 self._record_landed([replace(landing, base=None, commit=landing.head, ticked=())], base)
             else:
@@ -122,7 +130,8 @@ class Train:
             base_is_green = self._check(base, logs.new_path(self.project, "check-target"))
             self.project.store.update(lambda queue: landings.remember(queue, base, check, bool(base_is_green)))
         outcome = {"log": str(log), "tail": logs.tail(log), "target_red": not base_is_green, "base": base}
-        self._close(suspect, "check_failed", **outcome)
+        log_host = None if self.project.owns(suspect.clone) else self.project.host
+        self._close(suspect, "check_failed", log_host=log_host, **outcome)
 
     def _log(self, landing: Landing) -> Path:
         return logs.new_path(self.project, f"check-{landing.id}", landing.task)
@@ -167,7 +176,8 @@ class Train:
 
     def _record_landed(self, landed: list[Landing], tip: str, checked: bool = False) -> None:
         behind = publishing.update_checkout(self.project, self.route, tip)
-        shows_ticks = not behind and self.project.repository.git.current_branch() == self.route.target
+        is_on_target = self.project.repository.git.current_branch() == self.route.target
+        shows_ticks = not behind and is_on_target and not self.project.clone  # we cannot speak for other checkouts
 
         def decision(queue: Queue) -> list[Landing]:
             if checked and self.route.check:
@@ -177,7 +187,7 @@ class Train:
                 outcome: dict[str, Any] = {
                     "commit": landing.commit,
                     "base": landing.base,
-                    "notes": (behind,) if behind else (),
+                    "notes": (behind,) if behind and self.project.owns(landing.clone) else (),
                 }
                 closed.append(landings.close(queue, landing.id, "merged", seconds=self._times(landing), **outcome))
                 # A checkout that is behind gets these ticks when it catches up. On disk they would be in its way.

@@ -7,19 +7,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agent_queue.core import lifecycle
+from agent_queue.core import lifecycle, work_refs
 from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import slug
+from agent_queue.core.values import slug, unique
 from agent_queue.git import layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.repository import REFS
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands
+from agent_queue.service import commands, sharing
 from agent_queue.service.project import Project
-from agent_queue.system.locks import locked
 
 ABANDONED_SECONDS = 3600
 
@@ -51,6 +50,12 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
     other_name = f"agent-queue/{task.id}-{task.claim.token[:6]}"
     if head and not task.branch:  # left by another queue
         return other_name, None
+    if pushed := sharing.pushed_work(project, task):
+        # What is on the branch here is older. It is replaced only if the other machines went on from it.
+        is_free = head in (None, pushed, *task.resumed_from) and repository.checkout_of(branch) in (None, path)
+        branch = branch if is_free else other_name
+        repository.git("update-ref", f"refs/heads/{branch}", pushed)
+        return branch, pushed
     if head and repository.checkout_of(branch) not in (None, path):
         repository.git("update-ref", f"refs/heads/{other_name}", head)
         return other_name, head
@@ -61,7 +66,10 @@ def record_place(project: Project, task: Task, path: Path, branch: str, base: st
     def decision(queue: Queue) -> Task:
         assert task.claim is not None
         lifecycle.authorise(queue.get(task.id), Caller(task.claim.token))
-        return queue.change(task.id, branch=branch, worktree=str(path.relative_to(project.root)), base=base)
+        if not project.owns(task.clone) and (pushed := work_refs.pushed_commit(task)):
+            queue.change(task.id, resumed_from=unique((*task.resumed_from, pushed)))
+        worktree = str(path.relative_to(project.root))
+        return queue.change(task.id, clone=project.clone, branch=branch, worktree=worktree, base=base)
 
     return project.store.update(decision)
 
@@ -88,7 +96,7 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
 def hand_in(path: Path, commit: str | None) -> bool:
     """Put a slot's finished commit on its task's branch, which frees the slot. False if the task has moved on."""
     tree = Worktree(path)
-    with locked(tree.git_dir / "agent-queue-saving"):
+    with tree.saving():
         marker = layout.read_marker(path)
         if not marker or (commit and not _move_branch(tree, marker, commit)):
             return False
@@ -104,7 +112,7 @@ def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
 def save(project: Project, path: Path) -> None:
     """Put everything in one of our worktrees on its task's branch, or else on a rescue ref."""
     tree = Worktree(path)
-    with locked(tree.git_dir / "agent-queue-saving"):
+    with tree.saving():
         marker = layout.read_marker(path)
         if marker is None or marker.task is None:
             return

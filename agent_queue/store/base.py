@@ -9,11 +9,16 @@ T = TypeVar("T")
 
 
 class Store(Protocol):
+    location: str  # for people, so without any password
+
     def read(self) -> Queue:
         """A snapshot. Changes made to it go nowhere, which is what a dry run needs."""
 
     def update(self, decide: Callable[[Queue], T]) -> T:
-        """Apply a decision under the lock, and commit its changes and events together, or nothing if it raises."""
+        """Apply a decision under the lock, and commit its changes and events together, or nothing if it raises.
+
+        The decision may be run again, if a try was not committed.
+        """
 
     def history(self, after: int = 0) -> list[Event]:
         """The events with a greater `seq`, oldest first."""
@@ -22,4 +27,4 @@ class Store(Protocol):
         """Return when the queue is past this revision, or the time is up."""
 
     def merge_lock(self) -> AbstractContextManager[None]:
-        """Take it before the queue's lock, never after."""
+        """Take it before the queue's lock, never after. Once it is lost, its holder's calls raise `lock_lost`."""

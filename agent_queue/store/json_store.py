@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
 
 from agent_queue.core import retention
-from agent_queue.core.errors import QueueError
-from agent_queue.core.model import FORMAT, Event, Ledger, Task
+from agent_queue.core.errors import QueueError, newer_format
+from agent_queue.core.model import FORMAT, Event, Ledger, Task, Version
 from agent_queue.core.queue import Queue
 from agent_queue.system import files
 from agent_queue.system.locks import locked
@@ -21,10 +20,6 @@ T = TypeVar("T")
 
 KEPT_EVENTS = 100
 POLL_SECONDS = 0.02
-
-
-class Version(Struct):
-    format: int
 
 
 class State(Version):
@@ -37,8 +32,10 @@ class State(Version):
 
 
 class JsonStore:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, superseded: QueueError | None = None) -> None:
         self.folder = folder
+        self.location = str(folder)
+        self.superseded = superseded  # why this is no longer the queue: it can be read, if it exists, but not changed
         self.path = folder / "queue.json"
         self.last_good = folder / "queue.last-good.json"
         self._cached: tuple[bytes, State] | None = None
@@ -47,6 +44,8 @@ class JsonStore:
         return self._queue(self._load())
 
     def update(self, decide: Callable[[Queue], T]) -> T:
+        if self.superseded:
+            raise self.superseded
         with locked(self.folder / "queue.lock"):
             state = self._load()
             queue = self._queue(state)
@@ -98,6 +97,8 @@ class JsonStore:
         try:
             data = self.path.read_bytes()
         except FileNotFoundError:
+            if self.superseded:
+                raise self.superseded from None
             if was_written:
                 raise _damaged(self.path, "it is missing") from None
             return State(FORMAT, Ledger(), [], [])
@@ -114,7 +115,9 @@ class JsonStore:
                 tasks = convert(data)
                 return State(FORMAT, Ledger(last_task=max((task.id for task in tasks), default=0)), tasks, [])
             if not data.startswith(b'{"format":%d,' % FORMAT):
-                refuse_newer(msgspec.json.decode(data, type=Version).format, str(path))
+                version = msgspec.json.decode(data, type=Version).format
+                if version > FORMAT:
+                    raise newer_format(str(path), version, FORMAT)
             return msgspec.json.decode(data, type=State)
         except (msgspec.DecodeError, ValueError) as error:
             raise _damaged(path, str(error)) from error
@@ -154,12 +157,6 @@ class JsonStore:
                 return msgspec.json.Decoder(kind).decode_lines(file.read(committed))
             except msgspec.DecodeError as error:
                 raise _damaged(Path(file.name), str(error)) from error
-
-
-def refuse_newer(version: int, where: str) -> None:
-    if version > FORMAT:
-        message = f"{where} has format {version}, and this agent-queue reads up to {FORMAT}. It was left as it is."
-        raise QueueError("newer_format", message, "upgrade agent-queue")
 
 
 def _is_foreign(data: bytes) -> bool:

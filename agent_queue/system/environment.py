@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 # `git rev-parse --local-env-vars`, less those that only carry configuration. A hook sets them, and they beat `git -C`.
@@ -24,6 +25,19 @@ GIT_LOCATION = (
 )
 
 
+STORE = "AGENT_QUEUE_STORE"
+
+withheld = {STORE}  # for our own processes only: not for agents, checks or git's hooks
+
+
+def withhold(spellings: Collection[str]) -> None:
+    """Keep back every other variable that carries the store's password, such as PGPASSWORD or DATABASE_URL."""
+    for name, value in os.environ.items():
+        # Not any that holds those letters: a password such as "postgres" is in PATH too.
+        if any(f":{each}@" in value or f"password={each}" in f"{name.lower()}={value}" for each in spellings):
+            withheld.add(name)
+
+
 def forget_git_location() -> None:
     for name in GIT_LOCATION:
         os.environ.pop(name, None)
@@ -31,7 +45,7 @@ def forget_git_location() -> None:
 
 def for_user_command(**extra: str) -> dict[str, str]:
     """For checks, set-up and agents."""
-    return {name: value for name, value in os.environ.items() if name not in GIT_LOCATION} | extra
+    return {name: value for name, value in os.environ.items() if name not in (*GIT_LOCATION, *withheld)} | extra
 
 
 def program(name: str) -> str:

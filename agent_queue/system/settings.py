@@ -50,9 +50,11 @@ class Settings(Struct, frozen=True):
     agents: dict[str, AgentSettings] = {}
     agent_timeout: float = 3600
     notify: str | None = None
+    store: str | None = None
+    store_timeout: float = 20
 
 
-_DURATIONS = ("agent_timeout", "check_timeout", "network_timeout", "lease")
+_DURATIONS = ("agent_timeout", "check_timeout", "network_timeout", "lease", "store_timeout")
 
 
 def load(path: Path) -> Settings:

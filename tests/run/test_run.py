@@ -81,6 +81,7 @@ def test_the_live_view(repo, tmp_path):
     repo.aq("add", "[/bold] title")
     agent = repo.agent(f"echo thinking hard; {gate.command}; touch a")
     running = repo.start("agent-queue", "run", *agent, stdout=theirs, stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)  # or a run that dies would leave us reading for ever
     screen = b""
     while not all(part in screen for part in (b"0/1 done", b"[/bold] title", b"thinking hard", b"merge queue")):
         screen += os.read(ours, 65536)

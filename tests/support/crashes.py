@@ -1,14 +1,13 @@
 """Work under SIGKILL, and what must hold afterwards. CI runs a little of this, and scripts/crash-test a lot."""
 
-import os
 import subprocess
 import time
 from contextlib import suppress
 
 import psutil
 
-from agent_queue.service import lander_control
-from support.world import ROOT, Place, boxes, finish, until
+from agent_queue.service import helpers
+from support.world import ROOT, Place, boxes, finish, processes_with, until
 
 USERS_EDIT = "\nA note that the user has not committed.\n"
 
@@ -45,7 +44,7 @@ class Ordeal:
         task = insist(self.repo, "claim", "--agent", "a", "--worktree", "--request-id", record.name).json
         Place(task["worktree"]).write({f"work{task['id']}": "done\n", "README": f"{task['id']}\n"})
         insist(self.repo, "done", task["id"], "--token", task["token"], "--wait", 30)
-        until(lambda: not lander_control.is_running(self.repo.project))
+        until(lambda: not helpers.LANDER.is_running(self.repo.project))
         self.kills += record.with_name(f"{record.name}.kills").stat().st_size
         return record.with_name(f"{record.name}.steps").stat().st_size
 
@@ -58,7 +57,7 @@ class Ordeal:
             running = self.repo.start("agent-queue", "run", "-j", jobs, *agent, env=mark, stderr=subprocess.DEVNULL)
             while running.poll() is None and self.kills < goal:
                 time.sleep(self.random.uniform(0, 0.7))  # when to strike, not a wait
-                ours = _marked(mark)
+                ours = processes_with(mark)
                 victims = ours if self.random.random() < 0.1 else self.random.sample(ours, min(1, len(ours)))
                 for victim in victims:
                     with suppress(psutil.Error):
@@ -69,7 +68,7 @@ class Ordeal:
 
     def verify(self):
         repo = self.repo
-        until(lambda: not lander_control.is_running(repo.project))
+        until(lambda: not helpers.LANDER.is_running(repo.project))
         done = [task for task in repo.aq("list", "--json").json if task["status"] != "pending"]
         assert {task["status"] for task in done} == {"completed"}
         subjects, files = repo.subjects(), repo.published.git("ls-tree", "--name-only", "main").split()
@@ -82,12 +81,3 @@ class Ordeal:
         assert repo.read("tasks.md") == repo.landed("tasks.md") + "\n" + USERS_EDIT
         assert (repo.git("status", "--porcelain"), repo.git("rev-parse", "HEAD")) == ("M tasks.md", history[0])
         repo.git("fsck", "--no-dangling")
-
-
-def _marked(mark):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.pid != os.getpid() and mark.items() <= process.environ().items():
-                found.append(process)
-    return found

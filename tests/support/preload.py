@@ -8,6 +8,7 @@ from agent_queue.cli.programs import AGENT_QUEUE
 from agent_queue.cli.session import Session
 from agent_queue.runner import preflight  # noqa: F401
 from agent_queue.service import doctor, finishing, initialise, orchestrating  # noqa: F401
+from agent_queue.store.postgres import store  # noqa: F401
 from support import world  # noqa: F401
 
 typer.main.get_command(AGENT_QUEUE.build(Session(as_json=True)))

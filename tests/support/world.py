@@ -4,6 +4,7 @@ import json
 import multiprocessing.forkserver
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -75,6 +76,26 @@ def is_alive(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def processes_with(variables):
+    """The processes that were started with these variables, which must be ones that only the test sets."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and variables.items() <= process.environ().items():
+                found.append(process)
+    return found
+
+
+def signal_all(variables, number=signal.SIGKILL):
+    """Goes on until none is left that a signalled one had started."""
+    reached = set()
+    while fresh := set(processes_with(variables)) - reached:
+        reached |= fresh
+        for process in fresh:
+            with suppress(psutil.Error):
+                process.send_signal(number)
 
 
 def required(program, *folders):

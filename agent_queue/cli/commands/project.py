@@ -70,3 +70,25 @@ def prime(session: Session) -> None:
     """
     session.is_report = True
     session.answer({"instructions": INSTRUCTIONS}, lambda _: INSTRUCTIONS.rstrip())
+
+
+def export(session: Session) -> None:
+    """Print the whole queue as JSON, with its history.
+
+    $ agent-queue export > queue.json
+    """
+    from agent_queue.service import transfer
+
+    session.asked_for_json = True
+    session.answer(transfer.export(session.project()))
+
+
+def import_(session: Session, path: Annotated[Path, Argument(metavar="FILE")]) -> None:
+    """Load an export into an empty queue, in either store.
+
+    $ agent-queue import queue.json
+    """
+    from agent_queue.service import transfer
+
+    content = transfer.read(path)
+    session.answer(transfer.load(session.project(create=True), content))

@@ -7,14 +7,14 @@ from agent_queue.cli.session import Session, exit_code
 from agent_queue.core import claiming, lifecycle
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.values import parse_duration
-from agent_queue.service import claims, tasks
+from agent_queue.service import claims
 from agent_queue.service.project import Project
 
 OptionalId = Annotated[int | None, Argument(metavar="[ID]")]
 WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree and a branch for it.")]
 
 
-def _as_owner(session: Session, task_id: int, token: str | None, agent: str | None) -> tuple[Project, Caller]:
+def _project_and_caller(session: Session, task_id: int, token: str | None, agent: str | None) -> tuple[Project, Caller]:
     project = session.project()
     return project, claims.caller_here(project, task_id, Caller(token, agent))[1]
 
@@ -75,7 +75,7 @@ def complete(
     """
     from agent_queue.service import finishing
 
-    project, caller = _as_owner(session, task_id, token, agent)
+    project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer_task(finishing.complete(project, task_id, caller, result, branch, force, clean))
 
 
@@ -86,7 +86,7 @@ def yield_(
 
     $ agent-queue yield 3 --agent a1
     """
-    project, caller = _as_owner(session, task_id, token, agent)
+    project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer(claims.yield_task(project, task_id, caller, worktree))
 
 
@@ -101,8 +101,8 @@ def fail(
 
     $ agent-queue fail 3 --reason "The API has no such endpoint"
     """
-    project, caller = _as_owner(session, task_id, token, agent)
-    session.answer_task(tasks.decide(project, lifecycle.fail, task_id, caller, reason))
+    project, caller = _project_and_caller(session, task_id, token, agent)
+    session.answer_task(claims.as_owner(project, lifecycle.fail, task_id, caller, reason))
 
 
 def release(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
@@ -110,8 +110,8 @@ def release(session: Session, task_id: TaskId, token: Token = None, agent: Agent
 
     $ agent-queue release 3
     """
-    project, caller = _as_owner(session, task_id, token, agent)
-    session.answer_task(tasks.decide(project, lifecycle.release, task_id, caller))
+    project, caller = _project_and_caller(session, task_id, token, agent)
+    session.answer_task(claims.as_owner(project, lifecycle.release, task_id, caller))
 
 
 def heartbeat(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
@@ -119,5 +119,5 @@ def heartbeat(session: Session, task_id: TaskId, token: Token = None, agent: Age
 
     $ agent-queue heartbeat 3 --agent a1
     """
-    project, caller = _as_owner(session, task_id, token, agent)
-    session.answer_task(tasks.decide(project, claiming.heartbeat, task_id, caller))
+    project, caller = _project_and_caller(session, task_id, token, agent)
+    session.answer_task(claims.as_owner(project, claiming.heartbeat, task_id, caller))

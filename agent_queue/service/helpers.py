@@ -1,0 +1,59 @@
+"""Our detached processes. There is no daemon: any command starts one that is needed, and it exits when it is not."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_queue.core import claiming, landings
+from agent_queue.core.errors import QueueError
+from agent_queue.core.queue import Queue
+from agent_queue.service.project import Project, reopen
+from agent_queue.system.locks import is_locked, try_lock
+
+
+class Helper(NamedTuple):
+    name: str  # of its module here
+    work_for: Callable[[Queue, str], object]  # what there is for it to do in a clone
+
+    def _lock_path(self, project: Project) -> Path:
+        return project.folder / f"{self.name}.lock"
+
+    def log_path(self, project: Project) -> Path:
+        return project.folder / f"{self.name}.log"
+
+    def is_running(self, project: Project) -> bool:
+        return is_locked(self._lock_path(project))
+
+    def wake(self, project: Project, queue: Queue) -> bool:
+        """True if this call started it."""
+        is_needed = project.main and self.work_for(queue, project.clone)
+        if not is_needed or not (lock := try_lock(self._lock_path(project))):
+            return False
+        from agent_queue.system import processes
+
+        processes.start_detached(f"{__package__}.{self.name}", [str(project.folder)], lock, self.log_path(project))
+        return True
+
+    def serve(self, work: Callable[[Project], None]) -> None:
+        """The detached process's main function."""
+        from agent_queue.system import processes
+
+        lock = processes.take_over_lock()
+        try:
+            project = reopen(Path(sys.argv[1]))
+            project.keeps_good_settings = True
+            while True:
+                with lock:
+                    work(project)
+                # Work may have come after our last look and before the lock was free.
+                has_more = self.work_for(project.store.read(), project.clone)
+                if not has_more or not (again := try_lock(self._lock_path(project))):
+                    return
+                lock = again
+        except (QueueError, OSError) as failure:
+            sys.exit(str(failure))
+
+
+LANDER = Helper("lander", landings.landable_from)
+KEEPER = Helper("keeper", lambda queue, clone: clone and claiming.live_in(queue, clone))

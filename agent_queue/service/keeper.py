@@ -1,0 +1,31 @@
+"""The detached process that speaks for this clone's claims in a shared queue.
+
+Other machines cannot see our worktrees. So it renews the claims that are being worked on, and pushes their work.
+"""
+
+import time
+from functools import partial
+
+from agent_queue.core import claiming
+from agent_queue.service import activity, helpers, sharing
+from agent_queue.service.project import Project
+
+LONGEST_PAUSE = 60
+LOOK_SECONDS = 1
+
+
+def keep(project: Project) -> None:
+    last_round = time.monotonic()
+    while ours := claiming.live_in(queue := project.store.read(), project.clone):
+        pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])
+        if time.monotonic() - last_round >= pause:
+            last_round = time.monotonic()
+            seen = activity.look(project, queue, ours)
+            project.store.update(partial(claiming.observe, sightings=seen))
+            for task in ours:
+                sharing.checkpoint(project, task.id)
+        time.sleep(min(LOOK_SECONDS, pause))
+
+
+if __name__ == "__main__":
+    helpers.KEEPER.serve(keep)

@@ -1,0 +1,35 @@
+"""In a shared queue each clone has its own copy of a task file, and may be behind. Only what changed in it is news."""
+
+from pathlib import Path
+
+from agent_queue.core.model import TaskFile
+from agent_queue.core.values import digest
+from agent_queue.service.project import Project
+from agent_queue.system import files
+from agent_queue.system.locks import locked
+
+
+def _path(project: Project, name: str) -> Path:
+    return project.folder / "lists" / f"{digest(project.store.location, name)}.json"
+
+
+def last_synced(project: Project, name: str) -> str | None:
+    return files.read_record(_path(project, name), str)
+
+
+def remember(project: Project, name: str, text: str) -> None:
+    with locked(project.subfolder("lists") / ".lock"):
+        files.write_record(_path(project, name), text, durable=True)
+
+
+def baseline(project: Project, name: str, known: TaskFile) -> str:
+    """What the queue has heard of our copy: its last sync, or else the version that we share with the last syncer."""
+    if (text := last_synced(project, name)) is not None:
+        return text
+    if not project.main:
+        return ""
+    git = project.repository.git
+    tip = project.repository.tip(project.route)
+    theirs = known.commit and git.commit_of(known.commit)
+    common = git.attempt("merge-base", "HEAD", theirs or tip).out
+    return git.attempt("cat-file", "--filters", f"{common}:{name}").raw.decode(errors="replace") if common else ""

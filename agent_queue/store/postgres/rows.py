@@ -1,0 +1,134 @@
+"""A queue as rows: reading what has changed since we last looked, and writing what a decision changed."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from psycopg import Connection
+
+from agent_queue.core.errors import QueueError, newer_format
+from agent_queue.core.model import FORMAT, Event, Ledger, Task
+from agent_queue.core.queue import Queue
+
+T = TypeVar("T")
+
+KEPT_RECEIPTS = 100_000
+
+# One statement, so one instant. Our copy counts only if the receipt of its revision is the one that we know:
+# after a restore from a backup, the same number may stand for other content.
+_CHANGES = """
+WITH known AS (
+    SELECT coalesce(max(revision), -1) AS revision FROM agent_queue.receipts
+    WHERE (project, revision, token) = (%(project)s, %(revision)s, %(token)s)
+)
+SELECT extract(epoch FROM clock_timestamp())::float8, known.revision >= 0, p.format, receipt.token,
+    CASE WHEN p.revision <> known.revision THEN p.ledger::text END,
+    (SELECT string_agg(body::text, E'\\n') FROM agent_queue.tasks
+        WHERE project = p.name AND NOT archived AND revision > known.revision),
+    ARRAY(SELECT id FROM agent_queue.tasks
+        WHERE known.revision >= 0 AND project = p.name AND archived AND revision > known.revision)
+FROM known
+LEFT JOIN agent_queue.projects p ON p.name = %(project)s
+LEFT JOIN agent_queue.receipts receipt ON (receipt.project, receipt.revision) = (p.name, p.revision)
+"""
+
+_WRITE = """
+WITH ledger AS (
+    UPDATE agent_queue.projects SET revision = %(revision)s, format = %(format)s, ledger = %(ledger)s::json
+    WHERE name = %(project)s
+), tasks AS (
+    INSERT INTO agent_queue.tasks
+    SELECT %(project)s, id, %(revision)s, archived, body::json
+    FROM unnest(%(ids)b::bigint[], %(archived)b::boolean[], %(tasks)b::text[]) AS changed (id, archived, body)
+    ON CONFLICT (project, id) DO UPDATE
+    SET (revision, archived, body) = (excluded.revision, excluded.archived, excluded.body)
+), events AS (
+    INSERT INTO agent_queue.events
+    SELECT %(project)s, seq, body::json FROM unnest(%(seqs)b::bigint[], %(events)b::text[]) AS new (seq, body)
+), receipt AS (
+    INSERT INTO agent_queue.receipts VALUES (%(project)s, %(revision)s, %(token)s)
+), expired AS (
+    DELETE FROM agent_queue.receipts WHERE (project, revision) = (%(project)s, %(expired)s)
+)
+SELECT pg_notify(%(channel)s, '')
+"""
+
+
+class Copy(NamedTuple):
+    """The queue as this process last saw it."""
+
+    ledger: Ledger
+    tasks: dict[int, Task]
+    token: str | None = None
+
+
+class Rows(NamedTuple):
+    connection: Connection[Any]
+    project: str
+
+    def _ask(self, query: str, **values: object) -> list[Any]:
+        return self.connection.execute(query.encode(), {"project": self.project} | values).fetchall()
+
+    def lock(self) -> bool:
+        """Until the transaction ends. False if the project has no row."""
+        return bool(self._ask("SELECT FROM agent_queue.projects WHERE name = %(project)s FOR NO KEY UPDATE"))
+
+    def revision(self) -> int:
+        return int(self._ask("SELECT max(revision) FROM agent_queue.projects WHERE name = %(project)s")[0][0] or 0)
+
+    def was_committed(self, copy: Copy) -> bool:
+        query = "SELECT token FROM agent_queue.receipts WHERE (project, revision) = (%(project)s, %(revision)s)"
+        return self._ask(query, revision=copy.ledger.revision) == [(copy.token,)]
+
+    def refreshed(self, copy: Copy) -> tuple[Copy, float]:
+        """The copy brought up to date, and the database's time."""
+        row = self._ask(_CHANGES, revision=copy.ledger.revision, token=copy.token)[0]
+        now, is_known, version, token, ledger, changed, retired = row
+        if version and version > FORMAT:
+            raise newer_format(f"The queue {self.project}", version, FORMAT)
+        if is_known and ledger is None:
+            return copy, now
+        tasks = copy.tasks.copy() if is_known else {}
+        tasks.update((task.id, task) for task in sorted(self._decode(changed, Task), key=lambda task: task.id))
+        for task_id in retired:
+            tasks.pop(task_id, None)
+        return Copy(self._decode(ledger or "{}", Ledger)[0], tasks, token), now
+
+    def archive(self, ledger: Ledger) -> list[Task]:
+        """The tasks that were archived at that revision, even if one has been recalled since."""
+        query = """SELECT string_agg(body::text, E'\\n') FROM agent_queue.tasks
+            WHERE project = %(project)s AND id <= %(last)s AND (archived OR revision > %(revision)s)"""
+        return self._decode(self._ask(query, last=ledger.last_task, revision=ledger.revision)[0][0], Task)
+
+    def events(self, after: int) -> list[Event]:
+        query = """SELECT string_agg(body::text, E'\\n' ORDER BY seq) FROM agent_queue.events
+            WHERE project = %(project)s AND seq > %(after)s"""
+        return self._decode(self._ask(query, after=after)[0][0], Event)
+
+    def write(self, queue: Queue, retired: Sequence[Task], token: str, channel: str) -> None:
+        tasks = [*(queue.tasks[each] for each in queue.changed if each in queue.tasks), *retired]
+        self._ask(
+            _WRITE,
+            revision=queue.ledger.revision,
+            expired=queue.ledger.revision - KEPT_RECEIPTS,
+            format=FORMAT,
+            ledger=_encode(queue.ledger),
+            ids=[task.id for task in tasks],
+            archived=[task.id not in queue.tasks for task in tasks],
+            tasks=[_encode(task) for task in tasks],
+            seqs=[event.seq for event in queue.events],
+            events=[_encode(event) for event in queue.events],
+            token=token,
+            channel=channel,
+        )
+
+    def _decode(self, lines: str | None, kind: type[T]) -> list[T]:
+        try:
+            return msgspec.json.Decoder(kind).decode_lines(lines or "")
+        except msgspec.DecodeError as error:
+            message = f"A row of the queue {self.project} cannot be read ({error}). It was left as it is."
+            raise QueueError("damaged_queue", message, "mend the row, or restore the database") from error
+
+
+def _encode(record: object) -> str:
+    return msgspec.json.encode(record).decode()

@@ -1,0 +1,171 @@
+"""Two machines on one queue."""
+
+import signal
+from collections import Counter
+
+from support.world import Gate, boxes, finish, script, signal_all, until
+
+
+def strike(machine, number=signal.SIGKILL):
+    signal_all({"AGENT_QUEUE_HOME": machine.environment["AGENT_QUEUE_HOME"]}, number)
+
+
+def work_refs(machine):
+    return machine.origin.git("for-each-ref", "--format=%(refname)", "refs/agent-queue").split()
+
+
+def pushed_files(machine):
+    return {name for ref in work_refs(machine) for name in machine.origin.git("ls-tree", "--name-only", ref).split()}
+
+
+def test_requests_from_both_join_one_train(team, tmp_path):
+    gate = Gate(tmp_path)
+    ant, bee = team(boxes(2), check=f"{gate.command}; ! grep . bad*")
+    bee.git("remote", "rename", "origin", "upstream")
+    callers = [ant.branch("same-name", {"a": "ant"}).start("agent-merge")]
+    gate.wait()
+    worker = bee.claim(agent="b1").write({"task": "done"})
+    assert ant.aq("status")["agents"]["b1"][0]["host"] == "bee"
+    callers += [bee.branch("same-name", {"b": "bee"}).start("agent-merge"), worker.start("agent-queue", "done")]
+    until(lambda: len(ant.merge("status")["waiting"]) == 2)
+    refused = bee.branch("broken", {"bad": "a bug"}).start("agent-merge")
+    until(lambda: len(ant.merge("status")["waiting"]) == 3)
+    gate.open()
+    assert [finish(caller)["status"] for caller in callers] == ["merged"] * 3
+    assert finish(refused, 6).json.items() >= {"tail": "a bug", "log_host": "ant"}.items()
+    assert (bee.read("a"), bee.read("tasks.md")) == ("ant", "- [x] task 1\n- [ ] task 2\n")
+    assert (work_refs(ant), bee.git("status", "--porcelain"), bee.git("branch", "--list", "agent-queue/*")) == (
+        [],
+        "",
+        "",
+    )
+
+
+def test_a_dead_machines_task_goes_on_from_the_work_that_it_pushed(team):
+    ant, bee = team(boxes(1), lease=3)
+    ant.start("agent-queue", "run", *ant.agent("echo half > part1; sleep 600"))
+    until(lambda: "part1" in pushed_files(ant))
+    strike(ant)
+    assert bee.aq("complete", 1, code=1)["error"] == "not_landed"
+    bee.run("cp part1 part2")
+    assert (bee.landed("part2"), bee.task(1)["attempts"], work_refs(bee)) == ("half", 0, [])
+
+
+def test_work_follows_a_task_from_machine_to_machine_and_back(team):
+    ant, bee = team(boxes(1))
+    ant.claim().write({"first": "1"}).aq("release", 1)
+    bee.claim().write({"second": "2"}).aq("release", 1)
+    ant.claim().aq("done")
+    assert (ant.landed("first"), ant.landed("second"), work_refs(ant)) == ("1", "2", [])
+
+
+def test_editing_keeps_a_claim_that_other_machines_cannot_see(team):
+    ant, bee = team(boxes(1), lease=6)
+    worker = ant.claim()
+
+    def has_outlived_its_lease():
+        worker.write({"file": "busy"})
+        bee.aq("claim", "--agent", "b", code=4)
+        return bee.aq("status")["agents"]["a1"][0]["seconds"] > 7
+
+    until(has_outlived_its_lease)
+    assert "file" in pushed_files(ant)
+
+
+def test_a_frozen_holder_loses_the_merge_lock_and_then_publishes_nothing(team, tmp_path):
+    gate = Gate(tmp_path)
+    ant, bee = team(boxes(1), lease=5, check=f"[ $AGENT_QUEUE_HOST = bee ] || {{ {gate.command}; }}")
+    frozen = ant.branch("first", {"a": "1"}).start("agent-merge")
+    gate.wait()
+    strike(ant, signal.SIGSTOP)
+    bee.branch("second", {"b": "2"}).merge()
+    gate.open()
+    strike(ant, signal.SIGCONT)
+    assert finish(frozen)["status"] == "merged"
+    assert bee.subjects()[2:] == ["first", "second"]
+
+
+def test_a_copy_of_the_list_that_is_behind_undoes_nothing(team):
+    ant, bee = team("- [ ] Keep this\n- [ ] Reword this -- old\n- [ ] Drop this\n- [ ] Finish this\n")
+    ant.write({"tasks.md": "- [ ] Keep this\n- [ ] Reword this -- new\n- [ ] Finish this\n- [ ] Added by ant\n"})
+    ant.aq("add-file", "tasks.md")
+
+    def state():
+        return [(task["title"], task["description"], task["status"]) for task in bee.aq("list", "--json").json]
+
+    before = state()
+    assert bee.aq("add-file", "tasks.md").json == [] and state() == before
+    bee.write({"tasks.md": "- [ ] Reword this -- old\n- [ ] Drop this\n- [x] Finish this\n- [ ] Something from bee\n"})
+    for machine in (bee, ant, bee):
+        machine.call("agent-orchestrate", "--once")
+    assert state() == [
+        ("Keep this", "", "cancelled"),
+        ("Reword this", "new", "pending"),
+        ("Drop this", "", "cancelled"),
+        ("Finish this", "", "completed"),
+        ("Added by ant", "", "pending"),
+        ("Something from bee", "", "pending"),
+    ]
+
+
+def test_a_newer_list_counts_on_a_machine_that_has_never_synced(team):
+    _, bee = team("- [ ] Keep this\n- [ ] Drop this\n")
+    bee.publish({"tasks.md": "- [ ] Keep this\n- [ ] An unrelated one\n"}).aq("add-file", "tasks.md")
+    assert bee.statuses() == ["pending", "cancelled", "pending"]
+
+
+def test_a_list_that_only_one_machine_has_is_ticked_there(team):
+    ant, bee = team("")
+    ant.write({"private.md": boxes(1)}).aq("add-file", "private.md")
+    assert "private.md" not in bee.run("touch file").err
+    bee.aq("doctor")
+    ant.aq("status")
+    assert ant.read("private.md") == "- [x] task 1\n"
+
+
+def test_one_machines_fault_stops_only_that_machine(team, tmp_path):
+    (ant, bee), gate = team(boxes(2)), Gate(tmp_path)
+    healthy = bee.start("agent-queue", "run", "-j", 1, *bee.agent(f"{gate.command}; echo 1 > file$ID"))
+    gate.wait()
+    broken = script(tmp_path / "broken", "")
+    broken.write_text("#!/no/such/interpreter\n")
+    assert "cannot be started" in ant.aq("run", "--command", broken, code=1)["stopped"]
+    gate.open()
+    finish(healthy)
+    assert bee.statuses() == ["completed"] * 2
+
+
+def test_a_pre_push_hook_sees_work_before_it_leaves_the_machine(team):
+    ant, _ = team(boxes(1))
+    script(ant.path / ".git/hooks/pre-push", "! grep -s . secret")
+    assert ant.claim().write({"secret": "a key"}).aq("done", code=1)["error"] == "commit_refused"
+    assert work_refs(ant) == []
+
+
+def test_three_runners_land_200_tasks_once_through_a_kill_a_freeze_and_a_restart(team, postgres):
+    ant, bee, cat = team(boxes(200), ("ant", "bee", "cat"), lease=6)
+    agent = ant.agent("echo $ID > file$ID")
+    with open(ant.path.with_name("progress"), "w") as log:
+        runs = [machine.start("agent-queue", "run", *agent, stderr=log) for machine in (ant, bee, cat)]
+
+    def status():
+        return cat.aq("status").json
+
+    def is_working(host):
+        return any(work["host"] == host for works in status()["agents"].values() for work in works)
+
+    until(lambda: status()["counts"]["completed"] >= 15 and is_working("ant"), 200)
+    strike(ant)
+    until(lambda: status()["counts"]["completed"] >= 40 and is_working("bee"), 200)
+    strike(bee, signal.SIGSTOP)
+    until(lambda: not is_working("bee"), 200)
+    strike(bee, signal.SIGCONT)
+    until(lambda: is_working("bee") or runs[1].poll() is not None, 200)
+    postgres.crash()
+    postgres.start()
+    until(lambda: all(run.poll() is not None for run in runs), 400)
+    assert [finish(run)["ok"] for run in runs[1:]] == [True, True]
+
+    assert Counter(cat.subjects()[2:]) == {f"task {number}": 1 for number in range(1, 201)}
+    assert cat.statuses() == ["completed"] * 200 and cat.events().count("completed") == 200
+    assert cat.landed("tasks.md").count("[x]") == 200 and work_refs(cat) == []
