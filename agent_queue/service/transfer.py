@@ -1,5 +1,6 @@
 """`export` and `import`."""
 
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,8 @@ def export(project: Project) -> Export:
 
 
 def read(path: Path) -> Export:
-    text = files.read_text(path, MAX_BYTES).removeprefix("\ufeff")
+    text = sys.stdin.buffer.read(MAX_BYTES).decode() if str(path) == "-" else files.read_text(path, MAX_BYTES)
+    text = text.removeprefix("\ufeff")
     try:
         if (version := msgspec.json.decode(text, type=Version).format) > FORMAT:
             raise newer_format(str(path), version, FORMAT)

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support.world import boxes
+from support.world import boxes, finish
 
 from agent_queue.core import lifecycle
 
@@ -27,6 +27,8 @@ def test_a_queue_moves_to_the_database_and_back_whole(repo, database, tmp_path):
     other = repo.clone(tmp_path / "other")
     other.aq("import", tmp_path / "queue.json")
     assert other.aq("export").out == moved
+    finish(other.start("sh", "-c", "agent-queue export | agent-queue import - -p copy"))
+    assert other.aq("export", "-p", "copy").out == moved
     assert other.aq("add", "new")["id"] == 501
     other.claim().write({"three": "3"}).aq("done")
     assert repo.landed("tasks.md").count("[x]") == 3

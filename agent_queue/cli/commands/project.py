@@ -84,7 +84,7 @@ def export(session: Session) -> None:
 
 
 def import_(session: Session, path: Annotated[Path, Argument(metavar="FILE")]) -> None:
-    """Load an export into an empty queue, in either store.
+    """Load an export into an empty queue, in either store. A FILE of - is stdin.
 
     $ agent-queue import queue.json
     """
