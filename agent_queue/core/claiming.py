@@ -39,9 +39,12 @@ def is_overdue(task: Task, now: float) -> bool:
     return task.status == "in-progress" and task.claim is not None and task.claim.expires_at <= now
 
 
+def held_in(queue: Queue, clone: str) -> list[Task]:
+    return [task for task in queue.active() if task.claim and task.claim.clone == clone]
+
+
 def live_in(queue: Queue, clone: str) -> list[Task]:
-    held = (task for task in queue.active() if task.claim and task.claim.clone == clone)
-    return [task for task in held if not is_overdue(task, queue.now)]
+    return [task for task in held_in(queue, clone) if not is_overdue(task, queue.now)]
 
 
 def observe(queue: Queue, sightings: Mapping[str, Sighting]) -> None:

@@ -16,14 +16,15 @@ LOOK_SECONDS = 1
 
 def keep(project: Project) -> None:
     last_round = time.monotonic()
-    while ours := claiming.live_in(queue := project.store.read(), project.clone):
+    while ours := claiming.held_in(queue := project.store.read(), project.clone):
         pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])
         if time.monotonic() - last_round >= pause:
             last_round = time.monotonic()
-            seen = activity.look(project, queue, ours)
-            project.store.update(partial(claiming.observe, sightings=seen))
+            project.store.update(partial(claiming.observe, sightings=activity.look(project, queue, ours)))
             for task in ours:
                 sharing.checkpoint(project, task.id)
+            if not claiming.live_in(project.store.read(), project.clone):
+                return
         time.sleep(min(LOOK_SECONDS, pause))
 
 

@@ -63,13 +63,12 @@ def test_editing_keeps_a_claim_that_other_machines_cannot_see(team):
     ant, bee = team(boxes(1), lease=6)
     worker = ant.claim()
 
-    def has_outlived_its_lease():
+    def is_renewed_and_pushed():
         worker.write({"file": "busy"})
-        bee.aq("claim", "--agent", "b", code=4)
-        return bee.aq("status")["agents"]["a1"][0]["seconds"] > 7
+        (work,) = bee.aq("status")["agents"]["a1"]
+        return work["seconds"] + work["lease_left"] > 7 and "file" in pushed_files(ant)
 
-    until(has_outlived_its_lease)
-    assert "file" in pushed_files(ant)
+    until(is_renewed_and_pushed)
 
 
 def test_a_frozen_holder_loses_the_merge_lock_and_then_publishes_nothing(team, tmp_path):

@@ -11,4 +11,5 @@ from agent_queue.service import doctor, finishing, initialise, orchestrating  # 
 from agent_queue.store.postgres import store  # noqa: F401
 from support import world  # noqa: F401
 
-typer.main.get_command(AGENT_QUEUE.build(Session(as_json=True)))
+# Parsing is what makes typer load pydantic.
+typer.main.get_command(AGENT_QUEUE.build(Session(as_json=True))).commands["show"].make_context("show", ["1"])

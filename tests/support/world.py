@@ -52,7 +52,7 @@ def link_tools(folder):
 
 def scratch_environment(home, tools):
     home.mkdir(parents=True)
-    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n")
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n")
     environment = {"HOME": home, "PATH": tools, "GIT_CONFIG_NOSYSTEM": 1, "LC_ALL": "C.UTF-8", "STARTED_BY_TEST": home}
     return {name: str(value) for name, value in environment.items()}
 
@@ -65,10 +65,10 @@ def script(path, text):
 
 
 def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        assert (waited := time.monotonic() - began) < seconds, "the condition never held"
+        time.sleep(min(0.02 + waited / 10, 0.5))  # asking costs time that the awaited processes need
     return value
 
 
@@ -120,7 +120,7 @@ class Gate:
 
     def __init__(self, folder, name="gate"):
         self.arrived, self.opened = folder / f"{name}-arrived", folder / f"{name}-open"
-        self.command = f"echo $$ >> {self.arrived}; until [ -e {self.opened} ]; do sleep 0.02; done"
+        self.command = f"echo $$ >> {self.arrived}; until [ -e {self.opened} ]; do sleep 0.1; done"
 
     def visitors(self):
         return [int(pid) for pid in self.arrived.read_text().split()] if self.arrived.exists() else []
