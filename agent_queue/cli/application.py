@@ -52,7 +52,11 @@ class Program(NamedTuple):
                 text, _, examples = inspect.cleandoc(function.__doc__).partition("\n\n$ ")
                 options = getattr(found, "CONTEXT", {}).get(command)
                 epilog = _examples(examples.split("\n$ "))
-                app.command(command, help=text, epilog=epilog, context_settings=options)(_bound(function, session))
+                texts: dict[str, Any] = {
+                    "help": text,
+                    "short_help": text.partition("\n")[0].partition(". ")[0].rstrip("."),
+                }
+                app.command(command, **texts, epilog=epilog, context_settings=options)(_bound(function, session))
         return app
 
     def main(self) -> None:

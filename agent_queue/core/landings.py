@@ -188,6 +188,13 @@ def recall_verdict(queue: Queue, commit: str, check: str) -> bool | None:
     return None
 
 
+def red_target(queue: Queue) -> Landing | None:
+    """The landing that found the target red, unless one has passed since."""
+    telling = (each for each in queue.ledger.landings.values() if each.target_red or each.status == "merged")
+    last = max(telling, key=lambda each: each.finished_at or 0, default=None)
+    return last if last and last.target_red else None
+
+
 def task_of_token(queue: Queue, token: str | None) -> Task | None:
     if token is None:
         return None

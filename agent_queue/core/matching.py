@@ -1,6 +1,7 @@
 """Recognising tasks in a file that people have edited since it was read."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
@@ -89,14 +90,17 @@ def pair(tasks: Sequence[Task], items: Sequence[Item]) -> dict[int, Task]:
 
 def _pair_reworded(left: list[Task], items: Sequence[Item], pairs: dict[int, Task]) -> None:
     free = [index for index in range(len(items)) if index not in pairs]
+    scored = []
     for task in left:
-        source = source_of(task)
-        start = max(0, sum(items[index].line < source.line for index in free[:2000]) - MAX_COMPARISONS // 2)
-        scored = [(_likeness(task, items[index]), index) for index in free[start : start + MAX_COMPARISONS]]
-        score, best = max(scored, key=lambda each: each[0], default=(0, 0))
-        if score:
-            pairs[best] = task
-            free.remove(best)
+        place = bisect_left(free, source_of(task).line, key=lambda index: items[index].line)
+        start = max(0, place - MAX_COMPARISONS // 2)
+        scored += [(_likeness(task, items[index]), task, index) for index in free[start : start + MAX_COMPARISONS]]
+    # The closest first, or a task whose box was removed would take the place of its reworded neighbour.
+    taken = set()
+    for score, task, index in sorted(scored, key=lambda each: -each[0]):
+        if score and index not in pairs and task.id not in taken:
+            pairs[index] = task
+            taken.add(task.id)
 
 
 def _likeness(task: Task, item: Item) -> float:

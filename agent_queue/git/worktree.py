@@ -59,6 +59,11 @@ class Worktree:
             shutil.copy2(original, copy, follow_symlinks=False)
         return copied
 
+    def lacked_env_files(self, main: Path) -> list[str]:
+        """The usual reason why a check that passes in the main checkout fails here."""
+        found = (path.name for path in sorted(main.glob(".env*")) if path.is_file())
+        return [name for name in found if not (self.path / name).exists()]
+
     def update_submodules(self, timeout: float) -> None:
         if not (self.path / ".gitmodules").exists():
             return

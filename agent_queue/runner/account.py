@@ -5,7 +5,7 @@ from tempfile import TemporaryFile
 
 import msgspec
 
-from agent_queue.core import attempts, ranking, views
+from agent_queue.core import attempts, landings, ranking, views
 from agent_queue.core.model import Event
 from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json
@@ -41,6 +41,7 @@ class Account:
         pool, queue = self.pool, self.project.store.read()
         found = ranking.survey(queue, self.project.settings.shared_files)
         given_up = attempts.given_up(queue, pool.this_run)
+        red = landings.red_target(queue)
         failed, left = [], []
         for task in queue.tasks.values():
             entry = {"id": task.id, "title": task.title, "why": task.reason}
@@ -54,7 +55,9 @@ class Account:
             elif task.status == "pending" and not task.goal:
                 assigned = task.assigned_to and f"assigned to {task.assigned_to}"
                 why = ranking.why_blocked(queue, task, found) or assigned or task.reason or "not started"
-                left.append(entry | {"why": why, "hint": "agent-queue run"})
+                is_red = red and task.setback and task.setback.kind == "target_red"
+                remedy = f"agent-queue logs {task.id}; {red.hint}; then " if red and is_red else ""
+                left.append(entry | {"why": why, "hint": f"{remedy}agent-queue run"})
         report: Json = {
             "project": self.project.name,
             "ok": not (failed or given_up or pool.failure or pool.aborted),

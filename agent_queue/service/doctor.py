@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from agent_queue.core import claiming, views
+from agent_queue.core import claiming, landings, views
 from agent_queue.core.errors import SANDBOX_REMEDY, QueueError
 from agent_queue.core.views import Json
 from agent_queue.service import task_files
@@ -54,6 +54,8 @@ def _queue(project: Project) -> Iterator[Finding]:
     for task in queue.active():
         if claiming.is_overdue(task, queue.now):
             yield f"The lease of {task.agent} on task {task.id} has run out.", "agent-orchestrate --once"
+    if red := landings.red_target(queue):
+        yield f"When it was last tried, the check failed on {red.route.target} itself: {red.log}", str(red.hint)
     for name in task_files.kept_here(project, queue):
         if not task_files.path_of(project, name).is_file():
             yield f"The task file {name} is missing, so its boxes cannot be ticked.", f"git restore {name}"

@@ -94,7 +94,8 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Ca
         if (left := deadline - time.monotonic()) <= 0 or cancelled():
             return views.landing_view(queue, landing) | {"hint": "run the same command again"}
         holders = [each.branch for each in queue.open_landings() if each.status != "queued"]
-        if landing.status == "queued" and holders and (news := f"Waiting: {listing(holders)} holds the lock.") != said:
+        news = f"Waiting for the merge lock, which is held for {listing(holders)}."
+        if landing.status == "queued" and holders and news != said:
             project.notify(said := news)
         project.store.wait(queue.ledger.revision, min(left, 1))
 
@@ -130,7 +131,7 @@ def _remedy(queue: Queue, landing: Landing) -> str:
     if landing.task and queue.get(landing.task).status == "failed":
         return f"it has used its attempts: agent-queue retry {landing.task}"
     if landing.target_red:
-        return f"mend {landing.route.target} (a branch that does can land), then run the same command again"
+        return f"{landing.hint}, then run the same command again"
     mend = "resolve the conflicts" if landing.status == "conflict" else "mend the failure"
     return f"git rebase {str(landing.base)[:12]}, {mend}, then run the same command again"
 

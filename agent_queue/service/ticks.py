@@ -71,7 +71,7 @@ def mark_settled(queue: Queue, task_id: int, found: bool = True) -> None:
 
 def missed_note(task: Task) -> str:
     name = source_of(task).file
-    return f"Task {task.id} is done, but its box in {name} was not ticked: it cannot be told which line it is now."
+    return f"Task {task.id} is done, but its box in {name} was not ticked: it was removed, or changed too much."
 
 
 def remove_item(project: Project, task: Task) -> None:

@@ -14,6 +14,7 @@ from agent_queue.core.batching import Search
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Landing, LandingStatus
 from agent_queue.core.queue import Queue
+from agent_queue.core.values import listing
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
@@ -131,7 +132,16 @@ class Train:
             self.project.store.update(lambda queue: landings.remember(queue, base, check, bool(base_is_green)))
         outcome = {"log": str(log), "tail": logs.tail(log), "target_red": not base_is_green, "base": base}
         log_host = None if self.project.owns(suspect.clone) else self.project.host
-        self._close(suspect, "check_failed", log_host=log_host, **outcome)
+        hint = None if base_is_green else self._remedy_for_red_target()
+        self._close(suspect, "check_failed", log_host=log_host, hint=hint, **outcome)
+
+    def _remedy_for_red_target(self) -> str:
+        mend = f"mend {self.route.target} (a branch that does can land)"
+        if lacked := self.tree.lacked_env_files(self.project.root):
+            return (
+                f"worktrees lack {listing(lacked)}: if the check needs that, name it in .worktreeinclude; else {mend}"
+            )
+        return mend
 
     def _log(self, landing: Landing) -> Path:
         return logs.new_path(self.project, f"check-{landing.id}", landing.task)

@@ -121,3 +121,14 @@ def test_a_refused_push_stops_the_run_and_blames_nobody(repo):
     script(repo.origin.path / "hooks/pre-receive", "echo protected; exit 1")
     assert "protected" in repo.run("touch a", code=1)["message"]
     assert (repo.task(1)["status"], repo.task(1)["attempts"]) == ("pending", 0)
+
+
+def test_a_check_that_needs_an_ignored_file_says_how_to_get_it(repo):
+    repo.publish({".gitignore": ".env\n"}).write({".env": "KEY=1"}).configured(check="cat .env").plan(boxes(2))
+    agent = 'echo "$AGENT_QUEUE_TASK_TITLE" > file$ID'
+    assert "lack .env" in repo.run(agent, code=1)["left"][0]["hint"]
+    assert ".worktreeinclude" in repo.aq("doctor", code=1)["problems"][0]["fix"]
+    repo.aq("edit", 2, "--title", "something else")
+    repo.write({".worktreeinclude": ".env\n"}).run(agent)
+    assert (repo.landed("file1"), repo.landed("file2"), repo.landed(".env")) == ("task 1", "something else", None)
+    repo.aq("doctor")

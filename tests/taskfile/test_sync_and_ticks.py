@@ -75,3 +75,9 @@ def test_an_untracked_list_is_ticked_on_disk(repo):
     repo.write({"tasks.md": "- [ ] one\n"}).aq("add-file", "tasks.md")
     repo.claim().write({"a": "1"}).aq("done")
     assert (repo.read("tasks.md"), repo.landed("tasks.md")) == ("- [x] one\n", None)
+
+
+def test_a_removed_task_does_not_take_the_place_of_its_reworded_neighbour(repo):
+    repo.plan("- [ ] Add feature lambda\n- [ ] Add feature mu\n")
+    repo.write({"tasks.md": "- [ ] Add feature mu quickly\n"}).aq("add-file", "tasks.md")
+    assert (repo.statuses(), repo.task(2)["title"]) == (["cancelled", "pending"], "Add feature mu quickly")
