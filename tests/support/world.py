@@ -67,7 +67,8 @@ def script(path, text):
 def until(condition, seconds=60):
     began = time.monotonic()
     while not (value := condition()):
-        assert (waited := time.monotonic() - began) < seconds, "the condition never held"
+        waited = time.monotonic() - began
+        assert waited < seconds, "the condition never held"
         time.sleep(min(0.02 + waited / 10, 0.5))  # asking costs time that the awaited processes need
     return value
 
