@@ -15,7 +15,6 @@ from agent_queue.core.values import PRIORITIES, format_duration
 
 ACTOR = "orchestrator"
 BACK_OFF_SECONDS = 30
-QUIET_SECONDS = 600
 CONFLICTS_BEFORE_HOLD = 2
 WORTH_RAISING = 2  # tasks behind it
 CLUSTER = 2  # pending tasks with one tag
@@ -94,22 +93,10 @@ def _prioritise(queue: Queue) -> Iterator[Action]:
             yield Action("deprioritize", task.id, "it no longer unblocks the most work")
 
 
-def _live_agents(queue: Queue) -> set[str]:
-    return {
-        task.agent
-        for task in queue.tasks.values()
-        # The runner's slots start each task afresh, so they know nothing.
-        if task.agent and not task.agent.startswith("run/")
-        if task.claim or (task.completed_at or 0) > queue.now - QUIET_SECONDS
-    }
-
-
 def _assign(queue: Queue) -> Iterator[Action]:
-    live = _live_agents(queue)
-    for task in _pending(queue):
-        if task.advice.assigned and task.assigned_to not in live:
-            queue.change(task.id, assigned_to=None, advice=replace(task.advice, assigned=False))
-            yield Action("unassign", task.id, f"{task.assigned_to} has gone quiet")
+    live = claiming.live_agents(queue)
+    for task in claiming.end_lapsed_assignments(queue):
+        yield Action("unassign", task.id, f"{task.assigned_to} has gone quiet")
     experience: dict[str, Counter[str]] = defaultdict(Counter)
     for task in queue.tasks.values():
         if task.status == "completed" and task.agent in live:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from agent_queue.core import breakers, claiming, landings, lifecycle, relays
+from agent_queue.core import breakers, claiming, landings, lifecycle, ranking, relays
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Landing, Setback, Task
 from agent_queue.core.queue import Queue
@@ -35,6 +35,8 @@ class Outcome(NamedTuple):
     result: str | None = None
     landing: Landing | None = None
     until: float | None = None
+    is_guess: bool = False  # read from output that may be the task's own
+    files: tuple[str, ...] = ()
     tokens: int = 0
     cost: float = 0
 
@@ -43,6 +45,10 @@ def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -
     assert claimed.claim is not None and claimed.claim.profile is not None
     caller, profile = Caller(claimed.claim.token), claimed.claim.profile
     task = relays.spend(queue, claimed.id, outcome.tokens, outcome.cost)
+    suspect = outcome.verdict == "limited" and outcome.is_guess
+    was_suspect = task.setback and task.setback.kind == ranking.SEEMED_LIMITED
+    if suspect and was_suspect and breakers.state(queue, profile) == "closed":  # other tasks have worked since
+        outcome = outcome._replace(verdict="failed", kind=ranking.SEEMED_LIMITED, detail=outcome.reason)
     # Other machines have logins of their own.
     if outcome.verdict == "limited" or (outcome.verdict == "logged_out" and not claimed.claim.clone):
         breakers.trip(queue, profile, outcome.reason, outcome.until)
@@ -61,11 +67,14 @@ def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -
     elif outcome.verdict in ("land", "no_change"):
         breakers.record_success(queue, profile)
         if outcome.landing:
+            queue.change(task.id, touched_files=outcome.files)
             landings.request(queue, replace(outcome.landing, delivered=True), caller)
         else:
             lifecycle.complete(queue, task.id, caller, outcome.result)
     else:
         lifecycle.release(queue, task.id, caller, outcome.reason)
+        if suspect:
+            queue.change(task.id, setback=Setback(ranking.SEEMED_LIMITED, at=queue.now))
 
 
 def resume_at(queue: Queue, task: Task, run: Run) -> float:
@@ -87,6 +96,12 @@ def given_up(queue: Queue, run: Run) -> list[Task]:
 def why_stop(queue: Queue, run: Run) -> str | None:
     stoppers = (task for task in given_up(queue, run) if task.setback and task.setback.kind in _STOPS_THE_RUN)
     return next((task.reason for task in stoppers), None)
+
+
+def is_ahead_of_the_train(queue: Queue, runner: str, batch: int) -> bool:
+    """With a whole batch waiting, more work would only wait longer, and conflict more."""
+    ours = {task.id for task in queue.active() if task.claim and task.claim.runner == runner}
+    return sum(each.status == "queued" and each.task in ours for each in queue.open_landings()) >= batch
 
 
 def renew(queue: Queue, runner: str) -> None:

@@ -1,16 +1,20 @@
 """Handing tasks out, and taking them back when their leases end."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from agent_queue.core import breakers, ranking
-from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.errors import QueueError, claim_lost, usage
 from agent_queue.core.lifecycle import Caller, authorise, leave, release, require
-from agent_queue.core.model import ACTIVE, Claim, Task
+from agent_queue.core.model import ACTIVE, Claim, Event, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import format_duration
+
+QUIET_SECONDS = 600
+SLOT_PREFIX = "run/"
 
 
 class Request(NamedTuple):
@@ -63,6 +67,39 @@ def expire(queue: Queue) -> list[Task]:
     return overdue
 
 
+def live_agents(queue: Queue) -> set[str]:
+    return {
+        task.agent
+        for task in queue.tasks.values()
+        # The runner's slots start each task afresh, so they know nothing.
+        if task.agent and not task.agent.startswith(SLOT_PREFIX)
+        if task.claim or (task.completed_at or 0) > queue.now - QUIET_SECONDS
+    }
+
+
+def reserved_for_now(queue: Queue) -> list[Task]:
+    """The tasks that the orchestrator has assigned. That lapses, even if it no longer runs."""
+    return [
+        task for task in queue.tasks.values() if task.assigned_to and task.advice.assigned and task.status == "pending"
+    ]
+
+
+def end_lapsed_assignments(queue: Queue) -> list[Task]:
+    reserved = reserved_for_now(queue)
+    live = live_agents(queue) if reserved else set()
+    lapsed = [task for task in reserved if task.assigned_to not in live]
+    for task in lapsed:
+        queue.change(task.id, assigned_to=None, advice=replace(task.advice, assigned=False))
+    return lapsed
+
+
+def refuse_former_owner(queue: Queue, agent: str, events: Sequence[Event]) -> None:
+    """For a branch that names no task: an agent whose last claim ran out is still landing that task's work."""
+    last = next((each for each in reversed(events) if each.actor == agent and each.task), None)
+    if last and last.task and last.kind == "expired" and not any(task.agent == agent for task in queue.active()):
+        raise claim_lost(last.task, "its lease ran out")
+
+
 def claim(queue: Queue, request: Request) -> Task:
     if request.yielding and request.excluded:
         release(queue, request.excluded, request.yielding, kind="yielded")
@@ -75,6 +112,8 @@ def claim(queue: Queue, request: Request) -> Task:
     if not breakers.admits(queue, request.agent):
         raise _paused(queue, request.agent)
     expire(queue)
+    for task in end_lapsed_assignments(queue):
+        queue.log("unassign", task.id, "queue", f"{task.assigned_to} has gone quiet")
     task = _choose(queue, request)
     granted = Claim(
         token=request.token,
@@ -106,16 +145,18 @@ def _choose(queue: Queue, request: Request) -> Task:
         return min(found.ready, key=ranking.claim_order(queue, request.agent))
     if request.task_id is not None:
         raise _refusal(queue, queue.get(request.task_id), found)
-    if in_flight := len(queue.active()):
-        message = f"Nothing is ready yet; {in_flight} in flight."
-        raise QueueError("not_yet", message, "agent-queue claim --worktree --wait 90s")
+    reserved = [task for task in reserved_for_now(queue) if task.assigned_to != request.agent]
+    if queue.active() or reserved:
+        kept = f", {len(reserved)} kept for other agents" if reserved else ""
+        hint = f"agent-queue claim --agent {shlex.quote(request.agent)} --worktree --wait 90s"
+        raise QueueError("not_yet", f"Nothing is ready yet; {len(queue.active())} in flight{kept}.", hint)
     raise QueueError("no_items", "Nothing to claim, and nothing in flight.", "agent-queue status")
 
 
 def _refusal(queue: Queue, task: Task, found: ranking.Survey) -> QueueError:
     hint = f"agent-queue show {task.id}"
     if task.status in ACTIVE:
-        return QueueError("illegal_state", f"Task {task.id} is already claimed by {task.agent}.", "agent-queue claim")
+        return QueueError("illegal_state", f"Task {task.id} is already claimed by {task.agent}.", "agent-queue plan")
     require(task, ("pending",), "claimed")
     if task.goal:
         return QueueError("illegal_state", f"Task {task.id} is a goal; its children are claimed instead.", hint)

@@ -1,5 +1,6 @@
 import errno
 
+CLAIM_AGAIN = "agent-queue claim --agent NAME --worktree"
 SANDBOX_REMEDY = "let the sandbox write there, or use the MCP server: agent-queue setup --help"
 
 
@@ -21,7 +22,7 @@ def usage(message: str, hint: str = "agent-queue --help") -> QueueError:
 
 
 def claim_lost(task_id: int, why: str) -> QueueError:
-    return QueueError("claim_lost", f"Task {task_id} is no longer yours: {why}.", "agent-queue claim --worktree")
+    return QueueError("claim_lost", f"Task {task_id} is no longer yours: {why}.", CLAIM_AGAIN)
 
 
 def newer_format(where: str, version: int, known: int) -> QueueError:

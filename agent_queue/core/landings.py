@@ -6,13 +6,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from agent_queue.core import breakers, claiming, graph, lifecycle
-from agent_queue.core.errors import QueueError
+from agent_queue.core.errors import CLAIM_AGAIN, QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import ACTIVE, Landing, LandingStatus, Setback, Task, Verdict
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import listing
 
 MAX_RESTARTS = 8
+PASSED_ON_SECONDS = 30
 KEPT_OUTCOMES = 50
 KEPT_FOR_LIVE_BRANCHES = 500
 KEPT_VERDICTS = 20
@@ -35,8 +36,23 @@ def last_merge(queue: Queue, branch: str, clone: str) -> Landing | None:
 
 
 def landable_from(queue: Queue, clone: str) -> list[Landing]:
-    """A landing without a remote moves a branch that only its own clone has."""
-    return [each for each in queue.open_landings() if each.route.remote or not clone or each.clone in ("", clone)]
+    def is_landable(landing: Landing) -> bool:
+        if not clone or landing.clone in ("", clone):
+            return True
+        passer, at = landing.passed_on or ("", 0)
+        # Without a remote, it moves a branch that only its own clone has.
+        return bool(landing.route.remote) and (passer != clone or queue.now > at + PASSED_ON_SECONDS)
+
+    return list(filter(is_landable, queue.open_landings()))
+
+
+def pass_on(queue: Queue, landing_id: int, clone: str) -> bool:
+    """Leave another clone's request to others, since the fault may be this machine's. False if it has had its turns."""
+    landing = queue.ledger.landings[landing_id]
+    if not clone or landing.clone in ("", clone) or landing.restarts >= MAX_RESTARTS:
+        return False
+    queue.change_landing(landing_id, status="queued", restarts=landing.restarts + 1, passed_on=(clone, queue.now))
+    return True
 
 
 def same_request(queue: Queue, wanted: Landing, caller: Caller) -> Landing | None:
@@ -135,7 +151,8 @@ def _hand_back(queue: Queue, task: Task, landing: Landing, max_attempts: int) ->
         if task.claim and task.claim.runner and kind != "candidate_setup_failed":
             setback = replace(setback, finished_head=landing.head)
             queue.change(task.id, result=landing.result)
-        lifecycle.excuse(queue, task.id, replace(setback, kind=kind), reason)
+        clone = landing.clone if landing.error else ""
+        lifecycle.excuse(queue, task.id, replace(setback, kind=kind, clone=clone), reason)
 
 
 def summary(landing: Landing) -> str:
@@ -177,13 +194,14 @@ def completed_by(queue: Queue, task_id: int, landing_first: Sequence[int]) -> li
     return done
 
 
-def remember(queue: Queue, commit: str, check: str, passed: bool) -> None:
-    queue.ledger.verdicts = [Verdict(commit, check, passed, queue.now), *queue.ledger.verdicts][:KEPT_VERDICTS]
+def remember(queue: Queue, commit: str, check: str, clone: str, passed: bool) -> None:
+    queue.ledger.verdicts = [Verdict(commit, check, passed, queue.now, clone), *queue.ledger.verdicts][:KEPT_VERDICTS]
 
 
-def recall_verdict(queue: Queue, commit: str, check: str) -> bool | None:
+def recall_verdict(queue: Queue, commit: str, check: str, clone: str) -> bool | None:
+    """Only the clone's own: what passed elsewhere may fail here for want of a compiler."""
     for verdict in queue.ledger.verdicts:
-        if (verdict.commit, verdict.check) == (commit, check):
+        if (verdict.commit, verdict.check, verdict.clone) == (commit, check, clone):
             return verdict.passed if verdict.passed or queue.now - verdict.at < RED_VERDICT_SECONDS else None
     return None
 
@@ -201,4 +219,4 @@ def task_of_token(queue: Queue, token: str | None) -> Task | None:
     for task in queue.tasks.values():
         if token in (task.claim and task.claim.token, task.last_token):
             return task if task.claim else None
-    raise QueueError("claim_lost", "That token belongs to no live claim.", "agent-queue claim --worktree")
+    raise QueueError("claim_lost", "That token belongs to no live claim.", CLAIM_AGAIN)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from difflib import SequenceMatcher
 
 from agent_queue.core.items import Item
@@ -48,7 +48,10 @@ class Finder:
         if len(twins) == anchor.twins:
             return twins[anchor.ordinal]
         namesakes = self._by_title[anchor.title]
-        return namesakes[0] if len(namesakes) == anchor.namesakes == 1 else None
+        if len(namesakes) != 1 or anchor.namesakes != 1:
+            return None
+        found = namesakes[0].anchor
+        return namesakes[0] if found.context == anchor.context or found.detail == anchor.detail else None
 
 
 def source_of(task: Task) -> Source:
@@ -56,7 +59,7 @@ def source_of(task: Task) -> Source:
     return task.source
 
 
-def pair(tasks: Sequence[Task], items: Sequence[Item]) -> dict[int, Task]:
+def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int] | None = None) -> dict[int, Task]:
     """The task that each item stands for, by the item's index. Surer evidence is used first."""
     pairs: dict[int, Task] = {}
     # A finished task whose line was removed has ended: the same words, written again, are new work.
@@ -71,20 +74,24 @@ def pair(tasks: Sequence[Task], items: Sequence[Item]) -> dict[int, Task]:
         free.pop(None, None)
         unpaired = []
         for task in left:
-            if candidates := free.get(identity(source_of(task).anchor, task.status == "completed")):
+            anchor, is_done = source_of(task).anchor, task.status == "completed"
+            candidates = free.get(identity(anchor, is_done))
+            if candidates := candidates or (source_of(task).tick and free.get(identity(anchor, False))) or None:
                 pairs[candidates.pop()] = task
             else:
                 unpaired.append(task)
         left[:] = unpaired
 
     pair_by(lambda anchor, _: anchor.key)
-    pair_by(lambda anchor, _: (anchor.title, anchor.context, anchor.detail, anchor.twins, anchor.ordinal))
+    pair_by(lambda anchor, done: (anchor.title, anchor.context, anchor.detail, anchor.twins, anchor.ordinal, done))
     pair_by(lambda anchor, done: (anchor.title, anchor.context, anchor.detail, done))
+    pair_by(lambda anchor, _: (anchor.title, anchor.context, anchor.detail, anchor.twins, anchor.ordinal))
     pair_by(lambda anchor, done: (anchor.title, anchor.context, done))
     pair_by(lambda anchor, done: (anchor.title, done))
     pair_by(lambda anchor, _: anchor.title if anchor.namesakes == 1 else None)
     pair_by(lambda anchor, done: (re.sub(r"^\W*T?\d[\d.]*\W*", "", anchor.title), anchor.namesakes, done))
-    _pair_reworded([task for task in left if not source_of(task).gone], items, pairs)
+    present = [task for task in left if not source_of(task).gone and (rewordable is None or task.id in rewordable)]
+    _pair_reworded(present, items, pairs)
     return pairs
 
 

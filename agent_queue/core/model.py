@@ -59,7 +59,8 @@ class Source(Record, frozen=True):
     tick: Literal["due", "missed"] | None = None
     mark_held: bool = False
     gone: bool = False
-    clone: str = ""  # whose copy of the file certainly has the box
+    clone: str = ""  # whose copy of the file changed the box last
+    earlier_digests: tuple[str, ...] = ()  # what other clones' copies may still say
 
 
 class Advice(Record, frozen=True):
@@ -164,6 +165,7 @@ class Landing(Record, frozen=True):
     earlier_tries: tuple[tuple[str, str], ...] = ()  # bases and commits whose pushes may yet arrive
     ticked: tuple[int, ...] = ()  # tasks whose boxes `commit` ticks
     restarts: int = 0
+    passed_on: tuple[str, float] | None = None  # the clone that could not land it for its owner, and when
     files: tuple[str, ...] = ()
     log: str | None = None
     log_host: str | None = None
@@ -187,6 +189,7 @@ class Verdict(Record, frozen=True):
     check: str
     passed: bool
     at: float
+    clone: str = ""
 
 
 class Breaker(Record, frozen=True):
@@ -201,7 +204,8 @@ class Breaker(Record, frozen=True):
 
 class TaskFile(Record, frozen=True):
     digest: str = ""
-    commit: str | None = None  # in a shared queue: where the checkout stood that was synced last
+    branch: str | None = None  # that the checkout was on
+    commit: str | None = None  # in a shared queue: the newest published commit of that checkout
     unit: str | None = None
     order: str | None = None
     done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on

@@ -36,10 +36,9 @@ def queue_name(folder_name: str, ours: Origin, queues: Mapping[str, Origin | Non
         if (theirs := queues[name]) and _is_same(ours, theirs):
             return name
     for name, theirs in queues.items():
-        if theirs and ours.root and theirs.root == ours.root:  # a fork, or the same remote by another path
-            message = (
-                f"The queue {name} has this repository's history, but its remote is {theirs.path}, not {ours.path}."
-            )
+        # A fork, the same remote by another path, or a shallow clone that might be either.
+        if theirs and ours.path and (theirs.root == ours.root or None in (ours.root, theirs.root)):
+            message = f"The queue {name} may share this clone's history, but is for {theirs.path}, not {ours.path}."
             raise QueueError("ambiguous_queue", message, f"set AGENT_QUEUE_PROJECT: {name} to join it, or a new name")
     names = (folder_name if number == 1 else f"{folder_name}-{number}" for number in count(1))
     return next(name for name in names if queues.get(name) is None)

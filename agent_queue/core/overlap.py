@@ -17,7 +17,8 @@ _BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", ".gitignore", ".en
 
 
 def files_of(task: Task) -> tuple[str, ...]:
-    return task.files + task.named_files + task.touched_files
+    known = task.files + task.named_files + task.touched_files
+    return known + task.setback.files if task.setback else known  # those in which it has conflicted
 
 
 def normal_path(path: str) -> str:

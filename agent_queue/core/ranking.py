@@ -9,6 +9,9 @@ from agent_queue.core.overlap import FileIndex, files_of
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.values import listing
 
+# The setback of a task whose output read like a usage limit. Others are tried first, which shows whether it was one.
+SEEMED_LIMITED = "seemed_limited"
+
 
 class Survey(NamedTuple):
     ready: list[Task]
@@ -50,6 +53,7 @@ def claim_order(queue: Queue, agent: str | None) -> Callable[[Task], tuple[float
     def key(task: Task) -> tuple[float, ...]:
         return (
             task.assigned_to is None or agent is None,
+            task.setback is not None and task.setback.kind == SEEMED_LIMITED,
             -task.priority_level,
             len(busy.intersection(task.tags)) if busy else 0,
             -len(known.intersection(task.tags)) if known else 0,

@@ -1,5 +1,7 @@
 """Bringing the queue into line with a task file."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from agent_queue.core.values import digest, listing
 
 ACTOR = "sync"
 REMOVED = "its box was removed"
+KEPT_DIGESTS = 10
 
 
 class Outcome(NamedTuple):
@@ -32,23 +35,27 @@ def sync(
     done_keys = tuple(item.key.lower() for item in document.items if item.key and item.state == "done")
     queue.ledger.task_files[file] = replace(options, done_keys=done_keys)
     known = tasks_from(queue, file)
-    ids = {index: task.id for index, task in matching.pair(known, document.items).items()}
+    had = {task.id for task in (matching.pair(known, before.items).values() if before else known)}
+    ids = {index: task.id for index, task in matching.pair(known, document.items, had).items()}
     outcome = Outcome([], [], [])
     paired = set(ids.values())
     old_news = _unchanged(document, before) if before else set()
+    outdated = _outdated(known, clone)
     for index, item in enumerate(document.items):
-        if index in ids:
-            source = source_of(task := queue.get(ids[index]))
-            if index not in old_news or (source.digest == _digest(item) and not source.gone):
-                _update(queue, task, item, outcome)
-        elif item.state != "done" and index not in old_news:
+        task = queue.get(ids[index]) if index in ids else None
+        is_current = task and source_of(task).digest == _digest(item) and not source_of(task).gone
+        if not is_current and index not in old_news and _digest(item) in outdated:
+            old_news.add(index)
+            outcome.notes.append((item.line, "left out: another clone has changed or removed it since"))
+        if task and (is_current or index not in old_news):
+            _update(queue, task, item, clone, outcome)
+        elif not task and item.state != "done" and index not in old_news:
             source = Source(file, item.line, item.anchor, _digest(item), clone=clone)
             ids[index] = editing.create(queue, ACTOR, source=source, **_fields(item)).id
             outcome.added.append(ids[index])
     _link(queue, document, ids, old_news)
-    for task in matching.pair(known, before.items).values() if before else known:
-        if task.id not in paired:
-            _remove(queue, queue.get(task.id), outcome)
+    for task_id in sorted(had - paired):
+        _remove(queue, queue.get(task_id), clone, outcome)
     # Children first, so that a goal is judged after them.
     for index in sorted(ids.keys() - old_news, reverse=True):
         _follow_mark(queue, queue.get(ids[index]), document.items[index], outcome)
@@ -56,6 +63,25 @@ def sync(
     if not document.tolerates_cycles:
         graph.refuse_cycles(queue, queue.changed, f"remove one of those dependencies from {file}")
     return outcome
+
+
+def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Document) -> None:
+    """A new file that has most of the boxes of one that is gone is that file."""
+    titles = {item.title for item in document.items}
+    for old in missing if file not in queue.ledger.task_files else ():
+        tasks = tasks_from(queue, old)
+        kept = [source_of(task).anchor.title in titles for task in tasks if not source_of(task).gone]
+        if 2 * sum(kept) > len(kept):
+            for task in tasks:
+                queue.change(task.id, source=replace(source_of(task), file=file))
+            queue.ledger.task_files.pop(old, None)
+            return
+
+
+def _outdated(known: Sequence[Task], clone: str) -> set[str]:
+    """What this clone's copy may come to say by pulling, although another clone has moved on from it."""
+    sources = [source_of(task) for task in known if clone and source_of(task).clone not in ("", clone)]
+    return {each for source in sources for each in (*source.earlier_digests, *[source.digest] * source.gone)}
 
 
 def _unchanged(document: Document, before: Document) -> set[int]:
@@ -90,7 +116,7 @@ def _digest(item: Item) -> str:
     return digest(_fields(item))
 
 
-def _update(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
+def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) -> None:
     source = source_of(task)
     if source.gone and task.status == "cancelled" and task.reason == REMOVED:
         task = lifecycle.retry(queue, task.id)
@@ -102,7 +128,8 @@ def _update(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
         editing.rewrite(queue, task.id, **(default | _fields(item)), advice=replace(task.advice, raised_from=None))
         queue.log("edited", task.id, ACTOR)
         outcome.changes.append((task.id, "its text changed"))
-        source = replace(source, digest=_digest(item))
+        earlier = (*source.earlier_digests, source.digest)[-KEPT_DIGESTS:] if clone else ()
+        source = replace(source, digest=_digest(item), clone=clone, earlier_digests=earlier)
     tick = "due" if source.tick == "missed" else source.tick
     began = task.status in (*ACTIVE, "completed")
     anchor = replace(item.anchor, checklist=source.anchor.checklist) if began else item.anchor
@@ -111,7 +138,12 @@ def _update(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
 
 def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[int]) -> None:
     items = document.items
-    names = {name.lower(): index for index, item in enumerate(items) for name in (item.label, item.key) if name}
+    names = {item.label.lower(): [index] for index, item in enumerate(items) if item.label}
+    keyed = defaultdict(list)  # an id that is given twice means both
+    for index, item in enumerate(items):
+        if item.key:
+            keyed[item.key.lower()].append(index)
+    names |= keyed
     elsewhere = _keys(queue) if any(name.lower() not in names for item in items for name in item.after) else {}
     goals = {items[index].parent for index in ids if not items[index].optional}
     for index, task_id in ids.items():
@@ -119,7 +151,7 @@ def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[i
         if task.status in FINISHED or index in old_news:
             continue
         named = [name.lower() for name in item.after]
-        indexes = [*_predecessors(items, index, ids, task), *(names[name] for name in named if name in names)]
+        indexes = [*_predecessors(items, index, ids, task), *(each for name in named for each in names.get(name, ()))]
         wanted = [ids[other] for other in indexes if other in ids and not items[other].optional] + list(item.after_ids)
         wanted += filter(None, (elsewhere.get(name) for name in named if name not in names))
         unknown = [name for name in item.after if name.lower() not in names and name.lower() not in elsewhere]
@@ -188,13 +220,13 @@ def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task
     return sorted(found)
 
 
-def _remove(queue: Queue, task: Task, outcome: Outcome) -> None:
+def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
     if task.status in ("pending", "held", "failed") and not source_of(task).gone:
         lifecycle.leave(queue, task, "cancelled", reason=REMOVED)
         queue.log("cancelled", task.id, ACTOR, REMOVED)
         outcome.changes.append((task.id, REMOVED))
-    if task.status not in ACTIVE:
-        queue.change(task.id, source=replace(source_of(task), gone=True))
+    if task.status not in ACTIVE and not source_of(task).gone:
+        queue.change(task.id, source=replace(source_of(task), gone=True, clone=clone))
 
 
 def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from agent_queue.core.lifecycle import Caller, authorise, require
 from agent_queue.core.model import Task
 from agent_queue.core.queue import Queue
@@ -44,6 +46,12 @@ def record(queue: Queue, task_id: int, token: str, ref: str) -> None:
         queue.change(task_id, pushed=ref)
 
 
+def adopt(queue: Queue, task_id: int, clone: str, ref: str) -> None:
+    """Say whose work this is, which a queue that was not shared had no need to."""
+    claim = queue.get(task_id).claim
+    queue.change(task_id, clone=clone, pushed=ref, claim=claim and replace(claim, clone=clone))
+
+
 def spent(queue: Queue, refs: Iterable[str]) -> list[str]:
     """Those that nobody will need again."""
     waiting = {landing.ref for landing in queue.open_landings()}
@@ -62,6 +70,6 @@ def spent(queue: Queue, refs: Iterable[str]) -> list[str]:
     return [text for text in refs if text not in waiting and (ref := parse(text)) and is_spent(text, ref)]
 
 
-def has_landed(task: Task, commit: str) -> bool:
-    """Whether this saved work went into what the task landed, on whichever machine."""
-    return task.status == "completed" and bool(task.commit) and commit in (pushed_commit(task), *task.resumed_from)
+def landed_work(task: Task) -> list[str | None]:
+    """The saved commits that went into what the task landed, on whichever machine."""
+    return [pushed_commit(task), *task.resumed_from] if task.status == "completed" and task.commit else []

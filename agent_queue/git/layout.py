@@ -34,7 +34,8 @@ class Marker(Struct, omit_defaults=True):
         None  # with `works_on`: where `branch` stood, so that newer work on it is never overwritten
     )
     saved_tree: str | None = None
-    furnished: list[str] = []  # files that we copied or that set-up made, which are never committed
+    copied: list[str] = []  # from the main checkout; they are never committed
+    set_up: dict[str, tuple[int, int]] = {}  # what set-up left, with time and checksum; no work until it is edited
     ready: bool = False
 
 
@@ -55,6 +56,11 @@ def checkout_at(top: Path) -> Checkout | None:
     pointer = git_dir / "commondir"
     common_dir = git_dir / os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else git_dir
     return Checkout(top, git_dir.resolve(), common_dir.resolve())
+
+
+def branch_of(checkout: Checkout) -> str | None:
+    head = os.fsdecode((checkout.git_dir / "HEAD").read_bytes()).strip()
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else None
 
 
 def find_checkout(start: Path) -> Checkout | None:

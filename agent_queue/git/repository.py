@@ -85,6 +85,14 @@ class Repository:
         tip, local = self.tip(route), self.git.branch_head(route.target)
         return int(self.git("rev-list", "--count", f"{tip}..{local}")) if local else 0
 
+    def how_to_push(self, route: Route) -> str:
+        tip, where = self.last_known_tip(route), f"{route.remote} {route.target}"
+        is_behind = tip and not self.git.contains(f"refs/heads/{route.target}", tip)
+        return f"git pull --rebase {where} && git push {where}" if is_behind else f"git push {where}"
+
+    def has_hook(self, name: str) -> bool:
+        return (self.main.top / self.git("rev-parse", "--git-path", f"hooks/{name}")).exists()
+
     def first_commit(self) -> str | None:
         is_shallow = (self.main.common_dir / "shallow").exists()
         return (

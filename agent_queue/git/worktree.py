@@ -3,9 +3,11 @@
 import os
 import re
 import shutil
+from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zlib import crc32
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.values import listing, tail_of
@@ -77,10 +79,22 @@ class Worktree:
     def untracked(self) -> list[str]:
         return self.git.paths("ls-files", "--others", "--exclude-standard")
 
+    def _changed(self) -> list[str]:
+        return [entry[3:] for entry in self.git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")]
+
     def uncommitted(self) -> list[str]:
-        entries = self.git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")
-        furnished = set(self._furnished())
-        return [entry[3:] for entry in entries if entry[3:] not in furnished]
+        copied, set_up = self._furnishings()
+        no_work = {*copied, *set_up}
+        return [name for name in self._changed() if name not in no_work]
+
+    def fingerprints(self) -> dict[str, tuple[int, int]]:
+        return {name: (_modified(self.path / name), _checksum(self.path / name)) for name in self._changed()}
+
+    def discard(self, names: Collection[str]) -> None:
+        """Undo what set-up did to these files."""
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+            self.git.attempt("checkout-index", "--force", "-u", "--", name)
 
     def last_edit(self, changed: list[str]) -> float:
         times = [0.0]
@@ -89,17 +103,24 @@ class Worktree:
                 times.append((path if os.path.lexists(path) else path.parent).lstat().st_mtime)
         return max(times)
 
-    def _furnished(self) -> list[str]:
-        marker = layout.read_marker(self.path)
-        return marker.furnished if marker else []
+    def _furnishings(self) -> tuple[list[str], list[str]]:
+        """The files that we copied, and those that are still as set-up left them."""
+        marker = layout.read_marker(self.path) or layout.Marker("")
+        return marker.copied, [
+            name
+            for name, (modified, checksum) in marker.set_up.items()
+            if _modified(self.path / name) == modified or _checksum(self.path / name) == checksum
+        ]
 
     def stage_all(self, env: dict[str, str] | None = None) -> None:
         inner_repositories = [f":(exclude,literal){name}" for name in self.untracked() if name.endswith("/")]
         self.git("add", "--all", "--", ".", *inner_repositories, env=env)
-        if furnished := self._furnished():
-            self.git(
-                "update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(furnished)), env=env
-            )
+        copied, set_up = self._furnishings()
+        if set_up:
+            reset = ("--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+            self.git(*reset, stdin=os.fsencode("\0".join(set_up)), env=env)
+        if copied:
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(copied)), env=env)
 
     def snapshot(self, message: str) -> tuple[str, str]:
         """A commit of everything here, and its tree. Nothing in the worktree changes, and no hook can refuse."""
@@ -119,7 +140,7 @@ class Worktree:
 
     def nested_work(self) -> list[str]:
         """Submodules and inner repositories with work that no commit of this repository can hold."""
-        found = [name for name in self.untracked() if name.endswith("/") and name not in self._furnished()]
+        found = [name for name in self.untracked() if name.endswith("/") and name not in self._furnishings()[1]]
         if (self.path / ".gitmodules").exists():
             probe = 'test -z "$(git status --porcelain)$(git rev-list -1 HEAD --not --remotes --tags)" || echo "$name"'
             found += self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()
@@ -157,3 +178,16 @@ class Worktree:
 
     def conflicted(self) -> list[str]:
         return self.git.paths("diff", "--name-only", "--diff-filter=U")
+
+
+def _modified(path: Path) -> int:
+    return path.lstat().st_mtime_ns if os.path.lexists(path) else 0
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    if path.is_file():
+        with open(path, "rb") as file:
+            while chunk := file.read(2**20):
+                checksum = crc32(chunk, checksum)
+    return checksum

@@ -5,8 +5,8 @@ from tempfile import TemporaryFile
 
 import msgspec
 
-from agent_queue.core import attempts, landings, ranking, views
-from agent_queue.core.model import Event
+from agent_queue.core import attempts, graph, ranking, views
+from agent_queue.core.model import Event, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json
 from agent_queue.runner.pool import Pool
@@ -41,7 +41,6 @@ class Account:
         pool, queue = self.pool, self.project.store.read()
         found = ranking.survey(queue, self.project.settings.shared_files)
         given_up = attempts.given_up(queue, pool.this_run)
-        red = landings.red_target(queue)
         failed, left = [], []
         for task in queue.tasks.values():
             entry = {"id": task.id, "title": task.title, "why": task.reason}
@@ -55,9 +54,7 @@ class Account:
             elif task.status == "pending" and not task.goal:
                 assigned = task.assigned_to and f"assigned to {task.assigned_to}"
                 why = ranking.why_blocked(queue, task, found) or assigned or task.reason or "not started"
-                is_red = red and task.setback and task.setback.kind == "target_red"
-                remedy = f"agent-queue logs {task.id}; {red.hint}; then " if red and is_red else ""
-                left.append(entry | {"why": why, "hint": f"{remedy}agent-queue run"})
+                left.append(entry | {"why": why, "hint": _way_on(queue, task)})
         report: Json = {
             "project": self.project.name,
             "ok": not (failed or given_up or pool.failure or pool.aborted),
@@ -83,3 +80,15 @@ class Account:
             where = (self.project.root, commands.command_environment(self.project))
             if processes.run_logged(["sh", "-c", command], *where, len, NOTIFY_SECONDS, stdin=stdin).code:
                 self.project.notify("The notify command failed.")
+
+
+def _way_on(queue: Queue, task: Task) -> str:
+    """For a task that the run left pending."""
+    if task.assigned_to:
+        return f"agent-queue unassign {task.id}; agent-queue run"
+    if task.unknown_dependencies:
+        return "mend its (after: …) in the list; agent-queue run"
+    last = next((each for each in reversed(queue.ledger.landings.values()) if each.task == task.id), None)
+    if last and last.hint and task.setback and task.setback.finished_head:
+        return f"agent-queue logs {task.id}; {last.hint}; agent-queue run"
+    return "agent-queue plan" if graph.unmet(queue, task) else "agent-queue run"

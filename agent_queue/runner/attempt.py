@@ -11,11 +11,13 @@ from agent_queue.core.attempts import LOGGED_OUT, Outcome
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.model import Landing, Task
 from agent_queue.core.values import format_duration, one_line, tail_of
+from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.slots import Slot, Start
 from agent_queue.service import finishing, logs, sharing, tasks, workspaces
+from agent_queue.service.activity import MAX_TOUCHED
 from agent_queue.service.project import Project
 from agent_queue.system.processes import Ending
 
@@ -32,6 +34,7 @@ class Attempt:
         self.began = time.monotonic()
         self.agent: Agent | None = None
         self.must_stop = False
+        self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
 
     @property
     def last_line(self) -> str:
@@ -54,7 +57,7 @@ class Attempt:
         if not (head := self.task.setback and self.task.setback.finished_head):
             return None
         branch, latest = workspaces.take_over_branch(self.project, self.task, self.slot.path)
-        return self._landing(branch, head, self.task.result, self.project.root) if latest == head else None
+        return self._landing(branch, head, self.task.result) if latest == head else None
 
     def _work(self) -> Outcome:
         project, task = self.project, self.task
@@ -69,6 +72,7 @@ class Attempt:
             "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
         }
         agent = self.agent = Agent(project, self.profile, log)
+        self._found = start.tree.fingerprints() if start.resumed or project.settings.setup else {}
         ending = agent.run(text, self.slot.path, variables, record=self.job_record, should_stop=lambda: self.must_stop)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter)
@@ -91,11 +95,16 @@ class Attempt:
     def _account_trouble(self, agent: Agent) -> Outcome | None:
         transcript = agent.transcript
         said = one_line(transcript.complaint)
+        is_guess = not (transcript.error or transcript.resets_at)
         if transcript.resets_at or self.profile.is_limited(transcript.complaint):
-            return Outcome("limited", reason=f"usage limit: {said}", until=transcript.limit_ends())
-        if self.profile.is_logged_out(transcript.complaint):
+            return Outcome("limited", reason=f"usage limit: {said}", until=transcript.limit_ends(), is_guess=is_guess)
+        # An agent that has edited files was logged in.
+        if self.profile.is_logged_out(transcript.complaint) and not (is_guess and self._has_edited()):
             return Outcome("logged_out", reason=f"{LOGGED_OUT}: {said}")
         return None
+
+    def _has_edited(self) -> bool:
+        return Worktree(self.slot.path).fingerprints() != self._found
 
     def _judge(self, agent: Agent, start: Start) -> Outcome:
         tree, base, result = start.tree, start.base, tail_of(agent.transcript.message, lifecycle.MAX_RESULT_BYTES)
@@ -112,7 +121,8 @@ class Attempt:
         if head := finishing.commit_work(self.project, tree, self.task, base):
             if not workspaces.hand_in(self.slot.path, head):
                 return Outcome("stopped", reason="its branch has moved")
-            return self._landing(start.branch, head, result, self.slot.path)
+            touched = tuple(tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED])
+            return self._landing(start.branch, head, result)._replace(files=touched)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome
@@ -121,12 +131,12 @@ class Attempt:
             return Outcome("no_change", result=result)
         return Outcome("failed", "no_change", "the agent changed nothing", result)
 
-    def _landing(self, branch: str, head: str, result: str | None, cwd: Path) -> Outcome:
+    def _landing(self, branch: str, head: str, result: str | None) -> Outcome:
         project = self.project
         landing = Landing(branch, head, project.route, task=self.task.id, result=result, delete_branch=True)
         landing = replace(landing, host=project.host, clone=project.clone)
         try:
-            return Outcome("land", landing=replace(landing, ref=sharing.push(project, landing.task, head, cwd)))
+            return Outcome("land", landing=replace(landing, ref=sharing.push(project, landing.task, head)))
         except QueueError as error:
             return _outcome_of(error)._replace(landing=landing)
 

@@ -51,6 +51,7 @@ class Pool:
 
     def run(self, observe: Callable[[Queue], None]) -> None:
         self.project.overrides["store_timeout"] = OUTAGE_FACTOR * self.project.settings.store_timeout
+        self.project.lands_for_others = True
         with ExitStack() as held:
             self.name = presence.announce(self.project, held)
             self.slots = slots.acquire(self.project, self.size, held)
@@ -95,7 +96,7 @@ class Pool:
     def _has_more(self, queue: Queue) -> bool:
         if self.stopping:
             return any(task.claim and task.claim.runner == self.name for task in queue.active())
-        if self.watch or queue.active() or self._ready(queue, self._is_for_us):
+        if self.watch or queue.active() or claiming.reserved_for_now(queue) or self._ready(queue, self._is_for_us):
             return True
         return bool(orchestrating.sync_changed_files(self.project))
 
@@ -118,13 +119,15 @@ class Pool:
     def _fill_slots(self, queue: Queue) -> None:
         busy = {attempt.slot for attempt in self.running.values()}
         free = [slot for slot in self.slots if slot not in busy]
-        # Looking first keeps idle slots off the queue's lock.
+        if not free or attempts.is_ahead_of_the_train(queue, self.name, max(self.size, self.project.settings.batch)):
+            return
+        # Looking first, at a snapshot, keeps idle slots off the queue's lock.
         overdue = any(claiming.is_overdue(task, queue.now) for task in queue.active())
-        if not free or not (overdue or self._ready(queue, self._profile_for)):
+        if not (overdue or claiming.end_lapsed_assignments(queue) or self._ready(queue, self._profile_for)):
             return
         seen = claims.sightings(self.project, queue)
         for slot in free:
-            agent = f"{self.project.host if self.project.clone else 'run'}/{slot.number}"
+            agent = f"{claiming.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.clone else "")
             request = claims.new_request(self.project, agent, runner=self.name, profile_for=self._profile_for)
             try:
                 self._start(slot, claims.take(self.project, request, seen))

@@ -23,7 +23,7 @@ def require_safety(project: Project) -> None:
     project.repository.require_identity()
     if count := project.repository.unpushed(route):
         message = f"Your local {route.target} has {count} unpushed commits, which the agents would not see."
-        raise QueueError("unpushed", message, f"git push {route.remote} {route.target}, or run with --no-push")
+        raise QueueError("unpushed", message, f"{project.repository.how_to_push(route)}, or run with --no-push")
 
 
 def set_breakers(queue: Queue, project: Project) -> None:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from agent_queue.runner import transcripts
 
-LIMIT_TEXT = r"hit your [\w ]{0,20}limit|usage limit (reached|exceeded)|quota exceeded|credit balance is too low"
+LIMIT_TEXT = (
+    r"hit your [\w ]{0,20}limit|usage limit (reached|exceeded)|(?<!disk )quota exceeded|credit balance is too low"
+)
 LOGIN_TEXT = r"not logged in|invalid api key|login expired|please run /login"
 # Where the text is known to be the CLI's own error, and not the task's output, more can be trusted.
 _API_LIMIT_TEXT = rf"{LIMIT_TEXT}|\b(429|529)\b|rate.limit|overloaded|exceeded retry limit|exhausted"

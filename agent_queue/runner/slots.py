@@ -4,14 +4,12 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Task
 from agent_queue.git import candidate, layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands, stacking, workspaces
+from agent_queue.service import stacking, workspaces
 from agent_queue.service.project import Project
 from agent_queue.system import ports
 from agent_queue.system.locks import try_lock
@@ -44,12 +42,14 @@ class Slot:
         layout.write_marker(self.path, marker)
         workspaces.record_place(project, task, self.path, branch, base)
         tree.reset(base, self.own_branch)
-        furnished = commands.furnish(project, tree, **self.variables)
+        marker = workspaces.furnished(project, tree, marker, **self.variables)
         marked: tuple[str, ...] = ()
         if saved:
+            edited = tree.git.paths("diff", "--name-only", "--no-renames", f"{base}...{saved}") if marker.set_up else ()
+            tree.discard(marker.set_up.keys() & edited)
             lists, resolve = stacking.task_lists(project.store.read()), stacking.list_merger(project, False)
             marked = candidate.apply_uncommitted(tree, saved, lists, resolve)
-        layout.write_marker(self.path, replace(marker, furnished=furnished, ready=True))
+        layout.write_marker(self.path, marker)
         return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked)
 
     def save(self) -> None:

@@ -46,7 +46,7 @@ def _own_worktree(project: Project, task: Task, claim: Claim) -> Path | None:
     for checkout in layout.linked_checkouts(project.repository.main.common_dir):
         if layout.read_marker(checkout.top):
             continue
-        branch = (checkout.git_dir / "HEAD").read_text().strip().removeprefix("ref: refs/heads/")
+        branch = layout.branch_of(checkout) or ""
         age = (checkout.git_dir / "commondir").stat().st_mtime - claim.started_at
         signs = (branch == task.branch, bool(names.search(f"{checkout.top.name} {branch}")), -1 < age < claim.lease)
         if any(signs):

@@ -72,6 +72,7 @@ def take(project: Project, request: Request, seen: dict[str, Sighting]) -> Task:
         except QueueError as refusal:  # returned, so that the leases renewed and expired on the way are kept
             return refusal
 
+    project.lands_for_others = True
     outcome = tasks.decide(project, decision)
     if isinstance(outcome, QueueError):
         raise outcome

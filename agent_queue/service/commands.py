@@ -26,7 +26,7 @@ def run(project: Project, command: str, lane: str | None, cwd: Path, log: Path, 
 
 
 def furnish(project: Project, tree: Worktree, **variables: str) -> list[str]:
-    """Give a fresh worktree what git does not. Returns the files that must stay out of commits."""
+    """Give a fresh worktree what git does not. Returns the files that were copied."""
     settings = project.settings
     copied = tree.copy_included(project.root)
     tree.update_submodules(settings.check_timeout)
@@ -36,7 +36,7 @@ def furnish(project: Project, tree: Worktree, **variables: str) -> list[str]:
     if not run(project, settings.setup, settings.setup_lane, tree.path, log, **variables):
         message = f"The setup command failed: {one_line(logs.tail(log)[-300:], 300)}"
         raise QueueError("setup_failed", message, f"cat {log}")
-    return copied + tree.untracked()
+    return copied
 
 
 def check_for_agents(project: Project) -> str | None:

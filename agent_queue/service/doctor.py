@@ -77,4 +77,4 @@ def _remote(project: Project) -> Iterator[Finding]:
     route = project.route
     if unpushed := project.repository.unpushed(route):
         message = f"Your local {route.target} has {unpushed} unpushed commits, which agents do not see."
-        yield message, f"git push {route.remote} {route.target}"
+        yield message, project.repository.how_to_push(route)

@@ -10,7 +10,7 @@ from agent_queue.core.values import listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.git import layout
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import merging, sharing, stacking, tasks, tidying
+from agent_queue.service import merging, sharing, stacking, tasks, tidying, workspaces
 from agent_queue.service.project import Project
 
 TRAILER = "Agent-Queue-Task"
@@ -73,11 +73,33 @@ def _worktree_of(project: Project, task: Task) -> Worktree | None:
         raise QueueError(
             "illegal_state", f"Task {task.id} is the runner's, which lands it itself.", "agent-queue status"
         )
-    marker = layout.read_marker(project.root / task.worktree) if task.worktree else None
-    if task.worktree and marker and marker.task == task.id and marker.branch:
-        return Worktree(project.root / task.worktree)
+    _require_here(project, task)
+    if path := workspaces.of_claim(project, task):
+        return Worktree(path)
+    if here := _own_worktree_here(project):
+        return here
+    # One with our marker is a former owner's.
     path = project.repository.checkout_of(task.branch) if task.branch else None
-    return Worktree(path) if path and path != project.root else _own_worktree_here(project)
+    if path and path != project.root and not layout.read_marker(path):
+        return Worktree(path)
+    if branch := _branch_in_main_checkout(project, task):
+        message = f"{branch} is in the main checkout, where nothing is committed for you."
+        raise QueueError("main_checkout", message, f"agent-merge {branch} && agent-queue complete {task.id}")
+    return None
+
+
+def _require_here(project: Project, task: Task) -> None:
+    if task.claim and task.worktree and not project.owns(task.claim.clone):
+        message = f"Task {task.id} is being worked on at {task.claim.host}, whose worktree cannot be seen from here."
+        raise QueueError("not_landed", message, f"run this there, or: agent-queue release {task.id}")
+
+
+def _branch_in_main_checkout(project: Project, task: Task) -> str | None:
+    """For a claim without a worktree: the branch there, if it has had a commit since."""
+    git = project.repository.git
+    if not task.claim or task.worktree or (branch := git.current_branch()) in (None, project.route.target):
+        return None
+    return branch if int(git("log", "-1", "--format=%ct")) >= int(task.claim.started_at) else None
 
 
 def _own_worktree_here(project: Project) -> Worktree | None:
@@ -104,9 +126,13 @@ def complete(
     if not force:
         tasks.require_quality(project, task_id, caller, result)
     if task.status != "completed" and project.main and not force:
-        here = _own_worktree_here(project)
-        branch = branch or task.branch or (here.git.current_branch() if here else None)
-        if branch:
+        _require_here(project, task)
+        here = None if workspaces.of_claim(project, task) else _own_worktree_here(project)
+        own = here.git.current_branch() if here else None
+        own = own or (_branch_in_main_checkout(project, task) if caller != Caller() else None)
+        if branch and own and not project.repository.git.branch_head(branch):  # perhaps mistyped
+            _require_landed(project, task, own)
+        if branch := branch or own or task.branch:
             fields = {"branch": branch, "commit": _require_landed(project, task, branch)}
     task = tasks.decide(project, lifecycle.complete, task_id, caller, result, **fields)
     if clean:
@@ -122,9 +148,10 @@ def _require_landed(project: Project, task: Task, branch: str) -> str | None:
     """The commit that the branch landed as, if we know it."""
     repository, queue = project.repository, project.store.read()
     marker = layout.read_marker(project.root / task.worktree) if task.worktree else None
-    ours = marker and marker.task == task.id and marker.branch and marker.ready
+    is_its_branch = workspaces.of_claim(project, task) or branch == task.branch
+    ours = is_its_branch and marker and marker.task == task.id and marker.branch and marker.ready
     path = project.root / str(task.worktree) if ours else repository.checkout_of(branch)
-    heads = [repository.git.branch_head(branch), sharing.pushed_work(project, task)]
+    heads = [repository.git.branch_head(branch), sharing.pushed_work(project, task) if is_its_branch else None]
     if path and path != project.root:
         heads.append(Worktree(path).git.commit_of("HEAD"))
         if left := Worktree(path).uncommitted():

@@ -14,7 +14,7 @@ from agent_queue.system.locks import is_locked, try_lock
 
 class Helper(NamedTuple):
     name: str  # of its module here
-    work_for: Callable[[Queue, str], object]  # what there is for it to do in a clone
+    is_needed: Callable[[Project, Queue], bool]
 
     def _lock_path(self, project: Project) -> Path:
         return project.folder / f"{self.name}.lock"
@@ -27,8 +27,7 @@ class Helper(NamedTuple):
 
     def wake(self, project: Project, queue: Queue) -> bool:
         """True if this call started it."""
-        is_needed = project.main and self.work_for(queue, project.clone)
-        if not is_needed or not (lock := try_lock(self._lock_path(project))):
+        if not project.main or not self.is_needed(project, queue) or not (lock := try_lock(self._lock_path(project))):
             return False
         from agent_queue.system import processes
 
@@ -47,7 +46,7 @@ class Helper(NamedTuple):
                 with lock:
                     work(project)
                 # Work may have come after our last look and before the lock was free.
-                has_more = self.work_for(project.store.read(), project.clone)
+                has_more = self.is_needed(project, project.store.read())
                 if not has_more or not (again := try_lock(self._lock_path(project))):
                     return
                 lock = again
@@ -55,5 +54,10 @@ class Helper(NamedTuple):
             sys.exit(str(failure))
 
 
-LANDER = Helper("lander", landings.landable_from)
-KEEPER = Helper("keeper", lambda queue, clone: clone and claiming.live_in(queue, clone))
+def _has_requests(project: Project, queue: Queue) -> bool:
+    waiting = landings.landable_from(queue, project.clone)
+    return any(project.lands_for_others or not project.clone or project.owns(each.clone) for each in waiting)
+
+
+LANDER = Helper("lander", _has_requests)
+KEEPER = Helper("keeper", lambda project, queue: bool(project.clone and claiming.live_in(queue, project.clone)))

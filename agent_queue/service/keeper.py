@@ -15,6 +15,8 @@ LOOK_SECONDS = 1
 
 
 def keep(project: Project) -> None:
+    # An agent that only edits runs no command that would start us again.
+    project.overrides["store_timeout"] = max(project.settings.lease, project.settings.store_timeout)
     last_round = time.monotonic()
     while ours := claiming.held_in(queue := project.store.read(), project.clone):
         pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])

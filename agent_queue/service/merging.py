@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from agent_queue.core import landings, lifecycle, views
+from agent_queue.core import claiming, landings, lifecycle, views
 from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Landing, Task
@@ -20,6 +20,7 @@ from agent_queue.service.project import Project
 from agent_queue.system.settings import NONE
 
 MAX_LANDER_STARTS = 5
+RECENT_EVENTS = 10_000
 
 
 def merge(project: Project, branch: str | None, caller: Caller, wait: float, rebase: bool, delete_branch: bool) -> Json:
@@ -38,6 +39,9 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
         raise QueueError("no_branch", f"There is no branch {branch!r}.", "git branch")
     repository.require_identity()
     task = landings.task_of_branch(queue, branch, project.clone) or landings.task_of_token(queue, caller.token)
+    if not task and caller.agent:
+        recent = project.store.history(max(0, queue.ledger.last_event - RECENT_EVENTS))
+        claiming.refuse_former_owner(queue, caller.agent, recent)
     if task and head == task.base:
         raise nothing_to_land(task)
     if (path := repository.checkout_of(branch)) and (left := Worktree(path).uncommitted()):
@@ -62,8 +66,9 @@ def _branch_here(project: Project, queue: Queue, task_here: int | None) -> str:
 
 
 def nothing_to_land(task: Task) -> QueueError:
-    hint = f'agent-queue complete {task.id} --result "why no change was needed"'
-    return QueueError("nothing_to_land", f"Nothing has changed on {task.branch}, so there is nothing to land.", hint)
+    where = f"on {task.branch}" if task.branch else "here"
+    hint = f'call from where the work is, or if none was needed: agent-queue done {task.id} --result "NO CHANGE: why"'
+    return QueueError("nothing_to_land", f"Nothing has changed {where}, so there is nothing to land.", hint)
 
 
 def submit(project: Project, wanted: Landing, caller: Caller) -> Landing:
@@ -73,8 +78,7 @@ def submit(project: Project, wanted: Landing, caller: Caller) -> Landing:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
     wanted = replace(wanted, host=project.host, clone=project.clone)
     if project.clone and not landings.same_request(project.store.read(), wanted, caller):
-        cwd = project.repository.checkout_of(wanted.branch) or project.root
-        wanted = replace(wanted, ref=sharing.push(project, wanted.task, wanted.head, cwd))
+        wanted = replace(wanted, ref=sharing.push(project, wanted.task, wanted.head))
     return tasks.decide(project, landings.request, wanted, caller)
 
 

@@ -16,7 +16,7 @@ def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Act
         try:
             (outcome,), _ = task_files.sync_readings(project, [reading], draft)
         except QueueError as error:
-            project.notify(f"Not synced: {error.message}")
+            project.notify_once(f"Not synced: {error.message}")
             continue
         actions += [Action("sync", task_id, f"it is new in {name}") for task_id in outcome.added]
         actions += [Action("sync", task_id, f"{why} in {name}") for task_id, why in outcome.changes]
@@ -24,6 +24,7 @@ def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Act
 
 
 def orchestrate(project: Project, dry_run: bool) -> Json:
+    project.lands_for_others = True
     snapshot = project.store.read()
     seen = claims.sightings(project, snapshot)
     max_attempts = project.settings.max_attempts

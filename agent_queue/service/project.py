@@ -36,6 +36,8 @@ class Project:
         self.notify = notify  # for what the user should hear besides the result
         self.overrides: dict[str, Any] = {}
         self.keeps_good_settings = False  # for what runs all night, which a half-saved file must not end
+        self.lands_for_others = False  # true of a machine that works on tasks, and not of one that only looks
+        self._said: set[str] = set()
         self._settings: tuple[object, Settings] | None = None
 
     @cached_property
@@ -112,6 +114,11 @@ class Project:
     def _guessed_target(self) -> str:
         remote = self.settings.remote
         return self.repository.guess_target(remote if remote not in (None, NONE) else self._guessed_remote)
+
+    def notify_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.notify(message)
 
     def subfolder(self, name: str) -> Path:
         return files.private_folder(self.folder / name)

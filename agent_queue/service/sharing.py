@@ -2,18 +2,21 @@
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from agent_queue.core import work_refs
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
+from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
 from agent_queue.git import layout
+from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import publishing
+from agent_queue.service import commands, publishing
 from agent_queue.service.project import Project
+from agent_queue.system.locks import locked
 
 
 def _named_queue(project: Project) -> Queue:
@@ -24,14 +27,29 @@ def _named_queue(project: Project) -> Queue:
     return queue if (queue := project.store.read()).ledger.id else project.store.update(name_it)
 
 
-def push(project: Project, task_id: int | None, commit: str, cwd: Path, queue: Queue | None = None) -> str | None:
+def push(project: Project, task_id: int | None, commit: str, queue: Queue | None = None) -> str | None:
     """The ref from which other machines can fetch the commit. It bears the time of `queue`."""
     if not project.clone or not (remote := project.remote):
         return None
     ref = work_refs.name(queue or _named_queue(project), task_id, commit)
-    if not remote.push(commit, ref, cwd):
-        raise QueueError("remote_unreachable", f"{remote.name} could not write {ref}.", "run the same command again")
+    with _place_for_hooks(project, commit) as cwd:
+        if not remote.push(commit, ref, cwd):
+            raise QueueError("remote_unreachable", f"{remote.name} could not write {ref}.", "run the command again")
     return ref
+
+
+@contextmanager
+def _place_for_hooks(project: Project, commit: str) -> Iterator[Path]:
+    """A pre-push hook may stash and restore files, so it never runs where someone is editing."""
+    repository = project.repository
+    if not repository.has_hook("pre-push"):
+        yield project.root
+        return
+    with locked(project.folder / "push.lock"):
+        tree = Worktree(repository.ensure_worktree(project.worktree_name("push"), commit, Marker(project.name)))
+        tree.reset(commit)
+        commands.furnish(project, tree)
+        yield tree.path
 
 
 def fetch(project: Project, refs: Sequence[str]) -> None:
@@ -64,27 +82,45 @@ def checkpoint(project: Project, task_id: int) -> None:
     task = queue.get(task_id)
     if task.status != "in-progress" or not task.claim or not task.worktree or task.clone != project.clone:
         return
-    path, git, token = project.root / task.worktree, project.repository.git, task.claim.token
+    token = task.claim.token
     try:
-        if commit := _work_so_far(project, task, path):
-            contents = (git.attempt("rev-parse", f"{each}^{{tree}}").out for each in (commit, _last_shared(task)))
-            if len(set(contents)) > 1 and (ref := push(project, task_id, commit, path, queue)):
-                project.store.update(lambda queue: work_refs.record(queue, task_id, token, ref))
+        if ref := _push_news(project, queue, task):
+            project.store.update(lambda queue: work_refs.record(queue, task_id, token, ref))
     except (QueueError, OSError) as error:
         if getattr(error, "code", None) not in ("claim_lost", "illegal_state"):
             project.notify(f"The work on task {task_id} is saved on this machine only. {error}")
 
 
-def _last_shared(task: Task) -> str | None:
-    return work_refs.pushed_commit(task) or task.base
+def share_imported(project: Project) -> None:
+    """Push the unfinished work of a queue that was not shared until now."""
+    if not project.clone or not project.main:
+        return
+    for task in project.store.read().tasks.values():
+        is_ours = task.branch and not task.clone and task.status not in FINISHED
+        if is_ours and (ref := _push_news(project, None, task)):
+            project.store.update(partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref))
 
 
-def _work_so_far(project: Project, task: Task, path: Path) -> str | None:
-    tree = Worktree(path)
-    with tree.saving():
-        marker = layout.read_marker(path)
-        if marker and marker.task == task.id and marker.branch and marker.ready and not tree.unfinished_operation():
-            return tree.snapshot(f"Unfinished work on task {task.id}")[0]
+def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
+    commit = _work_so_far(project, task)
+    if not commit or _has_content_of(project, commit, [work_refs.pushed_commit(task) or task.base]):
+        return None
+    return push(project, task.id, commit, queue)
+
+
+def _has_content_of(project: Project, commit: str, others: Sequence[str | None]) -> bool:
+    """Each saving of the same files makes another commit."""
+    git = project.repository.git
+    return any(git.attempt("diff-tree", "--quiet", commit, other, "--").ok for other in others if other)
+
+
+def _work_so_far(project: Project, task: Task) -> str | None:
+    if task.worktree and layout.read_marker(path := project.root / task.worktree):
+        tree = Worktree(path)
+        with tree.saving():
+            marker = layout.read_marker(path)
+            if marker and marker.task == task.id and marker.branch and marker.ready and not tree.unfinished_operation():
+                return tree.snapshot(f"Unfinished work on task {task.id}")[0]
     return project.repository.git.branch_head(task.branch) if task.branch else None
 
 
@@ -105,5 +141,5 @@ def _delete_landed_branches(project: Project, queue: Queue) -> None:
     git = project.repository.git
     listed = git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/")
     for head, branch, task_id in re.findall(r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$", listed):
-        if (task := queue.find(int(task_id))) and work_refs.has_landed(task, head):
+        if (task := queue.find(int(task_id))) and _has_content_of(project, head, work_refs.landed_work(task)):
             project.repository.delete_free_branch(branch, head)

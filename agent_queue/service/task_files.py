@@ -60,12 +60,13 @@ def path_of(project: Project, name: str) -> Path:
 
 def read(project: Project, name: str, options: TaskFile) -> Reading:
     text = files.read_text(path_of(project, name), outline.MAX_BYTES)
-    reading = Reading(name, replace(options, digest=digest(text)), text, reader.read(text, name, options))
+    options = replace(options, digest=digest(text), branch=layout.branch_of(project.main) if project.main else None)
+    reading = Reading(name, options, text, reader.read(text, name, options))
     if not project.clone or not project.main:
         return reading
     if known := project.store.read().ledger.task_files.get(name):
         reading = reading._replace(before=reader.read(list_copies.baseline(project, name, known), name, known))
-    return reading._replace(options=replace(reading.options, commit=project.repository.git.commit_of("HEAD")))
+    return reading._replace(options=replace(reading.options, commit=list_copies.published_commit(project)))
 
 
 def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: str | None) -> list[Reading]:
@@ -84,6 +85,8 @@ def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list
         for task in list(queue.tasks.values()):
             if task.source and task.source.file == absolute:  # as an imported queue names it
                 queue.change(task.id, source=replace(task.source, file=name))
+        missing = [each for each in kept_here(project, queue) if not path_of(project, each).exists()]
+        sync.follow_rename(queue, missing, name, document)
         outcomes.append(sync.sync(queue, name, options, document, project.clone, before))
     for reading, outcome in zip(readings, outcomes, strict=True):
         outcome.notes.extend(sync.unknown_dependencies(queue, reading.name))
@@ -161,11 +164,25 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
         options = queue.ledger.task_files[name]
         try:
             text = files.read_text(path_of(project, name), outline.MAX_BYTES)
-            if text != list_copies.last_synced(project, name) if project.clone else digest(text) != options.digest:
+            is_same = (
+                text == list_copies.last_synced(project, name) if project.clone else digest(text) == options.digest
+            )
+            if not is_same:
+                _require_same_branch(project, name, options)
                 readings.append(read(project, name, options))
         except QueueError as error:
-            project.notify(f"Not synced: {error.message}")
+            project.notify_once(f"Not synced: {error.message}")
     return readings
+
+
+def _require_same_branch(project: Project, name: str, options: TaskFile) -> None:
+    """Another branch's version of a list says nothing about what the user wants done."""
+    if not project.main or name.startswith("/") or (here := layout.branch_of(project.main)) == options.branch:
+        return
+    is_tracked = project.repository.git.paths("ls-files", "--", f":(literal){name}")
+    if is_tracked and not (project.clone and here == project.route.target):
+        message = f"{name} was read on {options.branch}, and the checkout has left that. To go by this one: add-file"
+        raise QueueError("other_branch", message)
 
 
 def item_of(project: Project, queue: Queue, task: Task) -> Item | None:

@@ -27,7 +27,7 @@ def settle(project: Project, queue: Queue) -> None:
     for helper in (helpers.LANDER, helpers.KEEPER):
         helper.wake(project, queue)
     due = [(task.id, task.source) for task in queue.tasks.values() if task.source and task.source.tick == "due"]
-    if any(project.owns(source.clone) or task_id in queue.changed for task_id, source in due):
+    if any(not project.clone or project.owns(source.clone) or task_id in queue.changed for task_id, source in due):
         from agent_queue.service import ticks
 
         ticks.tick_on_disk(project, queue.changed)

@@ -44,8 +44,8 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = ()) -> None
     with locked(project.folder / "checkout.lock"):
         queue = project.store.read()
         due = [task for task in queue.tasks.values() if task.source and task.source.tick == "due"]
-        ours = [task for task in due if project.owns(source_of(task).clone)]
-        others = [task for task in due if task.id in completed_here and not project.owns(source_of(task).clone)]
+        ours = [task for task in due if _is_ours(project, task)]
+        others = [task for task in due if task.id in completed_here and not _is_ours(project, task)]
         found = {
             task_id
             for name, tasks in by_file(ours + others).items()
@@ -60,6 +60,13 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = ()) -> None
     for task in ours:
         if task.id not in found:
             project.notify(missed_note(task))
+
+
+def _is_ours(project: Project, task: Task) -> bool:
+    source = source_of(task)
+    if not project.clone or source.clone:
+        return not project.clone or project.clone == source.clone
+    return task_files.path_of(project, source.file).exists()  # it was queued before the queue was shared
 
 
 def mark_settled(queue: Queue, task_id: int, found: bool = True) -> None:

@@ -117,8 +117,8 @@ class Train:
     def _blame(self, suspect: Landing) -> None:
         """The suspect fails on a base that is published. Is it flaky, is the target red, or is it at fault?"""
         commit, base, log = str(suspect.commit), str(suspect.base), self._log(suspect)
-        check = self.route.check or ""
-        base_is_green = landings.recall_verdict(self.project.store.read(), base, check)
+        subject = (base, self.route.check or "", self.project.clone)
+        base_is_green = landings.recall_verdict(self.project.store.read(), *subject)
         for _ in range(self.project.settings.reruns if base_is_green is not False else 0):
             if self._check(commit, log):
                 self._publish([replace(suspect, flaky=True)])
@@ -129,7 +129,7 @@ class Train:
             return
         if base_is_green is None:
             base_is_green = self._check(base, logs.new_path(self.project, "check-target"))
-            self.project.store.update(lambda queue: landings.remember(queue, base, check, bool(base_is_green)))
+            self.project.store.update(lambda queue: landings.remember(queue, *subject, bool(base_is_green)))
         outcome = {"log": str(log), "tail": logs.tail(log), "target_red": not base_is_green, "base": base}
         log_host = None if self.project.owns(suspect.clone) else self.project.host
         hint = None if base_is_green else self._remedy_for_red_target()
@@ -191,7 +191,7 @@ class Train:
 
         def decision(queue: Queue) -> list[Landing]:
             if checked and self.route.check:
-                landings.remember(queue, tip, self.route.check, passed=True)
+                landings.remember(queue, tip, self.route.check, self.project.clone, passed=True)
             closed = []
             for landing in (each for each in landed if landings.is_open(queue, each.id)):
                 outcome: dict[str, Any] = {
@@ -220,8 +220,12 @@ class Train:
     def _close(self, landing: Landing, status: LandingStatus, **outcome: Any) -> None:
         max_attempts = self.project.settings.max_attempts
 
+        may_be_our_fault = status == "error" or outcome.get("target_red")
+
         def decision(queue: Queue) -> None:
-            if landings.is_open(queue, landing.id):
+            if not landings.is_open(queue, landing.id):
+                return
+            if not (may_be_our_fault and landings.pass_on(queue, landing.id, self.project.clone)):
                 landings.close(queue, landing.id, status, max_attempts, seconds=self._times(landing), **outcome)
 
         self.project.store.update(decision)

@@ -11,7 +11,7 @@ from agent_queue.core.errors import QueueError, newer_format
 from agent_queue.core.exports import Export
 from agent_queue.core.model import FORMAT, Version
 from agent_queue.core.views import Json
-from agent_queue.service import membership
+from agent_queue.service import membership, sharing
 from agent_queue.service.project import Project
 from agent_queue.store.json_store import JsonStore
 from agent_queue.system import files
@@ -39,5 +39,6 @@ def load(project: Project, content: Export) -> Json:
     store.update(partial(exports.load, export=content))
     if not project.database_url:
         membership.leave_databases(project)
+    sharing.share_imported(project)
     counts = {"tasks": len(content.tasks), "events": len(content.events)}
     return {"project": project.name, "queue": store.location} | counts

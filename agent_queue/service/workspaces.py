@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agent_queue.core import lifecycle, work_refs
+from agent_queue.core import graph, lifecycle, work_refs
 from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import FINISHED, Task
@@ -26,16 +26,29 @@ ABANDONED_SECONDS = 3600
 def starting_point(project: Project, task: Task) -> str:
     """The target's tip. Offline, the last one seen will do if it holds what the task depends on."""
     repository, route = project.repository, project.route
+    queue = project.store.read()
+    earlier = [queue.find(each) for member in graph.lineage(queue, task) for each in member.depends_on]
+    needed = [other.commit for other in earlier if other and other.commit]
     try:
-        return repository.tip(route)
+        tip = repository.tip(route)
     except QueueError as error:
-        tip = repository.last_known_tip(route) if error.code == "remote_unreachable" else None
-        queue = project.store.read()
-        needed = [other.commit for each in task.depends_on if (other := queue.find(each)) and other.commit]
-        if tip is None or not all(repository.git.contains(tip, commit) for commit in needed):
+        known = repository.last_known_tip(route) if error.code == "remote_unreachable" else None
+        if known is None or not all(repository.git.contains(known, commit) for commit in needed):
             raise
         project.notify(f"{error.message} Starting from the last commit fetched.")
-        return tip
+        return known
+    local = repository.git.branch_head(route.target) if needed and route.remote else None
+    if local and set(needed).intersection(repository.git("rev-list", f"{tip}..{local}").split()):
+        message = f"Task {task.id} needs work that landed only on your local {route.target}."
+        raise QueueError("unpushed", message, repository.how_to_push(route))
+    return tip
+
+
+def of_claim(project: Project, task: Task) -> Path | None:
+    """The worktree that we made for the task's present owner."""
+    marker = layout.read_marker(project.root / task.worktree) if task.worktree and project.main else None
+    is_current = marker and task.claim and marker.token == task.claim.token and marker.branch
+    return project.root / str(task.worktree) if is_current else None
 
 
 def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str | None]:
@@ -89,8 +102,14 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     marker = Marker(project.name, task.id, token, branch)
     tree = Worktree(repository.ensure_worktree(path.name, base, marker))
     tree.reset(saved or base, branch)
-    layout.write_marker(path, replace(marker, furnished=commands.furnish(project, tree), ready=True))
+    layout.write_marker(path, furnished(project, tree, marker))
     return task
+
+
+def furnished(project: Project, tree: Worktree, marker: Marker, **variables: str) -> Marker:
+    """Make a worktree ready for an agent. The marker returned knows which of its files are not that agent's work."""
+    copied = commands.furnish(project, tree, **variables)
+    return replace(marker, copied=copied, set_up=tree.fingerprints() if project.settings.setup else {}, ready=True)
 
 
 def hand_in(path: Path, commit: str | None) -> bool:

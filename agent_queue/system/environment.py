@@ -33,9 +33,16 @@ withheld = {STORE}  # for our own processes only: not for agents, checks or git'
 def withhold(spellings: Collection[str]) -> None:
     """Keep back every other variable that carries the store's password, such as PGPASSWORD or DATABASE_URL."""
     for name, value in os.environ.items():
-        # Not any that holds those letters: a password such as "postgres" is in PATH too.
-        if any(f":{each}@" in value or f"password={each}" in f"{name.lower()}={value}" for each in spellings):
+        if any(_carries(name, value, password) for password in spellings):
             withheld.add(name)
+
+
+def _carries(name: str, value: str, password: str) -> bool:
+    if len(password) >= 10:
+        return password in value
+    # A password such as "postgres" is in PATH too, and is no secret there.
+    is_named_so = value == password and any(word in name.upper() for word in ("PASS", "PW", "SECRET"))
+    return is_named_so or f":{password}@" in value or f"password={password}" in value
 
 
 def forget_git_location() -> None:

@@ -1,6 +1,7 @@
 """Our own syntax within a box: `Title -- description #tag !high (id: x) (after: y) (files: a, b) (role: r) [1]`."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from textwrap import dedent
 
@@ -67,9 +68,25 @@ def item_from(box: Box, text: str | None = None) -> Item:
     title, *summary = (" ".join(part.split()) for part in parts)
     item.title = title or " ".join(box.text.split())
     item.description = "\n".join([*summary, dedent("\n".join(box.body))]).strip()
+    for token in _wrapped_tokens(box):
+        tags += [as_tag(token["tag"])] if token["tag"] else []
+        _annotate(item, token)
     item.tags = unique(tags)
     item.is_checkpoint = bool(CHECKPOINT.match(item.title))
     return item
+
+
+def _wrapped_tokens(box: Box) -> Iterator[re.Match[str]]:
+    """The annotations that end the lines which run on from the box's own, as when an editor wraps it."""
+    for line in box.body[: box.wrapped]:
+        end, trailing = len(line), []
+        for token in reversed(list(_TOKEN.finditer(line))):
+            stands_alone = not line[token.end() : end].strip() and not line[: token.start()][-1:].strip()
+            if not stands_alone or not (token["field"] or token["tag"] or token["priority"]):
+                break
+            end = token.start()
+            trailing.append(token)
+        yield from reversed(trailing)
 
 
 def _annotate(item: Item, token: re.Match[str]) -> None:

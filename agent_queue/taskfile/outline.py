@@ -44,6 +44,7 @@ class Box(Struct, eq=False):
     children: "list[Box]" = []
     headings: tuple[Heading, ...] = ()  # those that enclose it, less the file's lone title
     body: list[str] = []
+    wrapped: int = 0  # how many of those lines are the same paragraph as its text
 
 
 class Outline(Struct):
@@ -175,6 +176,7 @@ def _attach_text(outline: Outline) -> None:
             while owner and indent <= owner.indent and not runs_on:
                 owner = owner.parent
             if owner:
+                owner.wrapped += not is_block and number == owner.line + owner.wrapped + 1 and len(line) <= MAX_LINE
                 owner.body += [""] * (owner.end < number - 1 and bool(owner.body)) + [_plain_indent(line).rstrip()]
                 owner.end = number
             elif section and not _UNDERLINE.fullmatch(line):

@@ -31,7 +31,8 @@ def _box(step: Step, ids: dict[str, str]) -> list[str]:
     parts += [f"#{tag}" for each in step.tags if re.search(r"[^\d_-]", tag := "-".join(re.findall(r"\w+", each)))]
     fields = {"id": [ids[str(step.id)]], "after": [ids[str(other)] for other in step.after], "files": step.files}
     parts += [f"({name}: {', '.join(values)})" for name, values in fields.items() if values]
-    return [" ".join(parts), *(f"  {_body_line(line)}".rstrip() for line in printable(step.description).splitlines())]
+    body = [f"  {_body_line(line)}".rstrip() for line in printable(step.description).splitlines()]
+    return [" ".join(parts), *([""] if body else []), *body]  # a line that ran on could hold annotations
 
 
 def _title(text: str) -> str:

@@ -11,7 +11,7 @@ from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.values import one_line, parse_duration, printable
 from agent_queue.core.views import Json
-from agent_queue.service import claims, finishing, steering, tasks
+from agent_queue.service import claims, finishing, steering, tasks, workspaces
 from agent_queue.web.plumbing import Call, route
 
 MAX_WAIT = 600
@@ -24,6 +24,7 @@ You are one of several agents working through a shared task queue. Repeat:
    To change code, add &worktree=1 and edit only in the folder that it names.
    {curl} '{url}/task?agent=YOUR_NAME&wait=60'
 2. Do it, then save your result. With a worktree this also checks and merges; on "queued", send it again.
+   If its code needed no change, begin the message with "NO CHANGE:".
    {curl} {url}/save -d task_id=ID -d claim=CLAIM --data-urlencode 'message=YOUR_RESULT'
 
 In long work without a worktree, renew your claim every few minutes:
@@ -100,7 +101,7 @@ def create(call: Call) -> Json:
 def save(call: Call) -> Json:
     report, project = call.read(Reporting), call.project
     task = project.store.read().get(report.task_id)
-    if task.worktree and task.claim:
+    if workspaces.of_claim(project, task):
         outcome = finishing.done(project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled)
     else:
         outcome = {"status": finishing.complete(project, task.id, report.caller(call), report.message).status}

@@ -2,8 +2,11 @@
 
 import signal
 from collections import Counter
+from pathlib import Path
 
-from support.world import Gate, boxes, finish, script, signal_all, until
+from support.world import Gate, Place, boxes, finish, script, signal_all, until
+
+from agent_queue.system.locks import locked
 
 
 def strike(machine, number=signal.SIGKILL):
@@ -136,9 +139,66 @@ def test_one_machines_fault_stops_only_that_machine(team, tmp_path):
 
 def test_a_pre_push_hook_sees_work_before_it_leaves_the_machine(team):
     ant, _ = team(boxes(1))
-    script(ant.path / ".git/hooks/pre-push", "! grep -s . secret")
-    assert ant.claim().write({"secret": "a key"}).aq("done", code=1)["error"] == "commit_refused"
+    script(ant.path / ".git/hooks/pre-push", "! grep -s . secret || { git stash -qu; git checkout -q HEAD~; exit 1; }")
+    worker = ant.claim().write({"secret": "a key"})
+    assert "this machine only" in worker.aq("heartbeat", 1).err and worker.read("secret") == "a key"
+    assert worker.aq("done", code=1)["error"] == "commit_refused"
     assert work_refs(ant) == []
+
+
+def test_work_that_only_another_machine_can_see_is_not_completed(team):
+    ant, bee = team(boxes(1))
+    ant.claim().write({"a": "1"})
+    assert [bee.aq(command, 1, code=1)["error"] for command in ("done", "complete")] == ["not_landed"] * 2
+
+
+def test_a_machine_that_cannot_run_the_check_leaves_the_request_to_others(team):
+    ant, bee = team(boxes(1), check="[ $AGENT_QUEUE_HOST = ant ]")
+    worker = ant.claim().write({"a": "1"})
+    with locked(Path(ant.environment["AGENT_QUEUE_HOME"], "ant/lander.lock")):
+        worker.aq("done", "--wait", 0, code=4)
+        bee.aq("status")
+        assert not Path(bee.environment["AGENT_QUEUE_HOME"], "bee/lander.log").exists()
+        bee.aq("claim", "--agent", "b", code=4)
+        until(lambda: '"passed_on"' in bee.aq("export").out)
+    worker.aq("done")
+    assert bee.task(1)["attempts"] == 0
+
+
+def test_similar_boxes_of_two_machines_are_two_tasks(team):
+    ant, bee = team(boxes(1))
+    for machine, title in ((ant, "Add tests for the parser"), (bee, "Add docs for the server")):
+        machine.write({"tasks.md": f"{boxes(1)}- [ ] {title}\n"}).aq("add-file", "tasks.md")
+    assert bee.statuses() == ["pending"] * 3
+
+
+def test_pulling_an_outdated_list_undoes_nothing(team):
+    ant, bee = team(boxes(1))
+    bee.aq("add-file", "tasks.md")
+    ant.publish({"tasks.md": f"{boxes(1)}- [ ] Drop the table\n- [ ] Bump -- to 2\n"}).aq("add-file", "tasks.md")
+    ant.write({"tasks.md": f"{boxes(1)}- [ ] Bump -- to 3\n"}).aq("add-file", "tasks.md")
+    bee.git("pull", "-q")
+    assert "another clone" in bee.aq("add-file", "tasks.md").err
+    assert (bee.statuses(), bee.task(3)["description"]) == (["pending", "cancelled", "pending"], "to 3")
+
+
+def test_a_shallow_clone_joins_and_queues_what_is_new(team, tmp_path):
+    ant, bee = team(boxes(1))
+    ant.publish({"tasks.md": boxes(2)}).git("clone", "-q", "--depth=1", f"file://{ant.origin.path}", tmp_path / "thin")
+    assert [task["id"] for task in Place(tmp_path / "thin", **bee.environment).aq("add-file", "tasks.md").json] == [2]
+
+
+def test_work_and_ticks_survive_the_move_to_a_database(team, tmp_path):
+    ant, bee = team("")
+    ant.write({"private.md": boxes(1)})
+    ant.environment["AGENT_QUEUE_STORE"], database = "local", ant.environment["AGENT_QUEUE_STORE"]
+    ant.aq("add-file", "private.md")
+    ant.claim().write({"half": "1"}).aq("release", 1)
+    ant.write({"export": ant.aq("export").out}).environment["AGENT_QUEUE_STORE"] = database
+    ant.aq("import", "export")
+    bee.run("cp half whole")
+    ant.aq("status")
+    assert (ant.landed("whole"), ant.read("private.md")) == ("1", "- [x] task 1\n")
 
 
 def test_three_runners_land_200_tasks_once_through_a_kill_a_freeze_and_a_restart(team, postgres):

@@ -1,6 +1,6 @@
 import psutil
 import pytest
-from support.world import Gate, finish, is_alive, until
+from support.world import Gate, finish, is_alive, script, signal_all, until
 
 from agent_queue.core.batching import Search, batch_size
 from agent_queue.service import helpers
@@ -93,3 +93,31 @@ def test_the_search_finds_the_first_bad_branch_in_few_checks():
 def test_batches_shrink_as_failures_rise_and_grow_back():
     sizes = [batch_size([True] * failures + [False] * (40 - failures), 32) for failures in (0, 2, 12, 40)]
     assert sizes[0] == 32 and sizes == sorted(sizes, reverse=True) and sizes[-1] == 1
+
+
+def test_a_lander_killed_after_its_push_lands_nothing_twice(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.plan("- [ ] one\n")
+    script(repo.origin.path / "hooks/post-receive", gate.command)
+    worker = repo.claim().write({"README": "first\n"})
+    caller = worker.start("agent-queue", "done", env={"DOOMED": str(tmp_path)})
+    gate.wait()
+    signal_all({"DOOMED": str(tmp_path)})
+    finish(caller, None)
+    gate.open()
+    pushed = repo.origin.git("rev-parse", "main")
+    repo.clone(tmp_path / "other").publish({"README": "second\n"})
+    assert worker.aq("done")["commit"] == pushed and repo.landed("README") == "second"
+
+
+def test_a_target_wound_back_during_the_check_stays_so(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.publish({"secret": "a key"})
+    merging = repo.branch("work", {"a": "1"})
+    merging.git("rebase", "-q", "--onto", "main~", "main")
+    caller = merging.start("agent-merge", "--check", gate.command)
+    gate.wait()
+    repo.origin.git("update-ref", "refs/heads/main", "main~")
+    gate.open()
+    finish(caller)
+    assert repo.subjects() == ["start", "work"]

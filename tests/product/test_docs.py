@@ -17,7 +17,14 @@ def blocks(text, language):
 
 
 def flags(text):
-    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", text)) - {"-h", "--help", "--version", "-p", "--project", "--json"}
+    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", text)) - {
+        "-h",
+        "--help",
+        "--version",
+        "-p",
+        "--project",
+        "--json",
+    }
 
 
 def test_the_reference_has_every_command_with_the_flags_of_its_help(tmp_path):

@@ -87,3 +87,11 @@ def test_geminis_events():
 def test_no_preset_skips_all_permissions(name, tmp_path):
     line = " ".join(PRESETS[name].arguments(Grant(True, ["make test"], tmp_path)))
     assert not any(word in line for word in ("dangerous", "bypass", "yolo", "--force", "allow-all", "full-access"))
+
+
+def test_a_tasks_own_talk_of_limits_and_logins_stops_nothing(repo):
+    repo.plan(boxes(3))
+    repo.aq("breaker", "configure", "command", "--cooldown", "0.2")
+    failures = "1) echo API quota exceeded; exit 1;; 2) echo FAILED: user is not logged in; exit 1;;"
+    repo.run(f"echo $TRY > file$ID; case $ID in {failures} esac", "-j", 1, code=1)
+    assert repo.statuses() == ["failed", "failed", "completed"]

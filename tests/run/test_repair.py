@@ -1,7 +1,11 @@
 import signal
 
 import pytest
+from support.queues import claim, queue_of
 from support.world import Gate, boxes, finish, is_alive, script, until
+
+from agent_queue.core import ranking
+from agent_queue.core.model import Setback
 
 
 @pytest.mark.parametrize(
@@ -132,3 +136,31 @@ def test_a_check_that_needs_an_ignored_file_says_how_to_get_it(repo):
     repo.write({".worktreeinclude": ".env\n"}).run(agent)
     assert (repo.landed("file1"), repo.landed("file2"), repo.landed(".env")) == ("task 1", "something else", None)
     repo.aq("doctor")
+
+
+def test_what_setup_leaves_is_work_only_once_the_agent_has_edited_it(repo):
+    setup = "echo default | cat > config; echo cache > cache; echo regenerated >> README; echo 1 >> lock"
+    repo.publish({"lock": "0\n"}).configured(setup=setup, max_attempts=2).plan(boxes(2))
+    agent = "[ $ID$TRY != 11 ] || { echo real > config; echo 2 >> lock; exit 1; }; touch cache README"
+    assert repo.run(agent, code=1)["failed"][0]["why"] == "the agent changed nothing"
+    assert [repo.landed(name) for name in ("config", "lock", "cache", "README")] == ["real", "0\n1\n2", None, "start"]
+
+
+def test_a_task_that_has_conflicted_waits_for_whoever_has_that_file():
+    queue = queue_of({"files": ["a.py"]}, {})
+    claim(queue)
+    queue.change(2, setback=Setback("conflict", files=("a.py",)))
+    assert ranking.survey(queue, ()).blocked == {2: ("a.py", 1)}
+
+
+def test_a_run_goes_no_more_than_a_batch_ahead_of_the_train(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.configured(check=gate.command, batch=2).plan(boxes(8))
+    running = repo.start("agent-queue", "run", "-j", 1, *repo.agent("touch file$ID"))
+    gate.wait()
+    until(lambda: len(repo.merge("status")["waiting"]) == 2)
+    repo.write({"tasks.md": boxes(9)})
+    until(lambda: len(repo.statuses()) == 9)  # so it has had another round
+    assert "in-progress" not in repo.statuses() and len(repo.merge("status")["waiting"]) == 2
+    gate.open()
+    assert len(finish(running)["landed"]) == 9

@@ -10,7 +10,7 @@ def test_a_queue_moves_to_the_database_and_back_whole(repo, database, tmp_path):
     repo.plan(boxes(500))
     repo.project.store.update(lambda queue: [lifecycle.cancel(queue, number) for number in range(50, 501)])
     repo.claim().write({"one": "1"}).aq("done", "--result", "é\nü")
-    worker = repo.claim().write({"two": "2"})
+    worker = repo.claim()
     repo.aq("breaker", "trip", "codex")
     original, listed = repo.aq("export").out, repo.aq("list", "--json").out
     assert len(json.loads(original)["tasks"]) == 500
@@ -20,7 +20,7 @@ def test_a_queue_moves_to_the_database_and_back_whole(repo, database, tmp_path):
     assert repo.aq("import", tmp_path / "queue.json", **shared)["tasks"] == 500
     assert (repo.aq("export", **shared).out, repo.aq("list", "--json", **shared).out) == (original, listed)
     assert repo.aq("import", tmp_path / "queue.json", code=1, **shared)["error"] == "not_empty"
-    worker.aq("done", **shared)
+    worker.write({"two": "2"}).aq("done", **shared)
     assert repo.landed("two") == "2"
 
     (tmp_path / "queue.json").write_text(moved := repo.aq("export", **shared).out, encoding="utf-8-sig")

@@ -111,7 +111,7 @@ def test_a_check_that_outlives_its_lock_publishes_nothing(repo, database, tmp_pa
 @pytest.mark.parametrize("given_by", ["url", "PGPASSWORD", "settings"])
 def test_the_password_goes_nowhere(repo, database, home, tmp_path, given_by):
     spellings = (PASSWORD, quote(PASSWORD, safe=""))
-    os.environ["DATABASE_URL"] = database
+    os.environ.update(DATABASE_URL=database, SOME_NAME=PASSWORD)
     if given_by == "PGPASSWORD":
         os.environ.update(AGENT_QUEUE_STORE=database.replace(f":{spellings[1]}", ""), PGPASSWORD=PASSWORD)
     dump = f"env >> {tmp_path}/environments"
@@ -149,5 +149,6 @@ def test_clones_find_their_queue_however_they_spell_the_remote():
     assert queue_name("shallow", Origin(remote_path("/srv/git/acme/shop.git")), queues) == "shop"
     assert queue_name("shop", Origin("other/shop", "unrelated"), queues) == "shop-2"
     assert queue_name("named", Origin("x", "y"), queues) == "named"
-    with pytest.raises(QueueError, match="history"):
-        queue_name("shop", Origin("fork/shop", "root"), queues)
+    for unclear in (Origin("fork/shop", "root"), Origin("acme/renamed")):
+        with pytest.raises(QueueError, match="history"):
+            queue_name("shop", unclear, queues)

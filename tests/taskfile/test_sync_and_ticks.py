@@ -81,3 +81,51 @@ def test_a_removed_task_does_not_take_the_place_of_its_reworded_neighbour(repo):
     repo.plan("- [ ] Add feature lambda\n- [ ] Add feature mu\n")
     repo.write({"tasks.md": "- [ ] Add feature mu quickly\n"}).aq("add-file", "tasks.md")
     assert (repo.statuses(), repo.task(2)["title"]) == (["cancelled", "pending"], "Add feature mu quickly")
+
+
+def test_a_renumbered_box_is_neither_queued_again_nor_left_open(repo):
+    repo.plan("## Phase 1: Setup\n- [ ] T001 Create schema\n- [ ] T002 Add routes\n")
+    worker = repo.claim().write({"a": "1"})
+    repo.publish(
+        {"tasks.md": "## Phase 1: Setup\n- [ ] T001 Pick a name\n- [ ] T002 Create schema\n- [ ] T003 Add routes\n"}
+    )
+    worker.aq("done")
+    assert [task["title"] for task in repo.aq("add-file", "tasks.md").json] == ["T001 Pick a name"]
+    assert "[x] T002 Create schema" in repo.read("tasks.md")
+
+
+def test_a_namesake_elsewhere_with_other_words_is_not_ticked(repo):
+    repo.plan("## Backend\n- [ ] Write tests\n")
+    repo.write({"tasks.md": "## Frontend\n- [ ] Write tests -- for the form\n"}).aq("complete", 1)
+    assert "[x]" not in repo.read("tasks.md")
+
+
+def test_moving_a_ticked_twin_completes_nothing(repo):
+    repo.plan("- [ ] Bump version\n- [ ] Bump version\n")
+    repo.aq("complete", 1)
+    repo.write({"tasks.md": "- [ ] Bump version\n- [x] Bump version\n"}).aq("add-file", "tasks.md")
+    assert repo.statuses() == ["completed", "pending"]
+
+
+def test_a_renamed_list_keeps_its_tasks(repo):
+    repo.plan("- [ ] one\n- [ ] two\n")
+    repo.git("mv", "tasks.md", "TODO.md")
+    assert repo.aq("add-file", "TODO.md").json == []
+    repo.aq("complete", 2)
+    assert repo.read("TODO.md") == "- [ ] one\n- [x] two\n"
+    repo.aq("doctor")
+
+
+def test_another_branchs_version_of_the_list_cancels_nothing(repo):
+    repo.publish({"tasks.md": "- [ ] one\n"}).git("branch", "old")
+    repo.plan("- [ ] one\n- [ ] two\n")
+    repo.git("switch", "-q", "old")
+    assert "Not synced" in repo.run("touch file$ID").err
+    assert repo.landed("tasks.md") == "- [x] one\n- [x] two"
+
+
+def test_annotations_on_a_wrapped_line_and_an_id_given_twice(repo):
+    wrapped = "- [ ] A long title that\n  goes on (after: auth) #api !high\n  calling f(id: x)\n\n  See (after: y)\n"
+    task = repo.plan(f"- [ ] one (id: auth)\n- [ ] two (id: auth)\n{wrapped}")[2]
+    assert (task["depends_on"], task["tags"], task["priority"]) == ([1, 2], ["api"], "high")
+    assert repo.task(3)["blocked"] == "waits for 1, 2"

@@ -143,3 +143,42 @@ def test_a_dependant_starts_from_a_base_that_holds_its_dependency(repo):
     repo.git("switch", "-qc", "elsewhere")
     repo.claim().write({"first": "1"}).aq("done")
     assert repo.claim().read("first") == "1"
+
+
+@pytest.mark.parametrize("old_work", [{}, {"half": "1"}])
+def test_a_new_owner_with_a_worktree_of_its_own_lands_its_own_work(repo, old_work):
+    repo.plan("- [ ] one\n")
+    repo.claim().write(old_work).aq("release", 1)
+    repo.aq("claim", "--agent", "b")
+    place = repo.branch("mine", {"whole": "1"})
+    assert place.aq("complete", 1, "--agent", "b", code=1)["error"] == "not_landed"
+    assert place.aq("complete", 1, "--branch", "mistyped", code=1)["error"] == "not_landed"
+    place.aq("done", 1, "--agent", "b")
+    assert (repo.landed("whole"), repo.landed("half")) == ("1", None)
+
+
+def test_work_on_a_branch_of_the_main_checkout_is_not_taken_for_none(repo):
+    repo.plan("- [ ] one\n")
+    repo.aq("claim", "--agent", "a")
+    repo.git("switch", "-qc", "feature")
+    assert repo.commit({"a": "1"}).aq("complete", 1, "--agent", "a", code=1)["error"] == "not_landed"
+    finish(repo.start("sh", "-c", repo.aq("done", 1, "--agent", "a", code=1)["hint"]))
+    assert (repo.landed("a"), repo.statuses()) == ("1", ["completed"])
+
+
+def test_a_former_owner_cannot_land_a_branch_of_its_own(repo):
+    repo.plan("- [ ] one\n")
+    repo.aq("claim", "--agent", "a")
+    place = repo.branch("mine", {"a": "1"})
+    repo.age_claims(7200)
+    repo.aq("claim", "--agent", "b")
+    place.merge("--agent", "a", code=7)
+
+
+def test_a_dependant_never_starts_without_what_landed_unpushed(repo):
+    repo.plan("- [ ] one\n")
+    repo.run("echo 1 > first", "--no-push")
+    repo.aq("add", "two", "--depends-on", 1)
+    repo.clone(repo.path.with_name("other")).publish({"meanwhile": "1"})
+    finish(repo.start("sh", "-c", repo.aq("claim", "--agent", "a", "--worktree", code=1)["hint"]))
+    assert repo.claim().read("first") == "1\n"

@@ -1,7 +1,9 @@
+import pytest
 from support.queues import claim, queue_of
 
-from agent_queue.core import editing, lifecycle
+from agent_queue.core import advice, editing, lifecycle
 from agent_queue.core.advice import advise
+from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Setback
 
@@ -64,3 +66,14 @@ def test_a_pass_returns_expired_claims_and_syncs_and_a_dry_run_changes_nothing(r
     assert repo.statuses() == ["in-progress"]
     assert repo.call("agent-orchestrate", "--once")["actions"] == dry
     assert repo.call("agent-orchestrate", "--once").json == {"project": "app", "dry_run": False, "actions": []}
+
+
+def test_its_assignments_lapse_without_it():
+    queue = queue_of(*[{"tags": ["x"]}] * 3)
+    lifecycle.complete(queue, claim(queue, "w").id, Caller())
+    advice.advise(queue, 3)
+    with pytest.raises(QueueError, match="2 kept for other agents") as refusal:
+        claim(queue, "other")
+    assert refusal.value.code == "not_yet"
+    queue.now += 601
+    assert claim(queue, "other").id == 2

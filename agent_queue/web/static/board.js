@@ -56,7 +56,7 @@ function drawColumn(column, all, now, redraw) {
 
 function drawCard(card, column, now) {
   const facts = [
-    card.agent && (card.host && !card.agent.startsWith(`${card.host}/`) ? `${card.agent} on ${card.host}` : card.agent),
+    card.agent && (card.host && !card.agent.endsWith(`@${card.host}`) ? `${card.agent} on ${card.host}` : card.agent),
     !card.agent && card.assigned_to && `for ${card.assigned_to}`,
     card.attempts && `${card.attempts} failed ${card.attempts === 1 ? "try" : "tries"}`,
     card.cost && money(card.cost),
