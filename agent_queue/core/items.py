@@ -1,10 +1,11 @@
 """What a task file says, whatever its dialect."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from agent_queue.core.model import Anchor
+from agent_queue.core.values import digest
 
 
 class Item(Struct, kw_only=True):
@@ -32,6 +33,21 @@ class Item(Struct, kw_only=True):
     optional: bool = False
     is_checkpoint: bool = False
     held_because: str | None = None
+
+    def task_fields(self) -> dict[str, Any]:
+        fields = {
+            "title": self.title,
+            "description": self.description,
+            "tags": self.tags,
+            "files": self.files,
+            "role": self.role,
+            "optional": self.optional,
+            "needs_no_change": self.is_checkpoint,
+        }
+        return fields | ({"priority_level": self.priority} if self.priority else {})
+
+    def digest(self) -> str:
+        return digest(self.task_fields())
 
     def make_optional(self) -> None:
         self.optional = True

@@ -76,7 +76,9 @@ def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int
         for task in left:
             anchor, is_done = source_of(task).anchor, task.status == "completed"
             candidates = free.get(identity(anchor, is_done))
-            if candidates := candidates or (source_of(task).tick and free.get(identity(anchor, False))) or None:
+            if not candidates and source_of(task).tick:  # its box is not ticked yet
+                candidates = free.get(identity(anchor, False))
+            if candidates:
                 pairs[candidates.pop()] = task
             else:
                 unpaired.append(task)

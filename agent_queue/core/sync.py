@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from agent_queue.core import editing, graph, lifecycle, matching
+from agent_queue.core import copies, editing, graph, lifecycle, matching
 from agent_queue.core.items import Document, Item
 from agent_queue.core.matching import source_of
 from agent_queue.core.model import ACTIVE, FINISHED, Source, Task, TaskFile
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import digest, listing
+from agent_queue.core.values import listing
 
 ACTOR = "sync"
 REMOVED = "its box was removed"
@@ -39,19 +39,19 @@ def sync(
     ids = {index: task.id for index, task in matching.pair(known, document.items, had).items()}
     outcome = Outcome([], [], [])
     paired = set(ids.values())
-    old_news = _unchanged(document, before) if before else set()
-    outdated = _outdated(known, clone)
+    old_news = copies.unchanged(document.items, before.items) if before else set()
+    outdated = copies.outdated(known, clone)
     for index, item in enumerate(document.items):
         task = queue.get(ids[index]) if index in ids else None
-        is_current = task and source_of(task).digest == _digest(item) and not source_of(task).gone
-        if not is_current and index not in old_news and _digest(item) in outdated:
+        is_current = task and source_of(task).digest == item.digest() and not source_of(task).gone
+        if not is_current and index not in old_news and item.digest() in outdated:
             old_news.add(index)
             outcome.notes.append((item.line, "left out: another clone has changed or removed it since"))
         if task and (is_current or index not in old_news):
             _update(queue, task, item, clone, outcome)
         elif not task and item.state != "done" and index not in old_news:
-            source = Source(file, item.line, item.anchor, _digest(item), clone=clone)
-            ids[index] = editing.create(queue, ACTOR, source=source, **_fields(item)).id
+            source = Source(file, item.line, item.anchor, item.digest(), clone=clone)
+            ids[index] = editing.create(queue, ACTOR, source=source, **item.task_fields()).id
             outcome.added.append(ids[index])
     _link(queue, document, ids, old_news)
     for task_id in sorted(had - paired):
@@ -78,44 +78,6 @@ def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Doc
             return
 
 
-def _outdated(known: Sequence[Task], clone: str) -> set[str]:
-    """What this clone's copy may come to say by pulling, although another clone has moved on from it."""
-    sources = [source_of(task) for task in known if clone and source_of(task).clone not in ("", clone)]
-    return {each for source in sources for each in (*source.earlier_digests, *[source.digest] * source.gone)}
-
-
-def _unchanged(document: Document, before: Document) -> set[int]:
-    def meanings(items: list[Item]) -> list[str]:
-        parents = {item.parent for item in items}
-        return [
-            repr(
-                (_fields(item), item.key, item.anchor.ordinal, item.state, item.after, item.after_ids, index in parents)
-            )
-            + digest([items[other].title for other in (item.parent, *item.follows) if other is not None])
-            for index, item in enumerate(items)
-        ]
-
-    known = set(meanings(before.items))
-    return {index for index, meaning in enumerate(meanings(document.items)) if meaning in known}
-
-
-def _fields(item: Item) -> dict[str, Any]:
-    fields = {
-        "title": item.title,
-        "description": item.description,
-        "tags": item.tags,
-        "files": item.files,
-        "role": item.role,
-        "optional": item.optional,
-        "needs_no_change": item.is_checkpoint,
-    }
-    return fields | ({"priority_level": item.priority} if item.priority else {})
-
-
-def _digest(item: Item) -> str:
-    return digest(_fields(item))
-
-
 def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) -> None:
     source = source_of(task)
     if source.gone and task.status == "cancelled" and task.reason == REMOVED:
@@ -123,13 +85,13 @@ def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) 
         outcome.changes.append((task.id, "its box is back"))
     if task.status in FINISHED and item.anchor == source.anchor and not source.gone and task.id not in queue.tasks:
         return
-    if source.digest != _digest(item) and task.status not in FINISHED:
+    if source.digest != item.digest() and task.status not in FINISHED:
         default = {} if "priority" in task.pinned else {"priority_level": 5}
-        editing.rewrite(queue, task.id, **(default | _fields(item)), advice=replace(task.advice, raised_from=None))
+        editing.rewrite(queue, task.id, **(default | item.task_fields()), advice=replace(task.advice, raised_from=None))
         queue.log("edited", task.id, ACTOR)
         outcome.changes.append((task.id, "its text changed"))
         earlier = (*source.earlier_digests, source.digest)[-KEPT_DIGESTS:] if clone else ()
-        source = replace(source, digest=_digest(item), clone=clone, earlier_digests=earlier)
+        source = replace(source, digest=item.digest(), clone=clone, earlier_digests=earlier)
     tick = "due" if source.tick == "missed" else source.tick
     began = task.status in (*ACTIVE, "completed")
     anchor = replace(item.anchor, checklist=source.anchor.checklist) if began else item.anchor
