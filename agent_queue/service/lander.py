@@ -5,7 +5,7 @@ import time
 
 from agent_queue.core import batching, claiming, landings
 from agent_queue.core.errors import QueueError
-from agent_queue.service import helpers, sharing
+from agent_queue.service import helpers, sharing, tidying
 from agent_queue.service.project import Project
 from agent_queue.service.train import Train
 from agent_queue.system import ports, processes
@@ -17,8 +17,11 @@ def drain(project: Project) -> None:
     for name in [name for name in os.environ if name.startswith("AGENT_QUEUE_TASK")]:
         del os.environ[name]
     record = project.folder / "lander.job"
+    was_killed = record.exists()
     processes.end_recorded(record)
     processes.become_job(record)
+    if was_killed:
+        tidying.delete_leftovers(project)
     with ports.reserved() as port:
         os.environ["AGENT_QUEUE_PORT"] = str(port)
         while _await_requests(project):

@@ -41,3 +41,12 @@ def test_a_full_disk_loses_nothing(repo, tmp_path):
         rm $AGENT_QUEUE_HOME/filler; agent-queue done"""
     out = finish(repo.start(*namespaces("--mount"), "sh", "-c", steps)).out
     assert '"disk_full"' in out and repo.subjects() == ["start", "one"] and repo.read("tasks.md") == "- [x] one\n"
+
+
+def test_a_branch_that_a_killed_lander_did_not_delete_goes_with_the_next_run(repo):
+    repo.plan("- [ ] one\n")
+    repo.run("touch a")
+    (landing,) = repo.project.store.read().ledger.landings.values()
+    repo.git("update-ref", f"refs/heads/{landing.branch}", landing.head)
+    repo.run("true")
+    assert repo.git("branch") == "* main"
