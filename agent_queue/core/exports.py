@@ -35,7 +35,8 @@ def load(queue: Queue, export: Export) -> None:
     if queue.ledger.last_task or queue.ledger.last_landing or queue.ledger.last_event:
         message = "This queue is not empty, so nothing was imported."
         raise QueueError("not_empty", message, "import into a new queue: agent-queue import FILE -p NAME")
-    queue.ledger = replace(export.ledger, revision=queue.ledger.revision, archived={})
+    landings = dict(sorted(export.ledger.landings.items()))  # a tool such as jq may have sorted them as text
+    queue.ledger = replace(export.ledger, revision=queue.ledger.revision, archived={}, landings=landings)
     for task in export.tasks:
         queue.insert(task)
     queue.events += sorted(export.events, key=lambda event: event.seq)
