@@ -130,6 +130,7 @@ def close(queue: Queue, landing_id: int, status: LandingStatus, max_attempts: in
     elif status == "merged":
         if task.agent and task.claim and not task.claim.runner:
             breakers.record_success(queue, task.agent)
+        queue.change(task.id, landed_from=landing.head if landing.delete_branch else None)
         lifecycle.finish(queue, task, task.agent or "merge", landing.result, commit=landing.commit, base=landing.base)
     else:
         _hand_back(queue, task, landing, max_attempts)

@@ -121,6 +121,7 @@ class Task(Record, frozen=True):
     attempts: int = 0
     result: str | None = None
     commit: str | None = None
+    landed_from: str | None = None  # the head of its branch then, if that branch is to be deleted
     base: str | None = None  # the commit that its work stands on
     clone: str = ""  # where its branch and worktree are
     pushed: str | None = None  # the ref on the remote that has its latest work

@@ -72,4 +72,4 @@ def spent(queue: Queue, refs: Iterable[str]) -> list[str]:
 
 def landed_work(task: Task) -> list[str | None]:
     """The saved commits that went into what the task landed, on whichever machine."""
-    return [pushed_commit(task), *task.resumed_from] if task.status == "completed" and task.commit else []
+    return [task.landed_from, *task.resumed_from] if task.status == "completed" and task.commit else []

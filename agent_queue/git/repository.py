@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -129,6 +129,10 @@ class Repository:
             return merged.out != self.git("rev-parse", f"{tip}^{{tree}}")
         has_merges = self.git("rev-list", "--merges", "-1", f"{tip}..{head}")
         return bool(has_merges) or "+" in self.git("cherry", tip, head)
+
+    def has_content_of(self, commit: str, others: Iterable[str | None]) -> bool:
+        """Each saving of the same files makes another commit."""
+        return any(self.git.attempt("diff-tree", "--quiet", commit, other, "--").ok for other in others if other)
 
     def merge_text(self, base: str, ours: str, theirs: str) -> str | None:
         """A three-way merge, or None if it conflicts."""

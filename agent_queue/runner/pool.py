@@ -16,7 +16,7 @@ from agent_queue.runner import presence, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.slots import Slot
-from agent_queue.service import claims, orchestrating, sharing, tasks, tidying
+from agent_queue.service import claims, leftovers, orchestrating, sharing, tasks
 from agent_queue.service.project import Project
 
 TICK_SECONDS = 0.5
@@ -69,7 +69,7 @@ class Pool:
                 self._news.clear()
         self._collect()
         if not self.aborted:
-            tidying.delete_leftovers(self.project)
+            leftovers.delete_branches(self.project)
             sharing.catch_up(self.project)
         observe(self.project.store.read())
 

@@ -5,7 +5,7 @@ import time
 
 from agent_queue.core import batching, claiming, landings
 from agent_queue.core.errors import QueueError
-from agent_queue.service import helpers, sharing, tidying
+from agent_queue.service import helpers, leftovers, sharing
 from agent_queue.service.project import Project
 from agent_queue.service.train import Train
 from agent_queue.system import ports, processes
@@ -21,7 +21,7 @@ def drain(project: Project) -> None:
     processes.end_recorded(record)
     processes.become_job(record)
     if was_killed:
-        tidying.delete_leftovers(project)
+        leftovers.delete_branches(project)
     with ports.reserved() as port:
         os.environ["AGENT_QUEUE_PORT"] = str(port)
         while _await_requests(project):

@@ -1,7 +1,6 @@
 """Moving unlanded work between machines, through the remote. A queue that is not shared needs none of it."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,7 +13,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.git import layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands, publishing
+from agent_queue.service import commands, leftovers, publishing
 from agent_queue.service.project import Project
 from agent_queue.system.locks import locked
 
@@ -103,15 +102,9 @@ def share_imported(project: Project) -> None:
 
 def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
     commit = _work_so_far(project, task)
-    if not commit or _has_content_of(project, commit, [work_refs.pushed_commit(task) or task.base]):
+    if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.base]):
         return None
     return push(project, task.id, commit, queue)
-
-
-def _has_content_of(project: Project, commit: str, others: Sequence[str | None]) -> bool:
-    """Each saving of the same files makes another commit."""
-    git = project.repository.git
-    return any(git.attempt("diff-tree", "--quiet", commit, other, "--").ok for other in others if other)
 
 
 def _work_so_far(project: Project, task: Task) -> str | None:
@@ -131,15 +124,7 @@ def catch_up(project: Project) -> None:
     with suppress(QueueError, OSError):  # the next call does what this cannot
         route = project.route
         publishing.update_checkout(project, route, project.repository.tip(route))
+        leftovers.delete_branches(project)
         queue = project.store.read()
-        _delete_landed_branches(project, queue)
         if queue.ledger.id:
             remote.delete(work_refs.spent(queue, remote.refs(work_refs.namespace(queue))))
-
-
-def _delete_landed_branches(project: Project, queue: Queue) -> None:
-    git = project.repository.git
-    listed = git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/")
-    for head, branch, task_id in re.findall(r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$", listed):
-        if (task := queue.find(int(task_id))) and _has_content_of(project, head, work_refs.landed_work(task)):
-            project.repository.delete_free_branch(branch, head)

@@ -18,15 +18,6 @@ def delete_free_branch(project: Project, landing: Landing) -> None:
             project.repository.delete_free_branch(landing.branch, landing.head)
 
 
-def delete_leftovers(project: Project) -> None:
-    """The branches that a killed lander had landed and not yet deleted."""
-    with suppress(QueueError):
-        heads = project.repository.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
-        for landing in project.store.read().ledger.landings.values():
-            if landing.status == "merged" and f"{landing.branch} {landing.head}" in heads:
-                delete_free_branch(project, landing)
-
-
 def tidy(project: Project, landing: Landing) -> None:
     """The caller's part, once it has heard the outcome: it may be standing in the worktree."""
     try:
