@@ -95,7 +95,7 @@ def soak(folder):
     tenths |= {name: [median(values[n]) for n in range(10)] for name, values in samples.items()}
     for name, values in tenths.items():
         report(name, f"{values[-1] / values[0]:.2f}x  " + " ".join(f"{value:.3g}" for value in values))
-    report("branches left besides main", call(repo, "git", "branch", "--no-contains", "main")[:200] or "none")
+    report("branches left besides main", len(call(repo, "git", "branch").splitlines()) - 1, "0")
 
 
 with workspace() as scratch:
