@@ -132,7 +132,8 @@ def complete(
         own = own or (_branch_in_main_checkout(project, task) if caller != Caller() else None)
         if branch and own and not project.repository.git.branch_head(branch):  # perhaps mistyped
             _require_landed(project, task, own)
-        if branch := branch or own or task.branch:
+        is_inherited = task.claim and not task.claim.runner and task.worktree  # from a former owner
+        if branch := branch or (own if is_inherited else None) or task.branch or own:
             fields = {"branch": branch, "commit": _require_landed(project, task, branch)}
     task = tasks.decide(project, lifecycle.complete, task_id, caller, result, **fields)
     if clean:

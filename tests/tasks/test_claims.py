@@ -182,3 +182,11 @@ def test_a_dependant_never_starts_without_what_landed_unpushed(repo):
     repo.clone(repo.path.with_name("other")).publish({"meanwhile": "1"})
     finish(repo.start("sh", "-c", repo.aq("claim", "--agent", "a", "--worktree", code=1)["hint"]))
     assert repo.claim().read("first") == "1\n"
+
+
+def test_standing_in_an_unrelated_worktree_does_not_excuse_unlanded_work(repo):
+    repo.plan("- [ ] one\n")
+    elsewhere = repo.branch("unrelated", {"b": "1"})
+    elsewhere.merge()
+    repo.claim().commit({"a": "1"}).aq("release", 1)
+    assert elsewhere.aq("complete", 1, code=1)["error"] == "not_landed"
