@@ -114,7 +114,6 @@ def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list
     """The tasks of this clone's dead runners. What they asked to land goes on without them."""
     return [
         task
-        for task in queue.active()
-        if task.status == "in-progress" and (claim := task.claim) and claim.runner
-        if claim.clone == clone and not is_alive(claim.runner)
+        for task in claiming.held_in(queue, clone)
+        if task.status == "in-progress" and (claim := task.claim) and claim.runner and not is_alive(claim.runner)
     ]

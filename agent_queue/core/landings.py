@@ -35,9 +35,14 @@ def last_merge(queue: Queue, branch: str, clone: str) -> Landing | None:
     return next((each for each in reversed(of_branch(queue, branch, clone)) if each.status == "merged"), None)
 
 
+def is_for_another(landing: Landing, clone: str) -> bool:
+    """Whether it was asked for by another clone of a shared queue."""
+    return bool(clone) and landing.clone not in ("", clone)
+
+
 def landable_from(queue: Queue, clone: str) -> list[Landing]:
     def is_landable(landing: Landing) -> bool:
-        if not clone or landing.clone in ("", clone):
+        if not is_for_another(landing, clone):
             return True
         passer, at = landing.passed_on or ("", 0)
         # Without a remote, it moves a branch that only its own clone has.
@@ -49,7 +54,7 @@ def landable_from(queue: Queue, clone: str) -> list[Landing]:
 def pass_on(queue: Queue, landing_id: int, clone: str) -> bool:
     """Leave another clone's request to others, since the fault may be this machine's. False if it has had its turns."""
     landing = queue.ledger.landings[landing_id]
-    if not clone or landing.clone in ("", clone) or landing.restarts >= MAX_RESTARTS:
+    if not is_for_another(landing, clone) or landing.restarts >= MAX_RESTARTS:
         return False
     queue.change_landing(landing_id, status="queued", restarts=landing.restarts + 1, passed_on=(clone, queue.now))
     return True

@@ -140,7 +140,9 @@ class Worktree:
 
     def nested_work(self) -> list[str]:
         """Submodules and inner repositories with work that no commit of this repository can hold."""
-        found = [name for name in self.untracked() if name.endswith("/") and name not in self._furnishings()[1]]
+        inner = [name for name in self.untracked() if name.endswith("/")]
+        set_up = self._furnishings()[1] if inner else []
+        found = [name for name in inner if name not in set_up]
         if (self.path / ".gitmodules").exists():
             probe = 'test -z "$(git status --porcelain)$(git rev-list -1 HEAD --not --remotes --tags)" || echo "$name"'
             found += self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()

@@ -56,7 +56,7 @@ class Helper(NamedTuple):
 
 def _has_requests(project: Project, queue: Queue) -> bool:
     waiting = landings.landable_from(queue, project.clone)
-    return any(project.lands_for_others or not project.clone or project.owns(each.clone) for each in waiting)
+    return any(project.lands_for_others or not landings.is_for_another(each, project.clone) for each in waiting)
 
 
 LANDER = Helper("lander", _has_requests)

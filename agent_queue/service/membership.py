@@ -49,7 +49,7 @@ def _in_database(project: "Project", url: str, joined: dict[str, Member]) -> Sto
         origin, is_real = _origin(project), project.folder.is_dir()
 
         def choose(queues: dict[str, Origin | None]) -> Member:
-            if project.was_named or not project.main or origin is None:
+            if project.was_named or origin is None:
                 return Member(project.name, origin)
             return Member(origins.queue_name(project.root.name, origin, queues), origin)
 

@@ -80,12 +80,12 @@ def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: s
 
 def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list[sync.Outcome]:
     outcomes = []
+    missing = [each for each in kept_here(project, queue) if not path_of(project, each).exists()]
     for name, options, _, document, before in readings:
         absolute = str(path_of(project, name))
         for task in list(queue.tasks.values()):
             if task.source and task.source.file == absolute:  # as an imported queue names it
                 queue.change(task.id, source=replace(task.source, file=name))
-        missing = [each for each in kept_here(project, queue) if not path_of(project, each).exists()]
         sync.follow_rename(queue, missing, name, document)
         outcomes.append(sync.sync(queue, name, options, document, project.clone, before))
     for reading, outcome in zip(readings, outcomes, strict=True):

@@ -15,7 +15,7 @@ from agent_queue.service import task_files
 from agent_queue.service.project import Project
 from agent_queue.system import files
 from agent_queue.system.locks import locked
-from agent_queue.taskfile import marks, outline
+from agent_queue.taskfile import marks, outline, reader
 
 
 def by_file(tasks: Sequence[Task]) -> dict[str, list[Task]]:
@@ -93,7 +93,7 @@ def remove_item(project: Project, task: Task) -> None:
         if cleaned is None or not files.edit_text(path, text, cleaned):
             project.notify(f"Task {task.id} was not removed from {name}: its line is unclear, or has open boxes below.")
             return
-        document = task_files.read(project, name, options).document
+        document = reader.read(cleaned, name, options)
 
         def record(queue: Queue) -> None:
             queue.change(task.id, source=replace(source_of(queue.get(task.id)), gone=True))
