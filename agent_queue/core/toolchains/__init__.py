@@ -1,0 +1,1 @@
+"""What a project's own files say about how it is installed and tested."""

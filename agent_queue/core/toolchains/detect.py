@@ -1,0 +1,80 @@
+"""The commands that install and test a folder, from its tracked files."""
+
+import posixpath
+
+from agent_queue.core.toolchains import cargo, go, jvm, make, node, python
+from agent_queue.core.toolchains.commands import combined, moved
+from agent_queue.core.toolchains.folder import Folder, is_aside
+from agent_queue.core.toolchains.recipe import Recipe, Tree
+
+_SCRIPTS = ("scripts/test", "script/test")
+_DEEPEST_PROJECT = 3
+
+
+def detect(tree: Tree, folder: str = "") -> Recipe:
+    here = Folder.root_of(tree).at(folder)
+    own = _own_recipe(here)
+    has_only_loose_tests = not own.setup and own == python.recipe(here)
+    if own.check and not has_only_loose_tests:
+        return own
+    return combined([own, *_recipes_below(here)])
+
+
+def project_folder(tree: Tree, folder: str) -> str:
+    """The nearest folder at or above this one that has a check of its own."""
+    here = Folder.root_of(tree).at(folder)
+    return next((place.path for place in (here, *here.parents()) if _own_recipe(place).check), "")
+
+
+def _own_recipe(folder: Folder) -> Recipe:
+    for_python = python.recipe(folder)
+    others = [node.recipe(folder), cargo.recipe(folder), go.recipe(folder), jvm.recipe(folder), _mix(folder)]
+    found = [for_python, *others]
+    # A manifest that only brings a formatter, say, must not make the tests depend on its installer.
+    tested = combined([recipe for recipe in found if recipe.check])
+    whole = combined(found)
+
+    script = next((name for name in _SCRIPTS if folder.has(name)), None)
+    if script:
+        # Only the script knows which test runners it needs.
+        programs = combined([recipe for recipe in found if recipe.setup]).programs
+        return whole._replace(check=python.activated(folder, script), programs=programs)
+
+    # Without a manifest, Python tests may well need something that the Makefile builds.
+    is_declared = for_python.setup or any(recipe.check for recipe in others)
+    if tested.check and is_declared:
+        return tested
+    target = make.check(folder)
+    if target:
+        return whole._replace(check=python.activated(folder, target), programs=(*whole.programs, "make"))
+    return whole
+
+
+def _mix(folder: Folder) -> Recipe:
+    return Recipe("mix test", programs=("mix",)) if folder.has("mix.exs") else Recipe()
+
+
+def _recipes_below(here: Folder) -> list[Recipe]:
+    """Those of the projects in a folder that is none itself."""
+    routes = {
+        "/".join(parts[:depth])
+        for parts in (name.split("/") for name in {posixpath.dirname(path) for path in here.files} if name)
+        for depth in range(1, _DEEPEST_PROJECT + 1)
+    }
+    projects: dict[Folder, Recipe] = {}
+    for route in sorted(routes):
+        folder = here.at(route)
+        if is_aside(route) or route.split("/")[0] in ("test", "tests"):
+            continue
+        recipe = _own_recipe(folder)
+        outer = [parent for parent in folder.parents() if parent in projects]
+        if recipe.check and not any(_covers(parent, projects[parent], recipe) for parent in outer):
+            projects[folder] = recipe
+    return [moved(recipe, folder, here) for folder, recipe in projects.items()]
+
+
+def _covers(folder: Folder, outer: Recipe, inner: Recipe) -> bool:
+    """A toolchain answers for its own kind of project further down, and a script or Makefile for every kind."""
+    if folder.has(*_SCRIPTS) or "make" in outer.programs + inner.programs:
+        return True
+    return set(inner.programs) <= set(outer.programs)

@@ -1,0 +1,160 @@
+"""What an install depends on, and what a command installs."""
+
+import posixpath
+import re
+import shlex
+from itertools import pairwise
+from typing import Any
+
+from agent_queue.core.toolchains.folder import Folder, table
+from agent_queue.core.toolchains.node_workspace import DEPENDENCY_FIELDS, manifest, workspace_root
+from agent_queue.core.toolchains.python_needs import pyproject
+from agent_queue.core.toolchains.recipe import Tree
+
+_INPUT_NAMES = (
+    "package.json package-lock.json npm-shrinkwrap.json .npmrc .nvmrc .node-version pnpm-lock.yaml pnpm-workspace.yaml "
+    ".pnpmfile.cjs .pnpmfile.mjs yarn.lock .yarnrc .yarnrc.yml bun.lock bun.lockb bunfig.toml "
+    "pyproject.toml setup.py setup.cfg tox.ini uv.lock uv.toml poetry.lock poetry.toml pdm.lock Pipfile Pipfile.lock "
+    "pylock.toml .python-version .tool-versions Cargo.toml Cargo.lock go.mod go.sum go.work go.work.sum "
+    "mix.exs mix.lock"
+)
+_INPUTS = frozenset(_INPUT_NAMES.split())
+_REQUIREMENTS = re.compile(r"(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$")
+_OTHER_INPUT = re.compile(r"(^|/)(patches|\.yarn/(releases|plugins))/|\.(whl|tgz)$")
+_LOCAL_REQUIREMENT = re.compile(r"^(?:(-[rc])\s*(\S+)|(?:[\w.-]+\s*@\s*)?(?:file:)?(\.[^\s\[;]*))", re.MULTILINE)
+
+_ASSIGNMENT = re.compile(r"\w+=")
+_PYTHON = re.compile(r"python[\d.]*")
+_PIP = re.compile(r"pip[\d.]*")
+_SEPARATORS = frozenset("();<>|&\n")
+_PYTHON_TOOLS = ("pip", "uv", "poetry", "pdm", "pipenv")
+_PYTHON_INSTALLS = tuple(f"{tool} {verb}" for tool in _PYTHON_TOOLS for verb in ("install", "sync"))
+_OTHER_STEPS = ("npm ci", "npm install", "npm i", "pnpm install", "pnpm i", "yarn install", "bun install", "bun i")
+_PLAIN = (*_PYTHON_INSTALLS, *_OTHER_STEPS, "bun ci", "venv", "uv venv", "virtualenv", "cd", "corepack enable")
+_TAKES_PATH = ("-e", "--editable", "-r", "--requirement", "-c", "--constraint", "-f", "--find-links", "-p", "--python")
+
+
+def install_inputs(tree: Tree) -> list[str]:
+    """The tracked paths whose change means installing again."""
+    root = Folder.root_of(tree)
+    found = set()
+    for path in root.files:
+        parent, _, name = path.rpartition("/")
+        is_requirements = name.endswith((".txt", ".in")) and _REQUIREMENTS.search(path)
+        if name in _INPUTS or is_requirements or _OTHER_INPUT.search(path):
+            found.add(path)
+        if "node_modules/" in path or not (is_requirements or name in ("package.json", "pyproject.toml")):
+            continue
+        folder = root.at(parent)
+        if is_requirements:
+            copied = _copied_by_pip(folder, name)
+        else:
+            copied = _copied_by_node(folder) if name == "package.json" else _copied_by_python(folder)
+        for source in copied:
+            found.update([source.path] if source.path in tree.blobs else map(source.locate, source.files))
+    return sorted(found)
+
+
+def _copied_by_node(package: Folder) -> list[Folder]:
+    rules = [rule for field in DEPENDENCY_FIELDS for rule in table(manifest(package), field).values()]
+    sources = [package.at(rule.removeprefix("file:")) for rule in map(str, rules) if rule.startswith(("file:", "."))]
+    if not sources:
+        return []
+    root = workspace_root(package)
+    # npm links a folder, and the other managers copy it.
+    links = root.has("package-lock.json") and "install-links" not in root.text(".npmrc")
+    return [source for source in sources if not (links and source.files)]
+
+
+def _copied_by_python(project: Folder) -> list[Folder]:
+    poetry = pyproject(project, "tool", "poetry")
+    tables = [pyproject(project, "tool", "uv", "sources"), table(poetry, "dependencies")]
+    tables += [table(poetry, "dev-dependencies")]
+    tables += [table(group, "dependencies") for group in table(poetry, "group").values()]
+    rules: list[dict[str, Any]] = []
+    for value in (value for named in tables for value in named.values()):
+        rules += map(table, value if isinstance(value, list) else [value])
+    copied = [rule for rule in rules if "path" in rule and not (rule.get("editable") or rule.get("develop"))]
+    return [project.at(str(rule["path"])) for rule in copied]
+
+
+def _copied_by_pip(folder: Folder, name: str) -> list[Folder]:
+    """pip looks for an included file beside this one, and for a package from the folder that it runs in."""
+    project = folder.at("..") if posixpath.basename(folder.path) == "requirements" else folder
+    lines = _LOCAL_REQUIREMENT.findall(folder.text(name))
+    return [folder.at(included) if flag else project.at(package) for flag, included, package in lines]
+
+
+def is_plain_install(command: str) -> bool:
+    """Whether it only installs dependencies, so that it need not run again while they are the same."""
+    steps, separators = _parse(command)
+    if not steps or separators - set("&();\n") or re.search(r"`|\$\(|(?<!&)&(?!&)", command):
+        return False
+    return all(_is_plain(step) for step in steps)
+
+
+def installs_python(command: str) -> bool:
+    """Whether it installs a Python project's dependencies, as opposed to building on those that are there."""
+    steps, _ = _parse(command)
+    return any(
+        _starts(step, _PYTHON_INSTALLS) and not {"--no-deps", "--no-build-isolation", "--only-root"} & set(step)
+        for step in steps
+    )
+
+
+def _is_plain(step: list[str]) -> bool:
+    if step[0] in (".", "source"):
+        return step[-1].endswith("/activate")
+    if step[0] == "yarn" and all(word.startswith("-") for word in step[1:]):
+        return True
+    if not _starts(step, _PLAIN) or "--no-editable" in step:
+        return False
+    if step[0] != "pip":
+        return True
+    # A package that is given by its path is copied, so it goes stale with any change to its source.
+    given = [word for before, word in pairwise(step[1:]) if before not in _TAKES_PATH]
+    paths = [word for word in given if not word.startswith(("-", "http", "git+")) and re.search(r"^\.|/|\$", word)]
+    return not paths
+
+
+def _starts(step: list[str], commands: tuple[str, ...]) -> bool:
+    return step[0] in commands or " ".join(step[:2]) in commands
+
+
+def _parse(command: str) -> tuple[list[list[str]], set[str]]:
+    """The simple commands, and the characters that separate them."""
+    lexer = shlex.shlex(command.replace("\\\n", " "), posix=True, punctuation_chars="".join(_SEPARATORS))
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    try:
+        words = list(lexer)
+    except ValueError:
+        return [], set()
+    steps: list[list[str]] = [[]]
+    separators: set[str] = set()
+    for word in words:
+        if word and set(word) <= _SEPARATORS:
+            separators.update(word)
+            steps.append([])
+        else:
+            steps[-1].append(word)
+    return [step for step in map(_bare, steps) if step], separators
+
+
+def _bare(words: list[str]) -> list[str]:
+    """The tool and its arguments, however it was started: `.venv/bin/python -m pip` and `uv pip` are `pip`."""
+    while words and (words[0] in ("env", "-u", "corepack") or _ASSIGNMENT.match(words[0])):
+        if words[:2] == ["corepack", "enable"]:
+            break
+        words = words[2:] if words[0] == "-u" else words[1:]
+    if not words:
+        return []
+    program, arguments = posixpath.basename(words[0]), words[1:]
+    if _PYTHON.fullmatch(program) and arguments[:1] == ["-m"]:
+        return _bare(arguments[1:])
+    if program == "uv" and arguments[:1] == ["pip"]:
+        return _bare(arguments)
+    while arguments[:1] in (["-q"], ["--quiet"]):
+        arguments = arguments[1:]
+    return ["pip" if _PIP.fullmatch(program) else program, *arguments]

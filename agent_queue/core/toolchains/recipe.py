@@ -1,0 +1,23 @@
+"""What detection reads, and what it gives."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+
+class Tree(NamedTuple):
+    """One commit, on one machine. Paths are from the repository's root."""
+
+    blobs: Mapping[str, str]  # every tracked path, with the id of its content
+    read: Callable[[str], str]  # the text of a tracked path; it may cost a git call
+    is_installed: Callable[[str], bool]  # whether a program is on PATH
+
+
+class Recipe(NamedTuple):
+    """Shell commands, each run in the project's folder."""
+
+    check: str | None = None
+    setup: str | None = None  # installs the dependencies; skipped while `install_inputs` are unchanged
+    rebuild: str | None = None  # repeats only what `setup` builds from the project's own source
+    always_rebuild: bool = False  # else only if `setup` left files outside the dependency folders
+    keep: tuple[str, ...] = ()  # caches that are safe to keep between checks, as gitignore lines from the root
+    programs: tuple[str, ...] = ()  # what the commands need on PATH
