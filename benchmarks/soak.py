@@ -48,10 +48,10 @@ def gauges(repo, project, runner):
         "the runner's memory, MB": runner.memory_info().rss / 2**20,
         "the runner's open files": runner.num_fds(),
         "refs": len(call(repo, "git", "for-each-ref", check=False).splitlines()),
-        "worktrees": len(list((repo / ".worktrees").iterdir())),
-        "the queue's folder, MB": megabytes(project.folder),
+        "worktrees": len(call(repo, "git", "worktree", "list").splitlines()) - 1,
+        "the queue's folder, MB": megabytes(project.folder) - megabytes(project.worktree_folder),
         ".git, MB": megabytes(".git"),
-        "worktrees beyond the checkout's own files, MB": megabytes(".worktrees") - 17 * megabytes("work"),
+        "worktrees beyond the checkout's own files, MB": megabytes(project.worktree_folder) - 17 * megabytes("work"),
     }
 
 

@@ -13,7 +13,7 @@ AGENT_QUEUE = Program(
     ],
     {
         "run": ("run",),
-        "project": ("init", "add-file", "doctor", "prime", "export", "import"),
+        "project": ("init", "add-file", "doctor", "clean", "prime", "export", "import"),
         "work": ("claim", "done", "complete", "yield", "fail", "release", "heartbeat"),
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
         "reports": ("status", "list", "show", "plan", "log", "logs"),

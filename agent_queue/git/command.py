@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.values import one_line
-from agent_queue.git.layout import WORKTREES, checkout_at
+from agent_queue.git.layout import checkout_at, read_marker
 from agent_queue.system import environment, processes
 
 STALE_LOCK_SECONDS = 3
@@ -117,7 +117,7 @@ class Git:
                 if lock.stat().st_mtime_ns != seen.st_mtime_ns:
                     return True
             # Git holds a ref's lock for an instant, but the index's for as long as an editor or a hook runs.
-            if lock.name == "index.lock" and (self.top.parent.name != WORKTREES or git_is_running_in(self.top)):
+            if lock.name == "index.lock" and (not read_marker(self.top) or git_is_running_in(self.top)):
                 return False
             lock.unlink()
         return True

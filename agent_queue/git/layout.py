@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from agent_queue.core.errors import QueueError
 from agent_queue.system import files
-
-WORKTREES = ".worktrees"
 
 
 class Checkout(NamedTuple):
@@ -87,15 +86,22 @@ def read_marker(top: Path) -> Marker | None:
 
 
 def write_marker(top: Path, marker: Marker) -> None:
+    files.write_record(git_dir_of(top) / "agent-queue.json", marker)
+
+
+def git_dir_of(top: Path) -> Path:
     checkout = checkout_at(top)
-    assert checkout is not None
-    files.write_record(checkout.git_dir / "agent-queue.json", marker)
+    if checkout is None:
+        raise QueueError("no_worktree", f"{top} is no longer a git worktree.")
+    return checkout.git_dir
 
 
 def linked_checkouts(common_dir: Path) -> list[Checkout]:
     pointers = sorted(common_dir.glob("worktrees/*/gitdir"))
     tops = [(pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).resolve().parent for pointer in pointers]
-    return [checkout for top in tops if (checkout := checkout_at(top)) and checkout.linked]
+    found = filter(None, map(checkout_at, tops))
+    # A copied repository still lists the worktrees of its original.
+    return [checkout for checkout in found if checkout.linked and checkout.common_dir == common_dir]
 
 
 def task_worktree_name(task_id: int, token: str) -> str:

@@ -1,5 +1,6 @@
 """A repository as a whole: its branches, its target and its list of worktrees."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -10,12 +11,13 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
 from agent_queue.git import layout
 from agent_queue.git.command import Git
-from agent_queue.git.layout import WORKTREES, Checkout, Marker
+from agent_queue.git.layout import Checkout, Marker
 from agent_queue.git.remote import Remote
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 REFS = "refs/agent-queue"
+KEPT_PREFIX = "kept-"  # of a worktree that was set aside, and that only a person removes
 _USUAL_TARGETS = ("main", "master", "trunk", "develop")
 
 
@@ -51,10 +53,10 @@ class Repository:
     def _exclusive(self) -> Iterator[Path]:
         """Fetches and changes to the list of worktrees trip over each other, so they take turns."""
         self.own_folder.mkdir(exist_ok=True)
-        journal = self.own_folder / "unfinished-worktree"
+        journal = self.own_folder / "worktree-in-progress"
         with locked(self.own_folder / "lock"):
-            if name := files.read_record(journal, str):
-                self._erase(name)
+            if path := files.read_record(journal, str):
+                self._erase(Path(path))
                 journal.unlink()
             yield journal
 
@@ -101,10 +103,9 @@ class Repository:
             else self.git.attempt("rev-list", "--first-parent", "--max-parents=0", "HEAD").out or None
         )
 
-    def delete_free_branch(self, branch: str, head: str) -> None:
+    def delete_free_branch(self, branch: str, head: str) -> bool:
         """Unless it is checked out, or has newer commits."""
-        if not self.checkout_of(branch):
-            self.git.attempt("update-ref", "-d", f"refs/heads/{branch}", head)
+        return not self.checkout_of(branch) and self.git.attempt("update-ref", "-d", f"refs/heads/{branch}", head).ok
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out, or is rebasing it."""
@@ -147,56 +148,70 @@ class Repository:
             result = self.git.attempt("merge-file", "--stdout", *map(str, paths))
         return result.raw.decode() if result.ok else None
 
-    def hide_worktrees(self) -> None:
-        exclude = self.main.common_dir / "info" / "exclude"
-        exclude.parent.mkdir(exist_ok=True)
-        with open(exclude, "a+b") as file:
-            file.seek(0)
-            if f"/{WORKTREES}/".encode() not in file.read().splitlines():
-                file.write(f"\n/{WORKTREES}/\n".encode())
-
-    def ensure_worktree(self, name: str, commit: str, marker: Marker) -> Path:
+    def ensure_worktree(self, path: Path, commit: str, marker: Marker) -> Path:
         """One of our worktrees. A new one has no files yet: filling it needs no lock."""
-        path = self.main.top / WORKTREES / name
         with self._exclusive() as journal:
             if path.exists() and not layout.checkout_at(path):
                 self.git.attempt("worktree", "repair", str(path))
-            if layout.read_marker(path):
+            if layout.read_marker(path) and not self._is_foreign(path):
+                self._share_keys(path)
                 return path
             if path.exists():
-                self._set_aside(path)
-            self.hide_worktrees()
-            files.write_record(journal, name)
-            self._erase(name)
+                self._set_aside(path, path.parent)
+            files.write_record(journal, str(path))
+            self._erase(path)
             self.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
+            self._widen(path)
+            self._share_keys(path)
             layout.write_marker(path, marker)
             journal.unlink()
         return path
 
+    def _widen(self, path: Path) -> None:
+        """A new worktree inherits the cone of a sparse checkout."""
+        git_dir = layout.git_dir_of(path)
+        (git_dir / "info" / "sparse-checkout").unlink(missing_ok=True)
+        own_config = git_dir / "config.worktree"
+        if own_config.exists():
+            self.git("config", "--file", str(own_config), "core.sparseCheckout", "false")
+
+    def _share_keys(self, path: Path) -> None:
+        """git-crypt looks for its keys in each worktree's own git folder."""
+        link = layout.git_dir_of(path) / "git-crypt"
+        if (self.main.common_dir / "git-crypt").is_dir() and not os.path.lexists(link):
+            link.symlink_to(Path("..", "..", "git-crypt"))
+
+    def _is_foreign(self, path: Path) -> bool:
+        checkout = layout.checkout_at(path)
+        return checkout is not None and checkout.common_dir != self.main.common_dir
+
     def remove_worktree(self, path: Path) -> None:
         with self._exclusive() as journal:
-            files.write_record(journal, path.name)
-            self._erase(path.name)
+            files.write_record(journal, str(path))
+            self._erase(path)
             journal.unlink()
 
-    def set_aside(self, path: Path) -> Path:
-        """Free a worktree's name without deleting what is in it."""
+    def set_aside(self, path: Path, folder: Path) -> Path:
+        """Free a worktree's name without deleting what is in it. It goes into `folder`."""
         with self._exclusive():
-            return self._set_aside(path)
+            return self._set_aside(path, folder)
 
-    def _set_aside(self, path: Path) -> Path:
-        kept = path.rename(path.with_name(f"kept-{path.name}-{time.time_ns()}"))
-        self.git.attempt("worktree", "repair", str(kept))
+    def _set_aside(self, path: Path, folder: Path) -> Path:
+        name = path.name if path.name.startswith(KEPT_PREFIX) else f"{KEPT_PREFIX}{path.name}-{time.time_ns()}"
+        kept = Path(shutil.move(path, folder / name))
+        if not self._is_foreign(kept):
+            self.git.attempt("worktree", "repair", str(kept))
         return kept
 
-    def _erase(self, name: str) -> None:
+    def _erase(self, path: Path) -> None:
+        if self._is_foreign(path):
+            return
         # Not `worktree prune`, which would also drop the user's worktrees on a disk that is not mounted.
-        path = self.main.top / WORKTREES / name
         shutil.rmtree(path, ignore_errors=True)
-        for entry in self.main.common_dir.glob(f"worktrees/{name}*"):
+        for entry in self.main.common_dir.glob(f"worktrees/{path.name}*"):
             pointer = entry / "gitdir"
-            points_to = pointer.read_text().strip() if pointer.exists() else ""
-            if points_to.endswith(f"/{WORKTREES}/{name}/.git") or not points_to:
+            points_to = os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else ""
+            if not points_to or (entry / points_to).resolve() == path / ".git":
                 shutil.rmtree(entry, ignore_errors=True)
 
 

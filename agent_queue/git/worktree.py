@@ -20,11 +20,8 @@ _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD",
 
 class Worktree:
     def __init__(self, path: Path) -> None:
-        checkout = layout.checkout_at(path)
-        if checkout is None:
-            raise QueueError("no_worktree", f"{path} is no longer a git worktree.")
         self.path = path
-        self.git_dir = checkout.git_dir
+        self.git_dir = layout.git_dir_of(path)
         self.git = Git(path)
 
     def saving(self) -> AbstractContextManager[None]:
@@ -48,7 +45,7 @@ class Worktree:
         if not (main / ".worktreeinclude").exists():
             return []
         source = Git(main)
-        named = source.paths("ls-files", "-oi", "--exclude-from=.worktreeinclude", "--", f":!{layout.WORKTREES}")
+        named = source.paths("ls-files", "-oi", "--exclude-from=.worktreeinclude")
         ignored = source.attempt("check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(named))).out
         copied = [name for name in ignored.split("\0") if name and not name.endswith("/")]
         for name in copied:

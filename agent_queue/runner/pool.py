@@ -18,6 +18,7 @@ from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.slots import Slot
 from agent_queue.service import claims, leftovers, orchestrating, sharing, tasks
 from agent_queue.service.project import Project
+from agent_queue.service.worktrees import cleaning
 
 TICK_SECONDS = 0.5
 CHORE_SECONDS = 1
@@ -54,8 +55,10 @@ class Pool:
         self.project.lands_for_others = True
         with ExitStack() as held:
             self.name = presence.announce(self.project, held)
-            self.slots = slots.acquire(self.project, self.size, held)
             presence.recover(self.project)
+            cleaning.gather(self.project)
+            self.slots = slots.acquire(self.project, self.size, held)
+            presence.recover(self.project)  # one of these slots may have been freed by a kill just now
             for slot in self.slots:
                 slot.save()
                 held.callback(slot.close)

@@ -27,9 +27,9 @@ class Slot:
     def __init__(self, project: Project, number: int, port: int) -> None:
         self.project = project
         self.number = number
-        self.path = project.root / layout.WORKTREES / project.worktree_name(f"slot-{number}")
+        self.path = project.worktree_path(f"slot-{number}")
         # Not the task's branch, which keeps the saved work safe while the slot starts from a newer base.
-        self.own_branch = f"agent-queue/{self.path.name}"
+        self.own_branch = project.slot_branch(number)
         self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
 
     def prepare(self, task: Task) -> Start:
@@ -38,7 +38,7 @@ class Slot:
         base = workspaces.starting_point(project, task)
         branch, saved = workspaces.take_over_branch(project, task, self.path)
         marker = Marker(project.name, task.id, None, branch, self.own_branch, saved)
-        tree = Worktree(project.repository.ensure_worktree(self.path.name, base, Marker(project.name)))
+        tree = Worktree(project.repository.ensure_worktree(self.path, base, Marker(project.name)))
         layout.write_marker(self.path, marker)
         workspaces.record_place(project, task, self.path, branch, base)
         tree.reset(base, self.own_branch)
@@ -59,9 +59,8 @@ class Slot:
             return
         workspaces.save(self.project, self.path)
         if marker.ready and Worktree(self.path).nested_work():
-            self.project.notify(
-                f"Work in an inner repository is kept in {self.project.repository.set_aside(self.path)}"
-            )
+            kept = self.project.repository.set_aside(self.path, self.path.parent)
+            self.project.notify(f"Work in an inner repository is kept in {kept}")
         else:
             layout.write_marker(self.path, Marker(marker.project))
 
@@ -79,7 +78,7 @@ def acquire(project: Project, wanted: int, held: ExitStack) -> list[Slot]:
     for number in count(1):
         if len(slots) == wanted:
             break
-        if lock := try_lock(project.subfolder("runs") / f"slot-{number}.lock"):
+        if lock := try_lock(project.worktree_lock(f"slot-{number}")):
             held.enter_context(lock)
             slots.append(Slot(project, number, held.enter_context(ports.reserved())))
     return slots

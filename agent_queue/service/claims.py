@@ -107,8 +107,10 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
     view: Json = {"token": task.claim.token}
     if worktree:
         from agent_queue.service import workspaces
+        from agent_queue.service.worktrees import cleaning
 
         try:
+            cleaning.gather(project)
             task = workspaces.prepare_for_worker(project, task)
         except (QueueError, OSError) as error:
             tasks.decide(project, lifecycle.release, task.id, Caller(view["token"]), str(error))
@@ -127,16 +129,18 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
 def caller_here(project: Project, task_id: int | None, caller: Caller) -> tuple[int | None, Caller]:
     """Inside a task's worktree, the task and the token are known without being typed."""
     here = layout.working_directory()
-    top = next((path for path in (here, *here.parents) if path.parent.name == layout.WORKTREES), None)
-    marker = layout.read_marker(top) if top else None
+    places = (here, *here.parents)
+    marker = next(filter(None, map(layout.read_marker, places)), None)
+    removed = next(filter(None, (layout.task_named_by(path.name) for path in places if not path.exists())), None)
     found: tuple[int, str] | None = None
     if marker and marker.task and marker.project == project.name:
         # The runner keeps the token of its slots: the agents in them only edit.
         found = (marker.task, marker.token or "")
-    elif top and not top.exists() and (named := layout.task_named_by(top.name)):
-        task = project.store.read().find(named[0])
+    elif removed:
+        removed_id, token_start = removed
+        task = project.store.read().find(removed_id)
         token = task and task.last_token
-        found = (named[0], token if token and token.startswith(named[1]) else "")
+        found = (removed_id, token if token and token.startswith(token_start) else "")
     if found and task_id in (None, found[0]):
         return found[0], Caller(caller.token or found[1], caller.agent)
     return task_id, caller

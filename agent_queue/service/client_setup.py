@@ -11,6 +11,7 @@ import tomlkit
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.views import Json
+from agent_queue.service.project import Project
 from agent_queue.system import environment, files
 
 NAME = "agent-queue"
@@ -37,10 +38,18 @@ _NEXT = {
 }
 
 
-def _settings(client: str) -> dict[str, Json]:
+def _from_home(path: Path) -> str:
+    """These files are often committed, so they name no user."""
+    home = Path.home().resolve()
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+
+
+def _settings(client: str, worktrees: Path) -> dict[str, Json]:
     server = {"command": environment.program("agent-queue"), "args": ["mcp"]}
-    home = files.home()
-    writable = [f"~/{home.relative_to(Path.home())}" if home.is_relative_to(Path.home()) else str(home)]
+    home = files.home().resolve()
+    folders = [home] if worktrees.is_relative_to(home) else [home, worktrees]
+    writable = [_from_home(folder) for folder in folders]
+    absolute = [str(folder) for folder in folders]
     passed_on = [f"AGENT_QUEUE_{name}" for name in ("HOME", "PROJECT", "AGENT", "STORE")] + ["SSH_AUTH_SOCK"]
     codex = {"env_vars": passed_on, "startup_timeout_sec": 30, "tool_timeout_sec": 7200}
     approved = {"tools": {tool: {"approval_mode": "approve"} for tool in ALLOWED_TOOLS}}
@@ -49,7 +58,10 @@ def _settings(client: str) -> dict[str, Json]:
             ".mcp.json": {"mcpServers": {NAME: server}},
             ".claude/settings.json": {
                 "enabledMcpjsonServers": [NAME],
-                "permissions": {"allow": [*(f"mcp__{NAME}__{tool}" for tool in ALLOWED_TOOLS), f"Bash({NAME} prime)"]},
+                "permissions": {
+                    "allow": [*(f"mcp__{NAME}__{tool}" for tool in ALLOWED_TOOLS), f"Bash({NAME} prime)"],
+                    "additionalDirectories": [_from_home(worktrees)],
+                },
                 "sandbox": {"filesystem": {"allowWrite": writable}},
             },
         },
@@ -62,24 +74,28 @@ def _settings(client: str) -> dict[str, Json]:
         "gemini": {
             ".gemini/settings.json": {
                 "mcpServers": {NAME: server | {"timeout": 7_200_000}},
-                "tools": {"sandboxAllowedPaths": [str(home)]},
+                "tools": {"sandboxAllowedPaths": absolute},
+                "context": {"includeDirectories": [_from_home(worktrees)]},
             }
         },
         "cursor": {
             ".cursor/mcp.json": {"mcpServers": {NAME: server}},
             ".cursor/cli.json": {"permissions": {"allow": [f"Mcp({NAME}:{tool})" for tool in ALLOWED_TOOLS]}},
-            ".cursor/sandbox.json": {"additionalReadwritePaths": [str(home)]},
+            ".cursor/sandbox.json": {"additionalReadwritePaths": absolute},
         },
     }
     return by_client[client]
 
 
-def apply(root: Path, client: str, remove: bool, dry_run: bool) -> Json:
-    wanted, instructions = _settings(client), INSTRUCTION_FILES[client]
+def apply(project: Project, client: str, remove: bool, dry_run: bool) -> Json:
+    root, worktrees = project.root, project.worktree_folder
+    if not (remove or dry_run):
+        files.private_folder(worktrees)  # a client ignores a folder that is missing when it starts
+    wanted, instructions = _settings(client, worktrees), INSTRUCTION_FILES[client]
     old = {name: _read(root / name) for name in (*wanted, instructions)}
     new = {name: _edited_settings(name, old[name], ours, remove) for name, ours in wanted.items()}
     sharers = (other for other, name in INSTRUCTION_FILES.items() if name == instructions and other != client)
-    if not (remove and any(NAME in _read(root / next(iter(_settings(other)))) for other in sharers)):
+    if not (remove and any(NAME in _read(root / next(iter(_settings(other, worktrees)))) for other in sharers)):
         # A new CLAUDE.md would hide AGENTS.md from Claude Code, unless it imports it.
         imports = client == "claude" and not old[instructions] and (root / "AGENTS.md").exists()
         new[instructions] = _edited_instructions(old[instructions], remove, "@AGENTS.md\n" * imports)

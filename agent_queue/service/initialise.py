@@ -19,7 +19,6 @@ def initialise(project: Project, check: str | None, target: str | None) -> Json:
         news = {key: value for key, value in found.items() if value and value != getattr(current, key)}
         if news:
             settings.store_values(project.root / settings.FILE_NAME, news)
-        project.repository.hide_worktrees()
         route = project.route
         answer |= {
             "target": route.target,

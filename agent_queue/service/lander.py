@@ -9,6 +9,7 @@ from agent_queue.service import helpers, leftovers, sharing
 from agent_queue.service.project import Project
 from agent_queue.service.train import Train
 from agent_queue.system import ports, processes
+from agent_queue.system.locks import locked
 
 LINGER_SECONDS = 3
 
@@ -34,7 +35,8 @@ def _land_all(project: Project) -> None:
     try:
         with project.store.merge_lock():
             while batch := batching.next_batch(project.store.read(), project.clone, project.settings.batch):
-                Train(project, batch).run()
+                with locked(project.worktree_lock("merge")):
+                    Train(project, batch).run()
     except QueueError as error:
         if error.code != "lock_lost":  # whoever takes it next settles our round, as after a crash
             raise

@@ -8,10 +8,29 @@ from agent_queue.core.errors import QueueError
 from agent_queue.service.project import Project
 
 
-def delete_branches(project: Project) -> None:
+def landed_branches(project: Project) -> dict[str, str]:
+    """With their heads."""
+    repository, queue = project.repository, project.store.read()
+    listed = repository.git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/")
+    found = {}
+    for head, branch, task_id in re.findall(r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$", listed):
+        task = queue.find(int(task_id))
+        if task is None or task.status != "completed":
+            continue
+        if repository.has_content_of(head, work_refs.landed_work(task)) or _is_on_target(project, head):
+            found[branch] = head
+    return found
+
+
+def _is_on_target(project: Project, head: str) -> bool:
+    tip = project.repository.last_known_tip(project.route)
+    return tip is not None and not project.repository.has_changes_for(tip, head)
+
+
+def delete_branches(project: Project) -> list[str]:
+    deleted = []
     with suppress(QueueError):  # the next call does what this cannot
-        repository, queue = project.repository, project.store.read()
-        listed = repository.git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/")
-        for head, branch, task_id in re.findall(r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$", listed):
-            if (task := queue.find(int(task_id))) and repository.has_content_of(head, work_refs.landed_work(task)):
-                repository.delete_free_branch(branch, head)
+        for branch, head in landed_branches(project).items():
+            if project.repository.delete_free_branch(branch, head):
+                deleted.append(branch)
+    return deleted

@@ -7,6 +7,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json
 from agent_queue.service import claims, sharing, task_files, tasks, workspaces
 from agent_queue.service.project import Project
+from agent_queue.service.worktrees import cleaning
 
 
 def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Action]:
@@ -36,6 +37,7 @@ def orchestrate(project: Project, dry_run: bool) -> Json:
     actions = sync_changed_files(project, snapshot if dry_run else None)
     actions += decision(snapshot) if dry_run else tasks.decide(project, decision)
     if project.main and not dry_run:
+        cleaning.gather(project)
         workspaces.sweep(project)
         sharing.catch_up(project)
     return {"project": project.name, "dry_run": dry_run, "actions": [action._asdict() for action in actions]}

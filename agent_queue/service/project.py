@@ -123,10 +123,32 @@ class Project:
     def subfolder(self, name: str) -> Path:
         return files.private_folder(self.folder / name)
 
-    def worktree_name(self, name: str) -> str:
-        """A repository may have several queues, whose worktrees must not collide."""
+    @cached_property
+    def worktree_folder(self) -> Path:
+        """Outside the checkout, or tools in a worktree would find the checkout's packages, and the reverse."""
+        if chosen := self.settings.worktrees:
+            folder = (self.root / Path(chosen).expanduser() / self.name).resolve()
+            if folder.is_relative_to(self.root):
+                message = f"The setting `worktrees` names {chosen}, which is inside the checkout."
+                raise QueueError("bad_settings", message, f"name a folder outside it in {settings.FILE_NAME}")
+            return folder
+        folder = (files.home() / self.name / "worktrees").resolve()
+        if folder.is_relative_to(self.root):
+            return self.root.with_name(f"{self.root.name}-worktrees") / self.name
+        return folder
+
+    def worktree_path(self, name: str) -> Path:
+        registry.mark_worktree_folder(self.worktree_folder, self.name)
+        return self.worktree_folder / name
+
+    def worktree_lock(self, name: str) -> Path:
+        """Held by whoever is using the worktree of this name. A task's worktree has its claim instead."""
+        return self.subfolder("runs") / f"{name}.lock"
+
+    def slot_branch(self, number: int) -> str:
+        """A repository may have several queues, whose branches must not collide."""
         binding = registry.binding_of(self.folder)
-        return f"{name}.{digest(self.name)}" if binding and binding.named else name
+        return f"agent-queue/slot-{number}" + (f".{digest(self.name)}" if binding and binding.named else "")
 
 
 def open_project(
@@ -137,9 +159,8 @@ def open_project(
     notify: Notify = len,
     at: Path | None = None,
 ) -> Project:
-    here = layout.find_checkout(at or layout.working_directory())
-    main = layout.main_checkout(here) if here else None
-    name = name or os.environ.get("AGENT_QUEUE_PROJECT") or _named_by_worktree(here, main)
+    main, queue_here = _locate(at or layout.working_directory())
+    name = name or os.environ.get("AGENT_QUEUE_PROJECT") or queue_here
     if name:
         folder: Path | None = registry.named_folder(name)
         main = registry.bound_checkout(registry.binding_of(registry.named_folder(name))) or main
@@ -168,10 +189,20 @@ def reopen(folder: Path) -> Project:
     return open_project(folder.name, at=Path("/"))
 
 
-def _named_by_worktree(here: Checkout | None, main: Checkout | None) -> str | None:
-    marker = layout.read_marker(here.top) if here and here.linked else None
-    binding = registry.binding_of(files.home() / marker.project) if marker else None
-    return marker.project if marker and binding and binding.named and registry.bound_checkout(binding) == main else None
+def _locate(place: Path) -> tuple[Checkout | None, str | None]:
+    """The main checkout, and the queue's name if the place belongs to one that is found only by name."""
+    here = layout.find_checkout(place)
+    around = registry.worktree_folder_around(place)
+    if around and not (here and here.top.is_relative_to(around[0])):  # `done` has removed the worktree
+        owner = around[1]
+        main = registry.bound_checkout(registry.binding_of(files.home() / owner))
+    else:
+        marker = layout.read_marker(here.top) if here and here.linked else None
+        owner = marker.project if marker else ""
+        main = layout.main_checkout(here) if here else None
+    binding = registry.binding_of(files.home() / owner) if owner else None
+    is_named = binding and binding.named and registry.bound_checkout(binding) == main
+    return main, owner if is_named else None
 
 
 def _not_a_repository() -> QueueError:

@@ -17,6 +17,7 @@ from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 RESERVED = (".", "..", ".lanes", ".ports", ".lock")
+OWNER_FILE = ".agent-queue-project"
 
 
 class Binding(Struct):
@@ -36,6 +37,20 @@ def _id_of(main: Checkout | None) -> str | None:
 def bound_checkout(binding: Binding | None) -> Checkout | None:
     main = layout.checkout_at(Path(binding.path)) if binding else None
     return main if binding and _id_of(main) == binding.repository else None
+
+
+def mark_worktree_folder(folder: Path, project: str) -> None:
+    if files.read_record(folder / OWNER_FILE, str) != project:
+        with locked(files.private_folder(folder) / ".lock"):
+            files.write_record(folder / OWNER_FILE, project)
+
+
+def worktree_folder_around(here: Path) -> tuple[Path, str] | None:
+    """The folder of our worktrees that this path is in, and its project. The worktree itself may be gone."""
+    for folder in (here, *here.parents):
+        if project := files.read_record(folder / OWNER_FILE, str):
+            return folder, project
+    return None
 
 
 def named_folder(name: str) -> Path:
@@ -65,10 +80,11 @@ def find(main: Checkout) -> Path | None:
 
 
 def _rebind(folder: Path, main: Checkout, moved: bool) -> Path:
-    if moved and (worktrees := list(main.top.glob(f"{layout.WORKTREES}/*/"))):
+    if moved:
         from agent_queue.git.command import Git
 
-        Git(main.top).attempt("worktree", "repair", *map(str, worktrees))
+        moved_along = [str(path) for path in main.top.glob(".worktrees/*/") if (path / ".git").is_file()]
+        Git(main.top).attempt("worktree", "repair", *moved_along)
     with locked(files.home() / ".lock"):
         _bind(folder, main)
     return folder

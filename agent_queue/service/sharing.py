@@ -44,8 +44,8 @@ def _place_for_hooks(project: Project, commit: str) -> Iterator[Path]:
     if not repository.has_hook("pre-push"):
         yield project.root
         return
-    with locked(project.folder / "push.lock"):
-        tree = Worktree(repository.ensure_worktree(project.worktree_name("push"), commit, Marker(project.name)))
+    with locked(project.worktree_lock("push")):
+        tree = Worktree(repository.ensure_worktree(project.worktree_path("push"), commit, Marker(project.name)))
         tree.reset(commit)
         commands.furnish(project, tree)
         yield tree.path

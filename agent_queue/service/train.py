@@ -40,8 +40,8 @@ class Train:
                 base = self.project.repository.tip(self.route)
                 elsewhere = (each for each in self.batch if not self.project.owns(each.clone))
                 sharing.fetch(self.project, [each.ref for each in elsewhere if each.ref])
-            name = self.project.worktree_name("merge")
-            self.tree = Worktree(self.project.repository.ensure_worktree(name, base, Marker(self.project.name)))
+            path = self.project.worktree_path("merge")
+            self.tree = Worktree(self.project.repository.ensure_worktree(path, base, Marker(self.project.name)))
             with self._timing("rebase"):
                 stack = self._stack(base)
             self._search(stack)

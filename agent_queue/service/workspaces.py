@@ -81,8 +81,7 @@ def record_place(project: Project, task: Task, path: Path, branch: str, base: st
         lifecycle.authorise(queue.get(task.id), Caller(task.claim.token))
         if not project.owns(task.clone) and (pushed := work_refs.pushed_commit(task)):
             queue.change(task.id, resumed_from=unique((*task.resumed_from, pushed)))
-        worktree = str(path.relative_to(project.root))
-        return queue.change(task.id, clone=project.clone, branch=branch, worktree=worktree, base=base)
+        return queue.change(task.id, clone=project.clone, branch=branch, worktree=str(path), base=base)
 
     return project.store.update(decision)
 
@@ -90,7 +89,7 @@ def record_place(project: Project, task: Task, path: Path, branch: str, base: st
 def prepare_for_worker(project: Project, task: Task) -> Task:
     assert task.claim is not None
     repository, token = project.repository, task.claim.token
-    path = project.root / layout.WORKTREES / layout.task_worktree_name(task.id, token)
+    path = project.worktree_path(layout.task_worktree_name(task.id, token))
     if (marker := layout.read_marker(path)) and marker.ready:
         return task
     sweep(project)
@@ -100,7 +99,7 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
         saved = None
     task = record_place(project, task, path, branch, (task.base or base) if saved else base)
     marker = Marker(project.name, task.id, token, branch)
-    tree = Worktree(repository.ensure_worktree(path.name, base, marker))
+    tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
     layout.write_marker(path, furnished(project, tree, marker))
     return task
@@ -160,7 +159,7 @@ def remove(project: Project, path: Path) -> bool:
 def sweep(project: Project) -> None:
     """Remove the worktrees that nobody has come back to."""
     queue = project.store.read()
-    for path in (project.root / layout.WORKTREES).glob("task-*"):
+    for path in project.worktree_folder.glob("task-*"):
         with suppress(QueueError, OSError):  # another process is sweeping too
             marker = layout.read_marker(path)
             task = queue.find(marker.task) if marker and marker.task and marker.project == project.name else None

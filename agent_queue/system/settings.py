@@ -38,6 +38,9 @@ class Settings(Struct, frozen=True):
     check: str | None = None
     check_timeout: float = 1800
     setup: str | None = None
+    keep: tuple[str, ...] | None = None
+    worktrees: str | None = None
+    commit_message: str | None = None
     check_lane: str | None = None
     setup_lane: str | None = None
     network_timeout: float = 120
@@ -114,7 +117,7 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
     plain = node.value if isinstance(node.value, str) else [getattr(each, "value", {}) for each in node.value]
     if name in _DURATIONS:
         return msgspec.convert(parse_duration(str(plain)[:30]), Annotated[float, Meta(gt=0)])
-    if name == "shared_files" and isinstance(plain, str):
+    if name in ("shared_files", "keep") and isinstance(plain, str):
         return split_list(plain)
     return msgspec.convert(plain, kind, strict=False)
 

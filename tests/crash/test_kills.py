@@ -35,7 +35,8 @@ def test_a_full_disk_loses_nothing(repo, tmp_path):
     repo.write({"tasks.md": "- [ ] one\n"})
     steps = f"""set -e; export AGENT_QUEUE_HOME={tmp_path}/small; mkdir $AGENT_QUEUE_HOME
         mount -t tmpfs -o size=300k none $AGENT_QUEUE_HOME
-        agent-queue add-file tasks.md; agent-queue claim --agent a --worktree; cd .worktrees/task-1-*; touch work
+        agent-queue add-file tasks.md; agent-queue claim --agent a --worktree
+        cd $AGENT_QUEUE_HOME/app/worktrees/task-1-*; touch work
         cat /dev/zero > $AGENT_QUEUE_HOME/filler || true
         agent-queue done || true
         rm $AGENT_QUEUE_HOME/filler; agent-queue done"""

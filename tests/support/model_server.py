@@ -16,16 +16,20 @@ script = Path(sys.argv[1])
 turns = json.loads(script.read_text())
 
 
+def arguments_of(turn):
+    arguments = json.dumps(turn[1])
+    for worktree in script.parent.glob("home/.agent-queue/app/worktrees/[st]*-*"):
+        arguments = arguments.replace("WORKTREE", str(worktree))
+    return arguments
+
+
 def anthropic(request):
     done = json.dumps(request["messages"]).count('"type": "tool_result"')
     turn = turns[min(done, len(turns) - 1)] if request.get("tools") else "ok"
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": turn}
     if not isinstance(turn, str):
         block = {"type": "tool_use", "id": f"toolu_{done}", "name": turn[0], "input": {}}
-        arguments = json.dumps(turn[1])
-        for worktree in script.parent.glob("app/.worktrees/[st]*-*"):
-            arguments = arguments.replace("WORKTREE", str(worktree))
-        delta = {"type": "input_json_delta", "partial_json": arguments}
+        delta = {"type": "input_json_delta", "partial_json": arguments_of(turn)}
     usage = {"input_tokens": 100, "output_tokens": 10}
     message = {"id": f"msg_{done}", "type": "message", "role": "assistant", "model": request["model"], "content": []}
     stop = {"stop_reason": "end_turn" if isinstance(turn, str) else "tool_use"}
@@ -44,7 +48,7 @@ def openai(request):
     turn = turns[min(done, len(turns) - 1)]
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn}]}
     if not isinstance(turn, str):
-        item = {"type": "function_call", "call_id": f"call_{done}", "name": turn[0], "arguments": json.dumps(turn[1])}
+        item = {"type": "function_call", "call_id": f"call_{done}", "name": turn[0], "arguments": arguments_of(turn)}
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     return [
         {"type": "response.created", "response": {"id": f"resp_{done}"}},

@@ -111,7 +111,6 @@ def test_a_worktree_gets_included_files_and_setup_and_commits_neither(repo):
     assert (place.read(".env"), place.read("by-setup")) == ("SECRET=1", "made\n")
     place.write({"work": "x", ".gitignore": ""}).aq("done")
     assert (repo.landed("work"), repo.landed(".env"), repo.landed("by-setup")) == ("x", None, None)
-    assert ".worktrees" not in repo.git("status", "--porcelain")
 
 
 def test_a_failed_setup_returns_the_task_uncharged(repo):

@@ -22,12 +22,12 @@ def test_subfolders_and_worktrees_share_a_queue_and_a_namesake_has_its_own(repo,
 
 def test_a_queue_follows_a_moved_repository_and_not_a_copy(repo, tmp_path):
     repo.aq("add", "one")
-    name = repo.claim().write({"work": "1"}).path.name
+    worker = repo.claim().write({"work": "1"})
     copy = Place(shutil.copytree(repo.path, tmp_path / "copy"))
     assert copy.aq("status", code=1)["error"] == "no_queue"
     moved = Place(repo.path.rename(tmp_path / "renamed"))
     assert moved.aq("status")["total"] == 1
-    Place(moved.path / ".worktrees" / name).aq("done")
+    worker.aq("done")
     assert repo.landed("work") == "1"
 
 

@@ -48,4 +48,5 @@ def setup(
     def text(report: Json) -> str:
         return "\n".join([*(each["diff"] for each in report["changes"]), report["next"]])
 
-    session.answer(client_setup.apply(session.project(must_exist=False).root, client, remove, dry_run), text)
+    project = session.project(create=not (remove or dry_run), must_exist=False)
+    session.answer(client_setup.apply(project, client, remove, dry_run), text)

@@ -63,6 +63,23 @@ def doctor(
     return 0 if report["ok"] else 1
 
 
+def clean(session: Session, dry_run: DryRun = False) -> None:
+    """Remove idle worktrees, and branches whose work has landed. Unlanded work always stays.
+
+    $ agent-queue clean --dry-run
+    """
+    from agent_queue.service.worktrees import cleaning
+
+    def text(report: Json) -> str:
+        verb = "Would remove" if dry_run else "Removed"
+        counts = f"{len(report['worktrees'])} worktrees ({report['bytes'] / 1e6:,.0f} MB)"
+        lines = [f"{verb} {counts} and {len(report['branches'])} branches."]
+        lines += [f"Kept {each['worktree']}: {each['why']}." for each in report["kept"]]
+        return "\n".join(lines)
+
+    session.answer(cleaning.clean(session.project(), dry_run), text)
+
+
 def prime(session: Session) -> None:
     """Print the instructions for an agent that works through the queue.
 

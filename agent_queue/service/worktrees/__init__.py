@@ -1,0 +1,1 @@
+"""The worktrees that we make."""

@@ -1,0 +1,102 @@
+"""Removing the worktrees that nothing uses, and bringing home those that are in another folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.queue import Queue
+from agent_queue.core.views import Json
+from agent_queue.git import layout
+from agent_queue.git.repository import KEPT_PREFIX
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import leftovers, workspaces
+from agent_queue.service.project import Project
+from agent_queue.system.locks import try_lock
+
+
+def clean(project: Project, dry_run: bool) -> Json:
+    if not dry_run:
+        gather(project)
+    removed, kept, freed = [], [], 0
+    for path in _our_worktrees(project):
+        with _reserved(project, path) as is_idle:
+            why = _reason_to_keep(path) if is_idle else "it is in use"
+            if why:
+                kept.append({"worktree": str(path), "why": why})
+                continue
+            freed += _size(path)
+            if not dry_run:
+                workspaces.remove(project, path)
+            removed.append(str(path))
+    branches = leftovers.landed_branches(project) if dry_run else leftovers.delete_branches(project)
+    return {"dry_run": dry_run, "worktrees": removed, "branches": list(branches), "kept": kept, "bytes": freed}
+
+
+def gather(project: Project) -> None:
+    """Empty the folder that worktrees were made in before. One that is in use goes when its work is over."""
+    for path in _our_worktrees(project):
+        if path.parent == project.worktree_folder:
+            continue
+        with _reserved(project, path) as is_idle:
+            if is_idle and not _was_removed(project, path):
+                kept = project.repository.set_aside(path, project.worktree_path(path.name).parent)
+                project.notify(f"{path} holds work that no branch can, and is now {kept}")
+        with suppress(OSError):
+            path.parent.rmdir()
+
+
+def _was_removed(project: Project, path: Path) -> bool:
+    with suppress(QueueError):
+        return not path.name.startswith(KEPT_PREFIX) and workspaces.remove(project, path)
+    return False
+
+
+def _our_worktrees(project: Project) -> list[Path]:
+    tops = [checkout.top for checkout in layout.linked_checkouts(project.repository.main.common_dir)]
+    markers = {top: layout.read_marker(top) for top in tops}
+    return [top for top, marker in markers.items() if marker and marker.project == project.name]
+
+
+@contextmanager
+def _reserved(project: Project, path: Path) -> Iterator[bool]:
+    """Whether nothing uses the worktree. If so, nothing can start to until the block ends."""
+    name = path.name.partition(".")[0]
+    if name.startswith(("task-", KEPT_PREFIX)):
+        yield not _is_claimed(project.store.read(), path)
+        return
+    lock = try_lock(project.worktree_lock(name))
+    if lock is None:
+        yield False
+        return
+    with lock:
+        yield True
+
+
+def _is_claimed(queue: Queue, path: Path) -> bool:
+    marker = layout.read_marker(path)
+    return marker is not None and marker.token in {task.claim.token for task in queue.active() if task.claim}
+
+
+def _reason_to_keep(path: Path) -> str | None:
+    marker = layout.read_marker(path)
+    if path.name.startswith(KEPT_PREFIX):
+        return "it was set aside with work that no branch holds"
+    if marker is None or marker.task is None or not marker.ready:
+        return None
+    tree = Worktree(path)
+    if tree.nested_work():
+        return f"it has work on task {marker.task} in an inner repository"
+    if tree.uncommitted() and tree.snapshot("Unfinished work")[1] != marker.saved_tree:
+        return f"it has edits for task {marker.task} that no branch holds yet"
+    return None
+
+
+def _size(path: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(path):
+        for name in names:
+            with suppress(OSError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total
