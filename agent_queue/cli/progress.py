@@ -13,9 +13,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from agent_queue.cli.session import Session
+from agent_queue.core.attempts import MAX_REASON
 from agent_queue.core.model import Event
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import format_duration, listing, one_line
+from agent_queue.core.values import abridged, format_duration, listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.runner.account import Account
 from agent_queue.runner.pool import Pool
@@ -46,7 +47,7 @@ def _event_line(queue: Queue, event: Event) -> str:
     task = queue.find(event.task) if event.task else None
     subject = f"{task.id} {one_line(task.title, 60)}" if task else event.actor or ""
     detail = "" if event.kind in ("added", "merge_requested") else event.detail or ""
-    detail = detail[:10] if event.kind == "completed" else one_line(detail)
+    detail = detail[:10] if event.kind == "completed" else abridged(detail, MAX_REASON)
     return f"{time.strftime('%H:%M:%S', time.localtime(event.at))} {event.kind} {subject}: {detail}".rstrip(": ")
 
 
@@ -88,7 +89,9 @@ def report_text(report: Json) -> str:
         lines += [f"{name}: {len(entries)}"] if entries else []
         for each in entries if key == "failed" else entries[:SHOWN]:
             lines.append(f"  {each['id']} {one_line(each['title'], 70)}  {(each.get('commit') or '')[:10]}".rstrip())
-            lines += [f"    {one_line(each['why'] or '')}", f"    next: {each['hint']}"] if "why" in each else []
+            lines += (
+                [f"    {abridged(each['why'] or '', MAX_REASON)}", f"    next: {each['hint']}"] if "why" in each else []
+            )
         lines += [f"  and {len(entries) - SHOWN} more"] if len(entries) > SHOWN and key != "failed" else []
     lines += [f"Stopped: {report['stopped']}"] if report["stopped"] else []
     lines += [f"next: {report['hint']}"] if "hint" in report else []

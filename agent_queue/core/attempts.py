@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from agent_queue.core import breakers, claiming, landings, lifecycle, ranking, relays
+from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Landing, Setback, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import one_line, tail_of
+from agent_queue.core.values import abridged, tail_of
 
 LOGGED_OUT = "logged out"
+MAX_REASON = 400
 
 # Seconds to wait after each fault in a row that is not the task's. When they run out, this run leaves the task alone.
 _PAUSES = {"remote_unreachable": (2, 10, 30, 60, 120, 300), "target_busy": (5, 30, 120), "setup_failed": (1, 5)}
@@ -37,6 +39,7 @@ class Outcome(NamedTuple):
     until: float | None = None
     is_guess: bool = False  # read from output that may be the task's own
     files: tuple[str, ...] = ()
+    message: str | None = None  # for the commit, to be kept for later attempts
     tokens: int = 0
     cost: float = 0
 
@@ -54,16 +57,19 @@ def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -
         breakers.trip(queue, profile, outcome.reason, outcome.until)
     if not task.claim or task.claim.token != caller.token or task.status == "merging":
         return
+    queue.change(task.id, message=outcome.message)
     if outcome.verdict == "failed":
         breakers.record_failure(queue, profile, outcome.reason, task.id)
         setback = Setback(outcome.kind, tail_of(outcome.detail))
-        lifecycle.charge(queue, task.id, setback, one_line(outcome.reason, 400), max_attempts)
+        lifecycle.charge(queue, task.id, setback, abridged(outcome.reason, MAX_REASON), max_attempts)
     elif outcome.verdict == "excused":
         setback = replace(task.setback or Setback(""), kind=outcome.kind, clone=task.claim.clone)
+        if outcome.kind == MESSAGE_REFUSED:  # the next agent can propose a better one
+            setback = replace(setback, detail=tail_of(outcome.detail))
         if outcome.landing:
             setback = replace(setback, finished_head=outcome.landing.head)
             queue.change(task.id, result=outcome.landing.result)
-        lifecycle.excuse(queue, task.id, setback, outcome.reason)
+        lifecycle.excuse(queue, task.id, setback, abridged(outcome.reason, MAX_REASON))
     elif outcome.verdict in ("land", "no_change"):
         breakers.record_success(queue, profile)
         if outcome.landing:

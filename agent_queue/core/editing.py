@@ -47,6 +47,8 @@ def create(queue: Queue, actor: str, **fields: Any) -> Task:
 
 def rewrite(queue: Queue, task_id: int, **fields: Any) -> Task:
     old, task = queue.get(task_id), queue.change(task_id, **checked(fields))
+    if old.title != task.title:
+        queue.change(task_id, message=None)
     if task.setback and (old.title, old.description) != (task.title, task.description):
         queue.change(task_id, setback=replace(task.setback, finished_head=None))  # an agent must see the new text
     return queue.change(task_id, named_files=named_paths(f"{task.title}\n{task.description}"))

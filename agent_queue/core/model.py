@@ -120,6 +120,7 @@ class Task(Record, frozen=True):
     role: str | None = None
     attempts: int = 0
     result: str | None = None
+    message: str | None = None  # for its commit, as its agent proposed it
     commit: str | None = None
     landed_from: str | None = None  # the head of its branch then, if that branch is to be deleted
     base: str | None = None  # the commit that its work stands on

@@ -74,6 +74,19 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def line_end(text: str, limit: int) -> str:
+    """One line, cut at the start: tools give the cause of a failure last."""
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else "…" + line[1 - limit :]
+
+
+def abridged(text: str, limit: int) -> str:
+    """One line, cut in the middle: ours say what failed, and then quote the tool that said why."""
+    line = " ".join(printable(text).split())
+    start = limit // 5
+    return line if len(line) <= limit else line[:start] + line_end(line, limit - start)
+
+
 def tail_of(text: str, limit: int = TAIL_BYTES) -> str:
     return printable(text).strip().encode()[-limit:].decode(errors="ignore")
 

@@ -1,86 +1,92 @@
-"""Building the commit that a branch would become on top of the target, in a worktree of our own."""
+"""Building the commit that a branch would become on top of the target."""
 
-from collections.abc import Callable, Collection
+import os
+from collections.abc import Mapping
 
 from agent_queue.core.errors import QueueError
-from agent_queue.git.command import Result
+from agent_queue.core.values import tail_of
+from agent_queue.git import objects, three_way
+from agent_queue.git.objects import Entry
+from agent_queue.git.three_way import Merged, Resolver
 from agent_queue.git.worktree import Worktree
-
-# (path, base, ours, theirs) -> the merged text, or None if it really conflicts
-Resolver = Callable[[str, str, str, str], str | None]
 
 
 class Conflict(Exception):
-    def __init__(self, files: list[str]) -> None:
-        self.files = tuple(files)
+    def __init__(self, files: tuple[str, ...]) -> None:
+        self.files = files
 
 
-def replay(
-    tree: Worktree,
-    tip: str,
-    head: str,
-    since: str,
-    branch: str,
-    rebase: bool,
-    lists: Collection[str],
-    resolve: Resolver,
-) -> str:
-    """Put the commits after `since` on `tip`, and return the new tip. Conflicts in `lists` go to the resolver."""
-    git = tree.git
-    if not git.attempt("merge-base", tip, head).ok:
-        raise QueueError("unrelated_branch", f"{branch} shares no history with the target.", f"git log {branch}")
-    # A rebase would drop what was resolved in the branch's own merge commits.
-    if rebase and not git("rev-list", "--merges", "-1", f"{since}..{head}"):
-        flags = ("--merge", "--empty=drop", "--no-update-refs", "--no-autosquash", "--no-autostash", "--no-fork-point")
-        result = git.attempt("rebase", "--quiet", *flags, "--onto", tip, since, head)
-        while not result.ok:
-            resolve_or_raise(tree, result, lists, resolve)
-            result = git.attempt("rebase", "--continue")
-    else:
-        git("checkout", "--quiet", "--detach", tip, "--")
-        message = ("-m", f"Merge branch '{branch}'")
-        result = git.attempt("merge", "--quiet", "--ff" if rebase else "--no-ff", "--no-autostash", *message, head)
-        if not result.ok:
-            resolve_or_raise(tree, result, lists, resolve)
-            git("commit", "--quiet", *message)
-    return git("rev-parse", "HEAD")
+class Builder:
+    """The worktree is ours, and holds the target. It supplies the attributes, merge drivers and hooks."""
+
+    def __init__(self, tree: Worktree) -> None:
+        self.tree = tree
+        self.git = tree.git_with_hooks
+        self.signed = objects.wants_signing(self.git)
+
+    def replay(self, tip: str, head: str, since: str, branch: str, rebase: bool, resolver: Resolver) -> str:
+        """Put the commits after `since` on `tip`, and return the new tip. Raises Conflict."""
+        if not self.git.attempt("merge-base", tip, head).ok:
+            raise QueueError("unrelated_branch", f"{branch} shares no history with the target.", f"git log {branch}")
+        # Like a rebase, this leaves out the commits whose patches the target has already.
+        own = objects.commits(self.git, "--cherry-pick", "--right-only", f"{tip}...{head}", f"^{since}")
+        if not rebase:
+            return self._merge(tip, head, branch, resolver)
+        if any(len(commit.parents) != 1 for commit in own):  # a rebase would drop what was resolved in its merges
+            return head if self.git.contains(head, tip) else self._merge(tip, head, branch, resolver)
+        for commit in own:
+            tip = self._pick(tip, commit, resolver)
+        return tip
+
+    def _pick(self, tip: str, commit: objects.Commit, resolver: Resolver) -> str:
+        parent = commit.parents[0]
+        if parent == tip:
+            return commit.id
+        tree = _clean(three_way.apply(self.git, tip, parent, commit.id, resolver))
+        tip_tree, parent_tree = self.git("rev-parse", f"{tip}^{{tree}}", f"{parent}^{{tree}}").split()
+        became_empty = tree == tip_tree and commit.tree != parent_tree
+        if became_empty:
+            return tip
+        return objects.write_commit(self.git, tree, [tip], commit.message, commit.author, self.signed)
+
+    def _merge(self, tip: str, head: str, branch: str, resolver: Resolver) -> str:
+        tree = _clean(three_way.merge(self.git, tip, head, resolver))
+        message = self._run_merge_hooks(tip, tree, f"Merge branch '{branch}'\n")
+        return objects.write_commit(self.git, tree, [tip, head], message, signed=self.signed)
+
+    def _run_merge_hooks(self, tip: str, tree: str, message: str) -> str:
+        """As `git merge` would, with the result staged. Returns the message as the hooks left it."""
+        if not any(self.tree.has_hook(name) for name in ("pre-merge-commit", "commit-msg")):
+            return message
+        draft = self.tree.git_dir / "MERGE_MSG"
+        self.tree.reset(tip)
+        self.git("read-tree", "--reset", "-u", tree)
+        draft.write_bytes(os.fsencode(message))
+        for hook in (["pre-merge-commit"], ["commit-msg", "--", str(draft)]):
+            result = self.git.attempt("hook", "run", "--ignore-missing", *hook)
+            if not result.ok:
+                refusal = f"The {hook[0]} hook refused the merge: {tail_of(result.out + result.err)}"
+                raise QueueError("commit_refused", refusal, "mend that, then run the same command again")
+        return os.fsdecode(draft.read_bytes())
+
+    def amend(self, commit: str, changes: Mapping[str, Entry]) -> str:
+        """Fold our ticks into a commit. Its content and message have been through the hooks already."""
+        old = objects.read_commit(self.git, commit)
+        tree = objects.changed_tree(self.git, old.tree, changes)
+        return objects.write_commit(self.git, tree, old.parents, old.message, old.author, self.signed)
 
 
-def apply_uncommitted(tree: Worktree, work: str, lists: Collection[str], resolve: Resolver) -> tuple[str, ...]:
+def _clean(merged: Merged) -> str:
+    if merged.conflicts is not None:
+        raise Conflict(merged.conflicts)
+    return merged.tree
+
+
+def apply_uncommitted(tree: Worktree, work: str, resolver: Resolver) -> tuple[str, ...]:
     """Bring a commit's changes into the worktree. Returns the files in which conflicts are marked."""
-    flags = ("--quiet", "--squash", "--ff", "--no-autostash", "--no-verify-signatures")
-    try:
-        if not (result := tree.git.attempt("merge", *flags, work)).ok:
-            resolve_or_raise(tree, result, lists, resolve)
-    except Conflict as conflict:
-        tree.git("update-index", "--add", "--remove", "--", *conflict.files)  # a sandboxed agent cannot
-        return conflict.files
-    return ()
-
-
-def resolve_or_raise(tree: Worktree, failure: Result, lists: Collection[str], resolve: Resolver) -> None:
-    conflicted = tree.conflicted()
-    if not conflicted:
-        raise QueueError("git_failed", f"git could not apply the branch: {failure.complaint}")
-    if remaining := [path for path in conflicted if path not in lists or not _resolved(tree, path, resolve)]:
-        raise Conflict(remaining)
-
-
-def _resolved(tree: Worktree, path: str, resolve: Resolver) -> bool:
-    stages = [tree.git.attempt("cat-file", "--filters", f":{stage}:{path}") for stage in (1, 2, 3)]
-    if not all(stage.ok for stage in stages):
-        return False
-    base, ours, theirs = (stage.raw.decode(errors="surrogateescape") for stage in stages)
-    if (merged := resolve(path, base, ours, theirs)) is None:
-        return False
-    (tree.path / path).write_bytes(merged.encode(errors="surrogateescape"))
-    tree.git("update-index", "--add", "--", path)
-    return True
-
-
-def amend(tree: Worktree, paths: Collection[str]) -> str:
-    """Fold our ticks into the last commit. Its content and message have been through the hooks already."""
-    tree.git("update-index", "--", *paths)
-    flags = ("--amend", "--no-edit", "--no-verify", "--allow-empty", "--allow-empty-message", "--cleanup=verbatim")
-    tree.git("commit", "--quiet", *flags)
-    return tree.git("rev-parse", "HEAD")
+    git = tree.git_with_hooks
+    merged = three_way.merge(git, "HEAD", work, resolver)
+    changed = git.paths("diff-tree", "-r", "--name-only", "--no-renames", "HEAD", merged.tree)
+    if changed:
+        git.on_paths(changed, "restore", f"--source={merged.tree}", "--staged", "--worktree")
+    return merged.conflicts or ()

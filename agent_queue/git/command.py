@@ -5,12 +5,13 @@ import re
 import signal
 import subprocess
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import one_line
+from agent_queue.core.values import line_end
 from agent_queue.git.layout import checkout_at, read_marker
 from agent_queue.system import environment, processes
 
@@ -25,7 +26,7 @@ _ENV = {
     "GIT_EDITOR": "true",
     "GIT_OPTIONAL_LOCKS": "0",
 }
-_CONFIG = ("-c", "rerere.enabled=false", "-c", "submodule.recurse=false", "-c", "core.quotePath=false")
+_CONFIG = ("submodule.recurse=false", "core.quotePath=false")
 
 
 class Result(NamedTuple):
@@ -44,12 +45,13 @@ class Result(NamedTuple):
     @property
     def complaint(self) -> str:
         lines = [line for line in (self.err or self.out).splitlines() if not line.startswith("hint:")]
-        return one_line(re.sub(r"://[^/@\s]+@", "://", " ".join(lines)), 600)
+        return line_end(re.sub(r"://[^/@\s]+@", "://", " ".join(lines)), 600)
 
 
 class Git:
-    def __init__(self, top: Path, local_remote: Path | None = None) -> None:
+    def __init__(self, top: Path, local_remote: Path | None = None, config: Sequence[str] = ()) -> None:
         self.top = top
+        self._config = [word for setting in (*_CONFIG, *config) for word in ("-c", setting)]
         self.local_remote = local_remote  # our own children work in it, so killed ones leave locks there too
 
     def __call__(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
@@ -58,11 +60,16 @@ class Git:
     def must(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> Result:
         result = self.attempt(*args, stdin=stdin, env=env)
         if not result.ok:
-            raise QueueError("git_failed", f"git {args[0]} failed in {self.top}: {result.complaint}")
+            raise QueueError("git_failed", f"git {_subcommand(args)} failed in {self.top}: {result.complaint}")
         return result
 
     def paths(self, command: str, *args: str) -> list[str]:
         return [path for path in self(command, "-z", *args).split("\0") if path]
+
+    def on_paths(self, paths: Iterable[str], *args: str, env: dict[str, str] | None = None) -> None:
+        """For any number of paths, none of which is read as a pattern."""
+        from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        self("--literal-pathspecs", *args, *from_stdin, stdin=os.fsencode("\0".join(paths)), env=env)
 
     def attempt(
         self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None, timeout: float | None = None
@@ -70,7 +77,7 @@ class Git:
         for _ in range(4):
             result = self._run(args, stdin, env or {}, timeout)
             lock = re.search(r"Unable to create '(.+\.lock)': File exists", result.err)
-            if not lock or not self._outwait(self.top / lock[1]) or result.ok or args[0] == "rebase":
+            if not lock or not self._outwait(self.top / lock[1]) or result.ok:
                 break
         return result
 
@@ -83,7 +90,7 @@ class Git:
 
         blanked = {name: "" for name in environment.withheld if name in os.environ}
         handle = Wrapper("/").execute(
-            ["git", "-C", str(self.top), *_CONFIG, *args],
+            ["git", "-C", str(self.top), *self._config, *args],
             as_process=True,
             istream=subprocess.PIPE,
             # Without a ceiling, a command meant for a broken worktree would act on the checkout around it.
@@ -135,6 +142,10 @@ class Git:
 
     def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or self.attempt("merge-base", "--is-ancestor", commit, tip).ok
+
+
+def _subcommand(args: Sequence[str]) -> str:
+    return next(word for word in args if not word.startswith("-") and "=" not in word) if args[1:] else args[0]
 
 
 def git_is_running_in(top: Path) -> bool:

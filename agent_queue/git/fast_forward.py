@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError
-from agent_queue.git.candidate import Resolver
 from agent_queue.git.command import git_is_running_in
+from agent_queue.git.three_way import MergeText
 from agent_queue.git.worktree import Worktree
 from agent_queue.system import files
 
@@ -22,7 +22,7 @@ class Journal(Struct):
     staged: dict[str, tuple[str, str]]  # the edited task lists, with the mode and blob that the index had
 
 
-def advance(tree: Worktree, new: str, lists: Collection[str], merge: Resolver) -> str | None:
+def advance(tree: Worktree, new: str, lists: Collection[str], merge: MergeText) -> str | None:
     """Fast-forward to `new`. Returns None, or why the checkout stays as it is."""
     recover(tree, merge)
     old = tree.git("rev-parse", "HEAD")
@@ -50,7 +50,7 @@ def advance(tree: Worktree, new: str, lists: Collection[str], merge: Resolver) -
     return None if result.ok else result.complaint
 
 
-def recover(tree: Worktree, merge: Resolver) -> None:
+def recover(tree: Worktree, merge: MergeText) -> None:
     """Settle a fast-forward that was killed half-way."""
     journal = files.read_record(_journal_path(tree), Journal)
     if journal is None:
@@ -79,7 +79,7 @@ def _undo_if_ours(tree: Worktree, journal: Journal, path: str) -> None:
         file.unlink(missing_ok=True)
 
 
-def _finish(tree: Worktree, journal: Journal, merge: Resolver) -> None:
+def _finish(tree: Worktree, journal: Journal, merge: MergeText) -> None:
     head = tree.git("rev-parse", "HEAD") if journal.staged else None
     for path, (mode, blob) in journal.staged.items():
         if head == journal.old:
@@ -100,7 +100,7 @@ def _finish(tree: Worktree, journal: Journal, merge: Resolver) -> None:
     _journal_path(tree).unlink()
 
 
-def _merged(tree: Worktree, journal: Journal, path: str, edited: str, merge: Resolver) -> str | None:
+def _merged(tree: Worktree, journal: Journal, path: str, edited: str, merge: MergeText) -> str | None:
     old, new = (
         tree.git.must("cat-file", "--filters", f"{at}:{path}").raw.decode() for at in (journal.old, journal.new)
     )

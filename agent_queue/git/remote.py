@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.values import tail_of
+from agent_queue.git import local_tools
 from agent_queue.git.command import Git, Result
 
 _LOST_RACE = re.compile(r"\[rejected\]|cannot lock ref|failed to update ref|incorrect old value")
@@ -50,8 +51,9 @@ class Remote:
     def _push(self, cwd: Path, options: Sequence[str], refspecs: Sequence[str]) -> bool:
         flags = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules", *options)
         url, folder = self._url()
-        anchor = ("-c", f"url.{folder}.insteadOf={url}") if folder else ()  # ../origin.git differs in a worktree
-        result = Git(cwd, folder).attempt(*anchor, "push", *flags, "--", self.name, *refspecs, timeout=self.timeout)
+        anchor = [f"url.{folder}.insteadOf={url}"] if folder else []  # ../origin.git differs in a worktree
+        git = Git(cwd, folder, config=[*anchor, *local_tools.config_for(cwd)])
+        result = git.attempt("push", *flags, "--", self.name, *refspecs, timeout=self.timeout)
         if result.ok or _LOST_RACE.search(result.out + result.err):
             return result.ok
         if _hook_refused(result) and ":refs/heads/" not in refspecs[0]:  # work that no check has seen yet
@@ -70,7 +72,8 @@ class Remote:
                 "remote_auth", message, f"set up a credential helper or ssh-agent until this works: {test}"
             )
         if "[remote rejected]" in result.out or _hook_refused(result):
-            message = f"The push to {remote} was refused, by a hook or a protected branch: {said}"
+            hook_said = tail_of(result.out) if _hook_refused(result) else ""
+            message = f"The push to {remote} was refused, by a hook or a protected branch: {said} {hook_said}".strip()
             return QueueError("push_rejected", message, "allow the push, or: agent-queue init --target OTHER_BRANCH")
         return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)
 

@@ -1,21 +1,20 @@
 """One worktree: filling it, seeing what changed in it, and getting that safely into commits."""
 
 import os
-import re
 import shutil
-from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import listing, tail_of
-from agent_queue.git import layout
+from agent_queue.git import layout, local_tools, objects
 from agent_queue.git.command import Git
 from agent_queue.system.locks import locked
 
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # by the kind of entry in `git status --porcelain=v2`
 
 
 class Worktree:
@@ -23,6 +22,13 @@ class Worktree:
         self.path = path
         self.git_dir = layout.git_dir_of(path)
         self.git = Git(path)
+
+    @cached_property
+    def git_with_hooks(self) -> Git:
+        return Git(self.path, config=local_tools.config_for(self.path))
+
+    def has_hook(self, name: str) -> bool:
+        return (self.path / self.git_with_hooks("rev-parse", "--git-path", f"hooks/{name}")).exists()
 
     def saving(self) -> AbstractContextManager[None]:
         """The lock under which its marker and its work are looked at together."""
@@ -76,8 +82,26 @@ class Worktree:
     def untracked(self) -> list[str]:
         return self.git.paths("ls-files", "--others", "--exclude-standard")
 
+    def _status(self, env: dict[str, str] | None = None) -> tuple[list[str], list[str]]:
+        """The changed files, and those that git only reads as changed, being older than their attributes."""
+        listed = self.git("status", "-z", "--porcelain=v2", "--no-renames", "--untracked-files=all", env=env)
+        names, committed_as = [], {}
+        for entry in listed.split("\0"):
+            if entry[:1] not in _FIELDS_BEFORE_PATH:
+                continue
+            fields = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])
+            name = fields[-1]
+            names.append(name)
+            is_edit = entry[0] == "1" and fields[3] == fields[5] and fields[3].startswith("100")
+            if is_edit and name.isprintable() and not name.startswith('"'):
+                committed_as[name] = fields[6]
+        stdin = os.fsencode("\n".join(committed_as))
+        on_disk = self.git.attempt("hash-object", "--no-filters", "--stdin-paths", stdin=stdin).out if stdin else ""
+        same = {name for name, blob in zip(committed_as, on_disk.split(), strict=False) if committed_as[name] == blob}
+        return [name for name in names if name not in same], list(same)
+
     def _changed(self) -> list[str]:
-        return [entry[3:] for entry in self.git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all")]
+        return self._status()[0]
 
     def uncommitted(self) -> list[str]:
         copied, set_up = self._furnishings()
@@ -86,12 +110,6 @@ class Worktree:
 
     def fingerprints(self) -> dict[str, tuple[int, int]]:
         return {name: (_modified(self.path / name), _checksum(self.path / name)) for name in self._changed()}
-
-    def discard(self, names: Collection[str]) -> None:
-        """Undo what set-up did to these files."""
-        for name in names:
-            (self.path / name).unlink(missing_ok=True)
-            self.git.attempt("checkout-index", "--force", "-u", "--", name)
 
     def last_edit(self, changed: list[str]) -> float:
         times = [0.0]
@@ -110,12 +128,12 @@ class Worktree:
         ]
 
     def stage_all(self, env: dict[str, str] | None = None) -> None:
-        inner_repositories = [f":(exclude,literal){name}" for name in self.untracked() if name.endswith("/")]
+        changed, unchanged = self._status(env)
+        inner_repositories = [f":(exclude,literal){name}" for name in changed if name.endswith("/")]
         self.git("add", "--all", "--", ".", *inner_repositories, env=env)
         copied, set_up = self._furnishings()
-        if set_up:
-            reset = ("--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
-            self.git(*reset, stdin=os.fsencode("\0".join(set_up)), env=env)
+        if set_up or unchanged:
+            self.git.on_paths([*set_up, *unchanged], "reset", "--quiet", env=env)
         if copied:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(copied)), env=env)
 
@@ -130,10 +148,10 @@ class Worktree:
             tree = self.git("write-tree", env=env)
         if tree == head_tree:
             return head, tree
-        commit = ("commit-tree", tree, "-p", head)
-        signing = ("-S",) if self.git.attempt("config", "--bool", "commit.gpgSign").out == "true" else ()
-        signed = self.git.attempt(*commit, *signing, stdin=message.encode())
-        return signed.out if signed.ok else self.git(*commit, stdin=message.encode()), tree
+        if objects.wants_signing(self.git):
+            with suppress(QueueError):  # saving the work matters more
+                return objects.write_commit(self.git, tree, [head], message, signed=True), tree
+        return objects.write_commit(self.git, tree, [head], message), tree
 
     def nested_work(self) -> list[str]:
         """Submodules and inner repositories with work that no commit of this repository can hold."""
@@ -144,39 +162,6 @@ class Worktree:
             probe = 'test -z "$(git status --porcelain)$(git rev-list -1 HEAD --not --remotes --tags)" || echo "$name"'
             found += self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()
         return found
-
-    def commit_all(self, message: str, base: str) -> str | None:
-        """Commit what is left, through the user's hooks. `base` is where the work began. None if nothing was left."""
-        if nested := self.nested_work():
-            message = f"{listing(nested)} is a repository of its own, with work that is not pushed."
-            raise QueueError("nested_work", message, "commit and push the work there, or remove its .git")
-        self.stage_all()
-        if marked := self._conflict_markers(base):
-            raise QueueError("conflict_markers", f"Conflict markers remain in {listing(marked)}.", "resolve them")
-        for tries_left in (1, 0):
-            if self.git.attempt("diff", "--cached", "--quiet").ok:
-                break
-            result = self.git.attempt("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=message.encode())
-            if result.ok:
-                return self.git("rev-parse", "HEAD")
-            # Formatting hooks mend the files and fail, expecting a second try.
-            if not tries_left or self.git.attempt("diff", "--quiet").ok:
-                message = f"git commit was refused: {tail_of(result.out + result.err)}"
-                raise QueueError("commit_refused", message, "mend that, then run the same command again")
-            self.stage_all()
-        return None
-
-    def _conflict_markers(self, base: str) -> list[str]:
-        pattern = "^(<{7}|>{7}) "
-        suspects = self.git.paths("diff", "--cached", "--name-only", "--diff-filter=d", f"-G{pattern}", base)
-
-        def count(revision: str) -> int:
-            return len(re.findall(pattern.encode(), self.git.attempt("cat-file", "blob", revision).raw, re.MULTILINE))
-
-        return [name for name in suspects if count(f":0:{name}") > count(f"{base}:{name}")]
-
-    def conflicted(self) -> list[str]:
-        return self.git.paths("diff", "--name-only", "--diff-filter=U")
 
 
 def _modified(path: Path) -> int:

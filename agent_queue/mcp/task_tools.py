@@ -73,13 +73,19 @@ def add(connection: Connection) -> None:
 
     @connection.tool(PUBLISHES)
     async def finish_task(
-        context: Context[Any, Any], task_id: int, result: str | None = None, token: str | None = None
+        context: Context[Any, Any],
+        task_id: int,
+        result: str | None = None,
+        token: str | None = None,
+        message: str | None = None,
     ) -> str:
         """Commit the task's worktree, check it, merge it and tick its box. On status queued, call it again."""
 
         def work(call: Call) -> Json:
             caller = connection.caller(task_id, token)
-            return finishing.done(connection.project(), task_id, caller, result, PATIENCE_SECONDS, call.cancelled)
+            return finishing.done(
+                connection.project(), task_id, caller, result, PATIENCE_SECONDS, call.cancelled, message
+            )
 
         return await connection.do(work, context)
 

@@ -6,11 +6,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from agent_queue.core import attempts, lifecycle, relays
+from agent_queue.core import attempts, commit_messages, lifecycle, relays
 from agent_queue.core.attempts import LOGGED_OUT, Outcome
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.model import Landing, Task
 from agent_queue.core.values import format_duration, one_line, tail_of
+from agent_queue.git import objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief
 from agent_queue.runner.agent import Agent
@@ -34,6 +35,7 @@ class Attempt:
         self.began = time.monotonic()
         self.agent: Agent | None = None
         self.must_stop = False
+        self._message = task.message
         self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
 
     @property
@@ -45,6 +47,7 @@ class Attempt:
             outcome = self._land_again() or self._work()
         except (QueueError, OSError) as error:
             outcome = _outcome_of(explained(error))
+        outcome = outcome._replace(message=self._message)
         if self.agent:
             outcome = outcome._replace(tokens=self.agent.transcript.tokens, cost=self.agent.cost)
         self.slot.save()
@@ -113,12 +116,14 @@ class Attempt:
             return Outcome("failed", "git_misused", reason, reason)
         if why := relays.shortfall(self.project.store.read(), self.task, result):
             return Outcome("failed", relays.LOW_QUALITY, why, f"{result}\n({why})")
+        own_messages: list[str] = []
         if tree.git("rev-parse", "HEAD") != base:  # it committed, and may have pulled
-            base = (
-                tree.git.attempt("merge-base", "HEAD", workspaces.starting_point(self.project, self.task)).out or base
-            )
+            tip = workspaces.starting_point(self.project, self.task)
+            base = tree.git.attempt("merge-base", "HEAD", tip).out or base
+            own_messages = [commit.message for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")]
             tree.git("reset", "--quiet", "--soft", base)
-        if head := finishing.commit_work(self.project, tree, self.task, base):
+        self._message = commit_messages.proposal(result, own_messages) or self._message
+        if head := self._commit(tree, base):
             if not workspaces.hand_in(self.slot.path, head):
                 return Outcome("stopped", reason="its branch has moved")
             touched = tuple(tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED])
@@ -130,6 +135,15 @@ class Attempt:
             workspaces.hand_in(self.slot.path, None)
             return Outcome("no_change", result=result)
         return Outcome("failed", "no_change", "the agent changed nothing", result)
+
+    def _commit(self, tree: Worktree, base: str) -> str | None:
+        try:
+            return finishing.commit_work(self.project, tree, self.task, base, self._message)
+        except QueueError as error:
+            if error.code != commit_messages.MESSAGE_REFUSED or self._message is None:
+                raise
+            self._message = None
+            raise QueueError("commit_refused", error.message) from error  # its own message, so its own fault
 
     def _landing(self, branch: str, head: str, result: str | None) -> Outcome:
         project = self.project

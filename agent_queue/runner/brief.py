@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from agent_queue.core import graph, relays
+from agent_queue.core import commit_messages, graph, relays
 from agent_queue.core.model import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import clipped, listing, one_line, printable
@@ -13,6 +13,7 @@ from agent_queue.service.project import Project
 
 MAX_DESCRIPTION = 20_000
 MAX_PROSE = 3000
+RECENT_SUBJECTS = 5
 
 
 def write(
@@ -27,6 +28,7 @@ def write(
         else "\n".join(_context(project, queue, task)),
         "Results of earlier tasks": "" if in_relay else graph.earlier_results(queue, task),
         "Last attempt": _last_attempt(task, resumed, marked),
+        "Recent commit subjects": _recent_subjects(project),
         "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task)),
     }
     parts = [f"# Task {task.id}: {clipped(task.title, 2000)}", clipped(task.description, MAX_DESCRIPTION)]
@@ -68,6 +70,15 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
+def _recent_subjects(project: Project) -> str:
+    """People's own, since ours may be plain titles."""
+    tip = project.repository.last_known_tip(project.route)
+    not_ours = ("--invert-grep", f"--grep=^{commit_messages.TRAILER}:")
+    listing_flags = ("--no-merges", "--no-commit-header", "--format=%s", f"-{RECENT_SUBJECTS}")
+    subjects = project.repository.git("rev-list", *listing_flags, *not_ours, tip, "--").splitlines() if tip else []
+    return "\n".join(f"- {one_line(subject, 100)}" for subject in subjects)
+
+
 def _rules(project: Project, task: Task) -> list[str]:
     check, lane = commands.check_for_agents(project), project.settings.check_lane
     rules = [
@@ -76,6 +87,7 @@ def _rules(project: Project, task: Task) -> list[str]:
         check and f"Your work lands only if this passes, so run it if you can: {check}",
         lane and f"Put `tq -q {shlex.quote(lane)}` before any other build or test, so that they take turns.",
         "End with a few lines on what you did, for the tasks that follow.",
+        "Among them put a line `COMMIT: subject`, in the style of the project's recent commit subjects.",
         "It is fine to change no file."
         if task.needs_no_change
         else "If nothing needs to change, make your last line `NO CHANGE: why`.",

@@ -45,10 +45,8 @@ class Slot:
         marker = workspaces.furnished(project, tree, marker, **self.variables)
         marked: tuple[str, ...] = ()
         if saved:
-            edited = tree.git.paths("diff", "--name-only", "--no-renames", f"{base}...{saved}") if marker.set_up else ()
-            tree.discard(marker.set_up.keys() & edited)
-            lists, resolve = stacking.task_lists(project.store.read()), stacking.list_merger(project, False)
-            marked = candidate.apply_uncommitted(tree, saved, lists, resolve)
+            resolver = stacking.list_resolver(project, project.store.read(), keep_their_ticks=False)
+            marked = candidate.apply_uncommitted(tree, saved, resolver)
         layout.write_marker(self.path, marker)
         return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked)
 

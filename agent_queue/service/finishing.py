@@ -2,27 +2,33 @@
 
 from collections.abc import Callable
 
-from agent_queue.core import landings, lifecycle
+from agent_queue.core import commit_messages, landings, lifecycle
 from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import ACTIVE, Landing, Task
-from agent_queue.core.values import listing, one_line
+from agent_queue.core.values import listing
 from agent_queue.core.views import Json
-from agent_queue.git import layout
+from agent_queue.git import committing, layout, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import merging, sharing, stacking, tasks, tidying, workspaces
 from agent_queue.service.project import Project
 
-TRAILER = "Agent-Queue-Task"
 
-
-def commit_message(task: Task) -> str:
-    return f"{one_line(task.title, 500)}\n\n{TRAILER}: {task.id}\n"
-
-
-def commit_work(project: Project, tree: Worktree, task: Task, base: str) -> str | None:
+def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
     stacking.drop_ticks(tree, base, stacking.task_lists(project.store.read()))
-    return tree.commit_all(commit_message(task), base)
+    message = commit_messages.for_task(task, proposed, project.settings.commit_message)
+    return committing.commit_all(tree, message, base)
+
+
+def _commit_for_worker(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> None:
+    """With nothing left to commit, a proposed message rewords the worker's last commit."""
+    if commit_work(project, tree, task, base, proposed or task.message) or not proposed:
+        return
+    last = objects.read_commit(tree.git, "HEAD")
+    if last.id != base and not last.message.startswith(proposed.strip()):
+        committing.reword(
+            tree, commit_messages.for_task(task, commit_messages.keep_trailers(proposed, last.message), None)
+        )
 
 
 def done(
@@ -32,6 +38,7 @@ def done(
     result: str | None,
     wait: float,
     cancelled: Callable[[], bool] = bool,
+    message: str | None = None,
 ) -> Json:
     if task_id is None:
         raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
@@ -58,7 +65,7 @@ def done(
         project.repository.require_identity()
         tip = project.repository.last_known_tip(route) or project.repository.tip(route)
         base = tree.git.attempt("merge-base", tip, "HEAD").out or tip
-        commit_work(project, tree, task, base)
+        _commit_for_worker(project, tree, task, base, (message or "").strip() or commit_messages.proposal(result))
         head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
         if content != base_content or head in landings.pushed_as(queue):
             wanted = Landing(branch, head, route, task=task_id, result=result, delete_branch=True)

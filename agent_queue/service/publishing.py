@@ -46,8 +46,8 @@ def _move_local_branch(project: Project, branch: str, old: str, new: str) -> str
     repository = project.repository
     with locked(project.folder / "checkout.lock"):
         if path := repository.checkout_of(branch):
-            lists = stacking.task_lists(project.store.read())
-            why = fast_forward.advance(Worktree(path), new, lists, stacking.list_merger(project))
+            lists, merge = stacking.list_resolver(project, project.store.read())
+            why = fast_forward.advance(Worktree(path), new, lists, merge)
             return why and f"in {path}: {why}"
         if repository.git.contains(old, new):
             return None

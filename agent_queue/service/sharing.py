@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from agent_queue.core import work_refs
+from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
@@ -113,7 +114,7 @@ def _work_so_far(project: Project, task: Task) -> str | None:
         with tree.saving():
             marker = layout.read_marker(path)
             if marker and marker.task == task.id and marker.branch and marker.ready and not tree.unfinished_operation():
-                return tree.snapshot(f"Unfinished work on task {task.id}")[0]
+                return tree.snapshot(f"{UNFINISHED} {task.id}")[0]
     return project.repository.git.branch_head(task.branch) if task.branch else None
 
 

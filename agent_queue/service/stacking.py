@@ -6,9 +6,12 @@ from msgspec.structs import replace
 
 from agent_queue.core import landings
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Landing
+from agent_queue.core.model import Landing, Task
 from agent_queue.core.queue import Queue
-from agent_queue.git import candidate
+from agent_queue.git import objects
+from agent_queue.git.candidate import Builder
+from agent_queue.git.objects import Entry
+from agent_queue.git.three_way import Resolver
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import ticks
 from agent_queue.service.project import Project
@@ -22,7 +25,7 @@ def task_lists(queue: Queue) -> list[str]:
     return sorted(name for name in names if not name.startswith("/"))
 
 
-def list_merger(project: Project, keep_their_ticks: bool = True) -> candidate.Resolver:
+def list_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True) -> Resolver:
     def merge(path: str, base: str, ours: str, theirs: str) -> str | None:
         try:
             theirs = theirs if keep_their_ticks else marks.without_ticks(base, theirs)
@@ -30,36 +33,48 @@ def list_merger(project: Project, keep_their_ticks: bool = True) -> candidate.Re
         except (QueueError, UnicodeError):
             return None
 
-    return merge
+    return Resolver(task_lists(queue), merge)
 
 
 def build(
-    project: Project, queue: Queue, tree: Worktree, tip: str, landing: Landing, below: Sequence[Landing]
+    project: Project, queue: Queue, builder: Builder, tip: str, landing: Landing, below: Sequence[Landing]
 ) -> Landing:
     """The landing with the commit that it becomes on `tip`. Raises Conflict."""
-    git = tree.git
+    git = builder.git
     own_commits = git("rev-list", "--topo-order", f"{tip}..{landing.head}").split()
     if not own_commits:
         return replace(landing, base=tip, commit=tip, ticked=())
     pushed = landings.pushed_as(queue) | {each.head: each for each in below}
     landed_before = (each for each in own_commits if each in pushed and git.contains(tip, str(pushed[each].commit)))
     since = next(landed_before, tip)
-    lists = task_lists(queue)
-    merge = list_merger(project, keep_their_ticks=landing.task is None)
-    commit = candidate.replay(tree, tip, landing.head, since, landing.branch, landing.rebase, lists, merge)
+    resolver = list_resolver(project, queue, keep_their_ticks=landing.task is None)
+    commit = builder.replay(tip, landing.head, since, landing.branch, landing.rebase, resolver)
     ticked: list[int] = []
-    if landing.task and commit != tip and lists:
-        tracked = git.paths("ls-files", "--stage", "--", *(f":(literal){name}" for name in lists))
-        regular = [entry.split("\t", 1)[1] for entry in tracked if entry.startswith("100")]
-        before = {name: (tree.path / name).read_bytes() for name in regular}
-        drop_ticks(tree, tip, regular)
+    if landing.task and commit != tip:
         done = landings.completed_by(queue, landing.task, [each.task for each in below if each.task])
-        for name, tasks in ticks.by_file(done).items():
-            if name in before:
-                ticked += ticks.tick_file(queue, tree.path / name, name, tasks)
-        if changed := [name for name in before if (tree.path / name).read_bytes() != before[name]]:
-            commit = candidate.amend(tree, changed)
+        commit, ticked = _with_ticks(queue, builder, tip, commit, done)
     return replace(landing, base=tip, commit=commit, ticked=tuple(ticked))
+
+
+def _with_ticks(queue: Queue, builder: Builder, tip: str, commit: str, done: Sequence[Task]) -> tuple[str, list[int]]:
+    """The commit with our ticks and none of the agent's, and the tasks whose boxes were found."""
+    git, lists, by_file = builder.git, task_lists(queue), ticks.by_file(done)
+    on_target = objects.entries(git, tip, lists)
+    changes, ticked = {}, []
+    for name, entry in objects.entries(git, commit, lists).items():
+        was_edited = name in on_target and on_target[name] != entry
+        if not entry.is_file or not (was_edited or name in by_file):
+            continue
+        text = objects.read_text(git, name, entry.blob)
+        content = text.content
+        if was_edited:
+            content = marks.without_ticks(objects.read_text(git, name, on_target[name].blob).content, content)
+        if name in by_file:
+            content, found = ticks.tick_text(queue, content, name, by_file[name])
+            ticked += found
+        if content != text.content:
+            changes[name] = Entry(entry.mode, objects.write_text(git, name, text._replace(content=content)))
+    return builder.amend(commit, changes) if changes else commit, ticked
 
 
 def drop_ticks(tree: Worktree, base: str, lists: Sequence[str]) -> None:

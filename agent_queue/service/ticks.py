@@ -26,15 +26,23 @@ def by_file(tasks: Sequence[Task]) -> dict[str, list[Task]]:
     return grouped
 
 
-def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> list[int]:
-    """Tick these tasks of one file, and return those whose boxes were found."""
+def tick_text(queue: Queue, text: str, name: str, tasks: Sequence[Task]) -> tuple[str, list[int]]:
+    """The list with these tasks ticked, and those of them whose boxes were found."""
     options = queue.ledger.task_files.get(name, TaskFile())
+    try:
+        ticked, found = marks.tick(text, name, options, [source_of(task).anchor for task in tasks])
+    except (QueueError, UnicodeError):
+        return text, []
+    return ticked, [task.id for task, is_found in zip(tasks, found, strict=True) if is_found]
+
+
+def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> list[int]:
     try:
         while True:
             text = files.read_text(path, outline.MAX_BYTES)
-            ticked, found = marks.tick(text, name, options, [source_of(task).anchor for task in tasks])
+            ticked, found = tick_text(queue, text, name, tasks)
             if ticked == text or files.edit_text(path, text, ticked):
-                return [task.id for task, is_found in zip(tasks, found, strict=True) if is_found]
+                return found
     except (QueueError, PermissionError):
         return []
 

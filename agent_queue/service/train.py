@@ -15,7 +15,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Landing, LandingStatus
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import listing
-from agent_queue.git.candidate import Conflict
+from agent_queue.git.candidate import Builder, Conflict
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import commands, logs, publishing, sharing, stacking, ticks, tidying
@@ -86,21 +86,17 @@ class Train:
                 fresh.append(landing)
         self._set_status("publishing", "checking")
         stack: list[Landing] = []
-        tidy = False
+        self.tree.reset(base)
+        builder = Builder(self.tree)
         for landing in fresh:
             tip = str(stack[-1].commit) if stack else base
-            if not tidy:
-                self.tree.reset(tip)
             try:
-                stack.append(stacking.build(self.project, queue, self.tree, tip, landing, stack))
-                tidy = True
+                stack.append(stacking.build(self.project, queue, builder, tip, landing, stack))
             except Conflict as conflict:
-                tidy = False
                 # It may conflict only with a branch that will be refused, so it is judged in a later round.
                 if not stack:
                     self._close(landing, "conflict", files=conflict.files[:100], base=base)
             except QueueError as error:
-                tidy = False
                 self._refuse(landing, error)
         return stack
 
@@ -172,6 +168,8 @@ class Train:
         if not self.project.store.update(lambda queue: landings.begin_publishing(queue, green)):
             return False
         with self._timing("push"):
+            if self.tree.has_hook("pre-push"):  # it judges the files around it
+                self.tree.reset(commit)
             landed = publishing.publish(self.project, self.route, base, commit, self.tree)
         if landed:
             self._record_landed(green, commit, checked=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agent_queue.core import graph, lifecycle, work_refs
+from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import FINISHED, Task
@@ -136,7 +137,7 @@ def save(project: Project, path: Path) -> None:
             return
         current = tree.git.current_branch()
         if marker.ready:
-            commit, content = tree.snapshot(f"Unfinished work on task {marker.task}")
+            commit, content = tree.snapshot(f"{UNFINISHED} {marker.task}")
             in_order = current == (marker.works_on or marker.branch) and not tree.unfinished_operation()
             if not (in_order and _move_branch(tree, marker, commit)) and content != marker.saved_tree:
                 rescue = f"{REFS}/rescue/task-{marker.task}-{commit[:10]}"

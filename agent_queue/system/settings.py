@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from agent_queue.core.errors import QueueError
+from agent_queue.core.commit_messages import PLACEHOLDERS
+from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.values import parse_duration, split_list
 from agent_queue.system import files
 
@@ -117,6 +118,12 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
     plain = node.value if isinstance(node.value, str) else [getattr(each, "value", {}) for each in node.value]
     if name in _DURATIONS:
         return msgspec.convert(parse_duration(str(plain)[:30]), Annotated[float, Meta(gt=0)])
+    if name == "commit_message":
+        unknown = [each for each in re.findall(r"\{(\w*)\}", str(plain)) if each not in PLACEHOLDERS]
+        if unknown:
+            raise usage(f"{{{unknown[0]}}} is none of {{title}}, {{id}} and {{tags}}")
+        if not isinstance(plain, str):
+            raise usage("put it in quotes")
     if name in ("shared_files", "keep") and isinstance(plain, str):
         return split_list(plain)
     return msgspec.convert(plain, kind, strict=False)

@@ -42,6 +42,9 @@ def done(
     session: Session,
     task_id: OptionalId = None,
     result: Result = None,
+    message: Annotated[
+        str | None, Option(metavar="TEXT", help="The commit's message. The default is the title.")
+    ] = None,
     wait: MergeWait = "5m",
     token: Token = None,
     agent: Agent = None,
@@ -54,7 +57,7 @@ def done(
 
     project = session.project()
     task_id, caller = claims.caller_here(project, task_id, Caller(token, agent))
-    outcome = finishing.done(project, task_id, caller, result, parse_duration(wait))
+    outcome = finishing.done(project, task_id, caller, result, parse_duration(wait), message=message)
     session.answer(outcome)
     return exit_code(outcome["status"])
 
