@@ -1,6 +1,6 @@
 """The commands that install and test a folder, from its tracked files."""
 
-import posixpath
+import re
 
 from agent_queue.core.toolchains import cargo, go, jvm, make, node, python
 from agent_queue.core.toolchains.commands import combined, moved
@@ -9,6 +9,10 @@ from agent_queue.core.toolchains.recipe import Recipe, Tree
 
 _SCRIPTS = ("scripts/test", "script/test")
 _DEEPEST_PROJECT = 3
+_SIGN_OF_PROJECT = re.compile(
+    r"(tests?|scripts?|requirements.*|.*\.(toml|ini|cfg)|setup\.py|package\.json|pnpm-workspace\.yaml"
+    r"|go\.(mod|work)|.*gradle(w|\.kts)?|pom\.xml|mix\.exs|(GNUm|[Mm])akefile)"
+)
 
 
 def detect(tree: Tree, folder: str = "") -> Recipe:
@@ -56,13 +60,8 @@ def _mix(folder: Folder) -> Recipe:
 
 def _recipes_below(here: Folder) -> list[Recipe]:
     """Those of the projects in a folder that is none itself."""
-    routes = {
-        "/".join(parts[:depth])
-        for parts in (name.split("/") for name in {posixpath.dirname(path) for path in here.files} if name)
-        for depth in range(1, _DEEPEST_PROJECT + 1)
-    }
     projects: dict[Folder, Recipe] = {}
-    for route in sorted(routes):
+    for route in _likely_projects(here):
         folder = here.at(route)
         if is_aside(route) or route.split("/")[0] in ("test", "tests"):
             continue
@@ -71,6 +70,17 @@ def _recipes_below(here: Folder) -> list[Recipe]:
         if recipe.check and not any(_covers(parent, projects[parent], recipe) for parent in outer):
             projects[folder] = recipe
     return [moved(recipe, folder, here) for folder, recipe in projects.items()]
+
+
+def _likely_projects(here: Folder) -> list[str]:
+    """Asking every toolchain about every folder would take seconds in a large repository."""
+    routes = set()
+    for path in here.files:
+        parts = path.split("/")
+        for depth, name in enumerate(parts[1 : _DEEPEST_PROJECT + 1], start=1):
+            if _SIGN_OF_PROJECT.fullmatch(name):
+                routes.add("/".join(parts[:depth]))
+    return sorted(routes)
 
 
 def _covers(folder: Folder, outer: Recipe, inner: Recipe) -> bool:

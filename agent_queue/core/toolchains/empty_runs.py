@@ -5,7 +5,7 @@ import re
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # A summary is short. Longer lines are passed over, which also bounds what a pattern can cost.
 _LONGEST_LINE = 400
-_MAY_BE_SUMMARY = re.compile(r"test|pass|skip|deselected|ok\s|OK", re.IGNORECASE)
+_MAY_BE_SUMMARY = re.compile(r"test|pass|skip|deselected|coverage|ok\s|OK", re.IGNORECASE)
 
 # Patterns do not start at the line's start, as turbo and pnpm put the package's name there.
 _RAN_SOME = re.compile(

@@ -30,7 +30,17 @@ _SEPARATORS = frozenset("();<>|&\n")
 _PYTHON_TOOLS = ("pip", "uv", "poetry", "pdm", "pipenv")
 _PYTHON_INSTALLS = tuple(f"{tool} {verb}" for tool in _PYTHON_TOOLS for verb in ("install", "sync"))
 _OTHER_STEPS = ("npm ci", "npm install", "npm i", "pnpm install", "pnpm i", "yarn install", "bun install", "bun i")
-_PLAIN = (*_PYTHON_INSTALLS, *_OTHER_STEPS, "bun ci", "venv", "uv venv", "virtualenv", "cd", "corepack enable")
+_PLAIN = (
+    *_PYTHON_INSTALLS,
+    *_OTHER_STEPS,
+    "bun ci",
+    "yarn check",
+    "venv",
+    "uv venv",
+    "virtualenv",
+    "cd",
+    "corepack enable",
+)
 _TAKES_PATH = ("-e", "--editable", "-r", "--requirement", "-c", "--constraint", "-f", "--find-links", "-p", "--python")
 
 

@@ -70,6 +70,8 @@ def recipe(folder: Folder) -> Recipe:
     root = workspace_root(folder)
     manager = _manager(root)
     install = manager.locked if root.has(*manager.lockfiles) else manager.unlocked
+    if manager is _YARN and root.has("yarn.lock") and members(root):
+        install += " && yarn check --integrity"  # --frozen-lockfile looks at the root's manifest alone
     rebuild = _install_scripts(folder, root, manager)
     return Recipe(
         check=_check(folder, root, manager),

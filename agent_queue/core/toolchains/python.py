@@ -12,8 +12,11 @@ from agent_queue.core.toolchains.recipe import Recipe
 
 _PIP = ".venv/bin/python -m pip install -q --disable-pip-version-check"
 _UV_PIP = "uv pip install -q --python .venv"
-# Poetry would install into an active conda environment, or into any Python if it is told to make none.
-_POETRY = "env -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true poetry"
+# Poetry prefers an active conda environment to a new `.venv`, and also one that it once made in its cache.
+_POETRY = (
+    "env -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true "
+    "POETRY_VIRTUALENVS_PATH=.venv poetry"
+)
 
 
 class _Install(NamedTuple):
