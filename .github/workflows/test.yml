@@ -23,15 +23,17 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Linux'
-        name: Install PostgreSQL, and allow the namespaces that keep agent CLIs offline
+        name: Install PostgreSQL and test tools, and allow the namespaces that keep agent CLIs offline
         run: |
           sudo apt-get update -q
-          sudo apt-get install -qy postgresql
+          sudo apt-get install -qy git-crypt junit4 postgresql \
+            libmaven-compiler-plugin-java libmaven-resources-plugin-java libsurefire-java
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           scripts/install-test-agents
       - if: runner.os == 'macOS'
-        name: Install PostgreSQL
+        name: Install PostgreSQL and git-crypt
         run: |
-          brew install postgresql@17
+          brew install git-crypt postgresql@17
           echo "$(brew --prefix postgresql@17)/bin" >> "$GITHUB_PATH"
+      - run: scripts/install-test-toolchains
       - run: scripts/test
