@@ -85,7 +85,8 @@ def _poetry_tools(folder, programs):
     _link(programs, "poetry", source=PRIVATE / "python/bin")
     with (folder / "pyproject.toml").open("a") as manifest:
         for wheel in sorted(WHEELS.glob("*.whl")):
-            manifest.write(f'{wheel.name.split("-")[0]} = {{ path = "{wheel}" }}\n')
+            Place(folder).write({f"vendor/{wheel.name}": wheel.read_bytes()})
+            manifest.write(f'{wheel.name.split("-")[0]} = {{ path = "vendor/{wheel.name}" }}\n')
     return _pip_tools(folder, programs) | {"POETRY_KEYRING_ENABLED": "false"}
 
 
@@ -294,6 +295,7 @@ _POM = """<project>
   <properties>
     <maven.compiler.source>8</maven.compiler.source>
     <maven.compiler.target>8</maven.compiler.target>
+    <forkCount>0</forkCount> <!-- a forked JVM takes ten seconds to end -->
   </properties>
   <dependencies>
     <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
@@ -318,7 +320,7 @@ _JAVA_TEST = """public class CalcTest {
 def _java_tools(programs, program):
     if not (DEBIAN_JARS / "junit4.jar").exists():
         pytest.skip("Debian's junit4 is not installed")
-    _link(programs, program, "java", "expr", "ps", "which", "xargs")
+    _link(programs, program, "java", "expr", "which", "xargs")
     # Java takes the home folder from the user's account, not from HOME.
     options = f"-Duser.home={os.environ['HOME']} -XX:TieredStopAtLevel=1"
     return {"JAVA_HOME": str(Path(required("javac")).resolve().parents[1]), "JAVA_TOOL_OPTIONS": options}
