@@ -77,7 +77,7 @@ def opening(summary: Json, jobs: int) -> str:
 
 
 def preview_text(preview: Json) -> str:
-    lines = [f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "check", "agent", "command")]
+    lines = [f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "setup", "check", "agent", "command")]
     lines += ["order:", *(f"  {each['id']} {one_line(each['title'], 100)}" for each in preview["order"])]
     return "\n".join([*lines, "", "The first brief:", "", preview["brief"] or "(nothing to do)"])
 
@@ -93,6 +93,7 @@ def report_text(report: Json) -> str:
                 [f"    {abridged(each['why'] or '', MAX_REASON)}", f"    next: {each['hint']}"] if "why" in each else []
             )
         lines += [f"  and {len(entries) - SHOWN} more"] if len(entries) > SHOWN and key != "failed" else []
+    lines += report["notes"]
     lines += [f"Stopped: {report['stopped']}"] if report["stopped"] else []
     lines += [f"next: {report['hint']}"] if "hint" in report else []
     spent = f", {report['tokens']:,} tokens, ${report['cost']:.2f}" if report["tokens"] or report["cost"] else ""

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from agent_queue.core import breakers, claiming, landings, lifecycle, ranking, relays
+from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Landing, Setback, Task
@@ -19,7 +20,16 @@ MAX_REASON = 400
 # Seconds to wait after each fault in a row that is not the task's. When they run out, this run leaves the task alone.
 _PAUSES = {"remote_unreachable": (2, 10, 30, 60, 120, 300), "target_busy": (5, 30, 120), "setup_failed": (1, 5)}
 _USUAL_PAUSES = (1,)
-_NEVER_RETRIED = ("merge_cancelled", "target_red", "push_rejected", "remote_auth", "no_target", "no_agent")
+_NEVER_RETRIED = (
+    "merge_cancelled",
+    "target_red",
+    "push_rejected",
+    "remote_auth",
+    "no_target",
+    "no_agent",
+    "no_check",
+    CANNOT_FAIL,
+)
 # These would meet every other task too.
 _STOPS_THE_RUN = ("remote_unreachable", "setup_failed", "push_rejected", "remote_auth", "no_target", "no_agent")
 

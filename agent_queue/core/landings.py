@@ -154,7 +154,7 @@ def _hand_back(queue: Queue, task: Task, landing: Landing, max_attempts: int) ->
         lifecycle.charge(queue, task.id, setback, reason, max_attempts)
     else:
         kind = "target_red" if landing.target_red else landing.error or "merge_cancelled"
-        if task.claim and task.claim.runner and kind != "candidate_setup_failed":
+        if task.claim and task.claim.runner:
             setback = replace(setback, finished_head=landing.head)
             queue.change(task.id, result=landing.result)
         clone = landing.clone if landing.error else ""
@@ -210,6 +210,12 @@ def recall_verdict(queue: Queue, commit: str, check: str, clone: str) -> bool | 
         if (verdict.commit, verdict.check, verdict.clone) == (commit, check, clone):
             return verdict.passed if verdict.passed or queue.now - verdict.at < RED_VERDICT_SECONDS else None
     return None
+
+
+def last_green(queue: Queue, check: str, clone: str) -> str | None:
+    """The commit of the target that was judged last, if it passed."""
+    last = next((each for each in queue.ledger.verdicts if (each.check, each.clone) == (check, clone)), None)
+    return last.commit if last and last.passed else None
 
 
 def red_target(queue: Queue) -> Landing | None:

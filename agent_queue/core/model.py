@@ -144,6 +144,7 @@ class Route(Record, frozen=True):
     target: str
     remote: str | None = None
     check: str | None = None
+    guessed: bool = False  # a check that nobody chose must show that it can fail
 
 
 class Landing(Record, frozen=True):

@@ -44,6 +44,10 @@ class Remote:
         """A plain push, from a worktree that has the commit for hooks to see. False if the ref has moved."""
         return self._push(cwd, (), [f"{commit}:{ref}"])
 
+    def create(self, commit: str, ref: str) -> None:
+        """At a commit that the remote has already, so hooks have nothing to judge. Someone else may be first."""
+        self._push(self.git.top, ("--no-verify", f"--force-with-lease={ref}:"), [f"{commit}:{ref}"])
+
     def delete(self, refs: Sequence[str]) -> None:
         for start in range(0, len(refs), _REFS_AT_ONCE):  # no content leaves, so hooks have nothing to judge
             self._push(self.git.top, ("--no-verify",), [f":{ref}" for ref in refs[start : start + _REFS_AT_ONCE]])
@@ -65,7 +69,11 @@ class Remote:
         remote, said, test = self.name, result.complaint, f"git ls-remote {self.name}"
         if "couldn't find remote ref" in said:
             branch = said.rpartition("refs/heads/")[2].split()[0]
-            return QueueError("no_target", f"{remote} has no branch {branch}.", f"git push -u {remote} {branch}")
+            return QueueError(
+                "no_target",
+                f"{remote} has no branch {branch}.",
+                f"git push -u {remote} {branch}, or: agent-queue init --target {branch}",
+            )
         if re.search(r"could not read (Username|Password)|Authentication failed|Permission denied \(|Host key", said):
             message = f"{remote} asks for a password or key, and nobody is here to give one: {said}"
             return QueueError(

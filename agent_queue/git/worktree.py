@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -46,28 +47,11 @@ class Worktree:
         self.git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
         self.git("clean", "--quiet", "-ffd")
 
-    def copy_included(self, main: Path) -> list[str]:
-        """Copy the files that `.worktreeinclude` names and git ignores."""
-        if not (main / ".worktreeinclude").exists():
-            return []
-        source = Git(main)
-        named = source.paths("ls-files", "-oi", "--exclude-from=.worktreeinclude")
-        ignored = source.attempt("check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(named))).out
-        copied = [name for name in ignored.split("\0") if name and not name.endswith("/")]
-        for name in copied:
-            original, copy = main / name, self.path / name
-            if os.path.lexists(copy):
-                if copy.lstat().st_mtime_ns == original.lstat().st_mtime_ns:
-                    continue
-                copy.unlink()
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(original, copy, follow_symlinks=False)
-        return copied
-
-    def lacked_env_files(self, main: Path) -> list[str]:
-        """The usual reason why a check that passes in the main checkout fails here."""
-        found = (path.name for path in sorted(main.glob(".env*")) if path.is_file())
-        return [name for name in found if not (self.path / name).exists()]
+    def remove_ignored(self, kept: Sequence[str]) -> None:
+        """But for what these gitignore lines match."""
+        self.git("clean", "--quiet", "-ffdx", *(f"--exclude={line}" for line in kept))
+        if (self.path / ".gitmodules").exists():
+            self.git("submodule", "--quiet", "foreach", "--recursive", "git clean --quiet -ffdx")
 
     def update_submodules(self, timeout: float) -> None:
         if not (self.path / ".gitmodules").exists():
@@ -102,6 +86,11 @@ class Worktree:
 
     def _changed(self) -> list[str]:
         return self._status()[0]
+
+    def edited(self) -> list[str]:
+        """The tracked files among the changed ones."""
+        untracked = set(self.untracked())
+        return [name for name in self._changed() if name not in untracked]
 
     def uncommitted(self) -> list[str]:
         copied, set_up = self._furnishings()

@@ -27,12 +27,13 @@ def to_log(
     turn: Turn | None = None,
     cancelled: Callable[[], bool] = bool,
     log_bytes: int = processes.LOG_LIMIT,
+    record: Path | None = None,
 ) -> Ending:
     began = time.monotonic()
     with closing(processes.CappedLog(log, log_bytes)) as output:
         ending = processes.run_logged(
             *(["sh", "-c", command], cwd, {**env, **(turn.variables if turn else {})}, output.write, timeout),
-            record=turn.job_record if turn else None,
+            record=turn.job_record if turn else record,
             should_stop=cancelled,
             spare_daemons=True,
         )

@@ -1,18 +1,21 @@
 """Telling of a run: its events as they happen, the `notify` command, and the account at the end."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from tempfile import TemporaryFile
 
 import msgspec
 
 from agent_queue.core import attempts, graph, ranking, views
+from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
+from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Event, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json
 from agent_queue.runner.pool import Pool
-from agent_queue.service import commands
-from agent_queue.system import processes
+from agent_queue.service import targets
+from agent_queue.system import environment, processes
 
 NOTIFY_SECONDS = 30
 _WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red")
@@ -64,6 +67,7 @@ class Account:
             "failed": failed,
             "left": left,
             "stopped": pool.stopping,
+            "notes": self._notes(),
             "seconds": round(queue.now - pool.this_run.began, 1),
             "tokens": pool.tokens,
             "cost": round(pool.cost, 4),
@@ -72,13 +76,19 @@ class Account:
         self._notifier.shutdown()
         return report
 
+    def _notes(self) -> list[str]:
+        notes = [each.message for each in self.pool.prover.findings if each.code == CANNOT_FAIL]
+        with suppress(QueueError):
+            notes += filter(None, [targets.note_if_behind(self.project)])
+        return notes
+
     def _notify(self, message: Json) -> None:
         if not (command := self.project.settings.notify):
             return
         with TemporaryFile() as stdin:
             stdin.write(msgspec.json.encode({"project": self.project.name} | message) + b"\n")
             stdin.seek(0)
-            where = (self.project.root, commands.command_environment(self.project))
+            where = (self.project.root, environment.for_user_command(AGENT_QUEUE_ROOT=str(self.project.root)))
             if processes.run_logged(["sh", "-c", command], *where, len, NOTIFY_SECONDS, stdin=stdin).code:
                 self.project.notify("The notify command failed.")
 

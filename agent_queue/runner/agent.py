@@ -1,5 +1,6 @@
 """One run of an agent's CLI."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -10,13 +11,11 @@ from agent_queue.lanes import line
 from agent_queue.runner.presets import Grant, simple_commands
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.transcripts import Transcript
-from agent_queue.service import commands
 from agent_queue.service.project import Project
 from agent_queue.system import processes
 
 
-def grant_for(project: Project, edit: bool, scratch: Path) -> Grant:
-    check = commands.check_for_agents(project) if edit else None
+def grant_for(project: Project, edit: bool, check: str | None, scratch: Path) -> Grant:
     if check and project.settings.check_lane:
         return Grant(edit, [check], scratch, line.default_folder())
     return Grant(edit, simple_commands(check) if check else [], scratch)
@@ -37,19 +36,24 @@ class Agent:
         self,
         brief: str,
         cwd: Path,
-        variables: dict[str, str],
+        env: dict[str, str],
+        check: str | None = None,
         edit: bool = True,
         record: Path | None = None,
         should_stop: Callable[[], bool] = bool,
     ) -> processes.Ending:
         preset = self.profile.preset
         with closing(self._log), TemporaryDirectory(dir=self.project.subfolder("briefs")) as folder:
-            brief_file, grant = Path(folder, "brief.md"), grant_for(self.project, edit, Path(folder, "policy.toml"))
+            brief_file, grant = (
+                Path(folder, "brief.md"),
+                grant_for(self.project, edit, check, Path(folder, "policy.toml")),
+            )
             brief_file.write_bytes(brief.encode())
             grant.scratch.write_bytes(preset.scratch_text(grant).encode())
             placeholders = {"{prompt}": brief, "{prompt_file}": str(brief_file)}
             argv = [placeholders.get(word, word) for word in self.profile.argv(grant)]
-            env = commands.command_environment(self.project, PWD=str(cwd), **variables, **preset.environment(grant))
+            argv[0] = shutil.which(argv[0]) or argv[0]  # the one that we found, whatever the worktree puts on PATH
+            env = env | {"PWD": str(cwd)} | preset.environment(grant)
             with open(brief_file, "rb") as stdin:
                 try:
                     return processes.run_logged(

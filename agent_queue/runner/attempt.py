@@ -1,5 +1,6 @@
 """One attempt at a task. It is judged by its worktree, never by the exit code alone."""
 
+import posixpath
 import time
 from pathlib import Path
 from typing import Literal
@@ -9,16 +10,18 @@ from msgspec.structs import replace
 from agent_queue.core import attempts, commit_messages, lifecycle, relays
 from agent_queue.core.attempts import LOGGED_OUT, Outcome
 from agent_queue.core.errors import QueueError, explained
-from agent_queue.core.model import Landing, Task
+from agent_queue.core.model import Landing, Route, Task
 from agent_queue.core.values import format_duration, one_line, tail_of
 from agent_queue.git import objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief
 from agent_queue.runner.agent import Agent
+from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.slots import Slot, Start
 from agent_queue.service import finishing, logs, sharing, tasks, workspaces
 from agent_queue.service.activity import MAX_TOUCHED
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 from agent_queue.system.processes import Ending
 
@@ -26,10 +29,13 @@ _AGENTS_FAULT = ("conflict_markers", "commit_refused", "nested_work")
 
 
 class Attempt:
-    def __init__(self, project: Project, slot: Slot, task: Task, profile: Profile, job_record: Path) -> None:
+    def __init__(
+        self, project: Project, slot: Slot, task: Task, route: Route, profile: Profile, job_record: Path
+    ) -> None:
         self.project = project
         self.slot = slot
         self.task = task
+        self.route = route
         self.profile = profile
         self.job_record = job_record
         self.began = time.monotonic()
@@ -44,9 +50,11 @@ class Attempt:
 
     def run(self) -> Outcome:
         try:
+            routes.require_check(self.project, self.route)
             outcome = self._land_again() or self._work()
         except (QueueError, OSError) as error:
-            outcome = _outcome_of(explained(error))
+            stopped = Outcome("stopped", reason="the run was stopped")
+            outcome = stopped if self.must_stop and not self.agent else _outcome_of(explained(error))
         outcome = outcome._replace(message=self._message)
         if self.agent:
             outcome = outcome._replace(tokens=self.agent.transcript.tokens, cost=self.agent.cost)
@@ -64,21 +72,25 @@ class Attempt:
 
     def _work(self) -> Outcome:
         project, task = self.project, self.task
-        start = self.slot.prepare(task)
+        folder = routes.agent_folder(task, self.route)
+        start = self.slot.prepare(task, self.route, folder, lambda: self.must_stop)
         if self.must_stop:
             return Outcome("stopped", reason="the run was stopped")
-        text = brief.write(project, project.store.read(), task, self.profile, start.resumed, start.marked)
+        text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
         log = logs.new_path(project, f"attempt-{task.attempts + 1}-{time.strftime('%H%M%S')}", task.id)
-        variables = self.slot.variables | {
+        # A plain command may itself be a Python program, which needs the user's packages.
+        env = start.provisioner.environment(borrow_python=self.profile.preset is PLAIN) | {
             "AGENT_QUEUE_TASK_ID": str(task.id),
             "AGENT_QUEUE_TASK_TITLE": one_line(task.title, 2000),
             "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
         }
         agent = self.agent = Agent(project, self.profile, log)
-        self._found = start.tree.fingerprints() if start.resumed or project.settings.setup else {}
-        ending = agent.run(text, self.slot.path, variables, record=self.job_record, should_stop=lambda: self.must_stop)
+        self._found = start.tree.fingerprints()
+        check = routes.check_for_agents(project, self.route, folder)
+        cwd = self.slot.path / folder
+        ending = agent.run(text, cwd, env, check, record=self.job_record, should_stop=lambda: self.must_stop)
         if litter := self.profile.preset.litter:
-            start.tree.git("clean", "--quiet", "-fd", "--", litter)
+            start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
         return self._mishap(agent, ending) or self._judge(agent, start)
 
     def _mishap(self, agent: Agent, ending: Ending) -> Outcome | None:
@@ -147,7 +159,7 @@ class Attempt:
 
     def _landing(self, branch: str, head: str, result: str | None) -> Outcome:
         project = self.project
-        landing = Landing(branch, head, project.route, task=self.task.id, result=result, delete_branch=True)
+        landing = Landing(branch, head, self.route, task=self.task.id, result=result, delete_branch=True)
         landing = replace(landing, host=project.host, clone=project.clone)
         try:
             return Outcome("land", landing=replace(landing, ref=sharing.push(project, landing.task, head)))

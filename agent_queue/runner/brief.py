@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Sequence
 
 from agent_queue.core import commit_messages, graph, relays
-from agent_queue.core.model import Task
+from agent_queue.core.model import Route, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import clipped, listing, one_line, printable
 from agent_queue.runner.profiles import Profile
-from agent_queue.service import commands, task_files
+from agent_queue.service import task_files
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 
 MAX_DESCRIPTION = 20_000
@@ -17,7 +18,13 @@ RECENT_SUBJECTS = 5
 
 
 def write(
-    project: Project, queue: Queue, task: Task, profile: Profile, resumed: bool = False, marked: Sequence[str] = ()
+    project: Project,
+    queue: Queue,
+    task: Task,
+    route: Route,
+    profile: Profile,
+    resumed: bool = False,
+    marked: Sequence[str] = (),
 ) -> str:
     role = [f"You are the {task.role}." if task.role else "", profile.settings.instructions]
     in_relay = relays.relay_of(queue, task)
@@ -29,7 +36,7 @@ def write(
         "Results of earlier tasks": "" if in_relay else graph.earlier_results(queue, task),
         "Last attempt": _last_attempt(task, resumed, marked),
         "Recent commit subjects": _recent_subjects(project),
-        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task)),
+        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route)),
     }
     parts = [f"# Task {task.id}: {clipped(task.title, 2000)}", clipped(task.description, MAX_DESCRIPTION)]
     parts += [f"## {name}\n{text}" for name, text in sections.items() if text]
@@ -72,17 +79,19 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
 
 def _recent_subjects(project: Project) -> str:
     """People's own, since ours may be plain titles."""
-    tip = project.repository.last_known_tip(project.route)
+    tip = project.repository.last_known_tip(project.destination)
     not_ours = ("--invert-grep", f"--grep=^{commit_messages.TRAILER}:")
     listing_flags = ("--no-merges", "--no-commit-header", "--format=%s", f"-{RECENT_SUBJECTS}")
     subjects = project.repository.git("rev-list", *listing_flags, *not_ours, tip, "--").splitlines() if tip else []
     return "\n".join(f"- {one_line(subject, 100)}" for subject in subjects)
 
 
-def _rules(project: Project, task: Task) -> list[str]:
-    check, lane = commands.check_for_agents(project), project.settings.check_lane
+def _rules(project: Project, task: Task, route: Route) -> list[str]:
+    folder = routes.agent_folder(task, route)
+    check, lane = routes.check_for_agents(project, route, folder), project.settings.check_lane
     rules = [
         "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
+        folder and f"This folder is {folder} in the repository. Paths in this brief are from the repository's root.",
         "Do not commit, push, switch branch, tick the task list or call agent-queue. That is done for you.",
         check and f"Your work lands only if this passes, so run it if you can: {check}",
         lane and f"Put `tq -q {shlex.quote(lane)}` before any other build or test, so that they take turns.",

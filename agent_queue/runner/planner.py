@@ -14,13 +14,15 @@ from agent_queue.core.plans import BadPlan, Step, Strategy
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import clipped, one_line, printable, slug
 from agent_queue.core.views import Json
+from agent_queue.git import copied_files
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.profiles import Profile, Profiles
 from agent_queue.service import logs
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
-from agent_queue.system import processes
+from agent_queue.system import environment, processes
 from agent_queue.system.locks import try_lock
 from agent_queue.taskfile import reader, writer
 
@@ -64,7 +66,7 @@ def decompose(project: Project, goal: str, strategy: Strategy, profile: Profile,
     with _worktree(project) as (tree, record):
         prompt = _PROMPT.format(
             goal=clipped(goal, 20_000),
-            check=project.route.check or "(none is set)",
+            check=routes.for_folder(project).check or "(none is set)",
             strategy=_STRATEGIES[strategy],
             instructions=profile.settings.instructions,
             shape=_shape(tree),
@@ -90,8 +92,8 @@ def _ask(
     for attempt in (1, 2):
         log = logs.new_path(project, f"{tree.path.name}-{time.strftime('%H%M%S')}-{attempt}")
         agent = Agent(project, profile, log)
-        variables = {"AGENT_QUEUE_ATTEMPT": str(attempt)}
-        ending = agent.run(prompt, tree.path, variables, edit=False, record=record)
+        env = environment.for_user_command(AGENT_QUEUE_ROOT=str(project.root), AGENT_QUEUE_ATTEMPT=str(attempt))
+        ending = agent.run(prompt, tree.path, env, edit=False, record=record)
         if not ending.succeeded or agent.transcript.error:
             why = "it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or f"exit {ending.code}"
             raise QueueError("planner_failed", f"The planner {profile.name} failed: {why}", f"cat {log}")
@@ -113,10 +115,11 @@ def _worktree(project: Project) -> Iterator[tuple[Worktree, Path]]:
     number, lock = next((n, lock) for n in count(1) if (lock := try_lock(project.worktree_lock(f"planner-{n}"))))
     with lock:
         processes.end_recorded(record := folder / f"planner-{number}.job")
-        tip = repository.tip(project.route)
+        tip = repository.tip(project.destination)
         path = repository.ensure_worktree(project.worktree_path(f"planner-{number}"), tip, Marker(project.name))
         try:
             Worktree(path).reset(tip)
+            copied_files.copy_instructions(Worktree(path), project.root, "")
             yield Worktree(path), record
         finally:
             repository.remove_worktree(path)

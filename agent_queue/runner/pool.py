@@ -15,8 +15,10 @@ from agent_queue.core.queue import Queue
 from agent_queue.runner import presence, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
+from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.service import claims, leftovers, orchestrating, sharing, tasks
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 from agent_queue.service.worktrees import cleaning
 
@@ -40,6 +42,7 @@ class Pool:
         self.stopping: str | None = None  # why no new work starts
         self.failure: QueueError | None = None
         self.aborted = False
+        self.prover = Prover(project)
         self._news = threading.Event()
         self._chores_due = self._renewal_due = self._catch_up_due = 0.0
 
@@ -62,6 +65,7 @@ class Pool:
             for slot in self.slots:
                 slot.save()
                 held.callback(slot.close)
+            held.callback(self.prover.close)
             self._workers = held.enter_context(ThreadPoolExecutor(self.size))
             held.callback(self._stop_attempts, lambda _: True)
             over = threading.Event()
@@ -100,6 +104,8 @@ class Pool:
     def _has_more(self, queue: Queue) -> bool:
         if self.stopping:
             return any(task.claim and task.claim.runner == self.name for task in queue.active())
+        if self.prover.is_busy:
+            return True
         if self.watch or queue.active() or claiming.reserved_for_now(queue) or self._ready(queue, self._is_for_us):
             return True
         return bool(orchestrating.sync_changed_files(self.project))
@@ -142,7 +148,10 @@ class Pool:
 
     def _start(self, slot: Slot, task: Task) -> None:
         profile = self.profiles.for_role(task.claim.profile if task.claim else None)
-        attempt = Attempt(self.project, slot, task, profile, presence.job_record(self.project, self.name, slot.number))
+        route = routes.for_task(self.project, task)
+        self.prover.ensure(route)
+        job_record = presence.job_record(self.project, self.name, slot.number)
+        attempt = Attempt(self.project, slot, task, route, profile, job_record)
         future = self._workers.submit(attempt.run)
         self.running[future] = attempt
         future.add_done_callback(lambda _: self._news.set())

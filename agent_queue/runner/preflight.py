@@ -1,29 +1,49 @@
 """What must hold before a run starts, and what it would do."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 from agent_queue.core import breakers, ranking
 from agent_queue.core.attempts import LOGGED_OUT
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model import ACTIVE, Route
 from agent_queue.core.queue import Queue
+from agent_queue.core.values import listing, unique
 from agent_queue.core.views import Json
 from agent_queue.runner import brief
 from agent_queue.runner.agent import grant_for
 from agent_queue.runner.profiles import Profiles
+from agent_queue.service import targets
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
-from agent_queue.system.settings import NONE
 
 
-def require_safety(project: Project) -> None:
-    route = project.route
-    if route.check is None and project.settings.check != NONE:
-        message = "No check is set, so nothing would keep broken work off the target."
-        raise QueueError("no_check", message, 'agent-queue run --check "make test", or --no-check')
+def routes_of(project: Project, queue: Queue) -> list[Route]:
+    """One for each check that the open tasks need. Without tasks, the one for this folder."""
+    open_tasks = (task for task in queue.tasks.values() if task.status in ("pending", *ACTIVE) and not task.goal)
+    list_folders = dict.fromkeys(routes.list_folder(task) for task in open_tasks) or [routes.folder_here()]
+    return list(dict.fromkeys(routes.for_folder(project, folder) for folder in list_folders))
+
+
+def require_safety(project: Project, draft: Queue, target_was_given: bool) -> None:
     project.repository.require_identity()
+    targets.make_if_new(project, target_was_given)
+    targets.require_chosen(project)
+    for route in routes_of(project, draft):
+        routes.require_check(project, route)
+        _require_programs(project, route)
+    route = project.destination
     if count := project.repository.unpushed(route):
         message = f"Your local {route.target} has {count} unpushed commits, which the agents would not see."
         raise QueueError("unpushed", message, f"{project.repository.how_to_push(route)}, or run with --no-push")
+
+
+def _require_programs(project: Project, route: Route) -> None:
+    needed = routes.recipe_for(project, route).programs if route.guessed and not project.settings.setup else ()
+    if missing := [program for program in needed if not shutil.which(program)]:
+        message = f"This project is built with {listing(missing)}, which is not on PATH."
+        raise QueueError("no_tool", message, "install it, or set `setup` and `check` in .agent-queue.yml")
 
 
 def set_breakers(queue: Queue, project: Project) -> None:
@@ -35,16 +55,30 @@ def set_breakers(queue: Queue, project: Project) -> None:
             breakers.reset(queue, name)
 
 
-def summary(project: Project, profiles: Profiles) -> Json:
-    route = project.route
-    return {"target": route.target, "push": route.remote, "check": route.check, "agent": profiles.default.name}
+def summary(project: Project, queue: Queue, profiles: Profiles) -> Json:
+    found = routes_of(project, queue)
+    checks = [route.check for route in found]
+    setups = [routes.setup_of(project, route, routes.recipe_for(project, route)) for route in found]
+    return {
+        "target": found[0].target,
+        "push": found[0].remote,
+        "check": "; ".join(filter(None, checks)) or None,
+        "setup": "; ".join(unique(filter(None, setups))) or None,
+        "agent": profiles.default.name,
+    }
 
 
 def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
+    try:
+        targets.require_chosen(project)
+    except QueueError as error:
+        project.notify(f"A real run would stop here. {error.message} To go on, {error.hint}.")
     order = ranking.likely_order(queue, project.settings.shared_files)
-    sample = brief.write(project, queue, order[0], profiles.for_role(order[0].role)) if order else None
-    return summary(project, profiles) | {
-        "command": shlex.join(profiles.default.argv(grant_for(project, True, Path("policy.toml")))),
+    first = order[0] if order else None
+    route = routes.for_task(project, first)
+    check = routes.check_for_agents(project, route, routes.agent_folder(first, route) if first else "")
+    return summary(project, queue, profiles) | {
+        "command": shlex.join(profiles.default.argv(grant_for(project, True, check, Path("policy.toml")))),
         "order": [{"id": task.id, "title": task.title} for task in order],
-        "brief": sample,
+        "brief": brief.write(project, queue, first, route, profiles.for_role(first.role)) if first else None,
     }

@@ -1,16 +1,18 @@
 """Slots: worktrees that are used for one task after another, so that installed dependencies survive."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from itertools import count
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
-from agent_queue.git import candidate, layout
+from agent_queue.core.model import Route, Task
+from agent_queue.git import candidate, copied_files, layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import stacking, workspaces
 from agent_queue.service.project import Project
+from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system import ports
 from agent_queue.system.locks import try_lock
 
@@ -21,6 +23,7 @@ class Start(NamedTuple):
     branch: str
     resumed: bool
     marked: tuple[str, ...]
+    provisioner: Provisioner
 
 
 class Slot:
@@ -32,7 +35,7 @@ class Slot:
         self.own_branch = project.slot_branch(number)
         self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
 
-    def prepare(self, task: Task) -> Start:
+    def prepare(self, task: Task, route: Route, folder: str, cancelled: Callable[[], bool]) -> Start:
         project = self.project
         self.save()
         base = workspaces.starting_point(project, task)
@@ -42,13 +45,15 @@ class Slot:
         layout.write_marker(self.path, marker)
         workspaces.record_place(project, task, self.path, branch, base)
         tree.reset(base, self.own_branch)
-        marker = workspaces.furnished(project, tree, marker, **self.variables)
+        provisioner = Provisioner(project, tree, base, route, self.variables, cancelled)
+        instructions = copied_files.copy_instructions(tree, project.root, folder)
+        marker = workspaces.furnished(provisioner, marker, instructions)
         marked: tuple[str, ...] = ()
         if saved:
             resolver = stacking.list_resolver(project, project.store.read(), keep_their_ticks=False)
             marked = candidate.apply_uncommitted(tree, saved, resolver)
         layout.write_marker(self.path, marker)
-        return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked)
+        return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner)
 
     def save(self) -> None:
         """Put whatever is here on a ref, which frees the slot."""

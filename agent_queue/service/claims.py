@@ -107,6 +107,7 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
     view: Json = {"token": task.claim.token}
     if worktree:
         from agent_queue.service import workspaces
+        from agent_queue.service.checks import routes
         from agent_queue.service.worktrees import cleaning
 
         try:
@@ -116,6 +117,8 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
             tasks.decide(project, lifecycle.release, task.id, Caller(view["token"]), str(error))
             raise
         view["worktree"] = str(project.root / str(task.worktree))
+        if folder := routes.agent_folder(task, routes.for_task(project, task)):
+            view["folder"] = f"{view['worktree']}/{folder}"
     queue = project.store.read() if task.parent or task.depends_on else None
     if queue and relays.relay_of(queue, task):
         view["baton"] = relays.baton_text(relays.baton(queue, task))

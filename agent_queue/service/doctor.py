@@ -3,11 +3,17 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from agent_queue.core import claiming, landings, views
+from agent_queue.core.checks import results
 from agent_queue.core.errors import SANDBOX_REMEDY, QueueError
+from agent_queue.core.model import Route
 from agent_queue.core.views import Json
 from agent_queue.service import task_files
+from agent_queue.service.checks import proofs, proving, routes
 from agent_queue.service.project import Project
 from agent_queue.store.json_store import JsonStore
 from agent_queue.system.settings import NONE
@@ -25,7 +31,10 @@ def examine(project: Project) -> Json:
             can_restore = error.code == "damaged_queue" and JsonStore(project.folder).last_good.exists()
             findings.append((error.message, "agent-queue doctor --restore" if can_restore else error.hint))
     problems = [{"problem": problem, "fix": fix} for problem, fix in dict.fromkeys(findings)]
-    return {"project": project.name, "ok": not problems, "problems": problems}
+    report: Json = {"project": project.name, "ok": not problems, "problems": problems}
+    with suppress(QueueError):  # it is among the problems
+        report["check"] = _proof_view(project, _route_here(project))
+    return report
 
 
 def restore(project: Project) -> None:
@@ -69,12 +78,41 @@ def _git(project: Project) -> Iterator[Finding]:
 
 
 def _check(project: Project) -> Iterator[Finding]:
-    if not project.route.check and project.settings.check != NONE:
+    if not routes.for_folder(project, routes.folder_here()).check and project.settings.check != NONE:
         yield "No check is set, so branches land untested.", "agent-queue init --check CMD"
+    route = _route_here(project)
+    if not route.check:
+        return
+    shown = _proof_view(project, route)
+    if shown["target"] == "red":
+        red = proofs.red_target(route, proofs.recall(project, route.check, str(routes.target_commit(project))))
+        yield red.message, red.hint
+    if shown["can_fail"] is False:
+        yield proofs.cannot_fail(route).message, proofs.cannot_fail(route).hint
+
+
+def _route_here(project: Project) -> Route:
+    route = routes.for_folder(project, routes.folder_here())
+    return route if route.check or project.settings.check == NONE else replace(route, check=proofs.last_tried(project))
+
+
+def _proof_view(project: Project, route: Route) -> Json:
+    """What is remembered. None stands for what has not been tried on the target as it is now."""
+    tip = routes.target_commit(project)
+    view: Json = {"command": route.check, "guessed": route.guessed, "target": None, "can_fail": None}
+    if not route.check or not tip:
+        return view
+    proof = proofs.recall(project, route.check, tip)
+    if proving.is_known_green(project, proof, tip):
+        view["target"] = "green"
+    elif proof.commit == tip:
+        view["target"] = "red"
+    can_fail = results.known_can_fail(proof, proofs.tests_id(project, tip))
+    return view | {"can_fail": {"yes": True, "no": False}.get(can_fail or ""), "has_source": can_fail != "no_source"}
 
 
 def _remote(project: Project) -> Iterator[Finding]:
-    route = project.route
+    route = project.destination
     if unpushed := project.repository.unpushed(route):
         message = f"Your local {route.target} has {unpushed} unpushed commits, which agents do not see."
         yield message, project.repository.how_to_push(route)

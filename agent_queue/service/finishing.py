@@ -11,6 +11,7 @@ from agent_queue.core.views import Json
 from agent_queue.git import committing, layout, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import merging, sharing, stacking, tasks, tidying, workspaces
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 
 
@@ -61,7 +62,7 @@ def done(
             "wrong_branch", f"The worktree is on {branch}.", f"git switch {task.branch} && git merge {branch}"
         )
     if tree and branch:
-        route = project.route
+        route = routes.for_task(project, task)
         project.repository.require_identity()
         tip = project.repository.last_known_tip(route) or project.repository.tip(route)
         base = tree.git.attempt("merge-base", tip, "HEAD").out or tip
@@ -104,7 +105,7 @@ def _require_here(project: Project, task: Task) -> None:
 def _branch_in_main_checkout(project: Project, task: Task) -> str | None:
     """For a claim without a worktree: the branch there, if it has had a commit since."""
     git = project.repository.git
-    if not task.claim or task.worktree or (branch := git.current_branch()) in (None, project.route.target):
+    if not task.claim or task.worktree or (branch := git.current_branch()) in (None, project.destination.target):
         return None
     return branch if int(git("log", "-1", "--format=%ct")) >= int(task.claim.started_at) else None
 
@@ -115,7 +116,7 @@ def _own_worktree_here(project: Project) -> Worktree | None:
     if not here or not here.linked or not project.main or here.common_dir != project.main.common_dir:
         return None
     tree = Worktree(here.top)
-    return None if layout.read_marker(here.top) or tree.git.current_branch() == project.route.target else tree
+    return None if layout.read_marker(here.top) or tree.git.current_branch() == project.destination.target else tree
 
 
 def complete(
@@ -169,7 +170,7 @@ def _require_landed(project: Project, task: Task, branch: str) -> str | None:
         return earlier.commit if earlier else None
     commit = None
     for head in set(filter(None, heads)) - {task.base}:
-        tip, pushed = repository.tip(project.route), landings.pushed_as(queue).get(head)
+        tip, pushed = repository.tip(project.destination), landings.pushed_as(queue).get(head)
         if pushed and repository.git.contains(tip, str(pushed.commit)):
             commit = pushed.commit
         elif repository.has_changes_for(tip, head):
@@ -181,4 +182,4 @@ def _require_landed(project: Project, task: Task, branch: str) -> str | None:
 def _drop_unused_worktree(project: Project, task: Task, branch: str) -> None:
     marker = layout.read_marker(project.root / str(task.worktree))
     if marker and marker.token and marker.task == task.id and (head := project.repository.git.branch_head(branch)):
-        tidying.tidy(project, Landing(branch, head, project.route, delete_branch=True))
+        tidying.tidy(project, Landing(branch, head, project.destination, delete_branch=True))

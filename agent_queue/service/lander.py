@@ -8,8 +8,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.service import helpers, leftovers, sharing
 from agent_queue.service.project import Project
 from agent_queue.service.train import Train
-from agent_queue.system import ports, processes
-from agent_queue.system.locks import locked
+from agent_queue.system import processes
 
 LINGER_SECONDS = 3
 
@@ -23,10 +22,8 @@ def drain(project: Project) -> None:
     processes.become_job(record)
     if was_killed:
         leftovers.delete_branches(project)
-    with ports.reserved() as port:
-        os.environ["AGENT_QUEUE_PORT"] = str(port)
-        while _await_requests(project):
-            _land_all(project)
+    while _await_requests(project):
+        _land_all(project)
     sharing.catch_up(project)
     record.unlink()
 
@@ -35,8 +32,7 @@ def _land_all(project: Project) -> None:
     try:
         with project.store.merge_lock():
             while batch := batching.next_batch(project.store.read(), project.clone, project.settings.batch):
-                with locked(project.worktree_lock("merge")):
-                    Train(project, batch).run()
+                Train(project, batch).run()
     except QueueError as error:
         if error.code != "lock_lost":  # whoever takes it next settles our round, as after a crash
             raise

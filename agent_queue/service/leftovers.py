@@ -23,7 +23,7 @@ def landed_branches(project: Project) -> dict[str, str]:
 
 
 def _is_on_target(project: Project, head: str) -> bool:
-    tip = project.repository.last_known_tip(project.route)
+    tip = project.repository.last_known_tip(project.destination)
     return tip is not None and not project.repository.has_changes_for(tip, head)
 
 

@@ -29,12 +29,12 @@ def baseline(project: Project, name: str, known: TaskFile) -> str:
     if not project.main:
         return ""
     git = project.repository.git
-    project.repository.tip(project.route)  # fetches that commit, unless this clone is shallow
+    project.repository.tip(project.destination)  # fetches that commit, unless this clone is shallow
     common = known.commit and git.attempt("merge-base", "HEAD", known.commit).out
     return git.attempt("cat-file", "--filters", f"{common}:{name}").raw.decode(errors="replace") if common else ""
 
 
 def published_commit(project: Project) -> str | None:
     """The newest commit of our checkout that other clones can have too."""
-    tip = project.repository.last_known_tip(project.route)
+    tip = project.repository.last_known_tip(project.destination)
     return tip and (project.repository.git.attempt("merge-base", "HEAD", tip).out or None)

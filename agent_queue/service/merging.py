@@ -16,6 +16,7 @@ from agent_queue.git import layout
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import claims, helpers, logs, sharing, tasks, tidying
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 from agent_queue.system.settings import NONE
 
@@ -24,13 +25,13 @@ RECENT_EVENTS = 10_000
 
 
 def merge(project: Project, branch: str | None, caller: Caller, wait: float, rebase: bool, delete_branch: bool) -> Json:
-    repository, route = project.repository, project.route
+    repository = project.repository
     queue = project.store.read()
     task_here, owner = claims.caller_here(project, None, caller)
     if task_here and branch in (None, queue.get(task_here).branch):
         lifecycle.authorise(queue.get(task_here), caller := owner)
     branch = branch or _branch_here(project, queue, task_here)
-    if branch == route.target:
+    if branch == project.destination.target:
         message = f"{branch} is the target itself. Name the branch to merge, or run this in its worktree."
         raise QueueError("on_target", message, "agent-merge BRANCH")
     earlier = landings.last_merge(queue, branch, project.clone)
@@ -48,6 +49,7 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
         if task and layout.read_marker(path):
             raise QueueError("uncommitted", f"{listing(left)} is not committed.", "agent-queue done")
         project.notify(f"Not committed, so not merged: {listing(left)}")
+    route = routes.for_task(project, task)
     wanted = Landing(branch, head, route, task=task.id if task else None, rebase=rebase, delete_branch=delete_branch)
     return await_outcome(project, submit(project, wanted, caller if task else Caller()), wait)
 

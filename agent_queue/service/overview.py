@@ -41,7 +41,7 @@ def diff(project: Project, task_id: int) -> Json:
         return {"text": ""}
     git = project.repository.git
     if not git.commit_of(task.commit):  # it landed from another machine
-        project.repository.tip(project.route)
+        project.repository.tip(project.destination)
     ends = [git.commit_of(revision) for revision in (task.base or f"{task.commit}^", task.commit)]
     if None in ends:
         raise QueueError("no_commit", f"This clone does not have {task.commit}.", "git fetch")

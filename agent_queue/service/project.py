@@ -94,12 +94,10 @@ class Project:
         return Repository(self.main, self.settings.network_timeout)
 
     @property
-    def route(self) -> Route:
-        from agent_queue.service.guessing import guess_commands
-
-        chosen = self.settings
-        check = None if chosen.check == NONE else chosen.check or guess_commands(self.root).check
-        return Route(chosen.target or self._guessed_target, remote.name if (remote := self.remote) else None, check)
+    def destination(self) -> Route:
+        """The target and its remote, without a check: `checks.routes` adds that."""
+        remote = self.remote
+        return Route(self.settings.target or self._guessed_target, remote.name if remote else None)
 
     @property
     def remote(self) -> "Remote | None":

@@ -14,8 +14,10 @@ from agent_queue.core.queue import Queue
 from agent_queue.git import layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands, leftovers, publishing
+from agent_queue.service import leftovers, publishing
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
+from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system.locks import locked
 
 
@@ -48,7 +50,9 @@ def _place_for_hooks(project: Project, commit: str) -> Iterator[Path]:
     with locked(project.worktree_lock("push")):
         tree = Worktree(repository.ensure_worktree(project.worktree_path("push"), commit, Marker(project.name)))
         tree.reset(commit)
-        commands.furnish(project, tree)
+        provisioner = Provisioner(project, tree, commit, routes.for_folder(project))
+        provisioner.fill()
+        provisioner.install()
         yield tree.path
 
 
@@ -123,7 +127,7 @@ def catch_up(project: Project) -> None:
     if not project.clone or not project.main or not (remote := project.remote):
         return
     with suppress(QueueError, OSError):  # the next call does what this cannot
-        route = project.route
+        route = project.destination
         publishing.update_checkout(project, route, project.repository.tip(route))
         leftovers.delete_branches(project)
         queue = project.store.read()

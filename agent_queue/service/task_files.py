@@ -180,7 +180,7 @@ def _require_same_branch(project: Project, name: str, options: TaskFile) -> None
     if not project.main or name.startswith("/") or (here := layout.branch_of(project.main)) == options.branch:
         return
     is_tracked = project.repository.git.paths("ls-files", "--", f":(literal){name}")
-    if is_tracked and not (project.clone and here == project.route.target):
+    if is_tracked and not (project.clone and here == project.destination.target):
         message = f"{name} was read on {options.branch}, and the checkout has left that. To go by this one: add-file"
         raise QueueError("other_branch", message)
 

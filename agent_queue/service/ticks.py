@@ -47,16 +47,19 @@ def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> lis
         return []
 
 
-def tick_on_disk(project: Project, completed_here: Collection[int] = ()) -> None:
+def tick_on_disk(project: Project, completed_here: Collection[int] = (), target: str | None = None) -> None:
     """Settle the ticks that are due. Those of another clone's list stay due until that clone has made them too."""
     with locked(project.folder / "checkout.lock"):
         queue = project.store.read()
         due = [task for task in queue.tasks.values() if task.source and task.source.tick == "due"]
         ours = [task for task in due if _is_ours(project, task)]
         others = [task for task in due if task.id in completed_here and not _is_ours(project, task)]
+        lists = by_file(ours + others)
+        elsewhere = [name for name in lists if _is_on_another_branch(project, name, target)]
         found = {
             task_id
-            for name, tasks in by_file(ours + others).items()
+            for name, tasks in lists.items()
+            if name not in elsewhere
             for task_id in tick_file(queue, task_files.path_of(project, name), name, tasks)
         }
 
@@ -66,8 +69,19 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = ()) -> None
 
         project.store.update(record)
     for task in ours:
-        if task.id not in found:
+        if source_of(task).file in elsewhere:
+            project.notify(f"Task {task.id} is done. Its box is ticked when you next sync the list on the target.")
+        elif task.id not in found:
             project.notify(missed_note(task))
+
+
+def _is_on_another_branch(project: Project, name: str, target: str | None) -> bool:
+    """A tick in that branch's version of the list would be an edit that the user never made."""
+    if not project.main or name.startswith("/"):
+        return False
+    git = project.repository.git
+    is_tracked = git.paths("ls-files", "--", f":(literal){name}")
+    return bool(is_tracked) and git.current_branch() != (target or project.destination.target)
 
 
 def _is_ours(project: Project, task: Task) -> bool:
@@ -85,8 +99,8 @@ def mark_settled(queue: Queue, task_id: int, found: bool = True) -> None:
 
 
 def missed_note(task: Task) -> str:
-    name = source_of(task).file
-    return f"Task {task.id} is done, but its box in {name} was not ticked: it was removed, or changed too much."
+    why = "it was removed or changed too much, or the checkout is on another branch"
+    return f"Task {task.id} is done, but its box in {source_of(task).file} was not ticked: {why}."
 
 
 def remove_item(project: Project, task: Task) -> None:

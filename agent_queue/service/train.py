@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from agent_queue.core import landings
 from agent_queue.core.batching import Search
+from agent_queue.core.checks.results import Result
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Landing, LandingStatus
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import listing
 from agent_queue.git.candidate import Builder, Conflict
-from agent_queue.git.layout import Marker
-from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands, logs, publishing, sharing, stacking, ticks, tidying
+from agent_queue.service import logs, publishing, sharing, stacking, ticks, tidying
+from agent_queue.service.checks import checker, proofs
+from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project import Project
 
 
@@ -31,7 +31,7 @@ class Train:
             self.route = replace(self.route, remote=remote.name)
         self.began = project.store.read().now
         self.seconds: Counter[str] = Counter()
-        self.setup_failures: dict[str, QueueError] = {}
+        self.results: dict[str, Result] = {}
 
     def run(self) -> None:
         try:
@@ -40,11 +40,12 @@ class Train:
                 base = self.project.repository.tip(self.route)
                 elsewhere = (each for each in self.batch if not self.project.owns(each.clone))
                 sharing.fetch(self.project, [each.ref for each in elsewhere if each.ref])
-            path = self.project.worktree_path("merge")
-            self.tree = Worktree(self.project.repository.ensure_worktree(path, base, Marker(self.project.name)))
-            with self._timing("rebase"):
-                stack = self._stack(base)
-            self._search(stack)
+            with checker.opened(self.project, self.route, base) as opened:
+                self.tree = opened.tree
+                self.judge = Judge(opened) if self.route.check else None
+                with self._timing("rebase"):
+                    stack = self._stack(base)
+                self._search(stack)
         except QueueError as error:
             for landing in self.batch:
                 self._refuse(landing, error)
@@ -103,7 +104,9 @@ class Train:
     def _search(self, stack: list[Landing]) -> None:
         search = Search(len(stack))
         while prefix := search.next_prefix():
-            passed = self._check(str(stack[prefix - 1].commit), self._log(stack[prefix - 1]))
+            passed = self._check(
+                str(stack[search.green].base), str(stack[prefix - 1].commit), self._log(stack[prefix - 1])
+            )
             if passed and not self._publish(stack[search.green : prefix]):
                 return
             search = search.after(prefix, passed)
@@ -112,56 +115,45 @@ class Train:
 
     def _blame(self, suspect: Landing) -> None:
         """The suspect fails on a base that is published. Is it flaky, is the target red, or is it at fault?"""
+        assert self.judge is not None
         commit, base, log = str(suspect.commit), str(suspect.base), self._log(suspect)
-        subject = (base, self.route.check or "", self.project.clone)
+        if self.results[commit] == "cannot_fail" and not self._check_could_fail(self.judge, base):
+            self._refuse(suspect, proofs.cannot_fail(self.route))
+            return
+        subject = (base, self.judge.failed_check, self.project.clone)
         base_is_green = landings.recall_verdict(self.project.store.read(), *subject)
-        for _ in range(self.project.settings.reruns if base_is_green is not False else 0):
-            if self._check(commit, log):
+        may_be_flaky = base_is_green is not False and self.results[commit] in ("failed", "setup_failed")
+        for _ in range(self.project.settings.reruns if may_be_flaky else 0):
+            if self._check(base, commit, log):
                 self._publish([replace(suspect, flaky=True)])
                 return
-        if commit in self.setup_failures:
-            failure = self.setup_failures[commit]
-            self._refuse(suspect, QueueError("candidate_setup_failed", failure.message, failure.hint))
-            return
-        if base_is_green is None:
-            base_is_green = self._check(base, logs.new_path(self.project, "check-target"))
+        # An install may fail for want of a network, which a green that is remembered cannot show.
+        if base_is_green is None or self.results[commit] == "setup_failed":
+            with self._timing("check"):
+                base_is_green = self.judge.target(base, self.judge.failed_check).result == "passed"
             self.project.store.update(lambda queue: landings.remember(queue, *subject, bool(base_is_green)))
         outcome = {"log": str(log), "tail": logs.tail(log), "target_red": not base_is_green, "base": base}
         log_host = None if self.project.owns(suspect.clone) else self.project.host
-        hint = None if base_is_green else self._remedy_for_red_target()
+        proof = proofs.recall(self.project, self.judge.failed_check, base)
+        hint = None if base_is_green else proofs.remedy_for_red_target(self.route, proof)
         self._close(suspect, "check_failed", log_host=log_host, hint=hint, **outcome)
 
-    def _remedy_for_red_target(self) -> str:
-        mend = f"mend {self.route.target} (a branch that does can land)"
-        if lacked := self.tree.lacked_env_files(self.project.root):
-            return (
-                f"worktrees lack {listing(lacked)}: if the check needs that, name it in .worktreeinclude; else {mend}"
-            )
-        return mend
+    def _check_could_fail(self, judge: Judge, base: str) -> bool:
+        """Before the suspect changed it."""
+        known = judge.known_can_fail(base)
+        if known is None and judge.target(base).result == "passed":
+            known = judge.can_fail(base, base)
+        return known == "yes"
 
     def _log(self, landing: Landing) -> Path:
         return logs.new_path(self.project, f"check-{landing.id}", landing.task)
 
-    def _check(self, commit: str, log: Path) -> bool:
-        if not self.route.check:
+    def _check(self, base: str, commit: str, log: Path) -> bool:
+        if self.judge is None:
             return True
         with self._timing("check"):
-            self.tree.reset(commit)
-            self.setup_failures.pop(commit, None)
-            try:
-                commands.furnish(self.project, self.tree)
-            except QueueError as error:
-                self.setup_failures[commit] = error
-                return False
-            # Python trusts a cached module whose source has the same size and second, as two candidates' can.
-            return commands.run(
-                self.project,
-                self.route.check,
-                self.project.settings.check_lane,
-                self.tree.path,
-                log,
-                PYTHONDONTWRITEBYTECODE="1",
-            )
+            self.results[commit] = self.judge.candidate(base, commit, log)
+        return self.results[commit] == "passed"
 
     def _publish(self, green: list[Landing]) -> bool:
         base, commit = str(green[0].base), str(green[-1].commit)
@@ -204,7 +196,7 @@ class Train:
             return closed
 
         closed = self.project.store.update(decision)
-        ticks.tick_on_disk(self.project)
+        ticks.tick_on_disk(self.project, target=self.route.target)
         for landing in closed:
             tidying.delete_free_branch(self.project, landing)
 

@@ -1,6 +1,7 @@
 """The worktrees that agents work in. Nothing in one is removed or reused before it is on a ref."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,15 +19,17 @@ from agent_queue.git import layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.repository import REFS
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import commands, sharing
+from agent_queue.service import sharing
+from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
+from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner
 
 ABANDONED_SECONDS = 3600
 
 
 def starting_point(project: Project, task: Task) -> str:
     """The target's tip. Offline, the last one seen will do if it holds what the task depends on."""
-    repository, route = project.repository, project.route
+    repository, route = project.repository, project.destination
     queue = project.store.read()
     earlier = [queue.find(each) for member in graph.lineage(queue, task) for each in member.depends_on]
     needed = [other.commit for other in earlier if other and other.commit]
@@ -102,14 +105,21 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     marker = Marker(project.name, task.id, token, branch)
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
-    layout.write_marker(path, furnished(project, tree, marker))
+    provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))
+    layout.write_marker(path, furnished(provisioner, marker))
     return task
 
 
-def furnished(project: Project, tree: Worktree, marker: Marker, **variables: str) -> Marker:
+def furnished(provisioner: Provisioner, marker: Marker, copied: Sequence[str] = ()) -> Marker:
     """Make a worktree ready for an agent. The marker returned knows which of its files are not that agent's work."""
-    copied = commands.furnish(project, tree, **variables)
-    return replace(marker, copied=copied, set_up=tree.fingerprints() if project.settings.setup else {}, ready=True)
+    copied = [*copied, *provisioner.fill()]
+    try:
+        provisioner.install()
+    except QueueError as error:
+        if error.code != SETUP_FAILED or provisioner.own_setup:
+            raise
+        provisioner.project.notify_once(error.message)  # the task may be to mend just that
+    return replace(marker, copied=copied, set_up=provisioner.tree.fingerprints(), ready=True)
 
 
 def hand_in(path: Path, commit: str | None) -> bool:

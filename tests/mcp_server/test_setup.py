@@ -42,3 +42,15 @@ def test_claude_code_works_a_task_through_the_settings_that_setup_wrote(repo, ho
     ]
     offline(repo, "claude", turns, "claude", "-p", "Work the queue.", "--permission-mode", "acceptEdits")
     assert (repo.landed("hello.txt"), repo.landed("tasks.md")) == ("hello", "- [x] task 1")
+
+
+def test_codex_edits_its_worktree_through_the_settings_that_setup_wrote(repo, tmp_path):
+    repo.plan(boxes(1))
+    repo.aq("setup", "codex")
+    worker = repo.claim()
+    turns = [["exec_command", {"cmd": "echo hello > WORKTREE/hello.txt; touch ../elsewhere"}], "Done."]
+    offline(repo, "codex", turns, "codex", "exec", "--sandbox", "workspace-write", "Work the queue.")
+    assert "agent-queue prime" in (tmp_path / "requests.jsonl").read_text()
+    assert not (tmp_path / "elsewhere").exists()
+    worker.aq("done")
+    assert repo.landed("hello.txt") == "hello"

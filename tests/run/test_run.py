@@ -10,7 +10,8 @@ from support.world import Gate, Place, Repo, boxes, finish, script, until
 def test_sixteen_slots_start_at_once_and_each_task_lands_as_one_commit(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.publish({"tasks.md": boxes(16)})
-    agent = f'{gate.command}; echo $AGENT_QUEUE_PORT > port$ID; git add .; git commit -qm "task $ID"; echo x > more$ID; echo ok'
+    agent = f'{gate.command}; echo $AGENT_QUEUE_PORT > port$ID; git add .; git commit -qm "task $ID"'
+    agent += "; echo x > more$ID; echo ok"
     running = repo.start("agent-queue", "run", "tasks.md", "-j", 16, *repo.agent(agent))
     gate.wait(16)
     gate.open()

@@ -17,6 +17,10 @@ model_provider = "local"
 name = "local"
 base_url = "{URL}/v1"
 wire_api = "responses"
+[sandbox_workspace_write]
+exclude_slash_tmp = true
+[projects."{{checkout}}"]
+trust_level = "trusted"
 """
 
 
@@ -25,7 +29,8 @@ def offline(repo, name, turns, *command, code=0):
     binary = next(INSTALLED.glob(BINARIES[name]), None)
     if binary is None:
         pytest.skip(f"{name} is not installed: scripts/install-test-agents")
-    folder = Place(repo.path.parent).write({"turns.json": json.dumps(turns), "home/.codex/config.toml": CODEX_SETTINGS})
+    settings = CODEX_SETTINGS.format(checkout=repo.path)  # the scratch home is under /tmp, which it could write anyway
+    folder = Place(repo.path.parent).write({"turns.json": json.dumps(turns), "home/.codex/config.toml": settings})
     environment = {
         "PATH": f"{binary.parent}:{os.environ['PATH']}",
         "SHELL": "/bin/bash",

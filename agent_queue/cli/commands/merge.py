@@ -8,6 +8,7 @@ from agent_queue.cli.session import Session, exit_code
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.values import parse_duration
 from agent_queue.service import merging
+from agent_queue.service.checks import routes
 
 
 def merge(
@@ -26,7 +27,7 @@ def merge(
     """
     seconds = parse_duration(wait)
     project = session.project(create=True)
-    project.overrides = {"check": check} if check else {}
+    project.overrides = {"check": routes.typed_here(project, check)} if check else {}
     outcome = merging.merge(project, branch, Caller(token, agent), seconds, not no_rebase, delete_branch)
     session.answer(outcome)
     return exit_code(outcome["status"])

@@ -16,3 +16,4 @@ With = Annotated[str | None, Option("--with", metavar="PROFILE", help="claude, c
 Command = Annotated[str | None, Option(metavar="CMD", help="Any command as the agent. It gets the brief on stdin.")]
 DataDir = Annotated[Path | None, Option(metavar="DIR", help="The lanes' folder, or set TASK_QUEUE_DATA_DIR.")]
 Capacities = Annotated[list[str] | None, Option(metavar="LANE=N", help="Let N commands run at once in a lane.")]
+Target = Annotated[str | None, Option(metavar="BRANCH", help="The branch that work lands on. A new one is made.")]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agent_queue.cli.commands.options import Check, DryRun, Order, Unit
+from agent_queue.cli.commands.options import Check, DryRun, Order, Target, Unit
 from agent_queue.cli.session import Session, fields, task_line
 from agent_queue.core.views import Json, task_view
 from agent_queue.service.prime import INSTRUCTIONS
@@ -12,9 +12,11 @@ from agent_queue.service.prime import INSTRUCTIONS
 def init(
     session: Session,
     check: Check = None,
-    target: Annotated[str | None, Option(metavar="BRANCH", help="The branch that work lands on.")] = None,
+    target: Target = None,
 ) -> None:
-    """Create the queue, and write the target branch and a likely check to .agent-queue.yml. Safe to repeat.
+    """Create the queue, and write the target branch and any --check to .agent-queue.yml. Safe to repeat.
+
+    It shows the check and the setup that are guessed. A --target that does not exist yet is made.
 
     $ agent-queue init --check "make test"
     """
@@ -53,7 +55,9 @@ def doctor(
     from agent_queue.service import doctor
 
     def text(report: Json) -> str:
-        return "\n".join(f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]) or "All is well."
+        lines = [f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]] or ["All is well."]
+        check = report.get("check")
+        return "\n".join([_check_text(check), *lines] if check and check["command"] else lines)
 
     project = session.project(must_exist=False)
     if restore:
@@ -61,6 +65,13 @@ def doctor(
     report = doctor.examine(project)
     session.answer(report, text)
     return 0 if report["ok"] else 1
+
+
+def _check_text(check: Json) -> str:
+    unknown = "not tried yet" if check.get("has_source", True) else "there is no source to spoil"
+    can_fail = {True: "yes", False: "no", None: unknown}[check["can_fail"]]
+    origin = " (guessed)" if check["guessed"] else ""
+    return f"check: {check['command']}{origin}\n  target: {check['target'] or 'not tried yet'}\n  can fail: {can_fail}"
 
 
 def clean(session: Session, dry_run: DryRun = False) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agent_queue.cli.commands.options import Check, Command, DryRun, Order, Unit, With
+from agent_queue.cli.commands.options import Check, Command, DryRun, Order, Target, Unit, With
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import usage
 from agent_queue.core.values import parse_duration
@@ -21,6 +21,7 @@ def run(
     command: Command = None,
     check: Check = None,
     no_check: Annotated[bool, Option("--no-check", help="Land work untested.")] = False,
+    target: Target = None,
     no_push: Annotated[bool, Option("--no-push", help="Land on the local target only.")] = False,
     timeout: Annotated[str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")] = None,
     budget: Annotated[float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")] = None,
@@ -39,19 +40,24 @@ def run(
     from agent_queue.cli import progress
     from agent_queue.runner import account, pool, preflight, profiles
     from agent_queue.service import task_files, tasks
+    from agent_queue.service.checks import routes
 
     if check and no_check:
         raise usage("Give --check or --no-check, not both.", "agent-queue run --help")
-    given = {"check": NONE if no_check else check, "remote": no_push and NONE}
+    given = {"check": NONE if no_check else check, "remote": no_push and NONE, "target": target}
     overrides = {key: value for key, value in given.items() if value}
     project = session.project(must_exist=False)
     project.overrides = overrides | ({"agent_timeout": parse_duration(timeout)} if timeout else {})
+    if check:
+        project.overrides["check"] = routes.typed_here(project, check)
     agents = profiles.Profiles(project, profile, command)
+    draft = project.store.read()
     if dry_run:
-        task_files.add_files(project, paths or [], unit, order, draft := project.store.read())
+        task_files.add_files(project, paths or [], unit, order, draft)
         session.answer(preflight.preview(project, draft, agents), progress.preview_text)
         return 0
-    preflight.require_safety(project)
+    task_files.sync_readings(project, task_files.read_all(project, paths or [], unit, order), draft)
+    preflight.require_safety(project, draft, target_was_given=target is not None)
     overrides, project = (
         project.overrides,
         session.project(create=all(path.is_file() for path in paths or ()), must_exist=False),
@@ -59,7 +65,7 @@ def run(
     project.overrides, project.keeps_good_settings = overrides, True
     task_files.add_files(project, paths or [], unit, order)
     tasks.decide(project, preflight.set_breakers, project)
-    session.notify(progress.opening(preflight.summary(project, agents), jobs))
+    session.notify(progress.opening(preflight.summary(project, draft, agents), jobs))
     if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):
         session.notify(f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md.")
 

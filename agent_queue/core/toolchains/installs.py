@@ -20,7 +20,7 @@ _INPUT_NAMES = (
 )
 _INPUTS = frozenset(_INPUT_NAMES.split())
 _REQUIREMENTS = re.compile(r"(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$")
-_OTHER_INPUT = re.compile(r"(^|/)(patches|\.yarn/(releases|plugins))/|\.(whl|tgz)$")
+_OTHER_INPUT = re.compile(r"(^|/)(patches|\.yarn/(releases|plugins))/|\.(whl|tgz|prisma)$")
 _LOCAL_REQUIREMENT = re.compile(r"^(?:(-[rc])\s*(\S+)|(?:[\w.-]+\s*@\s*)?(?:file:)?(\.[^\s\[;]*))", re.MULTILINE)
 
 _ASSIGNMENT = re.compile(r"\w+=")

@@ -1,0 +1,1 @@
+"""What a check covers, and what its results mean."""

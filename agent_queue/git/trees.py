@@ -1,0 +1,25 @@
+"""A commit's files, as the core reads them."""
+
+import shutil
+from functools import cache, lru_cache
+from pathlib import Path
+
+from agent_queue.core.toolchains.recipe import Tree
+from agent_queue.git import objects
+from agent_queue.git.command import Git
+
+
+@lru_cache(maxsize=4)
+def entries_of(top: Path, commit: str) -> dict[str, objects.Entry]:
+    return objects.entries(Git(top), commit)
+
+
+@lru_cache(maxsize=2000)
+def _text(top: Path, blob: str) -> str:
+    return Git(top).attempt("cat-file", "blob", blob).raw.decode(errors="replace")
+
+
+def tree_of(top: Path, commit: str | None) -> Tree:
+    """`commit` is an id, not a name that may move. Without one, the tree is empty."""
+    blobs = {path: entry.blob for path, entry in entries_of(top, commit).items()} if commit else {}
+    return Tree(blobs, lambda path: _text(top, blobs[path]), cache(lambda name: shutil.which(name) is not None))

@@ -1,0 +1,89 @@
+"""Running a check on one commit, as it would go in a fresh clone."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from msgspec.structs import replace
+
+from agent_queue.core.checks.results import Result
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Route
+from agent_queue.core.toolchains.empty_runs import ran_no_test
+from agent_queue.git.layout import Marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service.project import Project
+from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner, never
+from agent_queue.system import ports, processes
+from agent_queue.system.locks import try_lock
+
+WORKTREE = "merge"
+POLL_SECONDS = 0.05
+
+
+class Cancelled(Exception):
+    """The check was ended, so it has no result."""
+
+
+class Checker:
+    def __init__(
+        self, project: Project, route: Route, tree: Worktree, port: int, cancelled: Callable[[], bool]
+    ) -> None:
+        self.project = project
+        self.route = route
+        self.tree = tree
+        self.cancelled = cancelled
+        self.used_old_install = False  # in the last run
+        self._variables = {"AGENT_QUEUE_PORT": str(port)}
+
+    def run(self, commit: str, log: Path, check: str | None = None, afresh: bool = False) -> Result:
+        """`check` is another than the route's. With `afresh`, not even the dependencies are kept."""
+        route = replace(self.route, check=check or self.route.check)
+        assert route.check is not None
+        self.tree.reset(commit)
+        record = _job_record(self.project)
+        provisioner = Provisioner(self.project, self.tree, commit, route, self._variables, self.cancelled, record)
+        self.tree.remove_ignored(provisioner.kept)
+        result = self._provision_and_run(provisioner, route.check, log, afresh)
+        self.used_old_install = provisioner.skipped_install
+        if self.cancelled():
+            raise Cancelled
+        return result
+
+    def _provision_and_run(self, provisioner: Provisioner, check: str, log: Path, afresh: bool) -> Result:
+        try:
+            provisioner.fill(afresh)
+            provisioner.dependencies.drop_build_caches()
+            provisioner.install(log)
+        except QueueError as error:
+            if error.code != SETUP_FAILED:
+                raise
+            if not log.exists():
+                log.write_text(error.message)
+            return "setup_failed"
+        if not provisioner.run(check, self.project.settings.check_lane, log):
+            return "failed"
+        return "no_tests" if ran_no_test(log.read_text(errors="replace")) else "passed"
+
+
+@contextmanager
+def opened(project: Project, route: Route, base: str, cancelled: Callable[[], bool] = never) -> Iterator[Checker]:
+    """There is one worktree for checks, since two copies of a project's check may not be able to run at once."""
+    with _turn(project.worktree_lock(WORKTREE), cancelled), ports.reserved() as port:
+        processes.end_recorded(_job_record(project))
+        path = project.repository.ensure_worktree(project.worktree_path(WORKTREE), base, Marker(project.name))
+        yield Checker(project, route, Worktree(path), port, cancelled)
+
+
+def _job_record(project: Project) -> Path:
+    return project.folder / "check.job"
+
+
+def _turn(lock_path: Path, cancelled: Callable[[], bool]) -> IO[bytes]:
+    while not (lock := try_lock(lock_path)):
+        if cancelled():
+            raise Cancelled
+        time.sleep(POLL_SECONDS)
+    return lock

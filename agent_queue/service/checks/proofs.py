@@ -1,0 +1,83 @@
+"""What has been shown about each check on this machine."""
+
+import re
+from pathlib import Path
+
+from agent_queue.core.checks import results, spoiling
+from agent_queue.core.checks.results import CANNOT_FAIL, Proof
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Route
+from agent_queue.core.values import line_end, listing
+from agent_queue.git.trees import tree_of
+from agent_queue.service.project import Project
+from agent_queue.system import files
+
+KEPT = 50
+
+
+def _path(project: Project) -> Path:
+    return project.folder / "proofs.json"
+
+
+def _all(project: Project) -> dict[str, Proof]:
+    return files.read_record(_path(project), dict[str, Proof]) or {}
+
+
+def check_id(project: Project, check: str, commit: str) -> str:
+    return spoiling.check_id(tree_of(project.root, commit).blobs, check, project.settings.setup)
+
+
+def tests_id(project: Project, commit: str) -> str:
+    return spoiling.tests_id(tree_of(project.root, commit).blobs)
+
+
+def recall(project: Project, check: str, commit: str) -> Proof:
+    return _all(project).get(check_id(project, check, commit)) or Proof(check)
+
+
+def remember(project: Project, commit: str, proof: Proof) -> None:
+    """The caller has the checker open, so it is the only writer."""
+    key = check_id(project, proof.check, commit)
+    others = [(other, each) for other, each in _all(project).items() if other != key]
+    files.write_record(_path(project), dict([*others[1 - KEPT :], (key, proof)]))
+
+
+def last_tried(project: Project) -> str | None:
+    """The check that was last run on the bare target, which a flag may have given."""
+    return next((proof.check for proof in reversed(_all(project).values()) if proof.result), None)
+
+
+def cannot_fail(route: Route) -> QueueError:
+    words = results.in_words("cannot_fail")
+    if route.guessed:
+        message = f"The guessed check `{route.check}` {words}, so nothing lands on it."
+    else:
+        message = f"The check `{route.check}` {words}, so it may let broken work land."
+    return QueueError(
+        CANNOT_FAIL, message, "name one that runs the tests: --check CMD, or agent-queue init --check CMD"
+    )
+
+
+def red_target(route: Route, proof: Proof) -> QueueError:
+    assert proof.result is not None
+    message = f"The check {results.in_words(proof.result)} on {route.target} itself: {line_end(proof.cause, 300)}"
+    return QueueError("target_red", message, remedy_for_red_target(route, proof))
+
+
+def remedy_for_red_target(route: Route, proof: Proof) -> str:
+    mend = f"mend {route.target} (a branch that does can land)"
+    if proof.result == "no_tests":
+        return f"name a check that runs tests, with --check or agent-queue init --check CMD; else {mend}"
+    if proof.result == "setup_failed":
+        return f"set `setup` in .agent-queue.yml to what installs this project, or to none; else {mend}"
+    if proof.lacking:
+        what_to_do = "if the check needs that, name it in .worktreeinclude or make it in `setup`"
+        return f"worktrees lack {listing(proof.lacking)}: {what_to_do}; else {mend}"
+    return mend
+
+
+def worth_naming(lacking: list[str], cause: str) -> list[str]:
+    """Those that the failure mentions come first, and caches and editors' files are left out."""
+    noise = r"\.(git|agent-queue\.yml|worktree.*|idea|vscode|claude|DS_Store|coverage)|.*cache_*|.*\.(md|log|egg-info)"
+    names = [name for name in lacking if not re.fullmatch(noise, name.rpartition("/")[2])]
+    return sorted(names, key=lambda name: (name.rpartition("/")[2] not in cause, ".env" not in name))

@@ -1,0 +1,39 @@
+"""Proving the check as a run starts: the bare target passes it, and spoiled source does not."""
+
+from collections.abc import Callable, Iterator
+
+from agent_queue.core import landings
+from agent_queue.core.checks.results import Proof
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Route
+from agent_queue.service.checks import checker, proofs
+from agent_queue.service.checks.judge import Judge
+from agent_queue.service.project import Project
+
+
+def prove(project: Project, route: Route, cancelled: Callable[[], bool]) -> Iterator[QueueError]:
+    """Yields what is wrong, as soon as it is found."""
+    tip = project.repository.tip(route)
+    with checker.opened(project, route, tip, cancelled) as opened:
+        judge = Judge(opened)
+        if not is_known_green(project, proofs.recall(project, judge.check, tip), tip):
+            proof = judge.target(tip)
+            passed = proof.result == "passed"
+            project.store.update(lambda queue: landings.remember(queue, tip, judge.check, project.clone, passed))
+            if not passed:
+                yield proofs.red_target(route, proof)
+                return
+        if judge.can_fail(tip, tip) == "no":
+            yield proofs.cannot_fail(route)
+
+
+def is_known_green(project: Project, proof: Proof, tip: str) -> bool:
+    """It is, if the check passed on the target and only task lists have changed since."""
+    queue = project.store.read()
+    if proof.commit == tip and proof.result:
+        return proof.result == "passed"
+    last = landings.last_green(queue, proof.check, project.clone) or (proof.result == "passed" and proof.commit)
+    if not last:
+        return False
+    compared = project.repository.git.attempt("diff-tree", "-r", "-z", "--name-only", "--no-renames", last, tip)
+    return compared.ok and set(filter(None, compared.out.split("\0"))) <= set(queue.ledger.task_files)

@@ -1,0 +1,1 @@
+"""A file that is copied out for other Pythons to run."""
