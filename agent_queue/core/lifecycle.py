@@ -192,10 +192,14 @@ def retry(queue: Queue, task_id: int) -> Task:
     revived: tuple[Status, ...] = ("failed", "cancelled") if task.status == "cancelled" else ("failed",)
     for member in _move_family(queue, task, revived, "pending", "retried", OPERATOR):
         queue.change(member.id, attempts=0, hidden=False)
-    for goal in list(graph.lineage(queue, task))[1:]:
-        if goal.status in FINISHED and not task.optional:
-            queue.change(goal.id, status="pending", completed_at=None)
+    reopen_goals_above(queue, task, FINISHED)
     return queue.get(task_id)
+
+
+def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status] = ("completed",)) -> None:
+    for goal in list(graph.lineage(queue, task))[1:]:
+        if goal.status in statuses and not task.optional:
+            queue.change(goal.id, status="pending", completed_at=None)
 
 
 def requeue(queue: Queue, task_id: int, caller: Caller) -> Task:

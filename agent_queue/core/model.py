@@ -59,6 +59,7 @@ class Source(Record, frozen=True):
     tick: Literal["due", "missed"] | None = None
     mark_held: bool = False
     gone: bool = False
+    left_as: tuple[Status, str | None] | None = None  # its status and reason when its box was removed
     clone: str = ""  # whose copy of the file changed the box last
     earlier_digests: tuple[str, ...] = ()  # what other clones' copies may still say
 
@@ -209,6 +210,7 @@ class TaskFile(Record, frozen=True):
     digest: str = ""
     branch: str | None = None  # that the checkout was on
     commit: str | None = None  # in a shared queue: the newest published commit of that checkout
+    read_at: float = 0
     unit: str | None = None
     order: str | None = None
     done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on

@@ -81,7 +81,7 @@ def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Doc
 def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) -> None:
     source = source_of(task)
     if source.gone and task.status == "cancelled" and task.reason == REMOVED:
-        task = lifecycle.retry(queue, task.id)
+        task = _bring_back(queue, task)
         outcome.changes.append((task.id, "its box is back"))
     if task.status in FINISHED and item.anchor == source.anchor and not source.gone and task.id not in queue.tasks:
         return
@@ -95,7 +95,15 @@ def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) 
     tick = "due" if source.tick == "missed" else source.tick
     began = task.status in (*ACTIVE, "completed")
     anchor = replace(item.anchor, checklist=source.anchor.checklist) if began else item.anchor
-    queue.change(task.id, source=replace(source, line=item.line, anchor=anchor, gone=False, tick=tick))
+    queue.change(task.id, source=replace(source, line=item.line, anchor=anchor, gone=False, left_as=None, tick=tick))
+
+
+def _bring_back(queue: Queue, task: Task) -> Task:
+    """As it was: a box that was away for a moment is no decision to lift a hold, or to try again."""
+    status, reason = source_of(task).left_as or ("pending", None)
+    queue.log("retried", task.id, ACTOR)
+    lifecycle.reopen_goals_above(queue, task)
+    return lifecycle.leave(queue, task, status, reason=reason)
 
 
 def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[int]) -> None:
@@ -184,7 +192,8 @@ def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task
 
 def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
     if task.status in ("pending", "held", "failed") and not source_of(task).gone:
-        lifecycle.leave(queue, task, "cancelled", reason=REMOVED)
+        source = replace(source_of(task), left_as=(task.status, task.reason))
+        task = lifecycle.leave(queue, task, "cancelled", reason=REMOVED, source=source)
         queue.log("cancelled", task.id, ACTOR, REMOVED)
         outcome.changes.append((task.id, REMOVED))
     if task.status not in ACTIVE and not source_of(task).gone:

@@ -103,7 +103,7 @@ class Connection:
         self._tokens.pop(task_id, None)
 
     def _renew(self, project: Project) -> None:
-        project.keeps_good_settings = True
+        project.outlast_bad_settings()
         pause = 0.0
         while not self._closed.wait(pause or 1):
             with suppress(QueueError, OSError):

@@ -17,8 +17,8 @@ from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
+from agent_queue.runner.terms import Terms
 from agent_queue.service import claims, leftovers, orchestrating, sharing, tasks
-from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 from agent_queue.service.worktrees import cleaning
 
@@ -29,8 +29,11 @@ OUTAGE_FACTOR = 5  # a run that is under way has more to lose by giving up on th
 
 
 class Pool:
-    def __init__(self, project: Project, profiles: Profiles, size: int, budget: float | None, watch: bool) -> None:
+    def __init__(
+        self, project: Project, terms: Terms, profiles: Profiles, size: int, budget: float | None, watch: bool
+    ) -> None:
         self.project = project
+        self.terms = terms
         self.profiles = profiles
         self.size = size
         self.budget = inf if budget is None else budget
@@ -148,7 +151,7 @@ class Pool:
 
     def _start(self, slot: Slot, task: Task) -> None:
         profile = self.profiles.for_role(task.claim.profile if task.claim else None)
-        route = routes.for_task(self.project, task)
+        route = self.terms.route_for(task)
         self.prover.ensure(route)
         job_record = presence.job_record(self.project, self.name, slot.number)
         attempt = Attempt(self.project, slot, task, route, profile, job_record)

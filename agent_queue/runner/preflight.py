@@ -7,30 +7,27 @@ from pathlib import Path
 from agent_queue.core import breakers, ranking
 from agent_queue.core.attempts import LOGGED_OUT
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import ACTIVE, Route
+from agent_queue.core.model import Route
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import listing, unique
 from agent_queue.core.views import Json
 from agent_queue.runner import brief
 from agent_queue.runner.agent import grant_for
 from agent_queue.runner.profiles import Profiles
+from agent_queue.runner.terms import Terms
 from agent_queue.service import targets
 from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 
 
-def routes_of(project: Project, queue: Queue) -> list[Route]:
-    """One for each check that the open tasks need. Without tasks, the one for this folder."""
-    open_tasks = (task for task in queue.tasks.values() if task.status in ("pending", *ACTIVE) and not task.goal)
-    list_folders = dict.fromkeys(routes.list_folder(task) for task in open_tasks) or [routes.folder_here()]
-    return list(dict.fromkeys(routes.for_folder(project, folder) for folder in list_folders))
-
-
-def require_safety(project: Project, draft: Queue, target_was_given: bool) -> None:
+def require_target(project: Project, was_given: bool) -> None:
     project.repository.require_identity()
-    targets.make_if_new(project, target_was_given)
+    targets.make_if_new(project, was_given)
     targets.require_chosen(project)
-    for route in routes_of(project, draft):
+
+
+def require_safety(project: Project, found: list[Route]) -> None:
+    for route in found:
         routes.require_check(project, route)
         _require_programs(project, route)
     route = project.destination
@@ -55,8 +52,7 @@ def set_breakers(queue: Queue, project: Project) -> None:
             breakers.reset(queue, name)
 
 
-def summary(project: Project, queue: Queue, profiles: Profiles) -> Json:
-    found = routes_of(project, queue)
+def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
     checks = [route.check for route in found]
     setups = [routes.setup_of(project, route, routes.recipe_for(project, route)) for route in found]
     return {
@@ -77,7 +73,7 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
     first = order[0] if order else None
     route = routes.for_task(project, first)
     check = routes.check_for_agents(project, route, routes.agent_folder(first, route) if first else "")
-    return summary(project, queue, profiles) | {
+    return summary(project, Terms(project).routes(queue), profiles) | {
         "command": shlex.join(profiles.default.argv(grant_for(project, True, check, Path("policy.toml")))),
         "order": [{"id": task.id, "title": task.title} for task in order],
         "brief": brief.write(project, queue, first, route, profiles.for_role(first.role)) if first else None,

@@ -41,7 +41,7 @@ class Helper(NamedTuple):
         lock = processes.take_over_lock()
         try:
             project = reopen(Path(sys.argv[1]))
-            project.keeps_good_settings = True
+            project.outlast_bad_settings()
             while True:
                 with lock:
                     work(project)

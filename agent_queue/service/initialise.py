@@ -15,6 +15,7 @@ def initialise(project: Project, check: str | None, target: str | None) -> Json:
 
 def _write_settings(project: Project, check: str | None, target: str | None) -> Json:
     """Keeps what the settings already say. A guess is not written down, so that it follows the project."""
+    project.settings_file.accept()
     current = project.settings
     if target:
         project.overrides["target"] = target
@@ -23,6 +24,7 @@ def _write_settings(project: Project, check: str | None, target: str | None) -> 
     news = {key: value for key, value in found.items() if value and value != getattr(current, key)}
     if news:
         settings.store_values(project.root / settings.FILE_NAME, news)
+        project.settings_file.accept()
     route = routes.for_folder(project, routes.folder_here())
     if not route.check and project.settings.check != settings.NONE:
         project.notify("No check was found, so nothing guards the target. Set one: agent-queue init --check CMD")

@@ -14,6 +14,7 @@ from agent_queue.core.values import digest
 from agent_queue.git import layout
 from agent_queue.git.layout import Checkout
 from agent_queue.service import membership, registry
+from agent_queue.service.settings_file import SettingsFile
 from agent_queue.store.base import Store
 from agent_queue.system import environment, files, settings
 from agent_queue.system.settings import NONE, Settings
@@ -35,10 +36,8 @@ class Project:
         self.main = main
         self.notify = notify  # for what the user should hear besides the result
         self.overrides: dict[str, Any] = {}
-        self.keeps_good_settings = False  # for what runs all night, which a half-saved file must not end
         self.lands_for_others = False  # true of a machine that works on tasks, and not of one that only looks
         self._said: set[str] = set()
-        self._settings: tuple[object, Settings] | None = None
 
     @cached_property
     def host(self) -> str:
@@ -70,20 +69,20 @@ class Project:
             raise _not_a_repository()
         return self.main.top
 
+    @cached_property
+    def settings_file(self) -> SettingsFile:
+        if self.main is None:
+            raise _not_a_repository()
+        return SettingsFile(self.main, self.folder, self.notify_once)
+
     @property
     def settings(self) -> Settings:
-        """Always the main checkout's, and read again when the file changes."""
-        path = self.root / settings.FILE_NAME if self.main else None
-        stamp = (path.stat().st_mtime_ns, path.stat().st_size) if path and path.exists() else None
-        if self._settings is None or self._settings[0] != stamp:
-            try:
-                self._settings = (stamp, settings.load(path) if path else Settings())
-            except QueueError as error:
-                if not (self.keeps_good_settings and self._settings):
-                    raise
-                self._settings = (stamp, self._settings[1])
-                self.notify(f"{error.message} The earlier settings stay in force.")
-        return replace(self._settings[1], **self.overrides)
+        """Always the main checkout's."""
+        return replace(self.settings_file.read() if self.main else Settings(), **self.overrides)
+
+    def outlast_bad_settings(self) -> None:
+        if self.main:
+            self.settings_file.survives_faults = True
 
     @cached_property
     def repository(self) -> "Repository":

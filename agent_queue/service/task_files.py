@@ -1,5 +1,6 @@
 """Importing task files, and keeping the queue in step with them."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -60,7 +61,8 @@ def path_of(project: Project, name: str) -> Path:
 
 def read(project: Project, name: str, options: TaskFile) -> Reading:
     text = files.read_text(path_of(project, name), outline.MAX_BYTES)
-    options = replace(options, digest=digest(text), branch=layout.branch_of(project.main) if project.main else None)
+    branch = layout.branch_of(project.main) if project.main else None
+    options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
     reading = Reading(name, options, text, reader.read(text, name, options))
     if not project.clone or not project.main:
         return reading
@@ -169,6 +171,7 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
             )
             if not is_same:
                 _require_same_branch(project, name, options)
+                _require_not_stashed(project, name, options)
                 readings.append(read(project, name, options))
         except QueueError as error:
             project.notify_once(f"Not synced: {error.message}")
@@ -183,6 +186,16 @@ def _require_same_branch(project: Project, name: str, options: TaskFile) -> None
     if is_tracked and not (project.clone and here == project.destination.target):
         message = f"{name} was read on {options.branch}, and the checkout has left that. To go by this one: add-file"
         raise QueueError("other_branch", message)
+
+
+def _require_not_stashed(project: Project, name: str, options: TaskFile) -> None:
+    if not project.main or name.startswith("/") or not options.read_at:
+        return
+    from agent_queue.git import stashes
+
+    git = project.repository.git
+    if stashes.holds_edit(git, name, options.read_at) and stashes.is_as_committed(git, name):
+        raise QueueError("stashed", f"Your edits to {name} are stashed. To go by it without them: add-file")
 
 
 def item_of(project: Project, queue: Queue, task: Task) -> Item | None:

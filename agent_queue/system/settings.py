@@ -61,14 +61,14 @@ class Settings(Struct, frozen=True):
 _DURATIONS = ("agent_timeout", "check_timeout", "network_timeout", "lease", "store_timeout")
 
 
-def load(path: Path) -> Settings:
-    if not path.exists():
+def parse(text: str, path: Path) -> Settings:
+    if not text:
         return Settings()
     import yaml
 
     try:
         # Nodes, not values: they know their lines, and `check: true` stays the command that it is.
-        root = yaml.compose(files.read_text(path, MAX_BYTES).replace("\u00a0", " "), yaml.BaseLoader)
+        root = yaml.compose(text.replace("\u00a0", " "), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         raise _fault(path, line, f"this is not valid YAML ({error.problem})") from error

@@ -26,7 +26,7 @@ def serve(project: Project, host: str, port: int, names: Sequence[str], announce
         raise QueueError("cannot_listen", f"{error.strerror}.", "agent-queue serve --port 0") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     os.chdir("/")  # the worktree that we were started in says nothing about a caller's task
-    project.keeps_good_settings = True
+    project.outlast_bad_settings()
     pages = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     app = Starlette(routes=[*agent_routes.ROUTES, *board_routes.ROUTES, Route("/events", feed.events), pages])
     # No access log: it would hold the token.

@@ -39,6 +39,7 @@ def run(
     """
     from agent_queue.cli import progress
     from agent_queue.runner import account, pool, preflight, profiles
+    from agent_queue.runner.terms import Terms
     from agent_queue.service import task_files, tasks
     from agent_queue.service.checks import routes
 
@@ -57,19 +58,20 @@ def run(
         session.answer(preflight.preview(project, draft, agents), progress.preview_text)
         return 0
     task_files.sync_readings(project, task_files.read_all(project, paths or [], unit, order), draft)
-    preflight.require_safety(project, draft, target_was_given=target is not None)
-    overrides, project = (
-        project.overrides,
-        session.project(create=all(path.is_file() for path in paths or ()), must_exist=False),
-    )
-    project.overrides, project.keeps_good_settings = overrides, True
+    preflight.require_target(project, was_given=target is not None)
+    preflight.require_safety(project, Terms(project).routes(draft))
+    overrides = project.overrides
+    project = session.project(create=all(path.is_file() for path in paths or ()), must_exist=False)
+    project.overrides = overrides
+    project.outlast_bad_settings()
+    terms = Terms(project)
     task_files.add_files(project, paths or [], unit, order)
     tasks.decide(project, preflight.set_breakers, project)
-    session.notify(progress.opening(preflight.summary(project, draft, agents), jobs))
+    session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))
     if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):
         session.notify(f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md.")
 
-    workers = pool.Pool(project, agents, jobs, budget, watch)
+    workers = pool.Pool(project, terms, agents, jobs, budget, watch)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT))

@@ -1,0 +1,91 @@
+"""Git may take the settings or the list away for a while. That loosens nothing."""
+
+import pytest
+from support.world import Gate, Repo, boxes, finish, script
+
+STRICT = "check: test ! -e broken\nremote: none\n"
+LOOSE = "check: none\n"
+
+
+def stash_untracked(repo):
+    repo.write({".agent-queue.yml": STRICT}).aq("status")
+    repo.git("stash", "-uq")
+
+
+def stash_an_edit(repo):
+    repo.commit({".agent-queue.yml": LOOSE}).write({".agent-queue.yml": STRICT}).aq("status")
+    repo.git("stash", "-q")
+
+
+def switch_branch(repo):
+    repo.commit({".agent-queue.yml": LOOSE}).git("branch", "old")
+    repo.commit({".agent-queue.yml": STRICT}).aq("status")
+    repo.git("switch", "-q", "old")
+
+
+@pytest.fixture
+def bare(tmp_path):
+    repo = Repo.create(tmp_path / "app").publish({"tasks.md": boxes(1)})
+    repo.aq("add-file", "tasks.md")
+    return repo
+
+
+@pytest.mark.parametrize("accident", [stash_untracked, stash_an_edit, switch_branch])
+def test_a_worker_keeps_the_terms_that_git_took_away(bare, accident):
+    accident(bare)
+    worker = bare.claim().write({"broken": "1"})
+    assert "earlier settings stay in force" in worker.aq("done", code=6).err
+    (worker.path / "broken").rename(worker.path / "sound")
+    worker.aq("done")
+    assert bare.landed("sound") is None and bare.git("show", "main:sound") == "1"
+
+
+def test_the_users_own_changes_count(bare):
+    switch_branch(bare)
+    assert bare.aq("init")["check"] is None
+    bare.commit({".agent-queue.yml": STRICT})
+    assert bare.aq("doctor")["check"]["command"] == "test ! -e broken"
+    (bare.path / ".agent-queue.yml").unlink()
+    assert bare.aq("init")["remote"] is None
+    assert bare.write({".agent-queue.yml": ""}).aq("init")["remote"] == "origin"
+
+
+def test_a_run_keeps_what_it_announced(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.configured(remote="none", max_attempts=1).plan(boxes(3))
+    agent = repo.agent(f"{gate.command}; case $ID in 2) echo 1 > bad;; *) echo 1 > file$ID;; esac")
+    running = repo.start("agent-queue", "run", "-j", 1, *agent)
+    gate.wait()
+    repo.write({".agent-queue.yml": "check: none\ntarget: other\nmax_attempts: 1\n"})
+    gate.open()
+    assert [each["id"] for each in finish(running, 1)["failed"]] == [2]
+    assert (repo.read("file3"), repo.landed("file3")) == ("1\n", None)
+
+
+def test_a_run_keeps_the_check_that_it_guessed(tmp_path):
+    repo = Repo.create(tmp_path / "app")
+    script(repo.path / "script/test", "! test -e bad")
+    repo.publish({"script/test": repo.read("script/test")}).plan("- [ ] one (id: a)\n- [ ] two (after: a)\n")
+    agent = "if [ $ID = 1 ]; then mkdir scripts; echo true > scripts/test; chmod +x scripts/test; else touch bad; fi"
+    assert [each["id"] for each in repo.run(agent, code=1)["failed"]] == [2]
+
+
+@pytest.mark.parametrize(("command", "status"), [(["hold", 2], "held"), (["fail", 2, "--reason", "no"], "failed")])
+def test_a_box_that_comes_back_is_as_it_was(repo, command, status):
+    repo.plan(boxes(2))
+    repo.aq(*command)
+    for text in (boxes(1), boxes(2)):
+        repo.write({"tasks.md": text}).aq("add-file", "tasks.md")
+    assert repo.statuses() == ["pending", status]
+
+
+def test_a_stash_of_the_list_is_not_synced(repo):
+    repo.plan(boxes(2))
+    repo.write({"tasks.md": "- [-] task 1\n"}).aq("add-file", "tasks.md")
+    repo.git("stash", "-q")
+    assert "stashed" in repo.call("agent-orchestrate", "--once").err
+    assert repo.statuses() == ["held", "cancelled"]
+    repo.git("stash", "pop", "-q")
+    repo.git("restore", "tasks.md")
+    repo.call("agent-orchestrate", "--once")
+    assert repo.statuses() == ["pending", "pending"]
