@@ -159,6 +159,7 @@ class Landing(Record, frozen=True):
     task: int | None = None
     token: str | None = None
     result: str | None = None
+    since: str | None = None  # where the branch's own commits begin
     rebase: bool = True
     delete_branch: bool = False
     status: LandingStatus = "queued"

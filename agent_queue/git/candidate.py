@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from agent_queue.core import commit_messages
 from agent_queue.core.errors import QueueError
 from agent_queue.core.values import tail_of
 from agent_queue.git import objects, three_way
@@ -30,13 +31,25 @@ class Builder:
             raise QueueError("unrelated_branch", f"{branch} shares no history with the target.", f"git log {branch}")
         # Like a rebase, this leaves out the commits whose patches the target has already.
         own = objects.commits(self.git, "--cherry-pick", "--right-only", f"{tip}...{head}", f"^{since}")
-        if not rebase:
-            return self._merge(tip, head, branch, resolver)
-        if any(len(commit.parents) != 1 for commit in own):  # a rebase would drop what was resolved in its merges
-            return head if self.git.contains(head, tip) else self._merge(tip, head, branch, resolver)
-        for commit in own:
+        has_merges = any(len(commit.parents) != 1 for commit in own)  # a rebase would drop what they resolved
+        if rebase and not has_merges:
+            return self._pick_all(tip, own, resolver)
+        if not self.git.contains(tip, since):  # a merge would bring along what stands below `since`
+            head = self._squash(tip, head, since, own, resolver) if has_merges else self._pick_all(tip, own, resolver)
+        if head == tip or (rebase and self.git.contains(head, tip)):
+            return head
+        return self._merge(tip, head, branch, resolver)
+
+    def _pick_all(self, tip: str, commits: list[objects.Commit], resolver: Resolver) -> str:
+        for commit in commits:
             tip = self._pick(tip, commit, resolver)
         return tip
+
+    def _squash(self, tip: str, head: str, since: str, own: list[objects.Commit], resolver: Resolver) -> str:
+        tree = _clean(three_way.apply(self.git, tip, since, head, resolver))
+        plain = [commit for commit in own if len(commit.parents) == 1] or own
+        message = commit_messages.proposal(None, [commit.message for commit in plain]) or plain[0].message
+        return objects.write_commit(self.git, tree, [tip], message, plain[0].author, self.signed)
 
     def _pick(self, tip: str, commit: objects.Commit, resolver: Resolver) -> str:
         parent = commit.parents[0]
@@ -82,11 +95,8 @@ def _clean(merged: Merged) -> str:
     return merged.tree
 
 
-def apply_uncommitted(tree: Worktree, work: str, resolver: Resolver) -> tuple[str, ...]:
-    """Bring a commit's changes into the worktree. Returns the files in which conflicts are marked."""
-    git = tree.git_with_hooks
-    merged = three_way.merge(git, "HEAD", work, resolver)
-    changed = git.paths("diff-tree", "-r", "--name-only", "--no-renames", "HEAD", merged.tree)
-    if changed:
-        git.on_paths(changed, "restore", f"--source={merged.tree}", "--staged", "--worktree")
+def apply_uncommitted(tree: Worktree, since: str, work: str, resolver: Resolver) -> tuple[str, ...]:
+    """Bring the changes from `since` to `work` into the worktree. Returns the files in which conflicts are marked."""
+    merged = three_way.apply(tree.git_with_hooks, "HEAD", since, work, resolver)
+    tree.stage_tree(merged.tree)
     return merged.conflicts or ()

@@ -13,9 +13,10 @@ _AGAIN = "mend that, then run the same command again"
 
 def commit_all(tree: Worktree, message: str, base: str) -> str | None:
     """Commit what is left. `base` is where the work began. None if nothing was left."""
-    if nested := tree.nested_work():
-        problem = f"{listing(nested)} is a repository of its own, with work that is not pushed."
-        raise QueueError("nested_work", problem, "commit and push the work there, or remove its .git")
+    tree.absorb_scaffolds(base)
+    if nested := tree.nested_work(base):
+        problem = f"{listing(nested)} is a repository of its own, which is no submodule or has work that is not pushed."
+        raise QueueError("nested_work", problem, "remove its .git, or make it a submodule and push its work")
     tree.stage_all()
     if marked := _conflict_markers(tree, base):
         raise QueueError("conflict_markers", f"Conflict markers remain in {listing(marked)}.", "resolve them")
@@ -30,6 +31,15 @@ def commit_all(tree: Worktree, message: str, base: str) -> str | None:
             raise _refusal(tree, result)
         tree.stage_all()
     return None
+
+
+def run_pre_commit(tree: Worktree) -> None:
+    """On what is staged, for a commit that is made without `git commit`."""
+    result = tree.git_with_hooks.attempt("hook", "run", "--ignore-missing", "pre-commit")
+    if not result.ok:
+        raise QueueError(
+            "commit_refused", f"The pre-commit hook refused it: {tail_of(result.out + result.err)}", _AGAIN
+        )
 
 
 def reword(tree: Worktree, message: str) -> None:

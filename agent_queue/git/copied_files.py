@@ -23,14 +23,17 @@ INSTRUCTIONS = (
 )
 
 
-def copy_ignored(tree: Worktree, main: Path, is_unwanted: Callable[[str], bool]) -> list[str]:
+def ignored_names(main: Path) -> list[str]:
     """Those that `.worktreeinclude` names, and the ignored part of the hooks."""
     names = local_tools.ignored_hook_files(main)
     if (main / INCLUDE_FILE).exists():
         source = Git(main)
-        included = source.paths("ls-files", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
-        names += _ignored(source, (name for name in included if not is_unwanted(name)))
-    return _copy(tree, main, names)
+        names += _ignored(source, source.paths("ls-files", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}"))
+    return names
+
+
+def copy_ignored(tree: Worktree, main: Path, is_unwanted: Callable[[str], bool]) -> list[str]:
+    return _copy(tree, main, [name for name in ignored_names(main) if not is_unwanted(name)])
 
 
 def copy_instructions(tree: Worktree, main: Path, folder: str) -> list[str]:

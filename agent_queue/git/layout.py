@@ -32,6 +32,7 @@ class Marker(Struct, omit_defaults=True):
     branch_was: str | None = (
         None  # with `works_on`: where `branch` stood, so that newer work on it is never overwritten
     )
+    base: str | None = None  # the commit that its work stands on
     saved_tree: str | None = None
     copied: list[str] = []  # from the main checkout; they are never committed
     set_up: dict[str, tuple[int, int]] = {}  # what set-up left, with time and checksum; no work until it is edited
@@ -86,14 +87,14 @@ def read_marker(top: Path) -> Marker | None:
 
 
 def write_marker(top: Path, marker: Marker) -> None:
-    files.write_record(git_dir_of(top) / "agent-queue.json", marker)
+    files.write_record(require_checkout(top).git_dir / "agent-queue.json", marker)
 
 
-def git_dir_of(top: Path) -> Path:
+def require_checkout(top: Path) -> Checkout:
     checkout = checkout_at(top)
     if checkout is None:
         raise QueueError("no_worktree", f"{top} is no longer a git worktree.")
-    return checkout.git_dir
+    return checkout
 
 
 def linked_checkouts(common_dir: Path) -> list[Checkout]:

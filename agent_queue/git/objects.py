@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from agent_queue.git.command import Git
 
+_LINK_MODE = "160000"
+
 
 class Entry(NamedTuple):
     mode: str
@@ -42,6 +44,26 @@ def entries(git: Git, tree: str, paths: Collection[str] | None = None) -> dict[s
         mode, _, blob = details.split()
         found[path] = Entry(mode, blob)
     return found
+
+
+def stray_links(git: Git, base: str, commit: str | None = None) -> list[str]:
+    """The links to other repositories that a commit, or else the index, adds without a submodule to fill them."""
+    command = ("diff-tree", "-r", base, commit) if commit else ("diff-index", "--cached", base)
+    fields = git.paths(command[0], "--no-renames", "--ignore-submodules=none", *command[1:], "--")
+    changes = zip(fields[::2], fields[1::2], strict=True)
+    added = [path for change, path in changes if change.split()[1] == _LINK_MODE and change[1:7] != _LINK_MODE]
+    if not added:
+        return []
+    source = ("--blob", f"{commit}:.gitmodules") if commit else ("--file", ".gitmodules")
+    declared = git.attempt("config", "-z", *source, "--get-regexp", r"^submodule\..*\.path$").out.split("\0")
+    return [path for path in added if path not in {entry.partition("\n")[2] for entry in declared}]
+
+
+def changed_paths(git: Git, commits: Sequence[Commit]) -> set[str]:
+    """Those that any of these commits touches."""
+    stdin = "".join(f"{commit.id}\n" for commit in commits).encode()
+    flags = ("--stdin", "-z", "-r", "-c", "--name-only", "--no-renames", "--no-commit-id")
+    return set(filter(None, git("diff-tree", *flags, stdin=stdin).split("\0")))
 
 
 def read_text(git: Git, path: str, blob: str) -> Text:

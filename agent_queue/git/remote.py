@@ -30,7 +30,8 @@ class Remote:
 
     def fetch(self, *refspecs: str) -> None:
         flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-        result = self.git.attempt("fetch", *flags, "--", self.name, *refspecs, timeout=self.timeout)
+        with_reflog = ("-c", "core.logAllRefUpdates=always")  # it shows what has been removed from the target
+        result = self.git.attempt(*with_reflog, "fetch", *flags, "--", self.name, *refspecs, timeout=self.timeout)
         if not result.ok:
             raise self._failure(result)
 

@@ -18,6 +18,7 @@ from agent_queue.system.locks import locked
 
 REFS = "refs/agent-queue"
 KEPT_PREFIX = "kept-"  # of a worktree that was set aside, and that only a person removes
+_FORMER_TIPS = 1000
 _USUAL_TARGETS = ("main", "master", "trunk", "develop")
 
 
@@ -63,8 +64,7 @@ class Repository:
     def last_known_tip(self, route: Route) -> str | None:
         if route.remote is None:
             return self.git.branch_head(route.target)
-        tracking = f"refs/remotes/{route.remote}/{route.target}"
-        return self.git.commit_of(_fetched(route)) or self.git.commit_of(tracking)
+        return self.git.commit_of(_fetched(route)) or self.git.commit_of(_tracking(route))
 
     def tip(self, route: Route) -> str:
         """Where the target stands now, on the remote if there is one."""
@@ -82,6 +82,26 @@ class Repository:
             return tip
         message = f"The target branch {route.target} has no commit."
         raise QueueError("no_target", message, "commit something, or: agent-queue init --target BRANCH")
+
+    def fork_point(
+        self, route: Route, head: str, also: Iterable[str | None] = (), by_reflog: bool = True
+    ) -> str | None:
+        """Where a branch's own commits begin: after those that are on the target, once were, or lead to `also`."""
+        tip = self.last_known_tip(route)
+        others = [commit for commit in (tip, *also) if commit and self.git.commit_of(commit)]
+        names = [_fetched(route), _tracking(route)] if route.remote else [f"refs/heads/{route.target}"]
+        for name in names if by_reflog else ():
+            others += self._former_tips(name)
+        bases = self.git.attempt("merge-base", "--all", head, *dict.fromkeys(others)).out.split() if others else []
+        if len(bases) > 1:  # one that has left the target matters most: what stands below it must not come back
+            fresh_tip = self.tip(route)
+            bases.sort(key=lambda base: self.git.contains(fresh_tip, base))
+        return bases[0] if bases else None
+
+    def _former_tips(self, ref: str) -> list[str]:
+        tips = self.git.attempt("rev-list", "--walk-reflogs", f"-{_FORMER_TIPS}", ref, "--").out.split()
+        before_the_first = self.git.commit_of(f"{ref}@{{{len(tips)}}}" if tips else ref)
+        return [*tips, *filter(None, [before_the_first])]
 
     def unpushed(self, route: Route) -> int:
         tip, local = self.tip(route), self.git.branch_head(route.target)
@@ -169,7 +189,7 @@ class Repository:
 
     def _widen(self, path: Path) -> None:
         """A new worktree inherits the cone of a sparse checkout."""
-        git_dir = layout.git_dir_of(path)
+        git_dir = layout.require_checkout(path).git_dir
         (git_dir / "info" / "sparse-checkout").unlink(missing_ok=True)
         own_config = git_dir / "config.worktree"
         if own_config.exists():
@@ -177,7 +197,7 @@ class Repository:
 
     def _share_keys(self, path: Path) -> None:
         """git-crypt looks for its keys in each worktree's own git folder."""
-        link = layout.git_dir_of(path) / "git-crypt"
+        link = layout.require_checkout(path).git_dir / "git-crypt"
         if (self.main.common_dir / "git-crypt").is_dir() and not os.path.lexists(link):
             link.symlink_to(Path("..", "..", "git-crypt"))
 
@@ -217,3 +237,7 @@ class Repository:
 
 def _fetched(route: Route) -> str:
     return f"{REFS}/fetched/{route.remote}/{route.target}"
+
+
+def _tracking(route: Route) -> str:
+    return f"refs/remotes/{route.remote}/{route.target}"

@@ -1,7 +1,9 @@
 """One worktree: filling it, seeing what changed in it, and getting that safely into commits."""
 
 import os
+import re
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
@@ -21,7 +23,7 @@ _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # by the kind of entry in `git 
 class Worktree:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.git_dir = layout.git_dir_of(path)
+        _, self.git_dir, self.common_dir = layout.require_checkout(path)
         self.git = Git(path)
 
     @cached_property
@@ -46,6 +48,23 @@ class Worktree:
             leftover.unlink(missing_ok=True)
         self.git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
         self.git("clean", "--quiet", "-ffd")
+
+    def stage_tree(self, tree: str) -> None:
+        """Make the files that differ between HEAD and this tree as it has them, and leave the others alone."""
+        changed = self.git.paths("diff-tree", "-r", "--name-only", "--no-renames", "HEAD", tree)
+        if changed:
+            self.git.on_paths(changed, "restore", f"--source={tree}", "--staged", "--worktree")
+
+    def count_moves(self) -> int:
+        return int(self.git.attempt("rev-list", "--walk-reflogs", "--count", "HEAD", "--").out or 0)
+
+    def commits_made(self, moves_before: int = 0) -> set[str]:
+        """Those that were made here since then, as opposed to pulled or checked out."""
+        latest = f"-{max(0, self.count_moves() - moves_before)}"
+        moves = self.git.attempt("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", latest).out
+        return set(
+            re.findall(r"(?m)^(\w+) (?:commit|cherry-pick|revert|am|[^:\n]*\((?:pick|continue|squash|fixup)\))", moves)
+        )
 
     def remove_ignored(self, kept: Sequence[str]) -> None:
         """But for what these gitignore lines match."""
@@ -142,15 +161,36 @@ class Worktree:
                 return objects.write_commit(self.git, tree, [head], message, signed=True), tree
         return objects.write_commit(self.git, tree, [head], message), tree
 
-    def nested_work(self) -> list[str]:
+    def inner_repositories(self, base: str | None = None) -> list[str]:
+        """Folders with a `.git` of their own that are no submodule, whether or not they have been added."""
+        found = [name for name in self.untracked() if name.endswith("/")]
+        set_up = self._furnishings()[1] if found else []
+        marker = layout.read_marker(self.path)
+        added = objects.stray_links(self.git, base or (marker and marker.base) or "HEAD")
+        return [*(name.rstrip("/") for name in found if name not in set_up), *added]
+
+    def nested_work(self, base: str | None = None) -> list[str]:
         """Submodules and inner repositories with work that no commit of this repository can hold."""
-        inner = [name for name in self.untracked() if name.endswith("/")]
-        set_up = self._furnishings()[1] if inner else []
-        found = [name for name in inner if name not in set_up]
-        if (self.path / ".gitmodules").exists():
+        found = self.inner_repositories(base)
+        if not found and (self.path / ".gitmodules").exists():
             probe = 'test -z "$(git status --porcelain)$(git rev-list -1 HEAD --not --remotes --tags)" || echo "$name"'
-            found += self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()
+            found = self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()
         return found
+
+    def absorb_scaffolds(self, base: str | None = None) -> None:
+        """A scaffolder's `git init` does not make its files another project. A clone has a remote, and stays one."""
+        while names := [name for name in self.inner_repositories(base) if _is_scaffold(self.path / name)]:
+            for name in names:
+                kept = (
+                    self.common_dir / "agent-queue" / "inner-repositories" / f"{Path(name).name}-{time.time_ns()}.git"
+                )
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(self.path / name / ".git", kept)
+                self.git("update-index", "--force-remove", "--", name)
+
+
+def _is_scaffold(folder: Path) -> bool:
+    return (folder / ".git").is_dir() and not Git(folder).attempt("remote").out
 
 
 def _modified(path: Path) -> int:

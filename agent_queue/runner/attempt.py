@@ -19,7 +19,7 @@ from agent_queue.runner.agent import Agent
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.slots import Slot, Start
-from agent_queue.service import finishing, logs, sharing, tasks, workspaces
+from agent_queue.service import finishing, logs, sharing, tasks, vetting, workspaces
 from agent_queue.service.activity import MAX_TOUCHED
 from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
@@ -42,6 +42,7 @@ class Attempt:
         self.agent: Agent | None = None
         self.must_stop = False
         self._message = task.message
+        self._moves = 0  # of the slot's HEAD, before the agent began
         self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
 
     @property
@@ -85,6 +86,7 @@ class Attempt:
             "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
         }
         agent = self.agent = Agent(project, self.profile, log)
+        self._moves = start.tree.count_moves()
         self._found = start.tree.fingerprints()
         check = routes.check_for_agents(project, self.route, folder)
         cwd = self.slot.path / folder
@@ -130,12 +132,17 @@ class Attempt:
             return Outcome("failed", relays.LOW_QUALITY, why, f"{result}\n({why})")
         own_messages: list[str] = []
         if tree.git("rev-parse", "HEAD") != base:  # it committed, and may have pulled
-            tip = workspaces.starting_point(self.project, self.task)
-            base = tree.git.attempt("merge-base", "HEAD", tip).out or base
+            workspaces.starting_point(self.project, self.task)  # it fetches
+            task = replace(self.task, base=base)
+            base = vetting.own_work_begins(self.project, task, tree.git("rev-parse", "HEAD")) or base
             own_messages = [commit.message for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")]
             tree.git("reset", "--quiet", "--soft", base)
         self._message = commit_messages.proposal(result, own_messages) or self._message
-        if head := self._commit(tree, base):
+        head = self._commit(tree, base)
+        if not head and base != start.base and finishing.has_pushed(self.project, tree, start.base, self._moves):
+            self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
+            head = base
+        if head:
             if not workspaces.hand_in(self.slot.path, head):
                 return Outcome("stopped", reason="its branch has moved")
             touched = tuple(tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED])
@@ -160,7 +167,8 @@ class Attempt:
     def _landing(self, branch: str, head: str, result: str | None) -> Outcome:
         project = self.project
         landing = Landing(branch, head, self.route, task=self.task.id, result=result, delete_branch=True)
-        landing = replace(landing, host=project.host, clone=project.clone)
+        since = project.repository.git.commit_of(f"{head}^")  # the runner makes one commit of a task
+        landing = replace(landing, host=project.host, clone=project.clone, since=since)
         try:
             return Outcome("land", landing=replace(landing, ref=sharing.push(project, landing.task, head)))
         except QueueError as error:

@@ -10,7 +10,7 @@ from agent_queue.core.model import Route, Task
 from agent_queue.git import candidate, copied_files, layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import stacking, workspaces
+from agent_queue.service import stacking, vetting, workspaces
 from agent_queue.service.project import Project
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system import ports
@@ -40,18 +40,19 @@ class Slot:
         self.save()
         base = workspaces.starting_point(project, task)
         branch, saved = workspaces.take_over_branch(project, task, self.path)
-        marker = Marker(project.name, task.id, None, branch, self.own_branch, saved)
+        marker = Marker(project.name, task.id, None, branch, self.own_branch, saved, base)
         tree = Worktree(project.repository.ensure_worktree(self.path, base, Marker(project.name)))
         layout.write_marker(self.path, marker)
         workspaces.record_place(project, task, self.path, branch, base)
         tree.reset(base, self.own_branch)
         provisioner = Provisioner(project, tree, base, route, self.variables, cancelled)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
-        marker = workspaces.furnished(provisioner, marker, instructions)
+        marker = provisioner.furnish(marker, instructions)
         marked: tuple[str, ...] = ()
         if saved:
             resolver = stacking.list_resolver(project, project.store.read(), keep_their_ticks=False)
-            marked = candidate.apply_uncommitted(tree, saved, resolver)
+            since = vetting.own_work_begins(project, task, saved) or base
+            marked = candidate.apply_uncommitted(tree, since, saved, resolver)
         layout.write_marker(self.path, marker)
         return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner)
 

@@ -10,7 +10,7 @@ from agent_queue.core.values import listing
 from agent_queue.core.views import Json
 from agent_queue.git import committing, layout, objects
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import merging, sharing, stacking, tasks, tidying, workspaces
+from agent_queue.service import merging, sharing, stacking, tasks, tidying, vetting, workspaces
 from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 
@@ -65,15 +65,24 @@ def done(
         route = routes.for_task(project, task)
         project.repository.require_identity()
         tip = project.repository.last_known_tip(route) or project.repository.tip(route)
-        base = tree.git.attempt("merge-base", tip, "HEAD").out or tip
+        base = vetting.own_work_begins(project, task, tree.git("rev-parse", "HEAD")) or tip
         _commit_for_worker(project, tree, task, base, (message or "").strip() or commit_messages.proposal(result))
         head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
-        if content != base_content or head in landings.pushed_as(queue):
+        if content != base_content or head in landings.pushed_as(queue) or has_pushed(project, tree, task.base):
             wanted = Landing(branch, head, route, task=task_id, result=result, delete_branch=True)
             return merging.await_outcome(project, merging.submit(project, wanted, caller), wait, cancelled)
     if not (task.needs_no_change or lifecycle.declares_no_change(result)):
         raise merging.nothing_to_land(task)
     return {"status": "completed", "id": complete(project, task_id, caller, result).id}
+
+
+def has_pushed(project: Project, tree: Worktree, base: str | None, moves_before: int = 0) -> bool:
+    """Whether the agent has put its commits on the target itself, as it was told not to."""
+    made = tree.commits_made(moves_before) if base else set()
+    if not made:
+        return False
+    arrived = tree.git("rev-list", f"{base}..{project.repository.tip(project.destination)}").split()
+    return not made.isdisjoint(arrived)
 
 
 def _worktree_of(project: Project, task: Task) -> Worktree | None:

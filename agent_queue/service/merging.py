@@ -15,7 +15,7 @@ from agent_queue.core.views import Json
 from agent_queue.git import layout
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import claims, helpers, logs, sharing, tasks, tidying
+from agent_queue.service import claims, helpers, logs, sharing, tasks, tidying, vetting
 from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 from agent_queue.system.settings import NONE
@@ -78,10 +78,27 @@ def submit(project: Project, wanted: Landing, caller: Caller) -> Landing:
         tasks.require_quality(project, wanted.task, caller, wanted.result)
     if wanted.route.check is None and project.settings.check != NONE:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
-    wanted = replace(wanted, host=project.host, clone=project.clone)
+    wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
     if project.clone and not landings.same_request(project.store.read(), wanted, caller):
         wanted = replace(wanted, ref=sharing.push(project, wanted.task, wanted.head))
     return tasks.decide(project, landings.request, wanted, caller)
+
+
+def _vetted(project: Project, wanted: Landing, caller: Caller) -> Landing:
+    queue, git = project.store.read(), project.repository.git
+    task = queue.get(wanted.task) if wanted.task else None
+    since = vetting.own_work_begins(project, task, wanted.head)
+    if task is None or since is None:
+        return replace(wanted, since=since)
+    lifecycle.authorise(task, caller)
+    head = vetting.for_landing(project, task, since, wanted.head)
+    if head is None:
+        raise nothing_to_land(task)
+    if head != wanted.head:
+        git("update-ref", f"refs/heads/{wanted.branch}", head, wanted.head)
+        if path := project.repository.checkout_of(wanted.branch):
+            Worktree(path).git("reset", "--quiet", "--mixed")
+    return replace(wanted, head=head, since=since)
 
 
 def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Callable[[], bool] = bool) -> Json:
@@ -121,7 +138,11 @@ def _deliver(project: Project, landing: Landing) -> Json:
         raise QueueError(code, f"The request to merge {landing.branch} was cancelled.", "agent-merge status")
     view = views.landing_view(queue, landing)
     if landing.status != "merged":
-        return view | {"error": landing.status, "message": landings.summary(landing), "hint": _remedy(queue, landing)}
+        return view | {
+            "error": landing.status,
+            "message": landings.summary(landing),
+            "hint": _remedy(project, queue, landing),
+        }
     for note in landing.notes:
         project.notify(note)
     if landing.task and (task := project.store.read().get(landing.task)).source and task.source.tick == "missed":
@@ -133,13 +154,16 @@ def _deliver(project: Project, landing: Landing) -> Json:
     return view
 
 
-def _remedy(queue: Queue, landing: Landing) -> str:
+def _remedy(project: Project, queue: Queue, landing: Landing) -> str:
     if landing.task and queue.get(landing.task).status == "failed":
         return f"it has used its attempts: agent-queue retry {landing.task}"
     if landing.target_red:
         return f"{landing.hint}, then run the same command again"
     mend = "resolve the conflicts" if landing.status == "conflict" else "mend the failure"
-    return f"git rebase {str(landing.base)[:12]}, {mend}, then run the same command again"
+    onto = str(landing.base)[:12]
+    if landing.since and not project.repository.git.contains(str(landing.base), landing.since):
+        onto = f"--onto {onto} {landing.since[:12]}"  # or what was removed from the target would come along
+    return f"git rebase {onto}, {mend}, then run the same command again"
 
 
 def status(project: Project) -> Json:

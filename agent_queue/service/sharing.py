@@ -12,13 +12,9 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
 from agent_queue.git import layout
-from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import leftovers, publishing
-from agent_queue.service.checks import routes
+from agent_queue.service import leftovers, publishing, vetting
 from agent_queue.service.project import Project
-from agent_queue.service.worktrees.provision import Provisioner
-from agent_queue.system.locks import locked
 
 
 def _named_queue(project: Project) -> Queue:
@@ -42,18 +38,11 @@ def push(project: Project, task_id: int | None, commit: str, queue: Queue | None
 
 @contextmanager
 def _place_for_hooks(project: Project, commit: str) -> Iterator[Path]:
-    """A pre-push hook may stash and restore files, so it never runs where someone is editing."""
-    repository = project.repository
-    if not repository.has_hook("pre-push"):
+    if project.repository.has_hook("pre-push"):
+        with vetting.place_for_hooks(project, commit) as tree:
+            yield tree.path
+    else:
         yield project.root
-        return
-    with locked(project.worktree_lock("push")):
-        tree = Worktree(repository.ensure_worktree(project.worktree_path("push"), commit, Marker(project.name)))
-        tree.reset(commit)
-        provisioner = Provisioner(project, tree, commit, routes.for_folder(project))
-        provisioner.fill()
-        provisioner.install()
-        yield tree.path
 
 
 def fetch(project: Project, refs: Sequence[str]) -> None:
@@ -109,7 +98,7 @@ def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
     commit = _work_so_far(project, task)
     if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.base]):
         return None
-    return push(project, task.id, commit, queue)
+    return push(project, task.id, vetting.for_sharing(project, task, commit), queue)
 
 
 def _work_so_far(project: Project, task: Task) -> str | None:

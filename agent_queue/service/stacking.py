@@ -8,6 +8,7 @@ from agent_queue.core import landings
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Landing, Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.values import listing
 from agent_queue.git import objects
 from agent_queue.git.candidate import Builder
 from agent_queue.git.objects import Entry
@@ -41,14 +42,21 @@ def build(
 ) -> Landing:
     """The landing with the commit that it becomes on `tip`. Raises Conflict."""
     git = builder.git
-    own_commits = git("rev-list", "--topo-order", f"{tip}..{landing.head}").split()
+    begins = landing.since if landing.since and git.commit_of(landing.since) else tip
+    own_commits = git("rev-list", "--topo-order", landing.head, f"^{tip}", f"^{begins}").split()
+    if not own_commits and not git.contains(tip, landing.head):
+        message = f"{landing.branch} holds only commits that were removed from {landing.route.target}."
+        raise QueueError("removed_work", message, f"if they are wanted: git rebase --force-rebase {tip[:12]}")
     if not own_commits:
         return replace(landing, base=tip, commit=tip, ticked=())
     pushed = landings.pushed_as(queue) | {each.head: each for each in below}
     landed_before = (each for each in own_commits if each in pushed and git.contains(tip, str(pushed[each].commit)))
-    since = next(landed_before, tip)
+    since = next(landed_before, begins)
     resolver = list_resolver(project, queue, keep_their_ticks=landing.task is None)
     commit = builder.replay(tip, landing.head, since, landing.branch, landing.rebase, resolver)
+    if links := objects.stray_links(git, tip, commit):
+        message = f"{listing(links)} would land as a link to a repository that nobody else has."
+        raise QueueError("nested_work", message, "add its files, or make it a submodule")
     ticked: list[int] = []
     if landing.task and commit != tip:
         done = landings.completed_by(queue, landing.task, [each.task for each in below if each.task])

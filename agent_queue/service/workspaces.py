@@ -1,7 +1,6 @@
 """The worktrees that agents work in. Nothing in one is removed or reused before it is on a ref."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,14 +14,14 @@ from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import slug, unique
-from agent_queue.git import layout
+from agent_queue.git import layout, objects
 from agent_queue.git.layout import Marker
 from agent_queue.git.repository import REFS
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import sharing
 from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
-from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner
+from agent_queue.service.worktrees.provision import Provisioner
 
 ABANDONED_SECONDS = 3600
 
@@ -102,24 +101,12 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     if saved and repository.git.contains(base, saved):
         saved = None
     task = record_place(project, task, path, branch, (task.base or base) if saved else base)
-    marker = Marker(project.name, task.id, token, branch)
+    marker = Marker(project.name, task.id, token, branch, base=task.base)
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
     provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))
-    layout.write_marker(path, furnished(provisioner, marker))
+    layout.write_marker(path, provisioner.furnish(marker))
     return task
-
-
-def furnished(provisioner: Provisioner, marker: Marker, copied: Sequence[str] = ()) -> Marker:
-    """Make a worktree ready for an agent. The marker returned knows which of its files are not that agent's work."""
-    copied = [*copied, *provisioner.fill()]
-    try:
-        provisioner.install()
-    except QueueError as error:
-        if error.code != SETUP_FAILED or provisioner.own_setup:
-            raise
-        provisioner.project.notify_once(error.message)  # the task may be to mend just that
-    return replace(marker, copied=copied, set_up=provisioner.tree.fingerprints(), ready=True)
 
 
 def hand_in(path: Path, commit: str | None) -> bool:
@@ -147,16 +134,35 @@ def save(project: Project, path: Path) -> None:
             return
         current = tree.git.current_branch()
         if marker.ready:
-            commit, content = tree.snapshot(f"{UNFINISHED} {marker.task}")
-            in_order = current == (marker.works_on or marker.branch) and not tree.unfinished_operation()
-            if not (in_order and _move_branch(tree, marker, commit)) and content != marker.saved_tree:
-                rescue = f"{REFS}/rescue/task-{marker.task}-{commit[:10]}"
-                tree.git("update-ref", rescue, commit)
-                project.store.update(partial(Queue.log, kind="rescued", task=marker.task, detail=rescue))
-            marker = replace(marker, saved_tree=content)
+            marker = replace(marker, saved_tree=_save_work(project, tree, marker, current))
         if current:  # set the branch free for the next owner
             tree.git("update-ref", "--no-deref", "HEAD", "HEAD")
         layout.write_marker(path, replace(marker, branch=None))
+
+
+def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | None) -> str:
+    """Returns the tree that was saved."""
+    tree.absorb_scaffolds()
+    commit, content = tree.snapshot(f"{UNFINISHED} {marker.task}")
+    in_order = current == (marker.works_on or marker.branch) and not tree.unfinished_operation()
+    is_undone = marker.branch_was and marker.base and content == objects.read_commit(tree.git, marker.base).tree
+    if in_order and is_undone:  # the agent has wiped the slot, which is no reason to lose what was saved before
+        return content
+    if not (in_order and _move_branch(tree, marker, commit)) and content != marker.saved_tree:
+        _rescue(project, tree, marker, commit)
+    # The slot's own branch is about to be used again, and the agent may have left commits there.
+    left = tree.git.branch_head(marker.works_on) if marker.works_on and marker.branch and not in_order else None
+    if left and left != marker.base:
+        _rescue(project, tree, marker, left)
+        if not marker.branch_was:
+            _move_branch(tree, marker, left)
+    return content
+
+
+def _rescue(project: Project, tree: Worktree, marker: Marker, commit: str) -> None:
+    ref = f"{REFS}/rescue/task-{marker.task}-{commit[:10]}"
+    tree.git("update-ref", ref, commit)
+    project.store.update(partial(Queue.log, kind="rescued", task=marker.task, detail=ref))
 
 
 def remove(project: Project, path: Path) -> bool:

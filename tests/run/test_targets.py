@@ -52,3 +52,13 @@ def test_a_run_says_that_the_local_target_stays_behind(repo):
     repo.plan(boxes(1))
     (note,) = repo.write({"README": "mine"}).run("echo theirs > README")["notes"]
     assert "stays behind" in note and "README" in note
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_work_begun_for_one_target_takes_none_of_it_to_another(on_a_branch, by_hand):
+    repo = on_a_branch.configured(max_attempts=1)
+    repo.git("push", "-q", "origin", "wip")
+    repo.run("touch work$ID; false", "tasks.md", "--target", "wip", code=1)
+    repo.aq("retry", 1)
+    repo.claim().aq("done") if by_hand else repo.run("true", code=1)
+    assert repo.origin.git("ls-tree", "--name-only", "main").split() == ["README", "tasks.md", "work1"]

@@ -53,7 +53,7 @@ def test_work_in_the_old_folder_is_moved_out_and_a_live_worker_is_left_to_finish
     for _ in range(3):
         repo.claim().write({"work": "half"})
     released, nested, live = (move_into_the_checkout(repo, task_id) for task_id in (1, 2, 3))
-    nested.git("init", "-q", "inner")
+    nested.git("clone", "-q", repo.origin.path, "inner")
     nested.commit({"x": "1"}).write({"inner/precious": "1"})
     repo.git("worktree", "add", "-qb", "mine", ".worktrees/by-hand")
     repo.aq("release", 1)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agent_queue.core.checks import folders
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
@@ -11,6 +13,7 @@ from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.installs import install_inputs, installs_python, is_plain_install
 from agent_queue.core.values import line_end
 from agent_queue.git import copied_files
+from agent_queue.git.layout import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
 from agent_queue.lanes import running
@@ -63,6 +66,17 @@ class Provisioner:
     def environment(self, borrow_python: bool = False) -> dict[str, str]:
         own_python = not borrow_python and installs_python(self.setup or "")
         return self.isolation.environment(self.folder, own_python)
+
+    def furnish(self, marker: Marker, copied: Sequence[str] = ()) -> Marker:
+        """Make the worktree ready to work in. The marker returned knows which of its files are nobody's work."""
+        copied = [*copied, *self.fill()]
+        try:
+            self.install()
+        except QueueError as error:
+            if error.code != SETUP_FAILED or self.own_setup:
+                raise
+            self.project.notify_once(error.message)  # the task may be to mend just that
+        return replace(marker, copied=copied, set_up=self.tree.fingerprints(), ready=True)
 
     def fill(self, afresh: bool = False) -> list[str]:
         """All but the install. Returns the files that were copied."""

@@ -1,0 +1,93 @@
+"""What may leave this machine: a task's own changes, once the hooks have seen them, and nothing that we copied in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from agent_queue.core import commit_messages
+from agent_queue.core.commit_messages import UNFINISHED
+from agent_queue.core.model import Task
+from agent_queue.git import committing, copied_files, layout, objects
+from agent_queue.git.layout import Marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service.checks import routes
+from agent_queue.service.project import Project
+from agent_queue.service.worktrees.provision import Provisioner
+from agent_queue.system.locks import locked
+
+WORKTREE = "push"
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+
+
+class Unvetted(NamedTuple):
+    tree: str  # what the work comes to, without the copies
+    messages: list[str]
+
+
+def own_work_begins(project: Project, task: Task | None, head: str) -> str | None:
+    """The commit after which a branch holds only its own changes."""
+    repository, route = project.repository, project.destination
+    if task is None or task.base is None:
+        # Someone may commit on their local target, branch off and wind it back, so its reflog says nothing here.
+        return repository.fork_point(route, head, by_reflog=route.remote is not None)
+    local = repository.git.branch_head(route.target)
+    unpushed = local if local and not repository.git.contains(local, head) else None  # the user's own commits
+    return repository.fork_point(route, head, also=[task.base, unpushed])
+
+
+def for_landing(project: Project, task: Task, since: str, head: str) -> str | None:
+    """`head`, or else one commit in place of a history that must not be published. None if nothing is left."""
+    unvetted = _unvetted(project, task, since, head)
+    if unvetted is None:
+        return head
+    proposed = commit_messages.proposal(None, unvetted.messages) or task.message
+    message = commit_messages.for_task(task, proposed, project.settings.commit_message)
+    git = project.repository.git
+    if any(map(project.repository.has_hook, _COMMIT_HOOKS)):
+        with place_for_hooks(project, since) as tree:
+            tree.stage_tree(unvetted.tree)
+            return committing.commit_all(tree, message, since)
+    if unvetted.tree == objects.read_commit(git, since).tree:
+        return None
+    return objects.write_commit(git, unvetted.tree, [since], message, signed=objects.wants_signing(git))
+
+
+def for_sharing(project: Project, task: Task, head: str) -> str:
+    """Unfinished work, as other machines may have it. Raises `commit_refused`."""
+    repository = project.repository
+    since = own_work_begins(project, task, head)
+    unvetted = _unvetted(project, task, since, head) if since else None
+    if since is None or unvetted is None:
+        return head
+    if repository.has_hook("pre-commit"):
+        with place_for_hooks(project, since) as tree:
+            tree.stage_tree(unvetted.tree)
+            committing.run_pre_commit(tree)
+    return objects.write_commit(repository.git, unvetted.tree, [since], f"{UNFINISHED} {task.id}")
+
+
+def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted | None:
+    """None if every commit went through the hooks, and none holds a copy."""
+    git = project.repository.git
+    own = objects.commits(git, f"{since}..{head}")
+    if not own or not task.worktree:
+        return None
+    marker = layout.read_marker(project.root / task.worktree)
+    names = {*copied_files.ignored_names(project.root), *(marker.copied if marker else ())}
+    touched = names & objects.changed_paths(git, own) if names else set()
+    copies = touched - objects.entries(git, since).keys() if touched else set()
+    if not copies and not any(commit.message.startswith(UNFINISHED) for commit in own):
+        return None
+    tree = objects.changed_tree(git, own[-1].tree, dict.fromkeys(copies)) if copies else own[-1].tree
+    return Unvetted(tree, [commit.message for commit in own if len(commit.parents) == 1])
+
+
+@contextmanager
+def place_for_hooks(project: Project, commit: str) -> Iterator[Worktree]:
+    """A hook may stash and restore files, so it never runs where someone is editing."""
+    with locked(project.worktree_lock(WORKTREE)):
+        marker = Marker(project.name)
+        tree = Worktree(project.repository.ensure_worktree(project.worktree_path(WORKTREE), commit, marker))
+        tree.reset(commit)
+        layout.write_marker(tree.path, Provisioner(project, tree, commit, routes.for_folder(project)).furnish(marker))
+        yield tree

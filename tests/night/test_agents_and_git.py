@@ -1,0 +1,66 @@
+"""Agents use git although they are told not to."""
+
+import pytest
+from support.world import boxes
+
+COMMIT = "echo precious > feature; git add -A; git commit -qm 'an hour of work'"
+
+
+@pytest.mark.parametrize(
+    "wander",
+    [
+        "git checkout -q HEAD~2",
+        "git switch -qc other HEAD~",
+        "git rebase -q -x false --root",
+        "git bisect start HEAD HEAD~2",
+    ],
+)
+def test_commits_are_kept_and_resumed_when_the_agent_stops_elsewhere(repo, wander):
+    repo.plan(boxes(1))
+    repo.run(f"if [ $TRY = 1 ]; then {COMMIT}; {wander}; exit 1; fi; touch more")
+    assert repo.landed("feature") == "precious"
+
+
+def test_an_agent_that_wipes_its_slot_does_not_wipe_what_was_saved(repo):
+    repo.plan(boxes(1))
+    repo.run("case $TRY in 1) echo precious > feature; exit 1;; 2) git reset -q --hard; exit 1;; esac")
+    assert repo.landed("feature") == "precious"
+
+
+SCAFFOLD = "mkdir app; cd app; echo precious > main.js; git init -q; git add -A; git commit -qm first; cd .."
+
+
+@pytest.mark.parametrize("then", ["true", "git add -A", "git add -A; git commit -qm app", "git add -A; exit 1"])
+def test_a_scaffolded_folder_lands_as_files(repo, then):
+    repo.plan(boxes(1))
+    repo.run(f"if [ $TRY = 1 ]; then {SCAFFOLD}; {then}; fi")
+    assert repo.landed("app/main.js") == "precious"
+
+
+def test_a_clone_inside_the_work_never_lands_as_a_link(repo):
+    repo.plan(boxes(1))
+    for place in (repo.claim(), repo.branch("mine", {"a": "1"})):
+        place.git("clone", "-q", repo.origin.path, "library")
+        place.git("add", "library")
+        place.git("commit", "-qm", "library")
+        assert place.merge(code=1)["error"] == "nested_work"
+
+
+@pytest.mark.parametrize("more", ["true", "touch more"])
+def test_an_agent_that_pushes_by_itself_runs_once(repo, more):
+    repo.plan(boxes(1))
+    repo.run(f"echo line >> feature; git add -A; git commit -qm mine; git push -q origin HEAD:main; {more}")
+    assert (repo.landed("feature"), repo.read("tasks.md")) == ("line", "- [x] task 1\n")
+
+
+def test_an_agent_that_only_pulls_has_done_nothing(repo, tmp_path):
+    repo.configured(max_attempts=1).plan(boxes(1))
+    mate = repo.clone(tmp_path / "mate").commit({"theirs": "1"})
+    assert repo.run(f"git -C {mate.path} push -q; git pull -q origin main", code=1)["failed"][0]["id"] == 1
+
+
+def test_a_worker_that_pushed_by_itself_is_done(repo):
+    repo.plan(boxes(1))
+    worker = repo.claim().commit({"a": "1"})
+    worker.git("push", "-q", "origin", "HEAD:main")
+    assert worker.aq("done")["status"] == "merged"

@@ -1,0 +1,87 @@
+"""Exactly the task's changes land, and what a hook refused or we copied reaches no remote."""
+
+import pytest
+from support.world import Gate, Repo, boxes, finish, script
+
+
+def everything_on(remote):
+    return remote.git("log", "--all", "--patch", "--format=%B")
+
+
+def force_push_off(repo):
+    repo.git("reset", "-q", "--hard", "HEAD~")
+    if repo.origin:
+        repo.git("push", "-qf", "origin", "main")
+
+
+@pytest.mark.parametrize("remote", [True, False])
+@pytest.mark.parametrize("work", ["touch a", "touch a; git add a; git commit -qm a", "touch a; [ $TRY = 2 ]"])
+def test_a_commit_that_was_forced_off_the_target_stays_off(tmp_path, remote, work):
+    repo, gate = Repo.create(tmp_path / "app", remote=remote).configured(), Gate(tmp_path)
+    repo.plan(boxes(1))
+    repo.publish({"leaked": "made-up key"})
+    running = repo.start("agent-queue", "run", *repo.agent(f"{gate.command}; {work}"))
+    gate.wait()
+    force_push_off(repo)
+    gate.open()
+    finish(running)
+    assert "made-up key" not in repo.published.git("log", "--patch", "main") and repo.statuses() == ["completed"]
+
+
+@pytest.mark.parametrize("how", ["done", "resumed", "merged with the new target", "by hand", "no rebase"])
+def test_nor_does_a_worker_bring_it_back(repo, how):
+    repo.plan(boxes(1))
+    repo.publish({"leaked": "made-up key"})
+    place = repo.branch("mine", {"a": "1"}) if how in ("by hand", "no rebase") else repo.claim().commit({"a": "1"})
+    force_push_off(repo)
+    repo.publish({"newer": "1"})
+    if how == "resumed":
+        repo.aq("release", 1)
+        place = repo.claim()
+    if how == "merged with the new target":
+        place.git("merge", "-q", "--no-edit", "main")
+    place.merge(*["--no-rebase"] * (how == "no rebase"))
+    assert "made-up key" not in everything_on(repo.origin) and repo.landed("a") == repo.landed("newer") == "1"
+
+
+def test_a_branch_of_nothing_but_removed_commits_is_not_called_merged(repo):
+    repo.publish({"a": "1"}).git("branch", "kept")
+    force_push_off(repo)
+    assert repo.merge("kept", code=1)["error"] == "removed_work"
+
+
+def test_the_users_unpushed_commit_does_not_ride_along(repo):
+    repo.plan(boxes(1))
+    worker = repo.claim().commit({"a": "1"})
+    repo.commit({"private": "made-up key"})
+    worker.git("rebase", "-q", "main")
+    worker.aq("done")
+    assert (repo.landed("a"), repo.landed("private")) == ("1", None)
+
+
+@pytest.mark.parametrize("command", [["agent-queue", "done"], ["agent-merge"]])
+def test_a_copied_file_is_in_no_commit_that_is_pushed(either_store, repo, command):
+    repo.plan(boxes(1))
+    repo.write({".env": "made-up key", ".gitignore": ".env\n", ".worktreeinclude": "/.env\n"})
+    worker = repo.claim().write({"a": "1"})
+    worker.git("add", "-A")
+    worker.git("commit", "-qm", "my own words")
+    worker.aq("heartbeat", 1)
+    assert "made-up key" not in everything_on(repo.origin)
+    worker.call(*command)
+    assert "made-up key" not in everything_on(repo.origin)
+    assert (repo.subjects()[-1], worker.path.exists()) == ("my own words", command == ["agent-merge"])
+
+
+def test_what_a_hook_refused_reaches_no_remote(either_store, repo):
+    repo.configured(max_attempts=1).plan(boxes(1))
+    script(repo.path / ".git/hooks/pre-commit", "! git diff --cached | grep '^+made-up key'")
+    repo.run("echo 1 > client; echo made-up key > notes", code=1)
+    assert repo.merge(repo.task(1)["branch"], code=1)["error"] == "commit_refused"
+    repo.aq("retry", 1)
+    worker = repo.claim()
+    assert worker.write({"more": "1"}).aq("done", code=1)["error"] == "commit_refused"
+    assert "made-up key" not in everything_on(repo.origin)
+    (worker.path / "notes").unlink()
+    worker.aq("done")
+    assert "made-up key" not in everything_on(repo.origin) and repo.landed("client") == "1"
