@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agent_queue.core import breakers, claiming, landings, lifecycle, ranking, relays
 from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
+from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Landing, Setback, Task
 from agent_queue.core.queue import Queue
@@ -18,20 +19,20 @@ LOGGED_OUT = "logged out"
 MAX_REASON = 400
 
 # Seconds to wait after each fault in a row that is not the task's. When they run out, this run leaves the task alone.
-_PAUSES = {"remote_unreachable": (2, 10, 30, 60, 120, 300), "target_busy": (5, 30, 120), "setup_failed": (1, 5)}
+_PAUSES = {
+    "remote_unreachable": (2, 10, 30, 60, 120, 300),
+    "target_busy": (5, 30, 120),
+    "remote_locked": (5, 30, 120),
+    "disk_full": (5, 30, 120, 300),
+    "setup_failed": (1, 5),
+    "git_killed": (1, 1, 5, 5, 30),
+    "git_timeout": (1, 30),
+}
 _USUAL_PAUSES = (1,)
-_NEVER_RETRIED = (
-    "merge_cancelled",
-    "target_red",
-    "push_rejected",
-    "remote_auth",
-    "no_target",
-    "no_agent",
-    "no_check",
-    CANNOT_FAIL,
-)
+_REFUSALS = ("push_rejected", "remote_auth", "no_target", "no_agent", "hook_broken", "lander_failed")
+_NEVER_RETRIED = (*_REFUSALS, "merge_cancelled", "target_red", "no_check", CANNOT_FAIL)
 # These would meet every other task too.
-_STOPS_THE_RUN = ("remote_unreachable", "setup_failed", "push_rejected", "remote_auth", "no_target", "no_agent")
+_STOPS_THE_RUN = (*_REFUSALS, "remote_unreachable", "remote_locked", "setup_failed", "disk_full")
 
 
 class Run(NamedTuple):
@@ -44,6 +45,7 @@ class Outcome(NamedTuple):
     kind: str = ""
     reason: str = ""
     detail: str = ""
+    hint: str | None = None
     result: str | None = None
     landing: Landing | None = None
     until: float | None = None
@@ -73,7 +75,7 @@ def conclude(queue: Queue, claimed: Task, outcome: Outcome, max_attempts: int) -
         setback = Setback(outcome.kind, tail_of(outcome.detail))
         lifecycle.charge(queue, task.id, setback, abridged(outcome.reason, MAX_REASON), max_attempts)
     elif outcome.verdict == "excused":
-        setback = replace(task.setback or Setback(""), kind=outcome.kind, clone=task.claim.clone)
+        setback = replace(task.setback or Setback(""), kind=outcome.kind, hint=outcome.hint, clone=task.claim.clone)
         if outcome.kind == MESSAGE_REFUSED:  # the next agent can propose a better one
             setback = replace(setback, detail=tail_of(outcome.detail))
         if outcome.landing:
@@ -109,9 +111,12 @@ def given_up(queue: Queue, run: Run) -> list[Task]:
     return [task for task in pending if resume_at(queue, task, run) == inf]
 
 
-def why_stop(queue: Queue, run: Run) -> str | None:
-    stoppers = (task for task in given_up(queue, run) if task.setback and task.setback.kind in _STOPS_THE_RUN)
-    return next((task.reason for task in stoppers), None)
+def why_stop(queue: Queue, run: Run) -> QueueError | None:
+    for task in given_up(queue, run):
+        if task.setback and task.setback.kind in _STOPS_THE_RUN:
+            remedy = task.setback.hint or "mend that"
+            return QueueError("run_stopped", task.reason or task.setback.kind, f"{remedy}; then: agent-queue run")
+    return None
 
 
 def is_ahead_of_the_train(queue: Queue, runner: str, batch: int) -> bool:

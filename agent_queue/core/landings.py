@@ -158,7 +158,7 @@ def _hand_back(queue: Queue, task: Task, landing: Landing, max_attempts: int) ->
             setback = replace(setback, finished_head=landing.head)
             queue.change(task.id, result=landing.result)
         clone = landing.clone if landing.error else ""
-        lifecycle.excuse(queue, task.id, replace(setback, kind=kind, clone=clone), reason)
+        lifecycle.excuse(queue, task.id, replace(setback, kind=kind, hint=landing.hint, clone=clone), reason)
 
 
 def summary(landing: Landing) -> str:

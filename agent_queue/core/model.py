@@ -83,6 +83,7 @@ class Setback(Record, frozen=True):
     conflicts: int = 0
     blameless: int = 0  # how many times in a row the fault was not the task's
     finished_head: str | None = None  # work that needs no agent, only another try at landing
+    hint: str | None = None  # what mends a fault that is not the task's
     clone: str = ""  # where the fault lies, if it says nothing about other machines
 
 

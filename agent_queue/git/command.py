@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -49,8 +49,15 @@ class Result(NamedTuple):
 
 
 class Git:
-    def __init__(self, top: Path, local_remote: Path | None = None, config: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        top: Path,
+        local_remote: Path | None = None,
+        config: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         self.top = top
+        self._env = dict(env or {})
         self._config = [word for setting in (*_CONFIG, *config) for word in ("-c", setting)]
         self.local_remote = local_remote  # our own children work in it, so killed ones leave locks there too
 
@@ -94,7 +101,7 @@ class Git:
             as_process=True,
             istream=subprocess.PIPE,
             # Without a ceiling, a command meant for a broken worktree would act on the checkout around it.
-            env=_ENV | blanked | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)} | env,
+            env=self._env | _ENV | blanked | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)} | env,
             start_new_session=True,  # no terminal to prompt on, and out of reach of Ctrl-C
         )
         assert handle.proc is not None

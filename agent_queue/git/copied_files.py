@@ -37,15 +37,14 @@ def copy_ignored(tree: Worktree, main: Path, is_unwanted: Callable[[str], bool])
 
 
 def copy_instructions(tree: Worktree, main: Path, folder: str) -> list[str]:
-    """The untracked ones. Returns those of them that git ignores: an agent may mean to add one of the others."""
+    """The untracked ones."""
     places = (Path(folder), *Path(folder).parents)
     wanted = [
         f":(literal){place / name}" for place in places for name in INSTRUCTIONS if (main / place / name).exists()
     ]
     if not wanted:
         return []
-    source = Git(main)
-    return _ignored(source, _copy(tree, main, source.paths("ls-files", "--others", "--", *wanted)))
+    return _copy(tree, main, Git(main).paths("ls-files", "--others", "--", *wanted))
 
 
 def _ignored(git: Git, names: Iterable[str]) -> list[str]:

@@ -1,14 +1,33 @@
 """Hooks and merge drivers that the user's configuration names by a path which only their checkout has."""
 
+import os
 import re
 import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from agent_queue.git import layout
 from agent_queue.git.command import Git
+from agent_queue.system import files
+
+_VARIABLES = "agent-queue-variables.json"
+_MANAGERS_SETTINGS = (".pre-commit-config.yaml", "lefthook.yml", "lefthook-local.yml", ".lefthook-local.yml")
 
 
-def config_for(top: Path) -> tuple[str, ...]:
+def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[str] = ()) -> Git:
+    """It finds the user's hooks and drivers from any worktree, and runs them in that worktree's own environment."""
+    checkout = layout.checkout_at(top)  # a bare repository is none
+    variables = files.read_record(checkout.git_dir / _VARIABLES, dict[str, str]) if checkout else None
+    return Git(top, local_remote, [*config, *_config_for(top)], variables)
+
+
+def set_environment(top: Path, env: Mapping[str, str]) -> None:
+    """For the hooks of a worktree of ours. Only what differs from this process's environment is stored."""
+    changed = {name: env.get(name, "") for name in {*env, *os.environ} if env.get(name) != os.environ.get(name)}
+    files.write_record(layout.require_checkout(top).git_dir / _VARIABLES, changed)
+
+
+def _config_for(top: Path) -> tuple[str, ...]:
     """Settings that lead git to them from this worktree. Without these, it would skip the hooks in silence."""
     checkout = layout.checkout_at(top)
     if checkout is None or not checkout.linked:
@@ -36,6 +55,11 @@ def ignored_hook_files(main: Path) -> list[str]:
     """Such as husky's generated folder. A worktree with copies of these runs its hooks for any git, not only ours."""
     git = Git(main)
     folder = Path(git.attempt("config", "--type=path", "core.hooksPath").out or "/")
-    if folder.is_absolute() or folder.parts[:1] in ((), ("..",), (".git",)):
+    is_inside = not folder.is_absolute() and folder.parts[:1] not in ((), ("..",), (".git",))
+    places = [name for name in _MANAGERS_SETTINGS if (main / name).exists()]
+    if is_inside:
+        places.append(str(folder))
+    if not places:
         return []
-    return git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--", f":(literal){folder}")
+    specs = [f":(literal){place}" for place in places]
+    return git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--", *specs)

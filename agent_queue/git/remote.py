@@ -57,7 +57,7 @@ class Remote:
         flags = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules", *options)
         url, folder = self._url()
         anchor = [f"url.{folder}.insteadOf={url}"] if folder else []  # ../origin.git differs in a worktree
-        git = Git(cwd, folder, config=[*anchor, *local_tools.config_for(cwd)])
+        git = local_tools.git_for_hooks(cwd, folder, anchor)
         result = git.attempt("push", *flags, "--", self.name, *refspecs, timeout=self.timeout)
         if result.ok or _LOST_RACE.search(result.out + result.err):
             return result.ok

@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
@@ -25,10 +24,11 @@ class Worktree:
         self.path = path
         _, self.git_dir, self.common_dir = layout.require_checkout(path)
         self.git = Git(path)
+        self._git_without_hooks = Git(path, config=[f"core.hooksPath={os.devnull}"])
 
-    @cached_property
+    @property
     def git_with_hooks(self) -> Git:
-        return Git(self.path, config=local_tools.config_for(self.path))
+        return local_tools.git_for_hooks(self.path)
 
     def has_hook(self, name: str) -> bool:
         return (self.path / self.git_with_hooks("rev-parse", "--git-path", f"hooks/{name}")).exists()
@@ -46,14 +46,26 @@ class Worktree:
             shutil.rmtree(self.git_dir / name, ignore_errors=True)
         for leftover in self.git_dir.glob("*.lock"):
             leftover.unlink(missing_ok=True)
-        self.git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
+        has_same_attributes = self.git.attempt("diff-tree", "--quiet", "-r", "HEAD", commit, "--", "*.gitattributes").ok
+        # A post-checkout hook may install, and nothing shields the user's environment yet.
+        git = self._git_without_hooks
+        git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
+        if not has_same_attributes:  # they apply to files that git has no other reason to write again
+            git("read-tree", "--empty")
+            git("reset", "--quiet", "--hard")
         self.git("clean", "--quiet", "-ffd")
+
+    def run_post_checkout(self) -> None:
+        """As `git worktree add` would have. It cannot refuse anything."""
+        if self.has_hook("post-checkout"):
+            head = self.git("rev-parse", "HEAD")
+            self.git_with_hooks.attempt("hook", "run", "post-checkout", "--", "0" * len(head), head, "1")
 
     def stage_tree(self, tree: str) -> None:
         """Make the files that differ between HEAD and this tree as it has them, and leave the others alone."""
         changed = self.git.paths("diff-tree", "-r", "--name-only", "--no-renames", "HEAD", tree)
         if changed:
-            self.git.on_paths(changed, "restore", f"--source={tree}", "--staged", "--worktree")
+            self._git_without_hooks.on_paths(changed, "restore", f"--source={tree}", "--staged", "--worktree")
 
     def count_moves(self) -> int:
         return int(self.git.attempt("rev-list", "--walk-reflogs", "--count", "HEAD", "--").out or 0)

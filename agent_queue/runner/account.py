@@ -8,7 +8,6 @@ import msgspec
 
 from agent_queue.core import attempts, graph, ranking, views
 from agent_queue.core.checks.results import CANNOT_FAIL
-from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Event, Task
 from agent_queue.core.queue import Queue
@@ -99,9 +98,6 @@ def _way_on(queue: Queue, task: Task) -> str:
         return f"agent-queue unassign {task.id}; agent-queue run"
     if task.unknown_dependencies:
         return "mend its (after: …) in the list; agent-queue run"
-    if task.setback and task.setback.kind == MESSAGE_REFUSED:
-        return 'set a commit_message, such as "feat: {title}", in .agent-queue.yml; agent-queue run'
-    last = next((each for each in reversed(queue.ledger.landings.values()) if each.task == task.id), None)
-    if last and last.hint and task.setback and task.setback.finished_head:
-        return f"agent-queue logs {task.id}; {last.hint}; agent-queue run"
+    if task.setback and task.setback.blameless and task.setback.hint:
+        return f"agent-queue logs {task.id}; {task.setback.hint}; agent-queue run"
     return "agent-queue plan" if graph.unmet(queue, task) else "agent-queue run"

@@ -25,7 +25,8 @@ from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 from agent_queue.system.processes import Ending
 
-_AGENTS_FAULT = ("conflict_markers", "commit_refused", "nested_work")
+_AGENTS_FAULT = ("conflict_markers", "commit_refused", "nested_work", "add_refused")
+_SET_A_TEMPLATE = 'set a commit_message, such as "feat: {title}", in .agent-queue.yml'
 
 
 class Attempt:
@@ -159,6 +160,8 @@ class Attempt:
         try:
             return finishing.commit_work(self.project, tree, self.task, base, self._message)
         except QueueError as error:
+            if error.code == "commit_refused":
+                vetting.require_working_hook(self.project, self.route, base, error)
             if error.code != commit_messages.MESSAGE_REFUSED or self._message is None:
                 raise
             self._message = None
@@ -177,4 +180,5 @@ class Attempt:
 
 def _outcome_of(failure: QueueError) -> Outcome:
     verdict: Literal["failed", "excused"] = "failed" if failure.code in _AGENTS_FAULT else "excused"
-    return Outcome(verdict, failure.code, failure.message, failure.message)
+    hint = _SET_A_TEMPLATE if failure.code == commit_messages.MESSAGE_REFUSED else failure.hint
+    return Outcome(verdict, failure.code, failure.message, failure.message, hint)

@@ -18,7 +18,7 @@ from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.runner.terms import Terms
-from agent_queue.service import claims, leftovers, orchestrating, sharing, tasks
+from agent_queue.service import claims, leftovers, orchestrating, sharing, tasks, workspaces
 from agent_queue.service.project import Project
 from agent_queue.service.worktrees import cleaning
 
@@ -66,6 +66,7 @@ class Pool:
             self.slots = slots.acquire(self.project, self.size, held)
             presence.recover(self.project)  # one of these slots may have been freed by a kill just now
             for slot in self.slots:
+                workspaces.rescue_idle(self.project, slot.path)
                 slot.save()
                 held.callback(slot.close)
             held.callback(self.prover.close)
@@ -93,8 +94,8 @@ class Pool:
         self._collect()
         self._do_chores()
         queue = self.project.store.read()
-        if why := attempts.why_stop(queue, self.this_run):
-            self._halt(QueueError("run_stopped", why, "mend that, then: agent-queue run"))
+        if failure := attempts.why_stop(queue, self.this_run):
+            self._halt(failure)
         if self.cost >= self.budget:
             self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
         claims_now = {task.id: task.claim.token for task in queue.active() if task.claim}

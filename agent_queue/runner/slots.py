@@ -47,7 +47,8 @@ class Slot:
         tree.reset(base, self.own_branch)
         provisioner = Provisioner(project, tree, base, route, self.variables, cancelled)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
-        marker = provisioner.furnish(marker, instructions)
+        private = [name for name in instructions if name not in (*task.files, *task.named_files)]
+        marker = provisioner.furnish(marker, private)
         marked: tuple[str, ...] = ()
         if saved:
             resolver = stacking.list_resolver(project, project.store.read(), keep_their_ticks=False)
@@ -66,7 +67,8 @@ class Slot:
             kept = self.project.repository.set_aside(self.path, self.path.parent)
             self.project.notify(f"Work in an inner repository is kept in {kept}")
         else:
-            layout.write_marker(self.path, Marker(marker.project))
+            saved = layout.read_marker(self.path) or marker
+            layout.write_marker(self.path, workspaces.freed(saved, saved.saved_tree))
 
     def close(self) -> None:
         with suppress(QueueError, OSError):  # the next run saves what this cannot

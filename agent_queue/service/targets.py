@@ -13,13 +13,14 @@ def require_chosen(project: Project) -> None:
     """Someone on a branch with commits of its own may mean either that branch or the usual target."""
     route, git = project.destination, project.repository.git
     branch = git.current_branch()
-    if project.settings.target or branch in (None, route.target) or not git.commit_of("HEAD"):
+    if project.settings.target or branch == route.target or not git.commit_of("HEAD"):
         return
     tip = project.repository.last_known_tip(route)
     lacked = int(git("rev-list", "--count", f"{tip}..HEAD")) if tip else 0
     if lacked:
-        message = f"You are on {branch}, which has {lacked} commits that {route.target} lacks, and no target is set."
-        here, usual = (f"--target {shlex.quote(str(name))}" for name in (branch, route.target))
+        place = branch or "a detached HEAD"
+        message = f"You are on {place}, which has {lacked} commits that {route.target} lacks, and no target is set."
+        here, usual = (f"--target {shlex.quote(name)}" for name in (branch or "NEW_BRANCH", route.target))
         raise QueueError("which_target", message, f"add {here} to build on them, or {usual} to leave them out")
 
 

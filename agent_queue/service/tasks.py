@@ -9,6 +9,7 @@ from agent_queue.core.model import FINISHED, STATUSES, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import as_tag
 from agent_queue.core.views import Json
+from agent_queue.git import layout
 from agent_queue.service import helpers
 from agent_queue.service.project import Project
 
@@ -87,7 +88,9 @@ def shown(project: Project, task_id: int) -> Json:
     if task.setback and task.setback.detail:
         view["last_failure"] = task.setback.detail
     if task.status not in FINISHED and task.worktree and project.main and project.owns(task.clone):
-        view["worktree"] = str(project.root / task.worktree)
+        marker = layout.read_marker(project.root / task.worktree)
+        if marker and marker.task == task.id:  # a slot goes on to other tasks
+            view["worktree"] = str(project.root / task.worktree)
     return view
 
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from agent_queue.core import commit_messages
 from agent_queue.core.commit_messages import UNFINISHED
-from agent_queue.core.model import Task
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Route, Task
+from agent_queue.core.values import tail_of
 from agent_queue.git import committing, copied_files, layout, objects
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
@@ -66,6 +68,16 @@ def for_sharing(project: Project, task: Task, head: str) -> str:
     return objects.write_commit(repository.git, unvetted.tree, [since], f"{UNFINISHED} {task.id}")
 
 
+def require_working_hook(project: Project, route: Route, base: str, refusal: QueueError) -> None:
+    """A hook that says the same with nothing staged on the bare target is not judging the agent's work."""
+    with place_for_hooks(project, base, route) as tree:
+        said = tree.git_with_hooks.attempt("hook", "run", "--ignore-missing", "pre-commit")
+    cause = tail_of(said.out + said.err).rpartition("\n")[2]
+    if not said.ok and cause and refusal.message.endswith(cause):
+        message = f"The pre-commit hook fails in any fresh worktree: {cause}"
+        raise QueueError("hook_broken", message, "install what it needs in `setup`, or name it in .worktreeinclude")
+
+
 def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted | None:
     """None if every commit went through the hooks, and none holds a copy."""
     git = project.repository.git
@@ -83,11 +95,12 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
 
 
 @contextmanager
-def place_for_hooks(project: Project, commit: str) -> Iterator[Worktree]:
+def place_for_hooks(project: Project, commit: str, route: Route | None = None) -> Iterator[Worktree]:
     """A hook may stash and restore files, so it never runs where someone is editing."""
     with locked(project.worktree_lock(WORKTREE)):
         marker = Marker(project.name)
         tree = Worktree(project.repository.ensure_worktree(project.worktree_path(WORKTREE), commit, marker))
         tree.reset(commit)
-        layout.write_marker(tree.path, Provisioner(project, tree, commit, routes.for_folder(project)).furnish(marker))
+        provisioner = Provisioner(project, tree, commit, route or routes.for_folder(project))
+        layout.write_marker(tree.path, provisioner.furnish(marker))
         yield tree

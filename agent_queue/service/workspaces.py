@@ -116,8 +116,34 @@ def hand_in(path: Path, commit: str | None) -> bool:
         marker = layout.read_marker(path)
         if not marker or (commit and not _move_branch(tree, marker, commit)):
             return False
-        layout.write_marker(path, Marker(marker.project))
+        layout.write_marker(path, freed(marker, tree.git("rev-parse", "HEAD^{tree}")))
         return True
+
+
+def freed(marker: Marker, content: str | None) -> Marker:
+    """The marker of a slot without a task. It remembers enough to show whether someone edits there afterwards."""
+    return Marker(marker.project, saved_tree=content, copied=marker.copied, set_up=marker.set_up)
+
+
+def has_new_edits(path: Path) -> bool:
+    """Since its work was last saved."""
+    marker = layout.read_marker(path)
+    if marker is None or not ((marker.task and marker.ready) or marker.saved_tree):
+        return False
+    tree = Worktree(path)
+    if marker.task and marker.branch and not tree.uncommitted():  # its commits are on that branch
+        return False
+    return tree.snapshot(UNFINISHED)[1] != marker.saved_tree
+
+
+def rescue_idle(project: Project, path: Path) -> None:
+    """A person may have worked in a slot between two runs."""
+    marker = layout.read_marker(path)
+    if marker and marker.task is None and has_new_edits(path):
+        commit, _ = Worktree(path).snapshot(f"Edits found in {path.name}")
+        ref = f"{REFS}/rescue/{path.name}-{commit[:10]}"
+        project.repository.git("update-ref", ref, commit)
+        project.notify(f"{path} had edits that were no task's. They are kept in {ref}")
 
 
 def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
@@ -166,10 +192,14 @@ def _rescue(project: Project, tree: Worktree, marker: Marker, commit: str) -> No
 
 
 def remove(project: Project, path: Path) -> bool:
+    rescue_idle(project, path)
     save(project, path)
     if Worktree(path).nested_work():
         return False
     project.repository.remove_worktree(path)
+    if path.parent != project.worktree_folder:
+        with suppress(OSError):  # it goes with its last worktree
+            path.parent.rmdir()
     return True
 
 

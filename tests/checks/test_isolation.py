@@ -6,6 +6,9 @@ import sys
 import pytest
 from support.world import Repo, boxes, finish, script
 
+from agent_queue.core.toolchains.installs import install_id
+from agent_queue.core.toolchains.recipe import Tree
+
 TEST = "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(shop.TOTAL, 2)\n"
 RUN = "-m unittest discover -s tests"
 FINDER = """import sys, importlib.util
@@ -139,3 +142,50 @@ def test_a_dropped_dependency_is_gone_and_a_failed_install_is_the_candidates_fau
 def test_what_one_check_installs_does_not_serve_the_next(repo, installs):
     repo.branch("sneaks", {"extra": "mkdir node_modules/right; false"}).merge(code=6)
     repo.branch("relies", {"uses": "right"}).merge(code=6)
+
+
+@pytest.mark.parametrize("hook", ["post-checkout", "pre-commit", "pre-push"])
+def test_hooks_see_the_worktree_and_install_nothing_of_the_users(shop, hook):
+    install = "python -c \"import os, site; open(site.getsitepackages()[0] + '/shop.pth', 'w').write(os.getcwd())\""
+    sees_the_work = "true" if hook == "post-checkout" else "python -c 'import shop.more'"
+    activate(shop)
+    shop.configured(check=f"python {RUN}").plan(boxes(1))
+    script(shop.path / ".git/hooks" / hook, f"{install} && {sees_the_work} && touch {shop.path.parent}/ran")
+    assert len(shop.run("touch python/shop/more.py")["landed"]) == 1 and (shop.path.parent / "ran").exists()
+    assert (shop.site / "shop.pth").read_text() == f"{shop.path}/python\n"
+
+
+def test_setup_leaves_the_repositorys_hooks_as_they_were(repo):
+    hook = script(repo.path / ".git/hooks/pre-commit", "true")
+    hooks = "$(git rev-parse --git-common-dir)/hooks"
+    repo.configured(
+        setup=f"echo theirs | cat > {hooks}/pre-commit; touch {hooks}/pre-push; git config core.hooksPath x || true"
+    )
+    config = repo.read(".git/config")
+    repo.plan(boxes(1))
+    repo.run("touch a")
+    assert (repo.read(".git/config"), hook.read_text()) == (config, "#!/bin/sh\ntrue\n")
+    assert not hook.with_name("pre-push").exists()
+
+
+def test_new_attributes_apply_to_files_that_did_not_change(repo):
+    repo.publish({"run.sh": "true\n"}).configured(check="sh run.sh").branch("warm", {"a": "1"}).merge()
+    repo.branch("crlf", {".gitattributes": "*.sh text eol=crlf\n"}).merge(code=6)
+
+
+def test_the_files_that_a_python_build_reads_are_install_inputs():
+    def install(changes):
+        manifest = '[project]\nreadme = "README.md"\n[tool.setuptools.dynamic]\n'
+        manifest += 'dependencies = {file = "deps.txt"}\nversion = {attr = "shop.__version__"}\n'
+        files = {
+            "pyproject.toml": manifest,
+            "README.md": "1",
+            "deps.txt": "1",
+            "shop/__init__.py": "1",
+            "shop/a.py": "1",
+        }
+        files = {name: text for name, text in (files | changes).items() if text}
+        return install_id(Tree(files, files.get, bool), None)
+
+    assert install({}) == install({"README.md": "2"}) == install({"shop/a.py": "2"})
+    assert install({}) not in map(install, [{"README.md": None}, {"deps.txt": "2"}, {"shop/__init__.py": "2"}])

@@ -111,3 +111,11 @@ def test_a_check_typed_in_a_subfolder_runs_there(repo):
     web = Place(repo.path / "web")
     web.aq("run", "tasks.md", "--check", "sh check.sh", *repo.agent("echo 1 > a"))
     assert repo.landed("web/a") == "1"
+
+
+def test_a_change_must_pass_the_check_that_it_makes_the_next_guess(tmp_path):
+    repo = project(tmp_path, "sh app.sh", "a")
+    place = repo.branch("adds", {"b/app.sh": "false"})
+    script(place.path / "b/scripts/test", "sh app.sh")
+    assert "target_red" not in place.commit({"b/scripts/test": place.read("b/scripts/test")}).merge(code=6).json
+    place.commit({"b/app.sh": "true"}).merge()

@@ -83,7 +83,7 @@ def test_a_title_is_text_in_a_template():
 
 def test_a_refusal_gives_the_end_of_the_hooks_output(repo):
     repo.configured(max_attempts=1).plan(boxes(1))
-    script(repo.path / ".git/hooks/pre-commit", f"echo {'passed ' * 500}; echo the cause; exit 1")
+    script(repo.path / ".git/hooks/pre-commit", f"echo {'passed ' * 500}; echo the cause; ! test -e a")
     reply = repo.run("touch a", code=1)
     assert reply["failed"][0]["why"].endswith("the cause") and "the cause" in reply.err
 
@@ -145,3 +145,16 @@ def test_a_rebased_commit_keeps_its_author_date_and_message(repo):
     place.merge()
     show = ("log", "-1", "--format=%an %ae %aI %B")
     assert repo.origin.git(*show, "main") == place.git(*show)
+
+
+def test_a_hook_that_fails_whatever_is_committed_costs_no_attempt(repo):
+    repo.plan(boxes(1))
+    script(repo.path / ".git/hooks/pre-commit", "tools/only-in-the-checkout")
+    assert ".worktreeinclude" in repo.run("touch a", code=1)["hint"] and repo.task(1)["attempts"] == 0
+
+
+def test_untracked_instructions_are_committed_only_by_a_task_that_names_them(repo):
+    repo.plan("- [ ] format\n- [ ] Add a rule to AGENTS.md\n")
+    repo.write({"CLAUDE.local.md": "private", "AGENTS.md": "rules"})
+    repo.run("touch file$ID; echo $ID | cat >> CLAUDE.local.md; echo $ID >> AGENTS.md")
+    assert (repo.landed("CLAUDE.local.md"), repo.landed("AGENTS.md")) == (None, "rules2")

@@ -122,3 +122,15 @@ def test_an_unlocked_git_crypt_repository(repo, tmp_path):
     repo.run("echo more >> private")
     assert repo.read("private") == "made-up\nmore\n"
     assert b"made-up" not in finish(repo.origin.start("git", "show", "main:private", text=False)).out
+
+
+def test_what_a_person_does_in_an_idle_slot_is_kept(repo):
+    repo.configured(max_attempts=1).plan(boxes(1))
+    repo.run("touch a; false", "-j", 1, code=1)
+    slot = Place(repo.project.worktree_folder / "slot-1").commit({"mine": "precious"})
+    assert [each["worktree"] for each in repo.aq("clean")["kept"]] == [str(slot.path)]
+    repo.aq("retry", 1)
+    repo.run("true", "-j", 1)
+    assert (
+        repo.git("show", repo.git("for-each-ref", "--format=%(refname):mine", "refs/agent-queue/rescue")) == "precious"
+    )

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from hashlib import sha256
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +22,7 @@ _INPUT_NAMES = (
 _INPUTS = frozenset(_INPUT_NAMES.split())
 _REQUIREMENTS = re.compile(r"(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$")
 _OTHER_INPUT = re.compile(r"(^|/)(patches|\.yarn/(releases|plugins))/|\.(whl|tgz|prisma)$")
+_PROSE = re.compile(r"(?i)(^|/)(readme|licen[cs]e|copying|change|history)[^/.]*(\.(md|rst|txt))?$")
 _LOCAL_REQUIREMENT = re.compile(r"^(?:(-[rc])\s*(\S+)|(?:[\w.-]+\s*@\s*)?(?:file:)?(\.[^\s\[;]*))", re.MULTILINE)
 
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -44,6 +46,13 @@ _PLAIN = (
 _TAKES_PATH = ("-e", "--editable", "-r", "--requirement", "-c", "--constraint", "-f", "--find-links", "-p", "--python")
 
 
+def install_id(tree: Tree, setup: str | None) -> str:
+    """It changes when the project must be installed again."""
+    # A build needs its readme and licence to be there, whatever they say.
+    inputs = [(path, "" if _PROSE.search(path) else tree.blobs[path]) for path in install_inputs(tree)]
+    return sha256(ascii([inputs, setup]).encode()).hexdigest()
+
+
 def install_inputs(tree: Tree) -> list[str]:
     """The tracked paths whose change means installing again."""
     root = Folder.root_of(tree)
@@ -53,6 +62,8 @@ def install_inputs(tree: Tree) -> list[str]:
         is_requirements = name.endswith((".txt", ".in")) and _REQUIREMENTS.search(path)
         if name in _INPUTS or is_requirements or _OTHER_INPUT.search(path):
             found.add(path)
+        if name in ("pyproject.toml", "setup.cfg", "setup.py"):
+            found.update(_read_by_build(root.at(parent), name, tree))
         if "node_modules/" in path or not (is_requirements or name in ("package.json", "pyproject.toml")):
             continue
         folder = root.at(parent)
@@ -63,6 +74,19 @@ def install_inputs(tree: Tree) -> list[str]:
         for source in copied:
             found.update([source.path] if source.path in tree.blobs else map(source.locate, source.files))
     return sorted(found)
+
+
+def _read_by_build(project: Folder, name: str, tree: Tree) -> list[str]:
+    """The files that a Python project's metadata comes from, such as its readme, version and dependencies."""
+    text = project.text(name)
+    if name == "pyproject.toml":
+        backends = [pyproject(project, "tool", backend) for backend in ("setuptools", "hatch", "pdm", "poetry", "flit")]
+        text = repr([pyproject(project, "project"), backends])
+    words = set(re.findall(r"[\w./-]+", text))
+    modules = re.findall(r"attr\W+([\w.]+)\.\w+", text)
+    for module in (prefix + each.replace(".", "/") for each in modules for prefix in ("", "src/")):
+        words |= {f"{module}.py", f"{module}/__init__.py"}
+    return [path for word in words if (path := posixpath.normpath(posixpath.join(project.path, word))) in tree.blobs]
 
 
 def _copied_by_node(package: Folder) -> list[Folder]:

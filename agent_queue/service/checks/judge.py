@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agent_queue.core.checks import folders, results, spoiling
 from agent_queue.core.checks.results import CanFail, Proof, Result
+from agent_queue.core.toolchains.detect import detect
 from agent_queue.git import copied_files, objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.trees import entries_of, tree_of
@@ -25,24 +26,34 @@ class Judge:
         self.failed_check = self.check
         if self.route.guessed and self.known_can_fail(commit) == "no":
             return _noted("cannot_fail", log)
-        for check in (self.check, *self._other_checks(base, commit)):
+        for check, on_target in {self.check: self.check, **self._other_checks(base, commit)}.items():
             result = self.checker.run(commit, log, check)
             if result == "no_tests" and not self.route.guessed and self._never_ran_tests(base):
                 continue
             if result != "passed":
-                self.failed_check = check
+                self.failed_check = on_target
                 return _noted(result, log)
         if self.route.guessed and self.can_fail(commit, base) == "no":
             return _noted("cannot_fail", log)
         return "passed"
 
-    def _other_checks(self, base: str, commit: str) -> list[str]:
-        if not self.route.guessed or not folders.split(self.check)[0]:
-            return []
-        changed = self.checker.tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", base, commit)
-        lists = self.project.store.read().ledger.task_files
-        work = [path for path in changed if path not in lists]
-        return folders.of_other_projects(tree_of(self.project.root, base), self.check, work)
+    def _other_checks(self, base: str, commit: str) -> dict[str, str]:
+        """What else a guess calls for, each with the check that stands for it on the target."""
+        if not self.route.guessed:
+            return {}
+        folder, _ = folders.split(self.check)
+        before, after = tree_of(self.project.root, base), tree_of(self.project.root, commit)
+        others = {}
+        # The next run would guess this one, as when a change adds a project or another kind of test.
+        next_guess = folders.guess(after, folder)
+        if next_guess and next_guess != self.check and all(map(after.is_installed, detect(after, folder).programs)):
+            others[next_guess] = folders.guess(before, folder) or self.check
+        if folder:
+            changed = self.checker.tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", base, commit)
+            lists = self.project.store.read().ledger.task_files
+            work = [path for path in changed if path not in lists]
+            others |= {check: check for check in folders.of_other_projects(before, self.check, work)}
+        return others
 
     def _never_ran_tests(self, base: str) -> bool:
         """The user's own check may be only a build or a linter. But a candidate must not be what empties it."""

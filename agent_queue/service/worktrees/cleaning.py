@@ -17,18 +17,16 @@ from agent_queue.system.locks import try_lock
 
 
 def clean(project: Project, dry_run: bool) -> Json:
-    if not dry_run:
-        gather(project)
     removed, kept, freed = [], [], 0
     for path in _our_worktrees(project):
         with _reserved(project, path) as is_idle:
-            why = _reason_to_keep(path) if is_idle else "it is in use"
+            why = _reason_to_keep(project, path) if is_idle else "it is in use"
             if why:
                 kept.append({"worktree": str(path), "why": why})
                 continue
             freed += _size(path)
             if not dry_run:
-                workspaces.remove(project, path)
+                _evict(project, path)
             removed.append(str(path))
     branches = leftovers.landed_branches(project) if dry_run else leftovers.delete_branches(project)
     return {"dry_run": dry_run, "worktrees": removed, "branches": list(branches), "kept": kept, "bytes": freed}
@@ -40,17 +38,18 @@ def gather(project: Project) -> None:
         if path.parent == project.worktree_folder:
             continue
         with _reserved(project, path) as is_idle:
-            if is_idle and not _was_removed(project, path):
-                kept = project.repository.set_aside(path, project.worktree_path(path.name).parent)
-                project.notify(f"{path} holds work that no branch can, and is now {kept}")
-        with suppress(OSError):
-            path.parent.rmdir()
+            if is_idle:
+                _evict(project, path)
 
 
-def _was_removed(project: Project, path: Path) -> bool:
+def _evict(project: Project, path: Path) -> None:
     with suppress(QueueError):
-        return not path.name.startswith(KEPT_PREFIX) and workspaces.remove(project, path)
-    return False
+        if not path.name.startswith(KEPT_PREFIX) and workspaces.remove(project, path):
+            return
+    kept = project.repository.set_aside(path, project.worktree_path(path.name).parent)
+    project.notify(f"{path} holds work that no branch can, and is now {kept}")
+    with suppress(OSError):
+        path.parent.rmdir()
 
 
 def _our_worktrees(project: Project) -> list[Path]:
@@ -79,18 +78,15 @@ def _is_claimed(queue: Queue, path: Path) -> bool:
     return marker is not None and marker.token in {task.claim.token for task in queue.active() if task.claim}
 
 
-def _reason_to_keep(path: Path) -> str | None:
-    marker = layout.read_marker(path)
+def _reason_to_keep(project: Project, path: Path) -> str | None:
+    if path.parent != project.worktree_folder:  # it must go, and its work goes to a branch first
+        return None
     if path.name.startswith(KEPT_PREFIX):
         return "it was set aside with work that no branch holds"
-    if marker is None or marker.task is None or not marker.ready:
-        return None
-    tree = Worktree(path)
-    if tree.nested_work():
-        return f"it has work on task {marker.task} in an inner repository"
-    if tree.uncommitted() and tree.snapshot("Unfinished work")[1] != marker.saved_tree:
-        return f"it has edits for task {marker.task} that no branch holds yet"
-    return None
+    marker = layout.read_marker(path)
+    if marker and marker.task and marker.ready and Worktree(path).nested_work():
+        return "it has work in an inner repository"
+    return "it has edits that no branch holds yet" if workspaces.has_new_edits(path) else None
 
 
 def _size(path: Path) -> int:

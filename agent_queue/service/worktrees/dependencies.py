@@ -14,6 +14,7 @@ from agent_queue.system import files
 FOLDERS = ("node_modules", ".venv", "venv", ".tox", ".nox", "*.egg-info")
 KEPT = tuple(f"{name}/" for name in FOLDERS)
 _BUILD_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")  # tools put these in node_modules
+_MANAGERS_OWN = (".bin", ".bun", ".pnpm", ".pnpm-config", ".prisma", ".store")
 
 
 class Installed(Struct):
@@ -64,6 +65,14 @@ class Dependencies:
         for name in self._record.contents:
             for cache in _BUILD_CACHES:
                 shutil.rmtree(self.tree.path / name / cache, ignore_errors=True)
+
+    def drop_generated(self) -> None:
+        """Before the project's install scripts run again: they may write hidden folders among the packages."""
+        for name in self._record.contents:
+            hidden = (self.tree.path / name).glob(".*/") if Path(name).name == "node_modules" else ()
+            for folder in hidden:
+                if folder.name not in _MANAGERS_OWN:
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def _folders(self) -> Sequence[str]:
         patterns = [f"--exclude={line}" for line in KEPT]

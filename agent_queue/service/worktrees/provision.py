@@ -1,7 +1,7 @@
 """Giving a worktree what git does not: copied files, submodules and installed dependencies."""
 
+import posixpath
 from collections.abc import Callable, Sequence
-from hashlib import sha256
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,10 +9,13 @@ from msgspec.structs import replace
 from agent_queue.core.checks import folders
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
+from agent_queue.core.toolchains import node
 from agent_queue.core.toolchains.detect import detect
-from agent_queue.core.toolchains.installs import install_inputs, installs_python, is_plain_install
+from agent_queue.core.toolchains.folder import Folder
+from agent_queue.core.toolchains.installs import install_id, installs_python, is_plain_install
 from agent_queue.core.values import line_end
-from agent_queue.git import copied_files
+from agent_queue.git import copied_files, local_tools
+from agent_queue.git.hook_guard import hooks_preserved
 from agent_queue.git.layout import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
@@ -72,16 +75,27 @@ class Provisioner:
         copied = [*copied, *self.fill()]
         try:
             self.install()
+            self._install_for_hooks()
         except QueueError as error:
             if error.code != SETUP_FAILED or self.own_setup:
                 raise
             self.project.notify_once(error.message)  # the task may be to mend just that
+        self.tree.run_post_checkout()
         return replace(marker, copied=copied, set_up=self.tree.fingerprints(), ready=True)
+
+    def _install_for_hooks(self) -> None:
+        """In a monorepo they use the root's tools, such as lint-staged, whichever folder the work is in."""
+        has_root_tools = self.folder and not self.project.settings.setup and "package.json" in self.files.blobs
+        if not has_root_tools or not any(map(self.tree.has_hook, ("pre-commit", "commit-msg"))):
+            return
+        setup = node.recipe(Folder.root_of(self.files)).setup
+        if setup and not (self.tree.path / "node_modules").exists():
+            self._run_setup([setup], None)
+            self.dependencies.record(setup, left_output=False)
 
     def fill(self, afresh: bool = False) -> list[str]:
         """All but the install. Returns the files that were copied."""
-        inputs = [(path, self.files.blobs[path]) for path in install_inputs(self.files)]
-        self._inputs = sha256(ascii([inputs, self.project.settings.setup]).encode()).hexdigest()
+        self._inputs = install_id(self.files, self.project.settings.setup)
         self.dependencies = Dependencies(self.tree, self._inputs)
         if afresh:
             self.dependencies.discard(self._inputs)
@@ -92,6 +106,7 @@ class Provisioner:
         ):
             commands = f"{self.route.check or ''}\n{self.setup or ''}"
             self.isolation.lend_python(commands, self.folder, self.route.guessed, self._inputs)
+        local_tools.set_environment(self.tree.path, self.environment())
         return self._copied
 
     def _is_installed_here(self, path: str) -> bool:
@@ -106,15 +121,38 @@ class Provisioner:
         self.skipped_install = command != self.setup
         if command is None:
             return
-        log = log or logs.new_path(self.project, f"setup-{self.tree.path.name}")
-        if not self.skipped_install:
+        if self.skipped_install:
+            self.dependencies.drop_generated()
+        else:
             self.dependencies.begin()
-        for step in (self._making_venv(), command):
-            if step and not self.run(step, self.project.settings.setup_lane, log, NO_HOOK_INSTALLS):
+        self._run_setup([self._making_venv(), command], log)
+        self._run_setup([self._adding_pytest()], log)
+        left_output = self.dependencies.left_output(self.setup) if self.skipped_install else self._has_output()
+        self.dependencies.record(self.setup, left_output)
+        local_tools.set_environment(self.tree.path, self.environment())
+
+    def _run_setup(self, commands: Sequence[str | None], log: Path | None) -> None:
+        for command in filter(None, commands):
+            log = log or logs.new_path(self.project, f"setup-{self.tree.path.name}")
+            with hooks_preserved(self.project.repository.main):
+                succeeded = self.run(command, self.project.settings.setup_lane, log, NO_HOOK_INSTALLS)
+            if not succeeded:
                 message = f"The setup command failed: {line_end(logs.tail(log), 300)}"
                 raise QueueError(SETUP_FAILED, message, f"cat {log}")
-        left_output = self.skipped_install or self._has_output()
-        self.dependencies.record(self.setup, left_output)
+
+    def _adding_pytest(self) -> str | None:
+        """The user's check may call a pytest that no manifest names. Theirs would bring all their packages along."""
+        venv = self.environment().get("VIRTUAL_ENV")
+        if not venv or self.own_setup or self.route.guessed or not installs_python(self.setup or ""):
+            return None
+        is_wanted = "pytest" in (self.route.check or "") + self._makefile()
+        if not is_wanted or Path(venv, "bin", "pytest").exists():
+            return None
+        return "python -m pip install -q pytest" if Path(venv, "bin", "pip").exists() else "uv pip install -q pytest"
+
+    def _makefile(self) -> str:
+        path = posixpath.join(self.folder, "Makefile")
+        return self.files.read(path) if path in self.files.blobs and "make" in (self.route.check or "") else ""
 
     def _still_needed(self, setup: str) -> str | None:
         if not self.dependencies.has_run(setup) or (self.own_setup and not is_plain_install(setup)):
