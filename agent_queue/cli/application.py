@@ -14,7 +14,8 @@ from typer.exceptions import TyperException
 
 from agent_queue import __version__
 from agent_queue.cli.session import Session, exit_code
-from agent_queue.core.errors import explained, usage
+from agent_queue.core.errors import usage
+from agent_queue.system import error_log
 
 _COMMON = {
     "project": (Annotated[str | None, typer.Option("--project", "-p", help="The queue's name.")], None),
@@ -89,7 +90,7 @@ class Program(NamedTuple):
         except Exception as error:
             if os.environ.get("AGENT_QUEUE_DEBUG"):
                 raise
-            failure = explained(error)
+            failure = error_log.caught(error, f"{self.name} {first}")
         session.fail(failure)
         sys.exit(exit_code(failure.code))
 

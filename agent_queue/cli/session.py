@@ -65,7 +65,7 @@ class Session:
 
     def fail(self, error: QueueError) -> None:
         if self.as_json:
-            self.answer({key: text.encode(errors="replace").decode() for key, text in error.as_json().items()})
+            self.answer(error.as_json())
         else:
             self.notify(f"error: {error.message}\nnext: {error.hint}")
 

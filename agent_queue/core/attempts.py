@@ -1,5 +1,6 @@
 """What the end of an agent's attempt means for its task, and when the runner may try again."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from math import inf
 from typing import Literal, NamedTuple
@@ -22,6 +23,7 @@ MAX_REASON = 400
 _PAUSES = {
     "remote_unreachable": (2, 10, 30, 60, 120, 300),
     "target_busy": (5, 30, 120),
+    "push_failed": (2, 10, 30, 60, 120, 300),
     "remote_locked": (5, 30, 120),
     "disk_full": (5, 30, 120, 300),
     "setup_failed": (1, 5),
@@ -32,7 +34,7 @@ _USUAL_PAUSES = (1,)
 _REFUSALS = ("push_rejected", "remote_auth", "no_target", "no_agent", "hook_broken", "lander_failed")
 _NEVER_RETRIED = (*_REFUSALS, "merge_cancelled", "target_red", "no_check", CANNOT_FAIL)
 # These would meet every other task too.
-_STOPS_THE_RUN = (*_REFUSALS, "remote_unreachable", "remote_locked", "setup_failed", "disk_full")
+_STOPS_THE_RUN = (*_REFUSALS, "remote_unreachable", "push_failed", "remote_locked", "setup_failed", "disk_full")
 
 
 class Run(NamedTuple):
@@ -100,7 +102,7 @@ def resume_at(queue: Queue, task: Task, run: Run) -> float:
     setback = task.setback
     if not setback or not setback.blameless or setback.at < run.began or setback.clone not in ("", run.clone):
         return 0
-    if setback.kind == "target_red" and any(each.passed and each.at > setback.at for each in queue.ledger.verdicts):
+    if setback.kind == "target_red" and landings.has_passed_since(queue, setback.at):
         return 0
     pauses = () if setback.kind in _NEVER_RETRIED else _PAUSES.get(setback.kind, _USUAL_PAUSES)
     return setback.at + pauses[setback.blameless - 1] if setback.blameless <= len(pauses) else inf
@@ -109,6 +111,22 @@ def resume_at(queue: Queue, task: Task, run: Run) -> float:
 def given_up(queue: Queue, run: Run) -> list[Task]:
     pending = (task for task in queue.tasks.values() if task.setback and task.status == "pending")
     return [task for task in pending if resume_at(queue, task, run) == inf]
+
+
+def waiting_for_green(queue: Queue, run: Run) -> list[Task]:
+    return [task for task in given_up(queue, run) if task.setback and task.setback.kind == "target_red"]
+
+
+def stalled(queue: Queue) -> dict[tuple[str, str], list[int]]:
+    """The pending tasks that something outside them has stopped, by its description and its remedy."""
+    found = defaultdict(list)
+    for task in queue.tasks.values():
+        setback = task.setback
+        if task.status != "pending" or not setback or not setback.blameless or not setback.hint:
+            continue
+        if not (setback.kind == "target_red" and landings.has_passed_since(queue, setback.at)):
+            found[task.reason or setback.kind, f"{setback.hint}; agent-queue run"].append(task.id)
+    return found
 
 
 def why_stop(queue: Queue, run: Run) -> QueueError | None:

@@ -4,14 +4,19 @@ CLAIM_AGAIN = "agent-queue claim --agent NAME --worktree"
 SANDBOX_REMEDY = "let the sandbox write there, or use the MCP server: agent-queue setup --help"
 
 
+def readable(text: str) -> str:
+    """A file name need not be UTF-8, but what we store and print must be."""
+    return text.encode(errors="replace").decode()
+
+
 class QueueError(Exception):
     """A failure that the user can act on: a stable code, one clear line, and the next command."""
 
     def __init__(self, code: str, message: str, hint: str = "agent-queue doctor") -> None:
         super().__init__(message)
         self.code = code
-        self.message = message
-        self.hint = hint
+        self.message = readable(message)
+        self.hint = readable(hint)
 
     def as_json(self) -> dict[str, str]:
         return {"error": self.code, "message": self.message, "hint": self.hint}

@@ -17,7 +17,7 @@ PASSED_ON_SECONDS = 30
 KEPT_OUTCOMES = 50
 KEPT_FOR_LIVE_BRANCHES = 500
 KEPT_VERDICTS = 20
-RED_VERDICT_SECONDS = 600  # a red target may be the machine's fault, so it is checked again in time
+RED_VERDICT_SECONDS = 60  # a red target may be the machine's fault, so it is checked again in time
 
 
 def task_of_branch(queue: Queue, branch: str, clone: str) -> Task | None:
@@ -144,6 +144,19 @@ def close(queue: Queue, landing_id: int, status: LandingStatus, max_attempts: in
     return landing
 
 
+def add_note(queue: Queue, closed: Sequence[Landing], clone: str, note: str) -> None:
+    """For those who asked from this clone."""
+    for landing in closed:
+        if landing.id in queue.ledger.landings and landing.clone in ("", clone):
+            queue.change_landing(landing.id, notes=(note,))
+
+
+def give_up(queue: Queue, waiting: Sequence[Landing], error: QueueError) -> None:
+    for landing in waiting:
+        if is_open(queue, landing.id):
+            close(queue, landing.id, "error", error=error.code, message=error.message, hint=error.hint)
+
+
 def _hand_back(queue: Queue, task: Task, landing: Landing, max_attempts: int) -> None:
     queue.change(task.id, status="in-progress" if task.claim else "pending")
     if task.claim:
@@ -204,12 +217,11 @@ def remember(queue: Queue, commit: str, check: str, clone: str, passed: bool) ->
     queue.ledger.verdicts = [Verdict(commit, check, passed, queue.now, clone), *queue.ledger.verdicts][:KEPT_VERDICTS]
 
 
-def recall_verdict(queue: Queue, commit: str, check: str, clone: str) -> bool | None:
-    """Only the clone's own: what passed elsewhere may fail here for want of a compiler."""
-    for verdict in queue.ledger.verdicts:
-        if (verdict.commit, verdict.check, verdict.clone) == (commit, check, clone):
-            return verdict.passed if verdict.passed or queue.now - verdict.at < RED_VERDICT_SECONDS else None
-    return None
+def was_just_red(queue: Queue, commit: str, check: str, clone: str) -> bool:
+    """Only the clone's own verdicts count: what fails elsewhere may only lack a compiler."""
+    same = (each for each in queue.ledger.verdicts if (each.commit, each.check, each.clone) == (commit, check, clone))
+    last = next(same, None)
+    return last is not None and not last.passed and queue.now - last.at < RED_VERDICT_SECONDS
 
 
 def last_green(queue: Queue, check: str, clone: str) -> str | None:
@@ -219,10 +231,16 @@ def last_green(queue: Queue, check: str, clone: str) -> str | None:
 
 
 def red_target(queue: Queue) -> Landing | None:
-    """The landing that found the target red, unless one has passed since."""
+    """The landing that found the target red, unless the target has passed since."""
     telling = (each for each in queue.ledger.landings.values() if each.target_red or each.status == "merged")
     last = max(telling, key=lambda each: each.finished_at or 0, default=None)
-    return last if last and last.target_red else None
+    if last is None or not last.target_red or has_passed_since(queue, last.finished_at or 0):
+        return None
+    return last
+
+
+def has_passed_since(queue: Queue, moment: float) -> bool:
+    return any(each.passed and each.at > moment for each in queue.ledger.verdicts)
 
 
 def task_of_token(queue: Queue, token: str | None) -> Task | None:

@@ -6,7 +6,7 @@ from typing import Any
 from agent_queue.core.model import Event
 
 # Every other event about a task ends its stretch.
-_MIDWAY = ("edited", "priority", "assigned", "unassigned", "reordered", "rescued", "flake", "tick_missed")
+_MIDWAY = ("edited", "priority", "assigned", "unassigned", "reordered", "rescued", "set_aside", "flake", "tick_missed")
 
 
 def spans(events: Iterable[Event], now: float, active: set[int]) -> list[dict[str, Any]]:

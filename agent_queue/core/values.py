@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from zlib import crc32
 
-from agent_queue.core.errors import usage
+from agent_queue.core.errors import readable, usage
 
 PRIORITIES = {"low": 2, "normal": 5, "high": 8}
 MAX_TEXT = 200_000
@@ -66,7 +66,7 @@ def slug(text: str) -> str:
 def printable(text: str) -> str:
     """The text without escape sequences and control characters, which could drive a terminal."""
     text = re.sub(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))", "", text)
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", readable(text))
 
 
 def one_line(text: str, limit: int = 200) -> str:

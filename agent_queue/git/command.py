@@ -2,20 +2,16 @@
 
 import os
 import re
-import signal
 import subprocess
-import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.values import line_end
+from agent_queue.git import lock_files
 from agent_queue.git.layout import checkout_at, read_marker
 from agent_queue.system import environment, processes
-
-STALE_LOCK_SECONDS = 3
 
 _ENV = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -25,8 +21,27 @@ _ENV = {
     "GCM_INTERACTIVE": "never",
     "GIT_EDITOR": "true",
     "GIT_OPTIONAL_LOCKS": "0",
+    "LANGUAGE": "en",  # we read its messages
 }
 _CONFIG = ("submodule.recurse=false", "core.quotePath=false")
+
+
+class Limits:
+    """How long any git command of this process may take, its hooks included."""
+
+    SHORTEST = 10.0
+    WHEN_ENDING = 5.0
+
+    def __init__(self) -> None:
+        self.usual = 1800.0
+        self.is_ending = False  # the user has asked the process to stop
+
+    def seconds(self, own: float | None) -> float:
+        limit = own or max(self.usual, self.SHORTEST)
+        return min(limit, self.WHEN_ENDING) if self.is_ending else limit
+
+
+limits = Limits()
 
 
 class Result(NamedTuple):
@@ -46,6 +61,15 @@ class Result(NamedTuple):
     def complaint(self) -> str:
         lines = [line for line in (self.err or self.out).splitlines() if not line.startswith("hint:")]
         return line_end(re.sub(r"://[^/@\s]+@", "://", " ".join(lines)), 600)
+
+    def failure(self, code: str, doing: str) -> QueueError:
+        if self.is_out_of_space:
+            return QueueError("disk_full", f"The disk is full: {self.complaint}", "free some space")
+        return QueueError(code, f"{doing}: {self.complaint}")
+
+    @property
+    def is_out_of_space(self) -> bool:
+        return bool(re.search(r"No space left on device|Disk quota exceeded|Out of diskspace", self.err))
 
 
 class Git:
@@ -67,7 +91,7 @@ class Git:
     def must(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> Result:
         result = self.attempt(*args, stdin=stdin, env=env)
         if not result.ok:
-            raise QueueError("git_failed", f"git {_subcommand(args)} failed in {self.top}: {result.complaint}")
+            raise result.failure("git_failed", f"git {_subcommand(args)} failed in {self.top}")
         return result
 
     def paths(self, command: str, *args: str) -> list[str]:
@@ -81,10 +105,10 @@ class Git:
     def attempt(
         self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None, timeout: float | None = None
     ) -> Result:
+        """With its own `timeout`, running out of it is a result. Otherwise that raises, as a kill does."""
         for _ in range(4):
             result = self._run(args, stdin, env or {}, timeout)
-            lock = re.search(r"Unable to create '(.+\.lock)': File exists", result.err)
-            if not lock or not self._outwait(self.top / lock[1]) or result.ok:
+            if "lock" not in result.err or not self._outwait_locks(result.err) or result.ok:
                 break
         return result
 
@@ -94,47 +118,40 @@ class Git:
             from git import Git as Wrapper
         except ImportError as error:
             raise QueueError("no_git", "git is not on PATH.", "install git 2.39 or later") from error
-
         blanked = {name: "" for name in environment.withheld if name in os.environ}
+        # GitPython's own time-out ends git, but not what its hooks have started.
         handle = Wrapper("/").execute(
             ["git", "-C", str(self.top), *self._config, *args],
             as_process=True,
             istream=subprocess.PIPE,
-            # Without a ceiling, a command meant for a broken worktree would act on the checkout around it.
+            # Without a ceiling, a command meant for a broken worktree would act on a repository around it.
             env=self._env | _ENV | blanked | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)} | env,
             start_new_session=True,  # no terminal to prompt on, and out of reach of Ctrl-C
         )
         assert handle.proc is not None
-        try:
-            out, err = handle.proc.communicate(stdin, timeout)
-        except subprocess.TimeoutExpired:
-            processes.signal_group(handle.proc.pid, signal.SIGTERM)
-            with suppress(subprocess.TimeoutExpired):
-                handle.proc.wait(processes.GRACE_SECONDS)
-            processes.signal_group(handle.proc.pid, signal.SIGKILL)
-            return Result(124, b"", f"timed out: no answer within {timeout:g}s")
+        output = processes.collect(handle.proc, stdin, lambda: limits.seconds(timeout))
+        if output is None:
+            waited = f"no answer within {limits.seconds(timeout):g}s"
+            if timeout:
+                return Result(124, b"", f"timed out: {waited}")
+            message = f"git {_subcommand(args)}, or a hook that it ran, timed out in {self.top}: {waited}."
+            raise QueueError("git_timeout", message, "mend the hook, or raise check_timeout")
         if handle.proc.returncode < 0:  # or its silence would be read as "no"
             raise QueueError("git_killed", f"git was killed in {self.top}.", "run the same command again")
-        return Result(handle.proc.returncode, out, err.decode(errors="replace"))
+        return Result(handle.proc.returncode, output[0], output[1].decode(errors="replace"))
 
-    def _outwait(self, lock: Path) -> bool:
-        """Wait for one of git's locks, and remove it if it is a killed command's. False if it stays."""
+    def _outwait_locks(self, complaint: str) -> bool:
+        """True if git stumbled over a lock that is gone now."""
         checkout = checkout_at(self.top)
-        folders = filter(None, (checkout and checkout.common_dir, self.local_remote))
-        if not any(lock.resolve().is_relative_to(folder) for folder in folders):
-            return False
-        with suppress(FileNotFoundError):
-            seen = lock.stat()
-            deadline = min(seen.st_mtime, time.time()) + STALE_LOCK_SECONDS
-            while time.time() < deadline:
-                time.sleep(0.02)
-                if lock.stat().st_mtime_ns != seen.st_mtime_ns:
-                    return True
-            # Git holds a ref's lock for an instant, but the index's for as long as an editor or a hook runs.
-            if lock.name == "index.lock" and (not read_marker(self.top) or git_is_running_in(self.top)):
-                return False
-            lock.unlink()
-        return True
+        repositories = list(filter(None, (checkout and checkout.common_dir, self.local_remote)))
+        for name in lock_files.named_in(complaint, checkout):
+            lock = (self.top / name).resolve()
+            repository = next((folder for folder in repositories if lock.is_relative_to(folder)), None)
+            # The user's index may be locked by an editor that we know nothing of.
+            is_users_index = lock.name == "index.lock" and not read_marker(self.top)
+            if repository and lock_files.outwait(lock, repository, may_remove=not is_users_index):
+                return True
+        return False
 
     def commit_of(self, revision: str) -> str | None:
         return (
@@ -153,10 +170,3 @@ class Git:
 
 def _subcommand(args: Sequence[str]) -> str:
     return next(word for word in args if not word.startswith("-") and "=" not in word) if args[1:] else args[0]
-
-
-def git_is_running_in(top: Path) -> bool:
-    import psutil
-
-    details = (process.info for process in psutil.process_iter(["name", "cwd"]))
-    return any(each["name"] == "git" and each["cwd"] == str(top) for each in details)

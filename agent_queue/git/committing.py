@@ -56,8 +56,8 @@ def _commit(tree: Worktree, message: str, *flags: str) -> Result:
 
 def _refusal(tree: Worktree, result: Result) -> QueueError:
     said = tail_of(result.out + result.err)
-    if "failed to write commit object" in result.err:  # such as a signing key that is locked
-        return QueueError("git_failed", f"git could not write the commit: {said}", _AGAIN)
+    if result.is_out_of_space or "failed to write commit object" in result.err:  # as when a signing key is locked
+        return result.failure("git_failed", "git could not write the commit")
     # Git writes the message out only once the pre-commit hook has passed.
     if (tree.git_dir / "COMMIT_EDITMSG").exists():
         return QueueError(MESSAGE_REFUSED, f"The commit message was refused: {said}", "agent-queue done --message TEXT")

@@ -58,7 +58,15 @@ def checkout_at(top: Path) -> Checkout | None:
     return Checkout(top, git_dir.resolve(), common_dir.resolve())
 
 
+def uses_reftable(common_dir: Path) -> bool:
+    return (common_dir / "reftable").is_dir()
+
+
 def branch_of(checkout: Checkout) -> str | None:
+    if uses_reftable(checkout.common_dir):  # its HEAD file is a placeholder
+        from agent_queue.git.command import Git
+
+        return Git(checkout.top).current_branch()
     head = os.fsdecode((checkout.git_dir / "HEAD").read_bytes()).strip()
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else None
 

@@ -7,9 +7,14 @@ from pathlib import Path
 from agent_queue.core.errors import QueueError
 from agent_queue.core.values import tail_of
 from agent_queue.git import local_tools
-from agent_queue.git.command import Git, Result
+from agent_queue.git.command import Git, Result, limits
 
-_LOST_RACE = re.compile(r"\[rejected\]|cannot lock ref|failed to update ref|incorrect old value")
+_LOST_RACE = re.compile(r"\[rejected\]|but expected|incorrect old value|reference already exists")
+_LOCKED = re.compile(r"\.lock': File exists|cannot lock references")
+_SERVER_TROUBLE = re.compile(
+    r"(?i)\[remote (rejected|failure)\] \((failure|failed to (update ref|lock|write)|unpacker error|bad pack"
+    r"|internal server|unable to migrate|missing necessary|remote failed|reference update failed)"
+)
 _REFS_AT_ONCE = 200
 
 
@@ -58,7 +63,9 @@ class Remote:
         url, folder = self._url()
         anchor = [f"url.{folder}.insteadOf={url}"] if folder else []  # ../origin.git differs in a worktree
         git = local_tools.git_for_hooks(cwd, folder, anchor)
-        result = git.attempt("push", *flags, "--", self.name, *refspecs, timeout=self.timeout)
+        runs_hook = "--no-verify" not in options and (cwd / git("rev-parse", "--git-path", "hooks/pre-push")).exists()
+        timeout = self.timeout + (limits.usual if runs_hook else 0)  # the hook may run the tests
+        result = git.attempt("push", *flags, "--", self.name, *refspecs, timeout=timeout)
         if result.ok or _LOST_RACE.search(result.out + result.err):
             return result.ok
         if _hook_refused(result) and ":refs/heads/" not in refspecs[0]:  # work that no check has seen yet
@@ -80,8 +87,16 @@ class Remote:
             return QueueError(
                 "remote_auth", message, f"set up a credential helper or ssh-agent until this works: {test}"
             )
+        if result.is_out_of_space:
+            return result.failure("disk_full", "")
+        if _LOCKED.search(result.out + result.err):
+            message = f"A ref is locked, here or on {remote}: {said}"
+            return QueueError("remote_locked", message, "if that lasts, delete the lock file that it names")
+        reasons = " ".join(re.findall(r"\[remote \w+\] \(.*\)", result.out))
+        if _SERVER_TROUBLE.search(reasons):
+            return QueueError("push_failed", f"{remote} failed to take the push: {said} {reasons}", "try again later")
         if "[remote rejected]" in result.out or _hook_refused(result):
-            hook_said = tail_of(result.out) if _hook_refused(result) else ""
+            hook_said = tail_of(result.out) if _hook_refused(result) else reasons
             message = f"The push to {remote} was refused, by a hook or a protected branch: {said} {hook_said}".strip()
             return QueueError("push_rejected", message, "allow the push, or: agent-queue init --target OTHER_BRANCH")
         return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)

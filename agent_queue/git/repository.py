@@ -164,9 +164,9 @@ class Repository:
         with TemporaryDirectory() as folder:
             paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
             for path, text in zip(paths, (ours, base, theirs), strict=True):
-                path.write_bytes(text.encode())
+                path.write_bytes(text.encode(errors="surrogateescape"))
             result = self.git.attempt("merge-file", "--stdout", *map(str, paths))
-        return result.raw.decode() if result.ok else None
+        return result.raw.decode(errors="surrogateescape") if result.ok else None
 
     def ensure_worktree(self, path: Path, commit: str, marker: Marker) -> Path:
         """One of our worktrees. A new one has no files yet: filling it needs no lock."""

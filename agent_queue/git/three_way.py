@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from agent_queue.core.errors import QueueError
 from agent_queue.git import objects
 from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
@@ -36,7 +35,7 @@ def merge(git: Git, ours: str, theirs: str, resolver: Resolver) -> Merged:
     result = git.attempt("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
     tree, *lines = result.out.split("\0")
     if not tree or result.code > 1:
-        raise QueueError("git_failed", f"git could not apply the branch: {result.complaint}")
+        raise result.failure("git_failed", "git could not apply the branch")
     if result.ok:
         return Merged(tree)
     stages: dict[str, list[Entry]] = defaultdict(list)

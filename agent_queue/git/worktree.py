@@ -24,7 +24,7 @@ class Worktree:
         self.path = path
         _, self.git_dir, self.common_dir = layout.require_checkout(path)
         self.git = Git(path)
-        self._git_without_hooks = Git(path, config=[f"core.hooksPath={os.devnull}"])
+        self.git_without_hooks = Git(path, config=[f"core.hooksPath={os.devnull}"])
 
     @property
     def git_with_hooks(self) -> Git:
@@ -38,7 +38,10 @@ class Worktree:
         return locked(self.git_dir / "agent-queue-saving")
 
     def unfinished_operation(self) -> str | None:
-        return next((name for name in _UNFINISHED if (self.git_dir / name).exists()), None)
+        found = [name for name in _UNFINISHED if (self.git_dir / name).exists()]
+        if layout.uses_reftable(self.common_dir):  # there, these two are refs and not files
+            found += [name for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") if self.git.commit_of(name)]
+        return next(iter(found), None)
 
     def reset(self, commit: str, branch: str | None = None) -> None:
         """Make it exactly this commit, but for ignored files. Only for our worktrees, once their work is saved."""
@@ -48,7 +51,7 @@ class Worktree:
             leftover.unlink(missing_ok=True)
         has_same_attributes = self.git.attempt("diff-tree", "--quiet", "-r", "HEAD", commit, "--", "*.gitattributes").ok
         # A post-checkout hook may install, and nothing shields the user's environment yet.
-        git = self._git_without_hooks
+        git = self.git_without_hooks
         git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
         if not has_same_attributes:  # they apply to files that git has no other reason to write again
             git("read-tree", "--empty")
@@ -65,7 +68,7 @@ class Worktree:
         """Make the files that differ between HEAD and this tree as it has them, and leave the others alone."""
         changed = self.git.paths("diff-tree", "-r", "--name-only", "--no-renames", "HEAD", tree)
         if changed:
-            self._git_without_hooks.on_paths(changed, "restore", f"--source={tree}", "--staged", "--worktree")
+            self.git_without_hooks.on_paths(changed, "restore", f"--source={tree}", "--staged", "--worktree")
 
     def count_moves(self) -> int:
         return int(self.git.attempt("rev-list", "--walk-reflogs", "--count", "HEAD", "--").out or 0)
@@ -133,7 +136,10 @@ class Worktree:
 
     def last_edit(self, changed: list[str]) -> float:
         times = [0.0]
-        for path in (self.git_dir / "logs" / "HEAD", self.git_dir / "HEAD", *(self.path / name for name in changed)):
+        for path in (
+            *(self.git_dir / name for name in ("logs/HEAD", "HEAD", "reftable/tables.list")),
+            *(self.path / name for name in changed),
+        ):
             with suppress(OSError):
                 times.append((path if os.path.lexists(path) else path.parent).lstat().st_mtime)
         return max(times)
@@ -147,10 +153,12 @@ class Worktree:
             if _modified(self.path / name) == modified or _checksum(self.path / name) == checksum
         ]
 
-    def stage_all(self, env: dict[str, str] | None = None) -> None:
+    def stage_all(self, env: dict[str, str] | None = None, flags: Sequence[str] = ()) -> None:
         changed, unchanged = self._status(env)
         inner_repositories = [f":(exclude,literal){name}" for name in changed if name.endswith("/")]
-        self.git("add", "--all", "--", ".", *inner_repositories, env=env)
+        added = self.git.attempt(*flags, "add", "--all", "--", ".", *inner_repositories, env=env)
+        if not added.ok:
+            raise added.failure("add_refused", "git will not add the work")
         copied, set_up = self._furnishings()
         if set_up or unchanged:
             self.git.on_paths([*set_up, *unchanged], "reset", "--quiet", env=env)
@@ -164,7 +172,7 @@ class Worktree:
             return head, head_tree
         with TemporaryDirectory(dir=self.git_dir) as folder:
             env = {"GIT_INDEX_FILE": shutil.copy2(self.git_dir / "index", f"{folder}/index")}
-            self.stage_all(env)
+            self.stage_all(env, ("-c", "core.safecrlf=false"))
             tree = self.git("write-tree", env=env)
         if tree == head_tree:
             return head, tree

@@ -21,6 +21,7 @@ from agent_queue.core.lifecycle import Caller
 from agent_queue.core.views import Json
 from agent_queue.service import claims, tasks
 from agent_queue.service.project import Notify, Project, open_project
+from agent_queue.system import error_log
 
 PATIENCE_SECONDS = 45  # the shortest limit that a client is known to have is 60
 PROGRESS_SECONDS = 2
@@ -71,7 +72,7 @@ class Connection:
                     await context.report_progress(ticks := ticks + 1, message=call.news)
             answer = future.result()
         except Exception as error:
-            raise ToolError(msgspec.json.encode(explained(error).as_json()).decode()) from error
+            raise ToolError(msgspec.json.encode(error_log.caught(error, "an MCP call").as_json()).decode()) from error
         finally:
             call.over.set()
         return answer if isinstance(answer, str) else msgspec.json.encode(answer).decode()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from agent_queue.core import attempts, commit_messages, lifecycle, relays
 from agent_queue.core.attempts import LOGGED_OUT, Outcome
-from agent_queue.core.errors import QueueError, explained
+from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.model import Landing, Route, Task
 from agent_queue.core.values import format_duration, one_line, tail_of
 from agent_queue.git import objects
@@ -23,6 +23,7 @@ from agent_queue.service import finishing, logs, sharing, tasks, vetting, worksp
 from agent_queue.service.activity import MAX_TOUCHED
 from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
+from agent_queue.system import error_log
 from agent_queue.system.processes import Ending
 
 _AGENTS_FAULT = ("conflict_markers", "commit_refused", "nested_work", "add_refused")
@@ -54,13 +55,13 @@ class Attempt:
         try:
             routes.require_check(self.project, self.route)
             outcome = self._land_again() or self._work()
-        except (QueueError, OSError) as error:
-            stopped = Outcome("stopped", reason="the run was stopped")
-            outcome = stopped if self.must_stop and not self.agent else _outcome_of(explained(error))
+        except Exception as error:
+            failure = error_log.caught(error, f"an attempt at task {self.task.id}")
+            outcome = Outcome("stopped", reason="the run was stopped") if self.must_stop else _outcome_of(failure)
         outcome = outcome._replace(message=self._message)
         if self.agent:
             outcome = outcome._replace(tokens=self.agent.transcript.tokens, cost=self.agent.cost)
-        self.slot.save()
+        self.slot.try_to_save()
         if outcome.verdict not in ("land", "no_change"):
             sharing.checkpoint(self.project, self.task.id)
         tasks.decide(self.project, attempts.conclude, self.task, outcome, self.project.settings.max_attempts)
@@ -146,8 +147,8 @@ class Attempt:
         if head:
             if not workspaces.hand_in(self.slot.path, head):
                 return Outcome("stopped", reason="its branch has moved")
-            touched = tuple(tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED])
-            return self._landing(start.branch, head, result)._replace(files=touched)
+            touched = tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED]
+            return self._landing(start.branch, head, result)._replace(files=tuple(map(readable, touched)))
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome

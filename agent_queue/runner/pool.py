@@ -12,13 +12,15 @@ from agent_queue.core.attempts import Outcome
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Task
 from agent_queue.core.queue import Queue
+from agent_queue.git.command import limits
 from agent_queue.runner import presence, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
+from agent_queue.runner.target_watch import TargetWatch
 from agent_queue.runner.terms import Terms
-from agent_queue.service import claims, leftovers, orchestrating, sharing, tasks, workspaces
+from agent_queue.service import checkout, claims, daemons, leftovers, orchestrating, sharing, tasks
 from agent_queue.service.project import Project
 from agent_queue.service.worktrees import cleaning
 
@@ -46,6 +48,7 @@ class Pool:
         self.failure: QueueError | None = None
         self.aborted = False
         self.prover = Prover(project)
+        self._target_watch = TargetWatch(project)
         self._news = threading.Event()
         self._chores_due = self._renewal_due = self._catch_up_due = 0.0
 
@@ -55,6 +58,7 @@ class Pool:
         self.stopping = "interrupted"
         if self.aborted:
             self.project.overrides["store_timeout"] = 0
+            limits.is_ending = True
 
     def run(self, observe: Callable[[Queue], None]) -> None:
         self.project.overrides["store_timeout"] = OUTAGE_FACTOR * self.project.settings.store_timeout
@@ -66,10 +70,10 @@ class Pool:
             self.slots = slots.acquire(self.project, self.size, held)
             presence.recover(self.project)  # one of these slots may have been freed by a kill just now
             for slot in self.slots:
-                workspaces.rescue_idle(self.project, slot.path)
-                slot.save()
+                slot.open()
                 held.callback(slot.close)
             held.callback(self.prover.close)
+            held.callback(self._target_watch.close)
             self._workers = held.enter_context(ThreadPoolExecutor(self.size))
             held.callback(self._stop_attempts, lambda _: True)
             over = threading.Event()
@@ -79,7 +83,9 @@ class Pool:
                 self._news.wait(TICK_SECONDS)
                 self._news.clear()
         self._collect()
+        daemons.end_if_idle(self.project)
         if not self.aborted:
+            checkout.mend(self.project)
             leftovers.delete_branches(self.project)
             sharing.catch_up(self.project)
         observe(self.project.store.read())
@@ -96,6 +102,8 @@ class Pool:
         queue = self.project.store.read()
         if failure := attempts.why_stop(queue, self.this_run):
             self._halt(failure)
+        for task in attempts.waiting_for_green(queue, self.this_run):
+            self._target_watch.ensure(self.terms.route_for(task))
         if self.cost >= self.budget:
             self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
         claims_now = {task.id: task.claim.token for task in queue.active() if task.claim}
@@ -182,7 +190,7 @@ class Pool:
         if time.time() >= self._renewal_due:  # by the wall clock, which goes on while a laptop sleeps
             self._renewal_due = time.time() + self.project.settings.lease / 3
             tasks.decide(self.project, attempts.renew, self.name)
-        if self.project.clone and began >= self._catch_up_due:
+        if began >= self._catch_up_due:
             self._catch_up_due = inf  # on a thread, since a slow remote must not hold up our leases
             threading.Thread(target=self._catch_up).start()
         if began >= self._chores_due:
@@ -192,5 +200,6 @@ class Pool:
             self._chores_due = began + max(CHORE_SECONDS, 20 * (time.monotonic() - began))
 
     def _catch_up(self) -> None:
+        checkout.mend(self.project)
         sharing.catch_up(self.project)
         self._catch_up_due = time.monotonic() + CATCH_UP_SECONDS

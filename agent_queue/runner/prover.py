@@ -3,11 +3,12 @@
 import threading
 from contextlib import suppress
 
-from agent_queue.core.errors import QueueError, explained
+from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
 from agent_queue.service.checks import proving
 from agent_queue.service.checks.checker import Cancelled
 from agent_queue.service.project import Project
+from agent_queue.system import error_log
 
 
 class Prover:
@@ -37,5 +38,6 @@ class Prover:
                 for finding in proving.prove(self.project, route, lambda: self._is_cancelled):
                     self.findings.append(finding)
                     self.project.notify(f"{finding.message}\nnext: {finding.hint}")
-        except (QueueError, OSError) as error:  # the train meets the same fault, and deals with it
-            self.project.notify(f"The check could not be tried on {route.target}: {explained(error).message}")
+        except Exception as error:  # the train meets the same fault, and deals with it
+            failure = error_log.caught(error, "proving the check")
+            self.project.notify(f"The check could not be tried on {route.target}: {failure.message}")

@@ -10,10 +10,10 @@ from agent_queue.core.model import Route, Task
 from agent_queue.git import candidate, copied_files, layout
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import stacking, vetting, workspaces
+from agent_queue.service import daemons, stacking, vetting, workspaces
 from agent_queue.service.project import Project
 from agent_queue.service.worktrees.provision import Provisioner
-from agent_queue.system import ports
+from agent_queue.system import error_log, ports
 from agent_queue.system.locks import try_lock
 
 
@@ -35,6 +35,14 @@ class Slot:
         self.own_branch = project.slot_branch(number)
         self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
 
+    def open(self) -> None:
+        try:
+            workspaces.rescue_idle(self.project, self.path)
+        except QueueError as error:
+            kept = self.project.repository.set_aside(self.path, self.path.parent)
+            self.project.notify(f"{error.message} What was in that slot is kept in {kept}")
+        self.try_to_save()
+
     def prepare(self, task: Task, route: Route, folder: str, cancelled: Callable[[], bool]) -> Start:
         project = self.project
         self.save()
@@ -45,7 +53,7 @@ class Slot:
         layout.write_marker(self.path, marker)
         workspaces.record_place(project, task, self.path, branch, base)
         tree.reset(base, self.own_branch)
-        provisioner = Provisioner(project, tree, base, route, self.variables, cancelled)
+        provisioner = Provisioner(project, tree, base, route, self.variables | daemons.variables(project), cancelled)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
         private = [name for name in instructions if name not in (*task.files, *task.named_files)]
         marker = provisioner.furnish(marker, private)
@@ -62,13 +70,17 @@ class Slot:
         marker = layout.read_marker(self.path)
         if marker is None or marker.task is None:
             return
-        workspaces.save(self.project, self.path)
-        if marker.ready and Worktree(self.path).nested_work():
-            kept = self.project.repository.set_aside(self.path, self.path.parent)
-            self.project.notify(f"Work in an inner repository is kept in {kept}")
-        else:
+        if workspaces.save_or_set_aside(self.project, self.path):
             saved = layout.read_marker(self.path) or marker
             layout.write_marker(self.path, workspaces.freed(saved, saved.saved_tree))
+
+    def try_to_save(self) -> None:
+        """What fails now, for want of space say, is tried again before the slot's next task."""
+        try:
+            self.save()
+        except Exception as error:
+            failure = error_log.caught(error, f"saving {self.path}")
+            self.project.notify(f"The work in {self.path} is not on a branch yet: {failure.message}")
 
     def close(self) -> None:
         with suppress(QueueError, OSError):  # the next run saves what this cannot

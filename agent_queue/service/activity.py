@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core.claiming import Sighting
-from agent_queue.core.errors import QueueError
+from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.model import Claim, Task
 from agent_queue.core.queue import Queue
 from agent_queue.git import layout
@@ -29,7 +29,7 @@ def look(project: Project, queue: Queue, tasks: Sequence[Task]) -> dict[str, Sig
 def _sighting(tree: Worktree, task: Task) -> Sighting:
     changed = tree.uncommitted()
     committed = tree.git.paths("diff", "--name-only", "--no-renames", f"{task.base}...HEAD") if task.base else []
-    return Sighting(tree.last_edit(changed), tuple(sorted({*changed, *committed})[:MAX_TOUCHED]))
+    return Sighting(tree.last_edit(changed), tuple(map(readable, sorted({*changed, *committed})[:MAX_TOUCHED])))
 
 
 def _worktree_of(project: Project, task: Task, claim: Claim) -> Path | None:

@@ -12,7 +12,7 @@ from agent_queue.core.checks import results
 from agent_queue.core.errors import SANDBOX_REMEDY, QueueError
 from agent_queue.core.model import Route
 from agent_queue.core.views import Json
-from agent_queue.service import task_files
+from agent_queue.service import checkout, health, task_files
 from agent_queue.service.checks import proofs, proving, routes
 from agent_queue.service.project import Project
 from agent_queue.store.json_store import JsonStore
@@ -24,7 +24,7 @@ Finding = tuple[str, str]
 def examine(project: Project) -> Json:
     findings: list[Finding] = []
     examinations: list[Callable[[Project], Iterator[Finding]]] = [_folder, _queue]
-    for examination in [*examinations, _git, _check, _remote] if project.main else examinations:
+    for examination in [_checkout, *examinations, _git, _check, _remote] if project.main else examinations:
         try:
             findings += examination(project)
         except QueueError as error:
@@ -60,6 +60,7 @@ def _queue(project: Project) -> Iterator[Finding]:
     queue = project.store.read()
     for problem in views.status_view(queue, project.settings.shared_files)["problems"]:
         yield problem, "agent-queue plan"
+    yield from health.troubles(project, queue)
     for task in queue.active():
         if claiming.is_overdue(task, queue.now):
             yield f"The lease of {task.agent} on task {task.id} has run out.", "agent-orchestrate --once"
@@ -68,6 +69,15 @@ def _queue(project: Project) -> Iterator[Finding]:
     for name in task_files.kept_here(project, queue):
         if not task_files.path_of(project, name).is_file():
             yield f"The task file {name} is missing, so its boxes cannot be ticked.", f"git restore {name}"
+
+
+def _checkout(project: Project) -> Iterator[Finding]:
+    """An update of ours that failed is finished here, since no other command would be the remedy."""
+    if os.access(project.folder, os.W_OK) and (note := checkout.mend(project)):
+        yield note, "mend that, then: agent-queue doctor"
+    project.settings_file.read()
+    if project.settings_file.note:
+        yield project.settings_file.note, "bring the file back, or: agent-queue init"
 
 
 def _git(project: Project) -> Iterator[Finding]:

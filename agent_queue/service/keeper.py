@@ -25,6 +25,7 @@ def keep(project: Project) -> None:
             project.store.update(partial(claiming.observe, sightings=activity.look(project, queue, ours)))
             for task in ours:
                 sharing.checkpoint(project, task.id)
+            helpers.KEEPER.note_progress(project)
             if not claiming.live_in(project.store.read(), project.clone):
                 return
         time.sleep(min(LOOK_SECONDS, pause))

@@ -5,7 +5,7 @@ import time
 
 from agent_queue.core import batching, claiming, landings
 from agent_queue.core.errors import QueueError
-from agent_queue.service import helpers, leftovers, sharing
+from agent_queue.service import checkout, daemons, helpers, leftovers, sharing
 from agent_queue.service.project import Project
 from agent_queue.service.train import Train
 from agent_queue.system import processes
@@ -24,7 +24,9 @@ def drain(project: Project) -> None:
         leftovers.delete_branches(project)
     while _await_requests(project):
         _land_all(project)
+    checkout.mend(project)
     sharing.catch_up(project)
+    daemons.end_if_idle(project)
     record.unlink()
 
 
@@ -33,6 +35,7 @@ def _land_all(project: Project) -> None:
         with project.store.merge_lock():
             while batch := batching.next_batch(project.store.read(), project.clone, project.settings.batch):
                 Train(project, batch).run()
+                helpers.LANDER.note_progress(project)
     except QueueError as error:
         if error.code != "lock_lost":  # whoever takes it next settles our round, as after a crash
             raise

@@ -10,17 +10,16 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Landing, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import listing, one_line
+from agent_queue.core.values import listing
 from agent_queue.core.views import Json
 from agent_queue.git import layout
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import claims, helpers, logs, sharing, tasks, tidying, vetting
+from agent_queue.service import checkout, claims, helpers, sharing, tasks, tidying, vetting
 from agent_queue.service.checks import routes
 from agent_queue.service.project import Project
 from agent_queue.system.settings import NONE
 
-MAX_LANDER_STARTS = 5
 RECENT_EVENTS = 10_000
 
 
@@ -103,17 +102,13 @@ def _vetted(project: Project, wanted: Landing, caller: Caller) -> Landing:
 
 def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Callable[[], bool] = bool) -> Json:
     deadline = time.monotonic() + wait
-    starts, said = 0, ""
+    said = ""
     while True:
         queue = project.store.read()
         landing = queue.ledger.landings.get(landing.id, landing)
         if not landing.open:
             return _deliver(project, landing)
-        starts += helpers.LANDER.wake(project, queue)
-        if starts > MAX_LANDER_STARTS:
-            log = helpers.LANDER.log_path(project)
-            message = f"The landing process keeps stopping, and the request stays queued: {logs.tail(log)[-300:]}"
-            raise QueueError("lander_failed", one_line(message, 500))
+        helpers.LANDER.wake(project, queue)
         if (left := deadline - time.monotonic()) <= 0 or cancelled():
             return views.landing_view(queue, landing) | {"hint": "run the same command again"}
         holders = [each.branch for each in queue.open_landings() if each.status != "queued"]
@@ -129,7 +124,9 @@ def _deliver(project: Project, landing: Landing) -> Json:
             queue.change_landing(landing.id, delivered=True)
         return queue
 
+    checkout.mend(project)
     queue = tasks.decide(project, decision)
+    landing = queue.ledger.landings.get(landing.id, landing)  # with the note that the checkout's update left
     sharing.catch_up(project)
     if landing.status == "error":
         raise QueueError(str(landing.error), str(landing.message), str(landing.hint))

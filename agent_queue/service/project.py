@@ -86,10 +86,12 @@ class Project:
 
     @cached_property
     def repository(self) -> "Repository":
+        from agent_queue.git.command import limits
         from agent_queue.git.repository import Repository
 
         if self.main is None:
             raise _not_a_repository()
+        limits.usual = self.settings.check_timeout
         return Repository(self.main, self.settings.network_timeout)
 
     @property

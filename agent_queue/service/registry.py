@@ -16,7 +16,7 @@ from agent_queue.git.layout import Checkout
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
-RESERVED = (".", "..", ".lanes", ".ports", ".lock")
+RESERVED = (".", "..", ".lanes", ".ports", ".lock", "errors.log", "errors.old.log")
 OWNER_FILE = ".agent-queue-project"
 
 

@@ -13,7 +13,7 @@ from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
 from agent_queue.git import layout
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import leftovers, publishing, vetting
+from agent_queue.service import checkout, leftovers, vetting
 from agent_queue.service.project import Project
 
 
@@ -117,7 +117,9 @@ def catch_up(project: Project) -> None:
         return
     with suppress(QueueError, OSError):  # the next call does what this cannot
         route = project.destination
-        publishing.update_checkout(project, route, project.repository.tip(route))
+        tip = project.repository.tip(route)
+        with checkout.turn(project):
+            checkout.follow(project, route.target, tip)
         leftovers.delete_branches(project)
         queue = project.store.read()
         if queue.ledger.id:

@@ -17,7 +17,7 @@ from agent_queue.git.worktree import Worktree
 from agent_queue.service import ticks
 from agent_queue.service.project import Project
 from agent_queue.system import files
-from agent_queue.taskfile import marks, outline
+from agent_queue.taskfile import marks
 
 
 def task_lists(queue: Queue) -> list[str]:
@@ -89,6 +89,6 @@ def drop_ticks(tree: Worktree, base: str, lists: Sequence[str]) -> None:
     """An agent's tick would report as done something that has not landed, and is no work in itself."""
     pathspecs = [f":(literal){name}" for name in lists]
     for name in tree.git.paths("diff", "--name-only", "--diff-filter=M", base, "--", *pathspecs) if lists else ():
-        old = tree.git.must("cat-file", "--filters", f"{base}:{name}").raw.decode(errors="replace")
-        new = files.read_text(tree.path / name, outline.MAX_BYTES)
+        old = objects.read_text(tree.git, name, f"{base}:{name}").content
+        new = (tree.path / name).read_bytes().decode(errors="surrogateescape")
         files.edit_text(tree.path / name, new, marks.without_ticks(old, new))

@@ -16,7 +16,7 @@ from agent_queue.core.matching import source_of
 from agent_queue.core.model import Task, TaskFile
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import digest, listing
-from agent_queue.git import layout
+from agent_queue.git import fast_forward, layout
 from agent_queue.service import list_copies, tasks
 from agent_queue.service.project import Project
 from agent_queue.system import files
@@ -161,6 +161,8 @@ def kept_here(project: Project, queue: Queue) -> list[str]:
 
 def changed_files(project: Project, queue: Queue) -> list[Reading]:
     """Files that differ from their last sync. One that cannot be read is left alone: it may be half saved."""
+    if project.main and fast_forward.is_half_done(project.root):
+        return []
     readings = []
     for name in kept_here(project, queue):
         options = queue.ledger.task_files[name]

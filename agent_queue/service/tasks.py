@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
 from agent_queue.core import lifecycle, relays, views
-from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.errors import QueueError, explained, usage
 from agent_queue.core.model import FINISHED, STATUSES, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.values import as_tag
 from agent_queue.core.views import Json
 from agent_queue.git import layout
-from agent_queue.service import helpers
+from agent_queue.service import health, helpers
 from agent_queue.service.project import Project
 
 P = ParamSpec("P")
@@ -25,6 +25,14 @@ def decide(project: Project, decision: Callable[Concatenate[Queue, P], T], *args
 
 
 def settle(project: Project, queue: Queue) -> None:
+    """The decision stands whatever happens here, and the next command tries again."""
+    try:
+        _settle(project, queue)
+    except (QueueError, OSError) as error:  # a sandbox may let us read and not write
+        project.notify_once(f"Unfinished work could not be settled: {explained(error).message}")
+
+
+def _settle(project: Project, queue: Queue) -> None:
     for helper in (helpers.LANDER, helpers.KEEPER):
         helper.wake(project, queue)
     due = [(task.id, task.source) for task in queue.tasks.values() if task.source and task.source.tick == "due"]
@@ -57,11 +65,10 @@ def retry(project: Project, task_ids: list[int], everything: bool) -> list[Task]
 
 def status(project: Project) -> Json:
     queue = project.store.read()
-    try:
-        settle(project, queue)
-    except OSError as error:  # a sandbox may let us read and not write
-        project.notify(f"Unfinished work could not be settled: {error}")
-    return {"project": project.name} | views.status_view(queue, project.settings.shared_files)
+    settle(project, queue)
+    view = views.status_view(queue, project.settings.shared_files)
+    troubles = [f"{problem} Next: {fix}" for problem, fix in health.troubles(project, queue)]
+    return {"project": project.name} | view | {"problems": [*troubles, *view["problems"]]}
 
 
 def listed(project: Project, status: str | None = None, tag: str | None = None, goal: int | None = None) -> list[Json]:

@@ -11,6 +11,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.matching import source_of
 from agent_queue.core.model import Task, TaskFile
 from agent_queue.core.queue import Queue
+from agent_queue.git import layout
 from agent_queue.service import task_files
 from agent_queue.service.project import Project
 from agent_queue.system import files
@@ -73,6 +74,14 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
             project.notify(f"Task {task.id} is done. Its box is ticked when you next sync the list on the target.")
         elif task.id not in found:
             project.notify(missed_note(task))
+
+
+def repeat_in_edited_lists(project: Project, target: str, task_ids: Sequence[int]) -> None:
+    """The user may have moved a box, so that the commit's tick did not reach it in their copy."""
+    queue = project.store.read()
+    if project.main and layout.branch_of(project.main) == target:
+        for name, tasks in by_file([queue.get(task_id) for task_id in task_ids]).items():
+            tick_file(queue, task_files.path_of(project, name), name, tasks)
 
 
 def _is_on_another_branch(project: Project, name: str, target: str | None) -> bool:

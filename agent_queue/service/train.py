@@ -12,14 +12,15 @@ from msgspec.structs import replace
 from agent_queue.core import landings
 from agent_queue.core.batching import Search
 from agent_queue.core.checks.results import Result
-from agent_queue.core.errors import QueueError
+from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.model import Landing, LandingStatus
 from agent_queue.core.queue import Queue
 from agent_queue.git.candidate import Builder, Conflict
-from agent_queue.service import logs, publishing, sharing, stacking, ticks, tidying
+from agent_queue.service import checkout, logs, publishing, sharing, stacking, ticks, tidying
 from agent_queue.service.checks import checker, proofs
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project import Project
+from agent_queue.system import error_log
 
 
 class Train:
@@ -46,9 +47,10 @@ class Train:
                 with self._timing("rebase"):
                     stack = self._stack(base)
                 self._search(stack)
-        except QueueError as error:
+        except Exception as error:
+            failure = error_log.caught(error, "a round of the merge train")
             for landing in self.batch:
-                self._refuse(landing, error)
+                self._refuse(landing, failure)
         self._set_status("checking", "queued")
 
     @contextmanager
@@ -96,9 +98,9 @@ class Train:
             except Conflict as conflict:
                 # It may conflict only with a branch that will be refused, so it is judged in a later round.
                 if not stack:
-                    self._close(landing, "conflict", files=conflict.files[:100], base=base)
-            except QueueError as error:
-                self._refuse(landing, error)
+                    self._close(landing, "conflict", files=tuple(map(readable, conflict.files[:100])), base=base)
+            except Exception as error:
+                self._refuse(landing, error_log.caught(error, f"stacking {landing.branch}"))
         return stack
 
     def _search(self, stack: list[Landing]) -> None:
@@ -120,18 +122,19 @@ class Train:
         if self.results[commit] == "cannot_fail" and not self._check_could_fail(self.judge, base):
             self._refuse(suspect, proofs.cannot_fail(self.route))
             return
-        subject = (base, self.judge.failed_check, self.project.clone)
-        base_is_green = landings.recall_verdict(self.project.store.read(), *subject)
-        may_be_flaky = base_is_green is not False and self.results[commit] in ("failed", "setup_failed")
+        # A green that is remembered may be from before the test database went away, so the target is asked again.
+        check, clone = self.judge.failed_check, self.project.clone
+        base_is_green = not landings.was_just_red(self.project.store.read(), base, check, clone)
+        if base_is_green:
+            with self._timing("check"):
+                base_is_green = self.judge.target(base, check).result == "passed"
+            self.project.store.update(lambda queue: landings.remember(queue, base, check, clone, base_is_green))
+        # The rerun comes last, so that it also acquits a suspect that met an outage which is over.
+        may_be_flaky = base_is_green and self.results[commit] in ("failed", "setup_failed")
         for _ in range(self.project.settings.reruns if may_be_flaky else 0):
             if self._check(base, commit, log):
                 self._publish([replace(suspect, flaky=True)])
                 return
-        # An install may fail for want of a network, which a green that is remembered cannot show.
-        if base_is_green is None or self.results[commit] == "setup_failed":
-            with self._timing("check"):
-                base_is_green = self.judge.target(base, self.judge.failed_check).result == "passed"
-            self.project.store.update(lambda queue: landings.remember(queue, *subject, bool(base_is_green)))
         outcome = {"log": str(log), "tail": logs.tail(log), "target_red": not base_is_green, "base": base}
         log_host = None if self.project.owns(suspect.clone) else self.project.host
         proof = proofs.recall(self.project, self.judge.failed_check, base)
@@ -175,27 +178,30 @@ class Train:
         return False
 
     def _record_landed(self, landed: list[Landing], tip: str, checked: bool = False) -> None:
-        behind = publishing.update_checkout(self.project, self.route, tip)
-        is_on_target = self.project.repository.git.current_branch() == self.route.target
-        shows_ticks = not behind and is_on_target and not self.project.clone  # we cannot speak for other checkouts
+        """The record comes first, so that no trouble in the checkout can undo it. Callers wait for both."""
 
         def decision(queue: Queue) -> list[Landing]:
             if checked and self.route.check:
                 landings.remember(queue, tip, self.route.check, self.project.clone, passed=True)
             closed = []
             for landing in (each for each in landed if landings.is_open(queue, each.id)):
-                outcome: dict[str, Any] = {
-                    "commit": landing.commit,
-                    "base": landing.base,
-                    "notes": (behind,) if behind and self.project.owns(landing.clone) else (),
-                }
+                outcome: dict[str, Any] = {"commit": landing.commit, "base": landing.base}
                 closed.append(landings.close(queue, landing.id, "merged", seconds=self._times(landing), **outcome))
-                # A checkout that is behind gets these ticks when it catches up. On disk they would be in its way.
-                for task_id in () if shows_ticks else landing.ticked:
+                # A checkout gets these ticks with the commit. On disk they would be in its way.
+                for task_id in landing.ticked:
                     ticks.mark_settled(queue, task_id)
             return closed
 
-        closed = self.project.store.update(decision)
+        with checkout.turn(self.project):
+            checkout.note_due(self.project, self.route)
+            closed = self.project.store.update(decision)
+            behind = checkout.follow(self.project, self.route.target, tip)
+            if behind:
+                self.project.store.update(lambda queue: landings.add_note(queue, closed, self.project.clone, behind))
+            elif not self.project.clone:  # we cannot speak for other checkouts
+                ticks.repeat_in_edited_lists(
+                    self.project, self.route.target, [each for one in landed for each in one.ticked]
+                )
         ticks.tick_on_disk(self.project, target=self.route.target)
         for landing in closed:
             tidying.delete_free_branch(self.project, landing)

@@ -60,7 +60,7 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
     repository = project.repository
     earlier = project.root / task.worktree if task.worktree else None
     if earlier and (marker := layout.read_marker(earlier)) and marker.task == task.id:
-        save(project, earlier)
+        save_or_set_aside(project, earlier)
     branch = task.branch or f"agent-queue/{task.id}-{slug(task.title)}".rstrip("-")
     head = repository.git.branch_head(branch)
     other_name = f"agent-queue/{task.id}-{task.claim.token[:6]}"
@@ -164,6 +164,28 @@ def save(project: Project, path: Path) -> None:
         if current:  # set the branch free for the next owner
             tree.git("update-ref", "--no-deref", "HEAD", "HEAD")
         layout.write_marker(path, replace(marker, branch=None))
+
+
+def save_or_set_aside(project: Project, path: Path) -> bool:
+    """False if git cannot hold the work. The worktree is then kept whole under another name, out of the way."""
+    try:
+        save(project, path)
+        marker = layout.read_marker(path)
+        if not (marker and marker.ready and Worktree(path).nested_work()):
+            return True
+        why = "it has work in an inner repository"
+    except QueueError as error:
+        if error.code not in ("git_failed", "add_refused"):  # a kill or a full disk passes
+            raise
+        why = error.message
+    marker = layout.read_marker(path)
+    kept = project.repository.set_aside(path, project.worktree_path(path.name).parent)
+    if marker:
+        layout.write_marker(kept, Marker(marker.project))
+        Worktree(kept).git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")  # frees its branch
+    detail = f"{kept}: {why}"
+    project.store.update(partial(Queue.log, kind="set_aside", task=marker.task if marker else None, detail=detail))
+    return False
 
 
 def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | None) -> str:

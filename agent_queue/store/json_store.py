@@ -1,6 +1,5 @@
 """The default store: `queue.json` behind a file lock, and an append-only archive beside it."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -146,7 +145,7 @@ class JsonStore:
             file.truncate(committed)
             written = file.write(msgspec.json.Encoder().encode_lines(records))
             file.flush()
-            os.fsync(file.fileno())
+            files.sync(file.fileno())
         return committed + written
 
     def _read_archive(self, name: str, committed: int, kind: type[T]) -> list[T]:

@@ -1,16 +1,20 @@
 """Files that survive a crash, and text files that people own."""
 
+import fcntl
+import json
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import msgspec
 
 from agent_queue.core.errors import QueueError
 
 T = TypeVar("T")
+LOG_BYTES = 5_000_000
 
 
 def home() -> Path:
@@ -29,6 +33,14 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # its fsync stops at the drive's cache
+        with suppress(OSError):  # as on a network volume
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600) -> None:
     """Readers see the old content or the new. The caller must be the file's only writer."""
     draft = path.with_name(f".{path.name}.new")
@@ -38,7 +50,7 @@ def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600
             file.flush()
             os.fchmod(file.fileno(), mode)
             if durable:
-                os.fsync(file.fileno())
+                sync(file.fileno())
         os.replace(draft, path)
     except OSError:
         draft.unlink(missing_ok=True)
@@ -46,19 +58,20 @@ def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600
     if durable:
         folder = os.open(path.parent, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            sync(folder)
         finally:
             os.close(folder)
 
 
 def write_record(path: Path, record: object, durable: bool = False) -> None:
-    write_whole(path, msgspec.json.encode(record), durable)
+    # The standard encoder, since a file name need not be UTF-8.
+    write_whole(path, json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode(), durable)
 
 
 def read_record(path: Path, kind: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
+    except (FileNotFoundError, NotADirectoryError, ValueError, msgspec.ValidationError):
         return None
 
 
@@ -77,12 +90,13 @@ def read_text(path: Path, limit: int) -> str:
 def write_text(path: Path, text: str) -> None:
     """Write a person's file, keeping its link and mode."""
     real = path.resolve()
-    write_whole(real, text.encode(), mode=stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o644)
+    content = text.encode(errors="surrogateescape")
+    write_whole(real, content, mode=stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o644)
 
 
 def edit_text(path: Path, old: str, new: str) -> bool:
     """Turn `old` into `new`. False, with nothing written, if someone has saved the file since it was read."""
-    before, after = old.encode(), new.encode()
+    before, after = old.encode(errors="surrogateescape"), new.encode(errors="surrogateescape")
     with open(path, "r+b") as file:
         if file.read() != before:
             return False
@@ -95,8 +109,16 @@ def edit_text(path: Path, old: str, new: str) -> bool:
                 for offset in range(start, min(start + 4096, len(before))):
                     if before[offset] != after[offset]:
                         os.pwrite(file.fileno(), after[offset : offset + 1], offset)
-        os.fsync(file.fileno())
+        sync(file.fileno())
     return True
+
+
+def open_log(path: Path) -> IO[bytes]:
+    """For appending. A full one is kept under another name, in place of the one before it."""
+    with suppress(FileNotFoundError):
+        if path.stat().st_size > LOG_BYTES:
+            path.replace(path.with_suffix(".old.log"))
+    return open(path, "ab", opener=private)
 
 
 def read_tail(path: Path, size: int) -> str:

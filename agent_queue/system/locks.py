@@ -10,7 +10,8 @@ import portalocker
 
 
 def _open(path: Path) -> IO[bytes]:
-    return os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb")
+    """For writing, or NFS would refuse an exclusive lock."""
+    return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from agent_queue.system import files
 
 TAG_PREFIX = "AGENT_QUEUE_JOB_"
 GRACE_SECONDS = 3
+POLL_SECONDS = 0.25
 LOG_LIMIT = 5_000_000
 
 
@@ -27,6 +29,7 @@ class Job(Struct):
     tag: str
     pid: int = 0
     started: float = 0
+    folder: str = ""  # where it was started
 
     @staticmethod
     def new() -> "Job":
@@ -34,17 +37,35 @@ class Job(Struct):
 
     def members(self) -> list[psutil.Process]:
         found, parents = {}, {}
+        owns_its_id = self._owns_its_id()
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if process.pid == os.getpid() or process.create_time() < self.started - 2:
                     continue
                 parents[process] = process.ppid()
-                leads = process.pid == self.pid and abs(process.create_time() - self.started) < 2
-                if leads or self.tag in process.environ():
+                if (owns_its_id and self._is_in_session(process)) or self.tag in process.environ():
                     found[process.pid] = process
         while children := {each.pid: each for each, pid in parents.items() if pid in found and each.pid not in found}:
             found |= children
         return _living(list(found.values()))
+
+    def _owns_its_id(self) -> bool:
+        """Whether the first process's id still means this job. The kernel reuses none that names a live session."""
+        if not self.pid or psutil.boot_time() > self.started + 2:
+            return False
+        with suppress(psutil.Error):
+            return abs(psutil.Process(self.pid).create_time() - self.started) < 2
+        return True
+
+    def _is_in_session(self, process: psutil.Process) -> bool:
+        """A process may have cleared its environment, and macOS hides that of its own programs."""
+        with suppress(OSError):
+            return process.pid == self.pid or (os.getsid(process.pid) == self.pid and self._works_here(process))
+        return False
+
+    def _works_here(self, process: psutil.Process) -> bool:
+        """Ids come round again, so a session alone could be a stranger's."""
+        return bool(self.folder) and Path(process.cwd()).is_relative_to(self.folder)
 
     def end(self) -> None:
         """Return only when all are gone. SIGTERM comes first, so that git can remove its lock files."""
@@ -91,6 +112,7 @@ def start(
     argv: Sequence[str], env: Mapping[str, str], record: Path | None, **options: Any
 ) -> tuple[subprocess.Popen[bytes], Job]:
     job = Job.new()
+    job.folder = os.path.realpath(options["cwd"]) if options.get("cwd") else ""
     if record:
         files.write_record(record, job)  # first, so that no kill leaves a child that nobody knows of
     child = subprocess.Popen(argv, env={**env, job.tag: "1"}, **options)
@@ -105,6 +127,37 @@ def start(
 def signal_group(leader: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, number)
+
+
+def collect(child: subprocess.Popen[bytes], stdin: bytes, limit: Callable[[], float]) -> tuple[bytes, bytes] | None:
+    """The output of a child that leads its own group. None if it was ended for taking longer than the limit."""
+    began = time.monotonic()
+    pipe, child.stdin = child.stdin, None  # `communicate` gives up on unwritten input when it times out
+    if len(stdin) > select.PIPE_BUF:
+        threading.Thread(target=_feed, args=(pipe, stdin), daemon=True).start()
+    else:
+        _feed(pipe, stdin)
+    has_exited = False
+    while True:
+        try:
+            return child.communicate(timeout=POLL_SECONDS)
+        except subprocess.TimeoutExpired as partial:
+            if has_exited:  # what it left in the background keeps the pipes open
+                return partial.stdout or b"", partial.stderr or b""
+            has_exited = child.poll() is not None
+        if not has_exited and time.monotonic() - began > limit():
+            break
+    signal_group(child.pid, signal.SIGTERM)
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(GRACE_SECONDS)
+    signal_group(child.pid, signal.SIGKILL)
+    return None
+
+
+def _feed(pipe: IO[bytes] | None, data: bytes) -> None:
+    if pipe:
+        with suppress(BrokenPipeError), pipe:
+            pipe.write(data)
 
 
 class CappedLog:
@@ -198,7 +251,7 @@ def start_detached(module: str, arguments: Sequence[str], lock: IO[bytes], log: 
     """Start one of our own modules so that it outlives us. It takes over the lock, as its standard input."""
     # It is part of no job of ours, or it would be ended along with the agent that happened to start it.
     env = {name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)}
-    with lock, open(log, "wb", opener=files.private) as output:
+    with lock, files.open_log(log) as output:
         # The shell leaves at once, so that a long-lived caller collects no zombies.
         detach = ["sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh", sys.executable, "-P", "-m", module, *arguments]
         subprocess.run(detach, cwd="/", env=env, stdin=lock, stdout=output, stderr=output, start_new_session=True)

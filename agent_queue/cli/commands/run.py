@@ -40,7 +40,7 @@ def run(
     from agent_queue.cli import progress
     from agent_queue.runner import account, pool, preflight, profiles
     from agent_queue.runner.terms import Terms
-    from agent_queue.service import task_files, tasks
+    from agent_queue.service import checkout, task_files, tasks
     from agent_queue.service.checks import routes
 
     if check and no_check:
@@ -57,6 +57,7 @@ def run(
         task_files.add_files(project, paths or [], unit, order, draft)
         session.answer(preflight.preview(project, draft, agents), progress.preview_text)
         return 0
+    checkout.mend(project)
     task_files.sync_readings(project, task_files.read_all(project, paths or [], unit, order), draft)
     preflight.require_target(project, was_given=target is not None)
     preflight.require_safety(project, Terms(project).routes(draft))

@@ -14,6 +14,7 @@ from agent_queue.core.model import Route
 from agent_queue.core.toolchains.empty_runs import ran_no_test
 from agent_queue.git.layout import Marker
 from agent_queue.git.worktree import Worktree
+from agent_queue.service import daemons
 from agent_queue.service.project import Project
 from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner, never
 from agent_queue.system import ports, processes
@@ -36,7 +37,7 @@ class Checker:
         self.tree = tree
         self.cancelled = cancelled
         self.used_old_install = False  # in the last run
-        self._variables = {"AGENT_QUEUE_PORT": str(port)}
+        self._variables = {"AGENT_QUEUE_PORT": str(port)} | daemons.variables(project)
 
     def run(self, commit: str, log: Path, check: str | None = None, afresh: bool = False) -> Result:
         """`check` is another than the route's. With `afresh`, not even the dependencies are kept."""

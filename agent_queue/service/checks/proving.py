@@ -17,14 +17,24 @@ def prove(project: Project, route: Route, cancelled: Callable[[], bool]) -> Iter
     with checker.opened(project, route, tip, cancelled) as opened:
         judge = Judge(opened)
         if not is_known_green(project, proofs.recall(project, judge.check, tip), tip):
-            proof = judge.target(tip)
-            passed = proof.result == "passed"
-            project.store.update(lambda queue: landings.remember(queue, tip, judge.check, project.clone, passed))
-            if not passed:
+            proof = _judge_target(judge, tip)
+            if proof.result != "passed":
                 yield proofs.red_target(route, proof)
                 return
         if judge.can_fail(tip, tip) == "no":
             yield proofs.cannot_fail(route)
+
+
+def has_turned_green(project: Project, route: Route, tip: str, cancelled: Callable[[], bool]) -> bool:
+    with checker.opened(project, route, tip, cancelled) as opened:
+        return _judge_target(Judge(opened), tip).result == "passed"
+
+
+def _judge_target(judge: Judge, tip: str) -> Proof:
+    proof, project = judge.target(tip), judge.project
+    passed = proof.result == "passed"
+    project.store.update(lambda queue: landings.remember(queue, tip, judge.check, project.clone, passed))
+    return proof
 
 
 def is_known_green(project: Project, proof: Proof, tip: str) -> bool:

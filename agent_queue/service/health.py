@@ -1,0 +1,24 @@
+"""What has stopped on this machine, and the remedy. It is cheap enough for `status`."""
+
+from collections.abc import Iterator
+
+from agent_queue.core import attempts
+from agent_queue.core.queue import Queue
+from agent_queue.core.values import listing
+from agent_queue.service import helpers
+from agent_queue.service.project import Project
+from agent_queue.system.locks import is_locked
+
+
+def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
+    for (reason, hint), task_ids in attempts.stalled(queue).items():
+        yield f"Task {listing(task_ids)} waits, through no fault of its own: {reason.rstrip('.')}.", hint
+    if not project.main:
+        return
+    for helper in (helpers.LANDER, helpers.KEEPER):
+        if failure := helper.failure(project):
+            yield failure.message, failure.hint
+    if (project.folder / "checkout-due.json").exists() and not is_locked(project.folder / "checkout.lock"):
+        yield "Your checkout could not be brought up to date.", "agent-queue doctor"
+    for path in sorted(project.worktree_folder.glob("kept-*")):
+        yield f"{path} holds work that git could not save.", f"take what you need, then: git worktree remove -f {path}"
