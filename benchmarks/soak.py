@@ -15,7 +15,7 @@ from statistics import median
 import psutil
 from scratch import call, report, repository, task_list, workspace
 
-from agent_queue.service.project import open_project
+from agent_queue.service.project.locate import open_project
 
 TASKS = int(sys.argv[1]) if sys.argv[1:] else 2000
 KILL_EVERY = 20  # tasks

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from scratch import call, report, repository, task_list, workspace
 
-from agent_queue.service import claims
-from agent_queue.service.project import open_project
+from agent_queue.service.project.locate import open_project
+from agent_queue.service.tasks import claim_task
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.postgres import Postgres
@@ -24,7 +24,7 @@ def stay_and_claim(repo, name, start, results):
     project = open_project(at=repo)
     project.store.read()
     start.wait()
-    results.put([claims.claim(project, claims.new_request(project, name))["id"] for _ in range(10)])
+    results.put([claim_task.claim(project, claim_task.new_request(project, name))["id"] for _ in range(10)])
 
 
 def lasting_processes(repo):

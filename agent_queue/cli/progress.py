@@ -13,13 +13,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from agent_queue.cli.session import Session
-from agent_queue.core.attempts import MAX_REASON
 from agent_queue.core.model import Event
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import abridged, format_duration, listing, one_line
+from agent_queue.core.runs.retry_policy import MAX_REASON
+from agent_queue.core.text import abridged, format_duration, listing, one_line
 from agent_queue.core.views import Json
-from agent_queue.runner.account import Account
 from agent_queue.runner.pool import Pool
+from agent_queue.runner.run_report import Account
 
 SHOWN = 15
 

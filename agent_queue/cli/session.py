@@ -8,11 +8,11 @@ import msgspec
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Task
-from agent_queue.core.values import one_line, printable
-from agent_queue.core.views import task_view
+from agent_queue.core.text import one_line, printable
+from agent_queue.core.views.tasks import task_view
 
 if TYPE_CHECKING:
-    from agent_queue.service.project import Project
+    from agent_queue.service.project.context import Project
 
 _EXIT_CODES = {
     "usage": 2,
@@ -45,7 +45,7 @@ class Session:
         return self.asked_for_json or not (self.is_report or sys.stdout.isatty())
 
     def project(self, create: bool = False, must_exist: bool = True) -> "Project":
-        from agent_queue.service.project import open_project
+        from agent_queue.service.project.locate import open_project
 
         return open_project(self.project_name, create=create, must_exist=must_exist, notify=self.notify)
 

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from agent_queue.core.values import format_duration, listing, one_line
-from agent_queue.core.views import Json, standing
+from agent_queue.core.text import format_duration, listing, one_line
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import standing
 
 COLOURS = {
     "ready": "cyan",

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from agent_queue.core.errors import usage
 from agent_queue.core.model import Breaker
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import one_line
+from agent_queue.core.text import one_line
 
 
 def get(queue: Queue, name: str) -> Breaker:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from agent_queue.core.model import Task
-from agent_queue.core.values import one_line, printable, unique
+from agent_queue.core.text import one_line, printable, unique
 
 TRAILER = "Agent-Queue-Task"
 MESSAGE_REFUSED = "message_refused"

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agent_queue.core import editing, graph, lifecycle
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model import FINISHED, Relay, Setback, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import clipped, one_line
+from agent_queue.core.tasks import editing, graph, lifecycle
+from agent_queue.core.text import clipped, one_line
 
 MAX_STEPS = 1000
 LOW_QUALITY = "low_quality"

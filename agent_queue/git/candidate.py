@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from agent_queue.core import commit_messages
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import tail_of
+from agent_queue.core.text import tail_of
 from agent_queue.git import objects, three_way
 from agent_queue.git.objects import Entry
 from agent_queue.git.three_way import Merged, Resolver

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import line_end
+from agent_queue.core.text import line_end
 from agent_queue.git import lock_files
-from agent_queue.git.layout import checkout_at, read_marker
+from agent_queue.git.discovery import checkout_at
+from agent_queue.git.marker import read_marker
 from agent_queue.system import environment, processes
 
 _ENV = {

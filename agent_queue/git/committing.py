@@ -4,7 +4,7 @@ import re
 
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import listing, tail_of
+from agent_queue.core.text import listing, tail_of
 from agent_queue.git.command import Result
 from agent_queue.git.worktree import Worktree
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError
-from agent_queue.git import layout, lock_files, objects
+from agent_queue.git import discovery, lock_files, objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.three_way import MergeText, Resolver
 from agent_queue.git.worktree import Worktree
@@ -66,7 +66,7 @@ def _plan(tree: Worktree, old: str, new: str, lists: Collection[str]) -> Journal
 
 
 def is_half_done(top: Path) -> bool:
-    checkout = layout.checkout_at(top)
+    checkout = discovery.checkout_at(top)
     return checkout is not None and _journal_path(checkout.git_dir).exists()
 
 

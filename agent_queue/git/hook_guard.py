@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from agent_queue.git.command import Git
-from agent_queue.git.layout import Checkout
+from agent_queue.git.discovery import Checkout
 from agent_queue.system import files
 from agent_queue.system.locks import locked, shared, try_lock
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agent_queue.git import layout
+from agent_queue.git import checkout_facts, discovery
 from agent_queue.git.command import Git
 from agent_queue.system import files
 
@@ -16,7 +16,7 @@ _MANAGERS_SETTINGS = (".pre-commit-config.yaml", "lefthook.yml", "lefthook-local
 
 def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[str] = ()) -> Git:
     """It finds the user's hooks and drivers from any worktree, and runs them in that worktree's own environment."""
-    checkout = layout.checkout_at(top)  # a bare repository is none
+    checkout = discovery.checkout_at(top)  # a bare repository is none
     variables = files.read_record(checkout.git_dir / _VARIABLES, dict[str, str]) if checkout else None
     return Git(top, local_remote, [*config, *_config_for(top)], variables)
 
@@ -24,15 +24,15 @@ def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[
 def set_environment(top: Path, env: Mapping[str, str]) -> None:
     """For the hooks of a worktree of ours. Only what differs from this process's environment is stored."""
     changed = {name: env.get(name, "") for name in {*env, *os.environ} if env.get(name) != os.environ.get(name)}
-    files.write_record(layout.require_checkout(top).git_dir / _VARIABLES, changed)
+    files.write_record(discovery.require_checkout(top).git_dir / _VARIABLES, changed)
 
 
 def _config_for(top: Path) -> tuple[str, ...]:
     """Settings that lead git to them from this worktree. Without these, it would skip the hooks in silence."""
-    checkout = layout.checkout_at(top)
+    checkout = discovery.checkout_at(top)
     if checkout is None or not checkout.linked:
         return ()
-    main = layout.main_checkout(checkout).top
+    main = checkout_facts.main_checkout(checkout).top
 
     def is_only_in_main(path: str) -> bool:
         return (main / path).exists() and not (top / path).exists()

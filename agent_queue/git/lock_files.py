@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from agent_queue.git import layout
+from agent_queue.git import discovery
 
 STALE_SECONDS = 3  # other programs, whose processes we cannot tell, hold one for an instant
 WAIT_SECONDS = 30
@@ -17,7 +17,7 @@ WAIT_SECONDS = 30
 _READERS = {"log", "show", "diff", "blame", "grep", "cat-file", "fsmonitor--daemon", "credential-cache--daemon"}
 
 
-def named_in(complaint: str, checkout: layout.Checkout | None) -> list[Path]:
+def named_in(complaint: str, checkout: discovery.Checkout | None) -> list[Path]:
     if found := re.search(r"Unable to create '(.+\.lock)': File exists", complaint):
         return [Path(found[1])]
     # With reftable, git does not say which.
@@ -63,7 +63,7 @@ def _only_reads(argv: list[str]) -> bool:
 
 def _works_in(process: psutil.Process, repository: Path) -> bool:
     cwd = Path(process.cwd())
-    checkout = layout.find_checkout(cwd)
+    checkout = discovery.find_checkout(cwd)
     if cwd.is_relative_to(repository) or (checkout and checkout.common_dir == repository):
         return True
     named = [word.removeprefix("--git-dir=") for word in (*process.cmdline(), process.environ().get("GIT_DIR", ""))]

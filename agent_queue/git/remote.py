@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import tail_of
+from agent_queue.core.text import tail_of
 from agent_queue.git import local_tools
 from agent_queue.git.command import Git, Result, limits
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
-from agent_queue.git import layout
+from agent_queue.git import discovery
 from agent_queue.git.command import Git
-from agent_queue.git.layout import Checkout, Marker
+from agent_queue.git.discovery import Checkout
+from agent_queue.git.marker import Marker, read_marker, write_marker
 from agent_queue.git.remote import Remote
 from agent_queue.system import files
 from agent_queue.system.locks import locked
@@ -135,7 +136,7 @@ class Repository:
         for index, entry in enumerate(entries):
             top, *details = entry.split("\0")
             path = Path(top.removeprefix("worktree ")) if index else self.main.top
-            if (checkout := layout.checkout_at(path)) and top:
+            if (checkout := discovery.checkout_at(path)) and top:
                 rebasing = [name.read_text().strip() for name in checkout.git_dir.glob("rebase-*/head-name")]
                 if f"branch {ref}" in details or ref in rebasing:
                     return path
@@ -171,9 +172,9 @@ class Repository:
     def ensure_worktree(self, path: Path, commit: str, marker: Marker) -> Path:
         """One of our worktrees. A new one has no files yet: filling it needs no lock."""
         with self._exclusive() as journal:
-            if path.exists() and not layout.checkout_at(path):
+            if path.exists() and not discovery.checkout_at(path):
                 self.git.attempt("worktree", "repair", str(path))
-            if layout.read_marker(path) and not self._is_foreign(path):
+            if read_marker(path) and not self._is_foreign(path):
                 self._share_keys(path)
                 return path
             if path.exists():
@@ -183,13 +184,13 @@ class Repository:
             self.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
             self._widen(path)
             self._share_keys(path)
-            layout.write_marker(path, marker)
+            write_marker(path, marker)
             journal.unlink()
         return path
 
     def _widen(self, path: Path) -> None:
         """A new worktree inherits the cone of a sparse checkout."""
-        git_dir = layout.require_checkout(path).git_dir
+        git_dir = discovery.require_checkout(path).git_dir
         (git_dir / "info" / "sparse-checkout").unlink(missing_ok=True)
         own_config = git_dir / "config.worktree"
         if own_config.exists():
@@ -197,12 +198,12 @@ class Repository:
 
     def _share_keys(self, path: Path) -> None:
         """git-crypt looks for its keys in each worktree's own git folder."""
-        link = layout.require_checkout(path).git_dir / "git-crypt"
+        link = discovery.require_checkout(path).git_dir / "git-crypt"
         if (self.main.common_dir / "git-crypt").is_dir() and not os.path.lexists(link):
             link.symlink_to(Path("..", "..", "git-crypt"))
 
     def _is_foreign(self, path: Path) -> bool:
-        checkout = layout.checkout_at(path)
+        checkout = discovery.checkout_at(path)
         return checkout is not None and checkout.common_dir != self.main.common_dir
 
     def remove_worktree(self, path: Path) -> None:

@@ -11,8 +11,9 @@ from tempfile import TemporaryDirectory
 from zlib import crc32
 
 from agent_queue.core.errors import QueueError
-from agent_queue.git import layout, local_tools, objects
+from agent_queue.git import discovery, local_tools, objects
 from agent_queue.git.command import Git
+from agent_queue.git.marker import Marker, read_marker
 from agent_queue.system.locks import locked
 
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
@@ -22,7 +23,7 @@ _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # by the kind of entry in `git 
 class Worktree:
     def __init__(self, path: Path) -> None:
         self.path = path
-        _, self.git_dir, self.common_dir = layout.require_checkout(path)
+        _, self.git_dir, self.common_dir = discovery.require_checkout(path)
         self.git = Git(path)
         self.git_without_hooks = Git(path, config=[f"core.hooksPath={os.devnull}"])
 
@@ -39,7 +40,7 @@ class Worktree:
 
     def unfinished_operation(self) -> str | None:
         found = [name for name in _UNFINISHED if (self.git_dir / name).exists()]
-        if layout.uses_reftable(self.common_dir):  # there, these two are refs and not files
+        if discovery.uses_reftable(self.common_dir):  # there, these two are refs and not files
             found += [name for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") if self.git.commit_of(name)]
         return next(iter(found), None)
 
@@ -146,7 +147,7 @@ class Worktree:
 
     def _furnishings(self) -> tuple[list[str], list[str]]:
         """The files that we copied, and those that are still as set-up left them."""
-        marker = layout.read_marker(self.path) or layout.Marker("")
+        marker = read_marker(self.path) or Marker("")
         return marker.copied, [
             name
             for name, (modified, checksum) in marker.set_up.items()
@@ -185,7 +186,7 @@ class Worktree:
         """Folders with a `.git` of their own that are no submodule, whether or not they have been added."""
         found = [name for name in self.untracked() if name.endswith("/")]
         set_up = self._furnishings()[1] if found else []
-        marker = layout.read_marker(self.path)
+        marker = read_marker(self.path)
         added = objects.stray_links(self.git, base or (marker and marker.base) or "HEAD")
         return [*(name.rstrip("/") for name in found if name not in set_up), *added]
 

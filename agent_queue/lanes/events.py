@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from agent_queue.core.values import format_time
+from agent_queue.core.text import format_time
 from agent_queue.system import files
 
 

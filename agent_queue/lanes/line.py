@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.values import format_time, one_line
+from agent_queue.core.text import format_time, one_line
 from agent_queue.lanes.events import Events
 from agent_queue.system import files, processes
 from agent_queue.system.locks import await_release, is_locked, locked

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from agent_queue.core.values import format_duration
+from agent_queue.core.text import format_duration
 from agent_queue.lanes.line import Turn
 from agent_queue.system import processes
 from agent_queue.system.processes import Ending

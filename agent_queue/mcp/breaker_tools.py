@@ -3,22 +3,24 @@ from typing import Any
 
 from agent_queue.core import breakers
 from agent_queue.mcp.connection import ADDS, READS, SETS, Connection
-from agent_queue.service import pausing
+from agent_queue.service.tasks import breaker_control
 
 
 def add(connection: Connection) -> None:
     async def change(agent_id: str, rule: Callable[..., None], **arguments: Any) -> str:
-        return await connection.do(lambda _: pausing.change(connection.project(True), agent_id, rule, **arguments))
+        return await connection.do(
+            lambda _: breaker_control.change(connection.project(True), agent_id, rule, **arguments)
+        )
 
     @connection.tool(READS)
     async def circuit_breaker_status(agent_id: str) -> str:
         """The breaker of an agent or profile: closed, open or half-open."""
-        return await connection.do(lambda _: pausing.shown(connection.project(), agent_id))
+        return await connection.do(lambda _: breaker_control.shown(connection.project(), agent_id))
 
     @connection.tool(READS)
     async def circuit_breaker_list() -> str:
         """Every breaker."""
-        return await connection.do(lambda _: pausing.listed(connection.project()))
+        return await connection.do(lambda _: breaker_control.listed(connection.project()))
 
     @connection.tool(SETS)
     async def circuit_breaker_trip(agent_id: str, reason: str = "tripped by hand") -> str:

@@ -15,12 +15,14 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from agent_queue.core import claiming
 from agent_queue.core.errors import QueueError, explained
-from agent_queue.core.lifecycle import Caller
+from agent_queue.core.scheduling import claims
+from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.core.views import Json
-from agent_queue.service import claims, tasks
-from agent_queue.service.project import Notify, Project, open_project
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Notify, Project
+from agent_queue.service.project.locate import open_project
+from agent_queue.service.tasks import claim_task
 from agent_queue.system import error_log
 
 PATIENCE_SECONDS = 45  # the shortest limit that a client is known to have is 60
@@ -89,14 +91,14 @@ class Connection:
         self, call: Call, agent: str | None, worktree: bool = False, wait: float = 0, task_id: int | None = None
     ) -> Json:
         project = self.project()
-        request = claims.new_request(project, agent or self.agent, task_id=task_id)
-        task = claims.claim(project, request, worktree, min(wait, PATIENCE_SECONDS), call.cancelled)
+        request = claim_task.new_request(project, agent or self.agent, task_id=task_id)
+        task = claim_task.claim(project, request, worktree, min(wait, PATIENCE_SECONDS), call.cancelled)
         self._tokens[task["id"]] = task["token"]
         self._renewed.add(task["id"])
         return task
 
     def caller(self, task_id: int, token: str | None = None) -> Caller:
-        return claims.remote_caller(self.project(), task_id, token or self._tokens.get(task_id))
+        return claim_task.remote_caller(self.project(), task_id, token or self._tokens.get(task_id))
 
     def forget(self, task_id: int) -> None:
         """For a claim that the client has ended itself."""
@@ -111,7 +113,7 @@ class Connection:
                 pause = project.settings.lease / 3
             for task_id in list(self._renewed):
                 try:
-                    tasks.decide(project, claiming.heartbeat, task_id, Caller(self._tokens.get(task_id, "")))
+                    transaction.decide(project, claims.heartbeat, task_id, Caller(self._tokens.get(task_id, "")))
                 except (QueueError, OSError) as error:
                     if explained(error).code in ("claim_lost", "illegal_state"):
                         self._renewed.discard(task_id)

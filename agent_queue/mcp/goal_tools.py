@@ -2,12 +2,14 @@ from typing import Any
 
 from mcp.server.mcpserver import Context
 
-from agent_queue.core import editing
-from agent_queue.core.plans import Strategy
-from agent_queue.core.views import Json, task_view
+from agent_queue.core.planner_reply import Strategy
+from agent_queue.core.tasks import editing
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import task_view
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, Call, Connection
 from agent_queue.runner import goal_planning
-from agent_queue.service import tasks
+from agent_queue.service import transaction
+from agent_queue.service.tasks import queries
 
 
 def add(connection: Connection) -> None:
@@ -17,7 +19,9 @@ def add(connection: Connection) -> None:
 
         def work(_: Call) -> Json:
             project = connection.project(create=True)
-            goal = tasks.decide(project, editing.add, title=name, description=description, meta=metadata, goal=True)
+            goal = transaction.decide(
+                project, editing.add, title=name, description=description, meta=metadata, goal=True
+            )
             return task_view(goal) | {"goal_id": goal.id}
 
         return await connection.do(work)
@@ -36,10 +40,12 @@ def add(connection: Connection) -> None:
     @connection.tool(READS)
     async def get_goal(goal_id: int) -> str:
         """A goal, with its progress, its cost and the ids of its children."""
-        return await connection.do(lambda _: tasks.shown(connection.project(), goal_id))
+        return await connection.do(lambda _: queries.shown(connection.project(), goal_id))
 
     @connection.tool(READS)
     async def list_goals(status: str | None = None) -> str:
         """Goals, with their progress."""
         wanted = "pending" if status == "active" else status
-        return await connection.do(lambda _: [t for t in tasks.listed(connection.project(), wanted) if "progress" in t])
+        return await connection.do(
+            lambda _: [t for t in queries.listed(connection.project(), wanted) if "progress" in t]
+        )

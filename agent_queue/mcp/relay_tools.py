@@ -5,7 +5,7 @@ from mcp.server.mcpserver import Context
 from agent_queue.core.model import Relay
 from agent_queue.core.views import Json
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, READS, SETS, Call, Connection
-from agent_queue.service import relaying
+from agent_queue.service.tasks import relay_control
 
 
 def add(connection: Connection) -> None:
@@ -15,17 +15,19 @@ def add(connection: Connection) -> None:
     ) -> str:
         """Start a relay, with a step for each role in agent_types."""
         limits = Relay(token_budget, min_quality)
-        return await connection.do(lambda _: relaying.start(connection.project(True), goal, agent_types, limits, name))
+        return await connection.do(
+            lambda _: relay_control.start(connection.project(True), goal, agent_types, limits, name)
+        )
 
     @connection.tool(READS)
     async def get_relay_status(pipeline_id: int) -> str:
         """A relay and its steps."""
-        return await connection.do(lambda _: relaying.status(connection.project(), pipeline_id))
+        return await connection.do(lambda _: relay_control.status(connection.project(), pipeline_id))
 
     @connection.tool(READS)
     async def get_relay_baton(pipeline_id: int) -> str:
         """What the current step must know. To change code, first claim it: get_next_task with worktree true."""
-        return await connection.do(lambda _: relaying.baton(connection.project(), pipeline_id))
+        return await connection.do(lambda _: relay_control.baton(connection.project(), pipeline_id))
 
     @connection.tool(ADDS)
     async def advance_relay(
@@ -43,7 +45,7 @@ def add(connection: Connection) -> None:
             given = {"l_score": l_score, "output_entity_id": output_entity_id}
             meta = {key: value for key, value in given.items() if value is not None}
             report = (output_summary, quality_score, tokens_used)
-            return relaying.advance(
+            return relay_control.advance(
                 connection.project(), pipeline_id, connection.caller, *report, PATIENCE_SECONDS, meta
             )
 
@@ -53,10 +55,10 @@ def add(connection: Connection) -> None:
     async def retry_relay_step(pipeline_id: int, step_index: int, token_budget: int | None = None) -> str:
         """Queue a failed or held step again, counting from 0, with a new budget if that was spent."""
         return await connection.do(
-            lambda _: relaying.retry(connection.project(), pipeline_id, step_index, token_budget)
+            lambda _: relay_control.retry(connection.project(), pipeline_id, step_index, token_budget)
         )
 
     @connection.tool(READS)
     async def list_relay_pipelines(status: str | None = None, limit: int = 50) -> str:
         """Relays, newest first."""
-        return await connection.do(lambda _: relaying.listed(connection.project(), status)[::-1][: max(limit, 0)])
+        return await connection.do(lambda _: relay_control.listed(connection.project(), status)[::-1][: max(limit, 0)])

@@ -2,12 +2,15 @@ from typing import Any, Literal
 
 from mcp.server.mcpserver import Context
 
-from agent_queue.core import claiming, editing
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import parse_priority
-from agent_queue.core.views import Json, task_view
+from agent_queue.core.parse import parse_priority
+from agent_queue.core.scheduling import claims
+from agent_queue.core.tasks import editing
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import task_view
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, SETS, Call, Connection
-from agent_queue.service import finishing, steering, tasks
+from agent_queue.service import transaction
+from agent_queue.service.tasks import land_task, queries, set_status
 
 _WHEN_NONE = {"no_items": "stop", "not_yet": "call again, with wait_seconds", "paused": "call again later"}
 
@@ -27,7 +30,9 @@ def add(connection: Connection) -> None:
             fields = {"description": description, "parent": goal_id, "depends_on": dependencies or ()}
             level = parse_priority(priority)
             return task_view(
-                tasks.decide(connection.project(create=True), editing.add, title=title, priority_level=level, **fields)
+                transaction.decide(
+                    connection.project(create=True), editing.add, title=title, priority_level=level, **fields
+                )
             )
 
         return await connection.do(work)
@@ -64,8 +69,8 @@ def add(connection: Connection) -> None:
                 return connection.claim(call, None, task_id=task_id)
             caller = connection.caller(task_id, token)
             if status == "in_progress":
-                return task_view(tasks.decide(project, claiming.heartbeat, task.id, caller))
-            task = steering.move(project, task_id, status, caller, error or result if status == "failed" else result)
+                return task_view(transaction.decide(project, claims.heartbeat, task.id, caller))
+            task = set_status.move(project, task_id, status, caller, error or result if status == "failed" else result)
             connection.forget(task_id)
             return task_view(task)
 
@@ -83,7 +88,7 @@ def add(connection: Connection) -> None:
 
         def work(call: Call) -> Json:
             caller = connection.caller(task_id, token)
-            return finishing.done(
+            return land_task.done(
                 connection.project(), task_id, caller, result, PATIENCE_SECONDS, call.cancelled, message
             )
 
@@ -92,14 +97,16 @@ def add(connection: Connection) -> None:
     @connection.tool(READS)
     async def get_task(task_id: int) -> str:
         """One task in full."""
-        return await connection.do(lambda _: tasks.shown(connection.project(), task_id))
+        return await connection.do(lambda _: queries.shown(connection.project(), task_id))
 
     @connection.tool(READS)
     async def list_tasks(goal_id: int | None = None, status: str | None = None, limit: int = 50) -> str:
         """Tasks in queue order. Status may also be ready or blocked."""
-        return await connection.do(lambda _: tasks.listed(connection.project(), status, goal=goal_id)[: max(limit, 0)])
+        return await connection.do(
+            lambda _: queries.listed(connection.project(), status, goal=goal_id)[: max(limit, 0)]
+        )
 
     @connection.tool(READS)
     async def queue_status() -> str:
         """The counts, who is doing what, and why nothing is moving if nothing is."""
-        return await connection.do(lambda _: tasks.status(connection.project()))
+        return await connection.do(lambda _: queries.status(connection.project()))

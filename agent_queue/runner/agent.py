@@ -11,7 +11,7 @@ from agent_queue.lanes import line
 from agent_queue.runner.presets import Grant, simple_commands
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.transcripts import Transcript
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.system import processes
 
 

@@ -7,11 +7,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from agent_queue.core import attempts, commit_messages, lifecycle, relays
-from agent_queue.core.attempts import LOGGED_OUT, Outcome
+from agent_queue.core import commit_messages, relays
 from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.model import Landing, Route, Task
-from agent_queue.core.values import format_duration, one_line, tail_of
+from agent_queue.core.runs import retry_policy
+from agent_queue.core.runs.retry_policy import LOGGED_OUT, Outcome
+from agent_queue.core.tasks import lifecycle
+from agent_queue.core.text import format_duration, one_line, tail_of
 from agent_queue.git import objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief
@@ -19,10 +21,12 @@ from agent_queue.runner.agent import Agent
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.slots import Slot, Start
-from agent_queue.service import finishing, logs, sharing, tasks, vetting, workspaces
-from agent_queue.service.activity import MAX_TOUCHED
-from agent_queue.service.checks import routes
-from agent_queue.service.project import Project
+from agent_queue.service import logs, routes, transaction, vetting
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasks import land_task, start_work
+from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees.activity import MAX_TOUCHED
 from agent_queue.system import error_log
 from agent_queue.system.processes import Ending
 
@@ -63,14 +67,14 @@ class Attempt:
             outcome = outcome._replace(tokens=self.agent.transcript.tokens, cost=self.agent.cost)
         self.slot.try_to_save()
         if outcome.verdict not in ("land", "no_change"):
-            sharing.checkpoint(self.project, self.task.id)
-        tasks.decide(self.project, attempts.conclude, self.task, outcome, self.project.settings.max_attempts)
+            work_exchange.checkpoint(self.project, self.task.id)
+        transaction.decide(self.project, retry_policy.conclude, self.task, outcome, self.project.settings.max_attempts)
         return outcome
 
     def _land_again(self) -> Outcome | None:
         if not (head := self.task.setback and self.task.setback.finished_head):
             return None
-        branch, latest = workspaces.take_over_branch(self.project, self.task, self.slot.path)
+        branch, latest = start_work.take_over_branch(self.project, self.task, self.slot.path)
         return self._landing(branch, head, self.task.result) if latest == head else None
 
     def _work(self) -> Outcome:
@@ -134,18 +138,18 @@ class Attempt:
             return Outcome("failed", relays.LOW_QUALITY, why, f"{result}\n({why})")
         own_messages: list[str] = []
         if tree.git("rev-parse", "HEAD") != base:  # it committed, and may have pulled
-            workspaces.starting_point(self.project, self.task)  # it fetches
+            start_work.starting_point(self.project, self.task)  # it fetches
             task = replace(self.task, base=base)
             base = vetting.own_work_begins(self.project, task, tree.git("rev-parse", "HEAD")) or base
             own_messages = [commit.message for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")]
             tree.git("reset", "--quiet", "--soft", base)
         self._message = commit_messages.proposal(result, own_messages) or self._message
         head = self._commit(tree, base)
-        if not head and base != start.base and finishing.has_pushed(self.project, tree, start.base, self._moves):
+        if not head and base != start.base and land_task.has_pushed(self.project, tree, start.base, self._moves):
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
             head = base
         if head:
-            if not workspaces.hand_in(self.slot.path, head):
+            if not saving.hand_in(self.slot.path, head):
                 return Outcome("stopped", reason="its branch has moved")
             touched = tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED]
             return self._landing(start.branch, head, result)._replace(files=tuple(map(readable, touched)))
@@ -153,13 +157,13 @@ class Attempt:
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome
         if self.task.needs_no_change or lifecycle.declares_no_change(result):
-            workspaces.hand_in(self.slot.path, None)
+            saving.hand_in(self.slot.path, None)
             return Outcome("no_change", result=result)
         return Outcome("failed", "no_change", "the agent changed nothing", result)
 
     def _commit(self, tree: Worktree, base: str) -> str | None:
         try:
-            return finishing.commit_work(self.project, tree, self.task, base, self._message)
+            return land_task.commit_work(self.project, tree, self.task, base, self._message)
         except QueueError as error:
             if error.code == "commit_refused":
                 vetting.require_working_hook(self.project, self.route, base, error)
@@ -174,7 +178,7 @@ class Attempt:
         since = project.repository.git.commit_of(f"{head}^")  # the runner makes one commit of a task
         landing = replace(landing, host=project.host, clone=project.clone, since=since)
         try:
-            return Outcome("land", landing=replace(landing, ref=sharing.push(project, landing.task, head)))
+            return Outcome("land", landing=replace(landing, ref=work_exchange.push(project, landing.task, head)))
         except QueueError as error:
             return _outcome_of(error)._replace(landing=landing)
 

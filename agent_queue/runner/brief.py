@@ -3,14 +3,15 @@
 import shlex
 from collections.abc import Sequence
 
-from agent_queue.core import commit_messages, graph, relays
+from agent_queue.core import commit_messages, relays
 from agent_queue.core.model import Route, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import clipped, listing, one_line, printable
+from agent_queue.core.tasks import graph
+from agent_queue.core.text import clipped, listing, one_line, printable
 from agent_queue.runner.profiles import Profile
-from agent_queue.service import task_files
-from agent_queue.service.checks import routes
-from agent_queue.service.project import Project
+from agent_queue.service import routes
+from agent_queue.service.project.context import Project
+from agent_queue.service.tasklists import list_context
 
 MAX_DESCRIPTION = 20_000
 MAX_PROSE = 3000
@@ -50,12 +51,12 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
     if task.files:
         lines.append(f"Files: {listing(task.files, 40)}")
     if task.source:
-        item = task_files.item_of(project, queue, task)
+        item = list_context.item_of(project, queue, task)
         lines.append(
             "From: "
             + " > ".join((task.source.file, *(filter(None, (item.list_title, *item.headers)) if item else task.tags)))
         )
-        if specs := task_files.specs_beside(project, task.source.file):
+        if specs := list_context.specs_beside(project, task.source.file):
             lines.append(f"Read as needed: {listing(specs, 12)}")
         if item and item.prose:
             lines.append(clipped(item.prose, MAX_PROSE))

@@ -6,14 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from agent_queue.core import editing, lifecycle
 from agent_queue.core.errors import QueueError, explained
-from agent_queue.core.plans import Strategy
+from agent_queue.core.planner_reply import Strategy
 from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import editing, lifecycle
 from agent_queue.core.views import Json
 from agent_queue.runner import planner
-from agent_queue.service import task_files, tasks
-from agent_queue.service.project import Project, reopen
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Project
+from agent_queue.service.project.locate import reopen
+from agent_queue.service.tasklists import list_sync
+from agent_queue.service.tasks import queries
 from agent_queue.system import files, processes
 from agent_queue.system.locks import is_locked, try_lock
 
@@ -32,7 +35,9 @@ def plan_and_queue(
         is_planning = is_locked(lock_path)
         queue = project.store.read()
         goal = queue.get(goal_id)
-        if goal.goal and (created := [task for task in tasks.listed(project, goal=goal_id) if "progress" not in task]):
+        if goal.goal and (
+            created := [task for task in queries.listed(project, goal=goal_id) if "progress" not in task]
+        ):
             used = (goal.meta or {}).get("strategy", strategy)
             return {
                 "goal_id": goal_id,
@@ -59,14 +64,14 @@ def plan_and_queue(
 def _plan(project: Project, goal_id: int, strategy: Strategy) -> None:
     goal = project.store.read().get(goal_id)
     path = planner.decompose(project, f"{goal.title}\n{goal.description}", strategy, planner.choose(project))["file"]
-    readings = task_files.read_all(project, [Path(path)], None, None)
+    readings = list_sync.read_all(project, [Path(path)], None, None)
 
     def decision(queue: Queue) -> None:
         if not queue.children(goal_id):
-            editing.adopt(queue, goal_id, task_files.take_in(queue, project, readings)[0].added)
+            editing.adopt(queue, goal_id, list_sync.take_in(queue, project, readings)[0].added)
             queue.change(goal_id, meta=(queue.get(goal_id).meta or {}) | {"strategy": strategy})
 
-    tasks.decide(project, decision)
+    transaction.decide(project, decision)
 
 
 def main() -> None:

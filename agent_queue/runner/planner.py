@@ -7,21 +7,22 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from agent_queue.core import plans, sync, views
+from agent_queue.core import planner_reply
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model import Ledger, TaskFile
-from agent_queue.core.plans import BadPlan, Step, Strategy
+from agent_queue.core.planner_reply import BadPlan, Step, Strategy
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import clipped, one_line, printable, slug
+from agent_queue.core.tasklists import sync
+from agent_queue.core.text import clipped, one_line, printable, slug
 from agent_queue.core.views import Json
+from agent_queue.core.views.plan import plan_view
 from agent_queue.git import copied_files
-from agent_queue.git.layout import Marker
+from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.profiles import Profile, Profiles
-from agent_queue.service import logs
-from agent_queue.service.checks import routes
-from agent_queue.service.project import Project
+from agent_queue.service import logs, routes
+from agent_queue.service.project.context import Project
 from agent_queue.system import environment, processes
 from agent_queue.system.locks import try_lock
 from agent_queue.taskfile import reader, writer
@@ -75,7 +76,7 @@ def decompose(project: Project, goal: str, strategy: Strategy, profile: Profile,
     text = writer.markdown(goal, phases, nested=strategy == "hierarchical")
     trial = Queue([], Ledger(), 0)
     sync.sync(trial, "plan", TaskFile(), reader.read(text, "plan", TaskFile()))
-    view = views.plan_view(trial, project.settings.shared_files)
+    view = plan_view(trial, project.settings.shared_files)
     path = _save(text, output or project.root / f"plan-{slug(goal) or 'goal'}.md", numbered=output is None)
     return {
         "file": str(path),
@@ -98,7 +99,7 @@ def _ask(
             why = "it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or f"exit {ending.code}"
             raise QueueError("planner_failed", f"The planner {profile.name} failed: {why}", f"cat {log}")
         try:
-            return plans.parse(agent.transcript.message, strategy)
+            return planner_reply.parse(agent.transcript.message, strategy)
         except BadPlan as error:
             fault = one_line(str(error), 2000)
             reply = clipped(printable(agent.transcript.message), 50_000)

@@ -7,22 +7,26 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from math import inf
 
-from agent_queue.core import attempts, breakers, claiming, ranking
-from agent_queue.core.attempts import Outcome
+from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.runs import retry_policy
+from agent_queue.core.runs.retry_policy import Outcome
+from agent_queue.core.scheduling import claims, ranking
 from agent_queue.git.command import limits
-from agent_queue.runner import presence, slots
+from agent_queue.runner import liveness, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.runner.target_watch import TargetWatch
 from agent_queue.runner.terms import Terms
-from agent_queue.service import checkout, claims, daemons, leftovers, orchestrating, sharing, tasks
-from agent_queue.service.project import Project
-from agent_queue.service.worktrees import cleaning
+from agent_queue.service import checkout, daemons, transaction
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasks import claim_task, orchestration
+from agent_queue.service.worktrees import cleaning, landed_branches
 
 TICK_SECONDS = 0.5
 CHORE_SECONDS = 1
@@ -40,7 +44,7 @@ class Pool:
         self.size = size
         self.budget = inf if budget is None else budget
         self.watch = watch
-        self.this_run = attempts.Run(project.store.read().now, project.clone)
+        self.this_run = retry_policy.Run(project.store.read().now, project.clone)
         self.running: dict[Future[Outcome], Attempt] = {}
         self.cost = 0.0
         self.tokens = 0
@@ -64,11 +68,11 @@ class Pool:
         self.project.overrides["store_timeout"] = OUTAGE_FACTOR * self.project.settings.store_timeout
         self.project.lands_for_others = True
         with ExitStack() as held:
-            self.name = presence.announce(self.project, held)
-            presence.recover(self.project)
+            self.name = liveness.announce(self.project, held)
+            liveness.recover(self.project)
             cleaning.gather(self.project)
             self.slots = slots.acquire(self.project, self.size, held)
-            presence.recover(self.project)  # one of these slots may have been freed by a kill just now
+            liveness.recover(self.project)  # one of these slots may have been freed by a kill just now
             for slot in self.slots:
                 slot.open()
                 held.callback(slot.close)
@@ -86,8 +90,8 @@ class Pool:
         daemons.end_if_idle(self.project)
         if not self.aborted:
             checkout.mend(self.project)
-            leftovers.delete_branches(self.project)
-            sharing.catch_up(self.project)
+            landed_branches.delete_branches(self.project)
+            work_exchange.catch_up(self.project)
         observe(self.project.store.read())
 
     def _listen(self, over: threading.Event) -> None:
@@ -100,9 +104,9 @@ class Pool:
         self._collect()
         self._do_chores()
         queue = self.project.store.read()
-        if failure := attempts.why_stop(queue, self.this_run):
+        if failure := retry_policy.why_stop(queue, self.this_run):
             self._halt(failure)
-        for task in attempts.waiting_for_green(queue, self.this_run):
+        for task in retry_policy.waiting_for_green(queue, self.this_run):
             self._target_watch.ensure(self.terms.route_for(task))
         if self.cost >= self.budget:
             self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
@@ -118,9 +122,9 @@ class Pool:
             return any(task.claim and task.claim.runner == self.name for task in queue.active())
         if self.prover.is_busy:
             return True
-        if self.watch or queue.active() or claiming.reserved_for_now(queue) or self._ready(queue, self._is_for_us):
+        if self.watch or queue.active() or claims.reserved_for_now(queue) or self._ready(queue, self._is_for_us):
             return True
-        return bool(orchestrating.sync_changed_files(self.project))
+        return bool(orchestration.sync_changed_files(self.project))
 
     def _ready(self, queue: Queue, offered: Callable[[Queue, Task], object]) -> list[Task]:
         shared_files = self.project.settings.shared_files
@@ -129,10 +133,10 @@ class Pool:
         ).ready
 
     def _is_for_us(self, queue: Queue, task: Task) -> bool:
-        return attempts.resume_at(queue, task, self.this_run) < inf
+        return retry_policy.resume_at(queue, task, self.this_run) < inf
 
     def _profile_for(self, queue: Queue, task: Task) -> str | None:
-        if attempts.resume_at(queue, task, self.this_run) > queue.now:
+        if retry_policy.resume_at(queue, task, self.this_run) > queue.now:
             return None
         name = self.profiles.for_role(task.role).name
         profile = self.profiles.get(breakers.stand_in(queue, name) if name in queue.ledger.breakers else name)
@@ -141,18 +145,20 @@ class Pool:
     def _fill_slots(self, queue: Queue) -> None:
         busy = {attempt.slot for attempt in self.running.values()}
         free = [slot for slot in self.slots if slot not in busy]
-        if not free or attempts.is_ahead_of_the_train(queue, self.name, max(self.size, self.project.settings.batch)):
+        if not free or retry_policy.is_ahead_of_the_train(
+            queue, self.name, max(self.size, self.project.settings.batch)
+        ):
             return
         # Looking first, at a snapshot, keeps idle slots off the queue's lock.
-        overdue = any(claiming.is_overdue(task, queue.now) for task in queue.active())
-        if not (overdue or claiming.end_lapsed_assignments(queue) or self._ready(queue, self._profile_for)):
+        overdue = any(claims.is_overdue(task, queue.now) for task in queue.active())
+        if not (overdue or claims.end_lapsed_assignments(queue) or self._ready(queue, self._profile_for)):
             return
-        seen = claims.sightings(self.project, queue)
+        seen = claim_task.sightings(self.project, queue)
         for slot in free:
-            agent = f"{claiming.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.clone else "")
-            request = claims.new_request(self.project, agent, runner=self.name, profile_for=self._profile_for)
+            agent = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.clone else "")
+            request = claim_task.new_request(self.project, agent, runner=self.name, profile_for=self._profile_for)
             try:
-                self._start(slot, claims.take(self.project, request, seen))
+                self._start(slot, claim_task.take(self.project, request, seen))
             except QueueError as error:
                 if error.code not in ("not_yet", "no_items", "paused"):
                     raise
@@ -162,7 +168,7 @@ class Pool:
         profile = self.profiles.for_role(task.claim.profile if task.claim else None)
         route = self.terms.route_for(task)
         self.prover.ensure(route)
-        job_record = presence.job_record(self.project, self.name, slot.number)
+        job_record = liveness.job_record(self.project, self.name, slot.number)
         attempt = Attempt(self.project, slot, task, route, profile, job_record)
         future = self._workers.submit(attempt.run)
         self.running[future] = attempt
@@ -189,17 +195,17 @@ class Pool:
         began = time.monotonic()
         if time.time() >= self._renewal_due:  # by the wall clock, which goes on while a laptop sleeps
             self._renewal_due = time.time() + self.project.settings.lease / 3
-            tasks.decide(self.project, attempts.renew, self.name)
+            transaction.decide(self.project, retry_policy.renew, self.name)
         if began >= self._catch_up_due:
             self._catch_up_due = inf  # on a thread, since a slow remote must not hold up our leases
             threading.Thread(target=self._catch_up).start()
         if began >= self._chores_due:
-            presence.recover(self.project)
-            tasks.settle(self.project, self.project.store.read())
-            orchestrating.sync_changed_files(self.project)
+            liveness.recover(self.project)
+            transaction.settle(self.project, self.project.store.read())
+            orchestration.sync_changed_files(self.project)
             self._chores_due = began + max(CHORE_SECONDS, 20 * (time.monotonic() - began))
 
     def _catch_up(self) -> None:
         checkout.mend(self.project)
-        sharing.catch_up(self.project)
+        work_exchange.catch_up(self.project)
         self._catch_up_due = time.monotonic() + CATCH_UP_SECONDS

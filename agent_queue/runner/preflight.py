@@ -4,20 +4,20 @@ import shlex
 import shutil
 from pathlib import Path
 
-from agent_queue.core import breakers, ranking
-from agent_queue.core.attempts import LOGGED_OUT
+from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import listing, unique
+from agent_queue.core.runs.retry_policy import LOGGED_OUT
+from agent_queue.core.scheduling import ranking
+from agent_queue.core.text import listing, unique
 from agent_queue.core.views import Json
 from agent_queue.runner import brief
 from agent_queue.runner.agent import grant_for
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.terms import Terms
-from agent_queue.service import targets
-from agent_queue.service.checks import routes
-from agent_queue.service.project import Project
+from agent_queue.service import routes, targets
+from agent_queue.service.project.context import Project
 
 
 def require_target(project: Project, was_given: bool) -> None:

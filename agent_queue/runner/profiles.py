@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.values import listing
+from agent_queue.core.text import listing
 from agent_queue.runner.presets import PLAIN, PRESETS, Grant, Preset
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.system.settings import AgentSettings
 
 COMMAND = "command"

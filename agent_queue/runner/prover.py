@@ -7,7 +7,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
 from agent_queue.service.checks import proving
 from agent_queue.service.checks.checker import Cancelled
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.system import error_log
 
 

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route, Task
-from agent_queue.git import candidate, copied_files, layout
-from agent_queue.git.layout import Marker
+from agent_queue.git import candidate, copied_files
+from agent_queue.git.marker import Marker, read_marker, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import daemons, stacking, vetting, workspaces
-from agent_queue.service.project import Project
+from agent_queue.service import daemons, vetting
+from agent_queue.service.project.context import Project
+from agent_queue.service.tasklists import list_merge
+from agent_queue.service.tasks import start_work
+from agent_queue.service.worktrees import saving
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system import error_log, ports
 from agent_queue.system.locks import try_lock
@@ -37,7 +40,7 @@ class Slot:
 
     def open(self) -> None:
         try:
-            workspaces.rescue_idle(self.project, self.path)
+            saving.rescue_idle(self.project, self.path)
         except QueueError as error:
             kept = self.project.repository.set_aside(self.path, self.path.parent)
             self.project.notify(f"{error.message} What was in that slot is kept in {kept}")
@@ -46,12 +49,12 @@ class Slot:
     def prepare(self, task: Task, route: Route, folder: str, cancelled: Callable[[], bool]) -> Start:
         project = self.project
         self.save()
-        base = workspaces.starting_point(project, task)
-        branch, saved = workspaces.take_over_branch(project, task, self.path)
+        base = start_work.starting_point(project, task)
+        branch, saved = start_work.take_over_branch(project, task, self.path)
         marker = Marker(project.name, task.id, None, branch, self.own_branch, saved, base)
         tree = Worktree(project.repository.ensure_worktree(self.path, base, Marker(project.name)))
-        layout.write_marker(self.path, marker)
-        workspaces.record_place(project, task, self.path, branch, base)
+        write_marker(self.path, marker)
+        start_work.record_place(project, task, self.path, branch, base)
         tree.reset(base, self.own_branch)
         provisioner = Provisioner(project, tree, base, route, self.variables | daemons.variables(project), cancelled)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
@@ -59,20 +62,20 @@ class Slot:
         marker = provisioner.furnish(marker, private)
         marked: tuple[str, ...] = ()
         if saved:
-            resolver = stacking.list_resolver(project, project.store.read(), keep_their_ticks=False)
+            resolver = list_merge.list_resolver(project, project.store.read(), keep_their_ticks=False)
             since = vetting.own_work_begins(project, task, saved) or base
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
-        layout.write_marker(self.path, marker)
+        write_marker(self.path, marker)
         return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner)
 
     def save(self) -> None:
         """Put whatever is here on a ref, which frees the slot."""
-        marker = layout.read_marker(self.path)
+        marker = read_marker(self.path)
         if marker is None or marker.task is None:
             return
-        if workspaces.save_or_set_aside(self.project, self.path):
-            saved = layout.read_marker(self.path) or marker
-            layout.write_marker(self.path, workspaces.freed(saved, saved.saved_tree))
+        if saving.save_or_set_aside(self.project, self.path):
+            saved = read_marker(self.path) or marker
+            write_marker(self.path, saving.freed(saved, saved.saved_tree))
 
     def try_to_save(self) -> None:
         """What fails now, for want of space say, is tried again before the slot's next task."""

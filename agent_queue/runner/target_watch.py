@@ -8,7 +8,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
 from agent_queue.service.checks import proving
 from agent_queue.service.checks.checker import Cancelled
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 
 FETCH_SECONDS = 5
 FIRST_PAUSE = 15  # before the same commit is tried again: what was away, such as a database, may be back

@@ -2,8 +2,8 @@
 
 from agent_queue.core.model import ACTIVE, Route, Task
 from agent_queue.core.queue import Queue
-from agent_queue.service.checks import routes
-from agent_queue.service.project import Project
+from agent_queue.service import routes
+from agent_queue.service.project.context import Project
 from agent_queue.system.settings import NONE
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from agent_queue.core.values import one_line
+from agent_queue.core.text import one_line
 
 MAX_EVENT_BYTES = 4_000_000
 KEPT_BYTES = 500_000

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
-from agent_queue.git import fast_forward, layout
+from agent_queue.git import discovery, fast_forward
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import stacking
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
+from agent_queue.service.tasklists import list_merge
 from agent_queue.system import error_log, files
 from agent_queue.system.locks import locked
 
@@ -45,7 +45,7 @@ def move(project: Project, branch: str, old: str, new: str) -> str | None:
     """Returns why the branch stays where it is, if it does. The caller has the turn."""
     repository = project.repository
     if path := repository.checkout_of(branch):
-        why = fast_forward.advance(Worktree(path), new, stacking.list_resolver(project, project.store.read()))
+        why = fast_forward.advance(Worktree(path), new, list_merge.list_resolver(project, project.store.read()))
         return why and f"in {path}: {why}"
     if repository.git.contains(old, new):
         return None
@@ -58,7 +58,7 @@ def move(project: Project, branch: str, old: str, new: str) -> str | None:
 def half_updated(project: Project) -> list[Path]:
     main = project.repository.main
     return [
-        each.top for each in (main, *layout.linked_checkouts(main.common_dir)) if fast_forward.is_half_done(each.top)
+        each.top for each in (main, *discovery.linked_checkouts(main.common_dir)) if fast_forward.is_half_done(each.top)
     ]
 
 
@@ -69,7 +69,7 @@ def mend(project: Project) -> str | None:
     with turn(project):
         try:
             for top in half_updated(project):
-                fast_forward.recover(Worktree(top), stacking.list_resolver(project, project.store.read()).merge)
+                fast_forward.recover(Worktree(top), list_merge.list_resolver(project, project.store.read()).merge)
             due = files.read_record(_due_path(project), Route)
             tip = project.repository.last_known_tip(due) if due else None
         except (QueueError, OSError) as error:

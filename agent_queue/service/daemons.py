@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.system import files, processes
 from agent_queue.system.locks import is_locked, locked, try_lock
 

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from agent_queue.core import attempts
 from agent_queue.core.queue import Queue
-from agent_queue.core.values import listing
-from agent_queue.service import helpers
-from agent_queue.service.project import Project
+from agent_queue.core.runs import retry_policy
+from agent_queue.core.text import listing
+from agent_queue.service import background
+from agent_queue.service.project.context import Project
 from agent_queue.system.locks import is_locked
 
 
 def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
-    for (reason, hint), task_ids in attempts.stalled(queue).items():
+    for (reason, hint), task_ids in retry_policy.stalled(queue).items():
         yield f"Task {listing(task_ids)} waits, through no fault of its own: {reason.rstrip('.')}.", hint
     if not project.main:
         return
-    for helper in (helpers.LANDER, helpers.KEEPER):
+    for helper in (background.LANDER, background.KEEPER):
         if failure := helper.failure(project):
             yield failure.message, failure.hint
     if (project.folder / "checkout-due.json").exists() and not is_locked(project.folder / "checkout.lock"):

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core.model import ACTIVE
-from agent_queue.core.values import TAIL_BYTES, printable, tail_of
-from agent_queue.service.project import Project
+from agent_queue.core.text import TAIL_BYTES, printable, tail_of
+from agent_queue.service.project.context import Project
 from agent_queue.system import files
 
 KEPT = 300

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model import Route
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 
 
 def require_chosen(project: Project) -> None:

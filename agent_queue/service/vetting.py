@@ -8,12 +8,12 @@ from agent_queue.core import commit_messages
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route, Task
-from agent_queue.core.values import tail_of
-from agent_queue.git import committing, copied_files, layout, objects
-from agent_queue.git.layout import Marker
+from agent_queue.core.text import tail_of
+from agent_queue.git import committing, copied_files, objects
+from agent_queue.git.marker import Marker, read_marker, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service.checks import routes
-from agent_queue.service.project import Project
+from agent_queue.service import routes
+from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system.locks import locked
 
@@ -84,7 +84,7 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
     own = objects.commits(git, f"{since}..{head}")
     if not own or not task.worktree:
         return None
-    marker = layout.read_marker(project.root / task.worktree)
+    marker = read_marker(project.root / task.worktree)
     names = {*copied_files.ignored_names(project.root), *(marker.copied if marker else ())}
     touched = names & objects.changed_paths(git, own) if names else set()
     copies = touched - objects.entries(git, since).keys() if touched else set()
@@ -102,5 +102,5 @@ def place_for_hooks(project: Project, commit: str, route: Route | None = None) -
         tree = Worktree(project.repository.ensure_worktree(project.worktree_path(WORKTREE), commit, marker))
         tree.reset(commit)
         provisioner = Provisioner(project, tree, commit, route or routes.for_folder(project))
-        layout.write_marker(tree.path, provisioner.furnish(marker))
+        write_marker(tree.path, provisioner.furnish(marker))
         yield tree

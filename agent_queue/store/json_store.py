@@ -109,7 +109,7 @@ class JsonStore:
     def _decode(self, data: bytes, path: Path) -> State:
         try:
             if _is_foreign(data):
-                from agent_queue.store.foreign import convert
+                from agent_queue.store.import_jschell12 import convert
 
                 tasks = convert(data)
                 return State(FORMAT, Ledger(last_task=max((task.id for task in tasks), default=0)), tasks, [])

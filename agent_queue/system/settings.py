@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from agent_queue.core.commit_messages import PLACEHOLDERS
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.values import parse_duration, split_list
+from agent_queue.core.parse import parse_duration, split_list
 from agent_queue.system import files
 
 if TYPE_CHECKING:

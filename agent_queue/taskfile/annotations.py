@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from textwrap import dedent
 
-from agent_queue.core.items import Item
-from agent_queue.core.values import PRIORITIES, as_tag, split_list, unique
+from agent_queue.core.parse import PRIORITIES, as_tag, split_list
+from agent_queue.core.tasklists.items import Item
+from agent_queue.core.text import unique
 from agent_queue.taskfile.outline import Box, Heading
 
 _TOKEN = re.compile(

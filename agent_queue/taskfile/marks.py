@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from agent_queue.core.items import Item
-from agent_queue.core.matching import Finder, set_anchors
 from agent_queue.core.model import Anchor, TaskFile
+from agent_queue.core.tasklists.items import Item
+from agent_queue.core.tasklists.matching import Finder, set_anchors
 from agent_queue.taskfile import outline, reader
 from agent_queue.taskfile.outline import BOX, split_lines
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import groupby
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.items import Item
+from agent_queue.core.tasklists.items import Item
 
 MAX_LINKS = 250_000
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.items import Document, Item
-from agent_queue.core.matching import set_anchors
 from agent_queue.core.model import TaskFile
+from agent_queue.core.tasklists.items import Document, Item
+from agent_queue.core.tasklists.matching import set_anchors
 from agent_queue.taskfile import ordering, outline, units
 from agent_queue.taskfile.dialects import ai_dev_tasks, backlog_md, kiro, obsidian, openspec, ralph, spec_kit
 from agent_queue.taskfile.dialects.base import Dialect

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from textwrap import dedent
 
-from agent_queue.core.items import Item
-from agent_queue.core.values import digest
+from agent_queue.core.tasklists.items import Item
+from agent_queue.core.text import digest
 from agent_queue.taskfile.annotations import item_from, state_of
 from agent_queue.taskfile.outline import Box, Heading, Outline
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from agent_queue.core.plans import Step
-from agent_queue.core.values import one_line, printable, slug
+from agent_queue.core.planner_reply import Step
+from agent_queue.core.text import one_line, printable, slug
 from agent_queue.taskfile.annotations import CHECKPOINT
 
 _SIGN = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`—~]|(?<!\S)(?:[#!]|-(?=-)|\[(?=\d))|\((?=\w+\s*:)|<(?=!--)")

@@ -6,12 +6,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agent_queue.core import claiming, editing, lifecycle
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.lifecycle import Caller
-from agent_queue.core.values import one_line, parse_duration, printable
+from agent_queue.core.parse import parse_duration
+from agent_queue.core.scheduling import claims
+from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.text import one_line, printable
 from agent_queue.core.views import Json
-from agent_queue.service import claims, finishing, steering, tasks, workspaces
+from agent_queue.service import transaction
+from agent_queue.service.tasks import claim_task, complete_task, land_task, queries, set_status
+from agent_queue.service.worktrees import saving
 from agent_queue.web.plumbing import Call, route
 
 MAX_WAIT = 600
@@ -53,7 +57,7 @@ class Reporting(Struct):
     claim: str | None = None
 
     def caller(self, call: Call) -> Caller:
-        return claims.remote_caller(call.project, self.task_id, self.claim)
+        return claim_task.remote_caller(call.project, self.task_id, self.claim)
 
 
 class Moving(Struct):
@@ -72,9 +76,9 @@ def instructions(call: Call) -> str:
 
 def next_task(call: Call) -> str:
     asking = call.read(Asking)
-    request, wait = claims.new_request(call.project, asking.agent), min(parse_duration(asking.wait), MAX_WAIT)
+    request, wait = claim_task.new_request(call.project, asking.agent), min(parse_duration(asking.wait), MAX_WAIT)
     try:
-        task = claims.claim(call.project, request, asking.worktree, wait, call.cancelled)
+        task = claim_task.claim(call.project, request, asking.worktree, wait, call.cancelled)
     except QueueError as error:
         if error.code not in ("no_items", "not_yet", "paused"):
             raise
@@ -95,40 +99,42 @@ def create(call: Call) -> Json:
     text = wanted.instructions.strip()
     title = one_line(text.partition("\n")[0])
     fields = {"description": "" if text == title else text, "depends_on": list(filter(None, [wanted.parent_task_id]))}
-    return {"success": True, "task_id": tasks.decide(call.project, editing.add, title=title, **fields).id}
+    return {"success": True, "task_id": transaction.decide(call.project, editing.add, title=title, **fields).id}
 
 
 def save(call: Call) -> Json:
     report, project = call.read(Reporting), call.project
     task = project.store.read().get(report.task_id)
-    if workspaces.of_claim(project, task):
-        outcome = finishing.done(project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled)
+    if saving.of_claim(project, task):
+        outcome = land_task.done(project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled)
     else:
-        outcome = {"status": finishing.complete(project, task.id, report.caller(call), report.message).status}
+        outcome = {"status": complete_task.complete(project, task.id, report.caller(call), report.message).status}
     return {"success": outcome["status"] in ("merged", "completed"), "task_id": task.id} | outcome
 
 
 def heartbeat(call: Call) -> Json:
     report = call.read(Reporting)
-    return {"success": bool(tasks.decide(call.project, claiming.heartbeat, report.task_id, report.caller(call)))}
+    return {"success": bool(transaction.decide(call.project, claims.heartbeat, report.task_id, report.caller(call)))}
 
 
 def fail(call: Call) -> Json:
     report = call.read(Reporting)
-    return {"success": bool(steering.move(call.project, report.task_id, "failed", report.caller(call), report.message))}
+    return {
+        "success": bool(set_status.move(call.project, report.task_id, "failed", report.caller(call), report.message))
+    }
 
 
 def update_status(call: Call) -> Json:
     move, project = call.read(Moving), call.project
     if move.status == "IN_PROGRESS":
-        request = claims.new_request(project, call.read(Asking).agent, task_id=move.task_id)
-        return {"success": True, "claim": claims.claim(project, request)["token"]}
+        request = claim_task.new_request(project, call.read(Asking).agent, task_id=move.task_id)
+        return {"success": True, "claim": claim_task.claim(project, request)["token"]}
     status = "pending" if move.status == "NOT_PICKED" else "completed"
-    return {"success": bool(steering.move(project, move.task_id, status, Caller(move.claim)))}
+    return {"success": bool(set_status.move(project, move.task_id, status, Caller(move.claim)))}
 
 
 def delete(call: Call) -> Json:
-    return {"success": bool(tasks.decide(call.project, lifecycle.hide, call.read(Reporting).task_id))}
+    return {"success": bool(transaction.decide(call.project, lifecycle.hide, call.read(Reporting).task_id))}
 
 
 def workdir(call: Call) -> Json:
@@ -139,7 +145,7 @@ def set_workdir(call: Call) -> Json:
     folder = call.read(Workdir).workdir
     if folder and not (Path(folder).is_absolute() and Path(folder).is_dir()):
         raise usage(f"{folder!r} is not the full path of a folder.", "send another workdir")
-    tasks.decide(call.project, editing.set_workdir, folder or None)
+    transaction.decide(call.project, editing.set_workdir, folder or None)
     return {"success": True} | workdir(call)
 
 
@@ -152,7 +158,7 @@ ROUTES = [
     route("POST", "/fail", fail),
     route("POST", "/update-status", update_status),
     route("POST", "/delete", delete),
-    route("GET", "/api/tasks", lambda call: tasks.listed(call.project)),
+    route("GET", "/api/tasks", lambda call: queries.listed(call.project)),
     route("GET", "/api/workdir", workdir),
     route("POST", "/set-workdir", set_workdir),
 ]

@@ -5,12 +5,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from agent_queue.core import breakers, editing
-from agent_queue.core.lifecycle import Caller
+from agent_queue.core import breakers
 from agent_queue.core.model import Task
-from agent_queue.core.values import parse_priority
-from agent_queue.core.views import Json, task_view
-from agent_queue.service import overview, pausing, steering, tasks
+from agent_queue.core.parse import parse_priority
+from agent_queue.core.tasks import editing
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import task_view
+from agent_queue.service import transaction
+from agent_queue.service.tasks import board, breaker_control, set_status
 from agent_queue.web.plumbing import Call, route
 
 
@@ -37,32 +40,36 @@ def _fields(call: Call) -> dict[str, Any]:
 
 
 def create(call: Call) -> Json:
-    return task_view(tasks.decide(call.project, editing.add, **{"title": ""} | _fields(call)))
+    return task_view(transaction.decide(call.project, editing.add, **{"title": ""} | _fields(call)))
 
 
 def steer(call: Call) -> Json:
     wish, project = call.read(Steer), call.project
     task: Task
     if wish.status:
-        task = steering.move(project, wish.id, wish.status, Caller(), "marked on the board" * (wish.status == "failed"))
+        task = set_status.move(
+            project, wish.id, wish.status, Caller(), "marked on the board" * (wish.status == "failed")
+        )
     elif wish.before or wish.after:
-        task = tasks.decide(project, editing.reorder, wish.id, wish.before, wish.after)
+        task = transaction.decide(project, editing.reorder, wish.id, wish.before, wish.after)
     elif "agent" in call.values:
-        task = tasks.decide(project, editing.assign, wish.id, wish.agent.strip() or None)
+        task = transaction.decide(project, editing.assign, wish.id, wish.agent.strip() or None)
     else:
-        task = tasks.decide(project, editing.edit, wish.id, **_fields(call))
+        task = transaction.decide(project, editing.edit, wish.id, **_fields(call))
     return task_view(task)
 
 
 ROUTES = [
-    route("GET", "/api/board", lambda call: overview.board(call.project)),
-    route("GET", "/api/timeline", lambda call: overview.spans(call.project)),
+    route("GET", "/api/board", lambda call: board.board(call.project)),
+    route("GET", "/api/timeline", lambda call: board.spans(call.project)),
     route("POST", "/api/tasks", create),
-    route("GET", "/api/tasks/{id:int}", lambda call: overview.details(call.project, call.values["id"])),
+    route("GET", "/api/tasks/{id:int}", lambda call: board.details(call.project, call.values["id"])),
     route("POST", "/api/tasks/{id:int}", steer),
-    route("GET", "/api/tasks/{id:int}/log", lambda call: overview.log(call.project, call.values["id"])),
-    route("GET", "/api/tasks/{id:int}/diff", lambda call: overview.diff(call.project, call.values["id"])),
+    route("GET", "/api/tasks/{id:int}/log", lambda call: board.log(call.project, call.values["id"])),
+    route("GET", "/api/tasks/{id:int}/diff", lambda call: board.diff(call.project, call.values["id"])),
     route(
-        "POST", "/api/breakers/reset", lambda call: pausing.change(call.project, call.read(Steer).agent, breakers.reset)
+        "POST",
+        "/api/breakers/reset",
+        lambda call: breaker_control.change(call.project, call.read(Steer).agent, breakers.reset),
     ),
 ]

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.views import event_view
+from agent_queue.core.views.tasks import event_view
 from agent_queue.lanes.line import Lanes
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.web.plumbing import threads
 
 LOOK_SECONDS = 0.5

@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from agent_queue.core.errors import QueueError, explained, usage
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 
 T = TypeVar("T")
 

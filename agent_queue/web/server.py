@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from agent_queue.core.errors import QueueError
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.web import agent_routes, board_routes, feed
 from agent_queue.web.guard import Guard
 

@@ -55,7 +55,7 @@ def test_what_a_page_points_to_exists(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor
-    for module in re.findall(r"`((?:core|service|runner|git|taskfile)/\w+\.py)`", text):
+    for module in re.findall(r"`((?:core|service|runner|git|taskfile|store|system|cli)/[\w/]+\.py)`", text):
         assert (ROOT / "agent_queue" / module).exists()
     for test in re.findall(r"`(test_\w+)`", text):
         assert any(f"def {test}(" in path.read_text() for path in ROOT.glob("tests/*/test_*.py"))

@@ -4,8 +4,8 @@ import pytest
 from support.queues import claim, queue_of
 from support.world import Gate, boxes, finish, is_alive, script, until
 
-from agent_queue.core import ranking
 from agent_queue.core.model import Setback
+from agent_queue.core.scheduling import ranking
 
 
 @pytest.mark.parametrize(

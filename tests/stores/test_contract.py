@@ -8,9 +8,10 @@ import pytest
 from support.queues import claim
 from support.world import finish, until
 
-from agent_queue.core import editing, lifecycle, retention
+from agent_queue.core import retention
 from agent_queue.core.errors import QueueError
-from agent_queue.core.lifecycle import Caller
+from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
 
 
 @pytest.fixture
@@ -89,7 +90,7 @@ def test_wait_returns_on_a_change_or_when_the_time_is_up(connect):
 
 def test_the_merge_lock_has_one_holder_and_dies_with_it(connect, repo):
     hold = "with open_project().store.merge_lock(): print(flush=True); signal.pause()"
-    holder = repo.start("python3", "-c", f"import signal\nfrom agent_queue.service.project import *\n{hold}")
+    holder = repo.start("python3", "-c", f"import signal\nfrom agent_queue.service.project.locate import *\n{hold}")
     holder.stdout.readline()
     add(connect())  # the queue's lock is another
     store = connect()

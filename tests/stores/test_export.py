@@ -3,7 +3,7 @@ import json
 import pytest
 from support.world import boxes, finish
 
-from agent_queue.core import lifecycle
+from agent_queue.core.tasks import lifecycle
 
 
 def test_a_queue_moves_to_the_database_and_back_whole(repo, database, tmp_path):

@@ -8,9 +8,9 @@ import pytest
 from support.postgres import PASSWORD, Saboteur, sql
 from support.world import Gate, Repo, boxes, finish, script, until
 
-from agent_queue.core import editing
 from agent_queue.core.errors import QueueError
-from agent_queue.core.origins import Origin, queue_name, remote_path
+from agent_queue.core.shared.queue_identity import Origin, queue_name, remote_path
+from agent_queue.core.tasks import editing
 
 
 @pytest.fixture

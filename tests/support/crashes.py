@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from agent_queue.service import helpers
+from agent_queue.service import background
 from support.world import ROOT, Place, boxes, finish, processes_with, until
 
 USERS_EDIT = "\nA note that the user has not committed.\n"
@@ -44,7 +44,7 @@ class Ordeal:
         task = insist(self.repo, "claim", "--agent", "a", "--worktree", "--request-id", record.name).json
         Place(task["worktree"]).write({f"work{task['id']}": "done\n", "README": f"{task['id']}\n"})
         insist(self.repo, "done", task["id"], "--token", task["token"], "--wait", 30)
-        until(lambda: not helpers.LANDER.is_running(self.repo.project))
+        until(lambda: not background.LANDER.is_running(self.repo.project))
         self.kills += record.with_name(f"{record.name}.kills").stat().st_size
         return record.with_name(f"{record.name}.steps").stat().st_size
 
@@ -68,7 +68,7 @@ class Ordeal:
 
     def verify(self):
         repo = self.repo
-        until(lambda: not helpers.LANDER.is_running(repo.project))
+        until(lambda: not background.LANDER.is_running(repo.project))
         done = [task for task in repo.aq("list", "--json").json if task["status"] != "pending"]
         assert {task["status"] for task in done} == {"completed"}
         subjects, files = repo.subjects(), repo.published.git("ls-tree", "--name-only", "main").split()

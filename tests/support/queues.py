@@ -2,9 +2,10 @@
 
 from itertools import count
 
-from agent_queue.core import claiming, editing
 from agent_queue.core.model import Ledger
 from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import claims
+from agent_queue.core.tasks import editing
 
 _tokens = count()
 
@@ -17,4 +18,4 @@ def queue_of(*tasks):
 
 
 def claim(queue, agent="a1", **fields):
-    return claiming.claim(queue, claiming.Request(agent, f"token-{next(_tokens)}", 60, **fields))
+    return claims.claim(queue, claims.Request(agent, f"token-{next(_tokens)}", 60, **fields))

@@ -19,7 +19,7 @@ import pytest
 import yaml
 
 from agent_queue.cli import programs
-from agent_queue.service.project import open_project
+from agent_queue.service.project.locate import open_project
 
 ROOT = Path(__file__).parents[2]
 MACHINE_PATH = os.environ["PATH"]

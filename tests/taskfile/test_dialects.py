@@ -1,9 +1,11 @@
 import pytest
 from support.queues import queue_of
 
-from agent_queue.core import lifecycle, ranking, sync
-from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import TaskFile
+from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasklists import sync
+from agent_queue.core.tasks import lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.taskfile import marks, reader
 
 SPEC_KIT = """# Tasks: Carts

@@ -2,8 +2,8 @@ import pytest
 from support.queues import claim, queue_of
 from support.world import Place, finish
 
-from agent_queue.core import editing, lifecycle
-from agent_queue.core.lifecycle import Caller
+from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
 
 
 def test_sixteen_processes_claim_each_task_once(repo):

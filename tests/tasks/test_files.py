@@ -1,8 +1,9 @@
 import pytest
 from support.queues import claim, queue_of
 
-from agent_queue.core import lifecycle, ranking
-from agent_queue.core.lifecycle import Caller
+from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasks import lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 import pytest
 from support.queues import claim, queue_of
 
-from agent_queue.core import advice, editing, lifecycle
-from agent_queue.core.advice import advise
 from agent_queue.core.errors import QueueError
-from agent_queue.core.lifecycle import Caller
 from agent_queue.core.model import Setback
+from agent_queue.core.scheduling import orchestrator
+from agent_queue.core.scheduling.orchestrator import advise
+from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
 
 
 def acts(queue):
@@ -71,7 +72,7 @@ def test_a_pass_returns_expired_claims_and_syncs_and_a_dry_run_changes_nothing(r
 def test_its_assignments_lapse_without_it():
     queue = queue_of(*[{"tags": ["x"]}] * 3)
     lifecycle.complete(queue, claim(queue, "w").id, Caller())
-    advice.advise(queue, 3)
+    orchestrator.advise(queue, 3)
     with pytest.raises(QueueError, match="2 kept for other agents") as refusal:
         claim(queue, "other")
     assert refusal.value.code == "not_yet"

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from support.world import Place, Repo, finish, namespaces
 
-from agent_queue.core import editing, lifecycle
-from agent_queue.core.lifecycle import Caller
+from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
 
 
 def test_subfolders_and_worktrees_share_a_queue_and_a_namesake_has_its_own(repo, tmp_path):

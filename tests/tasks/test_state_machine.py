@@ -5,10 +5,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from support.queues import claim, queue_of
 
-from agent_queue.core import advice, editing, landings, lifecycle
 from agent_queue.core.errors import QueueError
-from agent_queue.core.lifecycle import Caller
+from agent_queue.core.landing import requests
 from agent_queue.core.model import ACTIVE, Landing, Route
+from agent_queue.core.scheduling import orchestrator
+from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
 
 ids = st.integers(1, 6)
 agents = st.sampled_from("abc")
@@ -52,7 +54,7 @@ class Lifecycle(RuleBasedStateMachine):
         task_id, token = self.grants[-1 - pick % len(self.grants)]
         task, caller = self.queue.get(task_id), Caller(token)
         if action == "merge":
-            outcome = self.attempt(landings.request, Landing(f"b{task_id}", token, Route("main"), task=task_id), caller)
+            outcome = self.attempt(requests.request, Landing(f"b{task_id}", token, Route("main"), task=task_id), caller)
             outcome = outcome and outcome.open
         else:
             outcome = self.attempt(getattr(lifecycle, action), task_id, caller, "why")
@@ -62,7 +64,7 @@ class Lifecycle(RuleBasedStateMachine):
     def settle_a_landing(self, status):
         for landing in self.queue.open_landings()[:1]:
             assert self.queue.get(landing.task).claim.token == landing.token
-            self.attempt(landings.close, landing.id, status, 2)
+            self.attempt(requests.close, landing.id, status, 2)
 
     @rule(task_id=ids, action=st.sampled_from([lifecycle.cancel, lifecycle.hold, lifecycle.unhold, lifecycle.retry]))
     def steer(self, task_id, action):
@@ -74,8 +76,8 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule()
     def orchestrate_twice(self):
-        self.attempt(advice.advise, 3)
-        assert not self.attempt(advice.advise, 3)
+        self.attempt(orchestrator.advise, 3)
+        assert not self.attempt(orchestrator.advise, 3)
 
     @invariant()
     def no_task_is_lost_and_only_active_ones_have_an_owner(self):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from support.world import Gate, Place, boxes, finish, required, until
 
-from agent_queue.service import helpers
+from agent_queue.service import background
 
 
 def listed(repo):
@@ -11,7 +11,7 @@ def listed(repo):
 
 
 def idle(repo):
-    until(lambda: not helpers.LANDER.is_running(repo.project))
+    until(lambda: not background.LANDER.is_running(repo.project))
 
 
 def test_nothing_of_ours_is_in_the_checkout(repo):

@@ -6,8 +6,8 @@ from agent_queue.cli import tables
 from agent_queue.cli.session import Session
 from agent_queue.core import breakers
 from agent_queue.core.errors import usage
-from agent_queue.core.values import parse_duration
-from agent_queue.service import pausing
+from agent_queue.core.parse import parse_duration
+from agent_queue.service.tasks import breaker_control
 
 
 def breaker(
@@ -28,13 +28,13 @@ def breaker(
     """
     project = session.project()
     if action == "list" or (action == "status" and not name):
-        session.answer(pausing.listed(project), tables.breaker_table)
+        session.answer(breaker_control.listed(project), tables.breaker_table)
     elif not name:
         raise usage(f"Name the profile to {action}.", "agent-queue breaker list")
     elif action == "trip":
-        session.answer(pausing.change(project, name, breakers.trip, reason=reason))
+        session.answer(breaker_control.change(project, name, breakers.trip, reason=reason))
     elif action == "reset":
-        session.answer(pausing.change(project, name, breakers.reset))
+        session.answer(breaker_control.change(project, name, breakers.reset))
     elif action == "configure":
         limits = {
             "failure_threshold": threshold,
@@ -42,6 +42,6 @@ def breaker(
             "cooldown_seconds": cooldown and parse_duration(cooldown),
             "fallback_agent": fallback,
         }
-        session.answer(pausing.change(project, name, breakers.configure, **limits))
+        session.answer(breaker_control.change(project, name, breakers.configure, **limits))
     else:
-        session.answer(pausing.shown(project, name))
+        session.answer(breaker_control.shown(project, name))

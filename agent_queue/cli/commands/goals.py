@@ -10,9 +10,9 @@ from agent_queue.cli.commands.options import Command, With
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import usage
 from agent_queue.core.model import Relay
-from agent_queue.core.plans import Strategy
+from agent_queue.core.planner_reply import Strategy
 from agent_queue.core.views import Json
-from agent_queue.service import relaying
+from agent_queue.service.tasks import relay_control
 
 
 def decompose(
@@ -56,13 +56,13 @@ def relay(
     if action == "start":
         limits = Relay(token_budget, min_quality)
         session.answer(
-            relaying.start(session.project(create=True), subject, roles.split(","), limits), tables.relay_table
+            relay_control.start(session.project(create=True), subject, roles.split(","), limits), tables.relay_table
         )
     elif action == "list":
-        session.answer(relaying.listed(session.project()), tables.relays_table)
+        session.answer(relay_control.listed(session.project()), tables.relays_table)
     elif not subject.isdecimal() or (action == "retry" and step is None):
         raise usage("Give the relay's id, and to retry also the step's number.", "agent-queue relay list")
     elif step is not None and action == "retry":
-        session.answer(relaying.retry(session.project(), int(subject), step - 1, token_budget))
+        session.answer(relay_control.retry(session.project(), int(subject), step - 1, token_budget))
     else:
-        session.answer(relaying.status(session.project(), int(subject)), tables.relay_table)
+        session.answer(relay_control.status(session.project(), int(subject)), tables.relay_table)

@@ -11,7 +11,7 @@ from agent_queue.cli import tables
 from agent_queue.cli.commands.options import Capacities, DataDir
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import usage
-from agent_queue.core.values import parse_duration
+from agent_queue.core.parse import parse_duration
 from agent_queue.core.views import Json
 from agent_queue.lanes import running
 from agent_queue.lanes.line import Lanes, parse_capacities

@@ -4,11 +4,12 @@ from typer import Argument, Option
 
 from agent_queue.cli.commands.options import TaskId
 from agent_queue.cli.session import Session, task_line
-from agent_queue.core import editing, lifecycle
 from agent_queue.core.errors import usage
-from agent_queue.core.values import parse_priority, split_list
-from agent_queue.core.views import task_view
-from agent_queue.service import tasks
+from agent_queue.core.parse import parse_priority, split_list
+from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.views.tasks import task_view
+from agent_queue.service import transaction
+from agent_queue.service.tasks import set_status
 
 Tags = Annotated[str | None, Option(metavar="A,B")]
 DependsOn = Annotated[str | None, Option(metavar="1,2", help="Tasks that must complete first.")]
@@ -53,7 +54,7 @@ def add(
     $ agent-queue add "Add rate limiting" "100 requests a minute" --tags api --depends-on 1
     """
     fields = _fields(locals())
-    session.answer_task(tasks.decide(session.project(create=True), editing.add, **fields))
+    session.answer_task(transaction.decide(session.project(create=True), editing.add, **fields))
 
 
 def edit(
@@ -76,7 +77,7 @@ def edit(
     """
     if not (fields := _fields(locals())):
         raise usage("Say what to change.", "agent-queue edit --help")
-    session.answer_task(tasks.decide(session.project(), editing.edit, task_id, **fields))
+    session.answer_task(transaction.decide(session.project(), editing.edit, task_id, **fields))
 
 
 def cancel(session: Session, task_id: TaskId) -> None:
@@ -84,7 +85,7 @@ def cancel(session: Session, task_id: TaskId) -> None:
 
     $ agent-queue cancel 3
     """
-    session.answer_task(tasks.decide(session.project(), lifecycle.cancel, task_id))
+    session.answer_task(transaction.decide(session.project(), lifecycle.cancel, task_id))
 
 
 def retry(
@@ -97,7 +98,7 @@ def retry(
     $ agent-queue retry 3 4
     $ agent-queue retry --all
     """
-    revived = [task_view(task) for task in tasks.retry(session.project(), task_ids or [], everything)]
+    revived = [task_view(task) for task in set_status.retry(session.project(), task_ids or [], everything)]
     session.answer(revived, lambda views: "\n".join(map(task_line, views)) or "No task has failed.")
 
 
@@ -106,7 +107,7 @@ def assign(session: Session, task_id: TaskId, agent: str) -> None:
 
     $ agent-queue assign 3 a1
     """
-    session.answer_task(tasks.decide(session.project(), editing.assign, task_id, agent))
+    session.answer_task(transaction.decide(session.project(), editing.assign, task_id, agent))
 
 
 def unassign(session: Session, task_id: TaskId) -> None:
@@ -114,7 +115,7 @@ def unassign(session: Session, task_id: TaskId) -> None:
 
     $ agent-queue unassign 3
     """
-    session.answer_task(tasks.decide(session.project(), editing.assign, task_id, None))
+    session.answer_task(transaction.decide(session.project(), editing.assign, task_id, None))
 
 
 def priority(
@@ -124,7 +125,7 @@ def priority(
 
     $ agent-queue priority 3 high
     """
-    session.answer_task(tasks.decide(session.project(), editing.set_priority, task_id, parse_priority(level)))
+    session.answer_task(transaction.decide(session.project(), editing.set_priority, task_id, parse_priority(level)))
 
 
 def hold(session: Session, task_id: TaskId) -> None:
@@ -132,7 +133,7 @@ def hold(session: Session, task_id: TaskId) -> None:
 
     $ agent-queue hold 3
     """
-    session.answer_task(tasks.decide(session.project(), lifecycle.hold, task_id))
+    session.answer_task(transaction.decide(session.project(), lifecycle.hold, task_id))
 
 
 def unhold(session: Session, task_id: TaskId) -> None:
@@ -140,7 +141,7 @@ def unhold(session: Session, task_id: TaskId) -> None:
 
     $ agent-queue unhold 3
     """
-    session.answer_task(tasks.decide(session.project(), lifecycle.unhold, task_id))
+    session.answer_task(transaction.decide(session.project(), lifecycle.unhold, task_id))
 
 
 def reorder(
@@ -153,4 +154,4 @@ def reorder(
 
     $ agent-queue reorder 7 --before 2
     """
-    session.answer_task(tasks.decide(session.project(), editing.reorder, task_id, before, after))
+    session.answer_task(transaction.decide(session.project(), editing.reorder, task_id, before, after))

@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 from agent_queue.cli.commands.options import Capacities, DataDir, DryRun
 from agent_queue.cli.session import Session
-from agent_queue.core.values import split_list
+from agent_queue.core.parse import split_list
 from agent_queue.core.views import Json
 
 
@@ -26,7 +26,7 @@ def mcp(
     """
     from agent_queue.lanes.line import Lanes, parse_capacities
     from agent_queue.mcp import server
-    from agent_queue.service.lane_tasks import LaneTasks
+    from agent_queue.service.run_in_lane import LaneTasks
 
     lanes = Lanes(data_dir, parse_capacities(queue_capacity), int(max_log_size * 1e6))
     lane_tasks = LaneTasks(lanes, max_output_files, tail_lines, lock_timeout * 60)
@@ -43,10 +43,10 @@ def setup(
 
     $ agent-queue setup claude
     """
-    from agent_queue.service import client_setup
+    from agent_queue.service.onboarding import mcp_clients
 
     def text(report: Json) -> str:
         return "\n".join([*(each["diff"] for each in report["changes"]), report["next"]])
 
     project = session.project(create=not (remove or dry_run), must_exist=False)
-    session.answer(client_setup.apply(project, client, remove, dry_run), text)
+    session.answer(mcp_clients.apply(project, client, remove, dry_run), text)

@@ -5,10 +5,10 @@ from typer import Argument, Option
 from agent_queue.cli import tables
 from agent_queue.cli.commands.options import Agent, Check, MergeWait, Token
 from agent_queue.cli.session import Session, exit_code
-from agent_queue.core.lifecycle import Caller
-from agent_queue.core.values import parse_duration
-from agent_queue.service import merging
-from agent_queue.service.checks import routes
+from agent_queue.core.parse import parse_duration
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.service import routes
+from agent_queue.service.landing import merge_branch
 
 
 def merge(
@@ -28,7 +28,7 @@ def merge(
     seconds = parse_duration(wait)
     project = session.project(create=True)
     project.overrides = {"check": routes.typed_here(project, check)} if check else {}
-    outcome = merging.merge(project, branch, Caller(token, agent), seconds, not no_rebase, delete_branch)
+    outcome = merge_branch.merge(project, branch, Caller(token, agent), seconds, not no_rebase, delete_branch)
     session.answer(outcome)
     return exit_code(outcome["status"])
 
@@ -38,7 +38,7 @@ def status(session: Session) -> None:
 
     $ agent-merge status
     """
-    session.answer(merging.status(session.project(must_exist=False)), tables.train_table)
+    session.answer(merge_branch.status(session.project(must_exist=False)), tables.train_table)
 
 
 def cancel(session: Session, branch: str) -> None:
@@ -46,4 +46,4 @@ def cancel(session: Session, branch: str) -> None:
 
     $ agent-merge cancel my-branch
     """
-    session.answer(merging.cancel(session.project(), branch))
+    session.answer(merge_branch.cancel(session.project(), branch))

@@ -6,9 +6,9 @@ from typer import Option
 from agent_queue.cli.commands.options import DryRun
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import parse_duration
+from agent_queue.core.parse import parse_duration
 from agent_queue.core.views import Json
-from agent_queue.service import orchestrating
+from agent_queue.service.tasks import orchestration
 
 
 def orchestrate(
@@ -32,10 +32,10 @@ def orchestrate(
 
     seconds = max(parse_duration(interval), 0.1)
     project = session.project()
-    session.answer(orchestrating.orchestrate(project, dry_run), text)
+    session.answer(orchestration.orchestrate(project, dry_run), text)
     while not once:
         time.sleep(seconds)
         try:
-            session.answer(orchestrating.orchestrate(project, dry_run), text)
+            session.answer(orchestration.orchestrate(project, dry_run), text)
         except QueueError as error:  # a half-edited settings file must not end an overnight run
             session.fail(error)

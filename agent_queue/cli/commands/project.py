@@ -5,8 +5,9 @@ from typer import Argument, Option
 
 from agent_queue.cli.commands.options import Check, DryRun, Order, Target, Unit
 from agent_queue.cli.session import Session, fields, task_line
-from agent_queue.core.views import Json, task_view
-from agent_queue.service.prime import INSTRUCTIONS
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import task_view
+from agent_queue.service.onboarding.instructions import INSTRUCTIONS
 
 
 def init(
@@ -20,7 +21,7 @@ def init(
 
     $ agent-queue init --check "make test"
     """
-    from agent_queue.service.initialise import initialise
+    from agent_queue.service.admin.init import initialise
 
     found = initialise(session.project(create=True), check, target)
     session.answer(found, lambda found: fields({key: value or "none" for key, value in found.items()}))
@@ -37,10 +38,10 @@ def add_file(
 
     $ agent-queue add-file tasks.md --dry-run
     """
-    from agent_queue.service import task_files
+    from agent_queue.service.tasklists import list_sync
 
     project = session.project(create=not dry_run and all(path.is_file() for path in paths), must_exist=False)
-    added = task_files.add_files(project, paths, unit, order, project.store.read() if dry_run else None)
+    added = list_sync.add_files(project, paths, unit, order, project.store.read() if dry_run else None)
     session.answer([task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None)
 
 
@@ -52,7 +53,7 @@ def doctor(
 
     $ agent-queue doctor
     """
-    from agent_queue.service import doctor
+    from agent_queue.service.admin import doctor
 
     def text(report: Json) -> str:
         lines = [f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]] or ["All is well."]
@@ -105,10 +106,10 @@ def export(session: Session) -> None:
 
     $ agent-queue export > queue.json
     """
-    from agent_queue.service import transfer
+    from agent_queue.service.admin import export_import
 
     session.asked_for_json = True
-    session.answer(transfer.export(session.project()))
+    session.answer(export_import.export(session.project()))
 
 
 def import_(session: Session, path: Annotated[Path, Argument(metavar="FILE")]) -> None:
@@ -116,7 +117,7 @@ def import_(session: Session, path: Annotated[Path, Argument(metavar="FILE")]) -
 
     $ agent-queue import queue.json
     """
-    from agent_queue.service import transfer
+    from agent_queue.service.admin import export_import
 
-    content = transfer.read(path)
-    session.answer(transfer.load(session.project(create=True), content))
+    content = export_import.read(path)
+    session.answer(export_import.load(session.project(create=True), content))

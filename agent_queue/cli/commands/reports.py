@@ -5,8 +5,8 @@ from typer import Argument, Option
 from agent_queue.cli import tables
 from agent_queue.cli.commands.options import TaskId
 from agent_queue.cli.session import Session
-from agent_queue.core import views
-from agent_queue.service import tasks
+from agent_queue.core.views.plan import mermaid_diagram
+from agent_queue.service.tasks import queries
 
 
 def status(session: Session, watch: Annotated[bool, Option("--watch", help="Keep it up to date.")] = False) -> None:
@@ -19,7 +19,7 @@ def status(session: Session, watch: Annotated[bool, Option("--watch", help="Keep
         revision = project.store.read().ledger.revision
         if watch and not session.as_json:
             print("\x1b[H\x1b[2J", end="")
-        session.answer(tasks.status(project), tables.status_table)
+        session.answer(queries.status(project), tables.status_table)
         if not watch:
             return
         project.store.wait(revision, 60 if session.as_json else 2)
@@ -35,7 +35,7 @@ def list_(
     $ agent-queue list --status failed
     """
     session.is_report = True
-    session.answer(tasks.listed(session.project(), status, tag), tables.task_table)
+    session.answer(queries.listed(session.project(), status, tag), tables.task_table)
 
 
 def show(session: Session, task_id: TaskId) -> None:
@@ -44,7 +44,7 @@ def show(session: Session, task_id: TaskId) -> None:
     $ agent-queue show 3
     """
     session.is_report = True
-    session.answer(tasks.shown(session.project(), task_id))
+    session.answer(queries.shown(session.project(), task_id))
 
 
 def plan(session: Session, mermaid: Annotated[bool, Option("--mermaid", help="Draw the graph.")] = False) -> None:
@@ -54,9 +54,9 @@ def plan(session: Session, mermaid: Annotated[bool, Option("--mermaid", help="Dr
     """
     session.is_report = True
     if mermaid:
-        session.answer(views.mermaid(session.project().store.read()), str)
+        session.answer(mermaid_diagram(session.project().store.read()), str)
     else:
-        session.answer(tasks.plan(session.project()), tables.plan_text)
+        session.answer(queries.plan(session.project()), tables.plan_text)
 
 
 def log(session: Session, task_id: Annotated[int | None, Argument(metavar="[ID]")] = None) -> None:
@@ -65,7 +65,7 @@ def log(session: Session, task_id: Annotated[int | None, Argument(metavar="[ID]"
     $ agent-queue log 3
     """
     session.is_report = True
-    session.answer(tasks.history(session.project(), task_id), tables.event_table)
+    session.answer(queries.history(session.project(), task_id), tables.event_table)
 
 
 def logs(

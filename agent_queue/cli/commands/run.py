@@ -7,7 +7,7 @@ from typer import Argument, Option
 from agent_queue.cli.commands.options import Check, Command, DryRun, Order, Target, Unit, With
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import usage
-from agent_queue.core.values import parse_duration
+from agent_queue.core.parse import parse_duration
 from agent_queue.system.settings import NONE
 
 INTERRUPTED = 130
@@ -38,10 +38,10 @@ def run(
     $ agent-queue run tasks.md --with codex --check "make test" --dry-run
     """
     from agent_queue.cli import progress
-    from agent_queue.runner import account, pool, preflight, profiles
+    from agent_queue.runner import pool, preflight, profiles, run_report
     from agent_queue.runner.terms import Terms
-    from agent_queue.service import checkout, task_files, tasks
-    from agent_queue.service.checks import routes
+    from agent_queue.service import checkout, routes, transaction
+    from agent_queue.service.tasklists import list_sync
 
     if check and no_check:
         raise usage("Give --check or --no-check, not both.", "agent-queue run --help")
@@ -54,11 +54,11 @@ def run(
     agents = profiles.Profiles(project, profile, command)
     draft = project.store.read()
     if dry_run:
-        task_files.add_files(project, paths or [], unit, order, draft)
+        list_sync.add_files(project, paths or [], unit, order, draft)
         session.answer(preflight.preview(project, draft, agents), progress.preview_text)
         return 0
     checkout.mend(project)
-    task_files.sync_readings(project, task_files.read_all(project, paths or [], unit, order), draft)
+    list_sync.sync_readings(project, list_sync.read_all(project, paths or [], unit, order), draft)
     preflight.require_target(project, was_given=target is not None)
     preflight.require_safety(project, Terms(project).routes(draft))
     overrides = project.overrides
@@ -66,8 +66,8 @@ def run(
     project.overrides = overrides
     project.outlast_bad_settings()
     terms = Terms(project)
-    task_files.add_files(project, paths or [], unit, order)
-    tasks.decide(project, preflight.set_breakers, project)
+    list_sync.add_files(project, paths or [], unit, order)
+    transaction.decide(project, preflight.set_breakers, project)
     session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))
     if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):
         session.notify(f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md.")
@@ -76,7 +76,7 @@ def run(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT))
-    telling = account.Account(workers)
+    telling = run_report.Account(workers)
     with progress.shown(session, workers, telling) as observe:
         workers.run(observe)
     report = telling.close()

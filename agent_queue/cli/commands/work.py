@@ -4,11 +4,13 @@ from typer import Argument, Option
 
 from agent_queue.cli.commands.options import Agent, MergeWait, Result, TaskId, Token
 from agent_queue.cli.session import Session, exit_code
-from agent_queue.core import claiming, lifecycle
-from agent_queue.core.lifecycle import Caller
-from agent_queue.core.values import parse_duration
-from agent_queue.service import claims
-from agent_queue.service.project import Project
+from agent_queue.core.parse import parse_duration
+from agent_queue.core.scheduling import claims
+from agent_queue.core.tasks import lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.service.project.context import Project
+from agent_queue.service.tasks import claim_task
+from agent_queue.service.worktrees.caller import caller_here
 
 OptionalId = Annotated[int | None, Argument(metavar="[ID]")]
 WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree and a branch for it.")]
@@ -16,7 +18,7 @@ WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree a
 
 def _project_and_caller(session: Session, task_id: int, token: str | None, agent: str | None) -> tuple[Project, Caller]:
     project = session.project()
-    return project, claims.caller_here(project, task_id, Caller(token, agent))[1]
+    return project, caller_here(project, task_id, Caller(token, agent))[1]
 
 
 def claim(
@@ -34,8 +36,8 @@ def claim(
     """
     project = session.project()
     seconds = parse_duration(lease) if lease else None
-    request = claims.new_request(project, agent or "", seconds, request_id=request_id, task_id=task_id)
-    session.answer(claims.claim(project, request, worktree, parse_duration(wait)))
+    request = claim_task.new_request(project, agent or "", seconds, request_id=request_id, task_id=task_id)
+    session.answer(claim_task.claim(project, request, worktree, parse_duration(wait)))
 
 
 def done(
@@ -53,11 +55,11 @@ def done(
 
     $ agent-queue done --result "Added /login"
     """
-    from agent_queue.service import finishing
+    from agent_queue.service.tasks import land_task
 
     project = session.project()
-    task_id, caller = claims.caller_here(project, task_id, Caller(token, agent))
-    outcome = finishing.done(project, task_id, caller, result, parse_duration(wait), message=message)
+    task_id, caller = caller_here(project, task_id, Caller(token, agent))
+    outcome = land_task.done(project, task_id, caller, result, parse_duration(wait), message=message)
     session.answer(outcome)
     return exit_code(outcome["status"])
 
@@ -76,10 +78,10 @@ def complete(
 
     $ agent-queue complete 3 --branch fix-login
     """
-    from agent_queue.service import finishing
+    from agent_queue.service.tasks import complete_task
 
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(finishing.complete(project, task_id, caller, result, branch, force, clean))
+    session.answer_task(complete_task.complete(project, task_id, caller, result, branch, force, clean))
 
 
 def yield_(
@@ -90,7 +92,7 @@ def yield_(
     $ agent-queue yield 3 --agent a1
     """
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer(claims.yield_task(project, task_id, caller, worktree))
+    session.answer(claim_task.yield_task(project, task_id, caller, worktree))
 
 
 def fail(
@@ -105,7 +107,7 @@ def fail(
     $ agent-queue fail 3 --reason "The API has no such endpoint"
     """
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(claims.as_owner(project, lifecycle.fail, task_id, caller, reason))
+    session.answer_task(claim_task.as_owner(project, lifecycle.fail, task_id, caller, reason))
 
 
 def release(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
@@ -114,7 +116,7 @@ def release(session: Session, task_id: TaskId, token: Token = None, agent: Agent
     $ agent-queue release 3
     """
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(claims.as_owner(project, lifecycle.release, task_id, caller))
+    session.answer_task(claim_task.as_owner(project, lifecycle.release, task_id, caller))
 
 
 def heartbeat(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
@@ -123,4 +125,4 @@ def heartbeat(session: Session, task_id: TaskId, token: Token = None, agent: Age
     $ agent-queue heartbeat 3 --agent a1
     """
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(claims.as_owner(project, claiming.heartbeat, task_id, caller))
+    session.answer_task(claim_task.as_owner(project, claims.heartbeat, task_id, caller))

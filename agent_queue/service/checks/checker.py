@@ -12,10 +12,10 @@ from agent_queue.core.checks.results import Result
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
 from agent_queue.core.toolchains.empty_runs import ran_no_test
-from agent_queue.git.layout import Marker
+from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import daemons
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner, never
 from agent_queue.system import ports, processes
 from agent_queue.system.locks import try_lock

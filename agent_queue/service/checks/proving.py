@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from agent_queue.core import landings
 from agent_queue.core.checks.results import Proof
 from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import verdicts
 from agent_queue.core.model import Route
 from agent_queue.service.checks import checker, proofs
 from agent_queue.service.checks.judge import Judge
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 
 
 def prove(project: Project, route: Route, cancelled: Callable[[], bool]) -> Iterator[QueueError]:
@@ -33,7 +33,7 @@ def has_turned_green(project: Project, route: Route, tip: str, cancelled: Callab
 def _judge_target(judge: Judge, tip: str) -> Proof:
     proof, project = judge.target(tip), judge.project
     passed = proof.result == "passed"
-    project.store.update(lambda queue: landings.remember(queue, tip, judge.check, project.clone, passed))
+    project.store.update(lambda queue: verdicts.remember(queue, tip, judge.check, project.clone, passed))
     return proof
 
 
@@ -42,7 +42,7 @@ def is_known_green(project: Project, proof: Proof, tip: str) -> bool:
     queue = project.store.read()
     if proof.commit == tip and proof.result:
         return proof.result == "passed"
-    last = landings.last_green(queue, proof.check, project.clone) or (proof.result == "passed" and proof.commit)
+    last = verdicts.last_green(queue, proof.check, project.clone) or (proof.result == "passed" and proof.commit)
     if not last:
         return False
     compared = project.repository.git.attempt("diff-tree", "-r", "-z", "--name-only", "--no-renames", last, tip)

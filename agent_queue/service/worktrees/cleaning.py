@@ -1,18 +1,22 @@
 """Removing the worktrees that nothing uses, and bringing home those that are in another folder."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model import FINISHED
 from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json
-from agent_queue.git import layout
+from agent_queue.git import discovery
+from agent_queue.git.marker import read_marker
 from agent_queue.git.repository import KEPT_PREFIX
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import leftovers, workspaces
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees import landed_branches, saving
+from agent_queue.service.worktrees.saving import remove
 from agent_queue.system.locks import try_lock
 
 
@@ -28,7 +32,7 @@ def clean(project: Project, dry_run: bool) -> Json:
             if not dry_run:
                 _evict(project, path)
             removed.append(str(path))
-    branches = leftovers.landed_branches(project) if dry_run else leftovers.delete_branches(project)
+    branches = landed_branches.landed_branches(project) if dry_run else landed_branches.delete_branches(project)
     return {"dry_run": dry_run, "worktrees": removed, "branches": list(branches), "kept": kept, "bytes": freed}
 
 
@@ -44,7 +48,7 @@ def gather(project: Project) -> None:
 
 def _evict(project: Project, path: Path) -> None:
     with suppress(QueueError):
-        if not path.name.startswith(KEPT_PREFIX) and workspaces.remove(project, path):
+        if not path.name.startswith(KEPT_PREFIX) and saving.remove(project, path):
             return
     kept = project.repository.set_aside(path, project.worktree_path(path.name).parent)
     project.notify(f"{path} holds work that no branch can, and is now {kept}")
@@ -53,8 +57,8 @@ def _evict(project: Project, path: Path) -> None:
 
 
 def _our_worktrees(project: Project) -> list[Path]:
-    tops = [checkout.top for checkout in layout.linked_checkouts(project.repository.main.common_dir)]
-    markers = {top: layout.read_marker(top) for top in tops}
+    tops = [checkout.top for checkout in discovery.linked_checkouts(project.repository.main.common_dir)]
+    markers = {top: read_marker(top) for top in tops}
     return [top for top, marker in markers.items() if marker and marker.project == project.name]
 
 
@@ -74,7 +78,7 @@ def _reserved(project: Project, path: Path) -> Iterator[bool]:
 
 
 def _is_claimed(queue: Queue, path: Path) -> bool:
-    marker = layout.read_marker(path)
+    marker = read_marker(path)
     return marker is not None and marker.token in {task.claim.token for task in queue.active() if task.claim}
 
 
@@ -83,10 +87,10 @@ def _reason_to_keep(project: Project, path: Path) -> str | None:
         return None
     if path.name.startswith(KEPT_PREFIX):
         return "it was set aside with work that no branch holds"
-    marker = layout.read_marker(path)
+    marker = read_marker(path)
     if marker and marker.task and marker.ready and Worktree(path).nested_work():
         return "it has work in an inner repository"
-    return "it has edits that no branch holds yet" if workspaces.has_new_edits(path) else None
+    return "it has edits that no branch holds yet" if saving.has_new_edits(path) else None
 
 
 def _size(path: Path) -> int:
@@ -96,3 +100,20 @@ def _size(path: Path) -> int:
             with suppress(OSError):
                 total += os.lstat(os.path.join(folder, name)).st_size
     return total
+
+
+ABANDONED_SECONDS = 3600
+
+
+def sweep(project: Project) -> None:
+    """Remove the worktrees that nobody has come back to."""
+    queue = project.store.read()
+    for path in project.worktree_folder.glob("task-*"):
+        with suppress(QueueError, OSError):  # another process is sweeping too
+            marker = read_marker(path)
+            task = queue.find(marker.task) if marker and marker.task and marker.project == project.name else None
+            if task is None or (task.status not in FINISHED and project.root / str(task.worktree) == path):
+                continue
+            tree = Worktree(path)
+            if time.time() - max(task.updated_at, tree.last_edit(tree.uncommitted())) > ABANDONED_SECONDS:
+                remove(project, path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agent_queue.core.values import digest
+from agent_queue.core.text import digest
 from agent_queue.git.worktree import Worktree
 from agent_queue.system import files
 

@@ -5,9 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
-from agent_queue.git import layout
+from agent_queue.git import discovery
+from agent_queue.git.marker import read_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service.project import Project
+from agent_queue.service.project.context import Project
 from agent_queue.system import borrowed_python, environment
 
 VENV = ".venv"
@@ -23,7 +24,7 @@ class Isolation:
     def __init__(self, project: Project, tree: Worktree, variables: dict[str, str]) -> None:
         self.project = project
         self.tree = tree
-        others = [each.top for each in layout.linked_checkouts(project.repository.main.common_dir)]
+        others = [each.top for each in discovery.linked_checkouts(project.repository.main.common_dir)]
         self._checkouts = sorted({project.root, *others} - {tree.path}, key=lambda top: len(top.parts), reverse=True)
         self._stand_in: Path | None = None
         self._lent_from: str | None = None
@@ -50,10 +51,10 @@ class Isolation:
         if top is None or "site-packages" in path.parts:
             return entry
         moved = self.tree.path / path.relative_to(top)
-        if borrowed_python.is_environment(path.parent) and not layout.read_marker(top):
+        if borrowed_python.is_environment(path.parent) and not read_marker(top):
             return entry
         # A path that git ignores, such as a downloaded compiler, is only there.
-        is_code = name in _IMPORT_PATHS or "node_modules" in path.parts or layout.read_marker(top)
+        is_code = name in _IMPORT_PATHS or "node_modules" in path.parts or read_marker(top)
         return str(moved) if is_code or moved.exists() else entry
 
     def lend_python(self, commands: str, folder: str, guessed: bool, version: str) -> None:

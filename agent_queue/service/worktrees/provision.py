@@ -9,21 +9,20 @@ from msgspec.structs import replace
 from agent_queue.core.checks import folders
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
+from agent_queue.core.text import line_end
 from agent_queue.core.toolchains import node
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.toolchains.installs import install_id, installs_python, is_plain_install
-from agent_queue.core.values import line_end
 from agent_queue.git import copied_files, local_tools
 from agent_queue.git.hook_guard import hooks_preserved
-from agent_queue.git.layout import Marker
+from agent_queue.git.marker import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
 from agent_queue.lanes import running
 from agent_queue.lanes.line import Lanes
-from agent_queue.service import logs
-from agent_queue.service.checks import routes
-from agent_queue.service.project import Project
+from agent_queue.service import logs, routes
+from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import dependencies
 from agent_queue.service.worktrees.dependencies import Dependencies
 from agent_queue.service.worktrees.isolation import NO_HOOK_INSTALLS, VENV, Isolation

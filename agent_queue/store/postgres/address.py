@@ -9,7 +9,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.values import one_line
+from agent_queue.core.text import one_line
 
 # Without these, a dead network would leave us waiting for hours.
 _DEFAULTS = {

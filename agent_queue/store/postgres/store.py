@@ -11,8 +11,8 @@ from psycopg import Connection
 
 from agent_queue.core import retention
 from agent_queue.core.model import FORMAT, Event, Ledger
-from agent_queue.core.origins import Member, Origin
 from agent_queue.core.queue import Queue
+from agent_queue.core.shared.queue_identity import Member, Origin
 from agent_queue.store.postgres import merge_lock, schema
 from agent_queue.store.postgres.link import Link, Server
 from agent_queue.store.postgres.listener import Listener

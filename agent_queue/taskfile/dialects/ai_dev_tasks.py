@@ -1,6 +1,6 @@
 """ai-dev-tasks: each parent (`1.0` or `T1`) is a task, and its steps are its checklist."""
 
-from agent_queue.core.items import Item
+from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile.dialects.numbered import Numbered, number_of
 from agent_queue.taskfile.outline import Box
 

@@ -2,8 +2,8 @@
 
 import re
 
-from agent_queue.core.items import Item
-from agent_queue.core.values import PRIORITIES, as_tag, split_list
+from agent_queue.core.parse import PRIORITIES, as_tag, split_list
+from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import units
 from agent_queue.taskfile.dialects.base import Dialect
 

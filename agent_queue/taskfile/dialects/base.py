@@ -1,7 +1,7 @@
 import re
 from collections.abc import Callable
 
-from agent_queue.core.items import Item
+from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import ordering, units
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.outline import Box, Outline

@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.items import Item
+from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import ordering
 from agent_queue.taskfile.dialects.numbered import Numbered, number_of
 from agent_queue.taskfile.outline import Box

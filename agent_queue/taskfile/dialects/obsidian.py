@@ -2,8 +2,8 @@
 
 import re
 
-from agent_queue.core.items import Item
-from agent_queue.core.values import split_list
+from agent_queue.core.parse import split_list
+from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.outline import Box

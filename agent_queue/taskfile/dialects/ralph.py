@@ -2,7 +2,7 @@
 
 import re
 
-from agent_queue.core.items import Item
+from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import ordering, units
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.outline import Heading

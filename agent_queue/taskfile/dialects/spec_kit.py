@@ -2,8 +2,8 @@
 
 import re
 
-from agent_queue.core.items import Item
-from agent_queue.core.values import unique
+from agent_queue.core.tasklists.items import Item
+from agent_queue.core.text import unique
 from agent_queue.taskfile import ordering
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect

@@ -1,0 +1,1 @@
+"""Getting a branch onto the target."""

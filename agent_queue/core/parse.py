@@ -1,0 +1,36 @@
+"""Values as people type them."""
+
+import re
+
+from agent_queue.core.errors import usage
+from agent_queue.core.text import unique
+
+PRIORITIES = {"low": 2, "normal": 5, "high": 8}
+
+
+def parse_duration(text: str) -> float:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([smh]?)", text.strip().lower())
+    if not found:
+        raise usage(f"{text!r} is not a duration. Write 90, 90s, 15m or 2h.")
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+
+
+def parse_priority(value: str | int) -> int:
+    text = str(value).strip().lower()
+    if text in PRIORITIES:
+        return PRIORITIES[text]
+    if re.fullmatch(r"[1-9]|10", text):
+        return int(text)
+    raise usage(f"{value!r} is not a priority. Use low, normal, high or 1 to 10.")
+
+
+def priority_name(level: int) -> str:
+    return min(PRIORITIES, key=lambda name: abs(PRIORITIES[name] - level))
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    return unique(part.strip() for part in text.split(",") if part.strip())
+
+
+def as_tag(text: str) -> str:
+    return "-".join(text.lower().split())

@@ -1,0 +1,1 @@
+"""What `run` makes of its agents' attempts."""

@@ -1,0 +1,181 @@
+"""Handing tasks out, and taking them back when their leases end."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agent_queue.core import breakers
+from agent_queue.core.errors import QueueError, claim_lost, usage
+from agent_queue.core.model import ACTIVE, Claim, Event, Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasks.lifecycle import Caller, authorise, leave, release, require
+from agent_queue.core.text import format_duration
+
+QUIET_SECONDS = 600
+SLOT_PREFIX = "run/"
+
+
+class Request(NamedTuple):
+    agent: str
+    token: str
+    lease: float
+    host: str = ""
+    clone: str = ""
+    request_id: str | None = None
+    task_id: int | None = None
+    excluded: int | None = None
+    yielding: Caller | None = None  # who gives up the excluded task
+    shared_files: Sequence[str] = ()
+    runner: str | None = None
+    profile_for: Callable[[Queue, Task], str | None] | None = None  # the runner's; None leaves the task alone
+
+
+class Sighting(NamedTuple):
+    """What a look at a claim's worktree showed."""
+
+    last_edit: float
+    files: tuple[str, ...]
+
+
+def is_overdue(task: Task, now: float) -> bool:
+    return task.status == "in-progress" and task.claim is not None and task.claim.expires_at <= now
+
+
+def held_in(queue: Queue, clone: str) -> list[Task]:
+    return [task for task in queue.active() if task.claim and task.claim.clone == clone]
+
+
+def live_in(queue: Queue, clone: str) -> list[Task]:
+    return [task for task in held_in(queue, clone) if not is_overdue(task, queue.now)]
+
+
+def observe(queue: Queue, sightings: Mapping[str, Sighting]) -> None:
+    """Editing a worktree renews its claim, since agents forget heartbeats. Sightings are keyed by token."""
+    for task in queue.active():
+        if task.claim and (seen := sightings.get(task.claim.token)):
+            expires_at = max(task.claim.expires_at, min(seen.last_edit, queue.now) + task.claim.lease)
+            queue.change(task.id, claim=replace(task.claim, expires_at=expires_at), touched_files=seen.files)
+
+
+def expire(queue: Queue) -> list[Task]:
+    overdue = [task for task in queue.active() if is_overdue(task, queue.now)]
+    for task in overdue:
+        queue.log("expired", task.id, task.agent)
+        leave(queue, task, "pending", reason=f"the lease of {task.agent} ran out")
+    return overdue
+
+
+def live_agents(queue: Queue) -> set[str]:
+    return {
+        task.agent
+        for task in queue.tasks.values()
+        # The runner's slots start each task afresh, so they know nothing.
+        if task.agent and not task.agent.startswith(SLOT_PREFIX)
+        if task.claim or (task.completed_at or 0) > queue.now - QUIET_SECONDS
+    }
+
+
+def reserved_for_now(queue: Queue) -> list[Task]:
+    """The tasks that the orchestrator has assigned. That lapses, even if it no longer runs."""
+    return [
+        task for task in queue.tasks.values() if task.assigned_to and task.advice.assigned and task.status == "pending"
+    ]
+
+
+def end_lapsed_assignments(queue: Queue) -> list[Task]:
+    reserved = reserved_for_now(queue)
+    live = live_agents(queue) if reserved else set()
+    lapsed = [task for task in reserved if task.assigned_to not in live]
+    for task in lapsed:
+        queue.change(task.id, assigned_to=None, advice=replace(task.advice, assigned=False))
+    return lapsed
+
+
+def refuse_former_owner(queue: Queue, agent: str, events: Sequence[Event]) -> None:
+    """For a branch that names no task: an agent whose last claim ran out is still landing that task's work."""
+    last = next((each for each in reversed(events) if each.actor == agent and each.task), None)
+    if last and last.task and last.kind == "expired" and not any(task.agent == agent for task in queue.active()):
+        raise claim_lost(last.task, "its lease ran out")
+
+
+def claim(queue: Queue, request: Request) -> Task:
+    if request.yielding and request.excluded:
+        release(queue, request.excluded, request.yielding, kind="yielded")
+    if not request.agent.strip() or request.lease <= 0:
+        raise usage("A claim needs an agent's name and a lease above 0.", "agent-queue claim --agent NAME")
+    if request.request_id:
+        for task in queue.active():
+            if task.claim and (task.claim.request_id, task.agent) == (request.request_id, request.agent):
+                return heartbeat(queue, task.id, Caller(task.claim.token))
+    if not breakers.admits(queue, request.agent):
+        raise _paused(queue, request.agent)
+    expire(queue)
+    for task in end_lapsed_assignments(queue):
+        queue.log("unassign", task.id, "queue", f"{task.assigned_to} has gone quiet")
+    task = _choose(queue, request)
+    granted = Claim(
+        token=request.token,
+        agent=request.agent,
+        started_at=queue.now,
+        lease=request.lease,
+        expires_at=queue.now + request.lease,
+        host=request.host,
+        clone=request.clone,
+        request_id=request.request_id,
+        runner=request.runner,
+        profile=request.profile_for(queue, task) if request.profile_for else None,
+    )
+    queue.log("claimed", task.id, request.agent)
+    return queue.change(task.id, status="in-progress", agent=request.agent, claim=granted, reason=None)
+
+
+def _choose(queue: Queue, request: Request) -> Task:
+    def offered(task: Task) -> bool:
+        return (
+            task.id != request.excluded
+            and request.task_id in (None, task.id)
+            and ranking.is_offered(queue, task, request.agent)
+            and (request.profile_for is None or request.profile_for(queue, task) is not None)
+        )
+
+    found = ranking.survey(queue, request.shared_files, offered)
+    if found.ready:
+        return min(found.ready, key=ranking.claim_order(queue, request.agent))
+    if request.task_id is not None:
+        raise _refusal(queue, queue.get(request.task_id), found)
+    reserved = [task for task in reserved_for_now(queue) if task.assigned_to != request.agent]
+    if queue.active() or reserved:
+        kept = f", {len(reserved)} kept for other agents" if reserved else ""
+        hint = f"agent-queue claim --agent {shlex.quote(request.agent)} --worktree --wait 90s"
+        raise QueueError("not_yet", f"Nothing is ready yet; {len(queue.active())} in flight{kept}.", hint)
+    raise QueueError("no_items", "Nothing to claim, and nothing in flight.", "agent-queue status")
+
+
+def _refusal(queue: Queue, task: Task, found: ranking.Survey) -> QueueError:
+    hint = f"agent-queue show {task.id}"
+    if task.status in ACTIVE:
+        return QueueError("illegal_state", f"Task {task.id} is already claimed by {task.agent}.", "agent-queue plan")
+    require(task, ("pending",), "claimed")
+    if task.goal:
+        return QueueError("illegal_state", f"Task {task.id} is a goal; its children are claimed instead.", hint)
+    if why := ranking.why_blocked(queue, task, found):
+        return QueueError("not_yet" if queue.active() else "blocked", f"Task {task.id} {why}.", hint)
+    message = f"Task {task.id} is assigned to {task.assigned_to}."
+    return QueueError("illegal_state", message, f"agent-queue unassign {task.id}")
+
+
+def _paused(queue: Queue, agent: str) -> QueueError:
+    breaker = breakers.get(queue, agent)
+    left = (breaker.open_until or 0) - queue.now
+    how_long = f"for {format_duration(left)}" if left > 0 else "until its trial task ends"
+    return QueueError("paused", f"{agent} is paused {how_long}: {breaker.reason}", "agent-queue breaker list")
+
+
+def heartbeat(queue: Queue, task_id: int, caller: Caller) -> Task:
+    task = queue.get(task_id)
+    authorise(task, caller)
+    held = require(task, ACTIVE, "renewed").claim
+    return queue.change(task_id, claim=held and replace(held, expires_at=queue.now + held.lease))

@@ -1,0 +1,91 @@
+"""Which tasks can start, in which order, and why the others cannot. `claim` and `plan` both ask here."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from agent_queue.core import breakers
+from agent_queue.core.model import Task
+from agent_queue.core.queue import Queue, in_order
+from agent_queue.core.scheduling.file_overlap import FileIndex, files_of
+from agent_queue.core.tasks import graph
+from agent_queue.core.text import listing
+
+# The setback of a task whose output read like a usage limit. Others are tried first, which shows whether it was one.
+SEEMED_LIMITED = "seemed_limited"
+
+
+class Survey(NamedTuple):
+    ready: list[Task]
+    blocked: dict[int, tuple[str, int] | None]  # by a file and the task that has it, or else by dependencies
+
+
+def survey(queue: Queue, shared_files: Sequence[str], offered: Callable[[Task], bool] | None = None) -> Survey:
+    found = Survey([], {})
+    taken = FileIndex(shared_files)
+    for task in queue.active():
+        taken.add(task.id, files_of(task))
+    for task in in_order(queue.tasks.values()):
+        if task.status != "pending" or task.goal or (offered and not offered(task)):
+            continue
+        if (task.depends_on or task.parent or task.unknown_dependencies) and graph.unmet(queue, task):
+            found.blocked[task.id] = None
+            continue
+        if files := files_of(task):
+            clash = taken.clash(files)
+            # Even a blocked task keeps its place in line for its files: they go in queue order.
+            taken.add(task.id, files)
+            if clash:
+                found.blocked[task.id] = clash
+                continue
+        found.ready.append(task)
+    return found
+
+
+def is_offered(queue: Queue, task: Task, agent: str) -> bool:
+    assignee = task.assigned_to
+    return assignee is None or assignee == agent or breakers.stand_in(queue, assignee) == agent
+
+
+def claim_order(queue: Queue, agent: str | None) -> Callable[[Task], tuple[float, ...]]:
+    """The sort key of ready tasks for this agent."""
+    busy = {tag for task in queue.active() if task.agent != agent for tag in task.tags}
+    known = known_tags(queue, agent) if agent else set()
+
+    def key(task: Task) -> tuple[float, ...]:
+        return (
+            task.assigned_to is None or agent is None,
+            task.setback is not None and task.setback.kind == SEEMED_LIMITED,
+            -task.priority_level,
+            len(busy.intersection(task.tags)) if busy else 0,
+            -len(known.intersection(task.tags)) if known else 0,
+            task.position,
+        )
+
+    return key
+
+
+def known_tags(queue: Queue, agent: str) -> set[str]:
+    finished = (task for task in queue.tasks.values() if task.agent == agent and task.status == "completed")
+    return {tag for task in finished for tag in task.tags}
+
+
+def why_blocked(queue: Queue, task: Task, found: Survey) -> str | None:
+    if task.id not in found.blocked:
+        return None
+    if clash := found.blocked[task.id]:
+        return f"waits for {clash[0]}, which task {clash[1]} has"
+    return "waits for " + listing(_describe(queue, dependency) for dependency in graph.unmet(queue, task))
+
+
+def _describe(queue: Queue, dependency: int | str) -> str:
+    other = queue.find(dependency) if isinstance(dependency, int) else None
+    if other is None:
+        return f"{dependency} (unknown)"
+    return f"{other.id} ({other.status})" if other.status in ("failed", "held", "cancelled") else str(other.id)
+
+
+def likely_order(queue: Queue, shared_files: Sequence[str]) -> list[Task]:
+    """Pending tasks: those that are ready in claim order, then the rest by how much must come before them."""
+    found, depths, key = survey(queue, shared_files), graph.depths(queue), claim_order(queue, None)
+    blocked = sorted(map(queue.get, found.blocked), key=lambda task: (depths.get(task.id, len(depths)), key(task)))
+    return sorted(found.ready, key=key) + blocked

@@ -1,0 +1,1 @@
+"""Keeping tasks and the boxes of a list in step."""

@@ -1,0 +1,64 @@
+"""What a task file says, whatever its dialect."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from agent_queue.core.model import Anchor
+from agent_queue.core.text import digest
+
+
+class Item(Struct, kw_only=True):
+    line: int
+    title: str
+    state: Literal["open", "done", "held"]
+    boxes: dict[int, str]  # the lines that are ticked when it is done, with a digest of each checklist entry
+    end: int = 0  # its last line
+    anchor: Anchor = Anchor("")
+    description: str = ""
+    headers: tuple[str, ...] = ()
+    list_title: str = ""
+    prose: str = ""  # what its sections say outside their boxes
+    tags: tuple[str, ...] = ()
+    key: str | None = None  # an id that its author gave it
+    label: str | None = None  # a number such as T014 or 2.1, which may change when items are inserted
+    priority: int | None = None
+    files: tuple[str, ...] = ()
+    role: str | None = None
+    parent: int | None = None  # this and `follows` are indexes into the document's items
+    follows: tuple[int, ...] = ()  # what the order of the file puts before it
+    after: tuple[str, ...] = ()  # keys and labels
+    after_ids: tuple[int, ...] = ()  # tasks of the queue
+    parallel: bool = False
+    optional: bool = False
+    is_checkpoint: bool = False
+    held_because: str | None = None
+
+    def task_fields(self) -> dict[str, Any]:
+        fields = {
+            "title": self.title,
+            "description": self.description,
+            "tags": self.tags,
+            "files": self.files,
+            "role": self.role,
+            "optional": self.optional,
+            "needs_no_change": self.is_checkpoint,
+        }
+        return fields | ({"priority_level": self.priority} if self.priority else {})
+
+    def digest(self) -> str:
+        return digest(self.task_fields())
+
+    def make_optional(self) -> None:
+        self.optional = True
+        if self.state != "done":
+            self.state, self.held_because = "held", "it is optional"
+
+
+class Document(Struct, kw_only=True):
+    kind: str
+    unit: str
+    order: str
+    items: list[Item]
+    skipped: list[tuple[int, str]]  # boxes that are no task: the line, and why
+    tolerates_cycles: bool = False

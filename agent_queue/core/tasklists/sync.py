@@ -1,0 +1,229 @@
+"""Bringing the queue into line with a task file."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agent_queue.core.model import ACTIVE, FINISHED, Source, Task, TaskFile
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasklists import clone_baseline, matching
+from agent_queue.core.tasklists.items import Document, Item
+from agent_queue.core.tasklists.matching import source_of
+from agent_queue.core.tasks import editing, graph, lifecycle
+from agent_queue.core.text import listing
+
+ACTOR = "sync"
+REMOVED = "its box was removed"
+KEPT_DIGESTS = 10
+
+
+class Outcome(NamedTuple):
+    added: list[int]
+    changes: list[tuple[int, str]]
+    notes: list[tuple[int, str]]  # by line
+
+
+def tasks_from(queue: Queue, file: str) -> list[Task]:
+    return [task for task in queue.everything() if task.source and task.source.file == file]
+
+
+def sync(
+    queue: Queue, file: str, options: TaskFile, document: Document, clone: str = "", before: Document | None = None
+) -> Outcome:
+    """With `before`, the document is one clone's copy, and counts only where it differs from that earlier version."""
+    done_keys = tuple(item.key.lower() for item in document.items if item.key and item.state == "done")
+    queue.ledger.task_files[file] = replace(options, done_keys=done_keys)
+    known = tasks_from(queue, file)
+    had = {task.id for task in (matching.pair(known, before.items).values() if before else known)}
+    ids = {index: task.id for index, task in matching.pair(known, document.items, had).items()}
+    outcome = Outcome([], [], [])
+    paired = set(ids.values())
+    old_news = clone_baseline.unchanged(document.items, before.items) if before else set()
+    outdated = clone_baseline.outdated(known, clone)
+    for index, item in enumerate(document.items):
+        task = queue.get(ids[index]) if index in ids else None
+        is_current = task and source_of(task).digest == item.digest() and not source_of(task).gone
+        if not is_current and index not in old_news and item.digest() in outdated:
+            old_news.add(index)
+            outcome.notes.append((item.line, "left out: another clone has changed or removed it since"))
+        if task and (is_current or index not in old_news):
+            _update(queue, task, item, clone, outcome)
+        elif not task and item.state != "done" and index not in old_news:
+            source = Source(file, item.line, item.anchor, item.digest(), clone=clone)
+            ids[index] = editing.create(queue, ACTOR, source=source, **item.task_fields()).id
+            outcome.added.append(ids[index])
+    _link(queue, document, ids, old_news)
+    for task_id in sorted(had - paired):
+        _remove(queue, queue.get(task_id), clone, outcome)
+    # Children first, so that a goal is judged after them.
+    for index in sorted(ids.keys() - old_news, reverse=True):
+        _follow_mark(queue, queue.get(ids[index]), document.items[index], outcome)
+    _link_across_files(queue)
+    if not document.tolerates_cycles:
+        graph.refuse_cycles(queue, queue.changed, f"remove one of those dependencies from {file}")
+    return outcome
+
+
+def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Document) -> None:
+    """A new file that has most of the boxes of one that is gone is that file."""
+    titles = {item.title for item in document.items}
+    for old in missing if file not in queue.ledger.task_files else ():
+        tasks = tasks_from(queue, old)
+        kept = [source_of(task).anchor.title in titles for task in tasks if not source_of(task).gone]
+        if 2 * sum(kept) > len(kept):
+            for task in tasks:
+                queue.change(task.id, source=replace(source_of(task), file=file))
+            queue.ledger.task_files.pop(old, None)
+            return
+
+
+def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) -> None:
+    source = source_of(task)
+    if source.gone and task.status == "cancelled" and task.reason == REMOVED:
+        task = _bring_back(queue, task)
+        outcome.changes.append((task.id, "its box is back"))
+    if task.status in FINISHED and item.anchor == source.anchor and not source.gone and task.id not in queue.tasks:
+        return
+    if source.digest != item.digest() and task.status not in FINISHED:
+        default = {} if "priority" in task.pinned else {"priority_level": 5}
+        editing.rewrite(queue, task.id, **(default | item.task_fields()), advice=replace(task.advice, raised_from=None))
+        queue.log("edited", task.id, ACTOR)
+        outcome.changes.append((task.id, "its text changed"))
+        earlier = (*source.earlier_digests, source.digest)[-KEPT_DIGESTS:] if clone else ()
+        source = replace(source, digest=item.digest(), clone=clone, earlier_digests=earlier)
+    tick = "due" if source.tick == "missed" else source.tick
+    began = task.status in (*ACTIVE, "completed")
+    anchor = replace(item.anchor, checklist=source.anchor.checklist) if began else item.anchor
+    queue.change(task.id, source=replace(source, line=item.line, anchor=anchor, gone=False, left_as=None, tick=tick))
+
+
+def _bring_back(queue: Queue, task: Task) -> Task:
+    """As it was: a box that was away for a moment is no decision to lift a hold, or to try again."""
+    status, reason = source_of(task).left_as or ("pending", None)
+    queue.log("retried", task.id, ACTOR)
+    lifecycle.reopen_goals_above(queue, task)
+    return lifecycle.leave(queue, task, status, reason=reason)
+
+
+def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[int]) -> None:
+    items = document.items
+    names = {item.label.lower(): [index] for index, item in enumerate(items) if item.label}
+    keyed = defaultdict(list)  # an id that is given twice means both
+    for index, item in enumerate(items):
+        if item.key:
+            keyed[item.key.lower()].append(index)
+    names |= keyed
+    elsewhere = _keys(queue) if any(name.lower() not in names for item in items for name in item.after) else {}
+    goals = {items[index].parent for index in ids if not items[index].optional}
+    for index, task_id in ids.items():
+        item, task = items[index], queue.get(task_id)
+        if task.status in FINISHED or index in old_news:
+            continue
+        named = [name.lower() for name in item.after]
+        indexes = [*_predecessors(items, index, ids, task), *(each for name in named for each in names.get(name, ()))]
+        wanted = [ids[other] for other in indexes if other in ids and not items[other].optional] + list(item.after_ids)
+        wanted += filter(None, (elsewhere.get(name) for name in named if name not in names))
+        unknown = [name for name in item.after if name.lower() not in names and name.lower() not in elsewhere]
+        for other in wanted:
+            if queue.find(other):
+                queue.recall(other)
+        source = source_of(task)
+        if tuple(wanted) != source.depends_on:
+            by_hand = [other for other in task.depends_on if other not in source.depends_on]
+            source = replace(source, depends_on=tuple(wanted))
+            queue.change(task_id, depends_on=tuple(dict.fromkeys(by_hand + wanted)), source=source)
+        goal = task.status not in ACTIVE and (index in goals or (task.goal and _has_own_children(queue, task)))
+        parent = ids.get(item.parent) if item.parent is not None else _own_parent(queue, task)
+        queue.change(task_id, unknown_dependencies=tuple(unknown), parent=parent, goal=goal)
+
+
+def _has_own_children(queue: Queue, task: Task) -> bool:
+    return any(child.source is None for child in queue.children(task.id))
+
+
+def _own_parent(queue: Queue, task: Task) -> int | None:
+    """A goal that a person set, which the file knows nothing of."""
+    parent = queue.find(task.parent) if task.parent else None
+    return parent.id if parent and parent.source is None else None
+
+
+def _keys(queue: Queue) -> dict[str, int | None]:
+    """Every id that an author gave, with its task. One that was ticked before it was imported has none."""
+    keys: dict[str, int | None] = {key: None for file in queue.ledger.task_files.values() for key in file.done_keys}
+    sources = ((task.id, task.source) for task in queue.everything() if task.source and not task.source.gone)
+    return keys | {source.anchor.key.lower(): task_id for task_id, source in sources if source.anchor.key}
+
+
+def _link_across_files(queue: Queue) -> None:
+    """A dependency may be imported after the task that names it."""
+    waiting = [task for task in queue.tasks.values() if task.unknown_dependencies and task.source]
+    keys = _keys(queue) if waiting else {}
+    for task in waiting:
+        found = tuple(queue.recall(other).id for name in task.unknown_dependencies if (other := keys.get(name.lower())))
+        source = replace(source_of(task), depends_on=source_of(task).depends_on + found)
+        unknown = tuple(name for name in task.unknown_dependencies if name.lower() not in keys)
+        queue.change(task.id, depends_on=task.depends_on + found, unknown_dependencies=unknown, source=source)
+
+
+def unknown_dependencies(queue: Queue, file: str) -> list[tuple[int, str]]:
+    return [
+        (task.source.line, f"waits for {listing(missing)}, which no task is called")
+        for task in queue.tasks.values()
+        if task.source and task.source.file == file and task.status not in FINISHED
+        if (missing := [*task.unknown_dependencies, *(each for each in task.depends_on if not queue.find(each))])
+    ]
+
+
+def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task) -> list[int]:
+    """What the file's order puts first. A box ticked out of turn passes on what it waited for."""
+    found, seen, frontier = [], set(), list(items[index].follows)
+    linked = source_of(task).depends_on
+    while frontier:
+        if (other := frontier.pop()) in seen:
+            continue
+        seen.add(other)
+        if items[other].state != "done" or ids.get(other) in linked:
+            found.append(other)
+        if items[other].state == "done":
+            frontier += items[other].follows
+    return sorted(found)
+
+
+def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
+    if task.status in ("pending", "held", "failed") and not source_of(task).gone:
+        source = replace(source_of(task), left_as=(task.status, task.reason))
+        task = lifecycle.leave(queue, task, "cancelled", reason=REMOVED, source=source)
+        queue.log("cancelled", task.id, ACTOR, REMOVED)
+        outcome.changes.append((task.id, REMOVED))
+    if task.status not in ACTIVE and not source_of(task).gone:
+        queue.change(task.id, source=replace(source_of(task), gone=True, clone=clone))
+
+
+def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
+    source = source_of(task)
+    if item.state == "done" and task.status in ("pending", "held", "failed"):
+        task = lifecycle.finish(queue, task, ACTOR)
+        outcome.changes.append((task.id, "its box was ticked"))
+    elif item.state == "held" and task.status == "pending" and not source.mark_held:
+        lifecycle.leave(queue, task, "held", reason=item.held_because)
+        queue.log("held", task.id, ACTOR, item.held_because)
+    elif item.state == "open" and task.status == "held" and source.mark_held:
+        lifecycle.unhold(queue, task.id, ACTOR)
+        outcome.changes.append((task.id, "its box is open again"))
+    elif item.state != "done" and task.status in FINISHED and source.tick is None:
+        outcome.notes.append((item.line, f"not queued again: it is task {task.id}, which is {task.status}"))
+    if task.status not in FINISHED:
+        queue.change(task.id, source=replace(source, mark_held=item.state == "held"))
+        if task.goal:
+            lifecycle.settle_goal(queue, task.id)
+
+
+def reanchor(queue: Queue, file: str, document: Document) -> None:
+    """Follow the lines after we removed one ourselves, without taking in the user's other edits."""
+    known = [task for task in tasks_from(queue, file) if not source_of(task).gone]
+    for index, task in matching.pair(known, document.items).items():
+        item = document.items[index]
+        if task.id in queue.tasks and item.title == source_of(task).anchor.title:
+            queue.change(task.id, source=replace(source_of(task), line=item.line, anchor=item.anchor))

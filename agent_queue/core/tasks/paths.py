@@ -1,0 +1,36 @@
+"""The paths that a task declares, or that its text names."""
+
+import posixpath
+import re
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.text import unique
+
+_EXTENSION = re.compile(
+    "c|cc|cfg|cjs|conf|cpp|cs|css|csv|dart|exs?|go|gradle|h|hpp|html|ini|java|jsx?|json|kt|lock|lua|md|mjs|mod|php"
+    "|proto|pyi?|rb|rs|rst|scala|scss|sh|sql|svelte|swift|tf|toml|tsx?|txt|vue|xml|ya?ml|zig"
+)
+_BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", ".gitignore", ".env.example"))
+
+
+def normal_path(path: str) -> str:
+    cleaned = posixpath.normpath(path.strip().strip("`").replace("\\", "/"))
+    if cleaned.startswith(("/", "../", "~/")) or cleaned == "..":
+        raise QueueError("bad_path", f"{path!r} is outside the repository.", "give the path from the repository's root")
+    return "*" if cleaned == "." else cleaned
+
+
+def named_paths(text: str) -> tuple[str, ...]:
+    """The files that a task's text mentions. A word with a slash, such as "and/or", is not enough."""
+    found = []
+    for word in re.findall(r"[\w.@*/:\[\]-]+", text.replace("**", " "), re.ASCII):
+        if "://" in word or not ("." in word or word.endswith("file")):
+            continue
+        path = word.split(":")[0].rstrip(".]-").lstrip("[@").removeprefix("./")
+        folder, _, name = path.rpartition("/")
+        stem, _, extension = name.rpartition(".")
+        is_product = not folder and extension == "js" and stem.istitle()  # Node.js, Vue.js
+        is_file = name in _BARE_NAMES or (stem and _EXTENSION.fullmatch(extension) and not is_product)
+        if is_file and not path.startswith(("/", "..", "*")):
+            found.append(path)
+    return unique(found)

@@ -1,0 +1,5 @@
+"""The JSON that every face gives out."""
+
+from typing import Any
+
+Json = dict[str, Any]

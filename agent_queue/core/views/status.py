@@ -1,0 +1,67 @@
+"""What `status` says: the counts, and why nothing moves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from agent_queue.core import breakers
+from agent_queue.core.model import FINISHED, STATUSES
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasks import graph
+from agent_queue.core.text import listing, unique
+from agent_queue.core.views import Json
+
+
+def status_view(queue: Queue, shared_files: Sequence[str]) -> Json:
+    counts = Counter(task.status for task in queue.tasks.values())
+    found = ranking.survey(queue, shared_files)
+    agents: dict[str, list[Json]] = defaultdict(list)
+    for task in queue.active():
+        if claim := task.claim:
+            work = {"id": task.id, "title": task.title, "status": task.status, "host": claim.host}
+            times = {"seconds": round(queue.now - claim.started_at), "lease_left": round(claim.expires_at - queue.now)}
+            agents[claim.agent].append(work | times)
+    by_status = {status: counts[status] + queue.ledger.archived.get(status, 0) for status in STATUSES}
+    problems = _problems(queue, found)
+    file_waits = [{"id": each, "file": clash[0], "task": clash[1]} for each, clash in found.blocked.items() if clash]
+    return {
+        "total": sum(by_status.values()),
+        "counts": by_status,
+        "ready": len(found.ready),
+        "blocked": len(found.blocked),
+        "agents": agents,
+        "waiting_for_files": file_waits[:10],
+        "problems": problems[:10],
+        "idle": None if queue.active() else _why_idle(queue, found, problems),
+    }
+
+
+def _problems(queue: Queue, found: ranking.Survey) -> list[str]:
+    """What only a person can put right."""
+    problems = [f"cycle: {' -> '.join(map(str, cycle))}" for cycle in graph.untangle(graph.edges(queue))[1]]
+    for task in queue.tasks.values():
+        if task.status == "failed":
+            problems.append(f"task {task.id} failed; agent-queue retry {task.id}")
+        elif task.id in found.blocked and any(_is_stuck(queue, other) for other in graph.unmet(queue, task)):
+            problems.append(f"task {task.id} {ranking.why_blocked(queue, task, found)}")
+    paused = [name for name in queue.ledger.breakers if breakers.state(queue, name) == "open"]
+    return problems + [f"{name} is paused: {breakers.get(queue, name).reason}" for name in paused]
+
+
+def _is_stuck(queue: Queue, dependency: int | str) -> bool:
+    other = queue.find(dependency) if isinstance(dependency, int) else None
+    return other is None or other.status in ("failed", "held", "cancelled")
+
+
+def _why_idle(queue: Queue, found: ranking.Survey, problems: list[str]) -> str:
+    if any(not task.assigned_to for task in found.ready):
+        return f"{len(found.ready)} ready, but no agent is working: agent-queue run"
+    if found.ready:
+        return f"what is ready is assigned to {listing(unique(str(task.assigned_to) for task in found.ready))}"
+    if problems:
+        return problems[0]
+    if held := [task.id for task in queue.tasks.values() if task.status == "held"]:
+        return f"what is left is held ({listing(held)}): agent-queue unhold {held[0]}"
+    if goals := [task.id for task in queue.tasks.values() if task.status not in FINISHED]:
+        return f"goal {goals[0]} has no tasks: agent-queue add TITLE --parent {goals[0]}"
+    return "everything is done" if queue.ledger.last_task else "the queue is empty: agent-queue add-file tasks.md"

@@ -1,0 +1,89 @@
+"""Tasks and their events, as JSON."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from agent_queue.core.model import Event, Task
+from agent_queue.core.parse import priority_name
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import ranking
+from agent_queue.core.text import format_time, unique
+from agent_queue.core.views import Json
+
+
+def task_view(task: Task) -> Json:
+    return {
+        "id": task.id,
+        "title": task.title,
+        "description": task.description,
+        "tags": task.tags,
+        "status": task.status,
+        "priority": priority_name(task.priority_level),
+        "priority_level": task.priority_level,
+        "agent": task.agent,
+        "assigned_to": task.assigned_to,
+        "depends_on": task.depends_on,
+        "branch": task.branch,
+        "reason": task.reason,
+        "source_file": task.source.file if task.source else None,
+        "source_line": task.source.line if task.source else None,
+        "meta": task.meta or {},
+        "created_at": format_time(task.created_at),
+        "updated_at": format_time(task.updated_at),
+        "completed_at": format_time(task.completed_at),
+        "files": unique(task.files + task.named_files),
+        "parent": task.parent,
+        "role": task.role,
+        "attempts": task.attempts,
+        "result": task.result,
+        "commit": task.commit,
+    } | ({"tokens": task.tokens, "cost": round(task.cost, 4)} if task.tokens or task.cost else {})
+
+
+def detailed_views(queue: Queue, tasks: Sequence[Task], shared_files: Sequence[str]) -> list[Json]:
+    """Tasks with what is derived: why each is blocked, and each goal's progress."""
+    found = ranking.survey(queue, shared_files)
+    progress = goal_progress(queue) if any(task.goal for task in tasks) else {}
+    return [
+        task_view(task)
+        | ({"blocked": ranking.why_blocked(queue, task, found)} if task.id in found.blocked else {})
+        | ({"progress": progress[task.id]} if task.goal else {})
+        for task in tasks
+    ]
+
+
+def goal_progress(queue: Queue) -> dict[int, Json]:
+    tasks = {task.id: task for task in queue.everything()}
+    progress: dict[int, Json] = defaultdict(lambda: {"completed": 0, "total": 0, "tokens": 0, "cost": 0.0})
+    for task in tasks.values():
+        counts = not task.goal and task.status != "cancelled" and not (task.optional and task.status == "held")
+        goal = task if task.goal else tasks.get(task.parent or 0)
+        while goal:
+            sums = progress[goal.id]
+            sums["total"] += counts
+            sums["completed"] += counts and task.status == "completed"
+            sums["tokens"] += task.tokens
+            sums["cost"] = round(sums["cost"] + task.cost, 4)
+            goal = tasks.get(goal.parent or 0)
+    return progress
+
+
+def event_view(event: Event) -> Json:
+    return {
+        "at": format_time(event.at),
+        "event": event.kind,
+        "id": event.task,
+        "by": event.actor,
+        "detail": event.detail,
+    }
+
+
+def standing(view: Json) -> str:
+    """A detailed view's status, with "pending" told apart into what it means."""
+    return standing_of(view["status"], "progress" in view, "blocked" in view)
+
+
+def standing_of(status: str, is_goal: bool, is_blocked: bool) -> str:
+    if status != "pending":
+        return status
+    return "goal" if is_goal else "blocked" if is_blocked else "ready"

@@ -1,0 +1,51 @@
+"""Which runs are alive on this machine, and clearing up after those that are not."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from agent_queue.core.queue import Queue
+from agent_queue.core.runs import retry_policy
+from agent_queue.core.tasks import lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Project
+from agent_queue.system import processes
+from agent_queue.system.locks import is_locked, locked
+
+
+def job_record(project: Project, run: str, part: object) -> Path:
+    return project.subfolder("runs") / f"{run}.{part}.job"
+
+
+def announce(project: Project, held: ExitStack) -> str:
+    """A name for this run, which counts as alive until `held` is closed or the process dies."""
+    run = f"run-{os.urandom(6).hex()}"
+    folder = project.subfolder("runs")
+    with locked(folder / "recovery.lock"):
+        held.enter_context(locked(folder / f"{run}.lock"))
+    held.callback((folder / f"{run}.lock").unlink)  # nobody locks this name again
+    processes.become_job(job_record(project, run, "all"))
+    held.callback(job_record(project, run, "all").unlink)
+    return run
+
+
+def recover(project: Project) -> None:
+    """End the orphans of killed runs, then return their tasks without waiting out a lease."""
+    folder = project.subfolder("runs")
+
+    def is_alive(run: str) -> bool:
+        return (folder / f"{run}.lock").exists()
+
+    def release(queue: Queue) -> None:
+        for task in retry_policy.abandoned(queue, project.clone, is_alive):
+            lifecycle.release(queue, task.id, Caller(agent=task.agent), "its run was killed")
+
+    with locked(folder / "recovery.lock"):
+        for lock in folder.glob("run-*.lock"):
+            if not is_locked(lock):
+                for record in folder.glob(f"{lock.stem}.*.job"):
+                    processes.end_recorded(record)
+                lock.unlink(missing_ok=True)
+    if retry_policy.abandoned(project.store.read(), project.clone, is_alive):
+        transaction.decide(project, release)

@@ -1,0 +1,106 @@
+"""Telling of a run: its events as they happen, the `notify` command, and the account at the end."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from tempfile import TemporaryFile
+
+import msgspec
+
+from agent_queue.core.checks.results import CANNOT_FAIL
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Event, Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.runs import retry_policy
+from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasks import graph
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import event_view
+from agent_queue.runner.pool import Pool
+from agent_queue.service import targets
+from agent_queue.system import environment, processes
+
+NOTIFY_SECONDS = 30
+_WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red")
+
+
+class Account:
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.project = pool.project
+        self._seen = self.project.store.read().ledger.last_event
+        self._completed: list[Json] = []
+        self._notifier = ThreadPoolExecutor(1)
+
+    def news(self, queue: Queue) -> list[Event]:
+        events = self.project.store.history(self._seen) if queue.ledger.last_event > self._seen else []
+        events = [event for event in events if event.seq <= queue.ledger.last_event]
+        for event in events:
+            self._seen = event.seq
+            task = queue.find(event.task) if event.task else None
+            if event.kind == "completed" and task and not task.goal:
+                self._completed.append({"id": task.id, "title": task.title, "commit": task.commit})
+            if event.kind in _WORTH_NOTIFYING:
+                self._notifier.submit(self._notify, event_view(event) | {"title": task and task.title})
+        return events
+
+    def close(self) -> Json:
+        pool, queue = self.pool, self.project.store.read()
+        found = ranking.survey(queue, self.project.settings.shared_files)
+        given_up = retry_policy.given_up(queue, pool.this_run)
+        failed, left = [], []
+        for task in queue.tasks.values():
+            entry = {"id": task.id, "title": task.title, "why": task.reason}
+            if task.status == "failed":
+                hint = f"agent-queue logs {task.id}; agent-queue retry {task.id}"
+                failed.append(entry | {"branch": task.branch, "hint": hint})
+            elif task.status == "held" and not task.goal:
+                left.append(
+                    entry | {"why": f"held: {task.reason or 'by hand'}", "hint": f"agent-queue unhold {task.id}"}
+                )
+            elif task.status == "pending" and not task.goal:
+                assigned = task.assigned_to and f"assigned to {task.assigned_to}"
+                why = ranking.why_blocked(queue, task, found) or assigned or task.reason or "not started"
+                left.append(entry | {"why": why, "hint": _way_on(queue, task)})
+        report: Json = {
+            "project": self.project.name,
+            "ok": not (failed or given_up or pool.failure or pool.aborted),
+            "landed": [each for each in self._completed if each["commit"]],
+            "no_change": [each for each in self._completed if not each["commit"]],
+            "failed": failed,
+            "left": left,
+            "stopped": pool.stopping,
+            "notes": self._notes(),
+            "seconds": round(queue.now - pool.this_run.began, 1),
+            "tokens": pool.tokens,
+            "cost": round(pool.cost, 4),
+        } | (pool.failure.as_json() if pool.failure else {})
+        self._notifier.submit(self._notify, {"event": "run_finished"} | report)
+        self._notifier.shutdown()
+        return report
+
+    def _notes(self) -> list[str]:
+        notes = [each.message for each in self.pool.prover.findings if each.code == CANNOT_FAIL]
+        with suppress(QueueError):
+            notes += filter(None, [targets.note_if_behind(self.project)])
+        return notes
+
+    def _notify(self, message: Json) -> None:
+        if not (command := self.project.settings.notify):
+            return
+        with TemporaryFile() as stdin:
+            stdin.write(msgspec.json.encode({"project": self.project.name} | message) + b"\n")
+            stdin.seek(0)
+            where = (self.project.root, environment.for_user_command(AGENT_QUEUE_ROOT=str(self.project.root)))
+            if processes.run_logged(["sh", "-c", command], *where, len, NOTIFY_SECONDS, stdin=stdin).code:
+                self.project.notify("The notify command failed.")
+
+
+def _way_on(queue: Queue, task: Task) -> str:
+    """For a task that the run left pending."""
+    if task.assigned_to:
+        return f"agent-queue unassign {task.id}; agent-queue run"
+    if task.unknown_dependencies:
+        return "mend its (after: …) in the list; agent-queue run"
+    if task.setback and task.setback.blameless and task.setback.hint:
+        return f"agent-queue logs {task.id}; {task.setback.hint}; agent-queue run"
+    return "agent-queue plan" if graph.unmet(queue, task) else "agent-queue run"

@@ -1,0 +1,1 @@
+"""Setting a project up, examining it and moving it."""

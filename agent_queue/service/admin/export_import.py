@@ -1,0 +1,45 @@
+"""`export` and `import`."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from agent_queue.core import exports
+from agent_queue.core.errors import QueueError, newer_format
+from agent_queue.core.exports import Export
+from agent_queue.core.model import FORMAT, Version
+from agent_queue.core.views import Json
+from agent_queue.service.project import open_store
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.store.json_store import JsonStore
+from agent_queue.system import files
+
+MAX_BYTES = 1_000_000_000
+
+
+def export(project: Project) -> Export:
+    return exports.of(project.store.read(), project.store.history())
+
+
+def read(path: Path) -> Export:
+    text = sys.stdin.buffer.read(MAX_BYTES).decode() if str(path) == "-" else files.read_text(path, MAX_BYTES)
+    text = text.removeprefix("\ufeff")
+    try:
+        if (version := msgspec.json.decode(text, type=Version).format) > FORMAT:
+            raise newer_format(str(path), version, FORMAT)
+        return msgspec.json.decode(text, type=Export)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise QueueError("bad_export", f"{path} is not an export ({error}).", "agent-queue export > FILE") from error
+
+
+def load(project: Project, content: Export) -> Json:
+    store = project.store if project.database_url else JsonStore(project.folder)
+    store.update(partial(exports.load, export=content))
+    if not project.database_url:
+        open_store.leave_databases(project)
+    work_exchange.share_imported(project)
+    counts = {"tasks": len(content.tasks), "events": len(content.events)}
+    return {"project": project.name, "queue": store.location} | counts

@@ -1,0 +1,107 @@
+"""Our detached processes. There is no daemon: any command starts one that is needed, and it exits when it is not."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import requests
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import claims
+from agent_queue.core.text import line_end
+from agent_queue.service.project.context import Project
+from agent_queue.service.project.locate import reopen
+from agent_queue.system import error_log, files
+from agent_queue.system.locks import is_locked, try_lock
+
+MAX_STARTS = 8  # without any work being finished
+REST_SECONDS = 60
+
+
+class Helper(NamedTuple):
+    name: str
+    module: str
+    is_needed: Callable[[Project, Queue], bool]
+    give_up: Callable[[Project, QueueError], bool] = lambda *_: False  # True if that leaves it nothing to do
+
+    def _lock_path(self, project: Project) -> Path:
+        return project.folder / f"{self.name}.lock"
+
+    def log_path(self, project: Project) -> Path:
+        return project.folder / f"{self.name}.log"
+
+    def is_running(self, project: Project) -> bool:
+        return is_locked(self._lock_path(project))
+
+    def _starts_path(self, project: Project) -> Path:
+        return project.folder / f"{self.name}.starts"
+
+    def note_progress(self, project: Project) -> None:
+        self._starts_path(project).unlink(missing_ok=True)
+
+    def failure(self, project: Project) -> QueueError | None:
+        """Why it keeps stopping, if it does."""
+        starts, _ = files.read_record(self._starts_path(project), tuple[int, float]) or (0, 0)
+        if starts < MAX_STARTS:
+            return None
+        log = self.log_path(project)
+        said = line_end(files.read_tail(log, 2000).strip().rpartition("\n")[2], 300) if log.exists() else ""
+        message = f"The {self.name} process stopped {starts} times in a row: {said or 'it was killed'}"
+        return QueueError(f"{self.name}_failed", message, f"read {log} and mend that")
+
+    def wake(self, project: Project, queue: Queue) -> None:
+        if not project.main or not self.is_needed(project, queue) or not (lock := try_lock(self._lock_path(project))):
+            return
+        with lock:
+            starts, last = files.read_record(self._starts_path(project), tuple[int, float]) or (0, 0)
+            if failure := self.failure(project):
+                if self.give_up(project, failure) or time.time() - last > REST_SECONDS:
+                    self.note_progress(project)
+                return
+            from agent_queue.system import processes
+
+            files.write_record(self._starts_path(project), (starts + 1, time.time()))
+            processes.start_detached(self.module, [str(project.folder)], lock, self.log_path(project))
+
+    def serve(self, work: Callable[[Project], None]) -> None:
+        """The detached process's main function."""
+        from agent_queue.system import processes
+
+        lock = processes.take_over_lock()
+        try:
+            project = reopen(Path(sys.argv[1]))
+            project.outlast_bad_settings()
+            while True:
+                with lock:
+                    work(project)
+                    self.note_progress(project)
+                # Work may have come after our last look and before the lock was free.
+                has_more = self.is_needed(project, project.store.read())
+                if not has_more or not (again := try_lock(self._lock_path(project))):
+                    return
+                lock = again
+        except Exception as error:
+            failure = error_log.caught(error, f"the {self.name} process")
+            sys.exit(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {failure.message}")
+
+
+def _has_requests(project: Project, queue: Queue) -> bool:
+    waiting = requests.landable_from(queue, project.clone)
+    return any(project.lands_for_others or not requests.is_for_another(each, project.clone) for each in waiting)
+
+
+def _refuse_requests(project: Project, failure: QueueError) -> bool:
+    """Their callers hear why, and nobody is blamed. Other clones' requests are left to those clones."""
+    ours = [each for each in project.store.read().open_landings() if not requests.is_for_another(each, project.clone)]
+    project.store.update(lambda queue: requests.give_up(queue, ours, failure))
+    return bool(ours)
+
+
+LANDER = Helper("lander", "agent_queue.service.landing.lander", _has_requests, _refuse_requests)
+KEEPER = Helper(
+    "keeper",
+    "agent_queue.service.shared.lease_renewer",
+    lambda project, queue: bool(project.clone and claims.live_in(queue, project.clone)),
+)

@@ -1,0 +1,1 @@
+"""Landing branches through the merge train."""

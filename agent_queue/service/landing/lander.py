@@ -1,0 +1,58 @@
+"""The detached process that lands requests, so that a caller may be killed or give up waiting at any time."""
+
+import os
+import time
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import batches, requests
+from agent_queue.core.scheduling import claims
+from agent_queue.service import background, checkout, daemons
+from agent_queue.service.landing.train import Train
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.worktrees import landed_branches
+from agent_queue.system import processes
+
+LINGER_SECONDS = 3
+
+
+def drain(project: Project) -> None:
+    for name in [name for name in os.environ if name.startswith("AGENT_QUEUE_TASK")]:
+        del os.environ[name]
+    record = project.folder / "lander.job"
+    was_killed = record.exists()
+    processes.end_recorded(record)
+    processes.become_job(record)
+    if was_killed:
+        landed_branches.delete_branches(project)
+    while _await_requests(project):
+        _land_all(project)
+    checkout.mend(project)
+    work_exchange.catch_up(project)
+    daemons.end_if_idle(project)
+    record.unlink()
+
+
+def _land_all(project: Project) -> None:
+    try:
+        with project.store.merge_lock():
+            while batch := batches.next_batch(project.store.read(), project.clone, project.settings.batch):
+                Train(project, batch).run()
+                background.LANDER.note_progress(project)
+    except QueueError as error:
+        if error.code != "lock_lost":  # whoever takes it next settles our round, as after a crash
+            raise
+
+
+def _await_requests(project: Project) -> bool:
+    deadline = time.monotonic() + LINGER_SECONDS
+    while not requests.landable_from(queue := project.store.read(), project.clone):
+        more_are_coming = any(task.claim and task.claim.runner for task in claims.live_in(queue, project.clone))
+        if not more_are_coming or time.monotonic() > deadline:
+            return False
+        project.store.wait(queue.ledger.revision, 0.5)
+    return True
+
+
+if __name__ == "__main__":
+    background.LANDER.serve(drain)

@@ -1,0 +1,1 @@
+"""Teaching an agent or its client to use the queue."""

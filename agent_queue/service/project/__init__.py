@@ -1,0 +1,1 @@
+"""Finding a project: its repository, queue and settings."""

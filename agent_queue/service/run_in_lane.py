@@ -1,0 +1,65 @@
+"""Commands that agents hand us to run in a lane, with their output kept in logs."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_queue.core.errors import usage
+from agent_queue.core.text import printable
+from agent_queue.lanes import running
+from agent_queue.lanes.line import Lanes
+from agent_queue.system import environment, files
+
+MAX_TAIL_BYTES = 8000
+
+
+class LaneTasks(NamedTuple):
+    lanes: Lanes
+    kept_logs: int
+    tail_lines: int
+    longest_run: float
+
+    def run(
+        self,
+        command: str,
+        cwd: str,
+        lane: str,
+        timeout: float,
+        variables: str,
+        cancelled: Callable[[], bool],
+        waiting: Callable[[str], object],
+    ) -> str:
+        folder, timeout = Path(cwd).expanduser(), min(timeout, self.longest_run)
+        if not command.strip() or timeout <= 0 or not folder.is_dir():
+            raise usage("Give a command, a working_directory that exists, and a timeout above 0.", "call it again")
+        env = environment.for_user_command() | _parse_variables(variables)
+        with self.lanes.turn(lane, command, cancelled, waiting) as turn:
+            waiting("Running.")
+            logs = files.private_folder(self.lanes.folder / "output")
+            files.keep_newest(logs, "*.log", self.kept_logs - 1)
+            log, began = logs / f"task-{turn.id or time.time_ns()}.log", time.monotonic()
+            ending = running.to_log(command, folder, env, log, timeout, turn, cancelled, self.lanes.log_bytes)
+        line = f"exit={ending.code} {time.monotonic() - began:.1f}s output={log}"
+        if ending.succeeded:
+            return f"SUCCESS {line}"
+        tail = printable(files.read_tail(log, MAX_TAIL_BYTES)).splitlines()[-self.tail_lines :] if log.exists() else []
+        return "\n".join(
+            [f"TIMEOUT killed after {timeout:g}s output={log}" if ending.timed_out else f"FAILED {line}", *tail]
+        )
+
+    def clear_logs(self) -> int:
+        in_use = {f"task-{task['id']}.log" for task in self.lanes.listing()["tasks"]}
+        logs = [path for path in self.lanes.folder.glob("output/*.log") if path.name not in in_use]
+        for path in logs:
+            path.unlink(missing_ok=True)
+        return len(logs)
+
+
+def _parse_variables(text: str) -> dict[str, str]:
+    """A comma that no NAME= follows is part of the value."""
+    entries = [entry.strip() for entry in re.split(r",(?=\s*\w+=)", text) if entry.strip()]
+    if not all(re.match(r"\w+=", entry) for entry in entries):
+        raise usage('env_vars reads "K=v,K2=v2".', "call it again")
+    return dict(entry.split("=", 1) for entry in entries)

@@ -1,0 +1,1 @@
+"""What a queue needs when several machines share it."""

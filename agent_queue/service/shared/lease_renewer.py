@@ -1,0 +1,37 @@
+"""The detached process that speaks for this clone's claims in a shared queue.
+
+Other machines cannot see our worktrees. So it renews the claims that are being worked on, and pushes their work.
+"""
+
+import time
+from functools import partial
+
+from agent_queue.core.scheduling import claims
+from agent_queue.service import background
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.worktrees import activity
+
+LONGEST_PAUSE = 60
+LOOK_SECONDS = 1
+
+
+def keep(project: Project) -> None:
+    # An agent that only edits runs no command that would start us again.
+    project.overrides["store_timeout"] = max(project.settings.lease, project.settings.store_timeout)
+    last_round = time.monotonic()
+    while ours := claims.held_in(queue := project.store.read(), project.clone):
+        pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])
+        if time.monotonic() - last_round >= pause:
+            last_round = time.monotonic()
+            project.store.update(partial(claims.observe, sightings=activity.look(project, queue, ours)))
+            for task in ours:
+                work_exchange.checkpoint(project, task.id)
+            background.KEEPER.note_progress(project)
+            if not claims.live_in(project.store.read(), project.clone):
+                return
+        time.sleep(min(LOOK_SECONDS, pause))
+
+
+if __name__ == "__main__":
+    background.KEEPER.serve(keep)

@@ -1,0 +1,127 @@
+"""Moving unlanded work between machines, through the remote. A queue that is not shared needs none of it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from agent_queue.core.commit_messages import UNFINISHED
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import FINISHED, Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.shared import work_refs
+from agent_queue.git.marker import read_marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import checkout, vetting
+from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees import landed_branches
+
+
+def _named_queue(project: Project) -> Queue:
+    def name_it(queue: Queue) -> Queue:
+        queue.ledger.id = queue.ledger.id or os.urandom(6).hex()
+        return queue
+
+    return queue if (queue := project.store.read()).ledger.id else project.store.update(name_it)
+
+
+def push(project: Project, task_id: int | None, commit: str, queue: Queue | None = None) -> str | None:
+    """The ref from which other machines can fetch the commit. It bears the time of `queue`."""
+    if not project.clone or not (remote := project.remote):
+        return None
+    ref = work_refs.name(queue or _named_queue(project), task_id, commit)
+    with _place_for_hooks(project, commit) as cwd:
+        if not remote.push(commit, ref, cwd):
+            raise QueueError("remote_unreachable", f"{remote.name} could not write {ref}.", "run the command again")
+    return ref
+
+
+@contextmanager
+def _place_for_hooks(project: Project, commit: str) -> Iterator[Path]:
+    if project.repository.has_hook("pre-push"):
+        with vetting.place_for_hooks(project, commit) as tree:
+            yield tree.path
+    else:
+        yield project.root
+
+
+def fetch(project: Project, refs: Sequence[str]) -> None:
+    """Get the commits of those that still exist."""
+    if not refs or not (remote := project.remote):
+        return
+    try:
+        remote.fetch(*refs)
+    except QueueError as error:
+        if error.code != "no_target":
+            raise
+        for ref in refs if len(refs) > 1 else ():
+            fetch(project, [ref])
+
+
+def pushed_work(project: Project, task: Task) -> str | None:
+    """The commit that the task's last owner pushed, if that was another clone."""
+    commit = work_refs.pushed_commit(task)
+    if not task.pushed or not commit or project.owns(task.clone):
+        return None
+    fetch(project, [task.pushed])
+    return project.repository.git.commit_of(commit)
+
+
+def checkpoint(project: Project, task_id: int) -> None:
+    """Push what a claim of this clone has done so far. If that fails, the work is still here."""
+    if not project.clone or not project.main:
+        return
+    queue = _named_queue(project)
+    task = queue.get(task_id)
+    if task.status != "in-progress" or not task.claim or not task.worktree or task.clone != project.clone:
+        return
+    token = task.claim.token
+    try:
+        if ref := _push_news(project, queue, task):
+            project.store.update(lambda queue: work_refs.record(queue, task_id, token, ref))
+    except (QueueError, OSError) as error:
+        if getattr(error, "code", None) not in ("claim_lost", "illegal_state"):
+            project.notify(f"The work on task {task_id} is saved on this machine only. {error}")
+
+
+def share_imported(project: Project) -> None:
+    """Push the unfinished work of a queue that was not shared until now."""
+    if not project.clone or not project.main:
+        return
+    for task in project.store.read().tasks.values():
+        is_ours = task.branch and not task.clone and task.status not in FINISHED
+        if is_ours and (ref := _push_news(project, None, task)):
+            project.store.update(partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref))
+
+
+def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
+    commit = _work_so_far(project, task)
+    if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.base]):
+        return None
+    return push(project, task.id, vetting.for_sharing(project, task, commit), queue)
+
+
+def _work_so_far(project: Project, task: Task) -> str | None:
+    if task.worktree and read_marker(path := project.root / task.worktree):
+        tree = Worktree(path)
+        with tree.saving():
+            marker = read_marker(path)
+            if marker and marker.task == task.id and marker.branch and marker.ready and not tree.unfinished_operation():
+                return tree.snapshot(f"{UNFINISHED} {task.id}")[0]
+    return project.repository.git.branch_head(task.branch) if task.branch else None
+
+
+def catch_up(project: Project) -> None:
+    """Do here what follows from other machines' landings, and delete the refs that are spent."""
+    if not project.clone or not project.main or not (remote := project.remote):
+        return
+    with suppress(QueueError, OSError):  # the next call does what this cannot
+        route = project.destination
+        tip = project.repository.tip(route)
+        with checkout.turn(project):
+            checkout.follow(project, route.target, tip)
+        landed_branches.delete_branches(project)
+        queue = project.store.read()
+        if queue.ledger.id:
+            remote.delete(work_refs.spent(queue, remote.refs(work_refs.namespace(queue))))

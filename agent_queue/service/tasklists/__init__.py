@@ -1,0 +1,1 @@
+"""Reading task lists from disk, and ticking their boxes."""

@@ -1,0 +1,173 @@
+"""Importing task files, and keeping the queue in step with them."""
+
+import time
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Task, TaskFile
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasklists import sync
+from agent_queue.core.tasklists.items import Document
+from agent_queue.core.text import digest, listing
+from agent_queue.git import checkout_facts, fast_forward
+from agent_queue.service.project.context import Project
+from agent_queue.service.tasklists import clone_copies, ticks
+from agent_queue.service.tasklists.list_paths import name_of, path_of
+from agent_queue.system import files
+from agent_queue.taskfile import outline, reader
+
+
+class Reading(NamedTuple):
+    name: str
+    options: TaskFile
+    text: str
+    document: Document
+    before: Document | None = None  # in a shared queue: what it has heard of this clone's copy
+
+
+def read(project: Project, name: str, options: TaskFile) -> Reading:
+    text = files.read_text(path_of(project, name), outline.MAX_BYTES)
+    branch = checkout_facts.branch_of(project.main) if project.main else None
+    options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
+    reading = Reading(name, options, text, reader.read(text, name, options))
+    if not project.clone or not project.main:
+        return reading
+    if known := project.store.read().ledger.task_files.get(name):
+        reading = reading._replace(before=reader.read(clone_copies.baseline(project, name, known), name, known))
+    return reading._replace(options=replace(reading.options, commit=clone_copies.published_commit(project)))
+
+
+def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: str | None) -> list[Reading]:
+    known = project.store.read().ledger.task_files
+    readings = []
+    for name in dict.fromkeys(name_of(project, path) for path in paths):
+        earlier = known.get(name, TaskFile())
+        readings.append(read(project, name, TaskFile(unit=unit or earlier.unit, order=order or earlier.order)))
+    return readings
+
+
+def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list[sync.Outcome]:
+    outcomes = []
+    missing = [each for each in kept_here(project, queue) if not path_of(project, each).exists()]
+    for name, options, _, document, before in readings:
+        absolute = str(path_of(project, name))
+        for task in list(queue.tasks.values()):
+            if task.source and task.source.file == absolute:  # as an imported queue names it
+                queue.change(task.id, source=replace(task.source, file=name))
+        sync.follow_rename(queue, missing, name, document)
+        outcomes.append(sync.sync(queue, name, options, document, project.clone, before))
+    for reading, outcome in zip(readings, outcomes, strict=True):
+        outcome.notes.extend(sync.unknown_dependencies(queue, reading.name))
+    return outcomes
+
+
+def sync_readings(
+    project: Project, readings: Sequence[Reading], draft: Queue | None
+) -> tuple[list[sync.Outcome], Queue]:
+    """With a `draft`, only that snapshot changes."""
+
+    def decision(queue: Queue) -> tuple[list[sync.Outcome], Queue]:
+        return take_in(queue, project, readings), queue
+
+    if draft:
+        return decision(draft)
+    synced = project.store.update(decision)
+    if any(task.source and task.source.tick == "due" for task in synced[1].tasks.values()):
+        ticks.tick_on_disk(project, synced[1].changed)
+    for reading in readings if project.clone else ():
+        clone_copies.remember(project, reading.name, reading.text)
+    return synced
+
+
+def add_files(
+    project: Project,
+    paths: Sequence[Path],
+    unit: str | None = None,
+    order: str | None = None,
+    draft: Queue | None = None,
+) -> list[Task]:
+    """Returns the new tasks."""
+    readings = read_all(project, paths, unit, order)
+    outcomes, queue = sync_readings(project, readings, draft)
+    for reading, outcome in zip(readings, outcomes, strict=True):
+        for line in _account(reading.name, reading.document, outcome):
+            project.notify(line)
+    return [queue.tasks[task_id] for outcome in outcomes for task_id in outcome.added]
+
+
+def _account(name: str, document: Document, outcome: sync.Outcome) -> list[str]:
+    lines = [f"{name}: {document.kind} list, unit {document.unit}, order {document.order}; {len(outcome.added)} new"]
+    if not document.items and not document.skipped:
+        lines.append("  no tasks: the file has no boxes. A task is a line such as `- [ ] Add a login page`.")
+    elif not document.items:
+        lines.append("  no tasks: none of its boxes is one, for these reasons.")
+    notes = [*document.skipped, *outcome.notes]
+    notes += [(item.line, "already done") for item in document.items if item.state == "done"]
+    notes += [(item.line, f"held: {item.held_because}") for item in document.items if item.state == "held"]
+    by_reason: dict[str, list[int]] = {}
+    for line, why in sorted(notes):
+        by_reason.setdefault(why, []).append(line)
+    lines += [f"  line {_ranges(numbers)}: {why}" for why, numbers in by_reason.items()]
+    for why in dict.fromkeys(why for _, why in outcome.changes):
+        lines.append(f"  task {listing(task_id for task_id, other in outcome.changes if other == why)}: {why}")
+    return lines
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0])]
+    return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+
+
+def kept_here(project: Project, queue: Queue) -> list[str]:
+    """The task files that this clone has, or has had."""
+    return [
+        name
+        for name in queue.ledger.task_files
+        if not project.clone or path_of(project, name).exists() or clone_copies.last_synced(project, name)
+    ]
+
+
+def changed_files(project: Project, queue: Queue) -> list[Reading]:
+    """Files that differ from their last sync. One that cannot be read is left alone: it may be half saved."""
+    if project.main and fast_forward.is_half_done(project.root):
+        return []
+    readings = []
+    for name in kept_here(project, queue):
+        options = queue.ledger.task_files[name]
+        try:
+            text = files.read_text(path_of(project, name), outline.MAX_BYTES)
+            is_same = (
+                text == clone_copies.last_synced(project, name) if project.clone else digest(text) == options.digest
+            )
+            if not is_same:
+                _require_same_branch(project, name, options)
+                _require_not_stashed(project, name, options)
+                readings.append(read(project, name, options))
+        except QueueError as error:
+            project.notify_once(f"Not synced: {error.message}")
+    return readings
+
+
+def _require_same_branch(project: Project, name: str, options: TaskFile) -> None:
+    """Another branch's version of a list says nothing about what the user wants done."""
+    if not project.main or name.startswith("/") or (here := checkout_facts.branch_of(project.main)) == options.branch:
+        return
+    is_tracked = project.repository.git.paths("ls-files", "--", f":(literal){name}")
+    if is_tracked and not (project.clone and here == project.destination.target):
+        message = f"{name} was read on {options.branch}, and the checkout has left that. To go by this one: add-file"
+        raise QueueError("other_branch", message)
+
+
+def _require_not_stashed(project: Project, name: str, options: TaskFile) -> None:
+    if not project.main or name.startswith("/") or not options.read_at:
+        return
+    from agent_queue.git import stashes
+
+    git = project.repository.git
+    if stashes.holds_edit(git, name, options.read_at) and stashes.is_as_committed(git, name):
+        raise QueueError("stashed", f"Your edits to {name} are stashed. To go by it without them: add-file")

@@ -1,0 +1,133 @@
+"""Ticking boxes: in the commit that lands a task, or else on disk."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Task, TaskFile
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasklists import sync
+from agent_queue.core.tasklists.matching import source_of
+from agent_queue.git import checkout_facts
+from agent_queue.service.project.context import Project
+from agent_queue.service.tasklists import list_paths
+from agent_queue.system import files
+from agent_queue.system.locks import locked
+from agent_queue.taskfile import marks, outline, reader
+
+
+def by_file(tasks: Sequence[Task]) -> dict[str, list[Task]]:
+    grouped = defaultdict(list)
+    for task in tasks:
+        if task.source:
+            grouped[task.source.file].append(task)
+    return grouped
+
+
+def tick_text(queue: Queue, text: str, name: str, tasks: Sequence[Task]) -> tuple[str, list[int]]:
+    """The list with these tasks ticked, and those of them whose boxes were found."""
+    options = queue.ledger.task_files.get(name, TaskFile())
+    try:
+        ticked, found = marks.tick(text, name, options, [source_of(task).anchor for task in tasks])
+    except (QueueError, UnicodeError):
+        return text, []
+    return ticked, [task.id for task, is_found in zip(tasks, found, strict=True) if is_found]
+
+
+def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> list[int]:
+    try:
+        while True:
+            text = files.read_text(path, outline.MAX_BYTES)
+            ticked, found = tick_text(queue, text, name, tasks)
+            if ticked == text or files.edit_text(path, text, ticked):
+                return found
+    except (QueueError, PermissionError):
+        return []
+
+
+def tick_on_disk(project: Project, completed_here: Collection[int] = (), target: str | None = None) -> None:
+    """Settle the ticks that are due. Those of another clone's list stay due until that clone has made them too."""
+    with locked(project.folder / "checkout.lock"):
+        queue = project.store.read()
+        due = [task for task in queue.tasks.values() if task.source and task.source.tick == "due"]
+        ours = [task for task in due if _is_ours(project, task)]
+        others = [task for task in due if task.id in completed_here and not _is_ours(project, task)]
+        lists = by_file(ours + others)
+        elsewhere = [name for name in lists if _is_on_another_branch(project, name, target)]
+        found = {
+            task_id
+            for name, tasks in lists.items()
+            if name not in elsewhere
+            for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks)
+        }
+
+        def record(queue: Queue) -> None:
+            for task in ours:
+                mark_settled(queue, task.id, task.id in found)
+
+        project.store.update(record)
+    for task in ours:
+        if source_of(task).file in elsewhere:
+            project.notify(f"Task {task.id} is done. Its box is ticked when you next sync the list on the target.")
+        elif task.id not in found:
+            project.notify(missed_note(task))
+
+
+def repeat_in_edited_lists(project: Project, target: str, task_ids: Sequence[int]) -> None:
+    """The user may have moved a box, so that the commit's tick did not reach it in their copy."""
+    queue = project.store.read()
+    if project.main and checkout_facts.branch_of(project.main) == target:
+        for name, tasks in by_file([queue.get(task_id) for task_id in task_ids]).items():
+            tick_file(queue, list_paths.path_of(project, name), name, tasks)
+
+
+def _is_on_another_branch(project: Project, name: str, target: str | None) -> bool:
+    """A tick in that branch's version of the list would be an edit that the user never made."""
+    if not project.main or name.startswith("/"):
+        return False
+    git = project.repository.git
+    is_tracked = git.paths("ls-files", "--", f":(literal){name}")
+    return bool(is_tracked) and git.current_branch() != (target or project.destination.target)
+
+
+def _is_ours(project: Project, task: Task) -> bool:
+    source = source_of(task)
+    if not project.clone or source.clone:
+        return not project.clone or project.clone == source.clone
+    return list_paths.path_of(project, source.file).exists()  # it was queued before the queue was shared
+
+
+def mark_settled(queue: Queue, task_id: int, found: bool = True) -> None:
+    source = source_of(queue.get(task_id))
+    queue.change(task_id, source=replace(source, tick=None if found else "missed"))
+    if not found:
+        queue.log("tick_missed", task_id, detail=source.file)
+
+
+def missed_note(task: Task) -> str:
+    why = "it was removed or changed too much, or the checkout is on another branch"
+    return f"Task {task.id} is done, but its box in {source_of(task).file} was not ticked: {why}."
+
+
+def remove_item(project: Project, task: Task) -> None:
+    """For `complete --clean`."""
+    if task.source is None or task.source.gone:
+        return
+    name, path = task.source.file, list_paths.path_of(project, task.source.file)
+    with locked(project.folder / "checkout.lock"):
+        options = project.store.read().ledger.task_files.get(name, TaskFile())
+        text = files.read_text(path, outline.MAX_BYTES) if path.is_file() else ""
+        cleaned = marks.remove(text, name, options, task.source.anchor)
+        if cleaned is None or not files.edit_text(path, text, cleaned):
+            project.notify(f"Task {task.id} was not removed from {name}: its line is unclear, or has open boxes below.")
+            return
+        document = reader.read(cleaned, name, options)
+
+        def record(queue: Queue) -> None:
+            queue.change(task.id, source=replace(source_of(queue.get(task.id)), gone=True))
+            sync.reanchor(queue, name, document)
+
+        project.store.update(record)

@@ -1,0 +1,27 @@
+"""Reading and setting the circuit breakers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from agent_queue.core.queue import Queue
+from agent_queue.core.views import Json
+from agent_queue.core.views.breakers import breaker_view
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Project
+
+
+def shown(project: Project, name: str) -> Json:
+    return breaker_view(project.store.read(), name)
+
+
+def listed(project: Project) -> list[Json]:
+    queue = project.store.read()
+    return [breaker_view(queue, name) for name in queue.ledger.breakers]
+
+
+def change(project: Project, name: str, rule: Callable[..., None], **arguments: Any) -> Json:
+    def decision(queue: Queue) -> Json:
+        rule(queue, name, **arguments)
+        return breaker_view(queue, name)
+
+    return transaction.decide(project, decision)

@@ -1,0 +1,136 @@
+"""Claiming tasks."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from agent_queue.core import relays
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import claims
+from agent_queue.core.scheduling.claims import Request, Sighting
+from agent_queue.core.scheduling.file_overlap import files_of
+from agent_queue.core.tasks import graph, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import task_view
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Project
+
+RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
+
+
+def new_request(project: Project, agent: str, lease: float | None = None, **fields: Any) -> Request:
+    settings = project.settings
+    lease = settings.lease if lease is None else lease
+    place = (project.host, project.clone)
+    return Request(agent, os.urandom(8).hex(), lease, *place, shared_files=settings.shared_files, **fields)
+
+
+def sightings(project: Project, queue: Queue, files_too: bool = True) -> dict[str, Sighting]:
+    """Look at the worktrees that could change a decision. It runs git, so never under the queue's lock."""
+    claimed = [task for task in queue.active() if task.status == "in-progress" and task.claim]
+    if not claimed or project.main is None:
+        return {}
+    files_matter = files_too and any(task.status == "pending" and files_of(task) for task in queue.tasks.values())
+    watched = [task for task in claimed if claims.is_overdue(task, queue.now) or (files_matter and task.worktree)]
+    if not watched:
+        return {}
+    from agent_queue.service.worktrees import activity
+
+    return activity.look(project, queue, watched)
+
+
+def claim(
+    project: Project, request: Request, worktree: bool = False, wait: float = 0, cancelled: Callable[[], bool] = bool
+) -> Json:
+    if worktree:
+        project.repository.require_identity()
+    deadline = time.monotonic() + wait
+    while True:
+        queue = project.store.read()
+        try:
+            task = take(project, request, sightings(project, queue))
+            view = _hand_over(project, task, worktree)
+            if cancelled():  # nobody will hear of it
+                transaction.decide(project, lifecycle.release, task.id, Caller(view["token"]), "its caller gave up")
+            return view
+        except QueueError as error:
+            left = deadline - time.monotonic()
+            if error.code not in ("not_yet", "paused") or left <= 0:
+                raise
+            project.store.wait(queue.ledger.revision, min(left, RECHECK_SECONDS))
+            if cancelled():
+                raise
+
+
+def take(project: Project, request: Request, seen: dict[str, Sighting]) -> Task:
+    def decision(queue: Queue) -> Task | QueueError:
+        claims.observe(queue, seen)
+        try:
+            return claims.claim(queue, request)
+        except QueueError as refusal:  # returned, so that the leases renewed and expired on the way are kept
+            return refusal
+
+    project.lands_for_others = True
+    outcome = transaction.decide(project, decision)
+    if isinstance(outcome, QueueError):
+        raise outcome
+    return outcome
+
+
+def yield_task(project: Project, task_id: int, caller: Caller, worktree: bool) -> Json:
+    """Release a task and claim another. If there is no other, the first stays released."""
+    _share_work(project, task_id)
+    queue = project.store.read()
+    seen = sightings(project, queue)
+    request = new_request(project, caller.agent or queue.get(task_id).agent or "", excluded=task_id)
+    task = take(project, request._replace(yielding=caller), seen)
+    return _hand_over(project, task, worktree or queue.get(task_id).worktree is not None)
+
+
+def as_owner(project: Project, rule: Callable[..., Task], task_id: int, caller: Caller, *details: str) -> Task:
+    """Renew a claim or give it up. The next owner may be on another machine, so its work is shared first."""
+    _share_work(project, task_id)
+    return transaction.decide(project, rule, task_id, caller, *details)
+
+
+def _share_work(project: Project, task_id: int) -> None:
+    if project.clone:
+        from agent_queue.service.shared import work_exchange
+
+        work_exchange.checkpoint(project, task_id)
+
+
+def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
+    assert task.claim is not None
+    view: Json = {"token": task.claim.token}
+    if worktree:
+        from agent_queue.service import routes
+        from agent_queue.service.tasks import start_work
+        from agent_queue.service.worktrees import cleaning
+
+        try:
+            cleaning.gather(project)
+            task = start_work.prepare_for_worker(project, task)
+        except (QueueError, OSError) as error:
+            transaction.decide(project, lifecycle.release, task.id, Caller(view["token"]), str(error))
+            raise
+        view["worktree"] = str(project.root / str(task.worktree))
+        if folder := routes.agent_folder(task, routes.for_task(project, task)):
+            view["folder"] = f"{view['worktree']}/{folder}"
+    queue = project.store.read() if task.parent or task.depends_on else None
+    if queue and relays.relay_of(queue, task):
+        view["baton"] = relays.baton_text(relays.baton(queue, task))
+    elif queue and (results := graph.earlier_results(queue, task)):
+        view["earlier_results"] = results
+    if task.setback and task.setback.detail:
+        view["last_failure"] = task.setback.detail
+    return task_view(task) | view
+
+
+def remote_caller(project: Project, task_id: int, token: str | None) -> Caller:
+    """An agent that calls over MCP or HTTP acts on a claimed task only with its token, never as the operator."""
+    return Caller(token or ("" if project.store.read().get(task_id).claim else None))

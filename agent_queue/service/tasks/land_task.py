@@ -1,0 +1,111 @@
+"""`done`: committing a task's work, and asking for it to land."""
+
+from collections.abc import Callable
+
+from agent_queue.core import commit_messages
+from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import requests
+from agent_queue.core.model import ACTIVE, Landing, Task
+from agent_queue.core.tasks import lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.views import Json
+from agent_queue.git import committing, objects
+from agent_queue.git.marker import read_marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import routes, vetting
+from agent_queue.service.landing import merge_branch
+from agent_queue.service.project.context import Project
+from agent_queue.service.tasklists import list_merge
+from agent_queue.service.tasks.complete_task import complete
+from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
+
+
+def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
+    list_merge.drop_ticks(tree, base, list_merge.task_lists(project.store.read()))
+    message = commit_messages.for_task(task, proposed, project.settings.commit_message)
+    return committing.commit_all(tree, message, base)
+
+
+def _commit_for_worker(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> None:
+    """With nothing left to commit, a proposed message rewords the worker's last commit."""
+    if commit_work(project, tree, task, base, proposed or task.message) or not proposed:
+        return
+    last = objects.read_commit(tree.git, "HEAD")
+    if last.id != base and not last.message.startswith(proposed.strip()):
+        committing.reword(
+            tree, commit_messages.for_task(task, commit_messages.keep_trailers(proposed, last.message), None)
+        )
+
+
+def done(
+    project: Project,
+    task_id: int | None,
+    caller: Caller,
+    result: str | None,
+    wait: float,
+    cancelled: Callable[[], bool] = bool,
+    message: str | None = None,
+) -> Json:
+    if task_id is None:
+        raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
+    queue = project.store.read()
+    task = queue.get(task_id)
+    lifecycle.authorise(task, caller)
+    if task.status == "completed":
+        if earlier := [
+            each for each in queue.ledger.landings.values() if each.task == task_id and each.status == "merged"
+        ]:
+            return merge_branch.await_outcome(project, earlier[-1], 0)
+        return {"status": "completed", "id": task_id}
+    tree = _worktree_of(project, lifecycle.require(task, ACTIVE, "finished"))
+    branch = tree.git.current_branch() if tree else None
+    if tree and (tree.unfinished_operation() or not branch):
+        message = f"{tree.path} is in the middle of a rebase or merge, or on no branch."
+        raise QueueError("unfinished_git", message, "git status")
+    if tree and read_marker(tree.path) and branch != task.branch:
+        raise QueueError(
+            "wrong_branch", f"The worktree is on {branch}.", f"git switch {task.branch} && git merge {branch}"
+        )
+    if tree and branch:
+        route = routes.for_task(project, task)
+        project.repository.require_identity()
+        tip = project.repository.last_known_tip(route) or project.repository.tip(route)
+        base = vetting.own_work_begins(project, task, tree.git("rev-parse", "HEAD")) or tip
+        _commit_for_worker(project, tree, task, base, (message or "").strip() or commit_messages.proposal(result))
+        head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
+        if content != base_content or head in requests.pushed_as(queue) or has_pushed(project, tree, task.base):
+            wanted = Landing(branch, head, route, task=task_id, result=result, delete_branch=True)
+            return merge_branch.await_outcome(project, merge_branch.submit(project, wanted, caller), wait, cancelled)
+    if not (task.needs_no_change or lifecycle.declares_no_change(result)):
+        raise merge_branch.nothing_to_land(task)
+    return {"status": "completed", "id": complete(project, task_id, caller, result).id}
+
+
+def has_pushed(project: Project, tree: Worktree, base: str | None, moves_before: int = 0) -> bool:
+    """Whether the agent has put its commits on the target itself, as it was told not to."""
+    made = tree.commits_made(moves_before) if base else set()
+    if not made:
+        return False
+    arrived = tree.git("rev-list", f"{base}..{project.repository.tip(project.destination)}").split()
+    return not made.isdisjoint(arrived)
+
+
+def _worktree_of(project: Project, task: Task) -> Worktree | None:
+    if task.claim and task.claim.runner:
+        raise QueueError(
+            "illegal_state", f"Task {task.id} is the runner's, which lands it itself.", "agent-queue status"
+        )
+    require_here(project, task)
+    if path := saving.of_claim(project, task):
+        return Worktree(path)
+    if here := own_worktree_here(project):
+        return here
+    # One with our marker is a former owner's.
+    path = project.repository.checkout_of(task.branch) if task.branch else None
+    if path and path != project.root and not read_marker(path):
+        return Worktree(path)
+    if branch := branch_in_main_checkout(project, task):
+        message = f"{branch} is in the main checkout, where nothing is committed for you."
+        raise QueueError("main_checkout", message, f"agent-merge {branch} && agent-queue complete {task.id}")
+    return None

@@ -1,0 +1,46 @@
+"""One pass of the orchestrator."""
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import claims, orchestrator
+from agent_queue.core.scheduling.orchestrator import Action
+from agent_queue.core.views import Json
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasklists import list_sync
+from agent_queue.service.tasks import claim_task
+from agent_queue.service.worktrees import cleaning
+
+
+def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Action]:
+    actions = []
+    for reading in list_sync.changed_files(project, draft or project.store.read()):
+        name = reading.name
+        try:
+            (outcome,), _ = list_sync.sync_readings(project, [reading], draft)
+        except QueueError as error:
+            project.notify_once(f"Not synced: {error.message}")
+            continue
+        actions += [Action("sync", task_id, f"it is new in {name}") for task_id in outcome.added]
+        actions += [Action("sync", task_id, f"{why} in {name}") for task_id, why in outcome.changes]
+    return actions
+
+
+def orchestrate(project: Project, dry_run: bool) -> Json:
+    project.lands_for_others = True
+    snapshot = project.store.read()
+    seen = claim_task.sightings(project, snapshot)
+    max_attempts = project.settings.max_attempts
+
+    def decision(queue: Queue) -> list[Action]:
+        claims.observe(queue, seen)
+        return orchestrator.advise(queue, max_attempts)
+
+    actions = sync_changed_files(project, snapshot if dry_run else None)
+    actions += decision(snapshot) if dry_run else transaction.decide(project, decision)
+    if project.main and not dry_run:
+        cleaning.gather(project)
+        cleaning.sweep(project)
+        work_exchange.catch_up(project)
+    return {"project": project.name, "dry_run": dry_run, "actions": [action._asdict() for action in actions]}

@@ -1,0 +1,95 @@
+"""Giving a new owner a base, a branch and what earlier owners did."""
+
+from pathlib import Path
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model import Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.shared import work_refs
+from agent_queue.core.tasks import graph, lifecycle
+from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.text import slug, unique
+from agent_queue.git.marker import Marker, read_marker, task_worktree_name, write_marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import routes
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.worktrees.cleaning import sweep
+from agent_queue.service.worktrees.provision import Provisioner
+from agent_queue.service.worktrees.saving import save_or_set_aside
+
+
+def starting_point(project: Project, task: Task) -> str:
+    """The target's tip. Offline, the last one seen will do if it holds what the task depends on."""
+    repository, route = project.repository, project.destination
+    queue = project.store.read()
+    earlier = [queue.find(each) for member in graph.lineage(queue, task) for each in member.depends_on]
+    needed = [other.commit for other in earlier if other and other.commit]
+    try:
+        tip = repository.tip(route)
+    except QueueError as error:
+        known = repository.last_known_tip(route) if error.code == "remote_unreachable" else None
+        if known is None or not all(repository.git.contains(known, commit) for commit in needed):
+            raise
+        project.notify(f"{error.message} Starting from the last commit fetched.")
+        return known
+    local = repository.git.branch_head(route.target) if needed and route.remote else None
+    if local and set(needed).intersection(repository.git("rev-list", f"{tip}..{local}").split()):
+        message = f"Task {task.id} needs work that landed only on your local {route.target}."
+        raise QueueError("unpushed", message, repository.how_to_push(route))
+    return tip
+
+
+def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str | None]:
+    """The branch for a new owner's work, and the commit that holds what earlier owners did."""
+    assert task.claim is not None
+    repository = project.repository
+    earlier = project.root / task.worktree if task.worktree else None
+    if earlier and (marker := read_marker(earlier)) and marker.task == task.id:
+        save_or_set_aside(project, earlier)
+    branch = task.branch or f"agent-queue/{task.id}-{slug(task.title)}".rstrip("-")
+    head = repository.git.branch_head(branch)
+    other_name = f"agent-queue/{task.id}-{task.claim.token[:6]}"
+    if head and not task.branch:  # left by another queue
+        return other_name, None
+    if pushed := work_exchange.pushed_work(project, task):
+        # What is on the branch here is older. It is replaced only if the other machines went on from it.
+        is_free = head in (None, pushed, *task.resumed_from) and repository.checkout_of(branch) in (None, path)
+        branch = branch if is_free else other_name
+        repository.git("update-ref", f"refs/heads/{branch}", pushed)
+        return branch, pushed
+    if head and repository.checkout_of(branch) not in (None, path):
+        repository.git("update-ref", f"refs/heads/{other_name}", head)
+        return other_name, head
+    return branch, head
+
+
+def record_place(project: Project, task: Task, path: Path, branch: str, base: str) -> Task:
+    def decision(queue: Queue) -> Task:
+        assert task.claim is not None
+        lifecycle.authorise(queue.get(task.id), Caller(task.claim.token))
+        if not project.owns(task.clone) and (pushed := work_refs.pushed_commit(task)):
+            queue.change(task.id, resumed_from=unique((*task.resumed_from, pushed)))
+        return queue.change(task.id, clone=project.clone, branch=branch, worktree=str(path), base=base)
+
+    return project.store.update(decision)
+
+
+def prepare_for_worker(project: Project, task: Task) -> Task:
+    assert task.claim is not None
+    repository, token = project.repository, task.claim.token
+    path = project.worktree_path(task_worktree_name(task.id, token))
+    if (marker := read_marker(path)) and marker.ready:
+        return task
+    sweep(project)
+    base = starting_point(project, task)
+    branch, saved = take_over_branch(project, task, path)
+    if saved and repository.git.contains(base, saved):
+        saved = None
+    task = record_place(project, task, path, branch, (task.base or base) if saved else base)
+    marker = Marker(project.name, task.id, token, branch, base=task.base)
+    tree = Worktree(repository.ensure_worktree(path, base, marker))
+    tree.reset(saved or base, branch)
+    provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))
+    write_marker(path, provisioner.furnish(marker))
+    return task
