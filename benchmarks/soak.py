@@ -49,9 +49,9 @@ def gauges(repo, project, runner):
         "the runner's open files": runner.num_fds(),
         "refs": len(call(repo, "git", "for-each-ref", check=False).splitlines()),
         "worktrees": len(call(repo, "git", "worktree", "list").splitlines()) - 1,
-        "the queue's folder, MB": megabytes(project.folder) - megabytes(project.worktree_folder),
+        "the queue's folder, MB": megabytes(project.folder) - megabytes(project.worktrees.folder),
         ".git, MB": megabytes(".git"),
-        "worktrees beyond the checkout's own files, MB": megabytes(project.worktree_folder) - 17 * megabytes("work"),
+        "worktrees beyond the checkout's own files, MB": megabytes(project.worktrees.folder) - 17 * megabytes("work"),
     }
 
 

@@ -13,6 +13,7 @@ from agent_queue.git import lock_files
 from agent_queue.git.discovery import checkout_at
 from agent_queue.git.marker import read_marker
 from agent_queue.system import environment, processes
+from agent_queue.system.time_limits import limits
 
 _ENV = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -25,24 +26,6 @@ _ENV = {
     "LANGUAGE": "en",  # we read its messages
 }
 _CONFIG = ("submodule.recurse=false", "core.quotePath=false")
-
-
-class Limits:
-    """How long any git command of this process may take, its hooks included."""
-
-    SHORTEST = 10.0
-    WHEN_ENDING = 5.0
-
-    def __init__(self) -> None:
-        self.usual = 1800.0
-        self.is_ending = False  # the user has asked the process to stop
-
-    def seconds(self, own: float | None) -> float:
-        limit = own or max(self.usual, self.SHORTEST)
-        return min(limit, self.WHEN_ENDING) if self.is_ending else limit
-
-
-limits = Limits()
 
 
 class Result(NamedTuple):

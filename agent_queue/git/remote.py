@@ -7,7 +7,8 @@ from pathlib import Path
 from agent_queue.core.errors import QueueError
 from agent_queue.core.text import tail_of
 from agent_queue.git import local_tools
-from agent_queue.git.command import Git, Result, limits
+from agent_queue.git.command import Git, Result
+from agent_queue.system.time_limits import limits
 
 _LOST_RACE = re.compile(r"\[rejected\]|but expected|incorrect old value|reference already exists")
 _LOCKED = re.compile(r"\.lock': File exists|cannot lock references")

@@ -59,6 +59,10 @@ class Worktree:
             git("reset", "--quiet", "--hard")
         self.git("clean", "--quiet", "-ffd")
 
+    def detach(self) -> None:
+        """Free its branch, and change no file."""
+        self.git("update-ref", "--no-deref", "HEAD", "HEAD")
+
     def run_post_checkout(self) -> None:
         """As `git worktree add` would have. It cannot refuse anything."""
         if self.has_hook("post-checkout"):

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from agent_queue.core.callbacks import IsCancelled, Notify, ignore, never
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.text import format_time, one_line
 from agent_queue.lanes.events import Events
@@ -62,9 +63,7 @@ class Lanes:
         self._tickets = self.folder / "tickets"
 
     @contextmanager
-    def turn(
-        self, lane: str, command: str, cancelled: Callable[[], bool] = bool, waiting: Callable[[str], object] = len
-    ) -> Iterator[Turn]:
+    def turn(self, lane: str, command: str, cancelled: IsCancelled = never, waiting: Notify = ignore) -> Iterator[Turn]:
         """A lane such as gradle/app also waits for room in gradle, if that has been given a capacity."""
         if not lane.strip():
             raise usage("A lane needs a name.", "tq --help")
@@ -100,9 +99,7 @@ class Lanes:
         return {"success": True, "cleared": len(before) - len(living) + len(waiters), "running": len(self._all())}
 
     @contextmanager
-    def _ticket(
-        self, lane: str, command: str, cancelled: Callable[[], bool], waiting: Callable[[str], object]
-    ) -> Iterator[Ticket]:
+    def _ticket(self, lane: str, command: str, cancelled: IsCancelled, waiting: Notify) -> Iterator[Ticket]:
         with ExitStack() as stack:
             with self._exclusive():
                 last = files.read_record(self.folder / "last-ticket", int) or 0
@@ -124,7 +121,7 @@ class Lanes:
                 raise
             yield ticket
 
-    def _await_turn(self, ticket: Ticket, cancelled: Callable[[], bool], waiting: Callable[[str], object]) -> None:
+    def _await_turn(self, ticket: Ticket, cancelled: IsCancelled, waiting: Notify) -> None:
         moved, watched, place = threading.Event(), set(), 0
 
         def watch(other: Ticket) -> None:

@@ -1,16 +1,15 @@
-"""Running a command in its turn: into a log, or as if there were nothing around it."""
+"""Running a command in its turn, as if there were nothing around it."""
 
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from agent_queue.core.text import format_duration
 from agent_queue.lanes.line import Turn
 from agent_queue.system import processes
 from agent_queue.system.processes import Ending
@@ -18,28 +17,9 @@ from agent_queue.system.processes import Ending
 _PASSED_ON = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
-def to_log(
-    command: str,
-    cwd: Path,
-    env: Mapping[str, str],
-    log: Path,
-    timeout: float,
-    turn: Turn | None = None,
-    cancelled: Callable[[], bool] = bool,
-    log_bytes: int = processes.LOG_LIMIT,
-    record: Path | None = None,
-) -> Ending:
+def timed(turn: Turn, run: Callable[[], Ending]) -> Ending:
     began = time.monotonic()
-    with closing(processes.CappedLog(log, log_bytes)) as output:
-        ending = processes.run_logged(
-            *(["sh", "-c", command], cwd, {**env, **(turn.variables if turn else {})}, output.write, timeout),
-            record=turn.job_record if turn else record,
-            should_stop=cancelled,
-            spare_daemons=True,
-        )
-        if ending.timed_out:
-            output.write(f"\n[timed out after {format_duration(timeout)}]\n".encode())
-    return _logged(turn, ending, began) if turn else ending
+    return _logged(turn, run(), began)
 
 
 def in_the_open(argv: Sequence[str], cwd: Path | None, timeout: float, turn: Turn) -> Ending:

@@ -15,12 +15,13 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from agent_queue.core.callbacks import Notify
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.core.views import Json
 from agent_queue.service import transaction
-from agent_queue.service.project.context import Notify, Project
+from agent_queue.service.project.context import Project
 from agent_queue.service.project.locate import open_project
 from agent_queue.service.tasks import claim_task
 from agent_queue.system import error_log
@@ -106,7 +107,6 @@ class Connection:
         self._tokens.pop(task_id, None)
 
     def _renew(self, project: Project) -> None:
-        project.outlast_bad_settings()
         pause = 0.0
         while not self._closed.wait(pause or 1):
             with suppress(QueueError, OSError):

@@ -4,11 +4,11 @@ from contextlib import closing
 from mcp.server import MCPServer
 
 from agent_queue import __version__
+from agent_queue.core.callbacks import Notify
 from agent_queue.core.errors import usage
 from agent_queue.core.text import listing
 from agent_queue.mcp import breaker_tools, goal_tools, lane_tools, relay_tools, task_tools
 from agent_queue.mcp.connection import Connection
-from agent_queue.service.project.context import Notify
 from agent_queue.service.run_in_lane import LaneTasks
 
 INSTRUCTIONS = (

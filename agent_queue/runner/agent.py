@@ -1,16 +1,17 @@
 """One run of an agent's CLI."""
 
 import shutil
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.lanes import line
 from agent_queue.runner.presets import Grant, simple_commands
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.transcripts import Transcript
+from agent_queue.service import launcher
 from agent_queue.service.project.context import Project
 from agent_queue.system import processes
 
@@ -40,7 +41,7 @@ class Agent:
         check: str | None = None,
         edit: bool = True,
         record: Path | None = None,
-        should_stop: Callable[[], bool] = bool,
+        should_stop: IsCancelled = never,
     ) -> processes.Ending:
         preset = self.profile.preset
         with closing(self._log), TemporaryDirectory(dir=self.project.subfolder("briefs")) as folder:
@@ -55,14 +56,11 @@ class Agent:
             argv[0] = shutil.which(argv[0]) or argv[0]  # the one that we found, whatever the worktree puts on PATH
             env = env | {"PWD": str(cwd)} | preset.environment(grant)
             with open(brief_file, "rb") as stdin:
+                command = launcher.Command(
+                    argv, cwd, env, self.project.settings.agent_timeout, stdin, job_record=record
+                )
                 try:
-                    return processes.run_logged(
-                        *(argv, cwd, env, self.transcript.write, self.project.settings.agent_timeout),
-                        record=record,
-                        stdin=stdin,
-                        stdout=self.transcript.read_stdout,
-                        should_stop=should_stop,
-                    )
+                    return launcher.launch(command, self.transcript.write, should_stop, self.transcript.read_stdout)
                 except OSError as error:
                     if error.filename != argv[0]:
                         raise

@@ -149,7 +149,7 @@ class Attempt:
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
             head = base
         if head:
-            if not saving.hand_in(self.slot.path, head):
+            if not saving.release_slot(self.slot.path, head):
                 return Outcome("stopped", reason="its branch has moved")
             touched = tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED]
             return self._landing(start.branch, head, result)._replace(files=tuple(map(readable, touched)))
@@ -157,7 +157,7 @@ class Attempt:
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome
         if self.task.needs_no_change or lifecycle.declares_no_change(result):
-            saving.hand_in(self.slot.path, None)
+            saving.release_slot(self.slot.path, None)
             return Outcome("no_change", result=result)
         return Outcome("failed", "no_change", "the agent changed nothing", result)
 

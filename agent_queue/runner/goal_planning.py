@@ -2,10 +2,10 @@
 
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.planner_reply import Strategy
 from agent_queue.core.queue import Queue
@@ -26,7 +26,7 @@ def _path(project: Project, goal_id: int, kind: str) -> Path:
 
 
 def plan_and_queue(
-    project: Project, goal_id: int, strategy: Strategy, wait: float, cancelled: Callable[[], bool] = bool
+    project: Project, goal_id: int, strategy: Strategy, wait: float, cancelled: IsCancelled = never
 ) -> Json:
     """Start the planning, or attach to it. A failure is told once, and the next call tries afresh."""
     deadline, started = time.monotonic() + wait, False

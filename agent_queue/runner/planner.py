@@ -113,11 +113,11 @@ def _ask(
 def _worktree(project: Project) -> Iterator[tuple[Worktree, Path]]:
     """It holds no work, so whatever a killed planner left in it is dropped."""
     folder, repository = project.subfolder("plans"), project.repository
-    number, lock = next((n, lock) for n in count(1) if (lock := try_lock(project.worktree_lock(f"planner-{n}"))))
+    number, lock = next((n, lock) for n in count(1) if (lock := try_lock(project.worktrees.lock(f"planner-{n}"))))
     with lock:
         processes.end_recorded(record := folder / f"planner-{number}.job")
         tip = repository.tip(project.destination)
-        path = repository.ensure_worktree(project.worktree_path(f"planner-{number}"), tip, Marker(project.name))
+        path = repository.ensure_worktree(project.worktrees.path(f"planner-{number}"), tip, Marker(project.name))
         try:
             Worktree(path).reset(tip)
             copied_files.copy_instructions(Worktree(path), project.root, "")

@@ -14,7 +14,6 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.runs import retry_policy
 from agent_queue.core.runs.retry_policy import Outcome
 from agent_queue.core.scheduling import claims, ranking
-from agent_queue.git.command import limits
 from agent_queue.runner import liveness, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
@@ -22,16 +21,16 @@ from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.runner.target_watch import TargetWatch
 from agent_queue.runner.terms import Terms
-from agent_queue.service import checkout, daemons, transaction
+from agent_queue.service import background, checkout, daemons, transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import claim_task, orchestration
 from agent_queue.service.worktrees import cleaning, landed_branches
+from agent_queue.system.time_limits import limits
 
 TICK_SECONDS = 0.5
 CHORE_SECONDS = 1
 CATCH_UP_SECONDS = 15
-OUTAGE_FACTOR = 5  # a run that is under way has more to lose by giving up on the database than a command has
 
 
 class Pool:
@@ -61,12 +60,9 @@ class Pool:
         self.aborted = at_once or self.stopping == "interrupted"
         self.stopping = "interrupted"
         if self.aborted:
-            self.project.overrides["store_timeout"] = 0
             limits.is_ending = True
 
     def run(self, observe: Callable[[Queue], None]) -> None:
-        self.project.overrides["store_timeout"] = OUTAGE_FACTOR * self.project.settings.store_timeout
-        self.project.lands_for_others = True
         with ExitStack() as held:
             self.name = liveness.announce(self.project, held)
             liveness.recover(self.project)
@@ -90,7 +86,7 @@ class Pool:
         daemons.end_if_idle(self.project)
         if not self.aborted:
             checkout.mend(self.project)
-            landed_branches.delete_branches(self.project)
+            landed_branches.delete(self.project)
             work_exchange.catch_up(self.project)
         observe(self.project.store.read())
 
@@ -155,7 +151,7 @@ class Pool:
             return
         seen = claim_task.sightings(self.project, queue)
         for slot in free:
-            agent = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.clone else "")
+            agent = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.is_shared else "")
             request = claim_task.new_request(self.project, agent, runner=self.name, profile_for=self._profile_for)
             try:
                 self._start(slot, claim_task.take(self.project, request, seen))
@@ -201,7 +197,9 @@ class Pool:
             threading.Thread(target=self._catch_up).start()
         if began >= self._chores_due:
             liveness.recover(self.project)
-            transaction.settle(self.project, self.project.store.read())
+            queue = self.project.store.read()
+            transaction.settle(self.project, queue)
+            background.help_other_clones(self.project)
             orchestration.sync_changed_files(self.project)
             self._chores_due = began + max(CHORE_SECONDS, 20 * (time.monotonic() - began))
 

@@ -6,6 +6,7 @@ from tempfile import TemporaryFile
 
 import msgspec
 
+from agent_queue.core.callbacks import ignore
 from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Event, Task
@@ -16,8 +17,8 @@ from agent_queue.core.tasks import graph
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import event_view
 from agent_queue.runner.pool import Pool
-from agent_queue.service import targets
-from agent_queue.system import environment, processes
+from agent_queue.service import launcher, targets
+from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30
 _WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red")
@@ -90,8 +91,9 @@ class Account:
         with TemporaryFile() as stdin:
             stdin.write(msgspec.json.encode({"project": self.project.name} | message) + b"\n")
             stdin.seek(0)
-            where = (self.project.root, environment.for_user_command(AGENT_QUEUE_ROOT=str(self.project.root)))
-            if processes.run_logged(["sh", "-c", command], *where, len, NOTIFY_SECONDS, stdin=stdin).code:
+            env = environment.for_user_command(AGENT_QUEUE_ROOT=str(self.project.root))
+            notifier = launcher.Command(["sh", "-c", command], self.project.root, env, NOTIFY_SECONDS, stdin)
+            if launcher.launch(notifier, ignore).code:
                 self.project.notify("The notify command failed.")
 
 

@@ -1,14 +1,14 @@
 """Slots: worktrees that are used for one task after another, so that installed dependencies survive."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from itertools import count
 from typing import NamedTuple
 
+from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route, Task
 from agent_queue.git import candidate, copied_files
-from agent_queue.git.marker import Marker, read_marker, write_marker
+from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import daemons, vetting
 from agent_queue.service.project.context import Project
@@ -33,20 +33,20 @@ class Slot:
     def __init__(self, project: Project, number: int, port: int) -> None:
         self.project = project
         self.number = number
-        self.path = project.worktree_path(f"slot-{number}")
+        self.path = project.worktrees.path(f"slot-{number}")
         # Not the task's branch, which keeps the saved work safe while the slot starts from a newer base.
-        self.own_branch = project.slot_branch(number)
+        self.own_branch = project.worktrees.slot_branch(number)
         self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
 
     def open(self) -> None:
         try:
             saving.rescue_idle(self.project, self.path)
         except QueueError as error:
-            kept = self.project.repository.set_aside(self.path, self.path.parent)
+            kept = saving.set_aside(self.project, self.path)
             self.project.notify(f"{error.message} What was in that slot is kept in {kept}")
         self.try_to_save()
 
-    def prepare(self, task: Task, route: Route, folder: str, cancelled: Callable[[], bool]) -> Start:
+    def prepare(self, task: Task, route: Route, folder: str, cancelled: IsCancelled) -> Start:
         project = self.project
         self.save()
         base = start_work.starting_point(project, task)
@@ -70,12 +70,7 @@ class Slot:
 
     def save(self) -> None:
         """Put whatever is here on a ref, which frees the slot."""
-        marker = read_marker(self.path)
-        if marker is None or marker.task is None:
-            return
-        if saving.save_or_set_aside(self.project, self.path):
-            saved = read_marker(self.path) or marker
-            write_marker(self.path, saving.freed(saved, saved.saved_tree))
+        saving.save_and_free_slot(self.project, self.path)
 
     def try_to_save(self) -> None:
         """What fails now, for want of space say, is tried again before the slot's next task."""
@@ -88,9 +83,9 @@ class Slot:
     def close(self) -> None:
         with suppress(QueueError, OSError):  # the next run saves what this cannot
             self.save()
-            git = Worktree(self.path).git
-            git("update-ref", "--no-deref", "HEAD", "HEAD")
-            git("update-ref", "-d", f"refs/heads/{self.own_branch}")
+            tree = Worktree(self.path)
+            tree.detach()
+            tree.git("update-ref", "-d", f"refs/heads/{self.own_branch}")
 
 
 def acquire(project: Project, wanted: int, held: ExitStack) -> list[Slot]:
@@ -99,7 +94,7 @@ def acquire(project: Project, wanted: int, held: ExitStack) -> list[Slot]:
     for number in count(1):
         if len(slots) == wanted:
             break
-        if lock := try_lock(project.worktree_lock(f"slot-{number}")):
+        if lock := try_lock(project.worktrees.lock(f"slot-{number}")):
             held.enter_context(lock)
             slots.append(Slot(project, number, held.enter_context(ports.reserved())))
     return slots

@@ -6,17 +6,25 @@ from agent_queue.service import routes
 from agent_queue.service.project.context import Project
 from agent_queue.system.settings import NONE
 
+OUTAGE_FACTOR = 5  # a run has more to lose by giving up on the database than a command has
+
+
+def pinned(project: Project) -> Project:
+    destination = project.destination
+    return project.with_settings(
+        target=destination.target,
+        remote=destination.remote or NONE,
+        check=project.settings.check,
+        store_timeout=OUTAGE_FACTOR * project.settings.store_timeout,
+    )
+
 
 class Terms:
+    """The check for each list. A guess is made once, since the agents' own work could change it."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self._routes: dict[str, Route] = {}
-        destination = project.destination
-        project.overrides |= {
-            "target": destination.target,
-            "remote": destination.remote or NONE,
-            "check": project.settings.check,
-        }
 
     def route_for(self, task: Task) -> Route:
         return self._for_folder(routes.list_folder(task))

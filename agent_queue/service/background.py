@@ -20,7 +20,7 @@ MAX_STARTS = 8  # without any work being finished
 REST_SECONDS = 60
 
 
-class Helper(NamedTuple):
+class BackgroundProcess(NamedTuple):
     name: str
     module: str
     is_needed: Callable[[Project, Queue], bool]
@@ -52,7 +52,13 @@ class Helper(NamedTuple):
         return QueueError(f"{self.name}_failed", message, f"read {log} and mend that")
 
     def wake(self, project: Project, queue: Queue) -> None:
-        if not project.main or not self.is_needed(project, queue) or not (lock := try_lock(self._lock_path(project))):
+        if project.main and self.is_needed(project, queue):
+            self.start(project)
+
+    def start(self, project: Project) -> None:
+        """Unless it is running."""
+        lock = try_lock(self._lock_path(project))
+        if lock is None:
             return
         with lock:
             starts, last = files.read_record(self._starts_path(project), tuple[int, float]) or (0, 0)
@@ -72,7 +78,6 @@ class Helper(NamedTuple):
         lock = processes.take_over_lock()
         try:
             project = reopen(Path(sys.argv[1]))
-            project.outlast_bad_settings()
             while True:
                 with lock:
                     work(project)
@@ -89,7 +94,7 @@ class Helper(NamedTuple):
 
 def _has_requests(project: Project, queue: Queue) -> bool:
     waiting = requests.landable_from(queue, project.clone)
-    return any(project.lands_for_others or not requests.is_for_another(each, project.clone) for each in waiting)
+    return any(not requests.is_for_another(each, project.clone) for each in waiting)
 
 
 def _refuse_requests(project: Project, failure: QueueError) -> bool:
@@ -99,9 +104,15 @@ def _refuse_requests(project: Project, failure: QueueError) -> bool:
     return bool(ours)
 
 
-LANDER = Helper("lander", "agent_queue.service.landing.lander", _has_requests, _refuse_requests)
-KEEPER = Helper(
-    "keeper",
+LANDER = BackgroundProcess("lander", "agent_queue.service.landing.lander", _has_requests, _refuse_requests)
+LEASE_RENEWER = BackgroundProcess(
+    "renewer",
     "agent_queue.service.shared.lease_renewer",
-    lambda project, queue: bool(project.clone and claims.live_in(queue, project.clone)),
+    lambda project, queue: bool(project.is_shared and claims.live_in(queue, project.clone)),
 )
+
+
+def help_other_clones(project: Project) -> None:
+    """A machine that works on tasks lands everyone's requests. One that only looks does not."""
+    if project.is_shared and project.main and requests.landable_from(project.store.read(), project.clone):
+        LANDER.start(project)

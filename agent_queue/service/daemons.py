@@ -22,7 +22,7 @@ def variables(project: Project) -> dict[str, str]:
 
 
 def end_if_idle(project: Project) -> None:
-    if not _record(project).exists() or not (checks := try_lock(project.worktree_lock("merge"))):
+    if not _record(project).exists() or not (checks := try_lock(project.worktrees.lock("merge"))):
         return
     with checks, locked(project.folder / "daemons.lock"):
         if not any(map(is_locked, project.subfolder("runs").glob("run-*.lock"))):

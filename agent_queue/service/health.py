@@ -15,10 +15,10 @@ def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
         yield f"Task {listing(task_ids)} waits, through no fault of its own: {reason.rstrip('.')}.", hint
     if not project.main:
         return
-    for helper in (background.LANDER, background.KEEPER):
-        if failure := helper.failure(project):
+    for process in (background.LANDER, background.LEASE_RENEWER):
+        if failure := process.failure(project):
             yield failure.message, failure.hint
     if (project.folder / "checkout-due.json").exists() and not is_locked(project.folder / "checkout.lock"):
         yield "Your checkout could not be brought up to date.", "agent-queue doctor"
-    for path in sorted(project.worktree_folder.glob("kept-*")):
+    for path in sorted(project.worktrees.folder.glob("kept-*")):
         yield f"{path} holds work that git could not save.", f"take what you need, then: git worktree remove -f {path}"

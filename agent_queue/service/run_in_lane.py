@@ -2,14 +2,14 @@
 
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from agent_queue.core.callbacks import IsCancelled, Notify
 from agent_queue.core.errors import usage
 from agent_queue.core.text import printable
-from agent_queue.lanes import running
 from agent_queue.lanes.line import Lanes
+from agent_queue.service import launcher
 from agent_queue.system import environment, files
 
 MAX_TAIL_BYTES = 8000
@@ -28,8 +28,8 @@ class LaneTasks(NamedTuple):
         lane: str,
         timeout: float,
         variables: str,
-        cancelled: Callable[[], bool],
-        waiting: Callable[[str], object],
+        cancelled: IsCancelled,
+        waiting: Notify,
     ) -> str:
         folder, timeout = Path(cwd).expanduser(), min(timeout, self.longest_run)
         if not command.strip() or timeout <= 0 or not folder.is_dir():
@@ -40,7 +40,9 @@ class LaneTasks(NamedTuple):
             logs = files.private_folder(self.lanes.folder / "output")
             files.keep_newest(logs, "*.log", self.kept_logs - 1)
             log, began = logs / f"task-{turn.id or time.time_ns()}.log", time.monotonic()
-            ending = running.to_log(command, folder, env, log, timeout, turn, cancelled, self.lanes.log_bytes)
+            ending = launcher.in_turn(
+                turn, launcher.shell(command, folder, env, timeout), log, cancelled, self.lanes.log_bytes
+            )
         line = f"exit={ending.code} {time.monotonic() - began:.1f}s output={log}"
         if ending.succeeded:
             return f"SUCCESS {line}"

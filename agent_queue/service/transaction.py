@@ -28,10 +28,10 @@ def settle(project: Project, queue: Queue) -> None:
 
 
 def _settle(project: Project, queue: Queue) -> None:
-    for helper in (background.LANDER, background.KEEPER):
-        helper.wake(project, queue)
+    for process in (background.LANDER, background.LEASE_RENEWER):
+        process.wake(project, queue)
     due = [(task.id, task.source) for task in queue.tasks.values() if task.source and task.source.tick == "due"]
-    if any(not project.clone or project.owns(source.clone) or task_id in queue.changed for task_id, source in due):
+    if any(not project.is_shared or project.owns(source.clone) or task_id in queue.changed for task_id, source in due):
         from agent_queue.service.tasklists import ticks
 
         ticks.tick_on_disk(project, queue.changed)

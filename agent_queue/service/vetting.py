@@ -10,11 +10,12 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route, Task
 from agent_queue.core.text import tail_of
 from agent_queue.git import committing, copied_files, objects
-from agent_queue.git.marker import Marker, read_marker, write_marker
+from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.provision import Provisioner
+from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.system.locks import locked
 
 WORKTREE = "push"
@@ -84,8 +85,8 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
     own = objects.commits(git, f"{since}..{head}")
     if not own or not task.worktree:
         return None
-    marker = read_marker(project.root / task.worktree)
-    names = {*copied_files.ignored_names(project.root), *(marker.copied if marker else ())}
+    space = Workspace.of(project, task)
+    names = {*copied_files.ignored_names(project.root), *(space.marker.copied if space else ())}
     touched = names & objects.changed_paths(git, own) if names else set()
     copies = touched - objects.entries(git, since).keys() if touched else set()
     if not copies and not any(commit.message.startswith(UNFINISHED) for commit in own):
@@ -97,9 +98,9 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
 @contextmanager
 def place_for_hooks(project: Project, commit: str, route: Route | None = None) -> Iterator[Worktree]:
     """A hook may stash and restore files, so it never runs where someone is editing."""
-    with locked(project.worktree_lock(WORKTREE)):
+    with locked(project.worktrees.lock(WORKTREE)):
         marker = Marker(project.name)
-        tree = Worktree(project.repository.ensure_worktree(project.worktree_path(WORKTREE), commit, marker))
+        tree = Worktree(project.repository.ensure_worktree(project.worktrees.path(WORKTREE), commit, marker))
         tree.reset(commit)
         provisioner = Provisioner(project, tree, commit, route or routes.for_folder(project))
         write_marker(tree.path, provisioner.furnish(marker))

@@ -15,6 +15,7 @@ from typing import IO, Any, NamedTuple
 import psutil
 from msgspec import Struct
 
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.system import files
 
 TAG_PREFIX = "AGENT_QUEUE_JOB_"
@@ -200,7 +201,7 @@ def run_logged(
     record: Path | None = None,
     stdin: IO[bytes] | None = None,
     stdout: Callable[[bytes], object] | None = None,
-    should_stop: Callable[[], bool] = bool,
+    should_stop: IsCancelled = never,
     spare_daemons: bool = False,
 ) -> Ending:
     """Run a command to its end. Its output goes to `log`, but for what `stdout` takes if that is given."""

@@ -15,7 +15,7 @@ from agent_queue.core.text import one_line, printable
 from agent_queue.core.views import Json
 from agent_queue.service import transaction
 from agent_queue.service.tasks import claim_task, complete_task, land_task, queries, set_status
-from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.web.plumbing import Call, route
 
 MAX_WAIT = 600
@@ -105,7 +105,7 @@ def create(call: Call) -> Json:
 def save(call: Call) -> Json:
     report, project = call.read(Reporting), call.project
     task = project.store.read().get(report.task_id)
-    if saving.of_claim(project, task):
+    if Workspace.of_worker(project, task):
         outcome = land_task.done(project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled)
     else:
         outcome = {"status": complete_task.complete(project, task.id, report.caller(call), report.message).status}

@@ -1,13 +1,14 @@
 """Server-sent events for every change, whoever made it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import msgspec
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
+from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.errors import QueueError
 from agent_queue.core.views.tasks import event_view
 from agent_queue.lanes.line import Lanes
@@ -39,7 +40,7 @@ class Feed:
         return text + b'event: change\nid: %d\ndata: {"revision":%d}\n\n' % (self.after, ledger.revision)
 
 
-async def _stream(feed: Feed, is_closing: Callable[[], bool]) -> AsyncIterator[bytes]:
+async def _stream(feed: Feed, is_closing: IsCancelled) -> AsyncIterator[bytes]:
     with suppress(QueueError, OSError):  # the client connects again, and catches up
         yield b"retry: 1000\n" + await asyncio.wrap_future(threads.submit(feed.next))
         while not is_closing():

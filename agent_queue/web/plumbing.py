@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.errors import QueueError, explained, usage
 from agent_queue.service.project.context import Project
 
@@ -26,7 +27,7 @@ class Call(NamedTuple):
     values: dict[str, Any]  # from the path, the query and the body
     url: str
     token: str
-    cancelled: Callable[[], bool]
+    cancelled: IsCancelled
 
     def read(self, shape: type[T]) -> T:
         try:

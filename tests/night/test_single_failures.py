@@ -27,7 +27,7 @@ def test_a_slot_that_cannot_be_saved_is_set_aside(repo):
     repo.git("config", "filter.broken.required", "true")
     odd = "echo 'work filter=broken' > .gitattributes; echo precious > work"
     assert len(repo.run(f"if [ $ID = 1 ]; then {odd}; else touch b; fi", "-j", 1, code=1)["landed"]) == 1
-    (kept,) = repo.project.worktree_folder.glob("kept-*")
+    (kept,) = repo.project.worktrees.folder.glob("kept-*")
     assert (kept / "work").read_text() == "precious\n" and str(kept) in repo.aq("status").out
 
 

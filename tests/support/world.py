@@ -302,6 +302,6 @@ class Repo(Place):
                 queue.change(task.id, claim=replace(task.claim, expires_at=task.claim.expires_at - seconds))
 
         self.project.store.update(decision)
-        for folder in (self.project.worktree_folder, self.path / ".git/worktrees"):
+        for folder in (self.project.worktrees.folder, self.path / ".git/worktrees"):
             for path in folder.rglob("*"):
                 os.utime(path, (time.time() - seconds,) * 2)

@@ -59,7 +59,7 @@ def test_work_in_the_old_folder_is_moved_out_and_a_live_worker_is_left_to_finish
     repo.aq("release", 1)
     repo.aq("release", 2)
     assert repo.claim(1).read("work") == "half" and not released.path.exists()
-    assert len(list(repo.project.worktree_folder.glob("kept-*/inner/precious"))) == 1
+    assert len(list(repo.project.worktrees.folder.glob("kept-*/inner/precious"))) == 1
     live.aq("done")
     assert [path.name for path in (repo.path / ".worktrees").iterdir()] == ["by-hand"]
 
@@ -127,7 +127,7 @@ def test_an_unlocked_git_crypt_repository(repo, tmp_path):
 def test_what_a_person_does_in_an_idle_slot_is_kept(repo):
     repo.configured(max_attempts=1).plan(boxes(1))
     repo.run("touch a; false", "-j", 1, code=1)
-    slot = Place(repo.project.worktree_folder / "slot-1").commit({"mine": "precious"})
+    slot = Place(repo.project.worktrees.folder / "slot-1").commit({"mine": "precious"})
     assert [each["worktree"] for each in repo.aq("clean")["kept"]] == [str(slot.path)]
     repo.aq("retry", 1)
     repo.run("true", "-j", 1)

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from agent_queue.cli import tables
 from agent_queue.cli.commands.options import Capacities, DataDir
 from agent_queue.cli.session import Session
+from agent_queue.core.callbacks import ignore
 from agent_queue.core.errors import usage
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.views import Json
@@ -43,7 +44,7 @@ def run(
     for number in (signal.SIGTERM, signal.SIGINT):  # while waiting; a running command gets them itself
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _: sys.exit(SIGNALLED + received))
-    waiting = session.notify if sys.stderr.isatty() else len
+    waiting = session.notify if sys.stderr.isatty() else ignore
     with lanes.turn(queue, command[0] if is_shell_text else shlex.join(command), waiting=waiting) as turn:
         try:
             ending = running.in_the_open(["sh", "-c", *command] if is_shell_text else command, folder, seconds, turn)

@@ -27,7 +27,8 @@ def merge(
     """
     seconds = parse_duration(wait)
     project = session.project(create=True)
-    project.overrides = {"check": routes.typed_here(project, check)} if check else {}
+    if check:
+        project = project.with_settings(check=routes.typed_here(project, check))
     outcome = merge_branch.merge(project, branch, Caller(token, agent), seconds, not no_rebase, delete_branch)
     session.answer(outcome)
     return exit_code(outcome["status"])

@@ -8,6 +8,7 @@ from agent_queue.cli.commands.options import Check, Command, DryRun, Order, Targ
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import usage
 from agent_queue.core.parse import parse_duration
+from agent_queue.service.project.configuration import Overrides
 from agent_queue.system.settings import NONE
 
 INTERRUPTED = 130
@@ -39,34 +40,41 @@ def run(
     """
     from agent_queue.cli import progress
     from agent_queue.runner import pool, preflight, profiles, run_report
-    from agent_queue.runner.terms import Terms
+    from agent_queue.runner.terms import Terms, pinned
     from agent_queue.service import checkout, routes, transaction
     from agent_queue.service.tasklists import list_sync
 
     if check and no_check:
         raise usage("Give --check or --no-check, not both.", "agent-queue run --help")
-    given = {"check": NONE if no_check else check, "remote": no_push and NONE, "target": target}
-    overrides = {key: value for key, value in given.items() if value}
     project = session.project(must_exist=False)
-    project.overrides = overrides | ({"agent_timeout": parse_duration(timeout)} if timeout else {})
-    if check:
-        project.overrides["check"] = routes.typed_here(project, check)
+    overrides = Overrides()
+    if check or no_check:
+        overrides["check"] = routes.typed_here(project, check) if check else NONE
+    if no_push:
+        overrides["remote"] = NONE
+    if target:
+        overrides["target"] = target
+    if timeout:
+        overrides["agent_timeout"] = parse_duration(timeout)
+    project = project.with_settings(**overrides)
+    lists = paths or []
     agents = profiles.Profiles(project, profile, command)
     draft = project.store.read()
     if dry_run:
-        list_sync.add_files(project, paths or [], unit, order, draft)
+        list_sync.add_files(project, lists, unit, order, draft)
         session.answer(preflight.preview(project, draft, agents), progress.preview_text)
         return 0
+
     checkout.mend(project)
-    list_sync.sync_readings(project, list_sync.read_all(project, paths or [], unit, order), draft)
+    list_sync.sync_readings(project, list_sync.read_all(project, lists, unit, order), draft)
     preflight.require_target(project, was_given=target is not None)
     preflight.require_safety(project, Terms(project).routes(draft))
-    overrides = project.overrides
-    project = session.project(create=all(path.is_file() for path in paths or ()), must_exist=False)
-    project.overrides = overrides
-    project.outlast_bad_settings()
+
+    # Only now is a queue made, so that a refusal leaves nothing behind.
+    project = session.project(create=all(path.is_file() for path in lists), must_exist=False)
+    project = pinned(project.with_settings(**overrides))
     terms = Terms(project)
-    list_sync.add_files(project, paths or [], unit, order)
+    list_sync.add_files(project, lists, unit, order)
     transaction.decide(project, preflight.set_breakers, project)
     session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))
     if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):

@@ -78,9 +78,9 @@ def _checkout(project: Project) -> Iterator[Finding]:
     """An update of ours that failed is finished here, since no other command would be the remedy."""
     if os.access(project.folder, os.W_OK) and (note := checkout.mend(project)):
         yield note, "mend that, then: agent-queue doctor"
-    project.settings_file.read()
-    if project.settings_file.note:
-        yield project.settings_file.note, "bring the file back, or: agent-queue init"
+    file = project.config.file
+    if file and file.read() and file.note:
+        yield file.note, "bring the file back, or: agent-queue init"
 
 
 def _git(project: Project) -> Iterator[Finding]:

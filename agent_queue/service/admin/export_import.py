@@ -36,10 +36,10 @@ def read(path: Path) -> Export:
 
 
 def load(project: Project, content: Export) -> Json:
-    store = project.store if project.database_url else JsonStore(project.folder)
+    store = project.store if project.is_shared else JsonStore(project.folder)
     store.update(partial(exports.load, export=content))
-    if not project.database_url:
-        open_store.leave_databases(project)
+    if not project.is_shared:
+        open_store.leave_databases(project.identity)
     work_exchange.share_imported(project)
     counts = {"tasks": len(content.tasks), "events": len(content.events)}
     return {"project": project.name, "queue": store.location} | counts

@@ -1,29 +1,30 @@
 from agent_queue.core.views import Json
 from agent_queue.service import routes, targets
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.settings_file import SettingsFile
 from agent_queue.system import settings
 
 
 def initialise(project: Project, check: str | None, target: str | None) -> Json:
     answer: Json = {"project": project.name, "queue": project.store.location}
-    if project.main:
-        answer |= _write_settings(project, check, target)
+    if project.config.file:
+        answer |= _write_settings(project, project.config.file, check, target)
     project.store.update(lambda queue: None)
     return answer | {"next": "agent-queue add-file tasks.md"}
 
 
-def _write_settings(project: Project, check: str | None, target: str | None) -> Json:
+def _write_settings(project: Project, file: SettingsFile, check: str | None, target: str | None) -> Json:
     """Keeps what the settings already say. A guess is not written down, so that it follows the project."""
-    project.settings_file.accept()
+    file.accept()
     current = project.settings
     if target:
-        project.overrides["target"] = target
+        project = project.with_settings(target=target)
         targets.make_if_new(project, was_asked=True)
     found = {"target": project.destination.target, "check": check and routes.typed_here(project, check)}
     news = {key: value for key, value in found.items() if value and value != getattr(current, key)}
     if news:
         settings.store_values(project.root / settings.FILE_NAME, news)
-        project.settings_file.accept()
+        file.accept()
     route = routes.for_folder(project, routes.folder_here())
     if not route.check and project.settings.check != settings.NONE:
         project.notify("No check was found, so nothing guards the target. Set one: agent-queue init --check CMD")

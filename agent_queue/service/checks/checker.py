@@ -1,13 +1,14 @@
 """Running a check on one commit, as it would go in a fresh clone."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from msgspec.structs import replace
 
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks.results import Result
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
@@ -16,7 +17,7 @@ from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import daemons
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner, never
+from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner
 from agent_queue.system import ports, processes
 from agent_queue.system.locks import try_lock
 
@@ -29,9 +30,7 @@ class Cancelled(Exception):
 
 
 class Checker:
-    def __init__(
-        self, project: Project, route: Route, tree: Worktree, port: int, cancelled: Callable[[], bool]
-    ) -> None:
+    def __init__(self, project: Project, route: Route, tree: Worktree, port: int, cancelled: IsCancelled) -> None:
         self.project = project
         self.route = route
         self.tree = tree
@@ -70,11 +69,11 @@ class Checker:
 
 
 @contextmanager
-def opened(project: Project, route: Route, base: str, cancelled: Callable[[], bool] = never) -> Iterator[Checker]:
+def opened(project: Project, route: Route, base: str, cancelled: IsCancelled = never) -> Iterator[Checker]:
     """There is one worktree for checks, since two copies of a project's check may not be able to run at once."""
-    with _turn(project.worktree_lock(WORKTREE), cancelled), ports.reserved() as port:
+    with _turn(project.worktrees.lock(WORKTREE), cancelled), ports.reserved() as port:
         processes.end_recorded(_job_record(project))
-        path = project.repository.ensure_worktree(project.worktree_path(WORKTREE), base, Marker(project.name))
+        path = project.repository.ensure_worktree(project.worktrees.path(WORKTREE), base, Marker(project.name))
         yield Checker(project, route, Worktree(path), port, cancelled)
 
 
@@ -82,7 +81,7 @@ def _job_record(project: Project) -> Path:
     return project.folder / "check.job"
 
 
-def _turn(lock_path: Path, cancelled: Callable[[], bool]) -> IO[bytes]:
+def _turn(lock_path: Path, cancelled: IsCancelled) -> IO[bytes]:
     while not (lock := try_lock(lock_path)):
         if cancelled():
             raise Cancelled

@@ -1,7 +1,8 @@
 """Proving the check as a run starts: the bare target passes it, and spoiled source does not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
+from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.checks.results import Proof
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import verdicts
@@ -11,7 +12,7 @@ from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
 
 
-def prove(project: Project, route: Route, cancelled: Callable[[], bool]) -> Iterator[QueueError]:
+def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[QueueError]:
     """Yields what is wrong, as soon as it is found."""
     tip = project.repository.tip(route)
     with checker.opened(project, route, tip, cancelled) as opened:
@@ -25,7 +26,7 @@ def prove(project: Project, route: Route, cancelled: Callable[[], bool]) -> Iter
             yield proofs.cannot_fail(route)
 
 
-def has_turned_green(project: Project, route: Route, tip: str, cancelled: Callable[[], bool]) -> bool:
+def has_turned_green(project: Project, route: Route, tip: str, cancelled: IsCancelled) -> bool:
     with checker.opened(project, route, tip, cancelled) as opened:
         return _judge_target(Judge(opened), tip).result == "passed"
 

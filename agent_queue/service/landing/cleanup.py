@@ -2,14 +2,12 @@
 
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Landing
-from agent_queue.git.marker import read_marker, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def delete_free_branch(project: Project, landing: Landing) -> None:
@@ -40,9 +38,8 @@ def _free_branch(project: Project, landing: Landing) -> str | None:
     tree = Worktree(path)
     if tree.uncommitted() or tree.unfinished_operation() or tree.nested_work():
         return f"{path} has work that has not landed"
-    if marker := read_marker(path):
-        write_marker(path, replace(marker, branch=None, saved_tree=tree.git("rev-parse", "HEAD^{tree}")))
-        saving.remove(project, path)
+    if space := Workspace.at(path):
+        saving.remove_landed(project, space)
     else:
-        tree.git("update-ref", "--no-deref", "HEAD", "HEAD")
+        tree.detach()
     return None

@@ -24,7 +24,7 @@ def drain(project: Project) -> None:
     processes.end_recorded(record)
     processes.become_job(record)
     if was_killed:
-        landed_branches.delete_branches(project)
+        landed_branches.delete(project)
     while _await_requests(project):
         _land_all(project)
     checkout.mend(project)

@@ -1,10 +1,10 @@
 """Asking for a branch to land, and hearing how it went."""
 
 import time
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
 from agent_queue.core.model import Landing, Task
@@ -17,13 +17,13 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view, train_view
 from agent_queue.git import discovery
 from agent_queue.git.command import Git
-from agent_queue.git.marker import read_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import background, checkout, routes, transaction, vetting
 from agent_queue.service.landing import cleanup, gate
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.worktrees.caller import caller_here
+from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.system.settings import NONE
 
 RECENT_EVENTS = 10_000
@@ -51,7 +51,7 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
     if task and head == task.base:
         raise nothing_to_land(task)
     if (path := repository.checkout_of(branch)) and (left := Worktree(path).uncommitted()):
-        if task and read_marker(path):
+        if task and Workspace.at(path):
             raise QueueError("uncommitted", f"{listing(left)} is not committed.", "agent-queue done")
         project.notify(f"Not committed, so not merged: {listing(left)}")
     route = routes.for_task(project, task)
@@ -84,7 +84,7 @@ def submit(project: Project, wanted: Landing, caller: Caller) -> Landing:
     if wanted.route.check is None and project.settings.check != NONE:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
     wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
-    if project.clone and not requests.same_request(project.store.read(), wanted, caller):
+    if project.is_shared and not requests.same_request(project.store.read(), wanted, caller):
         wanted = replace(wanted, ref=work_exchange.push(project, wanted.task, wanted.head))
     return transaction.decide(project, requests.request, wanted, caller)
 
@@ -106,7 +106,7 @@ def _vetted(project: Project, wanted: Landing, caller: Caller) -> Landing:
     return replace(wanted, head=head, since=since)
 
 
-def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Callable[[], bool] = bool) -> Json:
+def await_outcome(project: Project, landing: Landing, wait: float, cancelled: IsCancelled = never) -> Json:
     deadline = time.monotonic() + wait
     said = ""
     while True:

@@ -201,7 +201,7 @@ class Train:
             behind = checkout.follow(self.project, self.route.target, tip)
             if behind:
                 self.project.store.update(lambda queue: requests.add_note(queue, closed, self.project.clone, behind))
-            elif not self.project.clone:  # we cannot speak for other checkouts
+            elif not self.project.is_shared:  # we cannot speak for other checkouts
                 ticks.repeat_in_edited_lists(
                     self.project, self.route.target, [each for one in landed for each in one.ticked]
                 )

@@ -88,7 +88,7 @@ def _settings(client: str, worktrees: Path) -> dict[str, Json]:
 
 
 def apply(project: Project, client: str, remove: bool, dry_run: bool) -> Json:
-    root, worktrees = project.root, project.worktree_folder
+    root, worktrees = project.root, project.worktrees.folder
     if not (remove or dry_run):
         files.private_folder(worktrees)  # a client ignores a folder that is missing when it starts
     wanted, instructions = _settings(client, worktrees), INSTRUCTION_FILES[client]

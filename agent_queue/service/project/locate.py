@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
+from agent_queue.core.callbacks import Notify, ignore
 from agent_queue.core.errors import QueueError
 from agent_queue.git import checkout_facts, discovery
 from agent_queue.git.discovery import Checkout
 from agent_queue.git.marker import read_marker
 from agent_queue.service.project import registry
-from agent_queue.service.project.context import Notify, Project
-from agent_queue.service.project.identity import not_a_repository
+from agent_queue.service.project.context import Project
+from agent_queue.service.project.identity import Identity, not_a_repository
 from agent_queue.system import files
 
 
@@ -18,7 +19,7 @@ def open_project(
     *,
     create: bool = False,
     must_exist: bool = True,
-    notify: Notify = len,
+    notify: Notify = ignore,
     at: Path | None = None,
 ) -> Project:
     main, queue_here = _locate(at or discovery.working_directory())
@@ -32,17 +33,18 @@ def open_project(
         raise not_a_repository()
     if not create and not (folder and folder.is_dir()):
         # For dry runs: a folder that does not exist reads as an empty queue.
-        absent = Project(files.home() / ".none", main, notify, bool(name))
-        absent.name = name or absent.root.name
-        create = bool(absent.database_url and absent.store.read().ledger.revision)  # another machine has made it
+        absent = Project(
+            Identity(name or (main.top.name if main else ""), files.home() / ".none", main, bool(name)), notify
+        )
+        create = bool(absent.is_shared and absent.store.read().ledger.revision)  # another machine has made it
         if not create and must_exist:
-            where = "in the database" if absent.database_url else f"under {files.home()}"
+            where = "in the database" if absent.is_shared else f"under {files.home()}"
             raise QueueError("no_queue", f"There is no queue for {absent.name} {where}.", "agent-queue init")
         if not create:
             return absent
     if folder is None or (create and not registry.binding_of(folder)):
         folder = registry.create(main, folder)
-    return Project(folder, main, notify, bool(name))
+    return Project(Identity(folder.name, folder, main, bool(name)), notify)
 
 
 def reopen(folder: Path) -> Project:

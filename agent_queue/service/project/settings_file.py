@@ -1,12 +1,12 @@
 """The settings in force. Git may take the file away or swap it, which is no decision of the user's."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from agent_queue.core.callbacks import Notify
 from agent_queue.core.errors import QueueError
 from agent_queue.git import checkout_facts
 from agent_queue.git.discovery import Checkout
@@ -24,11 +24,10 @@ class Accepted(Struct):
 
 
 class SettingsFile:
-    def __init__(self, main: Checkout, queue_folder: Path, notify: Callable[[str], object]) -> None:
+    def __init__(self, main: Checkout, queue_folder: Path, notify: Notify) -> None:
         self.main = main
         self.path = main.top / FILE_NAME
         self.notify = notify
-        self.survives_faults = False  # for what runs all night, which a half-saved file must not end
         self.note: str | None = None  # why the file is not being followed
         self._record = queue_folder / "settings.json"
         self._cached: tuple[object, Settings] | None = None
@@ -40,8 +39,9 @@ class SettingsFile:
             try:
                 self._cached = (stamp, self._in_force())
             except QueueError as error:
-                if not (self.survives_faults and self._cached):
+                if self._cached is None:
                     raise
+                # A half-saved file must not end what has been running all night.
                 self._cached = (stamp, self._cached[1])
                 self.notify(f"{error.message} The earlier settings stay in force.")
         return self._cached[1]

@@ -18,7 +18,7 @@ LOOK_SECONDS = 1
 
 def keep(project: Project) -> None:
     # An agent that only edits runs no command that would start us again.
-    project.overrides["store_timeout"] = max(project.settings.lease, project.settings.store_timeout)
+    project = project.with_settings(store_timeout=max(project.settings.lease, project.settings.store_timeout))
     last_round = time.monotonic()
     while ours := claims.held_in(queue := project.store.read(), project.clone):
         pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])
@@ -27,11 +27,11 @@ def keep(project: Project) -> None:
             project.store.update(partial(claims.observe, sightings=activity.look(project, queue, ours)))
             for task in ours:
                 work_exchange.checkpoint(project, task.id)
-            background.KEEPER.note_progress(project)
+            background.LEASE_RENEWER.note_progress(project)
             if not claims.live_in(project.store.read(), project.clone):
                 return
         time.sleep(min(LOOK_SECONDS, pause))
 
 
 if __name__ == "__main__":
-    background.KEEPER.serve(keep)
+    background.LEASE_RENEWER.serve(keep)

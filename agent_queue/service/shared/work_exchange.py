@@ -11,11 +11,11 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model import FINISHED, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.shared import work_refs
-from agent_queue.git.marker import read_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import checkout, vetting
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import landed_branches
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def _named_queue(project: Project) -> Queue:
@@ -28,7 +28,7 @@ def _named_queue(project: Project) -> Queue:
 
 def push(project: Project, task_id: int | None, commit: str, queue: Queue | None = None) -> str | None:
     """The ref from which other machines can fetch the commit. It bears the time of `queue`."""
-    if not project.clone or not (remote := project.remote):
+    if not project.is_shared or not (remote := project.remote):
         return None
     ref = work_refs.name(queue or _named_queue(project), task_id, commit)
     with _place_for_hooks(project, commit) as cwd:
@@ -70,7 +70,7 @@ def pushed_work(project: Project, task: Task) -> str | None:
 
 def checkpoint(project: Project, task_id: int) -> None:
     """Push what a claim of this clone has done so far. If that fails, the work is still here."""
-    if not project.clone or not project.main:
+    if not project.is_shared or not project.main:
         return
     queue = _named_queue(project)
     task = queue.get(task_id)
@@ -87,7 +87,7 @@ def checkpoint(project: Project, task_id: int) -> None:
 
 def share_imported(project: Project) -> None:
     """Push the unfinished work of a queue that was not shared until now."""
-    if not project.clone or not project.main:
+    if not project.is_shared or not project.main:
         return
     for task in project.store.read().tasks.values():
         is_ours = task.branch and not task.clone and task.status not in FINISHED
@@ -103,25 +103,25 @@ def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
 
 
 def _work_so_far(project: Project, task: Task) -> str | None:
-    if task.worktree and read_marker(path := project.root / task.worktree):
-        tree = Worktree(path)
+    if found := Workspace.of(project, task):
+        tree = Worktree(found.path)
         with tree.saving():
-            marker = read_marker(path)
-            if marker and marker.task == task.id and marker.branch and marker.ready and not tree.unfinished_operation():
+            space = Workspace.of(project, task)  # it may have been saved while we waited
+            if space and space.state == "in_use" and not tree.unfinished_operation():
                 return tree.snapshot(f"{UNFINISHED} {task.id}")[0]
     return project.repository.git.branch_head(task.branch) if task.branch else None
 
 
 def catch_up(project: Project) -> None:
     """Do here what follows from other machines' landings, and delete the refs that are spent."""
-    if not project.clone or not project.main or not (remote := project.remote):
+    if not project.is_shared or not project.main or not (remote := project.remote):
         return
     with suppress(QueueError, OSError):  # the next call does what this cannot
         route = project.destination
         tip = project.repository.tip(route)
         with checkout.turn(project):
             checkout.follow(project, route.target, tip)
-        landed_branches.delete_branches(project)
+        landed_branches.delete(project)
         queue = project.store.read()
         if queue.ledger.id:
             remote.delete(work_refs.spent(queue, remote.refs(work_refs.namespace(queue))))

@@ -35,7 +35,7 @@ def read(project: Project, name: str, options: TaskFile) -> Reading:
     branch = checkout_facts.branch_of(project.main) if project.main else None
     options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
     reading = Reading(name, options, text, reader.read(text, name, options))
-    if not project.clone or not project.main:
+    if not project.is_shared or not project.main:
         return reading
     if known := project.store.read().ledger.task_files.get(name):
         reading = reading._replace(before=reader.read(clone_copies.baseline(project, name, known), name, known))
@@ -79,7 +79,7 @@ def sync_readings(
     synced = project.store.update(decision)
     if any(task.source and task.source.tick == "due" for task in synced[1].tasks.values()):
         ticks.tick_on_disk(project, synced[1].changed)
-    for reading in readings if project.clone else ():
+    for reading in readings if project.is_shared else ():
         clone_copies.remember(project, reading.name, reading.text)
     return synced
 
@@ -128,7 +128,7 @@ def kept_here(project: Project, queue: Queue) -> list[str]:
     return [
         name
         for name in queue.ledger.task_files
-        if not project.clone or path_of(project, name).exists() or clone_copies.last_synced(project, name)
+        if not project.is_shared or path_of(project, name).exists() or clone_copies.last_synced(project, name)
     ]
 
 
@@ -142,7 +142,7 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
         try:
             text = files.read_text(path_of(project, name), outline.MAX_BYTES)
             is_same = (
-                text == clone_copies.last_synced(project, name) if project.clone else digest(text) == options.digest
+                text == clone_copies.last_synced(project, name) if project.is_shared else digest(text) == options.digest
             )
             if not is_same:
                 _require_same_branch(project, name, options)

@@ -95,8 +95,8 @@ def _is_on_another_branch(project: Project, name: str, target: str | None) -> bo
 
 def _is_ours(project: Project, task: Task) -> bool:
     source = source_of(task)
-    if not project.clone or source.clone:
-        return not project.clone or project.clone == source.clone
+    if not project.is_shared or source.clone:
+        return not project.is_shared or project.clone == source.clone
     return list_paths.path_of(project, source.file).exists()  # it was queued before the queue was shared
 
 

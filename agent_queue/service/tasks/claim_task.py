@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agent_queue.core import relays
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Task
 from agent_queue.core.queue import Queue
@@ -16,7 +17,7 @@ from agent_queue.core.tasks import graph, lifecycle
 from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
-from agent_queue.service import transaction
+from agent_queue.service import background, transaction
 from agent_queue.service.project.context import Project
 
 RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
@@ -44,7 +45,7 @@ def sightings(project: Project, queue: Queue, files_too: bool = True) -> dict[st
 
 
 def claim(
-    project: Project, request: Request, worktree: bool = False, wait: float = 0, cancelled: Callable[[], bool] = bool
+    project: Project, request: Request, worktree: bool = False, wait: float = 0, cancelled: IsCancelled = never
 ) -> Json:
     if worktree:
         project.repository.require_identity()
@@ -74,8 +75,8 @@ def take(project: Project, request: Request, seen: dict[str, Sighting]) -> Task:
         except QueueError as refusal:  # returned, so that the leases renewed and expired on the way are kept
             return refusal
 
-    project.lands_for_others = True
     outcome = transaction.decide(project, decision)
+    background.help_other_clones(project)
     if isinstance(outcome, QueueError):
         raise outcome
     return outcome
@@ -98,7 +99,7 @@ def as_owner(project: Project, rule: Callable[..., Task], task_id: int, caller: 
 
 
 def _share_work(project: Project, task_id: int) -> None:
-    if project.clone:
+    if project.is_shared:
         from agent_queue.service.shared import work_exchange
 
         work_exchange.checkpoint(project, task_id)

@@ -7,14 +7,13 @@ from agent_queue.core.tasks import lifecycle
 from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
-from agent_queue.git.marker import read_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import transaction
 from agent_queue.service.landing import cleanup, gate
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.worktrees import saving
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def complete(
@@ -33,7 +32,7 @@ def complete(
         gate.require_quality(project, task_id, caller, result)
     if task.status != "completed" and project.main and not force:
         require_here(project, task)
-        here = None if saving.of_claim(project, task) else own_worktree_here(project)
+        here = None if Workspace.of_worker(project, task) else own_worktree_here(project)
         own = here.git.current_branch() if here else None
         own = own or (branch_in_main_checkout(project, task) if caller != Caller() else None)
         if branch and own and not project.repository.git.branch_head(branch):  # perhaps mistyped
@@ -54,10 +53,9 @@ def complete(
 def _require_landed(project: Project, task: Task, branch: str) -> str | None:
     """The commit that the branch landed as, if we know it."""
     repository, queue = project.repository, project.store.read()
-    marker = read_marker(project.root / task.worktree) if task.worktree else None
-    is_its_branch = saving.of_claim(project, task) or branch == task.branch
-    ours = is_its_branch and marker and marker.task == task.id and marker.branch and marker.ready
-    path = project.root / str(task.worktree) if ours else repository.checkout_of(branch)
+    space = Workspace.of(project, task)
+    is_its_branch = Workspace.of_worker(project, task) or branch == task.branch
+    path = space.path if is_its_branch and space and space.state == "in_use" else repository.checkout_of(branch)
     heads = [repository.git.branch_head(branch), work_exchange.pushed_work(project, task) if is_its_branch else None]
     if path and path != project.root:
         heads.append(Worktree(path).git.commit_of("HEAD"))
@@ -78,6 +76,6 @@ def _require_landed(project: Project, task: Task, branch: str) -> str | None:
 
 
 def _drop_unused_worktree(project: Project, task: Task, branch: str) -> None:
-    marker = read_marker(project.root / str(task.worktree))
-    if marker and marker.token and marker.task == task.id and (head := project.repository.git.branch_head(branch)):
+    space = Workspace.of(project, task)
+    if space and space.kind == "worker" and (head := project.repository.git.branch_head(branch)):
         cleanup.tidy(project, Landing(branch, head, project.destination, delete_branch=True))

@@ -1,8 +1,7 @@
 """`done`: committing a task's work, and asking for it to land."""
 
-from collections.abc import Callable
-
 from agent_queue.core import commit_messages
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
 from agent_queue.core.model import ACTIVE, Landing, Task
@@ -10,15 +9,14 @@ from agent_queue.core.tasks import lifecycle
 from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.core.views import Json
 from agent_queue.git import committing, objects
-from agent_queue.git.marker import read_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import routes, vetting
 from agent_queue.service.landing import merge_branch
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks.complete_task import complete
-from agent_queue.service.worktrees import saving
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
@@ -44,7 +42,7 @@ def done(
     caller: Caller,
     result: str | None,
     wait: float,
-    cancelled: Callable[[], bool] = bool,
+    cancelled: IsCancelled = never,
     message: str | None = None,
 ) -> Json:
     if task_id is None:
@@ -63,7 +61,7 @@ def done(
     if tree and (tree.unfinished_operation() or not branch):
         message = f"{tree.path} is in the middle of a rebase or merge, or on no branch."
         raise QueueError("unfinished_git", message, "git status")
-    if tree and read_marker(tree.path) and branch != task.branch:
+    if tree and Workspace.at(tree.path) and branch != task.branch:
         raise QueueError(
             "wrong_branch", f"The worktree is on {branch}.", f"git switch {task.branch} && git merge {branch}"
         )
@@ -97,13 +95,13 @@ def _worktree_of(project: Project, task: Task) -> Worktree | None:
             "illegal_state", f"Task {task.id} is the runner's, which lands it itself.", "agent-queue status"
         )
     require_here(project, task)
-    if path := saving.of_claim(project, task):
-        return Worktree(path)
+    if space := Workspace.of_worker(project, task):
+        return Worktree(space.path)
     if here := own_worktree_here(project):
         return here
     # One with our marker is a former owner's.
     path = project.repository.checkout_of(task.branch) if task.branch else None
-    if path and path != project.root and not read_marker(path):
+    if path and path != project.root and not Workspace.at(path):
         return Worktree(path)
     if branch := branch_in_main_checkout(project, task):
         message = f"{branch} is in the main checkout, where nothing is committed for you."

@@ -7,10 +7,10 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.plan import plan_view
 from agent_queue.core.views.status import status_view
 from agent_queue.core.views.tasks import detailed_views, event_view, standing
-from agent_queue.git.marker import read_marker
 from agent_queue.service import health
 from agent_queue.service.project.context import Project
 from agent_queue.service.transaction import settle
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def status(project: Project) -> Json:
@@ -44,10 +44,9 @@ def shown(project: Project, task_id: int) -> Json:
         view["children"] = [each.id for each in queue.everything() if each.parent == task_id]
     if task.setback and task.setback.detail:
         view["last_failure"] = task.setback.detail
-    if task.status not in FINISHED and task.worktree and project.main and project.owns(task.clone):
-        marker = read_marker(project.root / task.worktree)
-        if marker and marker.task == task.id:  # a slot goes on to other tasks
-            view["worktree"] = str(project.root / task.worktree)
+    space = Workspace.of(project, task) if task.status not in FINISHED and project.owns(task.clone) else None
+    if space:
+        view["worktree"] = str(space.path)
     return view
 
 

@@ -9,7 +9,7 @@ from agent_queue.core.shared import work_refs
 from agent_queue.core.tasks import graph, lifecycle
 from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.core.text import slug, unique
-from agent_queue.git.marker import Marker, read_marker, task_worktree_name, write_marker
+from agent_queue.git.marker import Marker, task_worktree_name, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import routes
 from agent_queue.service.project.context import Project
@@ -17,6 +17,7 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.service.worktrees.cleaning import sweep
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.saving import save_or_set_aside
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def starting_point(project: Project, task: Task) -> str:
@@ -44,8 +45,7 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
     """The branch for a new owner's work, and the commit that holds what earlier owners did."""
     assert task.claim is not None
     repository = project.repository
-    earlier = project.root / task.worktree if task.worktree else None
-    if earlier and (marker := read_marker(earlier)) and marker.task == task.id:
+    if earlier := Workspace.of(project, task):
         save_or_set_aside(project, earlier)
     branch = task.branch or f"agent-queue/{task.id}-{slug(task.title)}".rstrip("-")
     head = repository.git.branch_head(branch)
@@ -78,8 +78,9 @@ def record_place(project: Project, task: Task, path: Path, branch: str, base: st
 def prepare_for_worker(project: Project, task: Task) -> Task:
     assert task.claim is not None
     repository, token = project.repository, task.claim.token
-    path = project.worktree_path(task_worktree_name(task.id, token))
-    if (marker := read_marker(path)) and marker.ready:
+    path = project.worktrees.path(task_worktree_name(task.id, token))
+    made = Workspace.at(path)
+    if made and made.may_hold_work:  # the claim was repeated
         return task
     sweep(project)
     base = starting_point(project, task)

@@ -10,9 +10,9 @@ from agent_queue.core.model import Claim, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling.claims import Sighting
 from agent_queue.git import checkout_facts, discovery
-from agent_queue.git.marker import read_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees.workspace import Workspace
 
 MAX_TOUCHED = 500
 
@@ -34,9 +34,9 @@ def _sighting(tree: Worktree, task: Task) -> Sighting:
 
 
 def _worktree_of(project: Project, task: Task, claim: Claim) -> Path | None:
-    marker = read_marker(project.root / task.worktree) if task.worktree else None
-    if task.worktree and marker and marker.task == task.id and marker.token in (None, claim.token) and marker.ready:
-        return project.root / task.worktree
+    space = Workspace.of(project, task)
+    if space and space.belongs_to(claim) and space.may_hold_work:
+        return space.path
     return _own_worktree(project, task, claim)
 
 
@@ -45,7 +45,7 @@ def _own_worktree(project: Project, task: Task, claim: Claim) -> Path | None:
     names = re.compile(rf"(?<![A-Za-z0-9])({task.id}|{re.escape(claim.agent)})(?![A-Za-z0-9])")
     ranked = []
     for checkout in discovery.linked_checkouts(project.repository.main.common_dir):
-        if read_marker(checkout.top):
+        if Workspace.at(checkout.top):
             continue
         branch = checkout_facts.branch_of(checkout) or ""
         age = (checkout.git_dir / "commondir").stat().st_mtime - claim.started_at

@@ -1,32 +1,36 @@
 """Who is calling, going by the worktree that they call from."""
 
+from pathlib import Path
+
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Task
 from agent_queue.core.tasks.lifecycle import Caller
 from agent_queue.git import discovery
-from agent_queue.git.marker import read_marker, task_named_by
+from agent_queue.git.marker import task_named_by
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def caller_here(project: Project, task_id: int | None, caller: Caller) -> tuple[int | None, Caller]:
     """Inside a task's worktree, the task and the token are known without being typed."""
     here = discovery.working_directory()
-    places = (here, *here.parents)
-    marker = next(filter(None, map(read_marker, places)), None)
-    removed = next(filter(None, (task_named_by(path.name) for path in places if not path.exists())), None)
-    found: tuple[int, str] | None = None
-    if marker and marker.task and marker.project == project.name:
-        # The runner keeps the token of its slots: the agents in them only edit.
-        found = (marker.task, marker.token or "")
-    elif removed:
-        removed_id, token_start = removed
-        task = project.store.read().find(removed_id)
-        token = task and task.last_token
-        found = (removed_id, token if token and token.startswith(token_start) else "")
+    space = Workspace.around(project, here)
+    found = (space.task_id, space.marker.token or "") if space and space.task_id else _removed_around(project, here)
     if found and task_id in (None, found[0]):
         return found[0], Caller(caller.token or found[1], caller.agent)
     return task_id, caller
+
+
+def _removed_around(project: Project, here: Path) -> tuple[int, str] | None:
+    """`done` removes the worktree that its caller stands in, and may be called again from there."""
+    for place in (here, *here.parents):
+        if not place.exists() and (named := task_named_by(place.name)):
+            task_id, token_start = named
+            task = project.store.read().find(task_id)
+            token = task and task.last_token
+            return task_id, token if token and token.startswith(token_start) else ""
+    return None
 
 
 def require_here(project: Project, task: Task) -> None:
@@ -49,4 +53,4 @@ def own_worktree_here(project: Project) -> Worktree | None:
     if not here or not here.linked or not project.main or here.common_dir != project.main.common_dir:
         return None
     tree = Worktree(here.top)
-    return None if read_marker(here.top) or tree.git.current_branch() == project.destination.target else tree
+    return None if Workspace.at(here.top) or tree.git.current_branch() == project.destination.target else tree

@@ -8,7 +8,7 @@ from agent_queue.core.shared import work_refs
 from agent_queue.service.project.context import Project
 
 
-def landed_branches(project: Project) -> dict[str, str]:
+def find(project: Project) -> dict[str, str]:
     """With their heads."""
     repository, queue = project.repository, project.store.read()
     listed = repository.git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/")
@@ -27,10 +27,10 @@ def _is_on_target(project: Project, head: str) -> bool:
     return tip is not None and not project.repository.has_changes_for(tip, head)
 
 
-def delete_branches(project: Project) -> list[str]:
+def delete(project: Project) -> list[str]:
     deleted = []
     with suppress(QueueError):  # the next call does what this cannot
-        for branch, head in landed_branches(project).items():
+        for branch, head in find(project).items():
             if project.repository.delete_free_branch(branch, head):
                 deleted.append(branch)
     return deleted

@@ -1,11 +1,12 @@
 """Giving a worktree what git does not: copied files, submodules and installed dependencies."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks import folders
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model import Route
@@ -19,19 +20,13 @@ from agent_queue.git.hook_guard import hooks_preserved
 from agent_queue.git.marker import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
-from agent_queue.lanes import running
-from agent_queue.lanes.line import Lanes
-from agent_queue.service import logs, routes
+from agent_queue.service import launcher, logs, routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import dependencies
 from agent_queue.service.worktrees.dependencies import Dependencies
 from agent_queue.service.worktrees.isolation import NO_HOOK_INSTALLS, VENV, Isolation
 
 SETUP_FAILED = "setup_failed"
-
-
-def never() -> bool:
-    return False
 
 
 class Provisioner:
@@ -44,7 +39,7 @@ class Provisioner:
         commit: str,
         route: Route,
         variables: dict[str, str] | None = None,
-        cancelled: Callable[[], bool] = never,
+        cancelled: IsCancelled = never,
         job_record: Path | None = None,
     ) -> None:
         self.project = project
@@ -175,9 +170,6 @@ class Provisioner:
 
     def run(self, command: str, lane: str | None, log: Path, variables: dict[str, str] | None = None) -> bool:
         env = self.environment() | (variables or {})
-        command, timeout = self.isolation.rewritten(command), self.project.settings.check_timeout
-        place = (command, self.tree.path, env, log, timeout)
-        if not lane:
-            return running.to_log(*place, cancelled=self.cancelled, record=self.job_record).succeeded
-        with Lanes().turn(lane, command, self.cancelled) as turn:
-            return running.to_log(*place, turn, self.cancelled).succeeded
+        text, timeout = self.isolation.rewritten(command), self.project.settings.check_timeout
+        shell = launcher.shell(text, self.tree.path, env, timeout, self.job_record)
+        return launcher.in_lane(lane, shell, log, self.cancelled).succeeded

@@ -1,106 +1,34 @@
-"""The worktrees that agents work in. Nothing in one is removed or reused before it is on a ref."""
+"""Getting a worktree's work onto a ref. Nothing in one is removed or reused before that."""
 
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
-from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import work
 from agent_queue.git import objects
-from agent_queue.git.marker import Marker, read_marker, write_marker
+from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.repository import REFS
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
-
-
-def of_claim(project: Project, task: Task) -> Path | None:
-    """The worktree that we made for the task's present owner."""
-    marker = read_marker(project.root / task.worktree) if task.worktree and project.main else None
-    is_current = marker and task.claim and marker.token == task.claim.token and marker.branch
-    return project.root / str(task.worktree) if is_current else None
-
-
-def hand_in(path: Path, commit: str | None) -> bool:
-    """Put a slot's finished commit on its task's branch, which frees the slot. False if the task has moved on."""
-    tree = Worktree(path)
-    with tree.saving():
-        marker = read_marker(path)
-        if not marker or (commit and not _move_branch(tree, marker, commit)):
-            return False
-        write_marker(path, freed(marker, tree.git("rev-parse", "HEAD^{tree}")))
-        return True
-
-
-def freed(marker: Marker, content: str | None) -> Marker:
-    """The marker of a slot without a task. It remembers enough to show whether someone edits there afterwards."""
-    return Marker(marker.project, saved_tree=content, copied=marker.copied, set_up=marker.set_up)
-
-
-def has_new_edits(path: Path) -> bool:
-    """Since its work was last saved."""
-    marker = read_marker(path)
-    if marker is None or not ((marker.task and marker.ready) or marker.saved_tree):
-        return False
-    tree = Worktree(path)
-    if marker.task and marker.branch and not tree.uncommitted():  # its commits are on that branch
-        return False
-    return tree.snapshot(UNFINISHED)[1] != marker.saved_tree
-
-
-def rescue_idle(project: Project, path: Path) -> None:
-    """A person may have worked in a slot between two runs."""
-    marker = read_marker(path)
-    if marker and marker.task is None and has_new_edits(path):
-        commit, _ = Worktree(path).snapshot(f"Edits found in {path.name}")
-        ref = f"{REFS}/rescue/{path.name}-{commit[:10]}"
-        project.repository.git("update-ref", ref, commit)
-        project.notify(f"{path} had edits that were no task's. They are kept in {ref}")
-
-
-def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
-    expected = (marker.branch_was or "",) if marker.works_on else ()
-    return bool(marker.branch) and tree.git.attempt("update-ref", f"refs/heads/{marker.branch}", commit, *expected).ok
+from agent_queue.service.worktrees.workspace import Workspace
 
 
 def save(project: Project, path: Path) -> None:
     """Put everything in one of our worktrees on its task's branch, or else on a rescue ref."""
     tree = Worktree(path)
     with tree.saving():
-        marker = read_marker(path)
-        if marker is None or marker.task is None:
+        space = Workspace.at(path)
+        if space is None or space.state == "idle":
             return
-        current = tree.git.current_branch()
-        if marker.ready:
+        marker, current = space.marker, tree.git.current_branch()
+        if space.may_hold_work:
             marker = replace(marker, saved_tree=_save_work(project, tree, marker, current))
         if current:  # set the branch free for the next owner
-            tree.git("update-ref", "--no-deref", "HEAD", "HEAD")
+            tree.detach()
         write_marker(path, replace(marker, branch=None))
-
-
-def save_or_set_aside(project: Project, path: Path) -> bool:
-    """False if git cannot hold the work. The worktree is then kept whole under another name, out of the way."""
-    try:
-        save(project, path)
-        marker = read_marker(path)
-        if not (marker and marker.ready and Worktree(path).nested_work()):
-            return True
-        why = "it has work in an inner repository"
-    except QueueError as error:
-        if error.code not in ("git_failed", "add_refused"):  # a kill or a full disk passes
-            raise
-        why = error.message
-    marker = read_marker(path)
-    kept = project.repository.set_aside(path, project.worktree_path(path.name).parent)
-    if marker:
-        write_marker(kept, Marker(marker.project))
-        Worktree(kept).git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")  # frees its branch
-    detail = f"{kept}: {why}"
-    project.store.update(partial(Queue.log, kind="set_aside", task=marker.task if marker else None, detail=detail))
-    return False
 
 
 def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | None) -> str:
@@ -122,19 +50,98 @@ def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | 
     return content
 
 
+def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
+    expected = (marker.branch_was or "",) if marker.works_on else ()
+    return bool(marker.branch) and tree.git.attempt("update-ref", f"refs/heads/{marker.branch}", commit, *expected).ok
+
+
 def _rescue(project: Project, tree: Worktree, marker: Marker, commit: str) -> None:
     ref = f"{REFS}/rescue/task-{marker.task}-{commit[:10]}"
     tree.git("update-ref", ref, commit)
-    project.store.update(partial(Queue.log, kind="rescued", task=marker.task, detail=ref))
+    project.store.update(lambda queue: work.note_rescue(queue, marker.task, ref))
+
+
+def save_or_set_aside(project: Project, space: Workspace) -> bool:
+    """False if git cannot hold the work. The worktree is then kept whole under another name, out of the way."""
+    try:
+        save(project, space.path)
+        if not (space.may_hold_work and Worktree(space.path).nested_work()):
+            return True
+        why = "it has work in an inner repository"
+    except QueueError as error:
+        if error.code not in ("git_failed", "add_refused"):  # a kill or a full disk passes
+            raise
+        why = error.message
+    kept = set_aside(project, space.path)
+    write_marker(kept, Marker(project.name))
+    with suppress(QueueError):
+        Worktree(kept).detach()
+    project.store.update(lambda queue: work.note_set_aside(queue, space.task_id, f"{kept}: {why}"))
+    return False
+
+
+def set_aside(project: Project, path: Path) -> Path:
+    return project.repository.set_aside(path, project.worktrees.path(path.name).parent)
+
+
+def release_slot(path: Path, commit: str | None) -> bool:
+    """Put a slot's finished commit on its task's branch, which frees the slot. False if the task has moved on."""
+    tree = Worktree(path)
+    with tree.saving():
+        space = Workspace.at(path)
+        if space is None or (commit and not _move_branch(tree, space.marker, commit)):
+            return False
+        write_marker(path, _idle(space.marker, tree.git("rev-parse", "HEAD^{tree}")))
+        return True
+
+
+def save_and_free_slot(project: Project, path: Path) -> None:
+    space = Workspace.at(path)
+    if space and space.state != "idle" and save_or_set_aside(project, space):
+        saved = (Workspace.at(path) or space).marker
+        write_marker(path, _idle(saved, saved.saved_tree))
+
+
+def _idle(marker: Marker, content: str | None) -> Marker:
+    """It remembers enough to show whether someone edits there afterwards."""
+    return Marker(marker.project, saved_tree=content, copied=marker.copied, set_up=marker.set_up)
+
+
+def has_new_edits(space: Workspace) -> bool:
+    """Since its work was last saved."""
+    if not (space.may_hold_work or space.marker.saved_tree):
+        return False
+    tree = Worktree(space.path)
+    if space.state == "in_use" and not tree.uncommitted():  # its commits are on a branch
+        return False
+    return tree.snapshot(UNFINISHED)[1] != space.marker.saved_tree
+
+
+def rescue_idle(project: Project, path: Path) -> None:
+    """A person may have worked in a slot between two runs."""
+    space = Workspace.at(path)
+    if space and space.state == "idle" and has_new_edits(space):
+        commit, _ = Worktree(path).snapshot(f"Edits found in {path.name}")
+        ref = f"{REFS}/rescue/{path.name}-{commit[:10]}"
+        project.repository.git("update-ref", ref, commit)
+        project.notify(f"{path} had edits that were no task's. They are kept in {ref}")
 
 
 def remove(project: Project, path: Path) -> bool:
+    """False if it holds work that no ref can."""
     rescue_idle(project, path)
     save(project, path)
     if Worktree(path).nested_work():
         return False
     project.repository.remove_worktree(path)
-    if path.parent != project.worktree_folder:
-        with suppress(OSError):  # it goes with its last worktree
+    if path.parent != project.worktrees.folder:
+        with suppress(OSError):  # an earlier folder goes with its last worktree
             path.parent.rmdir()
     return True
+
+
+def remove_landed(project: Project, space: Workspace) -> None:
+    """Its work is on the target, so there is nothing to save."""
+    content = Worktree(space.path).git("rev-parse", "HEAD^{tree}")
+    write_marker(space.path, replace(space.marker, branch=None, saved_tree=content))
+    remove(project, space.path)

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 
 import psycopg
 
+from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.errors import QueueError
 from agent_queue.store.postgres.link import Server
 
@@ -22,7 +22,7 @@ class Listener:
         self._news = threading.Condition()
         self._heard = 0
 
-    def wait(self, has_changed: Callable[[], bool], timeout: float) -> None:
+    def wait(self, has_changed: IsCancelled, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         with self._news:
             if self._thread is None:

@@ -1,0 +1,65 @@
+"""The one way in which agents, `setup` and checks are started."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from agent_queue.core.callbacks import IsCancelled, never
+from agent_queue.core.text import format_duration
+from agent_queue.lanes import running
+from agent_queue.lanes.line import Lanes, Turn
+from agent_queue.system import processes
+from agent_queue.system.processes import LOG_LIMIT, Ending
+
+Write = Callable[[bytes], object]
+
+
+class Command(NamedTuple):
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    timeout: float
+    stdin: IO[bytes] | None = None
+    spare_daemons: bool = False  # whether what it starts may outlive it
+    job_record: Path | None = None  # by which a successor ends it, if we are killed
+
+
+def shell(text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_record: Path | None = None) -> Command:
+    return Command(["sh", "-c", text], cwd, env, timeout, spare_daemons=True, job_record=job_record)
+
+
+def launch(command: Command, log: Write, cancelled: IsCancelled = never, stdout: Write | None = None) -> Ending:
+    """Its output goes to `log`, but for what `stdout` takes."""
+    return processes.run_logged(
+        command.argv,
+        command.cwd,
+        command.env,
+        log,
+        command.timeout,
+        record=command.job_record,
+        stdin=command.stdin,
+        stdout=stdout,
+        should_stop=cancelled,
+        spare_daemons=command.spare_daemons,
+    )
+
+
+def to_file(command: Command, log: Path, cancelled: IsCancelled = never, log_bytes: int = LOG_LIMIT) -> Ending:
+    with closing(processes.CappedLog(log, log_bytes)) as output:
+        ending = launch(command, output.write, cancelled)
+        if ending.timed_out:
+            output.write(f"\n[timed out after {format_duration(command.timeout)}]\n".encode())
+    return ending
+
+
+def in_turn(turn: Turn, command: Command, log: Path, cancelled: IsCancelled, log_bytes: int = LOG_LIMIT) -> Ending:
+    own = command._replace(env={**command.env, **turn.variables}, job_record=turn.job_record or command.job_record)
+    return running.timed(turn, lambda: to_file(own, log, cancelled, log_bytes))
+
+
+def in_lane(lane: str | None, command: Command, log: Path, cancelled: IsCancelled) -> Ending:
+    if not lane:
+        return to_file(command, log, cancelled)
+    with Lanes().turn(lane, command.argv[-1], cancelled) as turn:
+        return in_turn(turn, command, log, cancelled)
