@@ -13,9 +13,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from agent_queue.cli.session import Session
-from agent_queue.core.model import Event
+from agent_queue.core.landing.progress import status_word
+from agent_queue.core.model.ledger import Event
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs.retry_policy import MAX_REASON
+from agent_queue.core.runs.outcomes import MAX_REASON
 from agent_queue.core.text import abridged, format_duration, listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.runner.pool import Pool
@@ -67,7 +68,9 @@ def _view(queue: Queue, pool: Pool) -> Group:
             Text(format_duration(time.monotonic() - attempt.began), "yellow"),
             Text(attempt.last_line, "dim"),
         )
-    landings = listing(f"{each.task or each.branch} ({each.status})" for each in queue.open_landings())
+    landings = listing(
+        f"{each.request.task or each.request.branch} ({status_word(each)})" for each in queue.open_landings()
+    )
     return Group(top, slots, Text(f"merge queue: {landings or 'empty'}", "magenta"))
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from typer import Context
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.text import one_line, printable
 from agent_queue.core.views.tasks import task_view
 
@@ -39,6 +40,13 @@ class Session:
         self.project_name: str | None = None
         self.asked_for_json = as_json
         self.is_report = False
+
+    @staticmethod
+    def of(context: Context, project_name: str | None = None, as_json: bool = False) -> "Session":
+        """The program's own, which also answers for a command that fails."""
+        session: Session = context.obj
+        session.project_name, session.asked_for_json = project_name, as_json
+        return session
 
     @property
     def as_json(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from agent_queue.core.text import format_duration, listing, one_line
 from agent_queue.core.views import Json
-from agent_queue.core.views.tasks import standing
+from agent_queue.core.views.tasks import is_goal, standing
 
 COLOURS = {
     "ready": "cyan",
@@ -49,7 +49,7 @@ def progress(goal: Json) -> str:
 
 def task_table(tasks: list[Json]) -> str | None:
     def row(task: Json) -> Sequence[object]:
-        note = task.get("blocked") or task["reason"] or ("progress" in task and progress(task["progress"])) or None
+        note = task.get("blocked") or task["reason"] or (is_goal(task) and progress(task["progress"])) or None
         level = None if task["priority_level"] == 5 else task["priority_level"]
         who = task["agent"] or (task["assigned_to"] and f"for {task['assigned_to']}")
         return task["id"], standing(task), task["title"], level, " ".join(task["tags"]), who, note

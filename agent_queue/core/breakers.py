@@ -2,10 +2,9 @@
 
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
 from agent_queue.core.errors import usage
-from agent_queue.core.model import Breaker
+from agent_queue.core.model.ledger import Breaker
+from agent_queue.core.model.record import replace
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import one_line
 

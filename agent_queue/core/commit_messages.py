@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.text import one_line, printable, unique
 
 TRAILER = "Agent-Queue-Task"

@@ -1,5 +1,6 @@
 import errno
 
+DOCTOR = "agent-queue doctor"
 CLAIM_AGAIN = "agent-queue claim --agent NAME --worktree"
 SANDBOX_REMEDY = "let the sandbox write there, or use the MCP server: agent-queue setup --help"
 
@@ -12,7 +13,7 @@ def readable(text: str) -> str:
 class QueueError(Exception):
     """A failure that the user can act on: a stable code, one clear line, and the next command."""
 
-    def __init__(self, code: str, message: str, hint: str = "agent-queue doctor") -> None:
+    def __init__(self, code: str, message: str, hint: str = DOCTOR) -> None:
         super().__init__(message)
         self.code = code
         self.message = readable(message)

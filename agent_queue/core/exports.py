@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import FORMAT, Event, Ledger, Task
+from agent_queue.core.model.ledger import FORMAT, Event, Ledger
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 
 

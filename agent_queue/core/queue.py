@@ -1,12 +1,15 @@
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 from msgspec.structs import astuple, replace
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import ACTIVE, Event, Landing, Ledger, Task
+from agent_queue.core.model.landing import Landing
+from agent_queue.core.model.ledger import Event, Ledger
+from agent_queue.core.model.status import ACTIVE, FINISHED
+from agent_queue.core.model.task import Task, TaskChanges
 
 
 class Queue:
@@ -49,10 +52,12 @@ class Queue:
         return [task for task in self.tasks.values() if task.status in ACTIVE]
 
     def children(self, goal_id: int) -> list[Task]:
-        return in_order(task for task in self.tasks.values() if task.parent == goal_id)
+        """Those of a finished goal may be in the archive."""
+        tasks = self.everything() if self.get(goal_id).status in FINISHED else self.tasks.values()
+        return in_order(task for task in tasks if task.parent == goal_id)
 
     def open_landings(self) -> list[Landing]:
-        return sorted((each for each in self.ledger.landings.values() if each.open), key=lambda each: each.id)
+        return sorted((each for each in self.ledger.landings.values() if each.is_open), key=lambda each: each.id)
 
     def insert(self, task: Task) -> Task:
         self.tasks[task.id] = task
@@ -68,14 +73,18 @@ class Queue:
             self.insert(task)
         return task
 
-    def change(self, task_id: int, **fields: Any) -> Task:
-        task = self.get(task_id)
-        if all(getattr(task, name) == value for name, value in fields.items()):
-            return task
-        return self.insert(replace(self.recall(task_id), updated_at=self.now, **fields))
+    def change(self, task_id: int, **fields: Unpack[TaskChanges]) -> Task:
+        return self.put(replace(self.get(task_id), **fields))
 
-    def change_landing(self, landing_id: int, **fields: Any) -> Landing:
-        landing = self.ledger.landings[landing_id] = replace(self.ledger.landings[landing_id], **fields)
+    def put(self, task: Task) -> Task:
+        """In place of the task with its id."""
+        if task == self.get(task.id):
+            return task
+        self.recall(task.id)
+        return self.insert(replace(task, updated_at=self.now))
+
+    def put_landing(self, landing: Landing) -> Landing:
+        self.ledger.landings[landing.id] = landing
         return landing
 
     def log(self, kind: str, task: int | None = None, actor: str | None = None, detail: str | None = None) -> None:

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
-
-from msgspec.structs import replace
+from typing import Any, Final
 
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.model import FINISHED, Relay, Setback, Task
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import FINISHED, Failure, HeldForBudget
+from agent_queue.core.model.task import Relay, Task, Usage, Wording
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import editing, graph, lifecycle
+from agent_queue.core.tasks import completion, editing, failures, graph, lifecycle
+from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
+from agent_queue.core.tasks.transitions import require
 from agent_queue.core.text import clipped, one_line
 
 MAX_STEPS = 1000
-LOW_QUALITY = "low_quality"
+LOW_QUALITY: Final = "low_quality"
 
 
 def start(queue: Queue, goal: str, roles: Sequence[str], relay: Relay, name: str | None = None) -> Task:
@@ -24,8 +26,8 @@ def start(queue: Queue, goal: str, roles: Sequence[str], relay: Relay, name: str
     parent = editing.add(queue, title=title, description="" if goal == title else goal, goal=True, relay=relay)
     before: tuple[int, ...] = ()
     for role in (role.strip() for role in roles):
-        fields = {"role": role, "parent": parent.id, "depends_on": before, "needs_no_change": True}
-        before = (editing.create(queue, lifecycle.OPERATOR, title=f"{role}: {title}", **fields).id,)
+        step = Wording(title=f"{role}: {title}", role=role, depends_on=before, needs_no_change=True)
+        before = (editing.set_parent(queue, editing.create(queue, OPERATOR, step).id, parent.id).id,)
     return parent
 
 
@@ -57,7 +59,7 @@ def current_step(queue: Queue, relay_id: int) -> Task:
 
 
 def score_in(result: str | None) -> float | None:
-    found = re.fullmatch(r"(?i)\W*quality\W*?:[\s*`]*(1(?:\.0*)?|0(?:\.\d*)?|\.\d+)\W*", lifecycle.last_line(result))
+    found = re.fullmatch(r"(?i)\W*quality\W*?:[\s*`]*(1(?:\.0*)?|0(?:\.\d*)?|\.\d+)\W*", completion.last_line(result))
     return float(found[1]) if found else None
 
 
@@ -70,41 +72,54 @@ def shortfall(queue: Queue, task: Task, result: str | None) -> str | None:
     return f"the step {given}, and the relay needs {relay.min_quality:g}"
 
 
-def gate(queue: Queue, task_id: int, caller: lifecycle.Caller, result: str | None, max_attempts: int) -> str | None:
+def gate(queue: Queue, task_id: int, caller: Caller, result: str | None, max_attempts: int) -> str | None:
     """For a step that is handed in from outside the runner. A low score costs an attempt."""
     task = queue.get(task_id)
-    lifecycle.authorise(task, caller)
+    authorise(task, caller)
     if (why := shortfall(queue, task, result)) and score_in(result) is not None:
-        lifecycle.charge(queue, task_id, Setback(LOW_QUALITY, str(result)), why, max_attempts)
+        failures.count_attempt(queue, task_id, Failure(LOW_QUALITY, str(result)), why, max_attempts)
     return why
 
 
 def tokens_left(queue: Queue, relay_id: int) -> int | None:
     _, relay, steps = get(queue, relay_id)
-    return None if relay.token_budget is None else max(0, relay.token_budget - sum(step.tokens for step in steps))
+    return None if relay.token_budget is None else max(0, relay.token_budget - sum(step.usage.tokens for step in steps))
 
 
-def spend(queue: Queue, task_id: int, tokens: int, cost: float = 0) -> Task:
+def spend(queue: Queue, task_id: int, used: Usage) -> Task:
     """Add to what a task has used. A relay whose budget that spends is held."""
     task = queue.get(task_id)
-    task = queue.change(task_id, tokens=task.tokens + tokens, cost=task.cost + cost)
+    task = queue.change(task_id, usage=Usage(task.usage.tokens + used.tokens, task.usage.cost + used.cost))
     goal = queue.get(task.parent) if task.parent else None
     if goal and goal.relay and goal.status == "pending" and tokens_left(queue, goal.id) == 0:
-        lifecycle.hold(queue, goal.id, "queue", f"the relay's budget of {goal.relay.token_budget:,} tokens is spent")
+        lifecycle.hold(
+            queue,
+            goal.id,
+            HeldForBudget(),
+            "queue",
+            f"the relay's budget of {goal.relay.token_budget:,} tokens is spent",
+        )
     return queue.get(task_id)
+
+
+def account_for_step(queue: Queue, step_id: int, caller: Caller, tokens: int, meta: dict[str, object]) -> None:
+    """For a step that was done outside the runner."""
+    authorise(require(queue.get(step_id), ("pending", "in-progress"), "advanced"), caller)
+    step = spend(queue, step_id, Usage(tokens))
+    queue.change(step_id, meta=(step.meta or {}) | meta or None)
 
 
 def retry(queue: Queue, relay_id: int, index: int, token_budget: int | None = None) -> None:
     goal, relay, steps = get(queue, relay_id)
     if not 0 <= index < len(steps):
         raise usage(f"Relay {relay_id} has no such step.", f"agent-queue relay status {relay_id}")
-    step = lifecycle.require(steps[index], ("pending", "failed", "cancelled", "held"), "retried")
+    step = require(steps[index], ("pending", "failed", "cancelled", "held"), "retried")
     if token_budget is not None:
         queue.change(relay_id, relay=_check(replace(relay, token_budget=token_budget)))
     if tokens_left(queue, relay_id) == 0:
         hint = f"agent-queue relay retry {relay_id} {index + 1} --token-budget N"
         raise QueueError("illegal_state", f"The token budget of relay {relay_id} is spent.", hint)
-    lifecycle.requeue(queue, step.id, lifecycle.Caller())
+    lifecycle.requeue(queue, step.id, Caller())
     if goal.status == "held":
         lifecycle.unhold(queue, relay_id)
 
@@ -148,12 +163,12 @@ def view(queue: Queue, relay_id: int) -> dict[str, Any]:
         "reason": waits_on.reason,
         "completed": len(steps) - len(open_steps),
         "total": len(steps),
-        "tokens_used": sum(step.tokens for step in steps),
+        "tokens_used": sum(step.usage.tokens for step in steps),
         "tokens_left": tokens_left(queue, relay_id),
         "min_quality": relay.min_quality,
         "steps": [
             {"step": index + 1, "id": step.id, "role": step.role, "status": step.status, "attempts": step.attempts}
-            | {"quality": score_in(step.result), "tokens": step.tokens}
+            | {"quality": score_in(step.result), "tokens": step.usage.tokens}
             for index, step in enumerate(steps)
         ],
     }

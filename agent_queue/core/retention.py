@@ -1,6 +1,7 @@
 """Which finished tasks leave the working set, so that a claim costs the same after a year."""
 
-from agent_queue.core.model import FINISHED, Task
+from agent_queue.core.model.status import FINISHED
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 
 KEPT_FINISHED = 200

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.git import discovery
 from agent_queue.git.command import Git
 from agent_queue.git.discovery import Checkout

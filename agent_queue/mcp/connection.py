@@ -18,7 +18,7 @@ from mcp.types import ToolAnnotations
 from agent_queue.core.callbacks import Notify
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.scheduling import claims
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project

@@ -5,7 +5,7 @@ from mcp.server.mcpserver import Context
 from agent_queue.core.planner_reply import Strategy
 from agent_queue.core.tasks import editing
 from agent_queue.core.views import Json
-from agent_queue.core.views.tasks import task_view
+from agent_queue.core.views.tasks import is_goal, task_view
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, Call, Connection
 from agent_queue.runner import goal_planning
 from agent_queue.service import transaction
@@ -46,6 +46,4 @@ def add(connection: Connection) -> None:
     async def list_goals(status: str | None = None) -> str:
         """Goals, with their progress."""
         wanted = "pending" if status == "active" else status
-        return await connection.do(
-            lambda _: [t for t in queries.listed(connection.project(), wanted) if "progress" in t]
-        )
+        return await connection.do(lambda _: [t for t in queries.listed(connection.project(), wanted) if is_goal(t)])

@@ -2,7 +2,7 @@ from typing import Any
 
 from mcp.server.mcpserver import Context
 
-from agent_queue.core.model import Relay
+from agent_queue.core.model.task import Relay
 from agent_queue.core.views import Json
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, READS, SETS, Call, Connection
 from agent_queue.service.tasks import relay_control

@@ -3,6 +3,7 @@ from typing import Any, Literal
 from mcp.server.mcpserver import Context
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_priority
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import editing
@@ -27,13 +28,9 @@ def add(connection: Connection) -> None:
         """Add a task. Priority is 1 to 10, highest first. Dependencies are task ids."""
 
         def work(_: Call) -> Json:
-            fields = {"description": description, "parent": goal_id, "depends_on": dependencies or ()}
-            level = parse_priority(priority)
-            return task_view(
-                transaction.decide(
-                    connection.project(create=True), editing.add, title=title, priority_level=level, **fields
-                )
-            )
+            fields = Wording(title=title, description=description, depends_on=tuple(dependencies or ()))
+            fields["priority_level"] = parse_priority(priority)
+            return task_view(transaction.decide(connection.project(create=True), editing.add, goal_id, **fields))
 
         return await connection.do(work)
 
@@ -47,7 +44,7 @@ def add(connection: Connection) -> None:
             try:
                 return connection.claim(call, agent, worktree, wait_seconds)
             except QueueError as error:
-                if error.code not in _WHEN_NONE:
+                if error.code not in claims.NOTHING_TO_CLAIM:
                     raise
                 return error.as_json() | {"hint": _WHEN_NONE[error.code]}
 

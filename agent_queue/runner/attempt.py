@@ -2,17 +2,28 @@
 
 import posixpath
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
-
-from msgspec.structs import replace
 
 from agent_queue.core import commit_messages, relays
 from agent_queue.core.errors import QueueError, readable
-from agent_queue.core.model import Landing, Route, Task
-from agent_queue.core.runs import retry_policy
-from agent_queue.core.runs.retry_policy import LOGGED_OUT, Outcome
-from agent_queue.core.tasks import lifecycle
+from agent_queue.core.model.landing import LandingRequest, Route
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import Failure
+from agent_queue.core.model.task import Task, Usage
+from agent_queue.core.runs import outcomes
+from agent_queue.core.runs.outcomes import (
+    LOGGED_OUT,
+    Failed,
+    Finished,
+    Limited,
+    LoggedOut,
+    NoChange,
+    Outcome,
+    Report,
+    Stopped,
+)
+from agent_queue.core.tasks import completion
 from agent_queue.core.text import format_duration, one_line, tail_of
 from agent_queue.git import objects
 from agent_queue.git.worktree import Worktree
@@ -30,9 +41,6 @@ from agent_queue.service.worktrees.activity import MAX_TOUCHED
 from agent_queue.system import error_log
 from agent_queue.system.processes import Ending
 
-_AGENTS_FAULT = ("conflict_markers", "commit_refused", "nested_work", "add_refused")
-_SET_A_TEMPLATE = 'set a commit_message, such as "feat: {title}", in .agent-queue.yml'
-
 
 class Attempt:
     def __init__(
@@ -47,7 +55,7 @@ class Attempt:
         self.began = time.monotonic()
         self.agent: Agent | None = None
         self.must_stop = False
-        self._message = task.message
+        self._message = task.work.message
         self._moves = 0  # of the slot's HEAD, before the agent began
         self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
 
@@ -55,24 +63,26 @@ class Attempt:
     def last_line(self) -> str:
         return self.agent.transcript.last_line if self.agent else "preparing"
 
-    def run(self) -> Outcome:
+    def run(self) -> Report:
+        assert self.task.claim is not None
         try:
             routes.require_check(self.project, self.route)
             outcome = self._land_again() or self._work()
         except Exception as error:
             failure = error_log.caught(error, f"an attempt at task {self.task.id}")
-            outcome = Outcome("stopped", reason="the run was stopped") if self.must_stop else _outcome_of(failure)
-        outcome = outcome._replace(message=self._message)
-        if self.agent:
-            outcome = outcome._replace(tokens=self.agent.transcript.tokens, cost=self.agent.cost)
+            outcome = Stopped() if self.must_stop else outcomes.of_error(failure)
+        usage = Usage(self.agent.transcript.tokens, self.agent.cost) if self.agent else Usage()
+        report = Report(outcome, usage, self._message)
         self.slot.try_to_save()
-        if outcome.verdict not in ("land", "no_change"):
+        if not isinstance(outcome, Finished | NoChange):
             work_exchange.checkpoint(self.project, self.task.id)
-        transaction.decide(self.project, retry_policy.conclude, self.task, outcome, self.project.settings.max_attempts)
-        return outcome
+        max_attempts = self.project.settings.max_attempts
+        transaction.decide(self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts)
+        return report
 
     def _land_again(self) -> Outcome | None:
-        if not (head := self.task.setback and self.task.setback.finished_head):
+        head = self.task.work.finished_head
+        if head is None:
             return None
         branch, latest = start_work.take_over_branch(self.project, self.task, self.slot.path)
         return self._landing(branch, head, self.task.result) if latest == head else None
@@ -82,7 +92,7 @@ class Attempt:
         folder = routes.agent_folder(task, self.route)
         start = self.slot.prepare(task, self.route, folder, lambda: self.must_stop)
         if self.must_stop:
-            return Outcome("stopped", reason="the run was stopped")
+            return Stopped()
         text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
         log = logs.new_path(project, f"attempt-{task.attempts + 1}-{time.strftime('%H%M%S')}", task.id)
         # A plain command may itself be a Python program, which needs the user's packages.
@@ -104,42 +114,42 @@ class Attempt:
     def _mishap(self, agent: Agent, ending: Ending) -> Outcome | None:
         transcript = agent.transcript
         if ending.stopped:
-            return Outcome("stopped", reason="the run was stopped")
+            return Stopped()
         if not (ending.code or ending.timed_out or transcript.error):
             return None
         if outcome := self._account_trouble(agent):
             return outcome
         if ending.timed_out:
             reason = f"the agent timed out after {format_duration(self.project.settings.agent_timeout)}"
-            return Outcome("failed", "timed_out", reason, transcript.recent)
+            return Failed(Failure("timed_out", transcript.recent), reason)
         reason = f"the agent failed with exit code {ending.code}: {one_line(transcript.error or transcript.last_line)}"
-        return Outcome("failed", "agent_failed", reason.rstrip(": "), transcript.recent)
+        return Failed(Failure("agent_failed", transcript.recent), reason.rstrip(": "))
 
     def _account_trouble(self, agent: Agent) -> Outcome | None:
         transcript = agent.transcript
         said = one_line(transcript.complaint)
         is_guess = not (transcript.error or transcript.resets_at)
         if transcript.resets_at or self.profile.is_limited(transcript.complaint):
-            return Outcome("limited", reason=f"usage limit: {said}", until=transcript.limit_ends(), is_guess=is_guess)
+            return Limited(f"usage limit: {said}", transcript.limit_ends(), is_guess)
         # An agent that has edited files was logged in.
         if self.profile.is_logged_out(transcript.complaint) and not (is_guess and self._has_edited()):
-            return Outcome("logged_out", reason=f"{LOGGED_OUT}: {said}")
+            return LoggedOut(f"{LOGGED_OUT}: {said}")
         return None
 
     def _has_edited(self) -> bool:
         return Worktree(self.slot.path).fingerprints() != self._found
 
     def _judge(self, agent: Agent, start: Start) -> Outcome:
-        tree, base, result = start.tree, start.base, tail_of(agent.transcript.message, lifecycle.MAX_RESULT_BYTES)
+        tree, base, result = start.tree, start.base, tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES)
         if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
             reason = "the agent switched branch, or left a rebase or merge half done"
-            return Outcome("failed", "git_misused", reason, reason)
+            return Failed(Failure("git_misused", reason), reason)
         if why := relays.shortfall(self.project.store.read(), self.task, result):
-            return Outcome("failed", relays.LOW_QUALITY, why, f"{result}\n({why})")
+            return Failed(Failure(relays.LOW_QUALITY, f"{result}\n({why})"), why)
         own_messages: list[str] = []
         if tree.git("rev-parse", "HEAD") != base:  # it committed, and may have pulled
             start_work.starting_point(self.project, self.task)  # it fetches
-            task = replace(self.task, base=base)
+            task = replace(self.task, work=replace(self.task.work, base=base))
             base = vetting.own_work_begins(self.project, task, tree.git("rev-parse", "HEAD")) or base
             own_messages = [commit.message for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")]
             tree.git("reset", "--quiet", "--soft", base)
@@ -150,16 +160,16 @@ class Attempt:
             head = base
         if head:
             if not saving.release_slot(self.slot.path, head):
-                return Outcome("stopped", reason="its branch has moved")
+                return Stopped("its branch has moved")
             touched = tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED]
-            return self._landing(start.branch, head, result)._replace(files=tuple(map(readable, touched)))
+            return self._landing(start.branch, head, result, touched)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome
-        if self.task.needs_no_change or lifecycle.declares_no_change(result):
+        if self.task.needs_no_change or completion.declares_no_change(result):
             saving.release_slot(self.slot.path, None)
-            return Outcome("no_change", result=result)
-        return Outcome("failed", "no_change", "the agent changed nothing", result)
+            return NoChange(result)
+        return Failed(Failure("no_change", result), "the agent changed nothing")
 
     def _commit(self, tree: Worktree, base: str) -> str | None:
         try:
@@ -172,18 +182,22 @@ class Attempt:
             self._message = None
             raise QueueError("commit_refused", error.message) from error  # its own message, so its own fault
 
-    def _landing(self, branch: str, head: str, result: str | None) -> Outcome:
+    def _landing(self, branch: str, head: str, result: str | None, files: Sequence[str] = ()) -> Outcome:
         project = self.project
-        landing = Landing(branch, head, self.route, task=self.task.id, result=result, delete_branch=True)
-        since = project.repository.git.commit_of(f"{head}^")  # the runner makes one commit of a task
-        landing = replace(landing, host=project.host, clone=project.clone, since=since)
+        request = LandingRequest(
+            branch,
+            head,
+            self.route,
+            since=project.repository.git.commit_of(f"{head}^"),  # the runner makes one commit of a task
+            delete_branch=True,
+            task=self.task.id,
+            result=result,
+            host=project.host,
+            clone=project.clone,
+            awaited=False,
+        )
         try:
-            return Outcome("land", landing=replace(landing, ref=work_exchange.push(project, landing.task, head)))
+            ref = work_exchange.push(project, self.task.id, head)
         except QueueError as error:
-            return _outcome_of(error)._replace(landing=landing)
-
-
-def _outcome_of(failure: QueueError) -> Outcome:
-    verdict: Literal["failed", "excused"] = "failed" if failure.code in _AGENTS_FAULT else "excused"
-    hint = _SET_A_TEMPLATE if failure.code == commit_messages.MESSAGE_REFUSED else failure.hint
-    return Outcome(verdict, failure.code, failure.message, failure.message, hint)
+            return outcomes.of_error(error, finished=request)
+        return Finished(replace(request, ref=ref), tuple(map(readable, files)))

@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Sequence
 
 from agent_queue.core import commit_messages, relays
-from agent_queue.core.model import Route, Task
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import graph
+from agent_queue.core.tasks import failures, graph
 from agent_queue.core.text import clipped, listing, one_line, printable
 from agent_queue.runner.profiles import Profile
 from agent_queue.service import routes
@@ -46,7 +47,7 @@ def write(
 
 def _context(project: Project, queue: Queue, task: Task) -> list[str]:
     lines = []
-    for goal in list(graph.lineage(queue, task))[:0:-1]:
+    for goal in reversed(graph.ancestors(queue, task)):
         lines.append(f"Part of: {one_line(goal.title, 500)}\n{clipped(goal.description, MAX_PROSE)}".strip())
     if task.files:
         lines.append(f"Files: {listing(task.files, 40)}")
@@ -67,9 +68,10 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
 
 def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
     lines = []
-    if task.setback:
-        lines.append(f"It ended with: {task.setback.kind.replace('_', ' ')}.")
-        lines += [f"    {line}" for line in task.setback.detail.splitlines()]
+    if setback := failures.last_setback(task):
+        kind, detail = setback
+        lines.append(f"It ended with: {kind.replace('_', ' ')}.")
+        lines += [f"    {line}" for line in detail.splitlines()]
     if resumed:
         lines.append("Its work is here, uncommitted, on the newest target. Go on from it; do not start again.")
     if marked:

@@ -9,8 +9,10 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.planner_reply import Strategy
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks import editing
+from agent_queue.core.tasks.transitions import require
 from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import is_goal
 from agent_queue.runner import planner
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
@@ -35,9 +37,7 @@ def plan_and_queue(
         is_planning = is_locked(lock_path)
         queue = project.store.read()
         goal = queue.get(goal_id)
-        if goal.goal and (
-            created := [task for task in queries.listed(project, goal=goal_id) if "progress" not in task]
-        ):
+        if goal.goal and (created := [task for task in queries.listed(project, goal=goal_id) if not is_goal(task)]):
             used = (goal.meta or {}).get("strategy", strategy)
             return {
                 "goal_id": goal_id,
@@ -50,7 +50,7 @@ def plan_and_queue(
             failure_path.unlink(missing_ok=True)
             if failure or started:
                 raise QueueError(*failure or ("planner_failed", "The planning process was ended.", "call it again"))
-            lifecycle.require(goal, ("pending", "held"), "planned")
+            require(goal, ("pending", "held"), "planned")
             planner.choose(project)
             if lock := try_lock(lock_path):
                 arguments = [str(project.folder), str(goal_id), strategy]
@@ -68,8 +68,8 @@ def _plan(project: Project, goal_id: int, strategy: Strategy) -> None:
 
     def decision(queue: Queue) -> None:
         if not queue.children(goal_id):
-            editing.adopt(queue, goal_id, list_sync.take_in(queue, project, readings)[0].added)
-            queue.change(goal_id, meta=(queue.get(goal_id).meta or {}) | {"strategy": strategy})
+            added = list_sync.take_in(queue, project, readings)[0].added
+            editing.adopt(queue, goal_id, added, meta={"strategy": strategy})
 
     transaction.decide(project, decision)
 

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs import retry_policy
+from agent_queue.core.runs import run_claims
 from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.system import processes
@@ -38,7 +38,7 @@ def recover(project: Project) -> None:
         return (folder / f"{run}.lock").exists()
 
     def release(queue: Queue) -> None:
-        for task in retry_policy.abandoned(queue, project.clone, is_alive):
+        for task in run_claims.abandoned(queue, project.clone, is_alive):
             lifecycle.release(queue, task.id, Caller(agent=task.agent), "its run was killed")
 
     with locked(folder / "recovery.lock"):
@@ -47,5 +47,5 @@ def recover(project: Project) -> None:
                 for record in folder.glob(f"{lock.stem}.*.job"):
                     processes.end_recorded(record)
                 lock.unlink(missing_ok=True)
-    if retry_policy.abandoned(project.store.read(), project.clone, is_alive):
+    if run_claims.abandoned(project.store.read(), project.clone, is_alive):
         transaction.decide(project, release)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from agent_queue.core import planner_reply
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.model import Ledger, TaskFile
+from agent_queue.core.model.ledger import Ledger
+from agent_queue.core.model.source import TaskFile
 from agent_queue.core.planner_reply import BadPlan, Step, Strategy
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import sync

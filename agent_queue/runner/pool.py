@@ -9,10 +9,10 @@ from math import inf
 
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs import retry_policy
-from agent_queue.core.runs.retry_policy import Outcome
+from agent_queue.core.runs import retry_policy, run_claims
+from agent_queue.core.runs.outcomes import LoggedOut, Report
 from agent_queue.core.scheduling import claims, ranking
 from agent_queue.runner import liveness, slots
 from agent_queue.runner.attempt import Attempt
@@ -44,7 +44,7 @@ class Pool:
         self.budget = inf if budget is None else budget
         self.watch = watch
         self.this_run = retry_policy.Run(project.store.read().now, project.clone)
-        self.running: dict[Future[Outcome], Attempt] = {}
+        self.running: dict[Future[Report], Attempt] = {}
         self.cost = 0.0
         self.tokens = 0
         self.stopping: str | None = None  # why no new work starts
@@ -141,22 +141,22 @@ class Pool:
     def _fill_slots(self, queue: Queue) -> None:
         busy = {attempt.slot for attempt in self.running.values()}
         free = [slot for slot in self.slots if slot not in busy]
-        if not free or retry_policy.is_ahead_of_the_train(
-            queue, self.name, max(self.size, self.project.settings.batch)
-        ):
+        if not free or run_claims.is_ahead_of_the_train(queue, self.name, max(self.size, self.project.settings.batch)):
             return
         # Looking first, at a snapshot, keeps idle slots off the queue's lock.
         overdue = any(claims.is_overdue(task, queue.now) for task in queue.active())
-        if not (overdue or claims.end_lapsed_assignments(queue) or self._ready(queue, self._profile_for)):
+        if not (overdue or claims.lapsed_assignments(queue) or self._ready(queue, self._profile_for)):
             return
-        seen = claim_task.sightings(self.project, queue)
+        seen = claim_task.look_at_worktrees(self.project, queue)
         for slot in free:
             agent = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.is_shared else "")
-            request = claim_task.new_request(self.project, agent, runner=self.name, profile_for=self._profile_for)
+            request = claim_task.new_request(self.project, agent)._replace(
+                runner=self.name, profile_for=self._profile_for
+            )
             try:
                 self._start(slot, claim_task.take(self.project, request, seen))
             except QueueError as error:
-                if error.code not in ("not_yet", "no_items", "paused"):
+                if error.code not in claims.NOTHING_TO_CLAIM:
                     raise
                 return
 
@@ -176,10 +176,10 @@ class Pool:
 
     def _collect(self) -> None:
         for future in [future for future in self.running if future.done()]:
-            profile, outcome = self.running.pop(future).profile, future.result()
-            self.cost += outcome.cost
-            self.tokens += outcome.tokens
-            if outcome.verdict == "logged_out":
+            profile, (outcome, usage, _) = self.running.pop(future).profile, future.result()
+            self.cost += usage.cost
+            self.tokens += usage.tokens
+            if isinstance(outcome, LoggedOut):
                 hint = f"{profile.preset.login}, then: agent-queue run"
                 self._halt(QueueError("logged_out", f"{profile.name} is {outcome.reason}", hint))
 
@@ -191,7 +191,7 @@ class Pool:
         began = time.monotonic()
         if time.time() >= self._renewal_due:  # by the wall clock, which goes on while a laptop sleeps
             self._renewal_due = time.time() + self.project.settings.lease / 3
-            transaction.decide(self.project, retry_policy.renew, self.name)
+            transaction.decide(self.project, run_claims.renew, self.name)
         if began >= self._catch_up_due:
             self._catch_up_due = inf  # on a thread, since a slow remote must not hold up our leases
             threading.Thread(target=self._catch_up).start()
@@ -204,6 +204,7 @@ class Pool:
             self._chores_due = began + max(CHORE_SECONDS, 20 * (time.monotonic() - began))
 
     def _catch_up(self) -> None:
-        checkout.mend(self.project)
-        work_exchange.catch_up(self.project)
+        with suppress(QueueError, OSError):  # the next time may fare better
+            checkout.mend(self.project)
+            work_exchange.catch_up(self.project)
         self._catch_up_due = time.monotonic() + CATCH_UP_SECONDS

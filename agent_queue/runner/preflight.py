@@ -6,9 +6,9 @@ from pathlib import Path
 
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs.retry_policy import LOGGED_OUT
+from agent_queue.core.runs.outcomes import LOGGED_OUT
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.text import listing, unique
 from agent_queue.core.views import Json

@@ -6,9 +6,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model.record import replace
 from agent_queue.core.text import listing
 from agent_queue.runner.presets import PLAIN, PRESETS, Grant, Preset
 from agent_queue.service.project.context import Project

@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.service.checks import proving
 from agent_queue.service.checks.checker import Cancelled
 from agent_queue.service.project.context import Project

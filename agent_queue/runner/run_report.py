@@ -9,7 +9,9 @@ import msgspec
 from agent_queue.core.callbacks import ignore
 from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Event, Task
+from agent_queue.core.model.ledger import Event
+from agent_queue.core.model.status import Excused
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import retry_policy
 from agent_queue.core.scheduling import ranking
@@ -53,7 +55,7 @@ class Account:
             entry = {"id": task.id, "title": task.title, "why": task.reason}
             if task.status == "failed":
                 hint = f"agent-queue logs {task.id}; agent-queue retry {task.id}"
-                failed.append(entry | {"branch": task.branch, "hint": hint})
+                failed.append(entry | {"branch": task.work.branch, "hint": hint})
             elif task.status == "held" and not task.goal:
                 left.append(
                     entry | {"why": f"held: {task.reason or 'by hand'}", "hint": f"agent-queue unhold {task.id}"}
@@ -103,6 +105,6 @@ def _way_on(queue: Queue, task: Task) -> str:
         return f"agent-queue unassign {task.id}; agent-queue run"
     if task.unknown_dependencies:
         return "mend its (after: …) in the list; agent-queue run"
-    if task.setback and task.setback.blameless and task.setback.hint:
-        return f"agent-queue logs {task.id}; {task.setback.hint}; agent-queue run"
+    if isinstance(task.delay, Excused) and task.delay.hint:
+        return f"agent-queue logs {task.id}; {task.delay.hint}; agent-queue run"
     return "agent-queue plan" if graph.unmet(queue, task) else "agent-queue run"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route, Task
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.task import Task
 from agent_queue.git import candidate, copied_files
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree

@@ -1,6 +1,8 @@
 """What a run announces, and keeps to whatever happens to the settings or the checkout."""
 
-from agent_queue.core.model import ACTIVE, Route, Task
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.status import ACTIVE
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.service import routes
 from agent_queue.service.project.context import Project

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.landing import requests
+from agent_queue.core.landing import progress, requests
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
 from agent_queue.core.text import line_end
@@ -94,14 +94,12 @@ class BackgroundProcess(NamedTuple):
 
 def _has_requests(project: Project, queue: Queue) -> bool:
     waiting = requests.landable_from(queue, project.clone)
-    return any(not requests.is_for_another(each, project.clone) for each in waiting)
+    return any(not progress.is_for_another(each, project.clone) for each in waiting)
 
 
 def _refuse_requests(project: Project, failure: QueueError) -> bool:
     """Their callers hear why, and nobody is blamed. Other clones' requests are left to those clones."""
-    ours = [each for each in project.store.read().open_landings() if not requests.is_for_another(each, project.clone)]
-    project.store.update(lambda queue: requests.give_up(queue, ours, failure))
-    return bool(ours)
+    return project.store.update(lambda queue: progress.give_up(queue, project.clone, failure))
 
 
 LANDER = BackgroundProcess("lander", "agent_queue.service.landing.lander", _has_requests, _refuse_requests)

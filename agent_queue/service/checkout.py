@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.git import discovery, fast_forward
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agent_queue.core.model import ACTIVE
+from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.text import TAIL_BYTES, printable, tail_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files

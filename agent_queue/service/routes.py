@@ -5,11 +5,11 @@ import shlex
 from functools import lru_cache
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from agent_queue.core.checks import folders
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route, Task
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.task import Task
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.recipe import Recipe
 from agent_queue.git import discovery

@@ -2,10 +2,10 @@
 
 import shlex
 
-from msgspec.structs import replace
-
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.model import Route
+from agent_queue.core.landing import requests
+from agent_queue.core.model.landing import Merged, Route
+from agent_queue.core.model.record import replace
 from agent_queue.service.project.context import Project
 
 
@@ -76,7 +76,11 @@ def note_if_behind(project: Project) -> str | None:
     tip, local = repository.last_known_tip(route), repository.git.branch_head(route.target)
     if not tip or not local or repository.git.contains(local, tip):
         return None
-    merged = [each for each in project.store.read().ledger.landings.values() if each.status == "merged"]
-    if merged and merged[-1].notes and merged[-1].route.target == route.target:
-        return merged[-1].notes[0]
+    for landing in requests.merged(project.store.read())[-1:]:
+        if (
+            isinstance(landing.outcome, Merged)
+            and landing.outcome.note
+            and landing.request.route.target == route.target
+        ):
+            return landing.outcome.note
     return f"Your local {route.target} is behind {route.remote}. To catch up: git pull --rebase"

@@ -5,6 +5,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.queue import Queue
+from agent_queue.core.tasklists import due_ticks
 from agent_queue.service import background
 from agent_queue.service.project.context import Project
 
@@ -30,8 +31,7 @@ def settle(project: Project, queue: Queue) -> None:
 def _settle(project: Project, queue: Queue) -> None:
     for process in (background.LANDER, background.LEASE_RENEWER):
         process.wake(project, queue)
-    due = [(task.id, task.source) for task in queue.tasks.values() if task.source and task.source.tick == "due"]
-    if any(not project.is_shared or project.owns(source.clone) or task_id in queue.changed for task_id, source in due):
+    if due_ticks.due(queue, project.clone, queue.changed):
         from agent_queue.service.tasklists import ticks
 
         ticks.tick_on_disk(project, queue.changed)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from agent_queue.core import commit_messages
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route, Task
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.task import Task
 from agent_queue.core.text import tail_of
 from agent_queue.git import committing, copied_files, objects
 from agent_queue.git.marker import Marker, write_marker
@@ -30,12 +31,12 @@ class Unvetted(NamedTuple):
 def own_work_begins(project: Project, task: Task | None, head: str) -> str | None:
     """The commit after which a branch holds only its own changes."""
     repository, route = project.repository, project.destination
-    if task is None or task.base is None:
+    if task is None or task.work.base is None:
         # Someone may commit on their local target, branch off and wind it back, so its reflog says nothing here.
         return repository.fork_point(route, head, by_reflog=route.remote is not None)
     local = repository.git.branch_head(route.target)
     unpushed = local if local and not repository.git.contains(local, head) else None  # the user's own commits
-    return repository.fork_point(route, head, also=[task.base, unpushed])
+    return repository.fork_point(route, head, also=[task.work.base, unpushed])
 
 
 def for_landing(project: Project, task: Task, since: str, head: str) -> str | None:
@@ -43,7 +44,7 @@ def for_landing(project: Project, task: Task, since: str, head: str) -> str | No
     unvetted = _unvetted(project, task, since, head)
     if unvetted is None:
         return head
-    proposed = commit_messages.proposal(None, unvetted.messages) or task.message
+    proposed = commit_messages.proposal(None, unvetted.messages) or task.work.message
     message = commit_messages.for_task(task, proposed, project.settings.commit_message)
     git = project.repository.git
     if any(map(project.repository.has_hook, _COMMIT_HOOKS)):
@@ -83,7 +84,7 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
     """None if every commit went through the hooks, and none holds a copy."""
     git = project.repository.git
     own = objects.commits(git, f"{since}..{head}")
-    if not own or not task.worktree:
+    if not own or not task.work.worktree:
         return None
     space = Workspace.of(project, task)
     names = {*copied_files.ignored_names(project.root), *(space.marker.copied if space else ())}

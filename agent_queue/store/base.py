@@ -2,7 +2,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
-from agent_queue.core.model import Event
+from agent_queue.core.model.ledger import Event
 from agent_queue.core.queue import Queue
 
 T = TypeVar("T")

@@ -5,7 +5,9 @@ from typing import Any
 
 import msgspec
 
-from agent_queue.core.model import Anchor, Claim, Source, Task
+from agent_queue.core import upgrade
+from agent_queue.core.model.source import Anchor, Source
+from agent_queue.core.model.task import Claim, Task
 from agent_queue.core.parse import PRIORITIES
 
 LEASE_SECONDS = 7200
@@ -36,7 +38,8 @@ def _task(entry: dict[str, Any], position: int) -> Task:
         source = Source(rest.pop("source_file"), rest.pop("source_line", 0), Anchor(fields.get("title", "")))
         fields["source"] = msgspec.to_builtins(source)
     fields["meta"] = (rest.pop("meta", {}) | rest) or None
-    return msgspec.convert({"position": position, "created_at": 0, "updated_at": 0} | fields, Task)
+    # Its tasks have the shape of our format 1.
+    return msgspec.convert(upgrade.task({"position": position, "created_at": 0, "updated_at": 0} | fields), Task)
 
 
 def _moment(text: object) -> float:

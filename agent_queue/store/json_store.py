@@ -8,9 +8,10 @@ from typing import TypeVar
 
 import msgspec
 
-from agent_queue.core import retention
+from agent_queue.core import retention, upgrade
 from agent_queue.core.errors import QueueError, newer_format
-from agent_queue.core.model import FORMAT, Event, Ledger, Task, Version
+from agent_queue.core.model.ledger import FORMAT, Event, Ledger, Version
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.system import files
 from agent_queue.system.locks import locked
@@ -19,6 +20,9 @@ T = TypeVar("T")
 
 KEPT_EVENTS = 100
 POLL_SECONDS = 0.02
+EVENTS = "events.archive.jsonl"
+# An upgrade writes a new archive, so that renaming queue.json is its one step, and the old archive is its copy.
+TASKS = {1: "tasks.archive.jsonl", 2: "tasks.archive.2.jsonl"}
 
 
 class State(Version):
@@ -56,7 +60,7 @@ class JsonStore:
     def history(self, after: int = 0) -> list[Event]:
         state = self._load()
         recent_suffices = state.events and state.events[0].seq <= after + 1
-        older = [] if recent_suffices else self._read_archive("events", state.archived_event_bytes, Event)
+        older = [] if recent_suffices else self._read_archive(EVENTS, state.archived_event_bytes, Event)
         return [event for event in older + state.events if event.seq > after]
 
     def wait(self, revision: int, timeout: float) -> None:
@@ -86,10 +90,16 @@ class JsonStore:
         return ()
 
     def _queue(self, state: State) -> Queue:
-        def archive() -> list[Task]:
-            return self._read_archive("tasks", state.archived_task_bytes, Task)
+        return Queue(state.tasks, state.ledger, time.time(), lambda: self._archived_tasks(state))
 
-        return Queue(state.tasks, state.ledger, time.time(), archive)
+    def _archived_tasks(self, state: State) -> list[Task]:
+        name, size = TASKS[state.format], state.archived_task_bytes
+        if state.format == FORMAT:
+            return self._read_archive(name, size, Task)
+        try:
+            return [msgspec.convert(upgrade.task(old), Task) for old in self._read_archive(name, size, dict)]
+        except upgrade.MALFORMED as error:
+            raise _damaged(self.folder / name, str(error)) from error
 
     def _load(self) -> State:
         was_written = self.last_good.exists()
@@ -117,17 +127,25 @@ class JsonStore:
                 version = msgspec.json.decode(data, type=Version).format
                 if version > FORMAT:
                     raise newer_format(str(path), version, FORMAT)
+                if version < FORMAT:
+                    return msgspec.convert(
+                        upgrade.whole(msgspec.json.decode(data)) | {"format": 1}, State, str_keys=True
+                    )
             return msgspec.json.decode(data, type=State)
-        except (msgspec.DecodeError, ValueError) as error:
+        except (msgspec.DecodeError, *upgrade.MALFORMED) as error:
             raise _damaged(path, str(error)) from error
 
     def _commit(self, old: State, queue: Queue) -> None:
         if self._cached and _is_foreign(self._cached[0]):
             files.write_whole(self.folder / "queue.original.json", self._cached[0])
+        task_bytes = old.archived_task_bytes
+        if old.format < FORMAT:
+            files.write_whole(self.folder / f"queue.format-{old.format}.json", self.path.read_bytes())
+            task_bytes = self._append_archive(TASKS[FORMAT], 0, self._archived_tasks(old))
         events = old.events + queue.events
         cut = len(events) - KEPT_EVENTS if len(events) > 2 * KEPT_EVENTS else 0
-        task_bytes = self._append_archive("tasks", old.archived_task_bytes, retention.retire(queue))
-        event_bytes = self._append_archive("events", old.archived_event_bytes, events[:cut])
+        task_bytes = self._append_archive(TASKS[FORMAT], task_bytes, retention.retire(queue))
+        event_bytes = self._append_archive(EVENTS, old.archived_event_bytes, events[:cut])
         queue.ledger.revision += 1
         state = State(FORMAT, queue.ledger, list(queue.tasks.values()), events[cut:], task_bytes, event_bytes)
         data = msgspec.json.encode(state)
@@ -139,7 +157,7 @@ class JsonStore:
     def _append_archive(self, name: str, committed: int, records: list[Task] | list[Event]) -> int:
         if not records:
             return committed
-        with open(self.folder / f"{name}.archive.jsonl", "ab", opener=files.private) as file:
+        with open(self.folder / name, "ab", opener=files.private) as file:
             if file.tell() < committed:
                 raise _damaged(Path(file.name), "it is shorter than it was")
             file.truncate(committed)
@@ -151,7 +169,7 @@ class JsonStore:
     def _read_archive(self, name: str, committed: int, kind: type[T]) -> list[T]:
         if not committed:
             return []
-        with open(self.folder / f"{name}.archive.jsonl", "rb") as file:
+        with open(self.folder / name, "rb") as file:
             try:
                 return msgspec.json.Decoder(kind).decode_lines(file.read(committed))
             except msgspec.DecodeError as error:

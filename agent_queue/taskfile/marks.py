@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from agent_queue.core.model import Anchor, TaskFile
+from agent_queue.core.model.source import Anchor, TaskFile
 from agent_queue.core.tasklists.items import Item
 from agent_queue.core.tasklists.matching import Finder, set_anchors
 from agent_queue.taskfile import outline, reader

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import TaskFile
+from agent_queue.core.model.source import TaskFile
 from agent_queue.core.tasklists.items import Document, Item
 from agent_queue.core.tasklists.matching import set_anchors
 from agent_queue.taskfile import ordering, outline, units

@@ -7,10 +7,11 @@ from typing import Literal
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import editing, lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import one_line, printable
 from agent_queue.core.views import Json
 from agent_queue.service import transaction
@@ -80,7 +81,7 @@ def next_task(call: Call) -> str:
     try:
         task = claim_task.claim(call.project, request, asking.worktree, wait, call.cancelled)
     except QueueError as error:
-        if error.code not in ("no_items", "not_yet", "paused"):
+        if error.code not in claims.NOTHING_TO_CLAIM:
             raise
         return "No tasks available." + ("" if error.code == "no_items" else f"\n{error.message} Ask again.")
     head = [f"AVAILABLE TASK ID: {task['id']}", f"CLAIM: {task['token']}"]
@@ -98,8 +99,9 @@ def create(call: Call) -> Json:
     wanted = call.read(Creating)
     text = wanted.instructions.strip()
     title = one_line(text.partition("\n")[0])
-    fields = {"description": "" if text == title else text, "depends_on": list(filter(None, [wanted.parent_task_id]))}
-    return {"success": True, "task_id": transaction.decide(call.project, editing.add, title=title, **fields).id}
+    after = (wanted.parent_task_id,) if wanted.parent_task_id else ()
+    fields = Wording(title=title, description="" if text == title else text, depends_on=after)
+    return {"success": True, "task_id": transaction.decide(call.project, editing.add, **fields).id}
 
 
 def save(call: Call) -> Json:

@@ -1,15 +1,12 @@
 """What the board's own pages call. The person at the board is the operator."""
 
-from typing import Any
-
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from agent_queue.core import breakers
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.parse import parse_priority
 from agent_queue.core.tasks import editing
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
@@ -20,9 +17,9 @@ from agent_queue.web.plumbing import Call, route
 class Fields(Struct):
     title: str | None = None
     description: str | None = None
-    tags: list[str] | None = None
-    files: list[str] | None = None
-    depends_on: list[int] | None = None
+    tags: tuple[str, ...] | None = None
+    files: tuple[str, ...] | None = None
+    depends_on: tuple[int, ...] | None = None
     priority_level: int | None = None
 
 
@@ -34,28 +31,42 @@ class Steer(Struct):
     agent: str = ""
 
 
-def _fields(call: Call) -> dict[str, Any]:
-    given = {name: value for name, value in asdict(call.read(Fields)).items() if value is not None}
-    return given | ({"priority_level": parse_priority(given["priority_level"])} if "priority_level" in given else {})
+def _wording(call: Call) -> Wording:
+    given = call.read(Fields)
+    wording = Wording()
+    if given.title is not None:
+        wording["title"] = given.title
+    if given.description is not None:
+        wording["description"] = given.description
+    if given.tags is not None:
+        wording["tags"] = given.tags
+    if given.files is not None:
+        wording["files"] = given.files
+    if given.depends_on is not None:
+        wording["depends_on"] = given.depends_on
+    if given.priority_level is not None:
+        wording["priority_level"] = parse_priority(given.priority_level)
+    return wording
 
 
 def create(call: Call) -> Json:
-    return task_view(transaction.decide(call.project, editing.add, **{"title": ""} | _fields(call)))
+    wording = _wording(call)
+    wording.setdefault("title", "")
+    return task_view(transaction.decide(call.project, editing.add, **wording))
 
 
 def steer(call: Call) -> Json:
     wish, project = call.read(Steer), call.project
     task: Task
     if wish.status:
-        task = set_status.move(
-            project, wish.id, wish.status, Caller(), "marked on the board" * (wish.status == "failed")
-        )
+        reason = "marked on the board" if wish.status == "failed" else None
+        task = set_status.move(project, wish.id, wish.status, Caller(), reason)
     elif wish.before or wish.after:
         task = transaction.decide(project, editing.reorder, wish.id, wish.before, wish.after)
     elif "agent" in call.values:
         task = transaction.decide(project, editing.assign, wish.id, wish.agent.strip() or None)
     else:
-        task = transaction.decide(project, editing.edit, wish.id, **_fields(call))
+        task = transaction.decide(project, editing.edit, wish.id, **_wording(call))
     return task_view(task)
 
 

@@ -48,6 +48,6 @@ def test_a_branch_that_a_killed_lander_did_not_delete_goes_with_the_next_run(rep
     repo.plan("- [ ] one\n")
     repo.run("touch a")
     (landing,) = repo.project.store.read().ledger.landings.values()
-    repo.git("update-ref", f"refs/heads/{landing.branch}", landing.head)
+    repo.git("update-ref", f"refs/heads/{landing.request.branch}", landing.request.head)
     repo.run("true")
     assert repo.git("branch") == "* main"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.mcp_client import connected
 from support.world import Gate, script
 
-from agent_queue.core.model import TaskFile
+from agent_queue.core.model.source import TaskFile
 from agent_queue.core.planner_reply import Step
 from agent_queue.core.text import one_line
 from agent_queue.taskfile import reader, writer

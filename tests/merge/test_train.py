@@ -2,7 +2,7 @@ import psutil
 import pytest
 from support.world import Gate, finish, is_alive, script, signal_all, until
 
-from agent_queue.core.landing.batches import Search, batch_size
+from agent_queue.core.landing.batches import batch_size
 from agent_queue.service import background
 
 
@@ -80,14 +80,6 @@ def test_a_waiting_branch_can_be_withdrawn(repo, tmp_path):
     gate.open()
     until(lambda: not background.LANDER.is_running(repo.project))
     assert repo.subjects() == ["start"]
-
-
-def test_the_search_finds_the_first_bad_branch_in_few_checks():
-    for bad in range(1, 33):
-        search, checks = Search(32), 0
-        while prefix := search.next_prefix():
-            search, checks = search.after(prefix, prefix < bad), checks + 1
-        assert (search.green, search.red) == (bad - 1, bad) and checks <= 6
 
 
 def test_batches_shrink_as_failures_rise_and_grow_back():

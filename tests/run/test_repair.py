@@ -4,7 +4,7 @@ import pytest
 from support.queues import claim, queue_of
 from support.world import Gate, boxes, finish, is_alive, script, until
 
-from agent_queue.core.model import Setback
+from agent_queue.core.model.status import Failure
 from agent_queue.core.scheduling import ranking
 
 
@@ -149,7 +149,7 @@ def test_what_setup_leaves_is_work_only_once_the_agent_has_edited_it(repo):
 def test_a_task_that_has_conflicted_waits_for_whoever_has_that_file():
     queue = queue_of({"files": ["a.py"]}, {})
     claim(queue)
-    queue.change(2, setback=Setback("conflict", files=("a.py",)))
+    queue.change(2, failure=Failure("conflict", files=("a.py",)))
     assert ranking.survey(queue, ()).blocked == {2: ("a.py", 1)}
 
 

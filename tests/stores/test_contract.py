@@ -10,8 +10,8 @@ from support.world import finish, until
 
 from agent_queue.core import retention
 from agent_queue.core.errors import QueueError
-from agent_queue.core.tasks import editing, lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import completion, editing, lifecycle
+from agent_queue.core.tasks.callers import Caller
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_the_merge_lock_has_one_holder_and_dies_with_it(connect, repo):
 
     def take_over():
         with store.merge_lock():
-            store.update(lambda queue: lifecycle.complete(queue, 1, Caller()))
+            store.update(lambda queue: completion.complete(queue, 1, Caller()))
 
     successor = threading.Thread(target=take_over, daemon=True)
     successor.start()

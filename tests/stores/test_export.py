@@ -3,6 +3,7 @@ import json
 import pytest
 from support.world import boxes, finish
 
+from agent_queue.core.model.ledger import FORMAT
 from agent_queue.core.tasks import lifecycle
 
 
@@ -40,7 +41,7 @@ def test_a_queue_moves_to_the_database_and_back_whole(repo, database, tmp_path):
         (lambda text: text[:-20], "bad_export"),
         (lambda text: "[]", "bad_export"),
         (lambda text: text.replace('"id":2', '"id":1'), "bad_export"),
-        (lambda text: text.replace('"format":1', '"format":99'), "newer_format"),
+        (lambda text: text.replace(f'"format":{FORMAT}', '"format":99'), "newer_format"),
     ],
 )
 def test_a_bad_export_changes_nothing(repo, spoil, error):

@@ -5,7 +5,6 @@ import typer.main
 
 from agent_queue.cli import progress  # noqa: F401
 from agent_queue.cli.programs import AGENT_QUEUE
-from agent_queue.cli.session import Session
 from agent_queue.runner import preflight  # noqa: F401
 from agent_queue.service.admin import (
     doctor,  # noqa: F401
@@ -19,4 +18,4 @@ from agent_queue.store.postgres import store  # noqa: F401
 from support import world  # noqa: F401
 
 # Parsing is what makes typer load pydantic.
-typer.main.get_command(AGENT_QUEUE.build(Session(as_json=True))).commands["show"].make_context("show", ["1"])
+typer.main.get_command(AGENT_QUEUE.build()).commands["show"].make_context("show", ["1"])

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from agent_queue.core.model import Ledger
+from agent_queue.core.model.ledger import Ledger
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import editing
@@ -18,4 +18,4 @@ def queue_of(*tasks):
 
 
 def claim(queue, agent="a1", **fields):
-    return claims.claim(queue, claims.Request(agent, f"token-{next(_tokens)}", 60, **fields))
+    return claims.claim(queue, claims.ClaimRequest(agent, f"token-{next(_tokens)}", 60, **fields))

@@ -299,7 +299,7 @@ class Repo(Place):
 
         def decision(queue):
             for task in queue.active():
-                queue.change(task.id, claim=replace(task.claim, expires_at=task.claim.expires_at - seconds))
+                queue.put(replace(task, claim=replace(task.claim, expires_at=task.claim.expires_at - seconds)))
 
         self.project.store.update(decision)
         for folder in (self.project.worktrees.folder, self.path / ".git/worktrees"):

@@ -1,11 +1,11 @@
 import pytest
 from support.queues import queue_of
 
-from agent_queue.core.model import TaskFile
+from agent_queue.core.model.source import TaskFile
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasklists import sync
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import completion
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.taskfile import marks, reader
 
 SPEC_KIT = """# Tasks: Carts
@@ -65,7 +65,7 @@ def rounds(queue):
     while ready := sorted(ranking.survey(queue, ()).ready, key=ranking.claim_order(queue, None)):
         found.append(" ".join(task.title.removeprefix("Task ").split()[0] for task in ready))
         for task in ready:
-            lifecycle.complete(queue, task.id, Caller())
+            completion.complete(queue, task.id, Caller())
     return found
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_queue.core.model import TaskFile
+from agent_queue.core.model.source import TaskFile
 from agent_queue.taskfile import marks, reader
 
 titles = st.sampled_from(["add login", "add logout", "write tests", "write tests again", "deploy"])

@@ -1,6 +1,6 @@
 import pytest
 
-from agent_queue.core.model import TaskFile
+from agent_queue.core.model.source import TaskFile
 from agent_queue.taskfile import reader
 
 

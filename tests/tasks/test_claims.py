@@ -2,8 +2,8 @@ import pytest
 from support.queues import claim, queue_of
 from support.world import Place, finish
 
-from agent_queue.core.tasks import editing, lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import completion, editing
+from agent_queue.core.tasks.callers import Caller
 
 
 def test_sixteen_processes_claim_each_task_once(repo):
@@ -27,7 +27,7 @@ def test_claim_order():
         {"priority_level": 1},
         {"priority_level": 10},
     )
-    lifecycle.complete(queue, claim(queue, "me", task_id=1).id, Caller())
+    completion.complete(queue, claim(queue, "me", task_id=1).id, Caller())
     claim(queue, "other", task_id=2)
     editing.assign(queue, 7, "me")
     editing.assign(queue, 8, "other")

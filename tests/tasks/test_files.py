@@ -2,8 +2,8 @@ import pytest
 from support.queues import claim, queue_of
 
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import completion
+from agent_queue.core.tasks.callers import Caller
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_which_tasks_share_a_file(one, other, clash):
 def test_tasks_that_share_a_file_go_in_queue_order():
     queue = queue_of({"files": ["a"]}, {"files": ["a", "b"]}, {"files": ["b"], "priority_level": 9}, {})
     assert [claim(queue).id, claim(queue).id] == [1, 4]
-    lifecycle.complete(queue, 1, Caller())
+    completion.complete(queue, 1, Caller())
     assert claim(queue).id == 2
 
 

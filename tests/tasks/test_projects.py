@@ -6,8 +6,8 @@ import shutil
 import pytest
 from support.world import Place, Repo, finish, namespaces
 
-from agent_queue.core.tasks import editing, lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import completion, editing
+from agent_queue.core.tasks.callers import Caller
 
 
 def test_subfolders_and_worktrees_share_a_queue_and_a_namesake_has_its_own(repo, tmp_path):
@@ -98,7 +98,7 @@ def test_the_queue_of_jschell12_opens_whole_and_is_kept(tmp_path, home):
 def test_old_tasks_leave_the_working_set_and_stay_readable(repo):
     def fill(queue):
         for number in range(900):
-            lifecycle.complete(queue, editing.add(queue, title=f"task {number}").id, Caller())
+            completion.complete(queue, editing.add(queue, title=f"task {number}").id, Caller())
 
     repo.project.store.update(fill)
     assert len(repo.project.store.read().tasks) == 200

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from support.world import Gate, Place, boxes, finish, required, until
 
+from agent_queue.core.model.record import replace
 from agent_queue.service import background
 
 
@@ -44,7 +45,8 @@ def move_into_the_checkout(repo, task_id):
     old = repo.path / ".worktrees" / repo.task(task_id)["worktree"].rpartition("/")[2]
     old.parent.mkdir(exist_ok=True)
     repo.git("worktree", "move", repo.task(task_id)["worktree"], old)
-    repo.project.store.update(lambda queue: queue.change(task_id, worktree=f".worktrees/{old.name}"))
+    work = replace(repo.project.store.read().get(task_id).work, worktree=f".worktrees/{old.name}")
+    repo.project.store.update(lambda queue: queue.change(task_id, work=work))
     return Place(old)
 
 

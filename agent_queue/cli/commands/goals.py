@@ -3,31 +3,38 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
 
 from agent_queue.cli import tables
-from agent_queue.cli.commands.options import Command, With
+from agent_queue.cli.commands.options import AsJson, Command, ProjectName, With, examples
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import usage
-from agent_queue.core.model import Relay
+from agent_queue.core.model.task import Relay
 from agent_queue.core.planner_reply import Strategy
 from agent_queue.core.views import Json
 from agent_queue.service.tasks import relay_control
 
+app = Typer()
 
+
+@app.command(
+    short_help="Have an agent turn a goal into a task list.",
+    epilog=examples('agent-queue decompose "Move auth to JWTs" --strategy hierarchical -o tasks.md'),
+)
 def decompose(
-    session: Session,
+    context: Context,
     goal: str,
     strategy: Strategy = "parallel",
     profile: With = None,
     command: Command = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="It must not exist yet.")] = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Have a planner agent turn a goal into a task list, for you to read, edit and run.
-
-    $ agent-queue decompose "Move auth to JWTs" --strategy hierarchical -o tasks.md
-    """
+    """Have a planner agent turn a goal into a task list, for you to read, edit and run."""
     from agent_queue.runner import planner
+
+    session = Session.of(context, project_name, as_json)
 
     def text(plan: Json) -> str:
         path = " -> ".join(plan["critical_path"])
@@ -38,21 +45,26 @@ def decompose(
     session.answer(plan | {"next": f"agent-queue run {shlex.quote(os.path.relpath(plan['file']))}"}, text)
 
 
+@app.command(
+    epilog=examples(
+        'agent-queue relay start "Audit the API" --roles researcher,implementer,reviewer --min-quality 0.7',
+        "agent-queue relay status 1",
+        "agent-queue relay retry 1 2",
+    )
+)
 def relay(
-    session: Session,
+    context: Context,
     action: Annotated[Literal["start", "status", "retry", "list"], Argument()],
     subject: Annotated[str, Argument(metavar="[GOAL|ID]")] = "",
     step: Annotated[int | None, Argument(metavar="[STEP]", help="With retry: its number, from 1.")] = None,
     roles: Annotated[str, Option(metavar="A,B,C", help="With start: a step for each.")] = "",
     token_budget: Annotated[int | None, Option(metavar="N", help="The rest is held once this is spent.")] = None,
     min_quality: Annotated[float, Option(metavar="Q", help="A step that scores itself lower does not land.")] = 0,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Pass one goal along a chain of roles. `run` does the steps.
-
-    $ agent-queue relay start "Audit the API" --roles researcher,implementer,reviewer --min-quality 0.7
-    $ agent-queue relay status 1
-    $ agent-queue relay retry 1 2
-    """
+    """Pass one goal along a chain of roles. `run` does the steps."""
+    session = Session.of(context, project_name, as_json)
     if action == "start":
         limits = Relay(token_budget, min_quality)
         session.answer(

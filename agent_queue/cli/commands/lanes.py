@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
 
 from agent_queue.cli import tables
-from agent_queue.cli.commands.options import Capacities, DataDir
+from agent_queue.cli.commands.options import AsJson, Capacities, DataDir, examples
 from agent_queue.cli.session import Session
 from agent_queue.core.callbacks import ignore
 from agent_queue.core.errors import usage
@@ -17,15 +17,14 @@ from agent_queue.core.views import Json
 from agent_queue.lanes import running
 from agent_queue.lanes.line import Lanes, parse_capacities
 
-NO_PROJECT = True
-CONTEXT = {"run": {"allow_interspersed_args": False}}
+app = Typer()
+
 TIMED_OUT, CANNOT_RUN, NOT_FOUND, SIGNALLED = 124, 126, 127, 128
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON, also on a terminal.")]
 
-
+@app.command(epilog=examples("tq -q build -t 30m make -j8"), context_settings={"allow_interspersed_args": False})
 def run(
-    session: Session,
+    context: Context,
     command: Annotated[list[str], Argument(metavar="CMD...")],
     queue: Annotated[str, Option("--queue", "-q", metavar="LANE", help="The lane to wait in.")] = "global",
     timeout: Annotated[str, Option("--timeout", "-t", metavar="DUR", help="The limit on running time.")] = "1200",
@@ -33,10 +32,8 @@ def run(
     data_dir: DataDir = None,
     queue_capacity: Capacities = None,
 ) -> int:
-    """Wait for a turn, then run the command. Its output and exit code pass through; 124 is a time-out.
-
-    $ tq -q build -t 30m make -j8
-    """
+    """Wait for a turn, then run the command. Its output and exit code pass through; 124 is a time-out."""
+    session = Session.of(context)
     seconds, lanes = parse_duration(timeout), Lanes(data_dir, parse_capacities(queue_capacity))
     if folder and not folder.is_dir():
         raise usage(f"{folder} is not a folder.", "tq --help")
@@ -56,11 +53,13 @@ def run(
     return TIMED_OUT if ending.timed_out else SIGNALLED - ending.code if ending.code < 0 else ending.code
 
 
-def list_(session: Session, data_dir: DataDir = None, queue_capacity: Capacities = None, json: AsJson = False) -> None:
-    """Show what is running and waiting.
+@app.command("list", epilog=examples("tq list --json"))
+def list_(
+    context: Context, data_dir: DataDir = None, queue_capacity: Capacities = None, as_json: AsJson = False
+) -> None:
+    """Show what is running and waiting."""
 
-    $ tq list --json
-    """
+    session = Session.of(context, as_json=as_json)
 
     def text(listing: Json) -> str | None:
         keys = ("id", "queue_name", "status", "pid", "command")
@@ -71,17 +70,17 @@ def list_(session: Session, data_dir: DataDir = None, queue_capacity: Capacities
     session.answer(Lanes(data_dir).listing(), text)
 
 
+@app.command(epilog=examples("tq logs -n 50"))
 def logs(
-    session: Session,
+    context: Context,
     count: Annotated[int, Option("-n", min=1, help="How many.")] = 20,
     data_dir: DataDir = None,
     queue_capacity: Capacities = None,
-    json: AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Show the latest events.
+    """Show the latest events."""
 
-    $ tq logs -n 50
-    """
+    session = Session.of(context, as_json=as_json)
 
     def text(found: Json) -> None:
         keys = ("timestamp", "task_id", "queue_name", "event", "exit_code", "command")
@@ -92,9 +91,10 @@ def logs(
     session.answer({"entries": Lanes(data_dir).events.latest(count)}, text)
 
 
-def clear(session: Session, data_dir: DataDir = None, queue_capacity: Capacities = None, json: AsJson = False) -> None:
-    """Cancel everything that is waiting. Running commands are left to finish.
-
-    $ tq clear
-    """
+@app.command(epilog=examples("tq clear"))
+def clear(
+    context: Context, data_dir: DataDir = None, queue_capacity: Capacities = None, as_json: AsJson = False
+) -> None:
+    """Cancel everything that is waiting. Running commands are left to finish."""
+    session = Session.of(context, as_json=as_json)
     session.answer(Lanes(data_dir).clear())

@@ -1,15 +1,18 @@
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
 
-from agent_queue.cli.commands.options import TaskId
+from agent_queue.cli.commands.options import AsJson, ProjectName, TaskId, examples
 from agent_queue.cli.session import Session, task_line
 from agent_queue.core.errors import usage
+from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_priority, split_list
 from agent_queue.core.tasks import editing, lifecycle
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
 from agent_queue.service.tasks import set_status
+
+app = Typer()
 
 Tags = Annotated[str | None, Option(metavar="A,B")]
 DependsOn = Annotated[str | None, Option(metavar="1,2", help="Tasks that must complete first.")]
@@ -20,25 +23,38 @@ Role = Annotated[str | None, Option(help="The agent profile that should do it.")
 Meta = Annotated[list[str] | None, Option(metavar="K=V", help="Your own data. May be repeated.")]
 
 
-def _fields(given: dict[str, Any]) -> dict[str, Any]:
-    fields = {name: value for name, value in given.items() if value is not None and name not in ("session", "task_id")}
-    for name in fields.keys() & {"tags", "files", "depends_on"}:
-        fields[name] = split_list(fields[name])
-    if not all(each.isdecimal() for each in fields.get("depends_on", ())):
-        raise usage("--depends-on takes task ids, such as 1,2.", "agent-queue list")
-    if not all("=" in each for each in fields.get("meta", ())):
-        raise usage("--meta takes key=value.")
-    if "depends_on" in fields:
-        fields["depends_on"] = tuple(map(int, fields["depends_on"]))
-    if "priority" in fields:
-        fields["priority_level"] = parse_priority(fields.pop("priority"))
-    if "meta" in fields:
-        fields["meta"] = dict(each.split("=", 1) for each in fields["meta"])
+def _wording(
+    tags: str | None,
+    depends_on: str | None,
+    priority: str | None,
+    files: str | None,
+    role: str | None,
+    meta: list[str] | None,
+) -> Wording:
+    """The options that were given."""
+    fields = Wording()
+    if tags is not None:
+        fields["tags"] = split_list(tags)
+    if depends_on is not None:
+        if not all(each.isdecimal() for each in split_list(depends_on)):
+            raise usage("--depends-on takes task ids, such as 1,2.", "agent-queue list")
+        fields["depends_on"] = tuple(map(int, split_list(depends_on)))
+    if priority is not None:
+        fields["priority_level"] = parse_priority(priority)
+    if files is not None:
+        fields["files"] = split_list(files)
+    if role is not None:
+        fields["role"] = role
+    if meta is not None:
+        if not all("=" in each for each in meta):
+            raise usage("--meta takes key=value.")
+        fields["meta"] = {key: value for key, _, value in (each.partition("=") for each in meta)}
     return fields
 
 
+@app.command(epilog=examples('agent-queue add "Add rate limiting" "100 requests a minute" --tags api --depends-on 1'))
 def add(
-    session: Session,
+    context: Context,
     title: str,
     description: Annotated[str, Argument(metavar="[DESC]")] = "",
     tags: Tags = None,
@@ -48,17 +64,18 @@ def add(
     parent: Parent = None,
     role: Role = None,
     meta: Meta = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Add one task.
-
-    $ agent-queue add "Add rate limiting" "100 requests a minute" --tags api --depends-on 1
-    """
-    fields = _fields(locals())
-    session.answer_task(transaction.decide(session.project(create=True), editing.add, **fields))
+    """Add one task."""
+    session = Session.of(context, project_name, as_json)
+    fields = _wording(tags, depends_on, priority, files, role, meta) | {"title": title, "description": description}
+    session.answer_task(transaction.decide(session.project(create=True), editing.add, parent, **fields))
 
 
+@app.command(epilog=examples('agent-queue edit 3 --title "Add a login page" --depends-on ""'))
 def edit(
-    session: Session,
+    context: Context,
     task_id: TaskId,
     title: str | None = None,
     description: str | None = None,
@@ -70,88 +87,97 @@ def edit(
     role: Role = None,
     meta: Meta = None,
     branch: Annotated[str | None, Option(help="The branch that holds its work. Merging it completes the task.")] = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Change a task. An empty value clears a list.
-
-    $ agent-queue edit 3 --title "Add a login page" --depends-on ""
-    """
-    if not (fields := _fields(locals())):
+    """Change a task. An empty value clears a list."""
+    session = Session.of(context, project_name, as_json)
+    fields = _wording(tags, depends_on, priority, files, role, meta)
+    if title is not None:
+        fields["title"] = title
+    if description is not None:
+        fields["description"] = description
+    if not fields and parent is None and branch is None:
         raise usage("Say what to change.", "agent-queue edit --help")
-    session.answer_task(transaction.decide(session.project(), editing.edit, task_id, **fields))
+    session.answer_task(transaction.decide(session.project(), editing.edit, task_id, parent, branch, **fields))
 
 
-def cancel(session: Session, task_id: TaskId) -> None:
-    """Drop a task, or a goal and its children. Its work is kept.
-
-    $ agent-queue cancel 3
-    """
+@app.command(epilog=examples("agent-queue cancel 3"))
+def cancel(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Drop a task, or a goal and its children. Its work is kept."""
+    session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), lifecycle.cancel, task_id))
 
 
+@app.command(
+    short_help="Queue failed or cancelled tasks again.",
+    epilog=examples("agent-queue retry 3 4", "agent-queue retry --all"),
+)
 def retry(
-    session: Session,
+    context: Context,
     task_ids: Annotated[list[int] | None, Argument(metavar="[ID...]")] = None,
     everything: Annotated[bool, Option("--all", help="Every failed task.")] = False,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Queue failed or cancelled tasks again, with their work and fresh attempts.
-
-    $ agent-queue retry 3 4
-    $ agent-queue retry --all
-    """
+    """Queue failed or cancelled tasks again, with their work and fresh attempts."""
+    session = Session.of(context, project_name, as_json)
     revived = [task_view(task) for task in set_status.retry(session.project(), task_ids or [], everything)]
     session.answer(revived, lambda views: "\n".join(map(task_line, views)) or "No task has failed.")
 
 
-def assign(session: Session, task_id: TaskId, agent: str) -> None:
-    """Reserve a task for one agent.
-
-    $ agent-queue assign 3 a1
-    """
+@app.command(epilog=examples("agent-queue assign 3 a1"))
+def assign(
+    context: Context, task_id: TaskId, agent: str, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
+    """Reserve a task for one agent."""
+    session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), editing.assign, task_id, agent))
 
 
-def unassign(session: Session, task_id: TaskId) -> None:
-    """Let any agent take a task.
-
-    $ agent-queue unassign 3
-    """
+@app.command(epilog=examples("agent-queue unassign 3"))
+def unassign(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Let any agent take a task."""
+    session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), editing.assign, task_id, None))
 
 
+@app.command(epilog=examples("agent-queue priority 3 high"))
 def priority(
-    session: Session, task_id: TaskId, level: Annotated[str, Argument(help="low, normal, high, 1 to 10")]
+    context: Context,
+    task_id: TaskId,
+    level: Annotated[str, Argument(help="low, normal, high, 1 to 10")],
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Set a task's priority.
-
-    $ agent-queue priority 3 high
-    """
+    """Set a task's priority."""
+    session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), editing.set_priority, task_id, parse_priority(level)))
 
 
-def hold(session: Session, task_id: TaskId) -> None:
-    """Keep a task, or a goal's children, from being claimed.
-
-    $ agent-queue hold 3
-    """
+@app.command(epilog=examples("agent-queue hold 3"))
+def hold(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Keep a task, or a goal's children, from being claimed."""
+    session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), lifecycle.hold, task_id))
 
 
-def unhold(session: Session, task_id: TaskId) -> None:
-    """Let a held task be claimed again.
-
-    $ agent-queue unhold 3
-    """
+@app.command(epilog=examples("agent-queue unhold 3"))
+def unhold(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Let a held task be claimed again."""
+    session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), lifecycle.unhold, task_id))
 
 
+@app.command(epilog=examples("agent-queue reorder 7 --before 2"))
 def reorder(
-    session: Session,
+    context: Context,
     task_id: TaskId,
     before: Annotated[int | None, Option(metavar="ID")] = None,
     after: Annotated[int | None, Option(metavar="ID")] = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Move a task in the queue.
-
-    $ agent-queue reorder 7 --before 2
-    """
+    """Move a task in the queue."""
+    session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), editing.reorder, task_id, before, after))

@@ -1,18 +1,21 @@
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
 
 from agent_queue.cli import tables
-from agent_queue.cli.commands.options import Agent, Check, MergeWait, Token
+from agent_queue.cli.commands.options import Agent, AsJson, Check, MergeWait, ProjectName, Token, examples
 from agent_queue.cli.session import Session, exit_code
 from agent_queue.core.parse import parse_duration
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.service import routes
 from agent_queue.service.landing import merge_branch
 
+app = Typer()
 
+
+@app.command(epilog=examples("agent-merge my-branch --delete-branch --wait 90s"))
 def merge(
-    session: Session,
+    context: Context,
     branch: Annotated[str | None, Argument(help="The default is the branch checked out here.")] = None,
     delete_branch: Annotated[bool, Option("--delete-branch", help="Delete it once it has landed.")] = False,
     no_rebase: Annotated[bool, Option("--no-rebase", help="Make a merge commit instead.")] = False,
@@ -20,11 +23,11 @@ def merge(
     wait: MergeWait = "5m",
     token: Token = None,
     agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> int:
-    """Fetch, rebase, check and push a branch. Run again, it attaches to the same request.
-
-    $ agent-merge my-branch --delete-branch --wait 90s
-    """
+    """Fetch, rebase, check and push a branch. Run again, it attaches to the same request."""
+    session = Session.of(context, project_name, as_json)
     seconds = parse_duration(wait)
     project = session.project(create=True)
     if check:
@@ -34,17 +37,15 @@ def merge(
     return exit_code(outcome["status"])
 
 
-def status(session: Session) -> None:
-    """Show the batch under test, the waiting line and recent outcomes.
-
-    $ agent-merge status
-    """
+@app.command(epilog=examples("agent-merge status"))
+def status(context: Context, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Show the batch under test, the waiting line and recent outcomes."""
+    session = Session.of(context, project_name, as_json)
     session.answer(merge_branch.status(session.project(must_exist=False)), tables.train_table)
 
 
-def cancel(session: Session, branch: str) -> None:
-    """Withdraw a branch that is waiting to land.
-
-    $ agent-merge cancel my-branch
-    """
+@app.command(epilog=examples("agent-merge cancel my-branch"))
+def cancel(context: Context, branch: str, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Withdraw a branch that is waiting to land."""
+    session = Session.of(context, project_name, as_json)
     session.answer(merge_branch.cancel(session.project(), branch))

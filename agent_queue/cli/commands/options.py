@@ -17,3 +17,10 @@ Command = Annotated[str | None, Option(metavar="CMD", help="Any command as the a
 DataDir = Annotated[Path | None, Option(metavar="DIR", help="The lanes' folder, or set TASK_QUEUE_DATA_DIR.")]
 Capacities = Annotated[list[str] | None, Option(metavar="LANE=N", help="Let N commands run at once in a lane.")]
 Target = Annotated[str | None, Option(metavar="BRANCH", help="The branch that work lands on. A new one is made.")]
+ProjectName = Annotated[str | None, Option("--project", "-p", help="The queue's name.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, also on a terminal.")]
+
+
+def examples(*commands: str) -> str:
+    """The end of a command's help. After \\b, lines are not wrapped."""
+    return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)

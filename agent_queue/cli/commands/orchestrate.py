@@ -1,29 +1,33 @@
 import time
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option, Typer
 
-from agent_queue.cli.commands.options import DryRun
+from agent_queue.cli.commands.options import AsJson, DryRun, ProjectName, examples
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import QueueError
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.views import Json
 from agent_queue.service.tasks import orchestration
 
+app = Typer()
 
+
+@app.command(epilog=examples("agent-orchestrate --once --dry-run", "agent-orchestrate --interval 1m"))
 def orchestrate(
-    session: Session,
+    context: Context,
     once: Annotated[bool, Option("--once", help="Make one pass and exit.")] = False,
     interval: Annotated[str, Option(metavar="DUR", help="The time between passes.")] = "30",
     dry_run: DryRun = False,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Keep the queue moving: return expired claims, retry, hold, prioritise, assign, reorder and sync.
 
     It gives a reason for each action, and undoes only its own decisions. --version prints the version.
-
-    $ agent-orchestrate --once --dry-run
-    $ agent-orchestrate --interval 1m
     """
+
+    session = Session.of(context, project_name, as_json)
 
     def text(report: Json) -> str:
         return (

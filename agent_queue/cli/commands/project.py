@@ -1,59 +1,68 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
 
-from agent_queue.cli.commands.options import Check, DryRun, Order, Target, Unit
+from agent_queue.cli.commands.options import AsJson, Check, DryRun, Order, ProjectName, Target, Unit, examples
 from agent_queue.cli.session import Session, fields, task_line
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service.onboarding.instructions import INSTRUCTIONS
 
+app = Typer()
 
+
+@app.command(
+    short_help="Create the queue and its settings file.", epilog=examples('agent-queue init --check "make test"')
+)
 def init(
-    session: Session,
+    context: Context,
     check: Check = None,
     target: Target = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Create the queue, and write the target branch and any --check to .agent-queue.yml. Safe to repeat.
 
     It shows the check and the setup that are guessed. A --target that does not exist yet is made.
-
-    $ agent-queue init --check "make test"
     """
     from agent_queue.service.admin.init import initialise
 
+    session = Session.of(context, project_name, as_json)
     found = initialise(session.project(create=True), check, target)
     session.answer(found, lambda found: fields({key: value or "none" for key, value in found.items()}))
 
 
+@app.command("add-file", epilog=examples("agent-queue add-file tasks.md --dry-run"))
 def add_file(
-    session: Session,
+    context: Context,
     paths: Annotated[list[Path], Argument(metavar="FILE...")],
     dry_run: DryRun = False,
     unit: Unit = None,
     order: Order = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Queue the open boxes of markdown files. Run again, it syncs, and never makes a duplicate.
-
-    $ agent-queue add-file tasks.md --dry-run
-    """
+    """Queue the open boxes of markdown files. Run again, it syncs, and never makes a duplicate."""
     from agent_queue.service.tasklists import list_sync
 
+    session = Session.of(context, project_name, as_json)
     project = session.project(create=not dry_run and all(path.is_file() for path in paths), must_exist=False)
     added = list_sync.add_files(project, paths, unit, order, project.store.read() if dry_run else None)
     session.answer([task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None)
 
 
+@app.command(epilog=examples("agent-queue doctor"))
 def doctor(
-    session: Session,
+    context: Context,
     restore: Annotated[bool, Option("--restore", help="Replace a damaged queue with its last good state.")] = False,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> int:
-    """Say what is wrong here, and the command that mends it. Exits 1 if anything is.
-
-    $ agent-queue doctor
-    """
+    """Say what is wrong here, and the command that mends it. Exits 1 if anything is."""
     from agent_queue.service.admin import doctor
+
+    session = Session.of(context, project_name, as_json)
 
     def text(report: Json) -> str:
         lines = [f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]] or ["All is well."]
@@ -75,12 +84,12 @@ def _check_text(check: Json) -> str:
     return f"check: {check['command']}{origin}\n  target: {check['target'] or 'not tried yet'}\n  can fail: {can_fail}"
 
 
-def clean(session: Session, dry_run: DryRun = False) -> None:
-    """Remove idle worktrees, and branches whose work has landed. Unlanded work always stays.
-
-    $ agent-queue clean --dry-run
-    """
+@app.command(epilog=examples("agent-queue clean --dry-run"))
+def clean(context: Context, dry_run: DryRun = False, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Remove idle worktrees, and branches whose work has landed. Unlanded work always stays."""
     from agent_queue.service.worktrees import cleaning
+
+    session = Session.of(context, project_name, as_json)
 
     def text(report: Json) -> str:
         verb = "Would remove" if dry_run else "Removed"
@@ -92,32 +101,34 @@ def clean(session: Session, dry_run: DryRun = False) -> None:
     session.answer(cleaning.clean(session.project(), dry_run), text)
 
 
-def prime(session: Session) -> None:
-    """Print the instructions for an agent that works through the queue.
-
-    $ agent-queue prime
-    """
+@app.command(short_help="Print the instructions for an agent.", epilog=examples("agent-queue prime"))
+def prime(context: Context, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Print the instructions for an agent that works through the queue."""
+    session = Session.of(context, project_name, as_json)
     session.is_report = True
     session.answer({"instructions": INSTRUCTIONS}, lambda _: INSTRUCTIONS.rstrip())
 
 
-def export(session: Session) -> None:
-    """Print the whole queue as JSON, with its history.
-
-    $ agent-queue export > queue.json
-    """
+@app.command(epilog=examples("agent-queue export > queue.json"))
+def export(context: Context, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Print the whole queue as JSON, with its history."""
     from agent_queue.service.admin import export_import
 
+    session = Session.of(context, project_name, as_json)
     session.asked_for_json = True
     session.answer(export_import.export(session.project()))
 
 
-def import_(session: Session, path: Annotated[Path, Argument(metavar="FILE")]) -> None:
-    """Load an export into an empty queue, in either store. A FILE of - is stdin.
-
-    $ agent-queue import queue.json
-    """
+@app.command("import", epilog=examples("agent-queue import queue.json"))
+def import_(
+    context: Context,
+    path: Annotated[Path, Argument(metavar="FILE")],
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load an export into an empty queue, in either store. A FILE of - is stdin."""
     from agent_queue.service.admin import export_import
 
+    session = Session.of(context, project_name, as_json)
     content = export_import.read(path)
     session.answer(export_import.load(session.project(create=True), content))

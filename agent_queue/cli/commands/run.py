@@ -2,20 +2,38 @@ import signal
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
 
-from agent_queue.cli.commands.options import Check, Command, DryRun, Order, Target, Unit, With
+from agent_queue.cli.commands.options import (
+    AsJson,
+    Check,
+    Command,
+    DryRun,
+    Order,
+    ProjectName,
+    Target,
+    Unit,
+    With,
+    examples,
+)
 from agent_queue.cli.session import Session
 from agent_queue.core.errors import usage
 from agent_queue.core.parse import parse_duration
 from agent_queue.service.project.configuration import Overrides
 from agent_queue.system.settings import NONE
 
+app = Typer()
+
 INTERRUPTED = 130
 
 
+@app.command(
+    epilog=examples(
+        "agent-queue run tasks.md -j 8", 'agent-queue run tasks.md --with codex --check "make test" --dry-run'
+    )
+)
 def run(
-    session: Session,
+    context: Context,
     paths: Annotated[list[Path] | None, Argument(metavar="[FILE...]")] = None,
     jobs: Annotated[int, Option("--jobs", "-j", min=1, max=256, metavar="N", help="Agents at once.")] = 4,
     profile: With = None,
@@ -30,13 +48,12 @@ def run(
     dry_run: DryRun = False,
     unit: Unit = None,
     order: Order = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> int:
     """Start agents on the task lists, and land what they do. Exits 1 if a task failed.
 
     The first Ctrl-C stops new work. The second saves and ends everything.
-
-    $ agent-queue run tasks.md -j 8
-    $ agent-queue run tasks.md --with codex --check "make test" --dry-run
     """
     from agent_queue.cli import progress
     from agent_queue.runner import pool, preflight, profiles, run_report
@@ -44,6 +61,7 @@ def run(
     from agent_queue.service import checkout, routes, transaction
     from agent_queue.service.tasklists import list_sync
 
+    session = Session.of(context, project_name, as_json)
     if check and no_check:
         raise usage("Give --check or --no-check, not both.", "agent-queue run --help")
     project = session.project(must_exist=False)

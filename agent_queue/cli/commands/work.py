@@ -1,16 +1,18 @@
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
 
-from agent_queue.cli.commands.options import Agent, MergeWait, Result, TaskId, Token
+from agent_queue.cli.commands.options import Agent, AsJson, MergeWait, ProjectName, Result, TaskId, Token, examples
 from agent_queue.cli.session import Session, exit_code
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.scheduling import claims
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import failures, lifecycle
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasks import claim_task
 from agent_queue.service.worktrees.caller import caller_here
+
+app = Typer()
 
 OptionalId = Annotated[int | None, Argument(metavar="[ID]")]
 WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree and a branch for it.")]
@@ -21,27 +23,31 @@ def _project_and_caller(session: Session, task_id: int, token: str | None, agent
     return project, caller_here(project, task_id, Caller(token, agent))[1]
 
 
+@app.command(epilog=examples("agent-queue claim --agent a1 --worktree --wait 90s"))
 def claim(
-    session: Session,
+    context: Context,
     task_id: OptionalId = None,
     agent: Agent = None,
     worktree: WithWorktree = False,
     wait: Annotated[str, Option(metavar="DUR", help="How long to wait while other work is in flight.")] = "0",
     lease: Annotated[str | None, Option(metavar="DUR", help="How long it stays yours with no sign of life.")] = None,
     request_id: Annotated[str | None, Option(help="Repeat a call with the same id to get the same claim.")] = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Take the best ready task, or the one named.
-
-    $ agent-queue claim --agent a1 --worktree --wait 90s
-    """
+    """Take the best ready task, or the one named."""
+    session = Session.of(context, project_name, as_json)
     project = session.project()
     seconds = parse_duration(lease) if lease else None
-    request = claim_task.new_request(project, agent or "", seconds, request_id=request_id, task_id=task_id)
+    request = claim_task.new_request(project, agent or "", seconds, task_id)._replace(request_id=request_id)
     session.answer(claim_task.claim(project, request, worktree, parse_duration(wait)))
 
 
+@app.command(
+    short_help="Commit, merge, tick the box and clean up.", epilog=examples('agent-queue done --result "Added /login"')
+)
 def done(
-    session: Session,
+    context: Context,
     task_id: OptionalId = None,
     result: Result = None,
     message: Annotated[
@@ -50,13 +56,13 @@ def done(
     wait: MergeWait = "5m",
     token: Token = None,
     agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> int:
-    """In a task's worktree: commit what is left, merge, tick the box and clean up.
-
-    $ agent-queue done --result "Added /login"
-    """
+    """In a task's worktree: commit what is left, merge, tick the box and clean up."""
     from agent_queue.service.tasks import land_task
 
+    session = Session.of(context, project_name, as_json)
     project = session.project()
     task_id, caller = caller_here(project, task_id, Caller(token, agent))
     outcome = land_task.done(project, task_id, caller, result, parse_duration(wait), message=message)
@@ -64,8 +70,9 @@ def done(
     return exit_code(outcome["status"])
 
 
+@app.command(epilog=examples("agent-queue complete 3 --branch fix-login"))
 def complete(
-    session: Session,
+    context: Context,
     task_id: TaskId,
     clean: Annotated[bool, Option("--clean", help="Remove the item from its file, instead of ticking it.")] = False,
     branch: Annotated[str | None, Option(help="The branch that held the work.")] = None,
@@ -73,56 +80,74 @@ def complete(
     force: Annotated[bool, Option("--force", help="Even if its work has not landed.")] = False,
     token: Token = None,
     agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Mark a task as done and tick its box, without merging.
-
-    $ agent-queue complete 3 --branch fix-login
-    """
+    """Mark a task as done and tick its box, without merging."""
     from agent_queue.service.tasks import complete_task
 
+    session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer_task(complete_task.complete(project, task_id, caller, result, branch, force, clean))
 
 
+@app.command("yield", epilog=examples("agent-queue yield 3 --agent a1"))
 def yield_(
-    session: Session, task_id: TaskId, worktree: WithWorktree = False, token: Token = None, agent: Agent = None
+    context: Context,
+    task_id: TaskId,
+    worktree: WithWorktree = False,
+    token: Token = None,
+    agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Release a task and claim a different one, in one step.
-
-    $ agent-queue yield 3 --agent a1
-    """
+    """Release a task and claim a different one, in one step."""
+    session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer(claim_task.yield_task(project, task_id, caller, worktree))
 
 
+@app.command(epilog=examples('agent-queue fail 3 --reason "The API has no such endpoint"'))
 def fail(
-    session: Session,
+    context: Context,
     task_id: TaskId,
     reason: Annotated[str, Option(help="Why it cannot be done.")],
     token: Token = None,
     agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Give up on a task. Its work is kept.
-
-    $ agent-queue fail 3 --reason "The API has no such endpoint"
-    """
+    """Give up on a task. Its work is kept."""
+    session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(claim_task.as_owner(project, lifecycle.fail, task_id, caller, reason))
+    session.answer_task(claim_task.as_owner(project, failures.fail, task_id, caller, reason))
 
 
-def release(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
-    """Give a task back. The next owner gets its work.
-
-    $ agent-queue release 3
-    """
+@app.command(epilog=examples("agent-queue release 3"))
+def release(
+    context: Context,
+    task_id: TaskId,
+    token: Token = None,
+    agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a task back. The next owner gets its work."""
+    session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer_task(claim_task.as_owner(project, lifecycle.release, task_id, caller))
 
 
-def heartbeat(session: Session, task_id: TaskId, token: Token = None, agent: Agent = None) -> None:
-    """Renew a claim's lease. Editing its worktree does that too.
-
-    $ agent-queue heartbeat 3 --agent a1
-    """
+@app.command(epilog=examples("agent-queue heartbeat 3 --agent a1"))
+def heartbeat(
+    context: Context,
+    task_id: TaskId,
+    token: Token = None,
+    agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Renew a claim's lease. Editing its worktree does that too."""
+    session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer_task(claim_task.as_owner(project, claims.heartbeat, task_id, caller))

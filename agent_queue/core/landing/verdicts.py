@@ -1,6 +1,7 @@
 """What the check last said of the target, and for how long that holds."""
 
-from agent_queue.core.model import Landing, Verdict
+from agent_queue.core.model.landing import Merged, TargetRed
+from agent_queue.core.model.ledger import Verdict
 from agent_queue.core.queue import Queue
 
 KEPT_VERDICTS = 20
@@ -24,13 +25,13 @@ def last_green(queue: Queue, check: str, clone: str) -> str | None:
     return last.commit if last and last.passed else None
 
 
-def red_target(queue: Queue) -> Landing | None:
-    """The landing that found the target red, unless the target has passed since."""
-    telling = (each for each in queue.ledger.landings.values() if each.target_red or each.status == "merged")
-    last = max(telling, key=lambda each: each.finished_at or 0, default=None)
-    if last is None or not last.target_red or has_passed_since(queue, last.finished_at or 0):
+def red_target(queue: Queue) -> tuple[str, TargetRed] | None:
+    """The target that a landing found red, and how, unless it has passed since."""
+    telling = (each for each in queue.ledger.landings.values() if isinstance(each.outcome, TargetRed | Merged))
+    last = max(telling, key=lambda each: each.closed_at, default=None)
+    if last is None or not isinstance(last.outcome, TargetRed) or has_passed_since(queue, last.closed_at):
         return None
-    return last
+    return last.request.route.target, last.outcome
 
 
 def has_passed_since(queue: Queue, moment: float) -> bool:

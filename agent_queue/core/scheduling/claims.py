@@ -4,21 +4,25 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError, claim_lost, usage
-from agent_queue.core.model import ACTIVE, Claim, Event, Task
+from agent_queue.core.model.ledger import Event
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import ACTIVE
+from agent_queue.core.model.task import Claim, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks.lifecycle import Caller, authorise, leave, release, require
+from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.lifecycle import release
+from agent_queue.core.tasks.transitions import require, transition
 from agent_queue.core.text import format_duration
 
 QUIET_SECONDS = 600
 SLOT_PREFIX = "run/"
+NOTHING_TO_CLAIM = ("no_items", "not_yet", "paused")  # the errors of a claim that mean no more than that
 
 
-class Request(NamedTuple):
+class ClaimRequest(NamedTuple):
     agent: str
     token: str
     lease: float
@@ -33,7 +37,7 @@ class Request(NamedTuple):
     profile_for: Callable[[Queue, Task], str | None] | None = None  # the runner's; None leaves the task alone
 
 
-class Sighting(NamedTuple):
+class Activity(NamedTuple):
     """What a look at a claim's worktree showed."""
 
     last_edit: float
@@ -52,19 +56,23 @@ def live_in(queue: Queue, clone: str) -> list[Task]:
     return [task for task in held_in(queue, clone) if not is_overdue(task, queue.now)]
 
 
-def observe(queue: Queue, sightings: Mapping[str, Sighting]) -> None:
-    """Editing a worktree renews its claim, since agents forget heartbeats. Sightings are keyed by token."""
+def observe(queue: Queue, activity: Mapping[str, Activity]) -> None:
+    """Editing a worktree renews its claim, since agents forget heartbeats. Activity is keyed by token."""
     for task in queue.active():
-        if task.claim and (seen := sightings.get(task.claim.token)):
+        if task.claim and (seen := activity.get(task.claim.token)):
             expires_at = max(task.claim.expires_at, min(seen.last_edit, queue.now) + task.claim.lease)
-            queue.change(task.id, claim=replace(task.claim, expires_at=expires_at), touched_files=seen.files)
+            queue.put(
+                replace(
+                    task, claim=replace(task.claim, expires_at=expires_at), work=replace(task.work, files=seen.files)
+                )
+            )
 
 
 def expire(queue: Queue) -> list[Task]:
     overdue = [task for task in queue.active() if is_overdue(task, queue.now)]
     for task in overdue:
         queue.log("expired", task.id, task.agent)
-        leave(queue, task, "pending", reason=f"the lease of {task.agent} ran out")
+        transition(queue, task.id, "pending", reason=f"the lease of {task.agent} ran out")
     return overdue
 
 
@@ -74,23 +82,29 @@ def live_agents(queue: Queue) -> set[str]:
         for task in queue.tasks.values()
         # The runner's slots start each task afresh, so they know nothing.
         if task.agent and not task.agent.startswith(SLOT_PREFIX)
-        if task.claim or (task.completed_at or 0) > queue.now - QUIET_SECONDS
+        if task.claim or (task.completion.at if task.completion else 0) > queue.now - QUIET_SECONDS
     }
 
 
 def reserved_for_now(queue: Queue) -> list[Task]:
     """The tasks that the orchestrator has assigned. That lapses, even if it no longer runs."""
     return [
-        task for task in queue.tasks.values() if task.assigned_to and task.advice.assigned and task.status == "pending"
+        task
+        for task in queue.tasks.values()
+        if task.assigned_to and task.orchestrated.assigned and task.status == "pending"
     ]
 
 
-def end_lapsed_assignments(queue: Queue) -> list[Task]:
+def lapsed_assignments(queue: Queue) -> list[Task]:
     reserved = reserved_for_now(queue)
     live = live_agents(queue) if reserved else set()
-    lapsed = [task for task in reserved if task.assigned_to not in live]
+    return [task for task in reserved if task.assigned_to not in live]
+
+
+def end_lapsed_assignments(queue: Queue) -> list[Task]:
+    lapsed = lapsed_assignments(queue)
     for task in lapsed:
-        queue.change(task.id, assigned_to=None, advice=replace(task.advice, assigned=False))
+        queue.change(task.id, assigned_to=None, orchestrated=replace(task.orchestrated, assigned=False))
     return lapsed
 
 
@@ -101,7 +115,7 @@ def refuse_former_owner(queue: Queue, agent: str, events: Sequence[Event]) -> No
         raise claim_lost(last.task, "its lease ran out")
 
 
-def claim(queue: Queue, request: Request) -> Task:
+def claim(queue: Queue, request: ClaimRequest) -> Task:
     if request.yielding and request.excluded:
         release(queue, request.excluded, request.yielding, kind="yielded")
     if not request.agent.strip() or request.lease <= 0:
@@ -129,10 +143,10 @@ def claim(queue: Queue, request: Request) -> Task:
         profile=request.profile_for(queue, task) if request.profile_for else None,
     )
     queue.log("claimed", task.id, request.agent)
-    return queue.change(task.id, status="in-progress", agent=request.agent, claim=granted, reason=None)
+    return transition(queue, task.id, "in-progress", claim=granted)
 
 
-def _choose(queue: Queue, request: Request) -> Task:
+def _choose(queue: Queue, request: ClaimRequest) -> Task:
     def offered(task: Task) -> bool:
         return (
             task.id != request.excluded
@@ -178,4 +192,4 @@ def heartbeat(queue: Queue, task_id: int, caller: Caller) -> Task:
     task = queue.get(task_id)
     authorise(task, caller)
     held = require(task, ACTIVE, "renewed").claim
-    return queue.change(task_id, claim=held and replace(held, expires_at=queue.now + held.lease))
+    return queue.put(replace(task, claim=held and replace(held, expires_at=queue.now + held.lease)))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.tasks.paths import normal_path
 
 
 def files_of(task: Task) -> tuple[str, ...]:
-    known = task.files + task.named_files + task.touched_files
-    return known + task.setback.files if task.setback else known  # those in which it has conflicted
+    known = task.files + task.named_files + task.work.files
+    return known + task.failure.files if task.failure else known  # those in which it has conflicted
 
 
 def _is_glob(path: str) -> bool:

@@ -4,19 +4,25 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from agent_queue.core import breakers
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.scheduling.file_overlap import FileIndex, files_of
-from agent_queue.core.tasks import graph
+from agent_queue.core.tasks import failures, graph
 from agent_queue.core.text import listing
 
-# The setback of a task whose output read like a usage limit. Others are tried first, which shows whether it was one.
-SEEMED_LIMITED = "seemed_limited"
+
+class WaitsForTasks(NamedTuple):
+    pass
+
+
+class WaitsForFile(NamedTuple):
+    file: str
+    holder: int  # the task that has it
 
 
 class Survey(NamedTuple):
     ready: list[Task]
-    blocked: dict[int, tuple[str, int] | None]  # by a file and the task that has it, or else by dependencies
+    blocked: dict[int, WaitsForTasks | WaitsForFile]
 
 
 def survey(queue: Queue, shared_files: Sequence[str], offered: Callable[[Task], bool] | None = None) -> Survey:
@@ -28,14 +34,14 @@ def survey(queue: Queue, shared_files: Sequence[str], offered: Callable[[Task], 
         if task.status != "pending" or task.goal or (offered and not offered(task)):
             continue
         if (task.depends_on or task.parent or task.unknown_dependencies) and graph.unmet(queue, task):
-            found.blocked[task.id] = None
+            found.blocked[task.id] = WaitsForTasks()
             continue
         if files := files_of(task):
             clash = taken.clash(files)
             # Even a blocked task keeps its place in line for its files: they go in queue order.
             taken.add(task.id, files)
             if clash:
-                found.blocked[task.id] = clash
+                found.blocked[task.id] = WaitsForFile(*clash)
                 continue
         found.ready.append(task)
     return found
@@ -54,7 +60,7 @@ def claim_order(queue: Queue, agent: str | None) -> Callable[[Task], tuple[float
     def key(task: Task) -> tuple[float, ...]:
         return (
             task.assigned_to is None or agent is None,
-            task.setback is not None and task.setback.kind == SEEMED_LIMITED,
+            failures.seemed_limited(task),
             -task.priority_level,
             len(busy.intersection(task.tags)) if busy else 0,
             -len(known.intersection(task.tags)) if known else 0,
@@ -72,8 +78,9 @@ def known_tags(queue: Queue, agent: str) -> set[str]:
 def why_blocked(queue: Queue, task: Task, found: Survey) -> str | None:
     if task.id not in found.blocked:
         return None
-    if clash := found.blocked[task.id]:
-        return f"waits for {clash[0]}, which task {clash[1]} has"
+    wait = found.blocked[task.id]
+    if isinstance(wait, WaitsForFile):
+        return f"waits for {wait.file}, which task {wait.holder} has"
     return "waits for " + listing(_describe(queue, dependency) for dependency in graph.unmet(queue, task))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import count
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Record
+from agent_queue.core.model.record import Record
 
 
 class Origin(Record, frozen=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.tasklists.items import Item
 from agent_queue.core.tasklists.matching import source_of
 from agent_queue.core.text import digest

@@ -1,10 +1,11 @@
 """What a task file says, whatever its dialect."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from agent_queue.core.model import Anchor
+from agent_queue.core.model.source import Anchor
+from agent_queue.core.model.task import Wording
 from agent_queue.core.text import digest
 
 
@@ -34,17 +35,19 @@ class Item(Struct, kw_only=True):
     is_checkpoint: bool = False
     held_because: str | None = None
 
-    def task_fields(self) -> dict[str, Any]:
-        fields = {
-            "title": self.title,
-            "description": self.description,
-            "tags": self.tags,
-            "files": self.files,
-            "role": self.role,
-            "optional": self.optional,
-            "needs_no_change": self.is_checkpoint,
-        }
-        return fields | ({"priority_level": self.priority} if self.priority else {})
+    def task_fields(self) -> Wording:
+        fields = Wording(
+            title=self.title,
+            description=self.description,
+            tags=self.tags,
+            files=self.files,
+            role=self.role,
+            optional=self.optional,
+            needs_no_change=self.is_checkpoint,
+        )
+        if self.priority:
+            fields["priority_level"] = self.priority
+        return fields
 
     def digest(self) -> str:
         return digest(self.task_fields())

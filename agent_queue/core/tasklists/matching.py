@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Sequence
 from difflib import SequenceMatcher
 
-from agent_queue.core.model import Anchor, Source, Task
+from agent_queue.core.model.source import Anchor, Source
+from agent_queue.core.model.task import Task
 from agent_queue.core.tasklists.items import Item
 from agent_queue.core.text import digest
 
@@ -59,6 +60,51 @@ def source_of(task: Task) -> Source:
     return task.source
 
 
+def _by_id(anchor: Anchor, _: bool) -> Hashable:
+    return anchor.key
+
+
+def _by_everything(anchor: Anchor, is_done: bool) -> Hashable:
+    return anchor.title, anchor.context, anchor.detail, anchor.twins, anchor.ordinal, is_done
+
+
+def _by_text_and_section(anchor: Anchor, is_done: bool) -> Hashable:
+    return anchor.title, anchor.context, anchor.detail, is_done
+
+
+def _by_everything_but_the_tick(anchor: Anchor, _: bool) -> Hashable:
+    return _by_everything(anchor, False)
+
+
+def _by_title_and_section(anchor: Anchor, is_done: bool) -> Hashable:
+    return anchor.title, anchor.context, is_done
+
+
+def _by_title(anchor: Anchor, is_done: bool) -> Hashable:
+    return anchor.title, is_done
+
+
+def _by_unique_title(anchor: Anchor, _: bool) -> Hashable:
+    return anchor.title if anchor.namesakes == 1 else None
+
+
+def _by_title_without_its_number(anchor: Anchor, is_done: bool) -> Hashable:
+    return re.sub(r"^\W*T?\d[\d.]*\W*", "", anchor.title), anchor.namesakes, is_done
+
+
+# Each gives what a task and its item must have in common, or None. The surest comes first.
+_IDENTITIES = (
+    _by_id,
+    _by_everything,
+    _by_text_and_section,
+    _by_everything_but_the_tick,
+    _by_title_and_section,
+    _by_title,
+    _by_unique_title,
+    _by_title_without_its_number,
+)
+
+
 def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int] | None = None) -> dict[int, Task]:
     """The task that each item stands for, by the item's index. Surer evidence is used first."""
     pairs: dict[int, Task] = {}
@@ -84,14 +130,8 @@ def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int
                 unpaired.append(task)
         left[:] = unpaired
 
-    pair_by(lambda anchor, _: anchor.key)
-    pair_by(lambda anchor, done: (anchor.title, anchor.context, anchor.detail, anchor.twins, anchor.ordinal, done))
-    pair_by(lambda anchor, done: (anchor.title, anchor.context, anchor.detail, done))
-    pair_by(lambda anchor, _: (anchor.title, anchor.context, anchor.detail, anchor.twins, anchor.ordinal))
-    pair_by(lambda anchor, done: (anchor.title, anchor.context, done))
-    pair_by(lambda anchor, done: (anchor.title, done))
-    pair_by(lambda anchor, _: anchor.title if anchor.namesakes == 1 else None)
-    pair_by(lambda anchor, done: (re.sub(r"^\W*T?\d[\d.]*\W*", "", anchor.title), anchor.namesakes, done))
+    for identity in _IDENTITIES:
+        pair_by(identity)
     present = [task for task in left if not source_of(task).gone and (rewordable is None or task.id in rewordable)]
     _pair_reworded(present, items, pairs)
     return pairs
@@ -119,7 +159,7 @@ def _likeness(task: Task, item: Item) -> float:
         return 0
     old, new = source.anchor.title.lower()[:300], item.title.lower()[:300]
     ratio = SequenceMatcher(None, old, new).ratio()
-    if task.status == "pending" and not task.branch:
+    if task.status == "pending" and not task.work.branch:
         return ratio if ratio >= 0.6 or (item.line == source.line and ratio >= 0.4) else 0
     # Work has begun, so a wrong guess would tick a box for something that nobody did.
     old_words, new_words = set(re.findall(r"\w+", old)), set(re.findall(r"\w+", new))

@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from agent_queue.core.model import ACTIVE, FINISHED, Source, Task, TaskFile
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.source import Source, TaskFile
+from agent_queue.core.model.status import ACTIVE, FINISHED, HeldByGoal, HeldByMark, Standing
+from agent_queue.core.model.task import Task, Wording
+from agent_queue.core.parse import PRIORITIES
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import clone_baseline, matching
 from agent_queue.core.tasklists.items import Document, Item
 from agent_queue.core.tasklists.matching import source_of
-from agent_queue.core.tasks import editing, graph, lifecycle
+from agent_queue.core.tasks import completion, editing, graph, lifecycle
+from agent_queue.core.tasks.transitions import restore
 from agent_queue.core.text import listing
 
 ACTOR = "sync"
@@ -40,30 +43,37 @@ def sync(
     ids = {index: task.id for index, task in matching.pair(known, document.items, had).items()}
     outcome = Outcome([], [], [])
     paired = set(ids.values())
-    old_news = clone_baseline.unchanged(document.items, before.items) if before else set()
+    unchanged = clone_baseline.unchanged(document.items, before.items) if before else set()
     outdated = clone_baseline.outdated(known, clone)
     for index, item in enumerate(document.items):
         task = queue.get(ids[index]) if index in ids else None
         is_current = task and source_of(task).digest == item.digest() and not source_of(task).gone
-        if not is_current and index not in old_news and item.digest() in outdated:
-            old_news.add(index)
+        if not is_current and index not in unchanged and item.digest() in outdated:
+            unchanged.add(index)
             outcome.notes.append((item.line, "left out: another clone has changed or removed it since"))
-        if task and (is_current or index not in old_news):
+        if task and (is_current or index not in unchanged):
             _update(queue, task, item, clone, outcome)
-        elif not task and item.state != "done" and index not in old_news:
+        elif not task and item.state != "done" and index not in unchanged:
             source = Source(file, item.line, item.anchor, item.digest(), clone=clone)
-            ids[index] = editing.create(queue, ACTOR, source=source, **item.task_fields()).id
+            ids[index] = editing.create(queue, ACTOR, item.task_fields() | {"source": source}).id
             outcome.added.append(ids[index])
-    _link(queue, document, ids, old_news)
-    for task_id in sorted(had - paired):
+    _link(queue, document, ids, unchanged)
+    # Goals first, or one would complete for want of open children.
+    for task_id in sorted(had - paired, key=lambda each: (len(graph.ancestors(queue, queue.get(each))), each)):
         _remove(queue, queue.get(task_id), clone, outcome)
     # Children first, so that a goal is judged after them.
-    for index in sorted(ids.keys() - old_news, reverse=True):
+    for index in sorted(ids.keys() - unchanged, reverse=True):
         _follow_mark(queue, queue.get(ids[index]), document.items[index], outcome)
     _link_across_files(queue)
     if not document.tolerates_cycles:
         graph.refuse_cycles(queue, queue.changed, f"remove one of those dependencies from {file}")
     return outcome
+
+
+def rename_source(queue: Queue, old: str, new: str) -> None:
+    for task in list(queue.tasks.values()):
+        if task.source and task.source.file == old:
+            queue.change(task.id, source=replace(task.source, file=new))
 
 
 def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Document) -> None:
@@ -87,8 +97,9 @@ def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) 
     if task.status in FINISHED and item.anchor == source.anchor and not source.gone and task.id not in queue.tasks:
         return
     if source.digest != item.digest() and task.status not in FINISHED:
-        default = {} if "priority" in task.pinned else {"priority_level": 5}
-        editing.rewrite(queue, task.id, **(default | item.task_fields()), advice=replace(task.advice, raised_from=None))
+        default = Wording() if "priority" in task.overrides else Wording(priority_level=PRIORITIES["normal"])
+        editing.rewrite(queue, task.id, default | item.task_fields())
+        queue.change(task.id, orchestrated=replace(task.orchestrated, raised_from=None))
         queue.log("edited", task.id, ACTOR)
         outcome.changes.append((task.id, "its text changed"))
         earlier = (*source.earlier_digests, source.digest)[-KEPT_DIGESTS:] if clone else ()
@@ -101,13 +112,12 @@ def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) 
 
 def _bring_back(queue: Queue, task: Task) -> Task:
     """As it was: a box that was away for a moment is no decision to lift a hold, or to try again."""
-    status, reason = source_of(task).left_as or ("pending", None)
     queue.log("retried", task.id, ACTOR)
-    lifecycle.reopen_goals_above(queue, task)
-    return lifecycle.leave(queue, task, status, reason=reason)
+    completion.reopen_goals_above(queue, task, ("completed",))
+    return restore(queue, task.id, source_of(task).left_as or Standing())
 
 
-def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[int]) -> None:
+def _link(queue: Queue, document: Document, ids: dict[int, int], unchanged: set[int]) -> None:
     items = document.items
     names = {item.label.lower(): [index] for index, item in enumerate(items) if item.label}
     keyed = defaultdict(list)  # an id that is given twice means both
@@ -119,7 +129,7 @@ def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[i
     goals = {items[index].parent for index in ids if not items[index].optional}
     for index, task_id in ids.items():
         item, task = items[index], queue.get(task_id)
-        if task.status in FINISHED or index in old_news:
+        if task.status in FINISHED or index in unchanged:
             continue
         named = [name.lower() for name in item.after]
         indexes = [*_predecessors(items, index, ids, task), *(each for name in named for each in names.get(name, ()))]
@@ -136,7 +146,8 @@ def _link(queue: Queue, document: Document, ids: dict[int, int], old_news: set[i
             queue.change(task_id, depends_on=tuple(dict.fromkeys(by_hand + wanted)), source=source)
         goal = task.status not in ACTIVE and (index in goals or (task.goal and _has_own_children(queue, task)))
         parent = ids.get(item.parent) if item.parent is not None else _own_parent(queue, task)
-        queue.change(task_id, unknown_dependencies=tuple(unknown), parent=parent, goal=goal)
+        queue.change(task_id, unknown_dependencies=tuple(unknown), goal=goal)
+        editing.set_parent(queue, task_id, parent)
 
 
 def _has_own_children(queue: Queue, task: Task) -> bool:
@@ -193,9 +204,8 @@ def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task
 
 def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
     if task.status in ("pending", "held", "failed") and not source_of(task).gone:
-        source = replace(source_of(task), left_as=(task.status, task.reason))
-        task = lifecycle.leave(queue, task, "cancelled", reason=REMOVED, source=source)
-        queue.log("cancelled", task.id, ACTOR, REMOVED)
+        queue.change(task.id, source=replace(source_of(task), left_as=task.standing))
+        task = lifecycle.cancel_alone(queue, task.id, ACTOR, REMOVED)
         outcome.changes.append((task.id, REMOVED))
     if task.status not in ACTIVE and not source_of(task).gone:
         queue.change(task.id, source=replace(source_of(task), gone=True, clone=clone))
@@ -204,24 +214,27 @@ def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
 def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
     source = source_of(task)
     if item.state == "done" and task.status in ("pending", "held", "failed"):
-        task = lifecycle.finish(queue, task, ACTOR)
+        task = completion.finish(queue, task.id, ACTOR)
         outcome.changes.append((task.id, "its box was ticked"))
-    elif item.state == "held" and task.status == "pending" and not source.mark_held:
-        lifecycle.leave(queue, task, "held", reason=item.held_because)
-        queue.log("held", task.id, ACTOR, item.held_because)
-    elif item.state == "open" and task.status == "held" and source.mark_held:
-        lifecycle.unhold(queue, task.id, ACTOR)
+    elif item.state == "held" and not source.mark_held and (task.status == "pending" or task.hold == HeldByGoal()):
+        lifecycle.hold(queue, task.id, HeldByMark(), ACTOR, item.held_because)
+    elif item.state == "open" and task.hold == HeldByMark():
+        for freed in lifecycle.lift_hold(queue, task.id):
+            queue.log("unheld", freed.id, ACTOR)
         outcome.changes.append((task.id, "its box is open again"))
     elif item.state != "done" and task.status in FINISHED and source.tick is None:
         outcome.notes.append((item.line, f"not queued again: it is task {task.id}, which is {task.status}"))
     if task.status not in FINISHED:
         queue.change(task.id, source=replace(source, mark_held=item.state == "held"))
         if task.goal:
-            lifecycle.settle_goal(queue, task.id)
+            completion.complete_goal_if_done(queue, task.id)
 
 
-def reanchor(queue: Queue, file: str, document: Document) -> None:
+def forget_box(queue: Queue, task_id: int, document: Document) -> None:
     """Follow the lines after we removed one ourselves, without taking in the user's other edits."""
+    removed = source_of(queue.get(task_id))
+    file = removed.file
+    queue.change(task_id, source=replace(removed, gone=True))
     known = [task for task in tasks_from(queue, file) if not source_of(task).gone]
     for index, task in matching.pair(known, document.items).items():
         item = document.items[index]

@@ -1,26 +1,25 @@
 """Creating tasks, and the decisions that a person makes about them."""
 
 from collections.abc import Sequence
-from typing import Any
-
-from msgspec.structs import replace
+from typing import Unpack
 
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.model import FINISHED, STATUSES, Task
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import FINISHED, UNFINISHED, HeldByGoal
+from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.parse import as_tag
 from agent_queue.core.queue import Queue, in_order
-from agent_queue.core.tasks import graph
-from agent_queue.core.tasks.lifecycle import OPERATOR, require, settle_goal
+from agent_queue.core.tasks import completion, graph
+from agent_queue.core.tasks.callers import OPERATOR
 from agent_queue.core.tasks.paths import named_paths, normal_path
+from agent_queue.core.tasks.transitions import holding_goal, require, transition
 from agent_queue.core.text import MAX_TEXT, unique
 
-_UNFINISHED = tuple(status for status in STATUSES if status not in FINISHED)
 MAX_GOAL_DEPTH = 32
 
 
-def checked(fields: dict[str, Any]) -> dict[str, Any]:
-    """Task fields in their normal form."""
-    normal = dict(fields)
+def _normalised(fields: Wording) -> Wording:
+    normal = fields.copy()
     if "title" in fields:
         normal["title"] = " ".join(fields["title"].split())
         if not normal["title"]:
@@ -36,103 +35,129 @@ def checked(fields: dict[str, Any]) -> dict[str, Any]:
     return normal
 
 
-def create(queue: Queue, actor: str, **fields: Any) -> Task:
+def create(queue: Queue, actor: str, fields: Wording) -> Task:
     """Append a task without looking at its links, for callers that check many at once."""
     task_id = queue.ledger.last_task + 1
-    fields = checked(fields)
-    named = named_paths(f"{fields['title']}\n{fields.get('description', '')}")
-    queue.log("added", task_id, actor, fields["title"][:200])
-    now = queue.now
-    return queue.insert(Task(task_id, position=task_id, created_at=now, updated_at=now, named_files=named, **fields))
+    task = Task(id=task_id, position=task_id, created_at=queue.now, updated_at=queue.now, **_normalised(fields))
+    queue.log("added", task_id, actor, task.title[:200])
+    return queue.insert(replace(task, named_files=_named_files(task)))
 
 
-def rewrite(queue: Queue, task_id: int, **fields: Any) -> Task:
-    old, task = queue.get(task_id), queue.change(task_id, **checked(fields))
+def rewrite(queue: Queue, task_id: int, fields: Wording) -> Task:
+    old = queue.get(task_id)
+    task = queue.change(task_id, **_normalised(fields))
+    work = task.work
     if old.title != task.title:
-        queue.change(task_id, message=None)
-    if task.setback and (old.title, old.description) != (task.title, task.description):
-        queue.change(task_id, setback=replace(task.setback, finished_head=None))  # an agent must see the new text
-    return queue.change(task_id, named_files=named_paths(f"{task.title}\n{task.description}"))
+        work = replace(work, message=None)
+    if (old.title, old.description) != (task.title, task.description):
+        work = replace(work, finished_head=None)  # an agent must see the new text
+    return queue.change(task_id, work=work, named_files=_named_files(task))
 
 
-def add(queue: Queue, /, **fields: Any) -> Task:
-    _check_links(queue, None, fields)
-    task = create(queue, OPERATOR, **fields)
-    if task.parent:
-        graph.refuse_cycles(queue, {task.id}, f"agent-queue show {task.parent}")
+def _named_files(task: Task) -> tuple[str, ...]:
+    return named_paths(f"{task.title}\n{task.description}")
+
+
+def add(queue: Queue, /, parent: int | None = None, **fields: Unpack[Wording]) -> Task:
+    _check_links(queue, parent, fields)
+    task = create(queue, OPERATOR, fields)
+    if parent:
+        queue.change(parent, goal=True)
+        task = set_parent(queue, task.id, parent)
+        graph.refuse_cycles(queue, {task.id}, f"agent-queue show {parent}")
     return task
 
 
-def edit(queue: Queue, /, task_id: int, **fields: Any) -> Task:
+def edit(
+    queue: Queue, /, task_id: int, parent: int | None = None, branch: str | None = None, **fields: Unpack[Wording]
+) -> Task:
     before = queue.get(task_id)
-    _check_links(queue, task_id, fields)
+    _check_links(queue, parent, fields)
     if "meta" in fields:
-        fields["meta"] = (before.meta or {}) | fields["meta"]
+        fields["meta"] = (before.meta or {}) | (fields["meta"] or {})
     if "depends_on" in fields:
-        fields["unknown_dependencies"] = ()
+        queue.change(task_id, unknown_dependencies=())
     if "priority_level" in fields:
         set_priority(queue, task_id, fields["priority_level"])
-    task = rewrite(queue, task_id, **fields)
-    if fields.keys() & {"depends_on", "parent"}:
+    task = rewrite(queue, task_id, fields)
+    edited = list(fields)
+    if branch is not None:
+        queue.change(task_id, work=replace(task.work, branch=branch))
+        edited.append("branch")
+    if parent is not None:
+        queue.change(parent, goal=True)
+        set_parent(queue, task_id, parent)
+        completion.complete_goal_if_done(queue, before.parent)
+        edited.append("parent")
+    if "depends_on" in fields or parent is not None:
         family = {task_id, *(each.id for each in graph.descendants(queue, task))}
         graph.refuse_cycles(queue, family, "agent-queue plan")
-        settle_goal(queue, before.parent)
-    queue.log("edited", task_id, OPERATOR, ", ".join(fields))
-    return task
+    queue.log("edited", task_id, OPERATOR, ", ".join(edited))
+    return queue.get(task_id)
 
 
-def _check_links(queue: Queue, task_id: int | None, fields: dict[str, Any]) -> None:
+def _check_links(queue: Queue, parent_id: int | None, fields: Wording) -> None:
     for dependency in fields.get("depends_on", ()):
         queue.recall(dependency)
-    if fields.get("parent") is None:
+    if parent_id is None:
         return
-    parent = require(queue.get(fields["parent"]), ("pending", "held"), "given a child")
-    above = [each.id for each in graph.lineage(queue, parent)]
-    if task_id in above:
-        raise QueueError("cycle", f"Task {task_id} cannot be its own goal.", f"agent-queue show {task_id}")
-    if len(above) >= MAX_GOAL_DEPTH:
+    parent = require(queue.get(parent_id), ("pending", "held"), "given a child")
+    if len(list(graph.lineage(queue, parent))) >= MAX_GOAL_DEPTH:
         raise QueueError("too_deep", f"Goals nest at most {MAX_GOAL_DEPTH} deep.", "agent-queue list")
-    queue.change(parent.id, goal=True)
-    if parent.status == "held" and task_id is None:
-        fields["status"] = "held"
 
 
-def adopt(queue: Queue, goal_id: int, task_ids: Sequence[int]) -> None:
+def set_parent(queue: Queue, task_id: int, parent_id: int | None) -> Task:
+    """The only way into or out of a goal, so that a goal's hold reaches exactly what is under it."""
+    task = queue.get(task_id)
+    if task.parent == parent_id:
+        return task
+    if parent_id and task_id in (each.id for each in graph.lineage(queue, queue.get(parent_id))):
+        raise QueueError("cycle", f"Task {task_id} cannot be its own goal.", f"agent-queue show {parent_id}")
+    task = queue.put(replace(task, parent=parent_id))
+    for member in (task, *graph.descendants(queue, task)):
+        must_be_held = member.status == "pending" and holding_goal(queue, member)
+        if must_be_held or member.hold == HeldByGoal():
+            transition(queue, member.id, "pending")
+    return queue.get(task_id)
+
+
+def adopt(queue: Queue, goal_id: int, task_ids: Sequence[int], meta: dict[str, object]) -> None:
     """Make these tasks part of a goal, but for those that have one."""
     goal = require(queue.get(goal_id), ("pending", "held"), "given a child")
-    queue.change(goal_id, goal=True)
     for task in map(queue.get, task_ids):
-        queue.change(task.id, parent=task.parent or goal_id, status=goal.status)
+        set_parent(queue, task.id, task.parent or goal_id)
+    queue.change(goal_id, goal=True, meta=(goal.meta or {}) | meta)
 
 
-def pin(queue: Queue, task_id: int, aspect: str, **advice: Any) -> None:
+def _override(queue: Queue, task_id: int, aspect: str) -> Task:
     """Record that a person decided this aspect, which ends the orchestrator's say in it."""
-    task = require(queue.get(task_id), _UNFINISHED, "changed")
-    queue.change(task_id, pinned=unique((*task.pinned, aspect)), advice=replace(task.advice, **advice))
+    task = require(queue.get(task_id), UNFINISHED, "changed")
+    return queue.change(task_id, overrides=unique((*task.overrides, aspect)))
 
 
 def set_priority(queue: Queue, task_id: int, level: int) -> Task:
-    pin(queue, task_id, "priority", raised_from=None)
-    for child in graph.descendants(queue, queue.get(task_id)):
-        if child.status not in FINISHED and "priority" not in child.pinned:
-            queue.change(child.id, priority_level=level, advice=replace(child.advice, raised_from=None))
+    task = _override(queue, task_id, "priority")
+    children = graph.descendants(queue, task)
+    heirs = [child for child in children if child.status not in FINISHED and "priority" not in child.overrides]
+    for member in (task, *heirs):
+        queue.change(member.id, priority_level=level, orchestrated=replace(member.orchestrated, raised_from=None))
     queue.log("priority", task_id, OPERATOR, str(level))
-    return queue.change(task_id, priority_level=level)
+    return queue.get(task_id)
 
 
 def assign(queue: Queue, task_id: int, agent: str | None) -> Task:
-    pin(queue, task_id, "assignment", assigned=False)
+    task = _override(queue, task_id, "assignment")
     queue.log("assigned" if agent else "unassigned", task_id, OPERATOR, agent)
-    return queue.change(task_id, assigned_to=agent)
+    return queue.change(task_id, assigned_to=agent, orchestrated=replace(task.orchestrated, assigned=False))
 
 
 def reorder(queue: Queue, task_id: int, before: int | None, after: int | None) -> Task:
     other = after if before is None else before
     if other is None or None not in (before, after) or other == task_id:
         raise usage("Name one other task, with --before or --after.", f"agent-queue reorder {task_id} --before ID")
-    pin(queue, task_id, "position")
+    _override(queue, task_id, "position")
     if queue.recall(other).status not in FINISHED:
-        pin(queue, other, "position")
+        _override(queue, other, "position")
     queue.log("reordered", task_id, OPERATOR, f"{'after' if before is None else 'before'} {other}")
     return move(queue, task_id, other, behind=before is None)
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import FINISHED, Task
+from agent_queue.core.model.status import FINISHED
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import one_line, tail_of
 
@@ -19,7 +20,12 @@ def lineage(queue: Queue, task: Task) -> Iterator[Task]:
     current: Task | None = task
     while current:
         yield current
-        current = queue.tasks.get(current.parent) if current.parent else None
+        current = queue.find(current.parent) if current.parent else None
+
+
+def ancestors(queue: Queue, task: Task) -> list[Task]:
+    """The goals above it, nearest first."""
+    return list(lineage(queue, task))[1:]
 
 
 def descendants(queue: Queue, task: Task) -> list[Task]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.views import Json
@@ -27,9 +27,13 @@ def cards(queue: Queue, shared_files: Sequence[str]) -> list[Json]:
             "host": task.claim and task.claim.host,
             "assigned_to": task.assigned_to,
             "priority": task.priority_level,
-            "since": task.claim.started_at if task.claim else task.completed_at or task.created_at,
+            "since": task.claim.started_at
+            if task.claim
+            else task.completion.at
+            if task.completion
+            else task.created_at,
             "attempts": task.attempts,
-            "cost": sums["cost"] if sums else task.cost,
+            "cost": sums["cost"] if sums else task.usage.cost,
             "depends_on": task.depends_on,
             "parent": task.parent,
             "goal": task.goal,

@@ -1,43 +1,63 @@
 """Landings and the merge train, as JSON."""
 
-from agent_queue.core.landing import requests
-from agent_queue.core.model import Landing
+from agent_queue.core.landing.progress import status_word, summary
+from agent_queue.core.model.landing import CheckFailed, Closed, Conflicted, Landing, Merged, Queued, TargetRed
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import format_time
 from agent_queue.core.views import Json
 
+RECENT = 10
+
 
 def landing_view(queue: Queue, landing: Landing) -> Json:
-    view: Json = {"status": "queued" if landing.open else landing.status, "branch": landing.branch}
-    view["into"] = landing.route.target
-    if landing.task:
-        view["id"] = landing.task
-    if landing.open:
+    request, outcome = landing.request, landing.outcome
+    view: Json = {"status": "queued" if landing.is_open else status_word(landing), "branch": request.branch}
+    view["into"] = request.route.target
+    if request.task:
+        view["id"] = request.task
+    if landing.is_open:
         view["position"] = 1 + sum(each.id < landing.id for each in queue.open_landings())
-    elif landing.status == "merged":
-        view |= {"commit": landing.commit} | ({"flaky": True} if landing.flaky else {})
-    elif landing.status == "conflict":
-        view["files"] = landing.files
-    elif landing.status == "check_failed":
-        view |= {"log": landing.log, "tail": landing.tail} | ({"target_red": True} if landing.target_red else {})
-        view |= {"log_host": landing.log_host} if landing.log_host else {}
+    elif isinstance(outcome, Merged):
+        view["commit"] = outcome.commit
+        if outcome.flaky:
+            view["flaky"] = True
+    elif isinstance(outcome, Conflicted):
+        view["files"] = outcome.files
+    elif isinstance(outcome, CheckFailed | TargetRed):
+        view |= {"log": outcome.log.path, "tail": outcome.log.tail}
+        if isinstance(outcome, TargetRed):
+            view["target_red"] = True
+        if outcome.log.host:
+            view["log_host"] = outcome.log.host
     return view
 
 
 def train_view(queue: Queue) -> Json:
-    def entry(landing: Landing) -> Json:
-        seen = {"status": landing.status, "branch": landing.branch, "id": landing.task, "host": landing.host}
-        return seen | {"requested_at": format_time(landing.requested_at)}
-
-    closed = [each for each in queue.ledger.landings.values() if not each.open]
-    closed.sort(key=lambda each: (each.finished_at, each.id), reverse=True)
+    closed = [(each, each.state) for each in queue.ledger.landings.values() if isinstance(each.state, Closed)]
+    closed.sort(key=lambda pair: (pair[1].at, pair[0].id), reverse=True)
     return {
-        "batch": [entry(each) for each in queue.open_landings() if each.status != "queued"],
-        "waiting": [entry(each) for each in queue.open_landings() if each.status == "queued"],
-        "recent_merges": [
-            entry(each)
-            | {"summary": requests.summary(each), "finished_at": format_time(each.finished_at), "flaky": each.flaky}
-            | {"commit": each.commit if each.status == "merged" else None, "seconds": each.seconds or {}}
-            for each in closed[:10]
-        ],
+        "batch": [_entry(each) for each in queue.open_landings() if not isinstance(each.state, Queued)],
+        "waiting": [_entry(each) for each in queue.open_landings() if isinstance(each.state, Queued)],
+        "recent_merges": [_closed_entry(landing, state) for landing, state in closed[:RECENT]],
+    }
+
+
+def _entry(landing: Landing) -> Json:
+    return {
+        "status": status_word(landing),
+        "branch": landing.request.branch,
+        "id": landing.request.task,
+        "host": landing.request.host,
+        "requested_at": format_time(landing.requested_at),
+    }
+
+
+def _closed_entry(landing: Landing, state: Closed) -> Json:
+    merged = state.outcome if isinstance(state.outcome, Merged) else None
+    return _entry(landing) | {
+        "summary": summary(landing),
+        "finished_at": format_time(state.at),
+        "flaky": merged is not None and merged.flaky,
+        "commit": merged.commit if merged else None,
+        "seconds": state.seconds or {},
     }

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from agent_queue.core import breakers
-from agent_queue.core.model import FINISHED, STATUSES
+from agent_queue.core.model.status import FINISHED, STATUSES
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph
@@ -23,7 +23,11 @@ def status_view(queue: Queue, shared_files: Sequence[str]) -> Json:
             agents[claim.agent].append(work | times)
     by_status = {status: counts[status] + queue.ledger.archived.get(status, 0) for status in STATUSES}
     problems = _problems(queue, found)
-    file_waits = [{"id": each, "file": clash[0], "task": clash[1]} for each, clash in found.blocked.items() if clash]
+    file_waits = [
+        {"id": task_id, "file": wait.file, "task": wait.holder}
+        for task_id, wait in found.blocked.items()
+        if isinstance(wait, ranking.WaitsForFile)
+    ]
     return {
         "total": sum(by_status.values()),
         "counts": by_status,

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from agent_queue.core.model import Event, Task
+from agent_queue.core.model.ledger import Event
+from agent_queue.core.model.task import Task
 from agent_queue.core.parse import priority_name
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
@@ -23,21 +24,23 @@ def task_view(task: Task) -> Json:
         "agent": task.agent,
         "assigned_to": task.assigned_to,
         "depends_on": task.depends_on,
-        "branch": task.branch,
+        "branch": task.work.branch,
         "reason": task.reason,
         "source_file": task.source.file if task.source else None,
         "source_line": task.source.line if task.source else None,
         "meta": task.meta or {},
         "created_at": format_time(task.created_at),
         "updated_at": format_time(task.updated_at),
-        "completed_at": format_time(task.completed_at),
+        "completed_at": format_time(task.completion.at if task.completion else None),
         "files": unique(task.files + task.named_files),
         "parent": task.parent,
         "role": task.role,
         "attempts": task.attempts,
         "result": task.result,
         "commit": task.commit,
-    } | ({"tokens": task.tokens, "cost": round(task.cost, 4)} if task.tokens or task.cost else {})
+    } | (
+        {"tokens": task.usage.tokens, "cost": round(task.usage.cost, 4)} if task.usage.tokens or task.usage.cost else {}
+    )
 
 
 def detailed_views(queue: Queue, tasks: Sequence[Task], shared_files: Sequence[str]) -> list[Json]:
@@ -62,8 +65,8 @@ def goal_progress(queue: Queue) -> dict[int, Json]:
             sums = progress[goal.id]
             sums["total"] += counts
             sums["completed"] += counts and task.status == "completed"
-            sums["tokens"] += task.tokens
-            sums["cost"] = round(sums["cost"] + task.cost, 4)
+            sums["tokens"] += task.usage.tokens
+            sums["cost"] = round(sums["cost"] + task.usage.cost, 4)
             goal = tasks.get(goal.parent or 0)
     return progress
 
@@ -78,12 +81,17 @@ def event_view(event: Event) -> Json:
     }
 
 
+def is_goal(view: Json) -> bool:
+    """Of a detailed view."""
+    return "progress" in view
+
+
 def standing(view: Json) -> str:
     """A detailed view's status, with "pending" told apart into what it means."""
-    return standing_of(view["status"], "progress" in view, "blocked" in view)
+    return standing_of(view["status"], is_goal(view), "blocked" in view)
 
 
-def standing_of(status: str, is_goal: bool, is_blocked: bool) -> str:
+def standing_of(status: str, has_children: bool, is_blocked: bool) -> str:
     if status != "pending":
         return status
-    return "goal" if is_goal else "blocked" if is_blocked else "ready"
+    return "goal" if has_children else "blocked" if is_blocked else "ready"

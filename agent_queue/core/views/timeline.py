@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agent_queue.core.model import Event
+from agent_queue.core.model.ledger import Event
 
 # Every other event about a task ends its stretch.
 _MIDWAY = ("edited", "priority", "assigned", "unassigned", "reordered", "rescued", "set_aside", "flake", "tick_missed")

@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from agent_queue.core.checks import results
 from agent_queue.core.errors import SANDBOX_REMEDY, QueueError
 from agent_queue.core.landing import verdicts
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.core.scheduling import claims
 from agent_queue.core.views import Json
 from agent_queue.core.views.status import status_view
@@ -67,8 +66,9 @@ def _queue(project: Project) -> Iterator[Finding]:
     for task in queue.active():
         if claims.is_overdue(task, queue.now):
             yield f"The lease of {task.agent} on task {task.id} has run out.", "agent-orchestrate --once"
-    if red := verdicts.red_target(queue):
-        yield f"When it was last tried, the check failed on {red.route.target} itself: {red.log}", str(red.hint)
+    if found := verdicts.red_target(queue):
+        target, red = found
+        yield f"When it was last tried, the check failed on {target} itself: {red.log.path}", red.hint
     for name in list_sync.kept_here(project, queue):
         if not list_paths.path_of(project, name).is_file():
             yield f"The task file {name} is missing, so its boxes cannot be ticked.", f"git restore {name}"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from agent_queue.core import exports
+from agent_queue.core import exports, upgrade
 from agent_queue.core.errors import QueueError, newer_format
 from agent_queue.core.exports import Export
-from agent_queue.core.model import FORMAT, Version
+from agent_queue.core.model.ledger import FORMAT, Version
 from agent_queue.core.views import Json
 from agent_queue.service.project import open_store
 from agent_queue.service.project.context import Project
@@ -30,8 +30,10 @@ def read(path: Path) -> Export:
     try:
         if (version := msgspec.json.decode(text, type=Version).format) > FORMAT:
             raise newer_format(str(path), version, FORMAT)
+        if version < FORMAT:
+            return msgspec.convert(upgrade.whole(msgspec.json.decode(text)) | {"format": FORMAT}, Export, str_keys=True)
         return msgspec.json.decode(text, type=Export)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, RecursionError, *upgrade.MALFORMED) as error:
         raise QueueError("bad_export", f"{path} is not an export ({error}).", "agent-queue export > FILE") from error
 
 

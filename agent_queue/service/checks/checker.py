@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from msgspec.structs import replace
-
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks.results import Result
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.core.toolchains.empty_runs import ran_no_test
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree

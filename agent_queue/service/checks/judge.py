@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agent_queue.core.checks import folders, results, spoiling
 from agent_queue.core.checks.results import CanFail, Proof, Result
+from agent_queue.core.landing import verdicts
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.git import copied_files, objects
 from agent_queue.git.objects import Entry
@@ -80,7 +81,15 @@ class Judge:
         lacking = copied_files.lacking(self.checker.tree, self.project.root, folders.split(check)[0])
         proof.lacking = [] if proof.result == "passed" else proofs.worth_naming(lacking, proof.cause)
         proofs.remember(self.project, commit, proof)
+        clone, passed = self.project.clone, proof.result == "passed"
+        self.project.store.update(lambda queue: verdicts.remember(queue, commit, proof.check, clone, passed))
         return proof
+
+    def target_can_fail(self, commit: str) -> bool:
+        known = self.known_can_fail(commit)
+        if known is None and self.target(commit).result == "passed":
+            known = self.can_fail(commit, commit)
+        return known == "yes"
 
     def known_can_fail(self, commit: str) -> CanFail | None:
         proof = proofs.recall(self.project, self.check, commit)

@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_queue.core.checks import results, spoiling
 from agent_queue.core.checks.results import CANNOT_FAIL, Proof
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.core.text import line_end, listing
 from agent_queue.git.trees import tree_of
 from agent_queue.service.project.context import Project

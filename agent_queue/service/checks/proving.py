@@ -6,7 +6,7 @@ from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.checks.results import Proof
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import verdicts
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.service.checks import checker, proofs
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
@@ -18,7 +18,7 @@ def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[Qu
     with checker.opened(project, route, tip, cancelled) as opened:
         judge = Judge(opened)
         if not is_known_green(project, proofs.recall(project, judge.check, tip), tip):
-            proof = _judge_target(judge, tip)
+            proof = judge.target(tip)
             if proof.result != "passed":
                 yield proofs.red_target(route, proof)
                 return
@@ -28,14 +28,7 @@ def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[Qu
 
 def has_turned_green(project: Project, route: Route, tip: str, cancelled: IsCancelled) -> bool:
     with checker.opened(project, route, tip, cancelled) as opened:
-        return _judge_target(Judge(opened), tip).result == "passed"
-
-
-def _judge_target(judge: Judge, tip: str) -> Proof:
-    proof, project = judge.target(tip), judge.project
-    passed = proof.result == "passed"
-    project.store.update(lambda queue: verdicts.remember(queue, tip, judge.check, project.clone, passed))
-    return proof
+        return Judge(opened).target(tip).result == "passed"
 
 
 def is_known_green(project: Project, proof: Proof, tip: str) -> bool:

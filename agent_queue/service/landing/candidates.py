@@ -1,16 +1,18 @@
 """Stacking a batch of branches on the target, each with its boxes ticked."""
 
 from collections.abc import Sequence
-
-from msgspec.structs import replace
+from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
-from agent_queue.core.model import Landing, Task
+from agent_queue.core.model.landing import Candidate, Landing, LandingRequest
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import completion
 from agent_queue.core.text import listing
 from agent_queue.git import objects
 from agent_queue.git.candidate import Builder
+from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import ticks
@@ -18,31 +20,45 @@ from agent_queue.service.tasklists.list_merge import list_resolver, task_lists
 from agent_queue.taskfile import marks
 
 
+class Stacked(NamedTuple):
+    landing: Landing
+    candidate: Candidate
+
+
 def build(
-    project: Project, queue: Queue, builder: Builder, tip: str, landing: Landing, below: Sequence[Landing]
-) -> Landing:
-    """The landing with the commit that it becomes on `tip`. Raises Conflict."""
-    git = builder.git
-    begins = landing.since if landing.since and git.commit_of(landing.since) else tip
-    own_commits = git("rev-list", "--topo-order", landing.head, f"^{tip}", f"^{begins}").split()
-    if not own_commits and not git.contains(tip, landing.head):
-        message = f"{landing.branch} holds only commits that were removed from {landing.route.target}."
-        raise QueueError("removed_work", message, f"if they are wanted: git rebase --force-rebase {tip[:12]}")
-    if not own_commits:
-        return replace(landing, base=tip, commit=tip, ticked=())
-    pushed = requests.pushed_as(queue) | {each.head: each for each in below}
-    landed_before = (each for each in own_commits if each in pushed and git.contains(tip, str(pushed[each].commit)))
-    since = next(landed_before, begins)
-    resolver = list_resolver(project, queue, keep_their_ticks=landing.task is None)
-    commit = builder.replay(tip, landing.head, since, landing.branch, landing.rebase, resolver)
+    project: Project, queue: Queue, builder: Builder, tip: str, landing: Landing, below: Sequence[Stacked]
+) -> Candidate:
+    """What the branch becomes on `tip`. Raises Conflict."""
+    git, request = builder.git, landing.request
+    if git.contains(tip, request.head):
+        return Candidate(tip, tip)
+    since = _own_commits_begin(queue, git, tip, request, below)
+    resolver = list_resolver(project, queue, keep_their_ticks=request.task is None)
+    commit = builder.replay(tip, request.head, since, request.branch, request.rebase, resolver)
     if links := objects.stray_links(git, tip, commit):
         message = f"{listing(links)} would land as a link to a repository that nobody else has."
         raise QueueError("nested_work", message, "add its files, or make it a submodule")
-    ticked: list[int] = []
-    if landing.task and commit != tip:
-        done = requests.completed_by(queue, landing.task, [each.task for each in below if each.task])
-        commit, ticked = _with_ticks(queue, builder, tip, commit, done)
-    return replace(landing, base=tip, commit=commit, ticked=tuple(ticked))
+    if request.task is None or commit == tip:
+        return Candidate(tip, commit)
+    landing_first = [each.landing.request.task for each in below if each.landing.request.task]
+    done = completion.completed_by(queue, request.task, landing_first)
+    commit, ticked = _with_ticks(queue, builder, tip, commit, done)
+    return Candidate(tip, commit, tuple(ticked))
+
+
+def _own_commits_begin(queue: Queue, git: Git, tip: str, request: LandingRequest, below: Sequence[Stacked]) -> str:
+    """Where the request says, or later if a part of the branch has landed under other ids."""
+    since = request.since if request.since and git.commit_of(request.since) else tip
+    own_commits = git("rev-list", "--topo-order", request.head, f"^{tip}", f"^{since}").split()
+    if not own_commits:
+        message = f"{request.branch} holds only commits that were removed from {request.route.target}."
+        raise QueueError("removed_work", message, f"if they are wanted: git rebase --force-rebase {tip[:12]}")
+    landed_as = {head: landing.commit for head, landing in requests.pushed_as(queue).items()}
+    landed_as |= {landing.request.head: candidate.commit for landing, candidate in below}
+    for commit in own_commits:
+        if (copy := landed_as.get(commit)) and git.contains(tip, copy):
+            return commit
+    return since
 
 
 def _with_ticks(queue: Queue, builder: Builder, tip: str, commit: str, done: Sequence[Task]) -> tuple[str, list[int]]:

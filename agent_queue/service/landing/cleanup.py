@@ -3,34 +3,34 @@
 from contextlib import suppress
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Landing
+from agent_queue.core.model.landing import LandingRequest
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
 from agent_queue.service.worktrees.workspace import Workspace
 
 
-def delete_free_branch(project: Project, landing: Landing) -> None:
-    if landing.delete_branch and project.owns(landing.clone):
+def delete_free_branch(project: Project, request: LandingRequest) -> None:
+    if request.delete_branch and project.owns(request.clone):
         with suppress(QueueError):
-            project.repository.delete_free_branch(landing.branch, landing.head)
+            project.repository.delete_free_branch(request.branch, request.head)
 
 
-def tidy(project: Project, landing: Landing) -> None:
-    """The caller's part, once it has heard the outcome: it may be standing in the worktree."""
+def remove_branch(project: Project, branch: str, head: str) -> None:
+    """With its worktree, if that is ours. This is the caller's part, since it may be standing in that worktree."""
     try:
-        if why := _free_branch(project, landing):
-            project.notify(f"The branch {landing.branch} was kept, since {why}.")
+        if why := _free_branch(project, branch, head):
+            project.notify(f"The branch {branch} was kept, since {why}.")
         else:
-            delete_free_branch(project, landing)
+            project.repository.delete_free_branch(branch, head)
     except (QueueError, OSError) as error:
-        project.notify(f"{landing.branch} has landed, but cleaning up failed: {error}")
+        project.notify(f"{branch} has landed, but cleaning up failed: {error}")
 
 
-def _free_branch(project: Project, landing: Landing) -> str | None:
-    if project.repository.git.branch_head(landing.branch) not in (None, landing.head):
+def _free_branch(project: Project, branch: str, head: str) -> str | None:
+    if project.repository.git.branch_head(branch) not in (None, head):
         return "it has newer commits"
-    path = project.repository.checkout_of(landing.branch)
+    path = project.repository.checkout_of(branch)
     if path is None:
         return None
     if path == project.root:

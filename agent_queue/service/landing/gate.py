@@ -2,12 +2,12 @@
 
 from agent_queue.core import relays
 from agent_queue.core.errors import QueueError
-from agent_queue.core.tasks import lifecycle
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.service.project.context import Project
 from agent_queue.service.transaction import decide
 
 
-def require_quality(project: Project, task_id: int, caller: lifecycle.Caller, result: str | None) -> None:
+def require_quality(project: Project, task_id: int, caller: Caller, result: str | None) -> None:
     """The gate of a relay's step."""
     queue = project.store.read()
     task = queue.get(task_id)

@@ -1,17 +1,68 @@
-"""Moving the target to a checked commit."""
+"""Moving the target to a checked commit, and recording that it has."""
 
 import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.landing import progress, verdicts
+from agent_queue.core.model.landing import Landing, Merged, Route
+from agent_queue.core.queue import Queue
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import checkout
+from agent_queue.service.landing import cleanup
+from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.project.context import Project
+from agent_queue.service.tasklists import ticks
 
 PAUSES = (1, 3)  # after a push that the server fumbled
 
 
-def publish(project: Project, route: Route, base: str, commit: str, tree: Worktree) -> bool:
+class Arrival(NamedTuple):
+    landing: Landing
+    merged: Merged
+    ticked: tuple[int, ...]
+    seconds: dict[str, float]
+
+
+def publish(project: Project, route: Route, green: Sequence[Stacked], tree: Worktree) -> bool:
+    """False if one of them was withdrawn, or the target has moved. They are then stacked again."""
+    candidates = {landing.id: candidate for landing, candidate in green}
+    base, commit = green[0].candidate.base, green[-1].candidate.commit
+    if not project.store.update(lambda queue: progress.begin_publishing(queue, candidates)):
+        return False
+    if tree.has_hook("pre-push"):  # it judges the files around it
+        tree.reset(commit)
+    if _push_and_read_back(project, route, base, commit, tree):
+        return True
+    project.store.update(lambda queue: progress.restart(queue, list(candidates)))
+    return False
+
+
+def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str, was_checked: bool) -> None:
+    """The record comes first, so that no trouble in the checkout can undo it. Callers wait for both."""
+
+    def decision(queue: Queue) -> None:
+        if was_checked and route.check:
+            verdicts.remember(queue, tip, route.check, project.clone, passed=True)
+        for landing, merged, ticked, seconds in arrivals:
+            progress.record_merge(queue, landing.id, merged, ticked, seconds)
+
+    ids = [arrival.landing.id for arrival in arrivals]
+    with checkout.turn(project):
+        checkout.note_due(project, route)
+        project.store.update(decision)
+        note = checkout.follow(project, route.target, tip)
+        if note:
+            project.store.update(lambda queue: progress.add_note(queue, ids, project.clone, note))
+        elif not project.is_shared:  # we cannot speak for other checkouts
+            ticks.repeat_in_edited_lists(project, route.target, [task for each in arrivals for task in each.ticked])
+    ticks.tick_on_disk(project, target=route.target)
+    for arrival in arrivals:
+        cleanup.delete_free_branch(project, arrival.landing.request)
+
+
+def _push_and_read_back(project: Project, route: Route, base: str, commit: str, tree: Worktree) -> bool:
     """True once the commit is read back from the target. False if the target is no longer at `base`."""
     repository = project.repository
     # A plain push would also succeed on a target that someone has wound back, and bring back what they removed.

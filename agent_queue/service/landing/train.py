@@ -1,60 +1,187 @@
-"""One round of the merge train: stack a batch, check it, and publish what is green."""
+"""One round of the merge train. It stacks a batch, and then does what the planner says."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-from msgspec.structs import replace
 
 from agent_queue.core.checks.results import Result
 from agent_queue.core.errors import QueueError, readable
-from agent_queue.core.landing import requests, verdicts
-from agent_queue.core.landing.batches import Search
-from agent_queue.core.model import Landing, LandingStatus
-from agent_queue.core.queue import Queue
+from agent_queue.core.landing import planner, progress, requests, verdicts
+from agent_queue.core.landing.planner import Check, CheckTarget, Publish, Refuse, Round, TargetVerdict
+from agent_queue.core.model.landing import CheckFailed, CheckLog, Conflicted, Landing, Merged, Outcome, TargetRed
+from agent_queue.core.model.record import replace
 from agent_queue.git.candidate import Builder, Conflict
-from agent_queue.service import checkout, logs
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import logs
 from agent_queue.service.checks import checker, proofs
+from agent_queue.service.checks.checker import Cancelled
 from agent_queue.service.checks.judge import Judge
-from agent_queue.service.landing import candidates, cleanup, publisher
+from agent_queue.service.landing import candidates, publisher
+from agent_queue.service.landing.candidates import Stacked
+from agent_queue.service.landing.publisher import Arrival
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.tasklists import ticks
 from agent_queue.system import error_log
+
+WITHDRAWAL_SECONDS = 1  # how often a running check looks whether it has become moot
+MAX_CONFLICTS = 100
 
 
 class Train:
     def __init__(self, project: Project, batch: Sequence[Landing]) -> None:
         self.project = project
         self.batch = batch
-        self.route = batch[0].route
-        if not project.owns(batch[0].clone) and (remote := project.remote):  # clones name it as they like
-            self.route = replace(self.route, remote=remote.name)
+        self.ids = [landing.id for landing in batch]
+        self.route = batch[0].request.route
+        if not project.owns(batch[0].request.clone) and project.remote:  # clones name it as they like
+            self.route = replace(self.route, remote=project.remote.name)
         self.began = project.store.read().now
-        self.seconds: Counter[str] = Counter()
-        self.results: dict[str, Result] = {}
+        self._milliseconds: Counter[str] = Counter()
+        self._under_test: list[int] = []
+        self._next_look = 0.0
 
     def run(self) -> None:
+        """The round's one error boundary."""
         try:
-            self._set_status("queued", "checking")
-            with self._timing("fetch"):
-                base = self.project.repository.tip(self.route)
-                elsewhere = (each for each in self.batch if not self.project.owns(each.clone))
-                work_exchange.fetch(self.project, [each.ref for each in elsewhere if each.ref])
-            with checker.opened(self.project, self.route, base) as opened:
-                self.tree = opened.tree
-                self.judge = Judge(opened) if self.route.check else None
+            self.project.store.update(lambda queue: progress.begin_checking(queue, self.ids))
+            base = self._fetch()
+            with suppress(Cancelled), checker.opened(self.project, self.route, base, self._is_moot) as opened:
                 with self._timing("rebase"):
-                    stack = self._stack(base)
-                self._search(stack)
+                    stack = self._stack(opened.tree, base, self._not_yet_landed(base))
+                self._follow_plan(stack, opened.tree, Judge(opened) if self.route.check else None)
         except Exception as error:
             failure = error_log.caught(error, "a round of the merge train")
             for landing in self.batch:
-                self._refuse(landing, failure)
-        self._set_status("checking", "queued")
+                self._refuse(landing, progress.errored(failure))
+        self.project.store.update(lambda queue: progress.end_round(queue, self.ids))
+
+    def _fetch(self) -> str:
+        with self._timing("fetch"):
+            base = self.project.repository.tip(self.route)
+            elsewhere = [each.request for each in self.batch if not self.project.owns(each.request.clone)]
+            work_exchange.fetch(self.project, [request.ref for request in elsewhere if request.ref])
+        return base
+
+    def _not_yet_landed(self, base: str) -> list[Landing]:
+        """The others are closed here. That also settles a predecessor that was killed around its push."""
+        pushed, git = requests.pushed_as(self.project.store.read()), self.project.repository.git
+        fresh = []
+        for landing in self.batch:
+            head = landing.request.head
+            if arrival := self._arrival(landing, pushed.get(head, landing), base):
+                publisher.record(self.project, self.route, [arrival], base, was_checked=False)
+            elif landing.request.clone != self.project.clone and not git.commit_of(head):
+                message = f"The commits of {landing.request.branch} are not on the remote."
+                self._refuse(
+                    landing, progress.errored(QueueError("work_missing", message, "run the same command again"))
+                )
+            else:
+                fresh.append(landing)
+        self.project.store.update(lambda queue: progress.begin_checking(queue, self.ids, pushes_are_settled=True))
+        return fresh
+
+    def _arrival(self, landing: Landing, earlier: Landing, base: str) -> Arrival | None:
+        git, head = self.project.repository.git, landing.request.head
+        for push in earlier.pushes:
+            if git.contains(base, push.commit):
+                ticked = push.ticked if earlier.request.task == landing.request.task else ()
+                return Arrival(landing, Merged(push.commit, push.base), ticked, self._seconds(landing))
+        return Arrival(landing, Merged(head), (), self._seconds(landing)) if git.contains(base, head) else None
+
+    def _stack(self, tree: Worktree, base: str, landings: list[Landing]) -> list[Stacked]:
+        queue = self.project.store.read()
+        tree.reset(base)
+        builder = Builder(tree)
+        stack: list[Stacked] = []
+        for landing in landings:
+            tip = stack[-1].candidate.commit if stack else base
+            try:
+                stack.append(Stacked(landing, candidates.build(self.project, queue, builder, tip, landing, stack)))
+            except Conflict as conflict:
+                # It may conflict only with a branch that will be refused, so it is judged in a later round.
+                if not stack:
+                    self._refuse(landing, Conflicted(base, tuple(map(readable, conflict.files[:MAX_CONFLICTS]))))
+            except Exception as error:
+                failure = error_log.caught(error, f"stacking {landing.request.branch}")
+                self._refuse(landing, progress.errored(failure))
+        return stack
+
+    def _follow_plan(self, stack: list[Stacked], tree: Worktree, judge: Judge | None) -> None:
+        known = Round(len(stack), self.project.settings.reruns)
+        while (step := planner.next_step(known)) is not None:
+            base = stack[known.published].candidate.base
+            match step:
+                case Check(prefix):
+                    result = self._check(judge, base, stack[known.published : prefix]) if judge else "passed"
+                    known = known._replace(results=(*known.results, (prefix, result)))
+                case Publish(prefix, flaky):
+                    if not self._publish(stack[known.published : prefix], tree, flaky):
+                        return
+                    known = known._replace(published=prefix)
+                case CheckTarget(whether_it_can_fail):
+                    assert judge is not None
+                    known = known._replace(target=self._check_target(judge, base, whether_it_can_fail))
+                case Refuse():
+                    assert judge is not None
+                    suspect = stack[step.prefix - 1].landing
+                    self._refuse(suspect, self._refusal(judge, suspect, base, step))
+                    return
+
+    def _check(self, judge: Judge, base: str, stacked: list[Stacked]) -> Result:
+        self._under_test = [each.landing.id for each in stacked]
+        with self._timing("check"):
+            return judge.candidate(base, stacked[-1].candidate.commit, self._log(stacked[-1].landing))
+
+    def _is_moot(self) -> bool:
+        """A commit that holds a withdrawn branch can never land."""
+        if time.monotonic() >= self._next_look:
+            if len(progress.still_open(self.project.store.read(), self._under_test)) < len(self._under_test):
+                return True
+            self._next_look = time.monotonic() + WITHDRAWAL_SECONDS
+        return False
+
+    def _check_target(self, judge: Judge, base: str, whether_it_can_fail: bool) -> TargetVerdict:
+        with self._timing("check"):
+            if whether_it_can_fail:
+                return "green" if judge.target_can_fail(base) else "cannot_fail"
+            if verdicts.was_just_red(self.project.store.read(), base, judge.failed_check, self.project.clone):
+                return "red"
+            return "green" if judge.target(base, judge.failed_check).result == "passed" else "red"
+
+    def _refusal(self, judge: Judge, suspect: Landing, base: str, step: Refuse) -> Outcome:
+        if step.culprit == "check":
+            return progress.errored(proofs.cannot_fail(self.route))
+        path = self._log(suspect)
+        log = CheckLog(
+            str(path), logs.tail(path), None if self.project.owns(suspect.request.clone) else self.project.host
+        )
+        if step.culprit == "branch":
+            return CheckFailed(base, log)
+        proof = proofs.recall(self.project, judge.failed_check, base)
+        return TargetRed(base, log, proofs.remedy_for_red_target(self.route, proof))
+
+    def _publish(self, green: list[Stacked], tree: Worktree, flaky: bool) -> bool:
+        with self._timing("push"):
+            if not publisher.publish(self.project, self.route, green, tree):
+                return False
+        self._under_test = []
+        arrivals = [
+            Arrival(landing, Merged(candidate.commit, candidate.base, flaky), candidate.ticked, self._seconds(landing))
+            for landing, candidate in green
+        ]
+        publisher.record(self.project, self.route, arrivals, green[-1].candidate.commit, was_checked=True)
+        return True
+
+    def _refuse(self, landing: Landing, outcome: Outcome) -> None:
+        clone, max_attempts, seconds = self.project.clone, self.project.settings.max_attempts, self._seconds(landing)
+        self.project.store.update(
+            lambda queue: progress.refuse(queue, landing.id, outcome, clone, max_attempts, seconds)
+        )
+
+    def _log(self, landing: Landing) -> Path:
+        return logs.new_path(self.project, f"check-{landing.id}", landing.request.task)
 
     @contextmanager
     def _timing(self, step: str) -> Iterator[None]:
@@ -62,169 +189,8 @@ class Train:
         try:
             yield
         finally:
-            self.seconds[step] += round((time.monotonic() - began) * 1000)
+            self._milliseconds[step] += round((time.monotonic() - began) * 1000)
 
-    def _set_status(self, old: LandingStatus, new: LandingStatus) -> None:
-        def decision(queue: Queue) -> None:
-            ids = {landing.id for landing in self.batch}
-            for landing in queue.open_landings():
-                if landing.id in ids and landing.status == old:
-                    queue.change_landing(landing.id, status=new)
-
-        self.project.store.update(decision)
-
-    def _stack(self, base: str) -> list[Landing]:
-        queue = self.project.store.read()
-        pushed = requests.pushed_as(queue)
-        git = self.project.repository.git
-        fresh = []
-        for landing in self.batch:
-            # This also settles a predecessor that was killed around its push.
-            tries = requests.tries(pushed.get(landing.head, landing))
-            if arrived := next((each for each in tries if git.contains(base, each[1])), None):
-                self._record_landed([replace(landing, base=arrived[0] or None, commit=arrived[1])], base)
-            elif self.project.clone != landing.clone and not git.commit_of(landing.head):
-                message = f"The commits of {landing.branch} are not on the remote."
-                self._refuse(landing, QueueError("work_missing", message, "run the same command again"))
-            elif git.contains(base, landing.head):
-                self._record_landed([replace(landing, base=None, commit=landing.head, ticked=())], base)
-            else:
-                fresh.append(landing)
-        self._set_status("publishing", "checking")
-        stack: list[Landing] = []
-        self.tree.reset(base)
-        builder = Builder(self.tree)
-        for landing in fresh:
-            tip = str(stack[-1].commit) if stack else base
-            try:
-                stack.append(candidates.build(self.project, queue, builder, tip, landing, stack))
-            except Conflict as conflict:
-                # It may conflict only with a branch that will be refused, so it is judged in a later round.
-                if not stack:
-                    self._close(landing, "conflict", files=tuple(map(readable, conflict.files[:100])), base=base)
-            except Exception as error:
-                self._refuse(landing, error_log.caught(error, f"stacking {landing.branch}"))
-        return stack
-
-    def _search(self, stack: list[Landing]) -> None:
-        search = Search(len(stack))
-        while prefix := search.next_prefix():
-            passed = self._check(
-                str(stack[search.green].base), str(stack[prefix - 1].commit), self._log(stack[prefix - 1])
-            )
-            if passed and not self._publish(stack[search.green : prefix]):
-                return
-            search = search.after(prefix, passed)
-        if search.red:
-            self._blame(stack[search.red - 1])
-
-    def _blame(self, suspect: Landing) -> None:
-        """The suspect fails on a base that is published. Is it flaky, is the target red, or is it at fault?"""
-        assert self.judge is not None
-        commit, base, log = str(suspect.commit), str(suspect.base), self._log(suspect)
-        if self.results[commit] == "cannot_fail" and not self._check_could_fail(self.judge, base):
-            self._refuse(suspect, proofs.cannot_fail(self.route))
-            return
-        # A green that is remembered may be from before the test database went away, so the target is asked again.
-        check, clone = self.judge.failed_check, self.project.clone
-        base_is_green = not verdicts.was_just_red(self.project.store.read(), base, check, clone)
-        if base_is_green:
-            with self._timing("check"):
-                base_is_green = self.judge.target(base, check).result == "passed"
-            self.project.store.update(lambda queue: verdicts.remember(queue, base, check, clone, base_is_green))
-        # The rerun comes last, so that it also acquits a suspect that met an outage which is over.
-        may_be_flaky = base_is_green and self.results[commit] in ("failed", "setup_failed")
-        for _ in range(self.project.settings.reruns if may_be_flaky else 0):
-            if self._check(base, commit, log):
-                self._publish([replace(suspect, flaky=True)])
-                return
-        outcome = {"log": str(log), "tail": logs.tail(log), "target_red": not base_is_green, "base": base}
-        log_host = None if self.project.owns(suspect.clone) else self.project.host
-        proof = proofs.recall(self.project, self.judge.failed_check, base)
-        hint = None if base_is_green else proofs.remedy_for_red_target(self.route, proof)
-        self._close(suspect, "check_failed", log_host=log_host, hint=hint, **outcome)
-
-    def _check_could_fail(self, judge: Judge, base: str) -> bool:
-        """Before the suspect changed it."""
-        known = judge.known_can_fail(base)
-        if known is None and judge.target(base).result == "passed":
-            known = judge.can_fail(base, base)
-        return known == "yes"
-
-    def _log(self, landing: Landing) -> Path:
-        return logs.new_path(self.project, f"check-{landing.id}", landing.task)
-
-    def _check(self, base: str, commit: str, log: Path) -> bool:
-        if self.judge is None:
-            return True
-        with self._timing("check"):
-            self.results[commit] = self.judge.candidate(base, commit, log)
-        return self.results[commit] == "passed"
-
-    def _publish(self, green: list[Landing]) -> bool:
-        base, commit = str(green[0].base), str(green[-1].commit)
-        if not self.project.store.update(lambda queue: requests.begin_publishing(queue, green)):
-            return False
-        with self._timing("push"):
-            if self.tree.has_hook("pre-push"):  # it judges the files around it
-                self.tree.reset(commit)
-            landed = publisher.publish(self.project, self.route, base, commit, self.tree)
-        if landed:
-            self._record_landed(green, commit, checked=True)
-            return True
-
-        def restart(queue: Queue) -> None:
-            for landing in green:
-                requests.restart(queue, landing.id)
-
-        self.project.store.update(restart)
-        return False
-
-    def _record_landed(self, landed: list[Landing], tip: str, checked: bool = False) -> None:
-        """The record comes first, so that no trouble in the checkout can undo it. Callers wait for both."""
-
-        def decision(queue: Queue) -> list[Landing]:
-            if checked and self.route.check:
-                verdicts.remember(queue, tip, self.route.check, self.project.clone, passed=True)
-            closed = []
-            for landing in (each for each in landed if requests.is_open(queue, each.id)):
-                outcome: dict[str, Any] = {"commit": landing.commit, "base": landing.base}
-                closed.append(requests.close(queue, landing.id, "merged", seconds=self._times(landing), **outcome))
-                # A checkout gets these ticks with the commit. On disk they would be in its way.
-                for task_id in landing.ticked:
-                    ticks.mark_settled(queue, task_id)
-            return closed
-
-        with checkout.turn(self.project):
-            checkout.note_due(self.project, self.route)
-            closed = self.project.store.update(decision)
-            behind = checkout.follow(self.project, self.route.target, tip)
-            if behind:
-                self.project.store.update(lambda queue: requests.add_note(queue, closed, self.project.clone, behind))
-            elif not self.project.is_shared:  # we cannot speak for other checkouts
-                ticks.repeat_in_edited_lists(
-                    self.project, self.route.target, [each for one in landed for each in one.ticked]
-                )
-        ticks.tick_on_disk(self.project, target=self.route.target)
-        for landing in closed:
-            cleanup.delete_free_branch(self.project, landing)
-
-    def _times(self, landing: Landing) -> dict[str, float]:
-        steps = {step: milliseconds / 1000 for step, milliseconds in self.seconds.items()}
+    def _seconds(self, landing: Landing) -> dict[str, float]:
+        steps = {step: milliseconds / 1000 for step, milliseconds in self._milliseconds.items()}
         return {"wait": round(max(0, self.began - landing.requested_at), 3)} | steps
-
-    def _refuse(self, landing: Landing, error: QueueError) -> None:
-        self._close(landing, "error", error=error.code, message=error.message, hint=error.hint)
-
-    def _close(self, landing: Landing, status: LandingStatus, **outcome: Any) -> None:
-        max_attempts = self.project.settings.max_attempts
-
-        may_be_our_fault = status == "error" or outcome.get("target_red")
-
-        def decision(queue: Queue) -> None:
-            if not requests.is_open(queue, landing.id):
-                return
-            if not (may_be_our_fault and requests.pass_on(queue, landing.id, self.project.clone)):
-                requests.close(queue, landing.id, status, max_attempts, seconds=self._times(landing), **outcome)
-
-        self.project.store.update(decision)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from agent_queue.core.callbacks import Notify, ignore
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.service.project import open_store
 from agent_queue.service.project.configuration import Configuration, Overrides
 from agent_queue.service.project.identity import Identity, host_name

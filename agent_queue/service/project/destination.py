@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
 from agent_queue.git.remote import Remote
 from agent_queue.git.repository import Repository
 from agent_queue.service.project.configuration import Configuration

@@ -1,5 +1,6 @@
 """The settings in force. Git may take the file away or swap it, which is no decision of the user's."""
 
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -58,12 +59,13 @@ class SettingsFile:
     def _in_force(self) -> Settings:
         text, accepted = self._text(), files.read_record(self._record, Accepted)
         self.note = None
-        if accepted and text != accepted.text and (why := self._change_by_git(text, accepted)):
+        is_changed = accepted is None or text is None or _without_password(text) != accepted.text
+        if accepted and is_changed and (why := self._change_by_git(text, accepted)):
             self.note = f"{FILE_NAME} {why}, so its earlier settings stay in force."
             self.notify(f"{self.note} To go by the checkout as it is: agent-queue init")
             return settings.parse(accepted.text, self.path)
         found = settings.parse(text or "", self.path)
-        if text is not None and (accepted is None or text != accepted.text):
+        if text is not None and is_changed:
             with suppress(OSError):  # there may be no queue yet, or a sandbox may let us only read
                 self._remember(text)
         return found
@@ -85,10 +87,15 @@ class SettingsFile:
         return files.read_text(self.path, settings.MAX_BYTES) if self.path.exists() else None
 
     def _remember(self, text: str) -> None:
+        accepted = Accepted(_without_password(text), checkout_facts.branch_of(self.main), time.time())
         with locked(self._record.with_suffix(".lock")):
-            files.write_record(
-                self._record, Accepted(text, checkout_facts.branch_of(self.main), time.time()), durable=True
-            )
+            files.write_record(self._record, accepted, durable=True)
+
+
+def _without_password(text: str) -> str:
+    """A database's password is never copied. Without its file, it must come from the environment or ~/.pgpass."""
+    text = re.sub(r"(postgres(?:ql)?://[^:/@\s]*):\S*@", r"\1@", text)
+    return re.sub(r"(postgres(?:ql)?://\S*[?&]password=)[^&\s'\"]*", r"\1", text)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

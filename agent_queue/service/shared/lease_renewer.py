@@ -24,7 +24,7 @@ def keep(project: Project) -> None:
         pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])
         if time.monotonic() - last_round >= pause:
             last_round = time.monotonic()
-            project.store.update(partial(claims.observe, sightings=activity.look(project, queue, ours)))
+            project.store.update(partial(claims.observe, activity=activity.look(project, queue, ours)))
             for task in ours:
                 work_exchange.checkpoint(project, task.id)
             background.LEASE_RENEWER.note_progress(project)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import FINISHED, Task
+from agent_queue.core.model.status import FINISHED
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.shared import work_refs
 from agent_queue.git.worktree import Worktree
@@ -19,11 +20,10 @@ from agent_queue.service.worktrees.workspace import Workspace
 
 
 def _named_queue(project: Project) -> Queue:
-    def name_it(queue: Queue) -> Queue:
-        queue.ledger.id = queue.ledger.id or os.urandom(6).hex()
-        return queue
-
-    return queue if (queue := project.store.read()).ledger.id else project.store.update(name_it)
+    queue = project.store.read()
+    return (
+        queue if queue.ledger.id else project.store.update(partial(work_refs.name_queue, random_id=os.urandom(6).hex()))
+    )
 
 
 def push(project: Project, task_id: int | None, commit: str, queue: Queue | None = None) -> str | None:
@@ -62,9 +62,9 @@ def fetch(project: Project, refs: Sequence[str]) -> None:
 def pushed_work(project: Project, task: Task) -> str | None:
     """The commit that the task's last owner pushed, if that was another clone."""
     commit = work_refs.pushed_commit(task)
-    if not task.pushed or not commit or project.owns(task.clone):
+    if not task.work.pushed or not commit or project.owns(task.work.clone):
         return None
-    fetch(project, [task.pushed])
+    fetch(project, [task.work.pushed])
     return project.repository.git.commit_of(commit)
 
 
@@ -74,7 +74,7 @@ def checkpoint(project: Project, task_id: int) -> None:
         return
     queue = _named_queue(project)
     task = queue.get(task_id)
-    if task.status != "in-progress" or not task.claim or not task.worktree or task.clone != project.clone:
+    if task.status != "in-progress" or not task.claim or not task.work.worktree or task.work.clone != project.clone:
         return
     token = task.claim.token
     try:
@@ -90,14 +90,14 @@ def share_imported(project: Project) -> None:
     if not project.is_shared or not project.main:
         return
     for task in project.store.read().tasks.values():
-        is_ours = task.branch and not task.clone and task.status not in FINISHED
+        is_ours = task.work.branch and not task.work.clone and task.status not in FINISHED
         if is_ours and (ref := _push_news(project, None, task)):
             project.store.update(partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref))
 
 
 def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
     commit = _work_so_far(project, task)
-    if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.base]):
+    if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.work.base]):
         return None
     return push(project, task.id, vetting.for_sharing(project, task, commit), queue)
 
@@ -109,11 +109,11 @@ def _work_so_far(project: Project, task: Task) -> str | None:
             space = Workspace.of(project, task)  # it may have been saved while we waited
             if space and space.state == "in_use" and not tree.unfinished_operation():
                 return tree.snapshot(f"{UNFINISHED} {task.id}")[0]
-    return project.repository.git.branch_head(task.branch) if task.branch else None
+    return project.repository.git.branch_head(task.work.branch) if task.work.branch else None
 
 
 def catch_up(project: Project) -> None:
-    """Do here what follows from other machines' landings, and delete the refs that are spent."""
+    """Do here what follows from other machines' landings, and delete the refs that are obsolete."""
     if not project.is_shared or not project.main or not (remote := project.remote):
         return
     with suppress(QueueError, OSError):  # the next call does what this cannot
@@ -124,4 +124,4 @@ def catch_up(project: Project) -> None:
         landed_branches.delete(project)
         queue = project.store.read()
         if queue.ledger.id:
-            remote.delete(work_refs.spent(queue, remote.refs(work_refs.namespace(queue))))
+            remote.delete(work_refs.obsolete(queue, remote.refs(work_refs.namespace(queue))))

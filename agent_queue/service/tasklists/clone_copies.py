@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agent_queue.core.model import TaskFile
+from agent_queue.core.model.source import TaskFile
 from agent_queue.core.text import digest
 from agent_queue.service.project.context import Project
 from agent_queue.system import files

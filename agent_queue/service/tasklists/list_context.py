@@ -3,7 +3,8 @@
 from contextlib import suppress
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task, TaskFile
+from agent_queue.core.model.source import TaskFile
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists.items import Item
 from agent_queue.core.tasklists.matching import source_of

@@ -6,12 +6,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task, TaskFile
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.source import TaskFile
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasklists import sync
+from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.items import Document
 from agent_queue.core.text import digest, listing
 from agent_queue.git import checkout_facts, fast_forward
@@ -55,10 +55,7 @@ def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list
     outcomes = []
     missing = [each for each in kept_here(project, queue) if not path_of(project, each).exists()]
     for name, options, _, document, before in readings:
-        absolute = str(path_of(project, name))
-        for task in list(queue.tasks.values()):
-            if task.source and task.source.file == absolute:  # as an imported queue names it
-                queue.change(task.id, source=replace(task.source, file=name))
+        sync.rename_source(queue, str(path_of(project, name)), name)  # an imported queue has its full path
         sync.follow_rename(queue, missing, name, document)
         outcomes.append(sync.sync(queue, name, options, document, project.clone, before))
     for reading, outcome in zip(readings, outcomes, strict=True):
@@ -77,7 +74,7 @@ def sync_readings(
     if draft:
         return decision(draft)
     synced = project.store.update(decision)
-    if any(task.source and task.source.tick == "due" for task in synced[1].tasks.values()):
+    if due_ticks.due(synced[1], project.clone, synced[1].changed):
         ticks.tick_on_disk(project, synced[1].changed)
     for reading in readings if project.is_shared else ():
         clone_copies.remember(project, reading.name, reading.text)

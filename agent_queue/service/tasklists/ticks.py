@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task, TaskFile
+from agent_queue.core.model.source import TaskFile
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasklists import sync
+from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.matching import source_of
 from agent_queue.git import checkout_facts
 from agent_queue.service.project.context import Project
@@ -52,10 +51,9 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
     """Settle the ticks that are due. Those of another clone's list stay due until that clone has made them too."""
     with locked(project.folder / "checkout.lock"):
         queue = project.store.read()
-        due = [task for task in queue.tasks.values() if task.source and task.source.tick == "due"]
-        ours = [task for task in due if _is_ours(project, task)]
-        others = [task for task in due if task.id in completed_here and not _is_ours(project, task)]
-        lists = by_file(ours + others)
+        due = due_ticks.due(queue, project.clone, completed_here)
+        ours = [task for task in due if due_ticks.is_ours(task, project.clone) and _has_list(project, task)]
+        lists = by_file(due)
         elsewhere = [name for name in lists if _is_on_another_branch(project, name, target)]
         found = {
             task_id
@@ -66,7 +64,7 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
 
         def record(queue: Queue) -> None:
             for task in ours:
-                mark_settled(queue, task.id, task.id in found)
+                due_ticks.record(queue, task.id, task.id in found)
 
         project.store.update(record)
     for task in ours:
@@ -93,18 +91,9 @@ def _is_on_another_branch(project: Project, name: str, target: str | None) -> bo
     return bool(is_tracked) and git.current_branch() != (target or project.destination.target)
 
 
-def _is_ours(project: Project, task: Task) -> bool:
+def _has_list(project: Project, task: Task) -> bool:
     source = source_of(task)
-    if not project.is_shared or source.clone:
-        return not project.is_shared or project.clone == source.clone
-    return list_paths.path_of(project, source.file).exists()  # it was queued before the queue was shared
-
-
-def mark_settled(queue: Queue, task_id: int, found: bool = True) -> None:
-    source = source_of(queue.get(task_id))
-    queue.change(task_id, source=replace(source, tick=None if found else "missed"))
-    if not found:
-        queue.log("tick_missed", task_id, detail=source.file)
+    return not project.is_shared or bool(source.clone) or list_paths.path_of(project, source.file).exists()
 
 
 def missed_note(task: Task) -> str:
@@ -126,8 +115,4 @@ def remove_item(project: Project, task: Task) -> None:
             return
         document = reader.read(cleaned, name, options)
 
-        def record(queue: Queue) -> None:
-            queue.change(task.id, source=replace(source_of(queue.get(task.id)), gone=True))
-            sync.reanchor(queue, name, document)
-
-        project.store.update(record)
+        project.store.update(lambda queue: sync.forget_box(queue, task.id, document))

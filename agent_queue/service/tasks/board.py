@@ -42,12 +42,12 @@ def log(project: Project, task_id: int) -> Json:
 
 def diff(project: Project, task_id: int) -> Json:
     task = project.store.read().get(task_id)
-    if not task.commit or not project.main:
+    if not task.completion or not task.commit or not project.main:
         return {"text": ""}
     git = project.repository.git
     if not git.commit_of(task.commit):  # it landed from another machine
         project.repository.tip(project.destination)
-    ends = [git.commit_of(revision) for revision in (task.base or f"{task.commit}^", task.commit)]
+    ends = [git.commit_of(revision) for revision in (task.completion.base or f"{task.commit}^", task.commit)]
     if None in ends:
         raise QueueError("no_commit", f"This clone does not have {task.commit}.", "git fetch")
     shown = git.must("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--stat", "--patch", *map(str, ends), "--")

@@ -3,18 +3,17 @@
 import os
 import time
 from collections.abc import Callable
-from typing import Any
 
 from agent_queue.core import relays
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
-from agent_queue.core.scheduling.claims import Request, Sighting
+from agent_queue.core.scheduling.claims import Activity, ClaimRequest
 from agent_queue.core.scheduling.file_overlap import files_of
-from agent_queue.core.tasks import graph, lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import failures, graph, lifecycle
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import background, transaction
@@ -23,20 +22,26 @@ from agent_queue.service.project.context import Project
 RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
 
 
-def new_request(project: Project, agent: str, lease: float | None = None, **fields: Any) -> Request:
+def new_request(project: Project, agent: str, lease: float | None = None, task_id: int | None = None) -> ClaimRequest:
     settings = project.settings
-    lease = settings.lease if lease is None else lease
-    place = (project.host, project.clone)
-    return Request(agent, os.urandom(8).hex(), lease, *place, shared_files=settings.shared_files, **fields)
+    return ClaimRequest(
+        agent=agent,
+        token=os.urandom(8).hex(),
+        lease=settings.lease if lease is None else lease,
+        host=project.host,
+        clone=project.clone,
+        task_id=task_id,
+        shared_files=settings.shared_files,
+    )
 
 
-def sightings(project: Project, queue: Queue, files_too: bool = True) -> dict[str, Sighting]:
+def look_at_worktrees(project: Project, queue: Queue) -> dict[str, Activity]:
     """Look at the worktrees that could change a decision. It runs git, so never under the queue's lock."""
     claimed = [task for task in queue.active() if task.status == "in-progress" and task.claim]
     if not claimed or project.main is None:
         return {}
-    files_matter = files_too and any(task.status == "pending" and files_of(task) for task in queue.tasks.values())
-    watched = [task for task in claimed if claims.is_overdue(task, queue.now) or (files_matter and task.worktree)]
+    files_matter = any(task.status == "pending" and files_of(task) for task in queue.tasks.values())
+    watched = [task for task in claimed if claims.is_overdue(task, queue.now) or (files_matter and task.work.worktree)]
     if not watched:
         return {}
     from agent_queue.service.worktrees import activity
@@ -45,7 +50,7 @@ def sightings(project: Project, queue: Queue, files_too: bool = True) -> dict[st
 
 
 def claim(
-    project: Project, request: Request, worktree: bool = False, wait: float = 0, cancelled: IsCancelled = never
+    project: Project, request: ClaimRequest, worktree: bool = False, wait: float = 0, cancelled: IsCancelled = never
 ) -> Json:
     if worktree:
         project.repository.require_identity()
@@ -53,7 +58,7 @@ def claim(
     while True:
         queue = project.store.read()
         try:
-            task = take(project, request, sightings(project, queue))
+            task = take(project, request, look_at_worktrees(project, queue))
             view = _hand_over(project, task, worktree)
             if cancelled():  # nobody will hear of it
                 transaction.decide(project, lifecycle.release, task.id, Caller(view["token"]), "its caller gave up")
@@ -67,7 +72,7 @@ def claim(
                 raise
 
 
-def take(project: Project, request: Request, seen: dict[str, Sighting]) -> Task:
+def take(project: Project, request: ClaimRequest, seen: dict[str, Activity]) -> Task:
     def decision(queue: Queue) -> Task | QueueError:
         claims.observe(queue, seen)
         try:
@@ -86,10 +91,10 @@ def yield_task(project: Project, task_id: int, caller: Caller, worktree: bool) -
     """Release a task and claim another. If there is no other, the first stays released."""
     _share_work(project, task_id)
     queue = project.store.read()
-    seen = sightings(project, queue)
-    request = new_request(project, caller.agent or queue.get(task_id).agent or "", excluded=task_id)
-    task = take(project, request._replace(yielding=caller), seen)
-    return _hand_over(project, task, worktree or queue.get(task_id).worktree is not None)
+    seen = look_at_worktrees(project, queue)
+    request = new_request(project, caller.agent or queue.get(task_id).agent or "")
+    task = take(project, request._replace(yielding=caller, excluded=task_id), seen)
+    return _hand_over(project, task, worktree or queue.get(task_id).work.worktree is not None)
 
 
 def as_owner(project: Project, rule: Callable[..., Task], task_id: int, caller: Caller, *details: str) -> Task:
@@ -119,7 +124,7 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
         except (QueueError, OSError) as error:
             transaction.decide(project, lifecycle.release, task.id, Caller(view["token"]), str(error))
             raise
-        view["worktree"] = str(project.root / str(task.worktree))
+        view["worktree"] = str(project.root / str(task.work.worktree))
         if folder := routes.agent_folder(task, routes.for_task(project, task)):
             view["folder"] = f"{view['worktree']}/{folder}"
     queue = project.store.read() if task.parent or task.depends_on else None
@@ -127,8 +132,9 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
         view["baton"] = relays.baton_text(relays.baton(queue, task))
     elif queue and (results := graph.earlier_results(queue, task)):
         view["earlier_results"] = results
-    if task.setback and task.setback.detail:
-        view["last_failure"] = task.setback.detail
+    _, detail = failures.last_setback(task) or ("", "")
+    if detail:
+        view["last_failure"] = detail
     return task_view(task) | view
 
 

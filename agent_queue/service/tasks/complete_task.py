@@ -1,17 +1,17 @@
 """`complete`: calling a task done without merging, which its work must allow."""
 
-from agent_queue.core.errors import QueueError
-from agent_queue.core.landing import requests
-from agent_queue.core.model import Landing, Task
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
-from agent_queue.core.text import listing
-from agent_queue.core.views import Json
+from agent_queue.core.landing import requests, unlanded
+from agent_queue.core.landing.unlanded import BranchFacts, Head
+from agent_queue.core.model.task import Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import completion
+from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import transaction
 from agent_queue.service.landing import cleanup, gate
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.worktrees.workspace import Workspace
 
@@ -26,56 +26,60 @@ def complete(
     clean: bool = False,
 ) -> Task:
     task = project.store.read().get(task_id)
-    lifecycle.authorise(task, caller)
-    fields: Json = {"branch": branch} if branch else {}
+    authorise(task, caller)
+    commit = None
     if not force:
         gate.require_quality(project, task_id, caller, result)
     if task.status != "completed" and project.main and not force:
         require_here(project, task)
-        here = None if Workspace.of_worker(project, task) else own_worktree_here(project)
-        own = here.git.current_branch() if here else None
-        own = own or (branch_in_main_checkout(project, task) if caller != Caller() else None)
-        if branch and own and not project.repository.git.branch_head(branch):  # perhaps mistyped
-            _require_landed(project, task, own)
-        is_inherited = task.claim and not task.claim.runner and task.worktree  # from a former owner
-        if branch := branch or (own if is_inherited else None) or task.branch or own:
-            fields = {"branch": branch, "commit": _require_landed(project, task, branch)}
-    task = transaction.decide(project, lifecycle.complete, task_id, caller, result, **fields)
+        exists = bool(branch and project.repository.git.branch_head(branch))
+        for name in unlanded.branches_to_examine(task, branch, exists, _callers_branch(project, task, caller)):
+            branch, commit = name, unlanded.require_landed(task, _facts_of(project, task, name))
+    task = transaction.decide(project, completion.complete, task_id, caller, result, branch, commit)
     if clean:
-        from agent_queue.service.tasklists import ticks
-
         ticks.remove_item(project, task)
-    if task.worktree and task.branch and project.main and not force:
-        _drop_unused_worktree(project, task, task.branch)
+    if not force:
+        _drop_unused_worktree(project, task)
     return task
 
 
-def _require_landed(project: Project, task: Task, branch: str) -> str | None:
-    """The commit that the branch landed as, if we know it."""
+def _callers_branch(project: Project, task: Task, caller: Caller) -> str | None:
+    """Where the caller has been working, if that is not a worktree that we made for it."""
+    own_tree = None if Workspace.of_worker(project, task) else own_worktree_here(project)
+    branch = own_tree.git.current_branch() if own_tree else None
+    return branch or (branch_in_main_checkout(project, task) if caller != Caller() else None)
+
+
+def _facts_of(project: Project, task: Task, branch: str) -> BranchFacts:
     repository, queue = project.repository, project.store.read()
     space = Workspace.of(project, task)
-    is_its_branch = Workspace.of_worker(project, task) or branch == task.branch
-    path = space.path if is_its_branch and space and space.state == "in_use" else repository.checkout_of(branch)
-    heads = [repository.git.branch_head(branch), work_exchange.pushed_work(project, task) if is_its_branch else None]
-    if path and path != project.root:
-        heads.append(Worktree(path).git.commit_of("HEAD"))
-        if left := Worktree(path).uncommitted():
-            raise QueueError("not_landed", f"{listing(left)} in {path} has not landed.", f"agent-queue done {task.id}")
-    if not any(heads):
-        earlier = requests.last_merge(queue, branch, project.clone)
-        return earlier.commit if earlier else None
-    commit = None
-    for head in set(filter(None, heads)) - {task.base}:
-        tip, pushed = repository.tip(project.destination), requests.pushed_as(queue).get(head)
-        if pushed and repository.git.contains(tip, str(pushed.commit)):
-            commit = pushed.commit
-        elif repository.has_changes_for(tip, head):
-            message = f"{branch} holds commits that have not landed. (--force completes it anyway.)"
-            raise QueueError("not_landed", message, f"agent-merge {branch}")
-    return commit
+    is_tasks_own = Workspace.of_worker(project, task) or branch == task.work.branch
+    path = space.path if is_tasks_own and space and space.state == "in_use" else repository.checkout_of(branch)
+    tree = Worktree(path) if path and path != project.root else None
+    commits = {
+        repository.git.branch_head(branch),
+        work_exchange.pushed_work(project, task) if is_tasks_own else None,
+        tree.git.commit_of("HEAD") if tree else None,
+    }
+    earlier = None if any(commits) else requests.last_merge(queue, branch, project.clone)
+    return BranchFacts(
+        name=branch,
+        heads=[_head(project, queue, commit) for commit in commits if commit and commit != task.work.base],
+        worktree=str(path),
+        uncommitted=tree.uncommitted() if tree else (),
+        last_merged_as=earlier.commit if earlier else None,
+    )
 
 
-def _drop_unused_worktree(project: Project, task: Task, branch: str) -> None:
-    space = Workspace.of(project, task)
-    if space and space.kind == "worker" and (head := project.repository.git.branch_head(branch)):
-        cleanup.tidy(project, Landing(branch, head, project.destination, delete_branch=True))
+def _head(project: Project, queue: Queue, commit: str) -> Head:
+    tip = project.repository.tip(project.destination)
+    landing = requests.pushed_as(queue).get(commit)
+    if landing and landing.commit and project.repository.git.contains(tip, landing.commit):
+        return Head(landed_as=landing.commit, has_changes=False)
+    return Head(landed_as=None, has_changes=project.repository.has_changes_for(tip, commit))
+
+
+def _drop_unused_worktree(project: Project, task: Task) -> None:
+    space, branch = Workspace.of(project, task), task.work.branch
+    if space and space.kind == "worker" and branch and (head := project.repository.git.branch_head(branch)):
+        cleanup.remove_branch(project, branch, head)

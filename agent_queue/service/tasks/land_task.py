@@ -4,14 +4,18 @@ from agent_queue.core import commit_messages
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
-from agent_queue.core.model import ACTIVE, Landing, Task
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.model.landing import LandingRequest
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import ACTIVE
+from agent_queue.core.model.task import Task
+from agent_queue.core.tasks import completion
+from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.transitions import require
 from agent_queue.core.views import Json
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import routes, vetting
-from agent_queue.service.landing import merge_branch
+from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks.complete_task import complete
@@ -27,7 +31,7 @@ def commit_work(project: Project, tree: Worktree, task: Task, base: str, propose
 
 def _commit_for_worker(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> None:
     """With nothing left to commit, a proposed message rewords the worker's last commit."""
-    if commit_work(project, tree, task, base, proposed or task.message) or not proposed:
+    if commit_work(project, tree, task, base, proposed or task.work.message) or not proposed:
         return
     last = objects.read_commit(tree.git, "HEAD")
     if last.id != base and not last.message.startswith(proposed.strip()):
@@ -49,35 +53,40 @@ def done(
         raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
     queue = project.store.read()
     task = queue.get(task_id)
-    lifecycle.authorise(task, caller)
+    authorise(task, caller)
     if task.status == "completed":
-        if earlier := [
-            each for each in queue.ledger.landings.values() if each.task == task_id and each.status == "merged"
-        ]:
-            return merge_branch.await_outcome(project, earlier[-1], 0)
-        return {"status": "completed", "id": task_id}
-    tree = _worktree_of(project, lifecycle.require(task, ACTIVE, "finished"))
-    branch = tree.git.current_branch() if tree else None
-    if tree and (tree.unfinished_operation() or not branch):
+        earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
+        return submission.await_outcome(project, earlier[-1], 0) if earlier else {"status": "completed", "id": task_id}
+    tree = _worktree_of(project, require(task, ACTIVE, "finished"))
+    proposed = (message or "").strip() or commit_messages.proposal(result)
+    wanted = _committed(project, tree, task, proposed) if tree else None
+    if wanted:
+        landing = submission.submit(project, replace(wanted, result=result), caller)
+        return submission.await_outcome(project, landing, wait, cancelled)
+    if not (task.needs_no_change or completion.declares_no_change(result)):
+        raise submission.nothing_to_land(task)
+    return {"status": "completed", "id": complete(project, task_id, caller, result).id}
+
+
+def _committed(project: Project, tree: Worktree, task: Task, proposed: str | None) -> LandingRequest | None:
+    """Commit what is left. None if the worktree holds no work."""
+    branch = tree.git.current_branch()
+    if branch is None or tree.unfinished_operation():
         message = f"{tree.path} is in the middle of a rebase or merge, or on no branch."
         raise QueueError("unfinished_git", message, "git status")
-    if tree and Workspace.at(tree.path) and branch != task.branch:
-        raise QueueError(
-            "wrong_branch", f"The worktree is on {branch}.", f"git switch {task.branch} && git merge {branch}"
-        )
-    if tree and branch:
-        route = routes.for_task(project, task)
-        project.repository.require_identity()
-        tip = project.repository.last_known_tip(route) or project.repository.tip(route)
-        base = vetting.own_work_begins(project, task, tree.git("rev-parse", "HEAD")) or tip
-        _commit_for_worker(project, tree, task, base, (message or "").strip() or commit_messages.proposal(result))
-        head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
-        if content != base_content or head in requests.pushed_as(queue) or has_pushed(project, tree, task.base):
-            wanted = Landing(branch, head, route, task=task_id, result=result, delete_branch=True)
-            return merge_branch.await_outcome(project, merge_branch.submit(project, wanted, caller), wait, cancelled)
-    if not (task.needs_no_change or lifecycle.declares_no_change(result)):
-        raise merge_branch.nothing_to_land(task)
-    return {"status": "completed", "id": complete(project, task_id, caller, result).id}
+    if Workspace.at(tree.path) and branch != task.work.branch:
+        hint = f"git switch {task.work.branch} && git merge {branch}"
+        raise QueueError("wrong_branch", f"The worktree is on {branch}.", hint)
+    route = routes.for_task(project, task)
+    project.repository.require_identity()
+    tip = project.repository.last_known_tip(route) or project.repository.tip(route)
+    base = vetting.own_work_begins(project, task, tree.git("rev-parse", "HEAD")) or tip
+    _commit_for_worker(project, tree, task, base, proposed)
+    head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
+    has_work = content != base_content or head in requests.pushed_as(project.store.read())
+    if has_work or has_pushed(project, tree, task.work.base):
+        return LandingRequest(branch, head, route, task=task.id, delete_branch=True)
+    return None
 
 
 def has_pushed(project: Project, tree: Worktree, base: str | None, moves_before: int = 0) -> bool:
@@ -90,7 +99,7 @@ def has_pushed(project: Project, tree: Worktree, base: str | None, moves_before:
 
 
 def _worktree_of(project: Project, task: Task) -> Worktree | None:
-    if task.claim and task.claim.runner:
+    if task.is_runners:
         raise QueueError(
             "illegal_state", f"Task {task.id} is the runner's, which lands it itself.", "agent-queue status"
         )
@@ -100,7 +109,7 @@ def _worktree_of(project: Project, task: Task) -> Worktree | None:
     if here := own_worktree_here(project):
         return here
     # One with our marker is a former owner's.
-    path = project.repository.checkout_of(task.branch) if task.branch else None
+    path = project.repository.checkout_of(task.work.branch) if task.work.branch else None
     if path and path != project.root and not Workspace.at(path):
         return Worktree(path)
     if branch := branch_in_main_checkout(project, task):

@@ -29,12 +29,12 @@ def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Act
 
 def orchestrate(project: Project, dry_run: bool) -> Json:
     snapshot = project.store.read()
-    seen = claim_task.sightings(project, snapshot)
+    seen = claim_task.look_at_worktrees(project, snapshot)
     max_attempts = project.settings.max_attempts
 
     def decision(queue: Queue) -> list[Action]:
         claims.observe(queue, seen)
-        return orchestrator.advise(queue, max_attempts)
+        return orchestrator.decide(queue, max_attempts)
 
     actions = sync_changed_files(project, snapshot if dry_run else None)
     actions += decision(snapshot) if dry_run else transaction.decide(project, decision)

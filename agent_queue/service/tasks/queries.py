@@ -1,8 +1,9 @@
 """Reading tasks back, for `status`, `list`, `show`, `plan` and `log`."""
 
 from agent_queue.core.errors import usage
-from agent_queue.core.model import FINISHED, STATUSES
+from agent_queue.core.model.status import FINISHED, STATUSES
 from agent_queue.core.parse import as_tag
+from agent_queue.core.tasks import failures
 from agent_queue.core.views import Json
 from agent_queue.core.views.plan import plan_view
 from agent_queue.core.views.status import status_view
@@ -42,9 +43,10 @@ def shown(project: Project, task_id: int) -> Json:
     view = detailed_views(queue, [task], project.settings.shared_files)[0]
     if task.goal:
         view["children"] = [each.id for each in queue.everything() if each.parent == task_id]
-    if task.setback and task.setback.detail:
-        view["last_failure"] = task.setback.detail
-    space = Workspace.of(project, task) if task.status not in FINISHED and project.owns(task.clone) else None
+    _, detail = failures.last_setback(task) or ("", "")
+    if detail:
+        view["last_failure"] = detail
+    space = Workspace.of(project, task) if task.status not in FINISHED and project.owns(task.work.clone) else None
     if space:
         view["worktree"] = str(space.path)
     return view

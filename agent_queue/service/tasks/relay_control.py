@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 
 from agent_queue.core import relays
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.model import Relay
-from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.model.task import Relay
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
@@ -59,12 +57,7 @@ def advance(
     step = relays.current_step(project.store.read(), relay_id)
     caller, result = caller_for(step.id), f"{summary}\nQUALITY: {score:f}".rstrip("0").rstrip(".")
 
-    def account(queue: Queue) -> None:
-        lifecycle.authorise(lifecycle.require(queue.get(step.id), ("pending", "in-progress"), "advanced"), caller)
-        relays.spend(queue, step.id, tokens)
-        queue.change(step.id, meta=(step.meta or {}) | meta or None)
-
-    transaction.decide(project, account)
+    transaction.decide(project, relays.account_for_step, step.id, caller, tokens, meta)
     try:
         if step.claim:
             outcome = land_task.done(project, step.id, caller, result, wait)

@@ -1,10 +1,10 @@
 """Moving a task to a named state, for the faces that speak of states and not of commands."""
 
 from agent_queue.core.errors import usage
-from agent_queue.core.model import Task
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.tasks import failures, lifecycle
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasks import claim_task, complete_task
@@ -16,7 +16,7 @@ def move(project: Project, task_id: int, status: str, caller: Caller, text: str 
     if status == "completed":
         return complete_task.complete(project, task_id, caller, text)
     if status == "failed":
-        return claim_task.as_owner(project, lifecycle.fail, task_id, caller, text or "no reason was given")
+        return claim_task.as_owner(project, failures.fail, task_id, caller, text or "no reason was given")
     if status == "pending":
         return claim_task.as_owner(project, lifecycle.requeue, task_id, caller)
     if status == "cancelled":

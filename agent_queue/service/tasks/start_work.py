@@ -3,12 +3,10 @@
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
-from agent_queue.core.queue import Queue
+from agent_queue.core.model.task import Task, Work
 from agent_queue.core.shared import work_refs
-from agent_queue.core.tasks import graph, lifecycle
-from agent_queue.core.tasks.lifecycle import Caller
-from agent_queue.core.text import slug, unique
+from agent_queue.core.tasks import graph, work
+from agent_queue.core.text import slug
 from agent_queue.git.marker import Marker, task_worktree_name, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import routes
@@ -47,14 +45,14 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
     repository = project.repository
     if earlier := Workspace.of(project, task):
         save_or_set_aside(project, earlier)
-    branch = task.branch or f"agent-queue/{task.id}-{slug(task.title)}".rstrip("-")
+    branch = task.work.branch or f"agent-queue/{task.id}-{slug(task.title)}".rstrip("-")
     head = repository.git.branch_head(branch)
     other_name = f"agent-queue/{task.id}-{task.claim.token[:6]}"
-    if head and not task.branch:  # left by another queue
+    if head and not task.work.branch:  # left by another queue
         return other_name, None
     if pushed := work_exchange.pushed_work(project, task):
         # What is on the branch here is older. It is replaced only if the other machines went on from it.
-        is_free = head in (None, pushed, *task.resumed_from) and repository.checkout_of(branch) in (None, path)
+        is_free = head in (None, pushed, *task.work.resumed_from) and repository.checkout_of(branch) in (None, path)
         branch = branch if is_free else other_name
         repository.git("update-ref", f"refs/heads/{branch}", pushed)
         return branch, pushed
@@ -65,14 +63,11 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
 
 
 def record_place(project: Project, task: Task, path: Path, branch: str, base: str) -> Task:
-    def decision(queue: Queue) -> Task:
-        assert task.claim is not None
-        lifecycle.authorise(queue.get(task.id), Caller(task.claim.token))
-        if not project.owns(task.clone) and (pushed := work_refs.pushed_commit(task)):
-            queue.change(task.id, resumed_from=unique((*task.resumed_from, pushed)))
-        return queue.change(task.id, clone=project.clone, branch=branch, worktree=str(path), base=base)
-
-    return project.store.update(decision)
+    assert task.claim is not None
+    token = task.claim.token
+    pushed = None if project.owns(task.work.clone) else work_refs.pushed_commit(task)
+    place = Work(branch, str(path), base, project.clone, resumed_from=(pushed,) if pushed else ())
+    return project.store.update(lambda queue: work.record_place(queue, task.id, token, place))
 
 
 def prepare_for_worker(project: Project, task: Task) -> Task:
@@ -87,8 +82,8 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     branch, saved = take_over_branch(project, task, path)
     if saved and repository.git.contains(base, saved):
         saved = None
-    task = record_place(project, task, path, branch, (task.base or base) if saved else base)
-    marker = Marker(project.name, task.id, token, branch, base=task.base)
+    task = record_place(project, task, path, branch, (task.work.base or base) if saved else base)
+    marker = Marker(project.name, task.id, token, branch, base=task.work.base)
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
     provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))

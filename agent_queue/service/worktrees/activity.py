@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError, readable
-from agent_queue.core.model import Claim, Task
+from agent_queue.core.model.task import Claim, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.scheduling.claims import Sighting
+from agent_queue.core.scheduling.claims import Activity
 from agent_queue.git import checkout_facts, discovery
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
@@ -17,20 +17,22 @@ from agent_queue.service.worktrees.workspace import Workspace
 MAX_TOUCHED = 500
 
 
-def look(project: Project, queue: Queue, tasks: Sequence[Task]) -> dict[str, Sighting]:
+def look(project: Project, queue: Queue, tasks: Sequence[Task]) -> dict[str, Activity]:
     seen = {}
     for task in tasks:
         if task.claim and project.owns(task.claim.clone):
             with suppress(QueueError, OSError):  # it was removed while we looked
                 if path := _worktree_of(project, task, task.claim):
-                    seen[task.claim.token] = _sighting(Worktree(path), task)
+                    seen[task.claim.token] = _activity_in(Worktree(path), task)
     return seen
 
 
-def _sighting(tree: Worktree, task: Task) -> Sighting:
+def _activity_in(tree: Worktree, task: Task) -> Activity:
     changed = tree.uncommitted()
-    committed = tree.git.paths("diff", "--name-only", "--no-renames", f"{task.base}...HEAD") if task.base else []
-    return Sighting(tree.last_edit(changed), tuple(map(readable, sorted({*changed, *committed})[:MAX_TOUCHED])))
+    committed = (
+        tree.git.paths("diff", "--name-only", "--no-renames", f"{task.work.base}...HEAD") if task.work.base else []
+    )
+    return Activity(tree.last_edit(changed), tuple(map(readable, sorted({*changed, *committed})[:MAX_TOUCHED])))
 
 
 def _worktree_of(project: Project, task: Task, claim: Claim) -> Path | None:
@@ -49,7 +51,11 @@ def _own_worktree(project: Project, task: Task, claim: Claim) -> Path | None:
             continue
         branch = checkout_facts.branch_of(checkout) or ""
         age = (checkout.git_dir / "commondir").stat().st_mtime - claim.started_at
-        signs = (branch == task.branch, bool(names.search(f"{checkout.top.name} {branch}")), -1 < age < claim.lease)
+        signs = (
+            branch == task.work.branch,
+            bool(names.search(f"{checkout.top.name} {branch}")),
+            -1 < age < claim.lease,
+        )
         if any(signs):
             ranked.append((signs, -abs(age), checkout.top))
     return max(ranked)[2] if ranked else None

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Task
-from agent_queue.core.tasks.lifecycle import Caller
+from agent_queue.core.model.task import Task
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.git import discovery
 from agent_queue.git.marker import task_named_by
 from agent_queue.git.worktree import Worktree
@@ -28,13 +28,13 @@ def _removed_around(project: Project, here: Path) -> tuple[int, str] | None:
         if not place.exists() and (named := task_named_by(place.name)):
             task_id, token_start = named
             task = project.store.read().find(task_id)
-            token = task and task.last_token
+            token = task.completion.token if task and task.completion else None
             return task_id, token if token and token.startswith(token_start) else ""
     return None
 
 
 def require_here(project: Project, task: Task) -> None:
-    if task.claim and task.worktree and not project.owns(task.claim.clone):
+    if task.claim and task.work.worktree and not project.owns(task.claim.clone):
         message = f"Task {task.id} is being worked on at {task.claim.host}, whose worktree cannot be seen from here."
         raise QueueError("not_landed", message, f"run this there, or: agent-queue release {task.id}")
 
@@ -42,7 +42,7 @@ def require_here(project: Project, task: Task) -> None:
 def branch_in_main_checkout(project: Project, task: Task) -> str | None:
     """For a claim without a worktree: the branch there, if it has had a commit since."""
     git = project.repository.git
-    if not task.claim or task.worktree or (branch := git.current_branch()) in (None, project.destination.target):
+    if not task.claim or task.work.worktree or (branch := git.current_branch()) in (None, project.destination.target):
         return None
     return branch if int(git("log", "-1", "--format=%ct")) >= int(task.claim.started_at) else None
 

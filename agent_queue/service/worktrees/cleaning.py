@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import FINISHED
+from agent_queue.core.model.status import FINISHED
 from agent_queue.core.views import Json
 from agent_queue.git.repository import KEPT_PREFIX
 from agent_queue.git.worktree import Worktree

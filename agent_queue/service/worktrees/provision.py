@@ -4,12 +4,11 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks import folders
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model import Route
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.core.text import line_end
 from agent_queue.core.toolchains import node
 from agent_queue.core.toolchains.detect import detect

@@ -3,10 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.record import replace
 from agent_queue.core.tasks import work
 from agent_queue.git import objects
 from agent_queue.git.marker import Marker, write_marker

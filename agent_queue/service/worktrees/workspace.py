@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agent_queue.core.model import Claim, Task
+from agent_queue.core.model.task import Claim, Task
 from agent_queue.git import discovery
 from agent_queue.git.marker import Marker, read_marker
 from agent_queue.service.project.context import Project
@@ -26,7 +26,7 @@ class Workspace(NamedTuple):
     @classmethod
     def of(cls, project: Project, task: Task) -> "Workspace | None":
         """The one that has this task's work, whichever of its owners it was made for."""
-        found = cls.at(project.root / task.worktree) if task.worktree and project.main else None
+        found = cls.at(project.root / task.work.worktree) if task.work.worktree and project.main else None
         return found if found and found.task_id == task.id else None
 
     @classmethod

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from psycopg import Connection
 
+from agent_queue.core import upgrade
 from agent_queue.core.errors import QueueError, newer_format
-from agent_queue.core.model import FORMAT, Event, Ledger, Task
+from agent_queue.core.model.ledger import FORMAT, Event, Ledger
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 
 T = TypeVar("T")
@@ -53,6 +55,22 @@ WITH ledger AS (
 SELECT pg_notify(%(channel)s, '')
 """
 
+_KEEP_COPY = """
+INSERT INTO agent_queue.copies
+SELECT name, format, 0, false, ledger FROM agent_queue.projects WHERE name = %(project)s
+UNION ALL SELECT project, %(format)s, id, archived, body FROM agent_queue.tasks WHERE project = %(project)s
+ON CONFLICT DO NOTHING RETURNING id
+"""
+
+_REWRITE = """
+WITH tasks AS (
+    UPDATE agent_queue.tasks SET body = new.body::json
+    FROM unnest(%(ids)b::bigint[], %(tasks)b::text[]) AS new (id, body)
+    WHERE project = %(project)s AND tasks.id = new.id
+)
+UPDATE agent_queue.projects SET format = %(format)s, ledger = %(ledger)s::json WHERE name = %(project)s RETURNING name
+"""
+
 
 class Copy(NamedTuple):
     """The queue as this process last saw it."""
@@ -86,6 +104,9 @@ class Rows(NamedTuple):
         now, is_known, version, token, ledger, changed, retired = row
         if version and version > FORMAT:
             raise newer_format(f"The queue {self.project}", version, FORMAT)
+        if version and version < FORMAT:
+            self._upgrade()
+            return self.refreshed(Copy(Ledger(), {}))
         if is_known and ledger is None:
             return copy, now
         tasks = copy.tasks.copy() if is_known else {}
@@ -93,6 +114,24 @@ class Rows(NamedTuple):
         for task_id in retired:
             tasks.pop(task_id, None)
         return Copy(self._decode(ledger or "{}", Ledger)[0], tasks, token), now
+
+    def _upgrade(self) -> None:
+        """In one transaction, so that a kill leaves the queue as it was. Another machine may be first."""
+        with self.connection.transaction():
+            self.lock()
+            query = "SELECT format, ledger::text FROM agent_queue.projects WHERE name = %(project)s"
+            version, old_ledger = self._ask(query)[0]
+            if version == FORMAT:
+                return
+            self._ask(_KEEP_COPY, format=version)
+            rows = self._ask("SELECT id, body::text FROM agent_queue.tasks WHERE project = %(project)s")
+            try:
+                ledger = msgspec.convert(upgrade.ledger(msgspec.json.decode(old_ledger)), Ledger, str_keys=True)
+                tasks = [msgspec.convert(upgrade.task(msgspec.json.decode(body)), Task) for _, body in rows]
+            except upgrade.MALFORMED as error:
+                raise self._damaged(error) from error
+            bodies = [_encode(task) for task in tasks]
+            self._ask(_REWRITE, format=FORMAT, ledger=_encode(ledger), ids=[row[0] for row in rows], tasks=bodies)
 
     def archive(self, ledger: Ledger) -> list[Task]:
         """The tasks that were archived at that revision, even if one has been recalled since."""
@@ -126,8 +165,11 @@ class Rows(NamedTuple):
         try:
             return msgspec.json.Decoder(kind).decode_lines(lines or "")
         except msgspec.DecodeError as error:
-            message = f"A row of the queue {self.project} cannot be read ({error}). It was left as it is."
-            raise QueueError("damaged_queue", message, "mend the row, or restore the database") from error
+            raise self._damaged(error) from error
+
+    def _damaged(self, error: Exception) -> QueueError:
+        message = f"A row of the queue {self.project} cannot be read ({error}). It was left as it is."
+        return QueueError("damaged_queue", message, "mend the row, or restore the database")
 
 
 def _encode(record: object) -> str:

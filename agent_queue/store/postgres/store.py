@@ -10,7 +10,7 @@ import msgspec
 from psycopg import Connection
 
 from agent_queue.core import retention
-from agent_queue.core.model import FORMAT, Event, Ledger
+from agent_queue.core.model.ledger import FORMAT, Event, Ledger
 from agent_queue.core.queue import Queue
 from agent_queue.core.shared.queue_identity import Member, Origin
 from agent_queue.store.postgres import merge_lock, schema

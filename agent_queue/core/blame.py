@@ -1,0 +1,34 @@
+"""Whose fault a setback is. Nobody is blamed for what they did not do."""
+
+from typing import TypeGuard
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.landing import CheckFailed, Conflicted, Errored, Outcome, TargetRed
+from agent_queue.core.model.status import Failure, FailureKind
+from agent_queue.core.text import tail_of
+
+# What an agent left in its worktree. Every other error is ours, or the machine's.
+_AGENTS_ERRORS: tuple[FailureKind, ...] = ("conflict_markers", "commit_refused", "nested_work", "add_refused")
+
+
+def failure_of_landing(outcome: Outcome) -> Failure | None:
+    """None if the task is not at fault."""
+    if isinstance(outcome, Conflicted):
+        return Failure("conflict", files=outcome.files)
+    if isinstance(outcome, CheckFailed):
+        return Failure("check_failed", outcome.log.tail)
+    return None
+
+
+def failure_of_attempt(error: QueueError) -> Failure | None:
+    """None if the agent is not at fault."""
+    return Failure(error.code, tail_of(error.message)) if _is_agents(error.code) else None
+
+
+def _is_agents(code: str) -> TypeGuard[FailureKind]:
+    return code in _AGENTS_ERRORS
+
+
+def may_be_this_machines(outcome: Outcome) -> bool:
+    """Then another machine might land the same request."""
+    return isinstance(outcome, Errored | TargetRed)

@@ -1,0 +1,216 @@
+"""A landing's way from queued to closed, and what its outcome means for its task."""
+
+from collections.abc import Mapping, Sequence
+
+from agent_queue.core import blame
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.landing import (
+    Candidate,
+    CheckFailed,
+    Checking,
+    Closed,
+    Conflicted,
+    Errored,
+    Landing,
+    Merged,
+    Outcome,
+    Publishing,
+    Queued,
+    TargetRed,
+    Withdrawn,
+)
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import Excused, Standing
+from agent_queue.core.model.task import Completion
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import claims
+from agent_queue.core.tasklists import due_ticks
+from agent_queue.core.tasks import completion, failures
+from agent_queue.core.tasks.callers import Caller
+from agent_queue.core.tasks.transitions import restore, transition
+from agent_queue.core.text import listing
+
+MAX_RESTARTS = 8
+KEPT_OUTCOMES = 50
+KEPT_FOR_LIVE_BRANCHES = 500
+Seconds = dict[str, float]
+
+
+def still_open(queue: Queue, landing_ids: Sequence[int]) -> list[Landing]:
+    """Any of them may have been withdrawn since it was read."""
+    found = (queue.ledger.landings.get(landing_id) for landing_id in landing_ids)
+    return [landing for landing in found if landing and landing.is_open]
+
+
+def is_for_another(landing: Landing, clone: str) -> bool:
+    """Whether it was asked for by another clone of a shared queue."""
+    return bool(clone) and landing.request.clone not in ("", clone)
+
+
+def begin_checking(queue: Queue, landing_ids: Sequence[int], pushes_are_settled: bool = False) -> None:
+    """One whose push a killed lander began cannot be withdrawn until we know whether that arrived."""
+    for landing in still_open(queue, landing_ids):
+        if pushes_are_settled or not isinstance(landing.state, Publishing):
+            queue.put_landing(replace(landing, state=Checking()))
+
+
+def end_round(queue: Queue, landing_ids: Sequence[int]) -> None:
+    for landing in still_open(queue, landing_ids):
+        if isinstance(landing.state, Checking):
+            queue.put_landing(replace(landing, state=Queued()))
+
+
+def begin_publishing(queue: Queue, candidates: Mapping[int, Candidate]) -> bool:
+    """Record the candidates before a push. False if one was withdrawn, which spoils those stacked on it."""
+    landings = still_open(queue, list(candidates))
+    if len(landings) < len(candidates):
+        return False
+    for landing in landings:
+        queue.put_landing(replace(landing, state=Publishing(), pushes=(*landing.pushes, candidates[landing.id])))
+    return True
+
+
+def restart(queue: Queue, landing_ids: Sequence[int]) -> None:
+    """Queue them again because the target moved, unless that keeps happening."""
+    for landing in still_open(queue, landing_ids):
+        again = queue.put_landing(replace(landing, state=Queued(), restarts=landing.restarts + 1))
+        if again.restarts >= MAX_RESTARTS:
+            message = f"{landing.request.route.target} moved during each of {MAX_RESTARTS} tries."
+            close(queue, again, Errored("target_busy", message, "run the same command again"))
+
+
+def refuse(queue: Queue, landing_id: int, outcome: Outcome, clone: str, max_attempts: int, seconds: Seconds) -> None:
+    """Another clone's request is left to others instead, if the fault may be this machine's."""
+    for landing in still_open(queue, [landing_id]):
+        has_turns = is_for_another(landing, clone) and landing.restarts < MAX_RESTARTS
+        if has_turns and blame.may_be_this_machines(outcome):
+            queue.put_landing(replace(landing, state=Queued((clone, queue.now)), restarts=landing.restarts + 1))
+        else:
+            close(queue, landing, outcome, max_attempts, seconds)
+
+
+def record_merge(queue: Queue, landing_id: int, merged: Merged, ticked: Sequence[int], seconds: Seconds) -> None:
+    for landing in still_open(queue, [landing_id]):
+        close(queue, landing, merged, seconds=seconds)
+        # A checkout gets these ticks with the commit. On disk they would be in its way.
+        for task_id in ticked:
+            due_ticks.record(queue, task_id)
+
+
+def give_up(queue: Queue, clone: str, error: QueueError) -> bool:
+    """On this clone's requests, blaming nobody. False if it has none."""
+    ours = [landing for landing in queue.open_landings() if not is_for_another(landing, clone)]
+    for landing in ours:
+        close(queue, landing, errored(error))
+    return bool(ours)
+
+
+def errored(error: QueueError) -> Errored:
+    return Errored(error.code, error.message, error.hint)
+
+
+def close(
+    queue: Queue, landing: Landing, outcome: Outcome, max_attempts: int = 0, seconds: Seconds | None = None
+) -> Landing:
+    request = landing.request
+    landing = queue.put_landing(replace(landing, state=Closed(outcome, queue.now, seconds, not request.awaited)))
+    _forget_old(queue)
+    task = queue.find(request.task) if request.task else None
+    if task is None:
+        queue.log(status_word(landing), detail=request.branch)
+    elif isinstance(outcome, Merged):
+        landed_from = request.head if request.delete_branch else None
+        landed = Completion(queue.now, commit=outcome.commit, base=outcome.base, landed_from=landed_from)
+        completion.finish(queue, task.id, task.agent or "merge", request.result, landed)
+    else:
+        _hand_back(queue, task.id, landing, outcome, max_attempts)
+    if isinstance(outcome, Merged) and outcome.flaky:
+        queue.log("flake", request.task, detail=f"the check failed, then passed, on {request.branch}")
+    return landing
+
+
+def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, max_attempts: int) -> None:
+    if queue.get(task_id).claim:
+        transition(queue, task_id, "in-progress")
+        task = claims.heartbeat(queue, task_id, Caller())
+    else:
+        task = restore(queue, task_id, landing.task_was or Standing())
+    if failure := blame.failure_of_landing(outcome):
+        failures.count_attempt(queue, task_id, failure, summary(landing), max_attempts)
+        return
+    if task.is_runners:
+        queue.change(
+            task_id, result=landing.request.result, work=replace(task.work, finished_head=landing.request.head)
+        )
+    failures.excuse(queue, task_id, _excuse_for(outcome, landing.request.clone, queue.now), summary(landing))
+
+
+def _excuse_for(outcome: Outcome, clone: str, now: float) -> Excused:
+    if isinstance(outcome, TargetRed):
+        return Excused("target_red", now, detail=outcome.log.tail, hint=outcome.hint)
+    if isinstance(outcome, Errored):
+        return Excused(outcome.code, now, hint=outcome.hint, clone=clone)
+    return Excused("merge_cancelled", now)
+
+
+def add_note(queue: Queue, landing_ids: Sequence[int], clone: str, note: str) -> None:
+    """That the local target stays behind, for those who asked from this clone."""
+    for landing in filter(None, map(queue.ledger.landings.get, landing_ids)):
+        state = landing.state
+        if isinstance(state, Closed) and isinstance(state.outcome, Merged) and not is_for_another(landing, clone):
+            queue.put_landing(replace(landing, state=replace(state, outcome=replace(state.outcome, note=note))))
+
+
+def deliver(queue: Queue, landing: Landing) -> Landing:
+    """Its caller has come for the outcome. Returns it as it now is."""
+    stored = queue.ledger.landings.get(landing.id)
+    if stored and isinstance(stored.state, Closed):
+        return queue.put_landing(replace(stored, state=replace(stored.state, delivered=True)))
+    return landing
+
+
+_WORDS = {
+    Queued: "queued",
+    Checking: "checking",
+    Publishing: "publishing",
+    Merged: "merged",
+    Conflicted: "conflict",
+    CheckFailed: "check_failed",
+    TargetRed: "check_failed",
+    Errored: "error",
+    Withdrawn: "cancelled",
+}
+
+
+def status_word(landing: Landing) -> str:
+    return _WORDS[type(landing.outcome or landing.state)]
+
+
+def summary(landing: Landing) -> str:
+    branch, target = landing.request.branch, landing.request.route.target
+    match landing.outcome:
+        case Merged():
+            return f"{branch} is on {target}"
+        case Conflicted(files=files):
+            return f"conflicts with {target} in {listing(files)}"
+        case CheckFailed():
+            return f"the check failed on top of {target}"
+        case TargetRed():
+            return f"the check fails on {target} itself, so {branch} is not to blame"
+        case Errored(message=message):
+            return message
+        case Withdrawn():
+            return "the request to merge was cancelled"
+        case None:
+            return f"{branch} is waiting to land"
+
+
+def _forget_old(queue: Queue) -> None:
+    closed = [landing for landing in queue.ledger.landings.values() if not landing.is_open]
+    closed.sort(key=lambda landing: landing.closed_at, reverse=True)
+    for age, landing in enumerate(closed[KEPT_OUTCOMES:]):
+        # A rebased branch that lives on can be told from an unmerged one only by its record.
+        branch_lives_on = isinstance(landing.outcome, Merged) and not landing.request.delete_branch
+        is_unheard = isinstance(landing.state, Closed) and not landing.state.delivered
+        if not (branch_lives_on or is_unheard) or age >= KEPT_FOR_LIVE_BRANCHES:
+            del queue.ledger.landings[landing.id]

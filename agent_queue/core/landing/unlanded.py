@@ -1,0 +1,45 @@
+"""Done means landed: whether a task's work allows it to be called complete."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.task import Task
+from agent_queue.core.text import listing
+
+
+class Head(NamedTuple):
+    """A commit that may hold the task's work: a branch's, a worktree's, or one that another machine pushed."""
+
+    landed_as: str | None  # its commit on the target, if we put it there
+    has_changes: bool  # that the target lacks
+
+
+class BranchFacts(NamedTuple):
+    name: str
+    heads: Sequence[Head]  # less the task's base, which is no work
+    worktree: str | None = None
+    uncommitted: Sequence[str] = ()
+    last_merged_as: str | None = None  # for a branch that is gone
+
+
+def branches_to_examine(task: Task, named: str | None, named_exists: bool, callers: str | None) -> list[str]:
+    """The last is the one that the task is recorded under. `callers` is the branch of the caller's own worktree."""
+    if named:
+        is_perhaps_mistyped = callers is not None and not named_exists
+        return [callers, named] if callers and is_perhaps_mistyped else [named]
+    # A new owner may leave the branch that it inherited, and work on one of its own.
+    is_inherited = task.claim is not None and not task.is_runners and task.work.worktree is not None
+    branch = (callers if is_inherited else None) or task.work.branch or callers
+    return [branch] if branch else []
+
+
+def require_landed(task: Task, branch: BranchFacts) -> str | None:
+    """The commit that the branch landed as, if we know it."""
+    if branch.uncommitted:
+        message = f"{listing(branch.uncommitted)} in {branch.worktree} has not landed."
+        raise QueueError("not_landed", message, f"agent-queue done {task.id}")
+    if any(head.has_changes and not head.landed_as for head in branch.heads):
+        message = f"{branch.name} holds commits that have not landed. (--force completes it anyway.)"
+        raise QueueError("not_landed", message, f"agent-merge {branch.name}")
+    return next((head.landed_as for head in branch.heads if head.landed_as), branch.last_merged_as)

@@ -1,0 +1,127 @@
+"""A request to land a branch, and the states that it goes through."""
+
+from agent_queue.core.model.record import Record
+from agent_queue.core.model.status import Standing
+
+
+class Route(Record, frozen=True):
+    """Where a branch goes and what it must pass. Requests with equal routes can share a check."""
+
+    target: str
+    remote: str | None = None
+    check: str | None = None
+    guessed: bool = False  # a check that nobody chose must show that it can fail
+
+
+class LandingRequest(Record, frozen=True):
+    branch: str
+    head: str
+    route: Route
+    since: str | None = None  # where the branch's own commits begin
+    rebase: bool = True
+    delete_branch: bool = False
+    task: int | None = None
+    result: str | None = None
+    host: str = ""
+    clone: str = ""
+    ref: str | None = None  # where other clones find `head`
+    awaited: bool = True  # whether a caller will come for the outcome
+
+
+class Candidate(Record, frozen=True):
+    """What a request becomes on top of `base`."""
+
+    base: str
+    commit: str
+    ticked: tuple[int, ...] = ()  # tasks whose boxes `commit` ticks
+
+
+class Merged(Record, frozen=True, tag=True):
+    commit: str
+    base: str | None = None  # unknown if someone else pushed it
+    flaky: bool = False
+    note: str | None = None  # why the local target stays behind
+
+
+class Conflicted(Record, frozen=True, tag=True):
+    base: str
+    files: tuple[str, ...]
+
+
+class CheckLog(Record, frozen=True):
+    path: str
+    tail: str
+    host: str | None = None  # if it is on another machine than the one that asked
+
+
+class CheckFailed(Record, frozen=True, tag=True):
+    base: str
+    log: CheckLog
+
+
+class TargetRed(Record, frozen=True, tag=True):
+    base: str
+    log: CheckLog
+    hint: str
+
+
+class Errored(Record, frozen=True, tag=True):
+    code: str
+    message: str
+    hint: str
+
+
+class Withdrawn(Record, frozen=True, tag=True):
+    pass
+
+
+Outcome = Merged | Conflicted | CheckFailed | TargetRed | Errored | Withdrawn
+
+
+class Queued(Record, frozen=True, tag=True):
+    passed_on: tuple[str, float] | None = None  # the clone that could not land it for its owner, and when
+
+
+class Checking(Record, frozen=True, tag=True):
+    pass
+
+
+class Publishing(Record, frozen=True, tag=True):
+    """Its last push is under way, so it can no longer be withdrawn."""
+
+
+class Closed(Record, frozen=True, tag=True):
+    outcome: Outcome
+    at: float
+    seconds: dict[str, float] | None = None  # that each step took
+    delivered: bool = False
+
+
+class Landing(Record, frozen=True):
+    id: int
+    request: LandingRequest
+    requested_at: float
+    state: Queued | Checking | Publishing | Closed = Queued()
+    token: str | None = None  # of the claim that asked
+    task_was: Standing | None = None  # where a task without a claim goes back to
+    pushes: tuple[Candidate, ...] = ()  # every one that was begun, since any of them may yet arrive
+    restarts: int = 0
+
+    @property
+    def is_open(self) -> bool:
+        return not isinstance(self.state, Closed)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.state.outcome if isinstance(self.state, Closed) else None
+
+    @property
+    def closed_at(self) -> float:
+        return self.state.at if isinstance(self.state, Closed) else 0
+
+    @property
+    def commit(self) -> str | None:
+        """What it landed as, or would if its last push arrived."""
+        if isinstance(self.outcome, Merged):
+            return self.outcome.commit
+        return self.pushes[-1].commit if self.pushes else None

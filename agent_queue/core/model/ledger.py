@@ -1,0 +1,58 @@
+"""Everything that a queue stores beside its tasks."""
+
+from msgspec import Struct
+
+from agent_queue.core.model.landing import Landing
+from agent_queue.core.model.record import Record
+from agent_queue.core.model.source import TaskFile
+
+FORMAT = 2
+
+
+class Version(Struct):
+    """What every stored queue begins with."""
+
+    format: int
+
+
+class Verdict(Record, frozen=True):
+    commit: str
+    check: str
+    passed: bool
+    at: float
+    clone: str = ""
+
+
+class Breaker(Record, frozen=True):
+    failure_threshold: int = 5
+    window_seconds: float = 60
+    cooldown_seconds: float = 300
+    fallback_agent: str | None = None
+    failures: tuple[tuple[float, int | None], ...] = ()  # when, and on which task
+    open_until: float | None = None
+    reason: str | None = None
+
+
+class Event(Record, frozen=True):
+    seq: int
+    at: float
+    kind: str
+    task: int | None = None
+    actor: str | None = None
+    detail: str | None = None
+
+
+class Ledger(Struct, omit_defaults=True):
+    """Everything about a queue but its tasks and events."""
+
+    id: str = ""  # names its refs on the remote
+    revision: int = 0
+    last_task: int = 0
+    last_event: int = 0
+    last_landing: int = 0
+    landings: dict[int, Landing] = {}
+    verdicts: list[Verdict] = []
+    breakers: dict[str, Breaker] = {}
+    task_files: dict[str, TaskFile] = {}
+    archived: dict[str, int] = {}  # how many tasks of each status have left for the archive
+    workdir: str | None = None

@@ -1,0 +1,43 @@
+"""Where a task comes from: its list, and its box there."""
+
+from typing import Literal
+
+from agent_queue.core.model.record import Record
+from agent_queue.core.model.status import Standing
+
+
+class Anchor(Record, frozen=True):
+    """How to recognise an item of a task file after the file has been edited."""
+
+    title: str
+    context: str = ""  # digest of the headers and boxes that enclose it
+    detail: str = ""  # digest of its description
+    key: str | None = None  # an id that its author gave it
+    namesakes: int = 1  # items of the file with this title
+    twins: int = 1  # those of them that share its context and detail too
+    ordinal: int = 0  # its place among the twins
+    checklist: tuple[str, ...] = ()  # digests of the boxes inside it, so that one added later is not ticked
+
+
+class Source(Record, frozen=True):
+    file: str
+    line: int
+    anchor: Anchor
+    digest: str = ""  # of what the file said at the last sync, so that other edits of the task survive one
+    depends_on: tuple[int, ...] = ()
+    tick: Literal["due", "missed"] | None = None
+    mark_held: bool = False
+    gone: bool = False
+    left_as: Standing | None = None  # when its box was removed
+    clone: str = ""  # whose copy of the file changed the box last
+    earlier_digests: tuple[str, ...] = ()  # what other clones' copies may still say
+
+
+class TaskFile(Record, frozen=True):
+    digest: str = ""
+    branch: str | None = None  # that the checkout was on
+    commit: str | None = None  # in a shared queue: the newest published commit of that checkout
+    read_at: float = 0
+    unit: str | None = None
+    order: str | None = None
+    done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on

@@ -1,0 +1,154 @@
+"""A task."""
+
+from typing import TypedDict
+
+from agent_queue.core.model.record import Record
+from agent_queue.core.model.source import Source
+from agent_queue.core.model.status import Delay, Failure, Hold, Standing, Status
+
+
+class Claim(Record, frozen=True):
+    token: str
+    agent: str
+    started_at: float
+    lease: float
+    expires_at: float
+    host: str = ""
+    clone: str = ""  # which of those that share the queue; empty where it is not shared, here and below
+    request_id: str | None = None
+    runner: str | None = None
+    profile: str | None = None
+
+
+class Work(Record, frozen=True):
+    """Where what has been done on a task is."""
+
+    branch: str | None = None
+    worktree: str | None = None
+    base: str | None = None  # the commit that it stands on
+    clone: str = ""  # which one has that branch and worktree
+    pushed: str | None = None  # the ref on the remote that has the latest of it
+    resumed_from: tuple[str, ...] = ()  # pushed commits that another clone went on from
+    files: tuple[str, ...] = ()  # that its present owner has changed
+    message: str | None = None  # for its commit, as its agent proposed it
+    finished_head: str | None = None  # it needs no agent, only another try at landing
+
+
+class Completion(Record, frozen=True):
+    at: float
+    token: str | None = None  # of the claim that completed it
+    commit: str | None = None
+    base: str | None = None  # the target before it landed
+    landed_from: str | None = None  # the head of its branch then, if that branch is to be deleted
+
+
+class Usage(Record, frozen=True):
+    tokens: int = 0
+    cost: float = 0
+
+
+class Orchestrated(Record, frozen=True):
+    """What the orchestrator changed, so that it can undo that and nothing else."""
+
+    raised_from: int | None = None
+    assigned: bool = False
+    moved: bool = False
+
+
+class Relay(Record, frozen=True):
+    token_budget: int | None = None
+    min_quality: float = 0
+
+
+class Task(Record, frozen=True):
+    id: int
+    title: str
+    position: float
+    created_at: float
+    updated_at: float
+
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    named_files: tuple[str, ...] = ()
+    role: str | None = None
+    meta: dict[str, object] | None = None
+    source: Source | None = None
+    needs_no_change: bool = False
+    hidden: bool = False
+
+    depends_on: tuple[int, ...] = ()
+    unknown_dependencies: tuple[str, ...] = ()
+    parent: int | None = None
+    goal: bool = False
+    optional: bool = False
+    relay: Relay | None = None
+
+    priority_level: int = 5
+    assigned_to: str | None = None
+    orchestrated: Orchestrated = Orchestrated()
+    overrides: tuple[str, ...] = ()  # what a person decided, which the orchestrator leaves alone
+
+    # Only `transitions.transition` changes these.
+    status: Status = "pending"
+    hold: Hold | None = None
+    claim: Claim | None = None
+    agent: str | None = None
+    completion: Completion | None = None
+
+    reason: str | None = None
+    attempts: int = 0
+    failure: Failure | None = None
+    delay: Delay | None = None
+    work: Work = Work()
+    usage: Usage = Usage()
+    result: str | None = None
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.status, self.reason, self.hold)
+
+    @property
+    def commit(self) -> str | None:
+        return self.completion.commit if self.completion else None
+
+    @property
+    def is_runners(self) -> bool:
+        return self.claim is not None and self.claim.runner is not None
+
+
+class Wording(TypedDict, total=False):
+    """What its author says of a task."""
+
+    title: str
+    description: str
+    tags: tuple[str, ...]
+    files: tuple[str, ...]
+    role: str | None
+    meta: dict[str, object] | None
+    depends_on: tuple[int, ...]
+    priority_level: int
+    optional: bool
+    needs_no_change: bool
+    goal: bool
+    relay: Relay | None
+    source: Source | None
+
+
+class TaskChanges(Wording, total=False):
+    """The fields that any decision may change, for mypy to check."""
+
+    position: float
+    named_files: tuple[str, ...]
+    hidden: bool
+    unknown_dependencies: tuple[str, ...]
+    assigned_to: str | None
+    orchestrated: Orchestrated
+    overrides: tuple[str, ...]
+    reason: str | None
+    attempts: int
+    failure: Failure | None
+    delay: Delay | None
+    work: Work
+    usage: Usage
+    result: str | None

@@ -1,0 +1,119 @@
+"""How an agent's attempt ends, and what that means for its task."""
+
+from typing import NamedTuple
+
+from agent_queue.core import blame, breakers, relays
+from agent_queue.core.commit_messages import MESSAGE_REFUSED
+from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import requests
+from agent_queue.core.model.landing import LandingRequest
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import Excused, Failure, SeemedLimited
+from agent_queue.core.model.task import Claim, Task, Usage
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import completion, failures, lifecycle
+from agent_queue.core.tasks.callers import Caller
+from agent_queue.core.text import abridged, tail_of
+
+LOGGED_OUT = "logged out"
+MAX_REASON = 400
+_SET_A_TEMPLATE = 'set a commit_message, such as "feat: {title}", in .agent-queue.yml'
+
+
+class Finished(NamedTuple):
+    request: LandingRequest
+    files: tuple[str, ...] = ()
+
+
+class NoChange(NamedTuple):
+    result: str
+
+
+class Failed(NamedTuple):
+    failure: Failure
+    reason: str
+
+
+class Hindered(NamedTuple):
+    """By something that is not the agent's fault."""
+
+    error: QueueError
+    finished: LandingRequest | None = None  # work that needs no further agent
+
+
+class Limited(NamedTuple):
+    reason: str
+    until: float | None
+    is_guess: bool  # read from output that may be the task's own
+
+
+class LoggedOut(NamedTuple):
+    reason: str
+
+
+class Stopped(NamedTuple):
+    reason: str = "the run was stopped"
+
+
+Outcome = Finished | NoChange | Failed | Hindered | Limited | LoggedOut | Stopped
+
+
+class Report(NamedTuple):
+    outcome: Outcome
+    usage: Usage
+    message: str | None  # for the commit, to be kept for later attempts
+
+
+def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | Hindered:
+    failure = blame.failure_of_attempt(error)
+    return Failed(failure, error.message) if failure else Hindered(error, finished)
+
+
+def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attempts: int) -> None:
+    assert claim.profile is not None
+    task = relays.spend(queue, task_id, report.usage)
+    outcome = _unmasked(queue, task, claim.profile, report.outcome)
+    if isinstance(outcome, Limited):
+        breakers.trip(queue, claim.profile, outcome.reason, outcome.until)
+    if isinstance(outcome, LoggedOut) and not claim.clone:  # other machines have logins of their own
+        breakers.trip(queue, claim.profile, outcome.reason)
+    if not task.claim or task.claim.token != claim.token or task.status == "merging":
+        return
+    task = queue.change(task_id, work=replace(task.work, message=report.message))
+    caller = Caller(claim.token)
+    match outcome:
+        case Finished(request, files):
+            breakers.record_success(queue, claim.profile)
+            queue.change(task_id, work=replace(task.work, files=files))
+            requests.request(queue, request, caller)
+        case NoChange(result):
+            breakers.record_success(queue, claim.profile)
+            completion.complete(queue, task_id, caller, result)
+        case Failed(failure, reason):
+            breakers.record_failure(queue, claim.profile, reason, task_id)
+            failure = replace(failure, detail=tail_of(failure.detail))
+            failures.count_attempt(queue, task_id, failure, abridged(reason, MAX_REASON), max_attempts)
+        case Hindered():
+            _excuse(queue, task, outcome, claim.clone)
+        case Limited() | LoggedOut() | Stopped():
+            lifecycle.release(queue, task_id, caller, outcome.reason)
+            if isinstance(outcome, Limited) and outcome.is_guess:
+                queue.change(task_id, delay=SeemedLimited())
+
+
+def _unmasked(queue: Queue, task: Task, profile: str, outcome: Outcome) -> Outcome:
+    """A task that speaks of a limit again, after other tasks have worked, was speaking of itself."""
+    is_repeated = isinstance(outcome, Limited) and outcome.is_guess and failures.seemed_limited(task)
+    if isinstance(outcome, Limited) and is_repeated and breakers.state(queue, profile) == "closed":
+        return Failed(Failure("seemed_limited", outcome.reason), outcome.reason)
+    return outcome
+
+
+def _excuse(queue: Queue, task: Task, hindered: Hindered, clone: str) -> None:
+    error, finished = hindered
+    excused = Excused(error.code, queue.now, hint=error.hint, clone=clone)
+    if error.code == MESSAGE_REFUSED:  # the next agent can propose a better one
+        excused = replace(excused, detail=tail_of(error.message), hint=_SET_A_TEMPLATE)
+    if finished:
+        queue.change(task.id, result=finished.result, work=replace(task.work, finished_head=finished.head))
+    failures.excuse(queue, task.id, excused, abridged(error.message, MAX_REASON))

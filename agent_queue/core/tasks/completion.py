@@ -1,0 +1,97 @@
+"""Completing a task, and the goals that complete with it."""
+
+from collections.abc import Sequence
+
+from agent_queue.core import breakers
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import FINISHED, UNFINISHED, Status
+from agent_queue.core.model.task import Completion, Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import graph
+from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.transitions import require, transition
+from agent_queue.core.text import tail_of
+
+MAX_RESULT_BYTES = 20_000
+
+
+def complete(
+    queue: Queue,
+    task_id: int,
+    caller: Caller,
+    result: str | None = None,
+    branch: str | None = None,
+    commit: str | None = None,
+) -> Task:
+    """On a caller's word. `landing/unlanded.py` says whether its work allows that."""
+    task = queue.get(task_id)
+    actor = authorise(task, caller)
+    if task.status == "completed":
+        return queue.change(task_id, result=tail_of(result, MAX_RESULT_BYTES)) if result and not task.result else task
+    require(task, UNFINISHED, "completed")
+    if any(child.status not in FINISHED and not child.optional for child in graph.descendants(queue, task)):
+        message = f"Task {task_id} is a goal, which completes when its children have."
+        raise QueueError("illegal_state", message, f"agent-queue show {task_id}")
+    if branch:
+        queue.change(task_id, work=replace(task.work, branch=branch))
+    return finish(queue, task_id, actor, result, Completion(queue.now, commit=commit, base=task.work.base))
+
+
+def finish(
+    queue: Queue, task_id: int, actor: str, result: str | None = None, completion: Completion | None = None
+) -> Task:
+    task = queue.get(task_id)
+    if task.claim and not task.is_runners:
+        breakers.record_success(queue, task.claim.agent)
+    completion = replace(completion or Completion(queue.now), token=task.claim.token if task.claim else None)
+    task = transition(queue, task_id, "completed", completion=completion)
+    task = queue.change(
+        task_id,
+        result=tail_of(result, MAX_RESULT_BYTES) if result else task.result,
+        failure=None,
+        delay=None,
+        work=replace(task.work, finished_head=None),
+        source=task.source and replace(task.source, tick="due"),
+    )
+    queue.log("completed", task_id, actor, task.commit)
+    complete_goal_if_done(queue, task.parent)
+    return task
+
+
+def is_fulfilled(children: Sequence[Task], landing: Sequence[int] = ()) -> bool:
+    """Whether a goal with these children is done, once the tasks in `landing` are."""
+    required = [child for child in children if child.status != "cancelled" and not child.optional]
+    return bool(required) and all(child.status == "completed" or child.id in landing for child in required)
+
+
+def complete_goal_if_done(queue: Queue, goal_id: int | None) -> None:
+    goal = queue.tasks.get(goal_id) if goal_id else None
+    if goal and goal.status not in FINISHED and is_fulfilled(queue.children(goal.id)):
+        finish(queue, goal.id, "queue")
+
+
+def completed_by(queue: Queue, task_id: int, landing_first: Sequence[int]) -> list[Task]:
+    """The task, and the goals that complete when it lands behind those others."""
+    done = [queue.get(task_id)]
+    for goal in graph.ancestors(queue, done[0]):
+        if not is_fulfilled(queue.children(goal.id), [*landing_first, *(task.id for task in done)]):
+            break
+        done.append(goal)
+    return done
+
+
+def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status]) -> None:
+    for goal in reversed([] if task.optional else graph.ancestors(queue, task)):
+        if goal.status in statuses:
+            for child in queue.children(goal.id):  # an open goal's children are never in the archive
+                queue.recall(child.id)
+            transition(queue, goal.id, "pending")
+
+
+def last_line(result: str | None) -> str:
+    return (result or "").strip().rpartition("\n")[2]
+
+
+def declares_no_change(result: str | None) -> bool:
+    return last_line(result).lstrip("*` ").startswith("NO CHANGE:")

@@ -1,0 +1,120 @@
+"""Handing a branch to the train, and hearing how it went."""
+
+import time
+
+from agent_queue.core.callbacks import IsCancelled, never
+from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import progress, requests
+from agent_queue.core.model.landing import (
+    CheckFailed,
+    Conflicted,
+    Errored,
+    Landing,
+    LandingRequest,
+    Merged,
+    Queued,
+    TargetRed,
+)
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.task import Task
+from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.text import listing
+from agent_queue.core.views import Json
+from agent_queue.core.views.landings import landing_view
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import background, checkout, transaction, vetting
+from agent_queue.service.landing import cleanup, gate
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasklists import ticks
+from agent_queue.system.settings import NONE
+
+
+def nothing_to_land(task: Task) -> QueueError:
+    where = f"on {task.work.branch}" if task.work.branch else "here"
+    hint = f'call from where the work is, or if none was needed: agent-queue done {task.id} --result "NO CHANGE: why"'
+    return QueueError("nothing_to_land", f"Nothing has changed {where}, so there is nothing to land.", hint)
+
+
+def submit(project: Project, wanted: LandingRequest, caller: Caller) -> Landing:
+    if wanted.task:
+        gate.require_quality(project, wanted.task, caller, wanted.result)
+    if wanted.route.check is None and project.settings.check != NONE:
+        project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
+    wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
+    if project.is_shared and not requests.same_request(project.store.read(), wanted, caller):
+        wanted = replace(wanted, ref=work_exchange.push(project, wanted.task, wanted.head))
+    return transaction.decide(project, requests.request, wanted, caller)
+
+
+def _vetted(project: Project, wanted: LandingRequest, caller: Caller) -> LandingRequest:
+    queue, git = project.store.read(), project.repository.git
+    task = queue.get(wanted.task) if wanted.task else None
+    since = vetting.own_work_begins(project, task, wanted.head)
+    if task is None or since is None:
+        return replace(wanted, since=since)
+    authorise(task, caller)
+    head = vetting.for_landing(project, task, since, wanted.head)
+    if head is None:
+        raise nothing_to_land(task)
+    if head != wanted.head:
+        git("update-ref", f"refs/heads/{wanted.branch}", head, wanted.head)
+        if path := project.repository.checkout_of(wanted.branch):
+            Worktree(path).git("reset", "--quiet", "--mixed")
+    return replace(wanted, head=head, since=since)
+
+
+def await_outcome(project: Project, landing: Landing, wait: float, cancelled: IsCancelled = never) -> Json:
+    deadline = time.monotonic() + wait
+    while True:
+        queue = project.store.read()
+        landing = queue.ledger.landings.get(landing.id, landing)
+        if not landing.is_open:
+            return _deliver(project, landing)
+        background.LANDER.wake(project, queue)
+        left = deadline - time.monotonic()
+        if left <= 0 or cancelled():
+            return landing_view(queue, landing) | {"hint": "run the same command again"}
+        holders = [each.request.branch for each in queue.open_landings() if not isinstance(each.state, Queued)]
+        if isinstance(landing.state, Queued) and holders:
+            project.notify_once(f"Waiting for the merge lock, which is held for {listing(holders)}.")
+        project.store.wait(queue.ledger.revision, min(left, 1))
+
+
+def _deliver(project: Project, landing: Landing) -> Json:
+    checkout.mend(project)  # this waits for the note that the checkout's update may leave
+    landing = transaction.decide(project, progress.deliver, landing)
+    work_exchange.catch_up(project)
+    queue = project.store.read()
+    request, outcome = landing.request, landing.outcome
+    task = queue.get(request.task) if request.task else None
+    view = landing_view(queue, landing)
+    if isinstance(outcome, Errored):
+        raise QueueError(outcome.code, outcome.message, outcome.hint)
+    if isinstance(outcome, Conflicted | CheckFailed | TargetRed):
+        hint = _remedy(project, task, request, outcome)
+        return view | {"error": view["status"], "message": progress.summary(landing), "hint": hint}
+    if not isinstance(outcome, Merged):
+        code = "claim_lost" if task and task.claim is None else "cancelled"
+        raise QueueError(code, f"The request to merge {request.branch} was cancelled.", "agent-merge status")
+    if outcome.note:
+        project.notify(outcome.note)
+    if task and task.source and task.source.tick == "missed":
+        project.notify(ticks.missed_note(task))
+    if request.delete_branch:
+        cleanup.remove_branch(project, request.branch, request.head)
+    return view
+
+
+def _remedy(
+    project: Project, task: Task | None, request: LandingRequest, outcome: Conflicted | CheckFailed | TargetRed
+) -> str:
+    if task and task.status == "failed":
+        return f"it has used its attempts: agent-queue retry {task.id}"
+    if isinstance(outcome, TargetRed):
+        return f"{outcome.hint}, then run the same command again"
+    mend = "resolve the conflicts" if isinstance(outcome, Conflicted) else "mend the failure"
+    onto = outcome.base[:12]
+    if request.since and not project.repository.git.contains(outcome.base, request.since):
+        onto = f"--onto {onto} {request.since[:12]}"  # or what was removed from the target would come along
+    return f"git rebase {onto}, {mend}, then run the same command again"
