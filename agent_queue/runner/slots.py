@@ -38,17 +38,28 @@ class Slot:
         # Not the task's branch, which keeps the saved work safe while the slot starts from a newer base.
         self.own_branch = project.worktrees.slot_branch(number)
         self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
+        self._is_rescued = False  # whatever a person left here between two runs
 
     def open(self) -> None:
+        with suppress(QueueError, OSError):  # it is tried again before the slot's first task
+            self._rescue_idle()
+        self.try_to_save()
+
+    def _rescue_idle(self) -> None:
+        if self._is_rescued:
+            return
         try:
             saving.rescue_idle(self.project, self.path)
         except QueueError as error:
+            if error.code in ("git_killed", "disk_full"):  # these pass
+                raise
             kept = saving.set_aside(self.project, self.path)
             self.project.notify(f"{error.message} What was in that slot is kept in {kept}")
-        self.try_to_save()
+        self._is_rescued = True
 
     def prepare(self, task: Task, route: Route, folder: str, cancelled: IsCancelled) -> Start:
         project = self.project
+        self._rescue_idle()
         self.save()
         base = start_work.starting_point(project, task)
         branch, saved = start_work.take_over_branch(project, task, self.path)
