@@ -26,6 +26,11 @@ _ENV = {
     "LANGUAGE": "en",  # we read its messages
 }
 _CONFIG = ("submodule.recurse=false", "core.quotePath=false")
+# For a ref, the index or a file that it checks out, git does not say why the write failed.
+_OUT_OF_SPACE = re.compile(
+    r"(?im)No space left on device|Disk quota exceeded|Out of diskspace"
+    r"|couldn't write '.*\.lock'|unable to write (new.index|file [^:\n]*$)"
+)
 
 
 class Result(NamedTuple):
@@ -53,7 +58,7 @@ class Result(NamedTuple):
 
     @property
     def is_out_of_space(self) -> bool:
-        return bool(re.search(r"No space left on device|Disk quota exceeded|Out of diskspace", self.err))
+        return bool(_OUT_OF_SPACE.search(self.err))
 
 
 class Git:

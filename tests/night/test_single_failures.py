@@ -7,6 +7,7 @@ import signal
 import pytest
 from support.world import Gate, boxes, finish, is_alive, namespaces, script, until
 
+from agent_queue.git.command import Result
 from agent_queue.service import background
 
 ODD_NAME = "$(printf 'caf\\351')"
@@ -176,3 +177,13 @@ def test_a_git_that_is_killed_as_a_slot_opens_sets_nothing_aside(repo, tmp_path)
     repo.run("touch b", "-j", 1)
     rescued = repo.git("for-each-ref", "--format=%(refname)", "refs/agent-queue/rescue")
     assert not list(repo.project.worktree_folder.glob("kept-*")) and repo.git("show", f"{rescued}:notes") == "precious"
+
+
+@pytest.mark.parametrize("command", ["update-ref refs/heads/new HEAD", "checkout-index --force README"])
+def test_a_full_disk_is_known_where_git_does_not_name_it(repo, tmp_path, command):
+    """Taken for git's own refusal, it would have a slot set aside."""
+    small = tmp_path / "small"
+    steps = f"""mkdir {small}; mount -t tmpfs -o size=3m none {small}; cp -r . {small}/app; cd {small}/app
+        rm README; cat /dev/zero > {small}/filler 2> /dev/null; git {command}"""
+    reply = finish(repo.start(*namespaces("--mount"), "sh", "-c", steps), None)
+    assert Result(reply.code, b"", reply.err).failure("git_failed", "").code == "disk_full"
