@@ -127,7 +127,10 @@ class Git:
             raise QueueError("git_timeout", message, "mend the hook, or raise check_timeout")
         if handle.proc.returncode < 0:  # or its silence would be read as "no"
             raise QueueError("git_killed", f"git was killed in {self.top}.", "run the same command again")
-        return Result(handle.proc.returncode, output[0], output[1].decode(errors="replace"))
+        result = Result(handle.proc.returncode, output[0], output[1].decode(errors="replace"))
+        if not result.ok and (killed := re.search(r"(?m)^error: (.*) died of signal (9|15)$", result.err)):
+            raise QueueError("git_killed", f"{killed[1]} was killed in {self.top}.", "run the same command again")
+        return result
 
     def _outwait_locks(self, complaint: str) -> bool:
         """True if git stumbled over a lock that is gone now."""

@@ -187,3 +187,10 @@ def test_a_full_disk_is_known_where_git_does_not_name_it(repo, tmp_path, command
         rm README; cat /dev/zero > {small}/filler 2> /dev/null; git {command}"""
     reply = finish(repo.start(*namespaces("--mount"), "sh", "-c", steps), None)
     assert Result(reply.code, b"", reply.err).failure("git_failed", "").code == "disk_full"
+
+
+def test_a_hook_that_is_killed_has_refused_nothing(repo, tmp_path):
+    repo.plan(boxes(1))
+    script(repo.path / ".git/hooks/pre-commit", f"! mkdir {tmp_path}/once || kill -9 $$")
+    repo.run("touch a")
+    assert repo.task(1)["attempts"] == 0
