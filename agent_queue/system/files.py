@@ -75,14 +75,14 @@ def read_record(path: Path, kind: type[T]) -> T | None:
         return None
 
 
-def read_text(path: Path, limit: int) -> str:
+def read_text(path: Path, limit: int, errors: str = "strict") -> str:
     """A person's file exactly as saved: its BOM and line ends stay."""
     if not path.is_file():
         raise QueueError("no_file", f"{path} is not a file.", f"ls {path.parent}")
     if path.stat().st_size > limit:
         raise QueueError("too_large", f"{path} is over the limit of {limit // 1000:,} kB.", "split the file")
     with suppress(UnicodeDecodeError):
-        if "\0" not in (text := path.read_bytes().decode()):
+        if "\0" not in (text := path.read_bytes().decode(errors=errors)):
             return text
     raise QueueError("not_utf8", f"{path} is not UTF-8 text.", "save it as UTF-8")
 

@@ -194,3 +194,9 @@ def test_a_hook_that_is_killed_has_refused_nothing(repo, tmp_path):
     script(repo.path / ".git/hooks/pre-commit", f"! mkdir {tmp_path}/once || kill -9 $$")
     repo.run("touch a")
     assert repo.task(1)["attempts"] == 0
+
+
+def test_a_box_is_ticked_on_disk_beside_a_byte_that_is_not_utf8(repo):
+    repo.plan(boxes(1))
+    repo.write({"tasks.md": b"caf\xe9\n\n- [ ] task 1\n"}).run("echo NO CHANGE: it is so already")
+    assert (repo.path / "tasks.md").read_bytes() == b"caf\xe9\n\n- [x] task 1\n"

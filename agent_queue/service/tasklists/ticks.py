@@ -39,7 +39,7 @@ def tick_text(queue: Queue, text: str, name: str, tasks: Sequence[Task]) -> tupl
 def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> list[int]:
     try:
         while True:
-            text = files.read_text(path, outline.MAX_BYTES)
+            text = files.read_text(path, outline.MAX_BYTES, errors="surrogateescape")
             ticked, found = tick_text(queue, text, name, tasks)
             if ticked == text or files.edit_text(path, text, ticked):
                 return found
