@@ -21,6 +21,13 @@ def test_commits_are_kept_and_resumed_when_the_agent_stops_elsewhere(repo, wande
     assert repo.landed("feature") == "precious"
 
 
+@pytest.mark.parametrize("commit", [COMMIT, "echo precious > feature; git add feature; git commit -qm mine feature"])
+def test_commits_of_a_later_attempt_are_resumed_along_with_the_saved_work(repo, commit):
+    repo.plan(boxes(1))
+    repo.run(f"case $TRY in 1) echo saved > first; exit 1;; 2) {commit}; git checkout -qf HEAD~;; 3) touch more;; esac")
+    assert (repo.landed("first"), repo.landed("feature")) == ("saved", "precious")
+
+
 def test_an_agent_that_wipes_its_slot_does_not_wipe_what_was_saved(repo):
     repo.plan(boxes(1))
     repo.run("case $TRY in 1) echo precious > feature; exit 1;; 2) git reset -q --hard; exit 1;; esac")

@@ -1,13 +1,14 @@
 """Getting a worktree's work onto a ref. Nothing in one is removed or reused before that."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.tasks import work
-from agent_queue.git import objects
+from agent_queue.git import objects, three_way
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.repository import REFS
 from agent_queue.git.worktree import Worktree
@@ -44,9 +45,23 @@ def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | 
     left = tree.git.branch_head(marker.works_on) if marker.works_on and marker.branch and not in_order else None
     if left and left != marker.base:
         _rescue(project, tree, marker, left)
-        if not marker.branch_was:
-            _move_branch(tree, marker, left)
+        _move_branch(tree, marker, _with_earlier_work(project, tree, marker, left))
     return content
+
+
+def _with_earlier_work(project: Project, tree: Worktree, marker: Marker, commit: str) -> str:
+    """What was saved before came into the slot uncommitted, so the agent's commits may lack some of it."""
+    git, base, earlier = tree.git, marker.base, marker.branch_was
+    if not base or not earlier:
+        return commit
+    since = project.repository.fork_point(project.destination, earlier) or base
+    resumed = three_way.apply(git, base, since, earlier, three_way.Resolver((), lambda *_: None)).tree
+    changed = partial(git.paths, "diff-tree", "-r", "--name-only", "--no-renames", base)
+    lacked = set(changed(resumed)) - set(changed(commit))
+    if not lacked:
+        return commit
+    content = objects.changed_tree(git, commit, dict.fromkeys(lacked) | objects.entries(git, resumed, lacked))
+    return objects.write_commit(git, content, [commit], f"{UNFINISHED} {marker.task}")
 
 
 def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
