@@ -24,6 +24,7 @@ from agent_queue.runner.terms import Terms
 from agent_queue.service import background, checkout, daemons, transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasklists import ticks
 from agent_queue.service.tasks import claim_task, orchestration
 from agent_queue.service.worktrees import cleaning, landed_branches
 from agent_queue.system.time_limits import limits
@@ -86,6 +87,7 @@ class Pool:
         daemons.end_if_idle(self.project)
         if not self.aborted:
             checkout.mend(self.project)
+            ticks.make_up_missed(self.project)
             landed_branches.delete(self.project)
             work_exchange.catch_up(self.project)
         observe(self.project.store.read())

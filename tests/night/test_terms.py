@@ -89,3 +89,12 @@ def test_a_stash_of_the_list_is_not_synced(repo):
     repo.git("restore", "tasks.md")
     repo.call("agent-orchestrate", "--once")
     assert repo.statuses() == ["pending", "pending"]
+
+
+def test_a_tick_that_met_another_branch_is_made_when_the_user_is_back(repo):
+    repo.plan(boxes(1))
+    repo.git("switch", "-qc", "side")
+    repo.run("echo NO CHANGE: it is so already")
+    repo.git("switch", "-q", "main")
+    repo.run("true")
+    assert repo.read("tasks.md") == "- [x] task 1\n"

@@ -11,6 +11,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.matching import source_of
 from agent_queue.git import checkout_facts
+from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths
 from agent_queue.system import files
@@ -72,6 +73,17 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
             project.notify(f"Task {task.id} is done. Its box is ticked when you next sync the list on the target.")
         elif task.id not in found:
             project.notify(missed_note(task))
+
+
+def make_up_missed(project: Project) -> None:
+    """The checkout may be back on the target, with a list that has not changed and so is not synced."""
+    queue = project.store.read()
+    missed = [task for task in queue.tasks.values() if task.source and task.source.tick == "missed"]
+    for name, tasks in by_file([task for task in missed if due_ticks.is_ours(task, project.clone)]).items():
+        with locked(project.folder / "checkout.lock"):
+            if not _is_on_another_branch(project, name, None):
+                for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks):
+                    transaction.decide(project, due_ticks.record, task_id)
 
 
 def repeat_in_edited_lists(project: Project, target: str, task_ids: Sequence[int]) -> None:
