@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Route
 from agent_queue.git import discovery, fast_forward
 from agent_queue.git.worktree import Worktree
@@ -27,18 +28,26 @@ def note_due(project: Project, route: Route) -> None:
         files.write_record(_due_path(project), route)
 
 
-def follow(project: Project, branch: str, commit: str) -> str | None:
+def follow(project: Project, branch: str, tip: str) -> str | None:
     """Fast-forward the local target. Returns a note if it stays behind. The caller has the turn."""
     why: str | None = None
     for _ in range(2):
         try:
             old = project.repository.git.branch_head(branch)
-            why = move(project, branch, old, commit) if old else None
+            new = _last_landed(project, old, tip) if old else None
+            why = move(project, branch, old, new) if old and new else None
             _due_path(project).unlink(missing_ok=True)
             break
         except Exception as error:
             why = error_log.caught(error, f"updating the local {branch}").message
     return why and f"Your local {branch} stays behind, since {why.rstrip('.')}. To catch up: git pull --rebase"
+
+
+def _last_landed(project: Project, old: str, tip: str) -> str | None:
+    """What others have pushed on top may yet be forced off, and would then pass for the user's own commits."""
+    landed = {landing.commit for landing in requests.merged(project.store.read())}
+    news = project.repository.git("rev-list", "--topo-order", f"{old}..{tip}").split()
+    return next((commit for commit in news if commit in landed), None)
 
 
 def move(project: Project, branch: str, old: str, new: str) -> str | None:

@@ -44,6 +44,16 @@ def test_nor_does_a_worker_bring_it_back(repo, how):
     assert "made-up key" not in everything_on(repo.origin) and repo.landed("a") == repo.landed("newer") == "1"
 
 
+def test_nor_is_it_left_in_the_checkout_as_the_users_own(repo, tmp_path):
+    repo.plan(boxes(1))
+    mate = repo.clone(tmp_path / "mate")
+    leak = f"cd {mate.path}; git pull -q; git commit -q --allow-empty -m leaked; git push -q"
+    repo.run(f"touch a; git add a; git commit -qm a; git push -q origin HEAD:main; {leak}")
+    force_push_off(mate)
+    repo.aq("doctor")
+    assert repo.git("log", "-1", "--format=%s") == "a"
+
+
 def test_a_branch_of_nothing_but_removed_commits_is_not_called_merged(repo):
     repo.publish({"a": "1"}).git("branch", "kept")
     force_push_off(repo)
