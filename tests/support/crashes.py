@@ -12,6 +12,17 @@ from support.world import ROOT, Place, boxes, finish, processes_with, until
 USERS_EDIT = "\nA note that the user has not committed.\n"
 
 
+def kill_at_random(mark, random):
+    """One of the processes with these variables, or now and then all. Returns the environments of those that it hit."""
+    ours, hit = processes_with(mark), []
+    for victim in ours if random.random() < 0.1 else random.sample(ours, min(1, len(ours))):
+        with suppress(psutil.Error):
+            environment = victim.environ()
+            victim.kill()
+            hit.append(environment)
+    return hit
+
+
 class Ordeal:
     def __init__(self, repo, random):
         self.repo, self.random = repo, random
@@ -57,12 +68,7 @@ class Ordeal:
             running = self.repo.start("agent-queue", "run", "-j", jobs, *agent, env=mark, stderr=subprocess.DEVNULL)
             while running.poll() is None and self.kills < goal:
                 time.sleep(self.random.uniform(0, 0.7))  # when to strike, not a wait
-                ours = processes_with(mark)
-                victims = ours if self.random.random() < 0.1 else self.random.sample(ours, min(1, len(ours)))
-                for victim in victims:
-                    with suppress(psutil.Error):
-                        victim.kill()
-                self.kills += bool(victims)
+                self.kills += bool(kill_at_random(mark, self.random))
             finish(running, None)
         self.repo.aq("run", "-j", jobs, *agent)
 

@@ -26,7 +26,7 @@ MACHINE_PATH = os.environ["PATH"]
 PROGRAMS = ("agent-queue", "agent-merge", "agent-orchestrate", "tq")
 TOOLS = (
     "git sh bash cat cp mv rm ln ls mkdir touch chmod grep sed head tail tr wc env sleep true false test printf echo "
-    "basename dirname uname readlink cksum curl ssh-keygen unshare mount setsid flock ip"
+    "basename dirname uname readlink cksum curl ssh-keygen unshare mount umount setsid flock ip"
 )
 
 # Most calls fork from a server that has done the imports: real processes, at a tenth of the cost.
@@ -221,11 +221,14 @@ class Repo(Place):
         repo.git("init", "-qb", target)
         repo.commit({"README": "start\n"}, "start")
         if remote:
-            repo.origin = Place(path.with_name(f"{path.name}-origin.git"))
-            repo.git("clone", "-q", "--bare", ".", repo.origin.path)
-            repo.origin.git("config", "core.logAllRefUpdates", "always")
-            repo.git("remote", "add", "origin", repo.origin.path)
+            repo.add_origin(path.with_name(f"{path.name}-origin.git"))
         return repo
+
+    def add_origin(self, path):
+        self.origin = Place(path)
+        self.git("clone", "-q", "--bare", ".", path)
+        self.origin.git("config", "core.logAllRefUpdates", "always")
+        self.git("remote", "add", "origin", path)
 
     def clone(self, path, **environment):
         self.git("clone", "-q", self.origin.path, path)
