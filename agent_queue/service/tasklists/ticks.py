@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
@@ -11,7 +12,6 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.matching import source_of
 from agent_queue.git import checkout_facts
-from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths
 from agent_queue.system import files
@@ -83,7 +83,7 @@ def make_up_missed(project: Project) -> None:
         with locked(project.folder / "checkout.lock"):
             if not _is_on_another_branch(project, name, None):
                 for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks):
-                    transaction.decide(project, due_ticks.record, task_id)
+                    project.store.update(partial(due_ticks.record, task_id=task_id))
 
 
 def repeat_in_edited_lists(project: Project, target: str, task_ids: Sequence[int]) -> None:
