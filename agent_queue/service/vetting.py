@@ -8,6 +8,7 @@ from agent_queue.core import commit_messages
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.text import tail_of
 from agent_queue.git import committing, copied_files, objects
@@ -56,6 +57,13 @@ def for_landing(project: Project, task: Task, since: str, head: str) -> str | No
     return objects.write_commit(git, unvetted.tree, [since], message, signed=objects.wants_signing(git))
 
 
+def note_vetted(project: Project, task: Task) -> None:
+    """Once its branch is at what `for_landing` gave."""
+    space = Workspace.of(project, task)
+    if space and space.marker.unvetted:
+        write_marker(space.path, replace(space.marker, unvetted=False))
+
+
 def for_sharing(project: Project, task: Task, head: str) -> str:
     """Unfinished work, as other machines may have it. Raises `commit_refused`."""
     repository = project.repository
@@ -90,7 +98,8 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
     names = {*copied_files.ignored_names(project.root), *(space.marker.copied if space else ())}
     touched = names & objects.changed_paths(git, own) if names else set()
     copies = touched - objects.entries(git, since).keys() if touched else set()
-    if not copies and not any(commit.message.startswith(UNFINISHED) for commit in own):
+    has_saved_work = any(commit.message.startswith(UNFINISHED) for commit in own)
+    if not (copies or has_saved_work or (space and space.marker.unvetted)):
         return None
     tree = objects.changed_tree(git, own[-1].tree, dict.fromkeys(copies)) if copies else own[-1].tree
     return Unvetted(tree, [commit.message for commit in own if len(commit.parents) == 1])

@@ -95,3 +95,16 @@ def test_what_a_hook_refused_reaches_no_remote(either_store, repo):
     (worker.path / "notes").unlink()
     worker.aq("done")
     assert "made-up key" not in everything_on(repo.origin) and repo.landed("client") == "1"
+
+
+@pytest.mark.parametrize("reworded_by", ["done", "git"])
+def test_rewording_saved_work_does_not_take_it_past_the_hook(repo, reworded_by):
+    script(repo.path / ".git/hooks/pre-commit", "! git diff --cached | grep SECRET")
+    repo.aq("add", "one")
+    repo.claim().write({"config": "SECRET"}).aq("release", 1)
+    worker = repo.claim(agent="a2")
+    if reworded_by == "git":
+        worker.git("commit", "--amend", "-qm", "Add the config")
+    assert worker.aq("done", "--message", "Add the config", code=1)["error"] == "commit_refused"
+    worker.write({"config": "clean"}).aq("done")
+    assert repo.landed("config") == "clean" and "SECRET" not in everything_on(repo.origin)

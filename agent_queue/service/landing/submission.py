@@ -61,6 +61,7 @@ def _vetted(project: Project, wanted: LandingRequest, caller: Caller) -> Landing
         git("update-ref", f"refs/heads/{wanted.branch}", head, wanted.head)
         if path := project.repository.checkout_of(wanted.branch):
             Worktree(path).git("reset", "--quiet", "--mixed")
+    vetting.note_vetted(project, task)
     return replace(wanted, head=head, since=since)
 
 

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.shared import work_refs
 from agent_queue.core.tasks import graph, work
 from agent_queue.core.text import slug
+from agent_queue.git import objects
 from agent_queue.git.marker import Marker, task_worktree_name, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import routes
@@ -83,7 +85,9 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     if saved and repository.git.contains(base, saved):
         saved = None
     task = record_place(project, task, path, branch, (task.work.base or base) if saved else base)
-    marker = Marker(project.name, task.id, token, branch, base=task.work.base)
+    resumed = objects.commits(repository.git, f"{task.work.base}..{saved}") if saved else []
+    unvetted = any(commit.message.startswith(UNFINISHED) for commit in resumed)
+    marker = Marker(project.name, task.id, token, branch, base=task.work.base, unvetted=unvetted)
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
     provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))
