@@ -147,10 +147,11 @@ class Attempt:
         if why := relays.shortfall(self.project.store.read(), self.task, result):
             return Failed(Failure(relays.LOW_QUALITY, f"{result}\n({why})"), why)
         own_messages: list[str] = []
-        if tree.git("rev-parse", "HEAD") != base:  # it committed, and may have pulled
+        if (left_at := tree.git("rev-parse", "HEAD")) != base:  # it committed, and may have pulled
             start_work.starting_point(self.project, self.task)  # it fetches
             task = replace(self.task, work=replace(self.task.work, base=base))
-            base = vetting.own_work_begins(self.project, task, tree.git("rev-parse", "HEAD")) or base
+            is_agents = left_at in tree.commits_made(self._moves)
+            base = vetting.own_work_begins(self.project, task, left_at, is_agents) or base
             own_messages = [commit.message for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")]
             tree.git("reset", "--quiet", "--soft", base)
         self._message = commit_messages.proposal(result, own_messages) or self._message

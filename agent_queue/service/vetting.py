@@ -29,15 +29,16 @@ class Unvetted(NamedTuple):
     messages: list[str]
 
 
-def own_work_begins(project: Project, task: Task | None, head: str) -> str | None:
-    """The commit after which a branch holds only its own changes."""
+def own_work_begins(project: Project, task: Task | None, head: str, is_agents: bool = True) -> str | None:
+    """The commit after which a branch holds only its own changes. `is_agents`: whether the agent made `head`."""
     repository, route = project.repository, project.destination
     if task is None or task.work.base is None:
         # Someone may commit on their local target, branch off and wind it back, so its reflog says nothing here.
         return repository.fork_point(route, head, by_reflog=route.remote is not None)
     local = repository.git.branch_head(route.target)
-    unpushed = local if local and not repository.git.contains(local, head) else None  # the user's own commits
-    return repository.fork_point(route, head, also=[task.work.base, unpushed])
+    # The local target holds the user's unpushed commits, unless the agent has merged its own work there.
+    has_merged = local and is_agents and repository.git.contains(local, head)
+    return repository.fork_point(route, head, also=[task.work.base, None if has_merged else local])
 
 
 def for_landing(project: Project, task: Task, since: str, head: str) -> str | None:

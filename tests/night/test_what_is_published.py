@@ -108,3 +108,14 @@ def test_rewording_saved_work_does_not_take_it_past_the_hook(repo, reworded_by):
     assert worker.aq("done", "--message", "Add the config", code=1)["error"] == "commit_refused"
     worker.write({"config": "clean"}).aq("done")
     assert repo.landed("config") == "clean" and "SECRET" not in everything_on(repo.origin)
+
+
+def test_an_agent_that_only_catches_up_with_the_local_target_publishes_none_of_it(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.plan(boxes(1))
+    run = repo.start("agent-queue", "run", *repo.agent(f"{gate.command}; git rebase -q main; touch feature"))
+    gate.wait()
+    repo.commit({"private": "mine"})
+    gate.open()
+    finish(run)
+    assert repo.statuses() == ["completed"] and "private" not in repo.origin.git("ls-tree", "--name-only", "main")

@@ -80,7 +80,8 @@ def _committed(project: Project, tree: Worktree, task: Task, proposed: str | Non
     route = routes.for_task(project, task)
     project.repository.require_identity()
     tip = project.repository.last_known_tip(route) or project.repository.tip(route)
-    base = vetting.own_work_begins(project, task, tree.git("rev-parse", "HEAD")) or tip
+    left_at = tree.git("rev-parse", "HEAD")
+    base = vetting.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made()) or tip
     _commit_for_worker(project, tree, task, base, proposed)
     head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
     has_work = content != base_content or head in requests.pushed_as(project.store.read())
