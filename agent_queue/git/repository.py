@@ -229,6 +229,9 @@ class Repository:
             return
         # Not `worktree prune`, which would also drop the user's worktrees on a disk that is not mounted.
         shutil.rmtree(path, ignore_errors=True)
+        if path.is_dir() and not path.is_symlink():
+            files.open_up_folders(path)
+            shutil.rmtree(path, ignore_errors=True)
         for entry in self.main.common_dir.glob(f"worktrees/{path.name}*"):
             pointer = entry / "gitdir"
             points_to = os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else ""

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.git import discovery, local_tools, objects
 from agent_queue.git.command import Git
 from agent_queue.git.marker import Marker, read_marker
+from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
@@ -46,6 +47,19 @@ class Worktree:
 
     def reset(self, commit: str, branch: str | None = None) -> None:
         """Make it exactly this commit, but for ignored files. Only for our worktrees, once their work is saved."""
+        self._despite_permissions(lambda: self._reset(commit, branch))
+
+    def _despite_permissions(self, action: Callable[[], object]) -> None:
+        """Tests and Go's module cache leave read-only folders, which git cannot empty."""
+        try:
+            action()
+        except QueueError as error:
+            if error.code != "git_failed":
+                raise
+            files.open_up_folders(self.path)
+            action()
+
+    def _reset(self, commit: str, branch: str | None) -> None:
         for name in _UNFINISHED:
             shutil.rmtree(self.git_dir / name, ignore_errors=True)
         for leftover in self.git_dir.glob("*.lock"):
@@ -88,7 +102,8 @@ class Worktree:
 
     def remove_ignored(self, kept: Sequence[str]) -> None:
         """But for what these gitignore lines match."""
-        self.git("clean", "--quiet", "-ffdx", *(f"--exclude={line}" for line in kept))
+        exclusions = [f"--exclude={line}" for line in kept]
+        self._despite_permissions(lambda: self.git("clean", "--quiet", "-ffdx", *exclusions))
         if (self.path / ".gitmodules").exists():
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean --quiet -ffdx")
 

@@ -133,3 +133,12 @@ def keep_newest(folder: Path, pattern: str, count: int) -> None:
         if len(paths) > count:
             for path in sorted(paths, key=lambda path: path.stat().st_mtime)[: len(paths) - count]:
                 path.unlink(missing_ok=True)
+
+
+def open_up_folders(top: Path) -> None:
+    """Let their owner list and change every folder under this one. Links are not followed."""
+    for parent, names, _ in os.walk(top):
+        for folder in (Path(parent, name) for name in names):
+            if not folder.is_symlink() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                with suppress(OSError):
+                    folder.chmod(folder.stat().st_mode | 0o700)

@@ -200,3 +200,13 @@ def test_a_box_is_ticked_on_disk_beside_a_byte_that_is_not_utf8(repo):
     repo.plan(boxes(1))
     repo.write({"tasks.md": b"caf\xe9\n\n- [ ] task 1\n"}).run("echo NO CHANGE: it is so already")
     assert (repo.path / "tasks.md").read_bytes() == b"caf\xe9\n\n- [x] task 1\n"
+
+
+@pytest.mark.parametrize("left_by", ["agent", "check"])
+def test_a_read_only_folder_does_not_spoil_its_worktree(repo, left_by):
+    litter = "mkdir fixed; touch fixed/file; chmod 555 fixed"
+    repo.configured(check=litter if left_by == "check" else "true", max_attempts=1, batch=1).plan(boxes(3))
+    work = "touch file$ID" + (f"; [ $ID != 1 ] || {{ {litter}; exit 1; }}" if left_by == "agent" else "")
+    as_a_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.getuid() == 0 and namespaces() else []
+    finish(repo.start(*as_a_user, "agent-queue", "run", "-j", 1, *repo.agent(work)), None)
+    assert repo.statuses()[1:] == ["completed", "completed"]
