@@ -22,6 +22,8 @@ class Marker(Struct, omit_defaults=True):
     saved_tree: str | None = None
     copied: list[str] = []  # from the main checkout; they are never committed
     set_up: dict[str, tuple[int, int]] = {}  # what set-up left, with time and checksum; no work until it is edited
+    ignored: list[str] = []  # what git ignored when it was ready, with a slash after each folder
+    ready_at: int = 0  # in nanoseconds
     unvetted: bool = False  # it began from saved work that no hook has seen, however that is amended since
     ready: bool = False
 

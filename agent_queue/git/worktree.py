@@ -120,6 +120,16 @@ class Worktree:
     def untracked(self) -> list[str]:
         return self.git.paths("ls-files", "--others", "--exclude-standard")
 
+    def ignored(self) -> list[str]:
+        return self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+
+    def _exposed(self, changed: Sequence[str]) -> list[str]:
+        """Files from before the work began, such as a `.env` from set-up, that a new .gitignore no longer hides."""
+        marker = read_marker(self.path) or Marker("")
+        names, folders = set(marker.ignored), tuple(name for name in marker.ignored if name.endswith("/"))
+        were_ignored = (name for name in changed if name in names or name.startswith(folders))
+        return [name for name in were_ignored if 0 < _modified(self.path / name) <= marker.ready_at]
+
     def _status(self, env: dict[str, str] | None = None) -> tuple[list[str], list[str]]:
         """The changed files, and those that git only reads as changed, being older than their attributes."""
         listed = self.git("status", "-z", "--porcelain=v2", "--no-renames", "--untracked-files=all", env=env)
@@ -148,8 +158,9 @@ class Worktree:
 
     def uncommitted(self) -> list[str]:
         copied, set_up = self._furnishings()
-        no_work = {*copied, *set_up}
-        return [name for name in self._changed() if name not in no_work]
+        changed = self._changed()
+        no_work = {*copied, *set_up, *self._exposed(changed)}
+        return [name for name in changed if name not in no_work]
 
     def fingerprints(self) -> dict[str, tuple[int, int]]:
         return {name: (_modified(self.path / name), _checksum(self.path / name)) for name in self._changed()}
@@ -180,8 +191,8 @@ class Worktree:
         if not added.ok:
             raise added.failure("add_refused", "git will not add the work")
         copied, set_up = self._furnishings()
-        if set_up or unchanged:
-            self.git.on_paths([*set_up, *unchanged], "reset", "--quiet", env=env)
+        if no_work := [*set_up, *unchanged, *self._exposed(changed)]:
+            self.git.on_paths(no_work, "reset", "--quiet", env=env)
         if copied:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(copied)), env=env)
 

@@ -119,3 +119,10 @@ def test_an_agent_that_only_catches_up_with_the_local_target_publishes_none_of_i
     gate.open()
     finish(run)
     assert repo.statuses() == ["completed"] and "private" not in repo.origin.git("ls-tree", "--name-only", "main")
+
+
+def test_what_setup_made_stays_out_when_the_agent_rewrites_the_ignore_file(repo):
+    repo.publish({".gitignore": ".env\nvendor/\n"})
+    repo.configured(setup="echo SECRET > .env; mkdir -p vendor; echo SECRET > vendor/key").plan(boxes(1))
+    repo.run("echo '*.log' > .gitignore; echo mine > vendor/patch")
+    assert repo.landed("vendor/patch") == "mine" and "SECRET" not in everything_on(repo.origin)

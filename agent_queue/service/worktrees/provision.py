@@ -1,6 +1,7 @@
 """Giving a worktree what git does not: copied files, submodules and installed dependencies."""
 
 import posixpath
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -74,7 +75,8 @@ class Provisioner:
                 raise
             self.project.notify_once(error.message)  # the task may be to mend just that
         self.tree.run_post_checkout()
-        return replace(marker, copied=copied, set_up=self.tree.fingerprints(), ready=True)
+        set_up, ignored = self.tree.fingerprints(), self.tree.ignored()
+        return replace(marker, copied=copied, set_up=set_up, ignored=ignored, ready_at=time.time_ns(), ready=True)
 
     def _install_for_hooks(self) -> None:
         """In a monorepo they use the root's tools, such as lint-staged, whichever folder the work is in."""
