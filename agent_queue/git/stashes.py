@@ -1,6 +1,9 @@
-"""Telling a file that the user changed from one that `git stash` took away for a while."""
+"""The stash, which every worktree shares with the user."""
+
+from typing import NamedTuple
 
 from agent_queue.git.command import Git
+from agent_queue.git.discovery import require_checkout
 
 NEWEST = 20
 
@@ -10,15 +13,51 @@ def is_as_committed(git: Git, name: str) -> bool:
     return bool(git.paths("ls-files", "--", spec)) and not git.paths("status", "--porcelain", "--", spec)
 
 
+class Stash(NamedTuple):
+    commit: str
+    made_at: int
+    subject: str
+
+    def is_from(self, branch: str) -> bool:
+        return self.subject.startswith((f"WIP on {branch}:", f"On {branch}:"))
+
+
+def newest(git: Git) -> list[Stash]:
+    flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %ct %gs", f"-{NEWEST}")
+    lines = (line.split(" ", 2) for line in git.attempt("log", *flags, "refs/stash", "--").out.split("\n") if line)
+    return [Stash(commit, int(made_at), subject) for commit, made_at, subject in lines]
+
+
 def holds_edit(git: Git, name: str, since: float) -> bool:
     """Whether a stash that was made after that time has an edit of this file."""
-    listed = git.attempt("rev-list", "--walk-reflogs", "--timestamp", f"-{NEWEST}", "refs/stash", "--").out
-    for line in listed.splitlines():
-        made_at, stash = line.split()
-        is_recent = int(made_at) >= int(since)
-        if (
-            is_recent
-            and not git.attempt("diff-tree", "--quiet", "-r", f"{stash}^", stash, "--", f":(literal){name}").ok
-        ):
+    recent = [stash.commit for stash in newest(git) if stash.made_at >= int(since)]
+    for commit in (*recent, *_autostashes(git)):
+        if not git.attempt("diff-tree", "--quiet", "-r", f"{commit}^", commit, "--", f":(literal){name}").ok:
             return True
     return False
+
+
+def _autostashes(git: Git) -> list[str]:
+    """A merge or rebase that has stopped keeps its own outside the list."""
+    git_dir = require_checkout(git.top).git_dir
+    records = (git_dir / folder / "autostash" for folder in ("rebase-merge", "rebase-apply"))
+    found = [record.read_text().strip() for record in records if record.exists()]
+    return [*found, *filter(None, [git.commit_of("MERGE_AUTOSTASH")])]
+
+
+def take_out(git: Git, stash: Stash) -> bool:
+    """Remove its changes from the files here. False if they are not here."""
+    patch = git.must("diff-tree", "--patch", "--binary", f"{stash.commit}^", stash.commit).raw
+    if untracked := git.commit_of(f"{stash.commit}^3"):
+        patch += git.must("diff-tree", "--patch", "--binary", "--root", "--no-commit-id", untracked).raw
+    return git.attempt("apply", "--reverse", "--whitespace=nowarn", stdin=patch).ok
+
+
+def put_back(git: Git, stash: Stash) -> None:
+    git("stash", "store", "--message", stash.subject, stash.commit)
+
+
+def drop(git: Git, stash: Stash) -> None:
+    listed = newest(git)
+    if stash in listed:
+        git("stash", "drop", "--quiet", f"stash@{{{listed.index(stash)}}}")

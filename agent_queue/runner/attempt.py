@@ -25,7 +25,7 @@ from agent_queue.core.runs.outcomes import (
 )
 from agent_queue.core.tasks import completion
 from agent_queue.core.text import format_duration, one_line, tail_of
-from agent_queue.git import objects
+from agent_queue.git import objects, stashes
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief
 from agent_queue.runner.agent import Agent
@@ -36,7 +36,7 @@ from agent_queue.service import logs, routes, transaction, vetting
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, start_work
-from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees import saving, stash_guard
 from agent_queue.service.worktrees.activity import MAX_TOUCHED
 from agent_queue.system import error_log
 from agent_queue.system.processes import Ending
@@ -106,10 +106,13 @@ class Attempt:
         self._found = start.tree.fingerprints()
         check = routes.check_for_agents(project, self.route, folder)
         cwd = self.slot.path / folder
+        stashed = stashes.newest(start.tree.git)
         ending = agent.run(text, cwd, env, check, record=self.job_record, should_stop=lambda: self.must_stop)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
-        return self._mishap(agent, ending) or self._judge(agent, start)
+        mishap = self._mishap(agent, ending)
+        stash_guard.settle(project, start.tree, self.slot.own_branch, task.id, stashed, mishap is not None)
+        return mishap or self._judge(agent, start)
 
     def _mishap(self, agent: Agent, ending: Ending) -> Outcome | None:
         transcript = agent.transcript

@@ -95,7 +95,7 @@ def _rules(project: Project, task: Task, route: Route) -> list[str]:
     rules = [
         "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
         folder and f"This folder is {folder} in the repository. Paths in this brief are from the repository's root.",
-        "Do not commit, push, switch branch, tick the task list or call agent-queue. That is done for you.",
+        "Do not commit, push, stash, switch branch, tick the task list or call agent-queue. That is done for you.",
         check and f"Your work lands only if this passes, so run it if you can: {check}",
         lane and f"Put `tq -q {shlex.quote(lane)}` before any other build or test, so that they take turns.",
         "End with a few lines on what you did, for the tasks that follow.",

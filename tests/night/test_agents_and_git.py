@@ -71,3 +71,18 @@ def test_a_worker_that_pushed_by_itself_is_done(repo):
     worker = repo.claim().commit({"a": "1"})
     worker.git("push", "-q", "origin", "HEAD:main")
     assert worker.aq("done")["status"] == "merged"
+
+
+def test_a_stash_of_the_users_that_an_agent_pops_is_put_back_and_not_published(repo):
+    repo.plan("- [ ] one\n")
+    repo.write({"README": "start\nprivate\n", "notes": "private"}).git("stash", "-uq")
+    listed = repo.git("stash", "list", "--format=%H %gs")
+    repo.run("echo work > feature; git stash; git stash pop")
+    assert (repo.landed("README"), repo.landed("notes"), repo.landed("feature")) == ("start", None, "work")
+    assert repo.git("stash", "list", "--format=%H %gs") == listed
+
+
+def test_work_that_an_agent_had_stashed_when_it_died_is_resumed(repo):
+    repo.plan("- [ ] one\n")
+    repo.run("[ $TRY = 2 ] || { echo work > README; git stash -q; exit 1; }")
+    assert repo.landed("README") == "work" and not repo.git("stash", "list")
