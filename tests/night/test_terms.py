@@ -1,5 +1,7 @@
 """Git may take the settings or the list away for a while. That loosens nothing."""
 
+import time
+
 import pytest
 from support.world import Gate, Repo, boxes, finish, script
 
@@ -21,6 +23,12 @@ def switch_branch(repo):
     repo.commit({".agent-queue.yml": LOOSE}).git("branch", "old")
     repo.commit({".agent-queue.yml": STRICT}).aq("status")
     repo.git("switch", "-q", "old")
+
+
+def stop_a_merge_with_an_autostash(repo):
+    repo.commit({".agent-queue.yml": LOOSE}).branch("other", {"README": "theirs"})
+    repo.commit({"README": "ours"}).write({".agent-queue.yml": STRICT}).aq("status")
+    repo.git("merge", "--autostash", "other", code=1)
 
 
 @pytest.fixture
@@ -98,3 +106,18 @@ def test_a_tick_that_met_another_branch_is_made_when_the_user_is_back(repo):
     repo.git("switch", "-q", "main")
     repo.run("true")
     assert repo.read("tasks.md") == "- [x] task 1\n"
+
+
+def test_an_autostash_loosens_nothing(bare):
+    stop_a_merge_with_an_autostash(bare)
+    assert bare.claim().write({"broken": "x"}).aq("done", code=None).code and not bare.landed("broken")
+
+
+def test_settings_committed_on_the_target_replace_those_of_a_merged_branch(bare):
+    bare.git("switch", "-qc", "adopt")
+    bare.commit({".agent-queue.yml": LOOSE}).aq("status")
+    bare.git("switch", "-q", "main")
+    bare.git("merge", "-q", "adopt")
+    later = Repo(bare.path, GIT_COMMITTER_DATE=f"{int(time.time()) + 60} +0000")
+    later.commit({".agent-queue.yml": STRICT})
+    bare.claim().write({"broken": "x"}).aq("done", code=6)

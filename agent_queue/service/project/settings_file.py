@@ -79,9 +79,21 @@ class SettingsFile:
         git = Git(self.main.top)
         if not stashes.is_as_committed(git, FILE_NAME):
             return None
-        if checkout_facts.branch_of(self.main) != accepted.branch:
+        branch = checkout_facts.branch_of(self.main)
+        if branch != accepted.branch and not self._is_news_on_target(branch, accepted):
             return "changed with the branch"
         return "was stashed" if stashes.holds_edit(git, FILE_NAME, accepted.at) else None
+
+    def _is_news_on_target(self, branch: str | None, accepted: Accepted) -> bool:
+        """The accepted text may have been written on a branch that has long been merged."""
+        from agent_queue.git.repository import Repository
+
+        terms = settings.parse(accepted.text, self.path)
+        repository = Repository(self.main, terms.network_timeout)
+        if branch is None or branch != (terms.target or repository.guess_target(repository.guess_remote())):
+            return False
+        changed_at = repository.git("log", "-1", "--no-show-signature", "--format=%ct", "--", FILE_NAME)
+        return int(changed_at) > accepted.at
 
     def _text(self) -> str | None:
         return files.read_text(self.path, settings.MAX_BYTES) if self.path.exists() else None
