@@ -46,6 +46,7 @@ def recover(project: Project) -> None:
             if not is_locked(lock):
                 for record in folder.glob(f"{lock.stem}.*.job"):
                     processes.end_recorded(record)
+                lock.with_suffix(".terms").unlink(missing_ok=True)
                 lock.unlink(missing_ok=True)
     if run_claims.abandoned(project.store.read(), project.clone, is_alive):
         transaction.decide(project, release)

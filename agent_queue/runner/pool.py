@@ -21,7 +21,7 @@ from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.runner.target_watch import TargetWatch
 from agent_queue.runner.terms import Terms
-from agent_queue.service import background, checkout, daemons, transaction
+from agent_queue.service import background, checkout, daemons, transaction, worker_terms
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
@@ -66,6 +66,7 @@ class Pool:
     def run(self, observe: Callable[[Queue], None]) -> None:
         with ExitStack() as held:
             self.name = liveness.announce(self.project, held)
+            worker_terms.announce(self.project, self.name, self.terms.flags, held)
             liveness.recover(self.project)
             cleaning.gather(self.project)
             self.slots = slots.acquire(self.project, self.size, held)

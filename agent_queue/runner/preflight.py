@@ -73,7 +73,7 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
     first = order[0] if order else None
     route = routes.for_task(project, first)
     check = routes.check_for_agents(project, route, routes.agent_folder(first, route) if first else "")
-    return summary(project, Terms(project).routes(queue), profiles) | {
+    return summary(project, Terms(project, project.config.overrides).routes(queue), profiles) | {
         "command": shlex.join(profiles.default.argv(grant_for(project, True, check, Path("policy.toml")))),
         "order": [{"id": task.id, "title": task.title} for task in order],
         "brief": brief.write(project, queue, first, route, profiles.for_role(first.role)) if first else None,

@@ -5,6 +5,7 @@ from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.service import routes
+from agent_queue.service.project.configuration import Overrides
 from agent_queue.service.project.context import Project
 from agent_queue.system.settings import NONE
 
@@ -24,8 +25,9 @@ def pinned(project: Project) -> Project:
 class Terms:
     """The check for each list. A guess is made once, since the agents' own work could change it."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, flags: Overrides) -> None:
         self.project = project
+        self.flags = flags
         self._routes: dict[str, Route] = {}
 
     def route_for(self, task: Task) -> Route:

@@ -121,3 +121,28 @@ def test_settings_committed_on_the_target_replace_those_of_a_merged_branch(bare)
     later = Repo(bare.path, GIT_COMMITTER_DATE=f"{int(time.time()) + 60} +0000")
     later.commit({".agent-queue.yml": STRICT})
     bare.claim().write({"broken": "x"}).aq("done", code=6)
+
+
+def test_a_worker_who_joins_a_run_keeps_to_its_flags_after_it_has_ended(bare, tmp_path):
+    gate = Gate(tmp_path)
+    bare.aq("add", "two")
+    flags = ("-j", 1, "--target", "agents", "--check", "test ! -e broken")
+    run = bare.start("agent-queue", "run", *flags, *bare.agent(f"{gate.command}; touch one"))
+    gate.wait()
+    worker = bare.claim().write({"broken": "x"})
+    run.terminate()
+    finish(run, None)
+    worker.aq("done", code=6)
+    worker.git("mv", "broken", "two")
+    worker.aq("done")
+    assert bare.origin.git("show", "agents:two") == "x" and not bare.landed("two")
+
+
+def test_a_guessed_target_does_not_follow_the_checkout_after_a_claim(tmp_path):
+    repo = Repo.create(tmp_path / "app", target="dev")
+    repo.plan(boxes(1))
+    repo.git("push", "-q", "origin", "dev:release")
+    worker = repo.claim().write({"work": "1"})
+    repo.git("switch", "-qc", "release")
+    worker.aq("done")
+    assert repo.landed("work") == "1"

@@ -86,12 +86,12 @@ def run(
     checkout.mend(project)
     list_sync.sync_readings(project, list_sync.read_all(project, lists, unit, order), draft)
     preflight.require_target(project, was_given=target is not None)
-    preflight.require_safety(project, Terms(project).routes(draft))
+    preflight.require_safety(project, Terms(project, overrides).routes(draft))
 
     # Only now is a queue made, so that a refusal leaves nothing behind.
     project = session.project(create=all(path.is_file() for path in lists), must_exist=False)
     project = pinned(project.with_settings(**overrides))
-    terms = Terms(project)
+    terms = Terms(project, overrides)
     list_sync.add_files(project, lists, unit, order)
     transaction.decide(project, preflight.set_breakers, project)
     session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))

@@ -12,7 +12,7 @@ from agent_queue.core.views.landings import landing_view, train_view
 from agent_queue.git import discovery
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import background, routes, transaction
+from agent_queue.service import background, routes, transaction, worker_terms
 from agent_queue.service.landing.submission import await_outcome, nothing_to_land, submit
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.caller import caller_here
@@ -47,6 +47,7 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
         if task and Workspace.at(path):
             raise QueueError("uncommitted", f"{listing(left)} is not committed.", "agent-queue done")
         project.notify(f"Not committed, so not merged: {listing(left)}")
+    project = worker_terms.as_claimed(project, task) if task else project
     route = routes.for_task(project, task)
     wanted = LandingRequest(
         branch, head, route, task=task.id if task else None, rebase=rebase, delete_branch=delete_branch

@@ -14,7 +14,7 @@ from agent_queue.core.tasks.transitions import require
 from agent_queue.core.views import Json
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import routes, vetting
+from agent_queue.service import routes, vetting, worker_terms
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
@@ -57,6 +57,7 @@ def done(
     if task.status == "completed":
         earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
         return submission.await_outcome(project, earlier[-1], 0) if earlier else {"status": "completed", "id": task_id}
+    project = worker_terms.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
     proposed = (message or "").strip() or commit_messages.proposal(result)
     wanted = _committed(project, tree, task, proposed) if tree else None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.shared import work_refs
 from agent_queue.core.tasks import graph, work
@@ -11,7 +12,7 @@ from agent_queue.core.text import slug
 from agent_queue.git import objects
 from agent_queue.git.marker import Marker, task_worktree_name, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import routes
+from agent_queue.service import routes, worker_terms
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.worktrees.cleaning import sweep
@@ -80,6 +81,8 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     if made and made.may_hold_work:  # the claim was repeated
         return task
     sweep(project)
+    terms = worker_terms.of_live_run(project)
+    project = worker_terms.under(project, terms)
     base = starting_point(project, task)
     branch, saved = take_over_branch(project, task, path)
     if saved and repository.git.contains(base, saved):
@@ -88,6 +91,7 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     resumed = objects.commits(repository.git, f"{task.work.base}..{saved}") if saved else []
     unvetted = any(commit.message.startswith(UNFINISHED) for commit in resumed)
     marker = Marker(project.name, task.id, token, branch, base=task.work.base, unvetted=unvetted)
+    marker = replace(marker, terms=terms, target=project.destination.target)
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
     provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))

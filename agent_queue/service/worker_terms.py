@@ -1,0 +1,41 @@
+"""A worker who claims a task during a run keeps to that run's --target, --no-push and --check."""
+
+from contextlib import ExitStack
+from typing import cast
+
+from agent_queue.core.model.task import Task
+from agent_queue.service.project.configuration import Overrides
+from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.system import files
+from agent_queue.system.locks import is_locked
+
+
+def announce(project: Project, run: str, flags: Overrides, held: ExitStack) -> None:
+    terms = {name: value for name, value in flags.items() if name in ("target", "remote", "check")}
+    if terms:
+        record = project.subfolder("runs") / f"{run}.terms"
+        files.write_record(record, terms)
+        held.callback(record.unlink)
+
+
+def of_live_run(project: Project) -> dict[str, str]:
+    for record in sorted(project.folder.glob("runs/*.terms")):
+        lock = record.with_suffix(".lock")
+        if lock.exists() and is_locked(lock):
+            return files.read_record(record, dict[str, str]) or {}
+    return {}
+
+
+def under(project: Project, terms: dict[str, str]) -> Project:
+    """The caller's own flags come first."""
+    return project.with_settings(**cast(Overrides, terms) | project.config.overrides) if terms else project
+
+
+def as_claimed(project: Project, task: Task) -> Project:
+    """A guessed target may be the checkout's branch, which the user is free to leave."""
+    space = Workspace.of_worker(project, task)
+    if space is None:
+        return under(project, of_live_run(project))
+    guess = {"target": space.marker.target} if space.marker.target and not project.settings.target else {}
+    return under(project, guess | space.marker.terms)
