@@ -1,11 +1,13 @@
 """Undoing what a `setup` command does to the repository's hooks, which every worktree shares with the user."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
 
+from agent_queue.core.callbacks import Notify
 from agent_queue.git.command import Git
 from agent_queue.git.discovery import Checkout
 from agent_queue.system import files
@@ -19,7 +21,7 @@ class Hooks(Struct):
 
 
 @contextmanager
-def hooks_preserved(main: Checkout) -> Iterator[None]:
+def hooks_preserved(main: Checkout, notify: Notify) -> Iterator[None]:
     """Several may run at once, so the first one's view is the one that all of them put back."""
     folder = files.private_folder(main.common_dir / "agent-queue")
     record, users, turn = folder / "hooks.json", folder / "hooks-users.lock", folder / "hooks.lock"
@@ -34,7 +36,7 @@ def hooks_preserved(main: Checkout) -> Iterator[None]:
             yield
         finally:
             with locked(turn):
-                _restore(main, before)
+                _restore(main, before, notify)
 
 
 def _read(main: Checkout) -> Hooks:
@@ -48,7 +50,7 @@ def _read(main: Checkout) -> Hooks:
     return found
 
 
-def _restore(main: Checkout, before: Hooks) -> None:
+def _restore(main: Checkout, before: Hooks, notify: Notify) -> None:
     now, folder = _read(main), main.common_dir / "hooks"
     if now.path != before.path:
         change = ("--unset-all", "core.hooksPath") if before.path is None else ("core.hooksPath", before.path)
@@ -56,7 +58,12 @@ def _restore(main: Checkout, before: Hooks) -> None:
     for name in {*now.scripts, *now.links, *before.scripts, *before.links}:
         if (now.scripts.get(name), now.links.get(name)) == (before.scripts.get(name), before.links.get(name)):
             continue
-        (folder / name).unlink(missing_ok=True)
+        if os.path.lexists(folder / name):  # the user may have installed it just then
+            undone = files.private_folder(main.common_dir / "agent-queue" / "undone-hooks")
+            (folder / name).replace(undone / name)
+            notify(
+                f"The hook {name} changed while `setup` ran, and that was undone. If it was yours, it is in {undone}"
+            )
         if name in before.links:
             (folder / name).symlink_to(Path(before.links[name]))
         elif name in before.scripts:

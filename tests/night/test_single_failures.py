@@ -210,3 +210,13 @@ def test_a_read_only_folder_does_not_spoil_its_worktree(repo, left_by):
     as_a_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.getuid() == 0 and namespaces() else []
     finish(repo.start(*as_a_user, "agent-queue", "run", "-j", 1, *repo.agent(work)), None)
     assert repo.statuses()[1:] == ["completed", "completed"]
+
+
+def test_a_hook_that_the_user_installs_during_setup_is_kept_aside(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.configured(setup=gate.command).aq("add", "one")
+    claim = repo.start("agent-queue", "claim", "--agent", "a", "--worktree")
+    gate.wait()
+    script(repo.path / ".git/hooks/pre-push", "echo mine")
+    gate.open()
+    assert "undone-hooks" in finish(claim).err and "mine" in repo.read(".git/agent-queue/undone-hooks/pre-push")

@@ -129,7 +129,7 @@ class Provisioner:
     def _run_setup(self, commands: Sequence[str | None], log: Path | None) -> None:
         for command in filter(None, commands):
             log = log or logs.new_path(self.project, f"setup-{self.tree.path.name}")
-            with hooks_preserved(self.project.repository.main):
+            with hooks_preserved(self.project.repository.main, self.project.notify_once):
                 succeeded = self.run(command, self.project.settings.setup_lane, log, NO_HOOK_INSTALLS)
             if not succeeded:
                 message = f"The setup command failed: {line_end(logs.tail(log), 300)}"
