@@ -180,7 +180,7 @@ class Attempt:
             return land_task.commit_work(self.project, tree, self.task, base, self._message)
         except QueueError as error:
             if error.code == "commit_refused":
-                vetting.require_working_hook(self.project, self.route, base, error)
+                vetting.require_working_hook(self.project, self.route, base, tree.path, error)
             if error.code != commit_messages.MESSAGE_REFUSED or self._message is None:
                 raise
             self._message = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core import commit_messages
@@ -79,12 +80,12 @@ def for_sharing(project: Project, task: Task, head: str) -> str:
     return objects.write_commit(repository.git, unvetted.tree, [since], f"{UNFINISHED} {task.id}")
 
 
-def require_working_hook(project: Project, route: Route, base: str, refusal: QueueError) -> None:
+def require_working_hook(project: Project, route: Route, base: str, refused_in: Path, refusal: QueueError) -> None:
     """A hook that says the same with nothing staged on the bare target is not judging the agent's work."""
     with place_for_hooks(project, base, route) as tree:
         said = tree.git_with_hooks.attempt("hook", "run", "--ignore-missing", "pre-commit")
     cause = tail_of(said.out + said.err).rpartition("\n")[2]
-    if not said.ok and cause and refusal.message.endswith(cause):
+    if not said.ok and cause and refusal.message.endswith(cause.replace(str(tree.path), str(refused_in))):
         message = f"The pre-commit hook fails in any fresh worktree: {cause}"
         raise QueueError("hook_broken", message, "install what it needs in `setup`, or name it in .worktreeinclude")
 

@@ -220,3 +220,10 @@ def test_a_hook_that_the_user_installs_during_setup_is_kept_aside(repo, tmp_path
     script(repo.path / ".git/hooks/pre-push", "echo mine")
     gate.open()
     assert "undone-hooks" in finish(claim).err and "mine" in repo.read(".git/agent-queue/undone-hooks/pre-push")
+
+
+def test_a_broken_hook_that_names_its_folder_costs_no_attempt(repo):
+    repo.plan(boxes(1))
+    script(repo.path / ".git/hooks/pre-commit", 'echo "$PWD/tools/lint: not found"; exit 127')
+    repo.run("touch work", code=1)
+    assert repo.task(1)["attempts"] == 0
