@@ -86,3 +86,10 @@ def test_work_that_an_agent_had_stashed_when_it_died_is_resumed(repo):
     repo.plan("- [ ] one\n")
     repo.run("[ $TRY = 2 ] || { echo work > README; git stash -q; exit 1; }")
     assert repo.landed("README") == "work" and not repo.git("stash", "list")
+
+
+def test_commits_on_a_branch_of_the_agents_own_are_resumed(repo):
+    repo.plan("- [ ] one\n")
+    first = "git switch -qc feat/x; echo big > big; git add big; git commit -qm big"
+    repo.run(f"if [ $TRY = 1 ]; then {first}; else echo small > small; fi")
+    assert (repo.landed("big"), repo.landed("small")) == ("big", "small")

@@ -43,10 +43,20 @@ def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | 
         _rescue(project, tree, marker, commit)
     # The slot's own branch is about to be used again, and the agent may have left commits there.
     left = tree.git.branch_head(marker.works_on) if marker.works_on and marker.branch and not in_order else None
-    if left and left != marker.base:
+    if marker.base and left and _went_on_elsewhere(tree, marker.base, left):
+        _move_branch(tree, marker, _with_earlier_work(project, tree, marker, commit))
+    elif left and left != marker.base:
         _rescue(project, tree, marker, left)
         _move_branch(tree, marker, _with_earlier_work(project, tree, marker, left))
     return content
+
+
+def _went_on_elsewhere(tree: Worktree, base: str, left: str) -> bool:
+    """Whether the agent has only added commits of its own to the slot's branch, under another name."""
+    if tree.unfinished_operation() or not tree.git.contains("HEAD", left):
+        return False
+    added = set(tree.git("rev-list", f"{base}..HEAD").split())
+    return bool(added) and added <= tree.commits_made()
 
 
 def _with_earlier_work(project: Project, tree: Worktree, marker: Marker, commit: str) -> str:
