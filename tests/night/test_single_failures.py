@@ -169,14 +169,14 @@ def test_a_disk_that_fills_during_the_check(repo, tmp_path, what):
 def test_a_git_that_is_killed_as_a_slot_opens_sets_nothing_aside(repo, tmp_path):
     repo.plan(boxes(1))
     repo.run("touch a", "-j", 1)
-    (repo.project.worktree_folder / "slot-1/notes").write_text("precious")
+    (repo.project.worktrees.folder / "slot-1/notes").write_text("precious")
     repo.write({".git/info/attributes": "notes filter=deadly\n"}).aq("add", "two")
     repo.git(
         "config", "filter.deadly.clean", script(tmp_path / "clean", f"mkdir {tmp_path}/once && kill -9 $PPID; cat")
     )
     repo.run("touch b", "-j", 1)
     rescued = repo.git("for-each-ref", "--format=%(refname)", "refs/agent-queue/rescue")
-    assert not list(repo.project.worktree_folder.glob("kept-*")) and repo.git("show", f"{rescued}:notes") == "precious"
+    assert not list(repo.project.worktrees.folder.glob("kept-*")) and repo.git("show", f"{rescued}:notes") == "precious"
 
 
 @pytest.mark.parametrize("command", ["update-ref refs/heads/new HEAD", "checkout-index --force README"])

@@ -99,7 +99,7 @@ def test_what_a_hook_refused_reaches_no_remote(either_store, repo):
 
 @pytest.mark.parametrize("reworded_by", ["done", "git"])
 def test_rewording_saved_work_does_not_take_it_past_the_hook(repo, reworded_by):
-    script(repo.path / ".git/hooks/pre-commit", "! git diff --cached | grep SECRET")
+    script(repo.path / ".git/hooks/pre-commit", "! git diff --cached | grep ^+SECRET")
     repo.aq("add", "one")
     repo.claim().write({"config": "SECRET"}).aq("release", 1)
     worker = repo.claim(agent="a2")

@@ -128,7 +128,8 @@ def save_and_free_slot(project: Project, path: Path) -> None:
 
 def _idle(marker: Marker, content: str | None) -> Marker:
     """It remembers enough to show whether someone edits there afterwards."""
-    return Marker(marker.project, saved_tree=content, copied=marker.copied, set_up=marker.set_up)
+    idle = Marker(marker.project, saved_tree=content, copied=marker.copied, set_up=marker.set_up)
+    return replace(idle, ignored=marker.ignored, ready_at=marker.ready_at)
 
 
 def has_new_edits(space: Workspace) -> bool:
