@@ -117,7 +117,8 @@ class Lifecycle(RuleBasedStateMachine):
         task = self.queue.get(task_id)
         self.attempt(action, task_id, Caller(token))
         owners = [each.token for each in (task.claim, task.completion) if each]
-        assert token in owners or self.queue.get(task_id) == task
+        is_retry = action is lifecycle.requeue and (task.status == "failed" or task.goal)
+        assert token in owners or is_retry or self.queue.get(task_id) == task
 
     @rule(task_id=ids, action=st.sampled_from(ON_A_WORD))
     def act_as_the_operator(self, task_id, action):

@@ -97,8 +97,10 @@ def retry(queue: Queue, task_id: int) -> Task:
 def requeue(queue: Queue, task_id: int, caller: Caller) -> Task:
     """Make a task pending, by whichever way leads there from where it is."""
     task = queue.get(task_id)
-    if task.status in ACTIVE or caller != Caller():
+    if task.status in ACTIVE:
         return release(queue, task_id, caller)
+    if task.status in ("held", "cancelled"):  # a former owner cannot undo a person's decision
+        authorise(task, caller)
     if task.status == "pending":
         return task
     return unhold(queue, task_id) if task.status == "held" else retry(queue, task_id)
