@@ -20,18 +20,18 @@ from agent_queue.core.runs.outcomes import MAX_REASON
 from agent_queue.core.text import abridged, format_duration, listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.runner.pool import Pool
-from agent_queue.runner.run_report import Account
+from agent_queue.runner.run_report import Reporter
 
 SHOWN = 15
 
 
 @contextmanager
-def shown(session: Session, pool: Pool, account: Account) -> Iterator[Callable[[Queue], None]]:
+def shown(session: Session, pool: Pool, reporter: Reporter) -> Iterator[Callable[[Queue], None]]:
     live = Live(console=Console(stderr=True), transient=True, refresh_per_second=4) if sys.stderr.isatty() else None
     said: set[str | None] = {None}
 
     def observe(queue: Queue) -> None:
-        for event in account.news(queue):
+        for event in reporter.news(queue):
             if not live or event.kind not in ("claimed", "merge_requested"):
                 session.notify(_event_line(queue, event))
         if pool.stopping not in said:

@@ -69,6 +69,10 @@ def _is_in_foreground() -> bool:
 
 
 def _logged(turn: Turn, ending: Ending, began: float) -> Ending:
-    event = "task_timeout" if ending.timed_out else "task_cancelled" if ending.stopped else "task_completed"
+    event = "task_completed"
+    if ending.timed_out:
+        event = "task_timeout"
+    elif ending.stopped:
+        event = "task_cancelled"
     turn.log(event, exit_code=ending.code, duration_seconds=round(time.monotonic() - began, 3))
     return ending

@@ -131,7 +131,7 @@ def _shape(tree: Worktree) -> str:
     """The files, or as many levels of folders as fit."""
     paths = [path.split("/") for path in tree.git.paths("ls-files")]
     for depth in (100, 4, 3, 2, 1):
-        sizes = Counter("/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in paths)
+        sizes = Counter("/".join(parts[:depth]) + ("/" if len(parts) > depth else "") for parts in paths)
         text = "\n".join(f"{name} ({size} files)" if name.endswith("/") else name for name, size in sizes.items())
         if len(text) <= MAX_SHAPE:
             break

@@ -73,7 +73,8 @@ def _opencode_permissions(grant: Grant) -> dict[str, str]:
 
 
 def _copilot(grant: Grant) -> list[str]:
-    tools = ["write"] * grant.edit + [f"shell({command})" for command in grant.commands]
+    tools = ["write"] if grant.edit else []
+    tools += [f"shell({command})" for command in grant.commands]
     return ["-p", "{prompt}", "--no-ask-user", *(f"--allow-tool={tool}" for tool in tools)]
 
 

@@ -1,4 +1,4 @@
-"""Telling of a run: its events as they happen, the `notify` command, and the account at the end."""
+"""Telling of a run: its events as they happen, the `notify` command, and the reporter at the end."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -26,7 +26,7 @@ NOTIFY_SECONDS = 30
 _WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red")
 
 
-class Account:
+class Reporter:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.project = pool.project

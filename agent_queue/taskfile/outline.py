@@ -177,7 +177,9 @@ def _attach_text(outline: Outline) -> None:
                 owner = owner.parent
             if owner:
                 owner.wrapped += not is_block and number == owner.line + owner.wrapped + 1 and len(line) <= MAX_LINE
-                owner.body += [""] * (owner.end < number - 1 and bool(owner.body)) + [_plain_indent(line).rstrip()]
+                if owner.body and owner.end < number - 1:
+                    owner.body.append("")
+                owner.body.append(_plain_indent(line).rstrip())
                 owner.end = number
             elif section and not _UNDERLINE.fullmatch(line):
                 section.prose.append(line.rstrip())

@@ -22,7 +22,8 @@ def markdown(goal: str, phases: Sequence[Sequence[Step]], nested: bool) -> str:
             name = f": {phase[0].phase}" if isinstance(phase[0].phase, str) else ""
             after = f" (after: phase-{number - 1})" if number > 1 else ""
             lines.append(f"- [ ] {_title(f'Phase {number}{name}')} (id: phase-{number}){after}")
-        lines += ["  " * nested + line if line else "" for step in phase for line in _box(step, ids)]
+        indent = "  " if nested else ""
+        lines += [indent + line if line else "" for step in phase for line in _box(step, ids)]
     return "\n".join(lines) + "\n"
 
 

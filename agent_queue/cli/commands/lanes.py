@@ -50,7 +50,8 @@ def run(
             return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
     if ending.timed_out:
         session.notify(f"tq: timed out after {seconds:g}s")
-    return TIMED_OUT if ending.timed_out else SIGNALLED - ending.code if ending.code < 0 else ending.code
+        return TIMED_OUT
+    return SIGNALLED - ending.code if ending.code < 0 else ending.code
 
 
 @app.command("list", epilog=examples("tq list --json"))

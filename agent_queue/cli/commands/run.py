@@ -102,9 +102,11 @@ def run(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT))
-    telling = run_report.Account(workers)
-    with progress.shown(session, workers, telling) as observe:
+    reporter = run_report.Reporter(workers)
+    with progress.shown(session, workers, reporter) as observe:
         workers.run(observe)
-    report = telling.close()
+    report = reporter.close()
     session.answer(report, progress.report_text)
-    return INTERRUPTED if workers.aborted else 0 if report["ok"] else 1
+    if workers.aborted:
+        return INTERRUPTED
+    return 0 if report["ok"] else 1

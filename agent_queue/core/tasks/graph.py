@@ -79,7 +79,7 @@ def depths(queue: Queue) -> dict[int, int]:
     depth: dict[int, int] = {}
     for task_id in untangle(waits)[0]:
         before = max((depth.get(other, 0) for other in waits[task_id]), default=0)
-        depth[task_id] = before + (not queue.tasks[task_id].goal)
+        depth[task_id] = before if queue.tasks[task_id].goal else before + 1
     return depth
 
 
@@ -99,9 +99,10 @@ def unblock_counts(queue: Queue) -> dict[int, int]:
     counts = {}
     for index, task_id in enumerate(reversed(untangle(waits)[0])):
         mask = behind.pop(task_id, 0)
+        own_bit = 0 if queue.tasks[task_id].goal else 1 << index
         counts[task_id] = mask.bit_count()
         for other in waits[task_id]:
-            behind[other] |= mask | (not queue.tasks[task_id].goal) << index
+            behind[other] |= mask | own_bit
     return counts
 
 

@@ -94,4 +94,6 @@ def standing(view: Json) -> str:
 def standing_of(status: str, has_children: bool, is_blocked: bool) -> str:
     if status != "pending":
         return status
-    return "goal" if has_children else "blocked" if is_blocked else "ready"
+    if has_children:
+        return "goal"
+    return "blocked" if is_blocked else "ready"

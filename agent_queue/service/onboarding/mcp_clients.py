@@ -98,7 +98,7 @@ def apply(project: Project, client: str, remove: bool, dry_run: bool) -> Json:
     if not (remove and any(NAME in _read(root / next(iter(_settings(other, worktrees)))) for other in sharers)):
         # A new CLAUDE.md would hide AGENTS.md from Claude Code, unless it imports it.
         imports = client == "claude" and not old[instructions] and (root / "AGENTS.md").exists()
-        new[instructions] = _edited_instructions(old[instructions], remove, "@AGENTS.md\n" * imports)
+        new[instructions] = _edited_instructions(old[instructions], remove, "@AGENTS.md\n" if imports else "")
     changes = []
     for name, text in new.items():
         if text != old[name]:
@@ -125,7 +125,8 @@ def _write(path: Path, text: str) -> None:
 def _edited_instructions(text: str, remove: bool, imports: str) -> str:
     if remove or _BLOCK.search(text):
         return _BLOCK.sub("", text) if remove else text
-    block = "\n" * bool(text) + f"<!-- agent-queue -->\n{imports}{INSTRUCTIONS}<!-- /agent-queue -->\n"
+    gap = "\n" if text else ""
+    block = f"{gap}<!-- agent-queue -->\n{imports}{INSTRUCTIONS}<!-- /agent-queue -->\n"
     return text + (block.replace("\n", "\r\n") if "\r\n" in text else block)
 
 

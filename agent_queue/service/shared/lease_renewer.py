@@ -16,11 +16,15 @@ LONGEST_PAUSE = 60
 LOOK_SECONDS = 1
 
 
-def keep(project: Project) -> None:
+def renew(project: Project) -> None:
     # An agent that only edits runs no command that would start us again.
     project = project.with_settings(store_timeout=max(project.settings.lease, project.settings.store_timeout))
     last_round = time.monotonic()
-    while ours := claims.held_in(queue := project.store.read(), project.clone):
+    while True:
+        queue = project.store.read()
+        ours = claims.held_in(queue, project.clone)
+        if not ours:
+            return
         pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])
         if time.monotonic() - last_round >= pause:
             last_round = time.monotonic()
@@ -34,4 +38,4 @@ def keep(project: Project) -> None:
 
 
 if __name__ == "__main__":
-    background.LEASE_RENEWER.serve(keep)
+    background.LEASE_RENEWER.serve(renew)

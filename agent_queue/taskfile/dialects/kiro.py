@@ -57,8 +57,9 @@ class Kiro(Numbered):
                 item.follows = ()
             elif item.parent in replaced:
                 item.follows = tuple(other for other in item.follows if items[other].parent == item.parent)
-        marked = any(item.parallel for item in items)
-        return "by its dependencies" if stated else "sequential, with (P) together" if marked else "sequential"
+        if stated:
+            return "by its dependencies"
+        return "sequential, with (P) together" if any(item.parallel for item in items) else "sequential"
 
     def _waves(self) -> list[list[str]]:
         blocks = re.findall(r"(?ms)^\s*```[^\n]*\n(.*?)^\s*```", "\n".join(self.outline.lines))
