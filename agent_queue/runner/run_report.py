@@ -1,4 +1,4 @@
-"""Telling of a run: its events as they happen, the `notify` command, and the reporter at the end."""
+"""Telling of a run: its events as they happen, the `notify` command, and the report at the end."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
