@@ -11,7 +11,7 @@ from agent_queue.lanes import line
 from agent_queue.runner.presets import Grant, simple_commands
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.transcripts import Transcript
-from agent_queue.service import launcher
+from agent_queue.service import command_launcher
 from agent_queue.service.project.context import Project
 from agent_queue.system import processes
 
@@ -56,11 +56,13 @@ class Agent:
             argv[0] = shutil.which(argv[0]) or argv[0]  # the one that we found, whatever the worktree puts on PATH
             env = env | {"PWD": str(cwd)} | preset.environment(grant)
             with open(brief_file, "rb") as stdin:
-                command = launcher.Command(
+                command = command_launcher.Command(
                     argv, cwd, env, self.project.settings.agent_timeout, stdin, job_record=record
                 )
                 try:
-                    return launcher.launch(command, self.transcript.write, should_stop, self.transcript.read_stdout)
+                    return command_launcher.launch(
+                        command, self.transcript.write, should_stop, self.transcript.read_stdout
+                    )
                 except OSError as error:
                     if error.filename != argv[0]:
                         raise

@@ -21,7 +21,7 @@ from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.runner.target_watch import TargetWatch
 from agent_queue.runner.terms import Terms
-from agent_queue.service import background, checkout, daemons, transaction, worker_terms
+from agent_queue.service import build_daemons, checkout, detached_processes, transaction, worker_terms
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
@@ -85,7 +85,7 @@ class Pool:
                 self._news.wait(TICK_SECONDS)
                 self._news.clear()
         self._collect()
-        daemons.end_if_idle(self.project)
+        build_daemons.end_if_idle(self.project)
         if not self.aborted:
             checkout.mend(self.project)
             ticks.make_up_missed(self.project)
@@ -202,7 +202,7 @@ class Pool:
             liveness.recover(self.project)
             queue = self.project.store.read()
             transaction.settle(self.project, queue)
-            background.help_other_clones(self.project)
+            detached_processes.help_other_clones(self.project)
             orchestration.sync_changed_files(self.project)
             self._chores_due = began + max(CHORE_SECONDS, 20 * (time.monotonic() - began))
 

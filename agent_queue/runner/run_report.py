@@ -19,7 +19,7 @@ from agent_queue.core.tasks import graph
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import event_view
 from agent_queue.runner.pool import Pool
-from agent_queue.service import launcher, targets
+from agent_queue.service import command_launcher, targets
 from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30
@@ -94,8 +94,8 @@ class Reporter:
             stdin.write(msgspec.json.encode({"project": self.project.name} | message) + b"\n")
             stdin.seek(0)
             env = environment.for_user_command(AGENT_QUEUE_ROOT=str(self.project.root))
-            notifier = launcher.Command(["sh", "-c", command], self.project.root, env, NOTIFY_SECONDS, stdin)
-            if launcher.launch(notifier, ignore).code:
+            notifier = command_launcher.Command(["sh", "-c", command], self.project.root, env, NOTIFY_SECONDS, stdin)
+            if command_launcher.launch(notifier, ignore).code:
                 self.project.notify("The notify command failed.")
 
 

@@ -11,7 +11,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.git import candidate, copied_files
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import daemons, vetting
+from agent_queue.service import build_daemons, vetting
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks import start_work
@@ -68,7 +68,9 @@ class Slot:
         write_marker(self.path, marker)
         start_work.record_place(project, task, self.path, branch, base)
         tree.reset(base, self.own_branch)
-        provisioner = Provisioner(project, tree, base, route, self.variables | daemons.variables(project), cancelled)
+        provisioner = Provisioner(
+            project, tree, base, route, self.variables | build_daemons.variables(project), cancelled
+        )
         instructions = copied_files.copy_instructions(tree, project.root, folder)
         private = [name for name in instructions if name not in (*task.files, *task.named_files)]
         marker = provisioner.furnish(marker, private)

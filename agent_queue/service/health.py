@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import retry_policy
 from agent_queue.core.text import listing
-from agent_queue.service import background
+from agent_queue.service import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.system.locks import is_locked
 
@@ -15,7 +15,7 @@ def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
         yield f"Task {listing(task_ids)} waits, through no fault of its own: {reason.rstrip('.')}.", hint
     if not project.main:
         return
-    for process in (background.LANDER, background.LEASE_RENEWER):
+    for process in (detached_processes.LANDER, detached_processes.LEASE_RENEWER):
         if failure := process.failure(project):
             yield failure.message, failure.hint
     if (project.folder / "checkout-due.json").exists() and not is_locked(project.folder / "checkout.lock"):

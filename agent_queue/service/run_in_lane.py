@@ -9,7 +9,7 @@ from agent_queue.core.callbacks import IsCancelled, Notify
 from agent_queue.core.errors import usage
 from agent_queue.core.text import printable
 from agent_queue.lanes.line import Lanes
-from agent_queue.service import launcher
+from agent_queue.service import command_launcher
 from agent_queue.system import environment, files
 
 MAX_TAIL_BYTES = 8000
@@ -40,8 +40,8 @@ class LaneTasks(NamedTuple):
             logs = files.private_folder(self.lanes.folder / "output")
             files.keep_newest(logs, "*.log", self.kept_logs - 1)
             log, began = logs / f"task-{turn.id or time.time_ns()}.log", time.monotonic()
-            ending = launcher.in_turn(
-                turn, launcher.shell(command, folder, env, timeout), log, cancelled, self.lanes.log_bytes
+            ending = command_launcher.in_turn(
+                turn, command_launcher.shell(command, folder, env, timeout), log, cancelled, self.lanes.log_bytes
             )
         line = f"exit={ending.code} {time.monotonic() - began:.1f}s output={log}"
         if ending.succeeded:

@@ -6,7 +6,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks
-from agent_queue.service import background
+from agent_queue.service import detached_processes
 from agent_queue.service.project.context import Project
 
 P = ParamSpec("P")
@@ -29,7 +29,7 @@ def settle(project: Project, queue: Queue) -> None:
 
 
 def _settle(project: Project, queue: Queue) -> None:
-    for process in (background.LANDER, background.LEASE_RENEWER):
+    for process in (detached_processes.LANDER, detached_processes.LEASE_RENEWER):
         process.wake(project, queue)
     if due_ticks.due(queue, project.clone, queue.changed):
         from agent_queue.service.tasklists import ticks

@@ -1,6 +1,6 @@
 import pytest
 
-from agent_queue.core.landing.planner import Check, CheckTarget, Publish, Refuse, Round, next_step
+from agent_queue.core.landing.bisect_planner import Check, CheckTarget, Publish, Refuse, Round, next_step
 
 
 def play(size, result_of, target="green", reruns=1):

@@ -2,8 +2,8 @@ import psutil
 import pytest
 from support.world import Gate, finish, is_alive, script, signal_all, until
 
-from agent_queue.core.landing.batches import batch_size
-from agent_queue.service import background
+from agent_queue.core.landing.batch_sizing import batch_size
+from agent_queue.service import detached_processes
 
 
 def train(repo, tmp_path, branches, **settings):
@@ -69,7 +69,7 @@ def test_a_request_outlives_its_caller_and_the_lander(repo, tmp_path):
     assert not is_alive(gate.visitors()[0])
     gate.open()
     finish(again)
-    until(lambda: not background.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.LANDER.is_running(repo.project))
     assert repo.subjects() == ["start", "work"]
 
 
@@ -78,7 +78,7 @@ def test_a_waiting_branch_can_be_withdrawn(repo, tmp_path):
     repo.configured(check=gate.command).branch("work", {"a": "1"}).merge("--wait", 0, code=4)
     assert repo.merge("cancel", "work")["status"] == "cancelled"
     gate.open()
-    until(lambda: not background.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.LANDER.is_running(repo.project))
     assert repo.subjects() == ["start"]
 
 

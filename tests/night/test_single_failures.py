@@ -8,7 +8,7 @@ import pytest
 from support.world import Gate, boxes, finish, is_alive, namespaces, script, until
 
 from agent_queue.git.command import Result
-from agent_queue.service import background
+from agent_queue.service import detached_processes
 
 ODD_NAME = "$(printf 'caf\\351')"
 
@@ -98,7 +98,7 @@ def test_an_unforeseen_error_in_a_round_is_logged_and_blames_nobody(repo, home, 
     worker = repo.claim().write({"a": "1"})
     assert "errors.log" in worker.aq("done", code=1, PYTHONPATH=str(tmp_path))["hint"]
     assert repo.task(1)["attempts"] == 0
-    until(lambda: not background.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.LANDER.is_running(repo.project))
     worker.aq("done")
     log = (home / ".agent-queue/errors.log").read_text()
     assert "Traceback" in log and "KeyError" in log and "git version" in log and repo.landed("a") == "1"

@@ -4,7 +4,7 @@ import pytest
 from support.world import Gate, Place, boxes, finish, required, until
 
 from agent_queue.core.model.record import replace
-from agent_queue.service import background
+from agent_queue.service import detached_processes
 
 
 def listed(repo):
@@ -12,7 +12,7 @@ def listed(repo):
 
 
 def idle(repo):
-    until(lambda: not background.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.LANDER.is_running(repo.project))
 
 
 def test_nothing_of_ours_is_in_the_checkout(repo):

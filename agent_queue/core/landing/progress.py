@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from agent_queue.core import blame
+from agent_queue.core import attempt_blame
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import (
     Candidate,
@@ -83,7 +83,7 @@ def refuse(queue: Queue, landing_id: int, outcome: Outcome, clone: str, max_atte
     """Another clone's request is left to others instead, if the fault may be this machine's."""
     for landing in still_open(queue, [landing_id]):
         has_turns = is_for_another(landing, clone) and landing.restarts < MAX_RESTARTS
-        if has_turns and blame.may_be_this_machines(outcome):
+        if has_turns and attempt_blame.may_be_this_machines(outcome):
             queue.put_landing(replace(landing, state=Queued((clone, queue.now)), restarts=landing.restarts + 1))
         else:
             close(queue, landing, outcome, max_attempts, seconds)
@@ -135,7 +135,7 @@ def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, m
         task = claims.heartbeat(queue, task_id, Caller())
     else:
         task = restore(queue, task_id, landing.task_was or Standing())
-    if failure := blame.failure_of_landing(outcome):
+    if failure := attempt_blame.failure_of_landing(outcome):
         failures.count_attempt(queue, task_id, failure, summary(landing), max_attempts)
         return
     if task.is_runners:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agent_queue.core import blame, breakers, relays
+from agent_queue.core import attempt_blame, breakers, relays
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
@@ -65,7 +65,7 @@ class Report(NamedTuple):
 
 
 def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | Hindered:
-    failure = blame.failure_of_attempt(error)
+    failure = attempt_blame.failure_of_attempt(error)
     return Failed(failure, error.message) if failure else Hindered(error, finished)
 
 

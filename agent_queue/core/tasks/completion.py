@@ -24,7 +24,7 @@ def complete(
     branch: str | None = None,
     commit: str | None = None,
 ) -> Task:
-    """On a caller's word. `landing/unlanded.py` says whether its work allows that."""
+    """On a caller's word. `landed_before_complete.py` says whether its work allows that."""
     task = queue.get(task_id)
     actor = authorise(task, caller)
     if task.status == "completed":

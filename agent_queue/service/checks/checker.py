@@ -14,7 +14,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.toolchains.empty_runs import ran_no_test
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import daemons
+from agent_queue.service import build_daemons
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner
 from agent_queue.system import ports, processes
@@ -35,7 +35,7 @@ class Checker:
         self.tree = tree
         self.cancelled = cancelled
         self.used_old_install = False  # in the last run
-        self._variables = {"AGENT_QUEUE_PORT": str(port)} | daemons.variables(project)
+        self._variables = {"AGENT_QUEUE_PORT": str(port)} | build_daemons.variables(project)
 
     def run(self, commit: str, log: Path, check: str | None = None, afresh: bool = False) -> Result:
         """`check` is another than the route's. With `afresh`, not even the dependencies are kept."""

@@ -4,9 +4,9 @@ import os
 import time
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.landing import batches, requests
+from agent_queue.core.landing import batch_sizing, requests
 from agent_queue.core.scheduling import claims
-from agent_queue.service import background, checkout, daemons
+from agent_queue.service import build_daemons, checkout, detached_processes
 from agent_queue.service.landing.train import Train
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -29,16 +29,16 @@ def drain(project: Project) -> None:
         _land_all(project)
     checkout.mend(project)
     work_exchange.catch_up(project)
-    daemons.end_if_idle(project)
+    build_daemons.end_if_idle(project)
     record.unlink()
 
 
 def _land_all(project: Project) -> None:
     try:
         with project.store.merge_lock():
-            while batch := batches.next_batch(project.store.read(), project.clone, project.settings.batch):
+            while batch := batch_sizing.next_batch(project.store.read(), project.clone, project.settings.batch):
                 Train(project, batch).run()
-                background.LANDER.note_progress(project)
+                detached_processes.LANDER.note_progress(project)
     except QueueError as error:
         if error.code != "lock_lost":  # whoever takes it next settles our round, as after a crash
             raise
@@ -55,4 +55,4 @@ def _await_requests(project: Project) -> bool:
 
 
 if __name__ == "__main__":
-    background.LANDER.serve(drain)
+    detached_processes.LANDER.serve(drain)

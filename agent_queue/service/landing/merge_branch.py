@@ -12,7 +12,7 @@ from agent_queue.core.views.landings import landing_view, train_view
 from agent_queue.git import discovery
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import background, routes, transaction, worker_terms
+from agent_queue.service import detached_processes, routes, transaction, worker_terms
 from agent_queue.service.landing.submission import await_outcome, nothing_to_land, submit
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.caller import caller_here
@@ -70,7 +70,7 @@ def _branch_here(project: Project, queue: Queue, task_here: int | None) -> str:
 
 def status(project: Project) -> Json:
     queue = project.store.read()
-    background.LANDER.wake(project, queue)
+    detached_processes.LANDER.wake(project, queue)
     view = train_view(queue)
     return {"locked": bool(view["batch"]), "holder": next(iter(view["batch"]), None)} | view
 

@@ -22,7 +22,7 @@ from agent_queue.core.text import listing
 from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import background, checkout, transaction, vetting
+from agent_queue.service import checkout, detached_processes, transaction, vetting
 from agent_queue.service.landing import cleanup, gate
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -72,7 +72,7 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Is
         landing = queue.ledger.landings.get(landing.id, landing)
         if not landing.is_open:
             return _deliver(project, landing)
-        background.LANDER.wake(project, queue)
+        detached_processes.LANDER.wake(project, queue)
         left = deadline - time.monotonic()
         if left <= 0 or cancelled():
             return landing_view(queue, landing) | {"hint": "run the same command again"}

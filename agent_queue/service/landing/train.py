@@ -8,8 +8,8 @@ from pathlib import Path
 
 from agent_queue.core.checks.results import Result
 from agent_queue.core.errors import QueueError, readable
-from agent_queue.core.landing import planner, progress, requests, verdicts
-from agent_queue.core.landing.planner import Check, CheckTarget, Publish, Refuse, Round, TargetVerdict
+from agent_queue.core.landing import bisect_planner, progress, requests, verdicts
+from agent_queue.core.landing.bisect_planner import Check, CheckTarget, Publish, Refuse, Round, TargetVerdict
 from agent_queue.core.model.landing import CheckFailed, CheckLog, Conflicted, Landing, Merged, Outcome, TargetRed
 from agent_queue.core.model.record import replace
 from agent_queue.git.candidate import Builder, Conflict
@@ -110,7 +110,7 @@ class Train:
 
     def _follow_plan(self, stack: list[Stacked], tree: Worktree, judge: Judge | None) -> None:
         known = Round(len(stack), self.project.settings.reruns)
-        while (step := planner.next_step(known)) is not None:
+        while (step := bisect_planner.next_step(known)) is not None:
             base = stack[known.published].candidate.base
             match step:
                 case Check(prefix):

@@ -7,7 +7,7 @@ import time
 from functools import partial
 
 from agent_queue.core.scheduling import claims
-from agent_queue.service import background
+from agent_queue.service import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.worktrees import activity
@@ -31,11 +31,11 @@ def renew(project: Project) -> None:
             project.store.update(partial(claims.observe, activity=activity.look(project, queue, ours)))
             for task in ours:
                 work_exchange.checkpoint(project, task.id)
-            background.LEASE_RENEWER.note_progress(project)
+            detached_processes.LEASE_RENEWER.note_progress(project)
             if not claims.live_in(project.store.read(), project.clone):
                 return
         time.sleep(min(LOOK_SECONDS, pause))
 
 
 if __name__ == "__main__":
-    background.LEASE_RENEWER.serve(renew)
+    detached_processes.LEASE_RENEWER.serve(renew)

@@ -16,7 +16,7 @@ from agent_queue.core.tasks import failures, graph, lifecycle
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
-from agent_queue.service import background, transaction
+from agent_queue.service import detached_processes, transaction
 from agent_queue.service.project.context import Project
 
 RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
@@ -81,7 +81,7 @@ def take(project: Project, request: ClaimRequest, seen: dict[str, Activity]) -> 
             return refusal
 
     outcome = transaction.decide(project, decision)
-    background.help_other_clones(project)
+    detached_processes.help_other_clones(project)
     if isinstance(outcome, QueueError):
         raise outcome
     return outcome

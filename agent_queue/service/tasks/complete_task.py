@@ -1,11 +1,11 @@
 """`complete`: calling a task done without merging, which its work must allow."""
 
-from agent_queue.core.landing import requests, unlanded
-from agent_queue.core.landing.unlanded import BranchFacts, Head
+from agent_queue.core.landing import requests
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion
+from agent_queue.core.tasks import completion, landed_before_complete
 from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import transaction
 from agent_queue.service.landing import cleanup, gate
@@ -33,8 +33,10 @@ def complete(
     if task.status != "completed" and project.main and not force:
         require_here(project, task)
         exists = bool(branch and project.repository.git.branch_head(branch))
-        for name in unlanded.branches_to_examine(task, branch, exists, _callers_branch(project, task, caller)):
-            branch, commit = name, unlanded.require_landed(task, _facts_of(project, task, name))
+        for name in landed_before_complete.branches_to_examine(
+            task, branch, exists, _callers_branch(project, task, caller)
+        ):
+            branch, commit = name, landed_before_complete.require_landed(task, _facts_of(project, task, name))
     task = transaction.decide(project, completion.complete, task_id, caller, result, branch, commit)
     if clean:
         ticks.remove_item(project, task)

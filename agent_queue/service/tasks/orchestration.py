@@ -5,7 +5,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims, orchestrator
 from agent_queue.core.scheduling.orchestrator import Action
 from agent_queue.core.views import Json
-from agent_queue.service import background, transaction
+from agent_queue.service import detached_processes, transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import list_sync
@@ -39,7 +39,7 @@ def orchestrate(project: Project, dry_run: bool) -> Json:
     actions = sync_changed_files(project, snapshot if dry_run else None)
     actions += decision(snapshot) if dry_run else transaction.decide(project, decision)
     if project.main and not dry_run:
-        background.help_other_clones(project)
+        detached_processes.help_other_clones(project)
         cleaning.gather(project)
         cleaning.sweep(project)
         work_exchange.catch_up(project)

@@ -20,7 +20,7 @@ from agent_queue.git.hook_guard import hooks_preserved
 from agent_queue.git.marker import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import launcher, logs, routes
+from agent_queue.service import command_launcher, logs, routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import dependencies
 from agent_queue.service.worktrees.dependencies import Dependencies
@@ -172,5 +172,5 @@ class Provisioner:
     def run(self, command: str, lane: str | None, log: Path, variables: dict[str, str] | None = None) -> bool:
         env = self.environment() | (variables or {})
         text, timeout = self.isolation.rewritten(command), self.project.settings.check_timeout
-        shell = launcher.shell(text, self.tree.path, env, timeout, self.job_record)
-        return launcher.in_lane(lane, shell, log, self.cancelled).succeeded
+        shell = command_launcher.shell(text, self.tree.path, env, timeout, self.job_record)
+        return command_launcher.in_lane(lane, shell, log, self.cancelled).succeeded
