@@ -14,8 +14,9 @@ AGENT_QUEUE = Program(
     {
         "run": ("run",),
         "project": ("init", "add-file", "doctor", "clean", "prime", "export", "import"),
-        "work": ("claim", "done", "complete", "yield", "fail", "release", "heartbeat"),
+        "work": ("claim", "done", "complete", "ask", "yield", "fail", "release", "heartbeat"),
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
+        "morning": ("inbox", "reply"),
         "reports": ("status", "list", "show", "plan", "log", "logs"),
         "goals": ("decompose", "relay"),
         "breaker": ("breaker",),

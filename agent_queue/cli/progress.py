@@ -19,6 +19,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import MAX_REASON
 from agent_queue.core.text import abridged, format_duration, listing, one_line
 from agent_queue.core.views import Json
+from agent_queue.core.views.report import inbox_lines
 from agent_queue.runner.pool import Pool
 from agent_queue.runner.run_report import Reporter
 
@@ -86,7 +87,8 @@ def preview_text(preview: Json) -> str:
 
 
 def report_text(report: Json) -> str:
-    lines = []
+    lines = [f"Needs you: {len(report['needs_you'])}"] if report["needs_you"] else []
+    lines += [f"  {line}" for line in inbox_lines(report["needs_you"][:SHOWN])]
     for key, name in (("landed", "Landed"), ("no_change", "Needed no change"), ("failed", "Failed"), ("left", "Left")):
         entries = report[key]
         lines += [f"{name}: {len(entries)}"] if entries else []

@@ -15,6 +15,7 @@ from agent_queue.core.views.tasks import task_view
 if TYPE_CHECKING:
     from agent_queue.service.project.context import Project
 
+NEEDS_A_PERSON = 8
 _EXIT_CODES = {
     "usage": 2,
     "no_items": 3,
@@ -26,6 +27,9 @@ _EXIT_CODES = {
     "check_failed": 6,
     "low_quality": 6,
     "claim_lost": 7,
+    "needs_answer": NEEDS_A_PERSON,
+    "needs_help": NEEDS_A_PERSON,
+    "needs_approval": NEEDS_A_PERSON,
     "merged": 0,
     "completed": 0,
 }

@@ -9,7 +9,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import FINISHED, Failure, HeldForBudget
 from agent_queue.core.model.task import Relay, Task, Usage, Wording
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, editing, failures, graph, lifecycle
+from agent_queue.core.tasks import closing_lines, editing, failures, graph, lifecycle
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
 from agent_queue.core.tasks.transitions import require
 from agent_queue.core.text import clipped, one_line
@@ -59,7 +59,10 @@ def current_step(queue: Queue, relay_id: int) -> Task:
 
 
 def score_in(result: str | None) -> float | None:
-    found = re.fullmatch(r"(?i)\W*quality\W*?:[\s*`]*(1(?:\.0*)?|0(?:\.\d*)?|\.\d+)\W*", completion.last_line(result))
+    """From the last line, or the one before a verdict."""
+    lines = [line for line in (result or "").splitlines() if line.strip() and not closing_lines.has_verdict(line)]
+    line = lines[-1] if lines else ""
+    found = re.fullmatch(r"(?i)\W*quality\W*?:[\s*`]*(1(?:\.0*)?|0(?:\.\d*)?|\.\d+)\W*", line)
     return float(found[1]) if found else None
 
 

@@ -3,14 +3,15 @@ from typing import Any, Literal
 from mcp.server.mcpserver import Context
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_priority
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import editing
 from agent_queue.core.views import Json
-from agent_queue.core.views.tasks import task_view
+from agent_queue.core.views.tasks import task_view, waiting_view
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, SETS, Call, Connection
-from agent_queue.service import transaction
+from agent_queue.service import handing_in, transaction
 from agent_queue.service.tasks import land_task, queries, set_status
 
 _WHEN_NONE = {"no_items": "stop", "not_yet": "call again, with wait_seconds", "paused": "call again later"}
@@ -90,6 +91,18 @@ def add(connection: Connection) -> None:
             )
 
         return await connection.do(work, context)
+
+    @connection.tool(SETS)
+    async def ask(task_id: int, text: str, blocked: bool = False, token: str | None = None) -> str:
+        """Leave your task for a person, with a question or why it is blocked. Its work is kept."""
+
+        def work(_: Call) -> Json:
+            need = NeedsPerson("help" if blocked else "answer", text)
+            task = handing_in.ask(connection.project(), task_id, connection.caller(task_id, token), need)
+            connection.forget(task_id)
+            return waiting_view(task)
+
+        return await connection.do(work)
 
     @connection.tool(READS)
     async def get_task(task_id: int) -> str:

@@ -22,8 +22,9 @@ from agent_queue.core.runs.outcomes import (
     Outcome,
     Report,
     Stopped,
+    Waits,
 )
-from agent_queue.core.tasks import completion
+from agent_queue.core.tasks import closing_lines, completion
 from agent_queue.core.text import format_duration, one_line, tail_of
 from agent_queue.git import objects, stashes
 from agent_queue.git.worktree import Worktree
@@ -35,7 +36,7 @@ from agent_queue.runner.slots import Slot, Start
 from agent_queue.service import logs, routes, transaction, vetting
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.tasks import land_task, start_work
+from agent_queue.service.tasks import land_task, orchestration, start_work
 from agent_queue.service.worktrees import saving, stash_guard
 from agent_queue.service.worktrees.activity import MAX_TOUCHED
 from agent_queue.system import error_log
@@ -53,7 +54,7 @@ class Attempt:
         self.profile = profile
         self.job_record = job_record
         self.began = time.monotonic()
-        self.agent: Agent | None = None
+        self.agents: list[Agent] = []  # the author, then those that were asked about its work
         self.must_stop = False
         self._message = task.work.message
         self._moves = 0  # of the slot's HEAD, before the agent began
@@ -61,7 +62,7 @@ class Attempt:
 
     @property
     def last_line(self) -> str:
-        return self.agent.transcript.last_line if self.agent else "preparing"
+        return self.agents[-1].transcript.last_line if self.agents else "preparing"
 
     def run(self) -> Report:
         assert self.task.claim is not None
@@ -71,7 +72,7 @@ class Attempt:
         except Exception as error:
             failure = error_log.caught(error, f"an attempt at task {self.task.id}")
             outcome = Stopped() if self.must_stop else outcomes.of_error(failure)
-        usage = Usage(self.agent.transcript.tokens, self.agent.cost) if self.agent else Usage()
+        usage = Usage(sum(each.transcript.tokens for each in self.agents), sum(each.cost for each in self.agents))
         report = Report(outcome, usage, self._message)
         self.slot.try_to_save()
         if not isinstance(outcome, Finished | NoChange):
@@ -101,7 +102,8 @@ class Attempt:
             "AGENT_QUEUE_TASK_TITLE": one_line(task.title, 2000),
             "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
         }
-        agent = self.agent = Agent(project, self.profile, log)
+        agent = Agent(project, self.profile, log)
+        self.agents.append(agent)
         self._moves = start.tree.count_moves()
         self._found = start.tree.fingerprints()
         check = routes.check_for_agents(project, self.route, folder)
@@ -112,7 +114,31 @@ class Attempt:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
         mishap = self._mishap(agent, ending)
         stash_guard.settle(project, start.tree, self.slot.own_branch, task.id, stashed, mishap is not None)
-        return mishap or self._judge(agent, start)
+        result = tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES)
+        if mishap is None and self.profile.preset is not PLAIN and not closing_lines.has_verdict(result):
+            if not agent.transcript.tokens and not self._has_edited() and (trouble := self._account_trouble(agent)):
+                return trouble
+            result = tail_of(f"{result}\n{self._ask_for_verdict(result, cwd, env)}", completion.MAX_RESULT_BYTES)
+        if self.must_stop:
+            return Stopped()
+        window = closing_lines.OF_A_COMMAND if self.profile.preset is PLAIN else closing_lines.OF_A_MODEL
+        need = closing_lines.need_in(result, window)
+        if need and (mishap is None or isinstance(mishap, Failed)):  # a script that gives up may exit 1
+            return Waits(need, result)
+        orchestration.sync_changed_files(project)  # an edit of the last second may have changed this task
+        return mishap or self._judge(agent, start, result)
+
+    def _ask_for_verdict(self, result: str, cwd: Path, env: dict[str, str]) -> str:
+        """As a closing line."""
+        agent = Agent(
+            self.project, self.profile, logs.new_path(self.project, f"verdict-{time.strftime('%H%M%S')}", self.task.id)
+        )
+        self.agents.append(agent)
+        text = brief.asking_for_verdict(self.task, result)
+        ending = agent.run(text, cwd, env, edit=False, record=self.job_record, should_stop=lambda: self.must_stop)
+        verdicts = closing_lines.verdicts(agent.transcript.message) if ending.succeeded else []
+        lines = "\n".join(f"{word}: {said}" if said else word for word, said in verdicts)
+        return lines if closing_lines.has_verdict(lines) else "BLOCKED: the agent did not say whether it had finished."
 
     def _mishap(self, agent: Agent, ending: Ending) -> Outcome | None:
         transcript = agent.transcript
@@ -142,8 +168,8 @@ class Attempt:
     def _has_edited(self) -> bool:
         return Worktree(self.slot.path).fingerprints() != self._found
 
-    def _judge(self, agent: Agent, start: Start) -> Outcome:
-        tree, base, result = start.tree, start.base, tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES)
+    def _judge(self, agent: Agent, start: Start, result: str) -> Outcome:
+        tree, base = start.tree, start.base
         if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
             reason = "the agent switched branch, or left a rebase or merge half done"
             return Failed(Failure("git_misused", reason), reason)

@@ -7,7 +7,7 @@ from agent_queue.core import commit_messages, relays
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import failures, graph
+from agent_queue.core.tasks import closing_lines, failures, graph
 from agent_queue.core.text import clipped, listing, one_line, printable
 from agent_queue.runner.profiles import Profile
 from agent_queue.service import routes
@@ -37,11 +37,24 @@ def write(
         else "\n".join(_context(project, queue, task)),
         "Results of earlier tasks": "" if in_relay else graph.earlier_results(queue, task),
         "Last attempt": _last_attempt(task, resumed, marked),
+        "Since it was written": "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes),
         "Recent commit subjects": _recent_subjects(project),
         "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route)),
     }
     parts = [f"# Task {task.id}: {clipped(task.title, 2000)}", clipped(task.description, MAX_DESCRIPTION)]
     parts += [f"## {name}\n{text}" for name, text in sections.items() if text]
+    return printable("\n\n".join(filter(None, parts))) + "\n"
+
+
+def asking_for_verdict(task: Task, message: str) -> str:
+    parts = [
+        f"# How did task {task.id} end?",
+        f"An agent was given this task: {clipped(task.title, 2000)}",
+        clipped(task.description, MAX_DESCRIPTION),
+        *task.notes,
+        f"Its work is in this folder. It closed with no verdict, saying:\n\n{message or '(nothing)'}",
+        f"Read what you need, change nothing, and give the verdict. {closing_lines.HOW_TO_END}",
+    ]
     return printable("\n\n".join(filter(None, parts))) + "\n"
 
 
@@ -98,10 +111,9 @@ def _rules(project: Project, task: Task, route: Route) -> list[str]:
         "Do not commit, push, stash, switch branch, tick the task list or call agent-queue. That is done for you.",
         check and f"Your work lands only if this passes, so run it if you can: {check}",
         lane and f"Put `tq -q {shlex.quote(lane)}` before any other build or test, so that they take turns.",
-        "End with a few lines on what you did, for the tasks that follow.",
+        "Close with a few lines on what you did, for the tasks that follow.",
         "Among them put a line `COMMIT: subject`, in the style of the project's recent commit subjects.",
-        "It is fine to change no file."
-        if task.needs_no_change
-        else "If nothing needs to change, make your last line `NO CHANGE: why`.",
+        "It is fine to change no file." if task.needs_no_change else None,
+        closing_lines.HOW_TO_END,
     ]
     return [rule for rule in rules if rule]

@@ -137,6 +137,8 @@ class Pool:
     def _profile_for(self, queue: Queue, task: Task) -> str | None:
         if retry_policy.resume_at(queue, task, self.this_run) > queue.now:
             return None
+        if any(attempt.task.id == task.id for attempt in self.running.values()):  # its work is not saved yet
+            return None
         name = self.profiles.for_role(task.role).name
         profile = self.profiles.get(breakers.stand_in(queue, name) if name in queue.ledger.breakers else name)
         return profile.name if profile else None

@@ -15,15 +15,17 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import retry_policy
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks import graph
+from agent_queue.core.tasks import graph, needs
+from agent_queue.core.tasks.inbox import NEEDS_YOU
 from agent_queue.core.views import Json
-from agent_queue.core.views.tasks import event_view
+from agent_queue.core.views.report import needs_you
+from agent_queue.core.views.tasks import event_view, task_view
 from agent_queue.runner.pool import Pool
 from agent_queue.service import command_launcher, targets
 from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30
-_WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red")
+_WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red", NEEDS_YOU)
 
 
 class Reporter:
@@ -43,7 +45,10 @@ class Reporter:
             if event.kind == "completed" and task and not task.goal:
                 self._completed.append({"id": task.id, "title": task.title, "commit": task.commit})
             if event.kind in _WORTH_NOTIFYING:
-                self._notifier.submit(self._notify, event_view(event) | {"title": task and task.title})
+                about: Json = {"title": task and task.title}
+                if task and task.needs:
+                    about |= {"needs": task_view(task)["needs"], "hint": needs.next_command(task)}
+                self._notifier.submit(self._notify, event_view(event) | about)
         return events
 
     def close(self) -> Json:
@@ -56,7 +61,7 @@ class Reporter:
             if task.status == "failed":
                 hint = f"agent-queue logs {task.id}; agent-queue retry {task.id}"
                 failed.append(entry | {"branch": task.work.branch, "hint": hint})
-            elif task.status == "held" and not task.goal:
+            elif task.status == "held" and not (task.goal or task.needs):
                 left.append(
                     entry | {"why": f"held: {task.reason or 'by hand'}", "hint": f"agent-queue unhold {task.id}"}
                 )
@@ -67,6 +72,7 @@ class Reporter:
         report: Json = {
             "project": self.project.name,
             "ok": not (failed or given_up or pool.failure or pool.aborted),
+            "needs_you": needs_you(queue),
             "landed": [each for each in self._completed if each["commit"]],
             "no_change": [each for each in self._completed if not each["commit"]],
             "failed": failed,

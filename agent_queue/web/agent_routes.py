@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.scheduling import claims
@@ -14,7 +15,8 @@ from agent_queue.core.tasks import editing, lifecycle
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import one_line, printable
 from agent_queue.core.views import Json
-from agent_queue.service import transaction
+from agent_queue.core.views.tasks import waiting_view
+from agent_queue.service import handing_in, transaction
 from agent_queue.service.tasks import claim_task, complete_task, land_task, queries, set_status
 from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.web.plumbing import Call, route
@@ -34,6 +36,8 @@ You are one of several agents working through a shared task queue. Repeat:
 
 In long work without a worktree, renew your claim every few minutes:
    {curl} {url}/heartbeat -d task_id=ID -d claim=CLAIM
+If a person must decide something (add -d blocked=1 if it can be done only in part), then claim another:
+   {curl} {url}/ask -d task_id=ID -d claim=CLAIM --data-urlencode 'message=QUESTION'
 If it cannot be done:
    {curl} {url}/fail -d task_id=ID -d claim=CLAIM --data-urlencode 'message=WHY'
 To add a task that follows yours and receives its result:
@@ -56,6 +60,7 @@ class Reporting(Struct):
     task_id: int
     message: str | None = None
     claim: str | None = None
+    blocked: bool = False
 
     def caller(self, call: Call) -> Caller:
         return claim_task.remote_caller(call.project, self.task_id, self.claim)
@@ -90,6 +95,7 @@ def next_task(call: Call) -> str:
     sections = {
         "INSTRUCTIONS": task["description"] if said_twice else f"{task['title']}\n{task['description']}".strip(),
         "RESULTS OF EARLIER TASKS": task.get("earlier_results") or task.get("baton"),
+        "SINCE IT WAS WRITTEN": "\n".join(task.get("notes", ())),
         "LAST FAILURE": task.get("last_failure"),
     }
     return printable("\n".join(head + [f"\n{name}:\n{text}" for name, text in sections.items() if text])) + "\n"
@@ -110,8 +116,15 @@ def save(call: Call) -> Json:
     if Workspace.of_worker(project, task):
         outcome = land_task.done(project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled)
     else:
-        outcome = {"status": complete_task.complete(project, task.id, report.caller(call), report.message).status}
+        task = complete_task.complete(project, task.id, report.caller(call), report.message)
+        outcome = waiting_view(task) if task.needs else {"status": task.status}
     return {"success": outcome["status"] in ("merged", "completed"), "task_id": task.id} | outcome
+
+
+def ask(call: Call) -> Json:
+    report = call.read(Reporting)
+    need = NeedsPerson("help" if report.blocked else "answer", report.message or "")
+    return {"success": True} | waiting_view(handing_in.ask(call.project, report.task_id, report.caller(call), need))
 
 
 def heartbeat(call: Call) -> Json:
@@ -157,6 +170,7 @@ ROUTES = [
     route("POST", "/create", create),
     route("POST", "/save", save),
     route("POST", "/heartbeat", heartbeat),
+    route("POST", "/ask", ask),
     route("POST", "/fail", fail),
     route("POST", "/update-status", update_status),
     route("POST", "/delete", delete),

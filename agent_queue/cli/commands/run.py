@@ -16,7 +16,7 @@ from agent_queue.cli.commands.options import (
     With,
     examples,
 )
-from agent_queue.cli.session import Session
+from agent_queue.cli.session import NEEDS_A_PERSON, Session
 from agent_queue.core.errors import usage
 from agent_queue.core.parse import parse_duration
 from agent_queue.service.project.configuration import Overrides
@@ -51,7 +51,7 @@ def run(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """Start agents on the task lists, and land what they do. Exits 1 if a task failed.
+    """Start agents on the task lists, and land what they do. Exits 1 if a task failed, 8 if one needs a person.
 
     The first Ctrl-C stops new work. The second saves and ends everything.
     """
@@ -109,4 +109,6 @@ def run(
     session.answer(report, progress.report_text)
     if workers.aborted:
         return INTERRUPTED
-    return 0 if report["ok"] else 1
+    if not report["ok"]:
+        return 1
+    return NEEDS_A_PERSON if report["needs_you"] else 0

@@ -3,7 +3,8 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from agent_queue.cli.commands.options import Agent, AsJson, MergeWait, ProjectName, Result, TaskId, Token, examples
-from agent_queue.cli.session import Session, exit_code
+from agent_queue.cli.session import NEEDS_A_PERSON, Session, exit_code
+from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import failures, lifecycle
@@ -82,13 +83,34 @@ def complete(
     agent: Agent = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Mark a task as done and tick its box, without merging."""
     from agent_queue.service.tasks import complete_task
 
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(complete_task.complete(project, task_id, caller, result, branch, force, clean))
+    task = complete_task.complete(project, task_id, caller, result, branch, force, clean)
+    session.answer_task(task)
+    return NEEDS_A_PERSON if task.needs else 0
+
+
+@app.command(epilog=examples('agent-queue ask 3 "Version 1 or 2 of the API?"', 'agent-queue ask 3 "No key" --blocked'))
+def ask(
+    context: Context,
+    task_id: TaskId,
+    text: str,
+    blocked: Annotated[bool, Option("--blocked", help="It cannot be done, or only in part.")] = False,
+    token: Token = None,
+    agent: Agent = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Leave a task for a person, with a question. Its work is kept."""
+    from agent_queue.service import handing_in
+
+    session = Session.of(context, project_name, as_json)
+    project, caller = _project_and_caller(session, task_id, token, agent)
+    session.answer_task(handing_in.ask(project, task_id, caller, NeedsPerson("help" if blocked else "answer", text)))
 
 
 @app.command("yield", epilog=examples("agent-queue yield 3 --agent a1"))

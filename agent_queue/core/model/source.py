@@ -31,6 +31,7 @@ class Source(Record, frozen=True):
     left_as: Standing | None = None  # when its box was removed
     clone: str = ""  # whose copy of the file changed the box last
     earlier_digests: tuple[str, ...] = ()  # what other clones' copies may still say
+    before_edits: dict[str, str] | None = None  # digests of the box's values, for fields that were edited elsewhere
 
 
 class TaskFile(Record, frozen=True):

@@ -33,7 +33,14 @@ class HeldForBudget(Record, frozen=True, tag=True):
     """It is a relay whose tokens are spent."""
 
 
-Hold = HeldByPerson | HeldByMark | HeldByGoal | HeldForRival | HeldForBudget
+class NeedsPerson(Record, frozen=True, tag=True):
+    """It is in the inbox."""
+
+    kind: Literal["answer", "help", "approval"]
+    text: str
+
+
+Hold = NeedsPerson | HeldByPerson | HeldByMark | HeldByGoal | HeldForRival | HeldForBudget
 
 
 class Excused(Record, frozen=True, tag=True):

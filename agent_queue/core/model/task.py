@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import Source
-from agent_queue.core.model.status import Delay, Failure, Hold, Standing, Status
+from agent_queue.core.model.status import Delay, Failure, Hold, NeedsPerson, Standing, Status
 
 
 class Claim(Record, frozen=True):
@@ -32,6 +32,7 @@ class Work(Record, frozen=True):
     files: tuple[str, ...] = ()  # that its present owner has changed
     message: str | None = None  # for its commit, as its agent proposed it
     finished_head: str | None = None  # it needs no agent, only another try at landing
+    unread: bool = False  # the task has changed since its worker was given it
 
 
 class Completion(Record, frozen=True):
@@ -75,6 +76,7 @@ class Task(Record, frozen=True):
     meta: dict[str, object] | None = None
     source: Source | None = None
     needs_no_change: bool = False
+    review: str | None = None  # who reviews it, whatever the settings say
     hidden: bool = False
 
     depends_on: tuple[int, ...] = ()
@@ -103,6 +105,11 @@ class Task(Record, frozen=True):
     work: Work = Work()
     usage: Usage = Usage()
     result: str | None = None
+    notes: tuple[str, ...] = ()  # its questions, replies and reviews, for its next agent
+
+    @property
+    def needs(self) -> NeedsPerson | None:
+        return self.hold if isinstance(self.hold, NeedsPerson) else None
 
     @property
     def standing(self) -> Standing:
@@ -130,6 +137,7 @@ class Wording(TypedDict, total=False):
     priority_level: int
     optional: bool
     needs_no_change: bool
+    review: str | None
     goal: bool
     relay: Relay | None
     source: Source | None
@@ -152,3 +160,4 @@ class TaskChanges(Wording, total=False):
     work: Work
     usage: Usage
     result: str | None
+    notes: tuple[str, ...]

@@ -8,10 +8,10 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import Excused, Failure, SeemedLimited
+from agent_queue.core.model.status import Excused, Failure, NeedsPerson, SeemedLimited
 from agent_queue.core.model.task import Claim, Task, Usage
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, failures, lifecycle
+from agent_queue.core.tasks import completion, failures, inbox, lifecycle
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import abridged, tail_of
 
@@ -26,6 +26,11 @@ class Finished(NamedTuple):
 
 
 class NoChange(NamedTuple):
+    result: str
+
+
+class Waits(NamedTuple):
+    need: NeedsPerson
     result: str
 
 
@@ -55,7 +60,7 @@ class Stopped(NamedTuple):
     reason: str = "the run was stopped"
 
 
-Outcome = Finished | NoChange | Failed | Hindered | Limited | LoggedOut | Stopped
+Outcome = Finished | NoChange | Waits | Failed | Hindered | Limited | LoggedOut | Stopped
 
 
 class Report(NamedTuple):
@@ -89,6 +94,8 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
         case NoChange(result):
             breakers.record_success(queue, claim.profile)
             completion.complete(queue, task_id, caller, result)
+        case Waits(need, result):
+            inbox.wait_for_person(queue, task_id, caller, need, result)
         case Failed(failure, reason):
             breakers.record_failure(queue, claim.profile, reason, task_id)
             failure = replace(failure, detail=tail_of(failure.detail))

@@ -13,7 +13,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import clone_baseline, matching
 from agent_queue.core.tasklists.items import Document, Item
 from agent_queue.core.tasklists.matching import source_of
-from agent_queue.core.tasks import completion, editing, graph, lifecycle
+from agent_queue.core.tasks import completion, editing, graph, lifecycle, steering
 from agent_queue.core.tasks.transitions import restore
 from agent_queue.core.text import listing
 
@@ -98,14 +98,14 @@ def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) 
         return
     if source.digest != item.digest() and task.status not in FINISHED:
         default = Wording() if "priority" in task.overrides else Wording(priority_level=PRIORITIES["normal"])
-        editing.rewrite(queue, task.id, default | item.task_fields())
+        source = source_of(editing.follow_file(queue, task.id, default | Wording(review=None) | item.task_fields()))
         queue.change(task.id, orchestrated=replace(task.orchestrated, raised_from=None))
         queue.log("edited", task.id, ACTOR)
         outcome.changes.append((task.id, "its text changed"))
         earlier = (*source.earlier_digests, source.digest)[-KEPT_DIGESTS:] if clone else ()
         source = replace(source, digest=item.digest(), clone=clone, earlier_digests=earlier)
     tick = "due" if source.tick == "missed" else source.tick
-    began = task.status in (*ACTIVE, "completed")
+    began = queue.get(task.id).status in (*ACTIVE, "completed") and not queue.get(task.id).work.unread
     anchor = replace(item.anchor, checklist=source.anchor.checklist) if began else item.anchor
     queue.change(task.id, source=replace(source, line=item.line, anchor=anchor, gone=False, left_as=None, tick=tick))
 
@@ -203,8 +203,9 @@ def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task
 
 
 def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
-    if task.status in ("pending", "held", "failed") and not source_of(task).gone:
-        queue.change(task.id, source=replace(source_of(task), left_as=task.standing))
+    if task.status not in FINISHED and not source_of(task).gone and not steering.is_being_pushed(queue, task.id):
+        left_as = Standing() if task.status in ACTIVE else task.standing
+        queue.change(task.id, source=replace(source_of(task), left_as=left_as))
         task = lifecycle.cancel_alone(queue, task.id, ACTOR, REMOVED)
         outcome.changes.append((task.id, REMOVED))
     if task.status not in ACTIVE and not source_of(task).gone:
@@ -216,7 +217,7 @@ def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None
     if item.state == "done" and task.status in ("pending", "held", "failed"):
         task = completion.finish(queue, task.id, ACTOR)
         outcome.changes.append((task.id, "its box was ticked"))
-    elif item.state == "held" and not source.mark_held and (task.status == "pending" or task.hold == HeldByGoal()):
+    elif item.state == "held" and not source.mark_held and _can_be_held(queue, task):
         lifecycle.hold(queue, task.id, HeldByMark(), ACTOR, item.held_because)
     elif item.state == "open" and task.hold == HeldByMark():
         for freed in lifecycle.lift_hold(queue, task.id):
@@ -228,6 +229,12 @@ def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None
         queue.change(task.id, source=replace(source, mark_held=item.state == "held"))
         if task.goal:
             completion.complete_goal_if_done(queue, task.id)
+
+
+def _can_be_held(queue: Queue, task: Task) -> bool:
+    if task.status in ACTIVE:
+        return not steering.is_being_pushed(queue, task.id)
+    return task.status == "pending" or task.hold == HeldByGoal()
 
 
 def forget_box(queue: Queue, task_id: int, document: Document) -> None:

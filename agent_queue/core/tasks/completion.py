@@ -8,7 +8,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import FINISHED, UNFINISHED, Status
 from agent_queue.core.model.task import Completion, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import graph
+from agent_queue.core.tasks import closing_lines, graph
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require, transition
 from agent_queue.core.text import tail_of
@@ -89,9 +89,5 @@ def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status]) -> 
             transition(queue, goal.id, "pending")
 
 
-def last_line(result: str | None) -> str:
-    return (result or "").strip().rpartition("\n")[2]
-
-
 def declares_no_change(result: str | None) -> bool:
-    return last_line(result).lstrip("*` ").startswith("NO CHANGE:")
+    return closing_lines.says(result, "NO CHANGE", window=closing_lines.OF_A_COMMAND)

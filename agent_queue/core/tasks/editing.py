@@ -1,7 +1,7 @@
 """Creating tasks, and the decisions that a person makes about them."""
 
-from collections.abc import Sequence
-from typing import Unpack
+from collections.abc import Iterable, Sequence
+from typing import Unpack, cast
 
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model.record import replace
@@ -9,13 +9,14 @@ from agent_queue.core.model.status import FINISHED, UNFINISHED, HeldByGoal
 from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.parse import as_tag
 from agent_queue.core.queue import Queue, in_order
-from agent_queue.core.tasks import completion, graph
+from agent_queue.core.tasks import completion, graph, steering
 from agent_queue.core.tasks.callers import OPERATOR
 from agent_queue.core.tasks.paths import named_paths, normal_path
 from agent_queue.core.tasks.transitions import holding_goal, require, transition
-from agent_queue.core.text import MAX_TEXT, unique
+from agent_queue.core.text import MAX_TEXT, digest, unique
 
 MAX_GOAL_DEPTH = 32
+FROM_FILE = ("title", "description", "tags", "files", "role", "priority_level")
 
 
 def _normalised(fields: Wording) -> Wording:
@@ -51,7 +52,31 @@ def rewrite(queue: Queue, task_id: int, fields: Wording) -> Task:
         work = replace(work, message=None)
     if (old.title, old.description) != (task.title, task.description):
         work = replace(work, finished_head=None)  # an agent must see the new text
-    return queue.change(task_id, work=work, named_files=_named_files(task))
+    queue.change(task_id, work=work, named_files=_named_files(task))
+    if (old.title, old.description) != (task.title, task.description):
+        steering.redirect(queue, task_id, "its text has changed")
+    return queue.get(task_id)
+
+
+def follow_file(queue: Queue, task_id: int, fields: Wording) -> Task:
+    """Take what the task's box says, but for fields that were edited elsewhere and have not changed in the file."""
+    source = queue.get(task_id).source
+    assert source is not None
+    normal, earlier = _normalised(fields), source.before_edits or {}
+    kept = {name: earlier[name] for name, value in normal.items() if earlier.get(name) == digest(value)}
+    queue.change(task_id, source=replace(source, before_edits=kept or None))
+    return rewrite(queue, task_id, cast(Wording, {name: value for name, value in normal.items() if name not in kept}))
+
+
+def _note_edit(queue: Queue, task: Task, names: Iterable[str]) -> None:
+    """Before these fields are changed: what the task's box has for them."""
+    if task.source is None:
+        return
+    values = {name: getattr(task, name) for name in names if name in FROM_FILE}
+    if "priority_level" in values:
+        values["priority_level"] = task.orchestrated.raised_from or task.priority_level
+    before = {name: digest(value) for name, value in values.items()} | (task.source.before_edits or {})
+    queue.change(task.id, source=replace(task.source, before_edits=before or None))
 
 
 def _named_files(task: Task) -> tuple[str, ...]:
@@ -73,6 +98,7 @@ def edit(
 ) -> Task:
     before = queue.get(task_id)
     _check_links(queue, parent, fields)
+    _note_edit(queue, before, fields)
     if "meta" in fields:
         fields["meta"] = (before.meta or {}) | (fields["meta"] or {})
     if "depends_on" in fields:
@@ -140,6 +166,7 @@ def set_priority(queue: Queue, task_id: int, level: int) -> Task:
     children = graph.descendants(queue, task)
     heirs = [child for child in children if child.status not in FINISHED and "priority" not in child.overrides]
     for member in (task, *heirs):
+        _note_edit(queue, member, ["priority_level"])
         queue.change(member.id, priority_level=level, orchestrated=replace(member.orchestrated, raised_from=None))
     queue.log("priority", task_id, OPERATOR, str(level))
     return queue.get(task_id)

@@ -2,10 +2,19 @@
 
 from collections.abc import Sequence
 
-from agent_queue.core.model.status import ACTIVE, FINISHED, UNFINISHED, HeldByGoal, HeldByPerson, Hold, Status
+from agent_queue.core.model.status import (
+    ACTIVE,
+    FINISHED,
+    UNFINISHED,
+    HeldByGoal,
+    HeldByMark,
+    HeldByPerson,
+    Hold,
+    Status,
+)
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, graph
+from agent_queue.core.tasks import completion, graph, needs, steering
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
 from agent_queue.core.tasks.transitions import require, transition
 from agent_queue.core.text import unique
@@ -48,11 +57,15 @@ def hide(queue: Queue, task_id: int) -> Task:
 
 
 def hold(queue: Queue, task_id: int, why: Hold = _BY_PERSON, actor: str = OPERATOR, reason: str | None = None) -> Task:
-    require(queue.get(task_id), ("pending", "held"), "held")
+    """A person's hold stops work that is under way. What has been done is kept."""
+    stoppable: tuple[Status, ...] = ("pending", *ACTIVE) if isinstance(why, HeldByPerson | HeldByMark) else ("pending",)
+    task = require(queue.get(task_id), (*stoppable, "held"), "held")
+    if task.needs:  # its question must not be lost
+        return task
     task = transition(queue, task_id, "held", reason=reason, hold=why)
     queue.log("held", task_id, actor, reason)
     for child in graph.descendants(queue, task):
-        if child.status == "pending":
+        if child.status in stoppable and not steering.is_being_pushed(queue, child.id):
             transition(queue, child.id, "held", reason=reason, hold=HeldByGoal())
             queue.log("held", child.id, actor, reason)
     return task
@@ -62,7 +75,7 @@ def unhold(queue: Queue, task_id: int) -> Task:
     """A person's word lifts every hold below it, but for optional children, which stay held until they are named."""
     task = require(queue.get(task_id), ("held",), "unheld")
     for member in _family(queue, task, ("held",)):
-        if member.id == task_id or not member.optional:
+        if member.id == task_id or not (member.optional or member.needs):
             transition(queue, member.id, "pending", despite_goals=True)
             queue.log("unheld", member.id, OPERATOR)
     return queue.change(task_id, overrides=unique((*task.overrides, "hold")))
@@ -99,6 +112,7 @@ def requeue(queue: Queue, task_id: int, caller: Caller) -> Task:
     task = queue.get(task_id)
     if task.status in ACTIVE:
         return release(queue, task_id, caller)
+    needs.require_settled(task)
     if task.status in ("held", "cancelled"):  # a former owner cannot undo a person's decision
         authorise(task, caller)
     if task.status == "pending":

@@ -58,7 +58,7 @@ def transition(
         claim=None,
         agent=task.agent if status in ("completed", "failed") else None,
         completion=(completion or Completion(queue.now)) if status == "completed" else None,
-        work=replace(task.work, files=()),
+        work=replace(task.work, files=(), unread=False),
     )
     return queue.put(moved)
 

@@ -44,7 +44,9 @@ def _problems(queue: Queue, found: ranking.Survey) -> list[str]:
     """What only a person can put right."""
     problems = [f"cycle: {' -> '.join(map(str, cycle))}" for cycle in graph.untangle(graph.edges(queue))[1]]
     for task in queue.tasks.values():
-        if task.status == "failed":
+        if task.needs:
+            problems.append(f"task {task.id} needs {task.needs.kind}; agent-queue inbox")
+        elif task.status == "failed":
             problems.append(f"task {task.id} failed; agent-queue retry {task.id}")
         elif task.id in found.blocked and any(_is_stuck(queue, other) for other in graph.unmet(queue, task)):
             problems.append(f"task {task.id} {ranking.why_blocked(queue, task, found)}")

@@ -38,9 +38,18 @@ def task_view(task: Task) -> Json:
         "attempts": task.attempts,
         "result": task.result,
         "commit": task.commit,
+        "needs": {"kind": task.needs.kind, "text": task.needs.text} if task.needs else None,
     } | (
         {"tokens": task.usage.tokens, "cost": round(task.usage.cost, 4)} if task.usage.tokens or task.usage.cost else {}
     )
+
+
+def waiting_view(task: Task) -> Json:
+    """What a worker is told of a task that it has left for a person."""
+    assert task.needs is not None
+    status = f"needs_{task.needs.kind}"
+    hint = "leave it to a person, and claim another task"
+    return {"status": status, "id": task.id, "message": task.needs.text, "hint": hint}
 
 
 def detailed_views(queue: Queue, tasks: Sequence[Task], shared_files: Sequence[str]) -> list[Json]:

@@ -22,8 +22,8 @@ from agent_queue.core.text import listing
 from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import checkout, detached_processes, transaction, vetting
-from agent_queue.service.landing import cleanup, gate
+from agent_queue.service import checkout, detached_processes, handing_in, transaction, vetting
+from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
@@ -38,7 +38,8 @@ def nothing_to_land(task: Task) -> QueueError:
 
 def submit(project: Project, wanted: LandingRequest, caller: Caller) -> Landing:
     if wanted.task:
-        gate.require_quality(project, wanted.task, caller, wanted.result)
+        handing_in.require_current(project, wanted.task)
+        handing_in.require_quality(project, wanted.task, caller, wanted.result)
     if wanted.route.check is None and project.settings.check != NONE:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
     wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
@@ -96,6 +97,8 @@ def _deliver(project: Project, landing: Landing) -> Json:
         hint = _remedy(project, task, request, outcome)
         return view | {"error": view["status"], "message": progress.summary(landing), "hint": hint}
     if not isinstance(outcome, Merged):
+        if task:
+            handing_in.require_current(project, task.id)
         code = "claim_lost" if task and task.claim is None else "cancelled"
         raise QueueError(code, f"The request to merge {request.branch} was cancelled.", "agent-merge status")
     if outcome.note:

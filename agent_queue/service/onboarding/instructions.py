@@ -4,7 +4,7 @@ INSTRUCTIONS = """\
 You are one of several agents working through a shared task queue. Repeat:
 
 1. agent-queue claim --agent YOUR_NAME --worktree --wait 90s
-   It prints the task as JSON. cd to its "worktree" (or "folder", if given) and edit only there.
+   It prints the task as JSON. cd to its "worktree" (or "folder", if given) and edit only there. Heed its "notes".
 2. Do the task, and run the tests. Do not tick the task file, push, or switch branch.
 3. agent-queue done --result "one line for the tasks that follow"
    It commits, checks, merges, ticks the box and removes the worktree.
@@ -16,11 +16,14 @@ Exit codes:
 5 conflict: run the git rebase in "hint", resolve it, then done again
 6 the check failed: read "tail", mend it, then done again
 7 the task is no longer yours: leave it, and claim again
+8 it waits for a person: leave it, and claim again
 1 or 2: read "message", and follow "hint"
 
 Editing your worktree keeps your claim alive. Inside it, you need no token.
 Nothing to change: agent-queue done --result "NO CHANGE: why"
-Cannot be done: agent-queue fail ID --reason "why"
+A person must decide: agent-queue ask ID "question"
+Cannot be done, or only in part: agent-queue ask ID "why" --blocked
+Never leave a stub, or weaken a test or the check, to get it to pass.
 Give it back: agent-queue release ID
 More work found: agent-queue add "title" "details" --depends-on ID
 """

@@ -150,6 +150,24 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
     return readings
 
 
+def sync_if_it_steers(project: Project, task: Task) -> None:
+    """Take in the task's list if that rewords, holds or removes the task. Other edits wait for `add-file`."""
+    draft = project.store.read()
+    readings = [each for each in changed_files(project, draft) if task.source and each.name == task.source.file]
+    try:
+        after = sync_readings(project, readings, draft)[1].get(task.id)
+    except QueueError as error:
+        project.notify_once(f"Not synced: {error.message}")
+        return
+    if (after.title, after.description, after.status, after.review) != (
+        task.title,
+        task.description,
+        task.status,
+        task.review,
+    ):
+        sync_readings(project, readings, None)
+
+
 def _require_same_branch(project: Project, name: str, options: TaskFile) -> None:
     """Another branch's version of a list says nothing about what the user wants done."""
     if not project.main or name.startswith("/") or (here := checkout_facts.branch_of(project.main)) == options.branch:

@@ -135,6 +135,8 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
     _, detail = failures.last_setback(task) or ("", "")
     if detail:
         view["last_failure"] = detail
+    if task.notes:
+        view["notes"] = task.notes
     return task_view(task) | view
 
 

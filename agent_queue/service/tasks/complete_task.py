@@ -3,12 +3,12 @@
 from agent_queue.core.landing import requests
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, landed_before_complete
+from agent_queue.core.tasks import closing_lines, completion, landed_before_complete, needs
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import transaction
-from agent_queue.service.landing import cleanup, gate
+from agent_queue.service import handing_in, transaction
+from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
@@ -29,7 +29,12 @@ def complete(
     authorise(task, caller)
     commit = None
     if not force:
-        gate.require_quality(project, task_id, caller, result)
+        needs.require_settled(task)
+        if task.status != "completed" and (need := closing_lines.need_in(result)):
+            return handing_in.ask(project, task_id, caller, need, result)
+        if caller != Caller():
+            authorise(handing_in.require_current(project, task_id), caller)
+        handing_in.require_quality(project, task_id, caller, result)
     if task.status != "completed" and project.main and not force:
         require_here(project, task)
         exists = bool(branch and project.repository.git.branch_head(branch))

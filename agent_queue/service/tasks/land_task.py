@@ -8,13 +8,14 @@ from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
-from agent_queue.core.tasks import completion
+from agent_queue.core.tasks import closing_lines, completion
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require
 from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import routes, vetting, worker_terms
+from agent_queue.service import handing_in, routes, vetting, worker_terms
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
@@ -53,10 +54,14 @@ def done(
         raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
     queue = project.store.read()
     task = queue.get(task_id)
+    if task.needs:
+        return waiting_view(task)
     authorise(task, caller)
     if task.status == "completed":
         earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
         return submission.await_outcome(project, earlier[-1], 0) if earlier else {"status": "completed", "id": task_id}
+    if need := closing_lines.need_in(result):
+        return waiting_view(handing_in.ask(project, task_id, caller, need, result))
     project = worker_terms.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
     proposed = (message or "").strip() or commit_messages.proposal(result)
@@ -66,7 +71,8 @@ def done(
         return submission.await_outcome(project, landing, wait, cancelled)
     if not (task.needs_no_change or completion.declares_no_change(result)):
         raise submission.nothing_to_land(task)
-    return {"status": "completed", "id": complete(project, task_id, caller, result).id}
+    task = complete(project, task_id, caller, result)
+    return waiting_view(task) if task.needs else {"status": "completed", "id": task_id}
 
 
 def _committed(project: Project, tree: Worktree, task: Task, proposed: str | None) -> LandingRequest | None:

@@ -46,6 +46,8 @@ def shown(project: Project, task_id: int) -> Json:
     _, detail = failures.last_setback(task) or ("", "")
     if detail:
         view["last_failure"] = detail
+    if task.notes:
+        view["notes"] = task.notes
     space = Workspace.of(project, task) if task.status not in FINISHED and project.owns(task.work.clone) else None
     if space:
         view["worktree"] = str(space.path)

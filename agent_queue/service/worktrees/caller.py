@@ -1,5 +1,6 @@
 """Who is calling, going by the worktree that they call from."""
 
+import os
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
@@ -54,3 +55,17 @@ def own_worktree_here(project: Project) -> Worktree | None:
         return None
     tree = Worktree(here.top)
     return None if Workspace.at(here.top) or tree.git.current_branch() == project.destination.target else tree
+
+
+def require_person(project: Project, verb: str) -> None:
+    """It stops an agent in a hurry. One that means harm can leave its worktree, unless it is confined."""
+    here = discovery.working_directory()
+    if "AGENT_QUEUE_TASK_ID" in os.environ or Workspace.around(project, here) or _is_a_claims_own_worktree(project):
+        message = f"Only a person can {verb}, and not from an agent's worktree."
+        raise QueueError("not_a_person", message, "leave it to a person, who runs this in their own checkout")
+
+
+def _is_a_claims_own_worktree(project: Project) -> bool:
+    tree = own_worktree_here(project)
+    branch = tree.git.current_branch() if tree else None
+    return branch is not None and any(task.work.branch == branch for task in project.store.read().tasks.values())

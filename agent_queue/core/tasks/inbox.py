@@ -1,0 +1,52 @@
+"""Tasks that wait for a person. They hold no claim, and cost no attempt."""
+
+from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model.status import ACTIVE, UNFINISHED, NeedsPerson
+from agent_queue.core.model.task import Task
+from agent_queue.core.queue import Queue, in_order
+from agent_queue.core.tasks import lifecycle, steering
+from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
+from agent_queue.core.tasks.transitions import require, transition
+from agent_queue.core.text import MAX_TEXT, one_line, tail_of
+
+NEEDS_YOU = "needs_you"
+_INTRODUCTIONS = {"answer": "The agent asked", "help": "The agent was blocked", "approval": "It waited for approval"}
+
+
+def waiting(queue: Queue) -> list[Task]:
+    return in_order(task for task in queue.tasks.values() if task.needs)
+
+
+def wait_for_person(queue: Queue, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:
+    task = queue.get(task_id)
+    actor = authorise(task, caller)
+    require(task, UNFINISHED, "put in the inbox")
+    if task.goal:
+        raise usage(f"Task {task_id} is a goal. Name one of its tasks.", f"agent-queue show {task_id}")
+    _require_text(need.text, f'agent-queue ask {task_id} "Which API version?"')
+    queue.change(task_id, result=tail_of(result) if result else task.result, delay=None)
+    queue.log(NEEDS_YOU, task_id, actor, f"{need.kind}: {one_line(need.text, 400)}")
+    return transition(queue, task_id, "held", reason=f"needs {need.kind}: {one_line(need.text)}", hold=need)
+
+
+def reply(queue: Queue, task_id: int, text: str) -> Task:
+    """Whatever state it is in, its next agent goes on from its work with this text."""
+    task = require(queue.get(task_id), UNFINISHED, "replied to")
+    if task.goal:
+        raise usage(f"Task {task_id} is a goal. Name one of its tasks.", f"agent-queue show {task_id}")
+    _require_text(text, f'agent-queue reply {task_id} "Use version 2"')
+    if task.needs:
+        steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")
+    steering.add_note(queue, task_id, f"A person says: {text.strip()}")
+    queue.log("replied", task_id, OPERATOR, one_line(text))
+    if task.status in ACTIVE or task.needs:
+        steering.redirect(queue, task_id, "a person has replied")
+        return queue.get(task_id)
+    return lifecycle.requeue(queue, task_id, Caller())
+
+
+def _require_text(text: str, example: str) -> None:
+    if not text.strip():
+        raise usage("The text is empty.", example)
+    if len(text) > MAX_TEXT:
+        raise QueueError("too_large", f"The text is limited to {MAX_TEXT:,} characters.", "link to a file instead")

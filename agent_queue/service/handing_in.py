@@ -1,0 +1,38 @@
+"""What comes first whenever a worker says that it has finished, with or without a branch."""
+
+from agent_queue.core import relays
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.status import ACTIVE, NeedsPerson
+from agent_queue.core.model.task import Task
+from agent_queue.core.tasks import inbox, steering
+from agent_queue.core.tasks.callers import Caller
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasklists import list_sync
+
+
+def ask(project: Project, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:
+    work_exchange.checkpoint(project, task_id)
+    return transaction.decide(project, inbox.wait_for_person, task_id, caller, need, result)
+
+
+def require_current(project: Project, task_id: int) -> Task:
+    """The task must read as it did when its worker was given it. Without a run, nothing else syncs its list."""
+    task = project.store.read().get(task_id)
+    if task.source and task.status in ACTIVE:
+        list_sync.sync_if_it_steers(project, task)
+        task = project.store.read().get(task_id)
+    if task.work.unread:
+        raise project.store.update(lambda queue: steering.tell_worker(queue, task_id))
+    return task
+
+
+def require_quality(project: Project, task_id: int, caller: Caller, result: str | None) -> None:
+    """Of a relay's step."""
+    queue = project.store.read()
+    task = queue.get(task_id)
+    if task.status in ("pending", "held", "in-progress") and relays.shortfall(queue, task, result):
+        why = transaction.decide(project, relays.gate, task_id, caller, result, project.settings.max_attempts)
+        hint = "do the step again, and end its result with a line such as QUALITY: 0.9"
+        raise QueueError(relays.LOW_QUALITY, f"Task {task_id} is not accepted: {why}.", hint)
