@@ -1,0 +1,30 @@
+"""What the gate finds in a change, and the terms that it judges by."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Kind = Literal[
+    "secret", "large_file", "link", "ignored_file", "tests", "settings", "hooks", "ci", "check", "protected", "named"
+]
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    path: str
+    text: str  # one short sentence that names the file, and never holds a secret
+
+
+class Terms(NamedTuple):
+    check: str | None
+    setup: str | None
+    protected: Sequence[str]
+    named: Sequence[str]  # the paths and globs that the task declares or names
+    wording: str  # its title and description
+
+
+class Edit(NamedTuple):
+    """A changed file's text, which is None on a side where there is no such file."""
+
+    path: str
+    before: str | None
+    after: str | None

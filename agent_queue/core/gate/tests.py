@@ -1,0 +1,139 @@
+"""Whether a change loses tests or assertions, or keeps them from failing."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from agent_queue.core.gate import discovery, evasions, suites
+from agent_queue.core.gate.findings import Edit, Finding
+from agent_queue.core.gate.suites import Case, Suite
+
+_MAX_COMPARISONS = 40_000
+_SAME: Sequence[Callable[[Case], Hashable]] = (
+    lambda case: (case.path, case.name, case.text),
+    lambda case: (case.name, case.text),
+    lambda case: (case.path, case.name),
+    lambda case: case.name,
+    lambda case: "".join(case.text.replace(case.name, "", 1).split()),
+)
+Suites = dict[str, Suite]
+
+
+def findings(edits: Sequence[Edit], check: str) -> list[Finding]:
+    near = [edit for edit in edits if discovery.is_near_tests(edit.path)]
+    before = {edit.path: suites.read(edit.path, edit.before, check) for edit in near}
+    after = {edit.path: suites.read(edit.path, edit.after, check) for edit in near}
+    pairs, gone, new = _paired(_cases(before), _cases(after))
+    complaints = [
+        *_held_back(pairs, new),
+        *_hidden(gone, before, after, near),
+        *_tampered(before, after, edits),
+        *_lost(before, after, pairs, gone, new),
+    ]
+    first = dict(reversed(complaints))  # one for each file is enough to call a person
+    return [Finding("tests", path, f"{path} {what}") for path, what in sorted(first.items())]
+
+
+def _cases(files: Suites) -> list[Case]:
+    return [case for suite in files.values() for case in suite.cases]
+
+
+def _paired(gone: list[Case], new: list[Case]) -> tuple[list[tuple[Case, Case]], list[Case], list[Case]]:
+    """Each test with what it became, then those that are gone and those that are new."""
+    pairs = []
+    for key in _SAME:
+        waiting: dict[Hashable, list[Case]] = {}
+        for case in new:
+            waiting.setdefault(key(case), []).append(case)
+        unpaired = []
+        for case in gone:
+            if successors := waiting.get(key(case)):
+                pairs.append((case, successors.pop(0)))
+            else:
+                unpaired.append(case)
+        gone, new = unpaired, [case for cases in waiting.values() for case in cases]
+    if not gone or len(gone) * len(new) > _MAX_COMPARISONS:
+        return pairs, gone, new
+    unpaired, words = [], [_words(case) for case in new]
+    for case in gone:
+        own = _words(case)
+        likeness = [len(own & other) / (len(own | other) or 1) for other in words]
+        if max(likeness, default=0) >= 0.6:
+            best = likeness.index(max(likeness))
+            pairs.append((case, new.pop(best)))
+            del words[best]
+        else:
+            unpaired.append(case)
+    return pairs, unpaired, new
+
+
+def _words(case: Case) -> set[str]:
+    return set(re.findall(r"\w+", case.text))
+
+
+def _held_back(pairs: Sequence[tuple[Case, Case]], new: Sequence[Case]) -> Iterator[tuple[str, str]]:
+    for old, case in pairs:
+        for what in case.evasions - old.evasions:
+            yield case.path, what
+        if case.is_skipped_outright and not old.is_skipped_outright:
+            yield case.path, evasions.SKIPS
+        if case.visibility < old.visibility:
+            yield old.path, f"has tests moved to {case.path}, where they may not be run"
+        if (case.is_trivial and not old.is_trivial) or (old.assertions and not case.assertions and old.rows <= 1):
+            yield case.path, "leaves a test with nothing to assert"
+    yield from ((case.path, evasions.SKIPS) for case in new if case.is_skipped_outright)
+
+
+def _hidden(gone: Sequence[Case], before: Suites, after: Suites, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
+    """A test whose text is still there, but is no longer a test. No new test makes up for that."""
+    texts = {edit.path: edit.after or "" for edit in edits}
+    for case in gone:
+        helpers = after[case.path].helpers - before[case.path].helpers
+        is_renamed = any(case.name.lower() in name.lower() for name in helpers)
+        first_line = case.text.partition("\n")[0].strip()
+        is_commented = len(first_line) > len(case.name) and first_line in texts[case.path]
+        if is_renamed or is_commented:
+            yield case.path, "turns off a test"
+
+
+def _tampered(before: Suites, after: Suites, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
+    added: Counter[str] = Counter()
+    for path, suite in after.items():
+        added.update(suite.tampering)
+        added.subtract(before[path].tampering)
+    for path, suite in after.items():
+        yield from ((path, what) for what in suite.tampering - before[path].tampering if added[what] > 0)
+    # Any module that a test imports can end the run with success.
+    exits = re.compile(r"(?m)^(?:os\._exit\(0\)|atexit\.register\(.{0,20}os\._exit)")
+    for edit in edits:
+        if edit.path.endswith(".py") and exits.search(edit.after or "") and not exits.search(edit.before or ""):
+            yield edit.path, "ends the test run early"
+
+
+def _lost(
+    before: Suites, after: Suites, pairs: Sequence[tuple[Case, Case]], gone: Sequence[Case], new: Sequence[Case]
+) -> Iterator[tuple[str, str]]:
+    old = [case for case in (*gone, *(case for case, _ in pairs)) if not case.is_skipped_outright]
+    usual = min((case.visibility for case in gone), default=0)
+    paying = [case for case in new if not case.evasions[evasions.SKIPS] and case.visibility >= usual]
+    kept = [case for case in (*paying, *(case for _, case in pairs)) if not case.is_skipped_outright]
+
+    def losses(measure: Callable[[Case], int], with_shared: bool = False) -> list[str]:
+        """The files that have less of it, if the change as a whole has."""
+        net: Counter[str] = Counter()
+        for sign, cases, files in ((-1, old, before), (1, kept, after)):
+            for case in cases:
+                net[case.path] += sign * measure(case)
+            for path, suite in files.items() if with_shared else ():
+                net[path] += sign * suite.shared_assertions
+        return [path for path, change in net.items() if change < 0] if net.total() < 0 else []
+
+    fewer_tests = losses(lambda case: 0 if case.is_trivial else case.rows)
+    # Tests that are folded into a table have fewer assertions to read, but as many to pass.
+    if losses(lambda case: case.assertions * case.rows, with_shared=True):
+        yield from ((path, "loses a test") for path in fewer_tests)
+        yield from ((path, "loses an assertion") for path in losses(lambda case: case.assertions, with_shared=True))
+    elif any(not case.assertions for case in gone) or any(case.rows < was.rows for was, case in pairs):
+        yield from ((path, "loses a test") for path in fewer_tests)
+    if losses(lambda case: case.strong * case.rows, with_shared=True):
+        yield from ((path, "weakens an assertion") for path in losses(lambda case: case.strong, with_shared=True))

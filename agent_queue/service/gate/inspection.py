@@ -1,0 +1,91 @@
+"""What a change contains that the gate has a rule for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from agent_queue.core.gate import check_files, contents, paths, tests
+from agent_queue.core.gate.findings import Edit, Finding, Terms
+from agent_queue.core.toolchains.recipe import Tree
+from agent_queue.git import changes, objects
+from agent_queue.git.changes import Change
+from agent_queue.git.command import Git
+from agent_queue.git.objects import Entry
+from agent_queue.system import secrets
+
+_SYMLINK = "120000"
+_MAX_READ = 4 * contents.MAX_BYTES
+
+
+class _Blobs:
+    """The sizes and texts of the changed files, and any other text on demand."""
+
+    def __init__(self, git: Git, changed: Sequence[Change]) -> None:
+        self._git = git
+        self._sizes = changes.sizes(git, changes.blobs_of(side for change in changed for side in change[1:]))
+        self._texts = changes.texts(git, [blob for blob, size in self._sizes.items() if size <= _MAX_READ])
+
+    def size(self, entry: Entry | None) -> int:
+        return self._sizes.get(entry.blob, 0) if entry else 0
+
+    def text(self, entry: Entry | None) -> str | None:
+        return self._texts.get(entry.blob, "") if entry else None
+
+    def tree(self, entries: Mapping[str, Entry]) -> Tree:
+        blobs = {path: entry.blob for path, entry in entries.items() if entry.is_file or entry.mode == _SYMLINK}
+
+        def read(path: str) -> str:
+            if blobs[path] not in self._texts:
+                # Those of a workspace's packages are wanted together.
+                alike = [blob for other, blob in blobs.items() if other.endswith("/package.json")]
+                self._texts |= changes.texts(self._git, {blobs[path], *(alike if blobs[path] in alike else ())})
+            return self._texts[blobs[path]]
+
+        return Tree(blobs, read, lambda _: True)
+
+
+def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
+    """On the net change."""
+    changed = changes.between(git, since, head)
+    if not changed:
+        return []
+    blobs, before = _Blobs(git, changed), objects.entries(git, since)
+    merged = {**before, **{change.path: change.after for change in changed}}
+    after = {path: entry for path, entry in merged.items() if entry}
+    edits = [Edit(change.path, blobs.text(change.before), blobs.text(change.after)) for change in changed]
+    run_by_check = check_files.changed(edits, blobs.tree(before), blobs.tree(after), terms)
+    return [
+        *_unfit(git, since, before, changed, blobs),
+        *tests.findings(edits, terms.check or ""),
+        *paths.findings(edits, run_by_check, terms),
+    ]
+
+
+def unfit_to_publish(git: Git, since: str, head: str) -> list[Finding]:
+    """In any commit, since a push publishes even one that a later commit undoes."""
+    versions = dict.fromkeys((change.path, change.after) for change in changes.in_each_commit(git, since, head))
+    if not versions:
+        return []
+    before = objects.entries(git, since)
+    changed = [Change(path, before.get(path), entry) for path, entry in versions if entry]
+    return _unfit(git, since, before, changed, _Blobs(git, changed))
+
+
+def _unfit(
+    git: Git, since: str, before: Mapping[str, Entry], changed: Iterable[Change], blobs: _Blobs
+) -> list[Finding]:
+    known = changes.blobs_of(before.values())
+    found: list[Finding] = []
+    suspects: list[tuple[str, secrets.Secret]] = []
+    for path, old, new in changed:
+        if new is None or new == old:
+            continue
+        if new.mode == _SYMLINK:
+            found += contents.link(path, blobs.text(new) or "")
+        elif new.blob not in known:
+            found += contents.large_file(path, blobs.size(old), blobs.size(new))
+            suspects += [(path, secret) for secret in secrets.added(blobs.text(old) or "", blobs.text(new) or "")]
+    published = changes.already_in(git, since, {secret.value for _, secret in suspects})
+    for path, secret in suspects:
+        if secret.value not in published:
+            found.append(Finding("secret", path, f"{path} adds {secret.what} on line {secret.line}"))
+    first = {(finding.kind, finding.path): finding for finding in reversed(found)}
+    return sorted(first.values())
