@@ -16,7 +16,7 @@ AGENT_QUEUE = Program(
         "project": ("init", "add-file", "doctor", "clean", "prime", "export", "import"),
         "work": ("claim", "done", "complete", "ask", "yield", "fail", "release", "heartbeat"),
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
-        "morning": ("inbox", "reply"),
+        "morning": ("inbox", "reply", "approve", "diff", "report", "reopen", "revert"),
         "reports": ("status", "list", "show", "plan", "log", "logs"),
         "goals": ("decompose", "relay"),
         "breaker": ("breaker",),
@@ -28,7 +28,7 @@ AGENT_MERGE = Program(
     "agent-merge",
     "Land branches on the target one after another, behind the check. Without a command, it merges.",
     ["agent-merge", "agent-merge my-branch --delete-branch", "agent-merge status"],
-    {"merge": ("merge", "status", "cancel")},
+    {"merge": ("merge", "status", "cancel", "approve")},
     default="merge",
 )
 AGENT_ORCHESTRATE = Program("agent-orchestrate", "", [], {"orchestrate": ("orchestrate",)})

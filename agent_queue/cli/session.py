@@ -13,7 +13,8 @@ from agent_queue.core.text import one_line, printable
 from agent_queue.core.views.tasks import task_view
 
 if TYPE_CHECKING:
-    from agent_queue.service.project.context import Project
+    from agent_queue.core.gate.decision import Opinion
+    from agent_queue.service.project.context import Project, Submission
 
 NEEDS_A_PERSON = 8
 _EXIT_CODES = {
@@ -59,7 +60,9 @@ class Session:
     def project(self, create: bool = False, must_exist: bool = True) -> "Project":
         from agent_queue.service.project.locate import open_project
 
-        return open_project(self.project_name, create=create, must_exist=must_exist, notify=self.notify)
+        return open_project(
+            self.project_name, create=create, must_exist=must_exist, notify=self.notify, reviewer=_review
+        )
 
     def notify(self, message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
@@ -80,6 +83,12 @@ class Session:
             self.answer(error.as_json())
         else:
             self.notify(f"error: {error.message}\nnext: {error.hint}")
+
+
+def _review(project: "Project", submission: "Submission") -> "Opinion":
+    from agent_queue.runner import reviewer
+
+    return reviewer.for_worker(project, submission)
 
 
 def task_line(task: dict[str, Any]) -> str:

@@ -1,10 +1,12 @@
 """Values as people type them."""
 
 import re
+from typing import Literal, get_args
 
 from agent_queue.core.errors import usage
 from agent_queue.core.text import unique
 
+Review = Literal["none", "agent", "person"]
 PRIORITIES = {"low": 2, "normal": 5, "high": 8}
 
 
@@ -34,3 +36,11 @@ def split_list(text: str) -> tuple[str, ...]:
 
 def as_tag(text: str) -> str:
     return "-".join(text.lower().split())
+
+
+def parse_reviews(given: list[str]) -> tuple[Review, ...]:
+    words = [word for each in given for word in split_list(each)]
+    known: tuple[Review, ...] = get_args(Review)
+    if unknown := [word for word in words if word not in known]:
+        raise usage(f"{unknown[0]!r} is no kind of review. Use agent, person or none.")
+    return tuple(each for each in known if each in words)

@@ -20,6 +20,7 @@ from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
+from agent_queue.runner import reviewer
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.locate import open_project
@@ -84,7 +85,9 @@ class Connection:
         """Opened late, since the lanes need no repository."""
         if self._project is None:
             at = Path(folder) if (folder := os.environ.get("CLAUDE_PROJECT_DIR")) else None
-            self._project = open_project(self._project_name, create=create, notify=self._notify, at=at)
+            self._project = open_project(
+                self._project_name, create=create, notify=self._notify, at=at, reviewer=reviewer.for_worker
+            )
             threading.Thread(target=self._renew, args=(self._project,), daemon=True).start()
         return self._project
 

@@ -3,10 +3,13 @@
 import posixpath
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from agent_queue.core import commit_messages, relays
 from agent_queue.core.errors import QueueError, readable
+from agent_queue.core.gate.decision import Admit, Decision
+from agent_queue.core.gate.findings import Finding
 from agent_queue.core.model.landing import LandingRequest, Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Failure
@@ -25,15 +28,17 @@ from agent_queue.core.runs.outcomes import (
     Waits,
 )
 from agent_queue.core.tasks import closing_lines, completion
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import format_duration, one_line, tail_of
 from agent_queue.git import objects, stashes
 from agent_queue.git.worktree import Worktree
-from agent_queue.runner import brief
+from agent_queue.runner import brief, reviewer
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.presets import PLAIN
-from agent_queue.runner.profiles import Profile
+from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.slots import Slot, Start
 from agent_queue.service import logs, routes, transaction, vetting
+from agent_queue.service.gate import admission, left_out
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, orchestration, start_work
@@ -45,18 +50,20 @@ from agent_queue.system.processes import Ending
 
 class Attempt:
     def __init__(
-        self, project: Project, slot: Slot, task: Task, route: Route, profile: Profile, job_record: Path
+        self, project: Project, slot: Slot, task: Task, route: Route, profiles: Profiles, job_record: Path
     ) -> None:
         self.project = project
         self.slot = slot
         self.task = task
         self.route = route
-        self.profile = profile
+        self.profiles = profiles
+        self.profile = profiles.for_role(task.claim.profile if task.claim else None)
         self.job_record = job_record
         self.began = time.monotonic()
         self.agents: list[Agent] = []  # the author, then those that were asked about its work
         self.must_stop = False
         self._message = task.work.message
+        self._has_ignored_files = False  # in its saved work, which then stays on this machine
         self._moves = 0  # of the slot's HEAD, before the agent began
         self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
 
@@ -75,7 +82,7 @@ class Attempt:
         usage = Usage(sum(each.transcript.tokens for each in self.agents), sum(each.cost for each in self.agents))
         report = Report(outcome, usage, self._message)
         self.slot.try_to_save()
-        if not isinstance(outcome, Finished | NoChange):
+        if not isinstance(outcome, Finished | NoChange) and not self._has_ignored_files:
             work_exchange.checkpoint(self.project, self.task.id)
         max_attempts = self.project.settings.max_attempts
         transaction.decide(self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts)
@@ -86,7 +93,10 @@ class Attempt:
         if head is None:
             return None
         branch, latest = start_work.take_over_branch(self.project, self.task, self.slot.path)
-        return self._landing(branch, head, self.task.result) if latest == head else None
+        if latest != head:
+            return None
+        request = self._through_gate(self._request(branch, head, self.task.result), self.task.result)
+        return self._finished(request) if isinstance(request, LandingRequest) else request
 
     def _work(self) -> Outcome:
         project, task = self.project, self.task
@@ -188,17 +198,18 @@ class Attempt:
         if not head and base != start.base and land_task.has_pushed(self.project, tree, start.base, self._moves):
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
             head = base
-        if head:
-            if not saving.release_slot(self.slot.path, head):
-                return Stopped("its branch has moved")
-            touched = tree.git.paths("diff", "--name-only", "--no-renames", base, head)[:MAX_TOUCHED]
-            return self._landing(start.branch, head, result, touched)
+        left_behind = left_out.findings(tree, self.task, base, result)
+        if left_behind:
+            left_out.keep_with_the_work(tree, left_behind)
+            self._has_ignored_files = True
+        if head or left_behind:
+            return self._hand_in(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome
         if self.task.needs_no_change or completion.declares_no_change(result):
             saving.release_slot(self.slot.path, None)
-            return NoChange(result)
+            return self._stopped_by(self._assess(None, result), result) or NoChange(result)
         return Failed(Failure("no_change", result), "the agent changed nothing")
 
     def _commit(self, tree: Worktree, base: str) -> str | None:
@@ -212,22 +223,55 @@ class Attempt:
             self._message = None
             raise QueueError("commit_refused", error.message) from error  # its own message, so its own fault
 
-    def _landing(self, branch: str, head: str, result: str | None, files: Sequence[str] = ()) -> Outcome:
-        project = self.project
-        request = LandingRequest(
+    def _hand_in(self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]) -> Outcome:
+        wanted = replace(self._request(start.branch, head, result), since=base)
+        request = self._through_gate(wanted, result, left_behind)
+        if not isinstance(request, LandingRequest):
+            return request
+        if not saving.release_slot(self.slot.path, head):
+            return Stopped("its branch has moved")
+        return self._finished(request, start.tree.git.paths("diff", "--name-only", "--no-renames", base, head))
+
+    def _request(self, branch: str, head: str, result: str | None) -> LandingRequest:
+        return LandingRequest(
             branch,
             head,
             self.route,
-            since=project.repository.git.commit_of(f"{head}^"),  # the runner makes one commit of a task
+            since=self.project.repository.git.commit_of(f"{head}^"),  # the runner makes one commit of a task
             delete_branch=True,
             task=self.task.id,
             result=result,
-            host=project.host,
-            clone=project.clone,
+            host=self.project.host,
+            clone=self.project.clone,
             awaited=False,
         )
+
+    def _through_gate(
+        self, request: LandingRequest, result: str | None, left_behind: Sequence[Finding] = ()
+    ) -> LandingRequest | Outcome:
+        decided = self._assess(request, result, left_behind)
+        if isinstance(decided, Admit):
+            return Stopped() if self.must_stop else admission.admitted(request, decided)
+        return self._stopped_by(decided, result) or Stopped()
+
+    def _assess(
+        self, request: LandingRequest | None, result: str | None, left_behind: Sequence[Finding] = ()
+    ) -> Decision:
+        assert self.task.claim is not None
+        profile = self.profiles.for_role(reviewer.ROLE)
+        review = partial(
+            reviewer.review, profile=profile, started=self.agents.append, should_stop=lambda: self.must_stop
+        )
+        return admission.assess(
+            self.project, self.task, request, Caller(self.task.claim.token), result, left_behind, review
+        )
+
+    def _stopped_by(self, decided: Decision, result: str | None) -> Outcome | None:
+        return Stopped() if self.must_stop else outcomes.of_gate(decided, result or "")
+
+    def _finished(self, request: LandingRequest, files: Sequence[str] = ()) -> Outcome:
         try:
-            ref = work_exchange.push(project, self.task.id, head)
+            ref = work_exchange.push(self.project, self.task.id, request.head)
         except QueueError as error:
             return outcomes.of_error(error, finished=request)
-        return Finished(replace(request, ref=ref), tuple(map(readable, files)))
+        return Finished(replace(request, ref=ref), tuple(map(readable, files[:MAX_TOUCHED])))

@@ -2,9 +2,6 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 from agent_queue.core import planner_reply
@@ -17,15 +14,13 @@ from agent_queue.core.tasklists import sync
 from agent_queue.core.text import clipped, one_line, printable, slug
 from agent_queue.core.views import Json
 from agent_queue.core.views.plan import plan_view
-from agent_queue.git import copied_files
-from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
+from agent_queue.runner import reading_worktree
 from agent_queue.runner.agent import Agent
-from agent_queue.runner.profiles import Profile, Profiles
+from agent_queue.runner.profiles import Profile, Profiles, for_lone_role
 from agent_queue.service import logs, routes
 from agent_queue.service.project.context import Project
-from agent_queue.system import environment, processes
-from agent_queue.system.locks import try_lock
+from agent_queue.system import environment
 from agent_queue.taskfile import reader, writer
 
 ROLE = "planner"
@@ -54,10 +49,9 @@ Reply with one JSON object:
 
 
 def choose(project: Project, name: str | None = None, command: str | None = None) -> Profile:
-    own = project.settings.agents.get(ROLE)
     if name or command:
         return Profiles(project, name, command).default
-    return Profiles(project, ROLE if own and (own.command or own.preset) else None).for_role(ROLE)
+    return for_lone_role(project, ROLE)
 
 
 def decompose(project: Project, goal: str, strategy: Strategy, profile: Profile, output: Path | None = None) -> Json:
@@ -65,7 +59,7 @@ def decompose(project: Project, goal: str, strategy: Strategy, profile: Profile,
         raise usage("Say what the goal is.", 'agent-queue decompose "Move auth to JWTs"')
     if output and (output.exists() or not output.parent.is_dir()):
         raise QueueError("bad_output", f"{output} exists already, or its folder does not.", "name another with -o")
-    with _worktree(project) as (tree, record):
+    with reading_worktree.opened(project, ROLE, project.repository.tip(project.destination)) as (tree, record):
         prompt = _PROMPT.format(
             goal=clipped(goal, 20_000),
             check=routes.for_folder(project).check or "(none is set)",
@@ -108,23 +102,6 @@ def _ask(
                 f"\n## Your last reply\n{reply}\n\nIt cannot be used: {fault}. Reply with the whole plan, mended.\n"
             )
     raise QueueError("bad_plan", f"The planner gave no usable plan in two tries: {fault}.", f"cat {log}")
-
-
-@contextmanager
-def _worktree(project: Project) -> Iterator[tuple[Worktree, Path]]:
-    """It holds no work, so whatever a killed planner left in it is dropped."""
-    folder, repository = project.subfolder("plans"), project.repository
-    number, lock = next((n, lock) for n in count(1) if (lock := try_lock(project.worktrees.lock(f"planner-{n}"))))
-    with lock:
-        processes.end_recorded(record := folder / f"planner-{number}.job")
-        tip = repository.tip(project.destination)
-        path = repository.ensure_worktree(project.worktrees.path(f"planner-{number}"), tip, Marker(project.name))
-        try:
-            Worktree(path).reset(tip)
-            copied_files.copy_instructions(Worktree(path), project.root, "")
-            yield Worktree(path), record
-        finally:
-            repository.remove_worktree(path)
 
 
 def _shape(tree: Worktree) -> str:

@@ -51,6 +51,7 @@ class Pool:
         self.stopping: str | None = None  # why no new work starts
         self.failure: QueueError | None = None
         self.aborted = False
+        self._has_started = False
         self.prover = Prover(project)
         self._target_watch = TargetWatch(project)
         self._news = threading.Event()
@@ -166,11 +167,13 @@ class Pool:
                 return
 
     def _start(self, slot: Slot, task: Task) -> None:
-        profile = self.profiles.for_role(task.claim.profile if task.claim else None)
+        if not self._has_started:
+            self._has_started = True
+            self.project.store.update(lambda queue: run_claims.note_start(queue, self.this_run.began))
         route = self.terms.route_for(task)
         self.prover.ensure(route)
         job_record = liveness.job_record(self.project, self.name, slot.number)
-        attempt = Attempt(self.project, slot, task, route, profile, job_record)
+        attempt = Attempt(self.project, slot, task, route, self.profiles, job_record)
         future = self._workers.submit(attempt.run)
         self.running[future] = attempt
         future.add_done_callback(lambda _: self._news.set())

@@ -98,6 +98,12 @@ class Profiles:
         return Profile(name, preset, settings, command, _split(settings.args))
 
 
+def for_lone_role(project: Project, role: str) -> Profile:
+    """Outside a run. A role with an agent of its own needs no other to be installed."""
+    own = project.settings.agents.get(role)
+    return Profiles(project, role if own and (own.command or own.preset) else None).for_role(role)
+
+
 def _split(command: str) -> list[str]:
     try:
         return shlex.split(command)

@@ -72,7 +72,7 @@ class Reporter:
         report: Json = {
             "project": self.project.name,
             "ok": not (failed or given_up or pool.failure or pool.aborted),
-            "needs_you": needs_you(queue),
+            "needs_you": [entry for entry in needs_you(queue) if entry["id"]],
             "landed": [each for each in self._completed if each["commit"]],
             "no_change": [each for each in self._completed if not each["commit"]],
             "failed": failed,

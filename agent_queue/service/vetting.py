@@ -16,6 +16,7 @@ from agent_queue.git import committing, copied_files, objects
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import routes
+from agent_queue.service.gate import inspection
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.workspace import Workspace
@@ -67,17 +68,19 @@ def note_vetted(project: Project, task: Task) -> None:
 
 
 def for_sharing(project: Project, task: Task, head: str) -> str:
-    """Unfinished work, as other machines may have it. Raises `commit_refused`."""
+    """Unfinished work, as other machines may have it. Raises `commit_refused` or `gate_refused`."""
     repository = project.repository
     since = own_work_begins(project, task, head)
     unvetted = _unvetted(project, task, since, head) if since else None
-    if since is None or unvetted is None:
-        return head
-    if repository.has_hook("pre-commit"):
+    if since and unvetted and repository.has_hook("pre-commit"):
         with place_for_hooks(project, since) as tree:
             tree.stage_tree(unvetted.tree)
             committing.run_pre_commit(tree)
-    return objects.write_commit(repository.git, unvetted.tree, [since], f"{UNFINISHED} {task.id}")
+    if since and unvetted:
+        head = objects.write_commit(repository.git, unvetted.tree, [since], f"{UNFINISHED} {task.id}")
+    if since and (unfit := inspection.unfit_to_publish(repository.git, since, head)):
+        raise QueueError("gate_refused", f"{unfit[0].text}.")
+    return head
 
 
 def require_working_hook(project: Project, route: Route, base: str, refused_in: Path, refusal: QueueError) -> None:
@@ -91,20 +94,22 @@ def require_working_hook(project: Project, route: Route, base: str, refused_in: 
 
 
 def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted | None:
-    """None if every commit went through the hooks, and none holds a copy."""
+    """None if every commit went through the hooks, and none holds a copy, or a key that a later one took out."""
     git = project.repository.git
     own = objects.commits(git, f"{since}..{head}")
+    messages = [commit.message for commit in own if len(commit.parents) == 1]
+    has_unfit_history = len(own) > 1 and bool(inspection.unfit_to_publish(git, since, head))
     if not own or not task.work.worktree:
-        return None
+        return Unvetted(own[-1].tree, messages) if has_unfit_history else None
     space = Workspace.of(project, task)
     names = {*copied_files.ignored_names(project.root), *(space.marker.copied if space else ())}
     touched = names & objects.changed_paths(git, own) if names else set()
     copies = touched - objects.entries(git, since).keys() if touched else set()
     has_saved_work = any(commit.message.startswith(UNFINISHED) for commit in own)
-    if not (copies or has_saved_work or (space and space.marker.unvetted)):
+    if not (copies or has_saved_work or has_unfit_history or (space and space.marker.unvetted)):
         return None
     tree = objects.changed_tree(git, own[-1].tree, dict.fromkeys(copies)) if copies else own[-1].tree
-    return Unvetted(tree, [commit.message for commit in own if len(commit.parents) == 1])
+    return Unvetted(tree, messages)
 
 
 @contextmanager

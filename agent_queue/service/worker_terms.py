@@ -1,7 +1,7 @@
-"""A worker who claims a task during a run keeps to that run's --target, --no-push and --check."""
+"""A worker who claims a task during a run keeps to that run's --target, --no-push, --check and --review."""
 
 from contextlib import ExitStack
-from typing import cast
+from typing import Any, cast
 
 from agent_queue.core.model.task import Task
 from agent_queue.service.project.configuration import Overrides
@@ -12,22 +12,22 @@ from agent_queue.system.locks import is_locked
 
 
 def announce(project: Project, run: str, flags: Overrides, held: ExitStack) -> None:
-    terms = {name: value for name, value in flags.items() if name in ("target", "remote", "check")}
+    terms = {name: value for name, value in flags.items() if name in ("target", "remote", "check", "review")}
     if terms:
         record = project.subfolder("runs") / f"{run}.terms"
         files.write_record(record, terms)
         held.callback(record.unlink)
 
 
-def of_live_run(project: Project) -> dict[str, str]:
+def of_live_run(project: Project) -> dict[str, Any]:
     for record in sorted(project.folder.glob("runs/*.terms")):
         lock = record.with_suffix(".lock")
         if lock.exists() and is_locked(lock):
-            return files.read_record(record, dict[str, str]) or {}
+            return files.read_record(record, dict[str, Any]) or {}
     return {}
 
 
-def under(project: Project, terms: dict[str, str]) -> Project:
+def under(project: Project, terms: dict[str, Any]) -> Project:
     """The caller's own flags come first."""
     return project.with_settings(**cast(Overrides, terms) | project.config.overrides) if terms else project
 

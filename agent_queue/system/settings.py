@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from agent_queue.core.commit_messages import PLACEHOLDERS
 from agent_queue.core.errors import QueueError, usage
-from agent_queue.core.parse import parse_duration, split_list
+from agent_queue.core.parse import Review, parse_duration, split_list
 from agent_queue.system import files
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ class Settings(Struct, frozen=True):
     lease: float = 1800
     max_attempts: Positive = 3
     shared_files: tuple[str, ...] = ()
+    review: tuple[Review, ...] = ()
+    protected: tuple[str, ...] = ()
     batch: Positive = 32
     reruns: Annotated[int, Meta(ge=0)] = 1
     agent: str | None = None
@@ -124,7 +126,7 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
             raise usage(f"{{{unknown[0]}}} is none of {{title}}, {{id}} and {{tags}}")
         if not isinstance(plain, str):
             raise usage("put it in quotes")
-    if name in ("shared_files", "keep") and isinstance(plain, str):
+    if name in ("shared_files", "keep", "review", "protected") and isinstance(plain, str):
         return split_list(plain)
     return msgspec.convert(plain, kind, strict=False)
 

@@ -15,10 +15,11 @@ _TOKEN = re.compile(
       (?P<literal> (?P<ticks>`++) .+? (?<!`)(?P=ticks)(?!`) )
     | \\(?P<escaped> [\\#!(\[<—`~-] )
     | (?P<comment> <!-- .*? --> )
-    | \( (?P<field>id|after|files|role) \s*: (?P<value> (?:[^()]|\([^()]*\))*+ ) \)
+    | \( (?P<field> id|after|files|role | review (?=\s*:\s*(?:person|agent)\s*\)) )
+      \s*: (?P<value> (?:[^()]|\([^()]*\))*+ ) \)
     | (?<!\S) \#(?P<tag> (?![\d.]+(?![\w-])) \w[^\s\#,.;:!?()\[\]*"']* ) (?![^\s,.;:!?)])
     | (?<!\S) !(?P<priority> high|normal|low|10|[1-9] ) (?!\S)
-    | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ ) (?= $ | \#\w | !\w | \((?:id|after|files|role): )
+    | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ ) (?= $ | \#\w | !\w | \((?:id|after|files|role|review): )
     | (?<=\s) (?P<dash> --|— ) (?=\s)
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -104,6 +105,8 @@ def _annotate(item: Item, token: re.Match[str]) -> None:
         item.key = values[0]
     elif field == "role" and values:
         item.role = values[0]
+    elif field == "review":
+        item.review = values[0].lower()
 
 
 def header_tag(header: str) -> str:

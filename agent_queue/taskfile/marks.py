@@ -64,6 +64,15 @@ def tick(text: str, name: str, options: TaskFile, anchors: Sequence[Anchor]) -> 
     return "".join(lines), [item is not None for item in items]
 
 
+def untick(text: str, name: str, options: TaskFile, anchors: Sequence[Anchor]) -> str:
+    finder, lines = _tasks(text, name, options), split_lines(text)
+    for item in filter(None, map(finder.locate, anchors)):
+        for number in item.boxes:
+            if _mark(lines, number)["mark"].strip().lower() == "x":
+                _set_mark(lines, number, " ")
+    return "".join(lines)
+
+
 def remove(text: str, name: str, options: TaskFile, anchor: Anchor) -> str | None:
     """The text without this item. None if it cannot be found, or if other open boxes would go with it."""
     item = locate(text, name, options, anchor)

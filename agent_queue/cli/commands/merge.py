@@ -5,10 +5,11 @@ from typer import Argument, Context, Option, Typer
 from agent_queue.cli import tables
 from agent_queue.cli.commands.options import Agent, AsJson, Check, MergeWait, ProjectName, Token, examples
 from agent_queue.cli.session import Session, exit_code
+from agent_queue.core.landing import requests
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.service import routes
-from agent_queue.service.landing import merge_branch
+from agent_queue.service.landing import approval, merge_branch
 
 app = Typer()
 
@@ -49,3 +50,16 @@ def cancel(context: Context, branch: str, project_name: ProjectName = None, as_j
     """Withdraw a branch that is waiting to land."""
     session = Session.of(context, project_name, as_json)
     session.answer(merge_branch.cancel(session.project(), branch))
+
+
+@app.command(epilog=examples("agent-merge approve my-branch"))
+def approve(
+    context: Context, branch: str, wait: MergeWait = "5m", project_name: ProjectName = None, as_json: AsJson = False
+) -> int:
+    """Let a branch that waits for approval land."""
+    session = Session.of(context, project_name, as_json)
+    project = session.project()
+    task = requests.task_of_branch(project.store.read(), branch, project.clone)
+    (outcome,) = approval.approve(project, [task.id if task else branch], parse_duration(wait))
+    session.answer(outcome)
+    return exit_code(outcome["status"])

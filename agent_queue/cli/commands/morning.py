@@ -1,13 +1,20 @@
-from typer import Context, Typer
+from typing import Annotated
 
-from agent_queue.cli.commands.options import AsJson, ProjectName, TaskId, examples
-from agent_queue.cli.session import Session
+from typer import Argument, Context, Option, Typer
+
+from agent_queue.cli.commands.options import AsJson, MergeWait, ProjectName, TaskId, examples
+from agent_queue.cli.session import Session, exit_code, fields
+from agent_queue.core.parse import parse_duration
 from agent_queue.core.tasks import inbox as inbox_rules
 from agent_queue.core.views import report as report_views
 from agent_queue.service import transaction
+from agent_queue.service.landing import approval
+from agent_queue.service.tasks import diffs, morning_report, undo_task
 from agent_queue.service.worktrees.caller import require_person
 
 app = Typer()
+
+MAX_DIFF = 5_000_000
 
 
 @app.command(epilog=examples("agent-queue inbox"))
@@ -29,3 +36,59 @@ def reply(
     project = session.project()
     require_person(project, "reply")
     session.answer_task(transaction.decide(project, inbox_rules.reply, task_id, text))
+
+
+@app.command(epilog=examples("agent-queue approve 3 4"))
+def approve(
+    context: Context,
+    task_ids: Annotated[list[int], Argument(metavar="ID...")],
+    wait: MergeWait = "5m",
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> int:
+    """Let the work that waits for approval land."""
+    session = Session.of(context, project_name, as_json)
+    outcomes = approval.approve(session.project(), task_ids, parse_duration(wait))
+    session.answer(outcomes, lambda each: "\n\n".join(map(fields, each)))
+    return next(filter(None, (exit_code(outcome["status"]) for outcome in outcomes)), 0)
+
+
+@app.command(epilog=examples("agent-queue diff 3"))
+def diff(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Show a task's work, landed or not."""
+    session = Session.of(context, project_name, as_json)
+    session.is_report = True
+    text = diffs.of_task(session.project(), task_id, MAX_DIFF)
+    session.answer({"id": task_id, "diff": text}, lambda _: text.rstrip("\n") or f"Task {task_id} has no changes.")
+
+
+@app.command(epilog=examples("agent-queue report", "agent-queue report --since 12h"))
+def report(
+    context: Context,
+    since: Annotated[str | None, Option(metavar="DUR", help="How far back. The default is the last run.")] = None,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one page of markdown on the last run."""
+    session = Session.of(context, project_name, as_json)
+    session.is_report = True
+    page = morning_report.write(session.project(), parse_duration(since) if since else None)
+    session.answer(page, report_views.markdown)
+
+
+@app.command(epilog=examples("agent-queue reopen 3"))
+def reopen(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+    """Untick a completed task and queue it again. No code changes."""
+    session = Session.of(context, project_name, as_json)
+    session.answer_task(undo_task.reopen(session.project(), task_id))
+
+
+@app.command(epilog=examples("agent-queue revert 3"))
+def revert(
+    context: Context, task_id: TaskId, wait: MergeWait = "5m", project_name: ProjectName = None, as_json: AsJson = False
+) -> int:
+    """Undo a task behind the check, untick it and hold it."""
+    session = Session.of(context, project_name, as_json)
+    outcome = undo_task.revert(session.project(), task_id, parse_duration(wait))
+    session.answer(outcome)
+    return exit_code(outcome["status"])

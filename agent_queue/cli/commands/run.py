@@ -18,7 +18,7 @@ from agent_queue.cli.commands.options import (
 )
 from agent_queue.cli.session import NEEDS_A_PERSON, Session
 from agent_queue.core.errors import usage
-from agent_queue.core.parse import parse_duration
+from agent_queue.core.parse import parse_duration, parse_reviews
 from agent_queue.service.project.configuration import Overrides
 from agent_queue.system.settings import NONE
 
@@ -42,6 +42,7 @@ def run(
     no_check: Annotated[bool, Option("--no-check", help="Land work untested.")] = False,
     target: Target = None,
     no_push: Annotated[bool, Option("--no-push", help="Land on the local target only.")] = False,
+    review: Annotated[list[str] | None, Option(metavar="WHO", help="agent or person. Give it twice for both.")] = None,
     timeout: Annotated[str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")] = None,
     budget: Annotated[float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")] = None,
     watch: Annotated[bool, Option("--watch", help="Go on waiting for new tasks.")] = False,
@@ -72,6 +73,8 @@ def run(
         overrides["remote"] = NONE
     if target:
         overrides["target"] = target
+    if review:
+        overrides["review"] = parse_reviews(review)
     if timeout:
         overrides["agent_timeout"] = parse_duration(timeout)
     project = project.with_settings(**overrides)

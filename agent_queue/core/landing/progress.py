@@ -25,7 +25,7 @@ from agent_queue.core.model.task import Completion
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasklists import due_ticks
-from agent_queue.core.tasks import completion, failures
+from agent_queue.core.tasks import completion, failures, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.tasks.transitions import restore, transition
 from agent_queue.core.text import listing
@@ -118,6 +118,10 @@ def close(
     task = queue.find(request.task) if request.task else None
     if task is None:
         queue.log(status_word(landing), detail=request.branch)
+        if isinstance(outcome, Merged):
+            queue.ledger.branch_gates.pop(request.branch, None)
+        if isinstance(outcome, Merged) and request.reverts:
+            undoing.record_revert(queue, request.reverts, outcome.commit)
     elif isinstance(outcome, Merged):
         landed_from = request.head if request.delete_branch else None
         landed = Completion(queue.now, commit=outcome.commit, base=outcome.base, landed_from=landed_from)
@@ -138,7 +142,7 @@ def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, m
     if failure := attempt_blame.failure_of_landing(outcome):
         failures.count_attempt(queue, task_id, failure, summary(landing), max_attempts)
         return
-    if task.is_runners:
+    if task.is_runners or (task.gate.approved and not task.claim):
         queue.change(
             task_id, result=landing.request.result, work=replace(task.work, finished_head=landing.request.head)
         )

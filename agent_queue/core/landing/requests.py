@@ -4,7 +4,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import progress
 from agent_queue.core.model.landing import Closed, Landing, LandingRequest, Merged, Publishing, Queued, Withdrawn
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import ACTIVE, UNFINISHED
+from agent_queue.core.model.status import ACTIVE, UNFINISHED, Standing
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks.callers import Caller, authorise
@@ -28,7 +28,9 @@ def request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landing:
     landing = Landing(queue.ledger.last_landing, wanted, queue.now)
     task = queue.get(wanted.task) if wanted.task else None
     if task:
-        landing = replace(landing, token=task.claim.token) if task.claim else replace(landing, task_was=task.standing)
+        was_approved = task.needs and task.needs.kind == "approval"
+        standing = Standing() if was_approved else task.standing
+        landing = replace(landing, token=task.claim.token) if task.claim else replace(landing, task_was=standing)
         transition(queue, task.id, "merging")
         queue.change(task.id, work=replace(task.work, branch=wanted.branch, clone=wanted.clone, pushed=wanted.ref))
     queue.log("merge_requested", wanted.task, task.agent if task else None, wanted.branch)

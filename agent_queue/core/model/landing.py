@@ -11,6 +11,7 @@ class Route(Record, frozen=True):
     remote: str | None = None
     check: str | None = None
     guessed: bool = False  # a check that nobody chose must show that it can fail
+    prove: bool = False  # so must one that the branch changes
 
 
 class LandingRequest(Record, frozen=True):
@@ -26,6 +27,26 @@ class LandingRequest(Record, frozen=True):
     clone: str = ""
     ref: str | None = None  # where other clones find `head`
     awaited: bool = True  # whether a caller will come for the outcome
+    reverts: int | None = None  # the task that it undoes
+
+
+class Offer(Record, frozen=True):
+    """Work that waits for a person's approval."""
+
+    change: str  # its id, which a clean rebase keeps
+    text: str
+    request: LandingRequest | None = None  # None if its agent says that nothing needs to change
+
+
+class GateRecord(Record, frozen=True):
+    """What the gate remembers of a task, or of a branch that is no task's."""
+
+    refused: tuple[str, ...] = ()  # as kind:path
+    offer: Offer | None = None
+    approved: str | None = None  # the change that a person let through
+    reviewed: str | None = None  # the change that the reviewer let through
+    rounds: int = 0  # of the reviewer's remarks
+    flags: tuple[str, ...] = ()  # for the report
 
 
 class Candidate(Record, frozen=True):

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from agent_queue.core.model.landing import Landing
+from agent_queue.core.model.landing import GateRecord, Landing
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import TaskFile
 
@@ -55,4 +55,6 @@ class Ledger(Struct, omit_defaults=True):
     breakers: dict[str, Breaker] = {}
     task_files: dict[str, TaskFile] = {}
     archived: dict[str, int] = {}  # how many tasks of each status have left for the archive
+    branch_gates: dict[str, GateRecord] = {}  # of branches that are no task's
+    last_run_at: float = 0
     workdir: str | None = None

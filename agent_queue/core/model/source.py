@@ -27,6 +27,7 @@ class Source(Record, frozen=True):
     depends_on: tuple[int, ...] = ()
     tick: Literal["due", "missed"] | None = None
     mark_held: bool = False
+    unticked: bool = False  # it was reopened, so its box says nothing until it has been seen open
     gone: bool = False
     left_as: Standing | None = None  # when its box was removed
     clone: str = ""  # whose copy of the file changed the box last

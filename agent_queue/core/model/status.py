@@ -71,6 +71,7 @@ FailureKind = Literal[
     "seemed_limited",
     "conflict_markers",
     "commit_refused",
+    "gate_refused",
     "add_refused",
     "nested_work",
     "reported",  # by its agent

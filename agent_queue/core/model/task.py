@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from agent_queue.core.model.landing import GateRecord
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import Source
 from agent_queue.core.model.status import Delay, Failure, Hold, NeedsPerson, Standing, Status
@@ -105,6 +106,7 @@ class Task(Record, frozen=True):
     work: Work = Work()
     usage: Usage = Usage()
     result: str | None = None
+    gate: GateRecord = GateRecord()
     notes: tuple[str, ...] = ()  # its questions, replies and reviews, for its next agent
 
     @property
@@ -161,3 +163,4 @@ class TaskChanges(Wording, total=False):
     usage: Usage
     result: str | None
     notes: tuple[str, ...]
+    gate: GateRecord

@@ -5,15 +5,16 @@ from typing import NamedTuple
 from agent_queue.core import attempt_blame, breakers, relays
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
+from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Decision, Refuse, Revise
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Excused, Failure, NeedsPerson, SeemedLimited
 from agent_queue.core.model.task import Claim, Task, Usage
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, failures, inbox, lifecycle
+from agent_queue.core.tasks import completion, failures, inbox, lifecycle, steering
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.text import abridged, tail_of
+from agent_queue.core.text import abridged, one_line, tail_of
 
 LOGGED_OUT = "logged out"
 MAX_REASON = 400
@@ -32,6 +33,12 @@ class NoChange(NamedTuple):
 class Waits(NamedTuple):
     need: NeedsPerson
     result: str
+
+
+class SentBack(NamedTuple):
+    """By the reviewer. It costs no attempt, since the rounds have a bound of their own."""
+
+    remarks: str
 
 
 class Failed(NamedTuple):
@@ -60,7 +67,7 @@ class Stopped(NamedTuple):
     reason: str = "the run was stopped"
 
 
-Outcome = Finished | NoChange | Waits | Failed | Hindered | Limited | LoggedOut | Stopped
+Outcome = Finished | NoChange | Waits | SentBack | Failed | Hindered | Limited | LoggedOut | Stopped
 
 
 class Report(NamedTuple):
@@ -72,6 +79,18 @@ class Report(NamedTuple):
 def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | Hindered:
     failure = attempt_blame.failure_of_attempt(error)
     return Failed(failure, error.message) if failure else Hindered(error, finished)
+
+
+def of_gate(decided: Decision, result: str) -> Outcome | None:
+    """None if the work may go on."""
+    match decided:
+        case Refuse(text):
+            return Failed(Failure("gate_refused", f"{text}\n{MEND_OR_INSIST}"), one_line(text, MAX_REASON))
+        case Revise(remarks):
+            return SentBack(remarks)
+        case AwaitApproval(text):
+            return Waits(NeedsPerson("approval", text), result)
+    return None
 
 
 def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attempts: int) -> None:
@@ -96,8 +115,12 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
             completion.complete(queue, task_id, caller, result)
         case Waits(need, result):
             inbox.wait_for_person(queue, task_id, caller, need, result)
+        case SentBack(remarks):
+            steering.add_note(queue, task_id, f"The reviewer asks: {remarks}")
+            lifecycle.release(queue, task_id, caller, abridged(remarks, MAX_REASON), kind="changes_requested")
         case Failed(failure, reason):
-            breakers.record_failure(queue, claim.profile, reason, task_id)
+            if failure.kind != "gate_refused":  # the agent works, so there is no reason to pause it
+                breakers.record_failure(queue, claim.profile, reason, task_id)
             failure = replace(failure, detail=tail_of(failure.detail))
             failures.count_attempt(queue, task_id, failure, abridged(reason, MAX_REASON), max_attempts)
         case Hindered():

@@ -28,3 +28,8 @@ def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list
         for task in claims.held_in(queue, clone)
         if task.status == "in-progress" and (claim := task.claim) and claim.runner and not is_alive(claim.runner)
     ]
+
+
+def note_start(queue: Queue, began: float) -> None:
+    """For `report`. A run that finds nothing to do leaves the last one's in place."""
+    queue.ledger.last_run_at = began

@@ -26,6 +26,7 @@ class Item(Struct, kw_only=True):
     priority: int | None = None
     files: tuple[str, ...] = ()
     role: str | None = None
+    review: str | None = None
     parent: int | None = None  # this and `follows` are indexes into the document's items
     follows: tuple[int, ...] = ()  # what the order of the file puts before it
     after: tuple[str, ...] = ()  # keys and labels
@@ -47,6 +48,8 @@ class Item(Struct, kw_only=True):
         )
         if self.priority:
             fields["priority_level"] = self.priority
+        if self.review:
+            fields["review"] = self.review
         return fields
 
     def digest(self) -> str:

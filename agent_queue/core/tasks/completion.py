@@ -52,7 +52,7 @@ def finish(
         failure=None,
         delay=None,
         work=replace(task.work, finished_head=None),
-        source=task.source and replace(task.source, tick="due"),
+        source=task.source and replace(task.source, tick="due", unticked=False),
     )
     queue.log("completed", task_id, actor, task.commit)
     complete_goal_if_done(queue, task.parent)

@@ -1,6 +1,7 @@
 """Tasks that wait for a person. They hold no claim, and cost no attempt."""
 
 from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, UNFINISHED, NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
@@ -38,6 +39,7 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")
     steering.add_note(queue, task_id, f"A person says: {text.strip()}")
+    queue.change(task_id, gate=replace(task.gate, rounds=0))
     queue.log("replied", task_id, OPERATOR, one_line(text))
     if task.status in ACTIVE or task.needs:
         steering.redirect(queue, task_id, "a person has replied")

@@ -1,5 +1,7 @@
 """The one command that settles each kind of need."""
 
+import shlex
+
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task
 
@@ -8,6 +10,10 @@ def next_command(task: Task) -> str:
     if task.needs and task.needs.kind == "approval":
         return f"agent-queue approve {task.id}"
     return f'agent-queue reply {task.id} "…"'
+
+
+def approving_branch(branch: str) -> str:
+    return f"agent-merge approve {shlex.quote(branch)}"
 
 
 def require_settled(task: Task) -> None:

@@ -17,7 +17,7 @@ LEGAL_MOVES: dict[Status, tuple[Status, ...]] = {
     "held": ("pending", "merging", "held", "failed", "cancelled", "completed"),
     "failed": ("pending", "merging", "held", "failed", "cancelled", "completed"),
     "cancelled": ("pending", "held", "failed"),  # it is retried, or its box comes back
-    "completed": ("pending", "held"),  # a goal whose child is revived
+    "completed": ("pending", "held"),  # it is reopened, or it is a goal whose child is
 }
 _WAY_OUT = {"held": "unhold", "failed": "retry", "cancelled": "retry", "pending": "claim"}
 

@@ -1,12 +1,19 @@
 """The inbox, and the page that tells of a night."""
 
+import re
 from collections.abc import Sequence
 
+from agent_queue.core.model.ledger import Event
+from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import inbox, needs
-from agent_queue.core.text import one_line
+from agent_queue.core.text import format_time, one_line
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
+
+QUOTED_LINES = 8
+_WORK = ("claimed", "completed", "merge_requested", "reverted", "reopened")
+_REPORTED = ("id", "title", "status", "reason", "needs", "result", "commit", "attempts")
 
 
 def inbox_view(queue: Queue) -> list[Json]:
@@ -14,7 +21,13 @@ def inbox_view(queue: Queue) -> list[Json]:
 
 
 def needs_you(queue: Queue) -> list[Json]:
-    return [{key: view[key] for key in ("id", "title", "needs", "hint")} for view in inbox_view(queue)]
+    """The tasks, and then the branches that are no task's."""
+    entries = [{key: view[key] for key in ("id", "title", "needs", "hint")} for view in inbox_view(queue)]
+    for branch, record in queue.ledger.branch_gates.items():
+        if record.offer:
+            need = {"kind": "approval", "text": record.offer.text}
+            entries.append({"id": None, "title": branch, "needs": need, "hint": needs.approving_branch(branch)})
+    return entries
 
 
 def inbox_lines(entries: Sequence[Json]) -> list[str]:
@@ -26,3 +39,80 @@ def inbox_lines(entries: Sequence[Json]) -> list[str]:
             lines.append(f"    see it: agent-queue diff {entry['id']}")
         lines.append(f"    next: {entry['hint']}")
     return lines
+
+
+def tasks_since(queue: Queue, since: float, events: Sequence[Event]) -> list[Task]:
+    """Those that were worked on, and those that have failed whenever."""
+    worked_on = {event.task for event in events if event.at >= since and event.kind in _WORK}
+    tasks = (task for task in queue.everything() if not task.goal and not task.hidden)
+    return [task for task in tasks if task.id in worked_on or task.status == "failed" or task.needs]
+
+
+def entry(task: Task, size: Json | None) -> Json:
+    view = {key: value for key, value in task_view(task).items() if key in _REPORTED}
+    return view | {
+        "size": size,
+        "flags": task.gate.flags,
+        "tokens": task.usage.tokens,
+        "cost": round(task.usage.cost, 4),
+    }
+
+
+def page(project: str, queue: Queue, since: float, entries: list[Json]) -> Json:
+    return {
+        "project": project,
+        "since": format_time(since) if since else None,
+        "needs_you": needs_you(queue),
+        "tasks": entries,
+        "not_started": sum(task.status == "pending" and not task.goal for task in queue.tasks.values())
+        - sum(each["status"] == "pending" for each in entries),
+        "tokens": sum(each["tokens"] for each in entries),
+        "cost": round(sum(each["cost"] for each in entries), 4),
+    }
+
+
+def markdown(report: Json) -> str:
+    tasks = report["tasks"]
+    failed = [task for task in tasks if task["status"] == "failed"]
+    done = sum(task["status"] == "completed" for task in tasks)
+    counts = f"{done} done, {len(report['needs_you'])} waiting for you, {len(failed)} failed"
+    lines = [f"# {_plain(report['project'])}: {counts}", ""]
+    lines.append(f"Since {report['since'] or 'the start'}. {report['not_started']} not started.{_spent(report)}")
+    if report["needs_you"] or failed:
+        lines += ["", "## Needs you"]
+    for each in report["needs_you"]:
+        lines += ["", f"### {each['id'] or 'Branch'} {_plain(each['title'])}: needs {each['needs']['kind']}"]
+        lines += [*_quoted(each["needs"]["text"]), "", f"    {each['hint']}"]
+    for task in failed:
+        lines += ["", f"### {task['id']} {_plain(task['title'])}: failed"]
+        lines += [*_quoted(task["reason"]), "", f"    agent-queue retry {task['id']}"]
+    if tasks:
+        lines += ["", "## Tasks"]
+    for task in tasks:
+        lines += ["", f"### {task['id']} {_plain(task['title'])}", "", _facts(task), *_quoted(task["result"])]
+        if task["flags"]:
+            lines += ["", *(f"- Flag: {_plain(flag)}" for flag in task["flags"])]
+    return "\n".join(lines)
+
+
+def _facts(task: Json) -> str:
+    facts = [f"Landed as {task['commit'][:10]}" if task["commit"] else task["status"].capitalize()]
+    if size := task["size"]:
+        facts.append(f"+{size['added']} -{size['removed']} in {size['files']} file{'' if size['files'] == 1 else 's'}")
+    if task["attempts"]:
+        facts.append(f"failed attempts: {task['attempts']}")
+    return f"{', '.join(facts)}.{_spent(task)}"
+
+
+def _spent(item: Json) -> str:
+    return f" {item['tokens']:,} tokens, ${item['cost']:.2f}." if item["tokens"] or item["cost"] else ""
+
+
+def _quoted(text: str | None) -> list[str]:
+    lines = [line for line in (text or "").splitlines() if line.strip()][-QUOTED_LINES:]
+    return ["", *(f"> {_plain(line)}  " for line in lines)] if lines else []
+
+
+def _plain(text: str) -> str:
+    """An agent's words must not become a link, an image or a tag on a colleague's page."""
+    return re.sub(r"([\\`*\[\]<&|]|^#|(?<!\w)_)", r"\\\1", one_line(text, 500))

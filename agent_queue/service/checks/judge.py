@@ -36,7 +36,16 @@ class Judge:
                 return _noted(result, log)
         if self.route.guessed and self.can_fail(commit, base) == "no":
             return _noted("cannot_fail", log)
+        if self.route.prove and self._is_disarmed(base, commit):
+            return _noted("cannot_fail", log)
         return "passed"
+
+    def _is_disarmed(self, base: str, commit: str) -> bool:
+        """No earlier proof counts, since the change is to the check itself."""
+        if not self._source_of(commit):
+            return False
+        result = self.checker.run(self._spoiled(commit), logs.new_path(self.project, "check-spoiled"))
+        return result in ("passed", "no_tests") and self.target_can_fail(base)
 
     def _other_checks(self, base: str, commit: str) -> dict[str, str]:
         """What else a guess calls for, each with the check that stands for it on the target."""

@@ -13,7 +13,8 @@ from agent_queue.git import discovery
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import detached_processes, routes, transaction, worker_terms
-from agent_queue.service.landing.submission import await_outcome, nothing_to_land, submit
+from agent_queue.service.gate import left_out
+from agent_queue.service.landing.submission import land, nothing_to_land
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.caller import caller_here
 from agent_queue.service.worktrees.workspace import Workspace
@@ -43,16 +44,20 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
         claims.refuse_former_owner(queue, caller.agent, recent)
     if task and head == task.work.base:
         raise nothing_to_land(task)
-    if (path := repository.checkout_of(branch)) and (left := Worktree(path).uncommitted()):
+    path = repository.checkout_of(branch)
+    if path and (left := Worktree(path).uncommitted()):
         if task and Workspace.at(path):
             raise QueueError("uncommitted", f"{listing(left)} is not committed.", "agent-queue done")
         project.notify(f"Not committed, so not merged: {listing(left)}")
     project = worker_terms.as_claimed(project, task) if task else project
+    left_behind = (
+        left_out.findings(Worktree(path), task, task.work.base, None) if path and task and task.work.base else []
+    )
     route = routes.for_task(project, task)
     wanted = LandingRequest(
         branch, head, route, task=task.id if task else None, rebase=rebase, delete_branch=delete_branch
     )
-    return await_outcome(project, submit(project, wanted, caller if task else Caller()), wait)
+    return land(project, wanted, caller if task else Caller(), wait, left_out=left_behind)
 
 
 def _branch_here(project: Project, queue: Queue, task_here: int | None) -> str:

@@ -59,6 +59,8 @@ def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str
             ticks.repeat_in_edited_lists(project, route.target, [task for each in arrivals for task in each.ticked])
     ticks.tick_on_disk(project, target=route.target)
     for arrival in arrivals:
+        if arrival.landing.request.reverts:
+            ticks.untick_on_disk(project, arrival.landing.request.reverts)
         cleanup.delete_free_branch(project, arrival.landing.request)
 
 

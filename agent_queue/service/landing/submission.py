@@ -1,9 +1,12 @@
 """Handing a branch to the train, and hearing how it went."""
 
 import time
+from collections.abc import Sequence
 
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
+from agent_queue.core.gate.decision import Admit, AwaitApproval
+from agent_queue.core.gate.findings import Finding
 from agent_queue.core.landing import progress, requests
 from agent_queue.core.model.landing import (
     CheckFailed,
@@ -16,13 +19,17 @@ from agent_queue.core.model.landing import (
     TargetRed,
 )
 from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Task
+from agent_queue.core.tasks import needs
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view
+from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import checkout, detached_processes, handing_in, transaction, vetting
+from agent_queue.service.gate import admission
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -36,16 +43,49 @@ def nothing_to_land(task: Task) -> QueueError:
     return QueueError("nothing_to_land", f"Nothing has changed {where}, so there is nothing to land.", hint)
 
 
-def submit(project: Project, wanted: LandingRequest, caller: Caller) -> Landing:
+def land(
+    project: Project,
+    wanted: LandingRequest,
+    caller: Caller,
+    wait: float,
+    cancelled: IsCancelled = never,
+    left_out: Sequence[Finding] = (),
+) -> Json:
+    submitted = submit(project, wanted, caller, left_out)
+    return await_outcome(project, submitted, wait, cancelled) if isinstance(submitted, Landing) else submitted
+
+
+def submit(
+    project: Project, wanted: LandingRequest, caller: Caller, left_out: Sequence[Finding] = ()
+) -> Landing | Json:
+    """The landing, or else the answer that it waits for approval."""
     if wanted.task:
         handing_in.require_current(project, wanted.task)
         handing_in.require_quality(project, wanted.task, caller, wanted.result)
     if wanted.route.check is None and project.settings.check != NONE:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
     wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
+    task = project.store.read().get(wanted.task) if wanted.task else None
+    decided = admission.assess(project, task, wanted, caller, wanted.result, left_out)
+    if isinstance(decided, AwaitApproval):
+        return _await_approval(project, wanted, caller, decided.text)
+    if not isinstance(decided, Admit):
+        raise admission.as_error(decided)
+    return enqueue(project, admission.admitted(wanted, decided), caller)
+
+
+def enqueue(project: Project, wanted: LandingRequest, caller: Caller) -> Landing:
+    """Past the gate."""
     if project.is_shared and not requests.same_request(project.store.read(), wanted, caller):
         wanted = replace(wanted, ref=work_exchange.push(project, wanted.task, wanted.head))
     return transaction.decide(project, requests.request, wanted, caller)
+
+
+def _await_approval(project: Project, wanted: LandingRequest, caller: Caller, text: str) -> Json:
+    if wanted.task:
+        return waiting_view(handing_in.ask(project, wanted.task, caller, NeedsPerson("approval", text), wanted.result))
+    hint = f"a person runs: {needs.approving_branch(wanted.branch)}"
+    return {"status": "needs_approval", "branch": wanted.branch, "message": text, "hint": hint}
 
 
 def _vetted(project: Project, wanted: LandingRequest, caller: Caller) -> LandingRequest:

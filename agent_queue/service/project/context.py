@@ -1,11 +1,13 @@
 """What every use case starts from. It only holds the parts together, and makes each when it is first needed."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from agent_queue.core.callbacks import Notify, ignore
 from agent_queue.core.model.landing import Route
+from agent_queue.core.model.task import Task
 from agent_queue.service.project import open_store
 from agent_queue.service.project.configuration import Configuration, Overrides
 from agent_queue.service.project.identity import Identity, host_name
@@ -17,13 +19,33 @@ from agent_queue.system.settings import Settings
 from agent_queue.system.time_limits import limits
 
 if TYPE_CHECKING:  # these load git's adapter, which a plain claim does without
+    from agent_queue.core.gate.decision import Opinion
     from agent_queue.git.remote import Remote
     from agent_queue.git.repository import Repository
     from agent_queue.service.project.destination import Destination
 
 
+class Submission(NamedTuple):
+    """What a reviewer is shown."""
+
+    task: Task | None
+    span: tuple[str, str] | None  # the commits that the change lies between
+    result: str | None
+
+
+# Agents are started a layer above, so a face passes this in.
+Reviewer = Callable[["Project", Submission], "Opinion"]
+
+
 class Project:
-    def __init__(self, identity: Identity, notify: Notify = ignore, config: Configuration | None = None) -> None:
+    def __init__(
+        self,
+        identity: Identity,
+        notify: Notify = ignore,
+        config: Configuration | None = None,
+        reviewer: Reviewer | None = None,
+    ) -> None:
+        self.reviewer = reviewer
         self.identity = identity
         self.name, self.folder, self.main = identity.name, identity.folder, identity.main
         self.host = host_name()
@@ -33,7 +55,8 @@ class Project:
         self.config = config or Configuration(file, {})
 
     def with_settings(self, **overrides: Unpack[Overrides]) -> "Project":
-        return Project(self.identity, self.notify, Configuration(self.config.file, self.config.overrides | overrides))
+        config = Configuration(self.config.file, self.config.overrides | overrides)
+        return Project(self.identity, self.notify, config, self.reviewer)
 
     @property
     def root(self) -> Path:

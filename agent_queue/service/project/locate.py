@@ -9,7 +9,7 @@ from agent_queue.git import checkout_facts, discovery
 from agent_queue.git.discovery import Checkout
 from agent_queue.git.marker import read_marker
 from agent_queue.service.project import registry
-from agent_queue.service.project.context import Project
+from agent_queue.service.project.context import Project, Reviewer
 from agent_queue.service.project.identity import Identity, not_a_repository
 from agent_queue.system import files
 
@@ -21,6 +21,7 @@ def open_project(
     must_exist: bool = True,
     notify: Notify = ignore,
     at: Path | None = None,
+    reviewer: Reviewer | None = None,
 ) -> Project:
     main, queue_here = _locate(at or discovery.working_directory())
     name = name or os.environ.get("AGENT_QUEUE_PROJECT") or queue_here
@@ -44,7 +45,7 @@ def open_project(
             return absent
     if folder is None or (create and not registry.binding_of(folder)):
         folder = registry.create(main, folder)
-    return Project(Identity(folder.name, folder, main, bool(name)), notify)
+    return Project(Identity(folder.name, folder, main, bool(name)), notify, reviewer=reviewer)
 
 
 def reopen(folder: Path) -> Project:

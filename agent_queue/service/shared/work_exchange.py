@@ -96,13 +96,13 @@ def share_imported(project: Project) -> None:
 
 
 def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
-    commit = _work_so_far(project, task)
+    commit = work_so_far(project, task)
     if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.work.base]):
         return None
     return push(project, task.id, vetting.for_sharing(project, task, commit), queue)
 
 
-def _work_so_far(project: Project, task: Task) -> str | None:
+def work_so_far(project: Project, task: Task) -> str | None:
     if found := Workspace.of(project, task):
         tree = Worktree(found.path)
         with tree.saving():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.matching import source_of
+from agent_queue.core.tasks import undoing
 from agent_queue.git import checkout_facts
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths
@@ -73,6 +75,19 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
             project.notify(f"Task {task.id} is done. Its box is ticked when you next sync the list on the target.")
         elif task.id not in found:
             project.notify(missed_note(task))
+
+
+def untick_on_disk(project: Project, task_id: int) -> None:
+    """The task's box, and those of the goals that opened with it."""
+    queue = project.store.read()
+    for name, tasks in by_file(undoing.to_untick(queue, task_id)).items():
+        path, options = list_paths.path_of(project, name), queue.ledger.task_files.get(name, TaskFile())
+        with locked(project.folder / "checkout.lock"), suppress(QueueError, PermissionError):
+            if not _is_on_another_branch(project, name, None):
+                text = files.read_text(path, outline.MAX_BYTES, errors="surrogateescape")
+                files.edit_text(
+                    path, text, marks.untick(text, name, options, [source_of(each).anchor for each in tasks])
+                )
 
 
 def make_up_missed(project: Project) -> None:

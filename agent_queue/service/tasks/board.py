@@ -1,8 +1,6 @@
 """Everything that the board shows."""
 
-from agent_queue.core.errors import QueueError
 from agent_queue.core.tasks import graph
-from agent_queue.core.text import clipped, printable
 from agent_queue.core.views import Json, timeline
 from agent_queue.core.views.breakers import breaker_view
 from agent_queue.core.views.cards import cards
@@ -11,7 +9,7 @@ from agent_queue.core.views.status import status_view
 from agent_queue.lanes.line import Lanes
 from agent_queue.service import logs
 from agent_queue.service.project.context import Project
-from agent_queue.service.tasks import queries
+from agent_queue.service.tasks import diffs, queries
 
 MAX_LOG = 60_000
 MAX_DIFF = 200_000
@@ -41,17 +39,7 @@ def log(project: Project, task_id: int) -> Json:
 
 
 def diff(project: Project, task_id: int) -> Json:
-    task = project.store.read().get(task_id)
-    if not task.completion or not task.commit or not project.main:
-        return {"text": ""}
-    git = project.repository.git
-    if not git.commit_of(task.commit):  # it landed from another machine
-        project.repository.tip(project.destination)
-    ends = [git.commit_of(revision) for revision in (task.completion.base or f"{task.commit}^", task.commit)]
-    if None in ends:
-        raise QueueError("no_commit", f"This clone does not have {task.commit}.", "git fetch")
-    shown = git.must("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--stat", "--patch", *map(str, ends), "--")
-    return {"text": clipped(printable(shown.raw[: 4 * MAX_DIFF].decode(errors="replace")), MAX_DIFF)}
+    return {"text": diffs.of_task(project, task_id, MAX_DIFF)}
 
 
 def spans(project: Project) -> Json:

@@ -1,6 +1,8 @@
 """`complete`: calling a task done without merging, which its work must allow."""
 
+from agent_queue.core.gate.decision import Admit, AwaitApproval
 from agent_queue.core.landing import requests
+from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import closing_lines, completion, landed_before_complete, needs
@@ -8,6 +10,7 @@ from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import handing_in, transaction
+from agent_queue.service.gate import admission
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -42,6 +45,12 @@ def complete(
             task, branch, exists, _callers_branch(project, task, caller)
         ):
             branch, commit = name, landed_before_complete.require_landed(task, _facts_of(project, task, name))
+    if task.status != "completed" and commit is None and caller != Caller():
+        decided = admission.assess(project, task, None, caller, result)
+        if isinstance(decided, AwaitApproval):
+            return handing_in.ask(project, task_id, caller, NeedsPerson("approval", decided.text), result)
+        if not isinstance(decided, Admit):
+            raise admission.as_error(decided)
     task = transaction.decide(project, completion.complete, task_id, caller, result, branch, commit)
     if clean:
         ticks.remove_item(project, task)

@@ -3,6 +3,7 @@
 from agent_queue.core import commit_messages
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
+from agent_queue.core.gate.decision import Refuse
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
@@ -16,6 +17,7 @@ from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import handing_in, routes, vetting, worker_terms
+from agent_queue.service.gate import admission, left_out
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
@@ -66,9 +68,11 @@ def done(
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
     proposed = (message or "").strip() or commit_messages.proposal(result)
     wanted = _committed(project, tree, task, proposed) if tree else None
+    left_behind = left_out.findings(tree, task, task.work.base or "HEAD", result) if tree else []
     if wanted:
-        landing = submission.submit(project, replace(wanted, result=result), caller)
-        return submission.await_outcome(project, landing, wait, cancelled)
+        return submission.land(project, replace(wanted, result=result), caller, wait, cancelled, left_behind)
+    if left_behind:
+        raise admission.as_error(Refuse("\n".join(finding.text for finding in left_behind)))
     if not (task.needs_no_change or completion.declares_no_change(result)):
         raise submission.nothing_to_land(task)
     task = complete(project, task_id, caller, result)

@@ -1,0 +1,45 @@
+"""Which of the ignored files that an agent has written were meant to land."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+
+from agent_queue.core.gate.findings import Finding
+
+_SOURCE = re.compile(
+    r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|sh|sql|vue|svelte|exs?|lua)$"
+)
+_OUTPUT_FOLDER = re.compile(
+    r"\..*|node_modules|venv|env|vendor|dist|build|_build|out|target|coverage|htmlcov|tmp|gen(erated)?|__.*__|.*\.egg-info"
+)
+_GENERATED = re.compile(r"_version\.py$|\.d\.ts$|\.min\.js$|_pb2|\.pb\.|[._]gen(erated)?\.")
+
+
+def is_output_folder(name: str) -> bool:
+    return bool(_OUTPUT_FOLDER.fullmatch(name))
+
+
+def could_be_source(path: str) -> bool:
+    is_output = any(map(is_output_folder, path.split("/")[:-1])) or _GENERATED.search(path)
+    return bool(_SOURCE.search(path)) and not is_output
+
+
+def written_as_source(paths: Iterable[str], tracked: Collection[str], mentions: str) -> list[str]:
+    """`mentions` is the rest of the work and what the agent said. A compiler's output has a tracked namesake."""
+    compiled = {_stem(path) for path in tracked if re.search(r"\.([cm]?tsx?|jsx|coffee|pyx|proto|y|l|in)$", path)}
+    words = set(re.findall(r"[\w-]+", mentions))
+    return [path for path in paths if _stem(path) not in compiled and _known_as(path) in words]
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]
+
+
+def _known_as(path: str) -> str:
+    is_entry_point = _stem(path) in ("__init__", "index", "mod")
+    return posixpath.basename(posixpath.dirname(path)) if is_entry_point else _stem(path)
+
+
+def finding(path: str) -> Finding:
+    text = f"{path} is ignored by git. If it belongs to the project, change .gitignore to let it in; else delete it"
+    return Finding("ignored_file", path, text)

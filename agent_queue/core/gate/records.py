@@ -1,0 +1,50 @@
+"""Keeping what the gate has decided, and a person's approval of it."""
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.landing import GateRecord, Offer
+from agent_queue.core.model.record import replace
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import completion, graph, inbox, needs
+from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
+
+Subject = int | str  # a task, or else a branch
+
+
+def of(queue: Queue, subject: Subject) -> GateRecord:
+    if isinstance(subject, int):
+        return queue.get(subject).gate
+    return queue.ledger.branch_gates.get(subject, GateRecord())
+
+
+def keep(queue: Queue, subject: Subject, record: GateRecord, caller: Caller) -> None:
+    if isinstance(subject, int):
+        authorise(queue.get(subject), caller)
+        queue.change(subject, gate=record)
+        return
+    if record.offer and record.offer != of(queue, subject).offer:
+        queue.log(inbox.NEEDS_YOU, detail=f"approval: {subject}")
+    queue.ledger.branch_gates[subject] = record
+
+
+def reviews_of(queue: Queue, subject: Subject, settings: tuple[str, ...]) -> set[str]:
+    """A list can add to what the settings ask, on the task or on a goal above it."""
+    lineage = graph.lineage(queue, queue.get(subject)) if isinstance(subject, int) else ()
+    return {*settings, *(task.review for task in lineage if task.review)} - {"none"}
+
+
+def approve(queue: Queue, subject: Subject) -> Offer:
+    """Work with a branch must then be handed in again, and passes if it is still the same change."""
+    record = of(queue, subject)
+    if isinstance(subject, str):
+        if record.offer is None:
+            raise QueueError("nothing_to_approve", f"{subject} does not wait for approval.", "agent-queue inbox")
+    elif not ((task := queue.get(subject)).needs and task.needs.kind == "approval" and record.offer):
+        hint = needs.next_command(task) if task.needs else "agent-queue inbox"
+        raise QueueError("nothing_to_approve", f"Task {subject} does not wait for approval.", hint)
+    assert record.offer is not None
+    keep(queue, subject, replace(record, approved=record.offer.change), Caller())
+    task_id = subject if isinstance(subject, int) else None
+    queue.log("approved", task_id, OPERATOR, None if task_id else str(subject))
+    if task_id and record.offer.request is None:
+        completion.complete(queue, task_id, Caller())
+    return record.offer

@@ -1,0 +1,76 @@
+"""Taking back a completion: `reopen` leaves the code, and `revert` has taken it out."""
+
+from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model.landing import GateRecord
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.task import Task, Work
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import completion, graph, steering
+from agent_queue.core.tasks.callers import OPERATOR
+from agent_queue.core.tasks.transitions import require, transition
+
+
+def require_undoable(task: Task, verb: str) -> Task:
+    if task.goal:
+        raise usage(f"Task {task.id} is a goal. Name one of its tasks.", f"agent-queue show {task.id}")
+    return require(task, ("completed",), verb)
+
+
+def reopen(queue: Queue, task_id: int) -> Task:
+    require_undoable(queue.get(task_id), "reopened")
+    _open_again(queue, task_id)
+    graph.refuse_cycles(queue, queue.changed, f"agent-queue edit {task_id} --depends-on ...")
+    queue.log("reopened", task_id, OPERATOR)
+    return steering.add_note(queue, task_id, "An earlier try has landed, but a person says that it is not done.")
+
+
+def record_revert(queue: Queue, task_id: int, commit: str) -> None:
+    task = queue.get(task_id)
+    if task.status == "completed":
+        _open_again(queue, task_id)
+    if queue.get(task_id).status == "pending":
+        transition(queue, task_id, "held", reason=f"reverted by {commit[:10]}")
+    for landing in list(queue.ledger.landings.values()):  # or its branch would still count as landed
+        if landing.request.task == task_id and not landing.is_open:
+            del queue.ledger.landings[landing.id]
+    steering.add_note(queue, task_id, f"An earlier try landed as {str(task.commit)[:10]}, and a person reverted it.")
+    queue.log("reverted", task_id, OPERATOR, commit)
+
+
+def _open_again(queue: Queue, task_id: int) -> None:
+    task = queue.recall(task_id)
+    done_goals = [goal for goal in graph.ancestors(queue, task) if goal.status == "completed"]
+    completion.reopen_goals_above(queue, task, ("completed",))
+    transition(queue, task_id, "pending")
+    queue.change(task_id, work=Work(), gate=GateRecord(), attempts=0, hidden=False)
+    for member in (queue.get(each.id) for each in (task, *done_goals)):
+        if member.source and member.status != "completed":
+            queue.change(member.id, source=replace(member.source, tick=None, unticked=True))
+
+
+def to_untick(queue: Queue, task_id: int) -> list[Task]:
+    return [task for task in graph.lineage(queue, queue.get(task_id)) if task.source and task.source.unticked]
+
+
+def landed_dependants(queue: Queue, task_id: int) -> list[Task]:
+    """The completed tasks that were built on it, directly or not."""
+    done = [task for task in queue.everything() if task.status == "completed" and not task.goal]
+    below = {each.id for each in graph.lineage(queue, queue.get(task_id))}
+    found: dict[int, Task] = {}
+    while more := [
+        task for task in done if task.id not in found and task.id != task_id and _needs(queue, task) & below
+    ]:
+        found |= {task.id: task for task in more}
+        below |= {each.id for task in more for each in graph.lineage(queue, task)}
+    return sorted(found.values(), key=lambda task: task.id)
+
+
+def _needs(queue: Queue, task: Task) -> set[int]:
+    return {other for holder in graph.lineage(queue, task) for other in holder.depends_on}
+
+
+def require_alone(queue: Queue, task: Task, commits: set[str]) -> None:
+    """A task that was completed by hand knows only where its work began, and others may have landed since."""
+    if others := [each.id for each in queue.everything() if each.id != task.id and each.commit in commits]:
+        message = f"The commits of task {task.id} cannot be told from those of task {others[0]}."
+        raise QueueError("cannot_revert", message, f"revert them with git, then: agent-queue reopen {task.id}")

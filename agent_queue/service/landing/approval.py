@@ -1,0 +1,64 @@
+"""`approve`: letting the work that was shown go on, with no further agent run."""
+
+from collections.abc import Sequence
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.gate import records
+from agent_queue.core.gate.records import Subject
+from agent_queue.core.model.landing import Landing
+from agent_queue.core.model.record import replace
+from agent_queue.core.tasks.callers import Caller
+from agent_queue.core.text import listing
+from agent_queue.core.views import Json
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import transaction
+from agent_queue.service.landing import submission
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.service.worktrees.caller import require_person
+from agent_queue.system.settings import NONE
+
+
+def approve(project: Project, subjects: Sequence[Subject], wait: float) -> list[Json]:
+    """All are handed in before any is waited for, so that they can share a check."""
+    require_person(project, "approve")
+    subjects = list(dict.fromkeys(subjects))
+    draft = project.store.read()
+    for subject in subjects:
+        records.approve(draft, subject)  # a wrong id approves nothing
+    submitted = [_submit(project, subject) for subject in subjects]
+    return [_outcome(project, each, wait) if isinstance(each, Landing) else each for each in submitted]
+
+
+def _submit(project: Project, subject: Subject) -> Landing | Json:
+    """It goes through the gate as it is now, so that new work on its branch voids the approval."""
+    request = transaction.decide(project, records.approve, subject).request
+    if request is None:
+        return {"status": "completed", "id": subject}
+    route = request.route
+    project = project.with_settings(target=route.target, remote=route.remote or NONE, check=route.check or NONE)
+    git = project.repository.git
+    if project.owns(request.clone):
+        head = git.branch_head(request.branch) or request.head
+        path = project.repository.checkout_of(request.branch)
+        if request.task and path and path != project.root and (edits := Worktree(path).uncommitted()):
+            message = f"{path} has edits that were not shown: {listing(edits)}."
+            raise QueueError("uncommitted", message, "commit or discard them there, then run the same command again")
+    else:
+        pushed = work_exchange.pushed_work(project, project.store.read().get(request.task)) if request.task else None
+        head = pushed or request.head
+    if not git.commit_of(head):
+        raise QueueError("work_missing", f"That work is only on {request.host}.", "run the same command there")
+    return submission.submit(project, replace(request, head=head, awaited=False), Caller())
+
+
+def _outcome(project: Project, landing: Landing, wait: float) -> Json:
+    try:
+        outcome = submission.await_outcome(project, landing, wait)
+    except QueueError as error:
+        outcome = {"status": "error", "branch": landing.request.branch} | error.as_json()
+    if outcome["status"] == "queued":
+        return outcome | {"hint": "it goes on without you: agent-merge status"}
+    if outcome["status"] != "merged" and landing.request.task:
+        return outcome | {"hint": "the task is back in the queue: agent-queue run"}
+    return outcome

@@ -1,0 +1,63 @@
+"""A task's work as a diff, landed or not."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import requests
+from agent_queue.core.model.landing import Merged
+from agent_queue.core.model.task import Task
+from agent_queue.core.queue import Queue
+from agent_queue.core.text import clipped, printable
+from agent_queue.service import vetting
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+
+
+class Span(NamedTuple):
+    base: str
+    head: str
+
+
+def span_of(project: Project, queue: Queue, task: Task) -> Span | None:
+    if not project.main:
+        return None
+    if task.status == "completed":
+        return _landed(project, queue, task) if task.commit else None
+    head = work_exchange.pushed_work(project, task) or work_exchange.work_so_far(project, task)
+    base = vetting.own_work_begins(project, task, head) if head else None
+    return Span(base, head) if base and head else None
+
+
+def _landed(project: Project, queue: Queue, task: Task) -> Span:
+    assert task.completion is not None and task.commit is not None
+    git = project.repository.git
+    if not git.commit_of(task.commit):  # it landed from another machine
+        project.repository.tip(project.destination)
+    merges = (landing.outcome for landing in requests.merged(queue))
+    bases = [each.base for each in merges if isinstance(each, Merged) and each.commit == task.commit and each.base]
+    base = git.commit_of(next(iter(bases), None) or task.completion.base or f"{task.commit}^")
+    if base is None or not git.commit_of(task.commit):
+        raise QueueError("no_commit", f"This clone does not have {task.commit}.", "git fetch")
+    return Span(base, task.commit)
+
+
+def patch(project: Project, base: str, head: str, limit: int) -> str:
+    flags = ("--no-color", "--no-ext-diff", "--no-textconv", "--stat", "--patch")
+    shown = project.repository.git.must("diff", *flags, base, head, "--").raw
+    return clipped(printable(shown[: 4 * limit].decode(errors="replace")), limit)
+
+
+def of_task(project: Project, task_id: int, limit: int) -> str:
+    queue = project.store.read()
+    span = span_of(project, queue, queue.get(task_id))
+    return patch(project, *span, limit) if span else ""
+
+
+def size(project: Project, span: Span, lists: Sequence[str]) -> dict[str, int]:
+    """Without the ticks."""
+    exclusions = [f":(exclude,literal){name}" for name in lists]
+    said = project.repository.git("diff-tree", "-r", "--shortstat", *span, "--", ".", *exclusions)
+    counts = {word: int(number) for number, word in re.findall(r"(\d+) (file|insertion|deletion)", said)}
+    return {"files": counts.get("file", 0), "added": counts.get("insertion", 0), "removed": counts.get("deletion", 0)}
