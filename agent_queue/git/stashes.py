@@ -1,11 +1,12 @@
 """The stash, which every worktree shares with the user."""
 
+import re
 from typing import NamedTuple
 
 from agent_queue.git.command import Git
 from agent_queue.git.discovery import require_checkout
 
-NEWEST = 20
+NEWEST = 20  # a stash that swaps a file is a recent one
 
 
 def is_as_committed(git: Git, name: str) -> bool:
@@ -22,15 +23,15 @@ class Stash(NamedTuple):
         return self.subject.startswith((f"WIP on {branch}:", f"On {branch}:"))
 
 
-def newest(git: Git) -> list[Stash]:
-    flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %ct %gs", f"-{NEWEST}")
+def listed(git: Git) -> list[Stash]:
+    flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %ct %gs")
     lines = (line.split(" ", 2) for line in git.attempt("log", *flags, "refs/stash", "--").out.split("\n") if line)
     return [Stash(commit, int(made_at), subject) for commit, made_at, subject in lines]
 
 
 def holds_edit(git: Git, name: str, since: float) -> bool:
     """Whether a stash that was made after that time has an edit of this file."""
-    recent = [stash.commit for stash in newest(git) if stash.made_at >= int(since)]
+    recent = [stash.commit for stash in listed(git)[:NEWEST] if stash.made_at >= int(since)]
     for commit in (*recent, *_autostashes(git)):
         if not git.attempt("diff-tree", "--quiet", "-r", f"{commit}^", commit, "--", f":(literal){name}").ok:
             return True
@@ -45,12 +46,27 @@ def _autostashes(git: Git) -> list[str]:
     return [*found, *filter(None, [git.commit_of("MERGE_AUTOSTASH")])]
 
 
+def is_in(git: Git, stash: Stash, base: str, work: str) -> bool:
+    """Whether most of its changed lines are among those from `base` to `work`."""
+    own = _changed_lines(_patch(git, stash))
+    shared = own & _changed_lines(git.must("diff-tree", "--patch", "--binary", base, work).raw)
+    return bool(own) and 2 * len(shared) > len(own)
+
+
 def take_out(git: Git, stash: Stash) -> bool:
-    """Remove its changes from the files here. False if they are not here."""
+    """Remove its changes from the files here. False if they have been edited since."""
+    return git.attempt("apply", "--reverse", "--whitespace=nowarn", stdin=_patch(git, stash)).ok
+
+
+def _patch(git: Git, stash: Stash) -> bytes:
     patch = git.must("diff-tree", "--patch", "--binary", f"{stash.commit}^", stash.commit).raw
     if untracked := git.commit_of(f"{stash.commit}^3"):
         patch += git.must("diff-tree", "--patch", "--binary", "--root", "--no-commit-id", untracked).raw
-    return git.attempt("apply", "--reverse", "--whitespace=nowarn", stdin=patch).ok
+    return patch
+
+
+def _changed_lines(patch: bytes) -> set[bytes]:
+    return set(re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", patch))
 
 
 def put_back(git: Git, stash: Stash) -> None:
@@ -58,6 +74,6 @@ def put_back(git: Git, stash: Stash) -> None:
 
 
 def drop(git: Git, stash: Stash) -> None:
-    listed = newest(git)
-    if stash in listed:
-        git("stash", "drop", "--quiet", f"stash@{{{listed.index(stash)}}}")
+    stashes = listed(git)
+    if stash in stashes:
+        git("stash", "drop", "--quiet", f"stash@{{{stashes.index(stash)}}}")

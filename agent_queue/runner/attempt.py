@@ -63,7 +63,7 @@ class Attempt:
         self.agents: list[Agent] = []  # the author, then those that were asked about its work
         self.must_stop = False
         self._message = task.work.message
-        self._has_ignored_files = False  # in its saved work, which then stays on this machine
+        self._stays_here = False  # its saved work holds something that other machines must not get
         self._moves = 0  # of the slot's HEAD, before the agent began
         self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
 
@@ -82,7 +82,7 @@ class Attempt:
         usage = Usage(sum(each.transcript.tokens for each in self.agents), sum(each.cost for each in self.agents))
         report = Report(outcome, usage, self._message)
         self.slot.try_to_save()
-        if not isinstance(outcome, Finished | NoChange) and not self._has_ignored_files:
+        if not isinstance(outcome, Finished | NoChange) and not self._stays_here:
             work_exchange.checkpoint(self.project, self.task.id)
         max_attempts = self.project.settings.max_attempts
         transaction.decide(self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts)
@@ -118,13 +118,16 @@ class Attempt:
         self._found = start.tree.fingerprints()
         check = routes.check_for_agents(project, self.route, folder)
         cwd = self.slot.path / folder
-        stashed = stashes.newest(start.tree.git)
+        stashed = stashes.listed(start.tree.git)
         ending = agent.run(text, cwd, env, check, record=self.job_record, should_stop=lambda: self.must_stop)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
         mishap = self._mishap(agent, ending)
-        stash_guard.settle(project, start.tree, self.slot.own_branch, task.id, stashed, mishap is not None)
+        stash_guard.collect(project, start.tree, self.slot.own_branch, task.id, stashed, mishap is not None)
         result = tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES)
+        if mixed := stash_guard.give_back(project, start.tree, start.base, task.id, stashed):
+            self._stays_here = True
+            return Waits(mixed, result)
         if mishap is None and self.profile.preset is not PLAIN and not closing_lines.has_verdict(result):
             if not agent.transcript.tokens and not self._has_edited() and (trouble := self._account_trouble(agent)):
                 return trouble
@@ -201,7 +204,7 @@ class Attempt:
         left_behind = left_out.findings(tree, self.task, base, result)
         if left_behind:
             left_out.keep_with_the_work(tree, left_behind)
-            self._has_ignored_files = True
+            self._stays_here = True
         if head or left_behind:
             return self._hand_in(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.

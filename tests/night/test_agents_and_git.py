@@ -93,3 +93,17 @@ def test_commits_on_a_branch_of_the_agents_own_are_resumed(repo):
     first = "git switch -qc feat/x; echo big > big; git add big; git commit -qm big"
     repo.run(f"if [ $TRY = 1 ]; then {first}; else echo small > small; fi")
     assert (repo.landed("big"), repo.landed("small")) == ("big", "small")
+
+
+def test_a_stash_that_the_user_drops_meanwhile_stays_dropped(repo):
+    repo.write({"README": "start\nmore\n"}).git("stash", "-q")
+    repo.publish({"README": "start\nmore\n"}).plan("- [ ] one\n")
+    repo.run(f"git -C {repo.path} stash drop -q; touch feature")
+    assert repo.landed("README") == "start\nmore" and not repo.git("stash", "list")
+
+
+def test_work_that_is_mixed_with_the_users_stash_waits_for_them(repo):
+    repo.plan("- [ ] one\n")
+    repo.write({"README": "start\nprivate\n"}).git("stash", "-q")
+    repo.run("git stash; git stash pop; echo work >> README", code=8)
+    assert repo.landed("README") == "start" and repo.git("stash", "list")
