@@ -123,12 +123,17 @@ class Worktree:
     def ignored(self) -> list[str]:
         return self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
 
+    def exposed(self) -> list[str]:
+        return self._exposed(self._changed())
+
     def _exposed(self, changed: Sequence[str]) -> list[str]:
         """Files from before the work began, such as a `.env` from set-up, that a new .gitignore no longer hides."""
         marker = read_marker(self.path) or Marker("")
         names, folders = set(marker.ignored), tuple(name for name in marker.ignored if name.endswith("/"))
         were_ignored = (name for name in changed if name in names or name.startswith(folders))
-        return [name for name in were_ignored if 0 < _modified(self.path / name) <= marker.ready_at]
+        paths = ((name, self.path / name) for name in were_ignored)
+        # A file that is moved keeps its mtime, but not its ctime.
+        return [name for name, path in paths if os.path.lexists(path) and path.lstat().st_ctime_ns <= marker.ready_at]
 
     def _status(self, env: dict[str, str] | None = None) -> tuple[list[str], list[str]]:
         """The changed files, and those that git only reads as changed, being older than their attributes."""

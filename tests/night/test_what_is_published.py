@@ -124,5 +124,14 @@ def test_an_agent_that_only_catches_up_with_the_local_target_publishes_none_of_i
 def test_what_setup_made_stays_out_when_the_agent_rewrites_the_ignore_file(repo):
     repo.publish({".gitignore": ".env\nvendor/\n"})
     repo.configured(setup="echo SECRET > .env; mkdir -p vendor; echo SECRET > vendor/key").plan(boxes(1))
-    repo.run("echo '*.log' > .gitignore; echo mine > vendor/patch")
+    repo.run("echo '*.log' > .gitignore; echo mine > vendor/patch", code=8)
+    assert ".env" in repo.task(1)["needs"]["text"]
+    repo.aq("approve", 1)
     assert repo.landed("vendor/patch") == "mine" and "SECRET" not in everything_on(repo.origin)
+
+
+def test_a_file_that_is_moved_among_ignored_ones_lands(repo):
+    repo.publish({".gitignore": "*.db\n", "schema.sql": "tables"})
+    repo.configured(setup="mkdir -p data; touch data/local.db").plan(boxes(1))
+    repo.run("git mv schema.sql data/")
+    assert repo.landed("data/schema.sql") == "tables"

@@ -1,11 +1,13 @@
 """Which of the ignored files that an agent has written were meant to land."""
 
+from agent_queue.core.text import listing
 import posixpath
 import re
 from collections.abc import Collection, Iterable
 
 from agent_queue.core.gate.findings import Finding
 
+RULES = ".gitignore"
 _SOURCE = re.compile(
     r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|sh|sql|vue|svelte|exs?|lua)$"
 )
@@ -43,3 +45,9 @@ def _known_as(path: str) -> str:
 def finding(path: str) -> Finding:
     text = f"{path} is ignored by git. If it belongs to the project, change .gitignore to let it in; else delete it"
     return Finding("ignored_file", path, text)
+
+
+def no_longer_ignored(paths: Collection[str]) -> Finding:
+    """Set-up's `.env` must not land, and a lock file that the task is to commit must not be dropped unseen."""
+    text = f"{listing(paths)} was here before the work, and is left out. Ignore it again, or `touch` it if it must land"
+    return Finding("ignored_file", RULES, text)

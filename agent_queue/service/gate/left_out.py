@@ -30,7 +30,10 @@ def findings(tree: Worktree, task: Task, base: str, said: str | None) -> list[Fi
     if sources := [name for name in everything if ignored_files.could_be_source(name) and is_new(name)]:
         work = tree.git("diff-tree", "--patch", "--unified=0", base, "HEAD")
         left_out += ignored_files.written_as_source(sources, tree.git.paths("ls-files"), f"{work}\n{said or ''}")
-    return [ignored_files.finding(name) for name in dict.fromkeys([*left_out, *_forced_in(tree, task)])]
+    found = [ignored_files.finding(name) for name in dict.fromkeys([*left_out, *_forced_in(tree, task)])]
+    if marker.ignored and (exposed := tree.exposed()):
+        found.append(ignored_files.no_longer_ignored(exposed))
+    return found
 
 
 def _files_of(top: Path, entries: list[str]) -> Iterator[str]:
@@ -53,5 +56,5 @@ def _forced_in(tree: Worktree, task: Task) -> list[str]:
 
 def keep_with_the_work(tree: Worktree, found: list[Finding]) -> None:
     """The next attempt may get another slot."""
-    if found:
-        tree.git.on_paths([finding.path for finding in found], "add", "--force")
+    if paths := [finding.path for finding in found if finding.path != ignored_files.RULES]:
+        tree.git.on_paths(paths, "add", "--force")
