@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
@@ -25,8 +24,7 @@ class Marker(Struct, omit_defaults=True):
     set_up: dict[str, tuple[int, int]] = {}  # what set-up left, with time and checksum; no work until it is edited
     ignored: list[str] = []  # what git ignored when it was ready, with a slash after each folder
     ready_at: int = 0  # in nanoseconds
-    terms: dict[str, Any] = {}  # the flags of a run that was under way when its task was claimed
-    target: str | None = None  # as it was then, for where no setting names one
+    target: str | None = None  # as it was at the claim, for where no setting names one
     unvetted: bool = False  # it began from saved work that no hook has seen, however that is amended since
     ready: bool = False
 

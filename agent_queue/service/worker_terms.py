@@ -9,10 +9,13 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.system import files
 from agent_queue.system.locks import is_locked
+from agent_queue.system.settings import NONE
 
 
 def announce(project: Project, run: str, flags: Overrides, held: ExitStack) -> None:
     terms = {name: value for name, value in flags.items() if name in ("target", "remote", "check", "review")}
+    if terms.get("check") == NONE:  # nobody else's work lands untested for it
+        del terms["check"]
     if terms:
         record = project.subfolder("runs") / f"{run}.terms"
         files.write_record(record, terms)
@@ -27,15 +30,10 @@ def of_live_run(project: Project) -> dict[str, Any]:
     return {}
 
 
-def under(project: Project, terms: dict[str, Any]) -> Project:
-    """The caller's own flags come first."""
-    return project.with_settings(**cast(Overrides, terms) | project.config.overrides) if terms else project
-
-
 def as_claimed(project: Project, task: Task) -> Project:
-    """A guessed target may be the checkout's branch, which the user is free to leave."""
+    """The caller's own flags come first. A guessed target may be the checkout's branch, which the user may leave."""
+    terms = dict(task.claim.terms or {}) if task.claim else {}
     space = Workspace.of_worker(project, task)
-    if space is None:
-        return under(project, of_live_run(project))
-    guess = {"target": space.marker.target} if space.marker.target and not project.settings.target else {}
-    return under(project, guess | space.marker.terms)
+    if space and space.marker.target and not project.settings.target:
+        terms.setdefault("target", space.marker.target)
+    return project.with_settings(**cast(Overrides, terms) | project.config.overrides) if terms else project

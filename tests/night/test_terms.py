@@ -146,3 +146,13 @@ def test_a_guessed_target_does_not_follow_the_checkout_after_a_claim(tmp_path):
     repo.git("switch", "-qc", "release")
     worker.aq("done")
     assert repo.landed("work") == "1"
+
+
+def test_a_run_that_starts_after_a_claim_does_not_change_its_terms(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.plan(boxes(2))
+    repo.aq("claim", 1, "--agent", "a")
+    worker = repo.branch("mine", {"bad": "x"})
+    repo.start("agent-queue", "run", "--check", "true", *repo.agent(gate.command))
+    gate.wait()
+    worker.aq("done", 1, "--agent", "a", code=6)

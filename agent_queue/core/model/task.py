@@ -19,6 +19,7 @@ class Claim(Record, frozen=True):
     request_id: str | None = None
     runner: str | None = None
     profile: str | None = None
+    terms: dict[str, object] | None = None  # the flags of a run that was under way when a worker claimed
 
 
 class Work(Record, frozen=True):

@@ -33,6 +33,7 @@ class ClaimRequest(NamedTuple):
     excluded: int | None = None
     yielding: Caller | None = None  # who gives up the excluded task
     shared_files: Sequence[str] = ()
+    terms: dict[str, object] | None = None
     runner: str | None = None
     profile_for: Callable[[Queue, Task], str | None] | None = None  # the runner's; None leaves the task alone
 
@@ -140,6 +141,7 @@ def claim(queue: Queue, request: ClaimRequest) -> Task:
         clone=request.clone,
         request_id=request.request_id,
         runner=request.runner,
+        terms=None if request.runner else request.terms,
         profile=request.profile_for(queue, task) if request.profile_for else None,
     )
     queue.log("claimed", task.id, request.agent)

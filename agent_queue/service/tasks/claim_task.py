@@ -16,7 +16,7 @@ from agent_queue.core.tasks import failures, graph, lifecycle
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
-from agent_queue.service import detached_processes, transaction
+from agent_queue.service import detached_processes, transaction, worker_terms
 from agent_queue.service.project.context import Project
 
 RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
@@ -73,6 +73,8 @@ def claim(
 
 
 def take(project: Project, request: ClaimRequest, seen: dict[str, Activity]) -> Task:
+    request = request._replace(terms=worker_terms.of_live_run(project) or None)
+
     def decision(queue: Queue) -> Task | QueueError:
         claims.observe(queue, seen)
         try:

@@ -9,7 +9,7 @@ from agent_queue.core.tasks import closing_lines, completion, landed_before_comp
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import handing_in, transaction
+from agent_queue.service import handing_in, transaction, worker_terms
 from agent_queue.service.gate import admission
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
@@ -30,6 +30,7 @@ def complete(
 ) -> Task:
     task = project.store.read().get(task_id)
     authorise(task, caller)
+    project = worker_terms.as_claimed(project, task)
     commit = None
     if not force:
         needs.require_settled(task)

@@ -81,8 +81,7 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     if made and made.may_hold_work:  # the claim was repeated
         return task
     sweep(project)
-    terms = worker_terms.of_live_run(project)
-    project = worker_terms.under(project, terms)
+    project = worker_terms.as_claimed(project, task)
     base = starting_point(project, task)
     branch, saved = take_over_branch(project, task, path)
     if saved and repository.git.contains(base, saved):
@@ -91,7 +90,7 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     resumed = objects.commits(repository.git, f"{task.work.base}..{saved}") if saved else []
     unvetted = any(commit.message.startswith(UNFINISHED) for commit in resumed)
     marker = Marker(project.name, task.id, token, branch, base=task.work.base, unvetted=unvetted)
-    marker = replace(marker, terms=terms, target=project.destination.target)
+    marker = replace(marker, target=project.destination.target)
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
     provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))
