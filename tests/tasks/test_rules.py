@@ -7,7 +7,10 @@ from support.queues import queue_of
 from support.world import ROOT
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.landing import progress, requests
+from agent_queue.core.model.landing import Conflicted, LandingRequest, Route
+from agent_queue.core.scheduling import orchestrator
+from agent_queue.core.tasks import editing, failures, lifecycle
 from agent_queue.core.tasks.callers import Caller
 
 
@@ -90,3 +93,32 @@ def test_a_list_cannot_close_a_ring_of_goals_that_a_person_began(repo):
     repo.aq("edit", 1, "--parent", 3)
     repo.write({"tasks.md": "- [ ] one\n  - [ ] two\n"})
     assert repo.aq("add-file", "tasks.md", code=1)["error"] == "cycle"
+
+
+def test_a_goals_own_branch_does_not_complete_it_before_its_children(repo):
+    repo.aq("add", "one")
+    worker = repo.claim().commit({"part": "1"})
+    worker.aq("release", 1)
+    repo.aq("add", "the rest", "--parent", 1)
+    assert repo.merge(worker.task["branch"], code=1)["error"] == "illegal_state" and repo.statuses() == ["pending"] * 2
+
+
+def test_a_goal_opens_again_when_its_last_childs_box_comes_back(repo):
+    repo.write({"tasks.md": "- [ ] goal\n  - [ ] one\n  - [ ] two\n"}).aq("add-file", "tasks.md", "--unit", "leaf")
+    repo.aq("complete", 2)
+    repo.write({"tasks.md": "- [ ] goal\n  - [x] one\n"}).aq("add-file", "tasks.md")
+    repo.write({"tasks.md": repo.read("tasks.md") + "  - [ ] two\n"}).aq("add-file", "tasks.md")
+    assert repo.statuses() == ["pending", "completed", "pending"]
+
+
+def test_a_merge_that_does_not_land_undoes_no_decision_of_a_persons():
+    queue = queue_of({}, {})
+    lifecycle.hold(queue, 1)
+    failures.fail(queue, 2, Caller(), "not wanted")
+    landings = [
+        requests.request(queue, LandingRequest(f"b{n}", "head", Route("main"), task=n), Caller()) for n in (1, 2)
+    ]
+    assert lifecycle.release(queue, 1, Caller()).status == "held"
+    progress.close(queue, landings[1], Conflicted("base", ("a.py",)), max_attempts=9)
+    queue.now += 10_000
+    assert not orchestrator.decide(queue, 9) and queue.get(2).status == "failed"

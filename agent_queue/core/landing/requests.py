@@ -7,6 +7,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, UNFINISHED, Standing
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import completion
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require, transition
 
@@ -20,6 +21,7 @@ def request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landing:
     if wanted.task:
         authorise(queue.get(wanted.task), caller)
         require(queue.get(wanted.task), UNFINISHED, "merged")
+        completion.require_children_done(queue, queue.get(wanted.task))
     for landing in queue.open_landings():
         is_same_task = wanted.task and landing.request.task == wanted.task
         if is_same_task or _is_of(landing, wanted.branch, wanted.clone):

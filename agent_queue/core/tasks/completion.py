@@ -30,12 +30,16 @@ def complete(
     if task.status == "completed":
         return queue.change(task_id, result=tail_of(result, MAX_RESULT_BYTES)) if result and not task.result else task
     require(task, UNFINISHED, "completed")
-    if any(child.status not in FINISHED and not child.optional for child in graph.descendants(queue, task)):
-        message = f"Task {task_id} is a goal, which completes when its children have."
-        raise QueueError("illegal_state", message, f"agent-queue show {task_id}")
+    require_children_done(queue, task)
     if branch:
         queue.change(task_id, work=replace(task.work, branch=branch))
     return finish(queue, task_id, actor, result, Completion(queue.now, commit=commit, base=task.work.base))
+
+
+def require_children_done(queue: Queue, task: Task) -> None:
+    if any(child.status not in FINISHED and not child.optional for child in graph.descendants(queue, task)):
+        message = f"Task {task.id} is a goal, which completes when its children have."
+        raise QueueError("illegal_state", message, f"agent-queue show {task.id}")
 
 
 def finish(
@@ -87,6 +91,8 @@ def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status]) -> 
             for child in queue.children(goal.id):  # an open goal's children are never in the archive
                 queue.recall(child.id)
             transition(queue, goal.id, "pending")
+            if goal.source and goal.status == "completed":  # or our own tick would complete it again
+                queue.change(goal.id, source=replace(goal.source, tick=None, unticked=True))
 
 
 def declares_no_change(result: str | None) -> bool:

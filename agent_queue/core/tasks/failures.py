@@ -38,6 +38,8 @@ def _record(queue: Queue, task: Task, failure: Failure) -> Task:
     conflicts = task.failure.conflicts if task.failure else 0
     if failure.kind == "conflict":
         conflicts += 1
+    if task.status == "failed" and task.failure and task.failure.kind == "operator":  # only a person retries it
+        failure = replace(failure, kind="operator")
     return queue.change(
         task.id,
         attempts=task.attempts + 1,

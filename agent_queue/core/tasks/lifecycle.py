@@ -16,7 +16,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import completion, graph, needs, steering
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
-from agent_queue.core.tasks.transitions import require, transition
+from agent_queue.core.tasks.transitions import require, restore, transition
 from agent_queue.core.text import unique
 
 _BY_PERSON = HeldByPerson()
@@ -26,7 +26,8 @@ def release(queue: Queue, task_id: int, caller: Caller, reason: str | None = Non
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, ACTIVE, "released")
-    task = transition(queue, task_id, "pending", reason=reason)
+    was = next((each.task_was for each in queue.open_landings() if each.request.task == task_id), None)
+    task = restore(queue, task_id, was) if was else transition(queue, task_id, "pending", reason=reason)
     queue.log(kind, task_id, actor, reason)
     return task
 

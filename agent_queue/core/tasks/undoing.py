@@ -39,13 +39,11 @@ def record_revert(queue: Queue, task_id: int, commit: str) -> None:
 
 def _open_again(queue: Queue, task_id: int) -> None:
     task = queue.recall(task_id)
-    done_goals = [goal for goal in graph.ancestors(queue, task) if goal.status == "completed"]
     completion.reopen_goals_above(queue, task, ("completed",))
     transition(queue, task_id, "pending")
     queue.change(task_id, work=Work(), gate=GateRecord(), attempts=0, hidden=False)
-    for member in (queue.get(each.id) for each in (task, *done_goals)):
-        if member.source and member.status != "completed":
-            queue.change(member.id, source=replace(member.source, tick=None, unticked=True))
+    if task.source:
+        queue.change(task_id, source=replace(task.source, tick=None, unticked=True))
 
 
 def to_untick(queue: Queue, task_id: int) -> list[Task]:
