@@ -55,7 +55,15 @@ def _setback(setback: Json) -> Json:
 
 
 def ledger(old: Json) -> Json:
-    return old | {"landings": {key: _landing(landing) for key, landing in old.get("landings", {}).items()}}
+    landings = {key: _landing(landing) for key, landing in old.get("landings", {}).items()}
+    # Format 1 let a task have several open landings. All go on, and the newest completes it.
+    landing_tasks = set()
+    for landing in sorted(landings.values(), key=lambda landing: -landing["id"]):
+        if landing["state"]["type"] != "Closed":
+            if landing["request"].get("task") in landing_tasks:
+                landing["request"]["task"] = None
+            landing_tasks.add(landing["request"].get("task"))
+    return old | {"landings": landings}
 
 
 def _landing(record: Json) -> Json:

@@ -11,6 +11,7 @@ import pytest
 from support.postgres import sql
 from support.world import PROGRAMS, ROOT, Gate, Place, Repo, boxes, finish, script, signal_all
 
+from agent_queue.core import upgrade
 from agent_queue.core.model.ledger import FORMAT
 
 RELEASE = "c530b69"
@@ -111,3 +112,9 @@ def test_a_kill_at_any_step_of_the_upgrade_loses_nothing(home, tmp_path):
         if code == 0:
             break
     assert step > 6
+
+
+def test_of_a_tasks_open_landings_only_the_newest_stays_its_own():
+    landings = {str(n): {"id": n, "branch": f"b{n}", "head": "h", "route": {}, "task": 1} for n in (9, 10)}
+    upgraded = upgrade.ledger({"landings": landings})["landings"]
+    assert [each["request"]["task"] for each in upgraded.values()] == [None, 1]
