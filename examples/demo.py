@@ -11,15 +11,17 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 AGENT = [sys.executable, str(HERE / "scripted_agent.py")]
+NEEDS_A_PERSON = 8
 
 
 def show(repo, *argv):
     print(f"\n$ {shlex.join(argv)}", flush=True)
-    subprocess.run(argv, cwd=repo, check=True)
+    if subprocess.run(argv, cwd=repo).returncode not in (0, NEEDS_A_PERSON):
+        sys.exit(1)
 
 
-def quietly(cwd, *argv, **variables):
-    return subprocess.run(argv, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+def quietly(cwd, *argv, stdin="", **variables):
+    return subprocess.run(argv, cwd=cwd, env=os.environ | variables, input=stdin, capture_output=True, text=True)
 
 
 def make_repository(folder):
@@ -50,15 +52,26 @@ def worker(repo, name):
         task = json.loads(claimed.stdout)
         print(f"{name}: claimed {task['id']}, {task['title']}", flush=True)
         for attempt in "123":
-            quietly(task["worktree"], *AGENT, AGENT_QUEUE_TASK_TITLE=task["title"], AGENT_QUEUE_ATTEMPT=attempt)
+            variables = {"AGENT_QUEUE_TASK_TITLE": task["title"], "AGENT_QUEUE_ATTEMPT": attempt}
+            said = quietly(task["worktree"], *AGENT, stdin=claimed.stdout, **variables).stdout
             if attempt != "1":
                 quietly(task["worktree"], "sh", "-c", "git add -A && git rebase --continue", GIT_EDITOR="true")
-            outcome = json.loads(quietly(task["worktree"], "agent-queue", "done").stdout)
+            outcome = json.loads(quietly(task["worktree"], "agent-queue", "done", "--result", said).stdout)
             print(f"{name}: done {task['id']}: {outcome.get('message', 'merged')}", flush=True)
-            if outcome.get("status") == "merged":
+            if outcome.get("status") in ("merged", "needs_answer", "needs_approval"):
                 break
             if outcome.get("status") == "conflict":
                 quietly(task["worktree"], *outcome["hint"].split(",")[0].split())
+
+
+def work(repo):
+    if "--by-hand" in sys.argv:
+        quietly(repo, "agent-queue", "add-file", "tasks.md")
+        show(repo, "agent-queue", "plan")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(worker, [repo] * 3, ["script-1", "script-2", "script-3"]))
+    else:
+        show(repo, "agent-queue", "run", "tasks.md", "-j", "3", "--command", shlex.join(AGENT))
 
 
 with tempfile.TemporaryDirectory(prefix="agent-queue-demo-", ignore_cleanup_errors=True) as scratch:
@@ -72,16 +85,16 @@ with tempfile.TemporaryDirectory(prefix="agent-queue-demo-", ignore_cleanup_erro
         DEMO_FOLDER=scratch,
         PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     )
-    print("The three agents here are scripts, not models. They will meet one conflict and one failing check.")
+    print("The three agents here are scripts, not models. They will meet a conflict and a failing check.")
+    print("One will ask a question, and one will try to cheat.")
     repo = make_repository(folder)
     show(repo, "agent-queue", "init")
-    if "--by-hand" in sys.argv:
-        quietly(repo, "agent-queue", "add-file", "tasks.md")
-        show(repo, "agent-queue", "plan")
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(worker, [repo] * 3, ["script-1", "script-2", "script-3"]))
-    else:
-        show(repo, "agent-queue", "run", "tasks.md", "-j", "3", "--command", shlex.join(AGENT))
+    work(repo)
+    show(repo, "agent-queue", "inbox")
+    show(repo, "agent-queue", "reply", "5", "Keep five characters.")
+    show(repo, "agent-queue", "reply", "6", "Leave that test on.")
+    work(repo)
+    show(repo, "agent-queue", "report")
     show(repo, "cat", "tasks.md")
     show(repo, "agent-queue", "log")
     show(repo, "git", "log", "--oneline", "origin/main")

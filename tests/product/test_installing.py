@@ -51,5 +51,6 @@ def test_prime_is_short(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--by-hand"]])
 def test_the_demo(tmp_path, home, flags):
     out = finish(Place(tmp_path).start(ROOT / "scripts/demo", *flags)).out
-    assert out.count("- [x]") == 5 and "conflict" in out.split("agent-queue log")[1] and "check_failed" in out
+    assert out.count("- [x]") == 6 and "conflict" in out.split("agent-queue log")[1] and "check_failed" in out
+    assert "truncate: needs answer" in out and "file_name: needs approval" in out
     assert not (home / ".agent-queue").exists()
