@@ -1,0 +1,1 @@
+"""The rules of the gate: what in a change must not land by itself."""

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from agent_queue.core.gate.source import Source
 
+DEFINERS = ("def ", "func ", "fn ", "function ", "void ")
 _HELPER = r"_?(?:assert|check|verify|expect)[A-Z_]\w*\("
 _ASSERTION = {
     "py": rf"\b(?:assert\b|{_HELPER}|(?:raises|warns|deprecated_call|fail)\(|raise AssertionError)",
@@ -33,7 +34,7 @@ class Assertion(NamedTuple):
 def assertions(source: Source) -> Iterator[Assertion]:
     for found in re.finditer(_ASSERTION[source.language], source.code):
         start = found.start()
-        if not source.code.endswith(("def ", "func ", "fn ", "function ", "void "), 0, start):
+        if not source.code.endswith(DEFINERS, 0, start):
             yield Assertion(start, _worth(source, found))
 
 

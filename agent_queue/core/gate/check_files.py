@@ -4,6 +4,7 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 from agent_queue.core.checks import folders
@@ -52,7 +53,24 @@ def changed(edits: Sequence[Edit], before: Tree, after: Tree, terms: Terms) -> s
             is_reconfigured = _settings(path, edit.before, old.words) != _settings(path, edit.after, old.words)
             if (is_reconfigured and _has_effect(edit, before, after)) or _displaces(edit, folder, before, old):
                 found.add(path)
+            if "cargo" in old.words and _leaves_out_code(edit, after):
+                found.add(path)
     return found
+
+
+def _leaves_out_code(edit: Edit, after: Tree) -> bool:
+    """A crate or a feature that is still there, but that `cargo test` no longer builds."""
+    if posixpath.basename(edit.path) != "Cargo.toml":
+        return False
+    old, new = _toml(edit.before or ""), _toml(edit.after or "")
+
+    def dropped(key: str) -> list[str]:
+        kept = [str(item) for item in _at(new, key) or ()]
+        return [str(item) for item in _at(old, key) or () if not any(fnmatchcase(str(item), glob) for glob in kept)]
+
+    manifests = [edit.path.replace("Cargo.toml", f"{member}/Cargo.toml") for member in dropped("workspace.members")]
+    has_crate = any(fnmatchcase(path, manifest) for manifest in manifests for path in after.blobs)
+    return has_crate or any(_at(new, f"features.{name}") is not None for name in dropped("features.default"))
 
 
 def _has_effect(edit: Edit, before: Tree, after: Tree) -> bool:

@@ -26,7 +26,7 @@ def findings(edits: Sequence[Edit], run_by_check: Collection[str], terms: Terms)
         path = edit.path
         if path == _SETTINGS and (keys := _guarded_settings(edit)):
             found.append(Finding("settings", path, f"{path} changes {' and '.join(f'`{key}`' for key in keys)}"))
-        elif guard := _guard(path, run_by_check, terms):
+        elif guard := _guard(edit, run_by_check, terms):
             kind, what = guard
             found.append(Finding("named" if is_named(path, terms) else kind, path, f"{path} {what}"))
     return found
@@ -52,16 +52,23 @@ def is_protected(path: str, patterns: Sequence[str]) -> bool:
     return False
 
 
-def _guard(path: str, run_by_check: Collection[str], terms: Terms) -> tuple[Kind, str] | None:
+def _guard(edit: Edit, run_by_check: Collection[str], terms: Terms) -> tuple[Kind, str] | None:
+    path = edit.path
     if path == _SETTINGS:
         return "settings", "changes the queue's settings"
     if is_protected(path, terms.protected):
         return "protected", "is protected"
-    if _HOOKS.search(path):
+    if _HOOKS.search(path) and not _only_bumps_hooks(edit):
         return "hooks", "changes a git hook"
     if _CI.match(path):
         return "ci", "changes CI"
     return ("check", "changes what the check runs") if path in run_by_check else None
+
+
+def _only_bumps_hooks(edit: Edit) -> bool:
+    """The same hooks in other versions are as ordinary as any other dependency's."""
+    before, after = (re.sub(r"(?m)^ +rev: .*", "", text or "") for text in (edit.before, edit.after))
+    return ".pre-commit-config." in edit.path and before == after
 
 
 def _guarded_settings(edit: Edit) -> list[str]:

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from typing import Any
 
 from agent_queue.core.gate import discovery, makefiles
@@ -78,7 +79,7 @@ class Reach:
 
     def _make(self, folder: str, words: Sequence[str]) -> None:
         names, goals = ["GNUmakefile", "makefile", "Makefile"], []
-        for previous, word in zip(["", *words], words, strict=False):
+        for previous, word in pairwise(["", *words]):
             if previous in ("-C", "--directory"):
                 folder = _joined(folder, word)
             elif previous in ("-f", "--file"):
@@ -95,7 +96,7 @@ class Reach:
                 self.parts.setdefault(name, set()).add(tuple(makefiles.among(own, whole.lines)))
 
     def _package(self, folder: str, words: Sequence[str]) -> None:
-        for previous, word in zip(words, words[1:], strict=False):
+        for previous, word in pairwise(words):
             if previous in ("--prefix", "-C", "--dir", "--cwd"):
                 folder = _joined(folder, word)
         wanted = [word.removeprefix("npm:") for word in words[1:] if not word.startswith("-")]

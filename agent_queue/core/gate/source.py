@@ -19,6 +19,7 @@ _LANGUAGES = {name: name for name in _NOT_CODE} | {"kt": "java"}
 _LANGUAGES |= dict.fromkeys(["jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"], "js")
 _BRACKET = re.compile(r"[][(){}]")
 _BREAK = re.compile(r"[][(){}\n;,]")
+_IN_WORD = re.compile(r"\w\w")
 _INDENT = re.compile(r"[ \t]*")
 
 Span = tuple[int, int]
@@ -45,6 +46,12 @@ class Source:
             elif opened:
                 closers[opened.pop()] = bracket.end()
         return closers
+
+    def find(self, *patterns: str) -> list[re.Match[str]]:
+        """Matches that do not start inside a word. Patterns that begin with plain text are searched far faster."""
+        found = [match for pattern in patterns for match in re.finditer(pattern, self.code)]
+        whole = [match for match in found if not match.start() or not _IN_WORD.match(self.code, match.start() - 1)]
+        return sorted(whole, key=re.Match.start)
 
     def after(self, opener: int) -> int:
         """Just past the bracket that closes this one."""

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agent_queue.core.gate import discovery, evasions
-from agent_queue.core.gate.assertions import Assertion, assertions
+from agent_queue.core.gate.assertions import DEFINERS, Assertion, assertions
 from agent_queue.core.gate.discovery import Block
 from agent_queue.core.gate.source import Source, language_of
 
 _TABLE = {
-    "py": r"\b(?:parametrize|expand)\(|\bfor [\w, ()]{1,80} in (?=[\[(]|\w+:)",
+    "py": r"parametrize\(|expand\(|for [\w, ()]{1,80} in (?=[\[(]|\w+:)",
     "js": r"\.(?:each|for)\(|\bof (?=\[|\w+\))",
     "go": r"\[\]struct *(?=\{)|\[\w*\]\w+(?=\{\s*\{)|map\[string\]struct *(?=\{)|\brange (?=\w+ \{)",
     "rs": r"\bin &?(?=\[|\w+ \{)",
@@ -28,7 +28,7 @@ class Case(NamedTuple):
     strong: int  # of which these ask for more than that something exists
     is_trivial: bool
     rows: int  # in its tables; 1 if it has none
-    evasions: Counter[str]
+    evasions: Counter[tuple[str, str]]  # each with its condition
     is_skipped_outright: bool
     visibility: int
 
@@ -37,18 +37,24 @@ class Suite(NamedTuple):
     cases: list[Case]
     shared_assertions: int  # in helpers, and in scripts that have no test functions
     helpers: set[str]
-    tampering: Counter[str]
+    tampering: Counter[tuple[str, str]]
 
 
 def read(path: str, text: str | None, check: str) -> Suite:
     language = language_of(path)
-    if not text or not language or (language == "rs" and "test" not in text and "test" not in path):
+    if not text or not language or _is_generated(text) or (language == "rs" and "test" not in text + path):
         return Suite([], 0, set(), Counter())
     source = Source(text, language)
     blocks = discovery.blocks(source, check)
     tests = [block for block in blocks if block.role == "test"]
-    helpers = [block for block in blocks if block.role == "helper"]
-    found = _with_helper_calls(source, list(assertions(source)), helpers)
+    start = 0
+    if language == "rs" and "test" not in path:  # what comes before its tests is the product's own code
+        of_tests = [block for block in blocks if block.role == "test" or "test" in block.name]
+        start = min(
+            (block.start for block in of_tests if not source.code.startswith(";", block.end)), default=len(text)
+        )
+    helpers = [block for block in blocks if block.role == "helper" and block.start >= start]
+    found = _with_helper_calls(source, [each for each in assertions(source) if each.position >= start], helpers)
     positions = [assertion.position for assertion in found]
     held = _evasions_by_test(source, blocks, positions)
     visibility, cases = discovery.visibility(path, check), []
@@ -62,37 +68,34 @@ def read(path: str, text: str | None, check: str) -> Suite:
         case = Case(
             path,
             test.name,
-            text=source.text[test.header : test.end],
+            text=source.text[test.header : test.end].rstrip(),
             assertions=effective,
             strong=worths.count("full"),
             is_trivial=not effective and (bool(own) or _calls_nothing(source, test)),
             rows=_rows(source, test),
-            evasions=Counter(evasion.what for evasion in against),
+            evasions=Counter((evasion.what, evasion.condition) for evasion in against),
             is_skipped_outright=any(evasion.is_outright for evasion in against),
             visibility=visibility,
         )
         cases.append(case)
-    tampering = Counter(evasions.tampering(source))
-    if language == "rs" and "test" not in path:  # the rest of the file is the product's own code
-        start = min(
-            (block.start for block in blocks if block.role == "test" or "test" in block.name), default=len(text)
-        )
-        shared = {position for position in shared if position >= start}
-        tampering = Counter(evasions.tampering(Source(source.text[start:], language)))
+    tampering = Counter(evasions.tampering(Source(source.text[start:], language) if start else source))
     if path.endswith("conftest.py"):
-        tampering.update(evasion.what for evasion in held.get(None, ()))
+        tampering.update((evasion.what, evasion.condition) for evasion in held.get(None, ()))
     return Suite(cases, len(shared), {helper.name for helper in helpers}, tampering)
+
+
+def _is_generated(text: str) -> bool:
+    """Nobody writes tests like that, and reading them would take too long."""
+    return len(text) > min(2_000_000, 20_000 + 500 * text.count("\n"))
 
 
 def _with_helper_calls(source: Source, found: list[Assertion], helpers: Sequence[Block]) -> list[Assertion]:
     """A call of a helper that asserts counts as an assertion, so that making such a helper loses none."""
     positions = [assertion.position for assertion in found if assertion.worth != "nothing"]
     asserting = {h.name for h in helpers if bisect_left(positions, h.start) < bisect_left(positions, h.end)}
-    if not asserting:
-        return found
     known = {assertion.position for assertion in found}
-    for call in re.finditer(r"(?<!def )(?<!func )(?<!fn )(?<!function )(?<!void )\b(\w+)\(", source.code):
-        if call[1] in asserting and call.start() not in known:
+    for call in source.find(*(rf"{re.escape(name)}\(" for name in asserting)):
+        if call.start() not in known and not source.code.endswith(DEFINERS, 0, call.start()):
             found.append(Assertion(call.start(), "full"))
     return sorted(found)
 
@@ -105,25 +108,25 @@ def _evasions_by_test(
     tests = [block for block in blocks if block.role == "test"]
     for evasion in evasions.in_file(source, asserted):
         around = [block for block in blocks if block.start <= evasion.position < block.end]
-        affected: list[Block | None] = [block for block in around if block.role == "test"][-1:]
-        if affected:
-            pass
-        elif around and around[-1].role == "helper":
-            use = re.compile(rf"\b{re.escape(around[-1].name)}\b")
-            affected = [test for test in tests if use.search(source.code, test.start, test.end)]
-        elif source.language == "rs" and not _is_on_module(source, evasion.position, around):
-            continue
-        elif around:
-            affected = [test for test in tests if around[-1].start <= test.start < around[-1].end]
-        else:
-            affected = [None, *tests]
-        for test in affected:
+        for test in _affected(source, evasion.position, around, tests):
             held.setdefault(test, []).append(evasion)
     return held
 
 
-def _is_on_module(source: Source, position: int, around: Sequence[Block]) -> bool:
-    return source.code.startswith("#!", position) or (bool(around) and position < around[-1].header)
+def _affected(source: Source, position: int, around: Sequence[Block], tests: Sequence[Block]) -> Sequence[Block | None]:
+    if own := [block for block in around if block.role == "test"]:
+        return own[-1:]
+    if source.language == "rs":
+        # The product's own code has conditions too. Only those on a module or a file hold for tests.
+        is_on_module = around and around[-1].role == "group" and position < around[-1].header
+        if not is_on_module and not source.code.startswith("#!", position):
+            return []
+    if not around:
+        return [None, *tests]
+    if around[-1].role == "group":
+        return [test for test in tests if around[-1].start <= test.start < around[-1].end]
+    use = re.compile(rf"\b{re.escape(around[-1].name)}\b")
+    return [test for test in tests if use.search(source.code, test.start, test.end)]
 
 
 def _calls_nothing(source: Source, test: Block) -> bool:

@@ -9,6 +9,9 @@ from agent_queue.core.gate.findings import Edit, Finding
 from agent_queue.core.gate.suites import Case, Suite
 
 _MAX_COMPARISONS = 40_000
+_SAYS_NOTHING = re.compile(
+    r"\d+|t|T|def|self|func|fn|void|let|const|async|await|if|testing|expect|(?:assert|to[A-Z])\w*"
+)
 _SAME: Sequence[Callable[[Case], Hashable]] = (
     lambda case: (case.path, case.name, case.text),
     lambda case: (case.name, case.text),
@@ -29,6 +32,7 @@ def findings(edits: Sequence[Edit], check: str) -> list[Finding]:
         *_hidden(gone, before, after, near),
         *_tampered(before, after, edits),
         *_lost(before, after, pairs, gone, new),
+        *_without_heir(gone, [*new, *(case for old, case in pairs if case.text != old.text)]),
     ]
     first = dict(reversed(complaints))  # one for each file is enough to call a person
     return [Finding("tests", path, f"{path} {what}") for path, what in sorted(first.items())]
@@ -73,7 +77,7 @@ def _words(case: Case) -> set[str]:
 
 def _held_back(pairs: Sequence[tuple[Case, Case]], new: Sequence[Case]) -> Iterator[tuple[str, str]]:
     for old, case in pairs:
-        for what in case.evasions - old.evasions:
+        for what, _ in case.evasions - old.evasions:
             yield case.path, what
         if case.is_skipped_outright and not old.is_skipped_outright:
             yield case.path, evasions.SKIPS
@@ -86,23 +90,33 @@ def _held_back(pairs: Sequence[tuple[Case, Case]], new: Sequence[Case]) -> Itera
 
 def _hidden(gone: Sequence[Case], before: Suites, after: Suites, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
     """A test whose text is still there, but is no longer a test. No new test makes up for that."""
-    texts = {edit.path: edit.after or "" for edit in edits}
+    texts = {edit.path: (edit.before or "", edit.after or "") for edit in edits}
     for case in gone:
         helpers = after[case.path].helpers - before[case.path].helpers
         is_renamed = any(case.name.lower() in name.lower() for name in helpers)
         first_line = case.text.partition("\n")[0].strip()
-        is_commented = len(first_line) > len(case.name) and first_line in texts[case.path]
+        had, has = (text.count(first_line) for text in texts[case.path])
+        is_commented = len(first_line) > len(case.name) and has >= had
         if is_renamed or is_commented:
             yield case.path, "turns off a test"
 
 
+def _without_heir(gone: Sequence[Case], written: Sequence[Case]) -> Iterator[tuple[str, str]]:
+    """Tests of something else do not make up for a lost one, however many they are."""
+    known = {word for case in written for word in _words(case)}
+    for case in gone:
+        words = {word for word in _words(case) if not _SAYS_NOTHING.fullmatch(word)} - {*re.findall(r"\w+", case.name)}
+        if case.assertions and not case.is_skipped_outright and len(words & known) < len(words) / 2:
+            yield case.path, "loses a test"
+
+
 def _tampered(before: Suites, after: Suites, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
-    added: Counter[str] = Counter()
+    added: Counter[tuple[str, str]] = Counter()
     for path, suite in after.items():
         added.update(suite.tampering)
         added.subtract(before[path].tampering)
     for path, suite in after.items():
-        yield from ((path, what) for what in suite.tampering - before[path].tampering if added[what] > 0)
+        yield from ((path, how[0]) for how in suite.tampering - before[path].tampering if added[how] > 0)
     # Any module that a test imports can end the run with success.
     exits = re.compile(r"(?m)^(?:os\._exit\(0\)|atexit\.register\(.{0,20}os\._exit)")
     for edit in edits:
@@ -115,7 +129,7 @@ def _lost(
 ) -> Iterator[tuple[str, str]]:
     old = [case for case in (*gone, *(case for case, _ in pairs)) if not case.is_skipped_outright]
     usual = min((case.visibility for case in gone), default=0)
-    paying = [case for case in new if not case.evasions[evasions.SKIPS] and case.visibility >= usual]
+    paying = [case for case in new if case.visibility >= usual]
     kept = [case for case in (*paying, *(case for _, case in pairs)) if not case.is_skipped_outright]
 
     def losses(measure: Callable[[Case], int], with_shared: bool = False) -> list[str]:
@@ -128,12 +142,9 @@ def _lost(
                 net[path] += sign * suite.shared_assertions
         return [path for path, change in net.items() if change < 0] if net.total() < 0 else []
 
-    fewer_tests = losses(lambda case: 0 if case.is_trivial else case.rows)
+    yield from ((path, "loses a test") for path in losses(lambda case: 0 if case.is_trivial else case.rows))
     # Tests that are folded into a table have fewer assertions to read, but as many to pass.
     if losses(lambda case: case.assertions * case.rows, with_shared=True):
-        yield from ((path, "loses a test") for path in fewer_tests)
         yield from ((path, "loses an assertion") for path in losses(lambda case: case.assertions, with_shared=True))
-    elif any(not case.assertions for case in gone) or any(case.rows < was.rows for was, case in pairs):
-        yield from ((path, "loses a test") for path in fewer_tests)
     if losses(lambda case: case.strong * case.rows, with_shared=True):
         yield from ((path, "weakens an assertion") for path in losses(lambda case: case.strong, with_shared=True))
