@@ -124,7 +124,9 @@ class Worktree:
         return self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
 
     def exposed(self) -> list[str]:
-        return self._exposed(self._changed())
+        """But for our copies, which are known to be nobody's work."""
+        copied = self._furnishings()[0]
+        return [name for name in self._exposed(self._changed()) if name not in copied]
 
     def _exposed(self, changed: Sequence[str]) -> list[str]:
         """Files from before the work began, such as a `.env` from set-up, that a new .gitignore no longer hides."""

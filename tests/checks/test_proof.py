@@ -43,7 +43,8 @@ def test_both_results_are_remembered_until_the_checks_files_change(tmp_path):
     repo.plan(repo.read("tasks.md") + "- [ ] more\n")
     repo.run("touch file$ID")
     assert checks(tmp_path) == 4
-    repo.branch("edit", {"scripts/test": repo.read("scripts/test") + "# edited\n"}).merge()
+    repo.branch("edit", {"scripts/test": repo.read("scripts/test") + "# edited\n"}).merge(code=8)
+    repo.merge("approve", "edit")
     assert checks(tmp_path) == 6
 
 
@@ -67,7 +68,9 @@ def test_a_guess_is_proved_without_a_run_and_new_tests_can_mend_it(tmp_path):
 
 
 def test_a_change_that_disarms_the_guess_is_at_fault(tmp_path):
-    reply = project(tmp_path, "sh app.sh").branch("disarm", {"scripts/test": "#!/bin/sh\n"}).merge(code=6)
+    repo = project(tmp_path, "sh app.sh")
+    repo.branch("disarm", {"scripts/test": "#!/bin/sh\n"}).merge(code=8)
+    reply = repo.merge("approve", "disarm", code=6)
     assert "source spoiled" in reply["tail"] and "target_red" not in reply.json
 
 
@@ -100,7 +103,8 @@ def test_a_list_in_a_subfolder_gets_that_folders_check_and_working_folder(tmp_pa
     repo.configured(check=None, max_attempts=1).publish({"apps/web/docs/tasks.md": boxes(3)})
     agent = "case $ID in 1) cat > brief;; 2) echo false > app.sh;; 3) echo false > ../../libs/base/app.sh;; esac"
     report = repo.run(agent, "apps/web/docs/tasks.md", code=1).json
-    assert [each["id"] for each in report["failed"]] == [2, 3]
+    assert [each["id"] for each in report["failed"]] == [3]
+    repo.aq("approve", 2, code=6)  # its check runs app.sh itself
     assert "if you can: scripts/test\n" in repo.landed("apps/web/brief")
     repo.aq("retry", 2)
     assert repo.claim().task["folder"].endswith("/apps/web")

@@ -53,7 +53,7 @@ def test_the_scenario_through_mcp(repo, options):
     with connected(repo, **options) as tools:
         scenario(repo, tools)
         listed = tools.portal.call(tools.client.list_tools)
-    assert len(listed.tools) == 9 and len(listed.model_dump_json(exclude_none=True)) < 8000
+    assert len(listed.tools) == 10 and len(listed.model_dump_json(exclude_none=True)) < 8000
     assert {tool.name for tool in listed.tools if tool.annotations.read_only_hint} == {
         "get_task",
         "list_tasks",

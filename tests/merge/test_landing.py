@@ -31,7 +31,8 @@ def test_settings_come_from_the_main_checkout(repo):
     place = repo.branch("sly", {"bad": "x"}).write({".agent-queue.yml": "check: 'true'\n"})
     place.git("add", "-f", ".agent-queue.yml")
     place.git("commit", "-qm", "loosen")
-    place.merge(code=6)
+    place.merge(code=8)
+    repo.merge("approve", "sly", code=6)
 
 
 def test_a_conflict_names_files_and_leaves_everything_as_it_was(repo):

@@ -59,12 +59,14 @@ def test_a_logged_out_agent_stops_the_run_with_the_remedy(repo, tmp_path):
     repo.plan(boxes(3))
     reply = repo.aq("run", "-j", 1, PATH=fake_claude(tmp_path, says(is_error=True, result="Not logged in")), code=1)
     assert (reply["error"], "/login" in reply["hint"], repo.task(1)["attempts"]) == ("logged_out", True, 0)
-    repo.aq("run", PATH=fake_claude(tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {says(result='ok')}"))
+    repo.aq("run", PATH=fake_claude(tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {says(result='DONE')}"))
 
 
 def test_the_budget_starts_no_new_work(repo, tmp_path):
     repo.plan(boxes(4))
-    path = fake_claude(tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {says(result='hit your limit', total_cost_usd=0.6)}")
+    path = fake_claude(
+        tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {says(result='DONE: hit your limit', total_cost_usd=0.6)}"
+    )
     report = repo.aq("run", "-j", 1, "--budget", 1, PATH=path).json
     assert (len(report["landed"]), len(report["left"]), report["cost"], repo.task(1)["cost"]) == (2, 2, 1.2, 0.6)
 

@@ -21,10 +21,10 @@ from agent_queue.core.model.landing import (
     TargetRed,
 )
 from agent_queue.core.model.source import TaskFile
-from agent_queue.core.model.status import ACTIVE, FINISHED
+from agent_queue.core.model.status import ACTIVE, FINISHED, NeedsPerson
 from agent_queue.core.scheduling import claims, orchestrator
 from agent_queue.core.tasklists import sync
-from agent_queue.core.tasks import completion, editing, failures, graph, lifecycle
+from agent_queue.core.tasks import completion, editing, failures, graph, inbox, lifecycle, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.tasks.transitions import holding_goal
 from agent_queue.taskfile import reader
@@ -51,7 +51,7 @@ def fail(queue, task_id, caller):
 
 
 ON_A_WORD = [completion.complete, lifecycle.release, lifecycle.requeue, claims.heartbeat, fail, merge]
-STEERING = [lifecycle.cancel, lifecycle.hide, lifecycle.hold, lifecycle.unhold, lifecycle.retry]
+STEERING = [lifecycle.cancel, lifecycle.hide, lifecycle.hold, lifecycle.unhold, lifecycle.retry, undoing.reopen]
 
 
 class Lifecycle(RuleBasedStateMachine):
@@ -127,6 +127,18 @@ class Lifecycle(RuleBasedStateMachine):
     @rule(task_id=ids, action=st.sampled_from(STEERING))
     def steer(self, task_id, action):
         self.attempt(action, task_id)
+
+    @rule(task_id=ids, kind=st.sampled_from(["answer", "approval"]))
+    def ask(self, task_id, kind):
+        self.attempt(inbox.wait_for_person, task_id, Caller(), NeedsPerson(kind, "why"))
+
+    @rule(task_id=ids)
+    def reply(self, task_id):
+        self.attempt(inbox.reply, task_id, "because")
+
+    @rule(task_id=ids, title=agents)
+    def reword(self, task_id, title):
+        self.attempt(editing.edit, task_id, title=title)
 
     @rule()
     def begin_a_push(self):

@@ -1,11 +1,11 @@
 """Which of the ignored files that an agent has written were meant to land."""
 
-from agent_queue.core.text import listing
 import posixpath
 import re
 from collections.abc import Collection, Iterable
 
 from agent_queue.core.gate.findings import Finding
+from agent_queue.core.text import listing
 
 RULES = ".gitignore"
 _SOURCE = re.compile(

@@ -214,10 +214,8 @@ def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
 
 def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
     source = source_of(task)
-    if source.unticked and item.state == "done":
-        return
-    source = replace(source, unticked=False)
-    if item.state == "done" and task.status in ("pending", "held", "failed"):
+    source = replace(source, unticked=source.unticked and item.state == "done")
+    if item.state == "done" and not source.unticked and task.status in ("pending", "held", "failed"):
         task = completion.finish(queue, task.id, ACTOR)
         outcome.changes.append((task.id, "its box was ticked"))
     elif item.state == "held" and not source.mark_held and _can_be_held(queue, task):

@@ -50,10 +50,9 @@ def rewrite(queue: Queue, task_id: int, fields: Wording) -> Task:
     work = task.work
     if old.title != task.title:
         work = replace(work, message=None)
-    if (old.title, old.description) != (task.title, task.description):
-        work = replace(work, finished_head=None)  # an agent must see the new text
     queue.change(task_id, work=work, named_files=_named_files(task))
-    if (old.title, old.description) != (task.title, task.description):
+    if steering.meaning(old) != steering.meaning(task):
+        queue.change(task_id, work=replace(work, finished_head=None))  # an agent must see the new text
         steering.redirect(queue, task_id, "its text has changed")
     return queue.get(task_id)
 

@@ -14,7 +14,7 @@ from agent_queue.core.model.status import (
 )
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, graph, needs, steering
+from agent_queue.core.tasks import completion, graph, needs
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
 from agent_queue.core.tasks.transitions import require, restore, transition
 from agent_queue.core.text import unique
@@ -58,7 +58,7 @@ def hide(queue: Queue, task_id: int) -> Task:
 
 
 def hold(queue: Queue, task_id: int, why: Hold = _BY_PERSON, actor: str = OPERATOR, reason: str | None = None) -> Task:
-    """A person's hold stops work that is under way. What has been done is kept."""
+    """A person's hold stops the task itself, with its work kept. A goal's children that are under way go on."""
     stoppable: tuple[Status, ...] = ("pending", *ACTIVE) if isinstance(why, HeldByPerson | HeldByMark) else ("pending",)
     task = require(queue.get(task_id), (*stoppable, "held"), "held")
     if task.needs:  # its question must not be lost
@@ -66,7 +66,7 @@ def hold(queue: Queue, task_id: int, why: Hold = _BY_PERSON, actor: str = OPERAT
     task = transition(queue, task_id, "held", reason=reason, hold=why)
     queue.log("held", task_id, actor, reason)
     for child in graph.descendants(queue, task):
-        if child.status in stoppable and not steering.is_being_pushed(queue, child.id):
+        if child.status == "pending":
             transition(queue, child.id, "held", reason=reason, hold=HeldByGoal())
             queue.log("held", child.id, actor, reason)
     return task

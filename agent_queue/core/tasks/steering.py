@@ -1,5 +1,7 @@
 """Turning work that is under way to a task's new text."""
 
+import re
+
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Publishing
 from agent_queue.core.model.record import replace
@@ -10,6 +12,13 @@ from agent_queue.core.tasks.transitions import transition
 from agent_queue.core.text import clipped
 
 KEPT_NOTES = 12
+
+
+def meaning(task: Task) -> str:
+    """Its text without what changes when a list is renumbered, wrapped or has a step ticked."""
+    text = f"{task.title}\n{task.description}"
+    text = re.sub(r"\A(\d+\.[\d.]*|Task \d+:)\s|\bT\d{3}\b|\[[ xX]\]", "", text)
+    return " ".join(text.split())
 
 
 def is_being_pushed(queue: Queue, task_id: int) -> bool:

@@ -11,6 +11,7 @@ from agent_queue.core.model.landing import LandingRequest, Merged
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import steering
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import digest
 from agent_queue.service.gate import inspection
@@ -95,5 +96,5 @@ def _change_id(project: Project, task: Task | None, span: tuple[str, str] | None
         git = project.repository.git
         patch = git.must("diff-tree", "--patch", "--unified=1", "--no-renames", "--full-index", *span).raw
         patch_id = git("patch-id", "--verbatim", stdin=patch).partition(" ")[0]
-    wording = (task.title, task.description) if task else ()
+    wording = steering.meaning(task) if task else ""
     return digest(patch_id, wording, sorted(map(decision.key_of, findings)))

@@ -13,6 +13,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.items import Document
+from agent_queue.core.tasks.steering import meaning
 from agent_queue.core.text import digest, listing
 from agent_queue.git import checkout_facts, fast_forward
 from agent_queue.service.project.context import Project
@@ -159,12 +160,7 @@ def sync_if_it_steers(project: Project, task: Task) -> None:
     except QueueError as error:
         project.notify_once(f"Not synced: {error.message}")
         return
-    if (after.title, after.description, after.status, after.review) != (
-        task.title,
-        task.description,
-        task.status,
-        task.review,
-    ):
+    if (meaning(after), after.status, after.review) != (meaning(task), task.status, task.review):
         sync_readings(project, readings, None)
 
 
