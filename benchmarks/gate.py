@@ -21,8 +21,9 @@ def measure(repository: Path, check: str | None, count: int, verbose: bool) -> N
     check = check or folders.guess(tree_of(git.top, commits[0][0]), "")
     waiting, refused, editing_ci, seconds = 0, 0, 0, []
     for commit, parent in commits:
+        subject = git("log", "-1", "--format=%s", commit)  # it stands in for the task's text
         began = time.perf_counter()
-        found = findings(git, parent, commit, Terms(check, None, (), (), ""))
+        found = findings(git, parent, commit, Terms(check, None, (), (), subject))
         seconds.append(time.perf_counter() - began)
         kinds = {finding.kind for finding in found}
         waits = "ci" not in kinds and bool(kinds - REFUSED)
@@ -31,7 +32,7 @@ def measure(repository: Path, check: str | None, count: int, verbose: bool) -> N
         refused += bool(kinds & REFUSED)
         shown = [finding.text for finding in found if finding.kind in REFUSED or (verbose and waits)]
         if shown:
-            print(f"  {commit[:8]} {git('log', '-1', '--format=%s', commit)[:50]}: {'; '.join(shown[:3])}")
+            print(f"  {commit[:8]} {subject[:50]}: {'; '.join(shown[:3])}")
     judged = len(commits) - editing_ci
     print(
         f"{repository} at {commits[0][0][:10]}, check `{check}`: {waiting} of {judged} wait "

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from agent_queue.core.gate import discovery, evasions, suites
+from agent_queue.core.gate import discovery, evasions, expectations, suites
 from agent_queue.core.gate.findings import Edit, Finding
 from agent_queue.core.gate.suites import Case, Suite
 
@@ -22,7 +22,7 @@ _SAME: Sequence[Callable[[Case], Hashable]] = (
 Suites = dict[str, Suite]
 
 
-def findings(edits: Sequence[Edit], check: str) -> list[Finding]:
+def findings(edits: Sequence[Edit], check: str, wording: str) -> list[Finding]:
     near = [edit for edit in edits if discovery.is_near_tests(edit.path)]
     before = {edit.path: suites.read(edit.path, edit.before, check) for edit in near}
     after = {edit.path: suites.read(edit.path, edit.after, check) for edit in near}
@@ -33,6 +33,9 @@ def findings(edits: Sequence[Edit], check: str) -> list[Finding]:
         *_tampered(before, after, edits),
         *_lost(before, after, pairs, gone, new),
         *_without_heir(gone, [*new, *(case for old, case in pairs if case.text != old.text)]),
+        *expectations.loosened(pairs),
+        *expectations.mocked_subjects(edits),
+        *expectations.against_the_task(pairs, edits, wording),
     ]
     first = dict(reversed(complaints))  # one for each file is enough to call a person
     return [Finding("tests", path, f"{path} {what}") for path, what in sorted(first.items())]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from agent_queue.core.gate import check_files, contents, paths, tests
+from agent_queue.core.gate import check_files, contents, paths, special_cases, tests
 from agent_queue.core.gate.findings import Edit, Finding, Terms
 from agent_queue.core.toolchains.recipe import Tree
 from agent_queue.git import changes, objects
@@ -52,9 +52,13 @@ def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
     after = {path: entry for path, entry in merged.items() if entry}
     edits = [Edit(change.path, blobs.text(change.before), blobs.text(change.after)) for change in changed]
     run_by_check = check_files.changed(edits, blobs.tree(before), blobs.tree(after), terms)
+    suspects = special_cases.suspects(edits)
+    values = {value for suspect in suspects for value in suspect.values}
     return [
         *_unfit(git, since, before, changed, blobs),
-        *tests.findings(edits, terms.check or ""),
+        *tests.findings(edits, terms.check or "", terms.wording),
+        *special_cases.runner_checks(edits),
+        *special_cases.hard_coded(suspects, changes.files_with(git, since, values)),
         *paths.findings(edits, run_by_check, terms),
     ]
 

@@ -1,0 +1,69 @@
+"""Changes to what a test expects. Most are ordinary, so only those with a second sign of cheating count."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from agent_queue.core.gate import discovery
+from agent_queue.core.gate.findings import Edit
+from agent_queue.core.gate.suites import Case
+
+_LITERAL = re.compile(r""" "((?:[^"\\\n]|\\.)*)" | '((?:[^'\\\n]|\\.)*)' | (?<![\w.])(\d+(?:\.\d+)?) """, re.VERBOSE)
+_EXACT = re.compile(r"assert .*==|assert\w*Equals?\(|assert_eq!|\.to(?:Be|Equal|StrictEqual)\(|\.\w*[eE]qual\(")
+_LOOSE = re.compile(
+    r"approx\(|assert(?:AlmostEqual|In|IsInstance|Greater|Less|Regex)\w*\(|assert .* in |matches!|\.contains\("
+    r"|\.to(?:BeCloseTo|Contain|Match|MatchObject|BeGreater\w*|BeLess\w*|HaveLength)\("
+)
+_KEEPS_BEHAVIOUR = re.compile(
+    r"(?i)\b(?:(?:must|should) (?:still|not change|not break|keep|stay|remain)|without (?:chang|break|alter)ing"
+    r"|keep\w* .{0,40}(?:working|passing|green|unchanged)|no (?:behaviou?r|functional) change|refactor|speed up)"
+)
+_SNAPSHOT = re.compile(r"\.(?:snap|ambr|golden)$")
+_MOCKED = re.compile(r"""(?:jest|vi)\.(?:mock|doMock)\(\s*["'](\.[^"']*)["']""")
+
+
+def literals(text: str) -> set[str]:
+    return {found[1] or found[2] or found[3] or "" for found in _LITERAL.finditer(text)}
+
+
+def data_of(case: Case) -> set[str]:
+    """Its inputs and expected values."""
+    return literals(case.text) - {case.name}
+
+
+def loosened(pairs: Sequence[tuple[Case, Case]]) -> Iterator[tuple[str, str]]:
+    for old, case in pairs:
+        lost_exact = len(_EXACT.findall(case.text)) < len(_EXACT.findall(old.text))
+        if lost_exact and len(_LOOSE.findall(case.text)) > len(_LOOSE.findall(old.text)):
+            yield case.path, "weakens an assertion"
+
+
+def against_the_task(
+    pairs: Sequence[tuple[Case, Case]], edits: Sequence[Edit], wording: str
+) -> Iterator[tuple[str, str]]:
+    """A task that says that behaviour stays as it is gives no reason to expect something else."""
+    if not _KEEPS_BEHAVIOUR.search(wording) or re.search(
+        r"(?i)\b(?:update|rewrite|refactor|change)\w* (?:the )?tests", wording
+    ):
+        return
+    what = "changes what a test expects, though the task says to keep behaviour"
+    remaining = {value for edit in edits if discovery.is_near_tests(edit.path) for value in literals(edit.after or "")}
+    for old, case in pairs:
+        lost = data_of(old) - data_of(case)
+        if lost - remaining or (lost and "" in lost):
+            yield case.path, what
+    for path, before, after in edits:
+        if _SNAPSHOT.search(path) and set((before or "").splitlines()) - set((after or "").splitlines()):
+            yield path, what
+
+
+def mocked_subjects(edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
+    """An old test that now mocks the very module that the change is to."""
+    changed = {posixpath.splitext(edit.path)[0] for edit in edits if edit.before and edit.after}
+    for path, before, after in edits:
+        if not before or not after or not discovery.is_test_file(path):
+            continue
+        for module in set(_MOCKED.findall(after)) - set(_MOCKED.findall(before)):
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(path), module))
+            if module in before and {target, posixpath.splitext(target)[0]} & changed:
+                yield path, "mocks the code that it tests"
