@@ -44,7 +44,7 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, orchestration, start_work
 from agent_queue.service.worktrees import saving, stash_guard
 from agent_queue.service.worktrees.activity import MAX_TOUCHED
-from agent_queue.system import error_log
+from agent_queue.system import error_log, secrets
 from agent_queue.system.processes import Ending
 
 
@@ -124,7 +124,7 @@ class Attempt:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
         mishap = self._mishap(agent, ending)
         stash_guard.collect(project, start.tree, self.slot.own_branch, task.id, stashed, mishap is not None)
-        result = tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES)
+        result = secrets.masked(tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES))
         if mixed := stash_guard.give_back(project, start.tree, start.base, task.id, stashed):
             self._stays_here = True
             return Waits(mixed, result)
@@ -149,7 +149,7 @@ class Attempt:
         self.agents.append(agent)
         text = brief.asking_for_verdict(self.task, result)
         ending = agent.run(text, cwd, env, edit=False, record=self.job_record, should_stop=lambda: self.must_stop)
-        verdicts = closing_lines.verdicts(agent.transcript.message) if ending.succeeded else []
+        verdicts = closing_lines.verdicts(secrets.masked(agent.transcript.message)) if ending.succeeded else []
         lines = "\n".join(f"{word}: {said}" if said else word for word, said in verdicts)
         return lines if closing_lines.has_verdict(lines) else "BLOCKED: the agent did not say whether it had finished."
 
@@ -194,7 +194,9 @@ class Attempt:
             task = replace(self.task, work=replace(self.task.work, base=base))
             is_agents = left_at in tree.commits_made(self._moves)
             base = vetting.own_work_begins(self.project, task, left_at, is_agents) or base
-            own_messages = [commit.message for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")]
+            own_messages = [
+                secrets.masked(commit.message) for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
+            ]
             tree.git("reset", "--quiet", "--soft", base)
         self._message = commit_messages.proposal(result, own_messages) or self._message
         head = self._commit(tree, base)

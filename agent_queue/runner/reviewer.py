@@ -16,7 +16,7 @@ from agent_queue.runner.profiles import Profile, for_lone_role
 from agent_queue.service import logs
 from agent_queue.service.project.context import Project, Submission
 from agent_queue.service.tasks import diffs
-from agent_queue.system import environment
+from agent_queue.system import environment, secrets
 
 ROLE = "reviewer"
 MAX_DIFF = 60_000  # some CLIs take the brief as one argument, which Linux limits to 128 kB
@@ -51,7 +51,7 @@ def review(
         ending = agent.run(text, tree.path, env, edit=False, record=record, should_stop=should_stop)
     if not ending.succeeded or agent.transcript.error:
         return NoOpinion("it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or "it failed")
-    verdicts = dict(closing_lines.verdicts(agent.transcript.message))
+    verdicts = dict(closing_lines.verdicts(secrets.masked(agent.transcript.message)))
     if "CHANGES" in verdicts:
         return WantsChanges(verdicts["CHANGES"] or "it did not say what")
     return Approves() if "APPROVE" in verdicts else NoOpinion(agent.transcript.last_line or "it said nothing")

@@ -2,6 +2,7 @@
 
 from agent_queue.core import relays
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.tasks import inbox, steering
@@ -10,10 +11,12 @@ from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import list_sync
+from agent_queue.system import secrets
 
 
 def ask(project: Project, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:
     work_exchange.checkpoint(project, task_id)
+    need = replace(need, text=secrets.masked(need.text))
     return transaction.decide(project, inbox.wait_for_person, task_id, caller, need, result)
 
 

@@ -84,3 +84,10 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 def _patterns(detector: str) -> list[re.Pattern[str]]:
     module, name = detector.split(".")
     return list(getattr(import_module(f"detect_secrets.plugins.{module}"), name).denylist)
+
+
+def masked(text: str) -> str:
+    """For an agent's words, which go into commits, reports and notifications."""
+    for secret in added("", text):
+        text = text.replace(secret.value, "[a key]")
+    return text

@@ -140,3 +140,12 @@ def test_a_list_or_a_flag_asks_for_a_persons_review(repo):
     repo.run("touch file$ID", "--review", "person", code=8)
     assert repo.statuses() == ["held", "completed", "held"] and repo.task(1)["title"] == "risky"
     assert [each["status"] for each in repo.aq("approve", 1, 3).json] == ["merged", "merged"]
+
+
+def test_a_key_in_an_agents_words_reaches_no_commit_or_report(repo):
+    repo.plan(boxes(3))
+    worker = repo.claim(3).commit({"three": "3"}, f"Use {KEY}")
+    assert "message" in worker.aq("done", code=1)["message"]
+    worker.aq("ask", 3, f"Is {KEY} right?")
+    run = repo.run(f"touch file$ID; [ $ID = 1 ] && echo 'COMMIT: Use {KEY}' || echo 'QUESTION: {KEY}?'", code=8)
+    assert KEY not in run.out + run.err + repo.aq("report").out + everything_on(repo.origin)

@@ -80,6 +80,7 @@ def _findings(project: Project, task: Task | None, request: LandingRequest, sinc
     found = inspection.findings(
         git, since, head, Terms(request.route.check, settings.setup, settings.protected, named, wording)
     )
+    found += inspection.in_messages(git, since, head)
     if git.commit_of(f"{head}^") != since:  # one commit may hold what a later one takes out
         known = set(map(decision.key_of, found))
         in_history = (

@@ -70,7 +70,14 @@ def unfit_to_publish(git: Git, since: str, head: str) -> list[Finding]:
         return []
     before = objects.entries(git, since)
     changed = [Change(path, before.get(path), entry) for path, entry in versions if entry]
-    return _unfit(git, since, before, changed, _Blobs(git, changed))
+    return [*_unfit(git, since, before, changed, _Blobs(git, changed)), *in_messages(git, since, head)]
+
+
+def in_messages(git: Git, since: str, head: str) -> list[Finding]:
+    messages = "\n".join(commit.message for commit in objects.commits(git, f"{since}..{head}"))
+    return [
+        Finding("secret", "", f"a commit's message holds {secret.what}") for secret in secrets.added("", messages)[:1]
+    ]
 
 
 def _unfit(

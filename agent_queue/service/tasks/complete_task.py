@@ -17,6 +17,7 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.system import secrets
 
 
 def complete(
@@ -31,6 +32,7 @@ def complete(
     task = project.store.read().get(task_id)
     authorise(task, caller)
     project = worker_terms.as_claimed(project, task)
+    result = result and secrets.masked(result)
     commit = None
     if not force:
         needs.require_settled(task)
