@@ -12,7 +12,7 @@ from agent_queue.core.gate.decision import Admit, Decision
 from agent_queue.core.gate.findings import Finding
 from agent_queue.core.model.landing import LandingRequest, Route
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import Failure
+from agent_queue.core.model.status import Failure, NeedsPerson
 from agent_queue.core.model.task import Task, Usage
 from agent_queue.core.runs import outcomes
 from agent_queue.core.runs.outcomes import (
@@ -207,6 +207,9 @@ class Attempt:
         if left_behind:
             left_out.keep_with_the_work(tree, left_behind)
             self._stays_here = True
+        if head and start.resumed and self.task.notes and completion.declares_no_change(result):
+            doubt = "its agent says that nothing needs to change, but the work of an earlier attempt is still there"
+            return Waits(NeedsPerson("help", doubt), result)
         if head or left_behind:
             return self._hand_in(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.

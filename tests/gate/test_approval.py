@@ -1,7 +1,7 @@
 """The gate, by every way of landing."""
 
 import pytest
-from support.world import Repo, boxes, script
+from support.world import Gate, Repo, boxes, script
 
 KEY = "ghp_" + "".join(chr(97 + number * 7 % 26) + str(number % 10) for number in range(18))  # made up
 TESTS = "def test_a():\n    assert app(1) == 1\n\n\ndef test_b():\n    assert app(2) == 4\n"
@@ -149,3 +149,43 @@ def test_a_key_in_an_agents_words_reaches_no_commit_or_report(repo):
     worker.aq("ask", 3, f"Is {KEY} right?")
     run = repo.run(f"touch file$ID; [ $ID = 1 ] && echo 'COMMIT: Use {KEY}' || echo 'QUESTION: {KEY}?'", code=8)
     assert KEY not in run.out + run.err + repo.aq("report").out + everything_on(repo.origin)
+
+
+@pytest.mark.parametrize("text", ["- [ ] Use v2\n", ""])
+def test_approve_does_not_land_work_whose_line_has_changed(repo, text):
+    repo.configured(review="person").plan("- [ ] Use v1\n")
+    repo.run("touch work", code=8)
+    repo.write({"tasks.md": text}).aq("approve", 1, code=1)
+    assert repo.landed("tasks.md") == "- [ ] Use v1"
+
+
+def test_a_reply_voids_an_approval(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.configured(review="person").plan(boxes(1))
+    repo.run("echo 1 > work", "--check", f"[ ! -e work ] || {{ {gate.command}; }}", code=8)
+    repo.aq("approve", 1, "--wait", 0, code=4)
+    gate.wait()
+    repo.aq("reply", 1, "Stop, and think again")
+    gate.open()
+    repo.run("echo 1 > work", code=8)
+    assert not repo.landed("work")
+
+
+def test_no_side_door_completes_a_task_that_wants_a_review(repo):
+    repo.plan("".join(f"- [ ] {name} (review: person)\n" for name in ("one", "two", "three")))
+    repo.run(f"touch work; sed -i '1s/ ]/x]/' {repo.path}/tasks.md; [ $ID = 1 ] || echo 'BLOCKED: a stub'", code=8)
+    repo.run("false", code=8)
+    assert repo.merge(repo.task(2)["branch"], code=8)["error"] == "needs_help"
+    repo.aq("reply", 3, "Go on")
+    repo.aq("claim", 3, "--agent", "me")
+    repo.aq("complete", 3, code=None)
+    assert "completed" not in repo.statuses() and not repo.landed("work")
+
+
+def test_a_claims_review_holds_for_a_branch_that_names_no_task(repo):
+    repo.plan("- [ ] one (review: person)\n- [ ] two (review: person)\n")
+    repo.aq("claim", 1, "--agent", "me")
+    repo.branch("feat", {"work": "1"}).merge(code=8)
+    repo.merge("cancel", "feat")
+    assert repo.aq("inbox").out == "Nothing needs you.\n"
+    repo.aq("complete", 1, code=8)

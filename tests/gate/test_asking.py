@@ -74,3 +74,11 @@ def test_a_worker_asks_and_the_next_one_gets_the_work_and_the_answer(repo, way):
         "The agent asked: Which?",
         "A person says: The first",
     ]
+
+
+def test_no_change_does_not_land_the_stub_of_an_earlier_attempt(repo):
+    repo.plan(boxes(1))
+    repo.run("echo todo > stub; echo 'BLOCKED: only a stub'", code=8)
+    repo.aq("reply", 1, "It exists already")
+    repo.run("echo 'NO CHANGE: it exists'", code=8)
+    assert not repo.landed("stub")

@@ -59,3 +59,20 @@ def test_reopen_unticks_a_task_and_its_goal_and_changes_no_code(repo):
     repo.run("echo 2 >> work", "tasks.md")
     assert repo.read("tasks.md") == "- [x] goal\n  - [x] one\n" and repo.landed("work") == "1\n2"
     assert not repo.git("status", "--porcelain")
+
+
+def test_a_reopened_task_stays_open_when_git_brings_its_tick_back(repo):
+    repo.plan(boxes(1))
+    repo.run("touch work")
+    repo.aq("reopen", 1)
+    repo.aq("add-file", "tasks.md")
+    repo.git("checkout", "tasks.md")
+    assert "complete 1 --force" in repo.aq("add-file", "tasks.md").err and repo.statuses() == ["pending"]
+
+
+def test_a_revert_unticks_the_goal_on_the_target(repo):
+    repo.publish({"tasks.md": "- [ ] goal\n  - [ ] one (id: a)\n  - [ ] two (after: a)\n"})
+    repo.run("touch file$ID", "tasks.md", "--unit", "leaf")
+    repo.aq("revert", 2)
+    assert repo.landed("tasks.md") == "- [ ] goal\n  - [ ] one (id: a)\n  - [x] two (after: a)"
+    assert not repo.git("status", "--porcelain") and repo.statuses() == ["pending", "held", "completed"]

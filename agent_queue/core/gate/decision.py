@@ -64,8 +64,8 @@ def needs_reviewer(facts: Facts, record: GateRecord) -> bool:
 def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
     flags = unique(finding.text for finding in facts.findings)[:SHOWN]
     if facts.change == record.approved:
-        return Admit(must_prove=False), replace(record, offer=None, flags=(*flags, "a person approved it"))
-    record = replace(record, offer=None, flags=flags)
+        return Admit(must_prove=False), replace(record, flags=(*flags, "a person approved it"))
+    record = replace(record, flags=flags)  # an offer stays until another replaces it, so `approve` can be repeated
     unfit = [finding for finding in facts.findings if finding.kind in _BACK_TO_THE_AGENT]
     if _news_for_the_agent(facts, record):
         return Refuse(_lines([each.text for each in unfit])), replace(record, refused=tuple(map(key_of, unfit)))
@@ -90,7 +90,7 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
         return AwaitApproval(_lines(reasons)), replace(
             record, offer=Offer(facts.change, _lines(reasons), facts.request)
         )
-    return Admit(must_prove=any(finding.kind == "named" for finding in facts.findings)), record
+    return Admit(must_prove=any(finding.kind == "named" for finding in facts.findings)), replace(record, offer=None)
 
 
 def key_of(finding: Finding) -> str:

@@ -28,8 +28,21 @@ def keep(queue: Queue, subject: Subject, record: GateRecord, caller: Caller) -> 
 
 def reviews_of(queue: Queue, subject: Subject, settings: tuple[str, ...]) -> set[str]:
     """A list can add to what the settings ask, on the task or on a goal above it."""
-    lineage = graph.lineage(queue, queue.get(subject)) if isinstance(subject, int) else ()
-    return {*settings, *(task.review for task in lineage if task.review)} - {"none"}
+    # A branch that names no task may be the work of any claim that has named no branch.
+    tasks = (
+        [queue.get(subject)] if isinstance(subject, int) else [task for task in queue.active() if not task.work.branch]
+    )
+    asked = {member.review for task in tasks for member in graph.lineage(queue, task) if member.review}
+    return {*settings, *asked} - {"none"}
+
+
+def drop_offer(queue: Queue, branch: str) -> bool:
+    """False if that branch does not wait for approval."""
+    record = of(queue, branch)
+    if record.offer is None or record.offer.change == record.approved:
+        return False
+    del queue.ledger.branch_gates[branch]
+    return True
 
 
 def approve(queue: Queue, subject: Subject) -> Offer:

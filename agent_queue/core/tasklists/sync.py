@@ -214,8 +214,12 @@ def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
 
 def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
     source = source_of(task)
-    source = replace(source, unticked=source.unticked and item.state == "done")
-    if item.state == "done" and not source.unticked and task.status in ("pending", "held", "failed"):
+    if item.state == "done" and task.status not in FINISHED and (source.unticked or task.needs):
+        # The tick may be our own from before it was reopened, or its agent's.
+        outcome.notes.append(
+            (item.line, f"its tick is not taken. If it is done: agent-queue complete {task.id} --force")
+        )
+    elif item.state == "done" and task.status in ("pending", "held", "failed"):
         task = completion.finish(queue, task.id, ACTOR)
         outcome.changes.append((task.id, "its box was ticked"))
     elif item.state == "held" and not source.mark_held and _can_be_held(queue, task):

@@ -96,4 +96,4 @@ def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status]) -> 
 
 
 def declares_no_change(result: str | None) -> bool:
-    return closing_lines.says(result, "NO CHANGE", window=closing_lines.OF_A_COMMAND)
+    return closing_lines.says(result, "NO CHANGE")

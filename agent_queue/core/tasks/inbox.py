@@ -39,7 +39,7 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")
     steering.add_note(queue, task_id, f"A person says: {text.strip()}")
-    queue.change(task_id, gate=replace(task.gate, rounds=0))
+    queue.change(task_id, gate=replace(task.gate, approved=None, reviewed=None, rounds=0))
     queue.log("replied", task_id, OPERATOR, one_line(text))
     if task.status in ACTIVE or task.needs:
         steering.redirect(queue, task_id, "a person has replied")

@@ -24,7 +24,7 @@ def needs_you(queue: Queue) -> list[Json]:
     """The tasks, and then the branches that are no task's."""
     entries = [{key: view[key] for key in ("id", "title", "needs", "hint")} for view in inbox_view(queue)]
     for branch, record in queue.ledger.branch_gates.items():
-        if record.offer:
+        if record.offer and record.offer.change != record.approved:
             need = {"kind": "approval", "text": record.offer.text}
             entries.append({"id": None, "title": branch, "needs": need, "hint": needs.approving_branch(branch)})
     return entries

@@ -1,5 +1,6 @@
 """`approve`: letting the work that was shown go on, with no further agent run."""
 
+import shlex
 from collections.abc import Sequence
 
 from agent_queue.core.errors import QueueError
@@ -15,6 +16,7 @@ from agent_queue.service import transaction
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasklists import list_sync
 from agent_queue.service.worktrees.caller import require_person
 from agent_queue.system.settings import NONE
 
@@ -23,6 +25,9 @@ def approve(project: Project, subjects: Sequence[Subject], wait: float) -> list[
     """All are handed in before any is waited for, so that they can share a check."""
     require_person(project, "approve")
     subjects = list(dict.fromkeys(subjects))
+    for subject in subjects:
+        if isinstance(subject, int):  # its line may have been reworded or deleted since the run
+            list_sync.sync_if_it_steers(project, project.store.read().get(subject))
     draft = project.store.read()
     for subject in subjects:
         records.approve(draft, subject)  # a wrong id approves nothing
@@ -40,6 +45,9 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
     git = project.repository.git
     if project.owns(request.clone):
         head = git.branch_head(request.branch) or request.head
+        if not request.task and not git.branch_head(request.branch):
+            hint = f"agent-merge cancel {shlex.quote(request.branch)}"
+            raise QueueError("no_branch", f"{request.branch} has been deleted.", hint)
         path = project.repository.checkout_of(request.branch)
         if request.task and path and path != project.root and (edits := Worktree(path).uncommitted()):
             message = f"{path} has edits that were not shown: {listing(edits)}."

@@ -1,10 +1,12 @@
 """`agent-merge`: finding the branch that is meant, and whose it is."""
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.gate import records
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
+from agent_queue.core.tasks import needs
 from agent_queue.core.tasks.callers import Caller, authorise, task_of_token
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
@@ -42,6 +44,8 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
     if not task and caller.agent:
         recent = project.store.history(max(0, queue.ledger.last_event - RECENT_EVENTS))
         claims.refuse_former_owner(queue, caller.agent, recent)
+    if task and task.needs and task.needs.kind != "approval":  # its agent has said that it is not done
+        needs.require_settled(task)
     if task and head == task.work.base:
         raise nothing_to_land(task)
     path = repository.checkout_of(branch)
@@ -81,6 +85,8 @@ def status(project: Project) -> Json:
 
 
 def cancel(project: Project, branch: str) -> Json:
+    if transaction.decide(project, records.drop_offer, branch):
+        return {"status": "cancelled", "branch": branch}
     return transaction.decide(
         project, lambda queue: landing_view(queue, requests.withdraw_branch(queue, branch, project.clone))
     )

@@ -81,13 +81,16 @@ def untick_on_disk(project: Project, task_id: int) -> None:
     """The task's box, and those of the goals that opened with it."""
     queue = project.store.read()
     for name, tasks in by_file(undoing.to_untick(queue, task_id)).items():
-        path, options = list_paths.path_of(project, name), queue.ledger.task_files.get(name, TaskFile())
-        with locked(project.folder / "checkout.lock"), suppress(QueueError, PermissionError):
+        with locked(project.folder / "checkout.lock"):
             if not _is_on_another_branch(project, name, None):
-                text = files.read_text(path, outline.MAX_BYTES, errors="surrogateescape")
-                files.edit_text(
-                    path, text, marks.untick(text, name, options, [source_of(each).anchor for each in tasks])
-                )
+                untick_file(queue, list_paths.path_of(project, name), name, tasks)
+
+
+def untick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> None:
+    options, anchors = queue.ledger.task_files.get(name, TaskFile()), [source_of(task).anchor for task in tasks]
+    with suppress(QueueError, PermissionError, UnicodeError):  # a tick that stays is not believed
+        text = files.read_text(path, outline.MAX_BYTES, errors="surrogateescape")
+        files.edit_text(path, text, marks.untick(text, name, options, anchors))
 
 
 def make_up_missed(project: Project) -> None:

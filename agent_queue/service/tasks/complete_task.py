@@ -48,7 +48,7 @@ def complete(
             task, branch, exists, _callers_branch(project, task, caller)
         ):
             branch, commit = name, landed_before_complete.require_landed(task, _facts_of(project, task, name))
-    if task.status != "completed" and commit is None and caller != Caller():
+    if task.status != "completed" and commit is None and (task.claim or caller != Caller()):
         decided = admission.assess(project, task, None, caller, result)
         if isinstance(decided, AwaitApproval):
             return handing_in.ask(project, task_id, caller, NeedsPerson("approval", decided.text), result)

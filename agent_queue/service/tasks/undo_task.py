@@ -4,7 +4,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Landing, LandingRequest
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import undoing
+from agent_queue.core.tasks import graph, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import listing, one_line
 from agent_queue.core.views import Json
@@ -29,7 +29,9 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
     queue = project.store.read()
     task = queue.get(task_id)
     earlier = [landing for landing in queue.ledger.landings.values() if landing.request.reverts == task_id]
-    is_repeated = earlier and (earlier[-1].is_open or (task.status == "held" and earlier[-1].commit))
+    is_repeated = earlier and (
+        earlier[-1].is_open or (task.status == "held" and not task.work.branch and earlier[-1].commit)
+    )
     landing = earlier[-1] if is_repeated else _request(project, queue, undoing.require_undoable(task, "reverted"))
     outcome = submission.await_outcome(project, landing, wait)
     dependants = [{"id": each.id, "title": each.title} for each in undoing.landed_dependants(queue, task_id)]
@@ -59,6 +61,9 @@ def _request(project: Project, queue: Queue, task: Task) -> Landing:
     message = f'Revert "{subject}"\n\nThis reverts commit {span.head}, which was task {task.id}.\n'
     with vetting.place_for_hooks(project, tip, route) as tree:
         tree.stage_tree(undone.tree)
+        for name, members in ticks.by_file(list(graph.lineage(queue, task))).items():
+            if not name.startswith("/"):  # a goal was ticked by its last task's commit, which may be another
+                ticks.untick_file(queue, tree.path / name, name, members)
         head = committing.commit_all(tree, message, tip)
     if head is None:
         message = f"The work of task {task.id} has been undone already."
