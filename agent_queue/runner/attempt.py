@@ -133,13 +133,22 @@ class Attempt:
                 return trouble
             result = tail_of(f"{result}\n{self._ask_for_verdict(result, cwd, env)}", completion.MAX_RESULT_BYTES)
         if self.must_stop:
+            self._keep_ignored_files(start, result)
             return Stopped()
         window = closing_lines.OF_A_COMMAND if self.profile.preset is PLAIN else closing_lines.OF_A_MODEL
         need = closing_lines.need_in(result, window)
+        if need or mishap:
+            self._keep_ignored_files(start, result)
         if need and (mishap is None or isinstance(mishap, Failed)):  # a script that gives up may exit 1
             return Waits(need, result)
         orchestration.sync_changed_files(project)  # an edit of the last second may have changed this task
         return mishap or self._judge(agent, start, result)
+
+    def _keep_ignored_files(self, start: Start, result: str) -> list[Finding]:
+        found = left_out.findings(start.tree, self.task, start.base, result)
+        left_out.keep_with_the_work(start.tree, found)
+        self._stays_here = bool(found)
+        return found
 
     def _ask_for_verdict(self, result: str, cwd: Path, env: dict[str, str]) -> str:
         """As a closing line."""
@@ -203,10 +212,7 @@ class Attempt:
         if not head and base != start.base and land_task.has_pushed(self.project, tree, start.base, self._moves):
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
             head = base
-        left_behind = left_out.findings(tree, self.task, base, result)
-        if left_behind:
-            left_out.keep_with_the_work(tree, left_behind)
-            self._stays_here = True
+        left_behind = self._keep_ignored_files(start._replace(base=base), result)
         if head and start.resumed and self.task.notes and completion.declares_no_change(result):
             doubt = "its agent says that nothing needs to change, but the work of an earlier attempt is still there"
             return Waits(NeedsPerson("help", doubt), result)

@@ -189,3 +189,21 @@ def test_a_claims_review_holds_for_a_branch_that_names_no_task(repo):
     repo.merge("cancel", "feat")
     assert repo.aq("inbox").out == "Nothing needs you.\n"
     repo.aq("complete", 1, code=8)
+
+
+def test_an_ignored_file_survives_a_question_and_still_meets_the_gate(repo):
+    repo.publish({".gitignore": "local/\n"}).plan("- [ ] Write local/conf.py\n")
+    repo.run("mkdir local; echo code > local/conf.py; touch other; echo 'QUESTION: Which port?'", code=8)
+    repo.aq("reply", 1, "80")
+    repo.run("echo DONE", code=8)
+    repo.aq("approve", 1)
+    assert repo.landed("local/conf.py") == "code"
+
+
+def test_a_worker_can_insist_on_an_ignored_file_which_then_lands(repo):
+    repo.publish({".gitignore": "local/\n"}).plan("- [ ] Write local/conf.py\n")
+    worker = repo.claim().write({"local/conf.py": "code"})
+    assert "local/conf.py" in worker.aq("done", code=1)["message"]
+    worker.aq("done", code=8)
+    repo.aq("approve", 1)
+    assert repo.landed("local/conf.py") == "code"

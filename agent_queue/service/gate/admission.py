@@ -98,4 +98,4 @@ def _change_id(project: Project, task: Task | None, span: tuple[str, str] | None
         patch = git.must("diff-tree", "--patch", "--unified=1", "--no-renames", "--full-index", *span).raw
         patch_id = git("patch-id", "--verbatim", stdin=patch).partition(" ")[0]
     wording = steering.meaning(task) if task else ""
-    return digest(patch_id, wording, sorted(map(decision.key_of, findings)))
+    return digest(patch_id, wording, sorted(decision.key_of(each) for each in findings if each.kind != "ignored_file"))

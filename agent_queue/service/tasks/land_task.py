@@ -3,7 +3,7 @@
 from agent_queue.core import commit_messages
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
-from agent_queue.core.gate.decision import Refuse
+from agent_queue.core.gate import ignored_files
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
@@ -17,7 +17,7 @@ from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import handing_in, routes, vetting, worker_terms
-from agent_queue.service.gate import admission, left_out
+from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
@@ -69,20 +69,21 @@ def done(
     project = worker_terms.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
     proposed = (message or "").strip() or commit_messages.proposal(result)
-    wanted = _committed(project, tree, task, proposed) if tree else None
-    left_behind = left_out.findings(tree, task, task.work.base or "HEAD", result) if tree else []
-    if wanted:
-        return submission.land(project, replace(wanted, result=result), caller, wait, cancelled, left_behind)
-    if left_behind:
-        raise admission.as_error(Refuse("\n".join(finding.text for finding in left_behind)))
+    if tree:
+        insisted_on = [ignored_files.finding(name) for name in left_out.refused_before(tree, task)]
+        left_out.keep_with_the_work(tree, insisted_on)
+        wanted, has_work = _committed(project, tree, task, proposed)
+        left_behind = left_out.findings(tree, task, task.work.base or "HEAD", result)
+        if has_work or left_behind:
+            return submission.land(project, replace(wanted, result=result), caller, wait, cancelled, left_behind)
     if not (task.needs_no_change or completion.declares_no_change(result)):
         raise submission.nothing_to_land(task)
     task = complete(project, task_id, caller, result)
     return waiting_view(task) if task.needs else {"status": "completed", "id": task_id}
 
 
-def _committed(project: Project, tree: Worktree, task: Task, proposed: str | None) -> LandingRequest | None:
-    """Commit what is left. None if the worktree holds no work."""
+def _committed(project: Project, tree: Worktree, task: Task, proposed: str | None) -> tuple[LandingRequest, bool]:
+    """Commit what is left. Also returns whether the branch holds any work."""
     branch = tree.git.current_branch()
     if branch is None or tree.unfinished_operation():
         message = f"{tree.path} is in the middle of a rebase or merge, or on no branch."
@@ -98,9 +99,8 @@ def _committed(project: Project, tree: Worktree, task: Task, proposed: str | Non
     _commit_for_worker(project, tree, task, base, proposed)
     head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
     has_work = content != base_content or head in requests.pushed_as(project.store.read())
-    if has_work or has_pushed(project, tree, task.work.base):
-        return LandingRequest(branch, head, route, task=task.id, delete_branch=True)
-    return None
+    request = LandingRequest(branch, head, route, task=task.id, delete_branch=True)
+    return request, has_work or has_pushed(project, tree, task.work.base)
 
 
 def has_pushed(project: Project, tree: Worktree, base: str | None, moves_before: int = 0) -> bool:
