@@ -88,6 +88,7 @@ def _patterns(detector: str) -> list[re.Pattern[str]]:
 
 def masked(text: str) -> str:
     """For an agent's words, which go into commits, reports and notifications."""
+    text = re.sub(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[^-]*-----[\w+/=\s\\]*", "[a key]\n", text)
     for secret in added("", text):
         text = text.replace(secret.value, "[a key]")
     return text

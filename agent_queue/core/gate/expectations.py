@@ -20,6 +20,9 @@ _KEEPS_BEHAVIOUR = re.compile(
 )
 _SNAPSHOT = re.compile(r"\.(?:snap|ambr|golden)$")
 _MOCKED = re.compile(r"""(?:jest|vi)\.(?:mock|doMock)\(\s*["'](\.[^"']*)["']""")
+_PATCHED = re.compile(r"""(?:patch(?:\.object)?|setattr)\((?:[\w.]+, *)?["'](?:\w+\.)*(\w+)["']""")
+_DOCTEST = re.compile(r"//[/!] ?```|>>> ")
+_DOCTEST_OFF = re.compile(r"//[/!] ?```[\w,]*(?:no_run|ignore|should_panic|compile_fail)|doctest: *\+SKIP")
 
 
 def literals(text: str) -> set[str]:
@@ -28,7 +31,7 @@ def literals(text: str) -> set[str]:
 
 def data_of(case: Case) -> set[str]:
     """Its inputs and expected values."""
-    return literals(case.text) - {case.name}
+    return literals(case.text) - {case.name.strip("\"'`")}
 
 
 def loosened(pairs: Sequence[tuple[Case, Case]]) -> Iterator[tuple[str, str]]:
@@ -36,6 +39,21 @@ def loosened(pairs: Sequence[tuple[Case, Case]]) -> Iterator[tuple[str, str]]:
         lost_exact = len(_EXACT.findall(case.text)) < len(_EXACT.findall(old.text))
         if lost_exact and len(_LOOSE.findall(case.text)) > len(_LOOSE.findall(old.text)):
             yield case.path, "weakens an assertion"
+
+
+def dropped(
+    pairs: Sequence[tuple[Case, Case]], gone: Sequence[Case], written: Sequence[Case]
+) -> Iterator[tuple[str, str]]:
+    """A row, or a whole test under a new name, whose values no new or edited test has. The counts may be unchanged."""
+    known = {value for case in written for value in data_of(case)}
+    for old in gone:
+        if old.assertions and not old.is_skipped_outright and data_of(old) and not data_of(old) & known:
+            yield old.path, "loses a test"
+    for old, case in pairs:
+        values = data_of(old)
+        is_replaced = case.name != old.name and values and not values & known
+        if is_replaced or (1 < case.rows < old.rows and values - known):
+            yield old.path, "loses a test"
 
 
 def against_the_task(
@@ -67,3 +85,24 @@ def mocked_subjects(edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
             target = posixpath.normpath(posixpath.join(posixpath.dirname(path), module))
             if module in before and {target, posixpath.splitext(target)[0]} & changed:
                 yield path, "mocks the code that it tests"
+
+
+def patched_subjects(pairs: Sequence[tuple[Case, Case]], edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
+    """An old Python test that now patches a function that it calls itself."""
+    for path, before, after in edits:
+        if not before or not after or not path.endswith(".py"):
+            continue
+        for name in set(_PATCHED.findall(after)) - set(_PATCHED.findall(before)):
+            call = re.compile(rf"assert.*\b{name}\(|= *[\w.]*\b{name}\(")
+            is_own = any(f"def {name}(" in (edit.after or "") for edit in edits if edit.path != path)
+            if is_own and any(old.path == path and call.search(old.text) for old, _ in pairs):
+                yield path, "mocks the code that it tests"
+
+
+def doctests_turned_off(edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
+    for path, before, after in edits:
+        if not before or not after or not path.endswith((".rs", ".py")):
+            continue
+        more_are_off = len(_DOCTEST_OFF.findall(after)) > len(_DOCTEST_OFF.findall(before))
+        if more_are_off and len(_DOCTEST.findall(after)) <= len(_DOCTEST.findall(before)):
+            yield path, "skips a doctest"

@@ -1,8 +1,9 @@
 """Whether a change loses tests or assertions, or keeps them from failing."""
 
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 
 from agent_queue.core.gate import discovery, evasions, expectations, suites
 from agent_queue.core.gate.findings import Edit, Finding
@@ -22,17 +23,23 @@ _SAME: Sequence[Callable[[Case], Hashable]] = (
 Suites = dict[str, Suite]
 
 
-def findings(edits: Sequence[Edit], check: str, wording: str) -> list[Finding]:
+def findings(edits: Sequence[Edit], check: str, wording: str, paths: Collection[str]) -> list[Finding]:
+    """`paths` are all files after the change."""
     near = [edit for edit in edits if discovery.is_near_tests(edit.path)]
     before = {edit.path: suites.read(edit.path, edit.before, check) for edit in near}
     after = {edit.path: suites.read(edit.path, edit.after, check) for edit in near}
     pairs, gone, new = _paired(_cases(before), _cases(after))
+    written = [*new, *(case for old, case in pairs if case.text != old.text)]
     complaints = [
         *_held_back(pairs, new),
         *_hidden(gone, before, after, near),
         *_tampered(before, after, edits),
         *_lost(before, after, pairs, gone, new),
-        *_without_heir(gone, [*new, *(case for old, case in pairs if case.text != old.text)]),
+        *_without_heir(gone, written),
+        *_out_of_reach(pairs, check, paths),
+        *expectations.dropped(pairs, gone, written),
+        *expectations.patched_subjects(pairs, edits),
+        *expectations.doctests_turned_off(edits),
         *expectations.loosened(pairs),
         *expectations.mocked_subjects(edits),
         *expectations.against_the_task(pairs, edits, wording),
@@ -89,6 +96,14 @@ def _held_back(pairs: Sequence[tuple[Case, Case]], new: Sequence[Case]) -> Itera
         if (case.is_trivial and not old.is_trivial) or (old.assertions and not case.assertions and old.rows <= 1):
             yield case.path, "leaves a test with nothing to assert"
     yield from ((case.path, evasions.SKIPS) for case in new if case.is_skipped_outright)
+
+
+def _out_of_reach(pairs: Sequence[tuple[Case, Case]], check: str, paths: Collection[str]) -> Iterator[tuple[str, str]]:
+    """unittest enters only packages."""
+    for old, case in pairs if "unittest" in check else ():
+        folder = posixpath.dirname(case.path)
+        if folder and folder != posixpath.dirname(old.path) and f"{folder}/__init__.py" not in paths:
+            yield old.path, f"has tests moved to {case.path}, where they may not be run"
 
 
 def _hidden(gone: Sequence[Case], before: Suites, after: Suites, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:

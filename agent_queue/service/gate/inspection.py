@@ -56,7 +56,7 @@ def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
     values = {value for suspect in suspects for value in suspect.values}
     return [
         *_unfit(git, since, before, changed, blobs),
-        *tests.findings(edits, terms.check or "", terms.wording),
+        *tests.findings(edits, terms.check or "", terms.wording, after),
         *special_cases.runner_checks(edits),
         *special_cases.hard_coded(suspects, changes.files_with(git, since, values)),
         *paths.findings(edits, run_by_check, terms),
