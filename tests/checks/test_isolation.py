@@ -2,6 +2,7 @@
 
 import os
 import sys
+import venv
 
 import pytest
 from support.world import Repo, boxes, finish, script
@@ -189,3 +190,12 @@ def test_the_files_that_a_python_build_reads_are_install_inputs():
 
     assert install({}) == install({"README.md": "2"}) == install({"shop/a.py": "2"})
     assert install({}) not in map(install, [{"README.md": None}, {"deps.txt": "2"}, {"shop/__init__.py": "2"}])
+
+
+def test_a_check_that_calls_python_gets_that_interpreters_packages_and_not_those_of_python3(repo, tmp_path):
+    venv.create(tmp_path / "other")
+    (next((tmp_path / "other").glob("lib/*/site-packages")) / "only_there.py").touch()
+    script(tmp_path / "bin/python", f'exec {tmp_path}/other/bin/python "$@"')
+    repo.configured(check="python -c 'import only_there'", setup="none")
+    repo.branch("work", {"app.py": ""}).merge(PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
+    assert "app.py" in repo.origin.git("ls-tree", "--name-only", "main")

@@ -79,7 +79,9 @@ class Isolation:
                     if (place / name / "bin" / "python").exists():
                         return str(place / name / "bin" / "python")
         path = self._env.get("PATH")
-        return shutil.which("python3", path=path) or shutil.which("python", path=path)
+        # The two names may be different interpreters, and the stand-in answers to both.
+        first, second = ("python", "python3") if re.search(r"(?<![\w/-])python\s", commands) else ("python3", "python")
+        return shutil.which(first, path=path) or shutil.which(second, path=path)
 
     def rewritten(self, command: str) -> str:
         """A command that names the user's environment gets the stand-in."""
