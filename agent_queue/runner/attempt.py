@@ -2,15 +2,13 @@
 
 import posixpath
 import time
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from agent_queue.core import commit_messages, relays
-from agent_queue.core.errors import QueueError, readable
-from agent_queue.core.gate.decision import Admit, Decision
+from agent_queue.core.errors import QueueError
 from agent_queue.core.gate.findings import Finding
-from agent_queue.core.model.landing import LandingRequest, Route
+from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Failure, NeedsPerson
 from agent_queue.core.model.task import Task, Usage
@@ -28,22 +26,21 @@ from agent_queue.core.runs.outcomes import (
     Waits,
 )
 from agent_queue.core.tasks import closing_lines, completion
-from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import format_duration, one_line, tail_of
 from agent_queue.git import objects, stashes
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief, reviewer
 from agent_queue.runner.agent import Agent
+from agent_queue.runner.hand_in import HandIn
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.slots import Slot, Start
 from agent_queue.service import logs, routes, transaction, vetting
-from agent_queue.service.gate import admission, left_out
+from agent_queue.service.gate import left_out
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, orchestration, start_work
 from agent_queue.service.worktrees import saving, stash_guard
-from agent_queue.service.worktrees.activity import MAX_TOUCHED
 from agent_queue.system import error_log, secrets
 from agent_queue.system.processes import Ending
 
@@ -62,6 +59,9 @@ class Attempt:
         self.began = time.monotonic()
         self.agents: list[Agent] = []  # the author, then those that were asked about its work
         self.must_stop = False
+        judge = profiles.for_role(reviewer.ROLE)
+        review = partial(reviewer.review, profile=judge, started=self.agents.append, should_stop=lambda: self.must_stop)
+        self._hand_in = HandIn(project, task, route, review, lambda: self.must_stop)
         self._message = task.work.message
         self._stays_here = False  # its saved work holds something that other machines must not get
         self._moves = 0  # of the slot's HEAD, before the agent began
@@ -93,10 +93,7 @@ class Attempt:
         if head is None:
             return None
         branch, latest = start_work.take_over_branch(self.project, self.task, self.slot.path)
-        if latest != head:
-            return None
-        request = self._through_gate(self._request(branch, head, self.task.result), self.task.result)
-        return self._finished(request) if isinstance(request, LandingRequest) else request
+        return self._hand_in.again(branch, head) if latest == head else None
 
     def _work(self) -> Outcome:
         project, task = self.project, self.task
@@ -132,16 +129,16 @@ class Attempt:
             if not agent.transcript.tokens and not self._has_edited() and (trouble := self._account_trouble(agent)):
                 return trouble
             result = tail_of(f"{result}\n{self._ask_for_verdict(result, cwd, env)}", completion.MAX_RESULT_BYTES)
-        if self.must_stop:
-            self._keep_ignored_files(start, result)
-            return Stopped()
+        return self._by_verdict(agent, start, result, Stopped() if self.must_stop else mishap)
+
+    def _by_verdict(self, agent: Agent, start: Start, result: str, mishap: Outcome | None) -> Outcome:
         window = closing_lines.OF_A_COMMAND if self.profile.preset is PLAIN else closing_lines.OF_A_MODEL
         need = closing_lines.need_in(result, window)
         if need or mishap:
             self._keep_ignored_files(start, result)
         if need and (mishap is None or isinstance(mishap, Failed)):  # a script that gives up may exit 1
             return Waits(need, result)
-        orchestration.sync_changed_files(project)  # an edit of the last second may have changed this task
+        orchestration.sync_changed_files(self.project)  # an edit of the last second may have changed this task
         return mishap or self._judge(agent, start, result)
 
     def _keep_ignored_files(self, start: Start, result: str) -> list[Finding]:
@@ -217,13 +214,13 @@ class Attempt:
             doubt = "its agent says that nothing needs to change, but the work of an earlier attempt is still there"
             return Waits(NeedsPerson("help", doubt), result)
         if head or left_behind:
-            return self._hand_in(start, base, head or base, result, left_behind)
+            return self._hand_in.commit(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
             return outcome
         if self.task.needs_no_change or completion.declares_no_change(result):
             saving.release_slot(self.slot.path, None)
-            return self._stopped_by(self._assess(None, result), result) or NoChange(result)
+            return self._hand_in.no_change(result)
         return Failed(Failure("no_change", result), "the agent changed nothing")
 
     def _commit(self, tree: Worktree, base: str) -> str | None:
@@ -236,56 +233,3 @@ class Attempt:
                 raise
             self._message = None
             raise QueueError("commit_refused", error.message) from error  # its own message, so its own fault
-
-    def _hand_in(self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]) -> Outcome:
-        wanted = replace(self._request(start.branch, head, result), since=base)
-        request = self._through_gate(wanted, result, left_behind)
-        if not isinstance(request, LandingRequest):
-            return request
-        if not saving.release_slot(self.slot.path, head):
-            return Stopped("its branch has moved")
-        return self._finished(request, start.tree.git.paths("diff", "--name-only", "--no-renames", base, head))
-
-    def _request(self, branch: str, head: str, result: str | None) -> LandingRequest:
-        return LandingRequest(
-            branch,
-            head,
-            self.route,
-            since=self.project.repository.git.commit_of(f"{head}^"),  # the runner makes one commit of a task
-            delete_branch=True,
-            task=self.task.id,
-            result=result,
-            host=self.project.host,
-            clone=self.project.clone,
-            awaited=False,
-        )
-
-    def _through_gate(
-        self, request: LandingRequest, result: str | None, left_behind: Sequence[Finding] = ()
-    ) -> LandingRequest | Outcome:
-        decided = self._assess(request, result, left_behind)
-        if isinstance(decided, Admit):
-            return Stopped() if self.must_stop else admission.admitted(request, decided)
-        return self._stopped_by(decided, result) or Stopped()
-
-    def _assess(
-        self, request: LandingRequest | None, result: str | None, left_behind: Sequence[Finding] = ()
-    ) -> Decision:
-        assert self.task.claim is not None
-        profile = self.profiles.for_role(reviewer.ROLE)
-        review = partial(
-            reviewer.review, profile=profile, started=self.agents.append, should_stop=lambda: self.must_stop
-        )
-        return admission.assess(
-            self.project, self.task, request, Caller(self.task.claim.token), result, left_behind, review
-        )
-
-    def _stopped_by(self, decided: Decision, result: str | None) -> Outcome | None:
-        return Stopped() if self.must_stop else outcomes.of_gate(decided, result or "")
-
-    def _finished(self, request: LandingRequest, files: Sequence[str] = ()) -> Outcome:
-        try:
-            ref = work_exchange.push(self.project, self.task.id, request.head)
-        except QueueError as error:
-            return outcomes.of_error(error, finished=request)
-        return Finished(replace(request, ref=ref), tuple(map(readable, files[:MAX_TOUCHED])))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agent_queue.core import attempt_blame, breakers, relays
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
-from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Decision, Refuse, Revise
+from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Refuse, Revise
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
@@ -81,8 +81,7 @@ def of_error(error: QueueError, finished: LandingRequest | None = None) -> Faile
     return Failed(failure, error.message) if failure else Hindered(error, finished)
 
 
-def of_gate(decided: Decision, result: str) -> Outcome | None:
-    """None if the work may go on."""
+def of_gate(decided: Refuse | Revise | AwaitApproval, result: str) -> Outcome:
     match decided:
         case Refuse(text):
             return Failed(Failure("gate_refused", f"{text}\n{MEND_OR_INSIST}"), one_line(text, MAX_REASON))
@@ -90,7 +89,6 @@ def of_gate(decided: Decision, result: str) -> Outcome | None:
             return SentBack(remarks)
         case AwaitApproval(text):
             return Waits(NeedsPerson("approval", text), result)
-    return None
 
 
 def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attempts: int) -> None:
