@@ -75,10 +75,8 @@ class Program(NamedTuple):
         called = f"{self.name} {command}" if command else self.name
         session = Session(as_json="--json" in arguments)  # a usage error comes before any option is parsed
         try:
-            gc.disable()  # imports make no garbage worth looking for
+            gc.disable()  # imports make no garbage worth looking for; `Session.of` turns it on again
             app = self.build(command)
-            gc.freeze()
-            gc.enable()
             sys.exit(app(arguments, prog_name=self.name, standalone_mode=False, obj=session, **_HELP))
         except TyperException as error:
             failure = usage(error.format_message(), f"{called} --help")

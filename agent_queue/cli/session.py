@@ -1,5 +1,6 @@
 """One call of a program: which project it is about, and how it answers."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,8 @@ class Session:
     @staticmethod
     def of(context: Context, project_name: str | None = None, as_json: bool = False) -> "Session":
         """The program's own, which also answers for a command that fails."""
+        gc.freeze()
+        gc.enable()
         session: Session = context.obj
         session.project_name, session.asked_for_json = project_name, as_json
         return session

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.landing import progress, requests
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
 from agent_queue.core.text import line_end
@@ -93,11 +92,17 @@ class BackgroundProcess(NamedTuple):
 
 
 def _has_requests(project: Project, queue: Queue) -> bool:
+    if not queue.open_landings():  # as at most claims, which are then spared these imports
+        return False
+    from agent_queue.core.landing import progress, requests
+
     waiting = requests.landable_from(queue, project.clone)
     return any(not progress.is_for_another(each, project.clone) for each in waiting)
 
 
 def _refuse_requests(project: Project, failure: QueueError) -> bool:
+    from agent_queue.core.landing import progress
+
     """Their callers hear why, and nobody is blamed. Other clones' requests are left to those clones."""
     return project.store.update(lambda queue: progress.give_up(queue, project.clone, failure))
 
@@ -112,5 +117,9 @@ LEASE_RENEWER = BackgroundProcess(
 
 def help_other_clones(project: Project) -> None:
     """A machine that works on tasks lands everyone's requests. One that only looks does not."""
-    if project.is_shared and project.main and requests.landable_from(project.store.read(), project.clone):
+    if not project.is_shared or not project.main:
+        return
+    from agent_queue.core.landing import requests
+
+    if requests.landable_from(project.store.read(), project.clone):
         LANDER.start(project)

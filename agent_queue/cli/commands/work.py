@@ -11,7 +11,6 @@ from agent_queue.core.tasks import failures, lifecycle
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasks import claim_task
-from agent_queue.service.worktrees.caller import caller_here
 
 app = Typer()
 
@@ -20,6 +19,8 @@ WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree a
 
 
 def _project_and_caller(session: Session, task_id: int, token: str | None, agent: str | None) -> tuple[Project, Caller]:
+    from agent_queue.service.worktrees.caller import caller_here  # it loads git's adapter, which a claim does without
+
     project = session.project()
     return project, caller_here(project, task_id, Caller(token, agent))[1]
 
@@ -62,6 +63,7 @@ def done(
 ) -> int:
     """In a task's worktree: commit what is left, merge, tick the box and clean up."""
     from agent_queue.service.tasks import land_task
+    from agent_queue.service.worktrees.caller import caller_here
 
     session = Session.of(context, project_name, as_json)
     project = session.project()

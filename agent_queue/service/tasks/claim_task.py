@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable
 
-from agent_queue.core import relays
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task
@@ -129,17 +128,23 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
         view["worktree"] = str(project.root / str(task.work.worktree))
         if folder := routes.agent_folder(task, routes.for_task(project, task)):
             view["folder"] = f"{view['worktree']}/{folder}"
-    queue = project.store.read() if task.parent or task.depends_on else None
-    if queue and relays.relay_of(queue, task):
-        view["baton"] = relays.baton_text(relays.baton(queue, task))
-    elif queue and (results := graph.earlier_results(queue, task)):
-        view["earlier_results"] = results
+    if task.parent or task.depends_on:
+        view |= _what_came_before(project.store.read(), task)
     _, detail = failures.last_setback(task) or ("", "")
     if detail:
         view["last_failure"] = detail
     if task.notes:
         view["notes"] = task.notes
     return task_view(task) | view
+
+
+def _what_came_before(queue: Queue, task: Task) -> Json:
+    from agent_queue.core import relays
+
+    if relays.relay_of(queue, task):
+        return {"baton": relays.baton_text(relays.baton(queue, task))}
+    results = graph.earlier_results(queue, task)
+    return {"earlier_results": results} if results else {}
 
 
 def remote_caller(project: Project, task_id: int, token: str | None) -> Caller:
