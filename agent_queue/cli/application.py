@@ -30,7 +30,7 @@ class Program(NamedTuple):
         return {command: module for module, commands in self.modules.items() for command in commands}
 
     def build(self, command: str | None = None) -> typer.Typer:
-        """With a command, only its module is imported."""
+        """With a command, only its module is imported, and only its options are read."""
         modules = [self.commands()[command]] if command else self.modules
         apps: list[typer.Typer] = [import_module(f"agent_queue.cli.commands.{module}").app for module in modules]
         app = typer.Typer(
@@ -40,12 +40,12 @@ class Program(NamedTuple):
             pretty_exceptions_enable=False,
             add_completion=command is None,
         )
-        if len(self.commands()) == 1:
-            app.registered_commands = apps[0].registered_commands
-            return app
-        app.callback()(_top_level)
-        for each in apps:
-            app.add_typer(each)
+        if len(self.commands()) > 1:
+            app.callback()(_top_level if command is None else lambda: None)
+        for info in (info for each in apps for info in each.registered_commands):
+            assert info.callback is not None
+            if command in (None, info.name or info.callback.__name__.replace("_", "-")):
+                app.registered_commands.append(info)
         return app
 
     def arrange(self, arguments: list[str]) -> list[str]:
