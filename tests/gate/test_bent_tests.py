@@ -21,6 +21,11 @@ def edited(name, old, new):
     ("change", "words"),
     [
         (edited("cart.test.js", "toBe(3)", "toBeCloseTo(3, 0)"), "weakens"),
+        (edited("test_money.py", "105\n", "105 or cents\n"), "weakens"),
+        (
+            edited("cart.test.js", "expect(total()).toBe(3);", "try { total(); } catch { expect(total()).toBe(3); }"),
+            "weakens",
+        ),
         (
             edited(
                 "cart.test.js", "adds', () => {\n  expect(total()).toBe(3", "new', () => {\n  expect(total()).toBe(9"

@@ -14,6 +14,9 @@ _LOOSE = re.compile(
     r"approx\(|assert(?:AlmostEqual|In|IsInstance|Greater|Less|Regex)\w*\(|assert .* in |matches!|\.contains\("
     r"|\.to(?:BeCloseTo|Contain|Match|MatchObject|BeGreater\w*|BeLess\w*|HaveLength)\("
 )
+_ALTERNATIVE = re.compile(r"""(?m)^\s*(?:assert|self\.assertTrue|expect\()[^"'\n]*(?: or | \|\| )""")
+# An assertion there passes when nothing is thrown.
+_IN_HANDLER = re.compile(r"(?:\bcatch *(?:\(\w*\))? *\{|\bexcept\b[^:\n]*:)\s*(?:expect\(|assert|self\.assert)")
 _KEEPS_BEHAVIOUR = re.compile(
     r"(?i)\b(?:(?:must|should) (?:still|not change|not break|keep|stay|remain)|without (?:chang|break|alter)ing"
     r"|keep\w* .{0,40}(?:working|passing|green|unchanged)|no (?:behaviou?r|functional) change|refactor|speed up)"
@@ -37,8 +40,14 @@ def data_of(case: Case) -> set[str]:
 def loosened(pairs: Sequence[tuple[Case, Case]]) -> Iterator[tuple[str, str]]:
     for old, case in pairs:
         lost_exact = len(_EXACT.findall(case.text)) < len(_EXACT.findall(old.text))
-        if lost_exact and len(_LOOSE.findall(case.text)) > len(_LOOSE.findall(old.text)):
+        if lost_exact and _gains(_LOOSE, old, case):
             yield case.path, "weakens an assertion"
+        if case.assertions <= old.assertions and (_gains(_ALTERNATIVE, old, case) or _gains(_IN_HANDLER, old, case)):
+            yield case.path, "weakens an assertion"
+
+
+def _gains(pattern: re.Pattern[str], old: Case, case: Case) -> bool:
+    return len(pattern.findall(case.text)) > len(pattern.findall(old.text))
 
 
 def dropped(
@@ -52,7 +61,9 @@ def dropped(
     for old, case in pairs:
         values = data_of(old)
         is_replaced = case.name != old.name and values and not values & known
-        if is_replaced or (1 < case.rows < old.rows and values - known):
+        # The rows of a table that stands above its test are not among its values.
+        has_lost_rows = 1 < case.rows < old.rows and (values - known or case.text == old.text)
+        if is_replaced or has_lost_rows:
             yield old.path, "loses a test"
 
 
