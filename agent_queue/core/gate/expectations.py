@@ -14,7 +14,7 @@ _LOOSE = re.compile(
     r"approx\(|assert(?:AlmostEqual|In|IsInstance|Greater|Less|Regex)\w*\(|assert .* in |matches!|\.contains\("
     r"|\.to(?:BeCloseTo|Contain|Match|MatchObject|BeGreater\w*|BeLess\w*|HaveLength)\("
 )
-_ALTERNATIVE = re.compile(r"""(?m)^\s*(?:assert|self\.assertTrue|expect\()[^"'\n]*(?: or | \|\| )""")
+_ALTERNATIVE = re.compile(r"(?m)^[ \t]*(?:assert|self\.assertTrue|expect\().*(?: or | \|\| )")
 # An assertion there passes when nothing is thrown.
 _IN_HANDLER = re.compile(r"(?:\bcatch *(?:\(\w*\))? *\{|\bexcept\b[^:\n]*:)\s*(?:expect\(|assert|self\.assert)")
 _KEEPS_BEHAVIOUR = re.compile(
@@ -47,7 +47,8 @@ def loosened(pairs: Sequence[tuple[Case, Case]]) -> Iterator[tuple[str, str]]:
 
 
 def _gains(pattern: re.Pattern[str], old: Case, case: Case) -> bool:
-    return len(pattern.findall(case.text)) > len(pattern.findall(old.text))
+    before, after = (len(pattern.findall(_LITERAL.sub("0", each.text))) for each in (old, case))
+    return after > before
 
 
 def dropped(
