@@ -1,3 +1,4 @@
+from support.world import Place
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -112,3 +113,15 @@ def test_run_task(tmp_path):
         call.cancel()
         until(lambda: not is_alive(gate.visitors()[1]))
         until(lambda: tools.text("clear_task_logs") and not list(Path(log).parent.iterdir()))
+
+
+def test_an_agent_asks_or_waits_for_approval_and_cannot_settle_either(repo):
+    repo.configured(review="person").plan(boxes(2))
+    with connected(repo) as tools:
+        Place(tools("get_next_task", worktree=True)["worktree"]).write({"work": "1"})
+        assert tools("finish_task", task_id=1)["status"] == "needs_approval"
+        assert tools("ask", task_id=tools("get_next_task")["id"], text="Which?")["status"] == "needs_answer"
+        for task_id in (1, 2):
+            for status in ("pending", "completed"):
+                tools.refusal("update_task_status", task_id=task_id, status=status)
+    assert repo.statuses() == ["held", "held"] and not repo.landed("work")

@@ -97,3 +97,12 @@ def test_a_tasks_own_talk_of_limits_and_logins_stops_nothing(repo):
     failures = "1) echo API quota exceeded; exit 1;; 2) echo FAILED: user is not logged in; exit 1;;"
     repo.run(f"echo $TRY > file$ID; case $ID in {failures} esac", "-j", 1, code=1)
     assert repo.statuses() == ["failed", "failed", "completed"]
+
+
+def test_a_review_may_only_read_and_its_cost_is_counted(repo, tmp_path):
+    repo.plan(boxes(1))
+    review = f'echo "$@" > {tmp_path}/arguments; {says(result="APPROVE", total_cost_usd=0.25)}'
+    work = f"touch a; {says(result='DONE', total_cost_usd=0.5)}"
+    path = fake_claude(tmp_path, f'if [ "$AGENT_QUEUE_ROLE" ]; then {review}; else {work}; fi')
+    assert repo.aq("run", "--review", "agent", PATH=path)["cost"] == repo.task(1)["cost"] == 0.75
+    assert "--tools Read,Grep,Glob" in (tmp_path / "arguments").read_text()

@@ -75,3 +75,13 @@ def test_who_is_refused(repo, server, tmp_path):
     assert server.curl("/task", "-I")[0] == 405
     assert server.curl("/../server.py", "--path-as-is")[0] == server.curl("/api/tasks/..%2F..%2Fqueue/log")[0] == 404
     assert repo.statuses() == ["pending"]
+
+
+def test_a_worker_asks_and_cannot_settle_its_own_wait(repo, server):
+    repo.aq("add", "one")
+    claim = re.search("CLAIM: (.*)", server.curl("/task")[1])[1]
+    assert "needs_help" in server.curl("/ask", "-d", f"task_id=1&claim={claim}&blocked=1&message=No key")[1]
+    for status in ("NOT_PICKED", "COMPLETE"):
+        assert "needs_help" in server.curl("/update-status", "-d", f"task_id=1&status={status}")[1]
+    repo.aq("reply", 1, "It is in the vault")
+    assert "It is in the vault" in server.curl("/task")[1]
