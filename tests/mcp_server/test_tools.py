@@ -1,4 +1,3 @@
-from support.world import Place
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path

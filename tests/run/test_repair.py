@@ -158,6 +158,7 @@ def test_a_run_goes_no_more_than_a_batch_ahead_of_the_train(repo, tmp_path):
     repo.configured(check=gate.command, batch=2).plan(boxes(8))
     running = repo.start("agent-queue", "run", "-j", 1, *repo.agent("touch file$ID"))
     gate.wait()
+    until(lambda: repo.merge("status")["locked"])  # the gate's first visitor may be the proof of the bare target
     until(lambda: len(repo.merge("status")["waiting"]) == 2)
     repo.write({"tasks.md": boxes(9)})
     until(lambda: len(repo.statuses()) == 9)  # so it has had another round
