@@ -1,12 +1,14 @@
 """One run of an agent's CLI."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.task import Usage
 from agent_queue.lanes import line
 from agent_queue.runner.presets import Grant, simple_commands
 from agent_queue.runner.profiles import Profile
@@ -67,3 +69,7 @@ class Agent:
                     if error.filename != argv[0]:
                         raise
                     raise QueueError("no_agent", f"{argv[0]} cannot be started: {error.strerror}.") from error
+
+
+def usage_of(agents: Sequence[Agent]) -> Usage:
+    return Usage(sum(agent.transcript.tokens for agent in agents), sum(agent.cost for agent in agents))

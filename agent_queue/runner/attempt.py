@@ -11,7 +11,7 @@ from agent_queue.core.gate.findings import Finding
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Failure, NeedsPerson
-from agent_queue.core.model.task import Task, Usage
+from agent_queue.core.model.task import Task
 from agent_queue.core.runs import outcomes
 from agent_queue.core.runs.outcomes import (
     LOGGED_OUT,
@@ -30,7 +30,7 @@ from agent_queue.core.text import format_duration, one_line, tail_of
 from agent_queue.git import objects, stashes
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief, reviewer
-from agent_queue.runner.agent import Agent
+from agent_queue.runner.agent import Agent, usage_of
 from agent_queue.runner.hand_in import HandIn
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
@@ -79,7 +79,7 @@ class Attempt:
         except Exception as error:
             failure = error_log.caught(error, f"an attempt at task {self.task.id}")
             outcome = Stopped() if self.must_stop else outcomes.of_error(failure)
-        usage = Usage(sum(each.transcript.tokens for each in self.agents), sum(each.cost for each in self.agents))
+        usage = usage_of(self.agents)
         report = Report(outcome, usage, self._message)
         self.slot.try_to_save()
         if not isinstance(outcome, Finished | NoChange) and not self._stays_here:

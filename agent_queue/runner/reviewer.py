@@ -7,11 +7,10 @@ from agent_queue.core import relays
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.gate.decision import Approves, NoOpinion, Opinion, WantsChanges
-from agent_queue.core.model.task import Usage
 from agent_queue.core.tasks import closing_lines
 from agent_queue.core.text import clipped, one_line, printable
 from agent_queue.runner import reading_worktree
-from agent_queue.runner.agent import Agent
+from agent_queue.runner.agent import Agent, usage_of
 from agent_queue.runner.profiles import Profile, for_lone_role
 from agent_queue.service import logs
 from agent_queue.service.project.context import Project, Submission
@@ -65,7 +64,7 @@ def for_worker(project: Project, submission: Submission) -> Opinion:
     except QueueError as error:
         opinion = NoOpinion(error.message)
     if task := submission.task:
-        used = Usage(sum(agent.transcript.tokens for agent in agents), sum(agent.cost for agent in agents))
+        used = usage_of(agents)
         project.store.update(lambda queue: relays.spend(queue, task.id, used))
     return opinion
 

@@ -7,7 +7,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.tasks import lifecycle, steering
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
-from agent_queue.core.tasks.transitions import require, transition
+from agent_queue.core.tasks.transitions import require, require_not_goal, transition
 from agent_queue.core.text import MAX_TEXT, one_line, tail_of
 
 NEEDS_YOU = "needs_you"
@@ -22,8 +22,7 @@ def wait_for_person(queue: Queue, task_id: int, caller: Caller, need: NeedsPerso
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, UNFINISHED, "put in the inbox")
-    if task.goal:
-        raise usage(f"Task {task_id} is a goal. Name one of its tasks.", f"agent-queue show {task_id}")
+    require_not_goal(task)
     _require_text(need.text, f'agent-queue ask {task_id} "Which API version?"')
     queue.change(task_id, result=tail_of(result) if result else task.result, delay=None)
     queue.log(NEEDS_YOU, task_id, actor, f"{need.kind}: {one_line(need.text, 400)}")
@@ -33,8 +32,7 @@ def wait_for_person(queue: Queue, task_id: int, caller: Caller, need: NeedsPerso
 def reply(queue: Queue, task_id: int, text: str) -> Task:
     """Whatever state it is in, its next agent goes on from its work with this text."""
     task = require(queue.get(task_id), UNFINISHED, "replied to")
-    if task.goal:
-        raise usage(f"Task {task_id} is a goal. Name one of its tasks.", f"agent-queue show {task_id}")
+    require_not_goal(task)
     _require_text(text, f'agent-queue reply {task_id} "Use version 2"')
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")

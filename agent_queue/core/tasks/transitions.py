@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agent_queue.core.errors import QueueError
+from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model.landing import Closed, Publishing, Withdrawn
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, HeldByGoal, HeldByPerson, Hold, Standing, Status
@@ -27,6 +27,11 @@ def require(task: Task, allowed: Sequence[Status], verb: str) -> Task:
         return task
     hint = f"agent-queue {_WAY_OUT.get(task.status, 'show')} {task.id}"
     raise QueueError("illegal_state", f"Task {task.id} is {task.status}, so it cannot be {verb}.", hint)
+
+
+def require_not_goal(task: Task) -> None:
+    if task.goal:
+        raise usage(f"Task {task.id} is a goal. Name one of its tasks.", f"agent-queue show {task.id}")
 
 
 def transition(

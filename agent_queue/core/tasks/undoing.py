@@ -1,18 +1,17 @@
 """Taking back a completion: `reopen` leaves the code, and `revert` has taken it out."""
 
-from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import GateRecord
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import completion, graph, steering
 from agent_queue.core.tasks.callers import OPERATOR
-from agent_queue.core.tasks.transitions import require, transition
+from agent_queue.core.tasks.transitions import require, require_not_goal, transition
 
 
 def require_undoable(task: Task, verb: str) -> Task:
-    if task.goal:
-        raise usage(f"Task {task.id} is a goal. Name one of its tasks.", f"agent-queue show {task.id}")
+    require_not_goal(task)
     return require(task, ("completed",), verb)
 
 

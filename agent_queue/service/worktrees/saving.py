@@ -40,13 +40,13 @@ def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | 
     if in_order and is_undone:  # the agent has wiped the slot, which is no reason to lose what was saved before
         return content
     if not (in_order and _move_branch(tree, marker, commit)) and content != marker.saved_tree:
-        _rescue(project, tree, marker, commit)
+        rescue(project, tree, marker.task, commit)
     # The slot's own branch is about to be used again, and the agent may have left commits there.
     left = tree.git.branch_head(marker.works_on) if marker.works_on and marker.branch and not in_order else None
     if marker.base and left and _went_on_elsewhere(tree, marker.base, left):
         _move_branch(tree, marker, _with_earlier_work(project, tree, marker, commit))
     elif left and left != marker.base:
-        _rescue(project, tree, marker, left)
+        rescue(project, tree, marker.task, left)
         _move_branch(tree, marker, _with_earlier_work(project, tree, marker, left))
     return content
 
@@ -79,10 +79,10 @@ def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
     return bool(marker.branch) and tree.git.attempt("update-ref", f"refs/heads/{marker.branch}", commit, *expected).ok
 
 
-def _rescue(project: Project, tree: Worktree, marker: Marker, commit: str) -> None:
-    ref = f"{REFS}/rescue/task-{marker.task}-{commit[:10]}"
+def rescue(project: Project, tree: Worktree, task_id: int | None, commit: str) -> None:
+    ref = f"{REFS}/rescue/task-{task_id}-{commit[:10]}"
     tree.git("update-ref", ref, commit)
-    project.store.update(lambda queue: work.note_rescue(queue, marker.task, ref))
+    project.store.update(lambda queue: work.note_rescue(queue, task_id, ref))
 
 
 def save_or_set_aside(project: Project, space: Workspace) -> bool:

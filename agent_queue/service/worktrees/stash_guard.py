@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.model.status import NeedsPerson
-from agent_queue.core.tasks import work
 from agent_queue.git import stashes
-from agent_queue.git.repository import REFS
 from agent_queue.git.stashes import Stash
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees import saving
 from agent_queue.system.locks import locked
 
 
@@ -36,13 +35,7 @@ def collect(
         for stash in stashes.listed(tree.git):
             if stash in before or not stash.is_from(branch):
                 continue
-            _rescue(project, tree, task_id, stash)
+            saving.rescue(project, tree, task_id, stash.commit)
             if is_cut_short and not tree.edited():  # it never came to its `pop`
                 tree.git.attempt("stash", "apply", "--quiet", stash.commit)
             stashes.drop(tree.git, stash)
-
-
-def _rescue(project: Project, tree: Worktree, task_id: int, stash: Stash) -> None:
-    ref = f"{REFS}/rescue/task-{task_id}-{stash.commit[:10]}"
-    tree.git("update-ref", ref, stash.commit)
-    project.store.update(lambda queue: work.note_rescue(queue, task_id, ref))
