@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.text import line_end
-from agent_queue.git import lock_files
+from agent_queue.git import lock_files, pins
 from agent_queue.git.discovery import checkout_at
 from agent_queue.git.marker import read_marker
 from agent_queue.system import environment, processes
@@ -110,7 +110,7 @@ class Git:
         blanked = {name: "" for name in environment.withheld if name in os.environ}
         # GitPython's own time-out ends git, but not what its hooks have started.
         handle = Wrapper("/").execute(
-            ["git", "-C", str(self.top), *self._config, *args],
+            ["git", "-C", str(self.top), *self._distrust(), *self._config, *args],
             as_process=True,
             istream=subprocess.PIPE,
             # Without a ceiling, a command meant for a broken worktree would act on a repository around it.
@@ -131,6 +131,13 @@ class Git:
         if not result.ok and (killed := re.search(r"(?m)^error: (.*) died of signal (9|15)$", result.err)):
             raise QueueError("git_killed", f"{killed[1]} was killed in {self.top}.", "run the same command again")
         return result
+
+    def _distrust(self) -> list[str]:
+        """Where confined commands write, git must not go by the `.git` file, or find a hook by itself."""
+        git_dir = pins.pinned_git_dir(self.top)
+        if git_dir is None:
+            return []
+        return [f"--git-dir={git_dir}", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"]
 
     def _outwait_locks(self, complaint: str) -> bool:
         """True if git stumbled over a lock that is gone now."""

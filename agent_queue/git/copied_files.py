@@ -57,6 +57,8 @@ def _copy(tree: Worktree, main: Path, names: list[str]) -> list[str]:
     copied = [name for name in names if name not in tracked and not name.endswith("/")]
     for name in copied:
         original, copy = main / name, tree.path / name
+        if not copy.parent.resolve().is_relative_to(tree.path.resolve()):  # an agent may have left a link on the way
+            continue
         if os.path.lexists(copy):
             if copy.lstat().st_mtime_ns == original.lstat().st_mtime_ns:
                 continue

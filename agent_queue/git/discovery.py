@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
+from agent_queue.git import pins
 
 
 class Checkout(NamedTuple):
@@ -26,7 +27,7 @@ def working_directory() -> Path:
 
 
 def checkout_at(top: Path) -> Checkout | None:
-    git_dir = top / ".git"
+    git_dir = pins.pinned_git_dir(top) or top / ".git"
     if git_dir.is_file():
         git_dir = (top / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()).resolve()
     if not (git_dir / "HEAD").exists():

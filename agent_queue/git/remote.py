@@ -64,7 +64,7 @@ class Remote:
         url, folder = self._url()
         anchor = [f"url.{folder}.insteadOf={url}"] if folder else []  # ../origin.git differs in a worktree
         git = local_tools.git_for_hooks(cwd, folder, anchor)
-        runs_hook = "--no-verify" not in options and (cwd / git("rev-parse", "--git-path", "hooks/pre-push")).exists()
+        runs_hook = "--no-verify" not in options and local_tools.has_hook(cwd, "pre-push")
         timeout = self.timeout + (limits.usual if runs_hook else 0)  # the hook may run the tests
         result = git.attempt("push", *flags, "--", self.name, *refspecs, timeout=timeout)
         if result.ok or _LOST_RACE.search(result.out + result.err):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
-from agent_queue.git import discovery
+from agent_queue.git import discovery, local_tools, pins
 from agent_queue.git.command import Git
 from agent_queue.git.discovery import Checkout
 from agent_queue.git.marker import Marker, read_marker, write_marker
@@ -114,7 +114,7 @@ class Repository:
         return f"git pull --rebase {where} && git push {where}" if is_behind else f"git push {where}"
 
     def has_hook(self, name: str) -> bool:
-        return (self.main.top / self.git("rev-parse", "--git-path", f"hooks/{name}")).exists()
+        return local_tools.has_hook(self.main.top, name)
 
     def first_commit(self) -> str | None:
         is_shallow = (self.main.common_dir / "shallow").exists()
@@ -175,6 +175,7 @@ class Repository:
             if path.exists() and not discovery.checkout_at(path):
                 self.git.attempt("worktree", "repair", str(path))
             if read_marker(path) and not self._is_foreign(path):
+                pins.restore_link(path)
                 self._share_keys(path)
                 return path
             if path.exists():
@@ -219,6 +220,7 @@ class Repository:
 
     def _set_aside(self, path: Path, folder: Path) -> Path:
         name = path.name if path.name.startswith(KEPT_PREFIX) else f"{KEPT_PREFIX}{path.name}-{time.time_ns()}"
+        pins.unpin(path)
         kept = Path(shutil.move(path, folder / name))
         if not self._is_foreign(kept):
             self.git.attempt("worktree", "repair", str(kept))
@@ -227,6 +229,7 @@ class Repository:
     def _erase(self, path: Path) -> None:
         if self._is_foreign(path):
             return
+        pins.unpin(path)
         # Not `worktree prune`, which would also drop the user's worktrees on a disk that is not mounted.
         shutil.rmtree(path, ignore_errors=True)
         if path.is_dir() and not path.is_symlink():

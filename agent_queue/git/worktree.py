@@ -33,7 +33,7 @@ class Worktree:
         return local_tools.git_for_hooks(self.path)
 
     def has_hook(self, name: str) -> bool:
-        return (self.path / self.git_with_hooks("rev-parse", "--git-path", f"hooks/{name}")).exists()
+        return local_tools.has_hook(self.path, name)
 
     def saving(self) -> AbstractContextManager[None]:
         """The lock under which its marker and its work are looked at together."""

@@ -9,6 +9,8 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.text import format_duration
 from agent_queue.lanes import running
 from agent_queue.lanes.line import Lanes, Turn
+from agent_queue.service.confinement import cell
+from agent_queue.service.confinement.cell import Confinement
 from agent_queue.system import processes
 from agent_queue.system.processes import LOG_LIMIT, Ending
 
@@ -23,6 +25,7 @@ class Command(NamedTuple):
     stdin: IO[bytes] | None = None
     spare_daemons: bool = False  # whether what it starts may outlive it
     job_record: Path | None = None  # by which a successor ends it, if we are killed
+    confinement: Confinement | None = None
 
 
 def shell(text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_record: Path | None = None) -> Command:
@@ -31,6 +34,10 @@ def shell(text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_reco
 
 def launch(command: Command, log: Write, cancelled: IsCancelled = never, stdout: Write | None = None) -> Ending:
     """Its output goes to `log`, but for what `stdout` takes."""
+    if command.confinement:
+        with cell.opened(command.confinement) as opened:
+            argv, env = opened.command(command.argv, command.env)
+            return launch(command._replace(argv=argv, env=env, confinement=None), log, cancelled, stdout)
     return processes.run_logged(
         command.argv,
         command.cwd,

@@ -28,7 +28,9 @@ def for_folder(project: Project, folder: str = "") -> Route:
 
 
 def for_task(project: Project, task: Task | None) -> Route:
-    return for_folder(project, list_folder(task) if task else "")
+    if task is None:
+        return for_folder(project)
+    return replace(for_folder(project, list_folder(task)), confined=task.work.confined)
 
 
 @lru_cache(maxsize=64)

@@ -52,7 +52,7 @@ def for_landing(project: Project, task: Task, since: str, head: str) -> str | No
     message = commit_messages.for_task(task, proposed, project.settings.commit_message)
     git = project.repository.git
     if any(map(project.repository.has_hook, _COMMIT_HOOKS)):
-        with place_for_hooks(project, since) as tree:
+        with place_for_hooks(project, since, routes.for_task(project, task)) as tree:
             tree.stage_tree(unvetted.tree)
             return committing.commit_all(tree, message, since)
     if unvetted.tree == objects.read_commit(git, since).tree:
@@ -73,7 +73,7 @@ def for_sharing(project: Project, task: Task, head: str) -> str:
     since = own_work_begins(project, task, head)
     unvetted = _unvetted(project, task, since, head) if since else None
     if since and unvetted and repository.has_hook("pre-commit"):
-        with place_for_hooks(project, since) as tree:
+        with place_for_hooks(project, since, routes.for_task(project, task)) as tree:
             tree.stage_tree(unvetted.tree)
             committing.run_pre_commit(tree)
     if since and unvetted:
@@ -113,12 +113,12 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
 
 
 @contextmanager
-def place_for_hooks(project: Project, commit: str, route: Route | None = None) -> Iterator[Worktree]:
+def place_for_hooks(project: Project, commit: str, route: Route) -> Iterator[Worktree]:
     """A hook may stash and restore files, so it never runs where someone is editing."""
     with locked(project.worktrees.lock(WORKTREE)):
         marker = Marker(project.name)
         tree = Worktree(project.repository.ensure_worktree(project.worktrees.path(WORKTREE), commit, marker))
         tree.reset(commit)
-        provisioner = Provisioner(project, tree, commit, route or routes.for_folder(project))
+        provisioner = Provisioner(project, tree, commit, route)
         write_marker(tree.path, provisioner.furnish(marker))
         yield tree

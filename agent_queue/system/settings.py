@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -20,6 +20,7 @@ NONE = "none"
 MAX_BYTES = 100_000
 
 Positive = Annotated[int, Meta(ge=1)]
+SandboxMode = Literal["auto", "on", "off"]
 
 
 class AgentSettings(Struct, frozen=True):
@@ -55,12 +56,15 @@ class Settings(Struct, frozen=True):
     agent: str | None = None
     agents: dict[str, AgentSettings] = {}
     agent_timeout: float = 3600
+    idle_timeout: float = 900
+    sandbox: SandboxMode = "auto"
+    sandbox_allow: tuple[str, ...] = ()
     notify: str | None = None
     store: str | None = None
     store_timeout: float = 20
 
 
-_DURATIONS = ("agent_timeout", "check_timeout", "network_timeout", "lease", "store_timeout")
+_DURATIONS = ("agent_timeout", "idle_timeout", "check_timeout", "network_timeout", "lease", "store_timeout")
 
 
 def parse(text: str, path: Path) -> Settings:
@@ -126,7 +130,9 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
             raise usage(f"{{{unknown[0]}}} is none of {{title}}, {{id}} and {{tags}}")
         if not isinstance(plain, str):
             raise usage("put it in quotes")
-    if name in ("shared_files", "keep", "review", "protected") and isinstance(plain, str):
+    if name == "sandbox":
+        plain = {"true": "on", "false": "off"}.get(str(plain), plain)  # as a YAML formatter may spell them
+    if name in ("shared_files", "keep", "review", "protected", "sandbox_allow") and isinstance(plain, str):
         return split_list(plain)
     return msgspec.convert(plain, kind, strict=False)
 

@@ -12,6 +12,7 @@ class Route(Record, frozen=True):
     check: str | None = None
     guessed: bool = False  # a check that nobody chose must show that it can fail
     prove: bool = False  # so must one that the branch changes
+    confined: bool = False  # a preset's agent wrote it, so its code runs in the sandbox
 
 
 class LandingRequest(Record, frozen=True):

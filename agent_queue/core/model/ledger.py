@@ -23,6 +23,13 @@ class Verdict(Record, frozen=True):
     clone: str = ""
 
 
+class Outage(Record, frozen=True):
+    since: float
+    at: float  # of its last failure
+    times: int  # in a row
+    clone: str = ""
+
+
 class Breaker(Record, frozen=True):
     failure_threshold: int = 5
     window_seconds: float = 60
@@ -31,6 +38,8 @@ class Breaker(Record, frozen=True):
     failures: tuple[tuple[float, int | None], ...] = ()  # when, and on which task
     open_until: float | None = None
     reason: str | None = None
+    outage: Outage | None = None  # if that is why it is open
+    answered_at: float = 0  # when its model last did
 
 
 class Event(Record, frozen=True):

@@ -58,7 +58,13 @@ class SeemedLimited(Record, frozen=True, tag=True):
     """Its output read like a usage limit. Other tasks go first, which shows whether it was one."""
 
 
-Delay = Excused | SeemedLimited
+class MetOutage(Record, frozen=True, tag=True):
+    """Its agent failed as in an outage. Other tasks go first, which shows whether it was one."""
+
+    at: float
+
+
+Delay = Excused | SeemedLimited | MetOutage
 
 FailureKind = Literal[
     "conflict",

@@ -22,6 +22,22 @@ class Claim(Record, frozen=True):
     terms: dict[str, object] | None = None  # the flags of a run that was under way when a worker claimed
 
 
+class Usage(Record, frozen=True):
+    tokens: int = 0
+    cost: float = 0
+
+
+class Conversation(Record, frozen=True):
+    """An agent's, which its CLI can resume."""
+
+    id: str
+    profile: str
+    folder: str
+    clone: str = ""
+    wording: str = ""  # digest of the task as the agent was told it
+    totals: Usage = Usage()  # as its CLI last reported them
+
+
 class Work(Record, frozen=True):
     """Where what has been done on a task is."""
 
@@ -35,6 +51,8 @@ class Work(Record, frozen=True):
     message: str | None = None  # for its commit, as its agent proposed it
     finished_head: str | None = None  # it needs no agent, only another try at landing
     unread: bool = False  # the task has changed since its worker was given it
+    confined: bool = False  # a preset's agent has had a hand in it
+    conversation: Conversation | None = None
 
 
 class Completion(Record, frozen=True):
@@ -43,11 +61,6 @@ class Completion(Record, frozen=True):
     commit: str | None = None
     base: str | None = None  # the target before it landed
     landed_from: str | None = None  # the head of its branch then, if that branch is to be deleted
-
-
-class Usage(Record, frozen=True):
-    tokens: int = 0
-    cost: float = 0
 
 
 class Orchestrated(Record, frozen=True):

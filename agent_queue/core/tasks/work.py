@@ -20,4 +20,5 @@ def record_place(queue: Queue, task_id: int, token: str, place: Work) -> Task:
     task = queue.get(task_id)
     authorise(task, Caller(token))
     work = replace(task.work, clone=place.clone, branch=place.branch, worktree=place.worktree, base=place.base)
+    work = replace(work, confined=work.confined or place.confined)
     return queue.change(task_id, work=replace(work, resumed_from=unique((*work.resumed_from, *place.resumed_from))))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +16,8 @@ from agent_queue.core.toolchains.empty_runs import ran_no_test
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import build_daemons
+from agent_queue.service.confinement import confining
+from agent_queue.service.confinement.cell import Confinement
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner
 from agent_queue.system import ports, processes
@@ -35,6 +38,7 @@ class Checker:
         self.tree = tree
         self.cancelled = cancelled
         self.used_old_install = False  # in the last run
+        self.confinement: Confinement | None = None  # of the last run
         self._variables = {"AGENT_QUEUE_PORT": str(port)} | build_daemons.variables(project)
 
     def run(self, commit: str, log: Path, check: str | None = None, afresh: bool = False) -> Result:
@@ -47,9 +51,23 @@ class Checker:
         self.tree.remove_ignored(provisioner.kept)
         result = self._provision_and_run(provisioner, route.check, log, afresh)
         self.used_old_install = provisioner.skipped_install
+        self.confinement = provisioner.confinement
         if self.cancelled():
             raise Cancelled
+        if self.confinement and result == "passed":
+            _passed_confined(self.project).touch()
         return result
+
+    def passes_unconfined(self, commit: str, log: Path, check: str) -> bool:
+        """Tried only until the check first passes in the sandbox: after that, the target has confined agents' code."""
+        if has_passed_confined(self.project):
+            return False
+        free = copy(self)
+        free.project = self.project.with_settings(sandbox="off")
+        try:
+            return free.run(commit, log, check) == "passed"
+        finally:
+            confining.prepare(self.project, self.tree, self.route.confined)
 
     def _provision_and_run(self, provisioner: Provisioner, check: str, log: Path, afresh: bool) -> Result:
         try:
@@ -73,7 +91,16 @@ def opened(project: Project, route: Route, base: str, cancelled: IsCancelled = n
     with _turn(project.worktrees.lock(WORKTREE), cancelled), ports.reserved() as port:
         processes.end_recorded(_job_record(project))
         path = project.repository.ensure_worktree(project.worktrees.path(WORKTREE), base, Marker(project.name))
+        confining.prepare(project, Worktree(path), route.confined)  # hooks run as the batch is stacked
         yield Checker(project, route, Worktree(path), port, cancelled)
+
+
+def has_passed_confined(project: Project) -> bool:
+    return _passed_confined(project).exists()
+
+
+def _passed_confined(project: Project) -> Path:
+    return project.folder / "passed-in-sandbox"
 
 
 def _job_record(project: Project) -> Path:

@@ -12,6 +12,7 @@ from agent_queue.git.trees import entries_of, tree_of
 from agent_queue.service import logs
 from agent_queue.service.checks import proofs
 from agent_queue.service.checks.checker import Checker
+from agent_queue.service.confinement import diagnosis
 
 
 class Judge:
@@ -89,10 +90,21 @@ class Judge:
         proof.cause = "" if proof.result == "passed" else logs.tail(log)
         lacking = copied_files.lacking(self.checker.tree, self.project.root, folders.split(check)[0])
         proof.lacking = [] if proof.result == "passed" else proofs.worth_naming(lacking, proof.cause)
+        self._blame_the_sandbox(proof, commit, log)
         proofs.remember(self.project, commit, proof)
         clone, passed = self.project.clone, proof.result == "passed"
         self.project.store.update(lambda queue: verdicts.remember(queue, commit, proof.check, clone, passed))
         return proof
+
+    def _blame_the_sandbox(self, proof: Proof, commit: str, log: Path) -> None:
+        terms = self.checker.confinement
+        proof.is_red_only_confined, proof.to_allow = False, []
+        if terms is None or proof.result == "passed":
+            return
+        outside = logs.new_path(self.project, "check-unconfined")
+        proof.is_red_only_confined = self.checker.passes_unconfined(commit, outside, proof.check)
+        if wanted := diagnosis.wanted(terms, log.read_text(errors="replace")):
+            proof.to_allow = [*self.project.settings.sandbox_allow, *wanted]
 
     def target_can_fail(self, commit: str) -> bool:
         known = self.known_can_fail(commit)

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from agent_queue.core.checks import results, spoiling
 from agent_queue.core.checks.results import CANNOT_FAIL, Proof
+from agent_queue.core.confinement import refusals
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
 from agent_queue.core.text import line_end, listing
 from agent_queue.git.trees import tree_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
+from agent_queue.system.settings import FILE_NAME
 
 KEPT = 50
 
@@ -60,12 +62,18 @@ def cannot_fail(route: Route) -> QueueError:
 
 def red_target(route: Route, proof: Proof) -> QueueError:
     assert proof.result is not None
-    message = f"The check {results.in_words(proof.result)} on {route.target} itself: {line_end(proof.cause, 300)}"
+    where = f"on {route.target} itself" + (", and only in the sandbox" if proof.is_red_only_confined else "")
+    message = f"The check {results.in_words(proof.result)} {where}: {line_end(proof.cause, 300)}"
     return QueueError("target_red", message, remedy_for_red_target(route, proof))
 
 
 def remedy_for_red_target(route: Route, proof: Proof) -> str:
     mend = f"mend {route.target} (a branch that does can land)"
+    if proof.to_allow:
+        allow = f"the sandbox refused the check something, so put in {FILE_NAME}: {refusals.setting(proof.to_allow)}"
+        return allow if proof.is_red_only_confined else f"{allow}; else {mend}"
+    if proof.is_red_only_confined:
+        return "it passes outside the sandbox: name what it needs in `sandbox_allow`, or set `sandbox: off`"
     if proof.result == "no_tests":
         return f"name a check that runs tests, with --check or agent-queue init --check CMD; else {mend}"
     if proof.result == "setup_failed":

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agent_queue.core.parse import Review
 from agent_queue.service.project.settings_file import SettingsFile
 from agent_queue.system import environment
-from agent_queue.system.settings import Settings
+from agent_queue.system.settings import SandboxMode, Settings
 
 LOCAL = "local"
 
@@ -19,6 +19,7 @@ class Overrides(TypedDict, total=False):
     remote: str
     check: str | None  # None keeps to the guess, even if the file comes to name a check
     review: tuple[Review, ...]
+    sandbox: SandboxMode
     agent_timeout: float
     store_timeout: float
 

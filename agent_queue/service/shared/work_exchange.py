@@ -13,7 +13,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.shared import work_refs
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import checkout, vetting
+from agent_queue.service import checkout, routes, vetting
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import landed_branches
 from agent_queue.service.worktrees.workspace import Workspace
@@ -31,16 +31,17 @@ def push(project: Project, task_id: int | None, commit: str, queue: Queue | None
     if not project.is_shared or not (remote := project.remote):
         return None
     ref = work_refs.name(queue or _named_queue(project), task_id, commit)
-    with _place_for_hooks(project, commit) as cwd:
+    with _place_for_hooks(project, task_id, commit) as cwd:
         if not remote.push(commit, ref, cwd):
             raise QueueError("remote_unreachable", f"{remote.name} could not write {ref}.", "run the command again")
     return ref
 
 
 @contextmanager
-def _place_for_hooks(project: Project, commit: str) -> Iterator[Path]:
+def _place_for_hooks(project: Project, task_id: int | None, commit: str) -> Iterator[Path]:
     if project.repository.has_hook("pre-push"):
-        with vetting.place_for_hooks(project, commit) as tree:
+        task = project.store.read().find(task_id) if task_id else None
+        with vetting.place_for_hooks(project, commit, routes.for_task(project, task)) as tree:
             yield tree.path
     else:
         yield project.root

@@ -65,11 +65,11 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
     return branch, head
 
 
-def record_place(project: Project, task: Task, path: Path, branch: str, base: str) -> Task:
+def record_place(project: Project, task: Task, path: Path, branch: str, base: str, confined: bool = False) -> Task:
     assert task.claim is not None
     token = task.claim.token
     pushed = None if project.owns(task.work.clone) else work_refs.pushed_commit(task)
-    place = Work(branch, str(path), base, project.clone, resumed_from=(pushed,) if pushed else ())
+    place = Work(branch, str(path), base, project.clone, resumed_from=(pushed,) if pushed else (), confined=confined)
     return project.store.update(lambda queue: work.record_place(queue, task.id, token, place))
 
 

@@ -21,10 +21,12 @@ from agent_queue.git.marker import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import command_launcher, logs, routes
+from agent_queue.service.confinement import confining, diagnosis
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import dependencies
 from agent_queue.service.worktrees.dependencies import Dependencies
 from agent_queue.service.worktrees.isolation import NO_HOOK_INSTALLS, VENV, Isolation
+from agent_queue.system import files, processes
 
 SETUP_FAILED = "setup_failed"
 
@@ -54,6 +56,7 @@ class Provisioner:
         self.own_setup = self.setup if project.settings.setup else None
         self.isolation = Isolation(project, tree, variables or {})
         self.skipped_install = False
+        self.confinement = confining.prepare(project, tree, route.confined)
 
     @property
     def kept(self) -> Sequence[str]:
@@ -173,4 +176,8 @@ class Provisioner:
         env = self.environment() | (variables or {})
         text, timeout = self.isolation.rewritten(command), self.project.settings.check_timeout
         shell = command_launcher.shell(text, self.tree.path, env, timeout, self.job_record)
-        return command_launcher.in_lane(lane, shell, log, self.cancelled).succeeded
+        ending = command_launcher.in_lane(lane, shell._replace(confinement=self.confinement), log, self.cancelled)
+        if self.confinement and not ending.succeeded:
+            with open(log, "a") as file:
+                file.write(diagnosis.note(self.confinement, files.read_tail(log, processes.LOG_LIMIT)))
+        return ending.succeeded

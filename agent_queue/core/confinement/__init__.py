@@ -1,0 +1,1 @@
+"""What a confined command may reach, and what to say when it needs more."""

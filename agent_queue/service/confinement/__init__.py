@@ -1,0 +1,1 @@
+"""Running agents, and the code that they wrote, in the sandbox."""

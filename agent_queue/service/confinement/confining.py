@@ -1,0 +1,62 @@
+"""Whether a worktree's commands are confined, and on what terms."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from agent_queue.core.confinement import allowances
+from agent_queue.core.errors import QueueError
+from agent_queue.git import pins
+from agent_queue.git.worktree import Worktree
+from agent_queue.sandbox import self_test
+from agent_queue.service.confinement import hooks
+from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.project.context import Project
+from agent_queue.system import files
+from agent_queue.system.settings import FILE_NAME
+
+_fault = cache(self_test.fault)
+
+
+def is_in_force(project: Project, for_preset: bool) -> bool:
+    """Raises `no_sandbox` where the settings insist on one that does not hold."""
+    mode = project.settings.sandbox
+    if mode == "off" or (mode == "auto" and not for_preset):
+        return False
+    fault = _fault()
+    if fault and mode == "on":
+        hint = f"use a machine where it does, or set `sandbox: auto` in {FILE_NAME}"
+        raise QueueError("no_sandbox", f"The sandbox does not hold here: {fault}.", hint)
+    if fault:
+        fallback = "Agents get narrow permissions, and the check runs with all of your rights."
+        project.notify_once(f"The sandbox does not hold here: {fault}. {fallback}")
+    return fault is None
+
+
+def prepare(project: Project, tree: Worktree, for_preset: bool) -> Confinement | None:
+    """The terms for this worktree's commands. From now on they hold for its hooks too."""
+    if not is_in_force(project, for_preset):
+        pins.unpin(tree.path)
+        return None
+    terms = _terms(project, tree)
+    hooks.install(tree.git_dir, terms)
+    pins.pin(tree.path, tree.git_dir)
+    return terms
+
+
+def _terms(project: Project, tree: Worktree) -> Confinement:
+    allowed = allowances.parse(project.settings.sandbox_allow)
+    # The queue's folder has the claims' tokens and the board's. The settings may have the database's password.
+    hidden = [files.home(), *([project.root / FILE_NAME] if project.settings.store else [])]
+    return Confinement(
+        worktree=str(tree.path),
+        guarded=tuple(map(str, (project.root, tree.common_dir, files.home(), project.worktrees.folder, Path.home()))),
+        hidden=tuple(map(str, hidden)),
+        writable=tuple(_expanded(project, entry) for entry in allowed.writable),
+        readable=tuple(_expanded(project, entry) for entry in allowed.readable),
+        variables=tuple(allowed.variables),
+    )
+
+
+def _expanded(project: Project, entry: str) -> str:
+    return os.path.join(project.root, os.path.expanduser(os.path.expandvars(entry)))
