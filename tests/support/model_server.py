@@ -1,9 +1,12 @@
 """Runs a command beside a scripted model: model_server.py SCRIPT.json COMMAND...
 
-It is started inside a network namespace that has only loopback. The script is a list of turns, each of them
-[tool, arguments] or a final text. Every request is appended to requests.jsonl beside it.
+It is started inside a network namespace that has only loopback. The script is a list of turns, given out in order;
+the last one repeats. A turn is a text, [tool, arguments], or an HTTP status. A status is the answer to every request
+until the CLI is started again, which its launcher tells with a GET. Each request that takes a turn is appended to
+requests.jsonl beside the script, and the path of each GET to fetched.txt.
 """
 
+import itertools
 import json
 import subprocess
 import sys
@@ -11,67 +14,82 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import model_apis
+
 PORT = 18080
-script = Path(sys.argv[1])
-turns = json.loads(script.read_text())
+FAULTS = {401: "Incorrect API key provided", 500: "Internal server error", 529: "Overloaded"}
 
 
-def arguments_of(turn):
-    arguments = json.dumps(turn[1])
-    for worktree in script.parent.glob("home/.agent-queue/app/worktrees/[st]*-*"):
-        arguments = arguments.replace("WORKTREE", str(worktree))
-    return arguments
+class Script:
+    def __init__(self, path):
+        self.path = path
+        self.turns = json.loads(path.read_text())
+        self.numbers = itertools.count()
+        self.has_failed = False
+
+    def restart(self):
+        if self.has_failed:
+            self.has_failed = False
+            self._advance()
+
+    def take(self, request):
+        with self.path.with_name("requests.jsonl").open("a") as record:
+            record.write(json.dumps(request) + "\n")
+        turn = json.dumps(self.turns[0])
+        self.has_failed = isinstance(self.turns[0], int)
+        if not self.has_failed:
+            self._advance()
+        for worktree in self.path.parent.glob("home/.agent-queue/app/worktrees/[st]*-*"):
+            turn = turn.replace("WORKTREE", str(worktree))
+        return json.loads(turn)
+
+    def _advance(self):
+        self.turns = self.turns[1:] or self.turns
 
 
-def anthropic(request):
-    done = json.dumps(request["messages"]).count('"type": "tool_result"')
-    turn = turns[min(done, len(turns) - 1)] if request.get("tools") else "ok"
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": turn}
-    if not isinstance(turn, str):
-        block = {"type": "tool_use", "id": f"toolu_{done}", "name": turn[0], "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": arguments_of(turn)}
-    usage = {"input_tokens": 100, "output_tokens": 10}
-    message = {"id": f"msg_{done}", "type": "message", "role": "assistant", "model": request["model"], "content": []}
-    stop = {"stop_reason": "end_turn" if isinstance(turn, str) else "tool_use"}
-    return [
-        {"type": "message_start", "message": message | {"usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": usage},
-        {"type": "message_stop"},
-    ]
-
-
-def openai(request):
-    done = sum(item.get("type") == "function_call_output" for item in request["input"])
-    turn = turns[min(done, len(turns) - 1)]
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn}]}
-    if not isinstance(turn, str):
-        item = {"type": "function_call", "call_id": f"call_{done}", "name": turn[0], "arguments": arguments_of(turn)}
-    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
-    return [
-        {"type": "response.created", "response": {"id": f"resp_{done}"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"resp_{done}", "usage": usage}},
-    ]
+def is_aside(request):
+    """Such as asking for a title. aider never offers tools, and makes no such requests."""
+    return not request.get("tools") and "SEARCH/REPLACE" not in json.dumps(request)
 
 
 class Model(BaseHTTPRequestHandler):
+    def do_GET(self):
+        with script.path.with_name("fetched.txt").open("a") as record:
+            record.write(self.path + "\n")
+        if self.path == "/started":
+            script.restart()
+        self._send(200 if self.path == "/started" else 404, "application/json", "{}")
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        with script.with_name("requests.jsonl").open("a") as record:
-            record.write(json.dumps(request) + "\n")
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        api = next((api for path, api in model_apis.BY_PATH.items() if path in self.path), None)
+        if api is None:
+            return self._send(404, "application/json", "{}")
+        turn = "ok" if is_aside(request) else script.take(request)
+        if isinstance(turn, int):
+            error = {"type": "api_error", "code": turn, "message": FAULTS[turn]}
+            return self._send(turn, "application/json", json.dumps({"type": "error", "error": error}))
+        answer = api(turn, next(script.numbers), request)
+        if isinstance(answer, dict):
+            return self._send(200, "application/json", json.dumps(answer))
+        names = [f"event: {event['type']}\n" if "type" in event else "" for event in answer]
+        stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, answer, strict=True))
+        end = "data: [DONE]\n\n" if api is model_apis.chat_completions else ""
+        return self._send(200, "text/event-stream", stream + end)
+
+    def _send(self, status, kind, body):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Retry-After-Ms", "1")  # the CLIs that heed these run out of retries sooner
+        self.send_header("Retry-After", "0")
         self.end_headers()
-        for event in (openai if "responses" in self.path else anthropic)(request):
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        self.wfile.write(body.encode())
 
     def log_message(self, *_):
         pass
 
 
+script = Script(Path(sys.argv[1]))
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True).start()
 sys.exit(subprocess.run(sys.argv[2:]).returncode)
