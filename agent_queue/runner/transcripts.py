@@ -4,21 +4,25 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 
 from agent_queue.core.text import one_line
+from agent_queue.runner import complaints, reset_times
 
-MAX_EVENT_BYTES = 4_000_000
+MAX_LINE_BYTES = 4_000_000
 KEPT_BYTES = 500_000
+
+Event = dict[str, Any]
 
 
 class Transcript:
     """For a plain command, whose message is the end of its stdout."""
 
     reports_cost = False
+    reports_events = False
+    reports_totals = False  # after a resume, tokens and cost are those of the whole conversation
 
     def __init__(self, log: Callable[[bytes], object]) -> None:
         self._log = log
@@ -28,6 +32,10 @@ class Transcript:
         self.resets_at: float | None = None
         self.tokens = 0
         self.cost = 0.0
+        self.session: str | None = None
+        self.has_worked = False  # the model has answered in this run
+        self.is_over_budget = False
+        self.open_tools: set[str | None] = set()
 
     def write(self, chunk: bytes) -> None:
         self._recent = (self._recent + chunk)[-4000:]
@@ -54,38 +62,30 @@ class Transcript:
         """Only the end counts: an agent that works on rate limits talks of them all along."""
         return self.error or "\n".join(self.recent.splitlines()[-3:])
 
+    @property
+    def is_in_tool(self) -> bool:
+        return bool(self.open_tools)
+
+    @property
+    def is_outage(self) -> bool:
+        return bool(self.error and re.search(complaints.OUTAGE, self.error, re.IGNORECASE))
+
     def limit_ends(self) -> float | None:
-        if self.resets_at:
-            return self.resets_at
-        if wait := re.search(
-            r"(?i)(?:again|resets?|retry) (?:in|after) ((?:[\d.]+ ?[dhms][a-z]*,? ?)+)", self.complaint
-        ):
-            units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-            parts = re.findall(r"(\d+(?:\.\d+)?) ?([dhms])", wait[1].lower())
-            return time.time() + sum(float(number) * units[unit] for number, unit in parts)
-        if clock := re.search(r"(?i)(?:again|resets?)(?: at)? (1[0-2]|\d)(?::([0-5]\d))? ?([ap])m", self.complaint):
-            now = datetime.now()
-            hour = int(clock[1]) % 12 + 12 * (clock[3].lower() == "p")
-            moment = now.replace(hour=hour, minute=int(clock[2] or 0), second=59)
-            return (moment if moment > now else moment + timedelta(days=1)).timestamp()
-        return None
+        return self.resets_at or reset_times.read(self.complaint, time.time())
 
 
-class EventTranscript(Transcript):
-    """For a CLI that prints a JSON event on each line. The log gets them in words."""
+class LineTranscript(Transcript):
+    """For a CLI whose output is understood line by line. An empty chunk is the end."""
 
     _message = ""
 
     def read_stdout(self, chunk: bytes) -> None:
         *lines, rest = (self._stdout + (chunk or b"\n")).split(b"\n")
-        self._stdout = rest[-MAX_EVENT_BYTES:]
-        for line in filter(None, lines):
-            with suppress(msgspec.DecodeError, KeyError, TypeError, AttributeError):
-                line = self.read_event(msgspec.json.decode(line)).encode()
-            if line:
-                self.write(line + b"\n")
+        self._stdout = rest[-MAX_LINE_BYTES:]
+        for line in lines:
+            self.read_line(line)
 
-    def read_event(self, event: dict[str, Any]) -> str:
+    def read_line(self, line: bytes) -> None:
         raise NotImplementedError
 
     @property
@@ -93,63 +93,21 @@ class EventTranscript(Transcript):
         return self._message.strip()
 
 
-def _tool_call(name: str, arguments: dict[str, Any]) -> str:
-    return f"> {name} {one_line(str(next(iter(arguments.values()), '')))}"
+class EventTranscript(LineTranscript):
+    """For a CLI that prints a JSON event on each line. The log gets them in words."""
+
+    reports_events = True
+
+    def read_line(self, line: bytes) -> None:
+        with suppress(msgspec.DecodeError, KeyError, TypeError, AttributeError):
+            line = self.read_event(msgspec.json.decode(line)).encode()
+        if line:
+            self.write(line + b"\n")
+
+    def read_event(self, event: Event) -> str:
+        raise NotImplementedError
 
 
-class Claude(EventTranscript):
-    reports_cost = True
-
-    def read_event(self, event: dict[str, Any]) -> str:
-        if event["type"] == "assistant":
-            blocks = [block for block in event["message"]["content"] if block["type"] in ("text", "tool_use")]
-            return "\n".join(
-                each["text"] if "text" in each else _tool_call(each["name"], each["input"]) for each in blocks
-            )
-        if event["type"] == "rate_limit_event" and event["rate_limit_info"]["status"] == "rejected":
-            self.resets_at = event["rate_limit_info"].get("resetsAt")
-        if event["type"] != "result":
-            return ""
-        self._message = event.get("result") or ""
-        self.error = (self._message or event["subtype"]) if event.get("is_error") else None
-        self.cost = event.get("total_cost_usd") or 0
-        # Only modelUsage counts subagents. Reads from the cache are left out, as they are for the other CLIs.
-        usages = list((event.get("modelUsage") or {}).values()) or [event.get("usage") or {}]
-        counted = re.compile(r"(?i)(input|output|cache_?creation_?input)_?tokens")
-        self.tokens = sum(count for usage in usages for name, count in usage.items() if counted.fullmatch(name))
-        refused = [_tool_call(each["tool_name"], each["tool_input"]) for each in event.get("permission_denials", ())]
-        return "\n".join([*(f"refused: {call}" for call in refused), *filter(None, [self.error])])
-
-
-class Codex(EventTranscript):
-    def read_event(self, event: dict[str, Any]) -> str:
-        if event["type"] == "turn.completed":
-            usage = event["usage"]
-            self.tokens += usage["input_tokens"] - usage.get("cached_input_tokens", 0) + usage["output_tokens"]
-            self.error = None  # earlier ones were retries
-        elif event["type"] in ("turn.failed", "error"):
-            self.error = str(event.get("error", event)["message"])
-            return self.error
-        elif event["type"] == "item.completed":
-            item = event["item"]
-            if item["type"] == "agent_message":
-                self._message = str(item["text"])
-                return self._message
-            return f"> {item['type']} {one_line(item.get('command') or item.get('message') or '')}"
-        return ""
-
-
-class Gemini(EventTranscript):
-    def read_event(self, event: dict[str, Any]) -> str:
-        if event["type"] == "message" and event["role"] == "assistant":
-            self._message = (self._message + event["content"])[-KEPT_BYTES:]
-            return str(event["content"])
-        if event["type"] == "tool_use":
-            self._message = ""
-            return _tool_call(event["tool_name"], event.get("parameters", {}))
-        if event["type"] == "result":
-            stats = event.get("stats", {})
-            self.tokens = stats.get("total_tokens", 0) - stats.get("cached", 0)
-            self.error = None if event["status"] == "success" else event["error"]["message"]
-            return self.error or ""
-        return ""
+def tool_call(name: str, arguments: object) -> str:
+    first = next(iter(arguments.values()), "") if isinstance(arguments, dict) else arguments
+    return f"> {name} {one_line(str(first))}"

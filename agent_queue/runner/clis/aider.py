@@ -1,0 +1,103 @@
+"""aider. It has no shell, and prints only text."""
+
+import re
+from collections.abc import Mapping
+
+from agent_queue.runner import complaints
+from agent_queue.runner.clis import places
+from agent_queue.runner.clis.preset import Grant, Preset, State
+from agent_queue.runner.transcripts import KEPT_BYTES, LineTranscript
+
+_OURS_TO_DO = ("--no-gitignore", "--no-auto-commits", "--no-dirty-commits")
+# It needs --yes-always to edit a file. These take away the other questions that would get a yes.
+_UNASKED = (
+    "--no-detect-urls",
+    "--disable-playwright",
+    "--no-analytics",
+    "--no-check-update",
+    "--no-show-release-notes",
+    "--no-show-model-warnings",
+    "--no-suggest-shell-commands",
+)
+# The sandbox refuses `git add`, and aider would then leave each new file empty.
+_GIT_WITHOUT_ADD = '#!/bin/sh\n[ "$1" = add ] || exec git "$@"\n'
+_TOKENS = re.compile(r"Tokens: ([\d.]+)(k?) sent.* ([\d.]+)(k?) received\.")
+_COST = re.compile(r"(?:^|received\. )Cost: \$[\d.]+ message, \$([\d.]+) session\.$")
+_FAILURE = re.compile(r"litellm\.\w+: |Model \S+ has hit a token limit|No LLM model was specified")
+_BANNER = re.compile(r"(?ms)\A.*?^Repo-map: .*?\n\n(?:\n\S+\n)*")  # with the files that the brief names
+_EDIT = re.compile(r"(?ms)^(?:\S+\n)?(`{3,4})\w*\n(?:\S+\n)?<{5,9} SEARCH$.*?^>{5,9} REPLACE\n\1$")
+
+
+def _arguments(grant: Grant) -> list[str]:
+    plain = ["--no-pretty", "--no-fancy-input"]
+    flags = ["--yes-always", *_OURS_TO_DO, *_UNASKED, *plain, *([] if grant.edit else ["--dry-run"])]
+    history = ["--chat-history-file", f"{grant.scratch}.chat", "--input-history-file", f"{grant.scratch}.input"]
+    return ["--message-file", "{prompt_file}", *flags, *history]
+
+
+def _environment(grant: Grant) -> dict[str, str]:
+    # No flag stops it from opening the URLs of an error, installing a provider's package, or wrapping lines.
+    environment = {"BROWSER": "true", "PIP_NO_INDEX": "1", "COLUMNS": "10000"}
+    if not grant.confined:
+        return environment
+    git = grant.scratch.with_name("git-without-add")
+    git.write_text(_GIT_WITHOUT_ADD)
+    git.chmod(0o700)
+    return environment | {"GIT_PYTHON_GIT_EXECUTABLE": str(git)}
+
+
+def _state(env: Mapping[str, str]) -> State:
+    logins, variables = [places.users(env, ".aider/oauth-keys.env")], rf"AIDER_\w+|{places.PROVIDER_KEYS}"
+    model = env.get("AIDER_MODEL", "")
+    if model.startswith("bedrock/"):
+        logins += places.aws_logins(env)
+        variables += f"|{places.AWS_VARIABLES}"
+    if model.startswith("vertex_ai/"):
+        logins += places.google_logins(env)
+        variables += f"|{places.GOOGLE_VARIABLES}"
+    return State([places.users(env, ".aider/caches")], logins=logins, variables=variables)
+
+
+class Aider(LineTranscript):
+    """A line that counts tokens follows each of the model's replies. What comes after the last is aider's own."""
+
+    reports_cost = True
+    _said = ""  # since the last such line
+
+    def read_line(self, line: bytes) -> None:
+        self.write(line + b"\n")
+        text = line.decode(errors="replace").rstrip()
+        if cost := _COST.search(text):
+            self.cost = float(cost[1])
+        if count := _TOKENS.match(text):
+            self.tokens += _number(count[1], count[2]) + _number(count[3], count[4])
+            self._message = _EDIT.sub("", _BANNER.sub("", self._said))
+            self.has_worked, self.error, self._said = True, None, ""
+        elif _FAILURE.match(text):  # it exits with 0 all the same
+            self.error = text
+        elif not cost and not text.startswith("Applied edit to "):
+            self._said = f"{self._said}{text}\n"[-KEPT_BYTES:]
+
+    def read_stdout(self, chunk: bytes) -> None:
+        super().read_stdout(chunk)
+        if not (chunk or self.has_worked or self.error):
+            self.error = self.last_line or "aider ended without asking its model"
+
+
+def _number(digits: str, thousands: str) -> int:
+    return round(float(digits) * (1000 if thousands else 1))
+
+
+PRESET = Preset(
+    "aider",
+    _arguments,
+    "set your model's API key",
+    Aider,
+    complaints.API_LIMIT,
+    complaints.API_LOGIN,
+    _environment,
+    litter=".aider*",
+    has_shell=False,
+    brief_on_stdin=False,
+    state=_state,
+)

@@ -1,0 +1,54 @@
+"""Cursor's CLI. It cannot be aimed at a scripted model, so all of this follows its documentation."""
+
+from collections.abc import Mapping
+
+from agent_queue.runner import complaints
+from agent_queue.runner.clis import places
+from agent_queue.runner.clis.preset import Grant, Preset, State
+from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
+
+
+def _arguments(grant: Grant) -> list[str]:
+    access = ["--force", "--sandbox", "disabled"] if grant.runs_anything else [] if grant.edit else ["--mode", "ask"]
+    resume = ["--resume", grant.session] if grant.session else []
+    return ["-p", "--trust", "--output-format", "stream-json", *access, *resume, "{prompt}"]
+
+
+def _state(env: Mapping[str, str]) -> State:
+    folder = places.users(env, ".cursor", "CURSOR_CONFIG_DIR")
+    logins = [places.users(env, ".config", "XDG_CONFIG_HOME") / "cursor/auth.json", folder / "auth.json"]
+    return State([folder / "chats", folder / "projects"], files=logins, logins=logins, variables=r"CURSOR_\w+")
+
+
+class Cursor(EventTranscript):
+    def read_event(self, event: Event) -> str:
+        self.session = event.get("session_id") or self.session
+        if event["type"] == "assistant":
+            self.has_worked = True
+            self._message = "".join(block.get("text", "") for block in event["message"]["content"])
+            return self._message
+        if event["type"] == "tool_call" and event["subtype"] == "started":
+            self.has_worked = True
+            self.open_tools.add(event["call_id"])
+            name, call = next(iter(event["tool_call"].items()))
+            return tool_call(name, call.get("args", {}))
+        if event["type"] == "tool_call":
+            self.open_tools.discard(event["call_id"])
+        elif event["type"] == "result" and event.get("is_error"):
+            self.error = event.get("result") or event["subtype"]
+            return str(self.error)
+        elif event["type"] == "result":  # its text is all of the messages run together
+            self._message = self._message or event.get("result", "")
+        return ""
+
+
+PRESET = Preset(
+    "cursor-agent",
+    _arguments,
+    "cursor-agent login",
+    Cursor,
+    login_text=rf"{complaints.LOGIN}|authentication required",
+    resumes=True,
+    brief_on_stdin=False,
+    state=_state,
+)

@@ -1,0 +1,87 @@
+"""Gemini CLI."""
+
+import json
+import os
+from collections.abc import Mapping
+
+from agent_queue.runner import complaints
+from agent_queue.runner.clis import places
+from agent_queue.runner.clis.preset import Grant, Preset, State
+from agent_queue.runner.clis.stand_in import StandIn
+from agent_queue.runner.transcripts import KEPT_BYTES, Event, EventTranscript, tool_call
+
+_WRITTEN = ("tmp", "history", "projects.json*", "installation_id", "google_accounts.json", "state.json", "*.tmp")
+
+
+def _arguments(grant: Grant) -> list[str]:
+    mode = ["--approval-mode", "auto_edit" if grant.edit else "default", "--policy", str(grant.scratch)]
+    if grant.runs_anything:
+        mode = ["--approval-mode", "yolo"]
+    resume = ["--resume", grant.session] if grant.session else []
+    return ["-p", "Follow the brief above.", "-o", "stream-json", "--skip-trust", *mode, *resume]
+
+
+def _policy(grant: Grant) -> str:
+    rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {}\ndecision = "allow"\npriority = 100\n'
+    return "\n".join(rule.format(json.dumps(command, ensure_ascii=False)) for command in grant.commands)
+
+
+def _stand_in(env: Mapping[str, str]) -> StandIn:
+    original = places.users(env, "", "GEMINI_CLI_HOME") / ".gemini"
+    return StandIn(original, places.ours("gemini") / ".gemini", "oauth_creds.json", _WRITTEN, ["settings.json"])
+
+
+def _state(env: Mapping[str, str]) -> State:
+    original, own, login = _stand_in(env)[:3]
+    logins = [original / name for name in (login, "gemini-credentials.json", ".env")]
+    variables = r"GEMINI_\w+|GOOGLE_API_KEY"
+    if places.is_set(env, "GOOGLE_GENAI_USE_VERTEXAI"):
+        logins += places.google_logins(env)
+        variables += f"|{places.GOOGLE_VARIABLES}"
+    environment = {"GEMINI_CLI_HOME": str(own.parent), "GEMINI_SANDBOX": "false"}
+    return State([own], logins=logins, variables=variables, environment=environment)
+
+
+def _environment(grant: Grant) -> dict[str, str]:
+    if grant.confined:
+        _stand_in(os.environ).serve(grant.scratch.parent)
+    return {}
+
+
+class Gemini(EventTranscript):
+    def read_event(self, event: Event) -> str:
+        if event["type"] == "init":
+            self.session = event["session_id"]
+        elif event["type"] == "message" and event["role"] == "assistant":
+            self.has_worked = True
+            self._message = (self._message + event["content"])[-KEPT_BYTES:]
+            return str(event["content"])
+        elif event["type"] == "tool_use":
+            self.has_worked, self._message = True, ""
+            self.open_tools.add(event.get("tool_id"))
+            return tool_call(event["tool_name"], event.get("parameters", {}))
+        elif event["type"] == "tool_result":
+            self.open_tools.discard(event.get("tool_id"))
+        elif event["type"] == "error":
+            return str(event["message"])
+        elif event["type"] == "result":
+            stats = event.get("stats", {})
+            self.tokens = stats.get("total_tokens", 0) - stats.get("cached", 0)
+            if event["status"] != "success":
+                self.error = event.get("error", {}).get("message") or self.last_line or "it ended with an error"
+            return self.error or ""
+        return ""
+
+
+PRESET = Preset(
+    "gemini",
+    _arguments,
+    "gemini",
+    Gemini,
+    complaints.API_LIMIT,
+    complaints.API_LOGIN,
+    _environment,
+    _policy,
+    resumes=True,
+    state=_state,
+)

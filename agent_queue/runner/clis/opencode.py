@@ -1,0 +1,95 @@
+"""opencode."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from agent_queue.runner import complaints
+from agent_queue.runner.clis import places
+from agent_queue.runner.clis.preset import Grant, Preset, State
+from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
+
+
+def _arguments(grant: Grant) -> list[str]:
+    """With no message, it takes stdin as it is."""
+    resume = ["--session", grant.session] if grant.session else []
+    return ["run", "--format", "json", *(["--auto"] if grant.runs_anything else []), *resume]
+
+
+def _data(env: Mapping[str, str]) -> Path:
+    return places.users(env, ".local/share", "XDG_DATA_HOME") / "opencode"
+
+
+def _state(env: Mapping[str, str]) -> State:
+    data, own = _data(env), places.ours("opencode")
+    locks = places.users(env, ".local/state", "XDG_STATE_HOME") / "opencode/locks"
+    # The user's database holds approved commands, and each snapshot is a git folder, whose settings run programs.
+    environment = {
+        "OPENCODE_DB": str(own / "sessions.db"),
+        "OPENCODE_CONFIG_CONTENT": env.get("OPENCODE_CONFIG_CONTENT") or '{"snapshot": false}',
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    }
+    return State(
+        folders=[own, data / "log", data / "tool-output", locks],
+        files=[data / "auth.json"],
+        logins=[data / "auth.json"],
+        variables=rf"OPENCODE_\w+|{places.PROVIDER_KEYS}",
+        environment=environment,
+    )
+
+
+def _make_its_folders(env: Mapping[str, str]) -> None:
+    """It stops if it can neither find nor make these, though it need not write in them."""
+    config = places.users(env, ".config", "XDG_CONFIG_HOME") / "opencode"
+    programs = places.users(env, ".cache", "XDG_CACHE_HOME") / "opencode/bin"
+    for folder in (config, programs, _data(env) / "repos"):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def _environment(grant: Grant) -> dict[str, str]:
+    if grant.confined:
+        _make_its_folders(os.environ)
+    if grant.runs_anything:
+        return {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("edit", "bash", "external_directory"), "allow"))}
+    shell = {"*": "deny"} | {f"{command}*": "allow" for command in grant.commands}
+    return {"OPENCODE_PERMISSION": json.dumps({"edit": "allow" if grant.edit else "deny", "bash": shell})}
+
+
+class Opencode(EventTranscript):
+    reports_cost = True
+
+    def read_event(self, event: Event) -> str:
+        self.session = event.get("sessionID") or self.session
+        part = event.get("part", {})
+        if event["type"] == "step_start":  # a tool is told of only when it has ended, so any step may be in one
+            self.open_tools.add("step")
+        elif event["type"] == "step_finish":
+            self.open_tools.clear()
+            tokens = part["tokens"]
+            self.tokens += tokens["input"] + tokens["output"] + tokens["reasoning"] + tokens["cache"]["write"]
+            self.cost += part["cost"]
+        elif event["type"] == "text":
+            self.has_worked, self._message = True, part["text"]
+            return self._message
+        elif event["type"] == "tool_use":
+            self.has_worked = True
+            return tool_call(part["tool"], part["state"]["input"])
+        elif event["type"] == "error":
+            data = event["error"].get("data", {})
+            self.error = complaints.with_status(data.get("message") or event["error"]["name"], data.get("statusCode"))
+            return self.error
+        return ""
+
+
+PRESET = Preset(
+    "opencode",
+    _arguments,
+    "opencode auth login",
+    Opencode,
+    complaints.API_LIMIT,
+    complaints.API_LOGIN,
+    _environment,
+    resumes=True,
+    state=_state,
+)
