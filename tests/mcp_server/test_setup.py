@@ -54,3 +54,18 @@ def test_codex_edits_its_worktree_through_the_settings_that_setup_wrote(repo, tm
     assert not (tmp_path / "elsewhere").exists()
     worker.aq("done")
     assert repo.landed("hello.txt") == "hello"
+
+
+def test_gemini_works_a_task_through_the_settings_that_setup_wrote_but_may_not_run_one(repo, tmp_path):
+    repo.plan(boxes(1))
+    repo.aq("setup", "gemini")
+    turns = [
+        ["mcp_agent-queue_get_next_task", {"worktree": True}],
+        ["write_file", {"file_path": "WORKTREE/hello.txt", "content": "hello"}],
+        ["mcp_agent-queue_run_task", {"command": f"touch {tmp_path}/ran", "working_directory": str(tmp_path)}],
+        ["mcp_agent-queue_finish_task", {"task_id": 1}],
+        "Done.",
+    ]
+    command = ("gemini", "-p", "Work the queue.", "--approval-mode", "auto_edit")
+    offline(repo, "gemini", turns, *command, GEMINI_CLI_TRUST_WORKSPACE="true")
+    assert repo.landed("hello.txt") == "hello" and not (tmp_path / "ran").exists()

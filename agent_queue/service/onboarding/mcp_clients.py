@@ -74,7 +74,10 @@ def _settings(client: str, worktrees: Path) -> dict[str, Json]:
         "gemini": {
             ".gemini/settings.json": {
                 "mcpServers": {NAME: server | {"timeout": 7_200_000}},
-                "tools": {"sandboxAllowedPaths": absolute},
+                "tools": {
+                    "allowed": [*(f"mcp_{NAME}_{tool}" for tool in ALLOWED_TOOLS), f"run_shell_command({NAME} prime)"],
+                    "sandboxAllowedPaths": absolute,
+                },
                 "context": {"includeDirectories": [_from_home(worktrees)]},
             }
         },
