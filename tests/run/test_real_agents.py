@@ -8,7 +8,7 @@ from support.world import boxes, script
 def test_claude_code_edits_runs_the_check_and_nothing_else(repo, tmp_path):
     script(repo.path / "tools/check", f"pwd >> {tmp_path}/checked-in")
     check = 'PYTHONPATH=src "$AGENT_QUEUE_ROOT/tools/check" -q'
-    repo.configured(check=check).plan(boxes(1))
+    repo.configured(check=check, sandbox="off").plan(boxes(1))
     turns = [
         ["Write", {"file_path": "WORKTREE/hello.txt", "content": "hello"}],
         ["Bash", {"command": check.replace("$AGENT_QUEUE_ROOT", str(repo.path))}],
@@ -23,7 +23,7 @@ def test_claude_code_edits_runs_the_check_and_nothing_else(repo, tmp_path):
 
 
 def test_codex_cannot_commit_so_we_do(repo):
-    repo.plan(boxes(1))
+    repo.configured(sandbox="off").plan(boxes(1))
     turns = [["exec_command", {"cmd": "echo hello > hello.txt; git add . && git commit -m mine"}], "Wrote hello.\nDONE"]
     offline(repo, "codex", turns, "agent-queue", "run", "--with", "codex", "-j", "1")
     task = repo.task(1)
@@ -46,7 +46,7 @@ def test_the_checkouts_untracked_instructions_reach_the_agent_and_not_the_commit
 
 
 def test_the_checkouts_local_settings_apply_to_claude_code(repo, tmp_path, home):
-    repo.plan(boxes(1))
+    repo.configured(sandbox="off").plan(boxes(1))
     (home / ".claude.json").write_text(json.dumps({"projects": {str(repo.path): {"hasTrustDialogAccepted": True}}}))
     repo.write({".claude/settings.local.json": json.dumps({"permissions": {"allow": ["Bash(python3 *)"]}})})
     turns = [["Bash", {"command": "python3 -c \"open('made', 'w').write('1')\""}], "DONE"]
