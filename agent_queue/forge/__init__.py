@@ -1,0 +1,1 @@
+"""GitHub and Gitea, behind one interface. They know no rules."""

@@ -1,0 +1,45 @@
+"""What we ask GitHub in GraphQL."""
+
+# Either view of classic protection may be hidden: the first from administrators, the second from everyone else.
+RULES = """
+query($owner: String!, $name: String!, $branch: String!, $ref: String!) {
+  repository(owner: $owner, name: $name) {
+    mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
+    mergeQueue(branch: $branch) { id }
+    ref(qualifiedName: $ref) {
+      refUpdateRule { viewerCanPush requiredApprovingReviewCount requiredStatusCheckContexts requiresLinearHistory }
+      branchProtectionRule { requiresApprovingReviews requiredStatusCheckContexts requiresLinearHistory lockBranch }
+    }
+  }
+}"""
+
+# One connection for each pull request keeps a hundred of them at one point.
+# The repository is asked for so that losing access to it is an error, and not a hundred deletions.
+LOOK = """
+query($owner: String!, $name: String!, $ids: [ID!]!) {
+  repository(owner: $owner, name: $name) { id }
+  nodes(ids: $ids) {
+    ... on PullRequest {
+      state headRefOid isDraft isInMergeQueue
+      mergeCommit { oid }
+      statusCheckRollup { state commit { oid } }
+      latestOpinionatedReviews(last: 100, writersOnly: true) { nodes { state fullDatabaseId } }
+    }
+  }
+}"""
+
+MERGE_STATE = """
+query($id: ID!) {
+  node(id: $id) {
+    ... on PullRequest { state headRefOid isDraft mergeStateStatus isInMergeQueue isMergeQueueEnabled }
+  }
+}"""
+
+ENQUEUE = """
+mutation($id: ID!, $head: GitObjectID!) {
+  enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
+}"""
+
+MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+
+MARK_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"

@@ -1,0 +1,206 @@
+"""Requests to a forge's API: who gets the token, pages, limits, and failures in our words."""
+
+import ipaddress
+import json
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
+from urllib.parse import urljoin, urlsplit
+
+import httpx2
+
+from agent_queue import __version__
+from agent_queue.core.errors import QueueError
+from agent_queue.forge.base import RateLimited
+
+SECONDS = 30.0
+MAX_ANSWER_BYTES = 32 * 2**20
+LOG_TAIL_BYTES = 32 * 2**10
+MAX_REDIRECTS = 5
+MAX_PAGES = 100
+DEFAULT_PAUSE = 60  # what GitHub asks for when a limit names no time
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    text: str
+
+    @property
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text)
+        except ValueError:
+            raise unreachable("its answer is not JSON") from None
+
+    @property
+    def message(self) -> str:
+        """Why it refused, on one line."""
+        with suppress(ValueError, AttributeError, TypeError):
+            said = json.loads(self.text)
+            details = [each.get("message") if isinstance(each, dict) else each for each in said.get("errors") or ()]
+            return " ".join(": ".join(filter(None, [said.get("message"), *details])).split())[:300]
+        return ""
+
+
+def unreachable(why: str) -> QueueError:
+    return QueueError(
+        "forge_unreachable", f"The forge cannot be reached: {why}.", "check the `forge` setting, or retry"
+    )
+
+
+def refused(why: str) -> QueueError:
+    return QueueError("forge_refused", f"The forge refused: {why}", "check the repository and the token's rights")
+
+
+def unauthorised(why: str) -> QueueError:
+    return QueueError("forge_auth", f"The forge rejected the token: {why}", "use a token with write access")
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _origin(url: str) -> tuple[str, str | None, int | None]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+
+
+def limit_ends(headers: Mapping[str, str]) -> float:
+    now = time.time()
+    after = headers.get("retry-after", "")
+    if after.isdecimal():
+        return now + int(after)
+    with suppress(ValueError):
+        return parsedate_to_datetime(after).timestamp()
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(float(reset), now + 1)  # our clock may be ahead
+    return now + DEFAULT_PAUSE
+
+
+def _is_limited(answer: Answer) -> bool:
+    if answer.status != 403:
+        return answer.status == 429
+    is_spent = answer.headers.get("x-ratelimit-remaining") == "0"
+    return is_spent or "retry-after" in answer.headers or "rate limit" in answer.message.lower()
+
+
+class Http:
+    def __init__(self, api: str, token: str = "", page_size: tuple[str, int] = ("per_page", 100)) -> None:
+        self.api = api
+        self.seconds = SECONDS
+        self.write_gap = 0.0
+        self._token = token
+        self._page_size = page_size
+        self._last_write = float("-inf")
+        self._limited_until = 0.0
+        headers = {"User-Agent": f"agent-queue/{__version__}", "Accept": "application/json"}
+        # A proxy cannot reach our loopback, and would be shown the token.
+        self._client = httpx2.Client(headers=headers, trust_env=not is_loopback(api))
+
+    def get(self, path: str) -> Any:
+        return self.call("GET", path).json
+
+    def call(
+        self, method: str, path: str, body: object = None, *, allow: Collection[int] = (), is_read: bool = False
+    ) -> Answer:
+        """Raises for a failure, unless its status is in `allow`. `path` may be a whole URL."""
+        if time.time() < self._limited_until:
+            raise RateLimited(self._limited_until)
+        if method == "GET" or is_read:
+            return self._judged(self._follow(method, path, body), allow)
+        time.sleep(max(0.0, self._last_write + self.write_gap - time.monotonic()))
+        try:
+            return self._judged(self._follow(method, path, body), allow)
+        finally:
+            self._last_write = time.monotonic()
+
+    def pages(self, path: str, key: str | None = None, *, allow: Collection[int] = ()) -> list[Any]:
+        """Counts the pages itself, since a `Link` may name another host."""
+        parameter, size = self._page_size
+        items: list[Any] = []
+        for number in range(1, MAX_PAGES + 1):
+            answer = self.call(
+                "GET", f"{path}{'&' if '?' in path else '?'}{parameter}={size}&page={number}", allow=allow
+            )
+            if answer.status in allow:
+                return items
+            page = (answer.json[key] if key else answer.json) or []
+            items += page
+            total = answer.headers.get("x-total-count", "")
+            if link := answer.headers.get("link"):
+                has_more = 'rel="next"' in link
+            else:
+                has_more = len(page) == size or (total.isdecimal() and len(items) < int(total))
+            if not page or not has_more:
+                return items
+        raise refused(f"a list has more than {MAX_PAGES} pages.")
+
+    def log_tail(self, path: str) -> str:
+        """Empty if the log has expired, or is out of reach: the job is red all the same."""
+        try:
+            return self._judged(self._follow("GET", path, None, is_log=True), ()).text
+        except RateLimited:
+            raise
+        except QueueError:
+            return ""
+
+    def limited(self, headers: Mapping[str, str]) -> RateLimited:
+        """Asking again before the time can get a token banned, so we remember it."""
+        self._limited_until = limit_ends(headers)
+        return RateLimited(self._limited_until)
+
+    def _judged(self, answer: Answer, allow: Collection[int]) -> Answer:
+        if _is_limited(answer):
+            raise self.limited(answer.headers)
+        if answer.status < 300 or answer.status in allow:
+            return answer
+        why = f"{answer.message} (HTTP {answer.status})".strip()
+        if answer.status >= 500:
+            raise unreachable(why)
+        raise unauthorised(why) if answer.status in (401, 403) else refused(why)
+
+    def _follow(self, method: str, path: str, body: object, is_log: bool = False) -> Answer:
+        url = self.api + path if path.startswith("/") else path
+        deadline = time.monotonic() + self.seconds
+        try:
+            for _ in range(MAX_REDIRECTS + 1):
+                answer = self._send(method, url, body, deadline, is_log)
+                if answer.status not in (301, 302, 303, 307, 308) or "location" not in answer.headers:
+                    return answer
+                url = urljoin(url, answer.headers["location"])
+                if method != "GET" and _origin(url) != _origin(self.api):
+                    raise refused("it sent a write on to another address.")
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+            raise unreachable(self.without_token(str(error)) or type(error).__name__) from None
+        raise unreachable("it redirects without end")
+
+    def _send(self, method: str, url: str, body: object, deadline: float, is_log: bool) -> Answer:
+        is_trusted = self._token and _origin(url) == _origin(self.api)
+        headers = {"Authorization": f"Bearer {self._token}"} if is_trusted else {}
+        self._client.cookies.clear()  # they are shared between a host's ports
+        content = bytearray()
+        with self._client.stream(method, url, json=body, headers=headers, timeout=self.seconds) as response:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if is_log and len(content) > LOG_TAIL_BYTES:
+                    del content[:-LOG_TAIL_BYTES]
+                if len(content) > MAX_ANSWER_BYTES:
+                    raise unreachable("its answer is too long")
+                if time.monotonic() > deadline:
+                    raise unreachable("its answer takes too long")
+        if is_log and len(content) == LOG_TAIL_BYTES:
+            del content[: content.find(b"\n", 0, 1000) + 1]  # half a line could hold half a secret
+        text = content.decode(errors="replace")
+        # A good answer is left whole, since a short token could be any word in it.
+        is_shown = is_log or response.status_code >= 300
+        return Answer(response.status_code, response.headers, self.without_token(text) if is_shown else text)
+
+    def without_token(self, text: str) -> str:
+        return text.replace(self._token, "***") if self._token else text
