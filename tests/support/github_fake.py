@@ -1,0 +1,95 @@
+"""A fake GitHub over a real bare repository, as a teammate sees it."""
+
+from contextlib import contextmanager
+
+from support.forges import TEAMMATE, Hub
+from support.github_repository import Check, Repository, Review
+from support.github_server import FakeGitHub
+
+
+class GitHubHub(Hub):
+    """`repository` has the settings, and `server` the counts and limits."""
+
+    kind = "github"
+    teammate_environment = TEAMMATE | {"MAY_BYPASS": "1"}
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.repository = Repository(folder)
+        self.server = FakeGitHub(self.repository)
+        self.bare = self.repository.bare
+        self.url = self.teammate_url = str(self.bare.path)
+        self.setting = f"github {self.server.url}"
+        self.token = self.server.token
+        self.environment = {"GH_TOKEN": self.token}
+
+    @contextmanager
+    def _current(self):
+        with self.server.lock:
+            self.repository.catch_up()
+            yield self.repository
+
+    def host(self, repo, protected=False, required=()):
+        """`protected` may be "classic"; otherwise it is by a ruleset."""
+        self.repository.create(repo)
+        self.repository.required = tuple(required)
+        if protected:
+            self.repository.protect("classic" if protected == "classic" else "ruleset")
+        repo.git("remote", "add", "origin", self.url)
+        repo.git("fetch", "-q", "origin")
+        repo.origin = self.bare
+        return repo
+
+    def pulls(self, state="open"):
+        fields = ("number", "branch", "head", "title", "body", "draft", "state")
+        with self._current() as repository:
+            return [
+                {name: getattr(pull, name) for name in fields} | {"url": self.server.link(f"pull/{pull.number}")}
+                for pull in repository.pulls.values()
+                if state in ("all", pull.state)
+            ]
+
+    def status(self, sha, state, context="ci", log="", source=None):
+        """A job of Actions if it has a log, else a status. `source` may be "status" or the slug of an app."""
+        source = source or ("github-actions" if log else "status")
+        with self.server.lock:
+            check = Check(next(self.repository.ids), context, state, log, source)
+            self.repository.checks.setdefault(sha, {})[context] = check
+
+    def review(self, number, verdict, text="", remarks=(), by="teammate"):
+        state = {"changes": "CHANGES_REQUESTED", "approve": "APPROVED"}[verdict]
+        with self._current() as repository:
+            review = Review(next(repository.ids), by, state, text, list(remarks))
+            repository.pull(number).reviews.append(review)
+        return review.id
+
+    def dismiss(self, number, review_id):
+        with self._current() as repository:
+            next(review for review in repository.pull(number).reviews if review.id == review_id).state = "DISMISSED"
+
+    def merge(self, number, method="squash", delete_branch=False):
+        with self._current() as repository:
+            repository.merge(repository.pull(number), method)
+            if delete_branch:
+                self.bare.git("update-ref", "-d", f"refs/heads/{repository.pull(number).branch}")
+
+    def run_merge_queue(self):
+        """Merges what is queued, and drops what no longer can be."""
+        with self._current() as repository:
+            for pull in [pull for pull in repository.pulls.values() if pull.is_queued]:
+                pull.is_queued = False
+                if not repository.conflicts(pull) and not repository.is_blocked(pull):
+                    repository.merge(pull, "squash")
+
+    def close(self, number):
+        with self._current() as repository:
+            repository.set_state(repository.pull(number), "closed")
+
+    def reopen(self, number):
+        with self._current() as repository:
+            repository.set_state(repository.pull(number), "open")
+
+    def delete(self, number):
+        self.close(number)
+        with self.server.lock:
+            del self.repository.pulls[number]
