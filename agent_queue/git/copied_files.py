@@ -59,6 +59,8 @@ def _copy(tree: Worktree, main: Path, names: list[str]) -> list[str]:
         original, copy = main / name, tree.path / name
         if not copy.parent.resolve().is_relative_to(tree.path.resolve()):  # an agent may have left a link on the way
             continue
+        if copy.is_dir() and not copy.is_symlink():
+            shutil.rmtree(copy)
         if os.path.lexists(copy):
             if copy.lstat().st_mtime_ns == original.lstat().st_mtime_ns:
                 continue

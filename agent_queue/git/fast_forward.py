@@ -22,7 +22,7 @@ class Journal(Struct):
     users: list[str] = []  # other files that the user had edited or put in the way, which are never put back
 
 
-def advance(tree: Worktree, new: str, lists: Resolver) -> str | None:
+def advance(tree: Worktree, new: str, lists: Resolver, runs_hooks: bool) -> str | None:
     """Fast-forward to `new`. Returns None, or why the checkout stays as it is. Raises if it is worth trying again."""
     recover(tree, lists.merge)
     old = tree.git("rev-parse", "HEAD")
@@ -41,7 +41,8 @@ def advance(tree: Worktree, new: str, lists: Resolver) -> str | None:
         # With the index at the new blob git leaves the working copy alone, and we bring that up to date afterwards.
         for path, entry in objects.entries(tree.git, new, journal.staged).items():
             _point_index(tree, path, entry)
-        result = tree.git.attempt("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new)
+        git = tree.git if runs_hooks else tree.git_without_hooks
+        result = git.attempt("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new)
     except QueueError:
         recover(tree, lists.merge)
         raise

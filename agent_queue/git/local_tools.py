@@ -18,13 +18,19 @@ _MANAGERS_SETTINGS = (".pre-commit-config.yaml", "lefthook.yml", "lefthook-local
 
 def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[str] = ()) -> Git:
     """It finds the user's hooks and drivers from any worktree, and runs them in that worktree's own environment."""
-    checkout = discovery.checkout_at(top)  # a bare repository is none
-    variables = files.read_record(checkout.git_dir / _VARIABLES, dict[str, str]) if checkout else None
     settings = _config_for(top)
     if git_dir := pins.pinned_git_dir(top):
-        variables = (variables or {}) | {TRUE_HOOKS: str(hooks_folder(top))}
+        # Its PATH leads into the worktree, so it is for the sandbox alone, and not for git itself.
+        variables = {TRUE_HOOKS: str(hooks_folder(top))}
         settings["core.hookspath"] = str(git_dir / STAND_INS)
+    else:
+        variables = environment_of(top)
     return Git(top, local_remote, [*config, *(f"{key}={value}" for key, value in settings.items())], variables)
+
+
+def environment_of(top: Path) -> dict[str, str]:
+    checkout = discovery.checkout_at(top)  # a bare repository is none
+    return (checkout and files.read_record(checkout.git_dir / _VARIABLES, dict[str, str])) or {}
 
 
 def has_hook(top: Path, name: str) -> bool:

@@ -220,8 +220,11 @@ class Repository:
 
     def _set_aside(self, path: Path, folder: Path) -> Path:
         name = path.name if path.name.startswith(KEPT_PREFIX) else f"{KEPT_PREFIX}{path.name}-{time.time_ns()}"
-        pins.unpin(path)
+        if git_dir := pins.pinned_git_dir(path):
+            pins.pin(folder / name, git_dir)
+            pins.restore_link(path)
         kept = Path(shutil.move(path, folder / name))
+        pins.unpin(path)
         if not self._is_foreign(kept):
             self.git.attempt("worktree", "repair", str(kept))
         return kept

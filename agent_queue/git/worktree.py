@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from zlib import crc32
 
 from agent_queue.core.errors import QueueError
-from agent_queue.git import discovery, local_tools, objects
+from agent_queue.git import discovery, local_tools, objects, submodule_links
 from agent_queue.git.command import Git
 from agent_queue.git.marker import Marker, read_marker
 from agent_queue.system import files
@@ -25,6 +25,7 @@ class Worktree:
     def __init__(self, path: Path) -> None:
         self.path = path
         _, self.git_dir, self.common_dir = discovery.require_checkout(path)
+        submodule_links.restore(path, self.git_dir)
         self.git = Git(path)
         self.git_without_hooks = Git(path, config=[f"core.hooksPath={os.devnull}"])
 
@@ -60,6 +61,7 @@ class Worktree:
             action()
 
     def _reset(self, commit: str, branch: str | None) -> None:
+        submodule_links.forget(self.git_dir)
         for name in _UNFINISHED:
             shutil.rmtree(self.git_dir / name, ignore_errors=True)
         for leftover in self.git_dir.glob("*.lock"):

@@ -54,7 +54,10 @@ def move(project: Project, branch: str, old: str, new: str) -> str | None:
     """Returns why the branch stays where it is, if it does. The caller has the turn."""
     repository = project.repository
     if path := repository.checkout_of(branch):
-        why = fast_forward.advance(Worktree(path), new, list_merge.list_resolver(project, project.store.read()))
+        queue, tree = project.store.read(), Worktree(path)
+        # A hook such as "install after a pull" would run what confined agents wrote.
+        runs_hooks = not queue.ledger.has_confined_work or project.settings.sandbox == "off"
+        why = fast_forward.advance(tree, new, list_merge.list_resolver(project, queue), runs_hooks)
         return why and f"in {path}: {why}"
     if repository.git.contains(old, new):
         return None

@@ -20,7 +20,10 @@ from agent_queue.system.settings import NONE
 
 
 def for_folder(project: Project, folder: str = "") -> Route:
-    chosen, destination = project.settings.check, project.destination
+    chosen, destination = (
+        project.settings.check,
+        replace(project.destination, confined=project.settings.sandbox == "on"),
+    )
     if chosen:
         return replace(destination, check=None if chosen == NONE else chosen)
     check = _guess(project.root, target_commit(project), folder)
@@ -30,7 +33,8 @@ def for_folder(project: Project, folder: str = "") -> Route:
 def for_task(project: Project, task: Task | None) -> Route:
     if task is None:
         return for_folder(project)
-    return replace(for_folder(project, list_folder(task)), confined=task.work.confined)
+    route = for_folder(project, list_folder(task))
+    return replace(route, confined=route.confined or task.work.confined)
 
 
 @lru_cache(maxsize=64)

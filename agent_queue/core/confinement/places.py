@@ -21,7 +21,7 @@ _DEFAULTS = {
 _CREDENTIALS = (
     "~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOME/keyrings",
     "~/.aws $AWS_SHARED_CREDENTIALS_FILE ~/.azure $XDG_CONFIG_HOME/gcloud $GOOGLE_APPLICATION_CREDENTIALS ~/.boto",
-    "~/.kube $KUBECONFIG ~/.docker/config.json $XDG_CONFIG_HOME/containers/auth.json ~/.vault-token ~/.oci ~/.fly",
+    "~/.kube ~/.docker/config.json $XDG_CONFIG_HOME/containers/auth.json ~/.vault-token ~/.oci ~/.fly",
     "~/.terraform.d/credentials.tfrc.json ~/.terraformrc $XDG_CONFIG_HOME/doctl $XDG_CONFIG_HOME/rclone ~/.s3cfg",
     "~/.git-credentials $XDG_CONFIG_HOME/git/credentials ~/.git-credential-cache $XDG_CACHE_HOME/git/credential",
     "~/.gcm ~/.netrc $NETRC $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli",
@@ -60,7 +60,7 @@ _ONLY_ON_MACOS = "~/Library/pnpm/store/"
 
 
 def credentials(env: Mapping[str, str]) -> list[str]:
-    return _filled(" ".join(_CREDENTIALS).split(), env)
+    return _filled([*" ".join(_CREDENTIALS).split(), *env.get("KUBECONFIG", "").split(":")], env)
 
 
 def caches(env: Mapping[str, str], is_installed: Callable[[str], object], is_macos: bool) -> list[str]:
@@ -77,6 +77,6 @@ def _filled(templates: Iterable[str], env: Mapping[str, str]) -> list[str]:
     values = defaults | {name: value.partition(":")[0] for name, value in env.items() if value}
     found = []
     for template in templates:
-        with suppress(KeyError):
+        with suppress(KeyError, ValueError):
             found.append(Template(template.replace("~", "$HOME")).substitute(values))
     return [place for place in dict.fromkeys(found) if place.startswith("/")]

@@ -66,6 +66,7 @@ def begin_publishing(queue: Queue, candidates: Mapping[int, Candidate]) -> bool:
     if len(landings) < len(candidates):
         return False
     for landing in landings:
+        queue.ledger.has_confined_work |= landing.request.route.confined
         queue.put_landing(replace(landing, state=Publishing(), pushes=(*landing.pushes, candidates[landing.id])))
     return True
 

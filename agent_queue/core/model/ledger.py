@@ -27,6 +27,7 @@ class Outage(Record, frozen=True):
     since: float
     at: float  # of its last failure
     times: int  # in a row
+    cut_work_short: bool = False
     clone: str = ""
 
 
@@ -65,5 +66,6 @@ class Ledger(Struct, omit_defaults=True):
     task_files: dict[str, TaskFile] = {}
     archived: dict[str, int] = {}  # how many tasks of each status have left for the archive
     branch_gates: dict[str, GateRecord] = {}  # of branches that are no task's
+    has_confined_work: bool = False  # whether any has been published
     last_run_at: float = 0
     workdir: str | None = None

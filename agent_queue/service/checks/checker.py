@@ -54,13 +54,11 @@ class Checker:
         self.confinement = provisioner.confinement
         if self.cancelled():
             raise Cancelled
-        if self.confinement and result == "passed":
-            _passed_confined(self.project).touch()
         return result
 
     def passes_unconfined(self, commit: str, log: Path, check: str) -> bool:
-        """Tried only until the check first passes in the sandbox: after that, the target has confined agents' code."""
-        if has_passed_confined(self.project):
+        """Never tried once the target has the code of confined agents."""
+        if self.project.store.read().ledger.has_confined_work:
             return False
         free = copy(self)
         free.project = self.project.with_settings(sandbox="off")
@@ -93,14 +91,6 @@ def opened(project: Project, route: Route, base: str, cancelled: IsCancelled = n
         path = project.repository.ensure_worktree(project.worktrees.path(WORKTREE), base, Marker(project.name))
         confining.prepare(project, Worktree(path), route.confined)  # hooks run as the batch is stacked
         yield Checker(project, route, Worktree(path), port, cancelled)
-
-
-def has_passed_confined(project: Project) -> bool:
-    return _passed_confined(project).exists()
-
-
-def _passed_confined(project: Project) -> Path:
-    return project.folder / "passed-in-sandbox"
 
 
 def _job_record(project: Project) -> Path:

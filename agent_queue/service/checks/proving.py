@@ -9,7 +9,6 @@ from agent_queue.core.landing import verdicts
 from agent_queue.core.model.landing import Route
 from agent_queue.service.checks import checker, proofs
 from agent_queue.service.checks.judge import Judge
-from agent_queue.service.confinement import confining
 from agent_queue.service.project.context import Project
 
 
@@ -18,7 +17,7 @@ def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[Qu
     tip = project.repository.tip(route)
     with checker.opened(project, route, tip, cancelled) as opened:
         judge = Judge(opened)
-        is_new_to_sandbox = confining.is_in_force(project, route.confined) and not checker.has_passed_confined(project)
+        is_new_to_sandbox = route.confined and not project.store.read().ledger.has_confined_work
         if is_new_to_sandbox or not is_known_green(project, proofs.recall(project, judge.check, tip), tip):
             proof = judge.target(tip)
             if proof.result != "passed":

@@ -29,6 +29,7 @@ class Confinement(Struct, frozen=True):
     lock_parents: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     own_login: str = ""
+    only_reads: bool = False  # its worktree
 
 
 class Cell:
@@ -42,20 +43,22 @@ class Cell:
     def access(self, env: Mapping[str, str]) -> Access:
         terms = self.terms
         caches = places.caches(env, lambda name: shutil.which(name, path=env.get("PATH")), sys.platform == "darwin")
-        caches = [cache for cache in caches if not self._exposes(cache)]
+        caches = [cache for cache in caches if not self._holds_ours(cache)]
         for place in (*caches, *terms.writable):
             _make(place, files_too=place in caches)
-        writable = _real([terms.worktree, self.temporary, *caches, *terms.writable, *self._allowed_sockets(env)])
-        readable = _real(terms.readable)
-        hidden = _real(_with_link_targets([*places.credentials(env), *terms.hidden]))
+        own = [] if terms.only_reads else [terms.worktree]
+        writable = _real([*own, self.temporary, *caches, *terms.writable, *self._allowed_sockets(env)])
+        readable = _real([terms.worktree, *terms.readable])
+        credentials = _real(_with_link_targets(places.credentials(env)))
+        hidden = [*_real(terms.hidden), *(path for path in credentials if not self._holds_ours(path))]
         shown = _real(_with_link_targets([*terms.readable, *terms.writable]))
         hidden = [path for path in hidden if path not in shown]
         lanes = _real([files.private_folder(line.default_folder())])
         return Access(writable, hidden, readable, lanes, _real(terms.lock_parents))
 
-    def _exposes(self, cache: str) -> bool:
-        """A variable may name any folder as a cache."""
-        return any(is_within(path, _real([cache])) for path in _real(self.terms.guarded))
+    def _holds_ours(self, place: str) -> bool:
+        """A variable or a link may name any folder."""
+        return any(is_within(path, _real([place])) for path in _real(self.terms.guarded))
 
     def _allowed_sockets(self, env: Mapping[str, str]) -> list[str]:
         values = (env.get(name, "").removeprefix("unix://") for name in self.terms.variables)
@@ -95,7 +98,7 @@ def _with_link_targets(paths: Iterable[str]) -> Iterator[str]:
     for path in paths:
         yield path
         with suppress(OSError):
-            yield from (entry.path for entry in os.scandir(path) if entry.is_symlink() and entry.is_file())
+            yield from (entry.path for entry in os.scandir(path) if entry.is_symlink())
 
 
 def _make(place: str, files_too: bool) -> None:

@@ -36,7 +36,9 @@ def is_in_force(project: Project, for_preset: bool) -> bool:
 def prepare(project: Project, tree: Worktree, for_preset: bool) -> Confinement | None:
     """The terms for this worktree's commands. From now on they hold for its hooks too."""
     if not is_in_force(project, for_preset):
-        pins.unpin(tree.path)
+        if pins.pinned_git_dir(tree.path):  # what confined commands left there has passed no gate
+            tree.remove_ignored(())
+            pins.unpin(tree.path)
         return None
     terms = _terms(project, tree)
     hooks.install(tree.git_dir, terms)

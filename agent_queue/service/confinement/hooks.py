@@ -7,14 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from agent_queue.git import discovery, scratch_repository
+from agent_queue.git import discovery, local_tools, scratch_repository
 from agent_queue.git.local_tools import STAND_INS, TRUE_HOOKS
 from agent_queue.service.confinement import cell, diagnosis
 from agent_queue.service.confinement.cell import Confinement
 from agent_queue.system import environment, files
 
 _ON_MESSAGES = ("prepare-commit-msg", "commit-msg")
-_NAMES = ("pre-commit", *_ON_MESSAGES, "post-commit", "post-checkout", "post-rewrite", "pre-push")
+_NAMES = ("pre-commit", "pre-merge-commit", *_ON_MESSAGES, "post-commit", "post-checkout", "post-rewrite", "pre-push")
 _TERMS = "terms.json"
 
 
@@ -35,7 +35,7 @@ def _run(hook: Path, arguments: list[str]) -> int:
     assert terms is not None
     stdin = sys.stdin.buffer.read() if hook.name in ("pre-push", "post-rewrite") else b""
     index = top / os.environ.get("GIT_INDEX_FILE", git_dir / "index")
-    env = environment.for_user_command(GIT_LFS_SKIP_PUSH="1")
+    env = environment.for_user_command(GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(top)
     with cell.opened(terms) as opened, scratch_repository.swapped_in(top, index, opened.temporary / "git") as scratch:
         given = list(arguments)
         if hook.name in _ON_MESSAGES:

@@ -59,15 +59,21 @@ class Isolation:
 
     def lend_python(self, commands: str, folder: str, guessed: bool, version: str) -> None:
         """Put a stand-in in front of the Python that these commands would use."""
-        python = self._users_python(commands, folder, guessed)
-        lender = borrowed_python.describe(python, self.tree.path, self._env) if python else None
+        outside = {name: self._without_worktree(value) for name, value in self._env.items()}
+        python = self._users_python(commands, folder, guessed, outside.get("PATH"))
+        lender = borrowed_python.describe(python, self.tree.path, outside) if python else None
         private = self.tree.git_dir / "agent-queue-python"
         hook = borrowed_python.write_hook(private / "hook", self.tree.path, self._checkouts, lender)
         self._env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(hook), self._env.get("PYTHONPATH")]))
-        if lender and borrowed_python.make_stand_in(private / "venv", lender, hook, self._env, version):
+        if lender and borrowed_python.make_stand_in(private / "venv", lender, hook, outside, version):
             self._stand_in = private / "venv"
 
-    def _users_python(self, commands: str, folder: str, guessed: bool) -> str | None:
+    def _without_worktree(self, value: str) -> str:
+        """For what we run unconfined, which must find nothing that an agent wrote."""
+        entries = value.split(os.pathsep)
+        return os.pathsep.join(entry for entry in entries if not Path(entry).is_relative_to(self.tree.path))
+
+    def _users_python(self, commands: str, folder: str, guessed: bool, path: str | None) -> str | None:
         for written in re.findall(r"(?:\$\{?AGENT_QUEUE_ROOT\}?|~|(?<![\w./}])(?=/))[\w./@+-]*?(?=/bin/)", commands):
             prefix = Path(re.sub(r"^\$\{?\w+\}?", lambda _: str(self.project.root), written)).expanduser()
             if written and borrowed_python.is_environment(prefix):
@@ -78,7 +84,6 @@ class Isolation:
                 for name in (VENV, "venv"):
                     if (place / name / "bin" / "python").exists():
                         return str(place / name / "bin" / "python")
-        path = self._env.get("PATH")
         # The two names may be different interpreters, and the stand-in answers to both.
         first, second = ("python", "python3") if re.search(r"(?<![\w/-])python\s", commands) else ("python3", "python")
         return shutil.which(first, path=path) or shutil.which(second, path=path)
