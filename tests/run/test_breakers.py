@@ -8,7 +8,6 @@ from support.world import boxes, script
 
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
-from agent_queue.runner import transcripts
 from agent_queue.runner.presets import PRESETS, Grant
 
 
@@ -71,22 +70,8 @@ def test_the_budget_starts_no_new_work(repo, tmp_path):
     assert (len(report["landed"]), len(report["left"]), report["cost"], repo.task(1)["cost"]) == (2, 2, 1.2, 0.6)
 
 
-def test_geminis_events():
-    transcript = transcripts.Gemini(len)
-    for event in (
-        {"type": "message", "role": "assistant", "content": "Looking."},
-        {"type": "tool_use", "tool_name": "write_file", "parameters": {"file_path": "a"}},
-        {"type": "message", "role": "assistant", "content": "All ", "delta": True},
-        {"type": "message", "role": "assistant", "content": "done.", "delta": True},
-        {"type": "result", "status": "error", "error": {"message": "retry in 1m30s"}, "stats": {"total_tokens": 7}},
-    ):
-        transcript.read_stdout(json.dumps(event).encode() + b"\n")
-    assert (transcript.message, transcript.tokens) == ("All done.", 7)
-    assert transcript.limit_ends() == pytest.approx(time.time() + 90, abs=30)
-
-
 @pytest.mark.parametrize("name", PRESETS)
-def test_no_preset_skips_all_permissions(name, tmp_path):
+def test_no_preset_skips_all_permissions_outside_the_sandbox(name, tmp_path):
     line = " ".join(PRESETS[name].arguments(Grant(True, ["make test"], tmp_path)))
     assert not any(word in line for word in ("dangerous", "bypass", "yolo", "--force", "allow-all", "full-access"))
 

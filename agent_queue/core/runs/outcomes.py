@@ -9,9 +9,10 @@ from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Refuse
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import Excused, Failure, NeedsPerson, SeemedLimited
-from agent_queue.core.model.task import Claim, Task, Usage
+from agent_queue.core.model.status import Excused, Failure, MetOutage, NeedsPerson, SeemedLimited
+from agent_queue.core.model.task import Claim, Conversation, Task, Usage
 from agent_queue.core.queue import Queue
+from agent_queue.core.runs import outages
 from agent_queue.core.tasks import completion, failures, inbox, lifecycle, steering
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import abridged, one_line, tail_of
@@ -59,6 +60,13 @@ class Limited(NamedTuple):
     is_guess: bool  # read from output that may be the task's own
 
 
+class Unavailable(NamedTuple):
+    """The model's service failed, or the agent did before any work."""
+
+    reason: str
+    output: str
+
+
 class LoggedOut(NamedTuple):
     reason: str
 
@@ -67,13 +75,15 @@ class Stopped(NamedTuple):
     reason: str = "the run was stopped"
 
 
-Outcome = Finished | NoChange | Waits | SentBack | Failed | Hindered | Limited | LoggedOut | Stopped
+Outcome = Finished | NoChange | Waits | SentBack | Failed | Hindered | Limited | Unavailable | LoggedOut | Stopped
 
 
 class Report(NamedTuple):
     outcome: Outcome
     usage: Usage
     message: str | None  # for the commit, to be kept for later attempts
+    conversation: Conversation | None = None
+    answered_ago: float | None = None  # seconds since a preset's model last did
 
 
 def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | Hindered:
@@ -95,13 +105,17 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
     assert claim.profile is not None
     task = relays.spend(queue, task_id, report.usage)
     outcome = _unmasked(queue, task, claim.profile, report.outcome)
+    if isinstance(outcome, Unavailable):
+        outages.record(queue, claim, claim.profile, outcome.reason, report.answered_ago is not None)
+    elif report.answered_ago is not None and not isinstance(report.outcome, Unavailable | Limited | Stopped):
+        outages.record_answer(queue, claim.profile, queue.now - report.answered_ago)
     if isinstance(outcome, Limited):
         breakers.trip(queue, claim.profile, outcome.reason, outcome.until)
     if isinstance(outcome, LoggedOut) and not claim.clone:  # other machines have logins of their own
         breakers.trip(queue, claim.profile, outcome.reason)
     if not task.claim or task.claim.token != claim.token or task.status == "merging":
         return
-    task = queue.change(task_id, work=replace(task.work, message=report.message))
+    task = queue.change(task_id, work=replace(task.work, message=report.message, conversation=report.conversation))
     caller = Caller(claim.token)
     match outcome:
         case Finished(request, files):
@@ -123,6 +137,9 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
             failures.count_attempt(queue, task_id, failure, abridged(reason, MAX_REASON), max_attempts)
         case Hindered():
             _excuse(queue, task, outcome, claim.clone)
+        case Unavailable(reason):
+            lifecycle.release(queue, task_id, caller, reason, kind="agent_unavailable")
+            queue.change(task_id, delay=MetOutage(queue.now))
         case Limited() | LoggedOut() | Stopped():
             lifecycle.release(queue, task_id, caller, outcome.reason)
             if isinstance(outcome, Limited) and outcome.is_guess:
@@ -131,6 +148,8 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
 
 def _unmasked(queue: Queue, task: Task, profile: str, outcome: Outcome) -> Outcome:
     """A task that speaks of a limit again, after other tasks have worked, was speaking of itself."""
+    if isinstance(outcome, Unavailable) and outages.is_the_tasks_own(queue, task, profile):
+        return Failed(Failure("agent_failed", outcome.output), outcome.reason)
     is_repeated = isinstance(outcome, Limited) and outcome.is_guess and failures.seemed_limited(task)
     if isinstance(outcome, Limited) and is_repeated and breakers.state(queue, profile) == "closed":
         return Failed(Failure("seemed_limited", outcome.reason), outcome.reason)

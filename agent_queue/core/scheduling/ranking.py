@@ -60,7 +60,7 @@ def claim_order(queue: Queue, agent: str | None) -> Callable[[Task], tuple[float
     def key(task: Task) -> tuple[float, ...]:
         return (
             task.assigned_to is None or agent is None,
-            failures.seemed_limited(task),
+            failures.is_under_suspicion(task),
             -task.priority_level,
             len(busy.intersection(task.tags)) if busy else 0,
             -len(known.intersection(task.tags)) if known else 0,

@@ -2,7 +2,7 @@
 
 from agent_queue.core import breakers
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import ACTIVE, Excused, Failure, FailureKind, SeemedLimited
+from agent_queue.core.model.status import ACTIVE, Excused, Failure, FailureKind, MetOutage, SeemedLimited
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
@@ -63,6 +63,11 @@ def _hand_back(queue: Queue, task: Task, reason: str) -> Task:
     if task.is_runners:
         return transition(queue, task.id, "pending", reason=reason)
     return task if task.status == "held" else queue.change(task.id, reason=reason)
+
+
+def is_under_suspicion(task: Task) -> bool:
+    """Its agent's trouble may be the service's or its own."""
+    return isinstance(task.delay, MetOutage) or seemed_limited(task)
 
 
 def seemed_limited(task: Task) -> bool:

@@ -1,0 +1,45 @@
+"""Why an agent's CLI did not come to a proper end."""
+
+from collections.abc import Callable
+
+from agent_queue.core.model.status import Failure
+from agent_queue.core.runs.outcomes import LOGGED_OUT, Failed, Limited, LoggedOut, Outcome, Stopped, Unavailable
+from agent_queue.core.text import format_duration, one_line
+from agent_queue.runner.agent import Agent
+from agent_queue.runner.presets import PLAIN
+from agent_queue.system.processes import Ending
+
+
+def of(agent: Agent, ending: Ending, has_edited: Callable[[], bool]) -> Outcome | None:
+    transcript, settings = agent.transcript, agent.project.settings
+    if ending.stopped:
+        return Stopped()
+    if agent.silence.was_too_long:
+        return Unavailable(f"the agent was silent for {format_duration(settings.idle_timeout)}", transcript.recent)
+    if not (ending.code or ending.timed_out or transcript.error):
+        return None
+    if transcript.is_over_budget:
+        return Stopped("the run's budget is spent")
+    if outcome := account_trouble(agent, has_edited):
+        return outcome
+    said = one_line(transcript.error or transcript.last_line)
+    reason = f"the agent failed with exit code {ending.code}: {said}".rstrip(": ")
+    if ending.timed_out:
+        reason = f"the agent timed out after {format_duration(settings.agent_timeout)}"
+    # Patterns lag behind the CLIs' words, so any failure before the first answer counts as an outage.
+    is_idle = agent.profile.preset is not PLAIN and not transcript.has_worked and not has_edited()
+    if is_idle or transcript.is_outage:
+        return Unavailable(reason, transcript.recent)
+    return Failed(Failure("timed_out" if ending.timed_out else "agent_failed", transcript.recent), reason)
+
+
+def account_trouble(agent: Agent, has_edited: Callable[[], bool]) -> Outcome | None:
+    transcript = agent.transcript
+    said = one_line(transcript.complaint)
+    is_guess = not (transcript.error or transcript.resets_at)
+    if transcript.resets_at or agent.profile.is_limited(transcript.complaint):
+        return Limited(f"usage limit: {said}", transcript.limit_ends(), is_guess)
+    # An agent that has edited files was logged in.
+    if agent.profile.is_logged_out(transcript.complaint) and not (is_guess and has_edited()):
+        return LoggedOut(f"{LOGGED_OUT}: {said}")
+    return None
