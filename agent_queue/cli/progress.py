@@ -77,11 +77,13 @@ def _view(queue: Queue, pool: Pool) -> Group:
 
 def opening(summary: Json, jobs: int) -> str:
     push = f"pushing to {summary['push']}" if summary["push"] else "not pushing"
-    return f"{jobs} x {summary['agent']} into {summary['target']}, {push}; check: {summary['check'] or 'none'}"
+    agent = f"{summary['agent']} in a sandbox" if summary["sandbox"] else summary["agent"]
+    return f"{jobs} x {agent} into {summary['target']}, {push}; check: {summary['check'] or 'none'}"
 
 
 def preview_text(preview: Json) -> str:
     lines = [f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "setup", "check", "agent", "command")]
+    lines.append(f"sandbox: {'yes' if preview['sandbox'] else 'no'}")
     lines += ["order:", *(f"  {each['id']} {one_line(each['title'], 100)}" for each in preview["order"])]
     return "\n".join([*lines, "", "The first brief:", "", preview["brief"] or "(nothing to do)"])
 

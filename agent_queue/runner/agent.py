@@ -1,27 +1,51 @@
 """One run of an agent's CLI."""
 
+import os
 import shutil
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model.task import Usage
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.task import Conversation, Usage
+from agent_queue.git.worktree import Worktree
 from agent_queue.lanes import line
-from agent_queue.runner.presets import Grant, simple_commands
+from agent_queue.runner.presets import PLAIN, Grant, simple_commands
 from agent_queue.runner.profiles import Profile
+from agent_queue.runner.silence import Silence
 from agent_queue.runner.transcripts import Transcript
 from agent_queue.service import command_launcher
+from agent_queue.service.confinement import cell, confining
+from agent_queue.service.confinement.cell import Cell
 from agent_queue.service.project.context import Project
 from agent_queue.system import processes
 
 
-def grant_for(project: Project, edit: bool, check: str | None, scratch: Path) -> Grant:
+class Assignment(NamedTuple):
+    brief: str
+    tree: Worktree
+    env: Mapping[str, str]
+    folder: str = ""  # of the worktree, in which it starts
+    edit: bool = False
+    check: str | None = None
+    resumes: Conversation | None = None
+    budget: float | None = None
+
+
+def is_confined(project: Project, profile: Profile) -> bool:
+    return confining.is_in_force(project, profile.preset is not PLAIN)
+
+
+def grant_for(project: Project, profile: Profile, edit: bool, check: str | None, scratch: Path) -> Grant:
+    confined = is_confined(project, profile)
     if check and project.settings.check_lane:
-        return Grant(edit, [check], scratch, line.default_folder())
-    return Grant(edit, simple_commands(check) if check else [], scratch)
+        return Grant(edit, [check], scratch, line.default_folder(), confined)
+    return Grant(edit, simple_commands(check) if check else [], scratch, confined=confined)
 
 
 class Agent:
@@ -30,46 +54,89 @@ class Agent:
         self.profile = profile
         self._log = processes.CappedLog(log)
         self.transcript: Transcript = profile.preset.transcript(self._log.write)
+        limit = project.settings.idle_timeout if self.transcript.reports_events else inf
+        self.silence = Silence(limit, lambda: self.transcript.is_in_tool)
+        self._counted = Usage()  # in earlier runs of the same conversation
 
     @property
-    def cost(self) -> float:
-        return self.transcript.cost or self.transcript.tokens * self.profile.settings.usd_per_million_tokens / 1e6
+    def totals(self) -> Usage:
+        """As its CLI reports them."""
+        return Usage(self.transcript.tokens, self.transcript.cost)
+
+    @property
+    def usage(self) -> Usage:
+        tokens = max(0, self.totals.tokens - self._counted.tokens)
+        cost = max(0, self.totals.cost - self._counted.cost)
+        return Usage(tokens, cost or tokens * self.profile.settings.usd_per_million_tokens / 1e6)
 
     def run(
-        self,
-        brief: str,
-        cwd: Path,
-        env: dict[str, str],
-        check: str | None = None,
-        edit: bool = True,
-        record: Path | None = None,
-        should_stop: IsCancelled = never,
+        self, assignment: Assignment, record: Path | None = None, should_stop: IsCancelled = never
     ) -> processes.Ending:
-        preset = self.profile.preset
-        with closing(self._log), TemporaryDirectory(dir=self.project.subfolder("briefs")) as folder:
-            brief_file, grant = (
-                Path(folder, "brief.md"),
-                grant_for(self.project, edit, check, Path(folder, "policy.toml")),
+        if assignment.resumes and self.transcript.reports_totals:
+            self._counted = assignment.resumes.totals
+        with closing(self._log), self._surroundings(assignment) as (folder, confined):
+            brief_file = folder / "brief.md"
+            brief_file.write_bytes(assignment.brief.encode())
+            argv, env = self._command(assignment, brief_file)
+            if confined:
+                argv, env = confined.command(argv, {**env, **self.profile.preset.state(env).environment})
+            is_fed = self.profile.preset.brief_on_stdin or self.profile.command
+            with open(brief_file if is_fed else os.devnull, "rb") as stdin:
+                cwd, timeout = assignment.tree.path / assignment.folder, self.project.settings.agent_timeout
+                command = command_launcher.Command(argv, cwd, env, timeout, stdin, job_record=record)
+                ending = self._launch(command, should_stop)
+        return ending._replace(stopped=False) if self.silence.was_too_long else ending
+
+    @contextmanager
+    def _surroundings(self, assignment: Assignment) -> Iterator[tuple[Path, Cell | None]]:
+        """A folder for its brief, and its sandbox if it has one."""
+        terms = (
+            confining.prepare(self.project, assignment.tree, True) if is_confined(self.project, self.profile) else None
+        )
+        if terms is None:
+            with TemporaryDirectory(dir=self.project.subfolder("briefs")) as folder:
+                yield Path(folder), None
+            return
+        state = self.profile.preset.state(assignment.env)
+        terms = replace(
+            terms,
+            writable=(*terms.writable, *(f"{folder}/" for folder in state.folders), *map(str, state.files)),
+            readable=(*terms.readable, *map(str, state.logins)),
+            lock_parents=tuple(map(str, state.lock_parents)),
+            own_login=state.variables,
+            only_reads=not assignment.edit and self.profile.preset is not PLAIN,
+        )
+        with cell.opened(terms) as confined:
+            yield confined.temporary, confined
+
+    def _command(self, assignment: Assignment, brief_file: Path) -> tuple[list[str], dict[str, str]]:
+        preset, scratch = self.profile.preset, brief_file.with_name("policy.toml")
+        grant = grant_for(self.project, self.profile, assignment.edit, assignment.check, scratch)
+        grant = grant._replace(session=assignment.resumes.id if assignment.resumes else None, budget=assignment.budget)
+        scratch.write_bytes(preset.scratch_text(grant).encode())
+        placeholders = {"{prompt}": assignment.brief, "{prompt_file}": str(brief_file)}
+        program, *arguments = (placeholders.get(word, word) for word in self.profile.argv(grant))
+        found = shutil.which(program)  # whatever the worktree puts on PATH
+        if found is None:
+            raise QueueError("no_agent", f"{program} cannot be started: it is missing, or not executable.")
+        own = {"PWD": str(assignment.tree.path / assignment.folder), self.silence.job.tag: "1"}
+        return [found, *arguments], {**assignment.env, **own, **preset.environment(grant)}
+
+    def _launch(self, command: command_launcher.Command, should_stop: IsCancelled) -> processes.Ending:
+        def read_stdout(chunk: bytes) -> None:
+            self.silence.broken()
+            self.transcript.read_stdout(chunk)
+
+        self.silence.broken()
+        try:
+            return command_launcher.launch(
+                command, self.transcript.write, lambda: should_stop() or self.silence.is_too_long(), read_stdout
             )
-            brief_file.write_bytes(brief.encode())
-            grant.scratch.write_bytes(preset.scratch_text(grant).encode())
-            placeholders = {"{prompt}": brief, "{prompt_file}": str(brief_file)}
-            argv = [placeholders.get(word, word) for word in self.profile.argv(grant)]
-            argv[0] = shutil.which(argv[0]) or argv[0]  # the one that we found, whatever the worktree puts on PATH
-            env = env | {"PWD": str(cwd)} | preset.environment(grant)
-            with open(brief_file, "rb") as stdin:
-                command = command_launcher.Command(
-                    argv, cwd, env, self.project.settings.agent_timeout, stdin, job_record=record
-                )
-                try:
-                    return command_launcher.launch(
-                        command, self.transcript.write, should_stop, self.transcript.read_stdout
-                    )
-                except OSError as error:
-                    if error.filename != argv[0]:
-                        raise
-                    raise QueueError("no_agent", f"{argv[0]} cannot be started: {error.strerror}.") from error
+        except OSError as error:
+            if error.filename != command.argv[0]:
+                raise
+            raise QueueError("no_agent", f"{command.argv[0]} cannot be started: {error.strerror}.") from error
 
 
 def usage_of(agents: Sequence[Agent]) -> Usage:
-    return Usage(sum(agent.transcript.tokens for agent in agents), sum(agent.cost for agent in agents))
+    return Usage(sum(agent.usage.tokens for agent in agents), sum(agent.usage.cost for agent in agents))

@@ -6,31 +6,30 @@ from functools import partial
 from pathlib import Path
 
 from agent_queue.core import commit_messages, relays
+from agent_queue.core.callbacks import never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.gate.findings import Finding
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Failure, NeedsPerson
-from agent_queue.core.model.task import Task
-from agent_queue.core.runs import outcomes
+from agent_queue.core.model.task import Conversation, Task
+from agent_queue.core.runs import conversations, outcomes
 from agent_queue.core.runs.outcomes import (
-    LOGGED_OUT,
     Failed,
     Finished,
-    Limited,
-    LoggedOut,
     NoChange,
     Outcome,
     Report,
     Stopped,
+    Unavailable,
     Waits,
 )
 from agent_queue.core.tasks import closing_lines, completion
-from agent_queue.core.text import format_duration, one_line, tail_of
+from agent_queue.core.text import one_line, tail_of
 from agent_queue.git import objects, stashes
 from agent_queue.git.worktree import Worktree
-from agent_queue.runner import brief, reviewer
-from agent_queue.runner.agent import Agent, usage_of
+from agent_queue.runner import brief, mishaps, reviewer
+from agent_queue.runner.agent import Agent, Assignment, usage_of
 from agent_queue.runner.hand_in import HandIn
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
@@ -42,12 +41,20 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, orchestration, start_work
 from agent_queue.service.worktrees import saving, stash_guard
 from agent_queue.system import error_log, secrets
-from agent_queue.system.processes import Ending
+
+_NO_VERDICT = "BLOCKED: the agent did not say whether it had finished."
 
 
 class Attempt:
     def __init__(
-        self, project: Project, slot: Slot, task: Task, route: Route, profiles: Profiles, job_record: Path
+        self,
+        project: Project,
+        slot: Slot,
+        task: Task,
+        route: Route,
+        profiles: Profiles,
+        job_record: Path,
+        budget: float | None,
     ) -> None:
         self.project = project
         self.slot = slot
@@ -56,6 +63,9 @@ class Attempt:
         self.profiles = profiles
         self.profile = profiles.for_role(task.claim.profile if task.claim else None)
         self.job_record = job_record
+        self.budget = budget  # what is left of the run's
+        self._answered_at: float | None = None
+        self._conversation = task.work.conversation
         self.began = time.monotonic()
         self.agents: list[Agent] = []  # the author, then those that were asked about its work
         self.must_stop = False
@@ -80,11 +90,12 @@ class Attempt:
             failure = error_log.caught(error, f"an attempt at task {self.task.id}")
             outcome = Stopped() if self.must_stop else outcomes.of_error(failure)
         usage = usage_of(self.agents)
-        report = Report(outcome, usage, self._message)
         self.slot.try_to_save()
         if not isinstance(outcome, Finished | NoChange) and not self._stays_here:
             work_exchange.checkpoint(self.project, self.task.id)
         max_attempts = self.project.settings.max_attempts
+        answered_ago = time.monotonic() - self._answered_at if self._answered_at else None
+        report = Report(outcome, usage, self._message, self._conversation, answered_ago)
         transaction.decide(self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts)
         return report
 
@@ -101,35 +112,71 @@ class Attempt:
         start = self.slot.prepare(task, self.route, folder, lambda: self.must_stop)
         if self.must_stop:
             return Stopped()
-        text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
-        log = logs.new_path(project, f"attempt-{task.attempts + 1}-{time.strftime('%H%M%S')}", task.id)
         # A plain command may itself be a Python program, which needs the user's packages.
         env = start.provisioner.environment(borrow_python=self.profile.preset is PLAIN) | {
             "AGENT_QUEUE_TASK_ID": str(task.id),
             "AGENT_QUEUE_TASK_TITLE": one_line(task.title, 2000),
             "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
         }
-        agent = Agent(project, self.profile, log)
-        self.agents.append(agent)
         self._moves = start.tree.count_moves()
         self._found = start.tree.fingerprints()
-        check = routes.check_for_agents(project, self.route, folder)
-        cwd = self.slot.path / folder
         stashed = stashes.listed(start.tree.git)
-        ending = agent.run(text, cwd, env, check, record=self.job_record, should_stop=lambda: self.must_stop)
+        text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
+        check = routes.check_for_agents(project, self.route, folder)
+        assignment = Assignment(text, start.tree, env, folder, edit=True, check=check, budget=self.budget)
+        agent, mishap = self._resume(start, assignment) or self._converse(assignment)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
-        mishap = self._mishap(agent, ending)
         stash_guard.collect(project, start.tree, self.slot.own_branch, task.id, stashed, mishap is not None)
         result = secrets.masked(tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES))
         if mixed := stash_guard.give_back(project, start.tree, start.base, task.id, stashed):
             self._stays_here = True
             return Waits(mixed, result)
         if mishap is None and self.profile.preset is not PLAIN and not closing_lines.has_verdict(result):
-            if not agent.transcript.tokens and not self._has_edited() and (trouble := self._account_trouble(agent)):
+            if (
+                not agent.transcript.tokens
+                and not self._has_edited()
+                and (trouble := mishaps.account_trouble(agent, self._has_edited))
+            ):
                 return trouble
-            result = tail_of(f"{result}\n{self._ask_for_verdict(result, cwd, env)}", completion.MAX_RESULT_BYTES)
+            verdict, mishap = self._ask_for_verdict(result, assignment)
+            result = tail_of(f"{result}\n{verdict}", completion.MAX_RESULT_BYTES)
         return self._by_verdict(agent, start, result, Stopped() if self.must_stop else mishap)
+
+    def _resume(self, start: Start, assignment: Assignment) -> tuple[Agent, Outcome | None] | None:
+        """None if the agent must start afresh."""
+        earlier = conversations.to_resume(self.task, self.profile.name, self.project.clone)
+        preset = self.profile.preset
+        if not earlier or not preset.resumes or self.profile.command:
+            return None
+        if earlier.folder != str(start.tree.path) and not preset.resumes_elsewhere:
+            return None
+        text = brief.follow_up(self.project, self.task, self.route, self.profile, start)
+        agent, mishap = self._converse(assignment._replace(brief=text, resumes=earlier))
+        has_lost_it = isinstance(mishap, Unavailable) and not (
+            agent.transcript.has_worked or agent.transcript.is_outage
+        )
+        return None if has_lost_it else (agent, mishap)
+
+    def _converse(self, assignment: Assignment) -> tuple[Agent, Outcome | None]:
+        name = f"attempt-{self.task.attempts + 1}-{time.strftime('%H%M%S')}" + (
+            "-resumed" if assignment.resumes else ""
+        )
+        agent = Agent(self.project, self.profile, logs.new_path(self.project, name, self.task.id))
+        self.agents.append(agent)
+        ending = agent.run(assignment, self.job_record, lambda: self.must_stop)
+        if agent.transcript.has_worked:
+            self._answered_at = time.monotonic()
+        if agent.transcript.session and agent.transcript.has_worked:
+            self._conversation = Conversation(
+                agent.transcript.session,
+                self.profile.name,
+                str(assignment.tree.path),
+                self.project.clone,
+                conversations.wording(self.task),
+                agent.totals,
+            )
+        return agent, mishaps.of(agent, ending, self._has_edited)
 
     def _by_verdict(self, agent: Agent, start: Start, result: str, mishap: Outcome | None) -> Outcome:
         window = closing_lines.OF_A_COMMAND if self.profile.preset is PLAIN else closing_lines.OF_A_MODEL
@@ -147,42 +194,22 @@ class Attempt:
         self._stays_here = bool(found)
         return found
 
-    def _ask_for_verdict(self, result: str, cwd: Path, env: dict[str, str]) -> str:
-        """As a closing line."""
+    def _ask_for_verdict(self, result: str, assignment: Assignment) -> tuple[str, Outcome | None]:
+        """A closing line, or else the outage that kept it from us."""
         agent = Agent(
             self.project, self.profile, logs.new_path(self.project, f"verdict-{time.strftime('%H%M%S')}", self.task.id)
         )
         self.agents.append(agent)
         text = brief.asking_for_verdict(self.task, result)
-        ending = agent.run(text, cwd, env, edit=False, record=self.job_record, should_stop=lambda: self.must_stop)
+        ending = agent.run(
+            assignment._replace(brief=text, edit=False, check=None), self.job_record, lambda: self.must_stop
+        )
+        trouble = mishaps.of(agent, ending, never)
+        if trouble and not isinstance(trouble, Failed):
+            return "", trouble
         verdicts = closing_lines.verdicts(secrets.masked(agent.transcript.message)) if ending.succeeded else []
         lines = "\n".join(f"{word}: {said}" if said else word for word, said in verdicts)
-        return lines if closing_lines.has_verdict(lines) else "BLOCKED: the agent did not say whether it had finished."
-
-    def _mishap(self, agent: Agent, ending: Ending) -> Outcome | None:
-        transcript = agent.transcript
-        if ending.stopped:
-            return Stopped()
-        if not (ending.code or ending.timed_out or transcript.error):
-            return None
-        if outcome := self._account_trouble(agent):
-            return outcome
-        if ending.timed_out:
-            reason = f"the agent timed out after {format_duration(self.project.settings.agent_timeout)}"
-            return Failed(Failure("timed_out", transcript.recent), reason)
-        reason = f"the agent failed with exit code {ending.code}: {one_line(transcript.error or transcript.last_line)}"
-        return Failed(Failure("agent_failed", transcript.recent), reason.rstrip(": "))
-
-    def _account_trouble(self, agent: Agent) -> Outcome | None:
-        transcript = agent.transcript
-        said = one_line(transcript.complaint)
-        is_guess = not (transcript.error or transcript.resets_at)
-        if transcript.resets_at or self.profile.is_limited(transcript.complaint):
-            return Limited(f"usage limit: {said}", transcript.limit_ends(), is_guess)
-        # An agent that has edited files was logged in.
-        if self.profile.is_logged_out(transcript.complaint) and not (is_guess and self._has_edited()):
-            return LoggedOut(f"{LOGGED_OUT}: {said}")
-        return None
+        return (lines if closing_lines.has_verdict(lines) else _NO_VERDICT), None
 
     def _has_edited(self) -> bool:
         return Worktree(self.slot.path).fingerprints() != self._found
@@ -216,7 +243,7 @@ class Attempt:
         if head or left_behind:
             return self._hand_in.commit(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
-        if not agent.transcript.tokens and (outcome := self._account_trouble(agent)):
+        if not agent.transcript.tokens and (outcome := mishaps.account_trouble(agent, self._has_edited)):
             return outcome
         if self.task.needs_no_change or completion.declares_no_change(result):
             saving.release_slot(self.slot.path, None)

@@ -9,14 +9,22 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import closing_lines, failures, graph
 from agent_queue.core.text import clipped, listing, one_line, printable
+from agent_queue.runner.agent import is_confined
+from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profile
+from agent_queue.runner.slots import Start
 from agent_queue.service import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_context
+from agent_queue.system import environment
 
 MAX_DESCRIPTION = 20_000
 MAX_PROSE = 3000
 RECENT_SUBJECTS = 5
+_IN_THE_SANDBOX = (
+    "You are in a sandbox: write only here and in $TMPDIR. Git can only read, so use plain `mv` and `rm`, "
+    "and undo an edit with `git show HEAD:./FILE > FILE`."
+)
 
 
 def write(
@@ -39,11 +47,23 @@ def write(
         "Last attempt": _last_attempt(task, resumed, marked),
         "Since it was written": "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes),
         "Recent commit subjects": _recent_subjects(project),
-        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route)),
+        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route, profile)),
     }
     parts = [f"# Task {task.id}: {clipped(task.title, 2000)}", clipped(task.description, MAX_DESCRIPTION)]
     parts += [f"## {name}\n{text}" for name, text in sections.items() if text]
     return printable("\n\n".join(filter(None, parts))) + "\n"
+
+
+def follow_up(project: Project, task: Task, route: Route, profile: Profile, start: Start) -> str:
+    """For an agent that has the first brief, and its own work, in its conversation."""
+    sections = {
+        "Where you are": f"You now work in {start.tree.path}. Use no other copy of the project.",
+        "Last attempt": _last_attempt(task, start.resumed, start.marked),
+        "Since it was written": "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes),
+        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route, profile)),
+    }
+    parts = [f"## {name}\n{text}" for name, text in sections.items() if text]
+    return printable("\n\n".join([f"# Go on with task {task.id}: {clipped(task.title, 2000)}", *parts])) + "\n"
 
 
 def asking_for_verdict(task: Task, message: str) -> str:
@@ -102,15 +122,20 @@ def _recent_subjects(project: Project) -> str:
     return "\n".join(f"- {one_line(subject, 100)}" for subject in subjects)
 
 
-def _rules(project: Project, task: Task, route: Route) -> list[str]:
+def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list[str]:
     folder = routes.agent_folder(task, route)
     check, lane = routes.check_for_agents(project, route, folder), project.settings.check_lane
+    confined = is_confined(project, profile)
+    may_run_anything = profile.preset is PLAIN or (confined and profile.preset.has_shell)
+    tq = shlex.join([environment.program("tq"), "-q", lane or ""])
+    take_turns = lane and f"Put `{tq}` before any other build or test, so that they take turns."
     rules = [
         "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
         folder and f"This folder is {folder} in the repository. Paths in this brief are from the repository's root.",
         "Do not commit, push, stash, switch branch, tick the task list or call agent-queue. That is done for you.",
+        _IN_THE_SANDBOX if confined else None,
         check and f"Your work lands only if this passes, so run it if you can: {check}",
-        lane and f"Put `tq -q {shlex.quote(lane)}` before any other build or test, so that they take turns.",
+        take_turns if may_run_anything else None,
         "Close with a few lines on what you did, for the tasks that follow.",
         "Among them put a line `COMMIT: subject`, in the style of the project's recent commit subjects.",
         "It is fine to change no file." if task.needs_no_change else None,

@@ -16,7 +16,7 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.plan import plan_view
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import reading_worktree
-from agent_queue.runner.agent import Agent
+from agent_queue.runner.agent import Agent, Assignment
 from agent_queue.runner.profiles import Profile, Profiles, for_lone_role
 from agent_queue.service import logs, routes
 from agent_queue.service.project.context import Project
@@ -89,7 +89,7 @@ def _ask(
         log = logs.new_path(project, f"{tree.path.name}-{time.strftime('%H%M%S')}-{attempt}")
         agent = Agent(project, profile, log)
         env = environment.for_user_command(AGENT_QUEUE_ROOT=str(project.root), AGENT_QUEUE_ATTEMPT=str(attempt))
-        ending = agent.run(prompt, tree.path, env, edit=False, record=record)
+        ending = agent.run(Assignment(prompt, tree, env), record)
         if not ending.succeeded or agent.transcript.error:
             why = "it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or f"exit {ending.code}"
             raise QueueError("planner_failed", f"The planner {profile.name} failed: {why}", f"cat {log}")

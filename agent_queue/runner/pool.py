@@ -9,12 +9,14 @@ from math import inf
 
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs import retry_policy, run_claims
+from agent_queue.core.runs import outages, retry_policy, run_claims
 from agent_queue.core.runs.outcomes import LoggedOut, Report
 from agent_queue.core.scheduling import claims, ranking
-from agent_queue.runner import liveness, slots
+from agent_queue.runner import agent, liveness, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.prover import Prover
@@ -104,10 +106,10 @@ class Pool:
         self._collect()
         self._do_chores()
         queue = self.project.store.read()
-        if failure := retry_policy.why_stop(queue, self.this_run):
+        if failure := retry_policy.why_stop(queue, self.this_run) or outages.why_stop(queue, *self.this_run):
             self._halt(failure)
         for task in retry_policy.waiting_for_green(queue, self.this_run):
-            self._target_watch.ensure(self.terms.route_for(task))
+            self._target_watch.ensure(self._route_for(task))
         if self.cost >= self.budget:
             self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
         claims_now = {task.id: task.claim.token for task in queue.active() if task.claim}
@@ -155,8 +157,8 @@ class Pool:
             return
         seen = claim_task.look_at_worktrees(self.project, queue)
         for slot in free:
-            agent = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.is_shared else "")
-            request = claim_task.new_request(self.project, agent)._replace(
+            name = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.is_shared else "")
+            request = claim_task.new_request(self.project, name)._replace(
                 runner=self.name, profile_for=self._profile_for
             )
             try:
@@ -170,13 +172,19 @@ class Pool:
         if not self._has_started:
             self._has_started = True
             self.project.store.update(lambda queue: run_claims.note_start(queue, self.this_run.began))
-        route = self.terms.route_for(task)
+        route = self._route_for(task)
         self.prover.ensure(route)
         job_record = liveness.job_record(self.project, self.name, slot.number)
-        attempt = Attempt(self.project, slot, task, route, self.profiles, job_record)
+        left = self.budget - self.cost if self.budget < inf else None
+        attempt = Attempt(self.project, slot, task, route, self.profiles, job_record, left)
         future = self._workers.submit(attempt.run)
         self.running[future] = attempt
         future.add_done_callback(lambda _: self._news.set())
+
+    def _route_for(self, task: Task) -> Route:
+        profile = self.profiles.for_role(task.claim.profile if task.claim else task.role)
+        is_confined = task.work.confined or agent.is_confined(self.project, profile)
+        return replace(self.terms.route_for(task), confined=is_confined)
 
     def _stop_attempts(self, should_stop: Callable[[Task], bool]) -> None:
         for attempt in self.running.values():
@@ -184,7 +192,7 @@ class Pool:
 
     def _collect(self) -> None:
         for future in [future for future in self.running if future.done()]:
-            profile, (outcome, usage, _) = self.running.pop(future).profile, future.result()
+            profile, (outcome, usage, *_) = self.running.pop(future).profile, future.result()
             self.cost += usage.cost
             self.tokens += usage.tokens
             if isinstance(outcome, LoggedOut):

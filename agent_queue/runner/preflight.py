@@ -1,5 +1,6 @@
 """What must hold before a run starts, and what it would do."""
 
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -13,7 +14,7 @@ from agent_queue.core.scheduling import ranking
 from agent_queue.core.text import listing, unique
 from agent_queue.core.views import Json
 from agent_queue.runner import brief
-from agent_queue.runner.agent import grant_for
+from agent_queue.runner.agent import grant_for, is_confined
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.terms import Terms
 from agent_queue.service import routes, targets
@@ -36,6 +37,14 @@ def require_safety(project: Project, found: list[Route]) -> None:
         raise QueueError("unpushed", message, f"{project.repository.how_to_push(route)}, or run with --no-push")
 
 
+def require_sandbox(project: Project, profiles: Profiles) -> None:
+    """Where the settings insist on it."""
+    remote = project.remote if is_confined(project, profiles.default) else None
+    if remote and re.match(r"https?://[^/]*(:[^/]*|[^/]{20,})@", remote.location()):
+        remedy = "Keep it in a credential helper"
+        project.notify(f"The address of {remote.name} holds a password or token, which agents can read. {remedy}.")
+
+
 def _require_programs(project: Project, route: Route) -> None:
     needed = routes.recipe_for(project, route).programs if route.guessed and not project.settings.setup else ()
     if missing := [program for program in needed if not shutil.which(program)]:
@@ -48,7 +57,8 @@ def set_breakers(queue: Queue, project: Project) -> None:
         if agent.fallback:
             breakers.configure(queue, name, fallback_agent=agent.fallback)
     for name, breaker in list(queue.ledger.breakers.items()):
-        if (breaker.reason or "").startswith(LOGGED_OUT):  # a new run is how the user says that they have logged in
+        # A new run is how the user says that they have logged in, or that the service is back.
+        if breaker.outage or (breaker.reason or "").startswith(LOGGED_OUT):
             breakers.reset(queue, name)
 
 
@@ -61,6 +71,7 @@ def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
         "check": "; ".join(filter(None, checks)) or None,
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,
+        "sandbox": is_confined(project, profiles.default),
     }
 
 
@@ -74,7 +85,9 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
     route = routes.for_task(project, first)
     check = routes.check_for_agents(project, route, routes.agent_folder(first, route) if first else "")
     return summary(project, Terms(project, project.config.overrides).routes(queue), profiles) | {
-        "command": shlex.join(profiles.default.argv(grant_for(project, True, check, Path("policy.toml")))),
+        "command": shlex.join(
+            profiles.default.argv(grant_for(project, profiles.default, True, check, Path("policy.toml")))
+        ),
         "order": [{"id": task.id, "title": task.title} for task in order],
         "brief": brief.write(project, queue, first, route, profiles.for_role(first.role)) if first else None,
     }

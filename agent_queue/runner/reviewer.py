@@ -10,7 +10,7 @@ from agent_queue.core.gate.decision import Approves, NoOpinion, Opinion, WantsCh
 from agent_queue.core.tasks import closing_lines
 from agent_queue.core.text import clipped, one_line, printable
 from agent_queue.runner import reading_worktree
-from agent_queue.runner.agent import Agent, usage_of
+from agent_queue.runner.agent import Agent, Assignment, usage_of
 from agent_queue.runner.profiles import Profile, for_lone_role
 from agent_queue.service import logs
 from agent_queue.service.project.context import Project, Submission
@@ -47,7 +47,7 @@ def review(
     with reading_worktree.opened(project, ROLE, commit) as (tree, record):
         agent = Agent(project, profile, log)
         started(agent)
-        ending = agent.run(text, tree.path, env, edit=False, record=record, should_stop=should_stop)
+        ending = agent.run(Assignment(text, tree, env), record, should_stop)
     if not ending.succeeded or agent.transcript.error:
         return NoOpinion("it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or "it failed")
     verdicts = dict(closing_lines.verdicts(secrets.masked(agent.transcript.message)))

@@ -18,6 +18,7 @@ def pinned(project: Project) -> Project:
         target=destination.target,
         remote=destination.remote or NONE,
         check=project.settings.check,
+        sandbox=project.settings.sandbox,
         store_timeout=OUTAGE_FACTOR * project.settings.store_timeout,
     )
 

@@ -7,6 +7,7 @@ from support.world import Repo
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.empty_runs import ran_no_test
 from agent_queue.core.toolchains.recipe import Tree
+from agent_queue.sandbox import self_test
 
 NEW_PACKAGE = ('"five":', '"six": "file:vendor/five.tgz", "five":')
 NEW_MEMBER_PACKAGE = ('"five":', '"six": "file:../../vendor/five.tgz", "five":')
@@ -57,8 +58,10 @@ def run_guess(repo, folder=""):
 
 
 @pytest.mark.parametrize("name", PROJECTS)
-def test_with_no_settings_a_sound_change_lands_and_a_breaking_one_does_not(name, tmp_path):
+def test_with_a_guessed_check_in_the_sandbox_a_sound_change_lands_and_a_breaking_one_does_not(name, tmp_path):
     repo, project = published(name, tmp_path), PROJECTS[name]
+    if self_test.fault() is None:
+        repo.write({".agent-queue.yml": "sandbox: on\n"})
     sound = repo.branch("sound", project.sound)
     sound.merge()
     repo.git("pull", "-q", "--ff-only", "origin", "main")

@@ -88,6 +88,7 @@ def run(
 
     checkout.mend(project)
     list_sync.sync_readings(project, list_sync.read_all(project, lists, unit, order), draft)
+    preflight.require_sandbox(project, agents)
     preflight.require_target(project, was_given=target is not None)
     preflight.require_safety(project, Terms(project, overrides).routes(draft))
 

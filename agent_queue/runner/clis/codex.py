@@ -22,7 +22,7 @@ _FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
 
 def _arguments(grant: Grant) -> list[str]:
     access = ["--sandbox", "workspace-write" if grant.edit else "read-only"]
-    if grant.runs_anything:
+    if grant.confined:  # its own sandbox cannot start inside ours, which keeps a reader from writing
         # A login shell may set PATH anew, without the worktree's own programs.
         access = ["--dangerously-bypass-approvals-and-sandbox", "--config", "allow_login_shell=false"]
     elif grant.lanes:

@@ -71,7 +71,7 @@ class Opencode(EventTranscript):
             self.cost += part["cost"]
         elif event["type"] == "text":
             self.has_worked, self._message = True, part["text"]
-            return self._message
+            return str(self._message)
         elif event["type"] == "tool_use":
             self.has_worked = True
             return tool_call(part["tool"], part["state"]["input"])
