@@ -50,11 +50,15 @@ def keep_trailers(message: str, replaced: str) -> str:
 
 
 def for_task(task: Task, proposed: str | None, template: str | None) -> str:
-    values = {"title": one_line(task.title, MAX_SUBJECT), "id": str(task.id), "tags": ", ".join(task.tags)}
-    default = re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template or "{title}")
+    default = by_template(template, task.title, str(task.id), task.tags)
     paragraphs, trailers = _split_trailers(proposed or default)
     others = [line for line in trailers if not line.startswith(f"{TRAILER}:")]
     return _join(paragraphs, [*others, f"{TRAILER}: {task.id}"]) + "\n"
+
+
+def by_template(template: str | None, title: str, task_id: str = "", tags: Sequence[str] = ()) -> str:
+    values = {"title": one_line(title, MAX_SUBJECT), "id": task_id, "tags": ", ".join(tags)}
+    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template or "{title}")
 
 
 def _split_trailers(message: str) -> tuple[list[str], list[str]]:

@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Landing
 from agent_queue.core.model.ledger import Event, Ledger
+from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.status import ACTIVE, FINISHED
 from agent_queue.core.model.task import Task, TaskChanges
 
@@ -49,7 +50,8 @@ class Queue:
         return in_order((self._archive | self.tasks).values())
 
     def active(self) -> list[Task]:
-        return [task for task in self.tasks.values() if task.status in ACTIVE]
+        """Those that an agent or the train has in hand."""
+        return [task for task in self.tasks.values() if task.status in ACTIVE and not task.awaits_merge]
 
     def children(self, goal_id: int) -> list[Task]:
         """Those of a finished goal may be in the archive."""
@@ -86,6 +88,10 @@ class Queue:
     def put_landing(self, landing: Landing) -> Landing:
         self.ledger.landings[landing.id] = landing
         return landing
+
+    def put_pull(self, pull: PullRequest) -> PullRequest:
+        self.ledger.pulls[pull.branch] = pull
+        return pull
 
     def log(self, kind: str, task: int | None = None, actor: str | None = None, detail: str | None = None) -> None:
         self.ledger.last_event += 1

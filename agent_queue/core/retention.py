@@ -14,6 +14,7 @@ def retire(queue: Queue) -> list[Task]:
         return []
     unfinished = {task.id: task for task in queue.tasks.values() if task.status not in FINISHED}
     needed = {other for task in unfinished.values() for other in (*task.depends_on, task.parent)}
+    needed.update(queue.ledger.owed_ticks)
     finished.sort(key=lambda task: task.updated_at)
     retired = [
         task

@@ -118,7 +118,9 @@ class Gitea:
         if pull["state"] == "closed":
             return Look("closed", head, is_draft, "none", ())
         reviews = self.http.pages(f"{self._repo}/pulls/{pull['number']}/reviews")
-        return Look("open", head, is_draft, _checks(self._statuses(head) if head else []), _objections(reviews))
+        checks = _checks(self._statuses(head) if head else [])
+        approvals = sum(review["state"] == "APPROVED" for review in reviews)
+        return Look("open", head, is_draft, checks, _objections(reviews), approvals=approvals)
 
     def _statuses(self, commit: str) -> list[Any]:
         """The latest of each context."""

@@ -214,6 +214,7 @@ def _look(pull: Any) -> Look:
         objections=tuple(sorted(objections)),
         merge_commit=(pull["mergeCommit"] or {}).get("oid"),
         is_in_merge_queue=pull["isInMergeQueue"],
+        approvals=sum(each["state"] == "APPROVED" for each in reviews if each),
     )
 
 

@@ -26,8 +26,18 @@ GIT_LOCATION = (
 
 
 STORE = "AGENT_QUEUE_STORE"
+FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN")
 
 withheld = {STORE}  # for our own processes only: not for agents, checks or git's hooks
+
+
+def withhold_forge_tokens() -> None:
+    withheld.update(FORGE_TOKENS)
+
+
+def for_credential_helpers() -> dict[str, str]:
+    """`gh`, as git's helper, may need the token that all else goes without."""
+    return {name: os.environ[name] for name in FORGE_TOKENS if name in os.environ}
 
 
 def withhold(spellings: Collection[str]) -> None:

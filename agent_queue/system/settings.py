@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from agent_queue.core.commit_messages import PLACEHOLDERS
 from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.model.landing import Land
 from agent_queue.core.parse import Review, parse_duration, split_list
 from agent_queue.system import files
 
@@ -37,6 +38,9 @@ class AgentSettings(Struct, frozen=True):
 class Settings(Struct, frozen=True):
     target: str | None = None
     remote: str | None = None
+    land: Land | None = None
+    auto_merge: bool = False
+    forge: str | None = None
     check: str | None = None
     check_timeout: float = 1800
     setup: str | None = None

@@ -31,6 +31,7 @@ class Look(NamedTuple):
     objections: tuple[int, ...]  # the reviews that ask for changes, each the latest word of someone with write access
     merge_commit: str | None = None  # once it is merged
     is_in_merge_queue: bool = False
+    approvals: int = 0
 
 
 class FailedJob(NamedTuple):

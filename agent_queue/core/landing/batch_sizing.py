@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agent_queue.core.forge import pulls
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import CheckFailed, Landing, Merged, TargetRed
 from agent_queue.core.queue import Queue
@@ -17,7 +18,11 @@ def batch_size(recent_failures: Sequence[bool], limit: int) -> int:
 
 
 def next_batch(queue: Queue, clone: str, limit: int) -> list[Landing]:
-    waiting = requests.landable_from(queue, clone)
+    # Updates of pull requests come last, since each later merge would outdate them.
+    waiting = sorted(requests.landable_from(queue, clone), key=lambda landing: landing.request.is_update)
+    if waiting and not pulls.can_share_a_check(queue, waiting[0].request):
+        return waiting[:1]
+    waiting = [landing for landing in waiting if pulls.can_share_a_check(queue, landing.request)]
     outcomes = [landing.outcome for _, landing in sorted(queue.ledger.landings.items())]
     checked = [outcome for outcome in outcomes if isinstance(outcome, Merged | CheckFailed | TargetRed)]
     size = batch_size([not isinstance(outcome, Merged) for outcome in checked[-WINDOW:]], limit)

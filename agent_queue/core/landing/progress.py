@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from agent_queue.core import attempt_blame
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import proposals, repairs
 from agent_queue.core.model.landing import (
     Candidate,
     CheckFailed,
@@ -12,6 +13,7 @@ from agent_queue.core.model.landing import (
     Conflicted,
     Errored,
     Landing,
+    LandingRequest,
     Merged,
     Outcome,
     Publishing,
@@ -60,10 +62,10 @@ def end_round(queue: Queue, landing_ids: Sequence[int]) -> None:
             queue.put_landing(replace(landing, state=Queued()))
 
 
-def begin_publishing(queue: Queue, candidates: Mapping[int, Candidate]) -> bool:
+def begin_publishing(queue: Queue, candidates: Mapping[int, Candidate], pull: str | None = None) -> bool:
     """Record the candidates before a push. False if one was withdrawn, which spoils those stacked on it."""
     landings = still_open(queue, list(candidates))
-    if len(landings) < len(candidates):
+    if len(landings) < len(candidates) or (pull and not queue.ledger.pulls[pull].is_live):
         return False
     for landing in landings:
         queue.ledger.has_confined_work |= landing.request.route.confined
@@ -93,6 +95,9 @@ def refuse(queue: Queue, landing_id: int, outcome: Outcome, clone: str, max_atte
 def record_merge(queue: Queue, landing_id: int, merged: Merged, ticked: Sequence[int], seconds: Seconds) -> None:
     for landing in still_open(queue, [landing_id]):
         close(queue, landing, merged, seconds=seconds)
+        if merged.pull:
+            proposals.record_ticks(queue, merged.pull, tuple(ticked))
+            continue
         # A checkout gets these ticks with the commit. On disk they would be in its way.
         for task_id in ticked:
             due_ticks.record(queue, task_id)
@@ -117,7 +122,12 @@ def close(
     landing = queue.put_landing(replace(landing, state=Closed(outcome, queue.now, seconds, not request.awaited)))
     _forget_old(queue)
     task = queue.find(request.task) if request.task else None
-    if task is None:
+    if isinstance(outcome, Merged) and outcome.pull:
+        proposals.record_push(queue, request, outcome)
+    elif request.is_update:
+        repairs.for_failed_update(queue, request.pull, outcome)
+    elif task is None:
+        _owe_ticks_again(queue, request, outcome)
         queue.log(status_word(landing), detail=request.branch)
         if isinstance(outcome, Merged):
             queue.ledger.branch_gates.pop(request.branch, None)
@@ -132,6 +142,13 @@ def close(
     if isinstance(outcome, Merged) and outcome.flaky:
         queue.log("flake", request.task, detail=f"the check failed, then passed, on {request.branch}")
     return landing
+
+
+def _owe_ticks_again(queue: Queue, request: LandingRequest, outcome: Outcome) -> None:
+    pull = queue.ledger.pulls.get(request.pull or "")
+    if pull and isinstance(outcome, Errored | TargetRed | Conflicted):
+        queue.ledger.owed_ticks = (*queue.ledger.owed_ticks, *pull.ticked)
+        queue.put_pull(replace(pull, state="closed", changed_at=queue.now))
 
 
 def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, max_attempts: int) -> None:
@@ -188,12 +205,16 @@ _WORDS = {
 
 
 def status_word(landing: Landing) -> str:
+    if isinstance(landing.outcome, Merged) and landing.outcome.pull:
+        return proposals.WAITS
     return _WORDS[type(landing.outcome or landing.state)]
 
 
 def summary(landing: Landing) -> str:
     branch, target = landing.request.branch, landing.request.route.target
     match landing.outcome:
+        case Merged(pull=str(pull)):
+            return f"{branch} is on {pull}, which waits to be merged into {target}"
         case Merged():
             return f"{branch} is on {target}"
         case Conflicted(files=files):

@@ -26,6 +26,8 @@ def request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landing:
         is_same_task = wanted.task and landing.request.task == wanted.task
         if is_same_task or _is_of(landing, wanted.branch, wanted.clone):
             withdraw(queue, landing)
+    if wanted.task and queue.get(wanted.task).work.takes_in_target:
+        wanted = replace(wanted, takes_in_target=True)
     queue.ledger.last_landing += 1
     landing = Landing(queue.ledger.last_landing, wanted, queue.now)
     task = queue.get(wanted.task) if wanted.task else None
@@ -89,7 +91,8 @@ def last_merge(queue: Queue, branch: str, clone: str) -> Landing | None:
 
 def pushed_as(queue: Queue) -> dict[str, Landing]:
     """Branch tips for which a push was begun. Each has landed if its `commit` is on the target."""
-    return {landing.request.head: landing for landing in queue.ledger.landings.values() if landing.commit}
+    pushed = (landing for landing in queue.ledger.landings.values() if landing.commit)
+    return {landing.request.head: landing for landing in pushed if not landing.request.is_update}
 
 
 def landable_from(queue: Queue, clone: str) -> list[Landing]:

@@ -1,7 +1,11 @@
 """A request to land a branch, and the states that it goes through."""
 
+from typing import Literal
+
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.status import Standing
+
+Land = Literal["push", "pr", "pr-per-task"]
 
 
 class Route(Record, frozen=True):
@@ -13,6 +17,7 @@ class Route(Record, frozen=True):
     guessed: bool = False  # a check that nobody chose must show that it can fail
     prove: bool = False  # so must one that the branch changes
     confined: bool = False  # a preset's agent wrote it, so its code runs in the sandbox
+    land: Land = "push"
 
 
 class LandingRequest(Record, frozen=True):
@@ -29,6 +34,13 @@ class LandingRequest(Record, frozen=True):
     ref: str | None = None  # where other clones find `head`
     awaited: bool = True  # whether a caller will come for the outcome
     reverts: int | None = None  # the task that it undoes
+    pull: str | None = None  # the branch of the one pull request that it is for
+    takes_in_target: bool = False  # it merges the target into a pull request
+
+    @property
+    def is_update(self) -> bool:
+        """Of a pull request, with no agent's work in it."""
+        return self.takes_in_target and self.task is None
 
 
 class Offer(Record, frozen=True):
@@ -63,6 +75,7 @@ class Merged(Record, frozen=True, tag=True):
     base: str | None = None  # unknown if someone else pushed it
     flaky: bool = False
     note: str | None = None  # why the local target stays behind
+    pull: str | None = None  # the branch of the pull request that it is on, and so not yet on the target
 
 
 class Conflicted(Record, frozen=True, tag=True):

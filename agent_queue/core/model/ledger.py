@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from agent_queue.core.model.landing import GateRecord, Landing
+from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import TaskFile
 
@@ -66,6 +67,8 @@ class Ledger(Struct, omit_defaults=True):
     task_files: dict[str, TaskFile] = {}
     archived: dict[str, int] = {}  # how many tasks of each status have left for the archive
     branch_gates: dict[str, GateRecord] = {}  # of branches that are no task's
+    pulls: dict[str, PullRequest] = {}  # by branch
+    owed_ticks: tuple[int, ...] = ()  # tasks that were merged without their ticks
     has_confined_work: bool = False  # whether any has been published
     last_run_at: float = 0
     workdir: str | None = None

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from agent_queue.core.model.landing import GateRecord
+from agent_queue.core.model.pull_request import Proposal
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import Source
 from agent_queue.core.model.status import Delay, Failure, Hold, NeedsPerson, Standing, Status
@@ -53,6 +54,7 @@ class Work(Record, frozen=True):
     unread: bool = False  # the task has changed since its worker was given it
     confined: bool = False  # a preset's agent has had a hand in it
     conversation: Conversation | None = None
+    takes_in_target: bool = False  # it starts from a merge of the target into its pull request
 
 
 class Completion(Record, frozen=True):
@@ -123,6 +125,17 @@ class Task(Record, frozen=True):
     gate: GateRecord = GateRecord()
     notes: tuple[str, ...] = ()  # its questions, replies and reviews, for its next agent
 
+    proposal: Proposal | None = None
+
+    @property
+    def awaits_merge(self) -> bool:
+        """It is `merging`, but holds no claim and no file."""
+        return self.proposal is not None and self.proposal.waits
+
+    @property
+    def is_on_list_branch(self) -> bool:
+        return self.proposal is not None and self.proposal.waits and self.proposal.carries_dependants
+
     @property
     def needs(self) -> NeedsPerson | None:
         return self.hold if isinstance(self.hold, NeedsPerson) else None
@@ -178,3 +191,4 @@ class TaskChanges(Wording, total=False):
     result: str | None
     notes: tuple[str, ...]
     gate: GateRecord
+    proposal: Proposal | None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from agent_queue.core import attempt_blame, breakers, relays
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import proposals
 from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Refuse, Revise
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
@@ -13,7 +14,7 @@ from agent_queue.core.model.status import Excused, Failure, MetOutage, NeedsPers
 from agent_queue.core.model.task import Claim, Conversation, Task, Usage
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import outages
-from agent_queue.core.tasks import completion, failures, inbox, lifecycle, steering
+from agent_queue.core.tasks import failures, inbox, lifecycle, steering
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import abridged, one_line, tail_of
 
@@ -124,7 +125,7 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
             requests.request(queue, request, caller)
         case NoChange(result):
             breakers.record_success(queue, claim.profile)
-            completion.complete(queue, task_id, caller, result)
+            proposals.complete_unchanged(queue, task_id, caller, result)
         case Waits(need, result):
             inbox.wait_for_person(queue, task_id, caller, need, result)
         case SentBack(remarks):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.errors import DOCTOR, QueueError
+from agent_queue.core.forge import pulls
 from agent_queue.core.landing import verdicts
 from agent_queue.core.model.status import Excused
 from agent_queue.core.model.task import Task
@@ -14,6 +15,7 @@ from agent_queue.core.queue import Queue
 # Seconds to wait after each fault in a row that is not the task's. When they run out, this run leaves the task alone.
 _PAUSES = {
     "remote_unreachable": (2, 10, 30, 60, 120, 300),
+    pulls.GONE: (2, 12, 30, 120),
     "target_busy": (5, 30, 120),
     "push_failed": (2, 10, 30, 60, 120, 300),
     "remote_locked": (5, 30, 120),

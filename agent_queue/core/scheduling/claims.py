@@ -167,6 +167,8 @@ def _choose(queue: Queue, request: ClaimRequest) -> Task:
         kept = f", {len(reserved)} kept for other agents" if reserved else ""
         hint = f"agent-queue claim --agent {shlex.quote(request.agent)} --worktree --wait 90s"
         raise QueueError("not_yet", f"Nothing is ready yet; {len(queue.active())} in flight{kept}.", hint)
+    if any(task.awaits_merge for task in queue.tasks.values()):
+        raise QueueError("no_items", "Nothing to claim until a pull request is merged.", "agent-queue status")
     raise QueueError("no_items", "Nothing to claim, and nothing in flight.", "agent-queue status")
 
 

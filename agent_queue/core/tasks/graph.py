@@ -33,11 +33,21 @@ def descendants(queue: Queue, task: Task) -> list[Task]:
     return [each for child in children for each in (child, *descendants(queue, child))]
 
 
+def can_be_built_on(queue: Queue, task: Task | None) -> bool:
+    """It is on the target, or on the branch that new work starts from."""
+    if task is None or task.status == "completed" or not queue.ledger.pulls:
+        return task is not None and task.status == "completed"
+    if not task.goal:
+        return task.is_on_list_branch
+    required = [child for child in queue.children(task.id) if child.status != "cancelled" and not child.optional]
+    return bool(required) and all(can_be_built_on(queue, child) for child in required)
+
+
 def unmet(queue: Queue, task: Task) -> list[int | str]:
     """The dependencies, its goals' included, that have not completed."""
     found: list[int | str] = []
     for holder in lineage(queue, task):
-        found += [each for each in holder.depends_on if not (other := queue.find(each)) or other.status != "completed"]
+        found += [each for each in holder.depends_on if not can_be_built_on(queue, queue.find(each))]
         found += holder.unknown_dependencies
     return found
 

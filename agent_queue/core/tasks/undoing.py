@@ -40,7 +40,7 @@ def _open_again(queue: Queue, task_id: int) -> None:
     task = queue.recall(task_id)
     completion.reopen_goals_above(queue, task, ("completed",))
     transition(queue, task_id, "pending")
-    queue.change(task_id, work=Work(), gate=GateRecord(), attempts=0, hidden=False)
+    queue.change(task_id, work=Work(), gate=GateRecord(), attempts=0, hidden=False, proposal=None)
     if task.source:
         queue.change(task_id, source=replace(task.source, tick=None, unticked=True))
 

@@ -19,6 +19,8 @@ def landing_view(queue: Queue, landing: Landing) -> Json:
         view["position"] = 1 + sum(each.id < landing.id for each in queue.open_landings())
     elif isinstance(outcome, Merged):
         view["commit"] = outcome.commit
+        if pull := queue.ledger.pulls.get(outcome.pull or ""):
+            view |= {"pull_request": pull.url, "hint": "it completes when that is merged; claim another task"}
         if outcome.flaky:
             view["flaky"] = True
     elif isinstance(outcome, Conflicted):

@@ -9,11 +9,13 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import inbox, needs
 from agent_queue.core.text import format_time, one_line
 from agent_queue.core.views import Json
+from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.tasks import task_view
 
 QUOTED_LINES = 8
 _WORK = ("claimed", "completed", "merge_requested", "reverted", "reopened")
-_REPORTED = ("id", "title", "status", "reason", "needs", "result", "commit", "attempts")
+_STANDINGS = {"merging": "To be merged"}
+_REPORTED = ("id", "title", "status", "reason", "needs", "result", "commit", "attempts", "pull_request")
 
 
 def inbox_view(queue: Queue) -> list[Json]:
@@ -63,6 +65,7 @@ def page(project: str, queue: Queue, since: float, entries: list[Json]) -> Json:
         "project": project,
         "since": format_time(since) if since else None,
         "needs_you": needs_you(queue),
+        "pull_requests": pull_views.open_view(queue),
         "tasks": entries,
         "not_started": sum(task.status == "pending" and not task.goal for task in queue.tasks.values())
         - sum(each["status"] == "pending" for each in entries),
@@ -76,8 +79,12 @@ def markdown(report: Json) -> str:
     failed = [task for task in tasks if task["status"] == "failed"]
     done = sum(task["status"] == "completed" for task in tasks)
     counts = f"{done} done, {len(report['needs_you'])} waiting for you, {len(failed)} failed"
+    if proposed := sum(task["status"] == "merging" for task in tasks):
+        counts = f"{proposed} to be merged, {counts}"
     lines = [f"# {_plain(report['project'])}: {counts}", ""]
     lines.append(f"Since {report['since'] or 'the start'}. {report['not_started']} not started.{_spent(report)}")
+    if report["pull_requests"]:
+        lines += ["", "## Pull requests", "", *(f"- {line}" for line in pull_views.lines(report["pull_requests"]))]
     if report["needs_you"] or failed:
         lines += ["", "## Needs you"]
     for each in report["needs_you"]:
@@ -89,14 +96,23 @@ def markdown(report: Json) -> str:
     if tasks:
         lines += ["", "## Tasks"]
     for task in tasks:
-        lines += ["", f"### {task['id']} {_plain(task['title'])}", "", _facts(task), *_quoted(task["result"])]
-        if task["flags"]:
-            lines += ["", *(f"- Flag: {_plain(flag)}" for flag in task["flags"])]
+        lines += task_section(task)
     return "\n".join(lines)
 
 
+def task_section(task: Json) -> list[str]:
+    lines = ["", f"### {task['id']} {_plain(task['title'])}", "", _facts(task), *_quoted(task["result"])]
+    if task["flags"]:
+        lines += ["", *(f"- Flag: {_plain(flag)}" for flag in task["flags"])]
+    return lines
+
+
 def _facts(task: Json) -> str:
-    facts = [f"Landed as {task['commit'][:10]}" if task["commit"] else task["status"].capitalize()]
+    facts = [
+        f"Landed as {task['commit'][:10]}"
+        if task["commit"]
+        else _STANDINGS.get(task["status"], task["status"].capitalize())
+    ]
     if size := task["size"]:
         facts.append(f"+{size['added']} -{size['removed']} in {size['files']} file{'' if size['files'] == 1 else 's'}")
     if task["attempts"]:

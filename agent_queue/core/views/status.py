@@ -10,6 +10,7 @@ from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph
 from agent_queue.core.text import listing, unique
 from agent_queue.core.views import Json
+from agent_queue.core.views import pulls as pull_views
 
 
 def status_view(queue: Queue, shared_files: Sequence[str]) -> Json:
@@ -66,6 +67,8 @@ def _why_idle(queue: Queue, found: ranking.Survey, problems: list[str]) -> str:
         return f"what is ready is assigned to {listing(unique(str(task.assigned_to) for task in found.ready))}"
     if problems:
         return problems[0]
+    if waiting := pull_views.lines(pull_views.open_view(queue)):
+        return f"it waits for the merge of {listing(waiting, 3)}; agent-queue run --watch follows that"
     if held := [task.id for task in queue.tasks.values() if task.status == "held"]:
         return f"what is left is held ({listing(held)}): agent-queue unhold {held[0]}"
     if goals := [task.id for task in queue.tasks.values() if task.status not in FINISHED]:

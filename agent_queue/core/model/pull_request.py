@@ -1,0 +1,63 @@
+"""A pull request of ours, and a task's part in one."""
+
+from typing import Literal
+
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import Record
+
+Kind = Literal["list", "single", "ticks"]
+
+
+class Opened(Record, frozen=True):
+    number: int
+    node: str
+    url: str
+
+
+class Try(Record, frozen=True):
+    """Something that is not repeated while its circumstances stay the same."""
+
+    circumstances: str
+    at: float
+    is_final: bool = False
+
+
+class PullRequest(Record, frozen=True):
+    branch: str
+    kind: Kind
+    route: Route
+    changed_at: float  # when it was reserved, pushed to or ended
+    subject: int | str = ""  # the task or branch of a single one, or the name of a list
+    # It is on record before its first push, so that no kill leads to a second.
+    state: Literal["reserved", "open", "merged", "closed"] = "reserved"
+    opened: Opened | None = None
+    head: str | None = None  # the last that passed our check
+    ticked: tuple[int, ...] = ()
+    repairs: tuple[int, ...] = ()  # tasks that we made for it, which end with it
+    reverts: tuple[int, ...] = ()
+    posted: str = ""  # digest of its title, description and draft flag
+    rounds: int = 0  # for which CI or a review has sent it back
+    answered_head: str | None = None  # whose red CI has been seen to
+    answered_reviews: tuple[int, ...] = ()
+    last_update: Try | None = None
+    last_merge: Try | None = None
+    merge_commit: str | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("reserved", "open")
+
+    @property
+    def url(self) -> str | None:
+        return self.opened.url if self.opened else None
+
+
+class Proposal(Record, frozen=True):
+    pull: str  # its branch
+    url: str | None = None
+    base: str | None = None
+    commit: str | None = None  # None if it has changed nothing there
+    landed_from: str | None = None
+    wording: str | None = None  # digest of the task as it read then; None for a repair that is yet to be made
+    waits: bool = False  # for nothing but the merge
+    carries_dependants: bool = False  # they build on it there, before the merge
