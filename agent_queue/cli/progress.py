@@ -19,6 +19,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import MAX_REASON
 from agent_queue.core.text import abridged, format_duration, listing, one_line
 from agent_queue.core.views import Json
+from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.report import inbox_lines
 from agent_queue.runner.pool import Pool
 from agent_queue.runner.run_report import Reporter
@@ -77,12 +78,16 @@ def _view(queue: Queue, pool: Pool) -> Group:
 
 def opening(summary: Json, jobs: int) -> str:
     push = f"pushing to {summary['push']}" if summary["push"] else "not pushing"
+    if summary["land"] != "push":
+        push = f"by pull request on {summary['push']}"
     agent = f"{summary['agent']} in a sandbox" if summary["sandbox"] else summary["agent"]
     return f"{jobs} x {agent} into {summary['target']}, {push}; check: {summary['check'] or 'none'}"
 
 
 def preview_text(preview: Json) -> str:
-    lines = [f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "setup", "check", "agent", "command")]
+    lines = [
+        f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "land", "setup", "check", "agent", "command")
+    ]
     lines.append(f"sandbox: {'yes' if preview['sandbox'] else 'no'}")
     lines += ["order:", *(f"  {each['id']} {one_line(each['title'], 100)}" for each in preview["order"])]
     return "\n".join([*lines, "", "The first brief:", "", preview["brief"] or "(nothing to do)"])
@@ -100,6 +105,8 @@ def report_text(report: Json) -> str:
                 [f"    {abridged(each['why'] or '', MAX_REASON)}", f"    next: {each['hint']}"] if "why" in each else []
             )
         lines += [f"  and {len(entries) - SHOWN} more"] if len(entries) > SHOWN and key != "failed" else []
+    if report["pull_requests"]:
+        lines += ["To be merged:", *(f"  {line}" for line in pull_views.lines(report["pull_requests"]))]
     lines += report["notes"]
     lines += [f"Stopped: {report['stopped']}"] if report["stopped"] else []
     lines += [f"next: {report['hint']}"] if "hint" in report else []

@@ -32,6 +32,7 @@ _EXIT_CODES = {
     "needs_answer": NEEDS_A_PERSON,
     "needs_help": NEEDS_A_PERSON,
     "needs_approval": NEEDS_A_PERSON,
+    "pull_request": NEEDS_A_PERSON,
     "merged": 0,
     "completed": 0,
 }

@@ -1,15 +1,19 @@
 """Building the commit that a branch would become on top of the target."""
 
 import os
+import re
 from collections.abc import Mapping
 
 from agent_queue.core import commit_messages
 from agent_queue.core.errors import QueueError
 from agent_queue.core.text import tail_of
 from agent_queue.git import objects, three_way
+from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
 from agent_queue.git.three_way import Merged, Resolver
 from agent_queue.git.worktree import Worktree
+
+DRAFT_MERGE = "A merge that is yet to be finished"
 
 
 class Conflict(Exception):
@@ -38,7 +42,7 @@ class Builder:
             head = self._squash(tip, head, since, own, resolver) if has_merges else self._pick_all(tip, own, resolver)
         if head == tip or (rebase and self.git.contains(head, tip)):
             return head
-        return self._merge(tip, head, branch, resolver)
+        return self.take_in(tip, head, branch, resolver)
 
     def _pick_all(self, tip: str, commits: list[objects.Commit], resolver: Resolver) -> str:
         for commit in commits:
@@ -62,10 +66,13 @@ class Builder:
             return tip
         return objects.write_commit(self.git, tree, [tip], commit.message, commit.author, self.signed)
 
-    def _merge(self, tip: str, head: str, branch: str, resolver: Resolver) -> str:
-        tree = _clean(three_way.merge(self.git, tip, head, resolver))
-        message = self._run_merge_hooks(tip, tree, f"Merge branch '{branch}'\n")
-        return objects.write_commit(self.git, tree, [tip, head], message, signed=self.signed)
+    def take_in(self, tip: str, other: str, name: str, resolver: Resolver, resolved: str | None = None) -> str:
+        """Merge `other` into `tip`. `resolved` is an agent's merge of it into an earlier tip."""
+        if self.git.contains(tip, other) and not resolved:
+            return tip
+        tree = _clean(three_way.merge(self.git, tip, resolved or other, resolver))
+        message = self._run_merge_hooks(tip, tree, f"Merge branch '{name}'\n")
+        return objects.write_commit(self.git, tree, [tip, other], message, signed=self.signed)
 
     def _run_merge_hooks(self, tip: str, tree: str, message: str) -> str:
         """As `git merge` would, with the result staged. Returns the message as the hooks left it."""
@@ -100,3 +107,20 @@ def apply_uncommitted(tree: Worktree, since: str, work: str, resolver: Resolver)
     merged = three_way.apply(tree.git_with_hooks, "HEAD", since, work, resolver)
     tree.stage_tree(merged.tree)
     return merged.conflicts or ()
+
+
+def draft_merge(git: Git, ours: str, theirs: str, resolver: Resolver) -> str:
+    """A merge with its conflicts marked, for an agent to start from. It is never published."""
+    return objects.write_commit(git, three_way.merge(git, ours, theirs, resolver).tree, [ours, theirs], DRAFT_MERGE)
+
+
+def finished_merge(git: Git, draft: objects.Commit, work: str) -> str:
+    """The merge that an agent's work on the draft comes to. Raises Conflict if markers are left."""
+
+    def markers(commit: str, path: str) -> int:
+        return len(re.findall(rb"(?m)^(<{7}|>{7}) ", git.attempt("cat-file", "blob", f"{commit}:{path}").raw))
+
+    suspects = git.paths("diff-tree", "-r", "--name-only", "-G^(<{7}|>{7}) ", draft.parents[0], work)
+    if left := [path for path in suspects if markers(work, path) > max(markers(each, path) for each in draft.parents)]:
+        raise Conflict(tuple(left))
+    return objects.write_commit(git, f"{work}^{{tree}}", draft.parents, DRAFT_MERGE)

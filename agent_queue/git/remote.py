@@ -8,6 +8,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.text import tail_of
 from agent_queue.git import local_tools
 from agent_queue.git.command import Git, Result
+from agent_queue.system import environment
 from agent_queue.system.time_limits import limits
 
 _LOST_RACE = re.compile(r"\[rejected\]|but expected|incorrect old value|reference already exists")
@@ -24,6 +25,7 @@ class Remote:
         self.git = Git(top)
         self.name = name
         self.timeout = timeout
+        self._login = environment.for_credential_helpers()
 
     def _url(self) -> tuple[str, Path | None]:
         """With its folder, if it is on this machine."""
@@ -37,12 +39,16 @@ class Remote:
     def fetch(self, *refspecs: str) -> None:
         flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
         with_reflog = ("-c", "core.logAllRefUpdates=always")  # it shows what has been removed from the target
-        result = self.git.attempt(*with_reflog, "fetch", *flags, "--", self.name, *refspecs, timeout=self.timeout)
+        result = self.git.attempt(
+            *with_reflog, "fetch", *flags, "--", self.name, *refspecs, env=self._login, timeout=self.timeout
+        )
         if not result.ok:
             raise self._failure(result)
 
     def refs(self, prefix: str) -> list[str]:
-        result = self.git.attempt("ls-remote", "--refs", "--", self.name, f"{prefix}/*", timeout=self.timeout)
+        result = self.git.attempt(
+            "ls-remote", "--refs", "--", self.name, f"{prefix}/*", env=self._login, timeout=self.timeout
+        )
         if not result.ok:
             raise self._failure(result)
         return [line.partition("\t")[2] for line in result.out.splitlines()]
@@ -66,7 +72,7 @@ class Remote:
         git = local_tools.git_for_hooks(cwd, folder, anchor)
         runs_hook = "--no-verify" not in options and local_tools.has_hook(cwd, "pre-push")
         timeout = self.timeout + (limits.usual if runs_hook else 0)  # the hook may run the tests
-        result = git.attempt("push", *flags, "--", self.name, *refspecs, timeout=timeout)
+        result = git.attempt("push", *flags, "--", self.name, *refspecs, env=self._login, timeout=timeout)
         if result.ok or _LOST_RACE.search(result.out + result.err):
             return result.ok
         if _hook_refused(result) and ":refs/heads/" not in refspecs[0]:  # work that no check has seen yet
@@ -99,7 +105,7 @@ class Remote:
         if "[remote rejected]" in result.out or _hook_refused(result):
             hook_said = tail_of(result.out) if _hook_refused(result) else reasons
             message = f"The push to {remote} was refused, by a hook or a protected branch: {said} {hook_said}".strip()
-            return QueueError("push_rejected", message, "allow the push, or: agent-queue init --target OTHER_BRANCH")
+            return QueueError("push_rejected", message, "allow the push, or add --land pr")
         return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)
 
 

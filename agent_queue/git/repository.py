@@ -84,6 +84,16 @@ class Repository:
         message = f"The target branch {route.target} has no commit."
         raise QueueError("no_target", message, "commit something, or: agent-queue init --target BRANCH")
 
+    def forget_tip(self, route: Route) -> None:
+        self.git.attempt("update-ref", "-d", _fetched(route))
+
+    def pull_request_head(self, remote: str, number: int) -> str:
+        """As it was when it was merged or closed, whatever has become of its branch."""
+        ref = f"{REFS}/pulls/{number}"
+        with self._exclusive():
+            self.remote(remote).fetch(f"+refs/pull/{number}/head:{ref}")
+        return self.git("rev-parse", ref)
+
     def fork_point(
         self, route: Route, head: str, also: Iterable[str | None] = (), by_reflog: bool = True
     ) -> str | None:

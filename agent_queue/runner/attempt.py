@@ -8,6 +8,7 @@ from pathlib import Path
 from agent_queue.core import commit_messages, relays
 from agent_queue.core.callbacks import never
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import posts
 from agent_queue.core.gate.findings import Finding
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
@@ -231,7 +232,8 @@ class Attempt:
                 secrets.masked(commit.message) for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
             ]
             tree.git("reset", "--quiet", "--soft", base)
-        self._message = commit_messages.proposal(result, own_messages) or self._message
+        if proposed := commit_messages.proposal(result, own_messages):
+            self._message = posts.closing_only(proposed, f"{self.task.title}\n{self.task.description}")
         head = self._commit(tree, base)
         if not head and base != start.base and land_task.has_pushed(self.project, tree, start.base, self._moves):
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
@@ -240,7 +242,7 @@ class Attempt:
         if head and start.resumed and self.task.notes and completion.declares_no_change(result):
             doubt = "its agent says that nothing needs to change, but the work of an earlier attempt is still there"
             return Waits(NeedsPerson("help", doubt), result)
-        if head or left_behind:
+        if head or left_behind or self.task.work.takes_in_target:
             return self._hand_in.commit(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := mishaps.account_trouble(agent, self._has_edited)):

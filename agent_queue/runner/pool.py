@@ -9,6 +9,7 @@ from math import inf
 
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import pulls
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
@@ -18,6 +19,7 @@ from agent_queue.core.runs.outcomes import LoggedOut, Report
 from agent_queue.core.scheduling import claims, ranking
 from agent_queue.runner import agent, liveness, slots
 from agent_queue.runner.attempt import Attempt
+from agent_queue.runner.forge_watch import ForgeWatch
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
@@ -56,6 +58,7 @@ class Pool:
         self._has_started = False
         self.prover = Prover(project)
         self._target_watch = TargetWatch(project)
+        self._forge_watch = ForgeWatch(project)
         self._news = threading.Event()
         self._chores_due = self._renewal_due = self._catch_up_due = 0.0
 
@@ -72,6 +75,7 @@ class Pool:
             worker_terms.announce(self.project, self.name, self.terms.flags, held)
             liveness.recover(self.project)
             cleaning.gather(self.project)
+            self._forge_watch.look()  # so that no task starts on a pull request that has been merged since
             self.slots = slots.acquire(self.project, self.size, held)
             liveness.recover(self.project)  # one of these slots may have been freed by a kill just now
             for slot in self.slots:
@@ -90,6 +94,8 @@ class Pool:
         self._collect()
         build_daemons.end_if_idle(self.project)
         if not self.aborted:
+            if self.stopping:
+                self._forge_watch.look()
             checkout.mend(self.project)
             ticks.make_up_missed(self.project)
             landed_branches.delete(self.project)
@@ -109,13 +115,14 @@ class Pool:
         if failure := retry_policy.why_stop(queue, self.this_run) or outages.why_stop(queue, *self.this_run):
             self._halt(failure)
         for task in retry_policy.waiting_for_green(queue, self.this_run):
-            self._target_watch.ensure(self._route_for(task))
+            self._target_watch.ensure(pulls.builds_on(queue, self._route_for(task), task))
         if self.cost >= self.budget:
             self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
         claims_now = {task.id: task.claim.token for task in queue.active() if task.claim}
         self._stop_attempts(lambda task: task.claim is None or claims_now.get(task.id) != task.claim.token)
         if not self.stopping:
             self._fill_slots(queue)
+        self._forge_watch.keep_up(queue, is_idle=not (self.running or queue.active()))
         observe(queue)
         return not self.aborted and bool(self.running or self._has_more(queue))
 
@@ -125,6 +132,8 @@ class Pool:
         if self.prover.is_busy:
             return True
         if self.watch or queue.active() or claims.reserved_for_now(queue) or self._ready(queue, self._is_for_us):
+            return True
+        if not self._forge_watch.is_settled(queue):
             return True
         return bool(orchestration.sync_changed_files(self.project))
 

@@ -18,6 +18,7 @@ from agent_queue.runner.agent import grant_for, is_confined
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.terms import Terms
 from agent_queue.service import routes, targets
+from agent_queue.service.forge import access
 from agent_queue.service.project.context import Project
 
 
@@ -31,6 +32,7 @@ def require_safety(project: Project, found: list[Route]) -> None:
     for route in found:
         routes.require_check(project, route)
         _require_programs(project, route)
+    access.require_way_to_land(project)
     route = project.destination
     if count := project.repository.unpushed(route):
         message = f"Your local {route.target} has {count} unpushed commits, which the agents would not see."
@@ -68,6 +70,7 @@ def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
     return {
         "target": found[0].target,
         "push": found[0].remote,
+        "land": found[0].land,
         "check": "; ".join(filter(None, checks)) or None,
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,

@@ -18,6 +18,7 @@ from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph, needs
 from agent_queue.core.tasks.inbox import NEEDS_YOU
 from agent_queue.core.views import Json
+from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.report import needs_you
 from agent_queue.core.views.tasks import event_view, task_view
 from agent_queue.runner.pool import Pool
@@ -25,7 +26,7 @@ from agent_queue.service import command_launcher, targets
 from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30
-_WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red", NEEDS_YOU)
+_WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red", NEEDS_YOU, "pull_request_opened")
 
 
 class Reporter:
@@ -73,6 +74,7 @@ class Reporter:
             "project": self.project.name,
             "ok": not (failed or given_up or pool.failure or pool.aborted),
             "needs_you": [entry for entry in needs_you(queue) if entry["id"]],
+            "pull_requests": pull_views.open_view(queue),
             "landed": [each for each in self._completed if each["commit"]],
             "no_change": [each for each in self._completed if not each["commit"]],
             "failed": failed,
@@ -113,4 +115,6 @@ def _way_on(queue: Queue, task: Task) -> str:
         return "mend its (after: …) in the list; agent-queue run"
     if isinstance(task.delay, Excused) and task.delay.hint:
         return f"agent-queue logs {task.id}; {task.delay.hint}; agent-queue run"
+    if any(other.awaits_merge for other in queue.tasks.values()) and graph.unmet(queue, task):
+        return "merge the pull requests; agent-queue run"
     return "agent-queue plan" if graph.unmet(queue, task) else "agent-queue run"

@@ -17,6 +17,7 @@ def pinned(project: Project) -> Project:
     return project.with_settings(
         target=destination.target,
         remote=destination.remote or NONE,
+        land=destination.land,
         check=project.settings.check,
         sandbox=project.settings.sandbox,
         store_timeout=OUTAGE_FACTOR * project.settings.store_timeout,

@@ -45,7 +45,9 @@ def follow(project: Project, branch: str, tip: str) -> str | None:
 
 def _last_landed(project: Project, old: str, tip: str) -> str | None:
     """What others have pushed on top may yet be forced off, and would then pass for the user's own commits."""
-    landed = {landing.commit for landing in requests.merged(project.store.read())}
+    queue = project.store.read()
+    landed = {landing.commit for landing in requests.merged(queue)}
+    landed |= {pull.merge_commit for pull in queue.ledger.pulls.values()}
     news = project.repository.git("rev-list", "--topo-order", f"{old}..{tip}").split()
     return next((commit for commit in news if commit in landed), None)
 

@@ -33,13 +33,15 @@ class Unvetted(NamedTuple):
 
 def own_work_begins(project: Project, task: Task | None, head: str, is_agents: bool = True) -> str | None:
     """The commit after which a branch holds only its own changes. `is_agents`: whether the agent made `head`."""
-    repository, route = project.repository, project.destination
+    repository, route = project.repository, project.builds_on(task)
     if task is None or task.work.base is None:
         # Someone may commit on their local target, branch off and wind it back, so its reflog says nothing here.
         return repository.fork_point(route, head, by_reflog=route.remote is not None)
     local = repository.git.branch_head(route.target)
     # The local target holds the user's unpushed commits, unless the agent has merged its own work there.
     has_merged = local and is_agents and repository.git.contains(local, head)
+    if task.work.takes_in_target and repository.git.contains(head, task.work.base):
+        return task.work.base
     return repository.fork_point(route, head, also=[task.work.base, None if has_merged else local])
 
 

@@ -1,4 +1,4 @@
-"""A worker who claims a task during a run keeps to that run's --target, --no-push, --check and --review."""
+"""A worker who claims a task during a run keeps to that run's --target, --no-push, --land, --check and --review."""
 
 from contextlib import ExitStack
 from typing import Any, cast
@@ -13,7 +13,7 @@ from agent_queue.system.settings import NONE
 
 
 def announce(project: Project, run: str, flags: Overrides, held: ExitStack) -> None:
-    terms = {name: value for name, value in flags.items() if name in ("target", "remote", "check", "review")}
+    terms = {name: value for name, value in flags.items() if name in ("target", "remote", "land", "check", "review")}
     if terms.get("check") == NONE:  # nobody else's work lands untested for it
         del terms["check"]
     if terms:

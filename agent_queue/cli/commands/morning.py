@@ -6,6 +6,7 @@ from agent_queue.cli.commands.options import AsJson, MergeWait, ProjectName, Tas
 from agent_queue.cli.session import Session, exit_code, fields
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.tasks import inbox as inbox_rules
+from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views import report as report_views
 from agent_queue.service import transaction
 from agent_queue.service.landing import approval
@@ -23,7 +24,9 @@ def inbox(context: Context, project_name: ProjectName = None, as_json: AsJson = 
     session = Session.of(context, project_name, as_json)
     session.is_report = True
     queue = session.project().store.read()
-    text = "\n".join(report_views.inbox_lines(report_views.needs_you(queue))) or "Nothing needs you."
+    lines = report_views.inbox_lines(report_views.needs_you(queue))
+    lines += [f"To be merged: {line}" for line in pull_views.lines(pull_views.open_view(queue))]
+    text = "\n".join(lines) or "Nothing needs you."
     session.answer(report_views.inbox_view(queue), lambda _: text)
 
 

@@ -38,8 +38,11 @@ def orchestrate(
     project = session.project()
     session.answer(orchestration.orchestrate(project, dry_run), text)
     while not once:
-        time.sleep(seconds)
         try:
+            if dry_run:
+                time.sleep(seconds)
+            else:
+                orchestration.rest(project, seconds)
             session.answer(orchestration.orchestrate(project, dry_run), text)
         except QueueError as error:  # a half-edited settings file must not end an overnight run
             session.fail(error)

@@ -18,6 +18,7 @@ from agent_queue.cli.commands.options import (
 )
 from agent_queue.cli.session import NEEDS_A_PERSON, Session
 from agent_queue.core.errors import usage
+from agent_queue.core.model.landing import Land
 from agent_queue.core.parse import parse_duration, parse_reviews
 from agent_queue.service.project.configuration import Overrides
 from agent_queue.system.settings import NONE
@@ -42,6 +43,7 @@ def run(
     no_check: Annotated[bool, Option("--no-check", help="Land work untested.")] = False,
     target: Target = None,
     no_push: Annotated[bool, Option("--no-push", help="Land on the local target only.")] = False,
+    land: Annotated[Land | None, Option(help="Push, or open pull requests. [default: push]")] = None,
     review: Annotated[list[str] | None, Option(metavar="WHO", help="agent or person. Give it twice for both.")] = None,
     timeout: Annotated[str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")] = None,
     budget: Annotated[float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")] = None,
@@ -73,6 +75,8 @@ def run(
         overrides["remote"] = NONE
     if target:
         overrides["target"] = target
+    if land:
+        overrides["land"] = land
     if review:
         overrides["review"] = parse_reviews(review)
     if timeout:
@@ -115,4 +119,4 @@ def run(
         return INTERRUPTED
     if not report["ok"]:
         return 1
-    return NEEDS_A_PERSON if report["needs_you"] else 0
+    return NEEDS_A_PERSON if report["needs_you"] or report["pull_requests"] else 0

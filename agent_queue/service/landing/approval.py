@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import proposals
 from agent_queue.core.gate import records
 from agent_queue.core.gate.records import Subject
 from agent_queue.core.model.landing import Landing
@@ -41,7 +42,9 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
     if request is None:
         return {"status": "completed", "id": subject}
     route = request.route
-    project = project.with_settings(target=route.target, remote=route.remote or NONE, check=route.check or NONE)
+    project = project.with_settings(
+        target=route.target, remote=route.remote or NONE, check=route.check or NONE, land=route.land
+    )
     git = project.repository.git
     if project.owns(request.clone):
         head = git.branch_head(request.branch) or request.head
@@ -67,6 +70,6 @@ def _outcome(project: Project, landing: Landing, wait: float) -> Json:
         outcome = {"status": "error", "branch": landing.request.branch} | error.as_json()
     if outcome["status"] == "queued":
         return outcome | {"hint": "it goes on without you: agent-merge status"}
-    if outcome["status"] != "merged" and landing.request.task:
+    if outcome["status"] not in ("merged", proposals.WAITS) and landing.request.task:
         return outcome | {"hint": "the task is back in the queue: agent-queue run"}
     return outcome

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import pulls
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Candidate, Landing, LandingRequest
 from agent_queue.core.model.task import Task
@@ -11,7 +12,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import completion
 from agent_queue.core.text import listing
 from agent_queue.git import objects
-from agent_queue.git.candidate import Builder
+from agent_queue.git.candidate import DRAFT_MERGE, Builder, finished_merge
 from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
 from agent_queue.service.project.context import Project
@@ -30,6 +31,8 @@ def build(
 ) -> Candidate:
     """What the branch becomes on `tip`. Raises Conflict."""
     git, request = builder.git, landing.request
+    if request.takes_in_target and (merged := _take_in_target(project, queue, builder, tip, request)):
+        return Candidate(tip, merged)
     if git.contains(tip, request.head):
         return Candidate(tip, tip)
     since = _own_commits_begin(queue, git, tip, request, below)
@@ -41,9 +44,24 @@ def build(
     if request.task is None or commit == tip:
         return Candidate(tip, commit)
     landing_first = [each.landing.request.task for each in below if each.landing.request.task]
-    done = completion.completed_by(queue, request.task, landing_first)
+    landing_first += [task.id for task in queue.tasks.values() if task.is_on_list_branch]
+    pull = pulls.of_request(queue, request)
+    is_alone = pull is not None and pull.kind != "list"  # its tick could conflict with a neighbour's
+    done = [] if is_alone else completion.completed_by(queue, request.task, landing_first)
     commit, ticked = _with_ticks(queue, builder, tip, commit, done)
     return Candidate(tip, commit, tuple(ticked))
+
+
+def _take_in_target(project: Project, queue: Queue, builder: Builder, tip: str, request: LandingRequest) -> str | None:
+    """None if the work does not stand on a merge after all, as when its pull request has ended."""
+    git, target = builder.git, request.route.target
+    resolver = list_resolver(project, queue)
+    if request.is_update:
+        return builder.take_in(tip, project.repository.tip(request.route), target, resolver)
+    draft = objects.read_commit(git, request.since) if request.since else None
+    if draft is None or draft.message.strip() != DRAFT_MERGE:
+        return None
+    return builder.take_in(tip, draft.parents[-1], target, resolver, finished_merge(git, draft, request.head))
 
 
 def _own_commits_begin(queue: Queue, git: Git, tip: str, request: LandingRequest, below: Sequence[Stacked]) -> str:

@@ -1,15 +1,16 @@
 """Moving the target to a checked commit, and recording that it has."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import progress, verdicts
 from agent_queue.core.model.landing import Landing, Merged, Route
+from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.queue import Queue
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import checkout
+from agent_queue.service import checkout, pull_branches
 from agent_queue.service.landing import cleanup
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.project.context import Project
@@ -25,15 +26,25 @@ class Arrival(NamedTuple):
     seconds: dict[str, float]
 
 
-def publish(project: Project, route: Route, green: Sequence[Stacked], tree: Worktree) -> bool:
+def publish(project: Project, route: Route, green: Sequence[Stacked], tree: Worktree, pull: PullRequest | None) -> bool:
     """False if one of them was withdrawn, or the target has moved. They are then stacked again."""
     candidates = {landing.id: candidate for landing, candidate in green}
     base, commit = green[0].candidate.base, green[-1].candidate.commit
-    if not project.store.update(lambda queue: progress.begin_publishing(queue, candidates)):
+    if not project.store.update(
+        lambda queue: progress.begin_publishing(queue, candidates, pull.branch if pull else None)
+    ):
         return False
     if tree.has_hook("pre-push"):  # it judges the files around it
         tree.reset(commit)
-    if _push_and_read_back(project, route, base, commit, tree):
+
+    def read_tip() -> str:
+        if pull is None:
+            return project.repository.tip(route)
+        if pull.state == "reserved":  # our push makes the branch
+            return pull_branches.find_tip(project, route) or base
+        return pull_branches.tip(project, route)
+
+    if _push_and_read_back(project, route, base, commit, tree, read_tip):
         return True
     project.store.update(lambda queue: progress.restart(queue, list(candidates)))
     return False
@@ -48,6 +59,11 @@ def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str
         for landing, merged, ticked, seconds in arrivals:
             progress.record_merge(queue, landing.id, merged, ticked, seconds)
 
+    if any(arrival.merged.pull for arrival in arrivals):  # the target has not moved
+        project.store.update(decision)
+        for arrival in arrivals:
+            cleanup.delete_free_branch(project, arrival.landing.request)
+        return
     ids = [arrival.landing.id for arrival in arrivals]
     with checkout.turn(project):
         checkout.note_due(project, route)
@@ -64,25 +80,27 @@ def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str
         cleanup.delete_free_branch(project, arrival.landing.request)
 
 
-def _push_and_read_back(project: Project, route: Route, base: str, commit: str, tree: Worktree) -> bool:
+def _push_and_read_back(
+    project: Project, route: Route, base: str, commit: str, tree: Worktree, read_tip: Callable[[], str]
+) -> bool:
     """True once the commit is read back from the target. False if the target is no longer at `base`."""
     repository = project.repository
     # A plain push would also succeed on a target that someone has wound back, and bring back what they removed.
-    tip = repository.tip(route)
+    tip = read_tip()
     pauses = iter(PAUSES)
     while tip == base != commit:
         project.store.read()  # raises if the merge lock was lost meanwhile
         try:
             _move_target(project, route, base, commit, tree)
-            return repository.git.contains(repository.tip(route), commit)
+            return repository.git.contains(read_tip(), commit)
         except QueueError as error:
             # Even a push that failed may have arrived, with only its answer lost.
-            tip = repository.tip(route)
+            tip = read_tip()
             pause = next(pauses, None) if error.code in ("push_failed", "git_killed") else None
             if tip == base and pause is None:
                 raise
             time.sleep(pause or 0)
-            tip = repository.tip(route)
+            tip = read_tip()
     return repository.git.contains(tip, commit)
 
 

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from agent_queue.core.checks.results import Result
 from agent_queue.core.errors import QueueError, readable
+from agent_queue.core.forge import pulls
 from agent_queue.core.landing import bisect_planner, progress, requests, verdicts
 from agent_queue.core.landing.bisect_planner import Check, CheckTarget, Publish, Refuse, Round, TargetVerdict
 from agent_queue.core.model.landing import CheckFailed, CheckLog, Conflicted, Landing, Merged, Outcome, TargetRed
+from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.git.candidate import Builder, Conflict
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import logs
+from agent_queue.service import logs, pull_branches
 from agent_queue.service.checks import checker, proofs
 from agent_queue.service.checks.checker import Cancelled
 from agent_queue.service.checks.judge import Judge
@@ -23,7 +25,7 @@ from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.landing.publisher import Arrival
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.system import error_log
+from agent_queue.system import environment, error_log
 
 WITHDRAWAL_SECONDS = 1  # how often a running check looks whether it has become moot
 MAX_CONFLICTS = 100
@@ -37,6 +39,9 @@ class Train:
         self.route = batch[0].request.route
         if not project.owns(batch[0].request.clone) and project.remote:  # clones name it as they like
             self.route = replace(self.route, remote=project.remote.name)
+        self.pull: PullRequest | None = None
+        self._destination = self.route  # `route` leads to the pull request's branch, if there is one
+        self._base_is_pulls = False
         self.began = project.store.read().now
         self._milliseconds: Counter[str] = Counter()
         self._under_test: list[int] = []
@@ -46,6 +51,7 @@ class Train:
         """The round's one error boundary."""
         try:
             self.project.store.update(lambda queue: progress.begin_checking(queue, self.ids))
+            self._place()
             base = self._fetch()
             with suppress(Cancelled), checker.opened(self.project, self.route, base, self._is_moot) as opened:
                 with self._timing("rebase"):
@@ -57,9 +63,32 @@ class Train:
                 self._refuse(landing, progress.errored(failure))
         self.project.store.update(lambda queue: progress.end_round(queue, self.ids))
 
+    def _place(self) -> None:
+        if self.route.land == "push":
+            return
+        environment.withhold_forge_tokens()
+        request = self.batch[0].request
+        self.pull = self.project.store.update(lambda queue: pulls.place(queue, request))
+        if self.pull is None:
+            raise QueueError(pulls.GONE, f"The pull request of {request.branch} has ended.", "agent-queue run")
+        self.route = pulls.to_branch(self.route, self.pull)
+
+    def _base(self) -> str:
+        if self.pull:
+            look = pull_branches.tip if self.pull.state == "open" else pull_branches.find_tip
+            if tip := look(self.project, self.route):
+                self._base_is_pulls = True
+                return tip
+        return self.project.repository.tip(self._destination)
+
+    def _merged(self, commit: str, base: str | None = None, flaky: bool = False) -> Merged:
+        """Work that the target has already needs no pull request."""
+        pull = self.pull.branch if self.pull and self._base_is_pulls else None
+        return Merged(commit, base, flaky, pull=pull)
+
     def _fetch(self) -> str:
         with self._timing("fetch"):
-            base = self.project.repository.tip(self.route)
+            base = self._base()
             elsewhere = [each.request for each in self.batch if not self.project.owns(each.request.clone)]
             work_exchange.fetch(self.project, [request.ref for request in elsewhere if request.ref])
         return base
@@ -71,8 +100,12 @@ class Train:
         for landing in self.batch:
             head = landing.request.head
             if arrival := self._arrival(landing, pushed.get(head, landing), base):
-                publisher.record(self.project, self.route, [arrival], base, was_checked=False)
-            elif landing.request.clone != self.project.clone and not git.commit_of(head):
+                publisher.record(self.project, self._destination, [arrival], base, was_checked=False)
+            elif (
+                landing.request.clone != self.project.clone
+                and not landing.request.is_update
+                and not git.commit_of(head)
+            ):
                 message = f"The commits of {landing.request.branch} are not on the remote."
                 self._refuse(
                     landing, progress.errored(QueueError("work_missing", message, "run the same command again"))
@@ -87,8 +120,10 @@ class Train:
         for push in earlier.pushes:
             if git.contains(base, push.commit):
                 ticked = push.ticked if earlier.request.task == landing.request.task else ()
-                return Arrival(landing, Merged(push.commit, push.base), ticked, self._seconds(landing))
-        return Arrival(landing, Merged(head), (), self._seconds(landing)) if git.contains(base, head) else None
+                return Arrival(landing, self._merged(push.commit, push.base), ticked, self._seconds(landing))
+        if landing.request.is_update or not git.contains(base, head):  # an update also checks what a person pushed
+            return None
+        return Arrival(landing, self._merged(head), (), self._seconds(landing))
 
     def _stack(self, tree: Worktree, base: str, landings: list[Landing]) -> list[Stacked]:
         queue = self.project.store.read()
@@ -143,6 +178,8 @@ class Train:
         return False
 
     def _check_target(self, judge: Judge, base: str, whether_it_can_fail: bool) -> TargetVerdict:
+        if self.batch[0].request.is_update:  # a red target is no fault of each pull request
+            base = self.project.repository.tip(self._destination)
         with self._timing("check"):
             if whether_it_can_fail:
                 return "green" if judge.target_can_fail(base) else "cannot_fail"
@@ -164,14 +201,17 @@ class Train:
 
     def _publish(self, green: list[Stacked], tree: Worktree, flaky: bool) -> bool:
         with self._timing("push"):
-            if not publisher.publish(self.project, self.route, green, tree):
+            if not publisher.publish(self.project, self.route, green, tree, self.pull):
                 return False
         self._under_test = []
+        self._base_is_pulls |= green[0].candidate.base != green[-1].candidate.commit
         arrivals = [
-            Arrival(landing, Merged(candidate.commit, candidate.base, flaky), candidate.ticked, self._seconds(landing))
+            Arrival(
+                landing, self._merged(candidate.commit, candidate.base, flaky), candidate.ticked, self._seconds(landing)
+            )
             for landing, candidate in green
         ]
-        publisher.record(self.project, self.route, arrivals, green[-1].candidate.commit, was_checked=True)
+        publisher.record(self.project, self._destination, arrivals, green[-1].candidate.commit, was_checked=True)
         return True
 
     def _refuse(self, landing: Landing, outcome: Outcome) -> None:

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from msgspec.structs import replace
 
+from agent_queue.core.model.landing import Land
 from agent_queue.core.parse import Review
 from agent_queue.service.project.settings_file import SettingsFile
 from agent_queue.system import environment
@@ -17,6 +18,7 @@ LOCAL = "local"
 class Overrides(TypedDict, total=False):
     target: str
     remote: str
+    land: Land
     check: str | None  # None keeps to the guess, even if the file comes to name a check
     review: tuple[Review, ...]
     sandbox: SandboxMode

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from agent_queue.core.callbacks import Notify, ignore
+from agent_queue.core.forge import pulls
 from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.service.project import open_store
 from agent_queue.service.project.configuration import Configuration, Overrides
@@ -14,7 +16,7 @@ from agent_queue.service.project.identity import Identity, host_name
 from agent_queue.service.project.settings_file import SettingsFile
 from agent_queue.service.project.worktree_folder import WorktreeFolder
 from agent_queue.store.base import Store
-from agent_queue.system import files
+from agent_queue.system import environment, files
 from agent_queue.system.settings import Settings
 from agent_queue.system.time_limits import limits
 
@@ -97,7 +99,17 @@ class Project:
 
     @property
     def destination(self) -> Route:
-        return self._destination.route
+        route = self._destination.route
+        land = self.settings.land or pulls.mode_in_use(self.store.read()) or "push"
+        if land == "push" or route.remote is None:
+            return route
+        environment.withhold_forge_tokens()
+        return replace(route, land=land)
+
+    def builds_on(self, task: Task | None) -> Route:
+        """The target, or the pull request's branch that this task's work starts from."""
+        route = self.destination
+        return route if route.land == "push" else pulls.builds_on(self.store.read(), route, task)
 
     @property
     def remote(self) -> "Remote | None":

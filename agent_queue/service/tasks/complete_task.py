@@ -1,5 +1,6 @@
 """`complete`: calling a task done without merging, which its work must allow."""
 
+from agent_queue.core.forge import proposals
 from agent_queue.core.gate.decision import Admit, AwaitApproval
 from agent_queue.core.landing import requests
 from agent_queue.core.model.status import NeedsPerson
@@ -30,6 +31,8 @@ def complete(
     clean: bool = False,
 ) -> Task:
     task = project.store.read().get(task_id)
+    if not force:
+        proposals.require_not_waiting(task)
     authorise(task, caller)
     project = worker_terms.as_claimed(project, task)
     result = result and secrets.masked(result)
@@ -54,6 +57,10 @@ def complete(
             return handing_in.ask(project, task_id, caller, NeedsPerson("approval", decided.text), result)
         if not isinstance(decided, Admit):
             raise admission.as_error(decided)
+        if not force and proposals.seen_by(project.store.read(), task):
+            proposals.require_not_waiting(
+                transaction.decide(project, proposals.complete_unchanged, task_id, caller, result)
+            )
     task = transaction.decide(project, completion.complete, task_id, caller, result, branch, commit)
     if clean:
         ticks.remove_item(project, task)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Merged
+from agent_queue.core.model.pull_request import Proposal
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import clipped, printable
@@ -23,11 +24,26 @@ class Span(NamedTuple):
 def span_of(project: Project, queue: Queue, task: Task) -> Span | None:
     if not project.main:
         return None
+    if task.proposal and (task.awaits_merge or task.status == "completed"):
+        return _proposed(project, queue, task.proposal)
     if task.status == "completed":
         return _landed(project, queue, task) if task.commit else None
     head = work_exchange.pushed_work(project, task) or work_exchange.work_so_far(project, task)
     base = vetting.own_work_begins(project, task, head) if head else None
     return Span(base, head) if base and head else None
+
+
+def _proposed(project: Project, queue: Queue, part: Proposal) -> Span | None:
+    repository, remote = project.repository, project.destination.remote
+    if part.commit is None:
+        return None
+    pull = queue.ledger.pulls.get(part.pull)
+    if not repository.git.commit_of(part.commit) and remote and part.url:
+        repository.pull_request_head(remote, int(part.url.rpartition("/")[2]))
+    base = part.base or f"{part.commit}^"
+    if pull and pull.state == "open" and pull.kind == "single":  # it may have taken the target in since
+        base = repository.git("merge-base", part.commit, repository.last_known_tip(project.destination) or base)
+    return Span(repository.git("rev-parse", base), part.commit)
 
 
 def _landed(project: Project, queue: Queue, task: Task) -> Span:

@@ -3,6 +3,7 @@
 from agent_queue.core import commit_messages
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import proposals
 from agent_queue.core.gate import ignored_files
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
@@ -60,6 +61,7 @@ def done(
     task = queue.get(task_id)
     if task.needs:
         return waiting_view(task)
+    proposals.require_not_waiting(task)
     authorise(task, caller)
     if task.status == "completed":
         earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
@@ -98,7 +100,7 @@ def _committed(project: Project, tree: Worktree, task: Task, proposed: str | Non
     base = vetting.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made()) or tip
     _commit_for_worker(project, tree, task, base, proposed)
     head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
-    has_work = content != base_content or head in requests.pushed_as(project.store.read())
+    has_work = content != base_content or task.work.takes_in_target or head in requests.pushed_as(project.store.read())
     request = LandingRequest(branch, head, route, task=task.id, delete_branch=True)
     return request, has_work or has_pushed(project, tree, task.work.base)
 

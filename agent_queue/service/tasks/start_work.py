@@ -6,15 +6,17 @@ from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
+from agent_queue.core.queue import Queue
 from agent_queue.core.shared import work_refs
 from agent_queue.core.tasks import graph, work
 from agent_queue.core.text import slug
-from agent_queue.git import objects
+from agent_queue.git import candidate, objects
 from agent_queue.git.marker import Marker, task_worktree_name, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import routes, worker_terms
+from agent_queue.service import pull_branches, routes, worker_terms
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.tasklists import list_merge
 from agent_queue.service.worktrees.cleaning import sweep
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.saving import save_or_set_aside
@@ -26,6 +28,12 @@ def starting_point(project: Project, task: Task) -> str:
     repository, route = project.repository, project.destination
     queue = project.store.read()
     earlier = [queue.find(each) for member in graph.lineage(queue, task) for each in member.depends_on]
+    if project.builds_on(task) != route:
+        return _start_on_pull_request(project, queue, task)
+    if any(other and other.status != "completed" and graph.can_be_built_on(queue, other) for other in earlier):
+        raise QueueError(
+            "unpushed", f"Task {task.id} needs work that is in a pull request.", "agent-queue run --land pr"
+        )
     needed = [other.commit for other in earlier if other and other.commit]
     try:
         tip = repository.tip(route)
@@ -40,6 +48,14 @@ def starting_point(project: Project, task: Task) -> str:
         message = f"Task {task.id} needs work that landed only on your local {route.target}."
         raise QueueError("unpushed", message, repository.how_to_push(route))
     return tip
+
+
+def _start_on_pull_request(project: Project, queue: Queue, task: Task) -> str:
+    tip = pull_branches.tip(project, project.builds_on(task))
+    if not task.work.takes_in_target:
+        return tip
+    target = project.repository.tip(project.destination)
+    return candidate.draft_merge(project.repository.git, tip, target, list_merge.list_resolver(project, queue))
 
 
 def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str | None]:

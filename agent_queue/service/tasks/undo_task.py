@@ -46,8 +46,8 @@ def _request(project: Project, queue: Queue, task: Task) -> Landing:
         raise QueueError("nothing_to_revert", f"Task {task.id} landed no commit.", f"agent-queue reopen {task.id}")
     repository, route = project.repository, routes.for_task(project, task)
     repository.require_identity()
-    git, tip = repository.git, repository.tip(route)
-    if not git.contains(tip, span.head):
+    git, tip = repository.git, repository.tip(project.builds_on(None))
+    if not git.contains(tip, task.commit or span.head):
         message = f"The work of task {task.id} is not on {route.target}."
         raise QueueError("nothing_to_revert", message, f"agent-queue reopen {task.id}")
     undoing.require_alone(queue, task, set(git("rev-list", f"{span.base}..{span.head}").split()))

@@ -1,0 +1,59 @@
+"""Following the forge during a run, on a thread, so that a forge which is away delays nothing."""
+
+import threading
+import time
+
+from agent_queue.core.queue import Queue
+from agent_queue.service.forge import following
+from agent_queue.service.project.context import Project
+from agent_queue.system import error_log
+
+EAGER_SECONDS = 2
+MAX_EAGER_PASSES = 20  # in a row, without any news
+
+
+class ForgeWatch:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._thread: threading.Thread | None = None
+        self._began = 0.0
+        self._seen = -1  # the last event before the last pass
+        self._eager_passes = 0
+        self._expects_news = False
+
+    def keep_up(self, queue: Queue, is_idle: bool) -> None:
+        if self._is_busy or not following.is_needed(queue):
+            return
+        has_news = queue.ledger.last_event != self._seen
+        is_unopened = any(pull.opened is None for pull in following.followed(queue))
+        pause: float = EAGER_SECONDS if self._is_eager else following.POLL_SECONDS
+        if has_news and (is_idle or is_unopened):
+            pause = 0
+        if time.monotonic() - self._began >= pause:
+            self._eager_passes = 0 if has_news else self._eager_passes + 1
+            self._began, self._seen = time.monotonic(), queue.ledger.last_event
+            self._thread = threading.Thread(target=self.look, daemon=True)
+            self._thread.start()
+
+    def is_settled(self, queue: Queue) -> bool:
+        """Whether the run may end, as far as the forge goes."""
+        if self._is_busy or self.project.store.read().ledger.revision != queue.ledger.revision:
+            return False
+        if any(landing.request.pull for landing in queue.open_landings()):
+            return False
+        return not following.is_needed(queue) or (queue.ledger.last_event == self._seen and not self._is_eager)
+
+    def look(self) -> None:
+        try:
+            self._expects_news = following.follow(self.project)
+        except Exception as error:
+            self._expects_news = False
+            self.project.notify_once(error_log.caught(error, "following the forge").message)
+
+    @property
+    def _is_busy(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    @property
+    def _is_eager(self) -> bool:
+        return self._expects_news and self._eager_passes < MAX_EAGER_PASSES

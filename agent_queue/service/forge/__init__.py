@@ -1,0 +1,1 @@
+"""Opening and following pull requests."""

@@ -1,0 +1,57 @@
+"""A pull request's title and description."""
+
+from typing import NamedTuple
+
+from agent_queue.core import commit_messages
+from agent_queue.core.forge import next_step, posts, pulls
+from agent_queue.core.model.pull_request import PullRequest
+from agent_queue.core.queue import Queue
+from agent_queue.core.text import digest, one_line
+from agent_queue.core.views import Json, report
+from agent_queue.service.project.context import Project
+from agent_queue.system import environment, secrets
+
+TICKS = "Tick the boxes of merged tasks"
+
+
+class Description(NamedTuple):
+    title: str
+    body: str
+    is_draft: bool
+
+    @property
+    def digest(self) -> str:
+        return digest(*self)
+
+
+def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
+    tasks, template = pulls.tasks_of(queue, pull), project.settings.commit_message
+    own = next((task for task in tasks if task.id == pull.subject), None)
+    entries = [report.entry(task, None) for task in tasks]
+    if own:
+        title = commit_messages.for_task(own, own.work.message, template).partition("\n")[0]
+        body = "\n".join(report.task_section(entries[tasks.index(own)] | {"status": "merging"})).strip()
+    elif pull.kind == "list":
+        title = commit_messages.by_template(template, f"Tasks from {pull.subject}")
+        page: Json = report.page(project.name, queue, 0, entries) | {"pull_requests": []}
+        body = report.markdown(page | {"not_started": _not_started(queue)})
+    elif pull.kind == "ticks":
+        title = commit_messages.by_template(template, TICKS)
+        body = "Their own pull requests leave the list alone, so that they never conflict over it."
+    else:
+        title, body = str(pull.subject), "This branch has passed the check."
+    return Description(screened(one_line(title, 240)), screened(body), next_step.is_draft(queue, pull))
+
+
+def _not_started(queue: Queue) -> int:
+    return sum(task.status == "pending" and not (task.goal or task.proposal) for task in queue.tasks.values())
+
+
+def screened(text: str) -> str:
+    return posts.harmless(without_secrets(text))
+
+
+def without_secrets(text: str) -> str:
+    for token in filter(None, environment.for_credential_helpers().values()):  # Gitea's have no shape to go by
+        text = text.replace(token, "[a key]")
+    return secrets.masked(text)

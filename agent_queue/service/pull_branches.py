@@ -1,0 +1,21 @@
+"""The branches of our pull requests, which a person may merge and delete at any moment."""
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import pulls
+from agent_queue.core.model.landing import Route
+from agent_queue.service.project.context import Project
+
+
+def find_tip(project: Project, route: Route) -> str | None:
+    try:
+        return project.repository.tip(route)
+    except QueueError as error:
+        if error.code != "no_target":
+            raise
+        return None
+
+
+def tip(project: Project, route: Route) -> str:
+    if found := find_tip(project, route):
+        return found
+    raise QueueError(pulls.GONE, f"The branch {route.target} is gone, as after a merge.", "agent-queue run")
