@@ -105,6 +105,8 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
         kind, detail = setback
         lines.append(f"It ended with: {kind.replace('_', ' ')}.")
         lines += [f"    {line}" for line in detail.splitlines()]
+    if task.proposal and task.proposal.commit and not resumed:
+        lines.append("Your earlier work is in a pull request, and is committed here. Do not do it again.")
     if resumed:
         lines.append("Its work is here, uncommitted, on the newest target. Go on from it; do not start again.")
     if marked:

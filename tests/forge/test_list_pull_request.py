@@ -92,6 +92,9 @@ def test_a_job_that_is_red_on_the_target_too_is_nobodys_fault(github_hub, tmp_pa
         github_hub.status(commit, "failure")
     repo.run("exit 1", code=8)
     assert repo.statuses() == ["merging"]
+    github_hub.status(only(github_hub.pulls())["head"], "failure", context="tests")
+    repo.run(EDITS, code=8)
+    assert repo.statuses() == ["merging", "merging"]
 
 
 def test_a_task_that_changes_nothing_is_done_only_with_what_it_saw(github_hub, tmp_path):
@@ -103,3 +106,35 @@ def test_a_task_that_changes_nothing_is_done_only_with_what_it_saw(github_hub, t
     assert repo.statuses() == ["completed", "completed"]
     github_hub.merge(only(github_hub.pulls())["number"])
     assert repo.landed("tasks.md").count("[x]") == 2
+
+
+def test_a_task_that_a_reviewer_reverts_is_not_done(github_hub, tmp_path):
+    hub, repo = github_hub, hosted(github_hub, tmp_path, CHAIN, land="pr")
+    repo.run(EDITS, code=8)
+    pull, teammate = only(hub.pulls()), hub.clone()
+    teammate.git("switch", "-q", pull["branch"])
+    teammate.git("revert", "--no-edit", "HEAD")
+    teammate.git("push", "-q", hub.teammate_url, "HEAD")
+    hub.merge(pull["number"])
+    repo.run("exit 1", code=8)
+    assert repo.statuses() == ["completed", "held"]
+
+
+def test_a_commit_that_came_too_late_for_the_squash_goes_to_a_new_one(github_hub, tmp_path):
+    hub, repo = github_hub, hosted(github_hub, tmp_path, CHAIN, land="pr")
+    repo.run("echo $ID >> shared", code=8)
+    pull = only(hub.pulls())
+    repo.origin.git("update-ref", f"refs/heads/{pull['branch']}", f"{pull['head']}^")
+    hub.merge(pull["number"])
+    repo.origin.git("update-ref", f"refs/pull/{pull['number']}/head", pull["head"])
+    repo.run("exit 1", code=8)
+    assert repo.statuses() == ["completed", "merging"]
+    assert repo.origin.git("show", f"{only(hub.pulls())['branch']}:shared").split() == ["start", "1", "2"]
+
+
+def test_one_whose_tasks_are_all_cancelled_is_closed(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), land="pr")
+    repo.run(EDITS, code=8)
+    repo.aq("cancel", 1)
+    repo.run("exit 1")
+    assert not github_hub.pulls()

@@ -25,8 +25,14 @@ class Arrived(NamedTuple):
     span: tuple[str, str] | None  # the change itself, which may be on no branch
 
 
+class Undone(NamedTuple):
+    """Someone took it out again before the merge."""
+
+    work: Work
+
+
 # For work that is not on the target: where it has been put for its next owner.
-Fates = Mapping[int, Arrived | Work]
+Fates = Mapping[int, Arrived | Undone | Work]
 
 
 def record_merge(queue: Queue, branch: str, commit: str, fates: Fates) -> None:
@@ -52,13 +58,17 @@ def record_closing(queue: Queue, branch: str, why: str, fates: Fates) -> None:
         return
     queue.put_pull(replace(pull, state="closed"))
     queue.log("pull_request_closed", detail=pull.url)
-    for task in pulls.tasks_of(queue, pull):
-        if task.status in FINISHED:
-            continue
-        if task.id in pull.repairs:
+    tasks = [task for task in pulls.tasks_of(queue, pull) if task.status not in FINISHED]
+    text = f"{pull.url} {why}" + (". Commits that people added stay there" if pull.kind == "list" else "")
+    for task in tasks:
+        if task.id in pull.repairs and task.id not in fates:
             lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was closed")
             continue
-        inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", f"{pull.url} {why}"))
+        if task.id in pull.repairs:  # it mends what came before it
+            queue.change(
+                task.id, depends_on=tuple(other.id for other in tasks if other.id < task.id and other.id in fates)
+            )
+        inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", text))
         if isinstance(kept := fates.get(task.id), Work):
             queue.change(task.id, work=kept)
     _stop_what_stood_on_it(queue)
@@ -104,11 +114,16 @@ def _all_arrived(fates: Fates) -> bool:
     return all(isinstance(fate, Arrived) for fate in fates.values())
 
 
-def _follow_merge(queue: Queue, pull: PullRequest, task: Task, fate: Arrived | Work | None, all_arrived: bool) -> None:
+def _follow_merge(
+    queue: Queue, pull: PullRequest, task: Task, fate: Arrived | Undone | Work | None, all_arrived: bool
+) -> None:
     part = task.proposal
     assert part is not None
     if task.id in pull.repairs and not (task.awaits_merge and fate):
         lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was merged")
+    elif isinstance(fate, Undone):
+        inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", f"{pull.url} was merged with it undone"))
+        queue.change(task.id, work=fate.work, proposal=None)
     elif isinstance(fate, Work) or (fate is None and not all_arrived):
         transition(queue, task.id, "pending", reason="its pull request was merged without it")
         queue.change(task.id, work=fate or Work(), proposal=None)

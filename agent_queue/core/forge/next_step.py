@@ -18,6 +18,7 @@ class Surroundings(NamedTuple):
     target_tip: str
     is_behind: bool
     rules: Rules | None  # None unless we may merge
+    may_ask_about_jobs: bool  # not while it is known that none of the red ones is its own
 
 
 class Withdraw(NamedTuple):
@@ -58,7 +59,7 @@ def decide(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) ->
         return None
     if set(look.objections) - set(pull.answered_reviews):
         return AnswerReviews()
-    if look.checks == "red" and look.head != pull.answered_head:
+    if look.checks == "red" and look.head != pull.answered_head and around.may_ask_about_jobs:
         return AnswerCi()
     if any(each.request.pull == pull.branch for each in queue.open_landings()):
         return None
@@ -69,16 +70,19 @@ def decide(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) ->
 
 
 def _is_unwanted(queue: Queue, pull: PullRequest) -> bool:
-    task = queue.find(pull.subject) if isinstance(pull.subject, int) else None
-    return task is not None and task.status in FINISHED
+    if isinstance(pull.subject, int):
+        return queue.get(pull.subject).status in FINISHED
+    own = [task for task in pulls.tasks_of(queue, pull) if task.id not in pull.repairs]
+    return bool(own) and not pull.has_branches and all(task.status == "cancelled" for task in own)
 
 
 def _update(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -> Update | None:
     if look.head == pull.head and not around.is_behind:
         return None
     attempt, last = Try(f"{look.head} {around.target_tip}", queue.now), pull.last_update
-    is_repeated = last and last.circumstances == attempt.circumstances and queue.now - last.at < UPDATE_RETRY_SECONDS
-    return None if is_repeated else Update(attempt)
+    if last and last.circumstances == attempt.circumstances:
+        return None if last.is_final or queue.now - last.at < UPDATE_RETRY_SECONDS else Update(attempt)
+    return Update(attempt)
 
 
 def _merge(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -> Merge | AwaitCi | None:

@@ -13,7 +13,9 @@ _REFERENCE = r"((?:[\w.-]+/[\w.-]+)?[#!]\d+|GH-\d+|https?://\S+/(?:issues|pulls?
 def harmless(text: str) -> str:
     """It reads the same, but mentions nobody and closes no issue."""
     text = re.sub(r"(?<!\w)@(?=\w)", f"@{_UNSEEN}", clipped(text, MAX_BODY))
-    return re.sub(_KEYWORD + r"(?=\S*\d)", lambda found: f"{found[1][:2]}{_UNSEEN}{found[1][2:]}{found[2]}", text)
+    return re.sub(
+        f"{_KEYWORD}(?=[\\\\[(<]*{_REFERENCE})", lambda found: f"{found[1][:2]}{_UNSEEN}{found[1][2:]}{found[2]}", text
+    )
 
 
 def closing_only(message: str, task_text: str) -> str:

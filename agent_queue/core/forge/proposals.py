@@ -28,6 +28,7 @@ def record_push(queue: Queue, request: LandingRequest, merged: Merged) -> None:
         changed_at=queue.now,
         head=merged.commit if merged.base else pull.head,  # without a base, someone else pushed it
         route=replace(pull.route, confined=pull.route.confined or request.route.confined),
+        has_branches=pull.has_branches or not (request.task or request.is_update),
         reverts=(*pull.reverts, request.reverts) if request.reverts else pull.reverts,
     )
     queue.put_pull(pull)

@@ -29,17 +29,14 @@ def is_under_way(queue: Queue, pull: PullRequest) -> bool:
 
 
 def for_red_jobs(queue: Queue, branch: str, head: str, jobs: Sequence[FailedJob]) -> None:
-    """`jobs` are those that pass on the target. With none, there is nothing for an agent to mend."""
+    """`jobs` are those that pass on the target."""
     pull = queue.ledger.pulls[branch]
     if pull.answered_head == head or is_under_way(queue, pull):
         return
     pull = queue.put_pull(replace(pull, answered_head=head))
     logs = [f"{one_line(job.name)} {one_line(job.url)}\n{_indented(tail_of(job.log, LOG_BYTES))}" for job in jobs]
-    if jobs:
-        note = "\n".join(["CI fails on the pull request.", *logs[:MAX_JOBS]])
-        _next_round(
-            queue, pull, "Mend what CI found", f"CI is red: {listing(one_line(job.name) for job in jobs)}", note
-        )
+    note = "\n".join(["CI fails on the pull request.", *logs[:MAX_JOBS]])
+    _next_round(queue, pull, "Mend what CI found", f"CI is red: {listing(one_line(job.name) for job in jobs)}", note)
 
 
 def for_reviews(queue: Queue, branch: str, reviews: dict[int, Review]) -> None:
@@ -73,6 +70,7 @@ def for_failed_update(queue: Queue, branch: str | None, outcome: Outcome) -> Non
         note = f"The newest {target} is merged in here, and the check now fails:\n{_indented(outcome.log.tail)}"
     else:
         return
+    pull = queue.put_pull(replace(pull, last_update=pull.last_update and replace(pull.last_update, is_final=True)))
     task = _send_back(queue, pull, f"Bring the pull request up to date with {target}", why, note)
     queue.change(task.id, work=replace(task.work, takes_in_target=True))
 
@@ -91,7 +89,6 @@ def _send_back(queue: Queue, pull: PullRequest, title: str, why: str, note: str)
     own = next((task for task in pulls.tasks_of(queue, pull) if task.id == pull.subject and task.awaits_merge), None)
     if own:
         task = transition(queue, own.id, "pending", reason=why, despite_goals=True)
-        note = f"Your work is in a pull request, and is committed here. {note}"
     else:
         task = editing.create(queue, ACTOR, Wording(title=title, priority_level=URGENT))
         work = replace(task.work, confined=pull.route.confined)

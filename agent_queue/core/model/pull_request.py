@@ -33,6 +33,7 @@ class PullRequest(Record, frozen=True):
     opened: Opened | None = None
     head: str | None = None  # the last that passed our check
     ticked: tuple[int, ...] = ()
+    has_branches: bool = False  # that are no task's
     repairs: tuple[int, ...] = ()  # tasks that we made for it, which end with it
     reverts: tuple[int, ...] = ()
     posted: str = ""  # digest of its title, description and draft flag

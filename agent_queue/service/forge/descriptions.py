@@ -40,7 +40,9 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
         body = "Their own pull requests leave the list alone, so that they never conflict over it."
     else:
         title, body = str(pull.subject), "This branch has passed the check."
-    return Description(screened(one_line(title, 240)), screened(body), next_step.is_draft(queue, pull))
+    # A squash makes it a commit's subject, where an invisible character would be in the way.
+    title = posts.closing_only(without_secrets(one_line(title, 240)), f"{own.title} {own.description}" if own else "")
+    return Description(title, screened(body), next_step.is_draft(queue, pull))
 
 
 def _not_started(queue: Queue) -> int:

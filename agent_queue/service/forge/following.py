@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import endings, next_step, pulls, repairs
@@ -25,6 +26,15 @@ from agent_queue.system.locks import locked
 
 POLL_SECONDS = 10
 RULES_SECONDS = 600  # for which a branch's rules are taken to stay the same
+FIRST_QUIET_SECONDS = 60
+
+
+class Quiet(NamedTuple):
+    until: float
+    pause: float
+
+
+_quiet: dict[str, Quiet] = {}  # heads that are red through no fault of their own
 
 
 def followed(queue: Queue) -> list[PullRequest]:
@@ -58,6 +68,7 @@ class Pass:
         self.forge = access.forge_of(project)
         self.expects_news = False
         self._tips: dict[str, str] = {}
+        self._red_anyway: dict[str, set[str]] = {}
         self._refused: list[tuple[PullRequest, Look, Merge]] = []
 
     def run(self) -> bool:
@@ -129,9 +140,9 @@ class Pass:
         tip = self._target_tip(pull)
         is_behind = not _contains(project.root, look.head, tip)
         may_merge = project.settings.auto_merge and look.checks in ("green", "none")
-        step = next_step.decide(
-            queue, pull, look, Surroundings(tip, is_behind, self._rules_for(pull) if may_merge else None)
-        )
+        rules = self._rules_for(pull) if may_merge else None
+        is_quiet = look.head in _quiet and time.time() < _quiet[look.head].until
+        step = next_step.decide(queue, pull, look, Surroundings(tip, is_behind, rules, not is_quiet))
         match step:
             case Withdraw():
                 self.forge.close_pull(_handle(pull))
@@ -141,10 +152,7 @@ class Pass:
                 reviews = {number: self.forge.review(_handle(pull), number) for number in fresh}
                 transaction.decide(project, repairs.for_reviews, branch, reviews)
             case AnswerCi():
-                red_anyway = {job.name for job in self.forge.failed_jobs(tip)}
-                own = (job for job in self.forge.failed_jobs(look.head) if job.name not in red_anyway)
-                jobs = [job._replace(log=descriptions.without_secrets(job.log)) for job in own]
-                transaction.decide(project, repairs.for_red_jobs, branch, look.head, jobs)
+                self._answer_ci(branch, look.head, tip)
             case Update(attempt):
                 transaction.decide(
                     project, upkeep.request_update, branch, attempt, tip, self._route(pull), project.clone
@@ -155,6 +163,16 @@ class Pass:
                 self._merge(pull, look, step)
             case AwaitCi():
                 self.expects_news = True
+
+    def _answer_ci(self, branch: str, head: str, tip: str) -> None:
+        if tip not in self._red_anyway:
+            self._red_anyway[tip] = {job.name for job in self.forge.failed_jobs(tip)}
+        own = (job for job in self.forge.failed_jobs(head) if job.name not in self._red_anyway[tip])
+        if jobs := [job._replace(log=descriptions.without_secrets(job.log)) for job in own]:
+            transaction.decide(self.project, repairs.for_red_jobs, branch, head, jobs)
+        else:  # another job may fail yet
+            pause = 2 * _quiet.get(head, Quiet(0, FIRST_QUIET_SECONDS / 2)).pause
+            _quiet[head] = Quiet(time.time() + pause, pause)
 
     def _merge(self, pull: PullRequest, look: Look, step: Merge) -> None:
         # No forge can pin the base, so this is as late as we can look.

@@ -1,11 +1,12 @@
 """Reading back from the target what a pull request that has ended has brought there."""
 
 from agent_queue.core.forge import endings, pulls
-from agent_queue.core.forge.endings import Arrived
+from agent_queue.core.forge.endings import Arrived, Undone
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.text import digest
+from agent_queue.git import objects
 from agent_queue.service import checkout, transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -51,21 +52,33 @@ class Settlement:
         """The pull request's head may have moved on while the forge was merging an earlier one."""
         content = self.git("rev-parse", f"{merge_commit}^{{tree}}")
         for commit in self.git("rev-list", "--first-parent", f"-{MAX_LATE_COMMITS}", self.head).split():
-            again = self.git.attempt("merge-tree", "--write-tree", merge_commit, commit)
-            if not again.ok or again.out == content:
+            # As a squash or a merge would make it, or as nothing new to what a rebase made.
+            bases = (f"{merge_commit}^", merge_commit)
+            if any(self.git.attempt("merge-tree", "--write-tree", base, commit).out == content for base in bases):
                 return commit
-        return self.tip
+        return self.head
 
-    def _fate(self, task: Task, included: str, merge_commit: str) -> Arrived | Work:
+    def _fate(self, task: Task, included: str, merge_commit: str) -> Arrived | Undone | Work:
         base, commit = self._span(task)
         if not self._holds(included, base, commit):
             fork = base if self.pull.kind == "list" else self.git("merge-base", included, commit)
             return replace(self._kept(task, fork, commit), finished_head=commit)
+        if self._was_undone(task, commit, included, merge_commit):
+            return Undone(self._kept(task, base, commit))
         if self.pull.kind == "list":
             return Arrived(commit if self.git.contains(self.tip, commit) else merge_commit, None)
         if included != merge_commit:  # the pull request as a whole, without what it took in from the target
             base = self.git("merge-base", included, f"{merge_commit}^")
         return Arrived(merge_commit, (base, included))
+
+    def _was_undone(self, task: Task, commit: str, included: str, merge_commit: str) -> bool:
+        """That is how a reviewer drops one task of many."""
+        if task.source and task.id in self.pull.ticked:
+            name = task.source.file
+            entry = objects.entries(self.git, merge_commit, [name]).get(name)
+            text = objects.read_text(self.git, name, entry.blob).content if entry else ""
+            return ticks.tick_text(self.project.store.read(), text, name, [task])[0] != text
+        return bool(self.git("rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..{included}"))
 
     def _holds(self, head: str, base: str, commit: str) -> bool:
         """Someone may have rebased or squashed the branch."""

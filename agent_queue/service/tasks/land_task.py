@@ -3,7 +3,7 @@
 from agent_queue.core import commit_messages
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
-from agent_queue.core.forge import proposals
+from agent_queue.core.forge import posts, proposals
 from agent_queue.core.gate import ignored_files
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
@@ -71,6 +71,7 @@ def done(
     project = worker_terms.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
     proposed = (message or "").strip() or commit_messages.proposal(result)
+    proposed = proposed and posts.closing_only(proposed, f"{task.title}\n{task.description}")
     if tree:
         insisted_on = [ignored_files.finding(name) for name in left_out.refused_before(tree, task)]
         left_out.keep_with_the_work(tree, insisted_on)
