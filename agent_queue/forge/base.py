@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge.facts import FailedJob, Handle, Look, MergeAnswer, MergeMethod, Review, Rules
+from agent_queue.forge.tracker import Tracker
 
 DELETED = Look("closed", head="", is_draft=False, checks="none", objections=())
 
@@ -27,6 +28,8 @@ class RateLimited(QueueError):
 
 
 class Forge(Protocol):
+    issues: Tracker
+
     def rules(self, branch: str) -> Rules: ...
 
     def open_pull(self, branch: str, base: str, title: str, body: str, is_draft: bool) -> Handle:

@@ -7,7 +7,9 @@ from urllib.parse import quote, urlsplit
 
 from agent_queue.core.forge.facts import FailedJob, Handle, Look, MergeAnswer, MergeMethod, Remark, Review, Rules
 from agent_queue.forge.base import DELETED, Address
+from agent_queue.forge.gitea_issues import GiteaIssues
 from agent_queue.forge.http import LOG_TAIL_BYTES, Http, refused
+from agent_queue.forge.tracker import Tracker
 
 DRAFT_PREFIX = "WIP: "
 PAGE_SIZE = 50
@@ -24,6 +26,7 @@ class Gitea:
     def __init__(self, address: Address, token: str) -> None:
         self.http = Http(address.api, token, page_size=("limit", PAGE_SIZE))
         self._repo = f"/repos/{quote(address.owner, safe='')}/{quote(address.name, safe='')}"
+        self.issues: Tracker = GiteaIssues(self.http, self._repo)
 
     def rules(self, branch: str) -> Rules:
         repository = self.http.get(self._repo)

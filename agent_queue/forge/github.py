@@ -9,7 +9,9 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.forge.facts import FailedJob, Handle, Look, MergeAnswer, MergeMethod, Remark, Review, Rules
 from agent_queue.forge import github_queries as queries
 from agent_queue.forge.base import DELETED, Address
+from agent_queue.forge.github_issues import GitHubIssues
 from agent_queue.forge.http import LOG_TAIL_BYTES, Http, is_loopback, refused, unauthorised, unreachable
+from agent_queue.forge.tracker import Tracker
 
 NODES_AT_ONCE = 100
 METHODS: dict[MergeMethod, str] = {
@@ -44,6 +46,7 @@ class GitHub:
         self._names = {"owner": address.owner, "name": address.name}
         self._repo = f"/repos/{quote(address.owner, safe='')}/{quote(address.name, safe='')}"
         self._graphql_url = address.api.removesuffix("/v3") + "/graphql"
+        self.issues: Tracker = GitHubIssues(self.http, self._repo, self._names, self._graphql)
 
     def rules(self, branch: str) -> Rules:
         variables = self._names | {"branch": branch, "ref": f"refs/heads/{branch}"}

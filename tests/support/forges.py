@@ -4,7 +4,8 @@ import json
 import os
 import tempfile
 import threading
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -13,7 +14,7 @@ from unittest import mock
 
 from agent_queue.forge.address import locate
 from agent_queue.forge.connect import connect
-from support.world import ROOT, Place
+from support.world import ROOT, Place, until
 
 TOOLS = ROOT / ".test-tools"
 NOT_INSTALLED = "{} is not installed: run scripts/install-test-forges"
@@ -32,6 +33,16 @@ class Hub:
 
     def __init__(self, folder):
         self.folder = folder
+        self._last_steps = {}
+
+    @contextmanager
+    def _in_order(self, number, step):
+        """A forge's times are whole seconds, so an edit and a labelling are kept out of the same one."""
+        before, second = self._last_steps.get(number, (step, 0))
+        if before != step:
+            until(lambda: time.time() > second + 1.02)
+        yield
+        self._last_steps[number] = (step, int(time.time()))
 
     def connect(self):
         with mock.patch.dict(os.environ, self.environment):

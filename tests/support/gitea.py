@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -132,6 +133,7 @@ class Gitea:
 class GiteaHub(Hub):
     kind = "gitea"
     owner = "team"
+    is_private = True
 
     def __init__(self, server, folder):
         super().__init__(folder)
@@ -140,6 +142,7 @@ class GiteaHub(Hub):
         self.token = server.tokens["bot"]
         self.environment = {"GITEA_TOKEN": self.token}
         self.name = f"app{next(server.numbers)}"
+        self._labels = {}
 
     def api(self, method, path, body=None, who="teammate"):
         return self.server.api(who, method, f"/repos/{self.owner}/{self.name}{path}", body)
@@ -147,7 +150,8 @@ class GiteaHub(Hub):
     def host(self, repo, protected=False, required=()):
         server = self.server
         where = "/user/repos" if self.owner == "boss" else f"/orgs/{self.owner}/repos"
-        server.api("boss", "POST", where, {"name": self.name, "private": True, "default_branch": repo.target})
+        fields = {"name": self.name, "private": self.is_private, "default_branch": repo.target}
+        server.api("boss", "POST", where, fields)
         for name, permission in (("bot", "write"), ("teammate", "write"), ("stranger", "read")):
             self.api("PUT", f"/collaborators/{name}", {"permission": permission}, who="boss")
         self.url = f"{server.url}/{self.owner}/{self.name}.git"
@@ -214,6 +218,47 @@ class GiteaHub(Hub):
 
     def delete(self, number):
         self.api("DELETE", f"/issues/{number}", who="boss")
+
+    def new_issue(self, title, body="", labels=(), by="teammate"):
+        fields = {"title": title, "body": body, "labels": [self._label_id(name) for name in labels]}
+        number = self.api("POST", "/issues", fields, who=by)["number"]
+        if labels:
+            self._last_steps[number] = ("label", int(time.time()))
+        return number
+
+    def _label_id(self, name):
+        if name not in self._labels:
+            self._labels[name] = self.api("POST", "/labels", {"name": name, "color": "#336699"})["id"]
+        return self._labels[name]
+
+    def label(self, number, name):
+        with self._in_order(number, "label"):
+            self.api("POST", f"/issues/{number}/labels", {"labels": [self._label_id(name)]})
+
+    def unlabel(self, number, name):
+        self.api("DELETE", f"/issues/{number}/labels/{self._label_id(name)}")
+
+    def edit_issue(self, number, body=None, title=None, by="teammate"):
+        fields = {name: text for name, text in (("body", body), ("title", title)) if text is not None}
+        with self._in_order(number, "edit"):
+            self.api("PATCH", f"/issues/{number}", fields, who=by)
+
+    def block(self, number, by_number):
+        self.api("POST", f"/issues/{number}/dependencies", {"owner": self.owner, "repo": self.name, "index": by_number})
+
+    def comment(self, number, text, by="teammate"):
+        return self.api("POST", f"/issues/{number}/comments", {"body": text}, who=by)["id"]
+
+    def close_issue(self, number):
+        self.api("PATCH", f"/issues/{number}", {"state": "closed"})
+
+    def reopen_issue(self, number):
+        self.api("PATCH", f"/issues/{number}", {"state": "open"})
+
+    def issue(self, number):
+        issue = self.api("GET", f"/issues/{number}")
+        texts = [comment["body"] for comment in self.api("GET", f"/issues/{number}/comments")]
+        return {"state": issue["state"], "url": issue["html_url"], "comments": texts}
 
 
 def _described(pull):

@@ -68,6 +68,8 @@ def _filled(schema, given):
     schema = _resolved(schema)
     if isinstance(given, list) and "items" in schema:
         return [_filled(schema["items"], each) for each in given]
+    if "allOf" in schema:  # a record, and then optional additions to it
+        return _filled(schema["allOf"][0], given)
     if not isinstance(given, dict) or "properties" not in schema:
         return given
     properties = schema["properties"]

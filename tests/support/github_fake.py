@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 from support.forges import TEAMMATE, Hub
+from support.github_issues import Issue, now
 from support.github_repository import Check, Repository, Review
 from support.github_server import FakeGitHub
 
@@ -90,6 +91,69 @@ class GitHubHub(Hub):
             repository.set_state(repository.pull(number), "open")
 
     def delete(self, number):
+        with self.server.lock:
+            if self.repository.issues.pop(number, None):
+                return
         self.close(number)
         with self.server.lock:
             del self.repository.pulls[number]
+
+    @contextmanager
+    def _issue(self, number):
+        with self.server.lock:
+            yield self.repository.issue(number)
+
+    def new_issue(self, title, body="", labels=(), by="teammate"):
+        with self.server.lock:
+            number = next(self.repository.numbers)
+            self.repository.issues[number] = Issue(number, title, body, by)
+            for name in labels if by != "stranger" else ():
+                self.label(number, name)
+        return number
+
+    def label(self, number, name):
+        with self._in_order(number, "label"), self._issue(number) as issue:
+            if name not in issue.labels:
+                issue.labels.append(name)
+                issue.record("LabeledEvent", label={"name": name}, actor={"__typename": "User", "login": "teammate"})
+
+    def unlabel(self, number, name):
+        with self._issue(number) as issue:
+            issue.labels.remove(name)
+            issue.record("UnlabeledEvent")
+
+    def edit_issue(self, number, body=None, title=None, by="teammate"):
+        with self._in_order(number, "edit"), self._issue(number) as issue:
+            assert by != "stranger" or issue.author == by, "a stranger may edit only their own"
+            if body is not None:
+                issue.body = body
+                issue.edited_at = issue.updated_at = now()
+            if title is not None:
+                issue.title = title
+                issue.record("RenamedTitleEvent")
+
+    def block(self, number, by_number):
+        """Leaves `updated_at` alone, since GitHub does not promise to move it."""
+        with self._issue(number) as issue:
+            issue.blockers.append(self.repository.issue(by_number))
+
+    def sub_issue(self, parent, child):
+        with self._issue(parent) as issue:
+            issue.children.append(self.repository.issue(child))
+
+    def comment(self, number, text, by="teammate"):
+        with self._issue(number) as issue:
+            return issue.add_comment(next(self.repository.ids), by, text)["id"]
+
+    def close_issue(self, number):
+        with self._issue(number) as issue:
+            issue.set_state("closed")
+
+    def reopen_issue(self, number):
+        with self._issue(number) as issue:
+            issue.set_state("open")
+
+    def issue(self, number):
+        with self._issue(number) as issue:
+            texts = [comment["body"] for comment in issue.comments]
+            return {"state": issue.state, "url": self.server.link(f"issues/{number}"), "comments": texts}

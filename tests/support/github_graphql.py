@@ -71,6 +71,7 @@ class Root:
             "rebaseMergeAllowed": "rebase" in repo.methods,
             "mergeQueue": lambda branch: {"id": "MQ_1"} if repo.has_merge_queue and branch == repo.target else None,
             "ref": self._ref,
+            "issue": lambda number: repo.issue(number).in_graphql(),
         }
 
     def node(self, id):

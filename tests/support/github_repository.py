@@ -75,7 +75,9 @@ class Repository:
     def __init__(self, folder):
         self.bare = Place(folder / self.owner / f"{self.name}.git")
         self.pulls, self.checks, self.branches = {}, {}, {}
-        self.numbers = count(1)  # issues would share them
+        self.numbers = count(1)  # issues share them
+        self.issues = {}
+        self.has_issue_links = True  # an older server has neither dependencies nor sub-issues
         self.ids = count(2**32)  # as on GitHub, too big for GraphQL's Int
         self.target = "main"
         self.protection = None  # "ruleset" or "classic"
@@ -117,6 +119,11 @@ class Repository:
         if number not in self.pulls:
             raise Refusal(404, "Not Found")
         return self.pulls[number]
+
+    def issue(self, number):
+        if number not in self.issues:
+            raise Refusal(404, "Not Found")
+        return self.issues[number]
 
     def open(self, branch, base, title, body, draft):
         if branch not in self.branches or base not in self.branches:

@@ -8,7 +8,7 @@ import traceback
 from collections import Counter
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from support import github_graphql
+from support import github_graphql, github_issues  # noqa: F401 (it adds its routes)
 from support.forges import Loopback
 from support.github_description import Operation, blank_of, checked_error, graphql_schema
 from support.github_repository import Refusal
@@ -24,6 +24,7 @@ class FakeGitHub:
         self.violations = []
         self.page_size = 100
         self.has_logs = True
+        self.is_away = False
         self.blank_user = blank_of("simple-user")
         self._limit = None
         self._routes = [(Operation(method, path), pages, handler) for method, path, pages, handler in ROUTES]
@@ -62,6 +63,8 @@ class FakeGitHub:
         url = urlsplit(request.path)
         is_graphql = (request.method, url.path) == ("POST", "/api/graphql")
         self.counts["graphql" if is_graphql else "rest"] += 1
+        if self.is_away:
+            return 503, {}, checked_error({"message": "Service Unavailable"})
         if request.headers.get("Authorization") != f"Bearer {self.token}":
             return 401, {"X-GitHub-Enterprise-Version": "3.19.0"}, checked_error({"message": "Bad credentials"})
         if self._limit and time.time() < self._limit[0]:

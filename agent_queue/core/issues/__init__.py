@@ -1,0 +1,1 @@
+"""Taking tasks from a forge's issues."""
