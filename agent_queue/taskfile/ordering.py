@@ -1,7 +1,7 @@
 """Turning the order of a file into what each item follows."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from itertools import groupby
 
 from agent_queue.core.errors import QueueError
@@ -45,6 +45,20 @@ def sequential(items: Sequence[Item]) -> str:
 def parallel(items: Sequence[Item]) -> str:
     _in_runs(items, lambda _: True)
     return "parallel"
+
+
+def unless_stated(items: Sequence[Item], stated: Container[int]) -> str:
+    """Items on these lines name their own dependencies. Each of the others waits for all that is above it."""
+    above: list[int] = []
+    for index in leaves(items):
+        item = items[index]
+        if item.line not in stated:
+            item.follows = tuple(above)
+        if not item.optional:
+            if item.line not in stated:
+                above.clear()
+            above.append(index)
+    return "by its dependencies" if any(item.line in stated for item in items) else "sequential"
 
 
 def marked_together(items: Sequence[Item]) -> None:

@@ -1,7 +1,9 @@
 """The boxes and headers of a markdown file, with their lines. mistune decides what is code or a comment."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import mistune
@@ -19,6 +21,10 @@ BOX = re.compile(
     rf"(?P<lead>\ufeff?(?:{_GAP}|>)*+)(?P<bullets>(?:{_BULLET}{_GAP}++){{0,{MAX_DEPTH + 1}}}|{_BULLET})"
     rf"\[(?P<mark>{_GAP}{{0,2}}[^\]\[\d\s]?{_GAP}{{0,2}})\](?![(\[])(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
 )
+DELIMITER_ROW = re.compile(r"(?=.*\|)(?=.*-)(?!\s*- )[\s|:-]+")
+FIELD = re.compile(
+    r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?P<name>status|dependencies|depends on)[*_]{0,2}\s?:[*_]{0,2}\s*(?P<value>.*)"
+)
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
@@ -31,6 +37,7 @@ class Heading(Struct, eq=False):
     level: int
     text: str
     prose: list[str] = []
+    path: "tuple[Heading, ...]" = ()  # those that enclose it and itself, less the file's lone title
 
 
 class Box(Struct, eq=False):
@@ -56,6 +63,12 @@ class Outline(Struct):
     headings: list[Heading]
     hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
     title: str = ""
+    starts: list[int] = []  # where each line begins in the text
+    in_paragraphs: set[int] = set()  # the lines of fields and table delimiters that are no code or comment
+
+    def enclosing(self, line: int) -> tuple[Heading, ...]:
+        index = bisect_right(self.headings, line, key=lambda heading: heading.line)
+        return self.headings[index - 1].path if index else ()
 
 
 def split_lines(text: str) -> list[str]:
@@ -70,6 +83,8 @@ def parse(text: str, name: str) -> Outline:
             raise QueueError("too_large", f"{name} line {number} is over {MAX_LINE:,} characters.", "shorten it")
     front_matter, body_start = _front_matter(lines, name)
     outline = Outline(name, lines, front_matter, body_start, [], [], [])
+    lengths = map(len, split_lines(text.removeprefix("\ufeff")))
+    outline.starts = list(accumulate(lengths, initial=int(text.startswith("\ufeff"))))
     found = {number: match for number, line in enumerate(lines, 1) if (match := BOX.match(line))}
     stamped = [_stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)]
     state = mistune.BlockState()
@@ -123,6 +138,8 @@ def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
     line = _plain_indent(line[: len(line) - len(text)]) + re.sub(r"^(#+)\u00a0", r"\1 ", text)
     if hashes := _HASHES.match(line):
         return hashes[0] + stamp + line[hashes.end() :]
+    if FIELD.match(line) or DELIMITER_ROW.fullmatch(line):
+        return line + stamp
     underlined = number < len(lines) and _UNDERLINE.fullmatch(lines[number])
     return line + stamp if underlined and re.search(r"\w", text) and not text.startswith(("```", "~~~")) else line
 
@@ -138,6 +155,8 @@ def _walk(
             if stamp := _STAMP.search(token["text"]):
                 text = " ".join(_STAMP.sub("", token["text"]).split())
                 outline.headings.append(Heading(int(stamp[1]), token["attrs"]["level"], text))
+        elif token["type"] in ("paragraph", "block_text"):
+            outline.in_paragraphs.update(map(int, _STAMP.findall(token["text"])))
         elif token["type"] == "list_item" and children:
             stamp = _STAMP.match(children[0].get("text", ""))
             if stamp and (match := found.get(line := int(stamp[1]))):
@@ -165,7 +184,7 @@ def _attach_text(outline: Outline) -> None:
         if number in headings:
             section, owner = headings[number], None
             enclosing = (*(each for each in enclosing if each.level < section.level), section)
-            enclosing = () if section is title else enclosing
+            enclosing = section.path = () if section is title else enclosing
         elif number in boxes:
             owner = boxes[number]
             owner.headings = enclosing

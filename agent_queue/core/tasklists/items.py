@@ -1,6 +1,6 @@
 """What a task file says, whatever its dialect."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -9,12 +9,23 @@ from agent_queue.core.model.task import Wording
 from agent_queue.core.text import digest
 
 
+class Slot(NamedTuple):
+    """Where a status is written as a word, and how "done" and "open" are spelled there."""
+
+    start: int
+    end: int
+    done: str
+    undone: str
+
+
 class Item(Struct, kw_only=True):
     line: int
     title: str
     state: Literal["open", "done", "held"]
     boxes: dict[int, str]  # the lines that are ticked when it is done, with a digest of each checklist entry
     end: int = 0  # its last line
+    slot: Slot | None = None
+    span: tuple[int, int] | None = None  # in JSON, where lines mean nothing
     anchor: Anchor = Anchor("")
     description: str = ""
     headers: tuple[str, ...] = ()
@@ -68,3 +79,4 @@ class Document(Struct, kw_only=True):
     items: list[Item]
     skipped: list[tuple[int, str]]  # boxes that are no task: the line, and why
     tolerates_cycles: bool = False
+    doubt: str | None = None  # why this reading may not be what the author meant

@@ -12,6 +12,8 @@ from agent_queue.core.tasklists.items import Item
 from agent_queue.core.text import digest
 
 MAX_COMPARISONS = 50  # candidates tried for each reworded task
+NOWHERE = ("",)  # the checklist of an item that has neither a box nor a status to write to
+_NUMBER = re.compile(r"^\W*(?:T|M|US-|(?:Story|Task|Milestone|Phase|Stage|Step) )?\d[\d.]*\W*")
 
 
 def set_anchors(items: Sequence[Item]) -> None:
@@ -22,7 +24,7 @@ def set_anchors(items: Sequence[Item]) -> None:
     namesakes, twins = Counter(item.title for item in items), Counter(identities)
     seen: Counter[tuple[str, str, str]] = Counter()
     for item, identity in zip(items, identities, strict=True):
-        checklist = tuple(filter(None, item.boxes.values()))
+        checklist = tuple(filter(None, item.boxes.values())) if item.boxes or item.slot else NOWHERE
         item.anchor = Anchor(*identity, item.key, namesakes[item.title], twins[identity], seen[identity], checklist)
         seen[identity] += 1
 
@@ -60,6 +62,11 @@ def source_of(task: Task) -> Source:
     return task.source
 
 
+def has_no_tick(anchor: Anchor) -> bool:
+    """Only the queue knows that such a task is done."""
+    return anchor.checklist == NOWHERE
+
+
 def _by_id(anchor: Anchor, _: bool) -> Hashable:
     return anchor.key
 
@@ -89,7 +96,7 @@ def _by_unique_title(anchor: Anchor, _: bool) -> Hashable:
 
 
 def _by_title_without_its_number(anchor: Anchor, is_done: bool) -> Hashable:
-    return re.sub(r"^\W*T?\d[\d.]*\W*", "", anchor.title), anchor.namesakes, is_done
+    return _NUMBER.sub("", anchor.title), anchor.namesakes, is_done
 
 
 # Each gives what a task and its item must have in common, or None. The surest comes first.
@@ -122,7 +129,7 @@ def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int
         for task in left:
             anchor, is_done = source_of(task).anchor, task.status == "completed"
             candidates = free.get(identity(anchor, is_done))
-            if not candidates and source_of(task).tick:  # its box is not ticked yet
+            if not candidates and _looks_open(task):
                 candidates = free.get(identity(anchor, False))
             if candidates:
                 pairs[candidates.pop()] = task
@@ -135,6 +142,11 @@ def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int
     present = [task for task in left if not source_of(task).gone and (rewordable is None or task.id in rewordable)]
     _pair_reworded(present, items, pairs)
     return pairs
+
+
+def _looks_open(task: Task) -> bool:
+    """Its box is not ticked yet, or it has none."""
+    return bool(source_of(task).tick) or has_no_tick(source_of(task).anchor)
 
 
 def _pair_reworded(left: list[Task], items: Sequence[Item], pairs: dict[int, Task]) -> None:
@@ -154,7 +166,7 @@ def _pair_reworded(left: list[Task], items: Sequence[Item], pairs: dict[int, Tas
 
 def _likeness(task: Task, item: Item) -> float:
     source = source_of(task)
-    ticked = task.status == "completed" and source.tick is None
+    ticked = task.status == "completed" and not _looks_open(task)
     if ticked != (item.state == "done") or (source.anchor.key and item.key):
         return 0
     old, new = source.anchor.title.lower()[:300], item.title.lower()[:300]

@@ -11,7 +11,7 @@ from agent_queue.core.model.source import TaskFile
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
-from agent_queue.core.tasklists.matching import source_of
+from agent_queue.core.tasklists.matching import has_no_tick, source_of
 from agent_queue.core.tasks import undoing
 from agent_queue.git import checkout_facts
 from agent_queue.service.project.context import Project
@@ -64,6 +64,7 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
             if name not in elsewhere
             for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks)
         }
+        found |= {task.id for task in due if has_no_tick(source_of(task).anchor)}
 
         def record(queue: Queue) -> None:
             for task in ours:
@@ -71,9 +72,11 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
 
         project.store.update(record)
     for task in ours:
+        if task.id in found:
+            continue
         if source_of(task).file in elsewhere:
             project.notify(f"Task {task.id} is done. Its box is ticked when you next sync the list on the target.")
-        elif task.id not in found:
+        else:
             project.notify(missed_note(task))
 
 
@@ -141,7 +144,7 @@ def remove_item(project: Project, task: Task) -> None:
         text = files.read_text(path, outline.MAX_BYTES) if path.is_file() else ""
         cleaned = marks.remove(text, name, options, task.source.anchor)
         if cleaned is None or not files.edit_text(path, text, cleaned):
-            project.notify(f"Task {task.id} was not removed from {name}: its line is unclear, or has open boxes below.")
+            project.notify(f"Task {task.id} was not removed from {name}: its line is unclear, or open tasks need it.")
             return
         document = reader.read(cleaned, name, options)
 

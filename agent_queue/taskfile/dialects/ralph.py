@@ -33,4 +33,6 @@ class RalphSections(Ralph):
         return bool(sections) and any(sections.intersection(box.headings) for box in self.outline.boxes)
 
     def items(self) -> list[Item]:
-        return units.by_section(self.outline, self.read, _is_task_section, keep_loose=False)
+        return units.by_heading(
+            self.outline, [each for each in self.outline.headings if each.path and _is_task_section(each)]
+        )
