@@ -1,4 +1,4 @@
-"""From one sentence to a task list, by way of a planner agent that may only read."""
+"""From one sentence, or a document, to a task list, by way of a planner agent that may only read."""
 
 import time
 from collections import Counter
@@ -20,11 +20,12 @@ from agent_queue.runner.agent import Agent, Assignment
 from agent_queue.runner.profiles import Profile, Profiles, for_lone_role
 from agent_queue.service import logs, routes
 from agent_queue.service.project.context import Project
-from agent_queue.system import environment
+from agent_queue.system import environment, files
 from agent_queue.taskfile import reader, writer
 
 ROLE = "planner"
 MAX_SHAPE = 8000
+MAX_DOCUMENT = 200_000  # bytes
 
 _STRATEGIES = {
     "sequential": "Make a chain: each task comes after the one before it.",
@@ -35,7 +36,7 @@ _PROMPT = """\
 # Plan this goal for coding agents
 
 {goal}
-
+{document}
 Read the repository in this folder as you need, and change nothing. Split the goal into small tasks. Each is done by an
 agent that sees only that task, and must leave the check green: {check}
 List the files that each will change, from the repository's root. {strategy}
@@ -46,6 +47,15 @@ Reply with one JSON object:
 ## The repository
 {shape}
 """
+_DOCUMENT = """
+The plan is the document below. Give a task for each piece of open work in it, and invent none. Keep its order and its
+dependencies, which come before any advice on width. Put its criteria and details into the descriptions. Leave out what
+it calls done, declined, future or out of scope, and what a person must sign off.
+
+<document>
+{text}
+</document>
+"""
 
 
 def choose(project: Project, name: str | None = None, command: str | None = None) -> Profile:
@@ -54,7 +64,16 @@ def choose(project: Project, name: str | None = None, command: str | None = None
     return for_lone_role(project, ROLE)
 
 
-def decompose(project: Project, goal: str, strategy: Strategy, profile: Profile, output: Path | None = None) -> Json:
+def read_document(path: Path) -> str:
+    text = files.read_text(path, MAX_DOCUMENT).removeprefix("\ufeff")
+    if not text.strip():
+        raise usage(f"{path} is empty.", 'agent-queue decompose "Move auth to JWTs"')
+    return text
+
+
+def decompose(
+    project: Project, goal: str, strategy: Strategy, profile: Profile, output: Path | None = None, document: str = ""
+) -> Json:
     if not goal.strip():
         raise usage("Say what the goal is.", 'agent-queue decompose "Move auth to JWTs"')
     if output and (output.exists() or not output.parent.is_dir()):
@@ -62,6 +81,7 @@ def decompose(project: Project, goal: str, strategy: Strategy, profile: Profile,
     with reading_worktree.opened(project, ROLE, project.repository.tip(project.destination)) as (tree, record):
         prompt = _PROMPT.format(
             goal=clipped(goal, 20_000),
+            document=document and _DOCUMENT.format(text=document),
             check=routes.for_folder(project).check or "(none is set)",
             strategy=_STRATEGIES[strategy],
             instructions=profile.settings.instructions,

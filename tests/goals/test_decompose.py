@@ -112,3 +112,11 @@ def test_holding_and_cancelling_a_goal_reach_its_children(repo):
     assert repo.statuses() == ["held"] * 3 and "0/2 done" in repo.aq("plan").out
     repo.aq("cancel", 1)
     assert repo.statuses() == ["cancelled"] * 3
+
+
+def test_a_document_is_rewritten_as_our_own_list(repo):
+    repo.write({"notes.txt": "First {a}, then the rest.\n"})
+    made = repo.aq("decompose", "--from", "notes.txt", "-o", "list.md", "--command", planner(repo, GOOD)).json
+    assert "First {a}, then the rest." in (repo.path.parent / "prompt1").read_text()
+    assert made["count"] == len(repo.aq("add-file", "list.md").json) == 3
+    assert repo.aq("decompose", "--from", "gone.txt", "--command", "true", code=1)["error"] == "no_file"

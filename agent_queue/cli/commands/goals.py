@@ -19,11 +19,15 @@ app = Typer()
 
 @app.command(
     short_help="Have an agent turn a goal into a task list.",
-    epilog=examples('agent-queue decompose "Move auth to JWTs" --strategy hierarchical -o tasks.md'),
+    epilog=examples(
+        'agent-queue decompose "Move auth to JWTs" --strategy hierarchical -o tasks.md',
+        "agent-queue decompose --from docs/design.md -o tasks.md",
+    ),
 )
 def decompose(
     context: Context,
-    goal: str,
+    goal: Annotated[str, Argument(metavar="[GOAL]")] = "",
+    source: Annotated[Path | None, Option("--from", metavar="FILE", help="A plan in any form, to rewrite.")] = None,
     strategy: Strategy = "parallel",
     profile: With = None,
     command: Command = None,
@@ -31,7 +35,7 @@ def decompose(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Have a planner agent turn a goal into a task list, for you to read, edit and run."""
+    """Have a planner agent turn a goal or a document into a task list, for you to read, edit and run."""
     from agent_queue.runner import planner
 
     session = Session.of(context, project_name, as_json)
@@ -40,8 +44,10 @@ def decompose(
         path = " -> ".join(plan["critical_path"])
         return f"{plan['count']} tasks, width {plan['width']}\ncritical path: {path}\nnext: {plan['next']}"
 
+    document = planner.read_document(source) if source else ""
+    goal = goal or (f"Carry out {source.name}" if source else "")
     project = session.project(create=True)
-    plan = planner.decompose(project, goal, strategy, planner.choose(project, profile, command), output)
+    plan = planner.decompose(project, goal, strategy, planner.choose(project, profile, command), output, document)
     session.answer(plan | {"next": f"agent-queue run {shlex.quote(os.path.relpath(plan['file']))}"}, text)
 
 
