@@ -146,7 +146,6 @@ def test_every_box_that_is_not_queued_is_reported(repo):
     )
     for part in ("spec-kit", "unit leaf", "line 7: part of", "14: a criterion", "15: held", "16: already", "18: it is"):
         assert part in said
-    assert "no boxes" in repo.write({"empty.md": "Prose.\n"}).aq("add-file", "empty.md").err
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.items import Document
+from agent_queue.core.tasklists.matching import source_of
 from agent_queue.core.tasks.steering import meaning
 from agent_queue.core.text import digest, listing
 from agent_queue.git import checkout_facts, fast_forward
@@ -20,7 +21,7 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import clone_copies, ticks
 from agent_queue.service.tasklists.list_paths import name_of, path_of
 from agent_queue.system import files
-from agent_queue.taskfile import outline, reader
+from agent_queue.taskfile import outline, reader, refusal
 
 
 class Reading(NamedTuple):
@@ -44,12 +45,23 @@ def read(project: Project, name: str, options: TaskFile) -> Reading:
 
 
 def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: str | None) -> list[Reading]:
-    known = project.store.read().ledger.task_files
+    """The lists that a user has named. One that has no tasks, or is new to us and unclear, is refused."""
+    queue = project.store.read()
     readings = []
-    for name in dict.fromkeys(name_of(project, path) for path in paths):
-        earlier = known.get(name, TaskFile())
+    for name, path in {name_of(project, path): path for path in paths}.items():
+        earlier = queue.ledger.task_files.get(name, TaskFile())
         readings.append(read(project, name, TaskFile(unit=unit or earlier.unit, order=order or earlier.order)))
+        document = readings[-1].document
+        if not document.items:
+            raise refusal.no_tasks(str(path), document)
+        if document.doubt and not _is_queued(queue, name, document):
+            raise refusal.unclear(str(path), document.doubt)
     return readings
+
+
+def _is_queued(queue: Queue, name: str, document: Document) -> bool:
+    titles = {source_of(task).anchor.title for task in sync.tasks_from(queue, name)}
+    return any(item.title in titles for item in document.items)
 
 
 def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list[sync.Outcome]:
@@ -100,10 +112,8 @@ def add_files(
 
 def _account(name: str, document: Document, outcome: sync.Outcome) -> list[str]:
     lines = [f"{name}: {document.kind} list, unit {document.unit}, order {document.order}; {len(outcome.added)} new"]
-    if not document.items and not document.skipped:
-        lines.append("  no tasks: the file has no boxes. A task is a line such as `- [ ] Add a login page`.")
-    elif not document.items:
-        lines.append("  no tasks: none of its boxes is one, for these reasons.")
+    if document.doubt:
+        lines.append(f"  check this reading: {document.doubt}")
     notes = [*document.skipped, *outcome.notes]
     notes += [(item.line, "already done") for item in document.items if item.state == "done"]
     notes += [(item.line, f"held: {item.held_because}") for item in document.items if item.state == "held"]
