@@ -44,3 +44,16 @@ def parse_reviews(given: list[str]) -> tuple[Review, ...]:
     if unknown := [word for word in words if word not in known]:
         raise usage(f"{unknown[0]!r} is no kind of review. Use agent, person or none.")
     return tuple(each for each in known if each in words)
+
+
+def issue_labels(given: list[str] | None) -> tuple[str, ...]:
+    """An empty one, as from a variable that is not set, must not mean every issue."""
+    if not all(label.strip() for label in given or ()):
+        raise usage("The label is empty.")
+    return unique(label.strip() for label in given or ())
+
+
+def issue_number(text: str) -> int:
+    if not re.fullmatch(r"#?[1-9][0-9]{0,8}", text):
+        raise usage(f"{text!r} is not an issue's number.", "agent-queue add-issues 12 15")
+    return int(text.removeprefix("#"))

@@ -1,5 +1,6 @@
 """Which finished tasks leave the working set, so that a claim costs the same after a year."""
 
+from agent_queue.core.issues import outbox
 from agent_queue.core.model.status import FINISHED
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
@@ -15,6 +16,7 @@ def retire(queue: Queue) -> list[Task]:
     unfinished = {task.id: task for task in queue.tasks.values() if task.status not in FINISHED}
     needed = {other for task in unfinished.values() for other in (*task.depends_on, task.parent)}
     needed.update(queue.ledger.owed_ticks)
+    needed.update(task.id for task, _ in outbox.due(queue))
     finished.sort(key=lambda task: task.updated_at)
     retired = [
         task

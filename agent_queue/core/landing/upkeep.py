@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from agent_queue.core.forge import pulls
-from agent_queue.core.landing import requests
-from agent_queue.core.model.landing import LandingRequest, Route
+from agent_queue.core.landing import progress, requests
+from agent_queue.core.model.landing import LandingRequest, Merged, Route
 from agent_queue.core.model.pull_request import Try
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
@@ -37,6 +37,19 @@ def ticks_to_propose(queue: Queue, shared_files: Sequence[str]) -> list[Task]:
     owed = (member for task_id in queue.ledger.owed_ticks for member in graph.lineage(queue, queue.get(task_id)))
     done = {task.id: task for task in owed if task.status == "completed"}
     return list(done.values())
+
+
+def note_on_ticks(queue: Queue) -> str | None:
+    """If their pull request could not be made."""
+    pull_of = queue.ledger.pulls.get
+    tries = [
+        each
+        for each in queue.ledger.landings.values()
+        if (pull := pull_of(each.request.branch)) and pull.kind == "ticks"
+    ]
+    if not queue.ledger.owed_ticks or not tries or tries[-1].is_open or isinstance(tries[-1].outcome, Merged):
+        return None
+    return f"The ticks are not on the target yet, and a later run tries again: {progress.summary(tries[-1])}"
 
 
 def request_ticks(queue: Queue, owed: tuple[int, ...], wanted: LandingRequest | None) -> None:

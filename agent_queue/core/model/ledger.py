@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from agent_queue.core.model.issue import IssueSources
 from agent_queue.core.model.landing import GateRecord, Landing
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import Record
@@ -68,6 +69,7 @@ class Ledger(Struct, omit_defaults=True):
     archived: dict[str, int] = {}  # how many tasks of each status have left for the archive
     branch_gates: dict[str, GateRecord] = {}  # of branches that are no task's
     pulls: dict[str, PullRequest] = {}  # by branch
+    issues: IssueSources | None = None  # None until one is queued
     owed_ticks: tuple[int, ...] = ()  # tasks that were merged without their ticks
     has_confined_work: bool = False  # whether any has been published
     last_run_at: float = 0

@@ -38,6 +38,7 @@ class NeedsPerson(Record, frozen=True, tag=True):
 
     kind: Literal["answer", "help", "approval"]
     text: str
+    since: float = 0  # which tells the same question, asked again, from the first
 
 
 Hold = NeedsPerson | HeldByPerson | HeldByMark | HeldByGoal | HeldForRival | HeldForBudget

@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from agent_queue.core.model.issue import IssueLink
 from agent_queue.core.model.landing import GateRecord
 from agent_queue.core.model.pull_request import Proposal
 from agent_queue.core.model.record import Record
@@ -92,6 +93,7 @@ class Task(Record, frozen=True):
     role: str | None = None
     meta: dict[str, object] | None = None
     source: Source | None = None
+    issue: IssueLink | None = None
     needs_no_change: bool = False
     review: str | None = None  # who reviews it, whatever the settings say
     hidden: bool = False
@@ -192,3 +194,4 @@ class TaskChanges(Wording, total=False):
     notes: tuple[str, ...]
     gate: GateRecord
     proposal: Proposal | None
+    issue: IssueLink | None

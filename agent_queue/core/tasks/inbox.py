@@ -26,7 +26,9 @@ def wait_for_person(queue: Queue, task_id: int, caller: Caller, need: NeedsPerso
     _require_text(need.text, f'agent-queue ask {task_id} "Which API version?"')
     queue.change(task_id, result=tail_of(result) if result else task.result, delay=None)
     queue.log(NEEDS_YOU, task_id, actor, f"{need.kind}: {one_line(need.text, 400)}")
-    return transition(queue, task_id, "held", reason=f"needs {need.kind}: {one_line(need.text)}", hold=need)
+    return transition(
+        queue, task_id, "held", reason=f"needs {need.kind}: {one_line(need.text)}", hold=replace(need, since=queue.now)
+    )
 
 
 def reply(queue: Queue, task_id: int, text: str) -> Task:

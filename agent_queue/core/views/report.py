@@ -15,7 +15,7 @@ from agent_queue.core.views.tasks import task_view
 QUOTED_LINES = 8
 _WORK = ("claimed", "completed", "merge_requested", "reverted", "reopened")
 _STANDINGS = {"merging": "To be merged"}
-_REPORTED = ("id", "title", "status", "reason", "needs", "result", "commit", "attempts", "pull_request")
+_REPORTED = ("id", "title", "status", "reason", "needs", "result", "commit", "attempts", "pull_request", "issue")
 
 
 def inbox_view(queue: Queue) -> list[Json]:
@@ -115,6 +115,8 @@ def _facts(task: Json) -> str:
     ]
     if size := task["size"]:
         facts.append(f"+{size['added']} -{size['removed']} in {size['files']} file{'' if size['files'] == 1 else 's'}")
+    if task["issue"]:
+        facts.append(f"for {task['issue']}")
     if task["attempts"]:
         facts.append(f"failed attempts: {task['attempts']}")
     return f"{', '.join(facts)}.{_spent(task)}"

@@ -1,0 +1,205 @@
+"""Bringing the queue into line with issues."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent_queue.core.issues import outbox, trust
+from agent_queue.core.issues.facts import Comment, Issue, Links
+from agent_queue.core.model.issue import IssueLink, IssueSources
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.status import FINISHED, HeldByMark
+from agent_queue.core.model.task import Task, Wording
+from agent_queue.core.parse import as_tag
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import editing, graph, inbox, lifecycle, steering
+from agent_queue.core.text import MAX_TEXT, clipped, digest, one_line, printable
+
+ACTOR = "sync"
+
+
+class Reading(NamedTuple):
+    issue: Issue
+    is_trusted: bool  # its text, as it is here
+    label: str | None = None  # of those that were asked for
+    links: Links = Links()
+    is_named: bool = False
+    is_child: bool = False
+    replies: Sequence[Comment] = ()  # by writers, to our open question
+
+
+class Outcome(NamedTuple):
+    added: list[int]
+    notes: list[str]
+
+
+def stamp(issue: Issue) -> str:
+    return digest(*issue)
+
+
+def text_of(issue: Issue) -> str:
+    return digest(issue.title, issue.body)
+
+
+def by_number(queue: Queue) -> dict[int, Task]:
+    return {task.issue.number: task for task in queue.everything() if task.issue}
+
+
+def label_among(issue: Issue, wanted: Sequence[str]) -> str | None:
+    has = {label.casefold() for label in issue.labels}
+    return next((label for label in wanted if label.casefold() in has), None)
+
+
+def note_sources(queue: Queue, labels: Sequence[str], read_until: float) -> None:
+    known = queue.ledger.issues or IssueSources()
+    queue.ledger.issues = IssueSources(
+        tuple(dict.fromkeys((*known.labels, *labels))), max(known.read_until, read_until)
+    )
+
+
+def sync(queue: Queue, readings: Sequence[Reading], gone: Sequence[int]) -> Outcome:
+    outcome, known = Outcome([], []), by_number(queue)
+    for number in gone:
+        _stop(queue, queue.get(known[number].id), "its issue was deleted or moved", outcome)
+    for reading in sorted(readings, key=lambda each: each.issue.number):
+        if task := known.get(reading.issue.number):
+            _update(queue, queue.get(task.id), reading, outcome)
+        elif task := _add(queue, reading, outcome):
+            known[reading.issue.number] = task
+    ids = {number: task.id for number, task in known.items()}
+    for reading in readings:
+        if reading.issue.number in ids and reading.issue.is_open:
+            _link(queue, queue.get(ids[reading.issue.number]), reading.links, ids)
+    for reading in readings:
+        if not reading.issue.is_open:
+            _unblock(queue, reading.issue.number, ids.get(reading.issue.number))
+    _resolve_blockers(queue, ids)
+    return outcome
+
+
+def _wording(issue: Issue) -> Wording:
+    title = one_line(issue.title, 1000) or f"Issue {issue.number}"
+    return Wording(title=title, description=clipped(printable(issue.body).strip(), MAX_TEXT - 2000))
+
+
+def _link_of(task: Task) -> IssueLink:
+    assert task.issue is not None
+    return task.issue
+
+
+def _add(queue: Queue, reading: Reading, outcome: Outcome) -> Task | None:
+    issue = reading.issue
+    if not issue.is_open:
+        return None
+    if not reading.is_trusted:
+        outcome.notes.append(f"#{issue.number} is left out: {trust.why_not(issue.number)}")
+        if not reading.is_child:
+            return None
+    # Its parent must not complete without it, so even a child that is left out has a task, with none of its text.
+    task = editing.create(queue, ACTOR, Wording(title=f"Issue {issue.number}"))
+    task = queue.change(task.id, issue=IssueLink(issue.number, issue.url, reading.label))
+    if not reading.is_trusted:
+        task = lifecycle.hold(queue, task.id, HeldByMark(), ACTOR, trust.why_not(issue.number))
+    outcome.added.append(task.id)
+    _update(queue, task, reading, Outcome([], []))
+    return queue.get(task.id)
+
+
+def _update(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> None:
+    issue, link = reading.issue, _link_of(task)
+    if task.status == "completed" or steering.is_being_pushed(queue, task.id):
+        return
+    label = link.label and (label_among(issue, [link.label]) or reading.label)
+    if not issue.is_open:
+        if not link.was_closed:  # or it is we who have yet to open it again
+            _stop(queue, task, "its issue was closed", outcome)
+    elif link.label and not label and not reading.is_named:
+        _stop(queue, task, f"its issue lost the label {link.label}", outcome)
+    else:
+        if link.is_stopped and task.status == "cancelled":
+            task = lifecycle.retry(queue, task.id)
+        queue.change(task.id, issue=replace(link, is_stopped=False, label=label))
+        if task.status not in FINISHED:
+            _follow(queue, queue.get(task.id), reading, outcome)
+    queue.change(task.id, issue=replace(_link_of(queue.get(task.id)), stamp=stamp(issue)))
+
+
+def _follow(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> None:
+    issue, link = reading.issue, _link_of(task)
+    if text_of(issue) != link.text and reading.is_trusted:
+        editing.rewrite(queue, task.id, _wording(issue))
+        link = replace(link, text=text_of(issue))
+        if task.hold == HeldByMark():
+            lifecycle.lift_hold(queue, task.id)
+    elif text_of(issue) != link.text and link.text:
+        outcome.notes.append(f"#{issue.number} was edited, and keeps its earlier text: {trust.why_not(issue.number)}")
+    labels = tuple(as_tag(one_line(label)) for label in issue.labels)
+    if labels != link.labels:
+        by_hand = [tag for tag in task.tags if tag not in link.labels]
+        editing.rewrite(queue, task.id, Wording(tags=(*labels, *by_hand)))
+    queue.change(task.id, issue=replace(link, labels=labels))
+    replies = [reply for reply in reading.replies if link.question and reply.id > link.question]
+    if replies and queue.get(task.id).needs and link.asked == outbox.question_mark(queue.get(task.id)):
+        inbox.reply(queue, task.id, clipped("\n\n".join(reply.text for reply in replies), MAX_TEXT - 100))
+
+
+def _stop(queue: Queue, task: Task, why: str, outcome: Outcome) -> None:
+    if task.status in FINISHED or steering.is_being_pushed(queue, task.id):
+        return
+    for member in (task, *graph.descendants(queue, task)):
+        if member.status not in FINISHED and not steering.is_being_pushed(queue, member.id):
+            lifecycle.cancel_alone(queue, member.id, ACTOR, why)
+            queue.change(member.id, issue=member.issue and replace(member.issue, is_stopped=member is task))
+    outcome.notes.append(f"task {task.id} is cancelled: {why}")
+
+
+def _link(queue: Queue, task: Task, links: Links, ids: dict[int, int]) -> None:
+    if task.status in FINISHED:
+        return
+    wanted, unknown = [], []
+    for blocker in links.blockers:
+        other = queue.recall(ids[blocker.number]) if blocker.number in ids and blocker.number else None
+        if other and (blocker.is_open or other.status == "completed"):
+            wanted.append(other.id)
+        elif blocker.is_open:
+            unknown.append(blocker.name)
+    children = [queue.get(ids[child.number]) for child in links.children if child.number and child.number in ids]
+    if task.status in ("pending", "held") and (
+        open_children := [each for each in children if each.status not in FINISHED]
+    ):
+        queue.change(task.id, goal=True)
+        for child in open_children:
+            editing.set_parent(queue, child.id, task.id)
+    link = _link_of(task)
+    by_hand = [other for other in task.depends_on if other not in link.depends_on]
+    queue.change(
+        task.id,
+        depends_on=tuple(dict.fromkeys((*by_hand, *wanted))),
+        unknown_dependencies=tuple(unknown),
+        issue=replace(link, depends_on=tuple(wanted)),
+    )
+
+
+def _unblock(queue: Queue, number: int, task_id: int | None) -> None:
+    """A blocker that a person has closed blocks no more."""
+    dropped = task_id if task_id and queue.get(task_id).status == "cancelled" else None
+    for task in list(queue.tasks.values()):
+        if task.issue and task.status not in FINISHED:
+            queue.change(
+                task.id,
+                depends_on=tuple(other for other in task.depends_on if other != dropped),
+                unknown_dependencies=tuple(name for name in task.unknown_dependencies if name != f"#{number}"),
+            )
+
+
+def _resolve_blockers(queue: Queue, ids: dict[int, int]) -> None:
+    """A blocker may be queued after the issue that it blocks."""
+    names = {f"#{number}": task_id for number, task_id in ids.items()}
+    for task in list(queue.tasks.values()):
+        found = tuple(names[name] for name in task.unknown_dependencies if name in names)
+        if task.issue and found:
+            queue.change(
+                task.id,
+                depends_on=task.depends_on + found,
+                unknown_dependencies=tuple(name for name in task.unknown_dependencies if name not in names),
+                issue=replace(task.issue, depends_on=task.issue.depends_on + found),
+            )

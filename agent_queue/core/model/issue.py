@@ -1,0 +1,23 @@
+"""The issue that a task comes from."""
+
+from agent_queue.core.model.record import Record
+
+
+class IssueLink(Record, frozen=True):
+    number: int
+    url: str
+    label: str | None = None  # that it was taken for, and without which it stops
+    stamp: str = ""  # of the issue when it was last read
+    text: str = ""  # digest of the title and body that were taken; empty while none has been
+    labels: tuple[str, ...] = ()
+    depends_on: tuple[int, ...] = ()
+    is_stopped: bool = False  # its task was cancelled because of it
+    was_closed: bool = False  # by us
+    asked: str = ""  # the mark of the last question that was posted
+    question: int | None = None  # that comment's id
+    writer: tuple[str, float] | None = None  # the clone that is writing on it, and since when
+
+
+class IssueSources(Record, frozen=True):
+    labels: tuple[str, ...] = ()  # "" stands for all issues
+    read_until: float = 0  # by the forge's clock
