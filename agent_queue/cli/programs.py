@@ -13,7 +13,7 @@ AGENT_QUEUE = Program(
     ],
     {
         "run": ("run",),
-        "project": ("init", "add-file", "doctor", "clean", "prime", "export", "import"),
+        "project": ("init", "add-file", "add-issues", "doctor", "clean", "prime", "export", "import"),
         "work": ("claim", "done", "complete", "ask", "yield", "fail", "release", "heartbeat"),
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
         "morning": ("inbox", "reply", "approve", "diff", "report", "reopen", "revert"),

@@ -82,6 +82,8 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
     lines = []
     for goal in reversed(graph.ancestors(queue, task)):
         lines.append(f"Part of: {one_line(goal.title, 500)}\n{clipped(goal.description, MAX_PROSE)}".strip())
+    if task.issue:  # not its address, where an agent would read strangers' comments
+        lines.append("It comes from an issue, whose text is all above. Do not look the issue up.")
     if task.files:
         lines.append(f"Files: {listing(task.files, 40)}")
     if task.source:

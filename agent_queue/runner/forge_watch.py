@@ -2,8 +2,10 @@
 
 import threading
 import time
+from collections.abc import Sequence
 
 from agent_queue.core.queue import Queue
+from agent_queue.service import catching_up
 from agent_queue.service.forge import following
 from agent_queue.service.project.context import Project
 from agent_queue.system import error_log
@@ -13,8 +15,11 @@ MAX_EAGER_PASSES = 20  # in a row, without any news
 
 
 class ForgeWatch:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, labels: Sequence[str]) -> None:
         self.project = project
+        self._follower = catching_up.Follower(project, labels)
+        if labels:  # `run` has just done so
+            self._follower.has_read_all()
         self._thread: threading.Thread | None = None
         self._began = 0.0
         self._seen = -1  # the last event before the last pass
@@ -22,11 +27,11 @@ class ForgeWatch:
         self._expects_news = False
 
     def keep_up(self, queue: Queue, is_idle: bool) -> None:
-        if self._is_busy or not following.is_needed(queue):
+        if self._is_busy or not catching_up.is_needed(queue):
             return
         has_news = queue.ledger.last_event != self._seen
         is_unopened = any(pull.opened is None for pull in following.followed(queue))
-        pause: float = EAGER_SECONDS if self._is_eager else following.POLL_SECONDS
+        pause: float = EAGER_SECONDS if self._is_eager else catching_up.POLL_SECONDS
         if has_news and (is_idle or is_unopened):
             pause = 0
         if time.monotonic() - self._began >= pause:
@@ -41,11 +46,11 @@ class ForgeWatch:
             return False
         if any(landing.request.pull for landing in queue.open_landings()):
             return False
-        return not following.is_needed(queue) or (queue.ledger.last_event == self._seen and not self._is_eager)
+        return not catching_up.is_needed(queue) or (queue.ledger.last_event == self._seen and not self._is_eager)
 
     def look(self) -> None:
         try:
-            self._expects_news = following.follow(self.project)
+            self._expects_news = self._follower.look()
         except Exception as error:
             self._expects_news = False
             self.project.notify_once(error_log.caught(error, "following the forge").message)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from math import inf
@@ -40,7 +40,14 @@ CATCH_UP_SECONDS = 15
 
 class Pool:
     def __init__(
-        self, project: Project, terms: Terms, profiles: Profiles, size: int, budget: float | None, watch: bool
+        self,
+        project: Project,
+        terms: Terms,
+        profiles: Profiles,
+        size: int,
+        budget: float | None,
+        watch: bool,
+        labels: Sequence[str],
     ) -> None:
         self.project = project
         self.terms = terms
@@ -58,7 +65,7 @@ class Pool:
         self._has_started = False
         self.prover = Prover(project)
         self._target_watch = TargetWatch(project)
-        self._forge_watch = ForgeWatch(project)
+        self._forge_watch = ForgeWatch(project, labels)
         self._news = threading.Event()
         self._chores_due = self._renewal_due = self._catch_up_due = 0.0
 

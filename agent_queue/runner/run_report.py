@@ -9,6 +9,7 @@ import msgspec
 from agent_queue.core.callbacks import ignore
 from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import upkeep
 from agent_queue.core.model.ledger import Event
 from agent_queue.core.model.status import Excused
 from agent_queue.core.model.task import Task
@@ -91,6 +92,7 @@ class Reporter:
 
     def _notes(self) -> list[str]:
         notes = [each.message for each in self.pool.prover.findings if each.code == CANNOT_FAIL]
+        notes += filter(None, [upkeep.note_on_ticks(self.project.store.read())])
         with suppress(QueueError):
             notes += filter(None, [targets.note_if_behind(self.project)])
         return notes
@@ -111,6 +113,8 @@ def _way_on(queue: Queue, task: Task) -> str:
     """For a task that the run left pending."""
     if task.assigned_to:
         return f"agent-queue unassign {task.id}; agent-queue run"
+    if task.unknown_dependencies and task.issue:
+        return "close or queue the issues that block it; agent-queue run"
     if task.unknown_dependencies:
         return "mend its (after: …) in the list; agent-queue run"
     if isinstance(task.delay, Excused) and task.delay.hint:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.issues import outbox
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
 from agent_queue.core.text import line_end
@@ -101,9 +102,9 @@ def _has_requests(project: Project, queue: Queue) -> bool:
 
 
 def _refuse_requests(project: Project, failure: QueueError) -> bool:
+    """Their callers hear why, and nobody is blamed. Other clones' requests are left to those clones."""
     from agent_queue.core.landing import progress
 
-    """Their callers hear why, and nobody is blamed. Other clones' requests are left to those clones."""
     return project.store.update(lambda queue: progress.give_up(queue, project.clone, failure))
 
 
@@ -113,6 +114,17 @@ LEASE_RENEWER = BackgroundProcess(
     "agent_queue.service.shared.lease_renewer",
     lambda project, queue: bool(project.is_shared and claims.live_in(queue, project.clone)),
 )
+
+
+def issue_pause_path(project: Project) -> Path:
+    return project.folder / "issues-paused-until.json"
+
+
+def _has_writes(project: Project, queue: Queue) -> bool:
+    return bool(outbox.due(queue)) and time.time() > (files.read_record(issue_pause_path(project), float) or 0)
+
+
+ISSUE_WRITER = BackgroundProcess("issue-writer", "agent_queue.service.issues.writing_back", _has_writes)
 
 
 def help_other_clones(project: Project) -> None:

@@ -51,9 +51,9 @@ class Team:
             self.hub.merge(pull["number"], "squash", delete_branch=True)
 
     def _is_mended(self, pull, changed):
-        merges = self.repo.start("git", "-C", self.repo.origin.path, "merge-tree", "--write-tree", "main", pull["head"])
+        merged = self.hub.clone().git("merge-tree", "--write-tree", "main", pull["head"], code=None)
         is_repaired = pull["number"] not in self.troubled or {"for-ci", "for-review", "shared"} & set(changed)
-        return is_repaired and "CONFLICT" not in finish(merges, None).out
+        return is_repaired and "CONFLICT" not in merged
 
 
 @pytest.mark.parametrize("mode", ["pr", "pr-per-task"])

@@ -129,3 +129,9 @@ def test_annotations_on_a_wrapped_line_and_an_id_given_twice(repo):
     task = repo.plan(f"- [ ] one (id: auth)\n- [ ] two (id: auth)\n{wrapped}")[2]
     assert (task["depends_on"], task["tags"], task["priority"]) == ([1, 2], ["api"], "high")
     assert repo.task(3)["blocked"] == "waits for 1, 2"
+
+
+def test_a_list_that_was_queued_may_be_emptied(repo):
+    repo.write({"tasks.md": "- [ ] one\n"}).aq("add-file", "tasks.md")
+    repo.write({"tasks.md": "# Nothing left\n"}).aq("add-file", "tasks.md")
+    assert repo.statuses() == ["cancelled"]

@@ -1,4 +1,3 @@
-import time
 from typing import Annotated
 
 from typer import Context, Option, Typer
@@ -8,7 +7,7 @@ from agent_queue.cli.session import Session
 from agent_queue.core.errors import QueueError
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.views import Json
-from agent_queue.service.tasks import orchestration
+from agent_queue.service.tasks.orchestrator_loop import Orchestrator
 
 app = Typer()
 
@@ -35,14 +34,11 @@ def orchestrate(
         )
 
     seconds = max(parse_duration(interval), 0.1)
-    project = session.project()
-    session.answer(orchestration.orchestrate(project, dry_run), text)
+    orchestrator = Orchestrator(session.project(), dry_run)
+    session.answer(orchestrator.make_pass(), text)
     while not once:
         try:
-            if dry_run:
-                time.sleep(seconds)
-            else:
-                orchestration.rest(project, seconds)
-            session.answer(orchestration.orchestrate(project, dry_run), text)
+            orchestrator.rest(seconds)
+            session.answer(orchestrator.make_pass(), text)
         except QueueError as error:  # a half-edited settings file must not end an overnight run
             session.fail(error)

@@ -5,6 +5,7 @@ from typer import Argument, Context, Option, Typer
 
 from agent_queue.cli.commands.options import AsJson, Check, DryRun, Order, ProjectName, Target, Unit, examples
 from agent_queue.cli.session import Session, fields, task_line
+from agent_queue.core.parse import issue_labels, issue_number
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service.onboarding.instructions import INSTRUCTIONS
@@ -43,12 +44,34 @@ def add_file(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Queue the open boxes of markdown files. Run again, it syncs, and never makes a duplicate."""
+    """Queue the open tasks of task lists. Run again, it syncs, and never makes a duplicate."""
     from agent_queue.service.tasklists import list_sync
 
     session = Session.of(context, project_name, as_json)
-    project = session.project(create=not dry_run and all(path.is_file() for path in paths), must_exist=False)
+    list_sync.read_all(session.project(must_exist=False), paths, unit, order)  # a refusal leaves no queue behind
+    project = session.project(create=not dry_run, must_exist=False)
     added = list_sync.add_files(project, paths, unit, order, project.store.read() if dry_run else None)
+    session.answer([task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None)
+
+
+@app.command("add-issues", epilog=examples("agent-queue add-issues --label agents", "agent-queue add-issues 12 15"))
+def add_issues(
+    context: Context,
+    numbers: Annotated[list[str] | None, Argument(metavar="[NUMBER...]", help="Taken as they now read.")] = None,
+    label: Annotated[list[str] | None, Option("--label", metavar="LABEL", help="All that have this label.")] = None,
+    dry_run: DryRun = False,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue open issues from GitHub or Gitea. Run again, it syncs."""
+    from agent_queue.service.forge import access
+    from agent_queue.service.issues import syncing
+
+    session = Session.of(context, project_name, as_json)
+    named, labels = [issue_number(number) for number in numbers or ()], issue_labels(label)
+    access.forge_of(session.project(must_exist=False))  # so that a refusal leaves no queue behind
+    project = session.project(create=not dry_run, must_exist=False)
+    added = syncing.add(project, named, labels, project.store.read() if dry_run else None)
     session.answer([task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None)
 
 

@@ -19,7 +19,7 @@ from agent_queue.cli.commands.options import (
 from agent_queue.cli.session import NEEDS_A_PERSON, Session
 from agent_queue.core.errors import usage
 from agent_queue.core.model.landing import Land
-from agent_queue.core.parse import parse_duration, parse_reviews
+from agent_queue.core.parse import issue_labels, parse_duration, parse_reviews
 from agent_queue.service.project.configuration import Overrides
 from agent_queue.system.settings import NONE
 
@@ -44,6 +44,7 @@ def run(
     target: Target = None,
     no_push: Annotated[bool, Option("--no-push", help="Land on the local target only.")] = False,
     land: Annotated[Land | None, Option(help="Push, or open pull requests. [default: push]")] = None,
+    issues: Annotated[list[str] | None, Option(metavar="LABEL", help="Queue the open issues with this label.")] = None,
     review: Annotated[list[str] | None, Option(metavar="WHO", help="agent or person. Give it twice for both.")] = None,
     timeout: Annotated[str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")] = None,
     budget: Annotated[float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")] = None,
@@ -62,6 +63,8 @@ def run(
     from agent_queue.runner import pool, preflight, profiles, run_report
     from agent_queue.runner.terms import Terms, pinned
     from agent_queue.service import checkout, routes, transaction
+    from agent_queue.service.forge import access
+    from agent_queue.service.issues import syncing
     from agent_queue.service.tasklists import list_sync
 
     session = Session.of(context, project_name, as_json)
@@ -82,17 +85,21 @@ def run(
     if timeout:
         overrides["agent_timeout"] = parse_duration(timeout)
     project = project.with_settings(**overrides)
-    lists = paths or []
+    lists, labels = paths or [], issue_labels(issues)
     agents = profiles.Profiles(project, profile, command)
     draft = project.store.read()
     if dry_run:
         list_sync.add_files(project, lists, unit, order, draft)
+        if labels:
+            syncing.add(project, (), labels, draft)
         session.answer(preflight.preview(project, draft, agents), progress.preview_text)
         return 0
 
     checkout.mend(project)
     list_sync.sync_readings(project, list_sync.read_all(project, lists, unit, order), draft)
     preflight.require_sandbox(project, agents)
+    if labels:
+        access.forge_of(project)
     preflight.require_target(project, was_given=target is not None)
     preflight.require_safety(project, Terms(project, overrides).routes(draft))
 
@@ -101,12 +108,14 @@ def run(
     project = pinned(project.with_settings(**overrides))
     terms = Terms(project, overrides)
     list_sync.add_files(project, lists, unit, order)
+    if labels:
+        syncing.add(project, (), labels)
     transaction.decide(project, preflight.set_breakers, project)
     session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))
     if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):
         session.notify(f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md.")
 
-    workers = pool.Pool(project, terms, agents, jobs, budget, watch)
+    workers = pool.Pool(project, terms, agents, jobs, budget, watch, labels)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT))

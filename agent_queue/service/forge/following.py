@@ -15,16 +15,14 @@ from agent_queue.core.model.landing import Route
 from agent_queue.core.model.pull_request import Opened, PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.queue import Queue
-from agent_queue.forge.base import Address, RateLimited
+from agent_queue.forge.base import Address
 from agent_queue.git.command import Git
 from agent_queue.service import pull_branches, transaction
 from agent_queue.service.forge import access, descriptions, tick_requests
 from agent_queue.service.forge.settling import Settlement
 from agent_queue.service.project.context import Project
-from agent_queue.system import files
 from agent_queue.system.locks import locked
 
-POLL_SECONDS = 10
 RULES_SECONDS = 600  # for which a branch's rules are taken to stay the same
 FIRST_QUIET_SECONDS = 60
 
@@ -45,21 +43,12 @@ def is_needed(queue: Queue) -> bool:
     return bool(followed(queue) or queue.ledger.owed_ticks)
 
 
-def follow(project: Project) -> bool:
+def look(project: Project) -> bool:
     """True if the forge is about to have news, such as whether it will merge."""
-    if not project.main or not is_needed(project.store.read()):
+    if not is_needed(project.store.read()):
         return False
-    limited_until = project.folder / "forge-limit.json"
     with locked(project.folder / "forge.lock"):
-        if time.time() < (files.read_record(limited_until, float) or 0):
-            return False
-        try:
-            return Pass(project).run()
-        except QueueError as error:
-            if isinstance(error, RateLimited):
-                files.write_record(limited_until, error.until)
-            project.notify_once(f"Pull requests could not be followed: {error.message}\nnext: {error.hint}")
-            return False
+        return Pass(project).run()
 
 
 class Pass:

@@ -27,6 +27,7 @@ def drain(project: Project) -> None:
         landed_branches.delete(project)
     while _await_requests(project):
         _land_all(project)
+    detached_processes.ISSUE_WRITER.wake(project, project.store.read())
     checkout.mend(project)
     work_exchange.catch_up(project)
     build_daemons.end_if_idle(project)

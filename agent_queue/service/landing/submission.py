@@ -29,7 +29,7 @@ from agent_queue.core.views.landings import landing_view
 from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import checkout, detached_processes, handing_in, transaction, vetting
-from agent_queue.service.forge import following
+from agent_queue.service.catching_up import Follower
 from agent_queue.service.gate import admission
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
@@ -129,7 +129,7 @@ def _deliver(project: Project, landing: Landing) -> Json:
     landing = transaction.decide(project, progress.deliver, landing)
     work_exchange.catch_up(project)
     if landing.request.route.land != "push":
-        following.follow(project)
+        Follower(project).look_at_pull_requests()
     queue = project.store.read()
     request, outcome = landing.request, landing.outcome
     task = queue.get(request.task) if request.task else None

@@ -64,9 +64,10 @@ class Train:
         self.project.store.update(lambda queue: progress.end_round(queue, self.ids))
 
     def _place(self) -> None:
+        if self.route.land != "push" or self.project.store.read().ledger.issues:
+            environment.withhold_forge_tokens()
         if self.route.land == "push":
             return
-        environment.withhold_forge_tokens()
         request = self.batch[0].request
         self.pull = self.project.store.update(lambda queue: pulls.place(queue, request))
         if self.pull is None:

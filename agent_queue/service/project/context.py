@@ -100,10 +100,12 @@ class Project:
     @property
     def destination(self) -> Route:
         route = self._destination.route
-        land = self.settings.land or pulls.mode_in_use(self.store.read()) or "push"
-        if land == "push" or route.remote is None:
+        if route.remote is None:
             return route
-        environment.withhold_forge_tokens()
+        queue = self.store.read()
+        land = self.settings.land or pulls.mode_in_use(queue) or "push"
+        if land != "push" or queue.ledger.issues:
+            environment.withhold_forge_tokens()
         return replace(route, land=land)
 
     def builds_on(self, task: Task | None) -> Route:

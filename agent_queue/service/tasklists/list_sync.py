@@ -45,14 +45,14 @@ def read(project: Project, name: str, options: TaskFile) -> Reading:
 
 
 def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: str | None) -> list[Reading]:
-    """The lists that a user has named. One that has no tasks, or is new to us and unclear, is refused."""
+    """The lists that a user has named. One that is new to us is refused if it has no tasks, or is unclear."""
     queue = project.store.read()
     readings = []
     for name, path in {name_of(project, path): path for path in paths}.items():
         earlier = queue.ledger.task_files.get(name, TaskFile())
         readings.append(read(project, name, TaskFile(unit=unit or earlier.unit, order=order or earlier.order)))
         document = readings[-1].document
-        if not document.items:
+        if not document.items and name not in queue.ledger.task_files:  # one that was queued may have been emptied
             raise refusal.no_tasks(str(path), document)
         if document.doubt and not _is_queued(queue, name, document):
             raise refusal.unclear(str(path), document.doubt)

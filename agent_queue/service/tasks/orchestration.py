@@ -1,14 +1,11 @@
 """One pass of the orchestrator."""
 
-import time
-
 from agent_queue.core.errors import QueueError
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims, orchestrator
 from agent_queue.core.scheduling.orchestrator import Action
 from agent_queue.core.views import Json
 from agent_queue.service import detached_processes, transaction
-from agent_queue.service.forge import following
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import list_sync
@@ -31,8 +28,6 @@ def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Act
 
 
 def orchestrate(project: Project, dry_run: bool) -> Json:
-    if not dry_run:
-        following.follow(project)
     snapshot = project.store.read()
     seen = claim_task.look_at_worktrees(project, snapshot)
     max_attempts = project.settings.max_attempts
@@ -49,12 +44,3 @@ def orchestrate(project: Project, dry_run: bool) -> Json:
         cleaning.sweep(project)
         work_exchange.catch_up(project)
     return {"project": project.name, "dry_run": dry_run, "actions": [action._asdict() for action in actions]}
-
-
-def rest(project: Project, seconds: float) -> None:
-    """Between two passes. The forge is followed meanwhile, however long that is."""
-    until = time.monotonic() + seconds
-    while until - time.monotonic() > following.POLL_SECONDS:
-        time.sleep(following.POLL_SECONDS)
-        following.follow(project)
-    time.sleep(max(0, until - time.monotonic()))

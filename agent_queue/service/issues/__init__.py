@@ -1,0 +1,1 @@
+"""Reading a forge's issues, and writing back to them."""
