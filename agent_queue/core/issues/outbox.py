@@ -32,7 +32,8 @@ def due(queue: Queue) -> list[tuple[Task, Write]]:
     """Blockers come before what they block, since Gitea closes in no other order."""
     if queue.ledger.issues is None:
         return []
-    found = [(task, write) for task in queue.tasks.values() if task.issue and (write := _write_for(task))]
+    wanted = ((task, _write_for(task)) for task in queue.tasks.values() if task.issue)
+    found = [(task, write) for task, write in wanted if write is not None]
     return sorted(found, key=lambda each: (each[0].completion.at if each[0].completion else 0, each[0].goal))
 
 
