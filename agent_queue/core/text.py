@@ -40,6 +40,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", readable(text))
 
 
+def as_lines(output: bytes) -> str:
+    """A program's output. What a carriage return would have drawn over gets a line of its own."""
+    return printable(re.sub(r"\r+\n?", "\n", output.decode(errors="replace")))
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import retry_policy
 from agent_queue.core.text import listing
+from agent_queue.core.views.stalls import Runs
 from agent_queue.service import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.system.locks import is_locked
@@ -22,3 +23,7 @@ def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
         yield "Your checkout could not be brought up to date.", "agent-queue doctor"
     for path in sorted(project.worktrees.folder.glob("kept-*")):
         yield f"{path} holds work that git could not save.", f"take what you need, then: git worktree remove -f {path}"
+
+
+def live_runs(project: Project) -> Runs:
+    return Runs(project.clone, sorted(lock.stem for lock in project.folder.glob("runs/run-*.lock") if is_locked(lock)))

@@ -1,11 +1,12 @@
 """The logs of agents, checks and set-up. They are capped in size and number."""
 
-from collections.abc import Iterator
+import codecs
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core.model.status import ACTIVE
-from agent_queue.core.text import TAIL_BYTES, printable, tail_of
+from agent_queue.core.text import TAIL_BYTES, as_lines, tail_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
 
@@ -30,10 +31,19 @@ def of_task(project: Project, task_id: int) -> list[Path]:
     return [path for _, path in sorted(stamped)]
 
 
-def recent(project: Project, task_id: int, size: int) -> str:
-    return "".join(_heading(path) + printable(files.read_tail(path, size)) for path in of_task(project, task_id))[
-        -size:
-    ]
+def news(project: Project, task_id: int, offsets: Mapping[str, int], limit: int) -> Iterator[tuple[str, str, int]]:
+    """For each log: its name, at most so many bytes of what follows its offset, and its new offset."""
+    for path in of_task(project, task_id):
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            size, known = path.stat().st_size, offsets.get(path.stem, 0)
+            start = max(known if known <= size else 0, size - limit)  # a full log drops its older half
+            file.seek(start)
+            # Half a character, or half a line end, waits for the rest.
+            decoder = codecs.getincrementaldecoder("utf-8")("replace")
+            content = file.read(limit).removesuffix(b"\r")
+            decoder.decode(content)
+            content = content[: len(content) - len(decoder.getstate()[0])]
+            yield path.stem, as_lines(content), start + len(content)
 
 
 def stream(project: Project, task_id: int, follow: bool) -> Iterator[str]:
@@ -46,7 +56,7 @@ def stream(project: Project, task_id: int, follow: bool) -> Iterator[str]:
                 yield _heading(path)
             with open(path, "rb") as file:
                 file.seek(min(offsets.get(path, 0), path.stat().st_size))  # a full log drops its older half
-                yield printable(file.read().decode(errors="replace"))
+                yield as_lines(file.read())
                 offsets[path] = file.tell()
         if is_over or not follow:
             break

@@ -45,6 +45,15 @@ def drop_offer(queue: Queue, branch: str) -> bool:
     return True
 
 
+def require_shown(queue: Queue, subject: Subject, change: str) -> None:
+    """A page may have been open since before the work changed."""
+    offer = of(queue, subject).offer
+    if offer and offer.change != change:
+        raise QueueError(
+            "illegal_state", "The work has changed since it was shown. Read it again.", "agent-queue inbox"
+        )
+
+
 def approve(queue: Queue, subject: Subject) -> Offer:
     """Work with a branch must then be handed in again, and passes if it is still the same change."""
     record = of(queue, subject)

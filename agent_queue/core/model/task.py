@@ -116,6 +116,7 @@ class Task(Record, frozen=True):
     claim: Claim | None = None
     agent: str | None = None
     completion: Completion | None = None
+    moved_at: float = 0  # when its status last changed
 
     reason: str | None = None
     attempts: int = 0

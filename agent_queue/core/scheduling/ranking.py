@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from agent_queue.core import breakers
+from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.scheduling.file_overlap import FileIndex, files_of
@@ -68,6 +69,20 @@ def claim_order(queue: Queue, agent: str | None) -> Callable[[Task], tuple[float
         )
 
     return key
+
+
+def require_order(queue: Queue, first_id: int, second_id: int) -> None:
+    """That their places in the queue are what decides between them."""
+    first, second, key = queue.get(first_id), queue.get(second_id), claim_order(queue, None)
+    if key(first) < key(second):
+        return
+    why = "another agent is working on one of its tags"
+    if failures.is_under_suspicion(first) and not failures.is_under_suspicion(second):
+        why = "its agent met a limit or an outage, so others go first"
+    elif first.priority_level < second.priority_level:
+        why = f"its priority is {first.priority_level}, and that one's is {second.priority_level}"
+    message = f"Task {first.id} cannot come before task {second.id}: {why}."
+    raise QueueError("illegal_state", message, f"agent-queue priority {first.id} {second.priority_level}")
 
 
 def known_tags(queue: Queue, agent: str) -> set[str]:

@@ -172,9 +172,13 @@ def set_priority(queue: Queue, task_id: int, level: int) -> Task:
 
 
 def assign(queue: Queue, task_id: int, agent: str | None) -> Task:
-    task = _override(queue, task_id, "assignment")
+    """A goal is never claimed, so its tasks are assigned with it."""
+    children = [child for child in graph.descendants(queue, queue.get(task_id)) if child.status not in FINISHED]
+    for member in (queue.get(task_id), *children):
+        _override(queue, member.id, "assignment")
+        queue.change(member.id, assigned_to=agent, orchestrated=replace(member.orchestrated, assigned=False))
     queue.log("assigned" if agent else "unassigned", task_id, OPERATOR, agent)
-    return queue.change(task_id, assigned_to=agent, orchestrated=replace(task.orchestrated, assigned=False))
+    return queue.get(task_id)
 
 
 def reorder(queue: Queue, task_id: int, before: int | None, after: int | None) -> Task:

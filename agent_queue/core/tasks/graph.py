@@ -134,3 +134,12 @@ def results_of(tasks: Sequence[Task]) -> str:
             break
         entries.append(entry)
     return "\n".join(reversed(entries))
+
+
+def dependants(queue: Queue) -> dict[int, list[int]]:
+    """For each task, the unfinished ones that name it."""
+    found = defaultdict(list)
+    for task in queue.tasks.values():
+        for other in task.depends_on if task.status not in FINISHED else ():
+            found[other].append(task.id)
+    return found

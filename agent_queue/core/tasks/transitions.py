@@ -50,6 +50,8 @@ def transition(
     if status == "pending" and not despite_goals and (goal := holding_goal(queue, task)):
         status, reason, hold = "held", goal.reason, HeldByGoal()
     require(task, [source for source, targets in LEGAL_MOVES.items() if status in targets], f"made {status}")
+    if status != task.status:
+        task = replace(task, moved_at=queue.now)
     if task.proposal:
         task = replace(task, proposal=replace(task.proposal, waits=False))
     if status in ACTIVE:

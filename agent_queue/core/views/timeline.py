@@ -6,7 +6,18 @@ from typing import Any
 from agent_queue.core.model.ledger import Event
 
 # Every other event about a task ends its stretch.
-_MIDWAY = ("edited", "priority", "assigned", "unassigned", "reordered", "rescued", "set_aside", "flake", "tick_missed")
+_MIDWAY = (
+    "edited",
+    "priority",
+    "assigned",
+    "unassigned",
+    "reordered",
+    "rescued",
+    "set_aside",
+    "flake",
+    "tick_missed",
+    "pull_request_opened",
+)
 
 
 def spans(events: Iterable[Event], now: float, active: set[int]) -> list[dict[str, Any]]:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agent_queue.core.errors import QueueError
+from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Merged
 from agent_queue.core.model.pull_request import Proposal
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import clipped, printable
+from agent_queue.core.views import Json
 from agent_queue.service import vetting
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -77,3 +78,19 @@ def size(project: Project, span: Span, lists: Sequence[str]) -> dict[str, int]:
     said = project.repository.git("diff-tree", "-r", "--shortstat", *span, "--", ".", *exclusions)
     counts = {word: int(number) for number, word in re.findall(r"(\d+) (file|insertion|deletion)", said)}
     return {"files": counts.get("file", 0), "added": counts.get("insertion", 0), "removed": counts.get("deletion", 0)}
+
+
+def files_of(project: Project, span: Span) -> list[Json]:
+    """A binary file has no counts."""
+    found = []
+    for entry in project.repository.git.paths("diff-tree", "-r", "--no-renames", "--numstat", *span):
+        added, removed, path = entry.split("\t", 2)
+        counts = {"added": None, "removed": None} if added == "-" else {"added": int(added), "removed": int(removed)}
+        found.append({"path": readable(path), **counts})
+    return found
+
+
+def of_file(project: Project, span: Span, path: str, limit: int) -> Json:
+    flags = ("-r", "--patch", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv")
+    shown = project.repository.git.must("diff-tree", *flags, *span, "--", f":(literal){path}").raw
+    return {"text": printable(shown[:limit].decode(errors="replace")), "is_cut": len(shown) > limit}

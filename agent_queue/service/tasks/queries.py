@@ -3,6 +3,7 @@
 from agent_queue.core.errors import usage
 from agent_queue.core.model.status import FINISHED, STATUSES
 from agent_queue.core.parse import as_tag
+from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import failures
 from agent_queue.core.views import Json
 from agent_queue.core.views.plan import plan_view
@@ -17,9 +18,13 @@ from agent_queue.service.worktrees.workspace import Workspace
 def status(project: Project) -> Json:
     queue = project.store.read()
     settle(project, queue)
-    view = status_view(queue, project.settings.shared_files)
+    return {"project": project.name} | status_of(project, queue)
+
+
+def status_of(project: Project, queue: Queue) -> Json:
+    view = status_view(queue, project.settings.shared_files, health.live_runs(project))
     troubles = [f"{problem} Next: {fix}" for problem, fix in health.troubles(project, queue)]
-    return {"project": project.name} | view | {"problems": [*troubles, *view["problems"]]}
+    return view | {"problems": [*troubles, *view["problems"]]}
 
 
 def listed(project: Project, status: str | None = None, tag: str | None = None, goal: int | None = None) -> list[Json]:
