@@ -76,7 +76,8 @@ class Connection:
                     await context.report_progress(ticks := ticks + 1, message=call.news)
             answer = future.result()
         except Exception as error:
-            raise ToolError(msgspec.json.encode(error_log.caught(error, "an MCP call").as_json()).decode()) from error
+            failure = error_log.caught(error, "an MCP call")
+            raise ToolError(failure.message) from failure
         finally:
             call.over.set()
         return answer if isinstance(answer, str) else msgspec.json.encode(answer).decode()

@@ -1,12 +1,16 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from typing import Any
 
+import msgspec
 from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent
 
 from agent_queue import __version__
 from agent_queue.core.callbacks import Notify
-from agent_queue.core.errors import usage
-from agent_queue.core.text import listing
+from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.text import listing, one_line
 from agent_queue.mcp import breaker_tools, goal_tools, lane_tools, relay_tools, task_tools
 from agent_queue.mcp.connection import Connection
 from agent_queue.service.run_in_lane import LaneTasks
@@ -17,8 +21,22 @@ INSTRUCTIONS = (
 )
 
 
+class Server(MCPServer):
+    async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **options: Any) -> Any:
+        """The SDK would put words of its own before an error's JSON."""
+        try:
+            return await super().call_tool(name, arguments, *rest, **options)
+        except ToolError as error:
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, QueueError):
+                cause = cause.__cause__
+            failure = cause if isinstance(cause, QueueError) else usage(one_line(str(error), 1000), "call it again")
+            text = msgspec.json.encode(failure.as_json()).decode()
+            return CallToolResult(content=[TextContent(type="text", text=text)], is_error=True)
+
+
 def serve(sets: Sequence[str], project_name: str | None, lane_tasks: LaneTasks, notify: Notify) -> None:
-    app = MCPServer("agent-queue", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
+    app = Server("agent-queue", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
     with closing(Connection(app, project_name, notify)) as connection:
         known: dict[str, Callable[[Connection], None]] = {
             "tasks": task_tools.add,

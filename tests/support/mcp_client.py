@@ -24,8 +24,7 @@ class Tools:
         return json.loads(self.text(tool, **arguments))
 
     def refusal(self, tool, /, **arguments):
-        text = self.text(tool, is_error=True, **arguments)
-        return json.loads(text[text.index("{") :])
+        return json.loads(self.text(tool, is_error=True, **arguments))
 
 
 @contextmanager
