@@ -60,7 +60,7 @@ with workspace() as folder:
     report(
         "board usable, 5,000 tasks / 10",
         f"{times[5000] / times[10]:.1f}x ({times[5000]:.2f} / {times[10]:.2f} s)",
-        "2 s",
+        "1 s",
     )
     for workers in (1, 32):
         with serving(folder / f"drain{workers}", 1000) as url, ThreadPoolExecutor(workers) as pool:

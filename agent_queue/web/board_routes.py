@@ -1,16 +1,20 @@
 """What the board's own pages call. The person at the board is the operator."""
 
+import msgspec
 from msgspec import Struct
 
 from agent_queue.core import breakers
+from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model.task import Task, Wording
-from agent_queue.core.parse import parse_priority
+from agent_queue.core.parse import parse_duration, parse_priority
+from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import editing
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, cards
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
-from agent_queue.service.tasks import board, breaker_control, set_status
+from agent_queue.service.tasks import board, breaker_control, morning_report, set_status
 from agent_queue.web.plumbing import Call, route
 
 
@@ -26,9 +30,19 @@ class Fields(Struct):
 class Steer(Struct):
     id: int = 0
     status: str = ""
+    was: str | None = None  # the status that the page showed
     before: int | None = None
     after: int | None = None
     agent: str = ""
+
+
+class Query(Struct):
+    id: int = 0
+    branch: str = ""
+    path: str | None = None
+    after: str = "{}"
+    words: str = ""
+    since: str = ""
 
 
 def _wording(call: Call) -> Wording:
@@ -58,11 +72,13 @@ def create(call: Call) -> Json:
 def steer(call: Call) -> Json:
     wish, project = call.read(Steer), call.project
     task: Task
+    if wish.was and (status := project.store.read().get(wish.id).status) != wish.was:
+        raise QueueError("illegal_state", f"Task {wish.id} is {status} by now, so nothing was changed.", "look again")
     if wish.status:
         reason = "marked on the board" if wish.status == "failed" else None
         task = set_status.move(project, wish.id, wish.status, Caller(), reason)
     elif wish.before or wish.after:
-        task = transaction.decide(project, editing.reorder, wish.id, wish.before, wish.after)
+        task = transaction.decide(project, _reorder, wish)
     elif "agent" in call.values:
         task = transaction.decide(project, editing.assign, wish.id, wish.agent.strip() or None)
     else:
@@ -70,14 +86,45 @@ def steer(call: Call) -> Json:
     return task_view(task)
 
 
+def _reorder(queue: Queue, wish: Steer) -> Task:
+    task = editing.reorder(queue, wish.id, wish.before, wish.after)
+    if wish.before:
+        ranking.require_order(queue, wish.id, wish.before)
+    if wish.after:
+        ranking.require_order(queue, wish.after, wish.id)
+    return task
+
+
+def log(call: Call) -> Json:
+    try:
+        offsets = msgspec.json.decode(call.read(Query).after, type=dict[str, int])
+    except msgspec.DecodeError as error:
+        raise usage(f"`after` cannot be read: {error}.") from error
+    return board.log(call.project, call.values["id"], offsets)
+
+
+def diff(call: Call) -> Json:
+    query = call.read(Query)
+    return board.diff(call.project, query.id or query.branch, query.path)
+
+
+def report(call: Call) -> Json:
+    since = call.read(Query).since
+    return morning_report.write(call.project, parse_duration(since) if since else None)
+
+
 ROUTES = [
     route("GET", "/api/board", lambda call: board.board(call.project)),
+    route("GET", "/api/pulse", lambda call: {"pulse": board.pulse(call.project, call.project.store.read())}),
+    route("GET", "/api/search", lambda call: {"ids": cards.search(call.project.store.read(), call.read(Query).words)}),
     route("GET", "/api/timeline", lambda call: board.spans(call.project)),
+    route("GET", "/api/report", report),
     route("POST", "/api/tasks", create),
     route("GET", "/api/tasks/{id:int}", lambda call: board.details(call.project, call.values["id"])),
     route("POST", "/api/tasks/{id:int}", steer),
-    route("GET", "/api/tasks/{id:int}/log", lambda call: board.log(call.project, call.values["id"])),
-    route("GET", "/api/tasks/{id:int}/diff", lambda call: board.diff(call.project, call.values["id"])),
+    route("GET", "/api/tasks/{id:int}/log", log),
+    route("GET", "/api/tasks/{id:int}/diff", diff),
+    route("GET", "/api/branches/diff", diff),
     route(
         "POST",
         "/api/breakers/reset",

@@ -2,18 +2,23 @@
 
 import hmac
 import ipaddress
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agent_queue.core.errors import QueueError
+from agent_queue.web import tokens
 from agent_queue.web.plumbing import refusal
 
 MAX_BODY = 1_000_000
-TOKEN_ONLY = ("/task", "/instructions")  # the first claims on a GET, and the second shows the token
+TOKEN_ONLY = ("/task", "/instructions")  # the first claims on a GET, and the second shows the workers' token
+_SIGN_IN = Path(__file__).with_name("static") / "sign-in.html"
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -26,18 +31,18 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, names: Collection[str]) -> None:
+    def __init__(self, app: ASGIApp, token: str, names: Collection[str], for_workers: Sequence[Route]) -> None:
         self.app = app
         self.token = token
+        self.for_workers = {(method, each.path) for each in for_workers for method in each.methods or ()}
         self.names = {"localhost", *(name.lower() for name in names)}
         # Browsers send cookies to every port of a host, so ours is not the token, and has a name of its own.
-        self.cookie = hmac.new(token.encode(), b"board", "sha256").hexdigest()
-        self.cookie_name = f"agent-queue-{hmac.new(token.encode(), b'name', 'sha256').hexdigest()[:8]}"
+        self.cookie = tokens.derived(token, "board")
+        self.cookie_name = f"agent-queue-{tokens.derived(token, 'name')[:8]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, received = Request(scope), 0
-        bearer = request.headers.get("authorization", "").partition(" ")[2]
-        has_token = any(_same(given, self.token) for given in (bearer, request.query_params.get("token", "")))
+        has_token = _shows(request, self.token)
 
         async def limited() -> Message:
             nonlocal received
@@ -58,7 +63,12 @@ class Guard:
             await send(message)
 
         error = self._objection(request, has_token)
-        await (refusal(error) if error else self.app)(scope, limited, guarded)
+        if error is None:
+            await self.app(scope, limited, guarded)
+        elif error.code == "unauthorized" and "text/html" in request.headers.get("accept", ""):
+            await HTMLResponse(_SIGN_IN.read_text(), 401)(scope, limited, guarded)
+        else:
+            await refusal(error)(scope, limited, guarded)
 
     def _objection(self, request: Request, has_token: bool) -> QueueError | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
@@ -72,6 +82,12 @@ class Guard:
         )
         if has_token or (cookie_will_do and _same(request.cookies.get(self.cookie_name, ""), self.cookie)):
             return None
+        if _shows(request, tokens.for_workers(self.token)):
+            if (request.method, request.scope["path"]) in self.for_workers:
+                return None
+            return QueueError(
+                "forbidden", "That is for a person, and this is a worker's token.", "see GET /instructions"
+            )
         return QueueError(
             "unauthorized", "The token is missing or wrong.", "use the URL that agent-queue serve printed"
         )
@@ -83,6 +99,11 @@ class Guard:
             return name in self.names or bool(ipaddress.ip_address(name))
         except ValueError:
             return False
+
+
+def _shows(request: Request, token: str) -> bool:
+    bearer = request.headers.get("authorization", "").partition(" ")[2]
+    return any(_same(given, token) for given in (bearer, request.query_params.get("token", "")))
 
 
 def _same(given: str, secret: str) -> bool:

@@ -1,7 +1,6 @@
 import os
-import secrets
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -11,16 +10,15 @@ from starlette.applications import Starlette
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from agent_queue.core.callbacks import Notify
 from agent_queue.core.errors import QueueError
+from agent_queue.core.views import Json
 from agent_queue.service.project.context import Project
-from agent_queue.web import agent_routes, board_routes, feed
+from agent_queue.web import agent_routes, board_routes, feed, inbox_routes, tokens
 from agent_queue.web.guard import Guard
 
 
-def serve(project: Project, host: str, port: int, names: Sequence[str], announce: Notify) -> None:
-    # Taken out of the environment, or the checks that we start would inherit it.
-    token = os.environ.pop("AGENT_QUEUE_WEB_TOKEN", "") or secrets.token_urlsafe(24)
+def serve(project: Project, host: str, port: int, names: Sequence[str], announce: Callable[[Json], object]) -> None:
+    token = tokens.for_people(project.folder)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -28,14 +26,18 @@ def serve(project: Project, host: str, port: int, names: Sequence[str], announce
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     os.chdir("/")  # the worktree that we were started in says nothing about a caller's task
     pages = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    app = Starlette(routes=[*agent_routes.ROUTES, *board_routes.ROUTES, Route("/events", feed.events), pages])
+    for_workers = [*agent_routes.ROUTES, Route("/events", feed.events)]
+    app = Starlette(routes=[*for_workers, *board_routes.ROUTES, *inbox_routes.ROUTES, pages])
+    guard = Guard(app, token, [host, *names], for_workers)
     # No access log: it would hold the token.
-    options = uvicorn.Config(
-        Guard(app, token, [host, *names]), access_log=False, log_level="error", lifespan="off", ws="none"
-    )
+    options = uvicorn.Config(guard, access_log=False, log_level="error", lifespan="off", ws="none")
     server = uvicorn.Server(options)
-    app.state.project, app.state.token, app.state.is_closing = project, token, lambda: server.should_exit
+    app.state.project, app.state.is_closing = project, lambda: server.should_exit
+    app.state.token = tokens.for_workers(token)
     address = f"[{host}]" if ":" in host else host
-    announce(f"http://{address}:{listener.getsockname()[1]}/?token={quote(token, safe='')}")
+    base = f"http://{address}:{listener.getsockname()[1]}"
+    announce(
+        {"url": f"{base}/?token={quote(token, safe='')}", "for_agents": f"{base}/instructions?token={app.state.token}"}
+    )
     with suppress(KeyboardInterrupt):
         server.run([listener])

@@ -1,39 +1,65 @@
 import json
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
-from support.world import finish
+from playwright.sync_api import expect, sync_playwright
+from support.world import MACHINE_PATH, finish, required
 
-TOKEN = "a-test-token"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+expect.set_options(timeout=20_000)
 
 
 class Server:
-    def __init__(self, repo):
-        self.repo, self.port, self.token = repo, 0, TOKEN
+    def __init__(self, repo, *flags):
+        self.repo, self.port, self.flags = repo, 0, flags
         self.start()
 
     def start(self):
-        self.process = self.repo.start(
-            "agent-queue", "serve", "--port", self.port, env={"AGENT_QUEUE_WEB_TOKEN": TOKEN}
-        )
+        self.process = self.repo.start("agent-queue", "serve", "--port", self.port, *self.flags)
         self.url = json.loads(self.process.stdout.readline())["url"]
+        self.token = self.url.partition("token=")[2]
         self.port = urlsplit(self.url).port
         self.base = f"http://127.0.0.1:{self.port}"
 
     def stop(self):
         self.process.terminate()
         reply = finish(self.process, None)
-        assert TOKEN not in reply.out + reply.err and "Traceback" not in reply.err
+        assert self.token not in reply.out + reply.err and "Traceback" not in reply.err
 
     def curl(self, path, *flags, token=True):
         """The status and the body."""
-        bearer = ("-H", f"Authorization: Bearer {TOKEN}") if token else ()
+        bearer = ("-H", f"Authorization: Bearer {self.token}") if token else ()
         out = finish(self.repo.start("curl", "-s", "-w", "%{http_code}", *bearer, *flags, self.base + path)).out
         return int(out[-3:]), out[:-3]
 
 
 @pytest.fixture
 def server(repo):
-    running = Server(repo)
+    running = Server(repo, "--allow-host", "localhost")
     yield running
     running.stop()
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    environment = {"PATH": MACHINE_PATH, "HOME": str(tmp_path_factory.mktemp("browser"))}
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=required("chromium"), args=QUIET, env=environment)
+
+
+@pytest.fixture
+def context(browser):
+    errors = []
+    with closing(browser.new_context(ignore_https_errors=True)) as opened:
+        opened.on("weberror", lambda error: errors.append(error.error))
+        yield opened
+    assert errors == []
+
+
+@pytest.fixture
+def page(server, context):
+    opened = context.new_page()
+    opened.goto(server.url)
+    expect(opened.locator("#connection")).to_have_text("live")
+    return opened

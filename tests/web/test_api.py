@@ -32,7 +32,7 @@ def test_code_lands_from_a_worktree(repo, server):
     text = server.curl("/task?worktree=1")[1]
     Place(re.search(r"WORKDIR: (.*)", text)[1]).write({"a": "1"})
     server.curl("/save", "-F", "task_id=1", "-F", f"claim={re.search('CLAIM: (.*)', text)[1]}")
-    assert repo.landed("a") == "1" and "+1" in server.curl("/api/tasks/1/diff")[1]
+    assert repo.landed("a") == "1" and "+1" in server.curl("/api/tasks/1/diff?path=a")[1]
 
 
 def test_moving_deleting_and_the_workdir(repo, server, tmp_path):

@@ -1,29 +1,16 @@
+import os
+import re
+import signal
+
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support.world import MACHINE_PATH, required, until
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def page(server, home):
-    chromium, errors = required("chromium"), []
-    with sync_playwright() as playwright:
-        environment = {"PATH": MACHINE_PATH, "HOME": str(home)}
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET, env=environment).new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(server.url)
-        yield page
-    assert errors == []
+from msgspec.structs import replace
+from playwright.sync_api import expect
+from support.board import answering, button, card, column, view
+from support.world import Gate, boxes, finish, until
 
 
-def column(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def card(page, task_id):
-    return page.locator(f'.card[data-key="{task_id}"]')
+def add(repo, count):
+    repo.write({"tasks.md": boxes(count)}).aq("add-file", "tasks.md")
 
 
 def test_create_drag_and_retry(repo, page):
@@ -36,6 +23,7 @@ def test_create_drag_and_retry(repo, page):
         page.keyboard.press("Enter")
         expect(card(page, number)).to_be_visible()
         expect(page.locator("#editor")).to_be_hidden()
+        expect(page.locator("#toast")).to_contain_text(f"Task {number} is added")
     expect(card(page, 3)).to_contain_text("waits for 1")
 
     titles = column(page, "Waiting").locator("h3")
@@ -44,7 +32,7 @@ def test_create_drag_and_retry(repo, page):
     card(page, 3).press("Shift+ArrowUp")
     expect(titles).to_have_text(["task 2", "task 3", "task 1"])
     card(page, 1).drag_to(column(page, "Merging"))
-    expect(page.get_by_role("alert")).to_contain_text("cannot be moved to merging")
+    expect(page.locator("#toast")).to_contain_text("cannot be moved to merging")
 
     card(page, 1).drag_to(column(page, "Failed"))
     column(page, "Failed").locator(".card").press("Enter")
@@ -56,23 +44,264 @@ def test_create_drag_and_retry(repo, page):
     until(lambda: repo.task(1)["priority_level"] == 9)
 
 
-def test_changes_arrive_as_text_also_after_a_dropped_connection(repo, server, page):
+def test_changes_arrive_as_text_also_after_a_restart_of_a_plain_serve(repo, server, page):
     markup = '<img src=x onerror="document.title=1"><b>bold</b>'
     repo.aq("add", markup, markup)
     repo.aq("add", "second", "--depends-on", 1, "--tags", "later")
     expect(card(page, 1).locator("h3")).to_have_text(markup)
     server.stop()
-    expect(page.locator("#connection")).to_have_text("reconnecting")
+    expect(page.locator("#connection")).to_have_text("cut off")
     repo.run(f"echo '{markup}' > file$ID; cat file$ID")
     server.start()
     column(page, "Done").locator('.card[data-key="1"]').click()
     for name in ("Description", "Result", "Log", "What landed"):
         expect(page.locator("#panel section", has_text=name).first).to_contain_text(markup)
     page.keyboard.press("Escape")
-    for view, selector, count in (("Graph", ".node", 2), ("Timeline", ".bar", 4), ("Merges & lanes", ".is-merged", 2)):
-        page.get_by_role("link", name=view).click()
+    for name, selector, count in (("Graph", ".node", 2), ("Timeline", ".bar", 4), ("Merges & lanes", ".is-merged", 2)):
+        view(page, name)
         expect(page.locator(f"main {selector}")).to_have_count(count)
         expect(page.locator("main b, main img, dialog b, dialog img")).to_have_count(0)
     page.get_by_role("link", name="Board").click()
     page.get_by_label("Filter by tag").select_option("later")
     expect(page.locator(".card h3")).to_have_text(["second"])
+
+
+def test_the_order_shown_is_the_order_of_claims(repo, page):
+    add(repo, 2)
+    repo.aq("add", "urgent", "--priority", 10)
+    titles = column(page, "Waiting").locator("h3")
+    expect(titles).to_have_text(["urgent", "task 1", "task 2"])
+    card(page, 2).drag_to(card(page, 3), target_position={"x": 20, "y": 5})
+    expect(page.locator("#toast")).to_contain_text("its priority is 5, and that one's is 10")
+    card(page, 2).drag_to(card(page, 1), target_position={"x": 20, "y": 5})
+    expect(titles).to_have_text(["urgent", "task 2", "task 1"])
+    assert [repo.aq("claim", "--agent", name)["id"] for name in "abc"] == [3, 2, 1]
+
+
+def test_an_edit_outlasts_a_renamed_heading(repo, page):
+    repo.write({"tasks.md": "## Old\n- [ ] one\n"}).aq("add-file", "tasks.md")
+    card(page, 1).click()
+    button(page, "Edit").click()
+    page.get_by_label("Description").fill("Mine")
+    button(page, "Save").click()
+    expect(page.locator("#editor")).to_be_hidden()
+    repo.write({"tasks.md": "## New\n- [ ] one\n"}).aq("add-file", "tasks.md")
+    assert (repo.task(1)["description"], repo.task(1)["tags"]) == ("Mine", ["new"])
+
+
+def test_a_double_click_acts_once(repo, page):
+    button(page, "New task").click()
+    page.get_by_label("Title").fill("one")
+    button(page, "Save").dblclick()
+    card(page, 1).click()
+    button(page, "Hold").dblclick(delay=150)
+    expect(button(page, "Unhold")).to_be_visible()
+    repo.aq("cancel", 1)
+    button(page, "Retry").dblclick(delay=150)
+    expect(button(page, "Hold")).to_be_visible()
+    assert repo.events() == ["added", "held", "cancelled", "retried"]
+
+
+def test_marking_done_asks_first_and_can_be_undone(repo, page):
+    add(repo, 1)
+    asked = answering(page, accept=False)
+    card(page, 1).drag_to(column(page, "Done"))
+    assert len(asked) == 1 and repo.statuses() == ["pending"]
+    answering(page)
+    card(page, 1).click()
+    button(page, "Mark done").click()
+    button(page, "Undo").click()
+    expect(page.locator("#toast")).to_contain_text("waiting again")
+    assert repo.statuses() == ["pending"] and "[x]" not in repo.read("tasks.md")
+
+
+def test_a_log_goes_on_following_and_keeps_a_selection(repo, page, tmp_path):
+    gate = Gate(tmp_path)
+    repo.plan(boxes(1))
+    lines = "i=0; while [ $((i+=1)) -le 100 ]; do echo line-$TRY-$i; done; printf '10%%\\r99%%\\r\\n'"
+    run = repo.start("agent-queue", "run", *repo.agent(f"{lines}; {gate.command}; [ $TRY = 2 ] && touch new"))
+    card(page, 1).click()
+    log = page.locator(".log")
+    expect(log).to_contain_text("line-1-100")
+    log.evaluate("(log) => getSelection().setBaseAndExtent(log.firstChild, 0, log.firstChild, 9)")
+    gate.open()
+    finish(run)
+    expect(log).to_contain_text("line-2-100")
+    expect(button(page, "Revert")).to_be_visible()
+    assert page.evaluate("String(getSelection())") == "== task-1" and "10%\n99%\n" in log.text_content()
+    assert log.evaluate("(log) => log.scrollHeight - log.scrollTop - log.clientHeight") < 8
+
+
+def test_a_press_survives_a_change_to_another_task(repo, page):
+    add(repo, 2)
+    card(page, 1).hover()
+    page.mouse.down()
+    repo.aq("hold", 2)
+    expect(card(page, 2)).to_contain_text("held")
+    page.mouse.up()
+    expect(page.locator("#panel h2")).to_have_text("task 1")
+
+
+@pytest.mark.parametrize("how", ["stopped", "paused"])
+def test_a_server_that_is_gone_cannot_be_missed_and_clicks_explain(repo, server, page, how):
+    add(repo, 2)
+    card(page, 1).click()
+    expect(button(page, "Hold")).to_be_visible()
+    server.stop() if how == "stopped" else os.kill(server.process.pid, signal.SIGSTOP)
+    outage = page.locator("#outage")
+    expect(outage).to_contain_text("does not answer")
+    box = outage.bounding_box()
+    corner = [box["x"] + box["width"] - 30, box["y"] + 5]
+    assert page.evaluate("(corner) => document.elementFromPoint(...corner).id", corner) == "outage"
+    button(page, "Hold").click()
+    expect(page.locator("#toast")).to_contain_text("Nothing was changed")
+    server.start() if how == "stopped" else os.kill(server.process.pid, signal.SIGCONT)
+    expect(outage).to_be_hidden()
+    assert repo.statuses() == ["pending"] * 2
+
+
+def test_seven_tabs_all_work(repo, server, page, context):
+    tabs = [page, *(context.new_page() for _ in range(6))]
+    for tab in tabs[1:]:
+        tab.goto(server.base)
+    button(tabs[-1], "New task").click()
+    tabs[-1].get_by_label("Title").fill("one")
+    button(tabs[-1], "Save").click()
+    for tab in tabs:
+        expect(card(tab, 1)).to_be_visible()
+
+
+def test_without_the_token_a_page_says_how_to_get_in(server, context):
+    page = context.new_page()
+    assert page.goto(server.base).status == 401
+    expect(page.get_by_role("heading")).to_have_text("This board needs its link")
+
+
+def test_it_gives_the_true_reason_why_nothing_moves(repo, page, tmp_path):
+    gate = Gate(tmp_path)
+    repo.plan(boxes(1))
+    run = repo.start("agent-queue", "run", *repo.agent(gate.command))
+    gate.wait()
+    run.kill()
+    expect(card(page, 1)).to_contain_text("its run was killed")
+    expect(page.locator("#idle")).to_contain_text("its run was killed")
+    repo.aq("breaker", "configure", "command", "--cooldown", "72h")
+    repo.aq("breaker", "trip", "command", "--reason", "usage limit " * 15)
+    run = repo.start("agent-queue", "run", *repo.agent("touch new"))
+    expect(page.locator("#idle")).to_contain_text("1 ready, but command is paused for 72")
+    view(page, "Merges")
+    expect(page.locator("td", has_text=re.compile(r"^[A-Z][a-z]{2} \d+ \d\d:"))).to_have_count(1)
+    page.set_viewport_size({"width": 320, "height": 640})
+    expect(button(page, "Reset")).to_be_in_viewport()
+    button(page, "Reset").click()
+    finish(run)
+
+
+def test_the_graph_shows_what_blocks_a_task_and_a_searchs_neighbours(repo, page):
+    repo.aq("add", "first", "--files", "a.py")
+    repo.aq("add", "outer", "--depends-on", 1)
+    repo.aq("add", "inner", "--parent", 2)
+    repo.aq("add", "leaf", "--parent", 3)
+    repo.aq("add", "rival", "--files", "a.py")
+    view(page, "Graph")
+    expect(page.locator(".node")).to_have_count(5)
+    expect(page.locator(".edge.for-file")).to_have_count(1)
+    page.get_by_label("Search").fill("leaf")
+    expect(page.locator(".node span:last-child")).to_have_text(["first", "inner", "leaf"])
+
+
+def test_the_timeline_has_dates_and_a_period_to_choose(repo, page):
+    repo.plan(boxes(2))
+    for task_id, age in ((1, 3 * 86400), (2, 0)):
+
+        def work(queue, task_id=task_id, age=age):
+            for kind, earlier in (("claimed", 60), ("completed", 0)):
+                queue.log(kind, task_id, "a1")
+                queue.events[-1] = replace(queue.events[-1], at=queue.now - age - earlier)
+
+        repo.project.store.update(work)
+    view(page, "Timeline")
+    expect(page.locator(".bar")).to_have_count(1)
+    assert page.locator(".bar").bounding_box()["width"] > 500
+    page.get_by_label("Period").select_option("The last week")
+    expect(page.locator(".bar")).to_have_count(2)
+    expect(page.locator(".ticks span").first).to_have_text(re.compile(r"^[A-Z][a-z]{2} \d+ "))
+
+
+def test_a_search_finds_descriptions_agents_and_tags(repo, page):
+    repo.aq("add", "one", "About walruses", "--tags", "api")
+    repo.aq("add", "two")
+    repo.aq("add", "three")
+    repo.aq("assign", 2, "ann")
+    for words, title in (("WALRUS", "one"), ("ann", "two"), ("#api", "one"), ("#3", "three")):
+        page.get_by_label("Search").fill(words)
+        expect(page.locator(".card h3")).to_have_text([title])
+    page.get_by_label("Search").fill("zebra")
+    expect(page.get_by_role("heading", name="No match")).to_be_visible()
+
+
+def test_assigning_a_goal_and_clearing_files_take_effect(repo, page):
+    repo.aq("add", "goal")
+    repo.aq("add", "Mend b.py", "--parent", 1, "--files", "a.py")
+    answering(page)
+    card(page, 1).click()
+    button(page, "Assign").click()
+    expect(card(page, 2)).to_contain_text("for ann")
+    button(page.locator("#panel"), "#2").click()
+    expect(page.locator("#panel h2")).to_have_text("Mend b.py")
+    button(page, "Edit").click()
+    expect(page.locator("#named-files")).to_contain_text("also names b.py")
+    page.get_by_label("Files").fill("")
+    button(page, "Save").click()
+    until(lambda: repo.task(2)["files"] == ["b.py"])
+
+
+def test_a_card_drops_in_a_gap_and_stays_in_view_under_the_keyboard(repo, page):
+    add(repo, 30)
+    titles = column(page, "Waiting").locator("h3")
+    card(page, 4).hover()
+    box = card(page, 2).bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + 20, box["y"] - 4, steps=5)
+    page.mouse.up()
+    expect(titles.nth(1)).to_have_text("task 4")
+    card(page, 1).focus()
+    for place in range(1, 12):
+        page.keyboard.press("Shift+ArrowDown")
+        expect(titles.nth(place)).to_have_text("task 1")
+    expect(card(page, 1)).to_be_focused()
+    expect(card(page, 1)).to_be_in_viewport(ratio=0.9)
+
+
+def test_escape_keeps_a_filled_form_and_back_closes_the_panel(repo, page):
+    add(repo, 1)
+    asked = answering(page, accept=False)
+    button(page, "New task").click()
+    page.get_by_label("Title").fill("precious")
+    page.keyboard.press("Escape")
+    expect(page.get_by_label("Title")).to_be_visible()
+    assert asked == ["Discard what you have typed?"]
+    answering(page)
+    button(page, "Cancel").click()
+    card(page, 1).click()
+    expect(page.locator("#panel")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#panel")).to_be_hidden()
+    expect(card(page, 1)).to_be_visible()
+
+
+def test_counts_ages_and_dependants_are_true(repo, page):
+    for arguments in (["goal"], ["child", "--parent", 1], ["dropped"], ["broken"], ["later", "--depends-on", 4]):
+        repo.aq("add", *arguments)
+    repo.project.store.update(lambda queue: queue.put(replace(queue.get(4), created_at=queue.now - 9 * 86400)))
+    expect(card(page, 4).locator(".age")).to_have_text("9d")
+    for command in (["complete", 2], ["cancel", 3], ["fail", 4, "--reason", "no"]):
+        repo.aq(*command)
+    expect(card(page, 4).locator(".age")).to_have_text(re.compile(r"\d+s"))
+    expect(page.locator(".count")).to_have_text(["1", "0", "0", "1", "1", "1"])
+    expect(page.locator("#figures")).to_have_text("1 of 3 done")
+    asked = answering(page, accept=False)
+    card(page, 4).click()
+    expect(page.locator('dd[data-key="Needed by"]')).to_have_text("#5")
+    button(page, "Delete").click()
+    assert "#5" in asked[0]

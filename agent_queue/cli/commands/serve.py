@@ -17,8 +17,8 @@ def serve(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Serve the live board and the HTTP API. It prints a URL with a token; AGENT_QUEUE_WEB_TOKEN fixes the token."""
+    """Serve the live board and the HTTP API. It prints a link for you, and one for agents that cannot approve."""
     from agent_queue.web import server
 
     session = Session.of(context, project_name, as_json)
-    server.serve(session.project(create=True), host, port, allow_host or [], lambda url: session.answer({"url": url}))
+    server.serve(session.project(create=True), host, port, allow_host or [], session.answer)

@@ -1,6 +1,7 @@
-import { steer } from "./api.js";
-import { badge, duration, empty, h, money } from "./dom.js";
-import { openPanel } from "./panel.js";
+import { redraw } from "./api.js";
+import { h } from "./dom.js";
+import { cardHandlers, columnHandlers } from "./moving.js";
+import { badge, counted, duration, empty, money } from "./parts.js";
 
 const PAGE = 60;
 const COLUMNS = [
@@ -8,16 +9,18 @@ const COLUMNS = [
   { status: "in-progress", name: "In progress", states: ["in-progress"], none: "No agent is working." },
   { status: "merging", name: "Merging", states: ["merging"], none: "Nothing is being checked." },
   { status: "completed", name: "Done", states: ["completed"], none: "Nothing has landed yet." },
-  { status: "failed", name: "Failed", states: ["failed", "cancelled"], none: "Nothing has failed." },
+  { status: "failed", name: "Failed", states: ["failed"], none: "Nothing has failed." },
+  { status: "cancelled", name: "Cancelled", states: ["cancelled"] },
 ].map((column) => ({ ...column, shown: PAGE }));
 
-let dragged = null;
-export const isDragging = () => dragged !== null;
-
-export function render(state, cards, redraw) {
+export function render(state, cards) {
   if (!state.cards.length) return welcome();
-  const columns = COLUMNS.map((column) => drawColumn(column, cards, state.now, redraw));
-  return h("div", { class: "columns scrolls", "data-key": "columns", onkeydown: onKey }, columns);
+  const isFiltered = cards.length < state.cards.length;
+  return h(
+    "div",
+    { class: "columns scrolls", key: "columns" },
+    COLUMNS.map((column) => drawColumn(column, cards, state.now, isFiltered)),
+  );
 }
 
 function welcome() {
@@ -30,26 +33,29 @@ function welcome() {
   );
 }
 
-function drawColumn(column, all, now, redraw) {
+function drawColumn(column, all, now, isFiltered) {
   const cards = all.filter((card) => column.states.includes(card.state));
+  if (!cards.length && !column.none) return null;
   if (column.status === "completed") cards.sort((one, other) => other.since - one.since);
+  const goals = cards.filter((card) => card.goal).length;
   const showMore = () => ((column.shown += 5 * PAGE), redraw());
   const more = cards.length > column.shown && `Show more (${cards.length - column.shown})`;
   return h(
     "section",
-    {
-      class: `column is-${column.status}`,
-      "aria-label": column.name,
-      ondragover: (event) => dragged && (event.preventDefault(), markDrop(event, column)),
-      ondrop: (event) => drop(event, column),
-    },
-    h("h2", {}, column.name, h("span", { class: "count" }, cards.length)),
+    { class: `column is-${column.status}`, key: column.status, "aria-label": column.name, ...columnHandlers(column) },
+    h(
+      "h2",
+      {},
+      column.name,
+      h("span", { class: "count" }, cards.length - goals),
+      goals > 0 && h("span", { class: "quiet" }, `and ${counted(goals, "goal")}`),
+    ),
     h(
       "div",
-      { class: "cards scrolls", "data-key": column.status },
+      { class: "cards scrolls" },
       cards.slice(0, column.shown).map((card) => drawCard(card, column, now)),
-      !cards.length && h("p", { class: "quiet" }, column.none),
-      more && h("button", { onclick: showMore, "data-key": `more-${column.status}` }, more),
+      !cards.length && h("p", { class: "quiet" }, isFiltered ? "No match." : column.none),
+      more && h("button", { onclick: showMore }, more),
     ),
   );
 }
@@ -61,73 +67,34 @@ function drawCard(card, column, now) {
     card.attempts && `${card.attempts} failed ${card.attempts === 1 ? "try" : "tries"}`,
     card.cost && money(card.cost),
   ].filter(Boolean);
+  const priority = card.priority !== 5 && `${card.priority > 5 ? "↑" : "↓"} ${card.priority}`;
   return h(
     "article",
     {
-      class: `card is-${card.state}`,
+      class: `card is-${card.is_stalled ? "failed" : card.state}`,
+      key: card.id,
       tabindex: 0,
       role: "button",
       draggable: "true",
-      "data-key": card.id,
-      onclick: () => openPanel(card.id),
-      ondragstart: (event) => ((dragged = { card, column }), event.dataTransfer.setData("text/plain", card.id)),
-      ondragend: () => ((dragged = null), clearMarks()),
+      ...cardHandlers(card, column),
     },
     h(
       "div",
-      { class: "line" },
-      h("span", { class: "quiet" }, `#${card.id}`),
+      { class: "line", key: "head" },
+      h("span", { class: "quiet", key: "id" }, `#${card.id}`),
       column.states.length > 1 && badge(card.state),
-      card.priority !== 5 && h("span", { class: "tag", title: "Priority" }, `${card.priority > 5 ? "↑" : "↓"} ${card.priority}`),
-      h("span", { class: "quiet age" }, duration(now - card.since)),
+      card.is_stalled && badge("failed", "stalled"),
+      priority && h("span", { class: "tag", key: "priority", title: "Priority" }, priority),
+      h("span", { class: "quiet age", key: "age", title: "Time in this state" }, duration(now - card.since)),
     ),
     h("h3", {}, card.title),
-    card.note && h("p", { class: "note" }, card.note),
-    card.tags.length > 0 && h("div", { class: "line" }, card.tags.map((tag) => h("span", { class: "tag" }, tag))),
+    card.note && h("p", { class: "note", key: "note" }, card.note),
+    card.tags.length > 0 &&
+      h(
+        "div",
+        { class: "line" },
+        card.tags.map((tag) => h("span", { class: "tag" }, tag)),
+      ),
     facts.length > 0 && h("p", { class: "quiet" }, facts.join(" · ")),
   );
-}
-
-// Within a column a drop reorders. Into another, it asks for that state, and the server says if it may not.
-function placeOf(event, column) {
-  const other = column === dragged.column && event.target.closest(".card");
-  if (!other || Number(other.dataset.key) === dragged.card.id) return null;
-  const box = other.getBoundingClientRect();
-  return { other, side: event.clientY < box.top + box.height / 2 ? "before" : "after" };
-}
-
-function clearMarks() {
-  for (const marked of document.querySelectorAll("[data-drop]")) delete marked.dataset.drop;
-}
-
-function markDrop(event, column) {
-  const place = placeOf(event, column);
-  clearMarks();
-  if (place) place.other.dataset.drop = place.side;
-  else if (column !== dragged.column) event.currentTarget.dataset.drop = "into";
-}
-
-function drop(event, column) {
-  if (!dragged) return;
-  event.preventDefault();
-  const place = placeOf(event, column);
-  if (place) steer(dragged.card.id, { [place.side]: Number(place.other.dataset.key) });
-  else if (column !== dragged.column) steer(dragged.card.id, { status: column.status });
-}
-
-function onKey(event) {
-  const card = event.target.closest(".card");
-  if (!card) return;
-  const id = Number(card.dataset.key);
-  const vertical = { ArrowUp: card.previousElementSibling, ArrowDown: card.nextElementSibling }[event.key];
-  const sideways = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (event.key === "Enter" || event.key === " ") openPanel(id);
-  else if (vertical?.matches(".card") && event.shiftKey) {
-    steer(id, { [event.key === "ArrowUp" ? "before" : "after"]: Number(vertical.dataset.key) });
-  } else if (vertical) vertical.focus();
-  else if (sideways) {
-    const filled = [...document.querySelectorAll(".column:has(.card)")];
-    filled[filled.indexOf(card.closest(".column")) + sideways]?.querySelector(".card").focus();
-  } else return;
-  event.preventDefault();
 }

@@ -1,43 +1,59 @@
-// Strings only ever become text nodes here, so nothing that a user or an agent wrote can turn into markup.
+// Views describe what they want with `h`, and `patch` makes the page so, in place. An element that stays is never
+// replaced, so it keeps its focus, selection, scroll position, typed text and a press that is under way.
+// Strings only ever become text nodes, so nothing that a user or an agent wrote can turn into markup.
 
-function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(element.style, value);
-    else if (value != null && value !== false) element.setAttribute(name, value);
-  }
-  element.append(...present(children));
-  return element;
-}
+const SVG = "http://www.w3.org/2000/svg";
+const described = new WeakMap();
 
-export const present = (children) => children.flat(2).filter((child) => child || child === 0);
-export const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-export const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+// `key` tells an element from its siblings. With `own`, a function, the children are left to that.
+export const h = (tag, attributes = {}, ...children) => ({ tag, attributes, children: present(children) });
+export const svg = (tag, attributes = {}, ...children) => ({ ...h(tag, attributes, children), namespace: SVG });
 export const byId = (id) => document.getElementById(id);
-export const badge = (state) => h("span", { class: `badge is-${state}` }, state.replace(/[-_]/g, " "));
-export const empty = (title, ...text) => h("div", { class: "empty" }, h("h2", {}, title), ...text);
 
-// Replaces the content, and keeps the focus and scroll positions of elements with the same data-key.
-export function redraw(parent, ...children) {
-  const focused = parent.contains(document.activeElement) && document.activeElement.dataset.key;
-  const scrolled = [...parent.querySelectorAll(".scrolls")].map((old) => [old.dataset.key, old.scrollLeft, old.scrollTop]);
-  const find = (key) => parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  parent.replaceChildren(...present(children));
-  for (const [key, left, top] of scrolled) find(key)?.scrollTo(left, top);
-  if (focused) find(focused)?.focus({ preventScroll: true });
+export function patch(parent, ...content) {
+  const wanted = present(content);
+  const old = Map.groupBy(parent.childNodes, (node) => identity(described.get(node)));
+  const nodes = wanted.map((each) => old.get(identity(each))?.shift() ?? create(each));
+  for (const leftover of [...old.values()].flat()) leftover.remove();
+  const focused = document.activeElement;
+  let next = parent.firstChild;
+  nodes.forEach((node, index) => {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+    update(node, wanted[index]);
+  });
+  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
 }
 
-export function duration(seconds) {
-  if (seconds < 90) return `${Math.max(0, Math.round(seconds))}s`;
-  if (seconds < 5400) return `${Math.round(seconds / 60)}m`;
-  return seconds < 172800 ? `${Math.round(seconds / 3600)}h` : `${Math.round(seconds / 86400)}d`;
+const identity = (each) => (each?.tag ? `${each.tag} ${each.attributes.key ?? ""}` : "text");
+
+function create({ tag, namespace }) {
+  if (!tag) return document.createTextNode("");
+  return namespace ? document.createElementNS(namespace, tag) : document.createElement(tag);
 }
 
-export const money = (cost) => `$${cost.toFixed(2)}`;
-export const clock = (moment) => new Date(moment).toLocaleTimeString([], { hourCycle: "h23" });
+function update(node, wanted) {
+  if (!wanted.tag) {
+    if (node.data !== String(wanted)) node.data = wanted;
+    return;
+  }
+  const before = described.get(node)?.attributes ?? {};
+  described.set(node, wanted);
+  for (const name of Object.keys({ ...before, ...wanted.attributes })) {
+    if (wanted.attributes[name] !== before[name]) assign(node, name, wanted.attributes[name]);
+  }
+  if (wanted.attributes.own) wanted.attributes.own(node);
+  else patch(node, wanted.children);
+}
 
-export function table(headers, rows) {
-  const line = (tag, cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
-  return h("table", {}, h("thead", {}, line("th", headers)), h("tbody", {}, rows.map((row) => line("td", row))));
+function assign(element, name, value) {
+  const attribute = name === "key" ? "data-key" : name;
+  if (name === "own") return;
+  if (name.startsWith("on")) element[name] = value ?? null;
+  else if (name === "value") element.value = value ?? "";
+  else if (name === "style") Object.assign(element.style, value);
+  else if (value == null || value === false) element.removeAttribute(attribute);
+  else element.setAttribute(attribute, value);
 }

@@ -1,9 +1,14 @@
 import { post } from "./api.js";
 import { byId } from "./dom.js";
+import { raise, tell } from "./notices.js";
 
 const dialog = byId("editor");
 const form = dialog.querySelector("form");
-const list = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
+const list = (text) =>
+  text
+    .split(",")
+    .map((part) => part.trim())
+    .filter(Boolean);
 const READERS = {
   title: String,
   description: String,
@@ -15,19 +20,36 @@ const READERS = {
 let editing;
 let before;
 
-export function openEditor(task = { priority_level: 5 }) {
+export function openEditor(task = { priority_level: 5, files: [], declared_files: [] }) {
+  const values = { ...task, files: task.declared_files };
+  const named = task.files.filter((path) => !task.declared_files.includes(path));
   editing = task.id;
   byId("editor-title").textContent = editing ? `Edit task ${editing}` : "New task";
-  for (const name in READERS) form.elements[name].value = [task[name] ?? ""].flat().join(", ");
+  byId("named-files").textContent = named.length
+    ? `Its text also names ${named.join(", ")}. Reword it to drop those.`
+    : "";
+  for (const name in READERS) form.elements[name].value = [values[name] ?? ""].flat().join(", ");
   before = Object.fromEntries(new FormData(form));
   dialog.showModal();
+  raise();
 }
 
-form.elements.cancel.addEventListener("click", () => dialog.close());
+// Only these are sent, so that an edit does not undo what happened while the form was open.
+const changes = () => [...new FormData(form)].filter(([name, text]) => text !== before[name]);
+
+function leave(event) {
+  event.preventDefault();
+  if (!changes().length || confirm("Discard what you have typed?")) dialog.close();
+}
+
+form.elements.cancel.addEventListener("click", leave);
+dialog.addEventListener("keydown", (event) => event.key === "Escape" && leave(event));
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  // Only what was changed is sent, so that an edit does not undo what happened while the form was open.
-  const changed = [...new FormData(form)].filter(([name, text]) => text !== before[name]);
-  const fields = Object.fromEntries(changed.map(([name, text]) => [name, READERS[name](text)]));
-  if (!changed.length || (await post(editing ? `api/tasks/${editing}` : "api/tasks", fields))) dialog.close();
+  const fields = Object.fromEntries(changes().map(([name, text]) => [name, READERS[name](text)]));
+  if (!changes().length) return dialog.close();
+  const task = await post(editing ? `api/tasks/${editing}` : "api/tasks", fields);
+  if (!task) return;
+  dialog.close();
+  tell(editing ? `Task ${task.id} is saved.` : `Task ${task.id} is added.`);
 });

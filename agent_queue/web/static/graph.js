@@ -1,17 +1,38 @@
-import { badge, empty, h, svg } from "./dom.js";
-import { openPanel } from "./panel.js";
+import { h, svg } from "./dom.js";
+import { badge, empty } from "./parts.js";
+import { openTask } from "./route.js";
 
 const MAX_NODES = 400;
 const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [210, 46, 64, 14];
 
+// For each task, those that come before it: its own and its goals' dependencies, its file's holder, its children.
+function predecessors(cards) {
+  const byId = new Map(cards.map((card) => [card.id, card]));
+  const before = new Map(cards.map((card) => [card.id, new Set(card.file_holder ? [card.file_holder] : [])]));
+  for (const card of cards) {
+    for (let holder = card; holder; holder = byId.get(holder.parent)) {
+      for (const id of holder.depends_on) before.get(card.id).add(id);
+    }
+    before.get(card.parent)?.add(card.id);
+  }
+  return before;
+}
+
 export function render(state, cards) {
-  const parents = new Set(cards.map((card) => card.parent));
-  const needed = new Set(cards.flatMap((card) => card.depends_on));
-  const linked = cards.filter((card) => card.depends_on.length || card.parent || needed.has(card.id) || parents.has(card.id));
+  const before = predecessors(state.cards);
+  const wanted = new Set(cards.map((card) => card.id));
+  const isFiltered = cards.length < state.cards.length;
+  const pairs = [...before].flatMap(([id, others]) => [...others].map((other) => [id, other]));
+  const drawn = new Set([
+    ...(isFiltered ? wanted : []),
+    ...pairs.filter((pair) => pair.some((id) => wanted.has(id))).flat(),
+  ]);
+  const linked = state.cards.filter((card) => drawn.has(card.id)).sort((one, other) => one.id - other.id);
   if (!linked.length) return empty("No dependencies", h("p", {}, "Tasks that wait for one another are drawn here."));
   // Past the limit, finished tasks give way first.
-  const chosen = linked.length > MAX_NODES ? linked.filter((card) => card.state !== "completed").slice(0, MAX_NODES) : linked;
-  const places = lay(chosen);
+  const chosen =
+    linked.length > MAX_NODES ? linked.filter((card) => card.state !== "completed").slice(0, MAX_NODES) : linked;
+  const places = lay(chosen, before);
   const nodes = places.filter((place) => !place.passing);
   const path = state.critical_path;
   const size = (axis, extent) => Math.max(0, ...new Set(places.map((place) => place[axis]))) + extent + 4;
@@ -19,31 +40,28 @@ export function render(state, cards) {
     h(
       "p",
       { class: "line quiet" },
-      ["ready", "blocked", "in-progress", "merging", "completed", "failed"].map(badge),
+      ["ready", "blocked", "in-progress", "merging", "completed", "failed"].map((name) => badge(name)),
       path.length > 1 && `The thick line is the critical path, ${path.length} tasks long.`,
-      cards.length > nodes.length && ` Showing ${nodes.length} of ${cards.length} tasks.`,
+      chosen.some((card) => card.file_holder) && " A dashed line is a wait for a file.",
+      state.cards.length > nodes.length && ` Showing ${nodes.length} of ${state.cards.length} tasks.`,
     ),
     h(
       "div",
-      { class: "surface scrolls", "data-key": "graph" },
+      { class: "surface scrolls", key: "graph" },
       svg(
         "svg",
         { width: size("x", WIDTH), height: size("y", HEIGHT) },
         places.map((place) => place.before.map((other) => drawEdge(other, place, path))),
-        nodes.map((node) => drawNode(node, path)),
+        nodes.map((node) => drawNode(node, path, wanted)),
       ),
     ),
   ];
 }
 
 // Each task stands one column after the last that it waits for, as level with those as there is room for.
-function lay(cards) {
-  const nodes = new Map(cards.map((card) => [card.id, { card, before: [] }]));
-  for (const node of nodes.values()) {
-    const inherited = nodes.get(node.card.parent)?.card.depends_on ?? [];
-    node.before.push(...[...node.card.depends_on, ...inherited].map((id) => nodes.get(id)).filter(Boolean));
-    nodes.get(node.card.parent)?.before.push(node);
-  }
+function lay(cards, before) {
+  const nodes = new Map(cards.map((card) => [card.id, { card }]));
+  for (const [id, node] of nodes) node.before = [...before.get(id)].map((other) => nodes.get(other)).filter(Boolean);
   const columnOf = (node) => {
     if (node.column === undefined) {
       node.column = 0; // which also ends a cycle
@@ -56,7 +74,8 @@ function lay(cards) {
   // A line that skips a column takes a thin place in it, so that it never runs behind a task.
   const reach = (from, column) => {
     if (from.column >= column) return from;
-    if (!from.next) places.push((from.next = { card: from.card, passing: true, before: [from], column: from.column + 1 }));
+    if (!from.next)
+      places.push((from.next = { card: from.card, passing: true, before: [from], column: from.column + 1 }));
     return reach(from.next, column);
   };
   for (const node of nodes.values()) node.before = node.before.map((other) => reach(other, node.column - 1));
@@ -77,12 +96,19 @@ function drawEdge(from, to, path) {
   const critical = path.includes(from.card.id) && path[path.indexOf(from.card.id) + 1] === to.card.id;
   const end = to.passing ? `h${WIDTH}` : "m-6 -4l6 4l-6 4";
   const d = `M${x1} ${y1}C${x1 + GAP_X / 2} ${y1} ${x2 - GAP_X / 2} ${y2} ${x2} ${y2}${end}`;
-  return svg("path", { d, class: critical ? "edge critical" : "edge" });
+  const isForFile = !to.passing && to.card.file_holder === from.card.id;
+  return svg("path", { d, class: `edge${critical ? " critical" : ""}${isForFile ? " for-file" : ""}` });
 }
 
-function drawNode({ card, x, y }, path) {
-  const classes = `node is-${card.state}${path.length > 1 && path.includes(card.id) ? " critical" : ""}`;
+function drawNode({ card, x, y }, path, wanted) {
+  const classes = [
+    "node",
+    `is-${card.state}`,
+    path.length > 1 && path.includes(card.id) && "critical",
+    !wanted.has(card.id) && "neighbour",
+  ];
   const label = [h("span", { class: "quiet" }, `#${card.id} ${card.state}`), h("span", {}, card.title)];
-  const button = h("button", { class: classes, title: card.title, "data-key": card.id, onclick: () => openPanel(card.id) }, label);
-  return svg("foreignObject", { x, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT }, button);
+  const attributes = { class: classes.filter(Boolean).join(" "), title: card.note ?? card.title, key: card.id };
+  const button = h("button", { ...attributes, onclick: () => openTask(card.id) }, label);
+  return svg("foreignObject", { key: `place-${card.id}`, x, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT }, button);
 }

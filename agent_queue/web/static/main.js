@@ -1,94 +1,83 @@
-import { get } from "./api.js";
+import { resource } from "./api.js";
 import * as board from "./board.js";
-import { byId, h, money, redraw } from "./dom.js";
+import { follow } from "./connection.js";
+import { byId, h, patch } from "./dom.js";
 import { openEditor } from "./editor.js";
 import * as graph from "./graph.js";
-import { refreshPanel } from "./panel.js";
+import * as inbox from "./inbox.js";
+import { keepMovedCardInView } from "./moving.js";
+import { drawPanel } from "./panel.js";
+import { empty, money } from "./parts.js";
+import * as report from "./report.js";
+import { current, startAt } from "./route.js";
 import * as system from "./system.js";
 import * as timeline from "./timeline.js";
 
-const VIEWS = { board, graph, timeline, system };
-const AGEING_MS = 10_000;
-const PAUSE_MS = 150;
+const VIEWS = { inbox, board, graph, timeline, report, system };
+const search = resource();
 let state;
-let loading = false;
-let stale = false;
-
-const viewName = () => (Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "board");
+let matches = null; // the ids that the last search found
 
 function filtered() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const tag = byId("tag").value;
-  return state.cards.filter((card) => {
-    const text = words.length && `#${card.id} ${card.title} ${card.agent ?? ""} ${card.tags.join(" ")}`.toLowerCase();
-    return (!tag || card.tags.includes(tag)) && words.every((word) => text.includes(word));
-  });
+  const [words, tag] = [byId("search").value.trim(), byId("tag").value];
+  const found = words && search(`api/search?words=${encodeURIComponent(words)}`, state.revision).value;
+  matches = found ? new Set(found.ids) : words ? matches : null;
+  return state.cards.filter((card) => (!tag || card.tags.includes(tag)) && (!matches || matches.has(card.id)));
 }
 
-async function draw() {
-  const name = viewName();
+function draw() {
+  const { view: name } = current();
+  if (state && !Object.hasOwn(VIEWS, name)) return startAt(inbox.count(state) ? "inbox" : "board");
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  if (!state || board.isDragging()) return;
-  const content = await VIEWS[name].render(state, filtered(), draw);
-  if (name === viewName()) redraw(byId("view"), content);
+  drawPanel(state);
+  if (!state) return;
+  const cards = filtered();
+  const hasNoMatch = !cards.length && state.cards.length > 0 && name !== "system";
+  const content = hasNoMatch
+    ? empty("No match", h("p", {}, "No task has all of that."))
+    : VIEWS[name].render(state, cards);
+  patch(byId("view"), h("div", { class: "view", key: name }, content));
+  keepMovedCardInView();
 }
 
 function drawSummary() {
   const work = state.cards.filter((card) => !card.goal && card.state !== "cancelled");
   const done = work.filter((card) => card.state === "completed").length;
   const cost = work.reduce((sum, card) => sum + card.cost, 0);
-  document.title = `${state.project} · agent-queue`;
-  byId("project").textContent = state.project;
+  const waiting = inbox.count(state);
+  document.title = `${waiting ? `(${waiting}) ` : ""}${state.project} · agent-queue`;
+  patch(byId("waiting"), waiting || null);
+  patch(byId("project"), state.project);
   Object.assign(byId("progress"), { max: work.length || 1, value: done });
-  byId("figures").textContent = `${done} of ${work.length} done${cost ? ` · ${money(cost)}` : ""}`;
-  byId("idle").textContent = (work.length && (state.status.idle ?? state.status.problems[0])) || "";
-  const select = byId("tag");
-  const tags = [...new Set([select.value, ...state.cards.flatMap((card) => card.tags)])].filter(Boolean).sort();
-  if (String(["", ...tags]) !== String([...select.options].map((option) => option.value)) || !select.length) {
-    const chosen = select.value;
-    select.replaceChildren(h("option", { value: "" }, "All tags"), ...tags.map((tag) => h("option", { value: tag }, tag)));
-    select.value = chosen;
-  }
-}
-
-function showConnection(text) {
-  Object.assign(byId("connection"), { textContent: text, className: text === "live" ? "is-completed" : "is-failed" });
-}
-
-// However many changes arrive during one load, one more load follows it.
-async function load() {
-  stale = true;
-  if (loading) return;
-  loading = true;
-  while (stale) {
-    stale = false;
-    try {
-      state = await get("api/board");
-      drawSummary();
-      await Promise.all([draw(), refreshPanel()]);
-      showConnection("live");
-    } catch (error) {
-      showConnection(error instanceof TypeError ? "reconnecting" : error.message);
-    }
-    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
-  }
-  loading = false;
-}
-
-function listen() {
-  const source = new EventSource("events");
-  source.addEventListener("change", load);
-  source.addEventListener("error", () => {
-    showConnection("reconnecting");
-    if (source.readyState === EventSource.CLOSED) setTimeout(() => (load(), listen()), 2000);
-  });
+  patch(byId("figures"), `${done} of ${work.length} done${cost ? ` · ${money(cost)}` : ""}`);
+  patch(byId("idle"), work.length > 0 && (state.status.idle ?? state.status.problems[0]));
+  const tags = [...new Set([byId("tag").value, ...state.cards.flatMap((card) => card.tags)])].filter(Boolean).sort();
+  patch(
+    byId("tag"),
+    h("option", { value: "" }, "All tags"),
+    tags.map((tag) => h("option", { key: tag, value: tag }, tag)),
+  );
 }
 
 function setTheme(theme) {
   document.documentElement.style.colorScheme = localStorage.theme = theme;
 }
 
-history.replaceState(null, "", location.pathname + location.hash); // the cookie has taken the token's place
+function onShortcut(event) {
+  const shortcut = { n: () => openEditor(), "/": () => byId("search").focus() }[event.key];
+  if (!shortcut || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select, dialog")) return;
+  event.preventDefault();
+  shortcut();
+}
+
+// The second click of a double click would meet whatever the first has put in its place.
+function dropSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button, .card")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+history.replaceState(history.state, "", location.pathname + location.hash); // the cookie has taken the token's place
 if (localStorage.theme) setTheme(localStorage.theme);
 byId("theme").addEventListener("click", () => {
   const now = localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
@@ -96,13 +85,11 @@ byId("theme").addEventListener("click", () => {
 });
 byId("new").addEventListener("click", () => openEditor());
 for (const id of ["search", "tag"]) byId(id).addEventListener("input", draw);
-addEventListener("hashchange", draw);
-addEventListener("dragend", draw);
-addEventListener("keydown", (event) => {
-  const shortcut = { n: () => openEditor(), "/": () => byId("search").focus() }[event.key];
-  if (!shortcut || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select, dialog")) return;
-  event.preventDefault();
-  shortcut();
+for (const name of ["hashchange", "redraw"]) addEventListener(name, draw);
+addEventListener("keydown", onShortcut);
+addEventListener("click", dropSecondClick, true);
+follow((latest) => {
+  state = latest;
+  drawSummary();
+  draw();
 });
-setInterval(load, AGEING_MS);
-listen();

@@ -1,12 +1,20 @@
-import { get, post, steer } from "./api.js";
-import { badge, byId, clock, h, money, redraw, table } from "./dom.js";
+import { assign, move, remove, reopen, revert } from "./actions.js";
+import { resource } from "./api.js";
+import { decision, draftOf } from "./decision.js";
+import { diffViewer } from "./diff.js";
+import { byId, h, patch } from "./dom.js";
 import { openEditor } from "./editor.js";
+import { logFollower } from "./log.js";
+import { raise } from "./notices.js";
+import { badge, button, clock, money, outLink, prose, table, taskLink } from "./parts.js";
+import { closeTask, current } from "./route.js";
 
 const LOG_MS = 1000;
 const MOVES = {
   pending: { Hold: "held", "Mark done": "completed", "Cancel task": "cancelled" },
   held: { Unhold: "pending", "Mark done": "completed", "Cancel task": "cancelled" },
-  "in-progress": { Release: "pending", "Mark failed": "failed", "Cancel task": "cancelled" },
+  needs: { "Cancel task": "cancelled" },
+  "in-progress": { Release: "pending", Hold: "held", "Mark failed": "failed", "Cancel task": "cancelled" },
   merging: { Release: "pending", "Cancel task": "cancelled" },
   failed: { Retry: "pending", "Mark done": "completed", "Cancel task": "cancelled" },
   cancelled: { Retry: "pending" },
@@ -15,73 +23,88 @@ const MOVES = {
 const panel = byId("panel");
 let shown = null;
 
-export async function openPanel(id) {
-  shown = { id, log: h("pre", { class: "scrolls", "data-key": "log", tabindex: 0 }), diff: h("pre", { tabindex: 0 }) };
-  await refreshPanel();
-  if (!panel.open) panel.showModal();
-  await followLog();
+export function drawPanel(state) {
+  const { id } = current();
+  if (!id) return hide();
+  if (shown?.id !== id) shown = { id, load: resource(), log: logFollower(id), diff: diffViewer() };
+  if (!panel.open) (panel.showModal(), raise());
+  const { value: task, error } = shown.load(`api/tasks/${id}`, state?.revision ?? 0);
+  const head = [
+    h("span", { class: "quiet" }, `#${id}`),
+    task && badge(task.status),
+    button("Close", closeTask, { class: "age" }),
+  ];
+  const content = task ? details(task) : h("p", { class: "note" }, error ?? "Loading…");
+  patch(byId("task"), h("div", { key: id, class: "stack" }, h("div", { class: "line", key: "head" }, head), content));
 }
 
-export async function refreshPanel() {
-  const mine = shown;
-  if (!mine) return;
-  const task = await get(`api/tasks/${mine.id}`);
-  if (mine !== shown || mine.drawn === JSON.stringify(task)) return;
-  mine.drawn = JSON.stringify(task);
-  const section = (name, content) => content && h("section", {}, h("h3", {}, name), content);
-  const prose = (text) => text && h("p", { class: "prose" }, text);
-  const history = task.history.map((event) => [clock(event.at), event.event.replace(/_/g, " "), event.by, event.detail]);
-  redraw(
-    panel,
-    h(
-      "div",
-      { class: "line" },
-      h("span", { class: "quiet" }, `#${task.id}`),
-      badge(task.status),
-      h("button", { class: "age", "data-key": "close", onclick: () => panel.close() }, "Close"),
-    ),
-    h("h2", {}, task.title),
-    (task.blocked ?? task.reason) && h("p", { class: "note" }, task.blocked ?? task.reason),
+function hide() {
+  if (!shown) return;
+  panel.close();
+  document.querySelector(`#view [data-key="${shown.id}"]`)?.focus();
+  shown = null;
+}
+
+function details(task) {
+  const section = (name, content) => content && h("section", { key: name }, h("h3", {}, name), content);
+  const history = task.history.map((event) => [
+    clock(event.at),
+    event.event.replace(/_/g, " "),
+    event.by,
+    event.detail,
+  ]);
+  const why = task.needs ? null : (task.blocked ?? task.reason);
+  const takesWords = !task.children && !["completed", "cancelled"].includes(task.status);
+  const diff =
+    task.work && shown.diff(`api/tasks/${task.id}/diff`, task.work, takesWords ? draftOf(task.id).remarks : null);
+  const reading = [
+    section(task.commit ? "What landed" : "Its change", diff),
+    takesWords && section(task.needs ? "Your decision" : "Tell its agent", decision(task)),
+  ];
+  return [
+    h("h2", { key: "title" }, task.title),
+    why && h("p", { class: "note", key: "why" }, why),
     actions(task),
+    task.needs && [
+      section(task.needs.kind === "approval" ? "Why it was stopped" : "It asks", prose(task.needs.text)),
+      reading,
+    ],
     facts(task),
     section("Description", prose(task.description)),
     section("Result", prose(task.result)),
-    section("Last failure", task.last_failure && h("pre", {}, task.last_failure)),
-    section("Log", mine.log),
-    section("What landed", task.commit && mine.diff),
+    section("Last failure", task.last_failure && h("pre", { tabindex: 0 }, task.last_failure)),
+    section("Log", h("pre", { class: "log", tabindex: 0, own: shown.log.attach })),
+    !task.needs && reading,
     section("History", table(["Time", "Event", "By", "Detail"], history)),
-  );
-  if (task.commit && !mine.diff.hasChildNodes()) showDiff(mine);
+  ];
 }
 
 function actions(task) {
-  const button = (name, onclick) => h("button", { "data-key": name, onclick }, name);
-  const open = !["completed", "cancelled"].includes(task.status);
-  const assign = () => {
-    const agent = prompt("Reserve it for which agent? Leave this empty for any.", task.assigned_to ?? "");
-    if (agent !== null) steer(task.id, { agent });
-  };
-  const remove = async () => {
-    if (confirm(`Delete task ${task.id}? Its work is kept.`) && (await post("delete", { task_id: task.id }))) panel.close();
-  };
+  const isOpen = !["completed", "cancelled"].includes(task.status);
+  const isUndoable = task.status === "completed" && !task.children;
+  const moves = Object.entries(MOVES[task.needs ? "needs" : task.status]);
   return h(
     "div",
-    { class: "line" },
-    Object.entries(MOVES[task.status]).map(([name, status]) => button(name, () => steer(task.id, { status }))),
-    open && [button("Edit", () => openEditor(task)), button("Assign", assign)],
-    button("Delete", remove),
+    { class: "line", key: "actions" },
+    moves.map(([name, status]) => button(name, () => move(task, status))),
+    isOpen && [button("Edit", () => openEditor(task)), button("Assign", () => assign(task))],
+    isUndoable && [button("Reopen", () => reopen(task.id)), task.commit && button("Revert", () => revert(task.id))],
+    button("Delete", () => remove(task)),
   );
 }
 
 function facts(task) {
-  const links = (ids) => ids?.length > 0 && ids.map((id) => h("button", { class: "link", onclick: () => openPanel(id) }, `#${id}`));
+  const links = (ids) => ids?.length > 0 && ids.map(taskLink);
   const entries = Object.entries({
+    "Pull request": outLink(task.pull_request),
+    Issue: outLink(task.issue),
     Agent: task.agent,
     "Assigned to": task.assigned_to,
     Role: task.role,
     Priority: `${task.priority_level} (${task.priority})`,
     Progress: task.progress && `${task.progress.completed} of ${task.progress.total}`,
     "Depends on": links(task.depends_on),
+    "Needed by": links(task.dependants),
     "Part of": links(task.parent && [task.parent]),
     Children: links(task.children),
     Tags: task.tags.join(", "),
@@ -92,27 +115,15 @@ function facts(task) {
     "Failed tries": task.attempts,
     Cost: task.tokens && `${money(task.cost)}, ${task.tokens.toLocaleString()} tokens`,
   });
-  return h("dl", {}, entries.filter(([, value]) => value).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  const rows = entries.filter(([, value]) => value);
+  return h(
+    "dl",
+    {},
+    rows.map(([key, value]) => [h("dt", { key }, key), h("dd", { key }, value)]),
+  );
 }
 
-async function showDiff({ id, diff }) {
-  const { text } = await get(`api/tasks/${id}/diff`).catch((error) => ({ text: error.message }));
-  const kinds = { "+": "added", "-": "removed", "@": "quiet" };
-  diff.replaceChildren(...text.split("\n").map((line) => h("div", { class: kinds[line[0]] }, line || " ")));
-}
-
-async function followLog() {
-  if (!shown) return;
-  const { id, log } = shown;
-  const text = (await get(`api/tasks/${id}/log`).catch(() => ({ text: log.textContent }))).text || "No output on this machine.";
-  if (text === log.textContent) return;
-  const atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 8;
-  log.textContent = text;
-  if (atEnd) log.scrollTop = log.scrollHeight;
-}
-
-setInterval(followLog, LOG_MS);
-panel.addEventListener("close", () => {
-  document.querySelector(`#view [data-key="${shown?.id}"]`)?.focus();
-  shown = null;
-});
+setInterval(() => shown?.log.follow(), LOG_MS);
+panel.addEventListener("cancel", (event) => (event.preventDefault(), closeTask()));
+// A browser lets Escape be refused only once in a row.
+panel.addEventListener("close", () => !panel.open && shown && closeTask());

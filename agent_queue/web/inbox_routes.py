@@ -1,0 +1,52 @@
+"""A person's decisions."""
+
+from msgspec import Struct
+
+from agent_queue.core.gate import records
+from agent_queue.core.tasks import inbox
+from agent_queue.core.views import Json
+from agent_queue.core.views.tasks import task_view
+from agent_queue.service import transaction
+from agent_queue.service.landing import approval
+from agent_queue.service.tasks import undo_task
+from agent_queue.web.plumbing import Call, route
+
+REVERT_WAIT = 45
+
+
+class Reply(Struct):
+    id: int
+    text: str
+
+
+class Approval(Struct):
+    change: str  # that the page showed
+    id: int = 0
+    branch: str = ""
+
+
+def reply(call: Call) -> Json:
+    given = call.read(Reply)
+    return task_view(transaction.decide(call.project, inbox.reply, given.id, given.text))
+
+
+def approve(call: Call) -> Json:
+    given = call.read(Approval)
+    subject = given.id or given.branch
+    records.require_shown(call.project.store.read(), subject, given.change)
+    return approval.approve(call.project, [subject], wait=0)[0]
+
+
+ROUTES = [
+    route("POST", "/api/tasks/{id:int}/reply", reply),
+    route("POST", "/api/tasks/{id:int}/approve", approve),
+    route("POST", "/api/branches/approve", approve),
+    route(
+        "POST", "/api/tasks/{id:int}/reopen", lambda call: task_view(undo_task.reopen(call.project, call.values["id"]))
+    ),
+    route(
+        "POST",
+        "/api/tasks/{id:int}/revert",
+        lambda call: undo_task.revert(call.project, call.values["id"], REVERT_WAIT),
+    ),
+]

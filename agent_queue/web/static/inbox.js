@@ -1,0 +1,81 @@
+import { approve, move } from "./actions.js";
+import { decision } from "./decision.js";
+import { diffViewer } from "./diff.js";
+import { h } from "./dom.js";
+import { badge, button, counted, empty, outLink, prose, taskLink } from "./parts.js";
+import { openTask } from "./route.js";
+
+const PAGE = 100;
+const NEEDS = { answer: "question", help: "blocked", approval: "needs approval" };
+const branchDiffs = new Map();
+
+export const count = ({ inbox }) =>
+  inbox.needs.length + inbox.failed.length + inbox.pull_requests.filter((each) => !each.draft).length;
+
+export function render(state, cards) {
+  const { needs, failed, pull_requests: pulls } = state.inbox;
+  const shown = new Set(cards.map((card) => card.id));
+  const isShown = (entry) => !entry.id || shown.has(entry.id);
+  const entries = [
+    ...needs.filter(isShown).map(drawNeed),
+    ...failed.filter(isShown).map(drawFailed),
+    ...pulls.map(drawPull),
+  ];
+  if (!entries.length) return empty("Nothing needs you", h("p", {}, "Questions, approvals and failures come here."));
+  const more = entries.length > PAGE && h("p", { class: "quiet" }, `And ${entries.length - PAGE} more.`);
+  return h("div", { class: "page" }, entries.slice(0, PAGE), more);
+}
+
+function entry(key, label, title, ...content) {
+  return h("article", { class: "surface entry", key }, h("div", { class: "line" }, label), h("h2", {}, title), content);
+}
+
+function drawNeed(need) {
+  const { id, title, needs } = need;
+  const label = [
+    badge("held", NEEDS[needs.kind]),
+    id && taskLink(id),
+    outLink(need.issue, "issue"),
+    outLink(need.pull_request, "pull request"),
+  ];
+  if (!id) return entry(title, label, title, prose(needs.text), drawBranch(need));
+  const review = h(
+    "div",
+    { class: "actions" },
+    button("Read the change", () => openTask(id), { class: "primary" }),
+  );
+  return entry(id, label, title, prose(needs.text), needs.kind === "approval" ? review : decision(need));
+}
+
+function drawBranch({ title: branch, change }) {
+  if (!branchDiffs.has(branch)) branchDiffs.set(branch, diffViewer());
+  const letThrough = () => approve("api/branches/approve", { branch, change });
+  return [
+    branchDiffs.get(branch)(`api/branches/diff?branch=${encodeURIComponent(branch)}`, change),
+    h("div", { class: "actions" }, button("Approve", letThrough, { class: "primary" })),
+  ];
+}
+
+function drawFailed({ id, title, reason, dependants }) {
+  const blocks =
+    dependants.length > 0 &&
+    h(
+      "p",
+      { class: "quiet" },
+      `It holds up ${counted(dependants.length, "task")}: `,
+      dependants.slice(0, 20).map(taskLink),
+    );
+  const retry = button("Retry", () => move({ id, status: "failed" }, "pending"));
+  const actions = h(
+    "div",
+    { class: "actions" },
+    button("See why", () => openTask(id)),
+    retry,
+  );
+  return entry(id, [badge("failed"), taskLink(id)], title, prose(reason), blocks, actions);
+}
+
+function drawPull({ url, branch, tasks, draft }) {
+  const label = badge("merging", draft ? "draft pull request" : "to be merged");
+  return entry(branch, label, outLink(url) || branch, h("p", { class: "line" }, tasks.map(taskLink)));
+}

@@ -1,0 +1,33 @@
+import { byId, h, patch } from "./dom.js";
+
+const TOAST_MS = 8000;
+const [toast, outage] = [byId("toast"), byId("outage")];
+let hiding;
+
+// A modal dialog covers all that is outside it, and makes it deaf.
+export function raise() {
+  const top = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body;
+  for (const notice of [toast, outage]) {
+    if (notice.parentNode !== top) top.append(notice);
+    notice.togglePopover(notice.hasChildNodes());
+  }
+}
+
+export function tell(message, { isBad = false, undo } = {}) {
+  const hide = () => (patch(toast), raise());
+  toast.className = isBad ? "is-failed" : "is-completed";
+  patch(toast, h("span", {}, message), undo && h("button", { onclick: () => (hide(), undo()) }, "Undo"));
+  raise();
+  clearTimeout(hiding);
+  hiding = setTimeout(hide, undo ? 3 * TOAST_MS : TOAST_MS);
+}
+
+export function showOutage(why) {
+  patch(outage, why && `${why} What you see may be out of date.`);
+  patch(byId("connection"), why ? "cut off" : "live");
+  byId("connection").className = why ? "is-failed" : "is-completed";
+  document.body.classList.toggle("is-cut-off", Boolean(why));
+  raise();
+}
+
+for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", raise);
