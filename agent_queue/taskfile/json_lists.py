@@ -63,6 +63,15 @@ def _has_list(value: Any, key: str) -> bool:
     return isinstance(value, dict) and isinstance(value.get(key), list)
 
 
+def _unread(root: Any) -> str | None:
+    groups = root.items() if isinstance(root, dict) else ()
+    for key, group in groups:
+        for name, inner in group.items() if isinstance(group, dict) else ():
+            if _has_list(inner, "tasks") and inner["tasks"]:
+                return f"it has more tasks under {key}.{name}"
+    return None
+
+
 def _rank(priority: str | float | None) -> float:
     """Ralph takes the lowest number first. A story without one comes last."""
     if number := re.fullmatch(r"(?i)\s*P?(-?\d{1,9}(\.\d+)?)\s*", str(priority)):
@@ -101,7 +110,7 @@ class _Reader:
                 order = ordering.sequential(self.items)
         else:
             self._tagged({tag: root[tag]["tasks"] for tag in top if _has_list(root[tag], "tasks")}, top)
-        return Document(kind=kind, unit=unit, order=order, items=self.items, skipped=[])
+        return Document(kind=kind, unit=unit, order=order, items=self.items, skipped=[], doubt=_unread(root))
 
     def _tagged(self, tags: dict[str, list[Any]], top: dict[str, Span]) -> None:
         """Tags are separate lines of work, and often copies of each other, so only one runs."""

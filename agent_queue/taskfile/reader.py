@@ -73,7 +73,9 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     if not is_ours and type(dialect) in _BOXES_ALONE:
         passed_over = _passed_over(parsed)
         skipped += passed_over
-        if not unit and items and len(passed_over) > len({item.headers for item in items}):
+        open_sections = {item.headers for item in items if item.state != "done"}
+        sections = {item.headers for item in items} if open_sections else open_sections
+        if not unit and items and len(passed_over) > len(sections):
             doubt = f"most of its work is in headings or tables that have no boxes (line {passed_over[0][0]})"
     order = _ORDERS[order](items) if order else dialect.arrange(items)
     for item in items:

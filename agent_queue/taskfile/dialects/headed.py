@@ -76,12 +76,23 @@ class Headed(Dialect):
         current = [heading for heading in sections if not not_now.is_said_by([heading.text])]
         if len({self._label(heading) for heading in current}) < len(current):
             return "its headings use a number twice"
+        if line := self._row_without_a_heading():
+            return f"a table names work that has no heading (line {line})"
         if any(not sections.isdisjoint(box.headings) for box in outline.boxes):
             return None
         for table in tables.find(outline):
             if table.column("status") is not None and table.column(self._kind_of_section) is not None:
                 return f"its progress is kept apart from its headings (line {table.line})"
         return None if self._kind_of_section in ("story", "task") else self._doubt_about_the_unit()
+
+    def _row_without_a_heading(self) -> int | None:
+        ids = {found["id"].upper() for found in _all_numbered(self.outline).values() if found["id"]}
+        for number, text in enumerate(self.outline.lines, 1):
+            found = _NUMBERED.match(text.split("|")[1].strip()) if text.startswith("|") else None
+            is_alike = found and found["id"] and _word(found) == self._kind_of_section
+            if ids and found and is_alike and found["id"].upper() not in ids:
+                return number
+        return None
 
     def _doubt_about_the_unit(self) -> str | None:
         outline, sections = self.outline, self._sections.keys()
