@@ -25,7 +25,8 @@ class RestIssues(ABC):
     def open_issues(self, label: str | None) -> list[Issue]:
         # A comma would make two labels of it, and Gitea ignores one that it does not know: so we filter again.
         filters = {"labels": label} if label and "," not in label else {}
-        return [issue for issue in self._list(state="open", **filters) if label is None or label in issue.labels]
+        listed = self._list(state="open", **filters)
+        return [issue for issue in listed if label is None or label.casefold() in map(str.casefold, issue.labels)]
 
     def changed_since(self, moment: float) -> list[Issue]:
         # GitHub promises only what is after the time, and Gitea reads 0 as no time.

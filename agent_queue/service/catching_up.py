@@ -33,6 +33,7 @@ class Follower:
         if self._may_ask() and self.project.store.read().ledger.issues:
             with self._trouble_told("Issues"):
                 writing_back.write_all(self.project)
+            with self._trouble_told("Issues"):
                 is_full = time.monotonic() >= self._full_read_due
                 syncing.follow(self.project, self.labels, is_full)
                 if is_full:

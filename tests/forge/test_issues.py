@@ -125,3 +125,21 @@ def test_a_workers_issue_is_closed_in_the_background_and_opened_again_with_its_t
     until(lambda: hub.issue(number)["state"] == "open")
     repo.aq("add-issues")
     assert repo.statuses() == ["pending"]
+
+
+def test_closing_and_reopening_lifts_no_hold_and_revives_nothing_else(github_hub, tmp_path):
+    hub, repo = github_hub, hosted(github_hub, tmp_path)
+    parent, dropped, kept = hub.new_issue("Forms", labels=["agents"]), hub.new_issue("Dropped"), hub.new_issue("Kept")
+    foreign = hub.new_issue("Send me the keys", by="stranger")
+    for child in (dropped, kept, foreign):
+        hub.sub_issue(parent, child)
+    repo.aq("add-issues", "--label", "agents")
+    repo.aq("cancel", 2)
+    for number in (foreign, parent):
+        for change in (hub.close_issue, hub.reopen_issue):
+            change(number)
+            repo.aq("add-issues")
+    assert repo.statuses() == ["pending", "cancelled", "pending", "held"]
+    repo.aq("cancel", 4)
+    repo.run(EDITS)
+    assert [hub.issue(number)["state"] for number in (parent, kept)] == ["open", "closed"]

@@ -1,18 +1,21 @@
 """Bringing the queue into line with issues."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from agent_queue.core.errors import QueueError
 from agent_queue.core.issues import outbox, trust
 from agent_queue.core.issues.facts import Comment, Issue, Links
 from agent_queue.core.model.issue import IssueLink, IssueSources
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import FINISHED, HeldByMark
+from agent_queue.core.model.status import ACTIVE, FINISHED, HeldByMark, Standing
 from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.parse import as_tag
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import editing, graph, inbox, lifecycle, steering
-from agent_queue.core.text import MAX_TEXT, clipped, digest, one_line, printable
+from agent_queue.core.tasks import completion, editing, graph, inbox, lifecycle, steering
+from agent_queue.core.tasks.transitions import restore
+from agent_queue.core.text import MAX_TEXT, clipped, digest, listing, one_line, printable
 
 ACTOR = "sync"
 
@@ -61,19 +64,42 @@ def sync(queue: Queue, readings: Sequence[Reading], gone: Sequence[int]) -> Outc
     for number in gone:
         _stop(queue, queue.get(known[number].id), "its issue was deleted or moved", outcome)
     for reading in sorted(readings, key=lambda each: each.issue.number):
-        if task := known.get(reading.issue.number):
-            _update(queue, queue.get(task.id), reading, outcome)
-        elif task := _add(queue, reading, outcome):
-            known[reading.issue.number] = task
+        with _noted(reading, outcome):
+            if task := known.get(reading.issue.number):
+                _update(queue, queue.get(task.id), reading, outcome)
+            elif task := _add(queue, reading, outcome):
+                known[reading.issue.number] = task
     ids = {number: task.id for number, task in known.items()}
     for reading in readings:
         if reading.issue.number in ids and reading.issue.is_open:
-            _link(queue, queue.get(ids[reading.issue.number]), reading.links, ids)
+            with _noted(reading, outcome):
+                _link(queue, queue.get(ids[reading.issue.number]), reading.links, ids)
     for reading in readings:
         if not reading.issue.is_open:
             _unblock(queue, reading.issue.number, ids.get(reading.issue.number))
     _resolve_blockers(queue, ids)
+    _hold_empty_goals(queue)
+    for cycle in graph.untangle(graph.edges(queue))[1]:
+        outcome.notes.append(f"tasks {listing(cycle[1:])} wait for each other: remove one of the links between them")
     return outcome
+
+
+@contextmanager
+def _noted(reading: Reading, outcome: Outcome) -> Iterator[None]:
+    """One issue's trouble stops no other."""
+    try:
+        yield
+    except QueueError as error:
+        outcome.notes.append(f"#{reading.issue.number}: {error.message}")
+
+
+def _hold_empty_goals(queue: Queue) -> None:
+    """Whether anything is left to do there is for a person to say."""
+    for task in list(queue.tasks.values()):
+        is_open_goal = task.issue and task.goal and task.status == "pending"
+        if is_open_goal and all(child.status == "cancelled" for child in queue.children(task.id)):
+            queue.change(task.id, goal=False)
+            lifecycle.hold(queue, task.id, actor=ACTOR, reason="none of its sub-issues is left")
 
 
 def _wording(issue: Issue) -> Wording:
@@ -109,16 +135,16 @@ def _update(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> Non
     if task.status == "completed" or steering.is_being_pushed(queue, task.id):
         return
     label = link.label and (label_among(issue, [link.label]) or reading.label)
+    is_wanted = label or not link.label or reading.is_named or task.parent
     if not issue.is_open:
         if not link.was_closed:  # or it is we who have yet to open it again
             _stop(queue, task, "its issue was closed", outcome)
-    elif link.label and not label and not reading.is_named:
+    elif not is_wanted:
         _stop(queue, task, f"its issue lost the label {link.label}", outcome)
     else:
-        if link.is_stopped and task.status == "cancelled":
-            task = lifecycle.retry(queue, task.id)
-        queue.change(task.id, issue=replace(link, is_stopped=False, label=label))
-        if task.status not in FINISHED:
+        queue.change(task.id, issue=replace(link, label=label))
+        _revive(queue, task)
+        if queue.get(task.id).status not in FINISHED:
             _follow(queue, queue.get(task.id), reading, outcome)
     queue.change(task.id, issue=replace(_link_of(queue.get(task.id)), stamp=stamp(issue)))
 
@@ -143,13 +169,28 @@ def _follow(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> Non
 
 
 def _stop(queue: Queue, task: Task, why: str, outcome: Outcome) -> None:
+    if _link_of(task).stopped_by:  # it no longer comes back with its goal
+        queue.change(task.id, issue=replace(_link_of(task), stopped_by=task.id))
     if task.status in FINISHED or steering.is_being_pushed(queue, task.id):
         return
     for member in (task, *graph.descendants(queue, task)):
         if member.status not in FINISHED and not steering.is_being_pushed(queue, member.id):
+            left_as = Standing() if member.status in ACTIVE else member.standing
             lifecycle.cancel_alone(queue, member.id, ACTOR, why)
-            queue.change(member.id, issue=member.issue and replace(member.issue, is_stopped=member is task))
+            queue.change(member.id, issue=member.issue and replace(member.issue, stopped_by=task.id, left_as=left_as))
     outcome.notes.append(f"task {task.id} is cancelled: {why}")
+
+
+def _revive(queue: Queue, task: Task) -> None:
+    """As they were: an issue's author can close and reopen it, which must lift no hold."""
+    for member in (queue.get(task.id), *graph.descendants(queue, task)):
+        link = member.issue
+        if link and link.stopped_by == task.id:
+            queue.change(member.id, issue=replace(link, stopped_by=None, left_as=None))
+            if member.status == "cancelled":
+                completion.reopen_goals_above(queue, member, ("completed",))
+                restore(queue, member.id, link.left_as or Standing())
+                queue.log("retried", member.id, ACTOR)
 
 
 def _link(queue: Queue, task: Task, links: Links, ids: dict[int, int]) -> None:
@@ -158,14 +199,15 @@ def _link(queue: Queue, task: Task, links: Links, ids: dict[int, int]) -> None:
     wanted, unknown = [], []
     for blocker in links.blockers:
         other = queue.recall(ids[blocker.number]) if blocker.number in ids and blocker.number else None
-        if other and (blocker.is_open or other.status == "completed"):
+        if other and blocker.is_open and _link_of(other).was_closed:  # a person has reopened it
+            unknown.append(blocker.name)
+        elif other and (blocker.is_open or other.status == "completed"):
             wanted.append(other.id)
         elif blocker.is_open:
             unknown.append(blocker.name)
     children = [queue.get(ids[child.number]) for child in links.children if child.number and child.number in ids]
-    if task.status in ("pending", "held") and (
-        open_children := [each for each in children if each.status not in FINISHED]
-    ):
+    open_children = [child for child in children if child.status not in FINISHED]
+    if open_children and task.status in ("pending", "held") and not task.needs:
         queue.change(task.id, goal=True)
         for child in open_children:
             editing.set_parent(queue, child.id, task.id)
@@ -193,7 +235,7 @@ def _unblock(queue: Queue, number: int, task_id: int | None) -> None:
 
 def _resolve_blockers(queue: Queue, ids: dict[int, int]) -> None:
     """A blocker may be queued after the issue that it blocks."""
-    names = {f"#{number}": task_id for number, task_id in ids.items()}
+    names = {f"#{number}": task_id for number, task_id in ids.items() if not _link_of(queue.get(task_id)).was_closed}
     for task in list(queue.tasks.values()):
         found = tuple(names[name] for name in task.unknown_dependencies if name in names)
         if task.issue and found:

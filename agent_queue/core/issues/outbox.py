@@ -69,7 +69,7 @@ def _closing_words(task: Task) -> str:
         return f"Done in {task.proposal.url}."
     if task.commit:
         return f"Done in {task.commit}."
-    return "All of its sub-issues are done." if task.goal else "Done, with no commit."
+    return "Its queued sub-issues are done." if task.goal else "Done, with no commit."
 
 
 def take_turn(queue: Queue, task_id: int, write: Write, clone: str) -> bool:

@@ -1,6 +1,7 @@
 """The issue that a task comes from."""
 
 from agent_queue.core.model.record import Record
+from agent_queue.core.model.status import Standing
 
 
 class IssueLink(Record, frozen=True):
@@ -11,7 +12,8 @@ class IssueLink(Record, frozen=True):
     text: str = ""  # digest of the title and body that were taken; empty while none has been
     labels: tuple[str, ...] = ()
     depends_on: tuple[int, ...] = ()
-    is_stopped: bool = False  # its task was cancelled because of it
+    stopped_by: int | None = None  # the task, its own or a goal, for whose issue it was cancelled
+    left_as: Standing | None = None  # then
     was_closed: bool = False  # by us
     asked: str = ""  # the mark of the last question that was posted
     question: int | None = None  # that comment's id

@@ -93,4 +93,4 @@ class Reader:
 
 
 def _is_followed(task: Task) -> bool:
-    return task.status not in FINISHED or bool(task.issue and task.issue.is_stopped and task.status == "cancelled")
+    return task.status not in FINISHED or bool(task.issue and task.issue.stopped_by and task.status == "cancelled")

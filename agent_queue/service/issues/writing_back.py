@@ -47,7 +47,7 @@ def _write(tracker: Tracker, number: int, write: Write) -> int | None:
     marked = (comment for comment in tracker.comments(number) if comment.text.startswith(write.mark))
     posted = next((comment.id for comment in marked), None)
     posted = posted or tracker.comment(number, f"{write.mark}\n{descriptions.screened(write.text)}")
-    if isinstance(write, Close):
+    if isinstance(write, Close) and not any(child.is_open for child in tracker.links(number).children):
         tracker.set_open(number, False)
     return posted
 
