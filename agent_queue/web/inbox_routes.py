@@ -17,6 +17,7 @@ REVERT_WAIT = 45
 class Reply(Struct):
     id: int
     text: str
+    question: str = ""  # that the page showed
 
 
 class Approval(Struct):
@@ -27,7 +28,7 @@ class Approval(Struct):
 
 def reply(call: Call) -> Json:
     given = call.read(Reply)
-    return task_view(transaction.decide(call.project, inbox.reply, given.id, given.text))
+    return task_view(transaction.decide(call.project, inbox.reply_to_shown, given.id, given.text, given.question))
 
 
 def approve(call: Call) -> Json:

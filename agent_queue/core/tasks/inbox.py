@@ -47,6 +47,16 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
     return lifecycle.requeue(queue, task_id, Caller())
 
 
+def reply_to_shown(queue: Queue, task_id: int, text: str, question: str) -> Task:
+    """A page may have been open since before someone else answered."""
+    needs = queue.get(task_id).needs
+    if question != (needs.text if needs else ""):
+        raise QueueError(
+            "illegal_state", "What it asks has changed since it was shown. Read it again.", "agent-queue inbox"
+        )
+    return reply(queue, task_id, text)
+
+
 def _require_text(text: str, example: str) -> None:
     if not text.strip():
         raise usage("The text is empty.", example)

@@ -8,7 +8,14 @@ import { closeTask } from "./route.js";
 export const steer = (id, wish) => post(`api/tasks/${id}`, wish);
 const named = (ids) => ids.map((id) => `#${id}`).join(", ");
 
-export async function move({ id, status: was }, status) {
+const childrenOf = ({ progress }) =>
+  progress ? ` That goes for the ${counted(progress.total, "task")} in it too.` : "";
+
+export async function move(task, status) {
+  const { id, status: was } = task;
+  const stopsWork =
+    ["cancelled", "failed"].includes(status) && (task.progress || ["in-progress", "merging"].includes(was));
+  if (stopsWork && !confirm(`Stop task ${id}? It is marked ${status}.${childrenOf(task)}`)) return;
   if (was === "completed" && status === "pending") return reopen(id);
   if (status !== "completed") return steer(id, { status, was });
   if (!confirm(`Mark task ${id} as done? Its box is ticked, and the tasks that wait for it start.`)) return;
@@ -30,12 +37,17 @@ export function assign(task) {
   if (agent !== null) steer(task.id, { agent });
 }
 
-export async function remove({ id, dependants, status }) {
+export async function remove(task) {
+  const { id, dependants, status } = task;
   const isNeeded = dependants.length > 0 && status !== "completed";
   const warning = isNeeded
     ? ` ${counted(dependants.length, "task")} will go on waiting for it: ${named(dependants)}.`
     : "";
-  if (confirm(`Delete task ${id}? Its work is kept.${warning}`) && (await post("delete", { task_id: id }))) closeTask();
+  if (
+    confirm(`Delete task ${id}? It is taken off the board, and its work is kept.${childrenOf(task)}${warning}`) &&
+    (await post("delete", { task_id: id }))
+  )
+    closeTask();
 }
 
 export async function approve(path, wish) {

@@ -24,8 +24,9 @@ export async function get(path, { patience = READ_MS, ...options } = {}) {
 
 // Resolves to the answer. Otherwise it says why there is none, and resolves to null.
 export async function post(path, body = {}) {
-  if (pending.has(path)) return null;
-  pending.add(path);
+  const wish = JSON.stringify([path, body]);
+  if (pending.has(wish)) return null;
+  pending.add(wish);
   try {
     if (outage) throw new Error(`Nothing was changed. ${outage}`);
     const headers = { "Content-Type": "application/json" };
@@ -34,7 +35,7 @@ export async function post(path, body = {}) {
     tell(error.message, { isBad: true });
     return null;
   } finally {
-    pending.delete(path);
+    pending.delete(wish);
     reload();
   }
 }

@@ -1,49 +1,55 @@
-// Where a person answers a task, approves it or sends it back. What is typed is kept until it has been sent.
+// Where a person answers a task, approves it or sends it back. Each names what was shown, and fails if that is gone.
 
 import { approve } from "./actions.js";
 import { post, redraw } from "./api.js";
 import { h } from "./dom.js";
+import { discard, draftOf, wordsOf } from "./drafts.js";
 import { tell } from "./notices.js";
 import { button } from "./parts.js";
 
-const drafts = new Map();
+const SENDS = { held: "Reply and unhold", failed: "Reply and retry" };
 
-export function draftOf(id) {
-  if (!drafts.has(id)) drafts.set(id, { text: "", remarks: new Map(), sent: 0 });
-  return drafts.get(id);
-}
-
-export function decision({ id, needs, change }) {
+export function decision({ id, status, needs, change }, isDiffShown) {
   const draft = draftOf(id);
   const isApproval = needs?.kind === "approval";
   const label = isApproval ? "What to change" : "Your reply";
-  const remarks = () =>
-    [...draft.remarks].filter(([, text]) => text.trim()).map(([place, text]) => `- ${place}: ${text}`);
+  const question = needs?.text ?? "";
+  if (!wordsOf(draft)) draft.question = question;
+  if (isApproval) draft.change ??= change;
+  const isOtherWork = isApproval && draft.change !== change;
+  if (isOtherWork && draft.remarks.size > 0) {
+    draft.text = wordsOf(draft); // their lines may be gone
+    draft.remarks.clear();
+  }
 
   async function send() {
-    const text = [draft.text.trim(), ...remarks()].filter(Boolean).join("\n");
-    if (!(await post(`api/tasks/${id}/reply`, { text }))) return;
-    drafts.set(id, { text: "", remarks: new Map(), sent: draft.sent + 1 });
+    if (!(await post(`api/tasks/${id}/reply`, { text: wordsOf(draft), question }))) return;
+    discard(id);
     tell(`Task ${id} goes back to an agent.`);
     redraw();
   }
 
   function letThrough() {
-    const hasWords = draft.text.trim() || remarks().length > 0;
-    if (!hasWords || confirm("Approve it as it is? What you wrote is not sent."))
+    if (!wordsOf(draft) || confirm("Approve it as it is? What you wrote is not sent."))
       approve(`api/tasks/${id}/approve`, { change });
   }
 
+  const catchUp = () => (Object.assign(draft, { question, change: isApproval ? change : undefined }), redraw());
+  const news = isOtherWork ? "The work has changed. Read it again." : "It no longer asks what you began to answer.";
+  const buttons =
+    isOtherWork || draft.question !== question
+      ? [h("span", { class: "note is-failed" }, news), button("I have read it", catchUp, { key: "read" })]
+      : [
+          button(isApproval ? "Send back" : (!needs && SENDS[status]) || "Reply", send, {
+            class: !isApproval && "primary",
+          }),
+          isApproval && button("Approve", letThrough, { class: "primary", disabled: !isDiffShown }),
+        ];
   const oninput = (event) => (draft.text = event.target.value);
   return h(
     "div",
     { class: "decision", key: `${id}-${draft.sent}` },
     h("textarea", { "aria-label": label, placeholder: label, rows: 2, value: draft.text, oninput }),
-    h(
-      "div",
-      { class: "actions" },
-      button(isApproval ? "Send back" : "Reply", send, { class: !isApproval && "primary" }),
-      isApproval && button("Approve", letThrough, { class: "primary" }),
-    ),
+    h("div", { class: "actions" }, buttons),
   );
 }

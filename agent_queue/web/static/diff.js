@@ -12,7 +12,7 @@ export function diffViewer() {
   const files = new Map();
 
   function drawFile(file, index, source, version, remarks) {
-    const path = `${source}${source.includes("?") ? "&" : "?"}path=${encodeURIComponent(file.path)}`;
+    const path = `${source}&path=${encodeURIComponent(file.path)}`;
     if (!files.has(path)) files.set(path, { load: resource(), isOpen: index < OPEN_AT_FIRST });
     const own = files.get(path);
     const ontoggle = (event) => ((own.isOpen = event.target.open), redraw());
@@ -34,8 +34,10 @@ export function diffViewer() {
     );
   }
 
-  return (source, version, remarks) => {
+  // A new `version` is loaded behind the old one. A new `source` clears it at once.
+  function draw(source, version, remarks) {
     const { value, error } = listing(source, version);
+    draw.isShown = Boolean(value);
     if (!value) return h("p", { class: "quiet" }, error ?? "Loading…");
     const hint = remarks && value.files.length > 0 ? ". Press a line's number to remark on it." : "";
     return h(
@@ -44,7 +46,8 @@ export function diffViewer() {
       h("p", { class: "quiet" }, `${counted(value.files.length, "file")} changed${hint}`),
       value.files.map((file, index) => drawFile(file, index, source, version, remarks)),
     );
-  };
+  }
+  return draw;
 }
 
 function numbered(patch) {

@@ -21,6 +21,7 @@ export function render(state, cards) {
     ...failed.filter(isShown).map(drawFailed),
     ...pulls.map(drawPull),
   ];
+  if (!entries.length && count(state) > 0) return empty("No match", h("p", {}, "The search hides what needs you."));
   if (!entries.length) return empty("Nothing needs you", h("p", {}, "Questions, approvals and failures come here."));
   const more = entries.length > PAGE && h("p", { class: "quiet" }, `And ${entries.length - PAGE} more.`);
   return h("div", { class: "page" }, entries.slice(0, PAGE), more);
@@ -50,9 +51,10 @@ function drawNeed(need) {
 function drawBranch({ title: branch, change }) {
   if (!branchDiffs.has(branch)) branchDiffs.set(branch, diffViewer());
   const letThrough = () => approve("api/branches/approve", { branch, change });
+  const diff = branchDiffs.get(branch);
   return [
-    branchDiffs.get(branch)(`api/branches/diff?branch=${encodeURIComponent(branch)}`, change),
-    h("div", { class: "actions" }, button("Approve", letThrough, { class: "primary" })),
+    diff(`api/branches/diff?branch=${encodeURIComponent(branch)}&change=${change}`, change),
+    h("div", { class: "actions" }, button("Approve", letThrough, { class: "primary", disabled: !diff.isShown })),
   ];
 }
 

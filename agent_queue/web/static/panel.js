@@ -1,8 +1,9 @@
 import { assign, move, remove, reopen, revert } from "./actions.js";
-import { resource } from "./api.js";
-import { decision, draftOf } from "./decision.js";
+import { redraw, resource } from "./api.js";
+import { decision } from "./decision.js";
 import { diffViewer } from "./diff.js";
 import { byId, h, patch } from "./dom.js";
+import { draftOf, wordsOf } from "./drafts.js";
 import { openEditor } from "./editor.js";
 import { logFollower } from "./log.js";
 import { raise } from "./notices.js";
@@ -10,6 +11,7 @@ import { badge, button, clock, money, outLink, prose, table, taskLink } from "./
 import { closeTask, current } from "./route.js";
 
 const LOG_MS = 1000;
+const WORK_MS = 5000;
 const MOVES = {
   pending: { Hold: "held", "Mark done": "completed", "Cancel task": "cancelled" },
   held: { Unhold: "pending", "Mark done": "completed", "Cancel task": "cancelled" },
@@ -55,11 +57,15 @@ function details(task) {
   ]);
   const why = task.needs ? null : (task.blocked ?? task.reason);
   const takesWords = !task.children && !["completed", "cancelled"].includes(task.status);
-  const diff =
-    task.work && shown.diff(`api/tasks/${task.id}/diff`, task.work, takesWords ? draftOf(task.id).remarks : null);
+  const draft = draftOf(task.id);
+  const version = task.status === "in-progress" ? Math.floor(Date.now() / WORK_MS) : task.work;
+  const source = `api/tasks/${task.id}/diff?change=${task.change}`;
+  const diff = task.work && shown.diff(source, version, takesWords ? draft.remarks : null);
   const reading = [
     section(task.commit ? "What landed" : "Its change", diff),
-    takesWords && section(task.needs ? "Your decision" : "Tell its agent", decision(task)),
+    takesWords
+      ? section(task.needs ? "Your decision" : "Tell its agent", decision(task, !task.work || shown.diff.isShown))
+      : section("What you wrote, which was not sent", prose(wordsOf(draft))),
   ];
   return [
     h("h2", { key: "title" }, task.title),
@@ -124,6 +130,7 @@ function facts(task) {
 }
 
 setInterval(() => shown?.log.follow(), LOG_MS);
+setInterval(() => shown && redraw(), WORK_MS);
 panel.addEventListener("cancel", (event) => (event.preventDefault(), closeTask()));
 // A browser lets Escape be refused only once in a row.
 panel.addEventListener("close", () => !panel.open && shown && closeTask());
