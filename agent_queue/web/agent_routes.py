@@ -11,7 +11,7 @@ from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.scheduling import claims
-from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks import callers, editing, lifecycle
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import one_line, printable
 from agent_queue.core.views import Json
@@ -63,6 +63,8 @@ class Reporting(Struct):
     blocked: bool = False
 
     def caller(self, call: Call) -> Caller:
+        if call.is_worker:
+            return callers.worker(call.project.store.read().get(self.task_id), self.claim)
         return claim_task.remote_caller(call.project, self.task_id, self.claim)
 
 
@@ -145,11 +147,14 @@ def update_status(call: Call) -> Json:
         request = claim_task.new_request(project, call.read(Asking).agent, task_id=move.task_id)
         return {"success": True, "claim": claim_task.claim(project, request)["token"]}
     status = "pending" if move.status == "NOT_PICKED" else "completed"
-    return {"success": bool(set_status.move(project, move.task_id, status, Caller(move.claim)))}
+    caller = call.read(Reporting).caller(call) if call.is_worker else Caller(move.claim)
+    return {"success": bool(set_status.move(project, move.task_id, status, caller))}
 
 
 def delete(call: Call) -> Json:
-    return {"success": bool(transaction.decide(call.project, lifecycle.hide, call.read(Reporting).task_id))}
+    report = call.read(Reporting)
+    caller = report.caller(call) if call.is_worker else Caller()
+    return {"success": bool(transaction.decide(call.project, lifecycle.hide, report.task_id, caller))}
 
 
 def workdir(call: Call) -> Json:

@@ -84,6 +84,7 @@ class Guard:
             return None
         if _shows(request, tokens.for_workers(self.token)):
             if (request.method, request.scope["path"]) in self.for_workers:
+                request.scope["is_worker"] = True
                 return None
             return QueueError(
                 "forbidden", "That is for a person, and this is a worker's token.", "see GET /instructions"

@@ -28,6 +28,7 @@ class Call(NamedTuple):
     url: str
     token: str
     cancelled: IsCancelled
+    is_worker: bool  # by its token
 
     def read(self, shape: type[T]) -> T:
         try:
@@ -51,7 +52,8 @@ def route(method: str, path: str, handler: Callable[[Call], object]) -> Route:
         state, gone = request.app.state, threading.Event()
         try:
             values = {**request.query_params, **await _body(request), **request.path_params}
-            call = Call(state.project, values, str(request.base_url).rstrip("/"), state.token, gone.is_set)
+            url = str(request.base_url).rstrip("/")
+            call = Call(state.project, values, url, state.token, gone.is_set, request.scope.get("is_worker", False))
             future = asyncio.wrap_future(threads.submit(handler, call))
             while not (await asyncio.wait([future], timeout=0.5))[0]:
                 if state.is_closing() or await request.is_disconnected():

@@ -1,6 +1,7 @@
 """Random moves of workers, the lander, the operator and the task list, against what must always hold."""
 
 from copy import deepcopy
+from functools import partial
 
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
@@ -51,7 +52,14 @@ def fail(queue, task_id, caller):
 
 
 ON_A_WORD = [completion.complete, lifecycle.release, lifecycle.requeue, claims.heartbeat, fail, merge]
-STEERING = [lifecycle.cancel, lifecycle.hide, lifecycle.hold, lifecycle.unhold, lifecycle.retry, undoing.reopen]
+STEERING = [
+    lifecycle.cancel,
+    partial(lifecycle.hide, caller=Caller()),
+    lifecycle.hold,
+    lifecycle.unhold,
+    lifecycle.retry,
+    undoing.reopen,
+]
 
 
 class Lifecycle(RuleBasedStateMachine):

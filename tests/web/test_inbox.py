@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -105,3 +106,65 @@ def test_a_task_links_to_its_pull_request_and_issue(repo, page):
     card(page, 1).click()
     expect(page.locator("#panel a")).to_have_text([pull.url, issue.url])
     assert page.locator("#panel a").first.get_attribute("href") == pull.url
+
+
+def test_the_workers_token_undoes_nothing_that_a_person_or_another_agent_holds(repo, morning, server):
+    token = re.search(r"Bearer (\w+)", server.curl("/instructions")[1])[1]
+    for title in ("held", "claimed", "free"):
+        repo.aq("add", title)
+    repo.aq("hold", 4)
+    repo.aq("claim", "--agent", "ann")
+    before = repo.statuses(), repo.task(2)["needs"]
+    wishes = (
+        ("/update-status", "status=NOT_PICKED"),
+        ("/update-status", "status=COMPLETE"),
+        ("/ask", "message=Harmless"),
+    )
+    for task_id in (1, 2, 4, 5):
+        for path, body in (*wishes, ("/delete", ""), ("/save", "message=x"), ("/fail", "message=x")):
+            assert server.curl(f"{path}?token={token}", "-d", f"task_id={task_id}&{body}", token=False)[0] == 409
+    assert (repo.statuses(), repo.task(2)["needs"]) == before
+    assert server.curl(f"/delete?token={token}", "-d", "task_id=6", token=False)[0] == 200
+
+
+def test_work_that_changes_under_the_reader_must_be_read_again(repo, morning, page):
+    button(page, "Read the change").click()
+    button(page, "Remark on auth.py:2").click()
+    page.keyboard.type("Not this line")
+    slow = []
+    page.route(re.compile("/diff"), lambda route: slow.append(route))
+    repo.aq("reply", 2, "again")
+    repo.run("echo other > auth.py", code=8)
+    expect(page.get_by_text("The work has changed")).to_be_visible()
+    expect(page.get_by_text("+two")).to_have_count(0)
+    expect(page.get_by_label("What to change")).to_have_value("- auth.py:2: Not this line")
+    button(page, "I have read it").click()
+    expect(button(page, "Approve")).to_be_disabled()
+    page.unroute(re.compile("/diff"))
+    expect(button(page, "Approve")).to_be_enabled()
+    expect(page.get_by_text("+other")).to_be_visible()
+
+
+def test_a_reply_never_answers_another_question(repo, morning, page, server):
+    page.get_by_label("Your reply").fill("Blue")
+    repo.aq("ask", 1, "Delete the database?")
+    expect(page.get_by_text("It no longer asks")).to_be_visible()
+    expect(button(page, "Reply")).to_have_count(0)
+    assert server.curl("/api/tasks/1/reply", "-d", "text=Blue&question=Which colour?")[0] == 409
+    page.get_by_label("Search").fill("#3")
+    expect(page.get_by_text("No match")).to_be_visible()
+
+
+def test_a_panel_follows_work_under_way_and_keeps_what_was_typed(repo, page):
+    repo.aq("add", "one")
+    work = Path(repo.aq("claim", "--agent", "ann", "--worktree")["worktree"])
+    card(page, 1).click()
+    page.get_by_label("Your reply").fill("Mind the tests")
+    expect(page.get_by_text("0 files changed")).to_be_visible()
+    (work / "new.txt").write_text("new\n")
+    expect(page.get_by_text("1 file changed")).to_be_visible()
+    asked = answering(page, accept=False)
+    button(page, "Cancel task").click()
+    assert asked == ["Stop task 1? It is marked cancelled."]
+    repo.aq("cancel", 1)
+    expect(page.locator("section", has_text="not sent")).to_contain_text("Mind the tests")

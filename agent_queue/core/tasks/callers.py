@@ -27,6 +27,11 @@ def authorise(task: Task, caller: Caller) -> str:
     return task.agent or OPERATOR
 
 
+def worker(task: Task, token: str | None) -> Caller:
+    """Without a claim it may act only on a task that merely waits, so it cannot undo what a person has decided."""
+    return Caller(token or (None if task.status == "pending" and not task.goal else ""))
+
+
 def last_token(task: Task) -> str | None:
     """Its owner's, or that of whoever completed it."""
     if task.claim:

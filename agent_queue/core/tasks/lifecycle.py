@@ -48,12 +48,13 @@ def cancel_alone(queue: Queue, task_id: int, actor: str, reason: str | None = No
     return task
 
 
-def hide(queue: Queue, task_id: int) -> Task:
+def hide(queue: Queue, task_id: int, caller: Caller) -> Task:
     """Cancel a task unless it is done, and leave it out of every list."""
+    actor = authorise(queue.get(task_id), caller)
     task = queue.get(task_id) if queue.get(task_id).status == "completed" else cancel(queue, task_id)
     for member in (task, *graph.descendants(queue, task)):
         queue.change(member.id, hidden=True)
-    queue.log("deleted", task_id, OPERATOR)
+    queue.log("deleted", task_id, actor)
     return queue.get(task_id)
 
 
