@@ -55,7 +55,8 @@ def test_a_preset_without_a_verdict_is_asked_once(repo, tmp_path, second_answer,
 
     asked = f"echo >> {tmp_path}/asked; {says(second_answer)}"
     script(tmp_path / "bin/claude", f"if grep -q 'How did'; then {asked}; else echo 1 > work; {says('I edited.')}; fi")
-    repo.plan(boxes(1))
+    (tmp_path / "asked").touch()
+    repo.configured(sandbox_allow=[str(tmp_path / "asked")]).plan(boxes(1))
     repo.aq("run", code=code, PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
     assert (tmp_path / "asked").read_text() == "\n" and bool(repo.landed("work")) == (code == 0)
 

@@ -15,7 +15,7 @@ def team(database, tmp_path):
         text = yaml.safe_dump({"check": "! grep . bad*", "target": "main"} | settings)
         seed = Repo.create(tmp_path / "app").publish({"tasks.md": tasks, ".agent-queue.yml": text})
         machines = [seed.clone(tmp_path / name, **variables(name)) for name in names]
-        machines[0].aq("add-file", "tasks.md")
+        machines[0].aq(*(["add-file", "tasks.md"] if tasks else ["init"]))
         return machines
 
     return make

@@ -108,7 +108,7 @@ def test_status_and_doctor_name_what_stopped_a_run(repo):
     repo.plan(boxes(1))
     script(repo.origin.path / "hooks/pre-receive", "echo protected; exit 1")
     repo.run("touch a", code=1)
-    assert "--target" in repo.aq("status")["problems"][0]
+    assert "--land pr" in repo.aq("status")["problems"][0]
     assert "protected" in repo.aq("doctor", code=1)["problems"][0]["problem"]
 
 

@@ -86,8 +86,8 @@ def test_a_tasks_own_talk_of_limits_and_logins_stops_nothing(repo):
 
 def test_a_review_may_only_read_and_its_cost_is_counted(repo, tmp_path):
     repo.plan(boxes(1))
-    review = f'echo "$@" > {tmp_path}/arguments; {says(result="APPROVE", total_cost_usd=0.25)}'
+    review = f'echo "$@" | grep -q -e "--tools Read,Grep,Glob" && {says(result="APPROVE", total_cost_usd=0.25)}'
     work = f"touch a; {says(result='DONE', total_cost_usd=0.5)}"
     path = fake_claude(tmp_path, f'if [ "$AGENT_QUEUE_ROLE" ]; then {review}; else {work}; fi')
     assert repo.aq("run", "--review", "agent", PATH=path)["cost"] == repo.task(1)["cost"] == 0.75
-    assert "--tools Read,Grep,Glob" in (tmp_path / "arguments").read_text()
+    assert repo.statuses() == ["completed"]
