@@ -1,7 +1,10 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.queues import claim, queue_of
 
 from agent_queue.core.scheduling import ranking
+from agent_queue.core.scheduling.file_overlap import FileIndex, overlaps
 from agent_queue.core.tasks import completion
 from agent_queue.core.tasks.callers import Caller
 
@@ -36,3 +39,19 @@ def test_what_a_worktree_really_changed_counts_and_is_named(repo):
     repo.aq("claim", "--agent", "a2", code=4)
     assert repo.aq("status")["waiting_for_files"] == [{"id": 2, "file": "README", "task": 1}]
     assert "waits for README" in repo.aq("plan").out
+
+
+PATHS = st.lists(
+    st.sampled_from(["a", "ab", "a.py", "b.py", "*", "*.py", "a*", "?", "**", "v1.2"]), min_size=1, max_size=3
+).map("/".join)
+
+
+@settings(max_examples=500)
+@given(st.lists(PATHS, max_size=6), PATHS)
+def test_the_index_finds_what_a_scan_would(taken, wanted):
+    index = FileIndex([])
+    for task_id, path in enumerate(taken, 1):
+        index.add(task_id, [path])
+        holders = {number for number, other in enumerate(taken[:task_id], 1) if overlaps(wanted, other)}
+        found = index.clash([wanted])
+        assert found[1] in holders if found else not holders

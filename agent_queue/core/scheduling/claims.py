@@ -157,11 +157,10 @@ def _choose(queue: Queue, request: ClaimRequest) -> Task:
             and (request.profile_for is None or request.profile_for(queue, task) is not None)
         )
 
-    found = ranking.survey(queue, request.shared_files, offered)
-    if found.ready:
-        return min(found.ready, key=ranking.claim_order(queue, request.agent))
+    if task := ranking.best_ready(queue, request.shared_files, offered, request.agent):
+        return task
     if request.task_id is not None:
-        raise _refusal(queue, queue.get(request.task_id), found)
+        raise _refusal(queue, queue.get(request.task_id), ranking.survey(queue, request.shared_files, offered))
     reserved = [task for task in reserved_for_now(queue) if task.assigned_to != request.agent]
     if queue.active() or reserved:
         kept = f", {len(reserved)} kept for other agents" if reserved else ""

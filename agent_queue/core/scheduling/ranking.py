@@ -1,6 +1,6 @@
 """Which tasks can start, in which order, and why the others cannot. `claim` and `plan` both ask here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from agent_queue.core import breakers
@@ -26,26 +26,55 @@ class Survey(NamedTuple):
     blocked: dict[int, WaitsForTasks | WaitsForFile]
 
 
-def survey(queue: Queue, shared_files: Sequence[str], offered: Callable[[Task], bool] | None = None) -> Survey:
+Offered = Callable[[Task], bool]
+
+
+def survey(queue: Queue, shared_files: Sequence[str], offered: Offered | None = None) -> Survey:
     found = Survey([], {})
+    for task, wait in _standings(queue, shared_files, _pending(queue, offered)):
+        if wait is None:
+            found.ready.append(task)
+        else:
+            found.blocked[task.id] = wait
+    return found
+
+
+def best_ready(queue: Queue, shared_files: Sequence[str], offered: Offered, agent: str) -> Task | None:
+    """It looks no further down the queue than it must."""
+    pending, key = _pending(queue, offered), claim_order(queue, agent)
+    ranked = sorted(pending, key=key)
+    ready: dict[int, bool] = {}
+    standings = _standings(queue, shared_files, pending)
+    for task in ranked:
+        while task.id not in ready:
+            other, wait = next(standings)
+            ready[other.id] = wait is None
+        if ready[task.id]:
+            return task
+    return None
+
+
+def _pending(queue: Queue, offered: Offered | None) -> list[Task]:
+    tasks = (task for task in queue.tasks.values() if task.status == "pending" and not task.goal)
+    return in_order(filter(offered, tasks) if offered else tasks)
+
+
+def _standings(
+    queue: Queue, shared_files: Sequence[str], pending: Sequence[Task]
+) -> Iterator[tuple[Task, WaitsForTasks | WaitsForFile | None]]:
     taken = FileIndex(shared_files)
     for task in queue.active():
         taken.add(task.id, files_of(task))
-    for task in in_order(queue.tasks.values()):
-        if task.status != "pending" or task.goal or (offered and not offered(task)):
-            continue
+    for task in pending:
         if (task.depends_on or task.parent or task.unknown_dependencies) and graph.unmet(queue, task):
-            found.blocked[task.id] = WaitsForTasks()
-            continue
-        if files := files_of(task):
+            yield task, WaitsForTasks()
+        elif files := files_of(task):
             clash = taken.clash(files)
             # Even a blocked task keeps its place in line for its files: they go in queue order.
             taken.add(task.id, files)
-            if clash:
-                found.blocked[task.id] = WaitsForFile(*clash)
-                continue
-        found.ready.append(task)
-    return found
+            yield task, WaitsForFile(*clash) if clash else None
+        else:
+            yield task, None
 
 
 def is_offered(queue: Queue, task: Task, agent: str) -> bool:

@@ -1,0 +1,34 @@
+"""Finding keys by how they begin, without a scan."""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class PrefixIndex(Generic[T]):
+    def __init__(self) -> None:
+        self.values: dict[str, T] = {}
+        self._lengths: set[int] = set()
+        self._sorted: list[str] = []
+
+    def setdefault(self, key: str, value: T) -> T:
+        if key not in self.values:
+            self.values[key] = value
+            self._lengths.add(len(key))
+            insort(self._sorted, key)
+        return self.values[key]
+
+    def related(self, text: str) -> Iterator[T]:
+        """Those whose key the text begins with, and those whose key begins with the text."""
+        for length in self._lengths:
+            if length < len(text) and text[:length] in self.values:
+                yield self.values[text[:length]]
+        yield from self.beginning(text)
+
+    def beginning(self, text: str) -> Iterator[T]:
+        index = bisect_left(self._sorted, text)
+        while index < len(self._sorted) and self._sorted[index].startswith(text):
+            yield self.values[self._sorted[index]]
+            index += 1
