@@ -20,6 +20,10 @@ from agent_queue.runner.terms import Terms
 from agent_queue.service import routes, targets
 from agent_queue.service.forge import access
 from agent_queue.service.project.context import Project
+from agent_queue.system import open_files
+
+SPARE_FILES = 64
+FILES_PER_SLOT = 16  # at most, as it starts a command
 
 
 def require_target(project: Project, was_given: bool) -> None:
@@ -37,6 +41,14 @@ def require_safety(project: Project, found: list[Route]) -> None:
     if count := project.repository.unpushed(route):
         message = f"Your local {route.target} has {count} unpushed commits, which the agents would not see."
         raise QueueError("unpushed", message, f"{project.repository.how_to_push(route)}, or run with --no-push")
+
+
+def slots_that_fit(project: Project, wanted: int) -> int:
+    files = open_files.allow(SPARE_FILES + FILES_PER_SLOT * wanted)
+    fitting = max(1, (files - SPARE_FILES) // FILES_PER_SLOT)
+    if fitting < wanted:
+        project.notify(f"This process may open only {files} files, so it runs {fitting} agents at once.")
+    return fitting
 
 
 def require_sandbox(project: Project, profiles: Profiles) -> None:

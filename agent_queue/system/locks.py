@@ -17,9 +17,15 @@ def _open(path: Path) -> IO[bytes]:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Wait in the kernel, since polling starves. The file is never deleted: that would let a second holder in."""
-    with _open(path) as file:
-        portalocker.lock(file, portalocker.LOCK_EX)
+    with waited_for(path):
         yield
+
+
+def waited_for(path: Path) -> IO[bytes]:
+    """The lock, held until the file is closed."""
+    file = _open(path)
+    portalocker.lock(file, portalocker.LOCK_EX)
+    return file
 
 
 def shared(path: Path) -> IO[bytes]:

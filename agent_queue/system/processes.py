@@ -219,7 +219,11 @@ def run_logged(
     pipes = [pipe for pipe in (child.stdout, child.stderr) if pipe]
 
     def pump(patience: float) -> bool:
-        readable = select.select(pipes, [], [], patience)[0]
+        waiting = select.poll()  # `select` fails past descriptor 1023
+        for pipe in pipes:
+            waiting.register(pipe, select.POLLIN)
+        ready = {descriptor for descriptor, _ in waiting.poll(1000 * patience)}
+        readable = [pipe for pipe in pipes if pipe.fileno() in ready]
         for pipe in readable:
             if not (chunk := os.read(pipe.fileno(), 65536)):
                 pipes.remove(pipe)

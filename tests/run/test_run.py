@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shlex
 from itertools import pairwise
 
 import pytest
@@ -114,3 +115,13 @@ def test_logs_are_capped_and_readable(repo, follow):
     repo.run("head -c 12000000 /dev/zero | tr '\\0' x >&2; echo the end; touch a")
     out = repo.aq("logs", 1, *follow).out
     assert "the end" in out and len(out) < 5_100_000
+
+
+def test_it_needs_no_more_open_files_than_it_may_have_and_minds_no_high_descriptor(repo):
+    repo.configured().plan(boxes(12))
+    command = shlex.join(map(str, ["agent-queue", "run", "-j", 12, *repo.agent("touch f$ID")]))
+    few = finish(repo.start("bash", "-c", f"ulimit -n 100; exec {command}"))
+    assert len(few["landed"]) == 12 and "only 100 files" in few.err
+    repo.aq("add", "one more")
+    take_all_low_ones = 'ulimit -n 2048; for n in {3..1100}; do eval "exec $n< README"; done'
+    assert len(finish(repo.start("bash", "-c", f"{take_all_low_ones}; exec {command}"))["landed"]) == 1

@@ -111,6 +111,7 @@ def run(
     if labels:
         syncing.add(project, (), labels)
     transaction.decide(project, preflight.set_breakers, project)
+    jobs = preflight.slots_that_fit(project, jobs)
     session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))
     if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):
         session.notify(f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md.")
