@@ -10,7 +10,7 @@ from pathlib import Path
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
 from agent_queue.git import discovery, local_tools, pins
-from agent_queue.git.command import Git
+from agent_queue.git.command import Git, Result
 from agent_queue.git.discovery import Checkout
 from agent_queue.git.marker import Marker, read_marker, write_marker
 from agent_queue.git.remote import Remote
@@ -170,14 +170,22 @@ class Repository:
         """A three-way merge, or None if it conflicts."""
         if base in (ours, theirs) or ours == theirs:
             return theirs if ours == base else ours
+        result = self._merge_file(base, ours, theirs)
+        return result.raw.decode(errors="surrogateescape") if result.ok else None
+
+    def mark_conflicts(self, base: str, ours: str, theirs: str, marker_size: int) -> str | None:
+        """A three-way merge in which each conflict shows its base. None for what is no text."""
+        result = self._merge_file(base, ours, theirs, "--diff3", f"--marker-size={marker_size}")
+        return result.raw.decode(errors="surrogateescape") if result.code < 128 else None
+
+    def _merge_file(self, base: str, ours: str, theirs: str, *flags: str) -> Result:
         from tempfile import TemporaryDirectory
 
         with TemporaryDirectory() as folder:
             paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
             for path, text in zip(paths, (ours, base, theirs), strict=True):
                 path.write_bytes(text.encode(errors="surrogateescape"))
-            result = self.git.attempt("merge-file", "--stdout", *map(str, paths))
-        return result.raw.decode(errors="surrogateescape") if result.ok else None
+            return self.git.attempt("merge-file", "--stdout", *flags, *map(str, paths))
 
     def ensure_worktree(self, path: Path, commit: str, marker: Marker) -> Path:
         """One of our worktrees. A new one has no files yet: filling it needs no lock."""

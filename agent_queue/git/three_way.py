@@ -17,6 +17,7 @@ class Resolver(NamedTuple):
 
     paths: Collection[str]
     merge: MergeText
+    takes_too: Callable[[str], bool] = lambda _: False
 
 
 class Merged(NamedTuple):
@@ -45,7 +46,9 @@ def merge(git: Git, ours: str, theirs: str, resolver: Resolver) -> Merged:
         stages[path].append(Entry(mode, blob))
     resolved = {}
     for path, versions in stages.items():
-        if path in resolver.paths and (entry := _resolve(git, path, versions, resolver.merge)):
+        if (path in resolver.paths or resolver.takes_too(path)) and (
+            entry := _resolve(git, path, versions, resolver.merge)
+        ):
             resolved[path] = entry
     if resolved:
         tree = objects.changed_tree(git, tree, resolved)

@@ -76,7 +76,7 @@ class Slot:
         marker = provisioner.furnish(marker, private)
         marked: tuple[str, ...] = ()
         if saved:
-            resolver = list_merge.list_resolver(project, project.store.read(), keep_their_ticks=False)
+            resolver = list_merge.work_resolver(project, project.store.read(), keep_their_ticks=False)
             since = vetting.own_work_begins(project, task, saved) or base
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
         write_marker(self.path, marker)

@@ -17,7 +17,7 @@ from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import ticks
-from agent_queue.service.tasklists.list_merge import list_resolver, task_lists
+from agent_queue.service.tasklists.list_merge import task_lists, work_resolver
 from agent_queue.taskfile import marks
 
 
@@ -36,7 +36,7 @@ def build(
     if git.contains(tip, request.head):
         return Candidate(tip, tip)
     since = _own_commits_begin(queue, git, tip, request, below)
-    resolver = list_resolver(project, queue, keep_their_ticks=request.task is None)
+    resolver = work_resolver(project, queue, keep_their_ticks=request.task is None)
     commit = builder.replay(tip, request.head, since, request.branch, request.rebase, resolver)
     if links := objects.stray_links(git, tip, commit):
         message = f"{listing(links)} would land as a link to a repository that nobody else has."
@@ -55,7 +55,7 @@ def build(
 def _take_in_target(project: Project, queue: Queue, builder: Builder, tip: str, request: LandingRequest) -> str | None:
     """None if the work does not stand on a merge after all, as when its pull request has ended."""
     git, target = builder.git, request.route.target
-    resolver = list_resolver(project, queue)
+    resolver = work_resolver(project, queue)
     if request.is_update:
         return builder.take_in(tip, project.repository.tip(request.route), target, resolver)
     draft = objects.read_commit(git, request.since) if request.since else None

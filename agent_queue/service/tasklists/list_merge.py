@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import entries
 from agent_queue.core.queue import Queue
+from agent_queue.core.scheduling.file_overlap import covers
+from agent_queue.core.tasks.paths import normal_path
 from agent_queue.git import objects
 from agent_queue.git.three_way import Resolver
 from agent_queue.git.worktree import Worktree
@@ -27,6 +30,22 @@ def list_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True)
             return None
 
     return Resolver(task_lists(queue), merge)
+
+
+def work_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True) -> Resolver:
+    """For agents' work: it also keeps what both sides have added to a changelog, or to another shared file."""
+    lists = list_resolver(project, queue, keep_their_ticks)
+    shared = [normal_path(pattern) for pattern in project.settings.shared_files]
+
+    def merge(path: str, base: str, ours: str, theirs: str) -> str | None:
+        if path in lists.paths:
+            return lists.merge(path, base, ours, theirs)
+        marked = project.repository.mark_conflicts(base, ours, theirs, entries.MARKER_SIZE)
+        return None if marked is None else entries.with_both(path, marked)
+
+    return Resolver(
+        lists.paths, merge, lambda path: entries.is_changelog(path) or any(covers(each, path) for each in shared)
+    )
 
 
 def drop_ticks(tree: Worktree, base: str, lists: Sequence[str]) -> None:

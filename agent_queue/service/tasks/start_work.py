@@ -55,7 +55,7 @@ def _start_on_pull_request(project: Project, queue: Queue, task: Task) -> str:
     if not task.work.takes_in_target:
         return tip
     target = project.repository.tip(project.destination)
-    return candidate.draft_merge(project.repository.git, tip, target, list_merge.list_resolver(project, queue))
+    return candidate.draft_merge(project.repository.git, tip, target, list_merge.work_resolver(project, queue))
 
 
 def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str | None]:
