@@ -1,0 +1,35 @@
+"""How many checks `parallel_checks: auto` runs at once."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+MOST = 16
+LEAST_CORES = 0.25  # a check that only waits still costs its checkout, and may keep a daemon busy
+WORTH_SECONDS = 2
+WORTH_WAITING = 4
+
+
+class Use(Struct):
+    """What has been seen of one check on this machine."""
+
+    seconds: float = 0
+    cores: float = 1
+    memory: float = 0  # of its largest process, in bytes
+    runs_in_pairs: bool | None = None  # None until that is tried
+
+
+class Room(NamedTuple):
+    idle_cores: float
+    free_memory: float
+
+
+def is_worth_it(use: Use, waiting: int, has_failed: bool) -> bool:
+    """Each further check needs a worktree and an install."""
+    return has_failed and waiting >= WORTH_WAITING and use.seconds >= WORTH_SECONDS
+
+
+def fitting(use: Use, room: Room) -> int:
+    by_cores = room.idle_cores / max(use.cores, LEAST_CORES)
+    by_memory = room.free_memory / (2 * use.memory) if use.memory else MOST
+    return max(1, min(MOST, round(by_cores), int(by_memory)))
