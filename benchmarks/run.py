@@ -13,6 +13,6 @@ with workspace() as folder:
         assert call(repo, "git", "show", "origin/main:tasks.md").count("[x]") == tasks
         if slots == 8:
             figures = f"{seconds / ideal:.2f}x ({seconds:.1f} / {ideal:.1f} s)"
-            report("48 two-second tasks on 8 slots / the agents alone", figures, "1.5")
+            report("48 two-second tasks on 8 slots / the agents alone", figures, "1.3")
         else:
             report("the runner's peak memory with 32 slots", f"{memory:.0f} MB", "150 MB")

@@ -3,8 +3,10 @@
 from typing import TypeGuard
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model.landing import CheckFailed, Conflicted, Errored, Outcome, TargetRed
+from agent_queue.core.model.landing import CheckFailed, Conflicted, Errored, Merged, Outcome, TargetRed
 from agent_queue.core.model.status import Failure, FailureKind
+from agent_queue.core.model.task import Task
+from agent_queue.core.queue import Queue
 from agent_queue.core.text import tail_of
 
 # What an agent left in its worktree. Every other error is ours, or the machine's.
@@ -18,6 +20,16 @@ def failure_of_landing(outcome: Outcome) -> Failure | None:
     if isinstance(outcome, CheckFailed):
         return Failure("check_failed", outcome.log.tail)
     return None
+
+
+def yields_to_others(queue: Queue, task: Task, outcome: Outcome, max_attempts: int) -> bool:
+    """Then it goes back to its agent at no cost. Each time takes another task's landing, so that comes to an end."""
+    is_last_conflict = isinstance(outcome, Conflicted) and task.attempts + 1 >= max_attempts
+    if not (is_last_conflict or (isinstance(outcome, CheckFailed) and outcome.is_clash)):
+        return False
+    began = max(task.claim.started_at if task.claim else queue.now, task.failure.at if task.failure else 0)
+    landed = (each for each in queue.ledger.landings.values() if isinstance(each.outcome, Merged))
+    return any(each.closed_at > began and each.request.task not in (None, task.id) for each in landed)
 
 
 def failure_of_attempt(error: QueueError) -> Failure | None:

@@ -106,6 +106,8 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
     if setback := failures.last_setback(task):
         kind, detail = setback
         lines.append(f"It ended with: {kind.replace('_', ' ')}.")
+        if kind == "clash":
+            lines.append("Your work passed alone, but fails the check together with work that has landed since.")
         lines += [f"    {line}" for line in detail.splitlines()]
     if task.proposal and task.proposal.commit and not resumed:
         lines.append("Your earlier work is in a pull request, and is committed here. Do not do it again.")

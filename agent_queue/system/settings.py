@@ -56,6 +56,7 @@ class Settings(Struct, frozen=True):
     review: tuple[Review, ...] = ()
     protected: tuple[str, ...] = ()
     batch: Positive = 32
+    parallel_checks: Literal["auto"] | Annotated[int, Meta(ge=1, le=64)] = "auto"
     reruns: Annotated[int, Meta(ge=0)] = 1
     agent: str | None = None
     agents: dict[str, AgentSettings] = {}
@@ -134,6 +135,8 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
             raise usage(f"{{{unknown[0]}}} is none of {{title}}, {{id}} and {{tags}}")
         if not isinstance(plain, str):
             raise usage("put it in quotes")
+    if name == "parallel_checks" and str(plain).isdecimal():
+        return msgspec.convert(int(str(plain)), kind)
     if name == "sandbox":
         plain = {"true": "on", "false": "off"}.get(str(plain), plain)  # as a YAML formatter may spell them
     if name in ("shared_files", "keep", "review", "protected", "sandbox_allow") and isinstance(plain, str):

@@ -228,3 +228,20 @@ def test_three_runners_land_200_tasks_once_through_a_kill_a_freeze_and_a_restart
     assert Counter(cat.subjects()[2:]) == {f"task {number}": 1 for number in range(1, 201)}
     assert cat.statuses() == ["completed"] * 200 and cat.events().count("completed") == 200
     assert cat.landed("tasks.md").count("[x]") == 200 and work_refs(cat) == []
+
+
+def test_a_machine_that_waits_takes_checks_and_its_word_alone_blames_nobody(team, tmp_path):
+    gate, hosts = Gate(tmp_path), tmp_path / "hosts"
+    check = f"{gate.command}; echo $AGENT_QUEUE_HOST $(ls bad*) >> {hosts}; ! grep . bad*"
+    ant, bee = team(boxes(1), check=check, parallel_checks=2)
+    callers = [ant.branch("first", {"bad1": "a bug"}).start("agent-merge")]
+    gate.wait()
+    for number in range(6):
+        callers.append(bee.branch(f"b{number}", {"bad2" if number == 3 else f"file{number}": "x"}).start("agent-merge"))
+    until(lambda: len(ant.merge("status")["batch"]) == 7)
+    gate.open()
+    found = [finish(caller, None)["status"] for caller in callers]
+    assert found == ["check_failed", *["merged"] * 3, "check_failed", *["merged"] * 2]
+    checks = hosts.read_text().splitlines()
+    assert any(line.startswith("bee") for line in checks) and checks.count("ant bad2") >= 2
+    until(lambda: work_refs(ant) == [])

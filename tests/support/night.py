@@ -78,7 +78,8 @@ class Night:
     def _prepare_queue(self):
         repo, (by_command, by_edit) = self.repo, self.held
         check = f". {script(self.notes / 'check', CHECK)}"
-        self.settings = yaml.safe_dump({"check": check, "target": "main", "max_attempts": 1000, "check_timeout": 10})
+        limits = {"max_attempts": 1000, "check_timeout": 10, "parallel_checks": self.random.choice([1, 3, 3, 8])}
+        self.settings = yaml.safe_dump({"check": check, "target": "main"} | limits)
         edited = repo.read("tasks.md").replace(f"[ ] task {by_edit}\n", f"[-] task {by_edit}\n") + USERS_EDIT
         repo.write({".agent-queue.yml": self.settings, "tasks.md": edited}).aq("init")
         repo.aq("add-file", "tasks.md")

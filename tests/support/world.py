@@ -26,7 +26,7 @@ MACHINE_PATH = os.environ["PATH"]
 PROGRAMS = ("agent-queue", "agent-merge", "agent-orchestrate", "tq")
 TOOLS = (
     "git sh bash cat cp mv rm ln ls mkdir touch chmod grep sed head tail tr wc env sleep true false test printf echo "
-    "basename dirname uname readlink cksum curl ssh-keygen unshare mount umount setsid flock ip"
+    "sort basename dirname uname readlink cksum curl ssh-keygen unshare mount umount setsid flock ip"
 )
 
 # Most calls fork from a server that has done the imports: real processes, at a tenth of the cost.

@@ -17,6 +17,13 @@ class Round(NamedTuple):
     results: tuple[tuple[int, Result], ...] = ()  # of the prefixes, in the order in which they were checked
     published: int = 0
     target: TargetVerdict | None = None  # of the base under the first bad branch
+    behind: frozenset[int] = frozenset()  # prefixes that end in a task which began before other work landed
+    began_on_green: frozenset[int] = frozenset()  # those of them whose own base is known to have passed
+    alone: Result | None = None  # of the first bad branch, on its own base
+
+
+class CheckAlone(NamedTuple):
+    prefix: int
 
 
 class Check(NamedTuple):
@@ -36,10 +43,10 @@ class Refuse(NamedTuple):
     """The last branch of the prefix."""
 
     prefix: int
-    culprit: Literal["branch", "target", "check"]
+    culprit: Literal["branch", "clash", "target", "check"]
 
 
-Step = Check | Publish | CheckTarget | Refuse
+Step = Check | CheckAlone | Publish | CheckTarget | Refuse
 
 
 def next_step(known: Round) -> Step | None:
@@ -64,7 +71,12 @@ def _blame(known: Round, suspect: int) -> Step:
         return CheckTarget(whether_it_can_fail=results[-1] == "cannot_fail")
     if known.target != "green":
         return Refuse(suspect, "target" if known.target == "red" else "check")
-    # The rerun comes last, so that it also acquits a suspect that met an outage which is over.
-    if results[-1] in ("failed", "setup_failed") and len(results) <= known.reruns:
+    if results[-1] not in ("failed", "setup_failed"):
+        return Refuse(suspect, "branch")
+    if suspect in known.behind and known.alone is None:
+        return CheckAlone(suspect)
+    # Failing alone serves as a rerun. That comes last, so that it also acquits a suspect that met an outage.
+    failures = len(results) + (known.alone != "passed" and suspect in known.began_on_green)
+    if failures <= known.reruns:
         return Check(suspect)
-    return Refuse(suspect, "branch")
+    return Refuse(suspect, "clash" if known.alone == "passed" else "branch")

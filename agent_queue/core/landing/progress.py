@@ -158,7 +158,10 @@ def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, m
     else:
         task = restore(queue, task_id, landing.task_was or Standing())
     if failure := attempt_blame.failure_of_landing(outcome):
-        failures.count_attempt(queue, task_id, failure, summary(landing), max_attempts)
+        if attempt_blame.yields_to_others(queue, task, outcome, max_attempts):
+            failures.give_way(queue, task_id, failure, summary(landing))
+        else:
+            failures.count_attempt(queue, task_id, failure, summary(landing), max_attempts)
         return
     if task.is_runners or (task.gate.approved and not task.claim):
         queue.change(
@@ -219,6 +222,8 @@ def summary(landing: Landing) -> str:
             return f"{branch} is on {target}"
         case Conflicted(files=files):
             return f"conflicts with {target} in {listing(files)}"
+        case CheckFailed(is_clash=True):
+            return f"it passes alone, but the check fails with newer work on {target}"
         case CheckFailed():
             return f"the check failed on top of {target}"
         case TargetRed():

@@ -4,7 +4,7 @@ from agent_queue.core.model.landing import Merged, TargetRed
 from agent_queue.core.model.ledger import Verdict
 from agent_queue.core.queue import Queue
 
-KEPT_VERDICTS = 20
+KEPT_VERDICTS = 60
 RED_VERDICT_SECONDS = 60  # a red target may be the machine's fault, so it is checked again in time
 
 
@@ -17,6 +17,10 @@ def was_just_red(queue: Queue, commit: str, check: str, clone: str) -> bool:
     same = (each for each in queue.ledger.verdicts if (each.commit, each.check, each.clone) == (commit, check, clone))
     last = next(same, None)
     return last is not None and not last.passed and queue.now - last.at < RED_VERDICT_SECONDS
+
+
+def has_passed(queue: Queue, commit: str, check: str) -> bool:
+    return any(each.passed and (each.commit, each.check) == (commit, check) for each in queue.ledger.verdicts)
 
 
 def last_green(queue: Queue, check: str, clone: str) -> str | None:

@@ -92,6 +92,7 @@ class CheckLog(Record, frozen=True):
 class CheckFailed(Record, frozen=True, tag=True):
     base: str
     log: CheckLog
+    is_clash: bool = False  # it passes without the newer work
 
 
 class TargetRed(Record, frozen=True, tag=True):

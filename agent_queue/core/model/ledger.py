@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from agent_queue.core.checks.results import Result
 from agent_queue.core.model.issue import IssueSources
-from agent_queue.core.model.landing import GateRecord, Landing
+from agent_queue.core.model.landing import GateRecord, Landing, Route
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import TaskFile
@@ -23,6 +24,16 @@ class Verdict(Record, frozen=True):
     passed: bool
     at: float
     clone: str = ""
+
+
+class CheckOffer(Record, frozen=True):
+    """A check that another machine is asked to run."""
+
+    route: Route
+    base: str
+    commit: str
+    ref: str
+    result: Result | None = None
 
 
 class Outage(Record, frozen=True):
@@ -71,6 +82,8 @@ class Ledger(Struct, omit_defaults=True):
     pulls: dict[str, PullRequest] = {}  # by branch
     issues: IssueSources | None = None  # None until one is queued
     owed_ticks: tuple[int, ...] = ()  # tasks that were merged without their ticks
+    volunteers: dict[str, float] = {}  # clones that will run a check, and until when
+    check_offers: dict[str, CheckOffer] = {}  # by the clone that is to run it
     has_confined_work: bool = False  # whether any has been published
     last_run_at: float = 0
     workdir: str | None = None

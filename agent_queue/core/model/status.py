@@ -70,6 +70,7 @@ Delay = Excused | SeemedLimited | MetOutage
 FailureKind = Literal[
     "conflict",
     "check_failed",
+    "clash",
     "timed_out",
     "agent_failed",
     "git_misused",

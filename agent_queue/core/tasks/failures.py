@@ -34,6 +34,15 @@ def count_attempt(queue: Queue, task_id: int, failure: Failure, reason: str, max
     return _hand_back(queue, task, reason)
 
 
+def give_way(queue: Queue, task_id: int, failure: Failure, reason: str) -> Task:
+    """Its agent must fit it to work that has landed meanwhile, which is no failed attempt."""
+    task = queue.get(task_id)
+    failure = replace(failure, kind="clash") if failure.kind == "check_failed" else failure
+    _record(queue, task, failure)
+    queue.log(failure.kind, task_id, task.agent, reason)
+    return _hand_back(queue, queue.change(task_id, attempts=task.attempts), reason)
+
+
 def _record(queue: Queue, task: Task, failure: Failure) -> Task:
     conflicts = task.failure.conflicts if task.failure else 0
     if failure.kind == "conflict":

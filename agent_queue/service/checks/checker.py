@@ -46,7 +46,7 @@ class Checker:
         route = replace(self.route, check=check or self.route.check)
         assert route.check is not None
         self.tree.reset(commit)
-        record = _job_record(self.project)
+        record = _job_record(self.project, self.tree.path.name)
         provisioner = Provisioner(self.project, self.tree, commit, route, self._variables, self.cancelled, record)
         self.tree.remove_ignored(provisioner.kept)
         result = self._provision_and_run(provisioner, route.check, log, afresh)
@@ -83,18 +83,25 @@ class Checker:
         return "no_tests" if ran_no_test(log.read_text(errors="replace")) else "passed"
 
 
+def worktree_name(number: int) -> str:
+    return WORKTREE if number == 1 else f"{WORKTREE}-{number}"
+
+
 @contextmanager
-def opened(project: Project, route: Route, base: str, cancelled: IsCancelled = never) -> Iterator[Checker]:
-    """There is one worktree for checks, since two copies of a project's check may not be able to run at once."""
-    with _turn(project.worktrees.lock(WORKTREE), cancelled), ports.reserved() as port:
-        processes.end_recorded(_job_record(project))
-        path = project.repository.ensure_worktree(project.worktrees.path(WORKTREE), base, Marker(project.name))
+def opened(
+    project: Project, route: Route, base: str, cancelled: IsCancelled = never, number: int = 1
+) -> Iterator[Checker]:
+    """Each number has a worktree and ports of its own. All but checks side by side take turns at the first."""
+    name = worktree_name(number)
+    with _turn(project.worktrees.lock(name), cancelled), ports.reserved() as port:
+        processes.end_recorded(_job_record(project, name))
+        path = project.repository.ensure_worktree(project.worktrees.path(name), base, Marker(project.name))
         confining.prepare(project, Worktree(path), route.confined)  # hooks run as the batch is stacked
         yield Checker(project, route, Worktree(path), port, cancelled)
 
 
-def _job_record(project: Project) -> Path:
-    return project.folder / "check.job"
+def _job_record(project: Project, name: str) -> Path:
+    return project.folder / f"check-{name}.job"
 
 
 def _turn(lock_path: Path, cancelled: IsCancelled) -> IO[bytes]:

@@ -12,6 +12,7 @@ from agent_queue.core.text import line_end, listing
 from agent_queue.git.trees import tree_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
+from agent_queue.system.locks import locked
 from agent_queue.system.settings import FILE_NAME
 
 KEPT = 50
@@ -38,10 +39,10 @@ def recall(project: Project, check: str, commit: str) -> Proof:
 
 
 def remember(project: Project, commit: str, proof: Proof) -> None:
-    """The caller has the checker open, so it is the only writer."""
     key = check_id(project, proof.check, commit)
-    others = [(other, each) for other, each in _all(project).items() if other != key]
-    files.write_record(_path(project), dict([*others[1 - KEPT :], (key, proof)]))
+    with locked(project.folder / "proofs.lock"):
+        others = [(other, each) for other, each in _all(project).items() if other != key]
+        files.write_record(_path(project), dict([*others[1 - KEPT :], (key, proof)]))
 
 
 def last_tried(project: Project) -> str | None:

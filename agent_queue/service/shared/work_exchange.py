@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.landing import Route
 from agent_queue.core.model.status import FINISHED
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
@@ -26,22 +27,24 @@ def _named_queue(project: Project) -> Queue:
     )
 
 
-def push(project: Project, task_id: int | None, commit: str, queue: Queue | None = None) -> str | None:
+def push(
+    project: Project, task_id: int | None, commit: str, queue: Queue | None = None, route: Route | None = None
+) -> str | None:
     """The ref from which other machines can fetch the commit. It bears the time of `queue`."""
     if not project.is_shared or not (remote := project.remote):
         return None
     ref = work_refs.name(queue or _named_queue(project), task_id, commit)
-    with _place_for_hooks(project, task_id, commit) as cwd:
+    with _place_for_hooks(project, task_id, commit, route) as cwd:
         if not remote.push(commit, ref, cwd):
             raise QueueError("remote_unreachable", f"{remote.name} could not write {ref}.", "run the command again")
     return ref
 
 
 @contextmanager
-def _place_for_hooks(project: Project, task_id: int | None, commit: str) -> Iterator[Path]:
+def _place_for_hooks(project: Project, task_id: int | None, commit: str, route: Route | None) -> Iterator[Path]:
     if project.repository.has_hook("pre-push"):
         task = project.store.read().find(task_id) if task_id else None
-        with vetting.place_for_hooks(project, commit, routes.for_task(project, task)) as tree:
+        with vetting.place_for_hooks(project, commit, route or routes.for_task(project, task)) as tree:
             yield tree.path
     else:
         yield project.root
@@ -58,6 +61,12 @@ def fetch(project: Project, refs: Sequence[str]) -> None:
             raise
         for ref in refs if len(refs) > 1 else ():
             fetch(project, [ref])
+
+
+def discard(project: Project, refs: Sequence[str]) -> None:
+    if refs and (remote := project.remote):
+        with suppress(QueueError):  # then they go once they are old
+            remote.delete(list(refs))
 
 
 def pushed_work(project: Project, task: Task) -> str | None:

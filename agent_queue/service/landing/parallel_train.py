@@ -1,0 +1,239 @@
+"""The merge train with checks side by side. It takes in new branches as they come, and does what the planner says."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_queue.core.checks.results import Result
+from agent_queue.core.landing import batch_sizing, parallel_planner, progress
+from agent_queue.core.landing import line as lines
+from agent_queue.core.landing.parallel_planner import Plan, Publish, Refuse, Start
+from agent_queue.core.model.landing import CheckFailed, Landing
+from agent_queue.core.queue import Queue
+from agent_queue.git.candidate import Conflict
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import detached_processes, logs, vetting
+from agent_queue.service.checks import capacity
+from agent_queue.service.checks.judge import Judge
+from agent_queue.service.landing.candidates import Stacked
+from agent_queue.service.landing.check_pool import CheckPool
+from agent_queue.service.landing.stacker import Stacker
+from agent_queue.service.landing.stopwatch import Stopwatch
+from agent_queue.service.landing.track import Track
+from agent_queue.service.project.context import Project
+from agent_queue.system import error_log
+
+LOOK_SECONDS = 0.1
+RESIZE_SECONDS = 60
+MOST_FLAKES = 2  # after which `auto` takes them for collisions
+
+
+class Run(NamedTuple):
+    """What a trial is made of."""
+
+    stack: list[Stacked]
+    log: Path
+    stopwatch: Stopwatch
+
+
+class Unusual(Exception):
+    """Something has come up that only the train with one check deals with."""
+
+
+class ParallelTrain:
+    def __init__(self, project: Project, first: Landing, size: int) -> None:
+        self.project = project
+        self.track = Track(project, first.request)
+        self.line = lines.Line()
+        self._route_asked_for = first.request.route
+        self._size = size
+        self._landings: dict[int, Landing] = {}
+        self._runs: dict[int, Run] = {}
+        self._failed_check = first.request.route.check or ""
+        self._flakes = 0
+        self._resized_at = time.monotonic()
+
+    def run(self) -> bool:
+        """False if the next round should have one check at a time, which also tells callers of any error."""
+        try:
+            self.track.place()
+            self.tip = self.track.base()
+            with closing(CheckPool(self.project, self.track.route, self._size)) as self.pool:
+                self.stacker = Stacker(self.project, self.track.route, self.tip)
+                with closing(self.stacker):
+                    while self._turn():
+                        self.pool.news.wait(LOOK_SECONDS)
+            return True
+        except Unusual:
+            return False
+        except Exception as error:
+            error_log.caught(error, "checks side by side")
+            return False
+        finally:
+            self.project.store.update(lambda queue: progress.end_round(queue, list(self._landings)))
+
+    def _turn(self) -> bool:
+        self.pool.news.clear()
+        queue = self.project.store.read()
+        for trial, result in self.pool.results(queue):
+            if result == "cannot_fail":
+                raise Unusual
+            self.line = lines.finish(self.line, trial, result) if result else lines.forget(self.line, trial)
+        self._follow_queue(queue)
+        self._resize()
+        plan = Plan(self.pool.width(queue), self.project.settings.batch, self.project.settings.reruns)
+        while (step := parallel_planner.next_step(self.line, plan)) is not None:
+            match step:
+                case Start():
+                    self._start(step)
+                case Publish():
+                    self._publish(step)
+                    self.pool.news.set()  # that took a while, so look again before anything starts
+                    break
+                case Refuse():
+                    self._refuse(step)
+            self._cancel_what_is_moot()
+        else:
+            if self.line.waiting and not self.line.running:
+                raise Unusual
+        self._cancel_what_is_moot()
+        return bool(self.line.waiting) or self.pool.news.is_set()
+
+    def _cancel_what_is_moot(self) -> None:
+        self.pool.keep_only({trial.number for trial in self.line.running})
+        self._runs = {trial.number: self._runs[trial.number] for trial in self.line.trials}
+
+    def _resize(self) -> None:
+        if time.monotonic() - self._resized_at > RESIZE_SECONDS:
+            self.pool.size = capacity.here(self.project, self.track.route, self.pool.running_here)
+            self._resized_at = time.monotonic()
+
+    def _follow_queue(self, queue: Queue) -> None:
+        still_open = {landing.id for landing in progress.still_open(queue, self.line.waiting)}
+        for member in set(self.line.waiting) - still_open:
+            self._drop(member)
+        room = max(self.project.settings.batch, 4 * self.pool.size) - len(self.line.waiting)
+        joiners = batch_sizing.joiners(queue, self.project.clone, self._route_asked_for, self.line.waiting)
+        if joiners[: max(0, room)]:
+            self._admit(queue, joiners[:room])
+        self.line = self.line._replace(was_troubled=any(batch_sizing.recent_failures(queue)))
+
+    def _admit(self, queue: Queue, landings: Sequence[Landing]) -> None:
+        self._landings |= {landing.id: landing for landing in landings}
+        if not all(map(self.stacker.is_known_base, {landing.request.since for landing in landings})):
+            self._look_at_target()  # they may need what someone else has pushed
+        fresh = self.track.not_yet_landed(landings, self.tip)
+        for landing in landings:
+            if landing not in fresh:
+                del self._landings[landing.id]
+        in_doubt = [landing.id for landing in fresh if self._may_only_clash(queue, landing)]
+        self.line = lines.admit(self.line, [landing.id for landing in fresh], in_doubt)
+
+    def _may_only_clash(self, queue: Queue, landing: Landing) -> bool:
+        """Whether it is worth one more check, before it is blamed, to find that out."""
+        outcomes = (each.outcome for each in queue.ledger.landings.values())
+        others_have = any(isinstance(outcome, CheckFailed) and outcome.is_clash for outcome in outcomes)
+        task = queue.find(landing.request.task) if landing.request.task else None
+        return task is not None and (others_have or task.attempts + 1 >= self.project.settings.max_attempts)
+
+    def _look_at_target(self) -> None:
+        if (tip := self.track.base()) != self.tip:
+            self.tip, self.line = tip, lines.lose_target(self.line)
+            self.stacker.move_to(tip)
+
+    def _drop(self, member: int) -> None:
+        self.line = lines.drop(self.line, member)
+        del self._landings[member]
+
+    def _start(self, step: Start) -> None:
+        stopwatch, base = Stopwatch(self.project.store.read().now), self.tip
+        with stopwatch.timing("rebase"):
+            stack = self._stack(step.members) if step.purpose in ("lead", "screen") else []
+        if stack is None:
+            return
+        number, last = self.line.last_number + 1, self._landings[step.members[-1]] if step.members else None
+        log = logs.new_path(
+            self.project, f"check-{last.id if last else 0}-{number}", last.request.task if last else None
+        )
+        self._runs[number] = Run(stack, log, stopwatch)
+
+        def work(judge: Judge) -> Result:
+            with stopwatch.timing("check"):
+                if last is None:
+                    return "passed" if self.track.target_is_green(judge, base, self._failed_check) else "failed"
+                if not stack:
+                    return judge.checker.run(last.request.head, log, self._failed_check)
+                result = judge.candidate(base, stack[-1].candidate.commit, log)
+            self._failed_check = self._failed_check if result == "passed" else judge.failed_check
+            return result
+
+        is_foreign = step.may_go_elsewhere and self.pool.start_elsewhere(number, base, stack[-1].candidate.commit)
+        if not is_foreign:
+            self.pool.start(number, base, work)
+        self.line = lines.begin(self.line, step.purpose, step.members, is_foreign)
+
+    def _stack(self, members: Sequence[int]) -> list[Stacked] | None:
+        """None if one of them conflicts. The planner is then asked again."""
+        stack: list[Stacked] = []
+        for landing in map(self._landings.__getitem__, members):
+            try:
+                stack.append(self.stacker.on(stack, landing))
+            except Conflict:
+                self._settle_conflict(landing)
+                return None
+        return stack
+
+    def _settle_conflict(self, landing: Landing) -> None:
+        try:
+            self.stacker.on([], landing)
+            self.line = self.line._replace(deferred=self.line.deferred | {landing.id})
+        except Conflict as conflict:
+            self.track.stopwatch = Stopwatch(self.project.store.read().now)
+            self.track.refuse_conflict(landing, self.tip, conflict)
+            self._drop(landing.id)
+
+    def _publish(self, step: Publish) -> None:
+        members = step.trial.members
+        stack, _, self.track.stopwatch = self._runs[step.trial.number]
+        green = stack[-len(members) :]  # those below have landed since
+        with self._place_for_pushing(green[-1].candidate.commit) as tree:
+            was_published = self.track.publish(green, tree, step.flaky)
+        if not was_published:
+            self._recover(members)
+            return
+        detached_processes.LANDER.note_progress(self.project)
+        self.tip, self.line = green[-1].candidate.commit, lines.land(self.line, members)
+        self.stacker.move_to(self.tip)
+        for member in members:
+            del self._landings[member]
+        self._flakes += bool(step.flaky)
+        if self._flakes >= MOST_FLAKES and self.project.settings.parallel_checks == "auto" and self.pool.size > 1:
+            capacity.keep_to_one(self.project, self.track.route)
+            raise Unusual
+
+    def _recover(self, members: Sequence[int]) -> None:
+        """The target has moved, or one of them was withdrawn. What was learnt of the others still holds."""
+        if self.track.pull:  # it may have ended
+            raise Unusual
+        self._look_at_target()
+        self.line = lines.lose_target(self.line)
+        tried = progress.still_open(self.project.store.read(), members)
+        fresh = {landing.id for landing in self.track.not_yet_landed(tried, self.tip)}
+        for member in set(members) - fresh:
+            self._drop(member)
+
+    @contextmanager
+    def _place_for_pushing(self, commit: str) -> Iterator[Worktree]:
+        if not self.stacker.tree.has_hook("pre-push"):
+            yield self.stacker.tree
+            return
+        with vetting.place_for_hooks(self.project, commit, self.track.route) as tree:
+            yield tree
+
+    def _refuse(self, step: Refuse) -> None:
+        _, log, self.track.stopwatch = self._runs[step.trial.number]
+        self.track.blame(self._landings[step.member], step.culprit, self.tip, log, self._failed_check)
+        self._drop(step.member)
+        self.pool.news.set()

@@ -1,0 +1,53 @@
+"""Stacking branches for checks side by side. The same branches on the same base give the very same commits."""
+
+from collections.abc import Sequence
+
+from agent_queue.core.model.landing import Landing, Route
+from agent_queue.git.candidate import Builder
+from agent_queue.git.marker import Marker
+from agent_queue.git.worktree import Worktree
+from agent_queue.service.confinement import confining
+from agent_queue.service.landing import candidates
+from agent_queue.service.landing.candidates import Stacked
+from agent_queue.service.project.context import Project
+from agent_queue.system.locks import waited_for
+
+WORKTREE = "stack"
+
+
+class Stacker:
+    def __init__(self, project: Project, route: Route, tip: str) -> None:
+        self.project = project
+        self._lock = waited_for(project.worktrees.lock(WORKTREE))
+        path = project.worktrees.path(WORKTREE)
+        self.tree = Worktree(project.repository.ensure_worktree(path, tip, Marker(project.name)))
+        confining.prepare(project, self.tree, route.confined)
+        self._built: dict[tuple[str, int], Stacked] = {}
+        self._bases: set[str | None] = {None}
+        self._builder = Builder(self.tree)
+        self.move_to(tip)
+
+    def move_to(self, tip: str) -> None:
+        self._tip = tip
+        self._bases.add(tip)
+        self.tree.reset(tip)  # for its attributes and merge drivers
+        is_open = {landing.id for landing in self.project.store.read().open_landings()}
+        self._built = {key: each for key, each in self._built.items() if each.landing.id in is_open}
+
+    def is_known_base(self, commit: str | None) -> bool:
+        """Whether the tip holds it."""
+        if commit and commit not in self._bases and self.tree.git.contains(self._tip, commit):
+            self._bases.add(commit)
+        return commit in self._bases
+
+    def on(self, below: Sequence[Stacked], landing: Landing) -> Stacked:
+        """Raises Conflict."""
+        base = below[-1].candidate.commit if below else self._tip
+        if (base, landing.id) not in self._built:
+            queue = self.project.store.read()
+            candidate = candidates.build(self.project, queue, self._builder, base, landing, below)
+            self._built[base, landing.id] = Stacked(landing, candidate)
+        return self._built[base, landing.id]
+
+    def close(self) -> None:
+        self._lock.close()

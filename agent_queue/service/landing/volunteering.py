@@ -1,0 +1,86 @@
+"""Running checks for the machine that has the merge lock, while we wait for it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import offers, verdicts
+from agent_queue.core.model.ledger import CheckOffer
+from agent_queue.service import logs
+from agent_queue.service.checks import checker
+from agent_queue.service.checks.checker import Cancelled
+from agent_queue.service.checks.judge import Judge
+from agent_queue.service.project.context import Project
+from agent_queue.service.shared import work_exchange
+from agent_queue.system import environment
+
+LOOK_SECONDS = 0.5
+RENEWAL_SECONDS = offers.PROMISE_SECONDS / 3
+
+
+@contextmanager
+def meanwhile(project: Project) -> Iterator[None]:
+    if not project.is_shared or not project.remote:
+        yield
+        return
+    volunteer = Volunteer(project)
+    thread = threading.Thread(target=volunteer.serve)
+    thread.start()
+    try:
+        yield
+    finally:
+        volunteer.is_over.set()
+        thread.join()
+
+
+class Volunteer:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.is_over = threading.Event()
+        self._renewed_at: float | None = None
+
+    def serve(self) -> None:
+        with suppress(QueueError, OSError):  # then our promise lapses, and the check is run elsewhere
+            try:
+                while not self.is_over.wait(LOOK_SECONDS):
+                    offer = self._offer()
+                    if offer and offer.result is None and not self._run(offer):
+                        break
+            finally:
+                if self._renewed_at:
+                    self.project.store.update(partial(offers.retire, clone=self.project.clone))
+
+    def _offer(self) -> CheckOffer | None:
+        clone = self.project.clone
+        if self._renewed_at is None or time.monotonic() - self._renewed_at > RENEWAL_SECONDS:
+            self._renewed_at = time.monotonic()
+            self.project.store.update(partial(offers.volunteer, clone=clone))
+        return self.project.store.read().ledger.check_offers.get(clone)
+
+    def _run(self, offer: CheckOffer) -> bool:
+        """False if the check does not work on this machine."""
+        project, next_look = self.project, 0.0
+
+        def is_moot() -> bool:
+            nonlocal next_look
+            if time.monotonic() > next_look:
+                if self._offer() != offer:
+                    return True
+                next_look = time.monotonic() + LOOK_SECONDS
+            return self.is_over.is_set()
+
+        queue = project.store.read()
+        if queue.ledger.pulls or queue.ledger.issues:
+            environment.withhold_forge_tokens()
+        work_exchange.fetch(project, [offer.ref])
+        with suppress(Cancelled), checker.opened(project, offer.route, offer.base, is_moot) as opened:
+            judge = Judge(opened)
+            result = judge.candidate(offer.base, offer.commit, logs.new_path(project, "check-for-another"))
+            has_passed_here = verdicts.last_green(queue, judge.check, project.clone)
+            if result != "passed" and not has_passed_here and judge.target(offer.base).result != "passed":
+                return False
+            project.store.update(partial(offers.answer, clone=project.clone, commit=offer.commit, result=result))
+        return True

@@ -1,0 +1,147 @@
+"""The train with several checks at once."""
+
+import os
+
+import psutil
+import pytest
+from support.world import Gate, boxes, is_alive, until
+
+from agent_queue.core.landing.width import Use
+from agent_queue.core.model.landing import Route
+from agent_queue.service import detached_processes
+from agent_queue.service.checks import capacity
+from agent_queue.system import files
+
+SOUND = "! grep . bad*"
+
+
+def hand_in(repo, branches):
+    places = [repo.branch(f"b{number}", each) for number, each in enumerate(branches)]
+    with repo.project.store.merge_lock():
+        for place in places:
+            place.merge("--wait", 0, code=4)
+    return places
+
+
+def outcomes(places):
+    return [place.merge(code=None)["status"] for place in places]
+
+
+def side_by_side(bad, count=8):
+    return [{f"bad{number}" if number in bad else f"file{number}": str(number)} for number in range(count)]
+
+
+def test_while_all_is_green_a_batch_has_one_check(repo, tmp_path):
+    repo.configured(check=f"echo >> {tmp_path}/checks", parallel_checks=8)
+    assert outcomes(hand_in(repo, side_by_side(()))) == ["merged"] * 8
+    assert len((tmp_path / "checks").read_text()) == 1
+
+
+def test_checks_have_their_own_worktrees_and_ports_and_only_checked_commits_land(repo, tmp_path):
+    gate, seen = Gate(tmp_path), tmp_path / "seen"
+    after_the_first = f"mkdir {tmp_path}/first 2>&- || {{ echo $PWD $AGENT_QUEUE_PORT >> {seen}; {gate.command}; }}"
+    check = f"{after_the_first}; {SOUND} && git rev-parse HEAD >> {tmp_path}/passed"
+    places = hand_in(repo.configured(check=check, parallel_checks=4), side_by_side({2, 5}))
+    gate.wait(4)
+    folders, ports = zip(*(line.split() for line in seen.read_text().splitlines()), strict=True)
+    assert len(set(folders)) == len(set(ports)) == 4
+    gate.open()
+    assert outcomes(places) == ["check_failed" if number in (2, 5) else "merged" for number in range(8)]
+    assert places[5].merge(code=6)["tail"] == "5"
+    tips = repo.origin.git("reflog", "--format=%H", "main").split()
+    assert tips and set(tips) <= set((tmp_path / "passed").read_text().split())
+
+
+def test_good_branches_land_while_a_bad_one_is_judged_and_what_is_moot_is_ended(repo, tmp_path):
+    gate = Gate(tmp_path)
+    check = f"if [ -e bad0 ]; then mkdir {tmp_path}/first && exit 1; {gate.command}; fi"
+    bad, *good = hand_in(repo.configured(check=check, parallel_checks=4), side_by_side({0}, 4))
+    assert outcomes(good) == ["merged"] * 3
+    assert any(map(is_alive, gate.visitors()))
+    bad.merge("cancel", "b0")
+    until(lambda: not any(map(is_alive, gate.visitors())))
+    assert repo.landed("bad0") is None
+
+
+def test_a_conflict_counts_only_with_what_lands(repo):
+    repo.configured(parallel_checks=4)
+    places = hand_in(repo, [{"README": "a", "bad": "x"}, {"README": "b"}, {"c": "1"}, {"c": "2"}])
+    found = outcomes(places)
+    assert found[0] in ("check_failed", "conflict") and found[1] == "merged"
+    assert sorted(found[2:]) == ["conflict", "merged"]
+
+
+def test_a_red_target_blames_nobody(repo):
+    repo.publish({"bad": "old"}).configured(parallel_checks=4)
+    assert all(place.merge(code=6)["target_red"] for place in hand_in(repo, side_by_side((), 3)))
+
+
+def test_a_push_from_elsewhere_is_checked_with_them(repo, tmp_path):
+    gate = Gate(tmp_path)
+    check = f"{gate.command}; git rev-parse HEAD >> {tmp_path}/passed"
+    places = hand_in(repo.configured(check=check, parallel_checks=4), side_by_side((), 2))
+    gate.wait()
+    repo.clone(tmp_path / "other").publish({"theirs": "1"})
+    gate.open()
+    assert outcomes(places) == ["merged"] * 2 and repo.landed("theirs")
+    assert repo.origin.git("rev-parse", "main") in (tmp_path / "passed").read_text()
+
+
+def test_a_killed_lander_leaves_no_check_running(repo, tmp_path):
+    gate = Gate(tmp_path)
+    check = f"mkdir {tmp_path}/first || {{ {gate.command}; }}; {SOUND}"
+    places = hand_in(repo.configured(check=check, parallel_checks=3), side_by_side({1}, 5))
+    gate.wait(3)
+    orphans = gate.visitors()
+    psutil.Process(orphans[0]).parent().kill()
+    until(lambda: not detached_processes.LANDER.is_running(repo.project))
+    places[0].merge("--wait", 0, code=4)
+    until(lambda: not any(map(is_alive, orphans)))
+    gate.open()
+    assert outcomes(places) == ["merged", "check_failed", "merged", "merged", "merged"]
+
+
+@pytest.fixture
+def on_auto(repo, monkeypatch):
+    """What `auto` comes to for a check that hardly uses a core, on an idle machine."""
+
+    def size(check, **settings):
+        repo.configured(check=check, **settings)
+        files.write_record(repo.project.folder / "check-use.json", {check: Use(seconds=10, cores=0.01)})
+        monkeypatch.setattr(psutil, "cpu_percent", lambda seconds: 0)
+        return capacity.here(repo.project, Route(remote=None, target="main", check=check))
+
+    return size
+
+
+def test_auto_widens_once_two_copies_have_passed_together(on_auto, tmp_path):
+    meet = f"echo >> {tmp_path}/runs; until [ $(wc -l < {tmp_path}/runs) != 2 ]; do sleep 0.1; done"
+    assert on_auto(meet) == min(16, 4 * len(os.sched_getaffinity(0)))
+    assert on_auto(meet, check_lane="database") == 1
+
+
+def test_auto_stays_at_one_for_a_check_that_cannot_run_twice_and_blames_nobody(on_auto, repo, tmp_path):
+    port, runs = tmp_path / "port", tmp_path / "runs"
+    meet = f"echo >> {runs}; until [ $(wc -l < {runs}) != 2 ]; do sleep 0.1; done"
+    assert on_auto(f"mkdir {port}; got=$?; {meet}; [ $got = 0 ] && rm -r {port}") == 1
+    assert repo.events() == [] and len(runs.read_text()) == 3
+
+
+def test_auto_tries_a_pair_by_itself_when_bad_work_holds_up_a_line(repo, tmp_path):
+    repo.configured(check=f"sleep 2; {SOUND}", reruns=0)
+    repo.branch("first", {"bad": "x"}).merge(code=6)
+    assert outcomes(hand_in(repo, side_by_side((), 4))) == ["merged"] * 4
+    (use,) = files.read_record(repo.project.folder / "check-use.json", dict[str, Use]).values()
+    assert use.seconds >= 2 and use.cores < 0.5 and use.runs_in_pairs is not False
+
+
+@pytest.mark.parametrize("checks", [1, 4])
+def test_tasks_that_take_the_same_number_all_land_and_spend_no_attempt(repo, tmp_path, checks):
+    gate = Gate(tmp_path)
+    repo.configured(
+        check="[ $(cat number-* | wc -l) = $(cat number-* | sort -u | wc -l) ]", parallel_checks=checks, max_attempts=1
+    )
+    repo.publish({"number-0": "0\n"}).plan(boxes(4))
+    together = f"echo >> {gate.arrived}; until [ $(wc -l < {gate.arrived}) -ge 4 ]; do sleep 0.1; done"
+    repo.run(f"rm -f number-$ID; count=$(ls number-* | wc -l); echo $count > number-$ID; {together}", "-j", 4)
+    assert sorted(repo.landed(f"number-{task}") for task in range(1, 5)) == ["1", "2", "3", "4"]
