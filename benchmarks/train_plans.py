@@ -32,6 +32,7 @@ PLANS = {
     "ours": (parallel_planner.next_step, {}),
     "ours, with one lead at a time": (parallel_planner.next_step, {"checks_per_lead": 99}),
     "ours, screening each branch alone": (parallel_planner.next_step, {"group": 1}),
+    "ours, screening even on a quiet line": (parallel_planner.next_step, {"unjudged": 0}),
     "ours, with groups of 8": (parallel_planner.next_step, {"group": 8}),
     "speculative prefixes, with no reruns": (prefixes, {}),
 }

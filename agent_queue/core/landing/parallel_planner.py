@@ -16,6 +16,7 @@ class Plan(NamedTuple):
     reruns: int
     group: int = 4  # the most branches in one screen
     checks_per_lead: int = 5  # for each so many, one more lead may be stacked on the others
+    unjudged: int = 3  # so few go straight into a lead, if there are checks to spare
 
 
 class Start(NamedTuple):
@@ -106,7 +107,7 @@ class Knowledge:
         if len(self.leads) >= (max(1, self.plan.width // self.plan.checks_per_lead) if line.has_failed else 1):
             return None
         below = max((lead.members for lead in self.leads), key=len, default=())
-        ready = self.cleared if line.has_failed else set(line.waiting)
+        ready = self.cleared | self._worth_a_risk(below) if line.has_failed else set(line.waiting)
         fresh = [member for member in line.waiting if member in ready and member not in below]
         first = [] if below else fresh[:1]  # it conflicts with nothing there
         fresh = [member for member in fresh if member in first or member not in line.deferred]
@@ -116,6 +117,12 @@ class Knowledge:
         members = (*below, *fresh[: self.plan.batch])
         is_red_already = any(trial.is_red and trial.is_current and trial.members == members for trial in self.stacks)
         return Start("lead", members) if fresh and not is_red_already else None
+
+    def _worth_a_risk(self, below: tuple[int, ...]) -> set[int]:
+        """On a quiet line, a screen and then a lead would make each branch wait for two checks."""
+        unjudged = set(self.line.waiting).difference(self.cleared, below, self.line.in_doubt)
+        is_quiet = len(unjudged) <= self.plan.unjudged and len(self.line.running) <= self.plan.width // 2
+        return unjudged if is_quiet else set()
 
     def split(self, free: int) -> Start | None:
         for group in self.suspects:

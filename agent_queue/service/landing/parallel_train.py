@@ -84,21 +84,19 @@ class ParallelTrain:
         self._follow_queue(queue)
         self._resize()
         plan = Plan(self.pool.width(queue), self.project.settings.batch, self.project.settings.reruns)
-        while (step := parallel_planner.next_step(self.line, plan)) is not None:
-            match step:
-                case Start():
-                    self._start(step)
-                case Publish():
-                    self._publish(step)
-                    self.pool.news.set()  # that took a while, so look again before anything starts
-                    break
-                case Refuse():
-                    self._refuse(step)
-            self._cancel_what_is_moot()
-        else:
-            if self.line.waiting and not self.line.running:
+        step = parallel_planner.next_step(self.line, plan)
+        match step:
+            case Start():
+                self._start(step)
+            case Publish():
+                self._publish(step)
+            case Refuse():
+                self._refuse(step)
+            case None if self.line.waiting and not self.line.running:
                 raise Unusual
         self._cancel_what_is_moot()
+        if step is not None:
+            self.pool.news.set()  # a step takes a while, so each is planned on a fresh look
         return bool(self.line.waiting) or self.pool.news.is_set()
 
     def _cancel_what_is_moot(self) -> None:
@@ -236,4 +234,3 @@ class ParallelTrain:
         _, log, self.track.stopwatch = self._runs[step.trial.number]
         self.track.blame(self._landings[step.member], step.culprit, self.tip, log, self._failed_check)
         self._drop(step.member)
-        self.pool.news.set()
