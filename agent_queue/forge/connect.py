@@ -10,8 +10,8 @@ from agent_queue.forge.address import GITHUB_API
 from agent_queue.forge.base import Address, Forge
 from agent_queue.forge.gitea import Gitea
 from agent_queue.forge.github import GitHub
+from agent_queue.system.environment import FORGE_TOKENS
 
-TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITEA_TOKEN")
 GH_SECONDS = 10
 
 
@@ -35,7 +35,7 @@ def token_for(address: Address) -> str | None:
 
 
 def has_any_token() -> bool:
-    return any(os.environ.get(name, "").strip() for name in TOKEN_VARIABLES)
+    return any(os.environ.get(name, "").strip() for name in FORGE_TOKENS)
 
 
 def _variables(address: Address) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ def _host(address: Address) -> str:
 
 def _stored_by_gh(host: str) -> str | None:
     # gh would print a variable that we have just passed over.
-    environment = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
+    environment = {name: value for name, value in os.environ.items() if name not in FORGE_TOKENS}
     try:
         done = subprocess.run(
             ["gh", "auth", "token", "--hostname", host],

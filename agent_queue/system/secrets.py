@@ -6,8 +6,11 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
+from agent_queue.system import environment
+
 # Importing the scanner takes longer than the rest of the gate, so it is asked only about text with one of these hints.
 # For each of its precise detectors: what it finds, and what every match holds.
+SHORTEST_TOKEN = 8  # a shorter one is a placeholder, and may be any word
 _DETECTORS = {
     "aws.AWSKeyDetector": ("an AWS key", r"A(?:KIA|SIA|BIA|CCA)[0-9A-Z]{16}|aws.{0,60}?['\"][0-9a-zA-Z/+]{40}['\"]"),
     "azure_storage_key.AzureStorageKeyDetector": ("an Azure key", r"AccountKey=[\w+/]{80}"),
@@ -88,6 +91,8 @@ def _patterns(detector: str) -> list[re.Pattern[str]]:
 
 def masked(text: str) -> str:
     """For an agent's words, which go into commits, reports and notifications."""
+    for token in environment.for_credential_helpers().values():  # Gitea's have no shape to go by
+        text = text.replace(token, "[a key]") if len(token) >= SHORTEST_TOKEN else text
     text = re.sub(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[^-]*-----[\w+/=\s\\]*", "[a key]\n", text)
     for secret in added("", text):
         text = text.replace(secret.value, "[a key]")

@@ -10,9 +10,12 @@ from pathlib import Path
 import pytest
 from support.world import Place, boxes, script
 
+from agent_queue.core.confinement import places
+from agent_queue.runner.presets import PRESETS
 from agent_queue.sandbox import landlock, seatbelt, self_test
 from agent_queue.sandbox.access import Access
 from agent_queue.sandbox.wrapping import wrapped
+from agent_queue.system import files
 
 pytestmark = pytest.mark.skipif(self_test.fault() is not None, reason="the sandbox does not hold on this machine")
 
@@ -261,3 +264,11 @@ def test_in_a_macos_profile_the_inner_place_decides_and_paths_stay_text():
         '(allow file-read-data (subpath "/q/work \\"1\\""))',
         '(deny file-read-data (subpath "/q/work \\"1\\"/key"))',
     ]
+
+
+@pytest.mark.parametrize("moved", [(), ("GEMINI_CLI_HOME", "CURSOR_CONFIG_DIR", "CLOUDSDK_CONFIG", "CODEX_HOME")])
+def test_every_presets_login_is_hidden_from_the_others(moved):
+    env = {"HOME": "/users/ann", "GOOGLE_GENAI_USE_VERTEXAI": "1"} | {name: f"/elsewhere/{name}" for name in moved}
+    hidden = [*places.credentials(env), files.home()]
+    logins = [login for preset in PRESETS.values() for login in preset.state(env).logins]
+    assert logins and all(any(map(login.is_relative_to, hidden)) for login in logins)

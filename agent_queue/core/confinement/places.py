@@ -16,12 +16,14 @@ _DEFAULTS = {
     "CLAUDE_CONFIG_DIR": ".claude",
     "CODEX_HOME": ".codex",
     "COPILOT_HOME": ".copilot",
+    "CURSOR_CONFIG_DIR": ".cursor",
+    "GEMINI_CLI_HOME": "",
 }
 
 _CREDENTIALS = (
     "~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOME/keyrings",
     "~/.aws $AWS_SHARED_CREDENTIALS_FILE ~/.azure $XDG_CONFIG_HOME/gcloud $GOOGLE_APPLICATION_CREDENTIALS ~/.boto",
-    "~/.kube ~/.docker/config.json $XDG_CONFIG_HOME/containers/auth.json ~/.vault-token ~/.oci ~/.fly",
+    "$CLOUDSDK_CONFIG ~/.kube ~/.docker/config.json $XDG_CONFIG_HOME/containers/auth.json ~/.vault-token ~/.oci ~/.fly",
     "~/.terraform.d/credentials.tfrc.json ~/.terraformrc $XDG_CONFIG_HOME/doctl $XDG_CONFIG_HOME/rclone ~/.s3cfg",
     "~/.git-credentials $XDG_CONFIG_HOME/git/credentials ~/.git-credential-cache $XDG_CACHE_HOME/git/credential",
     "~/.gcm ~/.netrc $NETRC $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli",
@@ -29,7 +31,8 @@ _CREDENTIALS = (
     "~/.pypirc $CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.gem/credentials",
     "~/.bash_history ~/.zsh_history ~/.mozilla $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium",
     # Each agent CLI is given its own login back.
-    "$CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json ~/.gemini/oauth_creds.json ~/.gemini/.env",
+    "$CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json $CURSOR_CONFIG_DIR/auth.json",
+    *(f"$GEMINI_CLI_HOME/.gemini/{name}" for name in ("oauth_creds.json", "gemini-credentials.json", ".env")),
     "$XDG_DATA_HOME/opencode/auth.json $COPILOT_HOME/config.json ~/.aider/oauth-keys.env $XDG_CONFIG_HOME/cursor",
 )
 
@@ -60,7 +63,9 @@ _ONLY_ON_MACOS = "~/Library/pnpm/store/"
 
 
 def credentials(env: Mapping[str, str]) -> list[str]:
-    return _filled([*" ".join(_CREDENTIALS).split(), *env.get("KUBECONFIG", "").split(":")], env)
+    """Where a variable has moved one, the usual place may still hold another."""
+    templates = [*" ".join(_CREDENTIALS).split(), *env.get("KUBECONFIG", "").split(":")]
+    return list(dict.fromkeys([*_filled(templates, env), *_filled(templates, {"HOME": env.get("HOME", "")})]))
 
 
 def caches(env: Mapping[str, str], is_installed: Callable[[str], object], is_macos: bool) -> list[str]:
@@ -73,7 +78,7 @@ def caches(env: Mapping[str, str], is_installed: Callable[[str], object], is_mac
 
 
 def _filled(templates: Iterable[str], env: Mapping[str, str]) -> list[str]:
-    defaults = {name: posixpath.join(env.get("HOME", ""), place) for name, place in _DEFAULTS.items()}
+    defaults = {name: posixpath.join(env.get("HOME", ""), place).rstrip("/") for name, place in _DEFAULTS.items()}
     values = defaults | {name: value.partition(":")[0] for name, value in env.items() if value}
     found = []
     for template in templates:

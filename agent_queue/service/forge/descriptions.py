@@ -9,7 +9,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.text import digest, one_line
 from agent_queue.core.views import Json, report
 from agent_queue.service.project.context import Project
-from agent_queue.system import environment, secrets
+from agent_queue.system import secrets
 
 TICKS = "Tick the boxes of merged tasks"
 
@@ -41,7 +41,7 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
     else:
         title, body = str(pull.subject), "This branch has passed the check."
     # A squash makes it a commit's subject, where an invisible character would be in the way.
-    title = posts.closing_only(without_secrets(one_line(title, 240)), f"{own.title} {own.description}" if own else "")
+    title = posts.closing_only(secrets.masked(one_line(title, 240)), f"{own.title} {own.description}" if own else "")
     return Description(title, screened(body), next_step.is_draft(queue, pull))
 
 
@@ -50,10 +50,4 @@ def _not_started(queue: Queue) -> int:
 
 
 def screened(text: str) -> str:
-    return posts.harmless(without_secrets(text))
-
-
-def without_secrets(text: str) -> str:
-    for token in filter(None, environment.for_credential_helpers().values()):  # Gitea's have no shape to go by
-        text = text.replace(token, "[a key]")
-    return secrets.masked(text)
+    return posts.harmless(secrets.masked(text))
