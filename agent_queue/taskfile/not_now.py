@@ -10,11 +10,13 @@ _THINGS = (
     r"(?: (?:work|tasks?|items?|ideas?|features?|enhancements?|improvements?|plans?|considerations?|phases?|scope"
     r"|extensions?|directions?|releases?|versions?|roadmap|backlog|goals?|proposals?|stories))*"
 )
+PUT_OFF = (
+    r"future|post (?:mvp|launch|v\d+)|later|someday|maybe|icebox|parking lot|parked|postponed|deferred|declined"
+    r"|rejected|dropped|abandoned|cancell?ed|won ?t ?(?:do|fix|have|implement)|not (?:now|planned|doing)"
+    r"|out of scope|not in scope|non goals?"
+)
 _NOT_NOW = re.compile(
-    r"(?:(?:possible|potential|explicitly|for) )?"
-    r"(?:future|post (?:mvp|launch|v\d+)|later|someday|maybe|icebox|parking lot|parked|on hold|postponed|deferred"
-    r"|declined|rejected|dropped|abandoned|cancell?ed|won ?t (?:do|fix|have|implement)|not (?:now|planned|doing)"
-    rf"|out of scope|not in scope|non goals?){_THINGS}(?: (?:for|to|until) .*)?"
+    rf"(?:(?:possible|potential|explicitly|for) )?(?:{PUT_OFF}|on hold){_THINGS}(?: (?:for|to|until) .*)?"
 )
 _SIGN_OFF = re.compile(
     r"(?:(?:final|human|manual|owner|stakeholder|release) )?sign ?offs?(?: checklist| required)?"

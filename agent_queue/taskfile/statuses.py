@@ -4,11 +4,14 @@ import re
 import unicodedata
 
 from agent_queue.core.tasklists.items import Item, Slot
+from agent_queue.taskfile.not_now import PUT_OFF
 
-_DONE = re.compile(r"(done|completed?|finished|shipped|merged|implemented|yes|true|x)\b(?! (?:when|except|in part)\b)")
+_WHOLLY = r"\b(?! (?:when|except|in part)\b)"
+DONE_WORD = rf"(?:done|completed?|finished|shipped|merged|implemented){_WHOLLY}"
+DONE_SIGNS = "✅✔✓☑"
+_DONE = re.compile(rf"{DONE_WORD}|(yes|true|x){_WHOLLY}")
 _OPEN = re.compile(r"to ?do|pending|not (yet )?started|open|ready|planned|new|backlog|no")
-_DROPPED = re.compile(r"cancell?ed|deferred|declined|dropped|skipped|won.?t ?(do|fix)|out of scope|future|later")
-_DONE_SIGNS = "✅✔✓☑"
+_DROPPED = re.compile(rf"(?:{PUT_OFF}|skipped)\b")
 _OPEN_SIGNS = " \ufe0f⬜☐🔲◻□⚪[]-–—*_`"
 
 
@@ -17,7 +20,7 @@ def _words(status: str) -> str:
 
 
 def is_done(status: str) -> bool:
-    is_sign = status.strip(_OPEN_SIGNS).startswith(tuple(_DONE_SIGNS)) and not re.search(r"[^\W\d_]", status)
+    is_sign = status.strip(_OPEN_SIGNS).startswith(tuple(DONE_SIGNS)) and not re.search(r"[^\W\d_]", status)
     return is_sign or bool(_DONE.match(_words(status)))
 
 

@@ -13,10 +13,10 @@ from agent_queue.taskfile.outline import FIELD, Box, Heading, Outline
 
 ReadBox = Callable[[Box], Item]
 
-_DONE = r"(?:done|completed?|shipped)"
 _DONE_HEADING = re.compile(
-    rf"\s*(?:[✅✔]\ufe0f?(?:\s*\**(?i:{_DONE})\b\**)?|\[[xX]\]|[(\[](?i:{_DONE})\b[^)\]]*[)\]]"
-    rf"|[-–—]\s(?i:{_DONE})$|\b(?:DONE|COMPLETED?)$)"
+    rf"\s*(?:[{statuses.DONE_SIGNS}]\ufe0f?(?:\s*\**(?i:{statuses.DONE_WORD})\b\**)?|\[[xX]\]"
+    rf"|[(\[](?i:{statuses.DONE_WORD})\b[^)\]]*[)\]]"
+    rf"|[-–—]\s(?i:{statuses.DONE_WORD})$|\b(?:DONE|COMPLETED?)$)"
 )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.source import TaskFile
+from agent_queue.core.numbering import without_number
 from agent_queue.taskfile import marks, reader
 
 STORIES = """# PRD
@@ -219,3 +220,24 @@ def test_boxes_under_phases_run_in_order_and_a_phase_without_any_is_reported():
     document = read("## Phase 1: A\n- [ ] a\n## Phase 2: B\n- [ ] b\n## Phase 3: C\nProse.\n")
     assert [item.follows for item in document.items] == [(), (0,)]
     assert [line for line, _ in document.skipped] == [5]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_same"),
+    [
+        ("US-003: Log in", "US-004: Log in", True),
+        ("Story 2.1: Log in", "Story 3.1: Log in", True),
+        ("2.1 Log in", "3. Log in", True),
+        ("M1 chips", "M2 chips", False),
+        ("3 retries", "5 retries", False),
+        ("task 1", "task 2", False),
+    ],
+)
+def test_renumbering_is_no_rewording(before, after, is_same):
+    assert (without_number(before) == without_number(after)) == is_same
+
+
+def test_a_heading_is_done_by_the_same_words_as_a_status(repo):
+    repo.plan("## Task 1: One (merged)\nA.\n\n## Task 2: Two (done when it builds)\nB.\n\n## Task 3: Three\nC.\n")
+    waiting = [task["title"] for task in repo.aq("list", "--json").json if task["status"] == "pending"]
+    assert waiting == ["Task 2: Two (done when it builds)", "Task 3: Three"]

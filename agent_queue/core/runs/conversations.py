@@ -1,6 +1,7 @@
 """When an agent goes on with its conversation, which spares it reading the project again."""
 
 from agent_queue.core.model.task import Conversation, Task
+from agent_queue.core.tasks import steering
 from agent_queue.core.text import digest
 
 # After these, the conversation itself may be what is wrong, as when it has grown too long.
@@ -8,7 +9,7 @@ _SPOILED_BY = ("agent_failed", "timed_out", "no_change", "seemed_limited")
 
 
 def wording(task: Task) -> str:
-    return digest(task.title, task.description, task.role)
+    return digest(steering.meaning(task), task.role)
 
 
 def to_resume(task: Task, profile: str, clone: str) -> Conversation | None:

@@ -8,12 +8,12 @@ from difflib import SequenceMatcher
 
 from agent_queue.core.model.source import Anchor, Source
 from agent_queue.core.model.task import Task
+from agent_queue.core.numbering import without_likely_number
 from agent_queue.core.tasklists.items import Item
 from agent_queue.core.text import digest
 
 MAX_COMPARISONS = 50  # candidates tried for each reworded task
 NOWHERE = ("",)  # the checklist of an item that has neither a box nor a status to write to
-_NUMBER = re.compile(r"^\W*(?:T|M|US-|(?:Story|Task|Milestone|Phase|Stage|Step) )?\d[\d.]*\W*")
 
 
 def set_anchors(items: Sequence[Item]) -> None:
@@ -96,7 +96,7 @@ def _by_unique_title(anchor: Anchor, _: bool) -> Hashable:
 
 
 def _by_title_without_its_number(anchor: Anchor, is_done: bool) -> Hashable:
-    return _NUMBER.sub("", anchor.title), anchor.namesakes, is_done
+    return without_likely_number(anchor.title), anchor.namesakes, is_done
 
 
 # Each gives what a task and its item must have in common, or None. The surest comes first.

@@ -7,6 +7,7 @@ from agent_queue.core.model.landing import Publishing
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
+from agent_queue.core.numbering import without_number
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks.transitions import transition
 from agent_queue.core.text import clipped
@@ -16,8 +17,8 @@ KEPT_NOTES = 12
 
 def meaning(task: Task) -> str:
     """Its text without what changes when a list is renumbered, wrapped or has a step ticked."""
-    text = f"{task.title}\n{task.description}"
-    text = re.sub(r"\A(\d+\.[\d.]*|Task \d+:)\s|\bT\d{3}\b|\[[ xX]\]", "", text)
+    text = f"{without_number(task.title)}\n{task.description}"
+    text = re.sub(r"\bT\d{3}\b|\[[ xX]\]", "", text)
     return " ".join(text.split())
 
 

@@ -3,16 +3,13 @@
 import re
 from functools import cached_property
 
+from agent_queue.core import numbering
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import dependencies, not_now, ordering, tables, units
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.outline import Box, Heading, Outline
 
-_NUMBERED = re.compile(
-    r"(?i)[\W\d]*(?:(?P<id>(?P<prefix>US|M|T|TASK|STORY)-?\d+(?:\.\d+)*[a-z]?)"
-    r"|(?:user )?(?P<word>story|task|milestone|phase|stage|step) #?(?P<number>\d+(?:\.\d+)*[a-z]?))"
-    r"[*\]]*(?:\s*[:.(—–-]|$)"
-)
+_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*(?:\s*[:.(—–-]|$)")
 _PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
 _FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
 _CRITERIA_LABEL = re.compile(r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done)\W*")
