@@ -3,7 +3,7 @@
 from typing import TypeGuard
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model.landing import CheckFailed, Conflicted, Errored, Merged, Outcome, TargetRed
+from agent_queue.core.model.landing import CheckFailed, Conflicted, Errored, LandingRequest, Merged, Outcome, TargetRed
 from agent_queue.core.model.status import Failure, FailureKind
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
@@ -20,6 +20,21 @@ def failure_of_landing(outcome: Outcome) -> Failure | None:
     if isinstance(outcome, CheckFailed):
         return Failure("check_failed", outcome.log.tail)
     return None
+
+
+def may_clash(request: LandingRequest) -> bool:
+    """Whether it is worth checking on its own base, before it is blamed. Only a task has attempts to lose."""
+    return request.task is not None and request.since is not None and not request.takes_in_target
+
+
+def is_worth_a_further_check(queue: Queue, request: LandingRequest, max_attempts: int) -> bool:
+    """With one check at a time, that on its own base serves as the rerun. Side by side, it delays every repair."""
+    task = queue.find(request.task) if request.task else None
+    if task is None or not may_clash(request):
+        return False
+    outcomes = (each.outcome for each in queue.ledger.landings.values())
+    others_have = any(isinstance(outcome, CheckFailed) and outcome.is_clash for outcome in outcomes)
+    return others_have or task.attempts + 1 >= max_attempts
 
 
 def yields_to_others(queue: Queue, task: Task, outcome: Outcome, max_attempts: int) -> bool:

@@ -10,6 +10,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
+from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.recipe import Recipe
 from agent_queue.git import discovery
@@ -49,7 +50,7 @@ def target_commit(project: Project) -> str | None:
 
 
 def list_folder(task: Task) -> str:
-    is_inside = task.source and not task.source.file.startswith("/")
+    is_inside = task.source and not is_outside(task.source.file)
     return posixpath.dirname(task.source.file) if task.source and is_inside else ""
 
 

@@ -4,12 +4,11 @@ import msgspec
 from msgspec import Struct
 
 from agent_queue.core import breakers
-from agent_queue.core.errors import QueueError, usage
+from agent_queue.core.errors import usage
 from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.parse import parse_duration, parse_priority
-from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks import editing
+from agent_queue.core.tasks import editing, transitions
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json, cards
 from agent_queue.core.views.tasks import task_view
@@ -72,27 +71,18 @@ def create(call: Call) -> Json:
 def steer(call: Call) -> Json:
     wish, project = call.read(Steer), call.project
     task: Task
-    if wish.was and (status := project.store.read().get(wish.id).status) != wish.was:
-        raise QueueError("illegal_state", f"Task {wish.id} is {status} by now, so nothing was changed.", "look again")
+    if wish.was:
+        transitions.require_still(project.store.read().get(wish.id), wish.was)
     if wish.status:
         reason = "marked on the board" if wish.status == "failed" else None
         task = set_status.move(project, wish.id, wish.status, Caller(), reason)
     elif wish.before or wish.after:
-        task = transaction.decide(project, _reorder, wish)
+        task = transaction.decide(project, ranking.move_as_shown, wish.id, wish.before, wish.after)
     elif "agent" in call.values:
         task = transaction.decide(project, editing.assign, wish.id, wish.agent.strip() or None)
     else:
         task = transaction.decide(project, editing.edit, wish.id, **_wording(call))
     return task_view(task)
-
-
-def _reorder(queue: Queue, wish: Steer) -> Task:
-    task = editing.reorder(queue, wish.id, wish.before, wish.after)
-    if wish.before:
-        ranking.require_order(queue, wish.id, wish.before)
-    if wish.after:
-        ranking.require_order(queue, wish.after, wish.id)
-    return task
 
 
 def log(call: Call) -> Json:

@@ -39,7 +39,8 @@ class World:
 
     def arrive(self):
         count = self.pick(range(len(self.coming), 0, -1))
-        self.line, self.coming = lines.admit(self.line, self.coming[:count]), self.coming[count:]
+        fresh, self.coming = self.coming[:count], self.coming[count:]
+        self.line = lines.admit(self.line, fresh, may_clash=[each for each in fresh if each % 2])
 
     def end(self):
         number = self.pick(self.line.running).number
@@ -58,7 +59,7 @@ class World:
         self.refused[member], self.line = why, lines.drop(self.line, member)
 
     def start(self, step):
-        commit = self.target
+        commit = () if step.purpose == "alone" else self.target
         for member in step.members:
             if member in self.conflicts and self.conflicts.intersection(self.target):
                 self.leave(member, "conflict")
@@ -100,6 +101,12 @@ def test_a_red_target_blames_nobody_and_a_branch_that_mends_it_lands():
 def test_one_of_two_that_pass_only_apart_is_refused_for_a_clash():
     world = World(range(6), lambda commit: {1, 4} <= set(commit), has_failed=True, size=8).play()
     assert (list(world.refused.values()), len(world.target)) == (["clash"], 5)
+
+
+def test_one_that_passes_on_its_own_base_has_only_clashed():
+    world = World([1, 2], lambda commit: "newer" in commit and len(commit) > 1)
+    world.target = ("newer",)
+    assert world.play().refused == {1: "clash", 2: "branch"}  # the second is no task
 
 
 @pytest.mark.parametrize("length", range(1, 14))

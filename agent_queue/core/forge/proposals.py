@@ -82,6 +82,6 @@ def seen_by(queue: Queue, task: Task) -> PullRequest | None:
 
 
 def require_not_waiting(task: Task) -> None:
-    if task.proposal and task.proposal.waits:
+    if task.proposal and task.awaits_merge:
         where = task.proposal.url or task.proposal.pull
         raise QueueError(WAITS, f"Task {task.id} completes when {where} is merged.", "claim another task")

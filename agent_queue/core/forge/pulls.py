@@ -18,6 +18,11 @@ def open_ones(queue: Queue) -> list[PullRequest]:
     return [pull for pull in queue.ledger.pulls.values() if pull.state == "open"]
 
 
+def needs_token(queue: Queue, land: Land) -> bool:
+    """Then the forge's token is ours, and is kept from agents and checks."""
+    return land != "push" or bool(queue.ledger.issues)
+
+
 def mode_in_use(queue: Queue) -> Land | None:
     """Work goes on landing as it has, for as long as some of it waits in a pull request."""
     return next((pull.route.land for pull in reversed(open_ones(queue))), None)

@@ -163,8 +163,8 @@ def _follow(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> Non
         by_hand = [tag for tag in task.tags if tag not in link.labels]
         editing.rewrite(queue, task.id, Wording(tags=(*labels, *by_hand)))
     queue.change(task.id, issue=replace(link, labels=labels))
-    replies = [reply for reply in reading.replies if link.question and reply.id > link.question]
-    if replies and queue.get(task.id).needs and link.asked == outbox.question_mark(queue.get(task.id)):
+    question = outbox.open_question(queue.get(task.id))
+    if replies := [reply for reply in reading.replies if question and reply.id > question]:
         inbox.reply(queue, task.id, clipped("\n\n".join(reply.text for reply in replies), MAX_TEXT - 100))
 
 

@@ -51,6 +51,12 @@ def _write_for(task: Task) -> Write | None:
     return None
 
 
+def open_question(task: Task) -> int | None:
+    """Our comment with what the task still asks, if there is one."""
+    link = task.issue
+    return link.question if link and task.needs and link.asked == question_mark(task) else None
+
+
 def question_mark(task: Task) -> str:
     return _mark(task.id, task.needs)
 

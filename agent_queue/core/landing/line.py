@@ -33,7 +33,7 @@ class Line(NamedTuple):
     was_troubled: bool = False  # by the outcomes of recent landings
     in_doubt: frozenset[int] = frozenset()  # they were in a red trial, even if that no longer shows anything
     deferred: frozenset[int] = frozenset()  # they conflict with others that wait
-    last_chances: frozenset[int] = frozenset()  # to be checked alone before they are blamed
+    may_clash: frozenset[int] = frozenset()  # to be checked alone before they are blamed
 
     @property
     def has_failed(self) -> bool:
@@ -44,8 +44,8 @@ class Line(NamedTuple):
         return [trial for trial in self.trials if trial.result is None]
 
 
-def admit(line: Line, members: Collection[int], last_chances: Collection[int] = ()) -> Line:
-    return line._replace(waiting=(*line.waiting, *members), last_chances=line.last_chances.union(last_chances))
+def admit(line: Line, members: Collection[int], may_clash: Collection[int] = ()) -> Line:
+    return line._replace(waiting=(*line.waiting, *members), may_clash=line.may_clash.union(may_clash))
 
 
 def begin(line: Line, purpose: Purpose, members: tuple[int, ...], is_foreign: bool = False) -> Line:

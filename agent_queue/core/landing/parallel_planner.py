@@ -59,7 +59,7 @@ class Knowledge:
         self.line, self.plan = line, plan
         self.stacks = [trial for trial in line.trials if trial.purpose in ("lead", "screen")]
         self.leads = [trial for trial in line.running if trial.purpose == "lead" and trial.is_current]
-        self.busy = {member for trial in line.running for member in trial.members}
+        self.busy = {member for trial in self.stacks if trial.result is None for member in trial.members}
         self.cleared = self._cleared()
         self.suspects: list[list[int]] = []  # groups, each with a bad branch in it
         self.clashes: list[list[int]] = []  # cleared ones that are red together
@@ -148,7 +148,7 @@ class Knowledge:
     def verdict(self, member: int) -> Start | Refuse | None:
         """It is blamed once it has failed often enough, with a pass of something else in between."""
         if member in self.busy:
-            return None
+            return self._check_alone(member)
         failures = [trial for trial in self.stacks if trial.is_red and self._indicts(trial, member)]
         own = [trial for trial in failures if trial.members == (member,)]
         if not own:
@@ -175,10 +175,16 @@ class Knowledge:
         others = (each for each in trial.members if each != member and each in self.line.waiting)
         return member in trial.members and not trial.is_foreign and self.cleared.issuperset(others)
 
-    def _blame(self, member: int, last: Trial) -> Start | Refuse:
-        own = [trial for trial in self.line.trials if member in trial.members]
-        if any(trial.result == "passed" for trial in own):
+    def _check_alone(self, member: int) -> Start | None:
+        """Whether it is sound on the base that it was written for. That is asked beside its other checks."""
+        own = (trial for trial in self.line.trials if member in trial.members)
+        is_known = any(trial.purpose == "alone" or trial.result == "passed" for trial in own)
+        return Start("alone", (member,)) if member in self.line.may_clash and not is_known else None
+
+    def _blame(self, member: int, last: Trial) -> Start | Refuse | None:
+        results = [trial.result for trial in self.line.trials if member in trial.members]
+        if "passed" in results:
             return Refuse(member, "clash", last)
-        if member in self.line.last_chances and not any(trial.purpose == "alone" for trial in own):
-            return Start("alone", (member,))
-        return Refuse(member, "branch", last)
+        if None in results:
+            return None
+        return self._check_alone(member) or Refuse(member, "branch", last)

@@ -8,6 +8,7 @@ MOST = 16
 LEAST_CORES = 0.25  # a check that only waits still costs its checkout, and may keep a daemon busy
 WORTH_SECONDS = 2
 WORTH_WAITING = 4
+MOST_FLAKES = 2  # in one train, after which they are taken for collisions between checks
 
 
 class Use(Struct):

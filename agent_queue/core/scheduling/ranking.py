@@ -8,7 +8,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.scheduling.file_overlap import FileIndex, files_of
-from agent_queue.core.tasks import failures, graph
+from agent_queue.core.tasks import editing, failures, graph
 from agent_queue.core.text import listing
 
 
@@ -100,7 +100,17 @@ def claim_order(queue: Queue, agent: str | None) -> Callable[[Task], tuple[float
     return key
 
 
-def require_order(queue: Queue, first_id: int, second_id: int) -> None:
+def move_as_shown(queue: Queue, task_id: int, before: int | None, after: int | None) -> Task:
+    """Refuses a move that would not change the order of claims."""
+    task = editing.reorder(queue, task_id, before, after)
+    if before:
+        _require_order(queue, task_id, before)
+    if after:
+        _require_order(queue, after, task_id)
+    return task
+
+
+def _require_order(queue: Queue, first_id: int, second_id: int) -> None:
     """That their places in the queue are what decides between them."""
     first, second, key = queue.get(first_id), queue.get(second_id), claim_order(queue, None)
     if key(first) < key(second):

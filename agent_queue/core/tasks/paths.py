@@ -34,3 +34,8 @@ def named_paths(text: str) -> tuple[str, ...]:
         if is_file and not path.startswith(("/", "..", "*")):
             found.append(path)
     return unique(found)
+
+
+def is_outside(list_name: str) -> bool:
+    """A task list that is not in the repository is known by its full path."""
+    return list_name.startswith("/")

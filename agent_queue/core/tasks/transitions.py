@@ -29,6 +29,14 @@ def require(task: Task, allowed: Sequence[Status], verb: str) -> Task:
     raise QueueError("illegal_state", f"Task {task.id} is {task.status}, so it cannot be {verb}.", hint)
 
 
+def require_still(task: Task, shown: str) -> None:
+    """A page may have been open since before it moved."""
+    if task.status != shown:
+        raise QueueError(
+            "illegal_state", f"Task {task.id} is {task.status} by now, so nothing was changed.", "look again"
+        )
+
+
 def require_not_goal(task: Task) -> None:
     if task.goal:
         raise usage(f"Task {task.id} is a goal. Name one of its tasks.", f"agent-queue show {task.id}")

@@ -4,6 +4,7 @@ from agent_queue.core import commit_messages
 from agent_queue.core.landing import upkeep
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
+from agent_queue.core.tasks.paths import is_outside
 from agent_queue.git import objects
 from agent_queue.git.objects import Entry
 from agent_queue.service import routes, transaction
@@ -20,7 +21,7 @@ def propose(project: Project) -> None:
     last = max(queue.ledger.pulls.values(), key=lambda pull: pull.changed_at, default=None)
     route = replace(routes.for_task(project, tasks[0]), land=last.route.land if last else "pr")
     git, tip = project.repository.git, project.repository.tip(route)
-    lists = {name: own for name, own in ticks.by_file(tasks).items() if not name.startswith("/")}
+    lists = {name: own for name, own in ticks.by_file(tasks).items() if not is_outside(name)}
     changes = {}
     for name, entry in (objects.entries(git, tip, lists) if lists else {}).items():
         text = objects.read_text(git, name, entry.blob)

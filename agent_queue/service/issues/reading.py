@@ -84,10 +84,10 @@ class Reader:
         return again is not None and intake.text_of(again) == intake.text_of(issue)
 
     def _replies(self, task: Task) -> list[Comment]:
-        link = task.issue
-        if not (link and link.question and task.needs and link.asked == outbox.question_mark(task)):
+        link, question = task.issue, outbox.open_question(task)
+        if not (link and question):
             return []
-        later = (comment for comment in self.tracker.comments(link.number) if comment.id > link.question)
+        later = (comment for comment in self.tracker.comments(link.number) if comment.id > question)
         own_words = (comment for comment in later if comment.text.strip() and not outbox.is_ours(comment.text))
         return [comment for comment in own_words if self.tracker.can_write(comment.author)]
 

@@ -6,11 +6,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from agent_queue.core import attempt_blame
 from agent_queue.core.checks.results import Result
-from agent_queue.core.landing import batch_sizing, parallel_planner, progress
+from agent_queue.core.landing import batch_sizing, parallel_planner, progress, width
 from agent_queue.core.landing import line as lines
 from agent_queue.core.landing.parallel_planner import Plan, Publish, Refuse, Start
-from agent_queue.core.model.landing import CheckFailed, Landing
+from agent_queue.core.model.landing import Landing
 from agent_queue.core.queue import Queue
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.worktree import Worktree
@@ -27,7 +28,6 @@ from agent_queue.system import error_log
 
 LOOK_SECONDS = 0.1
 RESIZE_SECONDS = 60
-MOST_FLAKES = 2  # after which `auto` takes them for collisions
 
 
 class Run(NamedTuple):
@@ -115,10 +115,10 @@ class ParallelTrain:
         room = max(self.project.settings.batch, 4 * self.pool.size) - len(self.line.waiting)
         joiners = batch_sizing.joiners(queue, self.project.clone, self._route_asked_for, self.line.waiting)
         if joiners[: max(0, room)]:
-            self._admit(queue, joiners[:room])
+            self._admit(joiners[:room])
         self.line = self.line._replace(was_troubled=any(batch_sizing.recent_failures(queue)))
 
-    def _admit(self, queue: Queue, landings: Sequence[Landing]) -> None:
+    def _admit(self, landings: Sequence[Landing]) -> None:
         self._landings |= {landing.id: landing for landing in landings}
         if not all(map(self.stacker.is_known_base, {landing.request.since for landing in landings})):
             self._look_at_target()  # they may need what someone else has pushed
@@ -126,15 +126,9 @@ class ParallelTrain:
         for landing in landings:
             if landing not in fresh:
                 del self._landings[landing.id]
-        in_doubt = [landing.id for landing in fresh if self._may_only_clash(queue, landing)]
-        self.line = lines.admit(self.line, [landing.id for landing in fresh], in_doubt)
-
-    def _may_only_clash(self, queue: Queue, landing: Landing) -> bool:
-        """Whether it is worth one more check, before it is blamed, to find that out."""
-        outcomes = (each.outcome for each in queue.ledger.landings.values())
-        others_have = any(isinstance(outcome, CheckFailed) and outcome.is_clash for outcome in outcomes)
-        task = queue.find(landing.request.task) if landing.request.task else None
-        return task is not None and (others_have or task.attempts + 1 >= self.project.settings.max_attempts)
+        queue, most = self.project.store.read(), self.project.settings.max_attempts
+        may_clash = [each.id for each in fresh if attempt_blame.is_worth_a_further_check(queue, each.request, most)]
+        self.line = lines.admit(self.line, [landing.id for landing in fresh], may_clash)
 
     def _look_at_target(self) -> None:
         if (tip := self.track.base()) != self.tip:
@@ -207,7 +201,7 @@ class ParallelTrain:
         for member in members:
             del self._landings[member]
         self._flakes += bool(step.flaky)
-        if self._flakes >= MOST_FLAKES and self.project.settings.parallel_checks == "auto" and self.pool.size > 1:
+        if self._flakes >= width.MOST_FLAKES and self.project.settings.parallel_checks == "auto" and self.pool.size > 1:
             capacity.keep_to_one(self.project, self.track.route)
             raise Unusual
 

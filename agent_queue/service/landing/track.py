@@ -53,7 +53,7 @@ class Track:
         self._base_is_pulls = False
 
     def place(self) -> None:
-        if self.destination.land != "push" or self.project.store.read().ledger.issues:
+        if pulls.needs_token(self.project.store.read(), self.destination.land):
             environment.withhold_forge_tokens()
         if self.destination.land == "push":
             return

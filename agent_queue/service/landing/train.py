@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from agent_queue.core import attempt_blame
 from agent_queue.core.checks.results import Result
 from agent_queue.core.landing import bisect_planner, progress, verdicts
 from agent_queue.core.landing.bisect_planner import (
@@ -78,10 +79,9 @@ class Train:
     def _round(self, stack: list[Stacked]) -> Round:
         queue, check = self.project.store.read(), self.track.route.check or ""
         behind = {
-            prefix: landing.request.since
+            prefix: landing.request.since or ""
             for prefix, (landing, candidate) in enumerate(stack, 1)
-            if landing.request.task and landing.request.since and landing.request.since != candidate.base
-            if not landing.request.takes_in_target
+            if attempt_blame.may_clash(landing.request) and landing.request.since != candidate.base
         }
         on_green = (prefix for prefix, since in behind.items() if verdicts.has_passed(queue, since, check))
         return Round(

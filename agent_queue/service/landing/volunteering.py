@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import pulls
 from agent_queue.core.landing import offers, verdicts
 from agent_queue.core.model.ledger import CheckOffer
 from agent_queue.service import logs
@@ -73,7 +74,7 @@ class Volunteer:
             return self.is_over.is_set()
 
         queue = project.store.read()
-        if queue.ledger.pulls or queue.ledger.issues:
+        if pulls.needs_token(queue, pulls.mode_in_use(queue) or offer.route.land):
             environment.withhold_forge_tokens()
         work_exchange.fetch(project, [offer.ref])
         with suppress(Cancelled), checker.opened(project, offer.route, offer.base, is_moot) as opened:

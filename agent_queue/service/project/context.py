@@ -104,7 +104,7 @@ class Project:
             return route
         queue = self.store.read()
         land = self.settings.land or pulls.mode_in_use(queue) or "push"
-        if land != "push" or queue.ledger.issues:
+        if pulls.needs_token(queue, land):
             environment.withhold_forge_tokens()
         return replace(route, land=land)
 

@@ -6,7 +6,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import entries
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling.file_overlap import covers
-from agent_queue.core.tasks.paths import normal_path
+from agent_queue.core.tasks.paths import is_outside, normal_path
 from agent_queue.git import objects
 from agent_queue.git.three_way import Resolver
 from agent_queue.git.worktree import Worktree
@@ -18,7 +18,7 @@ from agent_queue.taskfile import marks
 def task_lists(queue: Queue) -> list[str]:
     """The task files inside the repository."""
     names = {*queue.ledger.task_files, *(task.source.file for task in queue.active() if task.source)}
-    return sorted(name for name in names if not name.startswith("/"))
+    return sorted(name for name in names if not is_outside(name))
 
 
 def list_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True) -> Resolver:

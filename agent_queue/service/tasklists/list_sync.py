@@ -14,6 +14,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.items import Document
 from agent_queue.core.tasklists.matching import source_of
+from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.tasks.steering import meaning
 from agent_queue.core.text import digest, listing
 from agent_queue.git import checkout_facts, fast_forward
@@ -176,7 +177,7 @@ def sync_if_it_steers(project: Project, task: Task) -> None:
 
 def _require_same_branch(project: Project, name: str, options: TaskFile) -> None:
     """Another branch's version of a list says nothing about what the user wants done."""
-    if not project.main or name.startswith("/") or (here := checkout_facts.branch_of(project.main)) == options.branch:
+    if not project.main or is_outside(name) or (here := checkout_facts.branch_of(project.main)) == options.branch:
         return
     is_tracked = project.repository.git.paths("ls-files", "--", f":(literal){name}")
     if is_tracked and not (project.clone and here == project.destination.target):
@@ -185,7 +186,7 @@ def _require_same_branch(project: Project, name: str, options: TaskFile) -> None
 
 
 def _require_not_stashed(project: Project, name: str, options: TaskFile) -> None:
-    if not project.main or name.startswith("/") or not options.read_at:
+    if not project.main or is_outside(name) or not options.read_at:
         return
     from agent_queue.git import stashes
 

@@ -13,6 +13,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.matching import has_no_tick, source_of
 from agent_queue.core.tasks import undoing
+from agent_queue.core.tasks.paths import is_outside
 from agent_queue.git import checkout_facts
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths
@@ -117,7 +118,7 @@ def repeat_in_edited_lists(project: Project, target: str, task_ids: Sequence[int
 
 def _is_on_another_branch(project: Project, name: str, target: str | None) -> bool:
     """A tick in that branch's version of the list would be an edit that the user never made."""
-    if not project.main or name.startswith("/"):
+    if not project.main or is_outside(name):
         return False
     git = project.repository.git
     is_tracked = git.paths("ls-files", "--", f":(literal){name}")

@@ -6,6 +6,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import graph, undoing
 from agent_queue.core.tasks.callers import Caller
+from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.text import listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.git import committing, objects, three_way
@@ -62,7 +63,7 @@ def _request(project: Project, queue: Queue, task: Task) -> Landing:
     with vetting.place_for_hooks(project, tip, route) as tree:
         tree.stage_tree(undone.tree)
         for name, members in ticks.by_file(list(graph.lineage(queue, task))).items():
-            if not name.startswith("/"):  # a goal was ticked by its last task's commit, which may be another
+            if not is_outside(name):  # a goal was ticked by its last task's commit, which may be another
                 ticks.untick_file(queue, tree.path / name, name, members)
         head = committing.commit_all(tree, message, tip)
     if head is None:
