@@ -1,5 +1,7 @@
 import pytest
 
+from agent_queue.service.tasklists import list_sync
+
 
 def test_add_file_again_is_a_sync(repo):
     repo.plan(
@@ -135,3 +137,17 @@ def test_a_list_that_was_queued_may_be_emptied(repo):
     repo.write({"tasks.md": "- [ ] one\n"}).aq("add-file", "tasks.md")
     repo.write({"tasks.md": "# Nothing left\n"}).aq("add-file", "tasks.md")
     assert repo.statuses() == ["cancelled"]
+
+
+def test_our_own_tick_needs_no_new_reading_and_hides_no_edit(repo):
+    repo.plan("- [ ] One\n- [ ] Two\n")
+    repo.aq("claim", "--agent", "a1")
+    repo.aq("complete", "1", "--agent", "a1")
+    project = repo.project
+    assert repo.read("tasks.md") == "- [x] One\n- [ ] Two\n"
+    assert list_sync.changed_files(project, project.store.read()) == []
+
+    repo.write({"tasks.md": "- [x] One\n- [ ] Two\n- [ ] Three\n"})
+    repo.aq("claim", "--agent", "a1")
+    repo.aq("complete", "2", "--agent", "a1")
+    assert [reading.name for reading in list_sync.changed_files(project, project.store.read())] == ["tasks.md"]

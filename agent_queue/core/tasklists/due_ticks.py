@@ -24,3 +24,10 @@ def record(queue: Queue, task_id: int, was_ticked: bool = True) -> None:
     queue.change(task_id, source=replace(source, tick=None if was_ticked else "missed"))
     if not was_ticked:
         queue.log("tick_missed", task_id, detail=source.file)
+
+
+def keep_in_sync(queue: Queue, file: str, digest_before: str, digest_after: str) -> None:
+    """Our own ticks are no news, so a list that was in sync before them need not be read again."""
+    known = queue.ledger.task_files.get(file)
+    if known and known.digest == digest_before:
+        queue.ledger.task_files[file] = replace(known, digest=digest_after)

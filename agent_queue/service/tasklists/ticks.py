@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.source import TaskFile
@@ -14,12 +15,19 @@ from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.matching import has_no_tick, source_of
 from agent_queue.core.tasks import undoing
 from agent_queue.core.tasks.paths import is_outside
+from agent_queue.core.text import digest
 from agent_queue.git import checkout_facts
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 from agent_queue.taskfile import marks, outline, reader
+
+
+class Ticked(NamedTuple):
+    found: list[int]  # the tasks whose boxes are there
+    digest_before: str
+    digest_after: str
 
 
 def by_file(tasks: Sequence[Task]) -> dict[str, list[Task]]:
@@ -40,15 +48,15 @@ def tick_text(queue: Queue, text: str, name: str, tasks: Sequence[Task]) -> tupl
     return ticked, [task.id for task, is_found in zip(tasks, found, strict=True) if is_found]
 
 
-def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> list[int]:
+def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> Ticked:
     try:
         while True:
             text = files.read_text(path, outline.MAX_BYTES, errors="surrogateescape")
             ticked, found = tick_text(queue, text, name, tasks)
             if ticked == text or files.edit_text(path, text, ticked):
-                return found
+                return Ticked(found, digest(text), digest(ticked))
     except (QueueError, PermissionError):
-        return []
+        return Ticked([], "", "")
 
 
 def tick_on_disk(project: Project, completed_here: Collection[int] = (), target: str | None = None) -> None:
@@ -59,17 +67,19 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
         ours = [task for task in due if due_ticks.is_ours(task, project.clone) and _has_list(project, task)]
         lists = by_file(due)
         elsewhere = [name for name in lists if _is_on_another_branch(project, name, target)]
-        found = {
-            task_id
+        ticked = {
+            name: tick_file(queue, list_paths.path_of(project, name), name, tasks)
             for name, tasks in lists.items()
             if name not in elsewhere
-            for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks)
         }
+        found = {task_id for each in ticked.values() for task_id in each.found}
         found |= {task.id for task in due if has_no_tick(source_of(task).anchor)}
 
         def record(queue: Queue) -> None:
             for task in ours:
                 due_ticks.record(queue, task.id, task.id in found)
+            for name, each in ticked.items():
+                due_ticks.keep_in_sync(queue, name, each.digest_before, each.digest_after)
 
         project.store.update(record)
     for task in ours:
@@ -104,7 +114,7 @@ def make_up_missed(project: Project) -> None:
     for name, tasks in by_file([task for task in missed if due_ticks.is_ours(task, project.clone)]).items():
         with locked(project.folder / "checkout.lock"):
             if not _is_on_another_branch(project, name, None):
-                for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks):
+                for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks).found:
                     project.store.update(partial(due_ticks.record, task_id=task_id))
 
 
