@@ -13,8 +13,10 @@ _AGAIN = "mend that, then run the same command again"
 
 def commit_all(tree: Worktree, message: str, base: str) -> str | None:
     """Commit what is left. `base` is where the work began. None if nothing was left."""
-    tree.absorb_scaffolds(base)
     if nested := tree.nested_work(base):
+        tree.absorb_scaffolds(base)
+        nested = tree.nested_work(base)
+    if nested:
         problem = f"{listing(nested)} is a repository of its own, which is no submodule or has work that is not pushed."
         raise QueueError("nested_work", problem, "remove its .git, or make it a submodule and push its work")
     tree.stage_all()

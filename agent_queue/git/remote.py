@@ -37,7 +37,8 @@ class Remote:
         return str(folder or url)
 
     def fetch(self, *refspecs: str) -> None:
-        flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+        flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
+        flags.append("--no-auto-maintenance")  # our commits start that often enough
         with_reflog = ("-c", "core.logAllRefUpdates=always")  # it shows what has been removed from the target
         result = self.git.attempt(
             *with_reflog, "fetch", *flags, "--", self.name, *refspecs, env=self._login, timeout=self.timeout

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
@@ -65,6 +65,9 @@ class Repository:
     def last_known_tip(self, route: Route) -> str | None:
         if route.remote is None:
             return self.git.branch_head(route.target)
+        with suppress(OSError):  # every attempt asks several times, and a loose ref spares it a process
+            if tip := (self.main.common_dir / _fetched(route)).read_text().strip():
+                return tip
         return self.git.commit_of(_fetched(route)) or self.git.commit_of(_tracking(route))
 
     def tip(self, route: Route) -> str:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from agent_queue.git.command import Git
-from agent_queue.git.discovery import require_checkout
+from agent_queue.git.discovery import require_checkout, uses_reftable
 
 NEWEST = 20  # a stash that swaps a file is a recent one
 
@@ -23,7 +23,16 @@ class Stash(NamedTuple):
         return self.subject.startswith((f"WIP on {branch}:", f"On {branch}:"))
 
 
+def _may_exist(git: Git, file: str) -> bool:
+    """Most repositories have no stash, which shows without a process unless the refs are in a table."""
+    checkout = require_checkout(git.top)
+    folders = (checkout.git_dir, checkout.common_dir)
+    return uses_reftable(checkout.common_dir) or any((folder / file).exists() for folder in folders)
+
+
 def listed(git: Git) -> list[Stash]:
+    if not _may_exist(git, "logs/refs/stash"):
+        return []
     flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %ct %gs")
     lines = (line.split(" ", 2) for line in git.attempt("log", *flags, "refs/stash", "--").out.split("\n") if line)
     return [Stash(commit, int(made_at), subject) for commit, made_at, subject in lines]
@@ -43,7 +52,8 @@ def _autostashes(git: Git) -> list[str]:
     git_dir = require_checkout(git.top).git_dir
     records = (git_dir / folder / "autostash" for folder in ("rebase-merge", "rebase-apply"))
     found = [record.read_text().strip() for record in records if record.exists()]
-    return [*found, *filter(None, [git.commit_of("MERGE_AUTOSTASH")])]
+    of_merge = _may_exist(git, "MERGE_AUTOSTASH") and git.commit_of("MERGE_AUTOSTASH")
+    return [*found, of_merge] if of_merge else found
 
 
 def is_in(git: Git, stash: Stash, base: str, work: str) -> bool:

@@ -120,7 +120,7 @@ class Attempt:
             "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
         }
         self._moves = start.tree.count_moves()
-        self._found = start.tree.fingerprints()
+        self._found = start.found
         stashed = stashes.listed(start.tree.git)
         text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
         check = routes.check_for_agents(project, self.route, folder)

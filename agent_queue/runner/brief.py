@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 
 from agent_queue.core import commit_messages, relays
 from agent_queue.core.model.landing import Route
@@ -9,6 +11,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import closing_lines, failures, graph
 from agent_queue.core.text import clipped, listing, one_line, printable
+from agent_queue.git.command import Git
 from agent_queue.runner.agent import is_confined
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profile
@@ -122,9 +125,14 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
 def _recent_subjects(project: Project) -> str:
     """People's own, since ours may be plain titles."""
     tip = project.repository.last_known_tip(project.destination)
+    return _subjects_up_to(project.root, tip) if tip else ""
+
+
+@lru_cache(maxsize=1)
+def _subjects_up_to(top: Path, tip: str) -> str:
     not_ours = ("--invert-grep", f"--grep=^{commit_messages.TRAILER}:")
     listing_flags = ("--no-merges", "--no-commit-header", "--format=%s", f"-{RECENT_SUBJECTS}")
-    subjects = project.repository.git("rev-list", *listing_flags, *not_ours, tip, "--").splitlines() if tip else []
+    subjects = Git(top)("rev-list", *listing_flags, *not_ours, tip, "--").splitlines()
     return "\n".join(f"- {one_line(subject, 100)}" for subject in subjects)
 
 

@@ -36,6 +36,7 @@ from agent_queue.system.time_limits import limits
 TICK_SECONDS = 0.5
 CHORE_SECONDS = 1
 CATCH_UP_SECONDS = 15
+LOOK_SECONDS = 1.5
 
 
 class Pool:
@@ -67,7 +68,8 @@ class Pool:
         self._target_watch = TargetWatch(project)
         self._forge_watch = ForgeWatch(project, labels)
         self._news = threading.Event()
-        self._chores_due = self._renewal_due = self._catch_up_due = 0.0
+        self._chores_due = self._renewal_due = self._catch_up_due = self._look_due = 0.0
+        self._seen: dict[str, claims.Activity] = {}
 
     def interrupt(self, at_once: bool) -> None:
         """Safe to call from a signal handler."""
@@ -110,9 +112,11 @@ class Pool:
         observe(self.project.store.read())
 
     def _listen(self, over: threading.Event) -> None:
+        told = -1  # kept between waits, or a change during the pause would go untold
         while not over.wait(0.05):
             with suppress(QueueError, OSError):  # the loop meets the same fault, and reports it
-                self.project.store.wait(self.project.store.read().ledger.revision, 1)
+                self.project.store.wait(told, 1)
+                told = self.project.store.read().ledger.revision
                 self._news.set()
 
     def _step(self, observe: Callable[[Queue], None]) -> bool:
@@ -171,14 +175,16 @@ class Pool:
         overdue = any(claims.is_overdue(task, queue.now) for task in queue.active())
         if not (overdue or claims.lapsed_assignments(queue) or self._ready(queue, self._profile_for)):
             return
-        seen = claim_task.look_at_worktrees(self.project, queue)
+        if overdue or time.monotonic() >= self._look_due:  # it costs two processes for each busy slot
+            self._seen = claim_task.look_at_worktrees(self.project, queue)
+            self._look_due = time.monotonic() + LOOK_SECONDS
         for slot in free:
             name = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.is_shared else "")
             request = claim_task.new_request(self.project, name)._replace(
                 runner=self.name, profile_for=self._profile_for
             )
             try:
-                self._start(slot, claim_task.take(self.project, request, seen))
+                self._start(slot, claim_task.take(self.project, request, self._seen))
             except QueueError as error:
                 if error.code not in claims.NOTHING_TO_CLAIM:
                     raise

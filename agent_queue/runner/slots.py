@@ -28,6 +28,7 @@ class Start(NamedTuple):
     resumed: bool
     marked: tuple[str, ...]
     provisioner: Provisioner
+    found: dict[str, tuple[int, int]]  # what is uncommitted before the agent begins
 
 
 class Slot:
@@ -80,7 +81,8 @@ class Slot:
             since = vetting.own_work_begins(project, task, saved) or base
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
         write_marker(self.path, marker)
-        return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner)
+        found = tree.fingerprints() if saved else marker.set_up
+        return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner, found)
 
     def save(self) -> None:
         """Put whatever is here on a ref, which frees the slot."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from agent_queue.core.gate import check_files, contents, paths, special_cases, tests
 from agent_queue.core.gate.findings import Edit, Finding, Terms
 from agent_queue.core.toolchains.recipe import Tree
-from agent_queue.git import changes, objects
+from agent_queue.git import changes, objects, trees
 from agent_queue.git.changes import Change
 from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
@@ -47,7 +47,7 @@ def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
     changed = changes.between(git, since, head)
     if not changed:
         return []
-    blobs, before = _Blobs(git, changed), objects.entries(git, since)
+    blobs, before = _Blobs(git, changed), trees.entries_of(git.top, since)
     merged = {**before, **{change.path: change.after for change in changed}}
     after = {path: entry for path, entry in merged.items() if entry}
     edits = [Edit(change.path, blobs.text(change.before), blobs.text(change.after)) for change in changed]
@@ -68,7 +68,7 @@ def unfit_to_publish(git: Git, since: str, head: str) -> list[Finding]:
     versions = dict.fromkeys((change.path, change.after) for change in changes.in_each_commit(git, since, head))
     if not versions:
         return []
-    before = objects.entries(git, since)
+    before = trees.entries_of(git.top, since)
     changed = [Change(path, before.get(path), entry) for path, entry in versions if entry]
     return [*_unfit(git, since, before, changed, _Blobs(git, changed)), *in_messages(git, since, head)]
 

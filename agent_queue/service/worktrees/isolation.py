@@ -45,9 +45,10 @@ class Isolation:
         if not entry.startswith("/"):
             return entry
         path = Path(os.path.realpath(entry))
-        if path.is_relative_to(self.project.repository.main.common_dir / "worktrees"):
+        around = {path, *path.parents}
+        if self.project.repository.main.common_dir / "worktrees" in around:
             return None
-        top = next((top for top in self._checkouts if path.is_relative_to(top)), None)
+        top = next((top for top in self._checkouts if top in around), None)
         if top is None or "site-packages" in path.parts:
             return entry
         moved = self.tree.path / path.relative_to(top)
