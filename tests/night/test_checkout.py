@@ -1,6 +1,7 @@
 """The user's checkout is never left half updated, and their git is never robbed of a lock."""
 
 import os
+import signal
 import subprocess
 import time
 
@@ -41,6 +42,7 @@ def test_the_landing_is_on_record_first_and_doctor_finishes_the_update(repo, slo
     place, gate = slow_update
     merging = place.start("agent-merge", env={"DOOMED": str(tmp_path)})
     gate.wait()
+    signal_all({"DOOMED": str(tmp_path)}, signal.SIGSTOP)  # or the last to die would mend the checkout
     signal_all({"DOOMED": str(tmp_path)})
     finish(merging, None)
     gate.open()

@@ -31,11 +31,11 @@ def drain(project: Project) -> None:
     processes.end_recorded(record)
     processes.become_job(record)
     if was_killed:
+        checkout.mend(project)
         landed_branches.delete(project)
     while _await_requests(project):
         _land_all(project)
     detached_processes.ISSUE_WRITER.wake(project, project.store.read())
-    checkout.mend(project)
     work_exchange.catch_up(project)
     build_daemons.end_if_idle(project)
     record.unlink()
