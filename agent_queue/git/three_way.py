@@ -46,14 +46,18 @@ def merge(git: Git, ours: str, theirs: str, resolver: Resolver) -> Merged:
         stages[path].append(Entry(mode, blob))
     resolved = {}
     for path, versions in stages.items():
-        if (path in resolver.paths or resolver.takes_too(path)) and (
-            entry := _resolve(git, path, versions, resolver.merge)
-        ):
+        is_ours = path in resolver.paths or (resolver.takes_too(path) and _is_merged_as_text(git, path))
+        if is_ours and (entry := _resolve(git, path, versions, resolver.merge)):
             resolved[path] = entry
     if resolved:
         tree = objects.changed_tree(git, tree, resolved)
     remaining = tuple(path for path in stages if path not in resolved)
     return Merged(tree, None if resolved and not remaining else remaining)
+
+
+def _is_merged_as_text(git: Git, path: str) -> bool:
+    """The project may have forbidden that, or have a driver whose word is final."""
+    return git.paths("check-attr", "merge", "--", path)[-1] in ("unspecified", "set", "text")
 
 
 def _resolve(git: Git, path: str, versions: list[Entry], merge_text: MergeText) -> Entry | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.landing import entries
+from agent_queue.core.landing import changelogs, entries
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling.file_overlap import covers
 from agent_queue.core.tasks.paths import is_outside, normal_path
@@ -40,11 +40,12 @@ def work_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True)
     def merge(path: str, base: str, ours: str, theirs: str) -> str | None:
         if path in lists.paths:
             return lists.merge(path, base, ours, theirs)
-        marked = project.repository.mark_conflicts(base, ours, theirs, entries.MARKER_SIZE)
-        return None if marked is None else entries.with_both(path, marked)
+        size = entries.marker_size(base, ours, theirs)
+        marked = project.repository.mark_conflicts(base, ours, theirs, size)
+        return None if marked is None else entries.with_both(path, marked, size)
 
     return Resolver(
-        lists.paths, merge, lambda path: entries.is_changelog(path) or any(covers(each, path) for each in shared)
+        lists.paths, merge, lambda path: changelogs.is_changelog(path) or any(covers(each, path) for each in shared)
     )
 
 
