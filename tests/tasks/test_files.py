@@ -42,7 +42,9 @@ def test_what_a_worktree_really_changed_counts_and_is_named(repo):
 
 
 PATHS = st.lists(
-    st.sampled_from(["a", "ab", "a.py", "b.py", "*", "*.py", "a*", "?", "**", "v1.2"]), min_size=1, max_size=3
+    st.sampled_from(["a", "ab", "a.py", "b.py", "*", "*.py", "a*", "?", "**", "v1.2", "b", "xa.py"]),
+    min_size=1,
+    max_size=3,
 ).map("/".join)
 
 

@@ -22,10 +22,13 @@ class PrefixIndex(Generic[T]):
 
     def related(self, text: str) -> Iterator[T]:
         """Those whose key the text begins with, and those whose key begins with the text."""
-        for length in self._lengths:
-            if length < len(text) and text[:length] in self.values:
-                yield self.values[text[:length]]
+        yield from self.leading_to(text[:-1]) if text else ()
         yield from self.beginning(text)
+
+    def leading_to(self, text: str) -> Iterator[T]:
+        for length in self._lengths:
+            if length <= len(text) and text[:length] in self.values:
+                yield self.values[text[:length]]
 
     def beginning(self, text: str) -> Iterator[T]:
         index = bisect_left(self._sorted, text)
