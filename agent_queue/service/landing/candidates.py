@@ -65,18 +65,25 @@ def _take_in_target(project: Project, queue: Queue, builder: Builder, tip: str, 
 
 
 def _own_commits_begin(queue: Queue, git: Git, tip: str, request: LandingRequest, below: Sequence[Stacked]) -> str:
-    """Where the request says, or later if a part of the branch has landed under other ids."""
+    """Where the request says, or later if a part of the branch has landed under other ids, as in one built on it."""
     since = request.since if request.since and git.commit_of(request.since) else tip
-    own_commits = git("rev-list", "--topo-order", request.head, f"^{tip}", f"^{since}").split()
+    span = (request.head, f"^{tip}", f"^{since}")
+    own_commits = git("rev-list", "--topo-order", *span).split()
     if not own_commits:
         message = f"{request.branch} holds only commits that were removed from {request.route.target}."
         raise QueueError("removed_work", message, f"if they are wanted: git rebase --force-rebase {tip[:12]}")
-    landed_as = {head: landing.commit for head, landing in requests.pushed_as(queue).items()}
-    landed_as |= {landing.request.head: candidate.commit for landing, candidate in below}
-    for commit in own_commits:
-        if (copy := landed_as.get(commit)) and git.contains(tip, copy):
+    copies = [(landing.request, landing.commit or "") for landing in requests.pushed_as(queue).values()]
+    copies += [(landing.request, candidate.commit) for landing, candidate in below]
+    others = "".join(f"^{other.head}\n" for other, _ in copies).encode()
+    unshared = set(git("rev-list", "--ignore-missing", "--stdin", *span, stdin=others).split())
+    for commit in (commit for commit in own_commits if commit not in unshared):
+        if any(_brought(git, other, commit) and git.contains(tip, copy) for other, copy in reversed(copies)):
             return commit
     return since
+
+
+def _brought(git: Git, request: LandingRequest, commit: str) -> bool:
+    return git.contains(request.head, commit) and not (request.since and git.contains(request.since, commit))
 
 
 def _with_ticks(queue: Queue, builder: Builder, tip: str, commit: str, done: Sequence[Task]) -> tuple[str, list[int]]:
