@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from agent_queue.core.landing import line as lines
 from agent_queue.core.landing import width
-from agent_queue.core.landing.parallel_planner import Plan, Publish, Refuse, Start, next_step
+from agent_queue.core.landing.parallel_planner import Plan, Publish, Refuse, Start, is_overdue, next_step
 from agent_queue.core.landing.width import Room, Use
 
 
@@ -21,6 +21,7 @@ class World:
         self.target, self.refused, self.flaky = (), {}, set()
         self.commits, self.results, self.widest = {}, {}, 0
         self.conflicts, self.accidents = set(), []
+        self.has_volunteers = False
 
     def play(self):
         for _ in range(5000):
@@ -55,6 +56,11 @@ class World:
         if self.line.waiting:
             self.leave(self.pick(self.line.waiting), "withdrawn")
 
+    def cut_short(self):
+        self.accidents.remove(self.cut_short)
+        if crowded := [trial for trial in self.line.running if is_overdue(trial, 60, 1)]:
+            self.line = lines.cut_short(self.line, self.pick(crowded).number)
+
     def leave(self, member, why):
         self.refused[member], self.line = why, lines.drop(self.line, member)
 
@@ -68,12 +74,14 @@ class World:
                 self.line = self.line._replace(deferred=self.line.deferred | {member})
                 return
             commit = (*commit, member)
-        self.line = lines.begin(self.line, step.purpose, step.members)
+        is_elsewhere = self.has_volunteers and step.may_go_elsewhere and self.pick([True, False])
+        self.line = lines.begin(self.line, step.purpose, step.members, is_elsewhere)
         self.commits[self.line.last_number] = commit
         self.results[self.line.last_number] = "failed" if self.is_red(commit) else "passed"
 
     def publish(self, step):
         self.target += step.trial.members
+        assert not step.trial.only_sorts
         assert (self.commits[step.trial.number], self.results[step.trial.number]) == (self.target, "passed")
         self.line = lines.land(self.line, step.trial.members)
         self.flaky |= step.flaky
@@ -130,7 +138,10 @@ def test_in_any_order_only_checked_commits_land_and_only_the_guilty_are_blamed(r
 
     world = World(branches, is_red, random.choice([1, 2, 3, 8, 16]), 1, random.random() < 0.5, random.choice)
     world.conflicts = set(random.sample(branches, random.choice([0, 2, min(4, len(branches))])))
-    world.accidents = random.sample([world.push, world.push, world.withdraw], random.randint(0, 3))
+    world.accidents = random.sample(
+        [world.push, world.push, world.withdraw, *[world.cut_short] * 3], random.randint(0, 5)
+    )
+    world.has_volunteers = random.random() < 0.3
     world.play()
     landed = [each for each in world.target if each != "foreign"]
     assert sorted([*landed, *world.refused]) == list(branches)

@@ -76,6 +76,47 @@ def test_a_red_target_blames_nobody(repo):
     assert all(place.merge(code=6)["target_red"] for place in hand_in(repo, side_by_side((), 3)))
 
 
+def test_a_target_that_is_mended_meanwhile_refuses_nobody(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.publish({"bad": "old"}).configured(check=f"{gate.command}; {SOUND}", parallel_checks=4)
+    places = hand_in(repo, side_by_side((), 3))
+    gate.wait()
+    repo.clone(tmp_path / "other").publish({"bad": ""})
+    gate.open()
+    assert outcomes(places) == ["merged"] * 3
+
+
+def test_a_branch_that_hangs_holds_up_none_beside_it(repo, tmp_path):
+    first, hang = Gate(tmp_path, "first"), Gate(tmp_path, "hang")
+    repo.configured(check=f"{first.command}; if [ -e hangs ]; then {hang.command}; fi", parallel_checks=4)
+    places = [repo.branch(name, {name: "1"}) for name in ("opener", "a", "hangs", "b")]
+    places[0].merge("--wait", 0, code=4)
+    first.wait()
+    for place in places[1:]:
+        place.merge("--wait", 0, code=4)
+    first.open()
+    assert outcomes([places[1], places[3]]) == ["merged"] * 2 and repo.landed("hangs") is None
+    hang.open()
+    assert outcomes([places[2]]) == ["merged"]
+
+
+@pytest.mark.parametrize("checks", [1, 4])
+@pytest.mark.parametrize("together", [False, True])
+def test_a_branch_that_landed_inside_one_built_on_it_does_not_land_again(repo, checks, together):
+    repo.configured(parallel_checks=checks).publish({"NEWS": "- first\n"})
+    lower = repo.branch("lower", {"NEWS": "- first\n- lower\n", "draft": "1"})
+    upper = repo.branch("upper", {"other": "1"})
+    upper.git("reset", "--hard", "lower")
+    upper.git("rm", "draft")
+    upper.commit({"NEWS": "- first\n- lower\n- upper\n"})
+    repo.publish({"NEWS": "- first\n- theirs\n"})
+    with repo.project.store.merge_lock():
+        for place in (upper, lower) if together else ():
+            place.merge("--wait", 0, code=4)
+    assert outcomes([upper, lower]) == ["merged"] * 2
+    assert (repo.landed("NEWS"), repo.landed("draft")) == ("- first\n- theirs\n- lower\n- upper", None)
+
+
 def test_a_push_from_elsewhere_is_checked_with_them(repo, tmp_path):
     gate = Gate(tmp_path)
     check = f"{gate.command}; git rev-parse HEAD >> {tmp_path}/passed"
@@ -114,17 +155,21 @@ def on_auto(repo, monkeypatch):
     return size
 
 
-def test_auto_widens_once_two_copies_have_passed_together(on_auto, tmp_path):
-    meet = f"echo >> {tmp_path}/runs; until [ $(wc -l < {tmp_path}/runs) != 2 ]; do sleep 0.1; done"
-    assert on_auto(meet) == min(16, 4 * len(os.sched_getaffinity(0)))
-    assert on_auto(meet, check_lane="database") == 1
+def test_auto_widens_once_so_many_copies_have_passed_together(on_auto, tmp_path):
+    most = min(16, 4 * len(os.sched_getaffinity(0)))
+    assert on_auto(f"echo $PWD >> {tmp_path}/runs") == most
+    assert len(set((tmp_path / "runs").read_text().split())) == most
+    assert on_auto("true", check_lane="database") == 1
 
 
-def test_auto_stays_at_one_for_a_check_that_cannot_run_twice_and_blames_nobody(on_auto, repo, tmp_path):
-    port, runs = tmp_path / "port", tmp_path / "runs"
-    meet = f"echo >> {runs}; until [ $(wc -l < {runs}) != 2 ]; do sleep 0.1; done"
-    assert on_auto(f"mkdir {port}; got=$?; {meet}; [ $got = 0 ] && rm -r {port}") == 1
-    assert repo.events() == [] and len(runs.read_text()) == 3
+@pytest.mark.parametrize(("connections", "crowds"), [(1, "1"), (2, "1|3|4|5")])
+def test_auto_stays_at_what_a_check_can_bear_and_blames_nobody(on_auto, repo, tmp_path, connections, crowds):
+    runs = tmp_path / "runs"
+    connect = " || ".join(f"{{ exec 9> {tmp_path}/{number}; flock -n 9; }}" for number in range(connections))
+    meet = f"echo >> {runs}; while wc -l < {runs} | grep -qxE '{crowds}'; do sleep 0.1; done"
+    assert on_auto(f"{connect}; got=$?; {meet}; exit $got") == connections
+    assert repo.events() == []
+    assert capacity.use_of(repo.project, Route(None, "main", repo.project.settings.check)).is_at_limit
 
 
 def test_auto_tries_a_pair_by_itself_when_bad_work_holds_up_a_line(repo, tmp_path):
@@ -132,7 +177,7 @@ def test_auto_tries_a_pair_by_itself_when_bad_work_holds_up_a_line(repo, tmp_pat
     repo.branch("first", {"bad": "x"}).merge(code=6)
     assert outcomes(hand_in(repo, side_by_side((), 4))) == ["merged"] * 4
     (use,) = files.read_record(repo.project.folder / "check-use.json", dict[str, Use]).values()
-    assert use.seconds >= 2 and use.cores < 0.5 and use.runs_in_pairs is not False
+    assert use.seconds >= 2 and use.cores < 0.5 and not use.is_at_limit
 
 
 @pytest.mark.parametrize("checks", [1, 4])

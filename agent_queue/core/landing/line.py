@@ -17,7 +17,7 @@ class Trial(NamedTuple):
     on_green: bool  # that target is known to pass
     is_current: bool = True  # its commit could still become the target
     result: Result | None = None
-    is_foreign: bool = False  # another machine ran it, which may only lack a compiler
+    only_sorts: bool = False  # it was cut short, or ran on another machine: nothing lands or is blamed on its word
 
     @property
     def is_red(self) -> bool:
@@ -48,8 +48,8 @@ def admit(line: Line, members: Collection[int], may_clash: Collection[int] = ())
     return line._replace(waiting=(*line.waiting, *members), may_clash=line.may_clash.union(may_clash))
 
 
-def begin(line: Line, purpose: Purpose, members: tuple[int, ...], is_foreign: bool = False) -> Line:
-    trial = Trial(line.last_number + 1, purpose, members, line.wave, line.target_is_green, is_foreign=is_foreign)
+def begin(line: Line, purpose: Purpose, members: tuple[int, ...], only_sorts: bool = False) -> Line:
+    trial = Trial(line.last_number + 1, purpose, members, line.wave, line.target_is_green, only_sorts=only_sorts)
     return line._replace(trials=(*line.trials, trial), last_number=trial.number)
 
 
@@ -67,6 +67,12 @@ def finish(line: Line, number: int, result: Result) -> Line:
         line = line._replace(target_is_green=True)
     in_doubt = line.in_doubt.intersection(line.waiting).union(ended.members if ended.is_red else ())
     return line._replace(trials=tuple(trials), wave=line.wave + 1, in_doubt=in_doubt)
+
+
+def cut_short(line: Line, number: int) -> Line:
+    """A branch that hangs must not hold up those beside it, so they are split as if they had failed."""
+    trials = (trial._replace(only_sorts=True) if trial.number == number else trial for trial in line.trials)
+    return finish(line._replace(trials=tuple(trials)), number, "failed")
 
 
 def land(line: Line, members: tuple[int, ...]) -> Line:

@@ -9,6 +9,9 @@ from typing import Literal, NamedTuple
 
 from agent_queue.core.landing.line import Line, Purpose, Trial
 
+OVERDUE_FACTOR = 4
+OVERDUE_SECONDS = 10
+
 
 class Plan(NamedTuple):
     width: int
@@ -54,6 +57,12 @@ def next_step(line: Line, plan: Plan) -> Step | None:
     return known.lead() or confirming or known.split(free) or known.screen(free)
 
 
+def is_overdue(trial: Trial, seconds: float, longest_pass: float) -> bool:
+    """A branch by itself always gets the whole of `check_timeout`."""
+    patience = max(OVERDUE_SECONDS, OVERDUE_FACTOR * longest_pass)
+    return len(trial.members) > 1 and longest_pass > 0 and seconds > patience
+
+
 class Knowledge:
     def __init__(self, line: Line, plan: Plan) -> None:
         self.line, self.plan = line, plan
@@ -95,11 +104,13 @@ class Knowledge:
             pairs = (zip(trial.members, lead.members, strict=False) for lead in self.leads)
             return any(one != other for pair in pairs for one, other in pair)
 
-        green = [trial for trial in self.stacks if trial.result == "passed" and trial.is_current and trial.members]
+        passed = (trial for trial in self.stacks if trial.result == "passed" and not trial.only_sorts)
+        green = [trial for trial in passed if trial.is_current and trial.members]
         best = max((trial for trial in green if not spoils(trial)), key=lambda trial: len(trial.members), default=None)
         if best is None:
             return None
-        failed_alone = {trial.members[0] for trial in self.stacks if trial.is_red and len(trial.members) == 1}
+        failed = (trial for trial in self.stacks if trial.is_red and not trial.only_sorts)
+        failed_alone = {trial.members[0] for trial in failed if len(trial.members) == 1}
         return Publish(best, frozenset(failed_alone.intersection(best.members)))
 
     def lead(self) -> Start | None:
@@ -156,7 +167,7 @@ class Knowledge:
         if any(trial.result == "passed" and member in trial.members for trial in self.stacks):
             failures = own  # any of a group may be the one that clashes
         first, last = failures[0], own[-1]
-        later = [trial for trial in self.line.trials if trial.wave > first.wave and not trial.is_foreign]
+        later = [trial for trial in self.line.trials if trial.wave > first.wave and not trial.only_sorts]
         targets = [trial for trial in later if trial.purpose == "target" and trial.is_current]
         if targets and targets[-1].is_red:
             return Refuse(member, "target", last)
@@ -173,7 +184,7 @@ class Knowledge:
 
     def _indicts(self, trial: Trial, member: int) -> bool:
         others = (each for each in trial.members if each != member and each in self.line.waiting)
-        return member in trial.members and not trial.is_foreign and self.cleared.issuperset(others)
+        return member in trial.members and not trial.only_sorts and self.cleared.issuperset(others)
 
     def _check_alone(self, member: int) -> Start | None:
         """Whether it is sound on the base that it was written for. That is asked beside its other checks."""

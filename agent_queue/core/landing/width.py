@@ -17,7 +17,8 @@ class Use(Struct):
     seconds: float = 0
     cores: float = 1
     memory: float = 0  # of its largest process, in bytes
-    runs_in_pairs: bool | None = None  # None until that is tried
+    together: int = 1  # so many copies have passed at once
+    is_at_limit: bool = False  # and more have not
 
 
 class Room(NamedTuple):
@@ -34,3 +35,8 @@ def fitting(use: Use, room: Room) -> int:
     by_cores = room.idle_cores / max(use.cores, LEAST_CORES)
     by_memory = room.free_memory / (2 * use.memory) if use.memory else MOST
     return max(1, min(MOST, round(by_cores), int(by_memory)))
+
+
+def next_to_try(use: Use, wanted: int) -> int | None:
+    """It doubles, since each copy costs an install that is wasted if they collide."""
+    return None if use.is_at_limit or use.together >= wanted else min(wanted, 2 * use.together)

@@ -3,20 +3,21 @@
 import os
 import resource
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
 
-from agent_queue.core.landing import width
+from agent_queue.core.landing import verdicts, width
 from agent_queue.core.landing.width import Room, Use
 from agent_queue.core.model.landing import Route
 from agent_queue.service import logs
 from agent_queue.service.checks import checker
+from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
 
@@ -50,41 +51,55 @@ def measured(project: Project, route: Route) -> Iterator[None]:
         _remember(project, route, use)
 
 
-def here(project: Project, route: Route, running: int = 0) -> int:
-    """`running` of our checks are under way, and what they use counts as ours."""
-    chosen, use = project.settings.parallel_checks, use_of(project, route)
-    if chosen != "auto":
+def here(project: Project, route: Route) -> int:
+    """For `auto`, it first shows that so many copies can pass at once."""
+    if (chosen := project.settings.parallel_checks) != "auto":
         return chosen
-    if project.settings.check_lane or use.runs_in_pairs is False:
+    wanted = _fitting(project, route, running=0)
+    while (copies := width.next_to_try(use_of(project, route), wanted)) and _try_together(project, route, copies):
+        continue
+    return min(wanted, use_of(project, route).together)
+
+
+def proved(project: Project, route: Route, running: int) -> int:
+    """As `here`, with no new trial. `running` of our checks are under way, and what they use counts as ours."""
+    if (chosen := project.settings.parallel_checks) != "auto":
+        return chosen
+    return min(_fitting(project, route, running), use_of(project, route).together)
+
+
+def _fitting(project: Project, route: Route, running: int) -> int:
+    use = use_of(project, route)
+    if project.settings.check_lane or (use.is_at_limit and use.together == 1):
         return 1
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     idle = cores * (1 - psutil.cpu_percent(SAMPLE_SECONDS) / 100)
     room = Room(min(cores, idle + running * use.cores), psutil.virtual_memory().available + running * use.memory)
-    fitting = width.fitting(use, room)
-    return fitting if fitting == 1 or use.runs_in_pairs or _try_a_pair(project, route) else 1
+    return width.fitting(use, room)
 
 
 def keep_to_one(project: Project, route: Route) -> None:
     use = use_of(project, route)
-    use.runs_in_pairs = False
+    use.together, use.is_at_limit = 1, True
     _remember(project, route, use)
 
 
-def _try_a_pair(project: Project, route: Route) -> bool:
-    """Two copies may want one port or one database. It is tried on the bare target, so nobody is blamed."""
-    tip = project.repository.tip(route)
-    together = threading.Barrier(2)
+def _try_together(project: Project, route: Route, copies: int) -> bool:
+    """They may want one port, or too many connections. It is tried on the bare target, so nobody is blamed."""
+    tip, use = project.repository.tip(route), use_of(project, route)
+    if verdicts.was_just_red(project.store.read(), tip, route.check or "", project.clone):
+        return False
 
-    def passes(opened: checker.Checker, at_once: bool) -> bool:
-        if at_once:
-            together.wait()
-        return opened.run(tip, logs.new_path(project, f"check-pair-{opened.tree.path.name}")) == "passed"
+    def passes(opened: checker.Checker, check: str | None = None) -> bool:
+        return opened.run(tip, logs.new_path(project, f"check-copy-{opened.tree.path.name}"), check) == "passed"
 
-    with ExitStack() as held, ThreadPoolExecutor(2) as threads:
-        pair = [held.enter_context(checker.opened(project, route, tip, number=number)) for number in (1, 2)]
-        if not passes(pair[1], at_once=False):  # which also installs, so that the two then overlap
-            return False
-        use = use_of(project, route)
-        use.runs_in_pairs = all(list(threads.map(lambda opened: passes(opened, at_once=True), pair)))
+    with ExitStack() as held, ThreadPoolExecutor(copies) as threads:
+        crowd = [held.enter_context(checker.opened(project, route, tip, number=each + 1)) for each in range(copies)]
+        installed = list(threads.map(partial(passes, check="true"), crowd))  # first, so that the checks overlap
+        passed = list(threads.map(passes, crowd)) if all(installed) else [False]
+        if all(passed):
+            use.together = copies
+        else:
+            use.is_at_limit = Judge(crowd[0]).target(tip).result == "passed"
     _remember(project, route, use)
-    return use.runs_in_pairs
+    return all(passed)

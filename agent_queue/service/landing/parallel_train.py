@@ -1,7 +1,7 @@
 """The merge train with checks side by side. It takes in new branches as they come, and does what the planner says."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +36,7 @@ class Run(NamedTuple):
     stack: list[Stacked]
     log: Path
     stopwatch: Stopwatch
+    began: float
 
 
 class Unusual(Exception):
@@ -51,7 +52,8 @@ class ParallelTrain:
         self._size = size
         self._landings: dict[int, Landing] = {}
         self._runs: dict[int, Run] = {}
-        self._failed_check = first.request.route.check or ""
+        self._check = first.request.route.check or ""
+        self._longest_pass = 0.0
         self._flakes = 0
         self._resized_at = time.monotonic()
 
@@ -77,10 +79,7 @@ class ParallelTrain:
     def _turn(self) -> bool:
         self.pool.news.clear()
         queue = self.project.store.read()
-        for trial, result in self.pool.results(queue):
-            if result == "cannot_fail":
-                raise Unusual
-            self.line = lines.finish(self.line, trial, result) if result else lines.forget(self.line, trial)
+        self._take_results(queue)
         self._follow_queue(queue)
         self._resize()
         plan = Plan(self.pool.width(queue), self.project.settings.batch, self.project.settings.reruns)
@@ -99,13 +98,25 @@ class ParallelTrain:
             self.pool.news.set()  # a step takes a while, so each is planned on a fresh look
         return bool(self.line.waiting) or self.pool.news.is_set()
 
+    def _take_results(self, queue: Queue) -> None:
+        now = time.monotonic()
+        for number, result in self.pool.results(queue):
+            if result == "cannot_fail":
+                raise Unusual
+            if result == "passed":
+                self._longest_pass = max(self._longest_pass, now - self._runs[number].began)
+            self.line = lines.finish(self.line, number, result) if result else lines.forget(self.line, number)
+        for trial in self.line.running:
+            if parallel_planner.is_overdue(trial, now - self._runs[trial.number].began, self._longest_pass):
+                self.line = lines.cut_short(self.line, trial.number)
+
     def _cancel_what_is_moot(self) -> None:
         self.pool.keep_only({trial.number for trial in self.line.running})
         self._runs = {trial.number: self._runs[trial.number] for trial in self.line.trials}
 
     def _resize(self) -> None:
         if time.monotonic() - self._resized_at > RESIZE_SECONDS:
-            self.pool.size = capacity.here(self.project, self.track.route, self.pool.running_here)
+            self.pool.size = capacity.proved(self.project, self.track.route, self.pool.running_here)
             self._resized_at = time.monotonic()
 
     def _follow_queue(self, queue: Queue) -> None:
@@ -121,19 +132,25 @@ class ParallelTrain:
     def _admit(self, landings: Sequence[Landing]) -> None:
         self._landings |= {landing.id: landing for landing in landings}
         if not all(map(self.stacker.is_known_base, {landing.request.since for landing in landings})):
-            self._look_at_target()  # they may need what someone else has pushed
+            self._target_has_moved()  # they may need what someone else has pushed
         fresh = self.track.not_yet_landed(landings, self.tip)
         for landing in landings:
             if landing not in fresh:
                 del self._landings[landing.id]
-        queue, most = self.project.store.read(), self.project.settings.max_attempts
-        may_clash = [each.id for each in fresh if attempt_blame.is_worth_a_further_check(queue, each.request, most)]
-        self.line = lines.admit(self.line, [landing.id for landing in fresh], may_clash)
+        self.line = lines.admit(self.line, [landing.id for landing in fresh], self._that_may_clash(fresh))
 
-    def _look_at_target(self) -> None:
-        if (tip := self.track.base()) != self.tip:
-            self.tip, self.line = tip, lines.lose_target(self.line)
-            self.stacker.move_to(tip)
+    def _that_may_clash(self, landings: Iterable[Landing]) -> list[int]:
+        queue, most = self.project.store.read(), self.project.settings.max_attempts
+        return [each.id for each in landings if attempt_blame.is_worth_a_further_check(queue, each.request, most)]
+
+    def _target_has_moved(self) -> bool:
+        """If so, we go on from its new tip."""
+        tip = self.track.base()
+        if tip == self.tip:
+            return False
+        self.tip, self.line = tip, lines.lose_target(self.line)
+        self.stacker.move_to(tip)
+        return True
 
     def _drop(self, member: int) -> None:
         self.line = lines.drop(self.line, member)
@@ -149,22 +166,23 @@ class ParallelTrain:
         log = logs.new_path(
             self.project, f"check-{last.id if last else 0}-{number}", last.request.task if last else None
         )
-        self._runs[number] = Run(stack, log, stopwatch)
+        self._runs[number] = Run(stack, log, stopwatch, time.monotonic())
 
         def work(judge: Judge) -> Result:
             with stopwatch.timing("check"):
                 if last is None:
-                    return "passed" if self.track.target_is_green(judge, base, self._failed_check) else "failed"
+                    return "passed" if self.track.target_is_green(judge, base, self._check) else "failed"
                 if not stack:
-                    return judge.checker.run(last.request.head, log, self._failed_check)
+                    return judge.checker.run(last.request.head, log, self._check)
                 result = judge.candidate(base, stack[-1].candidate.commit, log)
-            self._failed_check = self._failed_check if result == "passed" else judge.failed_check
+            if result != "passed" and judge.failed_check != self._check:  # what we know of the target is of our own
+                raise Unusual
             return result
 
-        is_foreign = step.may_go_elsewhere and self.pool.start_elsewhere(number, base, stack[-1].candidate.commit)
-        if not is_foreign:
+        is_elsewhere = step.may_go_elsewhere and self.pool.start_elsewhere(number, base, stack[-1].candidate.commit)
+        if not is_elsewhere:
             self.pool.start(number, base, work)
-        self.line = lines.begin(self.line, step.purpose, step.members, is_foreign)
+        self.line = lines.begin(self.line, step.purpose, step.members, is_elsewhere)
 
     def _stack(self, members: Sequence[int]) -> list[Stacked] | None:
         """None if one of them conflicts. The planner is then asked again."""
@@ -182,14 +200,17 @@ class ParallelTrain:
             self.stacker.on([], landing)
             self.line = self.line._replace(deferred=self.line.deferred | {landing.id})
         except Conflict as conflict:
+            if self._target_has_moved():
+                return
             self.track.stopwatch = Stopwatch(self.project.store.read().now)
             self.track.refuse_conflict(landing, self.tip, conflict)
             self._drop(landing.id)
 
     def _publish(self, step: Publish) -> None:
         members = step.trial.members
-        stack, _, self.track.stopwatch = self._runs[step.trial.number]
-        green = stack[-len(members) :]  # those below have landed since
+        run = self._runs[step.trial.number]
+        self.track.stopwatch = run.stopwatch
+        green = run.stack[-len(members) :]  # those below have landed since
         with self._place_for_pushing(green[-1].candidate.commit) as tree:
             was_published = self.track.publish(green, tree, step.flaky)
         if not was_published:
@@ -209,7 +230,7 @@ class ParallelTrain:
         """The target has moved, or one of them was withdrawn. What was learnt of the others still holds."""
         if self.track.pull:  # it may have ended
             raise Unusual
-        self._look_at_target()
+        self._target_has_moved()
         self.line = lines.lose_target(self.line)
         tried = progress.still_open(self.project.store.read(), members)
         fresh = {landing.id for landing in self.track.not_yet_landed(tried, self.tip)}
@@ -225,6 +246,11 @@ class ParallelTrain:
             yield tree
 
     def _refuse(self, step: Refuse) -> None:
-        _, log, self.track.stopwatch = self._runs[step.trial.number]
-        self.track.blame(self._landings[step.member], step.culprit, self.tip, log, self._failed_check)
+        run = self._runs[step.trial.number]
+        self.track.stopwatch = run.stopwatch
+        if self._target_has_moved():  # someone may have mended it
+            return
+        self.track.blame(self._landings[step.member], step.culprit, self.tip, run.log, self._check)
         self._drop(step.member)
+        if step.culprit == "clash":  # then others are likely to
+            self.line = lines.admit(self.line, (), self._that_may_clash(self._landings.values()))
