@@ -34,10 +34,6 @@ def token_for(address: Address) -> str | None:
     return _stored_by_gh(_host(address)) if address.kind == "github" else None
 
 
-def has_any_token() -> bool:
-    return any(os.environ.get(name, "").strip() for name in FORGE_TOKENS)
-
-
 def _variables(address: Address) -> tuple[str, ...]:
     if address.kind == "gitea":
         return ("GITEA_TOKEN",)

@@ -31,6 +31,10 @@ FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTER
 withheld = {STORE}  # for our own processes only: not for agents, checks or git's hooks
 
 
+def has_forge_token() -> bool:
+    return any(os.environ.get(name, "").strip() for name in FORGE_TOKENS)
+
+
 def withhold_forge_tokens() -> None:
     withheld.update(FORGE_TOKENS)
 

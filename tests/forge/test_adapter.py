@@ -12,8 +12,9 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.forge.facts import Rules
 from agent_queue.forge.address import locate
 from agent_queue.forge.base import Address, RateLimited
-from agent_queue.forge.connect import connect, has_any_token, token_for
+from agent_queue.forge.connect import connect, token_for
 from agent_queue.forge.http import LOG_TAIL_BYTES, Http
+from agent_queue.system.environment import has_forge_token
 
 TOKEN = "made-up-token"
 DOT_COM = Address("github", "https://api.github.com", "o", "n")
@@ -99,16 +100,16 @@ def test_the_real_gitea_is_recognised(gitea):
 
 
 def test_each_token_is_for_its_own_host(tmp_path):
-    assert not has_any_token()
+    assert not has_forge_token()
     assert "GITEA_TOKEN" in failure(connect, ENTERPRISE._replace(kind="gitea")).message
     error = failure(connect, DOT_COM)
     assert error.code == "no_token" and "GH_TOKEN" in error.hint and "gh auth login" in error.hint
     script(tmp_path / "bin/gh", 'echo "${GITHUB_TOKEN:-stored-for-$4}"')
     os.environ["PATH"] += f":{tmp_path / 'bin'}"
-    assert token_for(DOT_COM) == "stored-for-github.com" and not has_any_token()
+    assert token_for(DOT_COM) == "stored-for-github.com" and not has_forge_token()
     os.environ["GITHUB_TOKEN"] = "second"
     assert token_for(DOT_COM) == token_for(ENTERPRISE._replace(is_from_setting=True)) == "second"
-    assert token_for(ENTERPRISE) == "stored-for-git.example" and has_any_token()
+    assert token_for(ENTERPRISE) == "stored-for-git.example" and has_forge_token()
     os.environ.update(GH_TOKEN="first\n", GH_ENTERPRISE_TOKEN="own")
     assert (token_for(DOT_COM), token_for(ENTERPRISE)) == ("first", "own")
     assert token_for(ENTERPRISE._replace(kind="gitea")) is None

@@ -56,10 +56,8 @@ def require_way_to_land(project: Project) -> None:
 
 def _requires_pull_request(project: Project) -> bool:
     """False where we cannot know. Pushing needs no token."""
-    from agent_queue.forge import connect
-
     location = project.remote.location() if project.remote else ""
-    if not (project.settings.forge or "github.com" in location or connect.has_any_token()):
+    if not (project.settings.forge or "github.com" in location or environment.has_forge_token()):
         return False
     try:
         address = address_of(project)

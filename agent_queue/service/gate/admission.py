@@ -14,6 +14,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import steering
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import digest
+from agent_queue.git import objects
 from agent_queue.service.gate import inspection
 from agent_queue.service.project.context import Project, Reviewer, Submission
 
@@ -80,8 +81,9 @@ def _findings(project: Project, task: Task | None, request: LandingRequest, sinc
     found = inspection.findings(
         git, since, head, Terms(request.route.check, settings.setup, settings.protected, named, wording)
     )
-    found += inspection.in_messages(git, since, head)
-    if git.commit_of(f"{head}^") != since:  # one commit may hold what a later one takes out
+    commits = objects.commits(git, f"{since}..{head}")
+    found += inspection.in_messages(commits)
+    if [commit.parents for commit in commits] != [[since]]:  # one commit may hold what a later one takes out
         known = set(map(decision.key_of, found))
         in_history = (
             each for each in inspection.unfit_to_publish(git, since, head) if decision.key_of(each) not in known

@@ -70,11 +70,12 @@ def unfit_to_publish(git: Git, since: str, head: str) -> list[Finding]:
         return []
     before = trees.entries_of(git.top, since)
     changed = [Change(path, before.get(path), entry) for path, entry in versions if entry]
-    return [*_unfit(git, since, before, changed, _Blobs(git, changed)), *in_messages(git, since, head)]
+    commits = objects.commits(git, f"{since}..{head}")
+    return [*_unfit(git, since, before, changed, _Blobs(git, changed)), *in_messages(commits)]
 
 
-def in_messages(git: Git, since: str, head: str) -> list[Finding]:
-    messages = "\n".join(commit.message for commit in objects.commits(git, f"{since}..{head}"))
+def in_messages(commits: Sequence[objects.Commit]) -> list[Finding]:
+    messages = "\n".join(commit.message for commit in commits)
     return [
         Finding("secret", "", f"a commit's message holds {secret.what}") for secret in secrets.added("", messages)[:1]
     ]

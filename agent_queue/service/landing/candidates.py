@@ -33,9 +33,9 @@ def build(
     git, request = builder.git, landing.request
     if request.takes_in_target and (merged := _take_in_target(project, queue, builder, tip, request)):
         return Candidate(tip, merged)
-    if git.contains(tip, request.head):
-        return Candidate(tip, tip)
     since = _own_commits_begin(queue, git, tip, request, below)
+    if since == request.head:
+        return Candidate(tip, tip)
     resolver = work_resolver(project, queue, keep_their_ticks=request.task is None)
     commit = builder.replay(tip, request.head, since, request.branch, request.rebase, resolver)
     if links := objects.stray_links(git, tip, commit):
@@ -67,19 +67,25 @@ def _take_in_target(project: Project, queue: Queue, builder: Builder, tip: str, 
 def _own_commits_begin(queue: Queue, git: Git, tip: str, request: LandingRequest, below: Sequence[Stacked]) -> str:
     """Where the request says, or later if a part of the branch has landed under other ids, as in one built on it."""
     since = request.since if request.since and git.commit_of(request.since) else tip
-    span = (request.head, f"^{tip}", f"^{since}")
-    own_commits = git("rev-list", "--topo-order", *span).split()
+    own_commits = _commits_of(git, request.head, [tip, since])
     if not own_commits:
+        if git.contains(tip, request.head):
+            return request.head
         message = f"{request.branch} holds only commits that were removed from {request.route.target}."
         raise QueueError("removed_work", message, f"if they are wanted: git rebase --force-rebase {tip[:12]}")
     copies = [(landing.request, landing.commit or "") for landing in requests.pushed_as(queue).values()]
     copies += [(landing.request, candidate.commit) for landing, candidate in below]
-    others = "".join(f"^{other.head}\n" for other, _ in copies).encode()
-    unshared = set(git("rev-list", "--ignore-missing", "--stdin", *span, stdin=others).split())
+    unshared = set(_commits_of(git, request.head, [tip, since, *(other.head for other, _ in copies)]))
     for commit in (commit for commit in own_commits if commit not in unshared):
         if any(_brought(git, other, commit) and git.contains(tip, copy) for other, copy in reversed(copies)):
             return commit
     return since
+
+
+def _commits_of(git: Git, head: str, without: Sequence[str]) -> list[str]:
+    """Newest first. Those of another clone's requests may not be here."""
+    stdin = "".join(f"^{commit}\n" for commit in without).encode()
+    return git("rev-list", "--topo-order", head, "--ignore-missing", "--stdin", stdin=stdin).split()
 
 
 def _brought(git: Git, request: LandingRequest, commit: str) -> bool:
