@@ -20,6 +20,11 @@ from agent_queue.system import environment
 from agent_queue.system.settings import NONE
 
 
+def through_our_remote(project: Project, route: Route) -> Route:
+    """Clones name the remote as they like."""
+    return replace(route, remote=project.remote.name) if project.remote else route
+
+
 def for_folder(project: Project, folder: str = "") -> Route:
     chosen, destination = (
         project.settings.check,

@@ -110,6 +110,15 @@ def test_a_list_in_a_subfolder_gets_that_folders_check_and_working_folder(tmp_pa
     assert repo.claim().task["folder"].endswith("/apps/web")
 
 
+def test_side_by_side_no_task_is_blamed_for_another_project_that_is_red(tmp_path):
+    repo = project(tmp_path, "sh app.sh", "apps/web")
+    add_project(repo, tmp_path, "sh app.sh", "libs/base")
+    repo.configured(check=None, parallel_checks=4).publish({"apps/web/tasks.md": boxes(1), "libs/base/app.sh": "false"})
+    repo.aq("add-file", "apps/web/tasks.md")
+    assert repo.claim().write({"libs/base/note": "1"}).aq("done", code=6)["target_red"]
+    assert repo.task(1)["attempts"] == 0
+
+
 def test_a_check_typed_in_a_subfolder_runs_there(repo):
     repo.publish({"web/check.sh": "! test -e bad", "web/tasks.md": boxes(1)})
     web = Place(repo.path / "web")

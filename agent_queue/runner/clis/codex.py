@@ -14,10 +14,10 @@ from agent_queue.runner.clis import places
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import Event, EventTranscript
+from agent_queue.system.environment import FORGE_TOKENS
 
 _WRITTEN = ("auth*", "*.sqlite*", "*lock*", "*tmp*", "*cache*", "log", "shell_snapshots", "installation_id", ".*_*")
 _TOOLS = ("command_execution", "mcp_tool_call", "collab_tool_call", "file_change", "web_search")
-_FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
 
 
 def _arguments(grant: Grant) -> list[str]:
@@ -52,7 +52,7 @@ def _providers_variables(settings: Mapping[str, Any]) -> list[str]:
     with suppress(AttributeError, TypeError):  # Codex itself says what is wrong with its settings
         for provider in settings.get("model_providers", {}).values():
             names += [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
-    return [re.escape(name) for name in names if isinstance(name, str) and name not in _FORGE_TOKENS]
+    return [re.escape(name) for name in names if isinstance(name, str) and name not in FORGE_TOKENS]
 
 
 def _state(env: Mapping[str, str]) -> State:

@@ -17,6 +17,8 @@ from agent_queue.sandbox.access import Access, is_within
 from agent_queue.sandbox.wrapping import wrapped
 from agent_queue.system import files
 
+PRIVATE_TEMP = Path("/tmp/aq-")  # how each command's temporary folder begins
+
 
 class Confinement(Struct, frozen=True):
     """The terms for the commands of one worktree."""
@@ -81,7 +83,7 @@ class Cell:
 def opened(terms: Confinement) -> Iterator[Cell]:
     top = Path(terms.worktree)
     # Not in the user's TMPDIR: on macOS that leaves no room for the name of a socket.
-    with TemporaryDirectory(prefix="aq-", dir="/tmp", ignore_cleanup_errors=True) as name:
+    with TemporaryDirectory(prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True) as name:
         try:
             with submodule_links.preserved(top):
                 yield Cell(terms, Path(name).resolve())

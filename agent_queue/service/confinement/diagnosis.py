@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agent_queue.core.confinement import allowances, places, refusals
 from agent_queue.sandbox.access import is_within
-from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.confinement.cell import PRIVATE_TEMP, Confinement
 from agent_queue.system.settings import FILE_NAME
 
 # Folders that hold a place for each program, and are never suggested whole.
@@ -28,7 +28,7 @@ def note(terms: Confinement, output: str) -> str:
 
 
 def _entry_for(terms: Confinement, path: Path) -> str | None:
-    if is_within(str(path), [terms.worktree, *_SYSTEM]) or str(path).startswith("/tmp/aq-"):
+    if is_within(str(path), [terms.worktree, *_SYSTEM]) or str(path).startswith(str(PRIVATE_TEMP)):
         return None
     if is_within(str(path), places.credentials(os.environ)):
         return allowances.READ_ONLY + _shown(path)

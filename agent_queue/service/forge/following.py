@@ -13,11 +13,10 @@ from agent_queue.core.forge.next_step import AnswerCi, AnswerReviews, AwaitCi, M
 from agent_queue.core.landing import upkeep
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.pull_request import Opened, PullRequest
-from agent_queue.core.model.record import replace
 from agent_queue.core.queue import Queue
 from agent_queue.forge.base import Address
 from agent_queue.git.command import Git
-from agent_queue.service import pull_branches, transaction
+from agent_queue.service import pull_branches, routes, transaction
 from agent_queue.service.forge import access, descriptions, tick_requests
 from agent_queue.service.forge.settling import Settlement
 from agent_queue.service.project.context import Project
@@ -181,8 +180,7 @@ class Pass:
             )
 
     def _route(self, pull: PullRequest) -> Route:
-        """Clones name the remote as they like."""
-        return replace(pull.route, remote=self.project.destination.remote)
+        return routes.through_our_remote(self.project, pull.route)
 
     def _target_tip(self, pull: PullRequest) -> str:
         if pull.route.target not in self._tips:

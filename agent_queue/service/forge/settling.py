@@ -7,7 +7,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.text import digest
 from agent_queue.git import objects
-from agent_queue.service import checkout, transaction
+from agent_queue.service import checkout, routes, transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
@@ -22,7 +22,7 @@ class Settlement:
         self.pull = pull
         self.repository = project.repository
         self.git = project.repository.git
-        self.route = replace(pull.route, remote=project.remote.name)
+        self.route = routes.through_our_remote(project, pull.route)
         self.head = self.repository.pull_request_head(project.remote.name, pull.opened.number)
         self.tip = self.repository.tip(self.route)
         self.tasks = endings.with_commits(project.store.read(), pull)

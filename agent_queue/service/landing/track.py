@@ -18,10 +18,9 @@ from agent_queue.core.model.landing import (
     TargetRed,
 )
 from agent_queue.core.model.pull_request import PullRequest
-from agent_queue.core.model.record import replace
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import logs, pull_branches
+from agent_queue.service import logs, pull_branches, routes
 from agent_queue.service.checks import proofs
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.landing import publisher
@@ -36,10 +35,7 @@ MAX_CONFLICTS = 100
 
 
 def route_here(project: Project, request: LandingRequest) -> Route:
-    """Clones name the remote as they like."""
-    if project.owns(request.clone) or not project.remote:
-        return request.route
-    return replace(request.route, remote=project.remote.name)
+    return request.route if project.owns(request.clone) else routes.through_our_remote(project, request.route)
 
 
 class Track:
