@@ -19,6 +19,16 @@ while read -r file; do
 done < "$1/$AGENT_QUEUE_TASK_ID"
 """
 
+
+def run_and_approve(repo, agent):
+    """The gate stops a task that changes the likes of CI without naming the file."""
+    while True:
+        outcome = json.loads(call(repo, "agent-queue", "run", "tasks.md", "-j", 8, "--command", agent, check=False))
+        if not outcome["needs_you"]:
+            return
+        call(repo, "agent-queue", "approve", *(task["id"] for task in outcome["needs_you"]), check=False)
+
+
 for workload in map(Path, sys.argv[1:] or sys.exit(__doc__)):
     changes = [json.loads(line)["files"] for line in workload.read_text().splitlines()]
     with workspace() as folder:
@@ -31,8 +41,9 @@ for workload in map(Path, sys.argv[1:] or sys.exit(__doc__)):
             files = {f"work/{path}": "start\n" for paths in changes for path in paths}
             repo = repository(folder / mode, files | {"tasks.md": tasks}, check="true", max_attempts=50)
             began = time.perf_counter()
-            call(repo, "agent-queue", "run", "tasks.md", "-j", 8, "--command", f"sh {folder}/agent {folder}")
+            run_and_approve(repo, f"sh {folder}/agent {folder}")
             seconds = time.perf_counter() - began
             events = Counter(event["event"] for event in json.loads(call(repo, "agent-queue", "log", "--json")))
+            assert events["completed"] == len(changes)
             figures = f"{events['conflict']} conflicts, {events['claimed']} agent runs, {seconds:.0f} s"
             report(f"{workload.stem}, {len(changes)} tasks, files {mode}", figures, "0" if mode == "declared" else "")

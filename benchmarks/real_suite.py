@@ -25,7 +25,8 @@ def branch(repo, name, is_bad):
 
 def land(repo, names):
     began = time.perf_counter()
-    callers = [subprocess.Popen(["agent-merge", name], cwd=repo, stdout=subprocess.PIPE) for name in names]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    callers = [subprocess.Popen(["agent-merge", name, "--wait", "1h"], cwd=repo, **streams) for name in names]
     merged = sum(json.loads(caller.communicate()[0])["status"] == "merged" for caller in callers)
     return time.perf_counter() - began, merged
 
