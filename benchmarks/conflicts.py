@@ -33,17 +33,18 @@ for workload in map(Path, sys.argv[1:] or sys.exit(__doc__)):
     changes = [json.loads(line)["files"] for line in workload.read_text().splitlines()]
     with workspace() as folder:
         (folder / "agent").write_text(AGENT)
-        for number, paths in enumerate(changes, 1):
-            (folder / str(number)).write_text("".join(f"work/{path}\n" for path in paths))
-        for mode in ("declared", "hidden"):
+        for mode in ("declared", "hidden", "declared, but for a changelog"):
+            also = ["CHANGELOG.md"] if "changelog" in mode else []
+            for number, paths in enumerate(changes, 1):
+                (folder / str(number)).write_text("\n".join([*(f"work/{path}" for path in paths), *also, ""]))
             notes = [f" (files: {', '.join(f'work/{path}' for path in paths)})" for paths in changes]
-            tasks = "".join(f"- [ ] Change {n}{note if mode == 'declared' else ''}\n" for n, note in enumerate(notes))
-            files = {f"work/{path}": "start\n" for paths in changes for path in paths}
-            repo = repository(folder / mode, files | {"tasks.md": tasks}, check="true", max_attempts=50)
+            tasks = "".join(f"- [ ] Change {n}{'' if mode == 'hidden' else note}\n" for n, note in enumerate(notes))
+            files = dict.fromkeys([*(f"work/{path}" for paths in changes for path in paths), *also], "start\n")
+            repo = repository(folder / f"app{len(mode)}", files | {"tasks.md": tasks}, check="true", max_attempts=50)
             began = time.perf_counter()
             run_and_approve(repo, f"sh {folder}/agent {folder}")
             seconds = time.perf_counter() - began
             events = Counter(event["event"] for event in json.loads(call(repo, "agent-queue", "log", "--json")))
             assert events["completed"] == len(changes)
             figures = f"{events['conflict']} conflicts, {events['claimed']} agent runs, {seconds:.0f} s"
-            report(f"{workload.stem}, {len(changes)} tasks, files {mode}", figures, "0" if mode == "declared" else "")
+            report(f"{workload.stem}, {len(changes)} tasks, files {mode}", figures, "" if mode == "hidden" else "0")
