@@ -79,7 +79,9 @@ class Agent:
             brief_file.write_bytes(assignment.brief.encode())
             argv, env = self._command(assignment, brief_file)
             if confined:
-                argv, env = confined.command(argv, {**env, **self.profile.preset.state(env).environment})
+                moved = self.profile.preset.state(env).environment
+                argv, env = confined.command(argv, env)  # by the user's variables, or its own home would be half hidden
+                env |= moved
             is_fed = self.profile.preset.brief_on_stdin or self.profile.command
             with open(brief_file if is_fed else os.devnull, "rb") as stdin:
                 cwd, timeout = assignment.tree.path / assignment.folder, self.project.settings.agent_timeout

@@ -1,9 +1,10 @@
 import os
 
 import pytest
-from support.world import Place, until
+from support.world import Place, script, until
 
 from agent_queue.runner.clis.stand_in import StandIn
+from agent_queue.sandbox import self_test
 
 
 @pytest.fixture
@@ -43,3 +44,23 @@ def test_only_a_whole_login_goes_back(stand_in, home, kind):
     makers.get(kind, lambda: copy.write_text('{"tok'))()
     stand_in.match_logins()
     assert (stand_in.original / "login").read_text() == '{"token": 1}'
+
+
+@pytest.mark.skipif(self_test.fault() is not None, reason="the sandbox does not hold on this machine")
+@pytest.mark.parametrize(
+    ("name", "folder", "login"),
+    [
+        ("claude", "$CLAUDE_SECURESTORAGE_CONFIG_DIR", ".credentials.json"),
+        ("codex", "$CODEX_HOME", "auth.json"),
+        ("copilot", "$COPILOT_HOME", "config.json"),
+        ("gemini", "$GEMINI_CLI_HOME/.gemini", "oauth_creds.json"),
+    ],
+)
+def test_a_confined_cli_reads_its_login_and_one_that_it_has_renewed(repo, home, tmp_path, name, folder, login):
+    Place(home).write({f".{name}/{login}": '{"made": "up"}'})
+    renew = f"cat {login}; echo '{{\"new\": 1}}' > next && mv next {login}; cat {login}"
+    script(tmp_path / "agents" / name, f"cd {folder}; {{ {renew}; }} >> {tmp_path}/seen")
+    repo.configured(sandbox="on", sandbox_allow=[str(tmp_path / "seen")])
+    (tmp_path / "seen").touch()
+    repo.aq("decompose", "Animals", "--with", name, code=1, PATH=f"{tmp_path}/agents:{os.environ['PATH']}")
+    assert (tmp_path / "seen").read_text().startswith('{"made": "up"}{"new": 1}')

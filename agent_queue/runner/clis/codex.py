@@ -58,7 +58,7 @@ def _providers_variables(settings: Mapping[str, Any]) -> list[str]:
 def _state(env: Mapping[str, str]) -> State:
     original, own = _stand_in(env)[:2]
     settings = _settings(original)
-    logins = [original / "auth.json", own / "auth.json"]
+    logins = [original / "auth.json"]
     variables = [r"OPENAI_API_KEY|CODEX_\w+", *_providers_variables(settings)]
     if settings.get("model_provider") == "amazon-bedrock":
         logins += places.aws_logins(env)

@@ -41,7 +41,7 @@ def _stand_in(env: Mapping[str, str]) -> StandIn:
 def _state(env: Mapping[str, str]) -> State:
     original, own, login = _stand_in(env)[:3]
     environment = {"COPILOT_HOME": str(own), "COPILOT_PKG_CACHE_HOME": str(own), "COPILOT_AUTO_UPDATE": "false"}
-    return State([own], logins=[original / login, own / login], variables=r"COPILOT_\w+", environment=environment)
+    return State([own], logins=[original / login], variables=r"COPILOT_\w+", environment=environment)
 
 
 def _environment(grant: Grant) -> dict[str, str]:
