@@ -36,7 +36,7 @@ def test_create_drag_and_retry(repo, page):
 
     card(page, 1).drag_to(column(page, "Failed"))
     column(page, "Failed").locator(".card").press("Enter")
-    page.get_by_role("button", name="Retry").press("Enter")
+    page.get_by_role("button", name="Retry", exact=True).press("Enter")
     expect(titles).to_have_count(3)
     page.get_by_role("button", name="Edit").click()
     page.get_by_label("Priority").fill("9")

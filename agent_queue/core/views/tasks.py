@@ -39,8 +39,8 @@ def task_view(task: Task) -> Json:
         "result": task.result,
         "commit": task.commit,
         "needs": {"kind": task.needs.kind, "text": task.needs.text} if task.needs else None,
-        "issue": task.issue.url if task.issue else None,
         "pull_request": task.proposal.url if task.proposal else None,
+        "issue": task.issue.url if task.issue else None,
     } | (
         {"tokens": task.usage.tokens, "cost": round(task.usage.cost, 4)} if task.usage.tokens or task.usage.cost else {}
     )
