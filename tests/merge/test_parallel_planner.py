@@ -162,3 +162,9 @@ def test_in_any_order_only_checked_commits_land_and_only_the_guilty_are_blamed(r
 )
 def test_auto_goes_by_idle_cores_and_memory(use, room, checks):
     assert width.fitting(use, room) == checks
+
+
+def test_one_bad_branch_is_no_reason_to_try_out_a_wider_train():
+    untried, tried = Use(seconds=10), Use(seconds=10, together=4)
+    assert [width.is_worth_it(untried, 8, failures) for failures in range(3)] == [False, False, True]
+    assert [width.is_worth_it(tried, 8, failures) for failures in range(3)] == [False, True, True]

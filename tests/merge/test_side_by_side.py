@@ -174,7 +174,8 @@ def test_auto_stays_at_what_a_check_can_bear_and_blames_nobody(on_auto, repo, tm
 
 def test_auto_tries_a_pair_by_itself_when_bad_work_holds_up_a_line(repo, tmp_path):
     repo.configured(check=f"sleep 2; {SOUND}", reruns=0)
-    repo.branch("first", {"bad": "x"}).merge(code=6)
+    for name in ("first", "second"):
+        repo.branch(name, {"bad": "x"}).merge(code=6)
     assert outcomes(hand_in(repo, side_by_side((), 4))) == ["merged"] * 4
     (use,) = files.read_record(repo.project.folder / "check-use.json", dict[str, Use]).values()
     assert use.seconds >= 2 and use.cores < 0.5 and not use.is_at_limit

@@ -26,9 +26,10 @@ class Room(NamedTuple):
     free_memory: float
 
 
-def is_worth_it(use: Use, waiting: int, has_failed: bool) -> bool:
-    """Each further check needs a worktree and an install."""
-    return has_failed and waiting >= WORTH_WAITING and use.seconds >= WORTH_SECONDS
+def is_worth_it(use: Use, waiting: int, recent_failures: int) -> bool:
+    """The first time costs an install and a trial for each further check, which one bad branch does not repay."""
+    enough_failures = 1 if use.together > 1 else 2
+    return recent_failures >= enough_failures and waiting >= WORTH_WAITING and use.seconds >= WORTH_SECONDS
 
 
 def fitting(use: Use, room: Room) -> int:

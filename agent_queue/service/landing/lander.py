@@ -65,8 +65,8 @@ def _checks_here(project: Project, first: Landing) -> int | None:
     waiting = batch_sizing.joiners(queue, project.clone, first.request.route, ())
     if first not in waiting or chosen == 1:
         return None
-    route, has_failed = track.route_here(project, first.request), any(batch_sizing.recent_failures(queue))
-    if chosen == "auto" and not width.is_worth_it(capacity.use_of(project, route), len(waiting), has_failed):
+    route, failures = track.route_here(project, first.request), sum(batch_sizing.recent_failures(queue))
+    if chosen == "auto" and not width.is_worth_it(capacity.use_of(project, route), len(waiting), failures):
         return None
     try:
         size = capacity.here(project, route)
