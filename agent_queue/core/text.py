@@ -75,3 +75,7 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
 
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}\n[cut short]"
+
+
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from agent_queue.core.text import indent_of
+
 _NAME = re.compile(r"(?i)(?:.*/)?(change_?log|changes|news|history|release[-_]?notes)(\.(?:md|rst|txt|adoc))?")
 _BULLET = re.compile(r"\s*([-*+]|\d+[.)])\s")
 _MARKED_HEADING = re.compile(r"(#+|=+)\s")
@@ -89,16 +91,12 @@ def _sections(text: str) -> tuple[list[Section], str]:
             sections.append(Section(gap, "", "", [line]))
         elif not sections[-1].entries:
             sections[-1] = sections[-1]._replace(heading=sections[-1].heading + gap, entries=[line])
-        elif _BULLET.match(line) and _is_no_deeper(line, sections[-1].entries[0]):
+        elif _BULLET.match(line) and indent_of(line) <= indent_of(sections[-1].entries[0]):
             sections[-1].entries.append(gap + line)
         else:
             sections[-1].entries[-1] += gap + line
         gap = ""
     return sections, gap
-
-
-def _is_no_deeper(line: str, other: str) -> bool:
-    return len(line) - len(line.lstrip()) <= len(other) - len(other.lstrip())
 
 
 def _rank(lines: list[str], number: int) -> str:

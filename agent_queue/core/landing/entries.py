@@ -4,6 +4,7 @@ import json
 import re
 
 from agent_queue.core.landing import changelogs
+from agent_queue.core.text import indent_of
 
 # What an entry defines, so that two of a name cannot both stand.
 _KEY = re.compile(
@@ -43,22 +44,18 @@ def _joined(ours: str, theirs: str) -> str | None:
     return None if _keys(first) & _keys(second) else "".join(first + second)
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 def _is_flat(lines: list[str]) -> bool:
     """A list with one entry on each line, as of requirements."""
     opens_block = any(re.search(r"^\s*\[|[:\[({]\s*$", line) for line in lines)
-    return not opens_block and len(set(map(_indent, lines))) <= 1
+    return not opens_block and len(set(map(indent_of, lines))) <= 1
 
 
 def _keys(lines: list[str]) -> set[str]:
     """Of the outermost entries. What follows a `[section]` is inside it."""
     lines = [line for line in lines if line.strip()]
-    outermost = min(map(_indent, lines), default=0)
+    outermost = min(map(indent_of, lines), default=0)
     keys, is_in_section = set(), False
-    for line in (line.strip() for line in lines if _indent(line) == outermost):
+    for line in (line.strip() for line in lines if indent_of(line) == outermost):
         is_in_section |= line.startswith("[")
         found = None if _CLOSER.match(line) else _KEY.match(line)
         if found and (line.startswith("[") or not is_in_section):

@@ -132,7 +132,7 @@ class ParallelTrain:
     def _admit(self, landings: Sequence[Landing]) -> None:
         self._landings |= {landing.id: landing for landing in landings}
         if not all(map(self.stacker.is_known_base, {landing.request.since for landing in landings})):
-            self._target_has_moved()  # they may need what someone else has pushed
+            self._follow_target()  # they may need what someone else has pushed
         fresh = self.track.not_yet_landed(landings, self.tip)
         for landing in landings:
             if landing not in fresh:
@@ -143,8 +143,8 @@ class ParallelTrain:
         queue, most = self.project.store.read(), self.project.settings.max_attempts
         return [each.id for each in landings if attempt_blame.is_worth_a_further_check(queue, each.request, most)]
 
-    def _target_has_moved(self) -> bool:
-        """If so, we go on from its new tip."""
+    def _follow_target(self) -> bool:
+        """Go on from its newest tip. True if it had moved."""
         tip = self.track.base()
         if tip == self.tip:
             return False
@@ -200,7 +200,7 @@ class ParallelTrain:
             self.stacker.on([], landing)
             self.line = self.line._replace(deferred=self.line.deferred | {landing.id})
         except Conflict as conflict:
-            if self._target_has_moved():
+            if self._follow_target():
                 return
             self.track.stopwatch = Stopwatch(self.project.store.read().now)
             self.track.refuse_conflict(landing, self.tip, conflict)
@@ -230,7 +230,7 @@ class ParallelTrain:
         """The target has moved, or one of them was withdrawn. What was learnt of the others still holds."""
         if self.track.pull:  # it may have ended
             raise Unusual
-        self._target_has_moved()
+        self._follow_target()
         self.line = lines.lose_target(self.line)
         tried = progress.still_open(self.project.store.read(), members)
         fresh = {landing.id for landing in self.track.not_yet_landed(tried, self.tip)}
@@ -248,7 +248,7 @@ class ParallelTrain:
     def _refuse(self, step: Refuse) -> None:
         run = self._runs[step.trial.number]
         self.track.stopwatch = run.stopwatch
-        if self._target_has_moved():  # someone may have mended it
+        if self._follow_target():  # someone may have mended it
             return
         self.track.blame(self._landings[step.member], step.culprit, self.tip, run.log, self._check)
         self._drop(step.member)
