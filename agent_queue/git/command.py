@@ -107,7 +107,8 @@ class Git:
             from git import Git as Wrapper
         except ImportError as error:
             raise QueueError("no_git", "git is not on PATH.", "install git 2.39 or later") from error
-        blanked = {name: "" for name in environment.withheld if name in os.environ}
+        # Git starts hooks, filters and merge drivers, and any of them may run what an agent wrote.
+        blanked = {name: "" for name in (environment.STORE, *environment.FORGE_TOKENS) if name in os.environ}
         # GitPython's own time-out ends git, but not what its hooks have started.
         handle = Wrapper("/").execute(
             ["git", "-C", str(self.top), *self._distrust(), *self._config, *args],

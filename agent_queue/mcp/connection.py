@@ -92,6 +92,10 @@ class Connection:
             threading.Thread(target=self._renew, args=(self._project,), daemon=True).start()
         return self._project
 
+    def hidden_variables(self) -> set[str]:
+        """A client that uses only the lanes has no queue, whose variables we would have to hide."""
+        return self._project.hidden_variables() if self._project else set()
+
     def claim(
         self, call: Call, agent: str | None, worktree: bool = False, wait: float = 0, task_id: int | None = None
     ) -> Json:

@@ -18,7 +18,9 @@ def add(connection: Connection, lane_tasks: LaneTasks) -> None:
     ) -> str:
         """Run a build, test or other costly shell command in its turn. Waiting is not timed. env_vars: K=v,K2=v2."""
         what = (command, working_directory, queue_name, timeout_seconds, env_vars)
-        return await connection.do(lambda call: lane_tasks.run(*what, call.cancelled, call.say), context)
+        return await connection.do(
+            lambda call: lane_tasks.run(*what, connection.hidden_variables(), call.cancelled, call.say), context
+        )
 
     @connection.tool(SETS)
     async def clear_task_logs() -> str:

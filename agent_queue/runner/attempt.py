@@ -27,7 +27,7 @@ from agent_queue.core.runs.outcomes import (
 )
 from agent_queue.core.tasks import closing_lines, completion
 from agent_queue.core.text import one_line, tail_of
-from agent_queue.git import objects, stashes
+from agent_queue.git import objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief, mishaps, reviewer
 from agent_queue.runner.agent import Agent, Assignment, usage_of
@@ -40,8 +40,8 @@ from agent_queue.service.gate import left_out
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, orchestration, start_work
-from agent_queue.service.worktrees import saving, stash_guard
-from agent_queue.system import error_log, secrets
+from agent_queue.service.worktrees import saving
+from agent_queue.system import error_log
 
 _NO_VERDICT = "BLOCKED: the agent did not say whether it had finished."
 
@@ -121,18 +121,13 @@ class Attempt:
         }
         self._moves = start.tree.count_moves()
         self._found = start.found
-        stashed = stashes.listed(start.tree.git)
         text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
         check = routes.check_for_agents(project, self.route, folder)
         assignment = Assignment(text, start.tree, env, folder, edit=True, check=check, budget=self.budget)
         agent, mishap = self._resume(start, assignment) or self._converse(assignment)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
-        stash_guard.collect(project, start.tree, self.slot.own_branch, task.id, stashed, mishap is not None)
-        result = secrets.masked(tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES))
-        if mixed := stash_guard.give_back(project, start.tree, start.base, task.id, stashed):
-            self._stays_here = True
-            return Waits(mixed, result)
+        result = self.project.redact(tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES))
         if mishap is None and self.profile.preset is not PLAIN and not closing_lines.has_verdict(result):
             if (
                 not agent.transcript.tokens
@@ -208,7 +203,7 @@ class Attempt:
         trouble = mishaps.of(agent, ending, never)
         if trouble and not isinstance(trouble, Failed):
             return "", trouble
-        verdicts = closing_lines.verdicts(secrets.masked(agent.transcript.message)) if ending.succeeded else []
+        verdicts = closing_lines.verdicts(self.project.redact(agent.transcript.message)) if ending.succeeded else []
         lines = "\n".join(f"{word}: {said}" if said else word for word, said in verdicts)
         return (lines if closing_lines.has_verdict(lines) else _NO_VERDICT), None
 
@@ -229,7 +224,8 @@ class Attempt:
             is_agents = left_at in tree.commits_made(self._moves)
             base = vetting.own_work_begins(self.project, task, left_at, is_agents) or base
             own_messages = [
-                secrets.masked(commit.message) for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
+                self.project.redact(commit.message)
+                for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
             ]
             tree.git("reset", "--quiet", "--soft", base)
         if proposed := commit_messages.proposal(result, own_messages):

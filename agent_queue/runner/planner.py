@@ -108,7 +108,9 @@ def _ask(
     for attempt in (1, 2):
         log = logs.new_path(project, f"{tree.path.name}-{time.strftime('%H%M%S')}-{attempt}")
         agent = Agent(project, profile, log)
-        env = environment.for_user_command(AGENT_QUEUE_ROOT=str(project.root), AGENT_QUEUE_ATTEMPT=str(attempt))
+        env = environment.for_user_command(
+            project.hidden_variables(), AGENT_QUEUE_ROOT=str(project.root), AGENT_QUEUE_ATTEMPT=str(attempt)
+        )
         ending = agent.run(Assignment(prompt, tree, env), record)
         if not ending.succeeded or agent.transcript.error:
             why = "it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or f"exit {ending.code}"

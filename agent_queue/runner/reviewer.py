@@ -15,7 +15,7 @@ from agent_queue.runner.profiles import Profile, for_lone_role
 from agent_queue.service import logs
 from agent_queue.service.project.context import Project, Submission
 from agent_queue.service.tasks import diffs
-from agent_queue.system import environment, secrets
+from agent_queue.system import environment
 
 ROLE = "reviewer"
 MAX_DIFF = 60_000  # some CLIs take the brief as one argument, which Linux limits to 128 kB
@@ -41,7 +41,10 @@ def review(
     commit = span[1] if span else project.repository.tip(project.destination)
     log = logs.new_path(project, f"review-{time.strftime('%H%M%S')}", task.id if task else None)
     env = environment.for_user_command(
-        AGENT_QUEUE_ROOT=str(project.root), AGENT_QUEUE_ROLE=ROLE, AGENT_QUEUE_TASK_ID=str(task.id if task else "")
+        project.hidden_variables(),
+        AGENT_QUEUE_ROOT=str(project.root),
+        AGENT_QUEUE_ROLE=ROLE,
+        AGENT_QUEUE_TASK_ID=str(task.id if task else ""),
     )
     text = _brief(project, submission, profile)
     with reading_worktree.opened(project, ROLE, commit) as (tree, record):
@@ -50,7 +53,7 @@ def review(
         ending = agent.run(Assignment(text, tree, env), record, should_stop)
     if not ending.succeeded or agent.transcript.error:
         return NoOpinion("it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or "it failed")
-    verdicts = dict(closing_lines.verdicts(secrets.masked(agent.transcript.message)))
+    verdicts = dict(closing_lines.verdicts(project.redact(agent.transcript.message)))
     if "CHANGES" in verdicts:
         return WantsChanges(verdicts["CHANGES"] or "it did not say what")
     return Approves() if "APPROVE" in verdicts else NoOpinion(agent.transcript.last_line or "it said nothing")

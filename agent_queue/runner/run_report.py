@@ -103,7 +103,7 @@ class Reporter:
         with TemporaryFile() as stdin:
             stdin.write(msgspec.json.encode({"project": self.project.name} | message) + b"\n")
             stdin.seek(0)
-            env = environment.for_user_command(AGENT_QUEUE_ROOT=str(self.project.root))
+            env = environment.for_user_command(self.project.hidden_variables(), AGENT_QUEUE_ROOT=str(self.project.root))
             notifier = command_launcher.Command(["sh", "-c", command], self.project.root, env, NOTIFY_SECONDS, stdin)
             if command_launcher.launch(notifier, ignore).code:
                 self.project.notify("The notify command failed.")

@@ -11,12 +11,11 @@ from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import list_sync
-from agent_queue.system import secrets
 
 
 def ask(project: Project, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:
     work_exchange.checkpoint(project, task_id)
-    need = replace(need, text=secrets.masked(need.text))
+    need = replace(need, text=project.redact(need.text))
     return transaction.decide(project, inbox.wait_for_person, task_id, caller, need, result)
 
 

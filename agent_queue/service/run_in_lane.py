@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,13 +29,14 @@ class LaneTasks(NamedTuple):
         lane: str,
         timeout: float,
         variables: str,
+        hidden: Collection[str],
         cancelled: IsCancelled,
         waiting: Notify,
     ) -> str:
         folder, timeout = Path(cwd).expanduser(), min(timeout, self.longest_run)
         if not command.strip() or timeout <= 0 or not folder.is_dir():
             raise usage("Give a command, a working_directory that exists, and a timeout above 0.", "call it again")
-        env = environment.for_user_command() | _parse_variables(variables)
+        env = environment.for_user_command(hidden) | _parse_variables(variables)
         with self.lanes.turn(lane, command, cancelled, waiting) as turn:
             waiting("Running.")
             logs = files.private_folder(self.lanes.folder / "output")

@@ -28,15 +28,9 @@ GIT_LOCATION = (
 STORE = "AGENT_QUEUE_STORE"
 FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN")
 
-withheld = {STORE}  # for our own processes only: not for agents, checks or git's hooks
-
 
 def has_forge_token() -> bool:
     return any(os.environ.get(name, "").strip() for name in FORGE_TOKENS)
-
-
-def withhold_forge_tokens() -> None:
-    withheld.update(FORGE_TOKENS)
 
 
 def for_credential_helpers() -> dict[str, str]:
@@ -44,11 +38,9 @@ def for_credential_helpers() -> dict[str, str]:
     return {name: os.environ[name] for name in FORGE_TOKENS if name in os.environ}
 
 
-def withhold(spellings: Collection[str]) -> None:
-    """Keep back every other variable that carries the store's password, such as PGPASSWORD or DATABASE_URL."""
-    for name, value in os.environ.items():
-        if any(_carries(name, value, password) for password in spellings):
-            withheld.add(name)
+def carrying(passwords: Collection[str]) -> set[str]:
+    """Return the variables that hold one of these passwords, such as PGPASSWORD or DATABASE_URL."""
+    return {name for name, value in os.environ.items() if any(_carries(name, value, each) for each in passwords)}
 
 
 def _carries(name: str, value: str, password: str) -> bool:
@@ -64,9 +56,10 @@ def forget_git_location() -> None:
         os.environ.pop(name, None)
 
 
-def for_user_command(**extra: str) -> dict[str, str]:
-    """For checks, set-up and agents."""
-    return {name: value for name, value in os.environ.items() if name not in (*GIT_LOCATION, *withheld)} | extra
+def for_user_command(hidden: Collection[str], **extra: str) -> dict[str, str]:
+    """Return the environment for a check, a set-up or an agent. No caller can leave out what is hidden from it."""
+    dropped = {*GIT_LOCATION, STORE, *hidden}
+    return {name: value for name, value in os.environ.items() if name not in dropped} | extra
 
 
 def program(name: str) -> str:

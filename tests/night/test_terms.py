@@ -5,6 +5,8 @@ import time
 import pytest
 from support.world import Gate, Repo, boxes, finish, script
 
+from agent_queue.core.model.landing import Route
+
 STRICT = "check: test ! -e broken\nremote: none\n"
 LOOSE = "check: none\n"
 
@@ -156,3 +158,10 @@ def test_a_run_that_starts_after_a_claim_does_not_change_its_terms(repo, tmp_pat
     repo.start("agent-queue", "run", "--check", "true", *repo.agent(gate.command))
     gate.wait()
     worker.aq("done", 1, "--agent", "a", code=6)
+
+
+def test_the_forges_token_is_hidden_by_the_route_alone_whatever_has_run_before(repo):
+    project = repo.project
+    assert "GITEA_TOKEN" not in project.hidden_variables()
+    assert "GITEA_TOKEN" in project.hidden_variables(Route("main", "origin", land="pr"))
+    assert "GITEA_TOKEN" not in project.hidden_variables()

@@ -35,7 +35,9 @@ def _run(hook: Path, arguments: list[str]) -> int:
     assert terms is not None
     stdin = sys.stdin.buffer.read() if hook.name in ("pre-push", "post-rewrite") else b""
     index = top / os.environ.get("GIT_INDEX_FILE", git_dir / "index")
-    env = environment.for_user_command(GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(top)
+    env = environment.for_user_command(environment.FORGE_TOKENS, GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(
+        top
+    )
     with cell.opened(terms) as opened, scratch_repository.swapped_in(top, index, opened.temporary / "git") as scratch:
         given = list(arguments)
         if hook.name in _ON_MESSAGES:

@@ -33,7 +33,6 @@ def require_address(project: Project) -> Address:
     if address is None:
         message = f"{project.remote.name} is not known to be on GitHub or Gitea."
         raise QueueError("no_forge", message, f"set `forge: gitea URL` or `forge: github URL` in {FILE_NAME}")
-    environment.withhold_forge_tokens()
     return address
 
 

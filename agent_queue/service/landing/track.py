@@ -29,7 +29,6 @@ from agent_queue.service.landing.publisher import Arrival
 from agent_queue.service.landing.stopwatch import Stopwatch
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.system import environment
 
 MAX_CONFLICTS = 100
 
@@ -49,8 +48,6 @@ class Track:
         self._base_is_pulls = False
 
     def place(self) -> None:
-        if pulls.needs_token(self.project.store.read(), self.destination.land):
-            environment.withhold_forge_tokens()
         if self.destination.land == "push":
             return
         self.pull = self.project.store.update(lambda queue: pulls.place(queue, self._first))

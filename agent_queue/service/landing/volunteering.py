@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.forge import pulls
 from agent_queue.core.landing import offers, verdicts
 from agent_queue.core.model.ledger import CheckOffer
 from agent_queue.service import logs
@@ -16,7 +15,6 @@ from agent_queue.service.checks.checker import Cancelled
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.system import environment
 
 LOOK_SECONDS = 0.5
 RENEWAL_SECONDS = offers.PROMISE_SECONDS / 3
@@ -74,8 +72,6 @@ class Volunteer:
             return self.is_over.is_set()
 
         queue = project.store.read()
-        if pulls.needs_token(queue, pulls.mode_in_use(queue) or offer.route.land):
-            environment.withhold_forge_tokens()
         work_exchange.fetch(project, [offer.ref])
         with suppress(Cancelled), checker.opened(project, offer.route, offer.base, is_moot) as opened:
             judge = Judge(opened)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from agent_queue.core.callbacks import Notify, ignore
 from agent_queue.core.forge import pulls
-from agent_queue.core.model.landing import Route
+from agent_queue.core.model.landing import Land, Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.service.project import open_store
@@ -102,11 +102,26 @@ class Project:
         route = self._destination.route
         if route.remote is None:
             return route
+        return replace(route, land=self._land)
+
+    @property
+    def _land(self) -> Land:
+        return self.settings.land or pulls.mode_in_use(self.store.read()) or "push"
+
+    def hidden_variables(self, route: Route | None = None) -> set[str]:
+        """Return the variables that no agent, check or set-up gets. `route` may be another caller's."""
         queue = self.store.read()
-        land = self.settings.land or pulls.mode_in_use(queue) or "push"
-        if pulls.needs_token(queue, land):
-            environment.withhold_forge_tokens()
-        return replace(route, land=land)
+        modes = (self._land, pulls.mode_in_use(queue) or "push", route.land if route else "push")
+        hidden = open_store.password_variables(self.config)
+        if any(pulls.needs_token(queue, mode) for mode in modes):
+            hidden.update(environment.FORGE_TOKENS)
+        return hidden
+
+    def redact(self, text: str) -> str:
+        """Return the text without its secrets, so that it may be stored, shown or published."""
+        from agent_queue.system import secrets
+
+        return secrets.masked(text)
 
     def builds_on(self, task: Task | None) -> Route:
         """The target, or the pull request's branch that this task's work starts from."""

@@ -36,6 +36,15 @@ def open_store(identity: Identity, config: Configuration, git: GitParts) -> Stor
     return JsonStore(identity.folder)
 
 
+def password_variables(config: Configuration) -> set[str]:
+    """Return the variables that hold the password of the store's database."""
+    if not config.database_url:
+        return set()
+    from agent_queue.store.postgres.address import Address
+
+    return environment.carrying(Address(config.database_url).password_spellings)
+
+
 def leave_databases(identity: Identity) -> None:
     (identity.folder / RECORD).unlink(missing_ok=True)
 
@@ -48,7 +57,6 @@ def _in_database(identity: Identity, config: Configuration, git: GitParts, joine
         raise QueueError("no_driver", "A PostgreSQL store needs psycopg, which is not installed.", hint) from error
 
     place = address.Address(str(config.database_url))
-    environment.withhold(place.password_spellings)
     shortest, longest = SILENCE_SECONDS
     silence = min(max(config.settings.lease, shortest), longest)
     server = link.Server(place, lambda: 0 if limits.is_ending else config.settings.store_timeout, silence)

@@ -18,7 +18,6 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.worktrees.workspace import Workspace
-from agent_queue.system import secrets
 
 
 def complete(
@@ -35,7 +34,7 @@ def complete(
         proposals.require_not_waiting(task)
     authorise(task, caller)
     project = worker_terms.as_claimed(project, task)
-    result = result and secrets.masked(result)
+    result = result and project.redact(result)
     commit = None
     if not force:
         needs.require_settled(task)

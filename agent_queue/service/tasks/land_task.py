@@ -25,7 +25,6 @@ from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks.complete_task import complete
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.worktrees.workspace import Workspace
-from agent_queue.system import secrets
 
 
 def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
@@ -56,7 +55,7 @@ def done(
 ) -> Json:
     if task_id is None:
         raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
-    result = result and secrets.masked(result)
+    result = result and project.redact(result)
     queue = project.store.read()
     task = queue.get(task_id)
     if task.needs:

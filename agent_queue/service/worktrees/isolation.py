@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from agent_queue.git import discovery
@@ -21,14 +22,14 @@ NO_HOOK_INSTALLS = {"HUSKY": "0", "HUSKY_SKIP_INSTALL": "1", "SKIP_INSTALL_SIMPL
 
 
 class Isolation:
-    def __init__(self, project: Project, tree: Worktree, variables: dict[str, str]) -> None:
+    def __init__(self, project: Project, tree: Worktree, variables: dict[str, str], hidden: Collection[str]) -> None:
         self.project = project
         self.tree = tree
         others = [each.top for each in discovery.linked_checkouts(project.repository.main.common_dir)]
         self._checkouts = sorted({project.root, *others} - {tree.path}, key=lambda top: len(top.parts), reverse=True)
         self._stand_in: Path | None = None
         self._lent_from: str | None = None
-        given = environment.for_user_command(AGENT_QUEUE_ROOT=str(project.root), **variables)
+        given = environment.for_user_command(hidden, AGENT_QUEUE_ROOT=str(project.root), **variables)
         self._env = {name: self._redirected(name, value) for name, value in given.items() if name not in _DROPPED}
         self._env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
         if "CARGO_TARGET_DIR" in self._env or (tree.path / "Cargo.toml").exists():

@@ -54,7 +54,7 @@ class Provisioner:
         self.recipe = detect(self.files, self.folder)
         self.setup = routes.setup_of(project, route, self.recipe)
         self.own_setup = self.setup if project.settings.setup else None
-        self.isolation = Isolation(project, tree, variables or {})
+        self.isolation = Isolation(project, tree, variables or {}, project.hidden_variables(route))
         self.skipped_install = False
         self.confinement = confining.prepare(project, tree, route.confined)
 
