@@ -2,6 +2,7 @@
 
 import shlex
 
+from agent_queue.core.branch_names import near_match
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Merged, Route
@@ -39,6 +40,7 @@ def make_if_new(project: Project, was_asked: bool) -> None:
         start = _starting_commit(project, route)
         if start is None:
             raise
+    _refuse_near_miss(project, route)
     if route.remote:
         _require_published(project, route, start)
         repository.remote(route.remote).create(start, f"refs/heads/{route.target}")
@@ -46,6 +48,20 @@ def make_if_new(project: Project, was_asked: bool) -> None:
         repository.git("update-ref", f"refs/heads/{route.target}", start, "")
     repository.tip(route)
     project.notify(f"Made the branch {route.target}{f' on {route.remote}' if route.remote else ''}, at {start[:10]}.")
+
+
+def _refuse_near_miss(project: Project, route: Route) -> None:
+    """A branch that the user has made under this very name shows that it is no slip."""
+    repository = project.repository
+    local = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
+    remote = repository.remote(route.remote).refs("refs/heads") if route.remote else []
+    if route.target in local:
+        return
+    names = [*(ref.removeprefix("refs/heads/") for ref in remote), *local]
+    if meant := near_match(route.target, names, route.remote):
+        message = f"There is no branch {route.target}. Did you mean {meant}?"
+        hint = f"use --target {shlex.quote(meant)}; or, if a new one is meant: git branch {shlex.quote(route.target)}"
+        raise QueueError("which_target", message, hint)
 
 
 def _starting_commit(project: Project, route: Route) -> str | None:

@@ -62,3 +62,11 @@ def test_work_begun_for_one_target_takes_none_of_it_to_another(on_a_branch, by_h
     repo.aq("retry", 1)
     repo.claim().aq("done") if by_hand else repo.run("true", code=1)
     assert repo.origin.git("ls-tree", "--name-only", "main").split() == ["README", "tasks.md", "work1"]
+
+
+def test_a_target_that_nearly_matches_a_branch_is_a_question(repo):
+    repo.plan(boxes(1))
+    refusal = repo.run("touch a", "--target", "Main", code=1)
+    assert (refusal["error"], repo.origin.git("branch", "--format=%(refname:short)")) == ("which_target", "main")
+    repo.git("branch", "Main")
+    assert repo.run("touch a", "--target", "Main")["landed"]
