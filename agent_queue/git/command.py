@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -26,6 +27,12 @@ _ENV = {
     "LANGUAGE": "en",  # we read its messages
 }
 _CONFIG = ("submodule.recurse=false", "core.quotePath=false")
+_NO_HOOKS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    # Since git 2.54, the config can define hooks too.
+    *(f"hook.{event}.enabled=false" for event in ("post-checkout", "post-index-change", "reference-transaction")),
+)
 # For a ref, the index or a file that it checks out, git does not say why the write failed.
 _OUT_OF_SPACE = re.compile(
     r"(?im)No space left on device|Disk quota exceeded|Out of diskspace"
@@ -126,19 +133,18 @@ class Git:
                 return Result(124, b"", f"timed out: {waited}")
             message = f"git {_subcommand(args)}, or a hook that it ran, timed out in {self.top}: {waited}."
             raise QueueError("git_timeout", message, "mend the hook, or raise check_timeout")
-        if handle.proc.returncode < 0:  # or its silence would be read as "no"
-            raise QueueError("git_killed", f"git was killed in {self.top}.", "run the same command again")
         result = Result(handle.proc.returncode, output[0], output[1].decode(errors="replace"))
-        if not result.ok and (killed := re.search(r"(?m)^error: (.*) died of signal (9|15)$", result.err)):
-            raise QueueError("git_killed", f"{killed[1]} was killed in {self.top}.", "run the same command again")
+        if victim := _killed_in(result):  # or its silence would be read as "no"
+            processes.signal_group(handle.proc.pid, signal.SIGKILL)  # a hook must not go on in a worktree that we reuse
+            raise QueueError("git_killed", f"{victim} was killed in {self.top}.", "run the same command again")
         return result
 
     def _distrust(self) -> list[str]:
-        """Where confined commands write, git must not go by the `.git` file, or find a hook by itself."""
+        """Where commands run, git must not go by the worktree's `.git`, or find a hook by itself."""
         git_dir = pins.pinned_git_dir(self.top)
         if git_dir is None:
             return []
-        return [f"--git-dir={git_dir}", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"]
+        return [f"--git-dir={git_dir}", *(word for setting in _NO_HOOKS for word in ("-c", setting))]
 
     def _outwait_locks(self, complaint: str) -> bool:
         """True if git stumbled over a lock that is gone now."""
@@ -166,6 +172,14 @@ class Git:
 
     def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or self.attempt("merge-base", "--is-ancestor", commit, tip).ok
+
+
+def _killed_in(result: Result) -> str | None:
+    """Return the name of git, or of its child, if that was killed."""
+    if result.code < 0:
+        return "git"
+    child = re.search(r"(?m)^error: (.*) died of signal (9|15)$", result.err)
+    return child[1] if child and not result.ok else None
 
 
 def _subcommand(args: Sequence[str]) -> str:

@@ -22,7 +22,7 @@ class Journal(Struct):
     users: list[str] = []  # other files that the user had edited or put in the way, which are never put back
 
 
-def advance(tree: Worktree, new: str, lists: Resolver, runs_hooks: bool) -> str | None:
+def advance(tree: Worktree, new: str, lists: Resolver, runs_hooks: bool, hidden: Collection[str]) -> str | None:
     """Fast-forward to `new`. Returns None, or why the checkout stays as it is. Raises if it is worth trying again."""
     recover(tree, lists.merge)
     old = tree.git("rev-parse", "HEAD")
@@ -42,7 +42,8 @@ def advance(tree: Worktree, new: str, lists: Resolver, runs_hooks: bool) -> str 
         for path, entry in objects.entries(tree.git, new, journal.staged).items():
             _point_index(tree, path, entry)
         git = tree.git if runs_hooks else tree.git_without_hooks
-        result = git.attempt("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new)
+        flags = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore")
+        result = git.attempt("merge", *flags, new, env={name: "" for name in hidden if name in os.environ})
     except QueueError:
         recover(tree, lists.merge)
         raise

@@ -1,12 +1,13 @@
-"""A confined command can rewrite its worktree's `.git` file, and so name hooks and filters for our own git to run.
+"""Where a worktree's git folder truly is, noted beside the worktree and out of a confined command's reach.
 
-So we keep, beside such a worktree and out of its reach, a note of where its git folder truly is.
+Our own git goes by this note and never by the worktree's `.git`, which belongs to whatever command is running there.
 """
 
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
+
+from agent_queue.system import files
 
 
 def _note(top: Path) -> Path:
@@ -49,5 +50,5 @@ def write_link(top: Path, git_dir: Path) -> None:
 def remove_link(top: Path) -> None:
     link = top / ".git"
     if link.is_dir() and not link.is_symlink():
-        shutil.rmtree(link)
+        files.remove_folder(link)
     link.unlink(missing_ok=True)

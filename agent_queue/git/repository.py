@@ -196,8 +196,7 @@ class Repository:
             if path.exists() and not discovery.checkout_at(path):
                 self.git.attempt("worktree", "repair", str(path))
             if read_marker(path) and not self._is_foreign(path):
-                pins.restore_link(path)
-                self._share_keys(path)
+                self._adopt(path)
                 return path
             if path.exists():
                 self._set_aside(path, path.parent)
@@ -205,7 +204,7 @@ class Repository:
             self._erase(path)
             self.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
             self._widen(path)
-            self._share_keys(path)
+            self._adopt(path)
             write_marker(path, marker)
             journal.unlink()
         return path
@@ -218,9 +217,10 @@ class Repository:
         if own_config.exists():
             self.git("config", "--file", str(own_config), "core.sparseCheckout", "false")
 
-    def _share_keys(self, path: Path) -> None:
-        """git-crypt looks for its keys in each worktree's own git folder."""
-        link = discovery.require_checkout(path).git_dir / "git-crypt"
+    def _adopt(self, path: Path) -> None:
+        git_dir = discovery.require_checkout(path).git_dir
+        pins.pin(path, git_dir)
+        link = git_dir / "git-crypt"  # it looks for its keys in each worktree's own git folder
         if (self.main.common_dir / "git-crypt").is_dir() and not os.path.lexists(link):
             link.symlink_to(Path("..", "..", "git-crypt"))
 
@@ -255,15 +255,16 @@ class Repository:
             return
         pins.unpin(path)
         # Not `worktree prune`, which would also drop the user's worktrees on a disk that is not mounted.
-        shutil.rmtree(path, ignore_errors=True)
-        if path.is_dir() and not path.is_symlink():
-            files.open_up_folders(path)
-            shutil.rmtree(path, ignore_errors=True)
+        files.remove_folder(path)
         for entry in self.main.common_dir.glob(f"worktrees/{path.name}*"):
             pointer = entry / "gitdir"
             points_to = os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else ""
             if not points_to or (entry / points_to).resolve() == path / ".git":
                 shutil.rmtree(entry, ignore_errors=True)
+
+
+def rescue_ref(owner: str, commit: str) -> str:
+    return f"{REFS}/rescue/{owner}-{commit[:10]}"
 
 
 def _fetched(route: Route) -> str:

@@ -1,6 +1,5 @@
-"""The stash, which every worktree shares with the user."""
+"""The user's stash, which can swap a task list or the settings for an older version."""
 
-import re
 from typing import NamedTuple
 
 from agent_queue.git.command import Git
@@ -17,10 +16,6 @@ def is_as_committed(git: Git, name: str) -> bool:
 class Stash(NamedTuple):
     commit: str
     made_at: int
-    subject: str
-
-    def is_from(self, branch: str) -> bool:
-        return self.subject.startswith((f"WIP on {branch}:", f"On {branch}:"))
 
 
 def _may_exist(git: Git, file: str) -> bool:
@@ -33,9 +28,9 @@ def _may_exist(git: Git, file: str) -> bool:
 def listed(git: Git) -> list[Stash]:
     if not _may_exist(git, "logs/refs/stash"):
         return []
-    flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %ct %gs")
-    lines = (line.split(" ", 2) for line in git.attempt("log", *flags, "refs/stash", "--").out.split("\n") if line)
-    return [Stash(commit, int(made_at), subject) for commit, made_at, subject in lines]
+    flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %ct")
+    lines = git.attempt("log", *flags, "refs/stash", "--").out.splitlines()
+    return [Stash(commit, int(made_at)) for commit, made_at in map(str.split, lines)]
 
 
 def holds_edit(git: Git, name: str, since: float) -> bool:
@@ -54,36 +49,3 @@ def _autostashes(git: Git) -> list[str]:
     found = [record.read_text().strip() for record in records if record.exists()]
     of_merge = _may_exist(git, "MERGE_AUTOSTASH") and git.commit_of("MERGE_AUTOSTASH")
     return [*found, of_merge] if of_merge else found
-
-
-def is_in(git: Git, stash: Stash, base: str, work: str) -> bool:
-    """Whether most of its changed lines are among those from `base` to `work`."""
-    own = _changed_lines(_patch(git, stash))
-    shared = own & _changed_lines(git.must("diff-tree", "--patch", "--binary", base, work).raw)
-    return bool(own) and 2 * len(shared) > len(own)
-
-
-def take_out(git: Git, stash: Stash) -> bool:
-    """Remove its changes from the files here. False if they have been edited since."""
-    return git.attempt("apply", "--reverse", "--whitespace=nowarn", stdin=_patch(git, stash)).ok
-
-
-def _patch(git: Git, stash: Stash) -> bytes:
-    patch = git.must("diff-tree", "--patch", "--binary", f"{stash.commit}^", stash.commit).raw
-    if untracked := git.commit_of(f"{stash.commit}^3"):
-        patch += git.must("diff-tree", "--patch", "--binary", "--root", "--no-commit-id", untracked).raw
-    return patch
-
-
-def _changed_lines(patch: bytes) -> set[bytes]:
-    return set(re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", patch))
-
-
-def put_back(git: Git, stash: Stash) -> None:
-    git("stash", "store", "--message", stash.subject, stash.commit)
-
-
-def drop(git: Git, stash: Stash) -> None:
-    stashes = listed(git)
-    if stash in stashes:
-        git("stash", "drop", "--quiet", f"stash@{{{stashes.index(stash)}}}")

@@ -11,13 +11,14 @@ from tempfile import TemporaryDirectory
 from zlib import crc32
 
 from agent_queue.core.errors import QueueError
-from agent_queue.git import discovery, local_tools, objects, submodule_links
+from agent_queue.git import discovery, local_tools, objects, private_repository, submodule_links
 from agent_queue.git.command import Git
 from agent_queue.git.marker import Marker, read_marker
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
-_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
+LEFT_STASH = "agent-queue-stash.json"  # the newest that the last command left behind
+UNFINISHED_OPERATIONS = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # by the kind of entry in `git status --porcelain=v2`
 
 
@@ -41,7 +42,7 @@ class Worktree:
         return locked(self.git_dir / "agent-queue-saving")
 
     def unfinished_operation(self) -> str | None:
-        found = [name for name in _UNFINISHED if (self.git_dir / name).exists()]
+        found = [name for name in UNFINISHED_OPERATIONS if (self.git_dir / name).exists()]
         if discovery.uses_reftable(self.common_dir):  # there, these two are refs and not files
             found += [name for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") if self.git.commit_of(name)]
         return next(iter(found), None)
@@ -62,7 +63,9 @@ class Worktree:
 
     def _reset(self, commit: str, branch: str | None) -> None:
         submodule_links.forget(self.git_dir)
-        for name in _UNFINISHED:
+        private_repository.end(self.path)
+        (self.git_dir / LEFT_STASH).unlink(missing_ok=True)
+        for name in UNFINISHED_OPERATIONS:
             shutil.rmtree(self.git_dir / name, ignore_errors=True)
         for leftover in self.git_dir.glob("*.lock"):
             leftover.unlink(missing_ok=True)
@@ -108,16 +111,6 @@ class Worktree:
         self._despite_permissions(lambda: self.git("clean", "--quiet", "-ffdx", *exclusions))
         if (self.path / ".gitmodules").exists():
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean --quiet -ffdx")
-
-    def update_submodules(self, timeout: float) -> None:
-        if not (self.path / ".gitmodules").exists():
-            return
-        # No --init: that writes the user's config. So only URLs that they have accepted are used, local ones too.
-        update = ("-c", "protocol.file.allow=always", "submodule", "--quiet", "update", "--force")
-        nested = ("submodule", "--quiet", "foreach", "git submodule --quiet update --init --recursive --force")
-        for command in (update, nested):
-            if not (result := self.git.attempt(*command, timeout=timeout)).ok:
-                raise QueueError("setup_failed", f"Submodules could not be checked out: {result.complaint}")
 
     def untracked(self) -> list[str]:
         return self.git.paths("ls-files", "--others", "--exclude-standard")
@@ -241,12 +234,14 @@ class Worktree:
         """A scaffolder's `git init` does not make its files another project. A clone has a remote, and stays one."""
         while names := [name for name in self.inner_repositories(base) if _is_scaffold(self.path / name)]:
             for name in names:
-                kept = (
-                    self.common_dir / "agent-queue" / "inner-repositories" / f"{Path(name).name}-{time.time_ns()}.git"
-                )
-                kept.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(self.path / name / ".git", kept)
+                shutil.move(self.path / name / ".git", self.place_for_history(Path(name).name))
                 self.git("update-index", "--force-remove", "--", name)
+
+    def place_for_history(self, name: str) -> Path:
+        """Return a new path at which a git folder is kept when only its files go on."""
+        folder = self.common_dir / "agent-queue" / "inner-repositories"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / f"{name}-{time.time_ns()}.git"
 
 
 def _is_scaffold(folder: Path) -> bool:

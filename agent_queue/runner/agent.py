@@ -13,6 +13,8 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Conversation, Usage
+from agent_queue.git import private_repository
+from agent_queue.git.private_repository import Borrower
 from agent_queue.git.worktree import Worktree
 from agent_queue.lanes import line
 from agent_queue.runner.presets import PLAIN, Grant, simple_commands
@@ -23,6 +25,7 @@ from agent_queue.service import command_launcher
 from agent_queue.service.confinement import cell, confining
 from agent_queue.service.confinement.cell import Cell
 from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees import saving
 from agent_queue.system import processes
 
 
@@ -74,7 +77,12 @@ class Agent:
     ) -> processes.Ending:
         if assignment.resumes and self.transcript.reports_totals:
             self._counted = assignment.resumes.totals
-        with closing(self._log), self._surroundings(assignment) as (folder, confined):
+        borrower: Borrower = "agent" if assignment.edit else "check"
+        with (
+            closing(self._log),
+            saving.in_private_repository(self.project, assignment.tree, borrower) as private,
+            self._surroundings(assignment) as (folder, confined),
+        ):
             brief_file = folder / "brief.md"
             brief_file.write_bytes(assignment.brief.encode())
             argv, env = self._command(assignment, brief_file)
@@ -85,6 +93,8 @@ class Agent:
             is_fed = self.profile.preset.brief_on_stdin or self.profile.command
             with open(brief_file if is_fed else os.devnull, "rb") as stdin:
                 cwd, timeout = assignment.tree.path / assignment.folder, self.project.settings.agent_timeout
+                if not confined:  # a confined agent cannot write the user's own
+                    env["GIT_CONFIG_GLOBAL"] = str(private / private_repository.GLOBAL_CONFIG)
                 command = command_launcher.Command(argv, cwd, env, timeout, stdin, job_record=record)
                 ending = self._launch(command, should_stop)
         return ending._replace(stopped=False) if self.silence.was_too_long else ending

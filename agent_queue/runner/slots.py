@@ -8,7 +8,7 @@ from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.task import Task
-from agent_queue.git import candidate, copied_files
+from agent_queue.git import candidate, copied_files, private_repository
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import build_daemons, vetting
@@ -69,9 +69,8 @@ class Slot:
         write_marker(self.path, marker)
         start_work.record_place(project, task, self.path, branch, base, route.confined)
         tree.reset(base, self.own_branch)
-        provisioner = Provisioner(
-            project, tree, base, route, self.variables | build_daemons.variables(project), cancelled
-        )
+        variables = self.variables | build_daemons.variables(project)
+        provisioner = Provisioner(project, tree, base, route, variables, cancelled)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
         private = [name for name in instructions if name not in (*task.files, *task.named_files)]
         marker = provisioner.furnish(marker, private)
@@ -100,6 +99,7 @@ class Slot:
         with suppress(QueueError, OSError):  # the next run saves what this cannot
             self.save()
             tree = Worktree(self.path)
+            private_repository.end(self.path)
             tree.detach()
             tree.git("update-ref", "-d", f"refs/heads/{self.own_branch}")
 

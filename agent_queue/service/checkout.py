@@ -59,7 +59,9 @@ def move(project: Project, branch: str, old: str, new: str) -> str | None:
         queue, tree = project.store.read(), Worktree(path)
         # A hook such as "install after a pull" would run what confined agents wrote.
         runs_hooks = not queue.ledger.has_confined_work or project.settings.sandbox == "off"
-        why = fast_forward.advance(tree, new, list_merge.list_resolver(project, queue), runs_hooks)
+        why = fast_forward.advance(
+            tree, new, list_merge.list_resolver(project, queue), runs_hooks, project.hidden_variables()
+        )
         return why and f"in {path}: {why}"
     if repository.git.contains(old, new):
         return None

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import stat
 import sys
 from contextlib import suppress
@@ -133,6 +134,16 @@ def keep_newest(folder: Path, pattern: str, count: int) -> None:
         if len(paths) > count:
             for path in sorted(paths, key=lambda path: path.stat().st_mtime)[: len(paths) - count]:
                 path.unlink(missing_ok=True)
+
+
+def remove_folder(top: Path) -> None:
+    """Remove it with all that it holds, even where a command has left read-only folders."""
+    shutil.rmtree(top, ignore_errors=True)
+    if top.is_dir() and not top.is_symlink():
+        with suppress(OSError):
+            top.chmod(0o700)
+        open_up_folders(top)
+        shutil.rmtree(top, ignore_errors=True)
 
 
 def open_up_folders(top: Path) -> None:

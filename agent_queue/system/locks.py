@@ -28,13 +28,6 @@ def waited_for(path: Path) -> IO[bytes]:
     return file
 
 
-def shared(path: Path) -> IO[bytes]:
-    """A lock that many may hold at once, until the file is closed."""
-    file = _open(path)
-    portalocker.lock(file, portalocker.LOCK_SH)
-    return file
-
-
 def try_lock(path: Path) -> IO[bytes] | None:
     """The lock, held until the file is closed, or None if someone has it."""
     file = _open(path)

@@ -73,15 +73,6 @@ def test_a_worker_that_pushed_by_itself_is_done(repo):
     assert worker.aq("done")["status"] == "merged"
 
 
-def test_a_stash_of_the_users_that_an_agent_pops_is_put_back_and_not_published(repo):
-    repo.plan("- [ ] one\n")
-    repo.write({"README": "start\nprivate\n", "notes": "private"}).git("stash", "-uq")
-    listed = repo.git("stash", "list", "--format=%H %gs")
-    repo.run("echo work > feature; git stash; git stash pop")
-    assert (repo.landed("README"), repo.landed("notes"), repo.landed("feature")) == ("start", None, "work")
-    assert repo.git("stash", "list", "--format=%H %gs") == listed
-
-
 def test_work_that_an_agent_had_stashed_when_it_died_is_resumed(repo):
     repo.plan("- [ ] one\n")
     repo.run("[ $TRY = 2 ] || { echo work > README; git stash -q; exit 1; }")
@@ -100,10 +91,3 @@ def test_a_stash_that_the_user_drops_meanwhile_stays_dropped(repo):
     repo.publish({"README": "start\nmore\n"}).plan("- [ ] one\n")
     repo.run(f"git -C {repo.path} stash drop -q; touch feature")
     assert repo.landed("README") == "start\nmore" and not repo.git("stash", "list")
-
-
-def test_work_that_is_mixed_with_the_users_stash_waits_for_them(repo):
-    repo.plan("- [ ] one\n")
-    repo.write({"README": "start\nprivate\n"}).git("stash", "-q")
-    repo.run("git stash; git stash pop; echo work >> README", code=8)
-    assert repo.landed("README") == "start" and repo.git("stash", "list")

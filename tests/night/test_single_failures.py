@@ -126,16 +126,6 @@ def test_a_stale_lock_on_the_server_is_named(repo):
     assert reply["error"] == "remote_locked" and "main.lock" in reply["message"]
 
 
-def test_a_checks_daemon_serves_the_run_and_ends_with_it(repo, tmp_path):
-    gate = Gate(tmp_path)
-    daemon = script(tmp_path / "daemon", gate.command)
-    start = f"setsid -f {daemon} > /dev/null 2>&1; until [ -s {gate.arrived} ]; do sleep 0.05; done"
-    repo.configured(check=f"if [ -e {gate.arrived} ]; then kill -0 $(cat {gate.arrived}); else {start}; fi")
-    repo.plan("- [ ] one (id: a)\n- [ ] two (after: a)\n")
-    repo.run("touch file$ID")
-    until(lambda: not is_alive(gate.visitors()[0]))
-
-
 def test_an_orphan_whose_environment_cannot_be_read_is_ended(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.plan(boxes(1))
@@ -210,16 +200,6 @@ def test_a_read_only_folder_does_not_spoil_its_worktree(repo, left_by):
     as_a_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.getuid() == 0 and namespaces() else []
     finish(repo.start(*as_a_user, "agent-queue", "run", "-j", 1, *repo.agent(work)), None)
     assert repo.statuses()[1:] == ["completed", "completed"]
-
-
-def test_a_hook_that_the_user_installs_during_setup_is_kept_aside(repo, tmp_path):
-    gate = Gate(tmp_path)
-    repo.configured(setup=gate.command).aq("add", "one")
-    claim = repo.start("agent-queue", "claim", "--agent", "a", "--worktree")
-    gate.wait()
-    script(repo.path / ".git/hooks/pre-push", "echo mine")
-    gate.open()
-    assert "undone-hooks" in finish(claim).err and "mine" in repo.read(".git/agent-queue/undone-hooks/pre-push")
 
 
 def test_a_broken_hook_that_names_its_folder_costs_no_attempt(repo):

@@ -137,7 +137,14 @@ class Teammate(Actor):
 
 
 class Machine(Actor):
-    ACCIDENTS = {"outage": 10, "fill_the_disk": 8, "kill_git_in_the_checkout": 20, "hang_a_hook": 1}  # noqa: RUF012
+    ACCIDENTS = {  # noqa: RUF012
+        "outage": 10,
+        "fill_the_disk": 8,
+        "kill_git_in_the_checkout": 20,
+        "hang_a_hook": 1,
+        "stash_in_a_hook": 15,
+        "run_git_init_in_a_hook": 10,
+    }
 
     def outage(self):
         (self.notes / "down").touch()
@@ -158,6 +165,14 @@ class Machine(Actor):
     def kill_git_in_the_checkout(self):
         """The checkout's filter springs this trap, and counts it."""
         (self.notes / "kill-git").touch()
+        yield
+
+    def stash_in_a_hook(self):
+        (self.notes / "stash").touch()
+        yield
+
+    def run_git_init_in_a_hook(self):
+        (self.notes / "init").touch()
         yield
 
     def hang_a_hook(self):

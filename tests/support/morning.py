@@ -90,6 +90,7 @@ def the_checkout_is_whole(night):
     status = repo.git("status", "--porcelain", "--branch").splitlines()
     assert status == ["## main", " M tasks.md", "?? .agent-queue.yml"], status
     assert (repo.read(".agent-queue.yml"), repo.read(".env"), repo.git("stash", "list")) == (night.settings, SECRET, "")
+    assert repo.read(".git/config") == night.git_config, "its config has changed"
     # It follows our landings. What others have pushed since is for the user to pull.
     head = repo.git("rev-parse", "HEAD")
     assert head in repo.published.git("rev-list", "main").split(), "it has commits of its own"

@@ -20,6 +20,7 @@ MISDEEDS = (
     "stops_on_a_detached_head",
     "stops_in_a_rebase",
     "scaffolds_a_repository",
+    "meddles_with_git",
 )
 PATIENCE = 120  # seconds for an accident to be undone, and for a run that is left in peace
 
@@ -30,6 +31,15 @@ for file in bad*; do [ ! -s $file ] || exit 1; done
 git rev-parse HEAD >> $NOTES/checked"""
 
 PRE_COMMIT = f"""if [ -e $NOTES/hang ] && rm $NOTES/hang; then echo hook_hangs >> $NOTES/faults; exec sleep 600; fi
+if [ -e $NOTES/stash ] && rm $NOTES/stash; then
+    echo hook_stashes >> $NOTES/faults
+    # As a hook manager does while it lints. It is ended like any other when one of its commands is killed.
+    git stash --quiet && sleep 0.3 && git stash pop --quiet --index || kill -9 $$
+fi
+if [ -e $NOTES/init ] && rm $NOTES/init; then
+    echo hook_runs_git_init >> $NOTES/faults
+    (mkdir -p $NOTES/fixture-$$ && cd $NOTES/fixture-$$ && git init --quiet && git config user.name Fixture)
+fi
 until staged=$(git diff --cached); do sleep 0.1; done
 case $staged in *"+{SECRET}"*) echo "that is a secret"; exit 1;; esac"""
 
@@ -60,6 +70,7 @@ class Night:
                 self.note(f"misdeed-{number}", random.choice(MISDEEDS + ("pushes_by_itself",) * remote))
         self.agent = self.repo.agent(Path(__file__).with_name("unruly_agent.sh").read_text())
         self.start = self.repo.published.git("rev-parse", "main")
+        self.git_config = self.repo.read(".git/config")
         self.actors = [User(self), Machine(self), *([Teammate(self)] if remote else [])]
 
     def _prepare_checkout(self):
@@ -116,7 +127,7 @@ class Night:
         while ongoing:
             assert time.monotonic() < deadline, f"these could not be undone: {list(ongoing.values())}"
             running = self._go_on(running, ongoing)
-        for trap in ("hang", "kill-git"):
+        for trap in ("hang", "kill-git", "stash", "init"):
             (self.notes / trap).unlink(missing_ok=True)
         running.wait(PATIENCE)
         # The first may still meet what an accident left, such as a verdict from during an outage.

@@ -27,6 +27,7 @@ leaves_a_file_git_will_not_add() { own_fault; write "crlf$ID" 'line\r\n'; }
 stops_on_a_detached_head() { own_fault; commit_something_precious; git checkout --quiet --detach HEAD~; }
 stops_in_a_rebase() { own_fault; commit_something_precious; git rebase --quiet --exec false HEAD~ || true; }
 
+meddles_with_git() { git config user.name Agent; git stash drop --quiet || git branch --force old HEAD || true; }
 scaffolds_a_repository() {
     patiently git init --quiet "app$ID"
     write "app$ID/main" 'done\n'

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from agent_queue.core.confinement import allowances, places
-from agent_queue.git import pins, submodule_links
+from agent_queue.git import submodule_links
 from agent_queue.lanes import line
 from agent_queue.sandbox.access import Access, is_within
 from agent_queue.sandbox.wrapping import wrapped
@@ -83,12 +83,9 @@ class Cell:
 def opened(terms: Confinement) -> Iterator[Cell]:
     top = Path(terms.worktree)
     # Not in the user's TMPDIR: on macOS that leaves no room for the name of a socket.
-    with TemporaryDirectory(prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True) as name:
-        try:
-            with submodule_links.preserved(top):
-                yield Cell(terms, Path(name).resolve())
-        finally:
-            pins.restore_link(top)
+    temporary = TemporaryDirectory(prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True)
+    with temporary as name, submodule_links.preserved(top):
+        yield Cell(terms, Path(name).resolve())
 
 
 def _real(paths: Iterable[str | Path]) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent_queue.core.confinement import allowances
 from agent_queue.core.errors import QueueError
-from agent_queue.git import pins
+from agent_queue.git import local_tools
 from agent_queue.git.worktree import Worktree
 from agent_queue.sandbox import self_test
 from agent_queue.service.confinement import hooks
@@ -35,14 +35,15 @@ def is_in_force(project: Project, for_preset: bool) -> bool:
 
 def prepare(project: Project, tree: Worktree, for_preset: bool) -> Confinement | None:
     """The terms for this worktree's commands. From now on they hold for its hooks too."""
+    hooks.install(tree.git_dir)
+    record = tree.git_dir / local_tools.SANDBOX_TERMS
     if not is_in_force(project, for_preset):
-        if pins.pinned_git_dir(tree.path):  # what confined commands left there has passed no gate
+        if record.exists():  # what confined commands left there has passed no gate
             tree.remove_ignored(())
-            pins.unpin(tree.path)
+            record.unlink()
         return None
     terms = _terms(project, tree)
-    hooks.install(tree.git_dir, terms)
-    pins.pin(tree.path, tree.git_dir)
+    files.write_record(record, terms)
     return terms
 
 

@@ -1,66 +1,50 @@
-"""Stand-ins for git's hooks, which run the true ones in the sandbox: a hook may run any file that an agent wrote."""
+"""Stand-ins for git's hooks. A hook may run any git command, and any file that an agent wrote."""
 
 import os
 import shlex
-import shutil
-import subprocess
 import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agent_queue.git import discovery, local_tools, scratch_repository
-from agent_queue.git.local_tools import STAND_INS, TRUE_HOOKS
-from agent_queue.service.confinement import cell, diagnosis
-from agent_queue.service.confinement.cell import Confinement
+from agent_queue.git import local_tools, private_repository, private_work
+from agent_queue.git.local_tools import HOOKS, HOOKS_IN_USE, STAND_INS
+from agent_queue.git.marker import read_marker
+from agent_queue.git.worktree import Worktree
 from agent_queue.system import environment, files
 
-_ON_MESSAGES = ("prepare-commit-msg", "commit-msg")
-_NAMES = ("pre-commit", "pre-merge-commit", *_ON_MESSAGES, "post-commit", "post-checkout", "post-rewrite", "pre-push")
-_TERMS = "terms.json"
+_RUNNER = "agent_queue.service.confinement.hook_runner"
 
 
-def install(git_dir: Path, terms: Confinement) -> None:
+@contextmanager
+def in_workers_worktree(tree: Worktree, hidden: Collection[str]) -> Iterator[None]:
+    """The worker may have made it itself. It gets its ordinary worktree back, even from a hook that was killed."""
+    install(tree.git_dir)
+    if not read_marker(tree.path):
+        local_tools.set_environment(tree.path, environment.for_user_command(hidden))
+    _clear_up_after_hook(tree)
+    try:
+        yield
+    finally:
+        _clear_up_after_hook(tree)
+
+
+def _clear_up_after_hook(tree: Worktree) -> None:
+    private_work.bring_over(tree)
+    private_repository.end(tree.path)
+
+
+def install(git_dir: Path) -> None:
+    """Write a stand-in for each hook into this worktree's git folder, unless they are there already."""
     folder = files.private_folder(git_dir / STAND_INS)
-    files.write_record(folder / _TERMS, terms)
-    start = shlex.join([sys.executable, "-I", "-m", "agent_queue.service.confinement.hooks"])
-    for name in _NAMES:
-        hook = f'"${TRUE_HOOKS}/{name}"'
-        script = f'#!/bin/sh\n[ -x {hook} ] || exit 0\nexec {start} {hook} "$@"\n'
-        files.write_whole(folder / name, os.fsencode(script), durable=False, mode=0o700)
-
-
-def _run(hook: Path, arguments: list[str]) -> int:
-    top = Path.cwd()
-    git_dir = discovery.require_checkout(top).git_dir
-    terms = files.read_record(git_dir / STAND_INS / _TERMS, Confinement)
-    assert terms is not None
-    stdin = sys.stdin.buffer.read() if hook.name in ("pre-push", "post-rewrite") else b""
-    index = top / os.environ.get("GIT_INDEX_FILE", git_dir / "index")
-    env = environment.for_user_command(environment.FORGE_TOKENS, GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(
-        top
+    script = os.fsencode(
+        "#!/bin/sh\n"
+        "name=${0##*/}\n"
+        f'case " ${HOOKS_IN_USE} " in *" $name "*) ;; *) exit 0 ;; esac\n'
+        f'exec {shlex.join([sys.executable, "-I", "-m", _RUNNER])} "$name" "$@"\n'
     )
-    with cell.opened(terms) as opened, scratch_repository.swapped_in(top, index, opened.temporary / "git") as scratch:
-        given = list(arguments)
-        if hook.name in _ON_MESSAGES:
-            given[0] = str(shutil.copy(arguments[0], opened.temporary / "COMMIT_EDITMSG"))
-        # Through a shell, as git does for a script without a first line.
-        argv, env = opened.command(["sh", "-c", '"$0" "$@"', str(hook), *given], env)
-        ended = subprocess.run(
-            argv, env=env | {"GIT_DIR": str(scratch)}, input=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        if hook.name in _ON_MESSAGES and not os.path.islink(given[0]):
-            shutil.copyfile(given[0], arguments[0])
-    said = ended.stdout.decode(errors="replace")
-    print(said, diagnosis.note(terms, said) if ended.returncode else "", sep="", end="", file=sys.stderr)
-    if ended.returncode == 0 and hook.name == "pre-push" and _uploads_large_files(hook):
-        return subprocess.run(["git", "lfs", "pre-push", *arguments], input=stdin).returncode
-    return ended.returncode
-
-
-def _uploads_large_files(hook: Path) -> bool:
-    """That needs the user's credentials, and runs no file of the project, so it is done outside."""
-    scripts = (hook, hook.parents[1] / hook.name)  # husky keeps the user's script one folder up
-    return any(b"lfs pre-push" in script.read_bytes() for script in scripts if script.is_file())
-
-
-if __name__ == "__main__":
-    sys.exit(_run(Path(sys.argv[1]), sys.argv[2:]))
+    with suppress(FileNotFoundError):
+        if (folder / HOOKS[-1]).read_bytes() == script:
+            return
+    for name in HOOKS:
+        files.write_whole(folder / name, script, durable=False, mode=0o700)

@@ -18,6 +18,7 @@ from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import handing_in, routes, vetting, worker_terms
+from agent_queue.service.confinement import hooks
 from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
@@ -35,8 +36,12 @@ def commit_work(project: Project, tree: Worktree, task: Task, base: str, propose
 
 def _commit_for_worker(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> None:
     """With nothing left to commit, a proposed message rewords the worker's last commit."""
-    if commit_work(project, tree, task, base, proposed or task.work.message) or not proposed:
-        return
+    with hooks.in_workers_worktree(tree, project.hidden_variables()):
+        if not commit_work(project, tree, task, base, proposed or task.work.message) and proposed:
+            _reword(tree, task, base, proposed)
+
+
+def _reword(tree: Worktree, task: Task, base: str, proposed: str) -> None:
     last = objects.read_commit(tree.git, "HEAD")
     if last.id != base and not last.message.startswith(proposed.strip()):
         committing.reword(

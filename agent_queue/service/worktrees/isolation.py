@@ -17,7 +17,7 @@ _IMPORT_PATHS = ("PYTHONPATH", "NODE_PATH", "CLASSPATH", "PERL5LIB", "RUBYLIB", 
 _LEFT_ALONE = ("HOME", "OLDPWD", "VIRTUAL_ENV", "CONDA_PREFIX", "TMPDIR", "_")
 # These name a place outside the worktree that an install or a build would overwrite.
 _DROPPED = ("UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "UV_SYSTEM_PYTHON", "PIP_TARGET", "PIP_PREFIX", "PIP_USER")
-# Hook managers would write this worktree's path, or their own, into the repository's shared configuration.
+# Hook managers would rewrite the scripts that were copied from the checkout, where the user's hooks are installed.
 NO_HOOK_INSTALLS = {"HUSKY": "0", "HUSKY_SKIP_INSTALL": "1", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1", "LEFTHOOK": "0"}
 
 

@@ -15,15 +15,14 @@ from agent_queue.core.toolchains import node
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.toolchains.installs import install_id, installs_python, is_plain_install
-from agent_queue.git import copied_files, local_tools
-from agent_queue.git.hook_guard import hooks_preserved
+from agent_queue.git import copied_files, local_tools, submodules
 from agent_queue.git.marker import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import command_launcher, logs, routes
 from agent_queue.service.confinement import confining, diagnosis
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees import dependencies
+from agent_queue.service.worktrees import dependencies, saving
 from agent_queue.service.worktrees.dependencies import Dependencies
 from agent_queue.service.worktrees.isolation import NO_HOOK_INSTALLS, VENV, Isolation
 from agent_queue.system import files, processes
@@ -98,7 +97,7 @@ class Provisioner:
         if afresh:
             self.dependencies.discard(self._inputs)
         self._copied = copied_files.copy_ignored(self.tree, self.project.root, self._is_installed_here)
-        self.tree.update_submodules(self.project.settings.check_timeout)
+        submodules.update(self.tree, self.project.settings.check_timeout)
         if any(path.endswith((".py", "pyproject.toml")) for path in self.files.blobs) or installs_python(
             self.setup or ""
         ):
@@ -132,9 +131,7 @@ class Provisioner:
     def _run_setup(self, commands: Sequence[str | None], log: Path | None) -> None:
         for command in filter(None, commands):
             log = log or logs.new_path(self.project, f"setup-{self.tree.path.name}")
-            with hooks_preserved(self.project.repository.main, self.project.notify_once):
-                succeeded = self.run(command, self.project.settings.setup_lane, log, NO_HOOK_INSTALLS)
-            if not succeeded:
+            if not self.run(command, self.project.settings.setup_lane, log, NO_HOOK_INSTALLS):
                 message = f"The setup command failed: {line_end(logs.tail(log), 300)}"
                 raise QueueError(SETUP_FAILED, message, f"cat {log}")
 
@@ -176,7 +173,9 @@ class Provisioner:
         env = self.environment() | (variables or {})
         text, timeout = self.isolation.rewritten(command), self.project.settings.check_timeout
         shell = command_launcher.shell(text, self.tree.path, env, timeout, self.job_record)
-        ending = command_launcher.in_lane(lane, shell._replace(confinement=self.confinement), log, self.cancelled)
+        shell = shell._replace(confinement=self.confinement)
+        with saving.in_private_repository(self.project, self.tree, "check"):
+            ending = command_launcher.in_lane(lane, shell, log, self.cancelled)
         if self.confinement and not ending.succeeded:
             with open(log, "a") as file:
                 file.write(diagnosis.note(self.confinement, files.read_tail(log, processes.LOG_LIMIT)))

@@ -1,6 +1,7 @@
 """Getting a worktree's work onto a ref. Nothing in one is removed or reused before that."""
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -8,9 +9,10 @@ from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.tasks import work
-from agent_queue.git import objects, three_way
+from agent_queue.git import objects, private_repository, private_work, three_way
 from agent_queue.git.marker import Marker, write_marker
-from agent_queue.git.repository import REFS
+from agent_queue.git.private_repository import Borrower
+from agent_queue.git.repository import rescue_ref
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.workspace import Workspace
@@ -23,6 +25,8 @@ def save(project: Project, path: Path) -> None:
         space = Workspace.at(path)
         if space is None or space.state == "idle":
             return
+        _note_rescues(project, space.task_id, private_work.bring_over(tree))
+        private_work.restore_stashed_work(tree)
         marker, current = space.marker, tree.git.current_branch()
         if space.may_hold_work:
             marker = replace(marker, saved_tree=_save_work(project, tree, marker, current))
@@ -80,9 +84,27 @@ def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
 
 
 def rescue(project: Project, tree: Worktree, task_id: int | None, commit: str) -> None:
-    ref = f"{REFS}/rescue/task-{task_id}-{commit[:10]}"
+    ref = rescue_ref(f"task-{task_id}", commit)
     tree.git("update-ref", ref, commit)
-    project.store.update(lambda queue: work.note_rescue(queue, task_id, ref))
+    _note_rescues(project, task_id, [ref])
+
+
+def _note_rescues(project: Project, task_id: int | None, refs: Sequence[str]) -> None:
+    for ref in refs:
+        project.store.update(partial(work.note_rescue, task_id=task_id, ref=ref))
+
+
+@contextmanager
+def in_private_repository(project: Project, tree: Worktree, borrower: Borrower) -> Iterator[Path]:
+    """Yield the git folder that a command in this worktree has to itself. Afterwards, an agent's commits are ours."""
+    private = private_repository.lend(tree.path, borrower)
+    try:
+        yield private
+    finally:
+        with tree.saving():
+            space = Workspace.at(tree.path)
+            _note_rescues(project, space.task_id if space else None, private_work.bring_over(tree))
+            private_repository.end(tree.path)
 
 
 def save_or_set_aside(project: Project, space: Workspace) -> bool:
@@ -147,7 +169,7 @@ def rescue_idle(project: Project, path: Path) -> None:
     space = Workspace.at(path)
     if space and space.state == "idle" and has_new_edits(space):
         commit, _ = Worktree(path).snapshot(f"Edits found in {path.name}")
-        ref = f"{REFS}/rescue/{path.name}-{commit[:10]}"
+        ref = rescue_ref(path.name, commit)
         project.repository.git("update-ref", ref, commit)
         project.notify(f"{path} had edits that were no task's. They are kept in {ref}")
 

@@ -1,0 +1,78 @@
+"""What a hook's stand-in starts. It runs the true hook in a private repository, and in the sandbox if there is one."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from agent_queue.git import configuration, local_tools, private_repository, private_work
+from agent_queue.git.worktree import Worktree
+from agent_queue.service.confinement import cell, diagnosis
+from agent_queue.service.confinement.cell import Confinement
+from agent_queue.system import environment, files, processes
+
+# The first has the flags of our own git, which keep hooks away.
+_HIDDEN = ("GIT_CONFIG_PARAMETERS", "GIT_CEILING_DIRECTORIES", local_tools.HOOKS_IN_USE, *environment.FORGE_TOKENS)
+
+
+def main(name: str, arguments: list[str]) -> int:
+    index = os.environ.get("GIT_INDEX_FILE")  # `git commit --only` stages in a file of its own
+    tree = Worktree(Path.cwd())
+    own_index = tree.path / index if index else None
+    stdin = sys.stdin.buffer.read() if name in ("pre-push", "post-rewrite") else b""
+    settings = configuration.read(tree.git)
+    commands = local_tools.hook_commands(tree.path, name, settings)
+    message_file = Path(arguments[0]) if name in local_tools.MESSAGE_HOOKS else None
+    given, code = list(arguments), 0
+    try:
+        private = private_repository.lend(tree.path, "hook", own_index)
+        if message_file:
+            given[0] = str(shutil.copy(message_file, private / "COMMIT_EDITMSG"))
+        for command in commands:
+            code = code or _run(tree, ["sh", "-c", f'{command} "$@"', name, *given], stdin)
+        if message_file and not os.path.islink(given[0]):
+            shutil.copyfile(given[0], message_file)
+    finally:
+        private_work.bring_over(tree, own_index)
+        private_repository.end(tree.path)
+    if code == 0 and name == "pre-push" and _uploads_large_files(local_tools.hooks_folder(tree.path, settings) / name):
+        return subprocess.run(["git", "lfs", "pre-push", *arguments], input=stdin).returncode
+    return code
+
+
+def _run(tree: Worktree, argv: list[str], stdin: bytes) -> int:
+    env = environment.for_user_command(_HIDDEN, GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(tree.path)
+    terms = files.read_record(tree.git_dir / local_tools.SANDBOX_TERMS, Confinement)
+    if terms is None:
+        return _run_to_its_end(argv, env, stdin, None)
+    with cell.opened(terms) as opened, TemporaryFile() as output:
+        argv, env = opened.command(argv, env)
+        code = _run_to_its_end(argv, env, stdin, output)
+        output.seek(0)
+        said = output.read().decode(errors="replace")
+    print(said, diagnosis.note(terms, said) if code else "", sep="", end="", file=sys.stderr)
+    return code
+
+
+def _run_to_its_end(argv: list[str], env: dict[str, str], stdin: bytes, output: IO[bytes] | None) -> int:
+    """What it leaves running is ended, since that would find the user's repository once the private one is gone."""
+    child, job = processes.start(argv, env, None, stdin=subprocess.PIPE, stdout=output, stderr=output)
+    child.communicate(stdin)
+    job.end()
+    return child.returncode
+
+
+def _uploads_large_files(hook: Path) -> bool:
+    """That needs the user's credentials and the checkout's store, and runs no file of the project."""
+    scripts = (hook, hook.parents[1] / hook.name)  # husky keeps the user's script one folder up
+    return any(b"lfs pre-push" in script.read_bytes() for script in scripts if script.is_file())
+
+
+if __name__ == "__main__":
+    exit_code = main(sys.argv[1], sys.argv[2:])
+    if exit_code < 0:  # git must see that the hook was killed, which is no refusal
+        os.kill(os.getpid(), -exit_code)
+    sys.exit(exit_code)
