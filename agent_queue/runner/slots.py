@@ -40,6 +40,7 @@ class Slot:
         self.own_branch = project.worktrees.slot_branch(number)
         self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
         self._is_rescued = False  # whatever a person left here between two runs
+        self._task_scope = ExitStack()  # what lasts from `prepare` until the work is saved
 
     def open(self) -> None:
         with suppress(QueueError, OSError):  # it is tried again before the slot's first task
@@ -70,7 +71,8 @@ class Slot:
         start_work.record_place(project, task, self.path, branch, base, route.confined)
         tree.reset(base, self.own_branch)
         variables = self.variables | build_daemons.variables(project)
-        provisioner = Provisioner(project, tree, base, route, variables, cancelled)
+        daemons = self._task_scope.enter_context(build_daemons.ended_afterwards(project, self.path.name))
+        provisioner = Provisioner(project, tree, base, route, variables, cancelled, daemons=daemons)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
         private = [name for name in instructions if name not in (*task.files, *task.named_files)]
         marker = provisioner.furnish(marker, private)
@@ -85,6 +87,7 @@ class Slot:
 
     def save(self) -> None:
         """Put whatever is here on a ref, which frees the slot."""
+        self._task_scope.close()
         saving.save_and_free_slot(self.project, self.path)
 
     def try_to_save(self) -> None:

@@ -1,7 +1,11 @@
-"""What checks and slots' setups leave running, such as a build daemon. It may serve until nothing of ours runs."""
+"""What `setup` and checks leave running. It ends with its check or task, but a build daemon may serve the whole run."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from agent_queue.core.checks.daemons import is_build_daemon
 from agent_queue.service.project.context import Project
 from agent_queue.system import files, processes
 from agent_queue.system.locks import is_locked, locked, try_lock
@@ -19,6 +23,30 @@ def variables(project: Project) -> dict[str, str]:
             job = processes.Job.new()
             files.write_record(_record(project), job)
     return {job.tag: "1"}
+
+
+@contextmanager
+def ended_afterwards(project: Project, worktree_name: str) -> Iterator[processes.Job]:
+    """Yield a job for the commands of one check or task. A server that outlived it would answer for the next."""
+    for name in _left_by_a_kill(project, worktree_name):
+        if left := files.read_record(name, processes.Job):
+            left.end(is_build_daemon)
+        name.unlink(missing_ok=True)
+    record = project.subfolder("daemons") / worktree_name
+    job = processes.Job.new()
+    job.started = time.time()
+    files.write_record(record, job)
+    try:
+        yield job
+    finally:
+        job.end(is_build_daemon)
+        record.unlink(missing_ok=True)
+
+
+def _left_by_a_kill(project: Project, own_name: str) -> list[Path]:
+    """Return the records of our own worktree, and of those that nobody is using."""
+    records = project.subfolder("daemons").glob("[!.]*")
+    return [each for each in records if each.name == own_name or not is_locked(project.worktrees.lock(each.name))]
 
 
 def end_if_idle(project: Project) -> None:

@@ -26,6 +26,7 @@ class Command(NamedTuple):
     spare_daemons: bool = False  # whether what it starts may outlive it
     job_record: Path | None = None  # by which a successor ends it, if we are killed
     confinement: Confinement | None = None
+    within: processes.Job | None = None  # a longer job, whose end also ends its daemons
 
 
 def shell(text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_record: Path | None = None) -> Command:
@@ -49,6 +50,7 @@ def launch(command: Command, log: Write, cancelled: IsCancelled = never, stdout:
         stdout=stdout,
         should_stop=cancelled,
         spare_daemons=command.spare_daemons,
+        within=command.within,
     )
 
 

@@ -15,7 +15,7 @@ from agent_queue.core.text import tail_of
 from agent_queue.git import committing, copied_files, objects
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import routes
+from agent_queue.service import build_daemons, routes
 from agent_queue.service.gate import inspection
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.provision import Provisioner
@@ -117,10 +117,10 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
 @contextmanager
 def place_for_hooks(project: Project, commit: str, route: Route) -> Iterator[Worktree]:
     """A hook may stash and restore files, so it never runs where someone is editing."""
-    with locked(project.worktrees.lock(WORKTREE)):
+    with locked(project.worktrees.lock(WORKTREE)), build_daemons.ended_afterwards(project, WORKTREE) as daemons:
         marker = Marker(project.name)
         tree = Worktree(project.repository.ensure_worktree(project.worktrees.path(WORKTREE), commit, marker))
         tree.reset(commit)
-        provisioner = Provisioner(project, tree, commit, route)
+        provisioner = Provisioner(project, tree, commit, route, daemons=daemons)
         write_marker(tree.path, provisioner.furnish(marker))
         yield tree

@@ -1,6 +1,7 @@
 """Child processes that can be found and ended again, even by our successor after a crash."""
 
 import os
+import resource
 import select
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -22,6 +24,9 @@ TAG_PREFIX = "AGENT_QUEUE_JOB_"
 GRACE_SECONDS = 3
 POLL_SECONDS = 0.25
 LOG_LIMIT = 5_000_000
+# Servers such as nginx and Redis leave their session and write over their environment. So on Linux a job is also marked
+# by its limit on file locks, which every descendant inherits, and which the kernel does not enforce.
+_CAN_MARK = sys.platform == "linux" and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
 
 
 class Job(Struct):
@@ -36,6 +41,11 @@ class Job(Struct):
     def new() -> "Job":
         return Job(TAG_PREFIX + os.urandom(8).hex())
 
+    @property
+    def mark(self) -> int:
+        """A number that stands for the tag, and that is too large to limit anything."""
+        return int(self.tag[-15:], 16) | 1 << 60
+
     def members(self) -> list[psutil.Process]:
         found, parents = {}, {}
         owns_its_id = self._owns_its_id()
@@ -44,11 +54,16 @@ class Job(Struct):
                 if process.pid == os.getpid() or process.create_time() < self.started - 2:
                     continue
                 parents[process] = process.ppid()
-                if (owns_its_id and self._is_in_session(process)) or self.tag in process.environ():
+                if (owns_its_id and self._is_in_session(process)) or self._is_tagged(process):
                     found[process.pid] = process
         while children := {each.pid: each for each, pid in parents.items() if pid in found and each.pid not in found}:
             found |= children
         return _living(list(found.values()))
+
+    def _is_tagged(self, process: psutil.Process) -> bool:
+        if _CAN_MARK and process.rlimit(psutil.RLIMIT_LOCKS)[0] == self.mark:
+            return True
+        return self.tag in process.environ()
 
     def _owns_its_id(self) -> bool:
         """Whether the first process's id still means this job. The kernel reuses none that names a live session."""
@@ -68,10 +83,10 @@ class Job(Struct):
         """Ids come round again, so a session alone could be a stranger's."""
         return bool(self.folder) and Path(process.cwd()).is_relative_to(self.folder)
 
-    def end(self) -> None:
+    def end(self, is_spared: Callable[[list[str]], bool] | None = None) -> None:
         """Return only when all are gone. SIGTERM comes first, so that git can remove its lock files."""
         deadline = time.monotonic() + GRACE_SECONDS
-        while members := self.members():
+        while members := _without(self.members(), is_spared):
             patient = time.monotonic() < deadline
             for process in members:
                 with suppress(psutil.Error):
@@ -84,6 +99,18 @@ class Job(Struct):
                     process.kill()
             if time.monotonic() > deadline + 30:  # not ours to kill, or stuck in the kernel
                 return
+
+
+def _without(processes: list[psutil.Process], is_spared: Callable[[list[str]], bool] | None) -> list[psutil.Process]:
+    """`is_spared` judges a process by its arguments."""
+    if is_spared is None:
+        return processes
+    others = []
+    for process in processes:
+        with suppress(psutil.Error):
+            if not is_spared(process.cmdline()):
+                others.append(process)
+    return others
 
 
 def _living(processes: list[psutil.Process]) -> list[psutil.Process]:
@@ -110,19 +137,30 @@ def become_job(record: Path) -> None:
 
 
 def start(
-    argv: Sequence[str], env: Mapping[str, str], record: Path | None, **options: Any
+    argv: Sequence[str], env: Mapping[str, str], record: Path | None, within: Job | None = None, **options: Any
 ) -> tuple[subprocess.Popen[bytes], Job]:
+    """Start a job. With `within`, its processes also belong to that longer one."""
     job = Job.new()
     job.folder = os.path.realpath(options["cwd"]) if options.get("cwd") else ""
     if record:
         files.write_record(record, job)  # first, so that no kill leaves a child that nobody knows of
-    child = subprocess.Popen(argv, env={**env, job.tag: "1"}, **options)
+    outer = within or job
+    child = subprocess.Popen(
+        argv, env={**env, job.tag: "1", outer.tag: "1"}, preexec_fn=_marking(outer.mark), **options
+    )
     with suppress(psutil.Error):
         job.pid, job.started = child.pid, psutil.Process(child.pid).create_time()
     if record:
         with suppress(OSError):  # the tag is on record, which is enough
             files.write_record(record, job)
     return child, job
+
+
+def _marking(mark: int) -> Callable[[], None] | None:
+    """It runs between fork and exec, so it is one call into C that takes no lock."""
+    if not _CAN_MARK:
+        return None
+    return partial(resource.setrlimit, psutil.RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
 
 
 def signal_group(leader: int, number: int) -> None:
@@ -203,12 +241,14 @@ def run_logged(
     stdout: Callable[[bytes], object] | None = None,
     should_stop: IsCancelled = never,
     spare_daemons: bool = False,
+    within: Job | None = None,
 ) -> Ending:
     """Run a command to its end. Its output goes to `log`, but for what `stdout` takes if that is given."""
     child, job = start(
         argv,
         env,
         record,
+        within,
         cwd=cwd,
         stdin=stdin or subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -255,11 +295,21 @@ def run_logged(
 def start_detached(module: str, arguments: Sequence[str], lock: IO[bytes], log: Path) -> None:
     """Start one of our own modules so that it outlives us. It takes over the lock, as its standard input."""
     # It is part of no job of ours, or it would be ended along with the agent that happened to start it.
+    unmark = _marking(resource.RLIM_INFINITY)
     env = {name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)}
     with lock, files.open_log(log) as output:
         # The shell leaves at once, so that a long-lived caller collects no zombies.
         detach = ["sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh", sys.executable, "-P", "-m", module, *arguments]
-        subprocess.run(detach, cwd="/", env=env, stdin=lock, stdout=output, stderr=output, start_new_session=True)
+        subprocess.run(
+            detach,
+            cwd="/",
+            env=env,
+            stdin=lock,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=unmark,
+        )
 
 
 def take_over_lock() -> IO[bytes]:

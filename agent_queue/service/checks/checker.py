@@ -47,9 +47,12 @@ class Checker:
         assert route.check is not None
         self.tree.reset(commit)
         record = _job_record(self.project, self.tree.path.name)
-        provisioner = Provisioner(self.project, self.tree, commit, route, self._variables, self.cancelled, record)
-        self.tree.remove_ignored(provisioner.kept)
-        result = self._provision_and_run(provisioner, route.check, log, afresh)
+        with build_daemons.ended_afterwards(self.project, self.tree.path.name) as daemons:
+            provisioner = Provisioner(
+                self.project, self.tree, commit, route, self._variables, self.cancelled, record, daemons
+            )
+            self.tree.remove_ignored(provisioner.kept)
+            result = self._provision_and_run(provisioner, route.check, log, afresh)
         self.used_old_install = provisioner.skipped_install
         self.confinement = provisioner.confinement
         if self.cancelled():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks import folders
+from agent_queue.core.checks.scripts import every_line_counts
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
@@ -42,12 +43,14 @@ class Provisioner:
         variables: dict[str, str] | None = None,
         cancelled: IsCancelled = never,
         job_record: Path | None = None,
+        daemons: processes.Job | None = None,
     ) -> None:
         self.project = project
         self.tree = tree
         self.route = route
         self.cancelled = cancelled
         self.job_record = job_record
+        self.daemons = daemons
         self.folder, _ = folders.split(route.check or "")
         self.files = tree_of(project.root, commit)
         self.recipe = detect(self.files, self.folder)
@@ -171,9 +174,9 @@ class Provisioner:
 
     def run(self, command: str, lane: str | None, log: Path, variables: dict[str, str] | None = None) -> bool:
         env = self.environment() | (variables or {})
-        text, timeout = self.isolation.rewritten(command), self.project.settings.check_timeout
+        text, timeout = every_line_counts(self.isolation.rewritten(command)), self.project.settings.check_timeout
         shell = command_launcher.shell(text, self.tree.path, env, timeout, self.job_record)
-        shell = shell._replace(confinement=self.confinement)
+        shell = shell._replace(confinement=self.confinement, within=self.daemons)
         with saving.in_private_repository(self.project, self.tree, "check"):
             ending = command_launcher.in_lane(lane, shell, log, self.cancelled)
         if self.confinement and not ending.succeeded:
