@@ -1,9 +1,15 @@
 """Git's configuration as one worktree sees it, and the same settings as the text of a file."""
 
+import time
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
+from agent_queue.git import discovery
 from agent_queue.git.command import Git
+
+_CLOCK_TICK_NS = 20_000_000  # two changes within one get the same stamp
 
 
 class Setting(NamedTuple):
@@ -12,14 +18,50 @@ class Setting(NamedTuple):
     value: str
 
 
-def read(git: Git, *source: str) -> list[Setting]:
+class _Reading(NamedTuple):
+    settings: list[Setting]
+    stamps: dict[Path, int]  # when each file that they may come from was last changed
+
+
+# Each task asks several times, and a git process costs far more than a look at these files.
+_readings: dict[Path, _Reading] = {}
+
+
+def read(git: Git) -> list[Setting]:
     """Return every setting in force, with the included files resolved. Of two with one key, the later decides."""
-    words = git.attempt("config", "-z", "--show-scope", *source, "--list").out.split("\0")
-    settings = []
-    for scope, entry in zip(words[::2], words[1::2], strict=False):
+    known = _readings.get(git.top)
+    if known and all(_changed_at(path) == stamp for path, stamp in known.stamps.items()):
+        return known.settings
+    began = time.time_ns()
+    settings, origins = _listed(git)
+    checkout = discovery.checkout_at(git.top)
+    if checkout and not any(setting.key.startswith("includeif.onbranch") for setting in settings):
+        sources = {*origins, checkout.git_dir / "config.worktree", Path.home() / ".gitconfig"}
+        stamps = {path: _changed_at(path) for path in sources}
+        if max(stamps.values()) < began - _CLOCK_TICK_NS:
+            _readings[git.top] = _Reading(settings, stamps)
+    return settings
+
+
+def read_file(git: Git, path: Path) -> list[Setting]:
+    return _listed(git, "--file", str(path))[0]
+
+
+def _listed(git: Git, *source: str) -> tuple[list[Setting], set[Path]]:
+    words = git.attempt("config", "-z", "--show-scope", "--show-origin", *source, "--list").out.split("\0")
+    settings, origins = [], set()
+    for scope, origin, entry in zip(words[::3], words[1::3], words[2::3], strict=False):
         key, has_value, value = entry.partition("\n")
         settings.append(Setting(scope, key, value if has_value else "true"))
-    return settings
+        if origin.startswith("file:"):
+            origins.add(git.top / origin.removeprefix("file:"))
+    return settings, origins
+
+
+def _changed_at(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_ctime_ns
+    return 0
 
 
 def as_file(settings: Iterable[tuple[str, str]]) -> str:

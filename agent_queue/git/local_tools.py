@@ -116,7 +116,7 @@ def _anchored_drivers(settings: Sequence[Setting], main: Path, top: Path) -> dic
 def ignored_hook_files(main: Path) -> list[str]:
     """Such as husky's generated folder. A worktree with copies of these runs its hooks for any git, not only ours."""
     git = Git(main)
-    folder = Path(git.attempt("config", "--type=path", "core.hooksPath").out or "/")
+    folder = Path(hooks_setting(configuration.read(git)) or "/")
     is_inside = not folder.is_absolute() and folder.parts[:1] not in ((), ("..",), (".git",))
     places = [name for name in _MANAGERS_SETTINGS if (main / name).exists()]
     if is_inside:

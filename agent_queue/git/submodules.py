@@ -29,7 +29,7 @@ def accept_added(tree: Worktree, config: Path) -> None:
     """Remember the addresses that `git submodule add` wrote to this config, so that the check can fetch them too."""
     if not (tree.path / ".gitmodules").exists():
         return
-    settings = configuration.read(tree.git, "--file", str(config))
+    settings = configuration.read_file(tree.git, config)
     known = {setting.key for setting in configuration.read(tree.git)}
     urls = {key: url for _, key, url in settings if key.startswith("submodule.") and key.endswith(".url")}
     if news := {key: url for key, url in urls.items() if key not in known}:

@@ -71,8 +71,11 @@ class Slot:
         start_work.record_place(project, task, self.path, branch, base, route.confined)
         tree.reset(base, self.own_branch)
         variables = self.variables | build_daemons.variables(project)
-        daemons = self._task_scope.enter_context(build_daemons.ended_afterwards(project, self.path.name))
-        provisioner = Provisioner(project, tree, base, route, variables, cancelled, daemons=daemons)
+        provisioner = Provisioner(project, tree, base, route, variables, cancelled)
+        if provisioner.setup:  # what the agent itself starts ends with the agent
+            provisioner.daemons = self._task_scope.enter_context(
+                build_daemons.ended_afterwards(project, tree.path.name)
+            )
         instructions = copied_files.copy_instructions(tree, project.root, folder)
         private = [name for name in instructions if name not in (*task.files, *task.named_files)]
         marker = provisioner.furnish(marker, private)
