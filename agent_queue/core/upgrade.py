@@ -1,6 +1,12 @@
-"""From format 1 to format 2. It works on plain JSON values, so that it never depends on today's records."""
+"""Bringing a queue of an earlier format up to date, one format at a time.
 
-from typing import Any
+The steps work on plain JSON values, so that they never depend on today's records.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from agent_queue.core.model.ledger import FORMAT
 
 Json = dict[str, Any]
 
@@ -16,7 +22,7 @@ def _take(record: Json, *same: str, **renamed: str) -> Json:
     return {new: record.pop(old) for new, old in names.items() if old in record}
 
 
-def task(old: Json) -> Json:
+def _task_from_1(old: Json) -> Json:
     new = dict(old)
     status = new.get("status", "pending")
     advice, setback = dict(new.pop("advice", {})), new.pop("setback", None) or {}
@@ -54,7 +60,7 @@ def _setback(setback: Json) -> Json:
     return {"failure": {"kind": known_kind} | _take(old, "detail", "files", "at", "conflicts")}
 
 
-def ledger(old: Json) -> Json:
+def _ledger_from_1(old: Json) -> Json:
     landings = {key: _landing(landing) for key, landing in old.get("landings", {}).items()}
     # Format 1 let a task have several open landings. All go on, and the newest completes it.
     landing_tasks = set()
@@ -116,9 +122,41 @@ def _outcome(status: str, old: Json) -> Json:
     return {"type": "Withdrawn"}
 
 
+def _unchanged(old: Json) -> Json:
+    return old
+
+
+class Step(NamedTuple):
+    task: Callable[[Json], Json] = _unchanged
+    ledger: Callable[[Json], Json] = _unchanged
+
+
+# Each step leads from the format that is its key to the next.
+_STEPS = {
+    1: Step(_task_from_1, _ledger_from_1),
+    # Format 3 only adds fields with defaults. It has its own number because an earlier release would drop them.
+    2: Step(),
+}
+
+
+def task(record: Json, version: int) -> Json:
+    """Return a task that was stored in format `version`, in the present format."""
+    for number in range(version, FORMAT):
+        record = _STEPS[number].task(record)
+    return record
+
+
+def ledger(record: Json, version: int) -> Json:
+    """Return a ledger that was stored in format `version`, in the present format."""
+    for number in range(version, FORMAT):
+        record = _STEPS[number].ledger(record)
+    return record
+
+
 def whole(old: Json) -> Json:
-    """A queue.json or an export. Its `format` stays, for the caller to change when it writes the result."""
-    return old | {"ledger": ledger(old["ledger"]), "tasks": [task(each) for each in old["tasks"]]}
+    """Upgrade a queue.json or an export. Its `format` stays, for the caller to change when it writes the result."""
+    version = old["format"]
+    return old | {"ledger": ledger(old["ledger"], version), "tasks": [task(each, version) for each in old["tasks"]]}
 
 
 # What a record of another shape raises on its way through these functions.

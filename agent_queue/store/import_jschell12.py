@@ -39,7 +39,7 @@ def _task(entry: dict[str, Any], position: int) -> Task:
         fields["source"] = msgspec.to_builtins(source)
     fields["meta"] = (rest.pop("meta", {}) | rest) or None
     # Its tasks have the shape of our format 1.
-    return msgspec.convert(upgrade.task({"position": position, "created_at": 0, "updated_at": 0} | fields), Task)
+    return msgspec.convert(upgrade.task({"position": position, "created_at": 0, "updated_at": 0} | fields, 1), Task)
 
 
 def _moment(text: object) -> float:

@@ -21,8 +21,9 @@ T = TypeVar("T")
 KEPT_EVENTS = 100
 POLL_SECONDS = 0.02
 EVENTS = "events.archive.jsonl"
-# An upgrade writes a new archive, so that renaming queue.json is its one step, and the old archive is its copy.
-TASKS = {1: "tasks.archive.jsonl", 2: "tasks.archive.2.jsonl"}
+# An upgrade that changes the tasks writes a new archive, so that renaming queue.json is its one step, and the old
+# archive is its copy. One that only adds fields goes on with the same archive.
+TASKS = {1: "tasks.archive.jsonl", 2: "tasks.archive.2.jsonl", 3: "tasks.archive.2.jsonl"}
 
 
 class State(Version):
@@ -94,10 +95,11 @@ class JsonStore:
 
     def _archived_tasks(self, state: State) -> list[Task]:
         name, size = TASKS[state.format], state.archived_task_bytes
-        if state.format == FORMAT:
+        if name == TASKS[FORMAT]:
             return self._read_archive(name, size, Task)
         try:
-            return [msgspec.convert(upgrade.task(old), Task) for old in self._read_archive(name, size, dict)]
+            records = self._read_archive(name, size, dict)
+            return [msgspec.convert(upgrade.task(old, state.format), Task) for old in records]
         except upgrade.MALFORMED as error:
             raise _damaged(self.folder / name, str(error)) from error
 
@@ -128,9 +130,7 @@ class JsonStore:
                 if version > FORMAT:
                     raise newer_format(str(path), version, FORMAT)
                 if version < FORMAT:
-                    return msgspec.convert(
-                        upgrade.whole(msgspec.json.decode(data)) | {"format": 1}, State, str_keys=True
-                    )
+                    return msgspec.convert(upgrade.whole(msgspec.json.decode(data)), State, str_keys=True)
             return msgspec.json.decode(data, type=State)
         except (msgspec.DecodeError, *upgrade.MALFORMED) as error:
             raise _damaged(path, str(error)) from error
@@ -141,6 +141,7 @@ class JsonStore:
         task_bytes = old.archived_task_bytes
         if old.format < FORMAT:
             files.write_whole(self.folder / f"queue.format-{old.format}.json", self.path.read_bytes())
+        if TASKS[old.format] != TASKS[FORMAT]:
             task_bytes = self._append_archive(TASKS[FORMAT], 0, self._archived_tasks(old))
         events = old.events + queue.events
         cut = len(events) - KEPT_EVENTS if len(events) > 2 * KEPT_EVENTS else 0

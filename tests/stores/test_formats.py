@@ -34,3 +34,13 @@ def test_a_stored_queue_opens_whole_and_goes_on(version, either_store, home):
     assert values(then["ledger"]) - {"merged", "check_failed"} <= values(now["ledger"])  # those two are stored as types
     assert place.aq("add", "a new one")["id"] == len(then["tasks"]) + 1
     assert place.aq("retry", 9).json[0]["meta"] == {"k": "v"}  # from the archive
+
+
+@pytest.mark.parametrize("version", sorted(folder.name for folder in FORMATS.iterdir()))
+def test_a_stored_export_is_imported_whole(version, either_store, home):
+    path, place = FORMATS / version / "json.export.json", Place(home, AGENT_QUEUE_PROJECT="shop")
+    place.aq("import", path)
+    then, now = json.loads(path.read_text()), place.aq("export").json
+    assert now["events"] == then["events"]
+    for task_now, task_then in zip(now["tasks"], then["tasks"], strict=True):
+        assert values(task_then) <= values(task_now)

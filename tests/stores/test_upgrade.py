@@ -1,4 +1,4 @@
-"""Queues that the first release writes here and now, and leaves in mid-flight."""
+"""Queues that each earlier release writes here and now, and leaves in mid-flight."""
 
 import json
 import os
@@ -14,14 +14,19 @@ from support.world import PROGRAMS, ROOT, Gate, Place, Repo, boxes, finish, scri
 from agent_queue.core import upgrade
 from agent_queue.core.model.ledger import FORMAT
 
-RELEASE = "c530b69"
+RELEASES = {1: "c530b69", 2: "e041bfd"}  # by the format that each writes
+
+
+@pytest.fixture(scope="session", params=RELEASES)
+def version(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")
-def release(tmp_path_factory):
+def release(version, tmp_path_factory):
     """A folder with that release's programs."""
     folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE, "agent_queue"], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", RELEASES[version], "agent_queue"], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("this clone lacks the release's commit")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
@@ -54,7 +59,7 @@ def views(run):
     return run("list", "--json").json
 
 
-def test_claims_and_waiting_landings_go_on_after_the_upgrade(either_store, release, app, tmp_path, home):
+def test_claims_and_waiting_landings_go_on_after_the_upgrade(either_store, version, release, app, tmp_path, home):
     gate, old = Gate(tmp_path), Released(release, app)
     check = f"if [ -e slow ]; then {gate.command}; fi; ! grep . bad*"
     app.publish({"tasks.md": boxes(8), ".agent-queue.yml": json.dumps({"check": check, "target": "main"})})
@@ -72,7 +77,7 @@ def test_claims_and_waiting_landings_go_on_after_the_upgrade(either_store, relea
     old.aq("done", "--wait", 0, at=waiting, code=4)
     signal_all({"RELEASED": str(app.path)})
     before, history, export = views(old.aq), old.aq("log", "--json").json, old.aq("export").out
-    assert json.loads(export)["format"] == 1
+    assert json.loads(export)["format"] == version
 
     (tmp_path / "export.json").write_text(export)
     app.aq("import", tmp_path / "export.json", "-p", "imported")
@@ -88,15 +93,17 @@ def test_claims_and_waiting_landings_go_on_after_the_upgrade(either_store, relea
     assert sorted(app.subjects()[2:]) == [f"task {number}" for number in (1, 2, 2, 3, 4, 5)]  # 2 was mended
     assert app.landed("tasks.md").count("[x]") == 5
     assert old.aq("list", "--json", code=1)["error"] == "newer_format"
+    (tmp_path / "new.json").write_text(app.aq("export").out)
+    assert old.aq("import", tmp_path / "new.json", "-p", "back", code=1)["error"] == "newer_format"
     if url := os.environ.get("AGENT_QUEUE_STORE"):
-        assert sql(url, "SELECT count(*) FROM agent_queue.copies WHERE format = 1") == [(9,)]
+        assert sql(url, f"SELECT count(*) FROM agent_queue.copies WHERE format = {version}") == [(9,)]
     else:
-        assert json.loads((home / ".agent-queue/app/queue.format-1.json").read_text())["format"] == 1
+        assert json.loads((home / f".agent-queue/app/queue.format-{version}.json").read_text())["format"] == version
 
 
-def test_a_kill_at_any_step_of_the_upgrade_loses_nothing(home, tmp_path):
+def test_a_kill_at_any_step_of_the_upgrade_loses_nothing(version, home, tmp_path):
     folder, place = home / ".agent-queue/shop", Place(home, AGENT_QUEUE_PROJECT="shop")
-    stored = ROOT / "tests/stores/formats/1/json"
+    stored = ROOT / f"tests/stores/formats/{version}/json"
     shutil.copytree(stored, folder)
     tasks = place.aq("export")["tasks"]
     for step in count(1):
@@ -108,7 +115,7 @@ def test_a_kill_at_any_step_of_the_upgrade_loses_nothing(home, tmp_path):
         place.aq("add", "afterwards")
         assert place.aq("export")["tasks"][: len(tasks)] == tasks
         assert json.loads((folder / "queue.json").read_text())["format"] == FORMAT
-        assert (folder / "queue.format-1.json").read_bytes() == (stored / "queue.json").read_bytes()
+        assert (folder / f"queue.format-{version}.json").read_bytes() == (stored / "queue.json").read_bytes()
         if code == 0:
             break
     assert step > 6
@@ -116,5 +123,5 @@ def test_a_kill_at_any_step_of_the_upgrade_loses_nothing(home, tmp_path):
 
 def test_of_a_tasks_open_landings_only_the_newest_stays_its_own():
     landings = {str(n): {"id": n, "branch": f"b{n}", "head": "h", "route": {}, "task": 1} for n in (9, 10)}
-    upgraded = upgrade.ledger({"landings": landings})["landings"]
+    upgraded = upgrade.ledger({"landings": landings}, 1)["landings"]
     assert [each["request"]["task"] for each in upgraded.values()] == [None, 1]

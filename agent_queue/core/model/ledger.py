@@ -9,7 +9,7 @@ from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import TaskFile
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Version(Struct):

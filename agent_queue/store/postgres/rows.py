@@ -126,8 +126,9 @@ class Rows(NamedTuple):
             self._ask(_KEEP_COPY, format=version)
             rows = self._ask("SELECT id, body::text FROM agent_queue.tasks WHERE project = %(project)s")
             try:
-                ledger = msgspec.convert(upgrade.ledger(msgspec.json.decode(old_ledger)), Ledger, str_keys=True)
-                tasks = [msgspec.convert(upgrade.task(msgspec.json.decode(body)), Task) for _, body in rows]
+                upgraded = upgrade.ledger(msgspec.json.decode(old_ledger), version)
+                ledger = msgspec.convert(upgraded, Ledger, str_keys=True)
+                tasks = [msgspec.convert(upgrade.task(msgspec.json.decode(body), version), Task) for _, body in rows]
             except upgrade.MALFORMED as error:
                 raise self._damaged(error) from error
             bodies = [_encode(task) for task in tasks]
