@@ -1,6 +1,5 @@
 """Relays: goals whose children form a chain, with a role for each step."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, Final
 
@@ -58,29 +57,21 @@ def current_step(queue: Queue, relay_id: int) -> Task:
     return step
 
 
-def score_in(result: str | None) -> float | None:
-    """From the last line, or the one before a verdict."""
-    lines = [line for line in (result or "").splitlines() if line.strip() and not closing_lines.has_verdict(line)]
-    line = lines[-1] if lines else ""
-    found = re.fullmatch(r"(?i)\W*quality\W*?:[\s*`]*(1(?:\.0*)?|0(?:\.\d*)?|\.\d+)\W*", line)
-    return float(found[1]) if found else None
-
-
-def shortfall(queue: Queue, task: Task, result: str | None) -> str | None:
-    """Why a step with this result may not land."""
-    relay, score = relay_of(queue, task), score_in(result)
+def shortfall(queue: Queue, task: Task, score: float | None) -> str | None:
+    """Why a step with this score may not land."""
+    relay = relay_of(queue, task)
     if not relay or (score or 0) >= relay.min_quality:
         return None
     given = "gave no `QUALITY:` line" if score is None else f"scored {score:g}"
     return f"the step {given}, and the relay needs {relay.min_quality:g}"
 
 
-def gate(queue: Queue, task_id: int, caller: Caller, result: str | None, max_attempts: int) -> str | None:
+def gate(queue: Queue, task_id: int, caller: Caller, said: closing_lines.Statement, max_attempts: int) -> str | None:
     """For a step that is handed in from outside the runner. A low score costs an attempt."""
     task = queue.get(task_id)
     authorise(task, caller)
-    if (why := shortfall(queue, task, result)) and score_in(result) is not None:
-        failures.count_attempt(queue, task_id, Failure(LOW_QUALITY, str(result)), why, max_attempts)
+    if (why := shortfall(queue, task, said.quality)) and said.quality is not None:
+        failures.count_attempt(queue, task_id, Failure(LOW_QUALITY, said.summary), why, max_attempts)
     return why
 
 
@@ -171,7 +162,7 @@ def view(queue: Queue, relay_id: int) -> dict[str, Any]:
         "min_quality": relay.min_quality,
         "steps": [
             {"step": index + 1, "id": step.id, "role": step.role, "status": step.status, "attempts": step.attempts}
-            | {"quality": score_in(step.result), "tokens": step.usage.tokens}
+            | {"quality": closing_lines.quality_in(step.result or ""), "tokens": step.usage.tokens}
             for index, step in enumerate(steps)
         ],
     }

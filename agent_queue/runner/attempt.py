@@ -25,8 +25,9 @@ from agent_queue.core.runs.outcomes import (
     Unavailable,
     Waits,
 )
-from agent_queue.core.tasks import closing_lines, completion
-from agent_queue.core.text import one_line, tail_of
+from agent_queue.core.tasks import closing_lines
+from agent_queue.core.tasks.closing_lines import Statement
+from agent_queue.core.text import one_line
 from agent_queue.git import objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief, mishaps, reviewer
@@ -43,7 +44,7 @@ from agent_queue.service.tasks import land_task, orchestration, start_work
 from agent_queue.service.worktrees import saving
 from agent_queue.system import error_log
 
-_NO_VERDICT = "BLOCKED: the agent did not say whether it had finished."
+_NO_VERDICT = NeedsPerson("help", "the agent did not say whether it had finished.")
 
 
 class Attempt:
@@ -74,6 +75,7 @@ class Attempt:
         review = partial(reviewer.review, profile=judge, started=self.agents.append, should_stop=lambda: self.must_stop)
         self._hand_in = HandIn(project, task, route, review, lambda: self.must_stop)
         self._message = task.work.message
+        self._brief = ""  # the last that its author was given
         self._stays_here = False  # its saved work holds something that other machines must not get
         self._moves = 0  # of the slot's HEAD, before the agent began
         self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
@@ -127,17 +129,16 @@ class Attempt:
         agent, mishap = self._resume(start, assignment) or self._converse(assignment)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
-        result = self.project.redact(tail_of(agent.transcript.message, completion.MAX_RESULT_BYTES))
-        if mishap is None and self.profile.preset is not PLAIN and not closing_lines.has_verdict(result):
+        said = closing_lines.of_author(agent.transcript.message, self._brief, project.redact)
+        if mishap is None and self.profile.preset is not PLAIN and said.verdict is None:
             if (
                 not agent.transcript.tokens
                 and not self._has_edited()
                 and (trouble := mishaps.account_trouble(agent, self._has_edited))
             ):
                 return trouble
-            verdict, mishap = self._ask_for_verdict(result, assignment)
-            result = tail_of(f"{result}\n{verdict}", completion.MAX_RESULT_BYTES)
-        return self._by_verdict(agent, start, result, Stopped() if self.must_stop else mishap)
+            said, mishap = self._ask_for_verdict(said, assignment)
+        return self._by_verdict(agent, start, said, Stopped() if self.must_stop else mishap)
 
     def _resume(self, start: Start, assignment: Assignment) -> tuple[Agent, Outcome | None] | None:
         """None if the agent must start afresh."""
@@ -160,6 +161,7 @@ class Attempt:
         )
         agent = Agent(self.project, self.profile, logs.new_path(self.project, name, self.task.id))
         self.agents.append(agent)
+        self._brief = assignment.brief
         ending = agent.run(assignment, self.job_record, lambda: self.must_stop)
         if agent.transcript.has_worked:
             self._answered_at = time.monotonic()
@@ -174,15 +176,14 @@ class Attempt:
             )
         return agent, mishaps.of(agent, ending, self._has_edited)
 
-    def _by_verdict(self, agent: Agent, start: Start, result: str, mishap: Outcome | None) -> Outcome:
-        window = closing_lines.OF_A_COMMAND if self.profile.preset is PLAIN else closing_lines.OF_A_MODEL
-        need = closing_lines.need_in(result, window)
+    def _by_verdict(self, agent: Agent, start: Start, said: Statement, mishap: Outcome | None) -> Outcome:
+        need, result = said.need, said.summary
         if need or mishap:
             self._keep_ignored_files(start, result)
         if need and (mishap is None or isinstance(mishap, Failed)):  # a script that gives up may exit 1
             return Waits(need, result)
         orchestration.sync_changed_files(self.project)  # an edit of the last second may have changed this task
-        return mishap or self._judge(agent, start, result)
+        return mishap or self._judge(agent, start, said)
 
     def _keep_ignored_files(self, start: Start, result: str) -> list[Finding]:
         found = left_out.findings(start.tree, self.task, start.base, result)
@@ -190,32 +191,33 @@ class Attempt:
         self._stays_here = bool(found)
         return found
 
-    def _ask_for_verdict(self, result: str, assignment: Assignment) -> tuple[str, Outcome | None]:
-        """A closing line, or else the outage that kept it from us."""
+    def _ask_for_verdict(self, said: Statement, assignment: Assignment) -> tuple[Statement, Outcome | None]:
+        """Return the statement with a verdict, or else with the outage that kept one from us."""
         agent = Agent(
             self.project, self.profile, logs.new_path(self.project, f"verdict-{time.strftime('%H%M%S')}", self.task.id)
         )
         self.agents.append(agent)
-        text = brief.asking_for_verdict(self.task, result)
+        text = brief.asking_for_verdict(self.task, said.summary)
         ending = agent.run(
             assignment._replace(brief=text, edit=False, check=None), self.job_record, lambda: self.must_stop
         )
         trouble = mishaps.of(agent, ending, never)
         if trouble and not isinstance(trouble, Failed):
-            return "", trouble
-        verdicts = closing_lines.verdicts(self.project.redact(agent.transcript.message)) if ending.succeeded else []
-        lines = "\n".join(f"{word}: {said}" if said else word for word, said in verdicts)
-        return (lines if closing_lines.has_verdict(lines) else _NO_VERDICT), None
+            return said, trouble
+        if not ending.succeeded:
+            return said._replace(verdict=_NO_VERDICT), None
+        answer = closing_lines.of_author(agent.transcript.message, text, self.project.redact)
+        return said._replace(verdict=answer.verdict or _NO_VERDICT), None
 
     def _has_edited(self) -> bool:
         return Worktree(self.slot.path).fingerprints() != self._found
 
-    def _judge(self, agent: Agent, start: Start, result: str) -> Outcome:
-        tree, base = start.tree, start.base
+    def _judge(self, agent: Agent, start: Start, said: Statement) -> Outcome:
+        tree, base, result = start.tree, start.base, said.summary
         if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
             reason = "the agent switched branch, or left a rebase or merge half done"
             return Failed(Failure("git_misused", reason), reason)
-        if why := relays.shortfall(self.project.store.read(), self.task, result):
+        if why := relays.shortfall(self.project.store.read(), self.task, said.quality):
             return Failed(Failure(relays.LOW_QUALITY, f"{result}\n({why})"), why)
         own_messages: list[str] = []
         if (left_at := tree.git("rev-parse", "HEAD")) != base:  # it committed, and may have pulled
@@ -235,7 +237,7 @@ class Attempt:
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
             head = base
         left_behind = self._keep_ignored_files(start._replace(base=base), result)
-        if head and start.resumed and self.task.notes and completion.declares_no_change(result):
+        if head and start.resumed and self.task.notes and said.declares_no_change:
             doubt = "its agent says that nothing needs to change, but the work of an earlier attempt is still there"
             return Waits(NeedsPerson("help", doubt), result)
         if head or left_behind or self.task.work.takes_in_target:
@@ -243,7 +245,7 @@ class Attempt:
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
         if not agent.transcript.tokens and (outcome := mishaps.account_trouble(agent, self._has_edited)):
             return outcome
-        if self.task.needs_no_change or completion.declares_no_change(result):
+        if self.task.needs_no_change or said.declares_no_change:
             saving.release_slot(self.slot.path, None)
             return self._hand_in.no_change(result)
         return Failed(Failure("no_change", result), "the agent changed nothing")

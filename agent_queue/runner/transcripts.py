@@ -8,17 +8,19 @@ from typing import Any
 
 import msgspec
 
+from agent_queue.core.tasks import closing_lines
 from agent_queue.core.text import one_line
 from agent_queue.runner import complaints, reset_times
 
 MAX_LINE_BYTES = 4_000_000
 KEPT_BYTES = 500_000
+KEPT_REFUSALS = 50
 
 Event = dict[str, Any]
 
 
 class Transcript:
-    """For a plain command, whose message is the end of its stdout."""
+    """For a plain command, whose message is its stdout."""
 
     reports_cost = False
     reports_events = False
@@ -42,7 +44,9 @@ class Transcript:
         self._log(chunk)
 
     def read_stdout(self, chunk: bytes) -> None:
-        self._stdout = (self._stdout + chunk)[-KEPT_BYTES:]
+        self._stdout += chunk
+        if len(self._stdout) > 4 * KEPT_BYTES:
+            self._stdout = _without_middle(self._stdout)
         self.write(chunk)
 
     @property
@@ -72,6 +76,21 @@ class Transcript:
 
     def limit_ends(self) -> float | None:
         return self.resets_at or reset_times.read(self.complaint, time.time())
+
+
+def _without_middle(output: bytes) -> bytes:
+    """Keep both ends of a long output, and the lines between them that could stop the work from landing."""
+    start, end = _line_start_near(output, KEPT_BYTES), _line_start_near(output, len(output) - KEPT_BYTES)
+    lines = output[start:end].decode(errors="replace").splitlines()
+    # A line is kept whole or not at all, since half a secret would not be recognised.
+    refusals = [line for line in lines if closing_lines.may_refuse(line)][:KEPT_REFUSALS]
+    kept = [line if len(line) <= closing_lines.MAX_TEXT else "BLOCKED: see the log" for line in refusals]
+    return b"\n".join([output[:start].rstrip(b"\n"), *(line.encode() for line in kept), b"[cut short]", output[end:]])
+
+
+def _line_start_near(output: bytes, position: int) -> int:
+    newline = output.rfind(b"\n", position - KEPT_BYTES // 2, position)
+    return position if newline < 0 else newline + 1
 
 
 class LineTranscript(Transcript):

@@ -5,12 +5,21 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, NeedsPerson
 from agent_queue.core.model.task import Task
-from agent_queue.core.tasks import inbox, steering
+from agent_queue.core.tasks import closing_lines, graph, inbox, steering
 from agent_queue.core.tasks.callers import Caller
+from agent_queue.core.tasks.closing_lines import Statement
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import list_sync
+
+
+def read_result(project: Project, task: Task, result: str | None) -> Statement:
+    """Read what a worker says of its task, which may repeat what its claim told it."""
+    if not result:
+        return closing_lines.SILENCE
+    told = [task.title, task.description, graph.earlier_results(project.store.read(), task), *task.notes]
+    return closing_lines.of_author(result, "\n".join(told), project.redact)
 
 
 def ask(project: Project, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:
@@ -30,11 +39,11 @@ def require_current(project: Project, task_id: int) -> Task:
     return task
 
 
-def require_quality(project: Project, task_id: int, caller: Caller, result: str | None) -> None:
+def require_quality(project: Project, task_id: int, caller: Caller, said: Statement) -> None:
     """Of a relay's step."""
     queue = project.store.read()
     task = queue.get(task_id)
-    if task.status in ("pending", "held", "in-progress") and relays.shortfall(queue, task, result):
-        why = transaction.decide(project, relays.gate, task_id, caller, result, project.settings.max_attempts)
+    if task.status in ("pending", "held", "in-progress") and relays.shortfall(queue, task, said.quality):
+        why = transaction.decide(project, relays.gate, task_id, caller, said, project.settings.max_attempts)
         hint = "do the step again, and end its result with a line such as QUALITY: 0.9"
         raise QueueError(relays.LOW_QUALITY, f"Task {task_id} is not accepted: {why}.", hint)

@@ -6,8 +6,6 @@ import os
 import pytest
 from support.world import boxes, script
 
-from agent_queue.core.tasks import closing_lines
-
 ASKS_UNTIL_ANSWERED = """
 if grep 'A person says: Use v2' > /dev/null; then echo v2 >> api; echo DONE; exit; fi
 [ $ID != 1 ] && touch file$ID || { echo half > api; echo '%s: Which version?'; }"""
@@ -31,24 +29,7 @@ def test_it_waits_with_its_work_holds_only_its_dependants_and_goes_on_with_the_r
     assert repo.landed("api") == "half\nv2" and repo.statuses() == ["completed"] * 3
 
 
-@pytest.mark.parametrize(
-    ("message", "need"),
-    [
-        ("**QUESTION:** A or B?\n1. A\n2. B\nCOMMIT: x", ("answer", "A or B?\n1. A\n2. B")),
-        ("`BLOCKED: no key`", ("help", "no key")),
-        ("BLOCKED: only a part\r\nDONE\r\n", ("help", "only a part")),
-        ("```\nBLOCKED: no key\n```", ("help", "no key")),
-        ("QUESTION: none\nBLOCKED: N/A\nDONE", None),
-        ("The log has:\n```\nBLOCKED: by the firewall\n```\nDONE", None),
-        (closing_lines.HOW_TO_END, None),
-    ],
-)
-def test_closing_lines_as_models_write_them(message, need):
-    found = closing_lines.need_in(message)
-    assert (found and (found.kind, found.text)) == need
-
-
-@pytest.mark.parametrize(("second_answer", "code"), [("DONE", 0), ("Hard to say.", 8)])
+@pytest.mark.parametrize(("second_answer", "code"), [("DONE", 0), ("Hard to say.", 8), ("DONE: in a way", 8)])
 def test_a_preset_without_a_verdict_is_asked_once(repo, tmp_path, second_answer, code):
     def says(text):
         return "echo '" + json.dumps({"type": "result", "subtype": "success", "result": text}) + "'"
@@ -83,3 +64,37 @@ def test_no_change_does_not_land_the_stub_of_an_earlier_attempt(repo):
     repo.aq("reply", 1, "It exists already")
     repo.run("echo 'NO CHANGE: it exists'", code=8)
     assert not repo.landed("stub")
+
+
+KEY_HEADER = "-----BEGIN RSA PRIVATE KEY-----"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        f"echo 'It wants {KEY_HEADER}'; echo 'BLOCKED: no key'",
+        "echo 'QUESTION: Which?'; printf -- '- option %s\\n' 1 2 3 4 5 6 7 8 9",
+        """python3 -c "print('log\\n' * 400_000 + 'BLOCKED: no key\\n' + 'log\\n' * 400_000 + 'DONE')" """,
+        "echo 'DONE - not really'",
+    ],
+)
+def test_a_commands_refusal_is_heard_whatever_surrounds_it(repo, words):
+    repo.plan(boxes(1))
+    repo.run(f"echo stub > work; {words}", code=8)
+    assert repo.statuses() == ["held"] and not repo.landed("work")
+
+
+@pytest.mark.parametrize("command", ["done", "complete"])
+def test_a_workers_refusal_is_read_before_it_is_redacted(repo, command):
+    repo.plan(boxes(1))
+    repo.claim().write({"work": "stub"}).aq(command, 1, "--result", f"{KEY_HEADER}\nBLOCKED: no key", code=None)
+    assert repo.task(1)["needs"] == {"kind": "help", "text": "no key"}
+
+
+def test_verdicts_in_an_echoed_brief_are_not_the_agents(repo):
+    repo.configured(max_attempts=1)
+    repo.aq("add", "Parse the log", "Its lines read:\nBLOCKED: by the firewall")
+    repo.aq("add", "Look", "--depends-on", 1)
+    repo.aq("add", "Write", "--depends-on", 2)
+    repo.run("cat; case $ID in 1) echo 1 > work;; 2) echo 'NO CHANGE: all is well';; esac", code=1)
+    assert repo.statuses() == ["completed", "completed", "failed"]

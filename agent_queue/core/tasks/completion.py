@@ -8,7 +8,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import FINISHED, UNFINISHED, Status
 from agent_queue.core.model.task import Completion, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import closing_lines, graph
+from agent_queue.core.tasks import graph
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require, transition
 from agent_queue.core.text import tail_of
@@ -93,7 +93,3 @@ def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status]) -> 
             transition(queue, goal.id, "pending")
             if goal.source and goal.status == "completed":  # or our own tick would complete it again
                 queue.change(goal.id, source=replace(goal.source, tick=None, unticked=True))
-
-
-def declares_no_change(result: str | None) -> bool:
-    return closing_lines.says(result, "NO CHANGE")

@@ -13,7 +13,7 @@ from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import transaction
+from agent_queue.service import handing_in, transaction
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -60,6 +60,8 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
         head = pushed or request.head
     if not git.commit_of(head):
         raise QueueError("work_missing", f"That work is only on {request.host}.", "run the same command there")
+    if request.task:
+        handing_in.require_current(project, request.task)
     return submission.submit(project, replace(request, head=head, awaited=False), Caller())
 
 

@@ -23,6 +23,7 @@ from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.tasks import needs
 from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.closing_lines import SILENCE, Statement
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view
@@ -51,7 +52,11 @@ def land(
     wait: float,
     cancelled: IsCancelled = never,
     left_out: Sequence[Finding] = (),
+    said: Statement = SILENCE,
 ) -> Json:
+    if wanted.task:
+        handing_in.require_current(project, wanted.task)
+        handing_in.require_quality(project, wanted.task, caller, said)
     submitted = submit(project, wanted, caller, left_out)
     return await_outcome(project, submitted, wait, cancelled) if isinstance(submitted, Landing) else submitted
 
@@ -60,9 +65,6 @@ def submit(
     project: Project, wanted: LandingRequest, caller: Caller, left_out: Sequence[Finding] = ()
 ) -> Landing | Json:
     """The landing, or else the answer that it waits for approval."""
-    if wanted.task:
-        handing_in.require_current(project, wanted.task)
-        handing_in.require_quality(project, wanted.task, caller, wanted.result)
     if wanted.route.check is None and project.settings.check != NONE:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
     wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)

@@ -6,8 +6,9 @@ from agent_queue.core.landing import requests
 from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import closing_lines, completion, landed_before_complete, needs
+from agent_queue.core.tasks import completion, landed_before_complete, needs
 from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.closing_lines import Statement
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import handing_in, transaction, worker_terms
@@ -29,20 +30,34 @@ def complete(
     force: bool = False,
     clean: bool = False,
 ) -> Task:
+    said = handing_in.read_result(project, project.store.read().get(task_id), result)
+    return complete_as_said(project, task_id, caller, said, branch, force, clean)
+
+
+def complete_as_said(
+    project: Project,
+    task_id: int,
+    caller: Caller,
+    said: Statement,
+    branch: str | None = None,
+    force: bool = False,
+    clean: bool = False,
+) -> Task:
+    """Complete a task whose worker's result has been read already."""
     task = project.store.read().get(task_id)
     if not force:
         proposals.require_not_waiting(task)
     authorise(task, caller)
     project = worker_terms.as_claimed(project, task)
-    result = result and project.redact(result)
+    result = said.summary or None
     commit = None
     if not force:
         needs.require_settled(task)
-        if task.status != "completed" and (need := closing_lines.need_in(result)):
-            return handing_in.ask(project, task_id, caller, need, result)
+        if task.status != "completed" and said.need:
+            return handing_in.ask(project, task_id, caller, said.need, result)
         if caller != Caller():
             authorise(handing_in.require_current(project, task_id), caller)
-        handing_in.require_quality(project, task_id, caller, result)
+        handing_in.require_quality(project, task_id, caller, said)
     if task.status != "completed" and project.main and not force:
         require_here(project, task)
         exists = bool(branch and project.repository.git.branch_head(branch))

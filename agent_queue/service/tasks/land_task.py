@@ -10,7 +10,6 @@ from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
-from agent_queue.core.tasks import closing_lines, completion
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require
 from agent_queue.core.views import Json
@@ -23,7 +22,7 @@ from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
-from agent_queue.service.tasks.complete_task import complete
+from agent_queue.service.tasks.complete_task import complete_as_said
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.worktrees.workspace import Workspace
 
@@ -60,7 +59,6 @@ def done(
 ) -> Json:
     if task_id is None:
         raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
-    result = result and project.redact(result)
     queue = project.store.read()
     task = queue.get(task_id)
     if task.needs:
@@ -70,22 +68,25 @@ def done(
     if task.status == "completed":
         earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
         return submission.await_outcome(project, earlier[-1], 0) if earlier else {"status": "completed", "id": task_id}
-    if need := closing_lines.need_in(result):
-        return waiting_view(handing_in.ask(project, task_id, caller, need, result))
+    said = handing_in.read_result(project, task, result)
+    summary = said.summary or None
+    if said.need:
+        return waiting_view(handing_in.ask(project, task_id, caller, said.need, summary))
     project = worker_terms.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
-    proposed = (message or "").strip() or commit_messages.proposal(result)
+    proposed = (message or "").strip() or commit_messages.proposal(summary)
     proposed = proposed and posts.closing_only(proposed, f"{task.title}\n{task.description}")
     if tree:
         insisted_on = [ignored_files.finding(name) for name in left_out.refused_before(tree, task)]
         left_out.keep_with_the_work(tree, insisted_on)
         wanted, has_work = _committed(project, tree, task, proposed)
-        left_behind = left_out.findings(tree, task, task.work.base or "HEAD", result)
+        left_behind = left_out.findings(tree, task, task.work.base or "HEAD", summary)
         if has_work or left_behind:
-            return submission.land(project, replace(wanted, result=result), caller, wait, cancelled, left_behind)
-    if not (task.needs_no_change or completion.declares_no_change(result)):
+            wanted = replace(wanted, result=summary)
+            return submission.land(project, wanted, caller, wait, cancelled, left_behind, said)
+    if not (task.needs_no_change or said.declares_no_change):
         raise submission.nothing_to_land(task)
-    task = complete(project, task_id, caller, result)
+    task = complete_as_said(project, task_id, caller, said)
     return waiting_view(task) if task.needs else {"status": "completed", "id": task_id}
 
 
