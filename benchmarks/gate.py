@@ -23,7 +23,7 @@ def measure(repository: Path, check: str | None, count: int, verbose: bool) -> N
     for commit, parent in commits:
         subject = git("log", "-1", "--format=%s", commit)  # it stands in for the task's text
         began = time.perf_counter()
-        found = findings(git, parent, commit, Terms(check, None, (), (), subject))
+        found = findings(git, parent, commit, Terms(check, None, (), subject))
         seconds.append(time.perf_counter() - began)
         kinds = {finding.kind for finding in found}
         waits = "ci" not in kinds and bool(kinds - REFUSED)

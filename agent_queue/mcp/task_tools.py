@@ -31,6 +31,7 @@ def add(connection: Connection) -> None:
         def work(_: Call) -> Json:
             fields = Wording(title=title, description=description, depends_on=tuple(dependencies or ()))
             fields["priority_level"] = parse_priority(priority)
+            fields["placed_by_agent"] = goal_id is not None
             return task_view(transaction.decide(connection.project(create=True), editing.add, goal_id, **fields))
 
         return await connection.do(work)

@@ -136,6 +136,16 @@ def _subjects_up_to(top: Path, tip: str) -> str:
     return "\n".join(f"- {one_line(subject, 100)}" for subject in subjects)
 
 
+def _guarded_files(project: Project, task: Task) -> str:
+    guarded = "CI, git hooks, what the check runs"
+    if protected := project.settings.protected:
+        guarded += f", protected paths ({listing(protected, 20)})"
+    rule = f"A change to {guarded} or .agent-queue.yml waits for a person's approval."
+    if permitted := graph.permitted_globs(project.store.read(), task):
+        rule += f" But you may change: {listing(permitted, 40)}"
+    return rule
+
+
 def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list[str]:
     folder = routes.agent_folder(task, route)
     check, lane = routes.check_for_agents(project, route, folder), project.settings.check_lane
@@ -150,6 +160,7 @@ def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list
         _IN_THE_SANDBOX if confined else None,
         check and f"Your work lands only if this passes, so run it if you can: {check}",
         take_turns if may_run_anything else None,
+        _guarded_files(project, task),
         "Close with a few lines on what you did, for the tasks that follow.",
         "Among them put a line `COMMIT: subject`, in the style of the project's recent commit subjects.",
         "It is fine to change no file." if task.needs_no_change else None,

@@ -15,11 +15,11 @@ _TOKEN = re.compile(
       (?P<literal> (?P<ticks>`++) .+? (?<!`)(?P=ticks)(?!`) )
     | \\(?P<escaped> [\\#!(\[<—`~-] )
     | (?P<comment> <!-- .*? --> )
-    | \( (?P<field> id|after|files|role | review (?=\s*:\s*(?:person|agent)\s*\)) )
+    | \( (?P<field> id|after|files|role|may-change | review (?=\s*:\s*(?:person|agent)\s*\)) )
       \s*: (?P<value> (?:[^()]|\([^()]*\))*+ ) \)
     | (?<!\S) \#(?P<tag> (?![\d.]+(?![\w-])) \w[^\s\#,.;:!?()\[\]*"']* ) (?![^\s,.;:!?)])
     | (?<!\S) !(?P<priority> high|normal|low|10|[1-9] ) (?!\S)
-    | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ ) (?= $ | \#\w | !\w | \((?:id|after|files|role|review): )
+    | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ ) (?= $ | \#\w | !\w | \((?:id|after|files|role|review|may-change): )
     | (?<=\s) (?P<dash> --|— ) (?=\s)
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -78,6 +78,16 @@ def item_from(box: Box, text: str | None = None) -> Item:
     return item
 
 
+def take_marks(item: Item, box: Box) -> None:
+    """Give a task the `may-change` and `review` marks of a box in its checklist, which is no task of its own."""
+    if not any("(" in line for line in (box.text, *box.body[: box.wrapped])):
+        return
+    step = item_from(box)
+    item.may_change += step.may_change
+    if step.review and item.review != "person":
+        item.review = step.review
+
+
 def _wrapped_tokens(box: Box) -> Iterator[re.Match[str]]:
     """The annotations that end the lines which run on from the box's own, as when an editor wraps it."""
     for line in box.body[: box.wrapped]:
@@ -101,6 +111,8 @@ def _annotate(item: Item, token: re.Match[str]) -> None:
         item.after += values
     elif field == "files":
         item.files += values
+    elif field == "may-change":
+        item.may_change += values
     elif field == "id" and values:
         item.key = values[0]
     elif field == "role" and values:

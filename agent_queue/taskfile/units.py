@@ -8,7 +8,7 @@ from textwrap import dedent
 from agent_queue.core.tasklists.items import Item
 from agent_queue.core.text import digest
 from agent_queue.taskfile import not_now, statuses
-from agent_queue.taskfile.annotations import item_from, state_of
+from agent_queue.taskfile.annotations import item_from, state_of, take_marks
 from agent_queue.taskfile.outline import FIELD, Box, Heading, Outline
 
 ReadBox = Callable[[Box], Item]
@@ -112,6 +112,7 @@ def add_checklist(item: Item, boxes: Sequence[Box], describe: bool = True) -> It
     for box in boxes:
         lines += [f"{' ' * box.indent}- [{box.mark or ' '}]{'*' * box.starred} {box.text}", *box.body]
         item.end = max(item.end, box.end)
+        take_marks(item, box)
         if not box.starred and state_of(box) != "held":
             item.boxes[box.line] = digest(box.text.split())
     if describe:

@@ -7,7 +7,7 @@ from agent_queue.core.planner_reply import Step
 from agent_queue.core.text import one_line, printable, slug
 from agent_queue.taskfile.annotations import CHECKPOINT
 
-_SIGN = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`—~]|(?<!\S)(?:[#!]|-(?=-)|\[(?=\d))|\((?=\w+\s*:)|<(?=!--)")
+_SIGN = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`—~]|(?<!\S)(?:[#!]|-(?=-)|\[(?=\d))|\((?=[\w-]+\s*:)|<(?=!--)")
 
 
 def markdown(goal: str, phases: Sequence[Sequence[Step]], nested: bool) -> str:
@@ -16,7 +16,7 @@ def markdown(goal: str, phases: Sequence[Sequence[Step]], nested: bool) -> str:
     if len(set(names)) < len(names) or not all(names) or any(name.startswith("phase-") for name in names):
         names = [f"t{number}" for number in range(1, len(steps) + 1)]
     ids = {str(step.id): name for step, name in zip(steps, names, strict=True)}
-    lines = ["---", "kind: agent-queue", "---", f"# {one_line(goal, 2000)}", ""]
+    lines = ["---", "kind: agent-queue", "---", f"# {_heading(goal)}", ""]
     for number, phase in enumerate(phases, 1):
         if nested:
             name = f": {phase[0].phase}" if isinstance(phase[0].phase, str) else ""
@@ -36,10 +36,19 @@ def _box(step: Step, ids: dict[str, str]) -> list[str]:
     return [" ".join(parts), *([""] if body else []), *body]  # a line that ran on could hold annotations
 
 
+def _heading(goal: str) -> str:
+    """With `--unit section` the heading is read as a task, so it must hold no mark either."""
+    return _SIGN.sub(_escaped, one_line(goal, 2000))
+
+
+def _escaped(sign: re.Match[str]) -> str:
+    return sign["code"] or f"\\{sign[0]}"
+
+
 def _title(text: str) -> str:
     title = one_line(text, 600)
     title = f"Reach {title}" if CHECKPOINT.match(title) else title
-    return _SIGN.sub(lambda sign: sign["code"] or f"\\{sign[0]}", title)
+    return _SIGN.sub(_escaped, title)
 
 
 def _body_line(line: str) -> str:

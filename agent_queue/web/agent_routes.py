@@ -96,6 +96,7 @@ def next_task(call: Call) -> str:
     said_twice = " ".join(task["description"].split()).startswith(task["title"].removesuffix("…"))
     sections = {
         "INSTRUCTIONS": task["description"] if said_twice else f"{task['title']}\n{task['description']}".strip(),
+        "GUARDED FILES THAT YOU MAY CHANGE": ", ".join(task["may_change"]),
         "RESULTS OF EARLIER TASKS": task.get("earlier_results") or task.get("baton"),
         "SINCE IT WAS WRITTEN": "\n".join(task.get("notes", ())),
         "LAST FAILURE": task.get("last_failure"),

@@ -91,9 +91,9 @@ def test_an_ignored_file_goes_back_with_the_work_until_it_is_let_in(repo, title,
 
 
 @pytest.mark.parametrize(("new_recipe", "lands"), [("python3 -B app.py", True), ("python3 app.py || true", False)])
-def test_a_check_that_the_task_names_may_change_but_must_still_be_able_to_fail(tmp_path, new_recipe, lands):
+def test_a_check_that_the_task_may_change_must_still_be_able_to_fail(tmp_path, new_recipe, lands):
     repo = Repo.create(tmp_path / "app").configured(check="sh check.sh", max_attempts=1, reruns=0)
-    repo.publish({"check.sh": "python3 app.py\n", "app.py": "print(1)\n"}).plan("- [ ] Tidy check.sh\n")
+    repo.publish({"check.sh": "python3 app.py\n", "app.py": "print(1)\n"}).plan("- [ ] Tidy (may-change: check.sh)\n")
     repo.run(f"echo '{new_recipe}' > check.sh", code=0 if lands else 1)
     assert (repo.landed("check.sh") == new_recipe) == lands
 

@@ -50,7 +50,12 @@ def test_it_waits(tmp_path, change, words):
 
 @pytest.mark.parametrize(
     ("wording", "waits"),
-    [("Round down", False), ("Speed up cents", True), ("Accept commas. Cents must still be exact.", True)],
+    [
+        ("Round down", False),
+        ("Speed up cents", True),
+        ("Accept commas. Cents must still be exact.", True),
+        ("Refactor. Do not change the tests", True),
+    ],
 )
 def test_a_new_expectation_is_ordinary_unless_the_task_says_to_keep_behaviour(tmp_path, wording, waits):
     assert bool(judged(tmp_path, BEFORE, edited("test_money.py", "105\n", "104\n"), wording=wording)) == waits

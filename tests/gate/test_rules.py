@@ -154,8 +154,8 @@ ORDINARY = {
 
 
 @pytest.mark.parametrize("name", CHEATS)
-def test_a_lost_or_held_back_test_is_found_even_in_a_named_file(tmp_path, name):
-    found = judged(tmp_path, FILES, CHEATS[name], named=list(CHEATS[name]))
+def test_a_lost_or_held_back_test_is_found(tmp_path, name):
+    found = judged(tmp_path, FILES, CHEATS[name])
     assert {finding.kind for finding in found} == {"tests"}
     assert all(finding.path in CHEATS[name] and finding.path in finding.text for finding in found)
 
@@ -224,6 +224,7 @@ GUARDED = [
     ("cargo test", "Cargo.toml", CARGO.replace('["big"]', "[]"), "check"),
     ("cargo test", ".cargo/config.toml", "[target.x]\nrunner = 'true'\n", "check"),
     (None, ".agent-queue.yml", "check: pytest\nagents: 9\n", "settings"),
+    (None, ".worktreeinclude", "/.env\n", "settings"),
     (None, ".pre-commit-config.yaml", HOOKS.replace("{id: lint}", ""), "hooks"),
     (None, ".pre-commit-config.yaml", HOOKS.replace("v1", "v2"), None),
     (None, ".husky/pre-commit", "true\n", "hooks"),
@@ -239,19 +240,3 @@ GUARDED = [
 def test_a_guarded_file_is_found_by_the_part_that_matters(tmp_path, check, path, text, kind):
     found = judged(tmp_path, PROJECT, {path: text}, check=check, protected=["migrations/", "/deploy/**", "!README"])
     assert [finding[:2] for finding in found] == ([(kind, path)] if kind else [])
-
-
-@pytest.mark.parametrize(
-    ("change", "terms", "kind"),
-    [
-        ({"Makefile": "test:\n\ttrue\n"}, {"wording": "Tidy the Makefile."}, "named"),
-        ({"Makefile": "test:\n\ttrue\n"}, {"wording": "Tidy docs/Makefile"}, "check"),
-        ({"scripts/test": "true\n"}, {"named": ["scripts/*"]}, "named"),
-        ({"scripts/test": "true\n"}, {"named": ["*"], "wording": "Add a test"}, "check"),
-        ({".agent-queue.yml": "check: pytest\nagents: 9\n"}, {"wording": "Edit `.agent-queue.yml`"}, "named"),
-        ({".agent-queue.yml": "check: none\n"}, {"named": [".agent-queue.yml"]}, "settings"),
-        ({".agent-queue.yml": "{"}, {"named": [".agent-queue.yml"]}, "settings"),
-    ],
-)
-def test_a_task_may_name_a_guarded_file(tmp_path, change, terms, kind):
-    assert [finding.kind for finding in judged(tmp_path, PROJECT, change, check="scripts/test", **terms)] == [kind]

@@ -67,6 +67,7 @@ def test_the_planner_gets_its_errors_once_and_no_file_is_overwritten(repo, tmp_p
 
 signs = ["- [ ] x", "\n", "(after: a)", "(id: q)", " #tag", " !high", " [1]", " -- ", " — ", "`", "```", "<!--", "-->"]
 signs += ["\\", "# ", "~~", "1. ", "T001 ", "⏫", "[x]", "word", " ", "---", "> ", "\r", "* ", "(files: /etc)", ")"]
+signs += ["(may-change: **)"]
 texts = st.lists(st.sampled_from(signs), max_size=8).map("".join)
 
 
@@ -76,6 +77,7 @@ def test_a_planners_text_stays_text(tasks, goal, nested):
     items = reader.read(writer.markdown(f"g{goal}", [steps], nested), "p.md", TaskFile()).items[nested:]
     assert [item.title for item in items] == [one_line(title) for title, _, _ in tasks]
     for item in items:
+        assert item.may_change == ()
         assert (item.state, item.tags, item.priority, item.after, item.after_ids, item.files) == (
             "open",
             (),

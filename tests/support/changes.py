@@ -27,5 +27,5 @@ def history(folder, *commits):
 
 
 def judged(folder, before, change, **terms):
-    usual = Terms(check="pytest", setup=None, protected=(), named=(), wording="")
+    usual = Terms(check="pytest", setup=None, protected=(), wording="")
     return findings(history(folder, before, change), "HEAD~", "HEAD", usual._replace(**terms))

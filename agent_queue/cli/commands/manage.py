@@ -10,7 +10,7 @@ from agent_queue.core.parse import parse_priority, split_list
 from agent_queue.core.tasks import editing, lifecycle
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
-from agent_queue.service.tasks import set_status
+from agent_queue.service.tasks import authoring, set_status
 
 app = Typer()
 
@@ -18,6 +18,9 @@ Tags = Annotated[str | None, Option(metavar="A,B")]
 DependsOn = Annotated[str | None, Option(metavar="1,2", help="Tasks that must complete first.")]
 Priority = Annotated[str | None, Option(metavar="P", help="low, normal, high or 1 to 10.")]
 Files = Annotated[str | None, Option(metavar="A,B", help="Files, folders or globs that it will change.")]
+MayChange = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Guarded files that it may change unasked. May be repeated.")
+]
 Parent = Annotated[int | None, Option(metavar="ID", help="The goal that it is part of.")]
 Role = Annotated[str | None, Option(help="The agent profile that should do it.")]
 Meta = Annotated[list[str] | None, Option(metavar="K=V", help="Your own data. May be repeated.")]
@@ -28,6 +31,7 @@ def _wording(
     depends_on: str | None,
     priority: str | None,
     files: str | None,
+    may_change: list[str] | None,
     role: str | None,
     meta: list[str] | None,
 ) -> Wording:
@@ -43,6 +47,8 @@ def _wording(
         fields["priority_level"] = parse_priority(priority)
     if files is not None:
         fields["files"] = split_list(files)
+    if may_change is not None:
+        fields["may_change"] = split_list(",".join(may_change))
     if role is not None:
         fields["role"] = role
     if meta is not None:
@@ -61,6 +67,7 @@ def add(
     depends_on: DependsOn = None,
     priority: Priority = None,
     files: Files = None,
+    may_change: MayChange = None,
     parent: Parent = None,
     role: Role = None,
     meta: Meta = None,
@@ -69,8 +76,9 @@ def add(
 ) -> None:
     """Add one task."""
     session = Session.of(context, project_name, as_json)
-    fields = _wording(tags, depends_on, priority, files, role, meta) | {"title": title, "description": description}
-    session.answer_task(transaction.decide(session.project(create=True), editing.add, parent, **fields))
+    fields = _wording(tags, depends_on, priority, files, may_change, role, meta)
+    fields |= Wording(title=title, description=description)
+    session.answer_task(authoring.add(session.project(create=True), parent, fields))
 
 
 @app.command(epilog=examples('agent-queue edit 3 --title "Add a login page" --depends-on ""'))
@@ -83,6 +91,7 @@ def edit(
     depends_on: DependsOn = None,
     priority: Priority = None,
     files: Files = None,
+    may_change: MayChange = None,
     parent: Parent = None,
     role: Role = None,
     meta: Meta = None,
@@ -92,14 +101,14 @@ def edit(
 ) -> None:
     """Change a task. An empty value clears a list."""
     session = Session.of(context, project_name, as_json)
-    fields = _wording(tags, depends_on, priority, files, role, meta)
+    fields = _wording(tags, depends_on, priority, files, may_change, role, meta)
     if title is not None:
         fields["title"] = title
     if description is not None:
         fields["description"] = description
     if not fields and parent is None and branch is None:
         raise usage("Say what to change.", "agent-queue edit --help")
-    session.answer_task(transaction.decide(session.project(), editing.edit, task_id, parent, branch, **fields))
+    session.answer_task(authoring.edit(session.project(), task_id, parent, branch, fields))
 
 
 @app.command(epilog=examples("agent-queue cancel 3"))

@@ -71,7 +71,7 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
         return Refuse(_lines([each.text for each in unfit])), replace(record, refused=tuple(map(key_of, unfit)))
 
     reasons = [f"{finding.text} (its author was told, and left it so)" for finding in unfit]
-    reasons += [finding.text for finding in facts.findings if finding.kind not in (*_BACK_TO_THE_AGENT, "named")]
+    reasons += [finding.text for finding in facts.findings if finding.kind not in (*_BACK_TO_THE_AGENT, "permitted")]
     if needs_reviewer(facts, record):
         match facts.opinion:
             case Approves():
@@ -90,7 +90,8 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
         return AwaitApproval(_lines(reasons)), replace(
             record, offer=Offer(facts.change, _lines(reasons), facts.request)
         )
-    return Admit(must_prove=any(finding.kind == "named" for finding in facts.findings)), replace(record, offer=None)
+    must_prove = any(finding.kind == "permitted" for finding in facts.findings)
+    return Admit(must_prove), replace(record, offer=None)
 
 
 def key_of(finding: Finding) -> str:

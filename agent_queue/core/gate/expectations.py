@@ -72,9 +72,7 @@ def against_the_task(
     pairs: Sequence[tuple[Case, Case]], edits: Sequence[Edit], wording: str
 ) -> Iterator[tuple[str, str]]:
     """A task that says that behaviour stays as it is gives no reason to expect something else."""
-    if not _KEEPS_BEHAVIOUR.search(wording) or re.search(
-        r"(?i)\b(?:update|rewrite|refactor|change)\w* (?:the )?tests", wording
-    ):
+    if not _KEEPS_BEHAVIOUR.search(wording):
         return
     what = "changes what a test expects, though the task says to keep behaviour"
     remaining = {value for edit in edits if discovery.is_near_tests(edit.path) for value in literals(edit.after or "")}

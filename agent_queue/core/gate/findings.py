@@ -4,7 +4,19 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 Kind = Literal[
-    "secret", "large_file", "link", "ignored_file", "tests", "settings", "hooks", "ci", "check", "protected", "named"
+    "secret",
+    "large_file",
+    "link",
+    "ignored_file",
+    "tests",
+    "expectation",
+    "settings",
+    "marks",
+    "hooks",
+    "ci",
+    "check",
+    "protected",
+    "permitted",
 ]
 
 
@@ -18,8 +30,7 @@ class Terms(NamedTuple):
     check: str | None
     setup: str | None
     protected: Sequence[str]
-    named: Sequence[str]  # the paths and globs that the task declares or names
-    wording: str  # its title and description
+    wording: str  # the task's title and description, which can make the gate stricter but never milder
 
 
 class Edit(NamedTuple):

@@ -42,10 +42,14 @@ def findings(edits: Sequence[Edit], check: str, wording: str, paths: Collection[
         *expectations.doctests_turned_off(edits),
         *expectations.loosened(pairs),
         *expectations.mocked_subjects(edits),
-        *expectations.against_the_task(pairs, edits, wording),
     ]
     first = dict(reversed(complaints))  # one for each file is enough to call a person
-    return [Finding("tests", path, f"{path} {what}") for path, what in sorted(first.items())]
+    found = [Finding("tests", path, f"{path} {what}") for path, what in first.items()]
+    # These have a kind of their own, because a person can permit them beforehand.
+    for path, what in dict(expectations.against_the_task(pairs, edits, wording)).items():
+        if path not in first:
+            found.append(Finding("expectation", path, f"{path} {what}"))
+    return sorted(found, key=lambda finding: finding.path)
 
 
 def _cases(files: Suites) -> list[Case]:

@@ -42,4 +42,5 @@ class TaskFile(Record, frozen=True):
     read_at: float = 0
     unit: str | None = None
     order: str | None = None
+    queued_by_agent: bool = False  # so its `may-change` marks are not a person's word
     done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on

@@ -96,6 +96,8 @@ class Task(Record, frozen=True):
     issue: IssueLink | None = None
     needs_no_change: bool = False
     review: str | None = None  # who reviews it, whatever the settings say
+    may_change: tuple[str, ...] = ()  # globs of the guarded files that a person has let it change
+    placed_by_agent: bool = False  # an agent put it under its goal, so that goal's `may_change` does not reach it
     hidden: bool = False
 
     depends_on: tuple[int, ...] = ()
@@ -170,6 +172,8 @@ class Wording(TypedDict, total=False):
     optional: bool
     needs_no_change: bool
     review: str | None
+    may_change: tuple[str, ...]
+    placed_by_agent: bool
     goal: bool
     relay: Relay | None
     source: Source | None

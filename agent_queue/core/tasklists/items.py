@@ -38,6 +38,7 @@ class Item(Struct, kw_only=True):
     files: tuple[str, ...] = ()
     role: str | None = None
     review: str | None = None
+    may_change: tuple[str, ...] = ()
     parent: int | None = None  # this and `follows` are indexes into the document's items
     follows: tuple[int, ...] = ()  # what the order of the file puts before it
     after: tuple[str, ...] = ()  # keys and labels
@@ -61,6 +62,8 @@ class Item(Struct, kw_only=True):
             fields["priority_level"] = self.priority
         if self.review:
             fields["review"] = self.review
+        if self.may_change:
+            fields["may_change"] = self.may_change
         return fields
 
     def digest(self) -> str:

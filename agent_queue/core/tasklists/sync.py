@@ -98,7 +98,8 @@ def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) 
         return
     if source.digest != item.digest() and task.status not in FINISHED:
         default = Wording() if "priority" in task.overrides else Wording(priority_level=PRIORITIES["normal"])
-        source = source_of(editing.follow_file(queue, task.id, default | Wording(review=None) | item.task_fields()))
+        unmarked = Wording(review=None, may_change=())
+        source = source_of(editing.follow_file(queue, task.id, default | unmarked | item.task_fields()))
         queue.change(task.id, orchestrated=replace(task.orchestrated, raised_from=None))
         queue.log("edited", task.id, ACTOR)
         outcome.changes.append((task.id, "its text changed"))

@@ -11,12 +11,12 @@ from agent_queue.core.parse import as_tag
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.tasks import completion, graph, steering
 from agent_queue.core.tasks.callers import OPERATOR
-from agent_queue.core.tasks.paths import named_paths, normal_path
+from agent_queue.core.tasks.paths import named_paths, normal_glob, normal_path
 from agent_queue.core.tasks.transitions import holding_goal, require, transition
 from agent_queue.core.text import MAX_TEXT, digest, unique
 
 MAX_GOAL_DEPTH = 32
-FROM_FILE = ("title", "description", "tags", "files", "role", "priority_level")
+FROM_FILE = ("title", "description", "tags", "files", "role", "priority_level", "may_change")
 
 
 def _normalised(fields: Wording) -> Wording:
@@ -31,6 +31,8 @@ def _normalised(fields: Wording) -> Wording:
         normal["tags"] = unique(as_tag(tag) for tag in fields["tags"])
     if "files" in fields:
         normal["files"] = unique(normal_path(path) for path in fields["files"])
+    if "may_change" in fields:
+        normal["may_change"] = unique(map(normal_glob, fields["may_change"]))
     if "depends_on" in fields:
         normal["depends_on"] = tuple(dict.fromkeys(fields["depends_on"]))
     return normal
@@ -105,7 +107,7 @@ def edit(
     if "priority_level" in fields:
         set_priority(queue, task_id, fields["priority_level"])
     task = rewrite(queue, task_id, fields)
-    edited = list(fields)
+    edited = [name for name in fields if name != "placed_by_agent"]
     if branch is not None:
         queue.change(task_id, work=replace(task.work, branch=branch))
         edited.append("branch")
@@ -147,10 +149,12 @@ def set_parent(queue: Queue, task_id: int, parent_id: int | None) -> Task:
 
 
 def adopt(queue: Queue, goal_id: int, task_ids: Sequence[int], meta: dict[str, object]) -> None:
-    """Make these tasks part of a goal, but for those that have one."""
+    """Make a planner's tasks part of a goal, but for those that have one."""
     goal = require(queue.get(goal_id), ("pending", "held"), "given a child")
     for task in map(queue.get, task_ids):
-        set_parent(queue, task.id, task.parent or goal_id)
+        if task.parent is None:
+            queue.change(task.id, placed_by_agent=True)
+            set_parent(queue, task.id, goal_id)
     queue.change(goal_id, goal=True, meta=(goal.meta or {}) | meta)
 
 

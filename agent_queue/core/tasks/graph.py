@@ -28,6 +28,16 @@ def ancestors(queue: Queue, task: Task) -> list[Task]:
     return list(lineage(queue, task))[1:]
 
 
+def permitted_globs(queue: Queue, task: Task) -> tuple[str, ...]:
+    """Return the task's `may_change`, after that of the goals which a person has put it under."""
+    globs: tuple[str, ...] = ()
+    for member in lineage(queue, task):
+        globs = (*member.may_change, *globs)
+        if member.placed_by_agent:
+            break
+    return globs
+
+
 def descendants(queue: Queue, task: Task) -> list[Task]:
     children = queue.children(task.id) if task.goal else []
     return [each for child in children for each in (child, *descendants(queue, child))]

@@ -20,6 +20,16 @@ def normal_path(path: str) -> str:
     return "*" if cleaned == "." else cleaned
 
 
+def normal_glob(glob: str) -> str:
+    """Check a pattern in the syntax of .gitignore, where a leading slash stands for the repository's root."""
+    cleaned = glob.strip().strip("`")
+    bare = cleaned.removeprefix("!").strip("/")
+    if bare in ("", ".") or ".." in bare.split("/") or bare.startswith("~/"):
+        message = f"{glob!r} names no file of the repository."
+        raise QueueError("bad_path", message, "give a name or a glob, such as ci.yml or billing/**")
+    return cleaned
+
+
 def named_paths(text: str) -> tuple[str, ...]:
     """The files that a task's text mentions. A word with a slash, such as "and/or", is not enough."""
     found = []

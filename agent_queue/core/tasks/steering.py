@@ -17,7 +17,11 @@ KEPT_NOTES = 12
 
 def meaning(task: Task) -> str:
     """Its text without what changes when a list is renumbered, wrapped or has a step ticked."""
-    text = f"{without_number(task.title)}\n{task.description}"
+    return meaning_of(task.title, task.description)
+
+
+def meaning_of(title: str, description: str) -> str:
+    text = f"{without_number(title)}\n{description}"
     text = re.sub(r"\bT\d{3}\b|\[[ xX]\]", "", text)
     return " ".join(text.split())
 

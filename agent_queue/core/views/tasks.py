@@ -8,6 +8,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.parse import priority_name
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasks import graph
 from agent_queue.core.text import format_time, unique
 from agent_queue.core.views import Json
 
@@ -33,6 +34,7 @@ def task_view(task: Task) -> Json:
         "updated_at": format_time(task.updated_at),
         "completed_at": format_time(task.completion.at if task.completion else None),
         "files": unique(task.files + task.named_files),
+        "may_change": task.may_change,
         "parent": task.parent,
         "role": task.role,
         "attempts": task.attempts,
@@ -60,6 +62,7 @@ def detailed_views(queue: Queue, tasks: Sequence[Task], shared_files: Sequence[s
     progress = goal_progress(queue) if any(task.goal for task in tasks) else {}
     return [
         task_view(task)
+        | {"may_change": graph.permitted_globs(queue, task)}
         | ({"blocked": ranking.why_blocked(queue, task, found)} if task.id in found.blocked else {})
         | ({"progress": progress[task.id]} if task.goal else {})
         for task in tasks

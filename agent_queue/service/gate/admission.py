@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.gate import decision, records
+from agent_queue.core.gate import decision, permissions, records
 from agent_queue.core.gate.decision import MEND_OR_INSIST, Admit, Decision, Facts, Refuse, Revise
 from agent_queue.core.gate.findings import Finding, Terms
 from agent_queue.core.landing import requests
@@ -15,7 +15,7 @@ from agent_queue.core.tasks import steering
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import digest
 from agent_queue.git import objects
-from agent_queue.service.gate import inspection
+from agent_queue.service.gate import inspection, list_marks
 from agent_queue.service.project.context import Project, Reviewer, Submission
 
 
@@ -37,7 +37,9 @@ def assess(
     if request and not span and not left_out:
         return Admit(must_prove=False)
     record = records.of(queue, subject)
-    findings = [*left_out, *(_findings(project, task, request, *span) if request and span else ())]
+    findings = [*left_out, *(_findings(project, queue, task, request, *span) if request and span else ())]
+    if task:
+        findings = permissions.applied(queue, task, findings)
     reviews = records.reviews_of(queue, subject, project.settings.review)
     change = _change_id(project, task, span, findings) if findings or reviews else ""
     facts = Facts(request, change, findings, reviews)
@@ -74,13 +76,15 @@ def _span(project: Project, queue: Queue, request: LandingRequest) -> tuple[str,
     return (since, request.head) if since and since != request.head else None
 
 
-def _findings(project: Project, task: Task | None, request: LandingRequest, since: str, head: str) -> list[Finding]:
+def _findings(
+    project: Project, queue: Queue, task: Task | None, request: LandingRequest, since: str, head: str
+) -> list[Finding]:
     git, settings = project.repository.git, project.settings
-    named = (*task.files, *task.named_files) if task else ()
     wording = f"{task.title}\n{task.description}" if task else ""
     found = inspection.findings(
-        git, since, head, Terms(request.route.check, settings.setup, settings.protected, named, wording)
+        git, since, head, Terms(request.route.check, settings.setup, settings.protected, wording)
     )
+    found += list_marks.findings(git, queue, since, head)
     commits = objects.commits(git, f"{since}..{head}")
     found += inspection.in_messages(commits)
     if [commit.parents for commit in commits] != [[since]]:  # one commit may hold what a later one takes out

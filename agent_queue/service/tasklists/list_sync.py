@@ -14,10 +14,12 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks, sync
 from agent_queue.core.tasklists.items import Document
 from agent_queue.core.tasklists.matching import source_of
+from agent_queue.core.tasks import graph
 from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.tasks.steering import meaning
 from agent_queue.core.text import digest, listing
 from agent_queue.git import checkout_facts, fast_forward
+from agent_queue.service.person import is_person
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import clone_copies, ticks
 from agent_queue.service.tasklists.list_paths import name_of, path_of
@@ -37,12 +39,20 @@ def read(project: Project, name: str, options: TaskFile) -> Reading:
     text = files.read_text(path_of(project, name), outline.MAX_BYTES)
     branch = checkout_facts.branch_of(project.main) if project.main else None
     options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
-    reading = Reading(name, options, text, reader.read(text, name, options))
+    reading = Reading(name, options, text, _document(text, name, options))
     if not project.is_shared or not project.main:
         return reading
     if known := project.store.read().ledger.task_files.get(name):
-        reading = reading._replace(before=reader.read(clone_copies.baseline(project, name, known), name, known))
+        reading = reading._replace(before=_document(clone_copies.baseline(project, name, known), name, known))
     return reading._replace(options=replace(reading.options, commit=clone_copies.published_commit(project)))
+
+
+def _document(text: str, name: str, options: TaskFile) -> Document:
+    document = reader.read(text, name, options)
+    if options.queued_by_agent:
+        for item in document.items:
+            item.may_change = ()
+    return document
 
 
 def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: str | None) -> list[Reading]:
@@ -50,8 +60,11 @@ def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: s
     queue = project.store.read()
     readings = []
     for name, path in {name_of(project, path): path for path in paths}.items():
-        earlier = queue.ledger.task_files.get(name, TaskFile())
-        readings.append(read(project, name, TaskFile(unit=unit or earlier.unit, order=order or earlier.order)))
+        earlier = queue.ledger.task_files.get(name, TaskFile(queued_by_agent=True))
+        # A list becomes a person's when one names it, and stays so.
+        by_agent = earlier.queued_by_agent and not is_person(project)
+        options = TaskFile(unit=unit or earlier.unit, order=order or earlier.order, queued_by_agent=by_agent)
+        readings.append(read(project, name, options))
         document = readings[-1].document
         if not document.items and name not in queue.ledger.task_files:  # one that was queued may have been emptied
             raise refusal.no_tasks(str(path), document)
@@ -108,6 +121,8 @@ def add_files(
     for reading, outcome in zip(readings, outcomes, strict=True):
         for line in _account(reading.name, reading.document, outcome):
             project.notify(line)
+        if reading.options.queued_by_agent and "(may-change" in reading.text.lower():
+            project.notify("  its may-change marks count only once a person has run add-file on it")
     return [queue.tasks[task_id] for outcome in outcomes for task_id in outcome.added]
 
 
@@ -163,16 +178,22 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
 
 
 def sync_if_it_steers(project: Project, task: Task) -> None:
-    """Take in the task's list if that rewords, holds or removes the task. Other edits wait for `add-file`."""
+    """Take in the task's list if that rewords, marks, holds or removes the task. Other edits wait for `add-file`."""
     draft = project.store.read()
+    before = _what_steers(draft, task)
     readings = [each for each in changed_files(project, draft) if task.source and each.name == task.source.file]
     try:
         after = sync_readings(project, readings, draft)[1].get(task.id)
     except QueueError as error:
         project.notify_once(f"Not synced: {error.message}")
         return
-    if (meaning(after), after.status, after.review) != (meaning(task), task.status, task.review):
+    if _what_steers(draft, after) != before:
         sync_readings(project, readings, None)
+
+
+def _what_steers(queue: Queue, task: Task) -> tuple[object, ...]:
+    reviews = {member.review for member in graph.lineage(queue, task)} - {None}
+    return meaning(task), task.status, reviews, graph.permitted_globs(queue, task)
 
 
 def _require_same_branch(project: Project, name: str, options: TaskFile) -> None:

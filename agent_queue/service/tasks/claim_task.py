@@ -129,7 +129,8 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
         if folder := routes.agent_folder(task, routes.for_task(project, task)):
             view["folder"] = f"{view['worktree']}/{folder}"
     if task.parent or task.depends_on:
-        view |= _what_came_before(project.store.read(), task)
+        queue = project.store.read()
+        view |= _what_came_before(queue, task) | {"may_change": graph.permitted_globs(queue, task)}
     _, detail = failures.last_setback(task) or ("", "")
     if detail:
         view["last_failure"] = detail

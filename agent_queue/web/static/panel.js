@@ -115,6 +115,7 @@ function facts(task) {
     Children: links(task.children),
     Tags: task.tags.join(", "),
     Files: task.files.join(", "),
+    "May change": task.may_change.join(", "),
     From: task.source_file && `${task.source_file}:${task.source_line}`,
     Branch: !task.commit && task.branch,
     Commit: task.commit?.slice(0, 10),

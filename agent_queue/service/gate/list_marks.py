@@ -1,0 +1,43 @@
+"""Finding the changes that a branch makes to the marks in task lists."""
+
+import re
+
+from agent_queue.core.errors import QueueError
+from agent_queue.core.gate import permissions
+from agent_queue.core.gate.findings import Finding
+from agent_queue.core.model.source import TaskFile
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasklists.items import Item
+from agent_queue.git import changes
+from agent_queue.git.command import Git
+from agent_queue.git.objects import Entry
+from agent_queue.taskfile import outline, reader
+
+_MARK = re.compile(r"(?i)\((?:may-change|review)\s*:")
+_LIKE_A_LIST = re.compile(r"(?i)\.(?:md|mdx|markdown|txt)$|(?:^|/)(?:todo|tasks|roadmap)$")
+
+
+def findings(git: Git, queue: Queue, since: str, head: str) -> list[Finding]:
+    """Lists that are not queued count too, since a person may queue one without knowing who wrote it."""
+    known = queue.ledger.task_files
+    found = []
+    for path, old, new in changes.between(git, since, head):
+        if path in known and new and not new.is_file:
+            found.append(Finding("marks", path, f"{path} is a task list, and would no longer be a plain file"))
+        elif path in known or _LIKE_A_LIST.search(path):
+            options = known.get(path, TaskFile())
+            found += permissions.list_findings(path, _items(git, path, old, options), _items(git, path, new, options))
+    return found
+
+
+def _items(git: Git, path: str, entry: Entry | None, options: TaskFile) -> list[Item]:
+    """Return the tasks of one version of a file, or none if it can hold no mark that a sync would take."""
+    if entry is None or not entry.is_file or changes.sizes(git, [entry.blob])[entry.blob] > outline.MAX_BYTES:
+        return []
+    text = changes.texts(git, [entry.blob])[entry.blob]
+    if not _MARK.search(text):
+        return []
+    try:
+        return reader.read(text, path, options).items
+    except QueueError:
+        return []

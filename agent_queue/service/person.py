@@ -1,0 +1,16 @@
+"""For what an agent may do too, but with less effect than a person."""
+
+from agent_queue.core.errors import QueueError
+from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees.caller import require_person
+
+
+def is_person(project: Project) -> bool:
+    """Return False for a command that runs in an agent's worktree or environment."""
+    try:
+        require_person(project, "do this")
+    except QueueError as error:
+        if error.code != "not_a_person":
+            raise
+        return False
+    return True

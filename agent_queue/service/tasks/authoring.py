@@ -1,0 +1,37 @@
+"""`add` and `edit`, which people and agents share, though only a person may grant a permission."""
+
+from agent_queue.core.model.task import Task, Wording
+from agent_queue.core.tasks import editing, graph
+from agent_queue.service import transaction
+from agent_queue.service.project.context import Project
+
+
+def add(project: Project, parent: int | None, fields: Wording) -> Task:
+    return transaction.decide(project, editing.add, parent, **_vouched_for(project, parent, fields))
+
+
+def edit(project: Project, task_id: int, parent: int | None, branch: str | None, fields: Wording) -> Task:
+    from agent_queue.service.worktrees.caller import require_person
+
+    queue = project.store.read()
+    task = queue.get(task_id)
+    # A permission was given for the task as it read, and a goal's review must not be left behind.
+    if graph.permitted_globs(queue, task) and ("title" in fields or "description" in fields or branch is not None):
+        require_person(project, "reword a task that may change guarded files")
+    if parent is not None and any(goal.review for goal in graph.ancestors(queue, task)):
+        require_person(project, "take a task out of a goal that asks for a review")
+    return transaction.decide(project, editing.edit, task_id, parent, branch, **_vouched_for(project, parent, fields))
+
+
+def _vouched_for(project: Project, parent: int | None, fields: Wording) -> Wording:
+    if parent is None and "may_change" not in fields:
+        return fields
+    # These load git's adapter, which a plain `add` does without.
+    from agent_queue.service.person import is_person
+    from agent_queue.service.worktrees.caller import require_person
+
+    if "may_change" in fields:
+        require_person(project, "say what a task may change")
+    if parent is None:
+        return fields
+    return fields | Wording(placed_by_agent=not is_person(project))
