@@ -14,7 +14,7 @@ from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs import outages, retry_policy, run_claims
+from agent_queue.core.runs import kept_flags, outages, retry_policy, run_claims
 from agent_queue.core.runs.outcomes import LoggedOut, Report
 from agent_queue.core.scheduling import claims, ranking
 from agent_queue.runner import agent, liveness, slots
@@ -26,6 +26,7 @@ from agent_queue.runner.slots import Slot
 from agent_queue.runner.target_watch import TargetWatch
 from agent_queue.runner.terms import Terms
 from agent_queue.service import build_daemons, checkout, detached_processes, transaction, worker_terms
+from agent_queue.service.person import is_person
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
@@ -64,6 +65,7 @@ class Pool:
         self.failure: QueueError | None = None
         self.aborted = False
         self._has_started = False
+        self._destination = project.destination
         self.prover = Prover(project)
         self._target_watch = TargetWatch(project)
         self._forge_watch = ForgeWatch(project, labels)
@@ -83,6 +85,7 @@ class Pool:
             self.name = liveness.announce(self.project, held)
             worker_terms.announce(self.project, self.name, self.terms.flags, held)
             liveness.recover(self.project)
+            self._ask_for_reviews()
             cleaning.gather(self.project)
             self._forge_watch.look()  # so that no task starts on a pull request that has been merged since
             self.slots = slots.acquire(self.project, self.size, held)
@@ -110,6 +113,13 @@ class Pool:
             landed_branches.delete(self.project)
             work_exchange.catch_up(self.project)
         observe(self.project.store.read())
+
+    def _ask_for_reviews(self) -> None:
+        reviews = self.terms.flags.get("review")
+        if reviews == ("none",) and is_person(self.project):
+            transaction.decide(self.project, kept_flags.drop_reviews)
+        elif reviews:
+            transaction.decide(self.project, kept_flags.ask_for_reviews, reviews)
 
     def _listen(self, over: threading.Event) -> None:
         told = -1  # kept between waits, or a change during the pause would go untold
@@ -155,10 +165,18 @@ class Pool:
         ).ready
 
     def _is_for_us(self, queue: Queue, task: Task) -> bool:
-        return retry_policy.resume_at(queue, task, self.this_run) < inf
+        return retry_policy.resume_at(queue, task, self.this_run) < inf and not self._would_overstep(task)
+
+    def _would_overstep(self, task: Task) -> bool:
+        if not task.begun_with or not kept_flags.would_overstep(task, self.terms.flags, self._destination):
+            return False
+        self.project.notify_once(
+            f"Task {task.id} was begun with {task.begun_with}, so it is left alone. Give that again, or --land push."
+        )
+        return True
 
     def _profile_for(self, queue: Queue, task: Task) -> str | None:
-        if retry_policy.resume_at(queue, task, self.this_run) > queue.now:
+        if retry_policy.resume_at(queue, task, self.this_run) > queue.now or self._would_overstep(task):
             return None
         if any(attempt.task.id == task.id for attempt in self.running.values()):  # its work is not saved yet
             return None
@@ -181,7 +199,7 @@ class Pool:
         for slot in free:
             name = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.is_shared else "")
             request = claim_task.new_request(self.project, name)._replace(
-                runner=self.name, profile_for=self._profile_for
+                runner=self.name, profile_for=self._profile_for, terms=dict(self.terms.flags)
             )
             try:
                 self._start(slot, claim_task.take(self.project, request, self._seen))

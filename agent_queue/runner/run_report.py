@@ -14,7 +14,7 @@ from agent_queue.core.model.ledger import Event
 from agent_queue.core.model.status import Excused
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs import retry_policy
+from agent_queue.core.runs import kept_flags, retry_policy
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph, needs
 from agent_queue.core.tasks.inbox import NEEDS_YOU
@@ -121,4 +121,4 @@ def _way_on(queue: Queue, task: Task) -> str:
         return f"agent-queue logs {task.id}; {task.delay.hint}; agent-queue run"
     if any(other.awaits_merge for other in queue.tasks.values()) and graph.unmet(queue, task):
         return "merge the pull requests; agent-queue run"
-    return "agent-queue plan" if graph.unmet(queue, task) else "agent-queue run"
+    return "agent-queue plan" if graph.unmet(queue, task) else kept_flags.run_command(task)

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Any, cast
 
 from agent_queue.core.model.task import Task
+from agent_queue.core.runs import kept_flags
 from agent_queue.service.project.configuration import Overrides
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.workspace import Workspace
@@ -32,7 +33,9 @@ def of_live_run(project: Project) -> dict[str, Any]:
 
 def as_claimed(project: Project, task: Task) -> Project:
     """The caller's own flags come first. A guessed target may be the checkout's branch, which the user may leave."""
-    terms = dict(task.claim.terms or {}) if task.claim else {}
+    terms = kept_flags.terms_of(task)
+    if task.claim and task.claim.terms:
+        terms |= task.claim.terms
     space = Workspace.of_worker(project, task)
     if space and space.marker.target and not project.settings.target:
         terms.setdefault("target", space.marker.target)

@@ -27,12 +27,13 @@ def keep(queue: Queue, subject: Subject, record: GateRecord, caller: Caller) -> 
 
 
 def reviews_of(queue: Queue, subject: Subject, settings: tuple[str, ...]) -> set[str]:
-    """A list can add to what the settings ask, on the task or on a goal above it."""
+    """A run can add to what the settings ask, and so can a list, on the task or on a goal above it."""
     # A branch that names no task may be the work of any claim that has named no branch.
     tasks = (
         [queue.get(subject)] if isinstance(subject, int) else [task for task in queue.active() if not task.work.branch]
     )
     asked = {member.review for task in tasks for member in graph.lineage(queue, task) if member.review}
+    asked.update(review for task in tasks for review in task.asked_reviews)
     return {*settings, *asked} - {"none"}
 
 

@@ -96,6 +96,8 @@ class Task(Record, frozen=True):
     issue: IssueLink | None = None
     needs_no_change: bool = False
     review: str | None = None  # who reviews it, whatever the settings say
+    asked_reviews: tuple[str, ...] = ()  # by the `--review` of runs
+    begun_with: str | None = None  # the flag of a run that keeps its work from being pushed to the target
     may_change: tuple[str, ...] = ()  # globs of the guarded files that a person has let it change
     placed_by_agent: bool = False  # an agent put it under its goal, so that goal's `may_change` does not reach it
     hidden: bool = False
@@ -184,6 +186,8 @@ class TaskChanges(Wording, total=False):
 
     position: float
     named_files: tuple[str, ...]
+    asked_reviews: tuple[str, ...]
+    begun_with: str | None
     hidden: bool
     unknown_dependencies: tuple[str, ...]
     assigned_to: str | None

@@ -55,6 +55,7 @@ def finish(
         result=tail_of(result, MAX_RESULT_BYTES) if result else task.result,
         failure=None,
         delay=None,
+        begun_with=None,
         work=replace(task.work, finished_head=None),
         source=task.source and replace(task.source, tick="due", unticked=False),
     )

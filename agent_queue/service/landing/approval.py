@@ -9,6 +9,7 @@ from agent_queue.core.gate import records
 from agent_queue.core.gate.records import Subject
 from agent_queue.core.model.landing import Landing
 from agent_queue.core.model.record import replace
+from agent_queue.core.runs import kept_flags
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
@@ -73,5 +74,6 @@ def _outcome(project: Project, landing: Landing, wait: float) -> Json:
     if outcome["status"] == "queued":
         return outcome | {"hint": "it goes on without you: agent-merge status"}
     if outcome["status"] not in ("merged", proposals.WAITS) and landing.request.task:
-        return outcome | {"hint": "the task is back in the queue: agent-queue run"}
+        command = kept_flags.run_command(project.store.read().get(landing.request.task))
+        return outcome | {"hint": f"the task is back in the queue: {command}"}
     return outcome

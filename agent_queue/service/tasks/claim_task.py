@@ -8,6 +8,7 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.runs import kept_flags
 from agent_queue.core.scheduling import claims
 from agent_queue.core.scheduling.claims import Activity, ClaimRequest
 from agent_queue.core.scheduling.file_overlap import files_of
@@ -72,12 +73,13 @@ def claim(
 
 
 def take(project: Project, request: ClaimRequest, seen: dict[str, Activity]) -> Task:
-    request = request._replace(terms=worker_terms.of_live_run(project) or None)
+    if not request.runner:  # a runner brings its own flags
+        request = request._replace(terms=worker_terms.of_live_run(project) or None)
 
     def decision(queue: Queue) -> Task | QueueError:
         claims.observe(queue, seen)
         try:
-            return claims.claim(queue, request)
+            return kept_flags.note_claim(queue, claims.claim(queue, request), request.terms or {})
         except QueueError as refusal:  # returned, so that the leases renewed and expired on the way are kept
             return refusal
 
