@@ -124,3 +124,10 @@ def test_an_agent_asks_or_waits_for_approval_and_cannot_settle_either(repo):
             for status in ("pending", "completed"):
                 tools.refusal("update_task_status", task_id=task_id, status=status)
     assert repo.statuses() == ["held", "held"] and not repo.landed("work")
+
+
+def test_a_task_made_over_mcp_gets_no_permission(repo):
+    repo.aq("add", "Goal", "--may-change", "ci.yml")
+    with connected(repo) as tools:
+        created = tools("create_task", title="Tidy (may-change: **)", goal_id=1)
+    assert repo.task(created["id"])["may_change"] == []
