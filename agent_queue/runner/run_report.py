@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from tempfile import TemporaryFile
+from typing import Any
 
 import msgspec
 
@@ -50,7 +51,7 @@ class Reporter:
                 about: Json = {"title": task and task.title}
                 if task and task.needs:
                     about |= {"needs": task_view(task)["needs"], "hint": needs.next_command(task)}
-                self._notifier.submit(self._notify, event_view(event) | about)
+                self._notifier.submit(self._notify, self._redacted(event_view(event) | about))
         return events
 
     def close(self) -> Json:
@@ -86,9 +87,20 @@ class Reporter:
             "tokens": pool.tokens,
             "cost": round(pool.cost, 4),
         } | (pool.failure.as_json() if pool.failure else {})
+        report = {key: self._redacted(value) for key, value in report.items()}
         self._notifier.submit(self._notify, {"event": "run_finished"} | report)
         self._notifier.shutdown()
         return report
+
+    def _redacted(self, value: Any) -> Any:
+        """A reason may quote a hook, a CLI or a worker, whose words nothing else has masked."""
+        if isinstance(value, str):
+            return self.project.redact(value)
+        if isinstance(value, dict):
+            return {key: self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._redacted(item) for item in value]
+        return value
 
     def _notes(self) -> list[str]:
         notes = [each.message for each in self.pool.prover.findings if each.code == CANNOT_FAIL]

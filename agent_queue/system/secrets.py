@@ -1,16 +1,16 @@
-"""Finding keys and tokens by their shape, with detect-secrets. Nothing is guessed, and nothing is sent anywhere."""
+"""Finding keys and tokens by their shape, with detect-secrets, and by their known values. Nothing is sent anywhere."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
-from agent_queue.system import environment
+MASK = "[a key]"
+KNOWN = "a secret from this machine's files or variables"
 
 # Importing the scanner takes longer than the rest of the gate, so it is asked only about text with one of these hints.
 # For each of its precise detectors: what it finds, and what every match holds.
-SHORTEST_TOKEN = 8  # a shorter one is a placeholder, and may be any word
 _DETECTORS = {
     "aws.AWSKeyDetector": ("an AWS key", r"A(?:KIA|SIA|BIA|CCA)[0-9A-Z]{16}|aws.{0,60}?['\"][0-9a-zA-Z/+]{40}['\"]"),
     "azure_storage_key.AzureStorageKeyDetector": ("an Azure key", r"AccountKey=[\w+/]{80}"),
@@ -35,12 +35,22 @@ _OTHER_SHAPES = [
     ("an AWS key", r"AWS_SECRET_ACCESS_KEY *[=:] *['\"]?[A-Za-z0-9/+]{40}"),
 ]
 # The scanner takes the first line alone for a key, but code that reads keys has that line too.
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\s\"'+,]|\\[rn]|[\w-]{4,12}: .{1,80}\n){0,40}+"
-    r"((?:[A-Za-z0-9+/]{40,4000}+(?:[\s\"'+,]|\\[rn]){0,40}+){1,3})"
+_GAP = r"(?:[\s\"',]|\+(?![A-Za-z0-9+/]{40})|\\[rn]){0,40}+"
+_KEY_START = (
+    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    rf"(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment|Charset|Hash): .{{1,80}}\n){{0,5}}+{_GAP}"
 )
+_KEY_LINE = r"[A-Za-z0-9+/]{40,}+={0,2}"
+_LAST_LINES = rf"(?:{_GAP}[A-Za-z0-9+/=]{{1,39}}+){{0,2}}{_GAP}"
+_PRIVATE_KEY = re.compile(rf"{_KEY_START}((?:{_KEY_LINE}{_GAP}){{1,3}})")
+# A short last line belongs to the key only before the closing marker. Otherwise it is the prose that follows.
+_WHOLE_KEY = re.compile(
+    rf"{_KEY_START}{_KEY_LINE}(?:{_GAP}{_KEY_LINE})*+(?:{_LAST_LINES}-----END [A-Z0-9 ]{{0,40}}-----)?"
+)
+_UNFINISHED_KEY = re.compile(rf"{_KEY_START}(?:(?:{_GAP}{_KEY_LINE})++{_LAST_LINES})?\Z")
 _PLACEHOLDER = re.compile(r"(?i:example|placeholder|redacted|your[_-])|x{8}|X{8}|0{12}")
 _LONGEST = 400
+_SHORTEST_BEGINNING = 6
 
 
 class Secret(NamedTuple):
@@ -49,13 +59,17 @@ class Secret(NamedTuple):
     line: int
 
 
-def added(before: str, after: str) -> list[Secret]:
-    """The first few that only `after` has."""
+def added(before: str, after: str, known: Collection[str] = ()) -> list[Secret]:
+    """Return the known values that only `after` has, and the first few keys that only it has."""
     found: dict[str, Secret] = {}
+    for value in sorted(known):
+        if value in after and value not in before:
+            line = after.count("\n", 0, after.index(value)) + 1
+            found[value] = Secret(KNOWN, value, line)
     for what, value, position in _candidates(after):
         if value not in found and not _PLACEHOLDER.search(value) and value not in before:
             found[value] = Secret(what, value, after.count("\n", 0, position) + 1)
-            if len(found) == 100:
+            if len(found) >= 100:
                 break
     return list(found.values())
 
@@ -89,11 +103,30 @@ def _patterns(detector: str) -> list[re.Pattern[str]]:
     return list(getattr(import_module(f"detect_secrets.plugins.{module}"), name).denylist)
 
 
-def masked(text: str) -> str:
-    """For an agent's words, which go into commits, reports and notifications."""
-    for token in environment.for_credential_helpers().values():  # Gitea's have no shape to go by
-        text = text.replace(token, "[a key]") if len(token) >= SHORTEST_TOKEN else text
-    text = re.sub(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[^-]*-----[\w+/=\s\\]*", "[a key]\n", text)
-    for secret in added("", text):
-        text = text.replace(secret.value, "[a key]")
+def private_key_lines(text: str) -> list[str]:
+    return [line for key in _WHOLE_KEY.findall(text) for line in re.findall(_KEY_LINE, key.replace("\\n", "\n"))]
+
+
+def start_of_unfinished_key(text: str) -> int:
+    """Return where a private key begins that may go on after the text, or else the text's length."""
+    key = _UNFINISHED_KEY.search(text)
+    return key.start() if key else len(text)
+
+
+def masked(text: str, known: Collection[str] = ()) -> str:
+    """Return the text with a mask for each key and each known value. All else stays as it is."""
+    text = _WHOLE_KEY.sub(MASK, text)
+    shaped = {value for _, value, _ in _candidates(text) if not _PLACEHOLDER.search(value)}
+    present = {value for value in known if value in text}
+    for value in sorted(shaped | present, key=len, reverse=True):  # one may be part of another
+        text = text.replace(value, MASK)
+    return _without_beginnings(text, known) if "…" in text else text
+
+
+def _without_beginnings(text: str, known: Collection[str]) -> str:
+    """We shorten long lines, such as a tool call in a log, and the cut may fall inside a secret."""
+    for value in known:
+        if value[:_SHORTEST_BEGINNING] in text:
+            for length in range(_SHORTEST_BEGINNING, len(value)):
+                text = text.replace(f"{value[:length]}…", f"{MASK}…")
     return text

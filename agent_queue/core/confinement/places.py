@@ -20,6 +20,7 @@ _DEFAULTS = {
     "GEMINI_CLI_HOME": "",
 }
 
+# These stay hidden even inside a folder that is opened, and wherever a variable has moved them.
 _CREDENTIALS = (
     "~/.ssh ~/.gnupg $GNUPGHOME ~/.password-store $XDG_DATA_HOME/keyrings",
     "~/.aws $AWS_SHARED_CREDENTIALS_FILE ~/.azure $XDG_CONFIG_HOME/gcloud $GOOGLE_APPLICATION_CREDENTIALS ~/.boto",
@@ -29,11 +30,24 @@ _CREDENTIALS = (
     "~/.gcm ~/.netrc $NETRC $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli",
     "$XDG_CONFIG_HOME/tea $XDG_CONFIG_HOME/github-copilot ~/.pgpass $PGPASSFILE ~/.my.cnf",
     "~/.pypirc $CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.gem/credentials",
+    "$XDG_DATA_HOME/uv/credentials $XDG_DATA_HOME/gem/credentials $PGSERVICEFILE $MYSQL_TEST_LOGIN_FILE",
+    "$DOCKER_CONFIG/config.json $PASSWORD_STORE_DIR $SOPS_AGE_KEY_FILE $AZURE_CONFIG_DIR $CLAUDE_CONFIG_DIR/ide",
     "~/.bash_history ~/.zsh_history ~/.mozilla $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium",
     # Each agent CLI is given its own login back.
     "$CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json $CURSOR_CONFIG_DIR/auth.json",
     *(f"$GEMINI_CLI_HOME/.gemini/{name}" for name in ("oauth_creds.json", "gemini-credentials.json", ".env")),
     "$XDG_DATA_HOME/opencode/auth.json $COPILOT_HOME/config.json ~/.aider/oauth-keys.env $XDG_CONFIG_HOME/cursor",
+)
+
+_READABLE_LOGINS = (
+    "~/.npmrc $NPM_CONFIG_USERCONFIG ~/.yarnrc.yml ~/.bunfig.toml $XDG_CONFIG_HOME/pnpm/rc ~/.bundle/config",
+    "~/.pip/pip.conf $XDG_CONFIG_HOME/pip/pip.conf $PIP_CONFIG_FILE $XDG_CONFIG_HOME/uv/uv.toml ~/.condarc",
+    "$XDG_CONFIG_HOME/pypoetry/auth.toml ~/.m2/settings.xml $GRADLE_USER_HOME/gradle.properties",
+    "~/.composer/auth.json $XDG_CONFIG_HOME/composer/auth.json ~/.nuget/NuGet/NuGet.Config",
+    "~/.gitconfig $XDG_CONFIG_HOME/git/config $CLAUDE_CONFIG_DIR/.credentials.json $CLAUDE_CONFIG_DIR/settings.json",
+    "$CODEX_HOME/auth.json $GEMINI_CLI_HOME/.gemini/oauth_creds.json $GEMINI_CLI_HOME/.gemini/.env",
+    "$XDG_DATA_HOME/opencode/auth.json $COPILOT_HOME/config.json ~/.aider/oauth-keys.env ~/.aider.conf.yml",
+    "$CURSOR_CONFIG_DIR/auth.json $XDG_CONFIG_HOME/cursor/auth.json",
 )
 
 # By the programs that use them. A name with a closing slash is a folder. $CACHES is the platform's usual one.
@@ -45,8 +59,10 @@ _CACHES = {
     "pipenv": "$CACHES/pipenv/",
     "pre-commit": "$XDG_CACHE_HOME/pre-commit/ $PRE_COMMIT_HOME/",
     "npm": "~/.npm/ $npm_config_cache/ $NPM_CONFIG_CACHE/ $CACHES/node-gyp/ $XDG_CACHE_HOME/node/ $COREPACK_HOME/",
-    "pnpm corepack": "$XDG_DATA_HOME/pnpm/store/ $CACHES/pnpm/ $XDG_STATE_HOME/pnpm/ $PNPM_HOME/store/",
-    "yarn corepack": "$CACHES/yarn/ $CACHES/Yarn/ ~/.yarn/berry/ $YARN_CACHE_FOLDER/ $YARN_GLOBAL_FOLDER/",
+    "pnpm corepack": "$PNPM_HOME/store/ $PNPM_HOME/.tools/ $PNPM_HOME/package-manager-store/ $CACHES/pnpm/ "
+    "$XDG_STATE_HOME/pnpm/",
+    "yarn corepack": "$CACHES/yarn/ $CACHES/Yarn/ ~/.yarn/berry/ $YARN_CACHE_FOLDER/ $YARN_GLOBAL_FOLDER/ "
+    "$XDG_DATA_HOME/yarn/berry/",
     "bun": "~/.bun/install/cache/ $XDG_CACHE_HOME/.bun/ $BUN_INSTALL_CACHE_DIR/",
     "deno": "$CACHES/deno/ $DENO_DIR/",
     "go": "$CACHES/go-build/ $GOCACHE/ $GOPATH/pkg/ $GOMODCACHE/ $CACHES/golangci-lint/",
@@ -59,25 +75,41 @@ _CACHES = {
     "composer": "$CACHES/composer/",
     "dotnet": "~/.nuget/packages/ $XDG_DATA_HOME/NuGet/",
 }
-_ONLY_ON_MACOS = "~/Library/pnpm/store/"
+_PNPM_SETTINGS = (
+    "$NPM_CONFIG_USERCONFIG ~/.npmrc $XDG_CONFIG_HOME/pnpm/rc $XDG_CONFIG_HOME/pnpm/config.yaml "
+    "~/Library/Preferences/pnpm/rc ~/Library/Preferences/pnpm/config.yaml"
+)
 
 
 def credentials(env: Mapping[str, str]) -> list[str]:
     """Where a variable has moved one, the usual place may still hold another."""
     templates = [*" ".join(_CREDENTIALS).split(), *env.get("KUBECONFIG", "").split(":")]
-    return list(dict.fromkeys([*_filled(templates, env), *_filled(templates, {"HOME": env.get("HOME", "")})]))
+    return list(dict.fromkeys([*filled(templates, env), *filled(templates, {"HOME": env.get("HOME", "")})]))
+
+
+def readable_logins(env: Mapping[str, str]) -> list[str]:
+    """Return the files with credentials that installs or an agent's own CLI need, and so cannot be hidden."""
+    return filled(" ".join(_READABLE_LOGINS).split(), env)
 
 
 def caches(env: Mapping[str, str], is_installed: Callable[[str], object], is_macos: bool) -> list[str]:
     """Only those of installed programs, since each is made if it is missing."""
     used = [places for programs, places in _CACHES.items() if any(map(is_installed, programs.split()))]
     usual = "~/Library/Caches" if is_macos else "$XDG_CACHE_HOME"
-    if is_macos:
-        used.append(_ONLY_ON_MACOS)
-    return _filled(" ".join(used).replace("$CACHES", usual).split(), env)
+    return filled(" ".join(used).replace("$CACHES", usual).split(), {**env, "PNPM_HOME": pnpm_home(env, is_macos)})
 
 
-def _filled(templates: Iterable[str], env: Mapping[str, str]) -> list[str]:
+def pnpm_home(env: Mapping[str, str], is_macos: bool) -> str:
+    usual = "~/Library/pnpm" if is_macos and not env.get("XDG_DATA_HOME") else "$XDG_DATA_HOME/pnpm"
+    return next(iter(filled(["$PNPM_HOME", usual], env)), "")
+
+
+def pnpm_settings(env: Mapping[str, str]) -> list[str]:
+    return filled(_PNPM_SETTINGS.split(), env)
+
+
+def filled(templates: Iterable[str], env: Mapping[str, str]) -> list[str]:
+    """Return the absolute paths that these templates come to. One with an unset variable is left out."""
     defaults = {name: posixpath.join(env.get("HOME", ""), place).rstrip("/") for name, place in _DEFAULTS.items()}
     values = defaults | {name: value.partition(":")[0] for name, value in env.items() if value}
     found = []

@@ -9,7 +9,6 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.text import digest, one_line
 from agent_queue.core.views import Json, report
 from agent_queue.service.project.context import Project
-from agent_queue.system import secrets
 
 TICKS = "Tick the boxes of merged tasks"
 
@@ -41,13 +40,13 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
     else:
         title, body = str(pull.subject), "This branch has passed the check."
     # A squash makes it a commit's subject, where an invisible character would be in the way.
-    title = posts.closing_only(secrets.masked(one_line(title, 240)), f"{own.title} {own.description}" if own else "")
-    return Description(title, screened(body), next_step.is_draft(queue, pull))
+    title = posts.closing_only(one_line(project.redact(title), 240), f"{own.title} {own.description}" if own else "")
+    return Description(title, screened(project, body), next_step.is_draft(queue, pull))
 
 
 def _not_started(queue: Queue) -> int:
     return sum(task.status == "pending" and not (task.goal or task.proposal) for task in queue.tasks.values())
 
 
-def screened(text: str) -> str:
-    return posts.harmless(secrets.masked(text))
+def screened(project: Project, text: str) -> str:
+    return posts.harmless(project.redact(text))

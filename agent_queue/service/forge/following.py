@@ -20,7 +20,6 @@ from agent_queue.service import pull_branches, routes, transaction
 from agent_queue.service.forge import access, descriptions, tick_requests
 from agent_queue.service.forge.settling import Settlement
 from agent_queue.service.project.context import Project
-from agent_queue.system import secrets
 from agent_queue.system.locks import locked
 
 RULES_SECONDS = 600  # for which a branch's rules are taken to stay the same
@@ -157,7 +156,7 @@ class Pass:
         if tip not in self._red_anyway:
             self._red_anyway[tip] = {job.name for job in self.forge.failed_jobs(tip)}
         own = (job for job in self.forge.failed_jobs(head) if job.name not in self._red_anyway[tip])
-        if jobs := [job._replace(log=secrets.masked(job.log)) for job in own]:
+        if jobs := [job._replace(log=self.project.redact(job.log)) for job in own]:
             transaction.decide(self.project, repairs.for_red_jobs, branch, head, jobs)
         else:  # another job may fail yet
             pause = 2 * _quiet.get(head, Quiet(0, FIRST_QUIET_SECONDS / 2)).pause

@@ -1,6 +1,6 @@
 """What a change contains that the gate has a rule for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from agent_queue.core.gate import check_files, contents, paths, special_cases, tests
 from agent_queue.core.gate.findings import Edit, Finding, Terms
@@ -9,6 +9,7 @@ from agent_queue.git import changes, objects, trees
 from agent_queue.git.changes import Change
 from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
+from agent_queue.service.project import known_secrets
 from agent_queue.system import secrets
 
 _SYMLINK = "120000"
@@ -43,7 +44,15 @@ class _Blobs:
 
 
 def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
-    """On the net change."""
+    """Return what is found in the net change, and the known secrets in its messages. `git` is in the checkout."""
+    private = known_secrets.values(git.top)
+    found = _in_net_change(git, since, head, terms, private)
+    if private:
+        found += _known_in_messages(git, since, objects.commits(git, f"{since}..{head}"), private)
+    return _masked(found, private)
+
+
+def _in_net_change(git: Git, since: str, head: str, terms: Terms, private: Collection[str]) -> list[Finding]:
     changed = changes.between(git, since, head)
     if not changed:
         return []
@@ -55,7 +64,7 @@ def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
     suspects = special_cases.suspects(edits)
     values = {value for suspect in suspects for value in suspect.values}
     return [
-        *_unfit(git, since, before, changed, blobs),
+        *_unfit(git, since, before, changed, blobs, private),
         *tests.findings(edits, terms.check or "", terms.wording, after),
         *special_cases.runner_checks(edits),
         *special_cases.hard_coded(suspects, changes.files_with(git, since, values)),
@@ -66,12 +75,12 @@ def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
 def unfit_to_publish(git: Git, since: str, head: str) -> list[Finding]:
     """In any commit, since a push publishes even one that a later commit undoes."""
     versions = dict.fromkeys((change.path, change.after) for change in changes.in_each_commit(git, since, head))
-    if not versions:
-        return []
     before = trees.entries_of(git.top, since)
     changed = [Change(path, before.get(path), entry) for path, entry in versions if entry]
     commits = objects.commits(git, f"{since}..{head}")
-    return [*_unfit(git, since, before, changed, _Blobs(git, changed)), *in_messages(commits)]
+    private = known_secrets.values(git.top)
+    found = _unfit(git, since, before, changed, _Blobs(git, changed), private)
+    return _masked([*found, *in_messages(commits), *_known_in_messages(git, since, commits, private)], private)
 
 
 def in_messages(commits: Sequence[objects.Commit]) -> list[Finding]:
@@ -81,23 +90,45 @@ def in_messages(commits: Sequence[objects.Commit]) -> list[Finding]:
     ]
 
 
+def _known_in_messages(
+    git: Git, since: str, commits: Sequence[objects.Commit], private: Collection[str]
+) -> list[Finding]:
+    messages = "\n".join(commit.message for commit in commits)
+    present = {value for value in private if value in messages}
+    if present - changes.already_in(git, since, present):
+        return [Finding("secret", "", f"a commit's message holds {secrets.KNOWN}")]
+    return []
+
+
+def _masked(found: Iterable[Finding], private: Collection[str]) -> list[Finding]:
+    """A finding is stored and shown, and the path or the line that it quotes may hold the secret."""
+    return [Finding(kind, secrets.masked(path, private), secrets.masked(text, private)) for kind, path, text in found]
+
+
 def _unfit(
-    git: Git, since: str, before: Mapping[str, Entry], changed: Iterable[Change], blobs: _Blobs
+    git: Git,
+    since: str,
+    before: Mapping[str, Entry],
+    changed: Iterable[Change],
+    blobs: _Blobs,
+    private: Collection[str],
 ) -> list[Finding]:
     known = changes.blobs_of(before.values())
     found: list[Finding] = []
-    suspects: list[tuple[str, secrets.Secret]] = []
+    suspects: list[tuple[str, Finding]] = []
     for path, old, new in changed:
         if new is None or new == old:
             continue
+        if old is None:
+            for what, value, _ in secrets.added("", path, private):
+                suspects.append((value, Finding("secret", path, f"the name of {path} holds {what}")))
         if new.mode == _SYMLINK:
             found += contents.link(path, blobs.text(new) or "")
-        elif new.blob not in known:
+        if new.blob not in known:
             found += contents.large_file(path, blobs.size(old), blobs.size(new))
-            suspects += [(path, secret) for secret in secrets.added(blobs.text(old) or "", blobs.text(new) or "")]
-    published = changes.already_in(git, since, {secret.value for _, secret in suspects})
-    for path, secret in suspects:
-        if secret.value not in published:
-            found.append(Finding("secret", path, f"{path} adds {secret.what} on line {secret.line}"))
+            for what, value, line in secrets.added(blobs.text(old) or "", blobs.text(new) or "", private):
+                suspects.append((value, Finding("secret", path, f"{path} adds {what} on line {line}")))
+    published = changes.already_in(git, since, {value for value, _ in suspects})
+    found += [finding for value, finding in suspects if value not in published]
     first = {(finding.kind, finding.path): finding for finding in reversed(found)}
     return sorted(first.values())

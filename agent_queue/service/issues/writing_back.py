@@ -26,7 +26,7 @@ def write_all(project: Project) -> bool:
                 is_done = False
                 continue
             try:
-                comment = _write(access.forge_of(project).issues, task.issue.number, write)
+                comment = _write(project, access.forge_of(project).issues, task.issue.number, write)
             except QueueError as error:
                 if error.code != "forge_refused":
                     raise
@@ -37,7 +37,7 @@ def write_all(project: Project) -> bool:
     return is_done
 
 
-def _write(tracker: Tracker, number: int, write: Write) -> int | None:
+def _write(project: Project, tracker: Tracker, number: int, write: Write) -> int | None:
     """Returns the comment's id."""
     if tracker.issue(number) is None:
         return None
@@ -46,7 +46,7 @@ def _write(tracker: Tracker, number: int, write: Write) -> int | None:
         return None
     marked = (comment for comment in tracker.comments(number) if comment.text.startswith(write.mark))
     posted = next((comment.id for comment in marked), None)
-    posted = posted or tracker.comment(number, f"{write.mark}\n{descriptions.screened(write.text)}")
+    posted = posted or tracker.comment(number, f"{write.mark}\n{descriptions.screened(project, write.text)}")
     if isinstance(write, Close) and not any(child.is_open for child in tracker.links(number).children):
         tracker.set_open(number, False)
     return posted

@@ -119,9 +119,19 @@ class Project:
 
     def redact(self, text: str) -> str:
         """Return the text without its secrets, so that it may be stored, shown or published."""
+        from agent_queue.service.project import known_secrets
         from agent_queue.system import secrets
 
-        return secrets.masked(text)
+        present = frozenset(value for value in self.secret_values() if value in text)
+        if present and self.main and (tip := self.repository.last_known_tip(self._destination.route)):
+            present = known_secrets.unpublished(self.root, tip, present)
+        return secrets.masked(text, present)
+
+    def secret_values(self) -> frozenset[str]:
+        """Return the secrets that an agent could read, for a log that is masked as it is written."""
+        from agent_queue.service.project import known_secrets
+
+        return known_secrets.values(self.main.top if self.main else None)
 
     def builds_on(self, task: Task | None) -> Route:
         """The target, or the pull request's branch that this task's work starts from."""

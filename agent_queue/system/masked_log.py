@@ -1,0 +1,38 @@
+"""A log that never holds a secret, however the output is cut into chunks."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from agent_queue.system import secrets
+from agent_queue.system.processes import LOG_LIMIT, CappedLog
+
+_MAX_WAITING = 64_000
+_OVERLAP = 8_000  # longer than any secret of one line
+
+
+class MaskedLog:
+    """An unfinished line, or an unfinished private key, waits for its end before it is written."""
+
+    def __init__(self, path: Path, known: Collection[str], limit: int = LOG_LIMIT) -> None:
+        self._log = CappedLog(path, limit)
+        self._known = known
+        self._waiting = b""
+
+    def write(self, data: bytes) -> None:
+        text = (self._waiting + data).decode(errors="surrogateescape")
+        whole_lines = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+        end = secrets.start_of_unfinished_key(whole_lines)
+        ready, waiting = secrets.masked(text[:end], self._known), text[end:]
+        if len(waiting) > _MAX_WAITING:
+            waiting = secrets.masked(waiting, self._known)
+            ready, waiting = ready + waiting[:-_OVERLAP], waiting[-_OVERLAP:]
+        self._waiting = waiting.encode(errors="surrogateescape")
+        self._log.write(ready.encode(errors="surrogateescape"))
+
+    def close(self) -> None:
+        rest = secrets.masked(self._waiting.decode(errors="surrogateescape"), self._known)
+        self._waiting = b""
+        try:
+            self._log.write(rest.encode(errors="surrogateescape"))
+        finally:
+            self._log.close()
