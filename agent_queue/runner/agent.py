@@ -22,11 +22,12 @@ from agent_queue.runner.profiles import Profile
 from agent_queue.runner.silence import Silence
 from agent_queue.runner.transcripts import Transcript
 from agent_queue.service import command_launcher
-from agent_queue.service.confinement import cell, confining
+from agent_queue.service.confinement import cell, confining, diagnosis
 from agent_queue.service.confinement.cell import Cell
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
 from agent_queue.system import processes
+from agent_queue.system.masked_log import MaskedLog
 
 
 class Assignment(NamedTuple):
@@ -55,7 +56,7 @@ class Agent:
     def __init__(self, project: Project, profile: Profile, log: Path) -> None:
         self.project = project
         self.profile = profile
-        self._log = processes.CappedLog(log)
+        self._log = MaskedLog(log, project.secret_values())
         self.transcript: Transcript = profile.preset.transcript(self._log.write)
         limit = project.settings.idle_timeout if self.transcript.reports_events else inf
         self.silence = Silence(limit, lambda: self.transcript.is_in_tool)
@@ -97,6 +98,8 @@ class Agent:
                     env["GIT_CONFIG_GLOBAL"] = str(private / private_repository.GLOBAL_CONFIG)
                 command = command_launcher.Command(argv, cwd, env, timeout, stdin, job_record=record)
                 ending = self._launch(command, should_stop)
+            if confined and not ending.succeeded:
+                self._log.write(diagnosis.note(confined.terms, self.transcript.recent).encode())
         return ending._replace(stopped=False) if self.silence.was_too_long else ending
 
     @contextmanager
@@ -114,6 +117,7 @@ class Agent:
             terms,
             writable=(*terms.writable, *(f"{folder}/" for folder in state.folders), *map(str, state.files)),
             readable=(*terms.readable, *map(str, state.logins)),
+            settings=(*terms.settings, *map(str, state.settings)),
             lock_parents=tuple(map(str, state.lock_parents)),
             own_login=state.variables,
             only_reads=not assignment.edit and self.profile.preset is not PLAIN,

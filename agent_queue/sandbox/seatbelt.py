@@ -1,8 +1,9 @@
 """Profiles for macOS's `sandbox-exec`. Of two rules that match, the later one decides."""
 
 import json
+from pathlib import PurePath
 
-from agent_queue.sandbox.access import Access
+from agent_queue.sandbox.access import Access, is_within
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _DEVICES = '(regex #"^/dev/(null|zero|u?random|tty.*|ptmx|dtracehelper|fd/.*|std(out|err))$")'
@@ -29,6 +30,11 @@ def profile(access: Access) -> str:
     verdicts = dict.fromkeys(access.hidden, "deny") | dict.fromkeys([*access.readable, *writable], "allow")
     for path in sorted(verdicts, key=len):  # so that the inner of two places decides
         rules.append(f"({verdicts[path]} file-read-data {_below(path)})")
+    # Some programs open each folder above the one that they want. That shows only its names, as on Linux.
+    above = {str(folder) for path in (*access.readable, *writable) for folder in PurePath(path).parents}
+    for folder in sorted(above):
+        if is_within(folder, access.hidden):
+            rules.append(f"(allow file-read-data (literal {json.dumps(folder, ensure_ascii=False)}))")
     return "\n".join(rules)
 
 

@@ -263,6 +263,7 @@ def test_in_a_macos_profile_the_inner_place_decides_and_paths_stay_text():
         '(deny file-read-data (subpath "/q"))',
         '(allow file-read-data (subpath "/q/work \\"1\\""))',
         '(deny file-read-data (subpath "/q/work \\"1\\"/key"))',
+        '(allow file-read-data (literal "/q"))',
     ]
 
 

@@ -1,9 +1,11 @@
 """What the setting `sandbox_allow` says, and which variables a confined command goes without."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
+
+from agent_queue.core.confinement import secret_values
 
 READ_ONLY = "read:"
 
@@ -12,6 +14,14 @@ _CREDENTIAL = re.compile(
     r"|.*(TOKEN|SECRET|PASSWORD|_OAUTH|_PWD)"
     r"|(AWS|AZURE|ARM|CLOUDSDK|VAULT)_.*|SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GIT_ASKPASS|VSCODE_GIT_.*|GPG_AGENT_INFO"
     r"|DBUS_.*|KUBECONFIG|DOCKER_AUTH_CONFIG|GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|PARAMETERS)|TMUX"
+    r"|(.*_)?(SECRETS|PASSWORDS|CREDS|PRIVATE_KEY|API_KEYS?|ACCESS_KEY|WEBHOOK|COOKIES?|AUTHORIZATION)(_.*)?"
+    r"|(.*_)?(PASS|PW|AUTH|SALT|PEPPER|MNEMONIC|JWT)(_?\d+)?|.*_KEYS|(SSH|DB|SMTP|STORE|KEY)PASS|SUDO_ASKPASS"
+    r"|(BW|OP)_SESSION.*|OTEL_.*_HEADERS|KRB5CCNAME|SOPS_AGE_.*"
+)
+# Without these an install would fail, or take a private package's name from the public index.
+_FOR_INSTALLS = re.compile(
+    r"(?i)(.*_)?(PROXY|REGISTRY|REGISTRY_SERVER)|GOPROXY|(PIP|UV|PDM|PIPENV)_.*(INDEX|URL|LINKS|MIRROR)"
+    r"|npm_config_.*registry|(GRADLE|MAVEN)_OPTS|JAVA_TOOL_OPTIONS"
 )
 
 
@@ -33,13 +43,23 @@ def parse(entries: Iterable[str]) -> Allowances:
     return found
 
 
-def withheld(names: Iterable[str], allowed: Iterable[str], own_login: str = "") -> list[str]:
+def withheld(env: Mapping[str, str], allowed: Iterable[str], own_login: str = "") -> list[str]:
     """`own_login` matches the variables by which an agent's CLI reaches its model."""
     patterns = list(allowed)
     return [
         name
-        for name in names
-        if _CREDENTIAL.fullmatch(name)
+        for name, value in env.items()
+        if _is_credential(name, value)
         and not re.fullmatch(own_login, name)
         and not any(fnmatchcase(name, pattern) for pattern in patterns)
     ]
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if _CREDENTIAL.fullmatch(name):
+        return True
+    if name.startswith("AGENT_QUEUE_"):  # a task's title may quote a URL
+        return False
+    if _FOR_INSTALLS.fullmatch(name):
+        return False
+    return bool(secret_values.of(name, value)) or secret_values.has_remote_password(value)

@@ -55,7 +55,9 @@ def _state(env: Mapping[str, str]) -> State:
     if model.startswith("vertex_ai/"):
         logins += places.google_logins(env)
         variables += f"|{places.GOOGLE_VARIABLES}"
-    return State([places.users(env, ".aider/caches")], logins=logins, variables=variables)
+    names = (".aider", ".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json")
+    settings = [places.users(env, name) for name in names]
+    return State([places.users(env, ".aider/caches")], logins=logins, variables=variables, settings=settings)
 
 
 class Aider(LineTranscript):

@@ -56,6 +56,8 @@ def _state(env: Mapping[str, str]) -> State:
         variables.append(r"AZURE_\w+")
     kept = {"AGENT_QUEUE_PATH": env.get("PATH", os.defpath)}
     state = State([_folder(env) / "projects"], logins=logins, variables="|".join(variables), environment=kept)
+    names = (".claude.json", ".local/share/claude", ".config/anthropic", ".mcp.json")
+    state = state._replace(settings=[_folder(env), *(places.users(env, name) for name in names)])
     if sys.platform == "darwin":  # the login is in the keychain, under a name that depends on the folder
         return state._replace(lock_parents=[stand_in.original])
     moved = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(stand_in.folder)}

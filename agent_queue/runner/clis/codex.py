@@ -64,6 +64,7 @@ def _state(env: Mapping[str, str]) -> State:
         logins += places.aws_logins(env)
         variables.append(places.AWS_VARIABLES)
     state = State([own, original / "sessions"], logins=logins, variables="|".join(variables))
+    state = state._replace(settings=[original, places.users(env, ".agents")])
     if not _uses_keyring(original):
         return state._replace(environment={"CODEX_HOME": str(own), "CODEX_SQLITE_HOME": str(own)})
     return state._replace(

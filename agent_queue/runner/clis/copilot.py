@@ -41,7 +41,8 @@ def _stand_in(env: Mapping[str, str]) -> StandIn:
 def _state(env: Mapping[str, str]) -> State:
     original, own, login = _stand_in(env)[:3]
     environment = {"COPILOT_HOME": str(own), "COPILOT_PKG_CACHE_HOME": str(own), "COPILOT_AUTO_UPDATE": "false"}
-    return State([own], logins=[original / login], variables=r"COPILOT_\w+", environment=environment)
+    settings = [original, places.users(env, ".agents"), places.users(env, ".claude/skills")]
+    return State([own], logins=[original / login], variables=r"COPILOT_\w+", environment=environment, settings=settings)
 
 
 def _environment(grant: Grant) -> dict[str, str]:

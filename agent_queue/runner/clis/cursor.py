@@ -17,7 +17,9 @@ def _arguments(grant: Grant) -> list[str]:
 def _state(env: Mapping[str, str]) -> State:
     folder = places.users(env, ".cursor", "CURSOR_CONFIG_DIR")
     logins = [places.users(env, ".config", "XDG_CONFIG_HOME") / "cursor/auth.json", folder / "auth.json"]
-    return State([folder / "chats", folder / "projects"], files=logins, logins=logins, variables=r"CURSOR_\w+")
+    settings = [folder, places.users(env, ".local/share/cursor-agent")]
+    written = [folder / "chats", folder / "projects"]
+    return State(written, files=logins, logins=logins, variables=r"CURSOR_\w+", settings=settings)
 
 
 class Cursor(EventTranscript):

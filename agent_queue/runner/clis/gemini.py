@@ -39,7 +39,8 @@ def _state(env: Mapping[str, str]) -> State:
         logins += places.google_logins(env)
         variables += f"|{places.GOOGLE_VARIABLES}"
     environment = {"GEMINI_CLI_HOME": str(own.parent), "GEMINI_SANDBOX": "false"}
-    return State([own], logins=logins, variables=variables, environment=environment)
+    settings = [original, places.users(env, ".agents")]
+    return State([own], logins=logins, variables=variables, environment=environment, settings=settings)
 
 
 def _environment(grant: Grant) -> dict[str, str]:

@@ -36,6 +36,14 @@ def _state(env: Mapping[str, str]) -> State:
         logins=[data / "auth.json"],
         variables=rf"OPENCODE_\w+|{places.PROVIDER_KEYS}",
         environment=environment,
+        settings=[
+            data,
+            locks.parent,
+            places.users(env, ".config", "XDG_CONFIG_HOME") / "opencode",
+            places.users(env, ".cache", "XDG_CACHE_HOME") / "opencode",
+            *(places.users(env, name) for name in (".opencode", ".agents", ".claude/CLAUDE.md", ".claude/skills")),
+            *(Path(env[name]) for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if env.get(name)),
+        ],
     )
 
 

@@ -34,6 +34,7 @@ class State(NamedTuple):
     logins: Sequence[Path] = ()  # readable by it, and hidden from every other confined command
     variables: str = ""  # matches the names of the credentials that it still gets
     environment: Mapping[str, str] = {}
+    settings: Sequence[Path] = ()  # among the dotfiles, what it reads
 
 
 class Preset(NamedTuple):

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,8 @@ from agent_queue.git import submodule_links
 from agent_queue.lanes import line
 from agent_queue.sandbox.access import Access, is_within
 from agent_queue.sandbox.wrapping import wrapped
+from agent_queue.service.confinement import dotfiles, pnpm
+from agent_queue.service.confinement.dotfiles import real, with_link_targets
 from agent_queue.system import files
 
 PRIVATE_TEMP = Path("/tmp/aq-")  # how each command's temporary folder begins
@@ -25,13 +27,15 @@ class Confinement(Struct, frozen=True):
 
     worktree: str
     guarded: tuple[str, ...]  # no cache is writable if it holds one of these
-    hidden: tuple[str, ...] = ()  # beside the usual credentials
+    hidden: tuple[str, ...] = ()  # beside the dotfiles and the usual credentials
     writable: tuple[str, ...] = ()  # a closing slash has a missing folder made
     readable: tuple[str, ...] = ()
     lock_parents: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     own_login: str = ""
     only_reads: bool = False  # its worktree
+    checkout: tuple[str, ...] = ()  # with its git folder: readable even below a dot-folder
+    settings: tuple[str, ...] = ()  # of git and of its CLI: readable, but for the credentials in them
 
 
 class Cell:
@@ -40,27 +44,38 @@ class Cell:
         self.temporary = temporary
 
     def command(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-        return wrapped(argv, self.access(env)), self._environment(env)
+        env = {**env, **pnpm.variables(env, Path(self.terms.worktree))}
+        return wrapped(argv, self.access(env, argv[0])), self._environment(env)
 
-    def access(self, env: Mapping[str, str]) -> Access:
+    def access(self, env: Mapping[str, str], program: str = "") -> Access:
         terms = self.terms
-        caches = places.caches(env, lambda name: shutil.which(name, path=env.get("PATH")), sys.platform == "darwin")
-        caches = [cache for cache in caches if not self._holds_ours(cache)]
-        for place in (*caches, *terms.writable):
-            _make(place, files_too=place in caches)
         own = [] if terms.only_reads else [terms.worktree]
-        writable = _real([*own, self.temporary, *caches, *terms.writable, *self._allowed_sockets(env)])
-        readable = _real([terms.worktree, *terms.readable])
-        credentials = _real(_with_link_targets(places.credentials(env)))
-        hidden = [*_real(terms.hidden), *(path for path in credentials if not self._holds_ours(path))]
-        shown = _real(_with_link_targets([*terms.readable, *terms.writable]))
-        hidden = [path for path in hidden if path not in shown]
-        lanes = _real([files.private_folder(line.default_folder())])
-        return Access(writable, hidden, readable, lanes, _real(terms.lock_parents))
+        writable = real([*own, self.temporary, *self._caches(env), *terms.writable, *self._allowed_sockets(env)])
+        for place in terms.writable:
+            _make(place, files_too=False)
+        credentials = real(with_link_targets(places.credentials(env)))
+        closed = [*real(terms.hidden), *(path for path in credentials if not self._holds_ours(path))]
+        # A link in a writable place may be an agent's, so it opens nothing.
+        shown = real([terms.worktree, *with_link_targets(terms.readable)])
+        private = [path for path in dotfiles.hidden(env) if not is_within(path, [*writable, *shown])]
+        needed = dotfiles.needed(env, program, real([terms.worktree, *writable]))
+        needed += real([*terms.checkout, *with_link_targets(terms.settings)])
+        needed = [path for path in needed if is_within(path, private) and not is_within(path, closed)]
+        readable = list(dict.fromkeys([*shown, *needed]))
+        hidden = [path for path in dict.fromkeys([*closed, *private]) if path not in (*readable, *writable)]
+        lanes = real([files.private_folder(line.default_folder())])
+        return Access(writable, hidden, readable, lanes, real(terms.lock_parents))
+
+    def _caches(self, env: Mapping[str, str]) -> list[str]:
+        caches = places.caches(env, lambda name: shutil.which(name, path=env.get("PATH")), sys.platform == "darwin")
+        caches = [cache for cache in (*caches, *pnpm.stores(env)) if not self._holds_ours(cache)]
+        for cache in caches:
+            _make(cache, files_too=True)
+        return caches
 
     def _holds_ours(self, place: str) -> bool:
         """A variable or a link may name any folder."""
-        return any(is_within(path, _real([place])) for path in _real(self.terms.guarded))
+        return any(is_within(path, real([place])) for path in real(self.terms.guarded))
 
     def _allowed_sockets(self, env: Mapping[str, str]) -> list[str]:
         values = (env.get(name, "").removeprefix("unix://") for name in self.terms.variables)
@@ -86,18 +101,6 @@ def opened(terms: Confinement) -> Iterator[Cell]:
     temporary = TemporaryDirectory(prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True)
     with temporary as name, submodule_links.preserved(top):
         yield Cell(terms, Path(name).resolve())
-
-
-def _real(paths: Iterable[str | Path]) -> list[str]:
-    return list(dict.fromkeys(map(os.path.realpath, paths)))
-
-
-def _with_link_targets(paths: Iterable[str]) -> Iterator[str]:
-    """Keys are often kept elsewhere, and linked into their folder."""
-    for path in paths:
-        yield path
-        with suppress(OSError):
-            yield from (entry.path for entry in os.scandir(path) if entry.is_symlink())
 
 
 def _make(place: str, files_too: bool) -> None:

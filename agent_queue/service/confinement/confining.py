@@ -9,8 +9,9 @@ from agent_queue.core.errors import QueueError
 from agent_queue.git import local_tools
 from agent_queue.git.worktree import Worktree
 from agent_queue.sandbox import self_test
-from agent_queue.service.confinement import hooks
+from agent_queue.service.confinement import dotfiles, hooks
 from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.project import known_secrets
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
 from agent_queue.system.settings import FILE_NAME
@@ -51,6 +52,10 @@ def _terms(project: Project, tree: Worktree) -> Confinement:
     allowed = allowances.parse(project.settings.sandbox_allow)
     # The queue's folder has the claims' tokens and the board's. The settings may have the database's password.
     hidden = [files.home(), *([project.root / FILE_NAME] if project.settings.store else [])]
+    # A copied link leads to the original, so what is copied stays readable.
+    copied = dotfiles.real(known_secrets.copies(project.root))
+    hidden += [path for path in known_secrets.env_files(project.root) if os.path.realpath(path) not in copied]
+    linked = [path for path in copied if not Path(path).is_relative_to(project.root)]
     return Confinement(
         worktree=str(tree.path),
         guarded=tuple(map(str, (project.root, tree.common_dir, files.home(), project.worktrees.folder, Path.home()))),
@@ -58,6 +63,8 @@ def _terms(project: Project, tree: Worktree) -> Confinement:
         writable=tuple(_expanded(project, entry) for entry in allowed.writable),
         readable=tuple(_expanded(project, entry) for entry in allowed.readable),
         variables=tuple(allowed.variables),
+        checkout=(str(project.root), str(project.repository.main.common_dir), *linked),
+        settings=dotfiles.of_git(project.root),
     )
 
 

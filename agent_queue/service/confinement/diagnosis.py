@@ -3,14 +3,15 @@
 import os
 from pathlib import Path
 
-from agent_queue.core.confinement import allowances, places, refusals
+from agent_queue.core.confinement import allowances, home, places, refusals
 from agent_queue.sandbox.access import is_within
+from agent_queue.service.confinement import dotfiles
 from agent_queue.service.confinement.cell import PRIVATE_TEMP, Confinement
+from agent_queue.system import secret_files
 from agent_queue.system.settings import FILE_NAME
 
-# Folders that hold a place for each program, and are never suggested whole.
-_SHARED = ("", ".cache", ".config", ".local", ".local/share", ".local/state", "Library", "Library/Caches")
-_SYSTEM = ["/bin", "/usr", "/etc", "/proc", "/sys", "/lib"]
+# A login shell complains of these, and goes on without them.
+_SHELL_START_UP = (".profile", ".bash_profile", ".bash_login", ".bash_logout", ".bashrc", ".zshenv", ".zprofile")
 
 
 def wanted(terms: Confinement, output: str) -> list[str]:
@@ -28,12 +29,14 @@ def note(terms: Confinement, output: str) -> str:
 
 
 def _entry_for(terms: Confinement, path: Path) -> str | None:
-    if is_within(str(path), [terms.worktree, *_SYSTEM]) or str(path).startswith(str(PRIVATE_TEMP)):
+    if is_within(str(path), [terms.worktree, *dotfiles.SYSTEM]) or str(path).startswith(str(PRIVATE_TEMP)):
         return None
-    if is_within(str(path), places.credentials(os.environ)):
+    if path.name in _SHELL_START_UP:
+        return None
+    if is_within(str(path), places.credentials(os.environ)) or _is_hidden_file(terms, path):
         return allowances.READ_ONLY + _shown(path)
     place = next(each for each in (path, *path.parents) if os.path.exists(each))
-    if place != path and (place in (Path.home() / name for name in _SHARED) or _holds_ours(terms, place)):
+    if place != path and (str(place) in home.shared_folders(os.environ) or _holds_ours(terms, place)):
         missing = place / path.relative_to(place).parts[0]
         place, is_folder = missing, missing != path or not missing.suffix
     else:
@@ -41,6 +44,20 @@ def _entry_for(terms: Confinement, path: Path) -> str | None:
     if _is_ours(terms, place) or _holds_ours(terms, place):
         return None
     return f"{_shown(place)}/" if is_folder else _shown(place)
+
+
+def _is_hidden_file(terms: Confinement, path: Path) -> bool:
+    """Return whether it could not even be read. In a cache, it is writing that a program wants."""
+    if str(path) in terms.hidden:
+        return secret_files.is_dotenv(path.name)
+    if _is_ours(terms, path) or not os.path.isfile(path) or {".cache", "Caches"} & set(path.parts):
+        return False
+    readable = [
+        *dotfiles.needed(os.environ, "", []),
+        *dotfiles.real([*terms.readable, *terms.settings, *terms.checkout]),
+    ]
+    target = os.path.realpath(path)
+    return is_within(target, dotfiles.hidden(os.environ)) and not is_within(target, readable)
 
 
 def _is_ours(terms: Confinement, path: Path) -> bool:

@@ -1,0 +1,38 @@
+"""Naming pnpm's store to it. Where it may not write above the store, it would make a new one in the project."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from agent_queue.core.confinement import places
+
+# pnpm 10 reads the first two, and later versions read the last.
+_VARIABLES = ("npm_config_store_dir", "NPM_CONFIG_STORE_DIR", "pnpm_config_store_dir")
+_SETTING = re.compile(r"""(?m)^(?:store-dir *=|storeDir:) *["']?([^"'\r\n]+?)["']?\s*$""")
+
+
+def variables(env: Mapping[str, str], worktree: Path) -> dict[str, str]:
+    """Return none where pnpm is not in use, since npm warns of a variable that it does not know."""
+    is_in_use = shutil.which("pnpm", path=env.get("PATH")) or (worktree / "pnpm-lock.yaml").exists()
+    if not is_in_use and not any(worktree.glob("*/pnpm-lock.yaml")):
+        return {}
+    return dict.fromkeys(_VARIABLES, _users_store(env))
+
+
+def stores(env: Mapping[str, str]) -> list[str]:
+    """Return the store that these variables name, as a cache."""
+    return [f"{env[name]}/" for name in _VARIABLES[:1] if env.get(name, "").startswith("/")]
+
+
+def _users_store(env: Mapping[str, str]) -> str:
+    is_macos = sys.platform == "darwin"
+    chosen = [env[name] for name in _VARIABLES if env.get(name)]
+    for path in places.pnpm_settings(env):
+        with suppress(OSError):
+            chosen += _SETTING.findall(Path(path).read_text(errors="replace"))
+    usable = places.filled(chosen, env)
+    return os.path.normpath(usable[0] if usable else f"{places.pnpm_home(env, is_macos)}/store")
