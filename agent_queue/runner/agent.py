@@ -100,6 +100,8 @@ class Agent:
                 ending = self._launch(command, should_stop)
             if confined and not ending.succeeded:
                 self._log.write(diagnosis.note(confined.terms, self.transcript.recent).encode())
+        if self.transcript.error:  # it becomes the task's reason, and a CLI may quote the key that was refused
+            self.transcript.error = self.project.redact(self.transcript.error)
         return ending._replace(stopped=False) if self.silence.was_too_long else ending
 
     @contextmanager
