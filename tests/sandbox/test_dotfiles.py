@@ -74,5 +74,6 @@ def test_pnpm_uses_the_users_store_and_makes_none_in_the_worktree(repo, home, np
     repo.git("add", "--all")
     repo.configured(sandbox="on", check="true").plan(boxes(1))
     users = shell("pnpm store path", repo.path, repo.environment).stdout.strip()
-    repo.run("pnpm add -w ./vendor/five.tgz && pnpm store path > store && ! ls -d .pnpm-store")
+    pinned = "mkdir ~/.local/share/pnpm/.tools/pnpm"  # where it installs the version that a project pins
+    repo.run(f"pnpm add -w ./vendor/five.tgz && pnpm store path > store && ! ls -d .pnpm-store && {pinned}")
     assert repo.landed("store") == users and users.startswith(str(home / store))
