@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.errors import QueueError
+from agent_queue.core.gate import permissions
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.task import Task
 from agent_queue.git import candidate, copied_files, private_repository
@@ -77,7 +78,7 @@ class Slot:
                 build_daemons.ended_afterwards(project, tree.path.name)
             )
         instructions = copied_files.copy_instructions(tree, project.root, folder)
-        private = [name for name in instructions if name not in (*task.files, *task.named_files)]
+        private = [name for name in instructions if not permissions.may_change(project.store.read(), task, name)]
         marker = provisioner.furnish(marker, private)
         marked: tuple[str, ...] = ()
         if saved:

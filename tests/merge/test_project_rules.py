@@ -153,8 +153,8 @@ def test_a_hook_that_fails_whatever_is_committed_costs_no_attempt(repo):
     assert ".worktreeinclude" in repo.run("touch a", code=1)["hint"] and repo.task(1)["attempts"] == 0
 
 
-def test_untracked_instructions_are_committed_only_by_a_task_that_names_them(repo):
-    repo.plan("- [ ] format\n- [ ] Add a rule to AGENTS.md\n")
+def test_untracked_instructions_are_committed_only_by_a_task_that_may_change_them(repo):
+    repo.plan("- [ ] Follow CLAUDE.local.md\n- [ ] Add a rule (may-change: AGENTS.md)\n")
     repo.write({"CLAUDE.local.md": "private", "AGENTS.md": "rules"})
     repo.run("touch file$ID; echo $ID | cat >> CLAUDE.local.md; echo $ID >> AGENTS.md")
     assert (repo.landed("CLAUDE.local.md"), repo.landed("AGENTS.md")) == (None, "rules2")
