@@ -119,6 +119,7 @@ def test_the_token_reaches_no_agent_check_or_hook_and_agents_text_is_harmless(gi
 def test_a_closing_keyword_stays_only_where_the_task_names_that_issue(text):
     assert text not in posts.harmless(text) and text not in posts.closing_only(text, "see #12")
     assert posts.closing_only(text, f"As {text.split()[-1]} asks") == text
+    assert text not in posts.closing_only(text, f"Do not close {text.split()[-1]}")
 
 
 def test_a_shared_queue_follows_a_pull_request_from_another_machine(github_hub, tmp_path, database):

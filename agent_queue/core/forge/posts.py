@@ -19,10 +19,13 @@ def harmless(text: str) -> str:
 
 
 def closing_only(message: str, task_text: str) -> str:
-    """A commit message that closes no issue but those that its task names."""
+    """A commit message that closes no issue but those that its task names, and does not say to leave open."""
 
     def defused(found: re.Match[str]) -> str:
         is_named = re.search(rf"{re.escape(found[3])}(?!\d)", task_text)
-        return found[0] if is_named else f"{found[1]}{found[2]}(see {found[3]})"
+        is_forbidden = re.search(
+            rf"(?i)(\bnot|n['’]t|\bnever|\bwithout)\b[^.\n]*{re.escape(found[3])}(?!\d)", task_text
+        )
+        return found[0] if is_named and not is_forbidden else f"{found[1]}{found[2]}(see {found[3]})"
 
     return re.sub(_KEYWORD + _REFERENCE, defused, message)
