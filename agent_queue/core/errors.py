@@ -1,4 +1,5 @@
 import errno
+from collections.abc import Callable
 
 DOCTOR = "agent-queue doctor"
 CLAIM_AGAIN = "agent-queue claim --agent NAME --worktree"
@@ -18,6 +19,9 @@ class QueueError(Exception):
         self.code = code
         self.message = readable(message)
         self.hint = readable(hint)
+
+    def redacted(self, redact: Callable[[str], str]) -> "QueueError":
+        return QueueError(self.code, redact(self.message), self.hint)
 
     def as_json(self) -> dict[str, str]:
         return {"error": self.code, "message": self.message, "hint": self.hint}

@@ -92,6 +92,7 @@ class Attempt:
         except Exception as error:
             failure = error_log.caught(error, f"an attempt at task {self.task.id}")
             outcome = Stopped() if self.must_stop else outcomes.of_error(failure)
+        outcome = outcomes.redacted(outcome, self.project.redact)
         usage = usage_of(self.agents)
         self.slot.try_to_save()
         if not isinstance(outcome, Finished | NoChange) and not self._stays_here:

@@ -24,10 +24,7 @@ from agent_queue.system import environment
 MAX_DESCRIPTION = 20_000
 MAX_PROSE = 3000
 RECENT_SUBJECTS = 5
-_IN_THE_SANDBOX = (
-    "You are in a sandbox: write only here and in $TMPDIR. Git can only read, so use plain `mv` and `rm`, "
-    "and undo an edit with `git show HEAD:./FILE > FILE`."
-)
+_IN_THE_SANDBOX = "You are in a sandbox: write only here and in $TMPDIR."
 
 
 def write(

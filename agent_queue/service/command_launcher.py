@@ -1,6 +1,6 @@
 """The one way in which agents, `setup` and checks are started."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -12,6 +12,7 @@ from agent_queue.lanes.line import Lanes, Turn
 from agent_queue.service.confinement import cell
 from agent_queue.service.confinement.cell import Confinement
 from agent_queue.system import processes
+from agent_queue.system.masked_log import MaskedLog
 from agent_queue.system.processes import LOG_LIMIT, Ending
 
 Write = Callable[[bytes], object]
@@ -26,6 +27,7 @@ class Command(NamedTuple):
     spare_daemons: bool = False  # whether what it starts may outlive it
     job_record: Path | None = None  # by which a successor ends it, if we are killed
     confinement: Confinement | None = None
+    secrets: Collection[str] = ()  # that its log must not show
     within: processes.Job | None = None  # a longer job, whose end also ends its daemons
 
 
@@ -55,7 +57,7 @@ def launch(command: Command, log: Write, cancelled: IsCancelled = never, stdout:
 
 
 def to_file(command: Command, log: Path, cancelled: IsCancelled = never, log_bytes: int = LOG_LIMIT) -> Ending:
-    with closing(processes.CappedLog(log, log_bytes)) as output:
+    with closing(MaskedLog(log, command.secrets, log_bytes)) as output:
         ending = launch(command, output.write, cancelled)
         if ending.timed_out:
             output.write(f"\n[timed out after {format_duration(command.timeout)}]\n".encode())

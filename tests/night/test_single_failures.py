@@ -141,7 +141,9 @@ def test_an_orphan_whose_environment_cannot_be_read_is_ended(repo, tmp_path):
 @pytest.mark.parametrize("what", ["repository", "queue"])
 def test_a_disk_that_fills_during_the_check(repo, tmp_path, what):
     small = tmp_path / "small"
-    repo.configured(check=f"[ -e {tmp_path}/once ] || cat /dev/zero > {small}/filler; touch {tmp_path}/once")
+    # The links keep it full when the check's private repository is removed.
+    fill = f"cp -al {small}/* {small}/.links; cat /dev/zero > {small}/filler"
+    repo.configured(check=f"[ -e {tmp_path}/once ] || {{ {fill}; }}; touch {tmp_path}/once")
     repo.publish({"tasks.md": boxes(1)})
     place = (
         f"cp -r . {small}/app; cd {small}/app" if what == "repository" else f"export AGENT_QUEUE_HOME={small}/queues"

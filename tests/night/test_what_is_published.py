@@ -135,3 +135,16 @@ def test_a_file_that_is_moved_among_ignored_ones_lands(repo):
     repo.configured(setup="mkdir -p data; touch data/local.db").plan(boxes(1))
     repo.run("git mv schema.sql data/")
     assert repo.landed("data/schema.sql") == "tables"
+
+
+@pytest.mark.parametrize("printer", ["agent", "hook", "check", "setup"])
+def test_a_password_that_a_failing_command_prints_is_stored_nowhere(repo, home, printer):
+    leak = "[ ! -e work ] || { cat .env; exit 1; }"
+    repo.publish({".gitignore": ".env\n", ".worktreeinclude": "/.env\n"}).write({".env": "DB_PASS=Zq7madeUp41pw\n"})
+    repo.configured(max_attempts=1, **({printer: leak} if printer in ("check", "setup") else {})).plan(boxes(1))
+    if printer == "hook":
+        script(repo.path / ".git/hooks/pre-commit", leak)
+    reply = repo.run(f"touch work; {leak if printer == 'agent' else ''}", code=1)
+    stored = [path for path in (home / ".agent-queue/app").glob("**/*") if path.suffix in (".json", ".log")]
+    texts = [reply.out, reply.err, repo.aq("report").out, *(path.read_text() for path in stored)]
+    assert "DB_PASS=[a key]" in "".join(texts) and "Zq7madeUp41pw" not in "".join(texts)

@@ -144,7 +144,7 @@ def fail(
     """Give up on a task. Its work is kept."""
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(claim_task.as_owner(project, failures.fail, task_id, caller, reason))
+    session.answer_task(claim_task.as_owner(project, failures.fail, task_id, caller, project.redact(reason)))
 
 
 @app.command(epilog=examples("agent-queue release 3"))

@@ -1,5 +1,6 @@
 """How an agent's attempt ends, and what that means for its task."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from agent_queue.core import attempt_blame, breakers, relays
@@ -90,6 +91,20 @@ class Report(NamedTuple):
 def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | Hindered:
     failure = attempt_blame.failure_of_attempt(error)
     return Failed(failure, error.message) if failure else Hindered(error, finished)
+
+
+def redacted(outcome: Outcome, redact: Callable[[str], str]) -> Outcome:
+    """Return the outcome without the secrets that an agent or a hook may have printed."""
+    match outcome:
+        case Failed(failure, reason):
+            return Failed(replace(failure, detail=redact(failure.detail)), redact(reason))
+        case Hindered(error, finished):
+            return Hindered(error.redacted(redact), finished)
+        case Unavailable(reason, output):
+            return Unavailable(redact(reason), redact(output))
+        case Limited() | LoggedOut():
+            return outcome._replace(reason=redact(outcome.reason))
+    return outcome
 
 
 def of_gate(decided: Refuse | Revise | AwaitApproval, result: str) -> Outcome:

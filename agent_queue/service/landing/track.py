@@ -131,7 +131,7 @@ class Track:
 
     def give_up(self, landings: Sequence[Landing], error: QueueError) -> None:
         for landing in landings:
-            self._refuse(landing, progress.errored(error))
+            self._refuse(landing, progress.errored(error.redacted(self.project.redact)))
 
     def _refuse(self, landing: Landing, outcome: Outcome) -> None:
         clone, most, seconds = self.project.clone, self.project.settings.max_attempts, self.stopwatch.seconds(landing)

@@ -16,7 +16,9 @@ def move(project: Project, task_id: int, status: str, caller: Caller, text: str 
     if status == "completed":
         return complete_task.complete(project, task_id, caller, text)
     if status == "failed":
-        return claim_task.as_owner(project, failures.fail, task_id, caller, text or "no reason was given")
+        return claim_task.as_owner(
+            project, failures.fail, task_id, caller, project.redact(text or "no reason was given")
+        )
     if status == "pending":
         return claim_task.as_owner(project, lifecycle.requeue, task_id, caller)
     if status == "cancelled":

@@ -176,7 +176,7 @@ class Provisioner:
         env = self.environment() | (variables or {})
         text, timeout = every_line_counts(self.isolation.rewritten(command)), self.project.settings.check_timeout
         shell = command_launcher.shell(text, self.tree.path, env, timeout, self.job_record)
-        shell = shell._replace(confinement=self.confinement, within=self.daemons)
+        shell = shell._replace(confinement=self.confinement, within=self.daemons, secrets=self.project.secret_values())
         with saving.in_private_repository(self.project, self.tree, "check"):
             ending = command_launcher.in_lane(lane, shell, log, self.cancelled)
         if self.confinement and not ending.succeeded:
