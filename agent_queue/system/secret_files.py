@@ -71,6 +71,7 @@ def _read(path: Path, _version: tuple[int, int, int]) -> frozenset[str]:
     found = set(secrets.private_key_lines(text))
     for name, value in _settings(path, text):
         found |= secret_values.of(name, value, is_private=is_private)
+        found |= secret_values.with_their_names(name, value)
     if re.fullmatch(r"[^\s=:]+=*", text.strip()):  # a bare key
         found |= secret_values.of(path.name, text, is_private=True)
     for url in re.findall(r"""://[^\s"'<>]+""", text):

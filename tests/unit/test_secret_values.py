@@ -1,5 +1,7 @@
 """Which values count as secrets, and how they are masked. Every secret here is made up."""
 
+import base64
+
 import pytest
 
 from agent_queue.core.confinement import allowances, secret_values
@@ -20,6 +22,10 @@ LINE = "q7Lm" * 16
         ("PASSWORD", "plum otter lantern", {"plum otter lantern"}),
         ("AWS_SECRET_ACCESS_KEY", f"/{HEX}", {f"/{HEX}"}),
         ("ANYTHING", HEX, {HEX}),
+        ("MAIL_KEY", "3f2b8c1e-7a4d-4e9b-b6c2-91d05e7f3a68", {"3f2b8c1e-7a4d-4e9b-b6c2-91d05e7f3a68"}),
+        ("PASSWORD_PROD", WORD, {WORD}),
+        ("SEARCH_URL", f"https://search.invalid:8080/a@b?key={WORD}", {WORD}),
+        ("DATABASE_URL", "postgres://app:Zq7ma/deUp41@db/app", {"Zq7ma/deUp41"}),
         ("Authorization", f"Bearer {WORD}", {WORD}),
         ("REDIS_URL", f"redis://:{WORD}@cache:6379", {WORD}),
         ("DATABASE_URL", "postgres://app:k9%40Lm2vv@db/app", {"k9%40Lm2vv", "k9@Lm2vv"}),
@@ -47,6 +53,8 @@ def test_a_secret_is_found(name, value, found):
         "API_KEY=<paste it in>",
         "TOKEN=${OTHER_TOKEN}",
         "TOKEN_TTL=86400000",
+        "TIKTOKEN_ENCODING=cl100k_base",
+        "PASSWORD_HASHER=argon2id",
         "SORT_KEY=created_at_utc",
         "APP_CREDENTIALS=./keys/service.json",
         "PWD=/home/ann/project-2",
@@ -94,6 +102,19 @@ def test_which_variables_a_confined_command_goes_without(setting, is_withheld):
 )
 def test_a_private_key_is_masked_and_the_prose_after_it_stays(text, shown):
     assert secrets.masked(text) == shown
+
+
+def test_a_password_that_is_a_plain_word_is_known_beside_its_name():
+    known = secret_values.with_their_names("DB_PASSWORD", "bluewhale")
+    assert secrets.masked('DB_PASSWORD="bluewhale" is no bluewhale', known) == '[a key]" is no bluewhale'
+    assert secret_values.with_their_names("URL", "mysql://ann:8392@db/app") == {"ann:8392@"}
+    assert not secret_values.with_their_names("DB_PASSWORD", "postgres")
+
+
+@pytest.mark.parametrize("user", ["a", "ab", "abc"])
+def test_a_secret_is_known_inside_a_longer_text_in_base64(user):
+    header = base64.b64encode(f"{user}:{WORD}".encode()).decode()
+    assert secrets.added("", header, secret_values.spellings(WORD))
 
 
 def test_a_secret_that_was_cut_short_is_masked():

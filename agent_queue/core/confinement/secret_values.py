@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from urllib.parse import quote, unquote
 
 SHORTEST = 6
+_SHORTEST_PIN = 4
+_SHORTEST_IN_BASE64 = 9
 _SHORTEST_PHRASE = 12  # fewer letters than this may be any word
 _SHORTEST_LINE = 16  # of a value with several lines
 
 _SECRET_WORD = re.compile(
     r".*(token|secret|password|passwd|passphrase|apikey)s?|(ssh|db|pg|smtp|store|key|user)?(pass|pw|pwd)"
-    r"|credentials?|creds|pat|authorization"
+    r"|credentials?|creds|pat|authorization|mnemonic"
 )
 _SECRET_PAIR = re.compile(
     r"(api|access|private|encryption|signing|master|app|license|account|auth) key|(cli|basic|http|proxy) auth|^auth$"
@@ -36,8 +38,9 @@ _PLACEHOLDER = re.compile(
     r"|^(os\.|process\.env|env\b|getenv)"
 )
 _URL = re.compile(r"(?i)[a-z][a-z0-9+.:-]{1,30}://")
-_LOGIN = re.compile(r"://(?P<user>[^\s:/@]{0,300})(?::(?P<password>[^\s/]{1,300}))?@(?P<host>[^\s/:@?]*)")
+_LOGIN = re.compile(r"://(?P<user>[^\s:/@]{0,300})(?::(?P<password>(?!\d+/)\S{1,300}))?@(?P<host>[^\s/:@?]*)")
 _PARAMETER = re.compile(r"(?:^|[?&;\s])-{0,2}([A-Za-z][\w.-]{0,60})=([^\s&;'\"]+)")
+_UUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _THIS_MACHINE = ("localhost", "127.0.0.1")
 _PATH = re.compile(r"(~|\.{0,2})/.*|[\w./-]+\.(json|pem|key|p12|p8|crt|txt|ya?ml)")
 
@@ -54,6 +57,21 @@ def of(name: str, value: str, *, is_private: bool = False) -> set[str]:
     return {each for each in found if not is_ordinary(each)}
 
 
+def with_their_names(name: str, value: str) -> set[str]:
+    """Return a password that could be any word or number, as it stands beside its name. Only a copy has both."""
+    found = {f"{login['user']}:{login['password']}@" for login in _LOGIN.finditer(value) if _is_weak(login["password"])}
+    words = _words(name)
+    if words and _SECRET_WORD.fullmatch(words[-1]) and _is_weak(value):
+        found.update(f"{name}{sign}{quote}{value}" for sign in ("=", " = ", ": ") for quote in ("", '"', "'"))
+    return found
+
+
+def _is_weak(password: str | None) -> bool:
+    if password is None or len(password) < _SHORTEST_PIN:
+        return False
+    return is_ordinary(password) and not _is_stock(password)
+
+
 def _embedded(value: str) -> Iterator[str]:
     """Yield the passwords and tokens inside URLs and connection strings, also the ordinary ones."""
     for login in _LOGIN.finditer(value):
@@ -62,7 +80,7 @@ def _embedded(value: str) -> Iterator[str]:
         if _looks_random(login["user"]):
             yield login["user"]
     for name, parameter in _PARAMETER.findall(value):
-        if _holds_secret(_words(name), parameter, is_private=False):
+        if _holds_secret(_words(name), parameter, is_private=False) or (name == "key" and _is_mixed(parameter)):
             yield from (parameter, unquote(parameter))
 
 
@@ -73,11 +91,14 @@ def has_remote_password(value: str) -> bool:
 
 def is_ordinary(value: str) -> bool:
     """Return whether honest work may well hold this value without having copied it."""
-    if len(value) < SHORTEST or _PLACEHOLDER.search(value):
+    if len(value) < SHORTEST or _is_stock(value):
         return True
-    if _PATH.fullmatch(value) and not _looks_random(value):
-        return True
-    if len(value) < _SHORTEST_PHRASE and re.fullmatch(r"[A-Za-z]?[a-z _-]+|[A-Z_]+|[\d.]+[a-z]{0,2}", value):
+    return len(value) < _SHORTEST_PHRASE and bool(re.fullmatch(r"[A-Za-z]?[a-z _-]+|[A-Z_]+|[\d.]+[a-z]{0,2}", value))
+
+
+def _is_stock(value: str) -> bool:
+    """Return whether it is a placeholder, a path, or a password that every tutorial has."""
+    if _PLACEHOLDER.search(value) or (_PATH.fullmatch(value) and not _looks_random(value)):
         return True
     letters = re.sub(r"[ _.!-]", "", value.lower()).removesuffix("456").removesuffix("123")
     return len(letters) < 60 and bool(_FILLER.fullmatch(letters))
@@ -86,7 +107,13 @@ def is_ordinary(value: str) -> bool:
 def spellings(secret: str) -> set[str]:
     """Return the secret as it is, and as it stands in JSON, in a URL and in base64."""
     raw = secret.encode(errors="replace")
-    return {secret, json.dumps(secret)[1:-1], quote(raw, safe=""), base64.b64encode(raw).decode().rstrip("=")}
+    found = {secret, json.dumps(secret)[1:-1], quote(raw, safe=""), base64.b64encode(raw).decode().rstrip("=")}
+    # Inside a longer text, such as `user:password`, base64 depends on how many bytes stand before it.
+    for skipped in range(3):
+        whole_groups = raw[skipped : len(raw) - (len(raw) - skipped) % 3]
+        if len(whole_groups) >= _SHORTEST_IN_BASE64:
+            found.add(base64.b64encode(whole_groups).decode())
+    return found
 
 
 def _holds_secret(words: list[str], value: str, is_private: bool) -> bool:
@@ -94,8 +121,10 @@ def _holds_secret(words: list[str], value: str, is_private: bool) -> bool:
         return False
     if words == ["pwd"] and value.startswith("/"):
         return False
-    if any(map(_SECRET_WORD.fullmatch, words)) or _SECRET_PAIR.search(" ".join(words)):
+    if _SECRET_WORD.fullmatch(words[-1]) or _SECRET_PAIR.search(" ".join(words)) or "secret" in words:
         return True
+    if any(map(_SECRET_WORD.fullmatch, words)):  # PASSWORD_PROD holds one, and PASSWORD_HASHER does not
+        return _is_mixed(value) or _looks_random(value)
     if is_private and re.fullmatch(r"[\w+/=.:-]+", value) and not _PATH.fullmatch(value):
         return _looks_random(value)
     return any(map(_DOUBTFUL_WORD.fullmatch, words)) and _looks_random(value)
@@ -113,6 +142,13 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
+def _is_mixed(value: str) -> bool:
+    """Return whether it has both cases and a digit, as passwords do and the names of options do not."""
+    return all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", r"\d"))
+
+
 def _looks_random(value: str) -> bool:
+    if _UUID.fullmatch(value):
+        return True
     runs = re.findall(r"[A-Za-z0-9+]{16,}", value)
     return any(len(re.findall(r"\d[A-Za-z]|[A-Za-z]\d", run)) >= 3 for run in runs)
