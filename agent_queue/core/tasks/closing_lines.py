@@ -31,23 +31,25 @@ Redact = Callable[[str], str]
 _REFUSALS = ("BLOCKED", "QUESTION", "CHANGES")
 
 _MARKDOWN = " \t*`#_"  # models wrap such lines in it
-_ANY_WORD = re.compile("DONE|NO CHANGE|QUESTION|BLOCKED|APPROVE|CHANGES")
+_ANY_WORD = re.compile("DONE|NO CHANGE|APPROVE|(?i:QUESTION|BLOCKED|CHANGES)")
 _TEMPLATE = re.compile("|".join(map(re.escape, re.findall(r"`[^`]+` if \w+ \w+", HOW_TO_END + HOW_TO_END_A_REVIEW))))
 _LINE = re.compile(
     r"""
-    (?P<lead> [^\w+"']{0,40} (?:\d{1,3}[.)] [^\w"']{1,9})? (?i:(?:final\ )?(?:verdict|status|result) \W{1,9})? _{0,2} )
+    (?P<lead> [^\w+"']{0,40} (?:\d{1,3}[.)] [^\w"']{1,9})?
+              (?i:(?:final\ )?(?:verdict|status|result|outcome|conclusion|state) \W{1,9})? _{0,2} )
     (?P<qualifier> (?i:not|partly|partially|mostly|almost|half|requests?|requesting) [ _] )?
     (?P<word> DONE | NO\ CHANGE | QUESTIONS? | BLOCKED | APPROVE | CHANGES ) (?![^\W_] | [._/-]\w | \s*=)
     (?P<rest> .* )
     """,
     re.VERBOSE,
 )
-_AFTER_A_SENTENCE = re.compile(r"[.!?;,] +[*`]*(?P<word>BLOCKED|QUESTION|CHANGES)[*`]*:(?P<rest>.*)")
+_LATER_IN_A_LINE = re.compile(r"(?:[.!?;,] +[*`]*|\w +[*]*)(?P<word>BLOCKED|QUESTION|CHANGES)[*`]*:(?P<rest>.*)")
+_IN_OTHER_CASE = re.compile(r"(?i)[*#_ ]{0,6}(?P<word>blocked|question|changes)[*_]*:[*_]*(?P<rest> +\S.*)")
 _MENTIONED_REFUSAL = re.compile(r"\b(?:BLOCKED|QUESTION|CHANGES)\b(?![./-]\w)")
 _EMPTY_ANSWERS = ("none", "n/a", "no", "false", "nothing")
 _HEDGE = re.compile(
     r"(?i)^\W*(?:(?:no|false|n/a)\s*(?:$|[^\w\s])|(?:not|nope|never|partial|partly|partially|mostly|almost|nearly)\b)"
-    r"|\b(?:but|except|apart from|not really|not yet|not quite|in part|only a stub)\b|^\?"
+    r"|(?<!nothing )\b(?:but|except|apart from)\b|\b(?:not really|not yet|not quite|in part|half|a stub|stubbed)\b|^\?"
 )
 _QUALITY = re.compile(r"(?i)\W*quality\W*?:[\s*`]*(1(?:\.0*)?|0(?:\.\d*)?|\.\d+)\W*")
 
@@ -97,6 +99,11 @@ class _Entry(NamedTuple):
         return "\n".join([self.said.text, *self.following]).strip()
 
     @property
+    def answer(self) -> str:
+        """The rest of its line or, under a heading, the next one."""
+        return self.text.partition("\n")[0]
+
+    @property
     def consents(self) -> bool:
         if self.said.word in _REFUSALS or not self.said.is_plain or not self.is_near_end:
             return False
@@ -114,6 +121,7 @@ def of_author(message: str | None, brief: str, redact: Redact) -> Statement:
 
 
 def _most_cautious(entries: Sequence[_Entry], redact: Redact) -> Literal["DONE", "NO CHANGE"] | NeedsPerson | None:
+    entries = [each for each in entries if not _is_empty_answer(f"{each.said.word}: {each.answer}")]
     blocks = [each.text for each in entries if each.said.word == "BLOCKED"]
     questions = [each.text for each in entries if each.said.word == "QUESTION"]
     if blocks:
@@ -139,11 +147,16 @@ def of_reviewer(message: str, brief: str, redact: Redact) -> Review:
     doubts += [f"APPROVE: {each.said.text}" for each in approvals if each.said.text]
     if doubts:
         return Review(None, _shown(doubts, redact))
-    if any(each.consents and not each.is_quoted for each in approvals):
+    if any(each.consents and not each.is_quoted and not _is_taken_back(each) for each in approvals):
         return Review("APPROVE")
     if not lines:
         return Review(None, "it said nothing")
     return Review(None, tail_of(redact("\n".join(lines)), 200))
+
+
+def _is_taken_back(entry: _Entry) -> bool:
+    """Return whether the word is a heading, or a sign-off, that the line under it answers with a no."""
+    return bool(entry.following) and bool(_HEDGE.search(entry.following[0]))
 
 
 def quality_in(message: str) -> float | None:
@@ -235,9 +248,9 @@ def _said_in(line: str) -> _Said | None:
     opening = _opening_of(line)
     if opening and opening.word in _REFUSALS and not _is_empty_answer(line):
         return opening
-    later = _AFTER_A_SENTENCE.search(line)
-    if later and not _is_empty_answer(later[0]):
-        return _Said(later["word"], _text_after_word(later["rest"]), is_plain=False)
+    later = _LATER_IN_A_LINE.search(line) or _IN_OTHER_CASE.match(line)
+    if later and not _is_empty_answer(f"{later['word'].upper()}:{later['rest']}"):
+        return _Said(later["word"].upper(), _text_after_word(later["rest"]), is_plain=False)
     if _is_empty_answer(line):
         return None
     return opening
@@ -256,6 +269,9 @@ def _opening_of(line: str) -> _Said | None:
         return _Said(word, whole, is_plain=False)
     if word == "BLOCKED" and qualifier and qualifier.lower().startswith("not"):
         return None
+    is_named = found["lead"].lstrip().startswith(("- ", "* ")) or (rest.startswith("`") and text)
+    if word in _REFUSALS and is_named and not rest.lstrip("*`").startswith((":", " -", " —")):
+        return None  # a summary that lists a state of that name
     if word == "NO CHANGE" and (qualifier or (text and not rest.lstrip(_MARKDOWN).startswith(":"))):
         return None
     is_plain = not line.startswith(("  ", "\t")) and re.fullmatch(r"[\w\s*`#:]*", found["lead"]) is not None
