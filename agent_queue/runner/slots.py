@@ -9,6 +9,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import permissions
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.task import Task
+from agent_queue.core.text import listing
 from agent_queue.git import candidate, copied_files, private_repository
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
@@ -36,6 +37,7 @@ class Slot:
     def __init__(self, project: Project, number: int, port: int) -> None:
         self.project = project
         self.number = number
+        self.port = port
         self.path = project.worktrees.path(f"slot-{number}")
         # Not the task's branch, which keeps the saved work safe while the slot starts from a newer base.
         self.own_branch = project.worktrees.slot_branch(number)
@@ -80,6 +82,9 @@ class Slot:
         instructions = copied_files.copy_instructions(tree, project.root, folder)
         private = [name for name in instructions if not permissions.may_change(project.store.read(), task, name)]
         marker = provisioner.furnish(marker, private)
+        if provisioner.daemons and (taken := build_daemons.end_servers_on_shared_ports(provisioner.daemons, self.port)):
+            advice = "To keep it for the agent, have it listen on $AGENT_QUEUE_PORT."
+            project.notify_once(f"`setup` left a server on port {listing(taken)}, which was ended. {advice}")
         marked: tuple[str, ...] = ()
         if saved:
             resolver = list_merge.work_resolver(project, project.store.read(), keep_their_ticks=False)

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from agent_queue.core.checks.daemons import is_build_daemon
 from agent_queue.service.project.context import Project
-from agent_queue.system import files, processes
+from agent_queue.system import files, ports, processes
 from agent_queue.system.locks import is_locked, locked, try_lock
 
 
@@ -30,7 +32,7 @@ def ended_afterwards(project: Project, worktree_name: str) -> Iterator[processes
     """Yield a job for the commands of one check or task. A server that outlived it would answer for the next."""
     for name in _left_by_a_kill(project, worktree_name):
         if left := files.read_record(name, processes.Job):
-            left.end(is_build_daemon)
+            left.end(_is_build_daemon)
         name.unlink(missing_ok=True)
     record = project.subfolder("daemons") / worktree_name
     job = processes.Job.new()
@@ -39,8 +41,28 @@ def ended_afterwards(project: Project, worktree_name: str) -> Iterator[processes
     try:
         yield job
     finally:
-        job.end(is_build_daemon)
+        job.end(_is_build_daemon)
         record.unlink(missing_ok=True)
+
+
+def end_servers_on_shared_ports(job: processes.Job, first_own_port: int) -> list[int]:
+    """End a slot's servers that hold a port which a check may want, since they would answer it. Return those ports."""
+    taken: set[int] = set()
+
+    def is_harmless(process: psutil.Process) -> bool:
+        listening = {each.laddr.port for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN}
+        shared = listening - set(range(first_own_port, first_own_port + ports.WIDTH))
+        if _is_build_daemon(process) or not shared:
+            return True
+        taken.update(shared)
+        return False
+
+    job.end(is_harmless)
+    return sorted(taken)
+
+
+def _is_build_daemon(process: psutil.Process) -> bool:
+    return is_build_daemon(process.cmdline())
 
 
 def _left_by_a_kill(project: Project, own_name: str) -> list[Path]:

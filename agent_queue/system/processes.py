@@ -83,7 +83,7 @@ class Job(Struct):
         """Ids come round again, so a session alone could be a stranger's."""
         return bool(self.folder) and Path(process.cwd()).is_relative_to(self.folder)
 
-    def end(self, is_spared: Callable[[list[str]], bool] | None = None) -> None:
+    def end(self, is_spared: Callable[[psutil.Process], bool] | None = None) -> None:
         """Return only when all are gone. SIGTERM comes first, so that git can remove its lock files."""
         deadline = time.monotonic() + GRACE_SECONDS
         while members := _without(self.members(), is_spared):
@@ -101,14 +101,15 @@ class Job(Struct):
                 return
 
 
-def _without(processes: list[psutil.Process], is_spared: Callable[[list[str]], bool] | None) -> list[psutil.Process]:
-    """`is_spared` judges a process by its arguments."""
+def _without(
+    processes: list[psutil.Process], is_spared: Callable[[psutil.Process], bool] | None
+) -> list[psutil.Process]:
     if is_spared is None:
         return processes
     others = []
     for process in processes:
         with suppress(psutil.Error):
-            if not is_spared(process.cmdline()):
+            if not is_spared(process):
                 others.append(process)
     return others
 

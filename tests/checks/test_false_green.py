@@ -22,6 +22,10 @@ from agent_queue.core.checks.scripts import every_line_counts
         ("false ||\n  true\ntest a = \\\n  a\n", True),
         ('x="é\nb"\ncd /\ntest "$PWD" = /', True),
         ("set +e\nfalse\ntest $? = 1", True),
+        ("for n in 1 2; do\n  [ $n = 2 ] && true\ndone", False),
+        ("if false && true\nthen\n  true\nelse\n  (\n  ! true\n  true\n  )\nfi", False),
+        ("for n in 1 2; do\n  [ $n = 1 ] && continue\n  true\ndone", True),
+        ("while false && true\ndo\n  false\ndone\nif false && true\nthen false\nfi", True),
         ("false &\ntrue", True),
         ("false; true", True),
     ],
@@ -55,6 +59,18 @@ def test_a_daemon_of_one_check_is_gone_when_the_next_begins(repo, tmp_path):
     start = f"setsid -f {daemon} > /dev/null 2>&1; until [ -e up ]; do sleep 0.05; done"
     repo.configured(check=f"{is_gone}\n{start}", batch=1).plan(boxes(2))
     assert len(repo.run("touch file$ID")["landed"]) == 2
+
+
+@pytest.mark.parametrize(("port", "is_kept"), [("0", False), ("$AGENT_QUEUE_PORT", True)])
+def test_a_slots_server_is_kept_only_on_its_own_port(repo, tmp_path, port, is_kept):
+    serve = "import os, socket, sys, time; s = socket.create_server(('127.0.0.1', int(sys.argv[1])))"
+    daemon = script(
+        tmp_path / "daemon", f'exec python3 -c "{serve}; print(os.getpid(), flush=True); time.sleep(600)" $1'
+    )
+    start = f"rm -f pid; setsid -f {daemon} {port} > pid 2>&1; until [ -s pid ]; do sleep 0.05; done"
+    repo.configured(setup=f'[ -z "$AGENT_QUEUE_SLOT" ] || {{ {start}; }}').plan(boxes(1))
+    repo.run("grep -c 'S (sleeping)' /proc/$(cat pid)/status > alive; touch work")
+    assert (repo.landed("alive") == "1") == is_kept
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,25 @@
 """Shell scripts, as settings hold them."""
 
-from itertools import pairwise
+import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+
+_MISSED_BY_SET_E = ("list", "negated_command", "redirected_statement")
+_BODIES = (
+    "program",
+    "do_group",
+    "subshell",
+    "compound_statement",
+    "if_statement",
+    "elif_clause",
+    "else_clause",
+    "case_item",
+)
+_COMPOUNDS = ("for_statement", "while_statement", "case_statement", "function_definition", "redirected_statement")
 
 
 def parse(script: bytes) -> "Node":
@@ -17,16 +32,29 @@ def parse(script: bytes) -> "Node":
 def every_line_counts(script: str) -> str:
     """Return a script that stops at the first line that fails. One line keeps the shell's own meaning.
 
-    `set -e` alone passes over a failure in `a && b` and in `! a`. So each command at the top level is followed by a
-    subshell that repeats its exit code, which `set -e` does see, and which `set +e` still lets pass.
+    `set -e` alone passes over a failure in `a && b` and in `! a`. So each such line is followed by a subshell that
+    repeats its exit code, which `set -e` does see, and which `set +e` still lets pass.
     """
     if "\n" not in script.strip():
         return script
     root = parse(script.encode())
-    lines = script.split("\n")
-    if not root.has_error:
-        statements = [node for node in root.children if node.type != "comment"]
-        for statement, following in pairwise(statements):
-            if statement.end_point.row < following.start_point.row:
-                lines[statement.end_point.row] += "\n(exit $?)"
-    return "\n".join(["set -e", *lines])
+    lines = script.encode().split(b"\n")
+    for statement in () if root.has_error else _unguarded_in(root):
+        row, column = statement.end_point
+        if re.fullmatch(rb"\s*;?\s*(#.*)?", lines[row][column:]):
+            lines[row] += b"\n(exit $?)"
+    return b"\n".join([b"set -e", *lines]).decode()
+
+
+def _unguarded_in(node: "Node") -> Iterator["Node"]:
+    """Yield the statements whose failure `set -e` would miss. Conditions are meant to fail, and are left out."""
+    children = node.children
+    kinds = [child.type for child in children]
+    if "then" in kinds:
+        children = children[kinds.index("then") :]
+    for child in children:
+        is_jump = re.search(rb"&&\s*(break|continue|exit|return)\b[^&|]*$", child.text or b"")
+        if node.type in _BODIES and child.type in _MISSED_BY_SET_E and not is_jump:
+            yield child
+        if child.type in _BODIES + _COMPOUNDS and (node.type != "while_statement" or child.type == "do_group"):
+            yield from _unguarded_in(child)
