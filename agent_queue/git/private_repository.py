@@ -15,7 +15,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agent_queue.git import checkout_facts, configuration, discovery, local_tools, pins
+from agent_queue.git import checkout_facts, configuration, discovery, local_tools, pins, submodules
 from agent_queue.git.command import Git
 from agent_queue.git.configuration import Setting
 from agent_queue.git.discovery import Checkout
@@ -67,7 +67,8 @@ def lend(top: Path, borrower: Borrower, index: Path | None = None) -> Path:
     contents["objects/info/alternates"] = f"{checkout.common_dir / 'objects'}\n"
     contents[GLOBAL_CONFIG] = configuration.as_file(_plain(settings, {"global"}))
     hooks = local_tools.hooks_folder(top, settings)
-    contents["config"] = configuration.as_file(_local_settings(settings, top, hooks))
+    added = submodules.added(checkout.common_dir).items()
+    contents["config"] = configuration.as_file([*added, *_local_settings(settings, top, hooks)])
 
     private.unlink(missing_ok=True)
     for folder in ("refs/heads", "refs/tags", "objects/pack", "hooks", "info"):
@@ -81,6 +82,11 @@ def lend(top: Path, borrower: Borrower, index: Path | None = None) -> Path:
     loan = Loan(borrower, head, branch, branches, index_written_at(private))
     files.write_record(checkout.git_dir / _RECORD, loan)
     return private
+
+
+def variables(private: Path) -> dict[str, str]:
+    """Return what keeps an unconfined command's `git config --global` from the user's own file."""
+    return {"GIT_CONFIG_GLOBAL": str(private / GLOBAL_CONFIG)}
 
 
 def current_loan(git_dir: Path) -> Loan | None:

@@ -9,15 +9,17 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.git import local_tools, private_repository, submodules
+from agent_queue.core.text import listing
+from agent_queue.git import local_tools, objects, private_repository, submodules
 from agent_queue.git.marker import read_marker
 from agent_queue.git.private_repository import Loan
 from agent_queue.git.repository import rescue_ref
-from agent_queue.git.worktree import LEFT_STASH, UNFINISHED_OPERATIONS, Worktree
+from agent_queue.git.worktree import LEFT_STASH, LOST_LINKS, UNFINISHED_OPERATIONS, Worktree
 from agent_queue.system import files
 
 _MOST_MOVES = 200  # of HEAD, which are made again one by one
@@ -31,7 +33,7 @@ class Move(NamedTuple):
     message: str
 
 
-def bring_over(tree: Worktree, index: Path | None = None) -> list[str]:
+def bring_over(tree: Worktree, index: Path | None = None, has_passed: bool = False) -> list[str]:
     """Return the rescue refs that now hold what was left on other branches or in the stash.
 
     The private repository stays in place, because a command that has outlived its runner may still be using it.
@@ -41,9 +43,11 @@ def bring_over(tree: Worktree, index: Path | None = None) -> list[str]:
         return []
     rescued: list[str] = []
     is_the_one_lent = not private.is_symlink() and (private / private_repository.GLOBAL_CONFIG).is_file()
+    if is_the_one_lent and not local_tools.is_confined(tree.git_dir):
+        submodules.accept_added(tree.git, tree.common_dir, private / "config")
     if is_the_one_lent and loan.borrower != "check":
         try:
-            rescued = _bring_over(tree, loan, private, index or tree.git_dir / "index")
+            rescued = _bring_over(tree, loan, private, index or tree.git_dir / "index", has_passed)
         except QueueError as error:
             if error.code != "git_failed":  # a kill or a full disk passes
                 raise
@@ -61,19 +65,36 @@ def restore_stashed_work(tree: Worktree) -> None:
         _write_files_of(tree, stash)
 
 
-def _bring_over(tree: Worktree, loan: Loan, private: Path, index: Path) -> list[str]:
+def missing_work(tree: Worktree) -> str | None:
+    """Say which of an agent's changes its files lack, so that what would be committed is not all that it did."""
+    if links := files.read_record(tree.git_dir / LOST_LINKS, list[str]):
+        return f"it moved the submodule {listing(links)} without checking that commit out"
+    stash = files.read_record(tree.git_dir / LEFT_STASH, str)
+    if stash and (lacking := _lacking_from(tree, stash)):
+        return f"it left changes to {listing(lacking)} in a stash. If they are wanted: git stash apply {stash}"
+    return None
+
+
+def _lacking_from(tree: Worktree, stash: str) -> list[str]:
+    """Return the files that this stash changes, and that are here as they were before it."""
+    changed = partial(tree.git.paths, "diff-tree", "-r", "--name-only", "--no-renames", f"{stash}^")
+    stashed = set(changed(stash))
+    if tree.git.commit_of(f"{stash}^3"):
+        stashed.update(objects.entries(tree.git, f"{stash}^3"))
+    return sorted(stashed.difference(changed(tree.snapshot("The files as they are")[1])))
+
+
+def _bring_over(tree: Worktree, loan: Loan, private: Path, index: Path, has_passed: bool) -> list[str]:
     stashes = [move.commit for move in _reflog(private / "logs" / "refs" / "stash")]
     if stashes:
         _copy_objects(tree, loan, private, stashes)
         files.write_record(tree.git_dir / LEFT_STASH, stashes[-1])
     strays = _follow_history(tree, loan, private) if loan.borrower == "agent" else []
     rescued = [_rescue(tree, commit) for commit in (*strays, *stashes)]
-    if loan.borrower == "hook" and stashes:
+    if loan.borrower == "hook" and stashes and (not has_passed or _lacking_from(tree, stashes[-1])):
         _undo_stash_of_hook(tree, stashes[-1])
     elif private_repository.index_written_at(private) not in (0, loan.index_written_at):
         _stage_alike(tree, private / "index", index)
-    if loan.borrower == "agent" and not local_tools.is_confined(tree.git_dir):
-        submodules.accept_added(tree, private / "config")
     return rescued
 
 
@@ -123,7 +144,7 @@ def _undo_stash_of_hook(tree: Worktree, stash: str) -> None:
     """A hook that failed or was killed has not given the work back. A worker may have edited again since."""
     marker = read_marker(tree.path)
     is_runners = marker is not None and marker.token is None
-    if is_runners or _has_no_edits(tree):
+    if is_runners or _lacking_from(tree, stash):
         _write_files_of(tree, stash)
 
 
@@ -148,6 +169,7 @@ def _stage_alike(tree: Worktree, theirs: Path, ours: Path) -> None:
         return set(tree.git("ls-files", "-z", "--stage", env={"GIT_INDEX_FILE": str(index)}).split("\0"))
 
     before, after = entries(ours), entries(theirs)
+    links = {entry for entry in after - before if entry.startswith(_GITLINK)}
     if local_tools.is_confined(tree.git_dir):  # our git would enter such a repository, and obey its config
         before, after = ({entry for entry in side if not entry.startswith(_GITLINK)} for side in (before, after))
     staged = {entry.partition("\t")[2] for entry in after - before}
@@ -156,6 +178,8 @@ def _stage_alike(tree: Worktree, theirs: Path, ours: Path) -> None:
         if names:
             listed = os.fsencode("\0".join(sorted(names)))
             tree.git.attempt("update-index", *flags, "-z", "--stdin", stdin=listed, env={"GIT_INDEX_FILE": str(ours)})
+    if links and (tree.path / ".gitmodules").exists():
+        files.write_record(tree.git_dir / LOST_LINKS, [entry.partition("\t")[2] for entry in links - entries(ours)])
 
 
 def _branches(private: Path) -> dict[str, str]:

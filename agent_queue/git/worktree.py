@@ -18,6 +18,7 @@ from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 LEFT_STASH = "agent-queue-stash.json"  # the newest that the last command left behind
+LOST_LINKS = "agent-queue-links.json"  # the submodules that it staged at a commit which is not checked out
 UNFINISHED_OPERATIONS = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # by the kind of entry in `git status --porcelain=v2`
 
@@ -64,7 +65,8 @@ class Worktree:
     def _reset(self, commit: str, branch: str | None) -> None:
         submodule_links.forget(self.git_dir)
         private_repository.end(self.path)
-        (self.git_dir / LEFT_STASH).unlink(missing_ok=True)
+        for name in (LEFT_STASH, LOST_LINKS):
+            (self.git_dir / name).unlink(missing_ok=True)
         for name in UNFINISHED_OPERATIONS:
             shutil.rmtree(self.git_dir / name, ignore_errors=True)
         for leftover in self.git_dir.glob("*.lock"):

@@ -95,7 +95,7 @@ class Agent:
             with open(brief_file if is_fed else os.devnull, "rb") as stdin:
                 cwd, timeout = assignment.tree.path / assignment.folder, self.project.settings.agent_timeout
                 if not confined:  # a confined agent cannot write the user's own
-                    env["GIT_CONFIG_GLOBAL"] = str(private / private_repository.GLOBAL_CONFIG)
+                    env |= private_repository.variables(private)
                 command = command_launcher.Command(argv, cwd, env, timeout, stdin, job_record=record)
                 ending = self._launch(command, should_stop)
             if confined and not ending.succeeded:

@@ -28,7 +28,7 @@ from agent_queue.core.runs.outcomes import (
 from agent_queue.core.tasks import closing_lines
 from agent_queue.core.tasks.closing_lines import Statement
 from agent_queue.core.text import one_line
-from agent_queue.git import objects
+from agent_queue.git import objects, private_work
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief, mishaps, reviewer
 from agent_queue.runner.agent import Agent, Assignment, usage_of
@@ -218,6 +218,8 @@ class Attempt:
         if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
             reason = "the agent switched branch, or left a rebase or merge half done"
             return Failed(Failure("git_misused", reason), reason)
+        if why := private_work.missing_work(tree):
+            return Waits(NeedsPerson("help", f"its agent has finished, but {why}"), result)
         if why := relays.shortfall(self.project.store.read(), self.task, said.quality):
             return Failed(Failure(relays.LOW_QUALITY, f"{result}\n({why})"), why)
         own_messages: list[str] = []

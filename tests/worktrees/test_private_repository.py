@@ -8,7 +8,8 @@ from support.world import ROOT, Gate, Place, Repo, boxes, finish, required, scri
 from agent_queue.sandbox import self_test
 
 MEDDLING = """
-git config user.name Intruder; git config core.hooksPath elsewhere; git remote remove origin
+git config user.name Intruder; git config --global user.name Intruder
+git config core.hooksPath elsewhere; git remote remove origin
 git stash drop; git branch -f side HEAD~; git branch -D old; git branch new; git tag v9
 echo true > "$(git rev-parse --git-common-dir)/hooks/post-merge"
 git reflog expire --expire=now --all; git gc --quiet --prune=now
@@ -89,6 +90,34 @@ def test_work_that_a_hook_leaves_in_the_stash_is_not_lost(repo, tmp_path, then):
     script(repo.path / ".git/hooks/pre-commit", hook)
     repo.run(f"[ -e {tmp_path}/once ] || {{ echo work > feature; rm README; }}")
     assert (repo.landed("feature"), repo.landed("README"), repo.git("stash", "list")) == ("work", None, "")
+
+
+def test_a_hook_that_passes_and_keeps_a_backup_stash_has_its_fixes_committed(repo):
+    repo.plan(boxes(1))
+    script(repo.path / ".git/hooks/pre-commit", "git stash store $(git stash create); echo tidy > a; git add a")
+    repo.run("echo messy > a")
+    assert repo.landed("a") == "tidy"
+
+
+@pytest.mark.parametrize(("then", "code"), [("true", 8), ("git stash apply -q", 0)])
+def test_work_that_is_partly_in_the_stash_is_not_called_done(repo, then, code):
+    repo.plan(boxes(1))
+    reply = repo.run(f"echo half > README; touch half; git stash -q; {then}; echo DONE", code=code)
+    assert repo.landed("README") == ("start" if code else "half")
+    assert ("git stash apply" in reply.out) == bool(code)
+
+
+def test_a_submodule_that_setup_initialised_can_be_moved_but_not_by_the_index_alone(repo, tmp_path):
+    library = Repo.create(tmp_path / "library", remote=False)
+    repo.git("config", "--global", "protocol.file.allow", "always")
+    repo.git("submodule", "-q", "add", library.path, "lib")
+    repo.configured(setup="git submodule -q update --init").plan(boxes(1))
+    repo.git("submodule", "-q", "deinit", "--all")
+    newer = library.commit({"more": "1"}).git("rev-parse", "HEAD")
+    assert "submodule lib" in repo.run(f"git update-index --cacheinfo 160000,{newer},lib; touch a", code=8).out
+    repo.aq("reply", 1, "Check it out")
+    repo.run("git submodule -q update --remote lib")
+    assert newer in repo.origin.git("ls-tree", "main", "lib")
 
 
 def test_what_a_hook_leaves_running_never_sees_the_users_repository(repo, tmp_path):

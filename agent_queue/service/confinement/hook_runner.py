@@ -36,7 +36,7 @@ def main(name: str, arguments: list[str]) -> int:
         if message_file and not os.path.islink(given[0]):
             shutil.copyfile(given[0], message_file)
     finally:
-        private_work.bring_over(tree, own_index)
+        private_work.bring_over(tree, own_index, has_passed=code == 0)
         private_repository.end(tree.path)
     if code == 0 and name == "pre-push" and _uploads_large_files(local_tools.hooks_folder(tree.path, settings) / name):
         return subprocess.run(["git", "lfs", "pre-push", *arguments], input=stdin).returncode
@@ -47,7 +47,7 @@ def _run(tree: Worktree, argv: list[str], stdin: bytes) -> int:
     env = environment.for_user_command(_HIDDEN, GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(tree.path)
     terms = files.read_record(tree.git_dir / local_tools.SANDBOX_TERMS, Confinement)
     if terms is None:
-        return _run_to_its_end(argv, env, stdin, None)
+        return _run_to_its_end(argv, env | private_repository.variables(tree.path / ".git"), stdin, None)
     with cell.opened(terms) as opened, TemporaryFile() as output:
         argv, env = opened.command(argv, env)
         code = _run_to_its_end(argv, env, stdin, output)

@@ -16,7 +16,7 @@ from agent_queue.core.toolchains import node
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.toolchains.installs import install_id, installs_python, is_plain_install
-from agent_queue.git import copied_files, local_tools, submodules
+from agent_queue.git import copied_files, local_tools, private_repository, submodules
 from agent_queue.git.marker import Marker
 from agent_queue.git.trees import tree_of
 from agent_queue.git.worktree import Worktree
@@ -100,7 +100,7 @@ class Provisioner:
         if afresh:
             self.dependencies.discard(self._inputs)
         self._copied = copied_files.copy_ignored(self.tree, self.project.root, self._is_installed_here)
-        submodules.update(self.tree, self.project.settings.check_timeout)
+        submodules.update(self.tree.git, self.tree.common_dir, self.project.settings.check_timeout)
         if any(path.endswith((".py", "pyproject.toml")) for path in self.files.blobs) or installs_python(
             self.setup or ""
         ):
@@ -177,7 +177,9 @@ class Provisioner:
         text, timeout = every_line_counts(self.isolation.rewritten(command)), self.project.settings.check_timeout
         shell = command_launcher.shell(text, self.tree.path, env, timeout, self.job_record)
         shell = shell._replace(confinement=self.confinement, within=self.daemons, secrets=self.project.secret_values())
-        with saving.in_private_repository(self.project, self.tree, "check"):
+        with saving.in_private_repository(self.project, self.tree, "check") as private:
+            if not self.confinement:
+                shell = shell._replace(env=env | private_repository.variables(private))
             ending = command_launcher.in_lane(lane, shell, log, self.cancelled)
         if self.confinement and not ending.succeeded:
             with open(log, "a") as file:
