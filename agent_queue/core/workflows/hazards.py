@@ -1,0 +1,89 @@
+"""What is never run, not even inside a target that is named for a check.
+
+The allow list decides what is taken. This list only overrules a promising name, and gives the reason.
+"""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from agent_queue.core.toolchains.folder import Folder
+from agent_queue.core.workflows.shell import Statement, operands
+
+PUBLISHES = "it publishes or logs in elsewhere"
+REWRITES = "it rewrites tracked files"
+_OUTSIDE = "it changes files outside the worktree"
+
+_BY_COMMAND = {
+    "it uses sudo": r"sudo|doas|su",
+    "it uses Docker": r"docker|docker-compose|podman|podman-compose|buildah|kubectl|helm|kind|cross",
+    PUBLISHES: (
+        r"ssh|ssh-\w+|scp|sftp|rsync|gh|glab|aws|gcloud|gsutil|az|vercel|netlify|flyctl|firebase|heroku|codecov"
+        r"|coveralls|pkg-pr-new|semantic-release|gh-pages|release-it|np|goreleaser(?! check)|mike|chromatic|terraform"
+        r"|git (.* )?push|\S+ (\S+ )?(publish|deploy|gh-deploy|upload|login|adduser)"
+    ),
+    "it installs outside the worktree": (
+        r"apt|apt-get|dpkg|brew|choco|yum|dnf|apk|pacman|snap|conda|mamba|systemctl|service|rustup(?! (show|which))"
+        r"|(go|gem|pipx|mise|asdf|nvm|pyenv|playwright|cypress|pre-commit|prek) install|cargo (\+\S+ )?b?install"
+        r"|uv (tool|python) install|(npm|pnpm|yarn|bun) (link|global|config set|(.* )?(-g|--global))|corepack \w+"
+        r"|(pip[\d.]*|uv pip) install (.* )?(--user|--system|--break-system-packages)|go env -w|husky"
+    ),
+    "it downloads something": r"curl|wget|git (clone|fetch|pull|submodule)",
+    "it runs text that we cannot read": r"eval|(ba|z)?sh( -\w*)*$",
+    "it changes the repository": (
+        r"git (-\S+ \S+ )?(config|commit|checkout|switch|reset|clean|stash|tag|merge|rebase|restore|apply|rm|remote)"
+    ),
+    "it ends other processes": r"pkill|killall",
+    REWRITES: (
+        r"(sed|perl) (.* )?(-\w*i\S*|--in-place)|patch|(npm|pnpm|yarn|bun|uv|poetry|cargo) (add|remove|update|up|version)"
+        r"|npm pkg set|go get"
+    ),
+}
+_PATTERNS = {why: re.compile(rf"({pattern})( |$)") for why, pattern in _BY_COMMAND.items()}
+_HOME = re.compile(r"""\$\{?HOME\b|\$\(HOME\)|(^|[\s="'])~(/|\s|$)|(^|\s)HOME=""")
+_REMOVERS = ("rm", "rimraf", "rmdir", "mv", "shred", "truncate", "del-cli")
+_WRITERS = ("cp", "ln", "install", "mkdir", "touch", "tee", "chmod", "chown")
+_SCRATCH = re.compile(r"(?i)/dev/(null|std\w+)|/tmp/[^.]\S*|\$\{?\w*(tmp|temp|GITHUB_(?!WORK))\S*")
+
+
+def of_command(words: Sequence[str], folder: Folder) -> str:
+    """Return why this command is never run, or nothing."""
+    program = posixpath.basename(words[0]).partition("@")[0]
+    line = " ".join([program, *words[1:]])
+    for why, pattern in _PATTERNS.items():
+        if pattern.match(line):
+            return why
+    paths = operands(words[1:])
+    if program == "find" and {"-delete", "rm"} & set(words) and any(map(_is_outside, paths[:1])):
+        return _OUTSIDE
+    if program in ("cp", "ln", "install"):
+        paths = paths[-1:]
+    if program in _REMOVERS + _WRITERS and any(_is_outside(path, folder) for path in paths):
+        return _OUTSIDE
+    if program in _REMOVERS and any(_is_tracked(path, folder) for path in paths):
+        return REWRITES
+    if program in ("cp", "tee") and folder.has(*paths):
+        return REWRITES
+    return ""
+
+
+def of_statement(statement: Statement, folder: Folder) -> str:
+    if _HOME.search(statement.text):
+        return "it touches the home folder"
+    if any(_is_outside(path, folder) for path in statement.written):
+        return _OUTSIDE
+    return ""
+
+
+def _is_outside(path: str, folder: Folder | None = None) -> bool:
+    if _SCRATCH.fullmatch(path):
+        return False
+    path = re.sub(r"^\$\{?PWD\}?/", "", path)
+    if folder:
+        path = folder.locate(path)
+    return path.startswith(("/", "~", "..")) or bool(re.search(r"(^|/)[$`]|^\.git(/|$)", path))
+
+
+def _is_tracked(path: str, folder: Folder) -> bool:
+    path = path.removesuffix("*")
+    return folder.has(path) or bool(folder.at(path).files)

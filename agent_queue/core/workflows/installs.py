@@ -1,0 +1,138 @@
+"""Rewrites a job's installs so that they stay in the worktree, which all jobs share."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from agent_queue.core.toolchains import node, python_needs
+from agent_queue.core.toolchains.commands import run_in
+from agent_queue.core.toolchains.folder import Folder
+from agent_queue.core.toolchains.node_workspace import workspace_root
+from agent_queue.core.workflows.shell import operands, option, without
+from agent_queue.core.workflows.targets import FOLDER_OPTIONS, MANAGERS
+from agent_queue.core.workflows.tools import PYTHON_TOOLS
+
+_PIP = re.compile(r"(\S*/)?(pip[\d.]*|uv pip) (-\S+ )*(install|sync) ")
+_PYTHON_INSTALL = re.compile(r"(uv sync|(poetry|pdm|pipenv) (install|sync))\b")
+_TOOL_INSTALL = re.compile(r"(pipx|uv tool) install ")
+_PIP_OPTIONS = (
+    *("-r", "--requirement", "-c", "--constraint", "--group", "--python", "-p", "--target", "-t", "--prefix", "--root"),
+    *("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--upgrade-strategy", "--resolution"),
+    *("--only-binary", "--no-binary", "--extra", "--cache-dir", "--progress-bar", "--with", "--timeout"),
+)
+_INSTALLERS = ("pip", "setuptools", "wheel", "uv", "poetry", "pipx", "virtualenv", "pdm", "pipenv", "codecov")
+_PLUGINS_FOR_CI = ("tox-gh", "tox-gh-actions", "coveralls")
+_SYNC_FLAGS = ("--all-extras", "--all-groups", "--all-packages", "--dev")
+_DISTRIBUTIONS = {"cog": "cogapp", "sphinx-build": "sphinx", "lint-imports": "import-linter"}
+
+
+def is_install(words: Sequence[str]) -> bool:
+    line = " ".join(words)
+    return bool(_PIP.match(line) or _PYTHON_INSTALL.match(line)) or _is_node_install(words)
+
+
+def is_python_install(words: Sequence[str]) -> bool:
+    line = " ".join(words)
+    return bool(_PIP.match(line) or _PYTHON_INSTALL.match(line) or _TOOL_INSTALL.match(line))
+
+
+def _is_node_install(words: Sequence[str]) -> bool:
+    given = operands(words[1:], (*FOLDER_OPTIONS, "--filter", "--network-timeout"))
+    if words[0] == "yarn" and not given:
+        return "--version" not in words
+    return words[0] in MANAGERS and given in (["ci"], ["install"], ["i"], ["clean-install"])
+
+
+def distribution(program: str) -> str:
+    return _DISTRIBUTIONS.get(program, program)
+
+
+def _project_name(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0].lower()
+
+
+class Installer:
+    def __init__(self, root: Folder, setup: str) -> None:
+        self._root = root
+        self._setup = setup
+        self._in_setup = {word.strip("()") for word in shlex.split(setup)}
+        self.has_venv = bool(re.search(r"\.venv|uv sync", setup))
+
+    def uses_uv_lock(self, folder: Folder) -> bool:
+        return folder.is_installed("uv") and any(place.has("uv.lock") for place in (folder, *folder.parents()))
+
+    def rewritten(self, words: list[str], folder: Folder) -> str | None:
+        """Return the safe form of an install, to run in its folder, or None if nothing of it is needed."""
+        line = " ".join(words)
+        if _is_node_install(words):
+            return self._node(folder.at("/".join(option(words, *FOLDER_OPTIONS))), folder)
+        if _TOOL_INSTALL.match(line):
+            tools = [word for word in operands(words[2:], _PIP_OPTIONS) if _project_name(word) in PYTHON_TOOLS]
+            if not tools:
+                return None
+            return self.pip([word.replace("@", "==") for word in tools] + option(words, "--with"), folder)
+        if _PIP.match(line):
+            verb = next(index for index, word in enumerate(words) if word in ("install", "sync"))
+            if words[verb] == "sync":
+                return self.pip([f"--requirement={name}" for name in operands(words[verb + 1 :], _PIP_OPTIONS)], folder)
+            return self.pip(words[verb + 1 :], folder)
+        if words[:2] == ["uv", "sync"]:
+            return self.sync(words, folder)
+        return None  # the guessed setup runs Poetry, with the settings that keep it in the worktree
+
+    def _node(self, package: Folder, folder: Folder) -> str | None:
+        root = workspace_root(package)
+        setup = node.recipe(root).setup
+        whole = run_in(root, setup, self._root)
+        if not whole or re.search(rf"(^|&& ){re.escape(whole)}($| &&)", self._setup):
+            return None
+        return run_in(root, setup, folder)
+
+    def sync(self, words: Sequence[str], folder: Folder) -> str | None:
+        """Return the install for what `uv sync` or `uv run` would bring with these options."""
+        groups, extras = option(words, "--group", "--only-group"), option(words, "--extra")
+        if self.uses_uv_lock(folder):
+            flags = [flag for flag in _SYNC_FLAGS if flag in words and flag != "--dev"]
+            flags += [f"--group={name}" for name in groups] + [f"--extra={name}" for name in extras]
+            if "uv sync" in self._setup and not folder.path and self._in_setup.issuperset(flags):
+                return None
+            return shlex.join(["uv", "sync", "--frozen", "--inexact", *flags])
+        if "--all-extras" in words:
+            extras = list(python_needs.extras(folder))
+        if "--all-groups" in words:
+            groups = list(python_needs.groups(folder))
+        wanted = [item for name in extras for item in python_needs.extras(folder).get(name, [])]
+        return self.pip([*wanted, *(f"--group={name}" for name in ("dev", *groups))], folder)
+
+    def pip(self, arguments: Sequence[str], folder: Folder) -> str | None:
+        """Return a pip command for what these arguments name. Options that could lead elsewhere are dropped."""
+        arguments = [word for word in arguments if not re.search(r"[$`*]|__[A-Z]+__", word)]
+        wanted = operands(without(arguments, ["-e", "--editable"]), _PIP_OPTIONS)
+        for group in option(arguments, "--group"):
+            wanted += python_needs.groups(folder).get(group, [])
+        items = [["-r", name] for name in option(arguments, "-r", "--requirement") if folder.has(name)]
+        for item in dict.fromkeys(wanted):
+            path = item.partition("[")[0]
+            if path.startswith(".") or "/" in path or item.endswith(".whl"):
+                if folder.at(path).has("pyproject.toml", "setup.py"):
+                    items.append(["-e", item])
+            elif _project_name(item) not in _INSTALLERS + _PLUGINS_FOR_CI:
+                items.append([item])
+        if not folder.path and "(cd " not in self._setup:
+            items = [item for item in items if not self._is_covered(item[-1])]
+        if not items:
+            return None
+        items += [["-c", name] for name in option(arguments, "-c", "--constraint") if folder.has(name)]
+        words = shlex.join(word for item in items for word in item)
+        if re.search(r"\buv (sync|venv)", self._setup):
+            return f"uv pip install -q {words}"
+        return f"python -m pip install -q {words}"
+
+    def _is_covered(self, item: str) -> bool:
+        return item in self._in_setup or (item == "." and any(word.startswith(".[") for word in self._in_setup))
+
+    def declares(self, program: str, folder: Folder) -> bool:
+        """Return whether the guessed setup may bring a Python tool, as the project names it."""
+        texts = [self._setup, folder.text("pyproject.toml")]
+        texts += [self._root.text(word) for word in self._in_setup if word.endswith(".txt")]
+        return self.has_venv and any(distribution(program) in text.lower() for text in texts)

@@ -1,0 +1,69 @@
+"""Makes one ordered list of the checks that all the jobs gave."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from agent_queue.core.model.check import CHEAPEST_FIRST, LeftOut, Step
+from agent_queue.core.workflows.names import slug
+from agent_queue.core.workflows.picking import Pick
+
+MAX_NAMES = 6  # in one entry of those left out
+
+
+def changed(step: Step, **fields: Any) -> Step:
+    return Step(**{name: getattr(step, name) for name in Step.__annotations__} | fields)
+
+
+def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
+    """Return each check once, cheapest first, under a name of its own."""
+    every = [pick for job in jobs for pick in job]
+    kept: list[Pick] = []
+    covered: set[str] = set()
+    for pick in sorted(every, key=_preference):
+        if not pick.identities <= covered:
+            kept.append(pick)
+            covered |= pick.identities
+    ordered: list[Pick] = []
+    for pick in sorted(kept, key=lambda pick: (CHEAPEST_FIRST.index(pick.step.kind), every.index(pick))):
+        for each in (*_builds_before(pick, jobs, kept), pick):
+            if each not in ordered:
+                ordered.append(each)
+    return _named([pick.step for pick in ordered])
+
+
+def _preference(pick: Pick) -> tuple[int, bool, int]:
+    """Prefer the step that checks the most, and then the plainest."""
+    return -len(pick.identities), bool(re.search(r"cov", pick.step.command)), len(pick.step.env)
+
+
+def _builds_before(pick: Pick, jobs: Sequence[Sequence[Pick]], kept: Sequence[Pick]) -> list[Pick]:
+    """Return the builds whose output a step may read. Go, Cargo and Python's tools build for themselves."""
+    job = next(job for job in jobs if pick in job)
+    builds = [each for each in job[: job.index(pick)] if each.step.kind == "build"]
+    wanted = {name for each in builds for name in each.identities if not re.search(r"\b(go|cargo|uv|sphinx)\b", name)}
+    return [each for each in kept if each.step.kind == "build" and each.identities & wanted]
+
+
+def _named(steps: list[Step]) -> tuple[Step, ...]:
+    named: dict[str, Step] = {}
+    for step in steps:
+        stem = slug(f"{step.folder.rpartition('/')[2]} {step.name}")
+        name, number = stem, 1
+        while name in named:
+            number += 1
+            name = f"{stem}-{number}"
+        named[name] = changed(step, name=name)
+    return tuple(named.values())
+
+
+def grouped(left_out: Iterable[LeftOut]) -> tuple[LeftOut, ...]:
+    """Return one entry for each reason, or more where the names would not fit on a line."""
+    by_reason: dict[str, list[str]] = {}
+    for entry in dict.fromkeys(left_out):
+        by_reason.setdefault(entry.why, []).append(entry.name)
+    return tuple(
+        LeftOut(", ".join(names[start : start + MAX_NAMES]), why)
+        for why, names in by_reason.items()
+        for start in range(0, len(names), MAX_NAMES)
+    )

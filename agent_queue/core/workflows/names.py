@@ -1,0 +1,61 @@
+"""What the name of a target, a script or a step says about it."""
+
+import re
+
+from agent_queue.core.model.check import Kind
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<![a-z])({pattern})(?![a-z])")
+
+
+_UNFIT = {
+    "it is a browser or end-to-end test": _words("e2e|end-to-end|playwright|cypress|browsers?|selenium|puppeteer"),
+    "it is fuzzing": _words(r"\w*fuzz\w*"),
+    "it is a benchmark": _words(r"bench\w*|perf|performance|codspeed|hyperfine"),
+    "it asks an outside service": _words("audit|govulncheck|linkcheck|lychee|snyk|grype|trivy|osv|semgrep"),
+}
+_KINDS: dict[Kind, re.Pattern[str]] = {
+    "types": _words("types?|typing|type-?check(s|ing)?|mypy|pyright|tsc"),
+    "lint": _words(
+        r"\w*lint(s|ers?|ing)?|style|format(ting)?|fmt|vet|clippy|flake8|ruff|black|prettier|spell\w*|pre-commit"
+    ),
+    "tests": _words("tests?|unit|unittests?|pytest|runtests|specs?|cov|coverage|py[0-9]*|jest|vitest"),
+    "build": _words("build|compile|docs?|bundle|dist"),
+}
+_CHECKS = _words("checks?|verify|validate|ci|qa")
+_GENERATES = _words("gen|generate[d]?|codegen|regen|regenerate|tidy|cog")
+_PUBLISHES = _words("publish|deploy|release|upload|push")
+_SETS_UP = _words(
+    r"\w*install\w*|set ?-?up|bootstrap|prepare|deps|dependencies|cache|download|upload|checkout|clean\w*|configure"
+    r"|comment|label\w*|notify|summary|report|print|show|dump|debug|info|information|start|stop|wait|extract|restore"
+)
+
+
+def unfit(name: str) -> str:
+    """Return why a check of this name is not run, or nothing."""
+    return next((why for why, pattern in _UNFIT.items() if pattern.search(name)), "")
+
+
+def kind_of(name: str) -> Kind | None:
+    return next((kind for kind, pattern in _KINDS.items() if pattern.search(name)), None)
+
+
+def says_check(name: str) -> bool:
+    return bool(kind_of(name) or _CHECKS.search(name) or unfit(name))
+
+
+def says_generate(name: str) -> bool:
+    return bool(_GENERATES.search(name)) and not _CHECKS.search(name)
+
+
+def says_publish(name: str) -> bool:
+    return bool(_PUBLISHES.search(name))
+
+
+def says_set_up(name: str) -> bool:
+    return bool(_SETS_UP.search(name)) and not re.match(r"(?i)(check|verify|test|lint|ensure|validate)\b", name)
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:40].strip("-") or "step"

@@ -1,0 +1,111 @@
+"""Why a command that is a check still cannot be taken."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent_queue.core.model.check import Kind
+from agent_queue.core.toolchains.commands import run_in
+from agent_queue.core.toolchains.folder import Folder
+from agent_queue.core.workflows import environment, names
+from agent_queue.core.workflows.expressions import SECRET, UNRESOLVED, is_known
+from agent_queue.core.workflows.findings import Finding, Role, having
+from agent_queue.core.workflows.installs import Installer
+from agent_queue.core.workflows.jobs import Job, JobStep
+from agent_queue.core.workflows.launchers import PYTHON, unwrapped
+from agent_queue.core.workflows.machine import Machine
+from agent_queue.core.workflows.shell import Statement, operands
+from agent_queue.core.workflows.targets import FOLDER_OPTIONS, MANAGERS
+from agent_queue.core.workflows.tools import PYTHON_TOOLS
+
+_RUNNERS = (*MANAGERS, "make", "just", "tox", "nox", "sh", "bash", "node")
+_IGNORES_FAILURE = re.compile(r"\|\| *(true|:|exit 0|echo [^;&|]*)\s*$|--exit-zero|--notest")
+
+
+class Line(NamedTuple):
+    """One statement of a step, with where and how it runs."""
+
+    step: JobStep
+    statement: Statement
+    folder: Folder
+    env: dict[str, str]
+    install: str | None = None
+    findings: Sequence[Finding] = ()
+
+    def run_from(self, folder: Folder) -> str:
+        return run_in(self.folder, self.statement.posix, folder) or ""
+
+    @property
+    def _words(self) -> list[str]:
+        if not self.statement.is_simple:
+            return []
+        words = unwrapped(self.statement.commands[0])[1].words
+        return [word for word in operands(words, (*FOLDER_OPTIONS, "--filter")) if is_known(word)]
+
+    @property
+    def runs_a_target(self) -> bool:
+        return any(word in _RUNNERS or self.folder.has(word) for word in self._words[:1])
+
+    @property
+    def label(self) -> str:
+        """What the user knows it by."""
+        if self._words:
+            return " ".join(self._words[:3])[:50]
+        title = self.step.title or self.statement.text.partition("\n")[0]
+        return title.replace(UNRESOLVED, "…").replace(SECRET, "…")[:50]
+
+    @property
+    def name(self) -> str:
+        given = [word for word in self._words if word not in (*_RUNNERS, "run")]
+        if self.runs_a_target and given and "manage.py" not in given[0]:
+            name = re.sub(r"\.\w\w$", "", given[0].rpartition("/")[2]) or given[0]
+            return names.slug(f"tox-{name}" if self._words[0] == "tox" else name)
+        known = having(self.findings, Role.CHECK) or self.findings
+        return names.slug(known[0].name)
+
+
+def of_folder(folder: Folder) -> str:
+    if not folder.files:
+        return "its folder is not in the repository"
+    return ""
+
+
+def of_line(line: Line, kind: Kind, job: Job, machine: Machine) -> str:
+    text = line.statement.text
+    kept = environment.kept(line.env)
+    missing = sorted(line.statement.needed - {*kept, "PWD", "PATH"})
+    if line.step.why_not:
+        return line.step.why_not
+    if SECRET in text or any(SECRET in line.env.get(name, "") for name in missing):
+        return "it needs a secret"
+    if UNRESOLVED in text + line.folder.path:
+        return "it has a ${{ }} whose value only CI knows"
+    if missing:
+        return f"it needs ${missing[0]}, which only CI sets"
+    if _IGNORES_FAILURE.search(text):
+        return "CI lets it fail"
+    if environment.names_a_database(text):
+        return "it names a fixed database"
+    if any(environment.is_redirecting(name) and value.startswith("/") for name, value in line.statement.assigned):
+        return "it points at a folder of CI's machine"
+    if line.env.keys() & {"GOOS", "GOARCH"}:
+        return "it is for another platform"
+    if kind == "tests":
+        return _of_tests(line, job, machine) or of_folder(line.folder)
+    return of_folder(line.folder)
+
+
+def _of_tests(line: Line, job: Job, machine: Machine) -> str:
+    if line.step.is_for_other_row:
+        return "it is for another row of the matrix"
+    if job.services and not machine.has_services:
+        return "it needs the job's services, and the settings have no `services` or `env`"
+    if secrets := environment.secrets_in(line.env):
+        return f"it needs the secret {secrets[0]}"
+    return names.unfit(job.name)
+
+
+def is_available(program: str, folder: Folder, installer: Installer, *, has_install: bool) -> bool:
+    if not program or folder.is_installed(program) or folder.has(program) or PYTHON.fullmatch(program):
+        return True
+    return program in PYTHON_TOOLS and (has_install or installer.declares(program, folder))

@@ -1,0 +1,114 @@
+"""Reads a project's CI files, and returns the checks that can run here and those that cannot."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from agent_queue.core.model.check import LeftOut, Step
+from agent_queue.core.toolchains.detect import detect
+from agent_queue.core.toolchains.folder import Folder
+from agent_queue.core.toolchains.recipe import Tree
+from agent_queue.core.workflows import documents, environment, hooks, merging
+from agent_queue.core.workflows.documents import PRE_COMMIT, UnreadableError
+from agent_queue.core.workflows.installs import Installer
+from agent_queue.core.workflows.jobs import Flattener, Job, JobStep
+from agent_queue.core.workflows.judging import Judge
+from agent_queue.core.workflows.machine import Machine
+from agent_queue.core.workflows.picking import Pick, Picker
+
+__all__ = ["Machine", "Reading", "ci_files", "read"]
+
+MAX_WORKFLOWS = 60
+_COMPOSE_FILE = re.compile(r"([\w.-]+/){0,2}(docker-)?compose(\.\w+)?\.ya?ml")
+_STARTS_A_SERVICE = re.compile(r"\b(systemctl|service|brew services|docker run)\b")
+
+
+class Reading(NamedTuple):
+    steps: tuple[Step, ...]
+    left_out: tuple[LeftOut, ...]
+    databases: tuple[str, ...]  # "postgres", "mysql", "redis" or "mongo"
+
+
+def ci_files(paths: Iterable[str]) -> list[str]:
+    """Return the tracked files that `read` may take steps from."""
+    return sorted(filter(documents.is_ci_file, paths))
+
+
+def read(tree: Tree, machine: Machine) -> Reading:
+    """Return what the project's CI checks. A file that cannot be read is named, and never raises."""
+    reader = _Reader(tree, machine)
+    workflows = documents.workflow_files(tree.blobs)
+    for path in workflows[:MAX_WORKFLOWS]:
+        reader.add(path)
+    if PRE_COMMIT in tree.blobs:
+        reader.add(PRE_COMMIT)
+    unread = [LeftOut(path, f"only {MAX_WORKFLOWS} workflows are read") for path in workflows[MAX_WORKFLOWS:]]
+    unread += [LeftOut(path, f"{name} files are not read") for path, name in documents.other_ci(tree.blobs).items()]
+    return Reading(merging.merged(reader.picks), merging.grouped(reader.left_out + unread), reader.databases())
+
+
+class _Reader:
+    def __init__(self, tree: Tree, machine: Machine) -> None:
+        self.picks: list[list[Pick]] = []  # of each job
+        self.left_out: list[LeftOut] = []
+        self._tree, self._machine = tree, machine
+        self._root = Folder.root_of(tree)
+        self._flattener = Flattener(self._root, machine)
+        self._judge = Judge()
+        self._services: list[str] = []
+
+    @cached_property
+    def _installer(self) -> Installer:
+        return Installer(self._root, detect(self._tree._replace(read=self._root.text)).setup or "")
+
+    def add(self, path: str) -> None:
+        try:
+            if path == PRE_COMMIT:
+                self._add_hooks()
+            elif event := documents.event_of(self._flattener.load(path), self._machine.target):
+                for job in self._flattener.jobs(path, event):
+                    self._add_job(job, event)
+        except UnreadableError as error:
+            self.left_out.append(LeftOut(path, str(error)))
+        except Exception as error:  # anyone may write these files, and no file may stop a run
+            self.left_out.append(LeftOut(path, f"it could not be read ({type(error).__name__})"))
+
+    def _add_job(self, job: Job, event: str) -> None:
+        picker = Picker(job, self._root, self._machine, self._judge, self._installer)
+        picker.pick()
+        self._services += job.services
+        picks, left_out = picker.picks, picker.left_out
+        if event == "push" and picker.publishes:
+            # What such a job builds and runs serves the release.
+            picks, left_out = [pick for pick in picks if pick.step.kind != "build"], []
+        if job.why_not and (left_out or not job.steps):
+            left_out = [LeftOut(job.name, job.why_not)]
+        elif picks and job.has_other_rows:
+            left_out.append(LeftOut(f"{job.name} on other systems or versions", "one row of a matrix is run"))
+        self.picks.append(picks)
+        self.left_out += left_out
+
+    def _add_hooks(self) -> None:
+        skipped = hooks.skipped(self._flattener.load(PRE_COMMIT), self._root, self._judge)
+        if not any(_runs_hooks(pick) for job in self.picks for pick in job):
+            step = JobStep("", "uvx pre-commit run --all-files", "", {}, {}, "", PRE_COMMIT, "", False)
+            self._add_job(Job("pre-commit", [step]), "pull_request")
+        for job in self.picks if skipped else ():
+            for index, pick in enumerate(job):
+                if _runs_hooks(pick):
+                    env = dict(pick.step.env)
+                    env["SKIP"] = ",".join(filter(None, [env.get("SKIP"), *(hook.name for hook in skipped)]))
+                    job[index] = pick._replace(step=merging.changed(pick.step, env=tuple(env.items())))
+        self.left_out += [hook for hook in skipped if hook.name != hooks.ABOUT_THE_BRANCH]
+
+    def databases(self) -> tuple[str, ...]:
+        texts = self._services + [text for text in self._judge.seen if _STARTS_A_SERVICE.search(text)]
+        if any(re.search(r"docker[ -]compose", text) for text in self._judge.seen):
+            files = [path for path in self._root.files if "compose" in path and _COMPOSE_FILE.fullmatch(path)]
+            texts += [image for path in files[:4] for image in re.findall(r"image:.*", self._root.text(path))]
+        return tuple(environment.databases_in("\n".join(texts)))
+
+
+def _runs_hooks(pick: Pick) -> bool:
+    return any(re.search(r"\b(pre-commit|prek) run", identity) for identity in pick.identities)

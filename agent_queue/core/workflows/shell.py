@@ -1,0 +1,170 @@
+"""Splits a shell script into statements, and each of those into the commands that it runs."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from agent_queue.core.checks.scripts import parse
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+MAX_SCRIPT = 64_000
+_VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)(?::?-([^{}]*))?\}|([A-Za-z_]\w*))")
+_BASHISM = re.compile(r"\[\[|[<>]\(|<<<|&>|\|&|\$'|\w=\(|\{[\w./-]*,[\w.,/-]*\}|\b(pipefail|source)\b|\[ [^]]* == ")
+_ASSIGNMENTS = ("variable_assignment", "declaration_command")
+
+
+class Command(NamedTuple):
+    typed: tuple[str, ...]  # the words, with their quotes
+    assignments: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, *words: str) -> "Command":
+        return cls(tuple(map(shlex.quote, words)))
+
+    @property
+    def words(self) -> list[str]:
+        return [unquoted(word) for word in self.typed]
+
+    @property
+    def text(self) -> str:
+        return " ".join([*self.assignments, *self.typed])
+
+    def after(self, count: int) -> "Command":
+        return self._replace(typed=self.typed[count:])
+
+
+class Statement(NamedTuple):
+    text: str
+    commands: tuple[Command, ...]  # at any depth
+    assigned: tuple[tuple[str, str], ...] = ()
+    needed: frozenset[str] = frozenset()  # variables that it reads and does not set
+    written: tuple[str, ...] = ()  # the files that output is redirected to
+    is_simple: bool = False  # one command and nothing else
+    is_malformed: bool = False
+
+    @property
+    def posix(self) -> str:
+        """The statement as `sh` can run it."""
+        if _BASHISM.search(self.text):
+            return f"bash -ec {shlex.quote(self.text)}"
+        return self.text
+
+
+@lru_cache(maxsize=4096)
+def unquoted(word: str) -> str:
+    if not re.search(r"""['"\\]""", word):
+        return word
+    try:
+        return " ".join(shlex.split(word))
+    except ValueError:
+        return word
+
+
+def expanded(text: str, values: Mapping[str, str]) -> str:
+    """Return the text with the variables that are known written out."""
+
+    def value(found: re.Match[str]) -> str:
+        default = found[0] if found[2] is None else found[2]
+        return values.get(found[1] or found[3], default)[:1000]
+
+    return _VARIABLE.sub(value, text)
+
+
+def option(words: Sequence[str], *names: str) -> list[str]:
+    """Return each value that an option is given, as `--name value` or `--name=value`."""
+    values = []
+    for index, word in enumerate(words):
+        name, equals, value = word.partition("=")
+        if name in names:
+            values += [value] if equals else words[index + 1 : index + 2]
+    return values
+
+
+def without(words: Sequence[str], flags: Sequence[str] = (), options: Sequence[str] = ()) -> list[str]:
+    """Return the words less these flags, and less these options with their values."""
+    kept = []
+    for index, word in enumerate(words):
+        is_value = index > 0 and words[index - 1] in options
+        if not (is_value or word in flags or word.partition("=")[0] in options):
+            kept.append(word)
+    return kept
+
+
+def operands(words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
+    return [word for word in without(words, options=options) if not word.startswith("-")]
+
+
+@lru_cache(maxsize=512)
+def statements(script: str) -> tuple[Statement, ...]:
+    """Return the statements. `a && b` is two, and a captured output is one with the lines that test it."""
+    if len(script) > MAX_SCRIPT:
+        return (Statement(script[:80], (), is_malformed=True),)
+    root = parse(re.sub(r"[ \t]*\\\n[ \t]*(?<=[ \t])|[ \t]+\\\n", " ", script).encode(errors="replace"))
+    if root.has_error:
+        return (_statement([root])._replace(is_malformed=True),)
+    nodes = [part for node in root.named_children if node.type != "comment" for part in _parts(node)]
+    found = []
+    while nodes:
+        count = 1
+        captured = re.match(r"(?:export )?(\w+)=\"?(?:\$\(|`)", _text(nodes[0]))
+        if captured and nodes[0].type in _ASSIGNMENTS:
+            uses = re.compile(rf"\$\{{?{captured[1]}\b")
+            while count < len(nodes) and uses.search(_text(nodes[count])):
+                count += 1
+        found.append(_statement(nodes[:count]))
+        nodes = nodes[count:]
+    return tuple(found)
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _parts(node: "Node") -> list["Node"]:
+    parts: list[Node] = []
+    while node.type == "list" and node.children[1].type == "&&":
+        if node.children[0].type == "test_command" or _text(node.children[0]).startswith("test "):
+            break  # a condition, which the rest depends on
+        parts.insert(0, node.children[-1])
+        node = node.children[0]
+    # `tee` only keeps a log, and in `sh` it would hide a failure.
+    if node.type == "pipeline" and len(node.children) == 3 and _text(node.children[2]).startswith("tee "):
+        node = node.children[0]
+    return [node, *parts]
+
+
+def _descendants(nodes: list["Node"]) -> Iterator["Node"]:
+    waiting = nodes[::-1]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += node.named_children[::-1]
+
+
+def _statement(nodes: list["Node"]) -> Statement:
+    commands, assigned, written = [], [], []
+    read, bound = set(), set()
+    for node in _descendants(nodes):
+        if node.type == "command":
+            children = [(child.type, _text(child)) for child in node.named_children]
+            typed = tuple(text for kind, text in children if kind != "variable_assignment" and "redirect" not in kind)
+            commands.append(Command(typed, tuple(text for kind, text in children if kind == "variable_assignment")))
+        elif node.type == "variable_assignment":
+            name, _, value = _text(node).partition("=")
+            assigned.append((name, unquoted(value)))
+            bound.add(name)
+        elif node.type == "for_statement":
+            bound.add(_text(node.children[1]))
+        elif node.type == "function_definition":
+            assigned.append((f"{_text(node.named_children[0])}()", ""))
+        elif node.type in ("simple_expansion", "expansion"):
+            read.update(re.findall(r"^\$\{?([A-Za-z_]\w*)\b(?!:?-)", _text(node)))
+        elif node.type == "file_redirect" and re.match(r"\d*&?>(?!&)", _text(node)):
+            written.append(unquoted(_text(node.children[-1])))
+    is_simple = len(nodes) == len(commands) == 1 and nodes[0].type == "command"
+    text = "\n".join(map(_text, nodes))
+    return Statement(text, tuple(commands), tuple(assigned), frozenset(read - bound), tuple(written), is_simple)
