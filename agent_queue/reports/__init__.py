@@ -1,0 +1,1 @@
+"""How each single test did, for any shell command."""

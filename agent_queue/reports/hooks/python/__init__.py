@@ -1,0 +1,1 @@
+"""Hooks for the project's Python, which may be as old as 3.7. They use only the standard library."""

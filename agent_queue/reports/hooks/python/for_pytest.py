@@ -1,0 +1,94 @@
+"""Reports pytest's results. Under xdist only the controller has this plugin, and it hears of every test."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from .journal import Journal, silent
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Plugin:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._root = ""
+        self._failed: set[str] = set()
+
+    @silent
+    def pytest_sessionstart(self, session: Any) -> None:
+        config = session.config
+        self._root = str(getattr(config, "rootpath", None) or config.rootdir)
+        if not config.option.collectonly:
+            self._journal.open()
+
+    @silent
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self._add(report, "not_loaded", message_of(report))
+        elif report.skipped:
+            self._add(report, "skipped")
+
+    @silent
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.when == "setup":
+            self._failed.discard(report.nodeid)  # This may be a retry.
+        if report.nodeid in self._failed:
+            return  # A test may be called passed after one of its subtests has failed.
+        if report.failed:
+            self._failed.add(report.nodeid)
+            self._add(report, "failed", message_of(report))
+        elif report.skipped:
+            self._add(report, "skipped")
+        elif report.passed and report.when == "call":
+            self._add(report, "passed")
+
+    def _add(self, report: Any, status: str, message: str = "") -> None:
+        path, _, name = report.nodeid.partition("::")
+        self._journal.add(os.path.join(self._root, path), name, status, message)
+
+
+def message_of(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash:
+        return str(crash.message)
+    text = str(report.longrepr)
+    return "\n".join(line[1:].strip() for line in text.splitlines() if line.startswith("E  ")) or text
+
+
+def watch_conftests(config: Any, journal: Journal) -> None:
+    """Report a conftest.py that cannot be imported, which ends pytest before it has a session."""
+    parse = config.parse
+
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        del config.parse
+        try:
+            return parse(*args, **kwargs)
+        except Exception as error:
+            if type(error).__name__ == "ConftestImportFailure":
+                journal.open()
+                journal.add(str(getattr(error, "path", "")), "", "not_loaded", str(error))
+            journal.close()
+            raise
+
+    config.parse = watched
+
+
+def attach(module: Any) -> None:
+    """Register the plugin with no option or variable, since those fail where the plugin cannot be imported."""
+    get_config = module.get_config
+
+    def get_watched_config(*args: Any, **kwargs: Any) -> Any:
+        config = get_config(*args, **kwargs)
+        if not Journal.running:
+            with contextlib.suppress(Exception):
+                journal = Journal()
+                config.add_cleanup(journal.close)
+                config.pluginmanager.register(Plugin(journal), "agent-queue-reports")
+                watch_conftests(config, journal)
+        return config
+
+    module.get_config = get_watched_config

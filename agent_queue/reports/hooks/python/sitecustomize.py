@@ -1,0 +1,80 @@
+"""Runs as any Python of a check starts, and waits for a test runner to be imported.
+
+Each start of Python pays for this file, so the rest is loaded only when it is needed.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False  # Importing typing would slow every start.
+if TYPE_CHECKING:
+    from typing import Any
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+PACKAGE = "_agent_queue_reports"
+HOOKS = {"_pytest.config": "for_pytest", "unittest": "for_unittest", "tox": "for_tox"}
+
+
+class ImportWatcher:
+    """Hands a runner's module to its hook as soon as that module has been executed."""
+
+    def __init__(self) -> None:
+        self.searching: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in HOOKS or name in self.searching:
+            return None
+        from importlib.machinery import SourceFileLoader
+        from importlib.util import find_spec
+
+        self.searching.add(name)
+        try:
+            spec = find_spec(name) if name not in sys.modules else None
+        finally:
+            self.searching.discard(name)
+        # Other kinds of loader are shared between modules.
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            attach_after_execution(spec.loader, name)
+        return spec
+
+
+def attach_after_execution(loader: Any, name: str) -> None:
+    def exec_module(module: Any) -> None:
+        del loader.exec_module
+        loader.exec_module(module)
+        attach(name, module)
+
+    loader.exec_module = exec_module
+
+
+def attach(name: str, module: Any) -> None:
+    try:
+        from importlib import import_module
+
+        if PACKAGE not in sys.modules:
+            sys.modules[PACKAGE] = type(sys)(PACKAGE)
+            sys.modules[PACKAGE].__path__ = [HERE]
+        import_module(f"{PACKAGE}.{HOOKS[name]}").attach(module)
+    except Exception:
+        return  # The tests then run as they would without us.
+
+
+def run_shadowed() -> None:
+    """Import the `sitecustomize` that Python would have run without us, and leave it in our place."""
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+        sys.modules["sitecustomize"] = ours
+
+
+if __name__ == "sitecustomize":
+    sys.path[:] = [path for path in sys.path if path != HERE]
+    sys.meta_path.insert(0, ImportWatcher())
+    for early in HOOKS.keys() & sys.modules.keys():  # A .pth file may have imported it.
+        attach(early, sys.modules[early])
+    run_shadowed()
