@@ -43,6 +43,7 @@ _OPTIONS = {
 _NOT_A_CHECK = re.compile(
     r"checkout|setup|install|cache|artifact|upload|download|toolchain|codecov|coveralls|alls-green|paths-filter|label"
     r"|changed-files|comment|github-script|harden-runner|token|login|metadata|stale|assign|merge|slack|notif|summary"
+    r"|matcher|autofix|octocov|sponsors"
     r"|lite-action|report|attest|pages|commit-action|create-pull|free-disk|cancel|skip-dup|tmate|codeql-action/(init|auto)"
 )
 _PUBLISHES = re.compile(r"publish|deploy|release|pages")

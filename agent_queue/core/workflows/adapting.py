@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from agent_queue.core.toolchains.folder import Folder
-from agent_queue.core.workflows import tox
+from agent_queue.core.workflows import names, tox
 from agent_queue.core.workflows.installs import Installer, distribution
 from agent_queue.core.workflows.launchers import PYTHON, launcher_of, unwrapped
 from agent_queue.core.workflows.machine import Machine
-from agent_queue.core.workflows.shell import Command, expanded, operands, option, unquoted, without
+from agent_queue.core.workflows.shell import Command, operands, option, unquoted, without
 from agent_queue.core.workflows.targets import MAKE_OPTIONS
 from agent_queue.core.workflows.tools import PYTHON_TOOLS
 
@@ -26,9 +26,9 @@ def adapt(command: Command, folder: Folder, env: Mapping[str, str], installer: I
     typed = list(command.typed)
     if PYTHON.fullmatch(typed[0]) and typed[0] != "python3":
         typed[0] = "python" if installer.has_venv else "python3"
-    elif typed[0] in ("cargo", "$CARGO") or expanded(typed[0], env) == "cargo":
+    elif typed[0] == "cargo":
         typed = ["cargo", *without(typed[1:], ["+stable"])]
-        if _HOST_TARGET.search(expanded(command.text, env)):
+        if _HOST_TARGET.search(command.text):
             typed = without(typed, options=["--target"])
     command = command._replace(typed=tuple(typed))
     return Adapted(_one_for_each_check(command, folder, env, machine), install)
@@ -68,7 +68,9 @@ def _one_for_each_check(command: Command, folder: Folder, env: Mapping[str, str]
         if len(goals) > 1:
             return [command._replace(typed=(*launcher, *without(typed, goals), goal)) for goal in goals]
     if typed[0] == "tox" and not option(typed, "-m") and not {"--notest", "--version"} & set(typed):
-        given = expanded(",".join(map(unquoted, option(typed, "-e"))) or env.get("TOXENV", ""), env)
+        if any(names.kind_of(factor) not in ("tests", None) for factor in option(typed, "-f")):
+            return [command]
+        given = ",".join(map(unquoted, option(typed, "-e"))) or env.get("TOXENV") or env.get("TOX_ENV")
         wanted = given.split(",") if given else tox.default_environments(folder)
         if option(typed, "-f"):
             wanted = ["py"]

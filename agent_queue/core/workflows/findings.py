@@ -19,6 +19,9 @@ class Role(Enum):
     UNKNOWN = auto()
 
 
+WRITERS = (Role.GENERATOR, Role.REWRITER, Role.SCRIPT)
+
+
 class Finding(NamedTuple):
     role: Role
     name: str

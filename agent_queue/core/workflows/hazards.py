@@ -29,18 +29,19 @@ _BY_COMMAND = {
         r"|(pip[\d.]*|uv pip) install (.* )?(--user|--system|--break-system-packages)|go env -w|husky"
     ),
     "it downloads something": r"curl|wget|git (clone|fetch|pull|submodule)",
-    "it runs text that we cannot read": r"eval|(ba|z)?sh( -\w*)*$",
+    "it runs text that we cannot read": r"eval|(ba|z)?sh( -\w*)*$|(ba|z)?sh -s|\$[^\s/]*",
     "it changes the repository": (
         r"git (-\S+ \S+ )?(config|commit|checkout|switch|reset|clean|stash|tag|merge|rebase|restore|apply|rm|remote)"
     ),
+    "it changes a database of this machine": r"psql|createdb|dropdb|mysql|mysqladmin|redis-cli|mongosh",
     "it ends other processes": r"pkill|killall",
     REWRITES: (
-        r"(sed|perl) (.* )?(-\w*i\S*|--in-place)|patch|(npm|pnpm|yarn|bun|uv|poetry|cargo) (add|remove|update|up|version)"
-        r"|npm pkg set|go get"
+        r"(sed|perl) (.* )?(-\w*i\S*|--in-place)|patch|npm pkg set|go get"
+        r"|(npm|pnpm|yarn|bun|uv|poetry|cargo) (add|remove|update|up|version)"
     ),
 }
 _PATTERNS = {why: re.compile(rf"({pattern})( |$)") for why, pattern in _BY_COMMAND.items()}
-_HOME = re.compile(r"""\$\{?HOME\b|\$\(HOME\)|(^|[\s="'])~(/|\s|$)|(^|\s)HOME=""")
+_HOME = re.compile(r"""\$\{?HOME\b|\$\(HOME\)|(^|[\s"'])~(/|\s|$)|=~/|(^|\s)HOME=""")
 _REMOVERS = ("rm", "rimraf", "rmdir", "mv", "shred", "truncate", "del-cli")
 _WRITERS = ("cp", "ln", "install", "mkdir", "touch", "tee", "chmod", "chown")
 _SCRATCH = re.compile(r"(?i)/dev/(null|std\w+)|/tmp/[^.]\S*|\$\{?\w*(tmp|temp|GITHUB_(?!WORK))\S*")
@@ -60,6 +61,8 @@ def of_command(words: Sequence[str], folder: Folder) -> str:
         paths = paths[-1:]
     if program in _REMOVERS + _WRITERS and any(_is_outside(path, folder) for path in paths):
         return _OUTSIDE
+    if program == "mv" and not folder.has(*paths[-1:]):
+        paths = paths[:-1]  # moving into a tracked folder changes nothing in it
     if program in _REMOVERS and any(_is_tracked(path, folder) for path in paths):
         return REWRITES
     if program in ("cp", "tee") and folder.has(*paths):

@@ -3,11 +3,15 @@
 import re
 import shlex
 from collections.abc import Sequence
+from functools import cached_property
 
 from agent_queue.core.toolchains import node, python_needs
 from agent_queue.core.toolchains.commands import run_in
+from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.toolchains.node_workspace import workspace_root
+from agent_queue.core.toolchains.recipe import Tree
+from agent_queue.core.workflows.expressions import is_known
 from agent_queue.core.workflows.shell import operands, option, without
 from agent_queue.core.workflows.targets import FOLDER_OPTIONS, MANAGERS
 from agent_queue.core.workflows.tools import PYTHON_TOOLS
@@ -22,7 +26,7 @@ _PIP_OPTIONS = (
 )
 _INSTALLERS = ("pip", "setuptools", "wheel", "uv", "poetry", "pipx", "virtualenv", "pdm", "pipenv", "codecov")
 _PLUGINS_FOR_CI = ("tox-gh", "tox-gh-actions", "coveralls")
-_SYNC_FLAGS = ("--all-extras", "--all-groups", "--all-packages", "--dev")
+_SYNC_FLAGS = ("--all-extras", "--all-groups", "--all-packages")
 _DISTRIBUTIONS = {"cog": "cogapp", "sphinx-build": "sphinx", "lint-imports": "import-linter"}
 
 
@@ -47,16 +51,36 @@ def distribution(program: str) -> str:
     return _DISTRIBUTIONS.get(program, program)
 
 
+def _is_literal(word: str) -> bool:
+    return is_known(word) and not re.search(r"[$`]", word)
+
+
 def _project_name(requirement: str) -> str:
     return re.split(r"[^\w.-]", requirement)[0].lower()
 
 
 class Installer:
-    def __init__(self, root: Folder, setup: str) -> None:
+    def __init__(self, tree: Tree, root: Folder) -> None:
+        self._tree = tree
         self._root = root
-        self._setup = setup
-        self._in_setup = {word.strip("()") for word in shlex.split(setup)}
-        self.has_venv = bool(re.search(r"\.venv|uv sync", setup))
+
+    @cached_property
+    def _setup(self) -> str:
+        """The guessed setup. Finding it may read every manifest, so it waits for the first install."""
+        return detect(self._tree._replace(read=self._root.text)).setup or ""
+
+    @cached_property
+    def _in_setup(self) -> set[str]:
+        return {word.strip("()") for word in shlex.split(self._setup)}
+
+    @property
+    def has_venv(self) -> bool:
+        return bool(re.search(r"\.venv|uv sync", self._setup))
+
+    @property
+    def venv_is_uvs(self) -> bool:
+        """Whether uv makes the `.venv`, which then has no pip."""
+        return bool(re.search(r"\buv (sync|venv)", self._setup))
 
     def uses_uv_lock(self, folder: Folder) -> bool:
         return folder.is_installed("uv") and any(place.has("uv.lock") for place in (folder, *folder.parents()))
@@ -90,9 +114,10 @@ class Installer:
 
     def sync(self, words: Sequence[str], folder: Folder) -> str | None:
         """Return the install for what `uv sync` or `uv run` would bring with these options."""
-        groups, extras = option(words, "--group", "--only-group"), option(words, "--extra")
+        groups = list(filter(_is_literal, option(words, "--group", "--only-group")))
+        extras = list(filter(_is_literal, option(words, "--extra")))
         if self.uses_uv_lock(folder):
-            flags = [flag for flag in _SYNC_FLAGS if flag in words and flag != "--dev"]
+            flags = [flag for flag in _SYNC_FLAGS if flag in words]
             flags += [f"--group={name}" for name in groups] + [f"--extra={name}" for name in extras]
             if "uv sync" in self._setup and not folder.path and self._in_setup.issuperset(flags):
                 return None
@@ -106,12 +131,11 @@ class Installer:
 
     def pip(self, arguments: Sequence[str], folder: Folder) -> str | None:
         """Return a pip command for what these arguments name. Options that could lead elsewhere are dropped."""
-        arguments = [word for word in arguments if not re.search(r"[$`*]|__[A-Z]+__", word)]
         wanted = operands(without(arguments, ["-e", "--editable"]), _PIP_OPTIONS)
         for group in option(arguments, "--group"):
             wanted += python_needs.groups(folder).get(group, [])
         items = [["-r", name] for name in option(arguments, "-r", "--requirement") if folder.has(name)]
-        for item in dict.fromkeys(wanted):
+        for item in dict.fromkeys(filter(_is_literal, wanted)):
             path = item.partition("[")[0]
             if path.startswith(".") or "/" in path or item.endswith(".whl"):
                 if folder.at(path).has("pyproject.toml", "setup.py"):
@@ -124,7 +148,7 @@ class Installer:
             return None
         items += [["-c", name] for name in option(arguments, "-c", "--constraint") if folder.has(name)]
         words = shlex.join(word for item in items for word in item)
-        if re.search(r"\buv (sync|venv)", self._setup):
+        if self.venv_is_uvs:
             return f"uv pip install -q {words}"
         return f"python -m pip install -q {words}"
 

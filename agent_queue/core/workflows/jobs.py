@@ -34,6 +34,7 @@ class Job(NamedTuple):
     why_not: str = ""
     services: tuple[str, ...] = ()  # their images
     has_other_rows: bool = False
+    is_on_nightly: bool = False
 
 
 class _Scope(NamedTuple):
@@ -85,7 +86,7 @@ class Flattener:
         target = self._machine.target
         # Only facts are given of the event. Its titles, bodies and branch names are anyone's text.
         facts = Partial(pull_request=Partial(draft=False, merged=False, labels=[]))
-        github = Partial(event_name=event, event=facts, workspace="$GITHUB_WORKSPACE", ref_type="branch")
+        github = Partial(event_name=event, event=facts, workspace="$GITHUB_WORKSPACE", ref_type="branch", sha="HEAD")
         github["token"] = Unknown.HIDDEN
         if event == "push":
             github.update(ref=f"refs/heads/{target}", ref_name=target)

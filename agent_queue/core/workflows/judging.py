@@ -6,14 +6,16 @@ import shlex
 from agent_queue.core.toolchains.commands import run_in
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.workflows import hazards, installs, names, targets, tools, tox
-from agent_queue.core.workflows.findings import Finding, Role, having
+from agent_queue.core.workflows.findings import WRITERS, Finding, Role, having
 from agent_queue.core.workflows.launchers import unwrapped
-from agent_queue.core.workflows.shell import Command, Statement, expanded, operands, statements
+from agent_queue.core.workflows.shell import Command, Statement, expanded, operands, statements, without
 from agent_queue.core.workflows.targets import Body, Target
 
 MAX_DEPTH = 8
 MAX_COMMANDS = 20_000
 _OTHER_TOOLCHAIN = re.compile(r"cargo (\+(?!stable)|miri|(.* )?-Z)|rustfmt \+")
+_CARGO_PLUGINS = frozenset(("nextest", "llvm-cov", "machete", "sort"))
+_KNOWN_SCRIPTS = ("manage.py", "gradlew", "mvnw")
 _TOO_DEEP = Finding(Role.HAZARD, "script", why="its scripts are too many or too deep to read")
 
 
@@ -45,7 +47,11 @@ class Judge:
         self.seen.append(command.text)
         launcher, inner = unwrapped(command)
         findings = self._program(launcher, inner, folder)
+        if not having(findings, Role.CHECK, Role.DIFF):
+            findings = [_as_writer(finding, command) for finding in findings]
         program = command.words[0]
+        if program == "cargo" and _CARGO_PLUGINS.intersection(command.words[1:2]):
+            program = f"cargo-{command.words[1]}"
         if not program or re.search(r"[/$]", program) or program in (".", "source"):
             return findings
         if program in ("make", "just", "sh", "bash"):
@@ -56,10 +62,13 @@ class Judge:
         words = command.words
         words[0] = re.sub(r"^\$\{\w+\}(?=\w)|^\$\{?\w+\}?/", "", words[0])  # a folder held in a variable
         label = " ".join(operands(words)[:2])
+        is_own_script = "/" in words[0] and folder.has(words[0]) and not words[0].endswith(_KNOWN_SCRIPTS)
+        if is_own_script:
+            return self._behind(words, launcher, folder)
         if why := hazards.of_command(words, folder):
             return [Finding(Role.HAZARD, label, why=why)]
         if installs.is_install(words):
-            return [Finding(Role.INSTALL, label)]
+            return [Finding(Role.INSTALL, " ".join(words[:2]))]
         if words[0] in (".", "source") and words[-1].endswith("/activate"):
             return []
         if _OTHER_TOOLCHAIN.match(" ".join(words)):
@@ -69,8 +78,17 @@ class Judge:
             if words[:2] == ["go", "test"] and (why := _go_mode(words)):
                 return [Finding(Role.UNFIT, label, why=why)]
             return known
-        target = tox.target_of(words, folder) or targets.target_of(words, folder)
-        if target:
+        return self._behind(words, launcher, folder)
+
+    def _behind(self, words: list[str], launcher: tuple[str, ...], folder: Folder) -> list[Finding]:
+        """Return what the target or script behind a command does."""
+        label = " ".join(operands(words)[:2]).partition("\n")[0]
+        if target := tox.target_of(words, folder):
+            # What these install goes into their own environments.
+            return [finding for finding in self._target(target, launcher, folder) if finding.role is not Role.INSTALL]
+        if target := targets.target_of(words, folder):
+            if "--check" in words and not target.bodies and not names.says_publish(target.name):
+                return [_in_check_mode(target.name, launcher, words)]
             return self._target(target, launcher, folder)
         if why := names.unfit(label):
             return [Finding(Role.UNFIT, label, why=why)]
@@ -80,7 +98,11 @@ class Judge:
         findings = []
         for body in target.bodies:
             for finding in self._body(body):
-                if finding.fix and body.launcher and not finding.fix.startswith((*targets.MANAGERS, "npx", "(")):
+                if (
+                    finding.fix
+                    and body.launcher
+                    and not finding.fix.startswith((*targets.MANAGERS, "npx", "node ", "("))
+                ):
                     finding = finding._replace(fix=" ".join([*launcher, body.launcher, finding.fix]))
                 findings.append(_seen_from(folder, body.folder, finding))
         findings = list(dict.fromkeys(findings))
@@ -111,7 +133,10 @@ class Judge:
                     values.setdefault(name, value)
         findings = []
         folder = start
-        for statement in statements(expanded(script, values)):
+        written_out = statements(expanded(script, values))
+        if any(statement.is_malformed for statement in written_out):
+            written_out = statements(script)
+        for statement in written_out:
             findings += [_seen_from(start, folder, finding) for finding in self.statement(statement, folder)]
             if statement.is_simple:
                 folder = after_cd(statement.commands[0], folder)
@@ -123,6 +148,21 @@ def after_cd(command: Command, folder: Folder) -> Folder:
     if len(words) == 2 and words[0] in ("cd", "pushd") and not re.search(r"[$`]", words[1]):
         return folder.at(words[1])
     return folder
+
+
+def _as_writer(finding: Finding, command: Command) -> Finding:
+    """Return the finding with the command as its fix, for a `git diff` that may follow."""
+    if finding.role in WRITERS:
+        return finding._replace(fix=command.text)
+    return finding
+
+
+def _in_check_mode(name: str, launcher: tuple[str, ...], words: list[str]) -> Finding:
+    """Return the finding for a script that is given `--check`. If it is a generator, it writes without that."""
+    finding = Finding(Role.CHECK, name, identity=" ".join(words))
+    if names.says_generate(name) or names.says_write(name):
+        return finding._replace(fix=" ".join([*launcher, shlex.join(without(words, ["--check"]))]))
+    return finding
 
 
 def _go_mode(words: list[str]) -> str:
@@ -146,10 +186,12 @@ def _in_light_of_name(name: str, findings: list[Finding]) -> list[Finding]:
         return [Finding(Role.HAZARD, name, why=hazards.PUBLISHES), *clear]
     if names.says_generate(name) and not having(findings, Role.DIFF):
         return [Finding(Role.GENERATOR, name), *having(findings, Role.HAZARD, Role.UNFIT)]
-    if unclear and re.search(r"(?<![a-z])(fix|write|update)\b", name):
+    if unclear and names.says_write(name):
         return [Finding(Role.REWRITER, name), *clear]
-    if not unclear:
+    if findings and not unclear:
         return findings
+    if unclear and having(findings, Role.DIFF):
+        return [finding._replace(role=Role.GENERATOR) for finding in unclear] + clear
     if not names.says_check(name) or names.says_set_up(name):
         return [finding._replace(role=Role.SCRIPT) for finding in unclear] + clear
     identity = " ".join([name, *(finding.name for finding in unclear)])

@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from agent_queue.core.model.check import CHEAPEST_FIRST, LeftOut, Step
+from agent_queue.core.model.record import replace
 from agent_queue.core.workflows.names import slug
 from agent_queue.core.workflows.picking import Pick
 
 MAX_NAMES = 6  # in one entry of those left out
-
-
-def changed(step: Step, **fields: Any) -> Step:
-    return Step(**{name: getattr(step, name) for name in Step.__annotations__} | fields)
 
 
 def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
@@ -32,9 +28,9 @@ def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
     return _named([pick.step for pick in ordered])
 
 
-def _preference(pick: Pick) -> tuple[int, bool, int]:
+def _preference(pick: Pick) -> tuple[int, int, bool, int]:
     """Prefer the step that checks the most, and then the plainest."""
-    return -len(pick.identities), bool(re.search(r"cov", pick.step.command)), len(pick.step.env)
+    return -len(pick.identities), len(pick.besides), "cov" in pick.step.command, len(pick.step.env)
 
 
 def _builds_before(pick: Pick, jobs: Sequence[Sequence[Pick]], kept: Sequence[Pick]) -> list[Pick]:
@@ -53,7 +49,7 @@ def _named(steps: list[Step]) -> tuple[Step, ...]:
         while name in named:
             number += 1
             name = f"{stem}-{number}"
-        named[name] = changed(step, name=name)
+        named[name] = replace(step, name=name)
     return tuple(named.values())
 
 

@@ -20,15 +20,16 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
     "lint": _words(
         r"\w*lint(s|ers?|ing)?|style|format(ting)?|fmt|vet|clippy|flake8|ruff|black|prettier|spell\w*|pre-commit"
     ),
-    "tests": _words("tests?|unit|unittests?|pytest|runtests|specs?|cov|coverage|py[0-9]*|jest|vitest"),
+    "tests": _words("(?!latest)[a-z]*tests?|unit|specs?|cov|coverage|py[0-9]*|jest|vitest"),
     "build": _words("build|compile|docs?|bundle|dist"),
 }
 _CHECKS = _words("checks?|verify|validate|ci|qa")
 _GENERATES = _words("gen|generate[d]?|codegen|regen|regenerate|tidy|cog")
+_WRITES = _words("fix|write|update")
 _PUBLISHES = _words("publish|deploy|release|upload|push")
 _SETS_UP = _words(
     r"\w*install\w*|set ?-?up|bootstrap|prepare|deps|dependencies|cache|download|upload|checkout|clean\w*|configure"
-    r"|comment|label\w*|notify|summary|report|print|show|dump|debug|info|information|start|stop|wait|extract|restore"
+    r"|comment|label\w*|notify|summary|report|print|show|dump|debug|info|information|start|stop|wait|extract|restore|add"
 )
 
 
@@ -49,12 +50,16 @@ def says_generate(name: str) -> bool:
     return bool(_GENERATES.search(name)) and not _CHECKS.search(name)
 
 
+def says_write(name: str) -> bool:
+    return bool(_WRITES.search(name))
+
+
 def says_publish(name: str) -> bool:
     return bool(_PUBLISHES.search(name))
 
 
 def says_set_up(name: str) -> bool:
-    return bool(_SETS_UP.search(name)) and not re.match(r"(?i)(check|verify|test|lint|ensure|validate)\b", name)
+    return bool(_SETS_UP.search(name)) and not re.match(r"(?i)(check|verify|tests?|lint|ensure|validate)\b", name)
 
 
 def slug(text: str) -> str:

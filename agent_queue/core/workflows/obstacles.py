@@ -50,7 +50,7 @@ class Line(NamedTuple):
     def label(self) -> str:
         """What the user knows it by."""
         if self._words:
-            return " ".join(self._words[:3])[:50]
+            return " ".join(self._words[:3]).partition("\n")[0][:50]
         title = self.step.title or self.statement.text.partition("\n")[0]
         return title.replace(UNRESOLVED, "…").replace(SECRET, "…")[:50]
 
@@ -88,8 +88,10 @@ def of_line(line: Line, kind: Kind, job: Job, machine: Machine) -> str:
         return "it names a fixed database"
     if any(environment.is_redirecting(name) and value.startswith("/") for name, value in line.statement.assigned):
         return "it points at a folder of CI's machine"
-    if line.env.keys() & {"GOOS", "GOARCH"}:
+    if line.env.get("GOOS", "linux") not in ("linux", "") or line.env.get("GOARCH", "amd64") not in ("amd64", ""):
         return "it is for another platform"
+    if why := names.unfit(job.name):
+        return why
     if kind == "tests":
         return _of_tests(line, job, machine) or of_folder(line.folder)
     return of_folder(line.folder)
@@ -102,7 +104,21 @@ def _of_tests(line: Line, job: Job, machine: Machine) -> str:
         return "it needs the job's services, and the settings have no `services` or `env`"
     if secrets := environment.secrets_in(line.env):
         return f"it needs the secret {secrets[0]}"
-    return names.unfit(job.name)
+    if job.is_on_nightly:
+        return "it needs another version of the toolchain"
+    return names.unfit(" ".join([line.step.title, *re.findall(r"--(?:browser|playwright)\b", line.statement.text)]))
+
+
+def of_shared_venv(line: Line, installer: Installer) -> str:
+    """Return why a command would harm the `.venv` that all steps use, or install outside it."""
+    for install in having(line.findings, Role.INSTALL):
+        is_pip = "pip" in install.name
+        if install.name == "uv sync" or (is_pip and (installer.venv_is_uvs or not installer.has_venv)):
+            return "it installs Python packages by itself"
+    # Only a plain command is fitted to the machine.
+    if not line.statement.is_simple and re.search(r"\btox\b|\buv run .*(--python|-p|--exact)\b", line.statement.text):
+        return "it chooses its Python as it runs"
+    return ""
 
 
 def is_available(program: str, folder: Folder, installer: Installer, *, has_install: bool) -> bool:

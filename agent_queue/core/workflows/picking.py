@@ -9,7 +9,8 @@ from agent_queue.core.toolchains.commands import chain, run_in
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.workflows import actions, environment, hazards, installs, names, obstacles
 from agent_queue.core.workflows.adapting import adapt
-from agent_queue.core.workflows.findings import Finding, Role, dearest_kind, having
+from agent_queue.core.workflows.expressions import is_known
+from agent_queue.core.workflows.findings import WRITERS, Finding, Role, dearest_kind, having
 from agent_queue.core.workflows.jobs import Job, JobStep
 from agent_queue.core.workflows.judging import Judge
 from agent_queue.core.workflows.launchers import unwrapped
@@ -18,12 +19,14 @@ from agent_queue.core.workflows.obstacles import Line
 from agent_queue.core.workflows.shell import expanded, operands, statements
 
 _EXPORTED = re.compile(r"""echo ["']?(\w+)=([^"'\n]*)["']? *>> *"?\$\{?GITHUB_ENV""")
-_FAILS_ON_A_DIFF = re.compile(r"--exit-code|--quiet|\bexit [1-9]|^(test |\[|!)|\bfalse\b")
+_ASSERTS = re.compile(r"\sexit [1-9]|^(! |diff |cmp |grep |test )")
+_FAILS_ON_A_DIFF = re.compile(r"--exit-code|--quiet|\bexit [1-9]|(?m:^(test |\[|!))|\| *grep|\bfalse\b")
 
 
 class Pick(NamedTuple):
     step: Step
-    identities: frozenset[str]  # what it checks
+    identities: frozenset[str]  # what it checks, of its own kind
+    besides: frozenset[str]  # the cheaper checks that it also runs
 
 
 class Picker:
@@ -46,7 +49,7 @@ class Picker:
             if step.is_for_other_row or step.why_not:
                 del self._installs[count:]
         for line in self._writers:
-            self._name_if_check(line, having(line.findings, Role.REWRITER, Role.SCRIPT, Role.GENERATOR)[0])
+            self._name_if_check(line, having(line.findings, *WRITERS)[0])
 
     def _step(self, step: JobStep) -> None:
         script, folder = step.run, self._root.at(step.folder)
@@ -56,6 +59,10 @@ class Picker:
             folder = folder.at(step.inputs.get("working-directory", ""))
             if not script and (why := actions.why_not_taken(step.uses)):
                 self.left_out.append(LeftOut(actions.name_of(step.uses), why))
+        if any(map(environment.starts_a_service, script.splitlines())):
+            self._job = self._job._replace(services=(*self._job.services, script))
+        if "rust-toolchain" in step.uses and "nightly" in step.uses + step.inputs.get("toolchain", ""):
+            self._job = self._job._replace(is_on_nightly=True)
         route = folder.route_to(self._root)
         env = {name: value.replace("$GITHUB_WORKSPACE", route) for name, value in (self._exported | step.env).items()}
         for statement in statements(re.sub(r"\$\{?GITHUB_WORKSPACE\b\}?", route, script)):
@@ -107,20 +114,20 @@ class Picker:
         if blocking:
             self.publishes |= any(finding.why == hazards.PUBLISHES for finding in blocking)
             self._name_if_check(line, blocking[0])
-        elif having(findings, Role.CHECK) and not having(findings, Role.SCRIPT, Role.REWRITER):
-            self._take([line])
-        elif is_compared and having(findings, Role.GENERATOR, Role.REWRITER, Role.SCRIPT):
+        elif (having(findings, Role.CHECK) and not having(findings, Role.SCRIPT, Role.REWRITER)) or (
+            is_compared and having(findings, *WRITERS)
+        ):
             self._take([line])
         elif is_compared:
             self._compare(line)
-        elif having(findings, Role.GENERATOR, Role.REWRITER, Role.SCRIPT):
+        elif having(findings, *WRITERS):
             self._writers.append(line)
-        elif re.search(r"\bexit [1-9]|^(! |diff |cmp |grep |test )", line.statement.text) and "__" not in line.label:
+        elif _ASSERTS.search(line.statement.text) and is_known(line.statement.text):
             self._name_if_check(line, Finding(Role.UNKNOWN, "", why="it is shell code that is not a known check"))
 
     def _compare(self, diff: Line) -> None:
         """Take a `git diff` together with the commands before it that write files."""
-        if diff.statement.text.startswith("git ") and not _FAILS_ON_A_DIFF.search(diff.statement.text):
+        if not _FAILS_ON_A_DIFF.search(diff.statement.text) and not diff.runs_a_target:
             return  # it only prints
         writers, self._writers = self._writers, []
         if not writers and self._last_build:
@@ -153,6 +160,7 @@ class Picker:
         own = [(line.folder, line.install) for line in lines if line.install]
         for line in lines:
             why = obstacles.of_line(line, kind, self._job, self._machine) or self._missing_program(line, bool(own))
+            why = why or obstacles.of_shared_venv(line, self._installer)
             if why:
                 self._leave_out(line, why)
                 return
@@ -162,7 +170,7 @@ class Picker:
         commands = [run_in(place, text, folder) or "" for place, text in self._preparations if kind != "lint"]
         commands += [line.run_from(folder) for line in lines]
         step = Step(
-            name=f"{lines[0].name}-current" if fix else last.name,
+            name=lines[0].name + ("-current" if kind == "lint" and having(findings, *WRITERS) else ""),
             command="\n".join(dict.fromkeys(commands)),
             kind=kind,
             folder=folder.path,
@@ -171,21 +179,24 @@ class Picker:
             installs=tuple(dict.fromkeys(run_in(place, text, folder) or "" for place, text in self._installs + own)),
             fix=fix or _fix_of(findings),
         )
-        identities = {finding.identity for finding in having(findings, Role.CHECK)}
+        checks = {f"{folder.path}: {each.identity}".removeprefix(": "): each for each in having(findings, Role.CHECK)}
+        identities = {identity for identity, check in checks.items() if check.kind == kind}
         if having(findings, Role.DIFF):
-            identities.add(lines[0].statement.text)
-        self.picks.append(Pick(step, frozenset(f"{folder.path}: {each}".removeprefix(": ") for each in identities)))
+            identities.add(f"{folder.path}: {lines[0].statement.text}")
+        self.picks.append(Pick(step, frozenset(identities), frozenset(checks.keys() - identities)))
 
     def _missing_program(self, line: Line, has_own_install: bool) -> str:
         has_install = self._has_python_install or has_own_install
-        for finding in having(line.findings, Role.CHECK, Role.GENERATOR, Role.REWRITER, Role.SCRIPT):
+        for finding in having(line.findings, Role.CHECK, *WRITERS):
             if not obstacles.is_available(finding.program, line.folder, self._installer, has_install=has_install):
                 return f"{finding.program} is not installed"
         return ""
 
 
 def _fix_of(findings: list[Finding]) -> str | None:
-    """Return the fixes as one command. A linter exits with 1 if anything is left, so each runs whatever came before."""
+    """Return the fixes as one command. Each runs whatever came before, as a linter fails if anything is left."""
+    if not having(findings, Role.DIFF):
+        findings = having(findings, Role.CHECK)
     return "; ".join(dict.fromkeys(finding.fix for finding in findings if finding.fix)) or None
 
 
@@ -194,7 +205,7 @@ def _preparation(words: list[str], folder: Folder) -> str | None:
     paths = operands(words[1:])
     if words[0] not in ("mkdir", "touch", "cp") or not paths or hazards.of_command(words, folder):
         return None
-    if not all(re.fullmatch(r"[\w.][\w./-]*", path) and "__" not in path for path in paths):
+    if not all(re.fullmatch(r"[\w./][\w./-]*", path) and "__" not in path for path in paths):
         return None
     if words[0] == "mkdir":
         return shlex.join(["mkdir", "-p", *paths])

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 from agent_queue.core.model.check import LeftOut, Step
-from agent_queue.core.toolchains.detect import detect
+from agent_queue.core.model.record import replace
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.toolchains.recipe import Tree
 from agent_queue.core.workflows import documents, environment, hooks, merging
@@ -21,7 +20,6 @@ __all__ = ["Machine", "Reading", "ci_files", "read"]
 
 MAX_WORKFLOWS = 60
 _COMPOSE_FILE = re.compile(r"([\w.-]+/){0,2}(docker-)?compose(\.\w+)?\.ya?ml")
-_STARTS_A_SERVICE = re.compile(r"\b(systemctl|service|brew services|docker run)\b")
 
 
 class Reading(NamedTuple):
@@ -52,15 +50,12 @@ class _Reader:
     def __init__(self, tree: Tree, machine: Machine) -> None:
         self.picks: list[list[Pick]] = []  # of each job
         self.left_out: list[LeftOut] = []
-        self._tree, self._machine = tree, machine
+        self._machine = machine
         self._root = Folder.root_of(tree)
         self._flattener = Flattener(self._root, machine)
         self._judge = Judge()
+        self._installer = Installer(tree, self._root)
         self._services: list[str] = []
-
-    @cached_property
-    def _installer(self) -> Installer:
-        return Installer(self._root, detect(self._tree._replace(read=self._root.text)).setup or "")
 
     def add(self, path: str) -> None:
         try:
@@ -85,7 +80,7 @@ class _Reader:
         if job.why_not and (left_out or not job.steps):
             left_out = [LeftOut(job.name, job.why_not)]
         elif picks and job.has_other_rows:
-            left_out.append(LeftOut(f"{job.name} on other systems or versions", "one row of a matrix is run"))
+            left_out.append(LeftOut(job.name, "the other systems and versions of its matrix are not run"))
         self.picks.append(picks)
         self.left_out += left_out
 
@@ -99,11 +94,11 @@ class _Reader:
                 if _runs_hooks(pick):
                     env = dict(pick.step.env)
                     env["SKIP"] = ",".join(filter(None, [env.get("SKIP"), *(hook.name for hook in skipped)]))
-                    job[index] = pick._replace(step=merging.changed(pick.step, env=tuple(env.items())))
+                    job[index] = pick._replace(step=replace(pick.step, env=tuple(env.items())))
         self.left_out += [hook for hook in skipped if hook.name != hooks.ABOUT_THE_BRANCH]
 
     def databases(self) -> tuple[str, ...]:
-        texts = self._services + [text for text in self._judge.seen if _STARTS_A_SERVICE.search(text)]
+        texts = self._services + [text for text in self._judge.seen if environment.starts_a_service(text)]
         if any(re.search(r"docker[ -]compose", text) for text in self._judge.seen):
             files = [path for path in self._root.files if "compose" in path and _COMPOSE_FILE.fullmatch(path)]
             texts += [image for path in files[:4] for image in re.findall(r"image:.*", self._root.text(path))]
@@ -111,4 +106,4 @@ class _Reader:
 
 
 def _runs_hooks(pick: Pick) -> bool:
-    return any(re.search(r"\b(pre-commit|prek) run", identity) for identity in pick.identities)
+    return any(re.search(r"\b(pre-commit|prek) run", identity) for identity in pick.identities | pick.besides)

@@ -76,7 +76,7 @@ def expanded(text: str, values: Mapping[str, str]) -> str:
 
 def option(words: Sequence[str], *names: str) -> list[str]:
     """Return each value that an option is given, as `--name value` or `--name=value`."""
-    values = []
+    values: list[str] = []
     for index, word in enumerate(words):
         name, equals, value = word.partition("=")
         if name in names:
@@ -103,7 +103,7 @@ def statements(script: str) -> tuple[Statement, ...]:
     """Return the statements. `a && b` is two, and a captured output is one with the lines that test it."""
     if len(script) > MAX_SCRIPT:
         return (Statement(script[:80], (), is_malformed=True),)
-    root = parse(re.sub(r"[ \t]*\\\n[ \t]*(?<=[ \t])|[ \t]+\\\n", " ", script).encode(errors="replace"))
+    root = parse(re.sub(r" \\\n[ \t]*", " ", script).encode(errors="replace"))
     if root.has_error:
         return (_statement([root])._replace(is_malformed=True),)
     nodes = [part for node in root.named_children if node.type != "comment" for part in _parts(node)]

@@ -19,6 +19,7 @@ _SCRIPT_RUNNERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrentl
 _MEMBER_OPTIONS = ("--filter", "-F", "--workspace")
 _EVERY_MEMBER = {"-r", "--recursive", "--workspaces", "-ws", "workspaces", "workspace", "turbo", "lerna", "nx"}
 _NOT_A_SCRIPT = (*_EVERY_MEMBER, "run", "run-script", "foreach", "run-many")
+_MAKE_DEFAULTS = {"CC": "cc", "CXX": "c++", "AR": "ar", "RM": "rm -f", "CURDIR": "."}
 _SHELLS = ("sh", "bash", "zsh", "source", ".")
 _INTERPRETERS = ("node", "tsx", "ts-node", "bun", "ruby", "perl")
 
@@ -62,9 +63,11 @@ def _make(arguments: list[str], folder: Folder) -> Target:
     text = "\n".join([text, *included, *(word for word in given if "=" in word)])
     reached = makefiles.reached(text, goals)
     # make runs `$(shell …)` as it expands a variable, so that counts as part of the recipe.
-    values = dict(re.findall(r"(?m)^(?:export +)?([\w.-]+) *[:?]*= *(.*)", text))
+    values = _MAKE_DEFAULTS | dict(re.findall(r"(?m)^(?:export +)?([\w.-]+) *[:?]*= *(.*)", text))
     bodies = []
-    for line in filter(None, reached.commands):
+    for line in reached.commands:
+        if not line or line.startswith(("$(info ", "$(warning ", "$(error ")):
+            continue
         for _ in range(2):
             line = re.sub(r"(?<!\$)\$[({]([\w.-]+)[)}]", lambda name: values.get(name[1], f"${{{name[1]}}}"), line)
         bodies.append(Body(folder, line.replace("$(shell ", "$(").replace("$$", "$").lstrip("@- ")))

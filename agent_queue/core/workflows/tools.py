@@ -60,6 +60,7 @@ interrogate, deptry, lint-imports, check-manifest, validate-pyproject, djlint, s
 uv lock --check, uv lock --locked, poetry check, biome ci, knip, publint, markdownlint, markdownlint-cli2, cspell, vale
 next lint, ng lint, deno lint, dprint check, editorconfig-checker, shellcheck, hadolint, go vet, go mod verify, revive
 staticcheck, golangci-lint run, buf lint, cargo clippy, cargo machete, cargo sort --check, rubocop, mix credo, tslint
+jshint, cargo-sort --check, ansible-lint, sherif, madge, syncpack lint
 manage.py check, manage.py makemigrations --check, manage.py makemigrations --dry-run --check, goreleaser check
 """),
     "types": _split("""
@@ -73,7 +74,7 @@ compileall, mix compile, mdbook build, vitepress build, docusaurus build, ncc bu
 """),
     "tests": _split("""
 pytest, py.test, unittest, doctest, manage.py test, django test, jest, vitest, mocha, ava, tap, borp, uvu, node --test
-bun test, deno test, go test, gotestsum, cargo test, cargo nextest run, cargo llvm-cov, mix test, rspec, rake test, bats
+bun test, deno test, go test, richgo test, gotestsum, cargo test, cargo nextest run, cargo llvm-cov, mix test, rspec, rake test, bats
 mvn test, mvn verify, mvnw test, mvnw verify, gradle test, gradle check, gradle build, gradlew test, gradlew check
 gradlew build, react-scripts test
 """),
@@ -95,9 +96,10 @@ _WRITE_FLAGS = {"--fix", "--write", "--write-changes", "--autocorrect", "--updat
 _FOR_CHECK_ONLY = ("--diff", "--exit-non-zero-on-fix", "--unsafe-fixes", "--unsafe", "--no-fix")
 _NO_DIFFERENCE = re.compile(
     r"-[vqsx]+|-r[a-zA-Z]+|-race|-?-(no-)?(cov|verbose|quiet|colou?r|junit|durations|tb|reporter|timeout|count|locked"
-    r"|frozen|show-diff|output-format|no-fail-fast|run$|json|failfast).*|run|\.|--|\{posargs.*"
+    r"|frozen|show-diff|output-format|no-fail-fast|run$|json|failfast|check-coverage|lines).*|\d+|run|\.|--|\{posargs.*"
 )
 _NO_DIFFERENCE_OPTIONS = ("--cov-report", "--cov", "--reporter", "-timeout", "-coverprofile", "--color", "-n", "--tb")
+_GOALS_IN_ANY_PLACE = ("mvn", "mvnw", "gradle", "gradlew", "node")
 _OTHER_TARGET = re.compile(r" --target[ =]|\bGO(OS|ARCH)=")
 
 
@@ -120,7 +122,11 @@ def recognize(launcher: Sequence[str], command: Command) -> list[Finding] | None
         return []
     if words[0] == "git" and re.search(r" (diff|diff-index|diff-files|status)\b", " ".join(words)):
         return [Finding(Role.DIFF, "git diff")]
-    starts = [words[:count] for count in range(4, 0, -1)] + [[words[0], word] for word in words[2:] if word.isalpha()]
+    if words[0] == "coverage" and "--fail-under" in command.text:
+        return [Finding(Role.UNFIT, "coverage", why="it is a coverage threshold")]
+    starts = [words[:count] for count in range(4, 0, -1)]
+    if words[0] in _GOALS_IN_ANY_PLACE:
+        starts += [[words[0], word] for word in words[2:]]
     tool = next((name for start in starts if (name := " ".join(start)) in _table()), None)
     if not tool:
         return None

@@ -18,7 +18,12 @@ def target_of(words: list[str], folder: Folder) -> Target | None:
     if words[0] == "tox":
         name = "".join(option(words, "-e", "-f", "-m")[:1]) or "py"
         launcher = f"tox exec -e {shlex.quote(name)} --"
-        lines = [_filled(line) for env in name.split(",") for line in _toml(folder, env) or _ini(folder, env)]
+        environments = name.split(",")
+        if option(words, "-f"):
+            titles = [title.removeprefix("testenv:") for title in _parser(folder).sections()]
+            environments = [each for each in (*titles, *table(_settings(folder), "env")) if name in each.split("-")]
+            launcher = f"tox exec -e {shlex.quote(''.join(environments[:1]))} --"
+        lines = [_filled(line) for env in environments for line in _toml(folder, env) or _ini(folder, env)]
         return Target(name, [Body(folder, line, launcher) for line in lines])
     if words[0] == "nox":
         sessions = option(words, "-s", "-e", "--session", "--sessions")
@@ -56,9 +61,10 @@ def _toml(folder: Folder, name: str) -> list[str]:
 
 def _ini(folder: Folder, name: str) -> list[str]:
     parser = _parser(folder)
+    section = next((title for title in parser.sections() if _names(title, name)), "testenv")
     lines = []
     for key in _COMMANDS:
-        text = parser.get(f"testenv:{name}", key, fallback=parser.get("testenv", key, fallback=""))
+        text = parser.get(section, key, fallback=parser.get("testenv", key, fallback=""))
         for line in text.replace("\\\n", " ").splitlines():
             condition = re.match(r"([\w,!{}.-]+): +", line)
             if not condition:
@@ -66,6 +72,12 @@ def _ini(folder: Folder, name: str) -> list[str]:
             elif "!" in condition[1] or set(re.findall(r"\w+", condition[1])) & set(name.split("-")):
                 lines.append(line[condition.end() :])
     return lines
+
+
+def _names(section: str, environment: str) -> bool:
+    """Return whether a title such as `testenv:docs-{build,links}` is that of the environment."""
+    pattern = re.escape(section.replace(" ", "")).replace(r"\{", "(").replace(r"\}", ")").replace(",", "|")
+    return section.count("{") == section.count("}") and bool(re.fullmatch(pattern, f"testenv:{environment}"))
 
 
 def _filled(line: str) -> str:
