@@ -78,7 +78,7 @@ def publishes(uses: str) -> bool:
 def why_not_taken(uses: str) -> str:
     """Return why an action with no known command is left out, or nothing if it is no check."""
     name = name_of(uses)
-    if _NOT_A_CHECK.search(name) or publishes(uses) or name in _SCRIPTS:
+    if _NOT_A_CHECK.search(name) or (publishes(uses) and "goreleaser" not in name) or name in _SCRIPTS:
         return ""
     if "codeql" in name:
         return "CodeQL runs on GitHub"

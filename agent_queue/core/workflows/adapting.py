@@ -30,7 +30,10 @@ def adapt(command: Command, folder: Folder, env: Mapping[str, str], installer: I
         typed = ["cargo", *without(typed[1:], ["+stable"])]
         if _HOST_TARGET.search(command.text):
             typed = without(typed, options=["--target"])
-    command = command._replace(typed=tuple(typed))
+    # Only one row of a matrix is run, so it has to run all of the tests.
+    if option(typed, "--splits"):
+        typed = without(typed, options=["--splits", "--group"])
+    command = command._replace(typed=tuple(without(typed, options=["--shard", "--partition"])))
     return Adapted(_one_for_each_check(command, folder, env, machine), install)
 
 
@@ -67,7 +70,7 @@ def _one_for_each_check(command: Command, folder: Folder, env: Mapping[str, str]
         goals = [word for word in operands(typed[1:], MAKE_OPTIONS) if re.fullmatch(r"[a-zA-Z][\w:./-]*", word)]
         if len(goals) > 1:
             return [command._replace(typed=(*launcher, *without(typed, goals), goal)) for goal in goals]
-    if typed[0] == "tox" and not option(typed, "-m") and not {"--notest", "--version"} & set(typed):
+    if typed[0] == "tox" and tox.runs_environments(typed) and not {"-m", "--version"} & set(typed):
         if any(names.kind_of(factor) not in ("tests", None) for factor in option(typed, "-f")):
             return [command]
         given = ",".join(map(unquoted, option(typed, "-e"))) or env.get("TOXENV") or env.get("TOX_ENV")
@@ -77,5 +80,7 @@ def _one_for_each_check(command: Command, folder: Folder, env: Mapping[str, str]
         own = f"py{machine.python.replace('.', '')}"
         wanted = [re.sub(r"^(py)?3\.?\d+\b", own, name) for name in wanted]
         rest = without(typed, ["--skip-pkg-install"], ["-e", "-f", "--installpkg"])
-        return [command._replace(typed=(*launcher, *rest, *Command.of("-e", name).typed)) for name in wanted]
+        end = rest.index("--") if "--" in rest else len(rest)
+        before, after = (*launcher, *rest[:end], "-e"), rest[end:]
+        return [command._replace(typed=(*before, *Command.of(name).typed, *after)) for name in wanted]
     return [command]

@@ -38,6 +38,7 @@ _BY_COMMAND = {
     REWRITES: (
         r"(sed|perl) (.* )?(-\w*i\S*|--in-place)|patch|npm pkg set|go get"
         r"|(npm|pnpm|yarn|bun|uv|poetry|cargo) (add|remove|update|up|version)"
+        r"|(npm|pnpm|bun) (i|install) (-[DPE]|--save\S*|[\w@]\S*)"
     ),
 }
 _PATTERNS = {why: re.compile(rf"({pattern})( |$)") for why, pattern in _BY_COMMAND.items()}

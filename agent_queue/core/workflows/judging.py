@@ -69,7 +69,7 @@ class Judge:
             return [Finding(Role.HAZARD, label, why=why)]
         if installs.is_install(words):
             return [Finding(Role.INSTALL, " ".join(words[:2]))]
-        if words[0] in (".", "source") and words[-1].endswith("/activate"):
+        if words[-1].endswith("/activate") or (words[0] == "tox" and "--notest" in words):
             return []
         if _OTHER_TOOLCHAIN.match(" ".join(words)):
             return [Finding(Role.UNFIT, " ".join(words[:3]), why="it needs another version of the toolchain")]
@@ -92,7 +92,7 @@ class Judge:
             return self._target(target, launcher, folder)
         if why := names.unfit(label):
             return [Finding(Role.UNFIT, label, why=why)]
-        return [Finding(Role.UNKNOWN, words[0], why=f"`{label[:40]}` is not a known check")]
+        return [Finding(Role.UNKNOWN, words[0], why=f"it runs `{label[:40]}`, which is not a known check")]
 
     def _target(self, target: Target, launcher: tuple[str, ...], folder: Folder) -> list[Finding]:
         findings = []
@@ -109,7 +109,7 @@ class Judge:
         if not target.name:
             return findings
         if not target.bodies:
-            findings = [Finding(Role.SCRIPT, target.name, why="it is not known to be a check")]
+            findings = [Finding(Role.SCRIPT, target.name, why="it is not a known check")]
         return _in_light_of_name(target.name, findings)
 
     def _body(self, body: Body) -> list[Finding]:
@@ -182,7 +182,7 @@ def _in_light_of_name(name: str, findings: list[Finding]) -> list[Finding]:
     clear = [finding for finding in findings if finding not in unclear]
     if why := names.unfit(name):
         return [Finding(Role.UNFIT, name, why=why), *clear]
-    if unclear and names.says_publish(name):
+    if names.says_publish(name):
         return [Finding(Role.HAZARD, name, why=hazards.PUBLISHES), *clear]
     if names.says_generate(name) and not having(findings, Role.DIFF):
         return [Finding(Role.GENERATOR, name), *having(findings, Role.HAZARD, Role.UNFIT)]

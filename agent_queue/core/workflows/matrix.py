@@ -16,6 +16,7 @@ _PYTHON_KEY = re.compile(r"(?i)py(thon)?([-_]?v(er(sion)?)?s?)?")
 _NAMES_A_CHECK = re.compile(
     r"(?i)(tox|nox)[-_]?\w*|(task|check|session|command|cmd|script|run|suite|step|job|tool|linter|target|recipe"
     r"|dir|directory|working-directory|folder|path|package|project|module|workspace|app|service|crate|component)s?"
+    r"|(test[-_])?(group|suite)|test[-_](type|name|path)"
 )
 _PLATFORM = re.compile(r"(?i)(py|pypy)?[\d.]+\w?(-.*)?|py|.*-(linux|apple|pc|unknown|darwin)\b.*|wasm.*")
 _UNUSUAL = re.compile(r"(?i)nightly|beta|pypy|graal|-dev\b|\brc\b|canary|\btip\b|msrv|lowest|minim|oldstable|\dt\b")

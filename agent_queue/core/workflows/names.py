@@ -26,7 +26,7 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
 _CHECKS = _words("checks?|verify|validate|ci|qa")
 _GENERATES = _words("gen|generate[d]?|codegen|regen|regenerate|tidy|cog")
 _WRITES = _words("fix|write|update")
-_PUBLISHES = _words("publish|deploy|release|upload|push")
+_PUBLISHES = _words(r"(pre)?publish\w*|deploy|release|upload|push")
 _SETS_UP = _words(
     r"\w*install\w*|set ?-?up|bootstrap|prepare|deps|dependencies|cache|download|upload|checkout|clean\w*|configure"
     r"|comment|label\w*|notify|summary|report|print|show|dump|debug|info|information|start|stop|wait|extract|restore|add"

@@ -19,7 +19,7 @@ from agent_queue.core.workflows.targets import FOLDER_OPTIONS, MANAGERS
 from agent_queue.core.workflows.tools import PYTHON_TOOLS
 
 _RUNNERS = (*MANAGERS, "make", "just", "tox", "nox", "sh", "bash", "node")
-_IGNORES_FAILURE = re.compile(r"\|\| *(true|:|exit 0|echo [^;&|]*)\s*$|--exit-zero|--notest")
+_IGNORES_FAILURE = re.compile(r"\|\| *(true|:|exit 0|echo [^;&|]*)\s*$|--exit-zero")
 
 
 class Line(NamedTuple):
@@ -45,6 +45,18 @@ class Line(NamedTuple):
     @property
     def runs_a_target(self) -> bool:
         return any(word in _RUNNERS or self.folder.has(word) for word in self._words[:1])
+
+    def may_be_a_check(self, obstacle: Finding) -> bool:
+        """Return whether a statement that is not taken is worth naming, as set-up and deployment are not."""
+        if having(self.findings, Role.UNFIT, Role.CHECK):
+            return True
+        if obstacle.role is Role.GENERATOR or names.says_set_up(self.step.title or self.label):
+            return False
+        if obstacle.role is not Role.HAZARD:
+            return True
+        if re.search(r"\b(docker\b.*|cross) (build|run|exec|test)\b", self.statement.text):
+            return True
+        return self.runs_a_target and names.says_check(self.label) and not names.says_set_up(self.label)
 
     @property
     def label(self) -> str:

@@ -1,13 +1,12 @@
 """Goes through one job, command by command, and picks its checks."""
 
 import re
-import shlex
 from typing import NamedTuple
 
 from agent_queue.core.model.check import LeftOut, Step
 from agent_queue.core.toolchains.commands import chain, run_in
 from agent_queue.core.toolchains.folder import Folder
-from agent_queue.core.workflows import actions, environment, hazards, installs, names, obstacles
+from agent_queue.core.workflows import actions, environment, hazards, installs, obstacles, tools
 from agent_queue.core.workflows.adapting import adapt
 from agent_queue.core.workflows.expressions import is_known
 from agent_queue.core.workflows.findings import WRITERS, Finding, Role, dearest_kind, having
@@ -16,6 +15,7 @@ from agent_queue.core.workflows.judging import Judge
 from agent_queue.core.workflows.launchers import unwrapped
 from agent_queue.core.workflows.machine import Machine
 from agent_queue.core.workflows.obstacles import Line
+from agent_queue.core.workflows.preparations import repeatable
 from agent_queue.core.workflows.shell import expanded, operands, statements
 
 _EXPORTED = re.compile(r"""echo ["']?(\w+)=([^"'\n]*)["']? *>> *"?\$\{?GITHUB_ENV""")
@@ -41,6 +41,7 @@ class Picker:
         self._last_build: Line | None = None
         self._exported: dict[str, str] = {}
         self._has_python_install = False
+        self._first_refusal = ""
 
     def pick(self) -> None:
         for step in self._job.steps:
@@ -50,6 +51,8 @@ class Picker:
                 del self._installs[count:]
         for line in self._writers:
             self._name_if_check(line, having(line.findings, *WRITERS)[0])
+        if self._first_refusal and not self.picks and not self.left_out:
+            self.left_out.append(LeftOut(self._job.name, self._first_refusal))
 
     def _step(self, step: JobStep) -> None:
         script, folder = step.run, self._root.at(step.folder)
@@ -101,18 +104,21 @@ class Picker:
             if not obstacles.of_folder(folder) and (install := self._installer.rewritten(words, folder)):
                 self._installs.append((folder, install))
             return True
-        preparation = _preparation(words, folder)
+        preparation = repeatable(words, folder)
         if preparation and not line.step.why_not and not obstacles.of_folder(folder):
             self._preparations.append((folder, preparation))
         return bool(preparation)
 
     def _line(self, line: Line) -> None:
         findings = self._judge.statement(line.statement, line.folder)
+        if dearest_kind(findings) == "tests":  # a threshold can be held where the same command measures it
+            findings = [finding for finding in findings if finding.why != tools.THRESHOLD]
         line = line._replace(findings=findings)
         is_compared = bool(having(findings, Role.DIFF))
         blocking = having(findings, Role.HAZARD, Role.UNFIT) or having(findings, Role.UNKNOWN)
         if blocking:
             self.publishes |= any(finding.why == hazards.PUBLISHES for finding in blocking)
+            self._first_refusal = self._first_refusal or blocking[0].why
             self._name_if_check(line, blocking[0])
         elif (having(findings, Role.CHECK) and not having(findings, Role.SCRIPT, Role.REWRITER)) or (
             is_compared and having(findings, *WRITERS)
@@ -123,7 +129,7 @@ class Picker:
         elif having(findings, *WRITERS):
             self._writers.append(line)
         elif _ASSERTS.search(line.statement.text) and is_known(line.statement.text):
-            self._name_if_check(line, Finding(Role.UNKNOWN, "", why="it is shell code that is not a known check"))
+            self._name_if_check(line, Finding(Role.UNKNOWN, ""))
 
     def _compare(self, diff: Line) -> None:
         """Take a `git diff` together with the commands before it that write files."""
@@ -138,16 +144,11 @@ class Picker:
             self._leave_out(diff, "the command that writes the compared files is not taken")
 
     def _name_if_check(self, line: Line, finding: Finding) -> None:
-        text = line.statement.text
-        if having(line.findings, Role.UNFIT):
-            is_check = True
-        elif finding.role is Role.HAZARD:
-            is_target = names.says_check(line.label) and not names.says_set_up(f"{line.label} {line.step.title}")
-            is_docker = re.search(r"\bdocker\b.* (build|run|exec) ", f"{text} ")
-            is_check = bool(having(line.findings, Role.CHECK) or is_docker) or (is_target and line.runs_a_target)
+        if not line.may_be_a_check(finding):
+            return
+        if finding.role is Role.UNKNOWN and line.label.startswith(finding.name):
+            self._leave_out(line, "it is not a known check")
         else:
-            is_check = finding.role is not Role.GENERATOR and not names.says_set_up(line.step.title or line.label)
-        if is_check:
             self._leave_out(line, finding.why or hazards.REWRITES)
 
     def _leave_out(self, line: Line, why: str) -> None:
@@ -181,7 +182,7 @@ class Picker:
         )
         checks = {f"{folder.path}: {each.identity}".removeprefix(": "): each for each in having(findings, Role.CHECK)}
         identities = {identity for identity, check in checks.items() if check.kind == kind}
-        if having(findings, Role.DIFF):
+        if having(findings, Role.DIFF) or last.statement.text.startswith("case "):
             identities.add(f"{folder.path}: {lines[0].statement.text}")
         self.picks.append(Pick(step, frozenset(identities), frozenset(checks.keys() - identities)))
 
@@ -198,19 +199,3 @@ def _fix_of(findings: list[Finding]) -> str | None:
     if not having(findings, Role.DIFF):
         findings = having(findings, Role.CHECK)
     return "; ".join(dict.fromkeys(finding.fix for finding in findings if finding.fix)) or None
-
-
-def _preparation(words: list[str], folder: Folder) -> str | None:
-    """Return the form of a `mkdir`, `touch` or `cp` that can be repeated, if it only makes untracked files."""
-    paths = operands(words[1:])
-    if words[0] not in ("mkdir", "touch", "cp") or not paths or hazards.of_command(words, folder):
-        return None
-    if not all(re.fullmatch(r"[\w./][\w./-]*", path) and "__" not in path for path in paths):
-        return None
-    if words[0] == "mkdir":
-        return shlex.join(["mkdir", "-p", *paths])
-    if words[0] == "touch" and not folder.has(*paths):
-        return shlex.join(["touch", *paths])
-    if words[0] == "cp" and len(paths) == 2 and folder.has(paths[0]) and not folder.at(paths[1]).files:
-        return f"[ -e {paths[1]} ] || cp {paths[0]} {paths[1]}"
-    return None

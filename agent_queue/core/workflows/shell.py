@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 MAX_SCRIPT = 64_000
 _VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)(?::?-([^{}]*))?\}|([A-Za-z_]\w*))")
-_BASHISM = re.compile(r"\[\[|[<>]\(|<<<|&>|\|&|\$'|\w=\(|\{[\w./-]*,[\w.,/-]*\}|\b(pipefail|source)\b|\[ [^]]* == ")
+_BASHISM = re.compile(r"\[\[|[<>]\(|<<<|&>|\|&|\$'|\w=\(|\{[\w./-]*,[\w.,/-]*\}|pipefail|(?<!\S)source |\[ [^]]* == ")
 _ASSIGNMENTS = ("variable_assignment", "declaration_command")
 
 

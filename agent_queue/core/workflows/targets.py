@@ -48,6 +48,8 @@ def target_of(words: list[str], folder: Folder) -> Target | None:
         named = [name for name in scripts(folder) if any(fnmatchcase(name, pattern) for pattern in patterns)]
         lines = [f"npm run {shlex.quote(name)}" for name in named] + [text for text in patterns if " " in text]
         return Target("", [Body(folder, line) for line in lines])
+    if program == "trap":
+        return Target("", [Body(folder, script) for script in operands(words[1:2])])
     if program in _SHELLS and len(words) > 2 and re.fullmatch(r"-\w*c", words[1]):
         return Target("", [Body(folder, words[2])])
     return _file(words, folder)

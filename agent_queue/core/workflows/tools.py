@@ -46,8 +46,10 @@ _FIXERS = {
     "gofumpt": _Fixer("-l -d", "-w"),
     "goimports": _Fixer("-l -d", "-w"),
     "shfmt": _Fixer("-l -d", "-w"),
+    "buf format": _Fixer("-d --diff --exit-code", "-w --write"),
     "cog": _Fixer("--check --diff", "-r"),
 }
+THRESHOLD = "it is a coverage threshold"
 PYTHON_TOOLS = _split("""
 ruff, black, isort, flake8, pylint, pyflakes, pycodestyle, pydocstyle, bandit, codespell, typos, yamllint, zizmor, cog
 pre-commit, prek, mypy, pyright, basedpyright, ty, pyrefly, pytest, coverage, tox, nox, sphinx-build, mkdocs, twine
@@ -70,11 +72,12 @@ deno check, astro check, cargo check
     "build": _split("""
 go build, cargo build, cargo doc, uv build, poetry build, hatch build, build, sphinx-build, sphinx, mkdocs build, tsup
 zensical build, vite build, next build, astro build, nuxt build, ng build, webpack, rollup, esbuild, tsdown, unbuild
-compileall, mix compile, mdbook build, vitepress build, docusaurus build, ncc build, bun build
+compileall, mix compile, mdbook build, vitepress build, docusaurus build, ncc build, bun build, cargo package
 """),
     "tests": _split("""
 pytest, py.test, unittest, doctest, manage.py test, django test, jest, vitest, mocha, ava, tap, borp, uvu, node --test
-bun test, deno test, go test, richgo test, gotestsum, cargo test, cargo nextest run, cargo llvm-cov, mix test, rspec, rake test, bats
+bun test, deno test, go test, richgo test, gotestsum, cargo test, cargo nextest run, cargo llvm-cov, mix test, rspec
+rake test, bats
 mvn test, mvn verify, mvnw test, mvnw verify, gradle test, gradle check, gradle build, gradlew test, gradlew check
 gradlew build, react-scripts test
 """),
@@ -86,7 +89,7 @@ openapi-typescript, uv lock, uv export, go mod vendor, go fmt, templ generate, s
 _NOT_CHECKS = _split("""
 cd, pushd, popd, echo, printf, ls, cat, pwd, true, false, :, set, shopt, exit, return, test, [, grep, egrep, wc, head
 tail, sort, uniq, tr, cut, awk, sed, find, diff, cmp, tee, which, type, command, env, printenv, date, uname, sleep, jq
-dirname, basename, realpath, readlink, read, trap, shift, mktemp, nproc, tree, du, df, mkdir, touch, cp, mv, rm, rimraf
+dirname, basename, realpath, readlink, read, shift, mktemp, nproc, tree, du, df, mkdir, touch, cp, mv, rm, rimraf
 chmod, ln, tar, unzip, git, go version, go env, go list, go mod download, go tool cover, cargo fetch, cargo metadata
 cargo clean, cargo tree, rustup, rustc, pip freeze, pip list, pip check, uv pip list, uv pip freeze, uv venv, uv cache
 uv tree, venv, virtualenv, npm ls, npm config, pnpm store, yarn config, yarn cache, poetry config, poetry env, coverage
@@ -123,7 +126,7 @@ def recognize(launcher: Sequence[str], command: Command) -> list[Finding] | None
     if words[0] == "git" and re.search(r" (diff|diff-index|diff-files|status)\b", " ".join(words)):
         return [Finding(Role.DIFF, "git diff")]
     if words[0] == "coverage" and "--fail-under" in command.text:
-        return [Finding(Role.UNFIT, "coverage", why="it is a coverage threshold")]
+        return [Finding(Role.UNFIT, "coverage", why=THRESHOLD)]
     starts = [words[:count] for count in range(4, 0, -1)]
     if words[0] in _GOALS_IN_ANY_PLACE:
         starts += [[words[0], word] for word in words[2:]]

@@ -15,7 +15,7 @@ _COMMANDS = ("commands_pre", "commands", "commands_post")
 
 
 def target_of(words: list[str], folder: Folder) -> Target | None:
-    if words[0] == "tox":
+    if words[0] == "tox" and runs_environments(words):
         name = "".join(option(words, "-e", "-f", "-m")[:1]) or "py"
         launcher = f"tox exec -e {shlex.quote(name)} --"
         environments = name.split(",")
@@ -29,6 +29,12 @@ def target_of(words: list[str], folder: Folder) -> Target | None:
         sessions = option(words, "-s", "-e", "--session", "--sessions")
         return Target(" ".join(sessions) or "tests", [Body(folder, line) for line in _nox(folder, sessions)])
     return None
+
+
+def runs_environments(words: list[str]) -> bool:
+    """Return whether tox is asked to run, and not to list, prepare or lend its environments."""
+    verb = "".join(words[1:2])
+    return "--notest" not in words and (verb in ("", "run", "r", "run-parallel", "p") or verb.startswith("-"))
 
 
 def default_environments(folder: Folder) -> list[str]:
@@ -76,6 +82,8 @@ def _ini(folder: Folder, name: str) -> list[str]:
 
 def _names(section: str, environment: str) -> bool:
     """Return whether a title such as `testenv:docs-{build,links}` is that of the environment."""
+    if section == f"testenv:{environment}":
+        return True
     pattern = re.escape(section.replace(" ", "")).replace(r"\{", "(").replace(r"\}", ")").replace(",", "|")
     return section.count("{") == section.count("}") and bool(re.fullmatch(pattern, f"testenv:{environment}"))
 
