@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agent_queue.core.model.report import TestResults
-from agent_queue.reports import installing, journals
+from agent_queue.reports import cargo, go, installing, journals, junit
 from agent_queue.reports.results import combined
 
 
@@ -25,9 +25,20 @@ class Collector:
     def results(self, output: str) -> TestResults | None:
         """Return how each test did in the command that printed `output`, or None if no runner reported."""
         try:
-            reports = journals.read(self._top, self._folder)
-        except OSError:
-            return None
+            reports = self._reports(output)
+        except (OSError, ValueError):
+            return None  # The command can write to the folder, so anything may be in it.
         if not reports:
             return None
         return combined(reports)
+
+    def _reports(self, output: str) -> list[TestResults]:
+        reports = [
+            *journals.read(self._top, self._folder),
+            *go.read(self._folder, output),
+            *junit.read(self._top, installing.installed_at(self._folder)),
+        ]
+        # Otherwise, any lines of Cargo's in the output were printed by another runner's test.
+        if cargo.was_started(self._folder) or not reports:
+            reports += cargo.read(self._top, self._folder, output)
+        return reports

@@ -2,10 +2,28 @@
 
 import json
 import os
+import shlex
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 _HOOKS = Path(__file__).parent / "hooks"
+_SHIMS = {
+    "go": "go.sh",
+    "cargo": "cargo.sh",
+    "mvn": "jvm.sh",
+    "gradle": "jvm.sh",
+    "node": "node.sh",
+    "pytest": "pytest.sh",
+}
+
+
+class Addition(NamedTuple):
+    """What we put at the front of a variable."""
+
+    entry: str
+    separator: str
 
 
 def install(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
@@ -14,15 +32,43 @@ def install(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
         return {}  # A search path cannot name this folder.
     (folder / "results").mkdir(exist_ok=True)
     _copy(_HOOKS / "python", folder / "python", "[a-z]*.py")
-    additions = {"PYTHONPATH": (str(folder / "python"), os.pathsep)}
+    # Coverage tools and transpilers leave a folder of this name alone.
+    _copy(_HOOKS / "node", folder / "node_modules", "*.cjs")
+    _copy(_HOOKS / "bin", folder / "bin", "*.awk")
+    preload = json.dumps(str(folder / "node_modules" / "preload.cjs"), ensure_ascii=False)
+    additions = {
+        "PATH": Addition(str(folder / "bin"), os.pathsep),
+        "PYTHONPATH": Addition(str(folder / "python"), os.pathsep),
+        "NODE_OPTIONS": Addition(f"--require {preload}", " "),
+    }
     # The outermost runner reads this to take our entries out again.
     (folder / "additions.json").write_text(json.dumps(additions))
-    return {
-        name: separator.join(filter(None, [entry, env.get(name)])) for name, (entry, separator) in additions.items()
-    }
+    env = {"PATH": os.defpath, **env}
+    for program in _SHIMS:
+        if shutil.which(program, path=env["PATH"]):  # A script that asks for a missing program must not find ours.
+            _write_shim(folder, program, additions)
+    variables = {}
+    for name, (entry, separator) in additions.items():
+        variables[name] = separator.join(filter(None, [entry, env.get(name)]))
+    return variables
+
+
+def installed_at(folder: Path) -> int:
+    """Return when the hooks were installed, in nanoseconds by the clock that stamps files."""
+    return (folder / "additions.json").stat().st_mtime_ns
 
 
 def _copy(source: Path, target: Path, pattern: str) -> None:
     target.mkdir(exist_ok=True)
     for hook in source.glob(pattern):
         (target / hook.name).write_bytes(hook.read_bytes())
+
+
+def _write_shim(folder: Path, program: str, additions: Mapping[str, Addition]) -> None:
+    values = {"program": program, "folder": str(folder)}
+    values |= {f"our_{name}": addition.entry for name, addition in additions.items()}
+    lines = ["#!/bin/sh", *(f"aq_{name}={shlex.quote(value)}" for name, value in values.items())]
+    lines += [(_HOOKS / "bin" / name).read_text() for name in ("common.sh", _SHIMS[program])]
+    shim = folder / "bin" / program
+    shim.write_bytes(os.fsencode("\n".join(lines)))
+    shim.chmod(0o755)

@@ -199,3 +199,16 @@ def test_behind_nox_make_and_uv(suite):
     suite.link(required("make"), required("uv", PRIVATE / "python/bin"))
     run = suite.collect(f"uv run --offline --no-project --python {Path(PYTHON).resolve()} make test")
     assert run.statuses == {"test_a.py::test_ok": "passed"}
+
+
+def test_a_command_that_replaces_pythonpath_still_reports(suite):
+    suite.write({"test_a.py": "import os\ndef test_a(): assert os.environ['PYTHONPATH'] == 'src'\n"})
+    suite.link(runner("pytest"))
+    assert suite.collect("PYTHONPATH=src pytest").statuses == {"test_a.py::test_a": "passed"}
+
+
+@pytest.mark.parametrize("module", ["pytest", "unittest"])
+def test_coverage_does_not_count_our_hooks(suite, module):
+    suite.write({"test_a.py": "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"})
+    run = suite.collect(f"{runner('coverage')} run -m {module} && {runner('coverage')} report --fail-under 100")
+    assert (run.code, run.statuses) == (0, {"test_a.py::T::test_a": "passed"}), run.output

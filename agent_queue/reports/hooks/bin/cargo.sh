@@ -1,0 +1,15 @@
+# Cargo's output names files from the folder that it runs in, so that folder is noted.
+withdraw
+aq_place=$PWD aq_previous='' aq_tests=''
+for aq_argument do
+  case $aq_previous=$aq_argument in
+    --manifest-path=*) aq_place=$PWD/${aq_argument%Cargo.toml} ;;
+    *=--manifest-path=*) aq_place=${aq_argument#*=} aq_place=$PWD/${aq_place%Cargo.toml} ;;
+    *=test | *=t) aq_tests=1 ;;
+  esac
+  aq_previous=$aq_argument
+done
+if [ -n "$aq_tests" ]; then
+  { printf '%s\n' "$aq_place" "$PWD" >>"$aq_folder/results/cargo"; } 2>/dev/null
+fi
+exec cargo "$@"

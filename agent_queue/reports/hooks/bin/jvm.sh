@@ -1,0 +1,2 @@
+withdraw
+exec "$aq_program" "$@"
