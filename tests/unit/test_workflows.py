@@ -137,6 +137,7 @@ def test_a_target_that_hides_a_dangerous_command_is_named(command, runner):
         ("cargo bench", "benchmark"),
         ("cargo +1.31 test", "another version"),
         ("GOARCH=386 go test ./...", "another platform"),
+        ({"name": "Test the installer", "run": "sh -c 'curl x'"}, "downloads"),
         ("frobnicate --all", "not a known check"),
         ({"uses": "github/codeql-action/analyze@v3"}, "CodeQL"),
         ({"uses": "someone/strict@v1"}, "no known local command"),
@@ -270,6 +271,11 @@ def test_a_build_stays_ahead_of_a_step_that_may_read_its_output():
     assert commands(of("npm run build", "npm run types", files=files)) == ["npm run build", "npm run types"]
 
 
+def test_tests_of_annotations_do_not_stand_for_the_suite():
+    files = PYTHON | {"tox.ini": "[testenv:typing-{a,b}]\ncommands = pytest typing_tests\n"}
+    assert [step.kind for step in of("tox -e typing-a", files=files).steps] == ["types"]
+
+
 def test_services_and_variables():
     env = {"MODE": "x", "HOME": "h", "DB_HOST": "localhost", "URL": "postgres://localhost/a"}
     job = {"services": {"db": {"image": "postgres:16"}}, "env": env}
@@ -305,6 +311,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
     ("path", "text", "why"),
     [
         (CI, "on: [push\n", "not valid YAML"),
+        (CI, "", "no `on:`"),
         (CI, "- a", "not a YAML mapping"),
         (CI, "on: push\njobs: 3", "no jobs"),
         (CI, "a: " + "[" * 50 + "]" * 50, "too deeply"),
@@ -314,7 +321,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (CI, workflow(uses=f"./{CI}"), "too deeply"),
         (".gitlab-ci.yml", "", "GitLab"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_that_is_not_read_is_named(path, text, why):
     found = reading({path: text})

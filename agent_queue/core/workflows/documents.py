@@ -103,6 +103,8 @@ def text_of(mapping: object, key: str) -> str:
 
 def event_of(workflow: dict[str, Any], target: str) -> str | None:
     """Return the event by which a change to the target starts this workflow, if one does."""
+    if "on" not in workflow:
+        raise UnreadableError("it has no `on:`")
     triggers = table(workflow, "on") or {name: {} for name in listed(workflow.get("on"))}
     for event in ("pull_request", "merge_group", "push"):
         if event in triggers and _fires(table(triggers, event), target):

@@ -63,6 +63,7 @@ class Installer:
     def __init__(self, tree: Tree, root: Folder) -> None:
         self._tree = tree
         self._root = root
+        self._node_setups: dict[Folder, tuple[Folder, str | None]] = {}  # most jobs repeat the same install
 
     @cached_property
     def _setup(self) -> str:
@@ -105,8 +106,10 @@ class Installer:
         return None  # the guessed setup runs Poetry, with the settings that keep it in the worktree
 
     def _node(self, package: Folder, folder: Folder) -> str | None:
-        root = workspace_root(package)
-        setup = node.recipe(root).setup
+        if package not in self._node_setups:
+            root = workspace_root(package)
+            self._node_setups[package] = root, node.recipe(root).setup
+        root, setup = self._node_setups[package]
         whole = run_in(root, setup, self._root)
         if not whole or re.search(rf"(^|&& ){re.escape(whole)}($| &&)", self._setup):
             return None

@@ -84,8 +84,11 @@ class Judge:
         """Return what the target or script behind a command does."""
         label = " ".join(operands(words)[:2]).partition("\n")[0]
         if target := tox.target_of(words, folder):
+            findings = self._target(target, launcher, folder)
+            if names.kind_of(target.name) == "types":  # tests of annotations must not stand for the project's suite
+                findings = [finding._replace(kind="types") for finding in findings]
             # What these install goes into their own environments.
-            return [finding for finding in self._target(target, launcher, folder) if finding.role is not Role.INSTALL]
+            return [finding for finding in findings if finding.role is not Role.INSTALL]
         if target := targets.target_of(words, folder):
             if "--check" in words and not target.bodies and not names.says_publish(target.name):
                 return [_in_check_mode(target.name, launcher, words)]

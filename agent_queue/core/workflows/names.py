@@ -58,8 +58,12 @@ def says_publish(name: str) -> bool:
     return bool(_PUBLISHES.search(name))
 
 
+def starts_as_check(name: str) -> bool:
+    return bool(re.match(r"(?i)(check|verify|tests?|lint|ensure|validate)\b", name))
+
+
 def says_set_up(name: str) -> bool:
-    return bool(_SETS_UP.search(name)) and not re.match(r"(?i)(check|verify|tests?|lint|ensure|validate)\b", name)
+    return bool(_SETS_UP.search(name)) and not starts_as_check(name)
 
 
 def slug(text: str) -> str:

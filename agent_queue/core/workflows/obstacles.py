@@ -56,7 +56,8 @@ class Line(NamedTuple):
             return True
         if re.search(r"\b(docker\b.*|cross) (build|run|exec|test)\b", self.statement.text):
             return True
-        return self.runs_a_target and names.says_check(self.label) and not names.says_set_up(self.label)
+        is_named_for_one = names.says_check(self.label) and not names.says_set_up(self.label)
+        return self.runs_a_target and (is_named_for_one or names.starts_as_check(self.step.title))
 
     @property
     def label(self) -> str:

@@ -72,7 +72,7 @@ deno check, astro check, cargo check
     "build": _split("""
 go build, cargo build, cargo doc, uv build, poetry build, hatch build, build, sphinx-build, sphinx, mkdocs build, tsup
 zensical build, vite build, next build, astro build, nuxt build, ng build, webpack, rollup, esbuild, tsdown, unbuild
-compileall, mix compile, mdbook build, vitepress build, docusaurus build, ncc build, bun build, cargo package
+compileall, mix compile, mdbook build, vitepress build, docusaurus build, ncc build, bun build
 """),
     "tests": _split("""
 pytest, py.test, unittest, doctest, manage.py test, django test, jest, vitest, mocha, ava, tap, borp, uvu, node --test
