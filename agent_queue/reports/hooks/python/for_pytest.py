@@ -18,22 +18,32 @@ class Plugin:
         self._root = ""
         self._failed: set[str] = set()
 
-    @silent
+    # Old versions of pluggy cannot see the parameters of a decorated hook, so each hook calls a silent method.
     def pytest_sessionstart(self, session: Any) -> None:
+        self._start(session)
+
+    def pytest_collectreport(self, report: Any) -> None:
+        self._add_collection(report)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._add_phase(report)
+
+    @silent
+    def _start(self, session: Any) -> None:
         config = session.config
         self._root = str(getattr(config, "rootpath", None) or config.rootdir)
         if not config.option.collectonly:
             self._journal.open()
 
     @silent
-    def pytest_collectreport(self, report: Any) -> None:
+    def _add_collection(self, report: Any) -> None:
         if report.failed:
             self._add(report, "not_loaded", message_of(report))
         elif report.skipped:
             self._add(report, "skipped")
 
     @silent
-    def pytest_runtest_logreport(self, report: Any) -> None:
+    def _add_phase(self, report: Any) -> None:
         if report.when == "setup":
             self._failed.discard(report.nodeid)  # This may be a retry.
         if report.nodeid in self._failed:
