@@ -123,3 +123,8 @@ def test_a_todo_that_fails_is_skipped(suite):
 def test_a_script_that_runs_no_test_is_unknown(suite):
     run = npm_test(suite, "node", PASSES, "node -e 1")
     assert (run.code, run.results) == (0, None)
+
+
+def test_a_script_under_the_permission_model_stays_green(suite):
+    run = npm_test(suite, "node", PASSES, "node --permission -e 1 || node --experimental-permission -e 1")
+    assert (run.code, run.results) == (0, None)

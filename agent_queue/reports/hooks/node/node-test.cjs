@@ -4,15 +4,11 @@ const { fileURLToPath } = require("url");
 const { Journal, isWithdrawn, silent, withdraw } = require("./journal.cjs");
 
 const IS_CHILD = Boolean(process.env.NODE_TEST_CONTEXT);
+const STARTS_CHILDREN = !IS_CHILD && process.execArgv.includes("--test");
 const SCRIPT = process.argv[1];
 const seen = new Set();
 let journal;
 let listening = false;
-
-function startsChildren() {
-  const flags = `${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`;
-  return process.execArgv.includes("--test") && !/test-isolation[= ]none/.test(flags);
-}
 
 function fileOf(event) {
   if (IS_CHILD || !event.file) {
@@ -58,7 +54,7 @@ function watchExit() {
 // This is called as a child of `node --test` starts, and with each stream of events that node:test makes.
 module.exports = (stream) => {
   if (!journal) {
-    if (isWithdrawn() || (!IS_CHILD && startsChildren())) {
+    if (isWithdrawn() || STARTS_CHILDREN) {
       return;
     }
     withdraw();
