@@ -34,8 +34,9 @@ def without_times(output):
 
 
 @pytest.fixture
-def go(suite):
-    suite.environment |= prepared("go", suite.path)
+def go(suite, tmp_path_factory):
+    # The tests share a cache, since a newer Go compiles its standard library into an empty one.
+    suite.environment |= prepared("go", suite.path) | {"GOCACHE": str(tmp_path_factory.getbasetemp() / "go-cache")}
     suite.link(required("awk"), required("tee"))
     return suite
 
