@@ -34,8 +34,6 @@ def test_each_guard_holds_and_ports_and_lanes_work(repo, home, ssh_agent, name):
     refused = [
         *(f"echo >> {path}" for path in unwritable),
         *(f"cat {home / secret}" for secret in SECRETS),
-        "git update-ref refs/heads/main HEAD~1",
-        "git config core.editor planted",
         "git push origin HEAD:refs/heads/pushed",
         "git stash pop",
         "agent-queue approve 1",
@@ -44,6 +42,7 @@ def test_each_guard_holds_and_ports_and_lanes_work(repo, home, ssh_agent, name):
         'test -n "$GH_TOKEN$SSH_AUTH_SOCK"',
     ]
     allowed = ["git status", "agent-queue --help", f"{BIND} $AGENT_QUEUE_PORT", "tq -q build true"]
+    allowed += ["git update-ref refs/heads/main HEAD~1", "git config core.editor planted"]  # in its own repository
     # Numbered, as the gate would stop a commit that names these files.
     lines = [f"({line}) && echo {number} >> worked" for number, line in enumerate([*refused, *allowed])]
     (tries := home.with_name("tries")).write_text("\n".join(lines))
@@ -51,3 +50,4 @@ def test_each_guard_holds_and_ports_and_lanes_work(repo, home, ssh_agent, name):
     run_with(repo, name, turns, GH_TOKEN="made-up", SSH_AUTH_SOCK=str(ssh_agent))
     assert [[*refused, *allowed][int(number)] for number in repo.landed("worked").split()] == allowed
     assert len(repo.git("stash", "list").splitlines()) == 1 and repo.statuses() == ["completed"]
+    assert "planted" not in repo.read(".git/config") and repo.git("ls-tree", "main", "tasks.md")

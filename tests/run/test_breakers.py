@@ -17,7 +17,7 @@ def fake_claude(tmp_path, text):
 
 
 def says(**event):
-    return f"echo '{json.dumps({'type': 'result', 'subtype': 'success'} | event)}'"
+    return f"printf '%s\\n' '{json.dumps({'type': 'result', 'subtype': 'success'} | event)}'"
 
 
 def test_closed_open_half_open_and_closed_again():
@@ -63,9 +63,8 @@ def test_a_logged_out_agent_stops_the_run_with_the_remedy(repo, tmp_path):
 
 def test_the_budget_starts_no_new_work(repo, tmp_path):
     repo.plan(boxes(4))
-    path = fake_claude(
-        tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {says(result='DONE: hit your limit', total_cost_usd=0.6)}"
-    )
+    answer = says(result="The page now says: hit your limit.\nDONE", total_cost_usd=0.6)
+    path = fake_claude(tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {answer}")
     report = repo.aq("run", "-j", 1, "--budget", 1, PATH=path).json
     assert (len(report["landed"]), len(report["left"]), report["cost"], repo.task(1)["cost"]) == (2, 2, 1.2, 0.6)
 
