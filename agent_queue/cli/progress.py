@@ -18,7 +18,7 @@ from agent_queue.core.model.ledger import Event
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import MAX_REASON
 from agent_queue.core.text import abridged, format_duration, listing, one_line
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, checks
 from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.report import inbox_lines
 from agent_queue.runner.pool import Pool
@@ -81,13 +81,21 @@ def opening(summary: Json, jobs: int) -> str:
     if summary["land"] != "push":
         push = f"by pull request on {summary['push']}"
     agent = f"{summary['agent']} in a sandbox" if summary["sandbox"] else summary["agent"]
-    return f"{jobs} x {agent} into {summary['target']}, {push}; check: {summary['check'] or 'none'}"
+    check = summary["check"] or "none"
+    if len(summary["steps"]) > 1:
+        check = ", ".join(step["name"] for step in summary["steps"])
+    first = f"{jobs} x {agent} into {summary['target']}, {push}; check: {check}"
+    return "\n".join([first, *checks.left_out_lines(summary["left_out"]), *summary["notes"]])
 
 
 def preview_text(preview: Json) -> str:
-    lines = [
-        f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "land", "setup", "check", "agent", "command")
-    ]
+    lines = [f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "land", "setup")]
+    if len(preview["steps"]) > 1:
+        lines += ["check:", *(f"  {each['name']}: {one_line(each['command'], 300)}" for each in preview["steps"])]
+    else:
+        lines.append(f"check: {preview['check'] or 'no'}")
+    lines += [*checks.left_out_lines(preview["left_out"]), *preview["notes"]]
+    lines += [f"{key}: {preview[key] or 'no'}" for key in ("fix", "agent", "command")]
     lines.append(f"sandbox: {'yes' if preview['sandbox'] else 'no'}")
     lines += ["order:", *(f"  {each['id']} {one_line(each['title'], 100)}" for each in preview["order"])]
     return "\n".join([*lines, "", "The first brief:", "", preview["brief"] or "(nothing to do)"])
@@ -107,7 +115,7 @@ def report_text(report: Json) -> str:
         lines += [f"  and {len(entries) - SHOWN} more"] if len(entries) > SHOWN and key != "failed" else []
     if report["pull_requests"]:
         lines += ["To be merged:", *(f"  {line}" for line in pull_views.lines(report["pull_requests"]))]
-    lines += report["notes"]
+    lines += [*checks.left_out_lines(report["left_out"]), *report["notes"]]
     lines += [f"Stopped: {report['stopped']}"] if report["stopped"] else []
     lines += [f"next: {report['hint']}"] if "hint" in report else []
     spent = f", {report['tokens']:,} tokens, ${report['cost']:.2f}" if report["tokens"] or report["cost"] else ""

@@ -34,6 +34,7 @@ _EXIT_CODES = {
     "needs_approval": NEEDS_A_PERSON,
     "pull_request": NEEDS_A_PERSON,
     "merged": 0,
+    "passed": 0,
     "completed": 0,
 }
 

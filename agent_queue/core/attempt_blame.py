@@ -3,11 +3,22 @@
 from typing import TypeGuard
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model.landing import CheckFailed, Conflicted, Errored, LandingRequest, Merged, Outcome, TargetRed
+from agent_queue.core.model.landing import (
+    CheckFailed,
+    CheckLog,
+    Conflicted,
+    Errored,
+    LandingRequest,
+    Merged,
+    Outcome,
+    TargetRed,
+)
 from agent_queue.core.model.status import Failure, FailureKind
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.text import tail_of
+from agent_queue.core.text import clipped, one_line, printable, tail_of
+
+_TESTS_IN_A_BRIEF, _MESSAGE_LENGTH = 15, 600
 
 # What an agent left in its worktree. Every other error is ours, or the machine's.
 _AGENTS_ERRORS: tuple[FailureKind, ...] = ("conflict_markers", "commit_refused", "nested_work", "add_refused")
@@ -18,8 +29,21 @@ def failure_of_landing(outcome: Outcome) -> Failure | None:
     if isinstance(outcome, Conflicted):
         return Failure("conflict", files=outcome.files)
     if isinstance(outcome, CheckFailed):
-        return Failure("check_failed", outcome.log.tail)
+        return Failure("check_failed", what_failed(outcome.log))
     return None
+
+
+def what_failed(log: CheckLog) -> str:
+    """Return the failed step, the failed tests with their messages, and then the end of the output."""
+    lines = [f"The step `{log.step}` failed."] if log.step else []
+    for test, message in log.failed_tests[:_TESTS_IN_A_BRIEF]:
+        lines.append(f"Failed: {one_line(test, 300)}")
+        lines += [f"  {line}" for line in clipped(printable(message), _MESSAGE_LENGTH).splitlines()]
+    if len(log.failed_tests) > _TESTS_IN_A_BRIEF:
+        lines.append("More tests failed.")
+    if not lines:
+        return log.tail
+    return "\n".join([*lines, "Its output ends:", log.tail])
 
 
 def may_clash(request: LandingRequest) -> bool:

@@ -6,6 +6,7 @@ The steps work on plain JSON values, so that they never depend on today's record
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from agent_queue.core.checks import folders
 from agent_queue.core.model.ledger import FORMAT
 
 Json = dict[str, Any]
@@ -122,20 +123,48 @@ def _outcome(status: str, old: Json) -> Json:
     return {"type": "Withdrawn"}
 
 
-def _unchanged(old: Json) -> Json:
-    return old
+def _with_route(holder: Json) -> Json:
+    """In format 2 a route's check was one line of shell, which began with `cd` if it was for a subfolder."""
+    route = dict(holder.get("route") or {})
+    text, is_guessed = route.pop("check", None), route.pop("guessed", False)
+    if text:
+        folder, command = folders.split(text)
+        step = {"name": "tests" if is_guessed else "check", "command": command, "folder": folder}
+        step["source"] = "guessed" if is_guessed else "settings"
+        route["check"] = {"steps": [step], "folder": folder, "guessed": is_guessed}
+    return holder | {"route": route}
+
+
+def _with_request(holder: Json) -> Json:
+    if not holder.get("request"):
+        return holder
+    return holder | {"request": _with_route(holder["request"])}
+
+
+def _gate_from_2(record: Json) -> Json:
+    if not record.get("offer"):
+        return record
+    return record | {"offer": _with_request(record["offer"])}
+
+
+def _task_from_2(old: Json) -> Json:
+    return old | {"gate": _gate_from_2(old.get("gate", {}))}
+
+
+def _ledger_from_2(old: Json) -> Json:
+    steps = {"landings": _with_request, "branch_gates": _gate_from_2, "pulls": _with_route, "check_offers": _with_route}
+    return old | {name: {key: step(each) for key, each in old.get(name, {}).items()} for name, step in steps.items()}
 
 
 class Step(NamedTuple):
-    task: Callable[[Json], Json] = _unchanged
-    ledger: Callable[[Json], Json] = _unchanged
+    task: Callable[[Json], Json]
+    ledger: Callable[[Json], Json]
 
 
 # Each step leads from the format that is its key to the next.
 _STEPS = {
     1: Step(_task_from_1, _ledger_from_1),
-    # Format 3 only adds fields with defaults. It has its own number because an earlier release would drop them.
-    2: Step(),
+    2: Step(_task_from_2, _ledger_from_2),
 }
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.git import local_tools, objects
@@ -34,6 +35,17 @@ def ignored_names(main: Path) -> list[str]:
 
 def copy_ignored(tree: Worktree, main: Path, is_unwanted: Callable[[str], bool]) -> list[str]:
     return _copy(tree, main, [name for name in ignored_names(main) if not is_unwanted(name)])
+
+
+def make_empty_folders(tree: Worktree, main: Path) -> None:
+    """Git lists no file for an empty folder that `.worktreeinclude` names, and the tests may need it all the same."""
+    if not (main / INCLUDE_FILE).exists():
+        return
+    listed = Git(main).paths("ls-files", "--others", "--ignored", "--directory", f"--exclude-from={INCLUDE_FILE}")
+    for name in listed:
+        if name.endswith("/") and (tree.path / name).resolve().is_relative_to(tree.path.resolve()):
+            with suppress(FileExistsError):
+                (tree.path / name).mkdir(parents=True)
 
 
 def copy_instructions(tree: Worktree, main: Path, folder: str) -> list[str]:

@@ -81,7 +81,7 @@ def _lacking_from(tree: Worktree, stash: str) -> list[str]:
     stashed = set(changed(stash))
     if tree.git.commit_of(f"{stash}^3"):
         stashed.update(objects.entries(tree.git, f"{stash}^3"))
-    return sorted(stashed.difference(changed(tree.snapshot("The files as they are")[1])))
+    return sorted(stashed.difference(changed(tree.content())))
 
 
 def _bring_over(tree: Worktree, loan: Loan, private: Path, index: Path, has_passed: bool) -> list[str]:
@@ -154,9 +154,7 @@ def _has_no_edits(tree: Worktree) -> bool:
 
 def _write_files_of(tree: Worktree, stash: str) -> None:
     deleted = tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", f"{stash}^", stash)
-    for path in (tree.path / name for name in deleted):
-        if path.parent.resolve().is_relative_to(tree.path.resolve()) and not path.is_dir():
-            path.unlink(missing_ok=True)
+    tree.write_files(stash, deleted)
     tree.git("restore", f"--source={stash}", "--worktree", "--", ":/")
     if untracked := tree.git.commit_of(f"{stash}^3"):
         tree.git.attempt("restore", f"--source={untracked}", "--overlay", "--worktree", "--", ":/")

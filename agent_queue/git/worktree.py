@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -200,15 +200,30 @@ class Worktree:
         if copied:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(copied)), env=env)
 
+    def content(self) -> str:
+        """Return the tree that all of the work here comes to. Nothing in the worktree changes."""
+        with TemporaryDirectory(dir=self.git_dir) as folder:
+            env = {"GIT_INDEX_FILE": shutil.copy2(self.git_dir / "index", f"{folder}/index")}
+            self.stage_all(env, ("-c", "core.safecrlf=false"))
+            return self.git("write-tree", env=env)
+
+    def write_files(self, tree: str, paths: Collection[str]) -> None:
+        """Make these files as that tree has them, which may be not at all. The index stays as it is."""
+        if not paths:
+            return
+        present = objects.entries(self.git, tree).keys() & paths
+        if present:
+            self.git_without_hooks.on_paths(present, "restore", f"--source={tree}", "--worktree")
+        for path in (self.path / name for name in paths if name not in present):
+            if path.parent.resolve().is_relative_to(self.path.resolve()) and not path.is_dir():
+                path.unlink(missing_ok=True)
+
     def snapshot(self, message: str) -> tuple[str, str]:
         """A commit of everything here, and its tree. Nothing in the worktree changes, and no hook can refuse."""
         head, head_tree = self.git("rev-parse", "HEAD", "HEAD^{tree}").split()
         if not (self.git_dir / "index").exists():  # it was never filled
             return head, head_tree
-        with TemporaryDirectory(dir=self.git_dir) as folder:
-            env = {"GIT_INDEX_FILE": shutil.copy2(self.git_dir / "index", f"{folder}/index")}
-            self.stage_all(env, ("-c", "core.safecrlf=false"))
-            tree = self.git("write-tree", env=env)
+        tree = self.content()
         if tree == head_tree:
             return head, tree
         if objects.wants_signing(self.git):

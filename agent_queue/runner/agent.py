@@ -13,6 +13,7 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Conversation, Usage
+from agent_queue.core.text import unique
 from agent_queue.git import private_repository
 from agent_queue.git.private_repository import Borrower
 from agent_queue.git.worktree import Worktree
@@ -22,6 +23,7 @@ from agent_queue.runner.profiles import Profile
 from agent_queue.runner.silence import Silence
 from agent_queue.runner.transcripts import Transcript
 from agent_queue.service import command_launcher
+from agent_queue.service.checks import local_check
 from agent_queue.service.confinement import cell, confining, diagnosis
 from agent_queue.service.confinement.cell import Cell
 from agent_queue.service.project.context import Project
@@ -36,7 +38,7 @@ class Assignment(NamedTuple):
     env: Mapping[str, str]
     folder: str = ""  # of the worktree, in which it starts
     edit: bool = False
-    check: str | None = None
+    check: Sequence[str] = ()  # the commands that it may run even with narrow permissions
     resumes: Conversation | None = None
     budget: float | None = None
 
@@ -45,11 +47,13 @@ def is_confined(project: Project, profile: Profile) -> bool:
     return confining.is_in_force(project, profile.preset is not PLAIN)
 
 
-def grant_for(project: Project, profile: Profile, edit: bool, check: str | None, scratch: Path) -> Grant:
+def grant_for(project: Project, profile: Profile, edit: bool, check: Sequence[str], scratch: Path) -> Grant:
     confined = is_confined(project, profile)
+    whole = [local_check.command()] if check else []
     if check and project.settings.check_lane:
-        return Grant(edit, [check], scratch, line.default_folder(), confined)
-    return Grant(edit, simple_commands(check) if check else [], scratch, confined=confined)
+        return Grant(edit, [*check, *whole], scratch, line.default_folder(), confined)
+    parts = [part for step in check for part in simple_commands(step)]
+    return Grant(edit, [*unique(parts), *whole], scratch, confined=confined)
 
 
 class Agent:

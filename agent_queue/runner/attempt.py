@@ -37,6 +37,7 @@ from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.slots import Slot, Start
 from agent_queue.service import logs, routes, transaction, vetting
+from agent_queue.service.checks import fixing, local_check
 from agent_queue.service.gate import left_out
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -126,6 +127,7 @@ class Attempt:
         self._found = start.found
         text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
         check = routes.check_for_agents(project, self.route, folder)
+        local_check.describe(start.provisioner, env)
         assignment = Assignment(text, start.tree, env, folder, edit=True, check=check, budget=self.budget)
         agent, mishap = self._resume(start, assignment) or self._converse(assignment)
         if litter := self.profile.preset.litter:
@@ -200,7 +202,7 @@ class Attempt:
         self.agents.append(agent)
         text = brief.asking_for_verdict(self.task, said.summary)
         ending = agent.run(
-            assignment._replace(brief=text, edit=False, check=None), self.job_record, lambda: self.must_stop
+            assignment._replace(brief=text, edit=False, check=()), self.job_record, lambda: self.must_stop
         )
         trouble = mishaps.of(agent, ending, never)
         if trouble and not isinstance(trouble, Failed):
@@ -235,6 +237,7 @@ class Attempt:
             tree.git("reset", "--quiet", "--soft", base)
         if proposed := commit_messages.proposal(result, own_messages):
             self._message = posts.closing_only(proposed, f"{self.task.title}\n{self.task.description}")
+        fixing.in_slot(start.provisioner, base)
         head = self._commit(tree, base)
         if not head and base != start.base and land_task.has_pushed(self.project, tree, start.base, self._moves):
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")

@@ -17,6 +17,7 @@ from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.slots import Start
 from agent_queue.service import routes
+from agent_queue.service.checks import fixing, local_check
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_context
 from agent_queue.system import environment
@@ -143,6 +144,18 @@ def _guarded_files(project: Project, task: Task) -> str:
     return rule
 
 
+def _about_the_check(project: Project, route: Route, steps: Sequence[str]) -> str | None:
+    if not steps:
+        return None
+    rule = f"Your work lands only if `{local_check.command()}` passes, so run it if you can."
+    if fixing.fixes_of(project, route):
+        rule += " With `--fix` it first runs the project's formatters and generators."
+    shown = [one_line(step, 300) for step in steps]
+    if len(shown) == 1:
+        return f"{rule} It runs: {shown[0]}"
+    return "\n    ".join([f"{rule} It runs:", *shown])
+
+
 def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list[str]:
     folder = routes.agent_folder(task, route)
     check, lane = routes.check_for_agents(project, route, folder), project.settings.check_lane
@@ -153,9 +166,9 @@ def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list
     rules = [
         "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
         folder and f"This folder is {folder} in the repository. Paths in this brief are from the repository's root.",
-        "Do not commit, push, stash, switch branch, tick the task list or call agent-queue. That is done for you.",
+        "Do not commit, push, stash, switch branch, tick the task list or claim tasks. That is done for you.",
         _IN_THE_SANDBOX if confined else None,
-        check and f"Your work lands only if this passes, so run it if you can: {check}",
+        _about_the_check(project, route, check),
         take_turns if may_run_anything else None,
         _guarded_files(project, task),
         "Close with a few lines on what you did, for the tasks that follow.",

@@ -82,7 +82,7 @@ def decompose(
         prompt = _PROMPT.format(
             goal=clipped(goal, 20_000),
             document=document and _DOCUMENT.format(text=document),
-            check=routes.for_folder(project).check or "(none is set)",
+            check=routes.for_folder(project).command or "(none is set)",
             strategy=_STRATEGIES[strategy],
             instructions=profile.settings.instructions,
             shape=_shape(tree),

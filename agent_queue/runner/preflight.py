@@ -6,21 +6,27 @@ import shutil
 from pathlib import Path
 
 from agent_queue.core import breakers
+from agent_queue.core.checks import databases
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import Route
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import LOGGED_OUT
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.text import listing, unique
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, checks
+from agent_queue.git.trees import tree_of
 from agent_queue.runner import brief
 from agent_queue.runner.agent import grant_for, is_confined
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.terms import Terms
-from agent_queue.service import routes, targets
+from agent_queue.service import resolution, routes, targets
+from agent_queue.service.checks import fixing
 from agent_queue.service.forge import access
 from agent_queue.service.project.context import Project
+from agent_queue.service.standings import Standings
 from agent_queue.system import open_files
+from agent_queue.system.settings import FILE_NAME
 
 SPARE_FILES = 64
 FILES_PER_SLOT = 16  # at most, as it starts a command
@@ -60,7 +66,8 @@ def require_sandbox(project: Project, profiles: Profiles) -> None:
 
 
 def _require_programs(project: Project, route: Route) -> None:
-    needed = routes.recipe_for(project, route).programs if route.guessed and not project.settings.setup else ()
+    is_guessed = route.check and route.check.guessed and route.check.has_tests and not project.settings.setup
+    needed = routes.recipe_for(project, route).programs if is_guessed else ()
     if missing := [program for program in needed if not shutil.which(program)]:
         message = f"This project is built with {listing(missing)}, which is not on PATH."
         raise QueueError("no_tool", message, "install it, or set `setup` and `check` in .agent-queue.yml")
@@ -77,17 +84,39 @@ def set_breakers(queue: Queue, project: Project) -> None:
 
 
 def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
-    checks = [route.check for route in found]
+    commands = [route.command for route in found]
+    standings, chosen = Standings(project.folder), [route.check for route in found if route.check]
+    left_out = [each for check in chosen for each in routes.left_out(project, check.folder)]
     setups = [routes.setup_of(project, route, routes.recipe_for(project, route)) for route in found]
     return {
         "target": found[0].target,
         "push": found[0].remote,
         "land": found[0].land,
-        "check": "; ".join(filter(None, checks)) or None,
+        "check": "; ".join(filter(None, commands)) or None,
+        "steps": checks.steps_view(step for check in chosen for step in standings.due(check)),
+        "left_out": checks.left_out_view(left_out),
+        "fix": "; ".join(unique(fix.line for route in found for fix in fixing.fixes_of(project, route))) or None,
+        "notes": _notes(project, chosen),
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,
         "sandbox": is_confined(project, profiles.default),
     }
+
+
+def _notes(project: Project, chosen: list[Check]) -> list[str]:
+    notes, settings = [], project.settings
+    if any(not check.steps for check in chosen):
+        notes.append("There is no check yet. One is taken up with the first commit that has one.")
+    elif any(check.guessed and not check.has_tests for check in chosen):
+        notes.append("There are no tests yet. They are taken up with the first commit that has some.")
+    if not settings.services.up and not settings.env:
+        commit, here = routes.target_commit(project), resolution.machine(settings, project.destination.target)
+        named = (
+            resolution.from_ci(project.root, commit, here).databases if any(each.ci_files for each in chosen) else ()
+        )
+        if kind := databases.found_in(tree_of(project.root, commit), named):
+            notes.append(databases.advice(kind, FILE_NAME))
+    return notes
 
 
 def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:

@@ -19,7 +19,7 @@ class Prover:
         self._is_cancelled = False
 
     def ensure(self, route: Route) -> None:
-        if route.check and route not in self._threads:
+        if route.command and route not in self._threads:
             self._threads[route] = threading.Thread(target=self._prove, args=(route,))
             self._threads[route].start()
 

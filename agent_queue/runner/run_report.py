@@ -19,12 +19,12 @@ from agent_queue.core.runs import kept_flags, retry_policy
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph, needs
 from agent_queue.core.tasks.inbox import NEEDS_YOU
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, checks
 from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.report import needs_you
 from agent_queue.core.views.tasks import event_view, task_view
 from agent_queue.runner.pool import Pool
-from agent_queue.service import command_launcher, targets
+from agent_queue.service import command_launcher, routes, targets
 from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30
@@ -82,6 +82,7 @@ class Reporter:
             "failed": failed,
             "left": left,
             "stopped": pool.stopping,
+            "left_out": checks.left_out_view(routes.left_out(self.project)),
             "notes": self._notes(),
             "seconds": round(queue.now - pool.this_run.began, 1),
             "tokens": pool.tokens,

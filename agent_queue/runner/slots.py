@@ -15,10 +15,12 @@ from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import build_daemons, vetting
 from agent_queue.service.project.context import Project
+from agent_queue.service.standings import Standings
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks import start_work
-from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees import saving, services
 from agent_queue.service.worktrees.provision import Provisioner
+from agent_queue.service.worktrees.shell import Shell
 from agent_queue.system import error_log, ports
 from agent_queue.system.locks import try_lock
 
@@ -74,17 +76,13 @@ class Slot:
         start_work.record_place(project, task, self.path, branch, base, route.confined)
         tree.reset(base, self.own_branch)
         variables = self.variables | build_daemons.variables(project)
-        provisioner = Provisioner(project, tree, base, route, variables, cancelled)
-        if provisioner.setup:  # what the agent itself starts ends with the agent
-            provisioner.daemons = self._task_scope.enter_context(
-                build_daemons.ended_afterwards(project, tree.path.name)
-            )
+        provisioner = Provisioner(Shell(project, tree, route, variables, cancelled), base)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
         private = [name for name in instructions if not permissions.may_change(project.store.read(), task, name)]
-        marker = provisioner.furnish(marker, private)
-        if provisioner.daemons and (taken := build_daemons.end_servers_on_shared_ports(provisioner.daemons, self.port)):
-            advice = "To keep it for the agent, have it listen on $AGENT_QUEUE_PORT."
-            project.notify_once(f"`setup` left a server on port {listing(taken)}, which was ended. {advice}")
+        if provisioner.setup or project.settings.services.up:  # what the agent itself starts ends with the agent
+            daemons = build_daemons.ended_afterwards(project, self.path.name)
+            provisioner.shell.daemons = self._task_scope.enter_context(daemons)
+        marker = provisioner.furnish(marker, private, then=lambda: self._make_ready_for_checks(provisioner))
         marked: tuple[str, ...] = ()
         if saved:
             resolver = list_merge.work_resolver(project, project.store.read(), keep_their_ticks=False)
@@ -94,10 +92,20 @@ class Slot:
         found = tree.fingerprints() if saved else marker.set_up
         return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner, found)
 
+    def _make_ready_for_checks(self, provisioner: Provisioner) -> None:
+        """The agent can run the check, so it needs the steps' tools, and services of its own."""
+        project, shell = self.project, provisioner.shell
+        for step in Standings(project.folder).due(provisioner.check):
+            provisioner.install_for(step)  # if that fails, the check says so
+        if shell.daemons and (taken := build_daemons.end_servers_on_shared_ports(shell.daemons, self.port)):
+            advice = "To keep it for the agent, have it listen on $AGENT_QUEUE_PORT."
+            project.notify_once(f"`setup` left a server on port {listing(taken)}, which was ended. {advice}")
+        self._task_scope.enter_context(services.running(shell, provisioner.environment()))
+
     def save(self) -> None:
         """Put whatever is here on a ref, which frees the slot."""
-        self._task_scope.close()
-        saving.save_and_free_slot(self.project, self.path)
+        with self._task_scope:  # the work comes first, since `services.down` may fail or hang
+            saving.save_and_free_slot(self.project, self.path)
 
     def try_to_save(self) -> None:
         """What fails now, for want of space say, is tried again before the slot's next task."""

@@ -22,7 +22,7 @@ class TargetWatch:
         self._closed = threading.Event()
 
     def ensure(self, route: Route) -> None:
-        if route.check and not (route in self._threads and self._threads[route].is_alive()):
+        if route.command and not (route in self._threads and self._threads[route].is_alive()):
             self._threads[route] = threading.Thread(target=self._watch, args=(route,))
             self._threads[route].start()
 

@@ -25,7 +25,7 @@ def pinned(project: Project) -> Project:
 
 
 class Terms:
-    """The check for each list. A guess is made once, since the agents' own work could change it."""
+    """The check for each list. Once it has tests it stays, since the agents' own work could change a guess."""
 
     def __init__(self, project: Project, flags: Overrides) -> None:
         self.project = project
@@ -42,6 +42,9 @@ class Terms:
         return list(dict.fromkeys(map(self._for_folder, folders)))
 
     def _for_folder(self, folder: str) -> Route:
-        if folder not in self._routes:
+        known = self._routes.get(folder)
+        if known is None or (known.check and known.check.guessed and not known.check.has_tests):
             self._routes[folder] = routes.for_folder(self.project, folder)
+            if known and known.command != self._routes[folder].command:
+                self.project.notify(f"The check is now: {self._routes[folder].command}")
         return self._routes[folder]

@@ -6,12 +6,20 @@ from pathlib import Path
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import Record
 from agent_queue.git import discovery, fast_forward
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
 from agent_queue.system import error_log, files
 from agent_queue.system.locks import locked
+
+
+class Due(Record, frozen=True):
+    """The target that the checkout has yet to catch up with."""
+
+    target: str
+    remote: str | None = None
 
 
 def turn(project: Project) -> AbstractContextManager[None]:
@@ -25,7 +33,7 @@ def _due_path(project: Project) -> Path:
 
 def note_due(project: Project, route: Route) -> None:
     with suppress(OSError):  # it only serves a later try
-        files.write_record(_due_path(project), route)
+        files.write_record(_due_path(project), Due(route.target, route.remote))
 
 
 def follow(project: Project, branch: str, tip: str) -> str | None:
@@ -86,8 +94,8 @@ def mend(project: Project) -> str | None:
         try:
             for top in half_updated(project):
                 fast_forward.recover(Worktree(top), list_merge.list_resolver(project, project.store.read()).merge)
-            due = files.read_record(_due_path(project), Route)
-            tip = project.repository.last_known_tip(due) if due else None
+            due = files.read_record(_due_path(project), Due)
+            tip = project.repository.last_known_tip(Route(due.target, due.remote)) if due else None
         except (QueueError, OSError) as error:
             return f"Your checkout is half updated: {error_log.caught(error, 'mending the checkout').message}"
         return follow(project, due.target, tip) if due and tip else None

@@ -2,11 +2,11 @@
 
 import posixpath
 import shlex
-from functools import lru_cache
-from pathlib import Path
 
-from agent_queue.core.checks import folders
+from agent_queue.core.checks import folders, spoiling
+from agent_queue.core.checks.resolving import Resolution
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.check import Check, LeftOut, in_folder
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
@@ -15,7 +15,9 @@ from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.recipe import Recipe
 from agent_queue.git import discovery
 from agent_queue.git.trees import tree_of
+from agent_queue.service import resolution
 from agent_queue.service.project.context import Project
+from agent_queue.service.standings import Standings
 from agent_queue.system import environment
 from agent_queue.system.settings import NONE
 
@@ -26,14 +28,20 @@ def through_our_remote(project: Project, route: Route) -> Route:
 
 
 def for_folder(project: Project, folder: str = "") -> Route:
-    chosen, destination = (
-        project.settings.check,
-        replace(project.destination, confined=project.settings.sandbox == "on"),
-    )
-    if chosen:
-        return replace(destination, check=None if chosen == NONE else chosen)
-    check = _guess(project.root, target_commit(project), folder)
-    return replace(destination, check=check, guessed=check is not None)
+    found = _resolved(project, folder)
+    return replace(project.destination, check=found.check if found else None, confined=project.settings.sandbox == "on")
+
+
+def left_out(project: Project, folder: str = "") -> list[LeftOut]:
+    """Return what the project's CI checks and we do not, with the steps that have failed on the bare target."""
+    found = _resolved(project, folder)
+    return [*found.left_out, *Standings(project.folder).left_out(found.check)] if found else []
+
+
+def _resolved(project: Project, folder: str) -> Resolution | None:
+    chosen = project.settings.check
+    commit = None if chosen and isinstance(chosen, str) else target_commit(project)
+    return resolution.by_settings(project.root, commit, folder, project.settings, project.destination.target)
 
 
 def for_task(project: Project, task: Task | None) -> Route:
@@ -41,11 +49,6 @@ def for_task(project: Project, task: Task | None) -> Route:
         return for_folder(project)
     route = for_folder(project, list_folder(task))
     return replace(route, confined=route.confined or task.work.confined)
-
-
-@lru_cache(maxsize=64)
-def _guess(root: Path, commit: str | None, folder: str) -> str | None:
-    return folders.guess(tree_of(root, commit), folder)
 
 
 def target_commit(project: Project) -> str | None:
@@ -75,32 +78,43 @@ def typed_here(project: Project, check: str) -> str:
 
 
 def require_check(project: Project, route: Route) -> Route:
-    if route.check is None and project.settings.check != NONE:
-        message = "No check is set, so nothing would keep broken work off the target."
+    """A project without tests may start, since its check is taken up when it has one."""
+    if route.check is None or route.check.has_tests or not route.check.guessed:
+        return route
+    if spoiling.has_test_files(tree_of(project.root, target_commit(project)).blobs):
+        message = "No check is set, and we cannot tell how this project's tests are run."
         raise QueueError("no_check", message, 'agent-queue run --check "make test", or --no-check')
     return route
 
 
 def recipe_for(project: Project, route: Route) -> Recipe:
-    return detect(tree_of(project.root, target_commit(project)), folders.split(route.check or "")[0])
+    return detect(tree_of(project.root, target_commit(project)), _folder_of(route))
+
+
+def _folder_of(route: Route) -> str:
+    return route.check.folder if route.check else ""
 
 
 def setup_of(project: Project, route: Route, recipe: Recipe) -> str | None:
     """The user's, or else the recipe's."""
     if chosen := project.settings.setup:
         return None if chosen == NONE else chosen
-    return folders.in_folder(folders.split(route.check or "")[0], recipe.setup) if recipe.setup else None
+    return in_folder(_folder_of(route), recipe.setup) if recipe.setup else None
 
 
 def agent_folder(task: Task, route: Route) -> str:
     return folders.for_agent(route.check, list_folder(task))
 
 
-def check_for_agents(project: Project, route: Route, folder: str) -> str | None:
-    """The check as an agent in that folder should type it. Their permission rules do not see through variables."""
-    if route.check is None:
-        return None
-    check = folders.split(route.check)[1] if folder else route.check
-    check = check.replace("$AGENT_QUEUE_ROOT", str(project.root))
-    lane = project.settings.check_lane
-    return shlex.join([environment.program("tq"), "-q", lane, "sh", "-c", check]) if lane else check
+def check_for_agents(project: Project, route: Route, folder: str) -> list[str]:
+    """Return the steps as an agent in that folder would type them. Its permission rules cannot read variables."""
+    lines = []
+    for step in Standings(project.folder).due(route.check or Check()):
+        line = in_folder(
+            "" if step.folder == folder else posixpath.relpath(f"/{step.folder}", f"/{folder}"), step.command
+        )
+        line = line.replace("$AGENT_QUEUE_ROOT", str(project.root)).strip()
+        if lane := project.settings.check_lane:
+            line = shlex.join([environment.program("tq"), "-q", lane, "sh", "-c", line])
+        lines.append(line)
+    return lines

@@ -1,7 +1,7 @@
 """What may leave this machine: a task's own changes, once the hooks have seen them, and nothing that we copied in."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +18,11 @@ from agent_queue.git.worktree import Worktree
 from agent_queue.service import build_daemons, routes
 from agent_queue.service.gate import inspection
 from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees import services
 from agent_queue.service.worktrees.provision import Provisioner
+from agent_queue.service.worktrees.shell import Shell
 from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.system import ports
 from agent_queue.system.locks import locked
 
 WORKTREE = "push"
@@ -117,10 +120,23 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
 @contextmanager
 def place_for_hooks(project: Project, commit: str, route: Route) -> Iterator[Worktree]:
     """A hook may stash and restore files, so it never runs where someone is editing."""
-    with locked(project.worktrees.lock(WORKTREE)), build_daemons.ended_afterwards(project, WORKTREE) as daemons:
+    with spare_worktree(project, commit, route) as provisioner:
+        yield provisioner.tree
+
+
+@contextmanager
+def spare_worktree(project: Project, commit: str, route: Route) -> Iterator[Provisioner]:
+    """Yield a worktree of this commit that is ready for the project's tools, and that nobody edits."""
+    with locked(project.worktrees.lock(WORKTREE)), ExitStack() as held:
         marker = Marker(project.name)
         tree = Worktree(project.repository.ensure_worktree(project.worktrees.path(WORKTREE), commit, marker))
         tree.reset(commit)
-        provisioner = Provisioner(project, tree, commit, route, daemons=daemons)
-        write_marker(tree.path, provisioner.furnish(marker))
-        yield tree
+        shell = Shell(project, tree, route, {"AGENT_QUEUE_PORT": str(held.enter_context(ports.reserved()))})
+        shell.daemons = held.enter_context(build_daemons.ended_afterwards(project, WORKTREE))
+        provisioner = Provisioner(shell, commit)
+
+        def start_services() -> None:
+            held.enter_context(services.running(shell, provisioner.environment()))
+
+        write_marker(tree.path, provisioner.furnish(marker, then=start_services))
+        yield provisioner

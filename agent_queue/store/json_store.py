@@ -21,9 +21,8 @@ T = TypeVar("T")
 KEPT_EVENTS = 100
 POLL_SECONDS = 0.02
 EVENTS = "events.archive.jsonl"
-# An upgrade that changes the tasks writes a new archive, so that renaming queue.json is its one step, and the old
-# archive is its copy. One that only adds fields goes on with the same archive.
-TASKS = {1: "tasks.archive.jsonl", 2: "tasks.archive.2.jsonl", 3: "tasks.archive.2.jsonl"}
+# An upgrade writes a new archive, so that renaming queue.json is its one step, and the old archive is its copy.
+TASKS = {1: "tasks.archive.jsonl", 2: "tasks.archive.2.jsonl", 3: "tasks.archive.3.jsonl"}
 
 
 class State(Version):
@@ -95,7 +94,7 @@ class JsonStore:
 
     def _archived_tasks(self, state: State) -> list[Task]:
         name, size = TASKS[state.format], state.archived_task_bytes
-        if name == TASKS[FORMAT]:
+        if state.format == FORMAT:
             return self._read_archive(name, size, Task)
         try:
             records = self._read_archive(name, size, dict)
@@ -141,7 +140,6 @@ class JsonStore:
         task_bytes = old.archived_task_bytes
         if old.format < FORMAT:
             files.write_whole(self.folder / f"queue.format-{old.format}.json", self.path.read_bytes())
-        if TASKS[old.format] != TASKS[FORMAT]:
             task_bytes = self._append_archive(TASKS[FORMAT], 0, self._archived_tasks(old))
         events = old.events + queue.events
         cut = len(events) - KEPT_EVENTS if len(events) > 2 * KEPT_EVENTS else 0

@@ -1,6 +1,7 @@
 """`.agent-queue.yml`."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -35,13 +36,21 @@ class AgentSettings(Struct, frozen=True):
     usd_per_million_tokens: float = 0
 
 
+class Services(Struct, frozen=True):
+    up: str | None = None
+    down: str | None = None
+
+
 class Settings(Struct, frozen=True):
     target: str | None = None
     remote: str | None = None
     land: Land | None = None
     auto_merge: bool = False
     forge: str | None = None
-    check: str | None = None
+    check: str | dict[str, str] | None = None  # one script, or steps by their names
+    fix: str | None = None
+    env: dict[str, str] = {}
+    services: Services = Services()
     check_timeout: float = 1800
     setup: str | None = None
     keep: tuple[str, ...] | None = None
@@ -92,7 +101,7 @@ def _fault(path: Path, line: int, problem: str) -> QueueError:
     return QueueError("bad_settings", f"{path.name} line {line + 1}: {problem}.", f"edit {path}")
 
 
-def _entries(path: Path, node: "yaml.Node") -> "dict[str, tuple[int, yaml.Node]]":
+def _entries(path: Path, node: "yaml.Node", keeps_empty: bool = False) -> "dict[str, tuple[int, yaml.Node]]":
     if node.id != "mapping":  # type: ignore[attr-defined]
         raise _fault(path, node.start_mark.line, "expected lines of the form `key: value`")
     entries = {}
@@ -100,7 +109,7 @@ def _entries(path: Path, node: "yaml.Node") -> "dict[str, tuple[int, yaml.Node]]
         if (name := str(key.value).strip()) in entries:
             raise _fault(path, key.start_mark.line, f"{name!r} is set twice")
         entries[name] = (key.start_mark.line, value)
-    return {name: entry for name, entry in entries.items() if entry[1].value not in ("", "~", "null")}
+    return {name: entry for name, entry in entries.items() if keeps_empty or entry[1].value not in ("", "~", "null")}
 
 
 def _section(path: Path, node: "yaml.Node", kind: Any) -> Any:
@@ -114,11 +123,31 @@ def _section(path: Path, node: "yaml.Node", kind: Any) -> Any:
         if name == "agents":
             values[name] = {each: _agent(path, entry) for each, (_, entry) in _entries(path, value).items()}
             continue
+        if name == "services":
+            values[name] = _section(path, value, Services)
+            continue
+        if name == "env" or (name == "check" and value.id == "mapping"):  # type: ignore[attr-defined]
+            values[name] = _named_texts(path, name, value)
+            continue
         try:
             values[name] = _value(name, value, kind.__annotations__[name])
         except (QueueError, msgspec.ValidationError) as error:
             raise _fault(path, line, f"{name}: {str(error).rstrip('.')}") from error
     return kind(**values)
+
+
+def _named_texts(path: Path, setting: str, node: "yaml.Node") -> dict[str, str]:
+    """Read the steps of `check`, or the variables of `env`. Only a variable may be empty."""
+    texts = {}
+    for name, (line, value) in _entries(path, node, keeps_empty=True).items():
+        if not isinstance(value.value, str):
+            raise _fault(path, line, f"{setting}: {name} must be text; put it in quotes")
+        if setting == "env" and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise _fault(path, line, f"env: {name!r} is not a variable's name")
+        if setting == "check" and not value.value.strip():
+            raise _fault(path, line, f"check: the step {name!r} has no command")
+        texts[name] = value.value
+    return texts
 
 
 def _agent(path: Path, node: "yaml.Node") -> Any:
@@ -135,6 +164,8 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
             raise usage(f"{{{unknown[0]}}} is none of {{title}}, {{id}} and {{tags}}")
         if not isinstance(plain, str):
             raise usage("put it in quotes")
+    if name == "check" and isinstance(plain, list):
+        return "\n".join(msgspec.convert(plain, list[str]))
     if name == "parallel_checks" and str(plain).isdecimal():
         return msgspec.convert(int(str(plain)), kind)
     if name == "sandbox":
@@ -144,14 +175,14 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
     return msgspec.convert(plain, kind, strict=False)
 
 
-def store_values(path: Path, values: dict[str, str]) -> None:
+def store_values(path: Path, values: Mapping[str, object]) -> None:
     """Set top-level keys, leaving every other line as it is."""
     import yaml
 
     text = files.read_text(path, MAX_BYTES) if path.exists() else "# Settings for agent-queue.\n"
     newline = "\r\n" if "\r\n" in text else "\n"
     for name, value in values.items():
-        entry = yaml.safe_dump({name: value}, width=10_000, allow_unicode=True).replace("\n", newline)
+        entry = yaml.safe_dump({name: value}, width=10_000, allow_unicode=True, sort_keys=False).replace("\n", newline)
         old_entry = re.search(rf"(?m)(?:^|(?<=\A\ufeff)){name}\s*:.*\n?(?:(?:\s*\n)*[ \t]+\S.*\n?)*", text)
         if old_entry:
             text = text[: old_entry.start()] + entry + text[old_entry.end() :]

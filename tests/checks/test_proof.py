@@ -90,7 +90,8 @@ def test_a_check_that_ran_no_test_is_no_pass(tmp_path, is_own):
     repo = project(tmp_path, NONE_OR_SOME)
     if is_own:  # it may be meant as no more than a build
         repo.configured(check=NONE_OR_SOME).branch("before", {"a": "1"}).merge()
-    else:
+    else:  # a guess that runs none of the tests that are there
+        repo.publish({"tests/test_unseen.py": ONE_TEST})
         assert repo.branch("before", {"a": "1"}).merge(code=6)["target_red"]
     repo.branch("adds", {"test_it.py": ONE_TEST}).merge()
     reply = repo.branch("empties", {"test_it.py": ""}).merge(code=6)
@@ -105,7 +106,7 @@ def test_a_list_in_a_subfolder_gets_that_folders_check_and_working_folder(tmp_pa
     report = repo.run(agent, "apps/web/docs/tasks.md", code=1).json
     assert [each["id"] for each in report["failed"]] == [3]
     repo.aq("approve", 2, code=6)  # its check runs app.sh itself
-    assert "if you can: scripts/test\n" in repo.landed("apps/web/brief")
+    assert "It runs: scripts/test\n" in repo.landed("apps/web/brief")
     repo.aq("retry", 2)
     assert repo.claim().task["folder"].endswith("/apps/web")
 

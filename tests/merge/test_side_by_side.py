@@ -6,6 +6,7 @@ import psutil
 import pytest
 from support.world import Gate, boxes, is_alive, until
 
+from agent_queue.core.checks.resolving import of_command
 from agent_queue.core.landing.width import Use
 from agent_queue.core.model.landing import Route
 from agent_queue.service import detached_processes
@@ -150,7 +151,7 @@ def on_auto(repo, monkeypatch):
         repo.configured(check=check, **settings)
         files.write_record(repo.project.folder / "check-use.json", {check: Use(seconds=10, cores=0.01)})
         monkeypatch.setattr(psutil, "cpu_percent", lambda seconds: 0)
-        return capacity.here(repo.project, Route(remote=None, target="main", check=check))
+        return capacity.here(repo.project, Route("main", check=of_command(check)))
 
     return size
 
@@ -169,7 +170,7 @@ def test_auto_stays_at_what_a_check_can_bear_and_blames_nobody(on_auto, repo, tm
     meet = f"echo >> {runs}; while wc -l < {runs} | grep -qxE '{crowds}'; do sleep 0.1; done"
     assert on_auto(f"{connect}; got=$?; {meet}; exit $got") == connections
     assert repo.events() == []
-    assert capacity.use_of(repo.project, Route(None, "main", repo.project.settings.check)).is_at_limit
+    assert capacity.use_of(repo.project, Route("main", check=of_command(repo.project.settings.check))).is_at_limit
 
 
 def test_auto_tries_a_pair_by_itself_when_bad_work_holds_up_a_line(repo, tmp_path):

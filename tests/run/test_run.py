@@ -60,12 +60,12 @@ def test_a_dry_run_shows_everything_and_changes_nothing(tmp_path, home):
 
 
 def test_unsafe_starts_are_refused(tmp_path):
-    repo = Repo.create(tmp_path / "app").commit({"tasks.md": boxes(1)})
+    repo = Repo.create(tmp_path / "app").publish({"tests/app_test.rb": ""}).commit({"tasks.md": boxes(1)})
     assert repo.aq("run", "tasks.md", code=1)["error"] == "no_agent"
     assert repo.run("touch a", "tasks.md", code=1)["error"] == "no_check"
     assert repo.run("touch a", "tasks.md", "--no-check", code=1)["error"] == "unpushed"
     repo.run("touch a", "tasks.md", "--no-check", "--no-push")
-    assert (repo.read("tasks.md"), repo.subjects()) == ("- [x] task 1\n", ["start"])
+    assert (repo.read("tasks.md"), repo.subjects()) == ("- [x] task 1\n", ["start", "change"])
 
 
 def test_hostile_titles_stay_text(repo):

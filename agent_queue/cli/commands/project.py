@@ -6,7 +6,7 @@ from typer import Argument, Context, Option, Typer
 from agent_queue.cli.commands.options import AsJson, Check, DryRun, Order, ProjectName, Target, Unit, examples
 from agent_queue.cli.session import Session, fields, task_line
 from agent_queue.core.parse import issue_labels, issue_number
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, checks
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service.onboarding.instructions import INSTRUCTIONS
 
@@ -25,13 +25,19 @@ def init(
 ) -> None:
     """Create the queue, and write the target branch and any --check to .agent-queue.yml. Safe to repeat.
 
-    It shows the check and the setup that are guessed. A --target that does not exist yet is made.
+    The steps that it finds in your CI are written out too, and a guess is only shown.
+    A --target that does not exist yet is made.
     """
     from agent_queue.service.admin.init import initialise
 
     session = Session.of(context, project_name, as_json)
     found = initialise(session.project(create=True), check, target)
-    session.answer(found, lambda found: fields({key: value or "none" for key, value in found.items()}))
+
+    def text(found: Json) -> str:
+        shown = fields({key: value or "none" for key, value in found.items() if key != "left_out"})
+        return "\n".join([*checks.left_out_lines(found.get("left_out", ())), shown])
+
+    session.answer(found, text)
 
 
 @app.command("add-file", epilog=examples("agent-queue add-file tasks.md --dry-run"))
@@ -90,7 +96,8 @@ def doctor(
     def text(report: Json) -> str:
         lines = [f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]] or ["All is well."]
         check = report.get("check")
-        return "\n".join([_check_text(check), *lines] if check and check["command"] else lines)
+        left_out = checks.left_out_lines(check.get("left_out", ())) if check else []
+        return "\n".join([*([_check_text(check)] if check and check["command"] else []), *left_out, *lines])
 
     project = session.project(must_exist=False)
     if restore:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 
-from agent_queue.core.checks import folders
+from agent_queue.core.model.check import Check
 
 _SCRIPT = 'throw new Error("spoiled to see whether the check can fail");\n'
 # Where the language allows, it parses and fails when it is run, so that it takes a test to notice.
@@ -29,10 +29,9 @@ _CHECKS_OWN = re.compile(
 )
 
 
-def spoiled_files(blobs: Mapping[str, str], check: str) -> dict[str, str]:
+def spoiled_files(blobs: Mapping[str, str], check: Check) -> dict[str, str]:
     """The project's source files, each with content that no working check would pass."""
-    folder, _ = folders.split(check)
-    prefix, named = f"{folder}/" if folder else "", _named_by(check)
+    prefix, named = f"{check.folder}/" if check.folder else "", _named_by(check)
     spoiled = {}
     for path in blobs:
         content = _SPOILED.get(path.rpartition(".")[2]) if "." in path else None
@@ -44,19 +43,28 @@ def spoiled_files(blobs: Mapping[str, str], check: str) -> dict[str, str]:
     return spoiled
 
 
-def check_id(blobs: Mapping[str, str], check: str, setup: str | None) -> str:
+def check_id(blobs: Mapping[str, str], check: Check, setup: str | None) -> str:
     """It changes when the check does, or a file that says what the check runs."""
     named = _named_by(check)
-    return _digest(blobs, (path for path in blobs if _is_checks_own(path, named)), check, setup)
+    return _digest(blobs, (path for path in blobs if _is_checks_own(path, named)), check.command, setup)
+
+
+def has_test_files(paths: Iterable[str]) -> bool:
+    """Return whether there is code whose name or place says that it is a test."""
+    code = (path for path in paths if path.rpartition(".")[2] in _SPOILED)
+    return any(_TEST.search(path) and not _ASIDE.search(path) for path in code)
 
 
 def tests_id(blobs: Mapping[str, str]) -> str:
     return _digest(blobs, filter(_TEST.search, blobs))
 
 
-def _named_by(check: str) -> set[str]:
-    folder, command = folders.split(check)
-    return {posixpath.normpath(posixpath.join(folder, word)) for word in re.findall(r"[\w./-]+", command)}
+def _named_by(check: Check) -> set[str]:
+    named: set[str] = set()
+    for step in check.steps:
+        words = re.findall(r"[\w./-]+", step.command) if step.kind == "tests" else []
+        named.update(posixpath.normpath(posixpath.join(step.folder, word)) for word in words)
+    return named
 
 
 def _is_checks_own(path: str, named: set[str]) -> bool:
@@ -65,3 +73,8 @@ def _is_checks_own(path: str, named: set[str]) -> bool:
 
 def _digest(blobs: Mapping[str, str], paths: Iterable[str], *more: object) -> str:
     return sha256(ascii([more, [(path, blobs[path]) for path in paths]]).encode()).hexdigest()[:20]
+
+
+def own_files_id(blobs: Mapping[str, str]) -> str:
+    """It changes with any manifest or Makefile, which say what a step of CI's comes to."""
+    return _digest(blobs, (path for path in blobs if _is_checks_own(path, set())))

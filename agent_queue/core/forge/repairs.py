@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agent_queue.core import attempt_blame
 from agent_queue.core.forge import pulls
 from agent_queue.core.forge.facts import FailedJob, Review
 from agent_queue.core.model.landing import CheckFailed, Conflicted, Outcome
@@ -67,7 +68,8 @@ def for_failed_update(queue: Queue, branch: str | None, outcome: Outcome) -> Non
         )
     elif isinstance(outcome, CheckFailed):
         why = f"the check fails with the newest {target}"
-        note = f"The newest {target} is merged in here, and the check now fails:\n{_indented(outcome.log.tail)}"
+        failure = _indented(attempt_blame.what_failed(outcome.log))
+        note = f"The newest {target} is merged in here, and the check now fails:\n{failure}"
     else:
         return
     pull = queue.put_pull(replace(pull, last_update=pull.last_update and replace(pull.last_update, is_final=True)))

@@ -40,7 +40,7 @@ _LINES = {
 def changed(edits: Sequence[Edit], before: Tree, after: Tree, terms: Terms) -> set[str]:
     if not terms.check:
         return set()
-    commands = [terms.check, terms.setup or ""]
+    commands = [terms.check, terms.setup or "", *terms.commands]
     old, new = Reach(before, commands), Reach(after, commands)
     folder, _ = folders.split(terms.check)
     found = set()

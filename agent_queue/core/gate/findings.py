@@ -32,6 +32,8 @@ class Terms(NamedTuple):
     protected: Sequence[str]
     wording: str  # the task's title and description, which can make the gate stricter but never milder
 
+    commands: Sequence[str] = ()  # all else that a check runs: each step by itself, installs, fixes and services
+
 
 class Edit(NamedTuple):
     """A changed file's text, which is None on a side where there is no such file."""

@@ -6,7 +6,7 @@ branch. That one is refused only after the bare target has passed, and it has fa
 
 from typing import Literal, NamedTuple
 
-from agent_queue.core.checks.results import Result
+from agent_queue.core.model.check import Result
 
 TargetVerdict = Literal["green", "red", "cannot_fail"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from agent_queue.core.checks.results import Result
+from agent_queue.core.model.check import Result
 
 # A lead is meant to land. A screen only judges its branches. The others check the bare target, or one branch as it is.
 Purpose = Literal["lead", "screen", "target", "alone"]

@@ -1,6 +1,6 @@
 """In a shared queue, machines that wait for the merge lock run checks for the one that has it."""
 
-from agent_queue.core.checks.results import Result
+from agent_queue.core.model.check import Result
 from agent_queue.core.model.ledger import CheckOffer
 from agent_queue.core.model.record import replace
 from agent_queue.core.queue import Queue

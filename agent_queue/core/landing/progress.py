@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from agent_queue.core import attempt_blame
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals, repairs
+from agent_queue.core.model.check import ONLY_STEP
 from agent_queue.core.model.landing import (
     Candidate,
     CheckFailed,
@@ -224,6 +225,8 @@ def summary(landing: Landing) -> str:
             return f"conflicts with {target} in {listing(files)}"
         case CheckFailed(is_clash=True):
             return f"it passes alone, but the check fails with newer work on {target}"
+        case CheckFailed(log=log) if log.step not in (None, ONLY_STEP):
+            return f"the check failed on top of {target}, at the step {log.step}"
         case CheckFailed():
             return f"the check failed on top of {target}"
         case TargetRed():

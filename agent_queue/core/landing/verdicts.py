@@ -19,8 +19,10 @@ def was_just_red(queue: Queue, commit: str, check: str, clone: str) -> bool:
     return last is not None and not last.passed and queue.now - last.at < RED_VERDICT_SECONDS
 
 
-def has_passed(queue: Queue, commit: str, check: str) -> bool:
-    return any(each.passed and (each.commit, each.check) == (commit, check) for each in queue.ledger.verdicts)
+def has_passed(queue: Queue, commit: str, check: str, clone: str | None = None) -> bool:
+    """On any machine, unless a clone is named."""
+    green = (each for each in queue.ledger.verdicts if each.passed and clone in (None, each.clone))
+    return any((each.commit, each.check) == (commit, check) for each in green)
 
 
 def last_green(queue: Queue, check: str, clone: str) -> str | None:

@@ -7,7 +7,10 @@ from agent_queue.core.model.record import Record
 
 Kind = Literal["lint", "types", "build", "tests"]
 CHEAPEST_FIRST: tuple[Kind, ...] = ("lint", "types", "build", "tests")
+Result = Literal["passed", "failed", "setup_failed", "no_tests", "cannot_fail"]
+
 SETTINGS, GUESSED = "settings", "guessed"
+ONLY_STEP = "check"  # the name of a check that is one command
 
 
 class Step(Record, frozen=True):
@@ -31,11 +34,38 @@ class Step(Record, frozen=True):
         return in_folder(self.folder, self.command)
 
 
+class Check(Record, frozen=True):
+    """It is resolved from the target, and never from a branch. A project with nothing to check yet has no steps."""
+
+    steps: tuple[Step, ...] = ()
+    folder: str = ""  # of the project that it is for, which is the one that a guessed `setup` installs
+    guessed: bool = False  # a check that nobody chose follows the project, and must show that it can fail
+    ci_files: str = ""  # a digest of those that it was read from
+
+    @property
+    def command(self) -> str:
+        """The whole check as one line of shell, by which it is shown and its results are remembered."""
+        steps = [step for step in self.steps if not step.stands_in]
+        if len(steps) == 1:
+            return steps[0].line
+        return " && ".join(_enclosed(step) for step in steps)
+
+    @property
+    def has_tests(self) -> bool:
+        return any(step.kind == "tests" for step in self.steps)
+
+
 class LeftOut(Record, frozen=True):
     """Something that the project's CI checks, and we do not."""
 
     name: str
     why: str
+
+
+def _enclosed(step: Step) -> str:
+    if step.folder or "\n" in step.command:
+        return f"({step.line.strip()})"
+    return step.line
 
 
 def in_folder(folder: str, command: str) -> str:

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
+from agent_queue.core.model.check import Check
 from agent_queue.core.model.record import Record
+from agent_queue.core.model.report import TestId
 from agent_queue.core.model.status import Standing
 
 Land = Literal["push", "pr", "pr-per-task"]
@@ -13,11 +15,15 @@ class Route(Record, frozen=True):
 
     target: str
     remote: str | None = None
-    check: str | None = None
-    guessed: bool = False  # a check that nobody chose must show that it can fail
-    prove: bool = False  # so must one that the branch changes
+    check: Check | None = None  # None lands work untested
+    prove: bool = False  # the branch changes the check, which must show that it can still fail
     confined: bool = False  # a preset's agent wrote it, so its code runs in the sandbox
     land: Land = "push"
+
+    @property
+    def command(self) -> str:
+        """Its check as one line, which is empty if there is nothing to run."""
+        return self.check.command if self.check else ""
 
 
 class LandingRequest(Record, frozen=True):
@@ -87,6 +93,8 @@ class CheckLog(Record, frozen=True):
     path: str
     tail: str
     host: str | None = None  # if it is on another machine than the one that asked
+    step: str | None = None  # the one that failed
+    failed_tests: tuple[tuple[TestId, str], ...] = ()  # each with its message; the first few have one
 
 
 class CheckFailed(Record, frozen=True, tag=True):

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from agent_queue.core.checks.results import Result
+from agent_queue.core.model.check import Result
 from agent_queue.core.model.issue import IssueSources
 from agent_queue.core.model.landing import GateRecord, Landing, Route
 from agent_queue.core.model.pull_request import PullRequest

@@ -17,11 +17,35 @@ _SIGN_OF_PROJECT = re.compile(
 
 def detect(tree: Tree, folder: str = "") -> Recipe:
     here = Folder.root_of(tree).at(folder)
+    return combined([moved(recipe, place, here) for place, recipe in _projects(here).items()])
+
+
+def projects(tree: Tree, folder: str) -> dict[str, Recipe]:
+    """Return the parts of `detect` by their folders, each with commands that start in its own folder."""
+    return {place.path: recipe for place, recipe in _projects(Folder.root_of(tree).at(folder)).items()}
+
+
+def inner_projects(tree: Tree, folder: str) -> dict[str, Recipe]:
+    """Return the projects below this one whose tests its own recipe does not run, such as a service's front end."""
+    here = Folder.root_of(tree).at(folder)
+    own = _projects(here)
+    scripts = "".join(here.text(name) for name in (*_SCRIPTS, "Makefile"))
+
+    def is_covered(place: Folder, inner: Recipe) -> bool:
+        if set(inner.programs) - {"make"} <= set(own[here].programs):
+            return True
+        return _covers(here, own[here], inner) and here.route_to(place) in scripts
+
+    below = _recipes_below(here).items()
+    return {place.path: each for place, each in below if place not in own and not is_covered(place, each)}
+
+
+def _projects(here: Folder) -> dict[Folder, Recipe]:
     own = _own_recipe(here)
     has_only_loose_tests = not own.setup and own == python.recipe(here)
     if own.check and not has_only_loose_tests:
-        return own
-    return combined([own, *_recipes_below(here)])
+        return {here: own}
+    return {here: own} | _recipes_below(here)
 
 
 def project_folder(tree: Tree, folder: str) -> str:
@@ -58,18 +82,17 @@ def _mix(folder: Folder) -> Recipe:
     return Recipe("mix test", programs=("mix",)) if folder.has("mix.exs") else Recipe()
 
 
-def _recipes_below(here: Folder) -> list[Recipe]:
-    """Those of the projects in a folder that is none itself."""
-    projects: dict[Folder, Recipe] = {}
+def _recipes_below(here: Folder) -> dict[Folder, Recipe]:
+    found: dict[Folder, Recipe] = {}
     for route in _likely_projects(here):
         folder = here.at(route)
         if is_aside(route) or route.split("/")[0] in ("test", "tests"):
             continue
         recipe = _own_recipe(folder)
-        outer = [parent for parent in folder.parents() if parent in projects]
-        if recipe.check and not any(_covers(parent, projects[parent], recipe) for parent in outer):
-            projects[folder] = recipe
-    return [moved(recipe, folder, here) for folder, recipe in projects.items()]
+        outer = [parent for parent in folder.parents() if parent in found]
+        if recipe.check and not any(_covers(parent, found[parent], recipe) for parent in outer):
+            found[folder] = recipe
+    return found
 
 
 def _likely_projects(here: Folder) -> list[str]:

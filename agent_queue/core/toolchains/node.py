@@ -83,6 +83,13 @@ def recipe(folder: Folder) -> Recipe:
     )
 
 
+def build(folder: Folder) -> str | None:
+    """Return the command that builds the package, which is all that can be checked while it has no tests."""
+    if "build" not in scripts(folder):
+        return None
+    return f"{_manager(workspace_root(folder)).program} run build"
+
+
 def _manager(root: Folder) -> _Manager:
     name, _, version = str(manifest(root).get("packageManager")).partition("@")
     candidates = [manager for manager in _MANAGERS if manager.program == name]

@@ -26,7 +26,8 @@ def landing_view(queue: Queue, landing: Landing) -> Json:
     elif isinstance(outcome, Conflicted):
         view["files"] = outcome.files
     elif isinstance(outcome, CheckFailed | TargetRed):
-        view |= {"log": outcome.log.path, "tail": outcome.log.tail}
+        view |= {"log": outcome.log.path, "tail": outcome.log.tail, "step": outcome.log.step}
+        view["failed_tests"] = [test for test, _ in outcome.log.failed_tests]
         if isinstance(outcome, TargetRed):
             view["target_red"] = True
         if outcome.log.host:

@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from agent_queue.core.checks import results
+from agent_queue.core.checks import resolving, results
 from agent_queue.core.errors import SANDBOX_REMEDY, QueueError
 from agent_queue.core.landing import verdicts
+from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.scheduling import claims
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, checks
 from agent_queue.core.views.status import status_view
 from agent_queue.service import checkout, health, routes
 from agent_queue.service.checks import proofs, proving
@@ -91,31 +92,37 @@ def _git(project: Project) -> Iterator[Finding]:
 
 
 def _check(project: Project) -> Iterator[Finding]:
-    if not routes.for_folder(project, routes.folder_here()).check and project.settings.check != NONE:
+    if not routes.for_folder(project, routes.folder_here()).command and project.settings.check != NONE:
         yield "No check is set, so branches land untested.", "agent-queue init --check CMD"
     route = _route_here(project)
-    if not route.check:
+    if not route.check or not route.command:
         return
     shown = _proof_view(project, route)
     if shown["target"] == "red":
         red = proofs.red_target(route, proofs.recall(project, route.check, str(routes.target_commit(project))))
         yield red.message, red.hint
     if shown["can_fail"] is False:
-        yield proofs.cannot_fail(route).message, proofs.cannot_fail(route).hint
+        unable = proofs.cannot_fail(route.check)
+        yield unable.message, unable.hint
 
 
 def _route_here(project: Project) -> Route:
     route = routes.for_folder(project, routes.folder_here())
-    return route if route.check or project.settings.check == NONE else replace(route, check=proofs.last_tried(project))
+    if route.command or project.settings.check == NONE or not (by_flag := proofs.last_tried(project)):
+        return route
+    return replace(route, check=resolving.of_command(by_flag))
 
 
 def _proof_view(project: Project, route: Route) -> Json:
     """What is remembered. None stands for what has not been tried on the target as it is now."""
-    tip = routes.target_commit(project)
-    view: Json = {"command": route.check, "guessed": route.guessed, "target": None, "can_fail": None}
-    if not route.check or not tip:
+    tip, check = routes.target_commit(project), route.check or Check()
+    view: Json = {"command": check.command or None, "guessed": check.guessed and bool(check.steps)}
+    view |= {"target": None, "can_fail": None}
+    if left_out := routes.left_out(project, routes.folder_here()):
+        view["left_out"] = checks.left_out_view(left_out)
+    if not check.steps or not tip:
         return view
-    proof = proofs.recall(project, route.check, tip)
+    proof = proofs.recall(project, check, tip)
     if proving.is_known_green(project, proof, tip):
         view["target"] = "green"
     elif proof.commit == tip:

@@ -14,7 +14,9 @@ import psutil
 
 from agent_queue.core.landing import verdicts, width
 from agent_queue.core.landing.width import Room, Use
+from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.service import logs
 from agent_queue.service.checks import checker
 from agent_queue.service.checks.judge import Judge
@@ -29,12 +31,12 @@ def _path(project: Project) -> Path:
 
 
 def use_of(project: Project, route: Route) -> Use:
-    return (files.read_record(_path(project), dict[str, Use]) or {}).get(route.check or "", Use())
+    return (files.read_record(_path(project), dict[str, Use]) or {}).get(route.command, Use())
 
 
 def _remember(project: Project, route: Route, use: Use) -> None:
     known = files.read_record(_path(project), dict[str, Use]) or {}
-    files.write_record(_path(project), known | {route.check or "": use})
+    files.write_record(_path(project), known | {route.command: use})
 
 
 @contextmanager
@@ -87,16 +89,19 @@ def keep_to_one(project: Project, route: Route) -> None:
 def _try_together(project: Project, route: Route, copies: int) -> bool:
     """They may want one port, or too many connections. It is tried on the bare target, so nobody is blamed."""
     tip, use = project.repository.tip(route), use_of(project, route)
-    if verdicts.was_just_red(project.store.read(), tip, route.check or "", project.clone):
+    if verdicts.was_just_red(project.store.read(), tip, route.command, project.clone):
         return False
 
-    def passes(opened: checker.Checker, check: str | None = None) -> bool:
-        return opened.run(tip, logs.new_path(project, f"check-copy-{opened.tree.path.name}"), check) == "passed"
+    def passes(opened: checker.Checker, check: Check) -> bool:
+        log = logs.new_path(project, f"check-copy-{opened.tree.path.name}")
+        return opened.run(tip, log, check).result in ("passed", "no_tests")
 
+    check = route.check or Check()
+    only_installs = replace(check, steps=tuple(replace(step, command="true") for step in check.steps))
     with ExitStack() as held, ThreadPoolExecutor(copies) as threads:
         crowd = [held.enter_context(checker.opened(project, route, tip, number=each + 1)) for each in range(copies)]
-        installed = list(threads.map(partial(passes, check="true"), crowd))  # first, so that the checks overlap
-        passed = list(threads.map(passes, crowd)) if all(installed) else [False]
+        installed = list(threads.map(partial(passes, check=only_installs), crowd))  # first, so that the checks overlap
+        passed = list(threads.map(partial(passes, check=check), crowd)) if all(installed) else [False]
         if all(passed):
             use.together = copies
         else:

@@ -5,26 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from agent_queue.core.callbacks import IsCancelled, never
-from agent_queue.core.checks.results import Result
+from agent_queue.core.checks import results, steps
+from agent_queue.core.checks.results import CheckResult, StepResult
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.check import Check, Step
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
-from agent_queue.core.toolchains.empty_runs import ran_no_test
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import build_daemons
+from agent_queue.service import build_daemons, logs
+from agent_queue.service.checks import step_runner
 from agent_queue.service.confinement import confining
 from agent_queue.service.confinement.cell import Confinement
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.provision import SETUP_FAILED, Provisioner
+from agent_queue.service.standings import Standings
+from agent_queue.service.worktrees import services
+from agent_queue.service.worktrees.provision import Provisioner
+from agent_queue.service.worktrees.services import SETUP_FAILED
+from agent_queue.service.worktrees.shell import Shell
 from agent_queue.system import ports, processes
 from agent_queue.system.locks import try_lock
 
 WORKTREE = "merge"
 POLL_SECONDS = 0.05
+# On the bare target, CI's steps show whether they can be had here. "every_step" also tries those that were left out.
+Mode = Literal["candidate", "target", "every_step"]
 
 
 class Cancelled(Exception):
@@ -37,53 +45,85 @@ class Checker:
         self.route = route
         self.tree = tree
         self.cancelled = cancelled
+        self.standings = Standings(project.folder)
         self.used_old_install = False  # in the last run
         self.confinement: Confinement | None = None  # of the last run
         self._variables = {"AGENT_QUEUE_PORT": str(port)} | build_daemons.variables(project)
 
-    def run(self, commit: str, log: Path, check: str | None = None, afresh: bool = False) -> Result:
-        """`check` is another than the route's. With `afresh`, not even the dependencies are kept."""
-        route = replace(self.route, check=check or self.route.check)
-        assert route.check is not None
+    def run(self, commit: str, log: Path, check: Check, mode: Mode = "candidate", afresh: bool = False) -> CheckResult:
+        """The log has the output of the last step that ran. With `afresh`, not even the dependencies are kept."""
+        name = self.tree.path.name
         self.tree.reset(commit)
-        record = _job_record(self.project, self.tree.path.name)
-        with build_daemons.ended_afterwards(self.project, self.tree.path.name) as daemons:
-            provisioner = Provisioner(
-                self.project, self.tree, commit, route, self._variables, self.cancelled, record, daemons
-            )
+        route = replace(self.route, check=check)
+        shell = Shell(self.project, self.tree, route, self._variables, self.cancelled, _job_record(self.project, name))
+        with build_daemons.ended_afterwards(self.project, name) as shell.daemons:
+            provisioner = Provisioner(shell, commit)
             self.tree.remove_ignored(provisioner.kept)
-            result = self._provision_and_run(provisioner, route.check, log, afresh)
+            result = self._provision_and_run(provisioner, log, mode, afresh)
         self.used_old_install = provisioner.skipped_install
-        self.confinement = provisioner.confinement
+        self.confinement = shell.confinement
         if self.cancelled():
             raise Cancelled
         return result
 
-    def passes_unconfined(self, commit: str, log: Path, check: str) -> bool:
+    def passes_unconfined(self, commit: str, log: Path, check: Check) -> bool:
         """Never tried once the target has the code of confined agents."""
         if self.project.store.read().ledger.has_confined_work:
             return False
         free = copy(self)
         free.project = self.project.with_settings(sandbox="off")
         try:
-            return free.run(commit, log, check) == "passed"
+            return free.run(commit, log, check).result == "passed"
         finally:
             confining.prepare(self.project, self.tree, self.route.confined)
 
-    def _provision_and_run(self, provisioner: Provisioner, check: str, log: Path, afresh: bool) -> Result:
+    def _provision_and_run(self, provisioner: Provisioner, log: Path, mode: Mode, afresh: bool) -> CheckResult:
         try:
             provisioner.fill(afresh)
             provisioner.dependencies.drop_build_caches()
             provisioner.install(log)
+            with services.running(provisioner.shell, provisioner.environment(), log):
+                return results.of_steps(self._run_steps(provisioner, log, mode))
         except QueueError as error:
             if error.code != SETUP_FAILED:
                 raise
             if not log.exists():
                 log.write_text(error.message)
-            return "setup_failed"
-        if not provisioner.run(check, self.project.settings.check_lane, log):
-            return "failed"
-        return "no_tests" if ran_no_test(log.read_text(errors="replace")) else "passed"
+            return CheckResult("setup_failed")
+
+    def _run_steps(self, provisioner: Provisioner, log: Path, mode: Mode) -> list[StepResult]:
+        """Stop at the first that fails. On the bare target, a step of CI's that was never green is left out instead."""
+        check, done = provisioner.check, []
+        left_out = set() if mode == "every_step" else self.standings.left_out_ids()
+        for step in check.steps:
+            if not steps.is_due(step, check, left_out):
+                continue
+            result = self._run_step(provisioner, step, log)
+            if self.cancelled():
+                raise Cancelled
+            if result.status == "passed":
+                done.append(result)
+                self.standings.note_passed([] if mode == "candidate" else [step])
+            elif mode != "candidate" and steps.may_be_left_out(result, check, self.standings.of(step)):
+                self.standings.leave_out(step, steps.why_left_out(result, self.route.target))
+                left_out.add(steps.id_of(step))
+                self.tree.git("reset", "--quiet", "--hard")  # a formatter may have rewritten files as it failed
+            else:
+                return [*done, result]
+        self.standings.note_passed(each.step for each in done)
+        return done
+
+    def _run_step(self, provisioner: Provisioner, step: Step, log: Path) -> StepResult:
+        if not provisioner.install_for(step, log):
+            return StepResult(step, "cannot_run", output=logs.tail(log))
+        shell, lane = provisioner.shell, self.project.settings.check_lane
+        with shell.prepared(step.line, provisioner.environment_of(step), tuple(dict(step.env))) as (command, private):
+            result = step_runner.run(step, command, private / "reports", lane, log, self.cancelled)
+        if result.status != "passed":
+            shell.note_refusals(log)
+        if step.is_from_ci and "uv run" in step.command:  # it installs from the lockfile as it starts
+            provisioner.dependencies.note_contents()
+        return result
 
 
 def worktree_name(number: int) -> str:
@@ -95,7 +135,14 @@ def opened(
     project: Project, route: Route, base: str, cancelled: IsCancelled = never, number: int = 1
 ) -> Iterator[Checker]:
     """Each number has a worktree and ports of its own. All but checks side by side take turns at the first."""
-    name = worktree_name(number)
+    with opened_as(worktree_name(number), project, route, base, cancelled) as checker:
+        yield checker
+
+
+@contextmanager
+def opened_as(
+    name: str, project: Project, route: Route, base: str, cancelled: IsCancelled = never
+) -> Iterator[Checker]:
     with _turn(project.worktrees.lock(name), cancelled), ports.reserved() as port:
         processes.end_recorded(_job_record(project, name))
         path = project.repository.ensure_worktree(project.worktrees.path(name), base, Marker(project.name))

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from agent_queue.core.checks import folders, results, spoiling
-from agent_queue.core.checks.results import CanFail, Proof, Result
+from agent_queue.core.checks import resolving, results, spoiling, steps
+from agent_queue.core.checks.results import CanFail, CheckResult, Proof
 from agent_queue.core.landing import verdicts
+from agent_queue.core.model.check import Check
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.git import copied_files, objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.trees import entries_of, tree_of
-from agent_queue.service import logs
+from agent_queue.service import logs, resolution
 from agent_queue.service.checks import proofs
-from agent_queue.service.checks.checker import Checker
+from agent_queue.service.checks.checker import Checker, Mode
 from agent_queue.service.confinement import diagnosis
 
 
@@ -24,85 +25,124 @@ class Judge:
         self.check = checker.route.check
         self.failed_check = self.check  # which one refused the last candidate: it may be another project's
 
-    def candidate(self, base: str, commit: str, log: Path) -> Result:
+    def candidate(self, base: str, commit: str, log: Path) -> CheckResult:
         self.failed_check = self.check
-        if self.route.guessed and self.known_can_fail(commit) == "no":
-            return _noted("cannot_fail", log)
-        for check, on_target in {self.check: self.check, **self._other_checks(base, commit)}.items():
-            result = self.checker.run(commit, log, check)
-            if result == "no_tests" and not self.route.guessed and self._never_ran_tests(base):
-                continue
-            if result != "passed":
-                self.failed_check = on_target
-                return _noted(result, log)
-        if self.route.guessed and self.can_fail(commit, base) == "no":
-            return _noted("cannot_fail", log)
+        if self.check.guessed and self.known_can_fail(commit) == "no":
+            return _noted(CheckResult("cannot_fail"), log)
+        outcome = self.steps_on(base, commit, log)
+        if outcome.result == "no_tests":  # as on the target, so there is nothing to prove
+            return outcome._replace(result="passed")
+        if outcome.result != "passed":
+            return outcome
+        if self.check.guessed and self.can_fail(commit, base) == "no":
+            return _noted(CheckResult("cannot_fail"), log)
         if self.route.prove and self._is_disarmed(base, commit):
-            return _noted("cannot_fail", log)
-        return "passed"
+            return _noted(CheckResult("cannot_fail"), log)
+        return outcome
+
+    def steps_on(self, base: str, commit: str, log: Path) -> CheckResult:
+        """Run all that this commit must pass. It gives "no_tests" only where the target has none either."""
+        first = None
+        for check, on_target in self._checks_for(base, commit):
+            outcome = self._run_leaving_out(check, base, commit, log)
+            is_emptied = outcome.result == "no_tests" and not self._never_ran_tests(base, on_target)
+            if is_emptied:
+                outcome = _noted(outcome, log)._replace(result="failed")
+            if outcome.result not in ("passed", "no_tests"):
+                self.failed_check = on_target
+                return outcome
+            first = first or outcome
+        return first or CheckResult("no_tests")
+
+    def _run_leaving_out(self, check: Check, base: str, commit: str, log: Path) -> CheckResult:
+        """A step of CI's that has never been green here is tried on the target before it counts against the commit."""
+        standings = self.checker.standings
+        while True:
+            outcome = self.checker.run(commit, log, check)
+            failed = outcome.failed
+            if failed is None or not steps.may_be_left_out(failed, check, standings.of(failed.step)):
+                return outcome
+            on_target = self.check if failed.step in self.check.steps else self._found_in(base)
+            if steps.id_of(failed.step) in map(steps.id_of, on_target.steps):
+                self.target(base, on_target)
+            elif failed.status == "cannot_run":  # the commit itself brings the step
+                standings.leave_out(failed.step, steps.why_left_out(failed, self.route.target))
+            if not standings.of(failed.step).why_left_out:
+                return outcome
 
     def _is_disarmed(self, base: str, commit: str) -> bool:
         """No earlier proof counts, since the change is to the check itself."""
-        if not self._source_of(commit):
-            return False
-        result = self.checker.run(self._spoiled(commit), logs.new_path(self.project, "check-spoiled"))
-        return result in ("passed", "no_tests") and self.target_can_fail(base)
+        return bool(self._source_of(commit)) and self._passes_spoiled(commit) and self.target_can_fail(base)
 
-    def _other_checks(self, base: str, commit: str) -> dict[str, str]:
-        """What else a guess calls for, each with the check that stands for it on the target."""
-        if not self.route.guessed:
-            return {}
-        folder, _ = folders.split(self.check)
+    def _checks_for(self, base: str, commit: str) -> list[tuple[Check, Check]]:
+        """Return the checks that the commit must pass, each with the one that stands for it on the target."""
+        if not self.check.guessed:
+            return [(self.check, self.check)]
         before, after = tree_of(self.project.root, base), tree_of(self.project.root, commit)
-        others = {}
-        # The next run would guess this one, as when a change adds a project or another kind of test.
-        next_guess = folders.guess(after, folder)
-        if next_guess and next_guess != self.check and all(map(after.is_installed, detect(after, folder).programs)):
-            others[next_guess] = folders.guess(before, folder) or self.check
-        if folder:
-            changed = self.checker.tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", base, commit)
-            lists = self.project.store.read().ledger.task_files
-            work = [path for path in changed if path not in lists]
-            others |= {check: check for check in folders.of_other_projects(before, self.check, work)}
-        return others
+        # The next run would find this one, as when a change adds a project or another kind of test.
+        newer = self._found_in(commit)
+        if not all(map(after.is_installed, detect(after, newer.folder).programs)):
+            newer = self.check
+        found = [(each, self._on_target(each, base)) for each in steps.followed(self.check, newer) if each.steps]
+        changed = self.checker.tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", base, commit)
+        lists = self.project.store.read().ledger.task_files
+        others = resolving.of_touched_projects(before, self.check, (path for path in changed if path not in lists))
+        return [*found, *((each, each) for each in others)]
 
-    def _never_ran_tests(self, base: str) -> bool:
-        """The user's own check may be only a build or a linter. But a candidate must not be what empties it."""
-        tests = proofs.tests_id(self.project, base)
-        if proofs.recall(self.project, self.check, base).without_tests == tests:
+    def _on_target(self, check: Check, base: str) -> Check:
+        return self.check if check == self.check else self._found_in(base)
+
+    def _found_in(self, commit: str) -> Check:
+        here = resolution.machine(self.project.settings, self.route.target)
+        return resolution.found_in(self.project.root, commit, self.check.folder, here).check
+
+    def _never_ran_tests(self, base: str, check: Check) -> bool:
+        """A check may be only a build, and a new project has no tests. But a candidate must not be what empties it."""
+        if not check.has_tests:
             return True
-        proof = self.target(base)
+        if self._must_run_tests(check, base):
+            return False
+        tests = proofs.tests_id(self.project, base)
+        if proofs.recall(self.project, check, base).without_tests == tests:
+            return True
+        proof = self.target(base, check)
         return proof.without_tests == tests or proof.result != "passed"
 
-    def target(self, commit: str, check: str | None = None) -> Proof:
+    def _must_run_tests(self, check: Check, commit: str) -> bool:
+        """A guess that runs none of the tests that are there is a wrong guess."""
+        paths = (path for path in entries_of(self.project.root, commit) if path.startswith(check.folder))
+        return check.guessed and check.has_tests and spoiling.has_test_files(paths)
+
+    def target(self, commit: str, check: Check | None = None, mode: Mode = "target") -> Proof:
         """Check the target with nothing on it, and remember how that went."""
         check = check or self.check
         log = logs.new_path(self.project, "check-target")
-        result = self.checker.run(commit, log, check)
-        if (
-            result in ("failed", "setup_failed") and self.checker.used_old_install
-        ):  # a tool may have been upgraded since
-            result = self.checker.run(commit, log, check, afresh=True)
+        outcome = self.checker.run(commit, log, check, mode)
+        if outcome.result in ("failed", "setup_failed") and self.checker.used_old_install:
+            outcome = self.checker.run(commit, log, check, "target", afresh=True)  # a tool may have been upgraded since
         proof = proofs.recall(self.project, check, commit)
-        proof.without_tests = proofs.tests_id(self.project, commit) if result == "no_tests" else None
-        proof.commit = commit
-        proof.result = "passed" if result == "no_tests" and not self.route.guessed else result
-        proof.cause = "" if proof.result == "passed" else logs.tail(log)
-        lacking = copied_files.lacking(self.checker.tree, self.project.root, folders.split(check)[0])
-        proof.lacking = [] if proof.result == "passed" else proofs.worth_naming(lacking, proof.cause)
-        self._blame_the_sandbox(proof, commit, log)
-        proofs.remember(self.project, commit, proof)
+        proof.without_tests = proofs.tests_id(self.project, commit) if outcome.result == "no_tests" else None
+        proof.commit, proof.result = commit, outcome.result
+        if outcome.result == "no_tests" and not self._must_run_tests(check, commit):
+            proof.result = "passed"
         clone, passed = self.project.clone, proof.result == "passed"
-        self.project.store.update(lambda queue: verdicts.remember(queue, commit, proof.check, clone, passed))
+        proof.step = outcome.failed.step.name if outcome.failed and len(check.steps) > 1 else None
+        proof.cause = "" if passed else logs.tail(log)
+        proof.has_passed_before = verdicts.has_passed(self.project.store.read(), commit, check.command, clone)
+        lacking = copied_files.lacking(self.checker.tree, self.project.root, check.folder)
+        proof.lacking = [] if passed else proofs.worth_naming(lacking, proof.cause)
+        self._blame_the_sandbox(proof, check, commit, log)
+        proofs.remember(self.project, check, commit, proof)
+        self.project.store.update(lambda queue: verdicts.remember(queue, commit, check.command, clone, passed))
         return proof
 
-    def _blame_the_sandbox(self, proof: Proof, commit: str, log: Path) -> None:
+    def _blame_the_sandbox(self, proof: Proof, check: Check, commit: str, log: Path) -> None:
         terms = self.checker.confinement
         proof.is_red_only_confined, proof.to_allow = False, []
         if terms is None or proof.result == "passed":
             return
         outside = logs.new_path(self.project, "check-unconfined")
-        proof.is_red_only_confined = self.checker.passes_unconfined(commit, outside, proof.check)
+        proof.is_red_only_confined = self.checker.passes_unconfined(commit, outside, check)
         if wanted := diagnosis.wanted(terms, log.read_text(errors="replace")):
             proof.to_allow = [*self.project.settings.sandbox_allow, *wanted]
 
@@ -126,14 +166,20 @@ class Judge:
         )
         found: CanFail = "no_source"
         if self._source_of(commit) and (self._source_of(base) or not is_same_check):
-            result = self.checker.run(self._spoiled(commit), logs.new_path(self.project, "check-spoiled"))
-            found = "no" if result in ("passed", "no_tests") else "yes"
+            found = "no" if self._passes_spoiled(commit) else "yes"
         proof = proofs.recall(self.project, self.check, commit)
         proof.can_fail, proof.tests = found, proofs.tests_id(self.project, commit)
-        proofs.remember(self.project, commit, proof)
+        proofs.remember(self.project, self.check, commit, proof)
         return found
 
+    def _passes_spoiled(self, commit: str) -> bool:
+        log = logs.new_path(self.project, "check-spoiled")
+        outcome = self.checker.run(self._spoiled(commit), log, steps.only_tests(self.check))
+        return outcome.result in ("passed", "no_tests")
+
     def _source_of(self, commit: str) -> dict[str, str]:
+        if not self.check.has_tests:
+            return {}
         blobs = {path: entry.blob for path, entry in entries_of(self.project.root, commit).items() if entry.is_file}
         return spoiling.spoiled_files(blobs, self.check)
 
@@ -146,9 +192,8 @@ class Judge:
         return objects.write_commit(git, objects.changed_tree(git, commit, changes), [commit], "Spoil the source")
 
 
-def _noted(result: Result, log: Path) -> Result:
+def _noted(outcome: CheckResult, log: Path) -> CheckResult:
     """The log of a command that exited 0 does not say what is wrong."""
-    if result in ("no_tests", "cannot_fail"):
-        with open(log, "a") as file:
-            file.write(f"\n[the check {results.in_words(result)}, which is no pass]\n")
-    return result
+    with open(log, "a") as file:
+        file.write(f"\n[the check {results.in_words(outcome.result)}, which is no pass]\n")
+    return outcome

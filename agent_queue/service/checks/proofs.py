@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from agent_queue.core.checks import results, spoiling
+from agent_queue.core.checks import results, spoiling, steps
 from agent_queue.core.checks.results import CANNOT_FAIL, Proof
 from agent_queue.core.confinement import refusals
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.check import Check, LeftOut
 from agent_queue.core.model.landing import Route
 from agent_queue.core.text import line_end, listing
 from agent_queue.git.trees import tree_of
@@ -26,7 +27,7 @@ def _all(project: Project) -> dict[str, Proof]:
     return files.read_record(_path(project), dict[str, Proof]) or {}
 
 
-def check_id(project: Project, check: str, commit: str) -> str:
+def check_id(project: Project, check: Check, commit: str) -> str:
     return spoiling.check_id(tree_of(project.root, commit).blobs, check, project.settings.setup)
 
 
@@ -34,12 +35,12 @@ def tests_id(project: Project, commit: str) -> str:
     return spoiling.tests_id(tree_of(project.root, commit).blobs)
 
 
-def recall(project: Project, check: str, commit: str) -> Proof:
-    return _all(project).get(check_id(project, check, commit)) or Proof(check)
+def recall(project: Project, check: Check, commit: str) -> Proof:
+    return _all(project).get(check_id(project, check, commit)) or Proof(check.command)
 
 
-def remember(project: Project, commit: str, proof: Proof) -> None:
-    key = check_id(project, proof.check, commit)
+def remember(project: Project, check: Check, commit: str, proof: Proof) -> None:
+    key = check_id(project, check, commit)
     with locked(project.folder / "proofs.lock"):
         others = [(other, each) for other, each in _all(project).items() if other != key]
         files.write_record(_path(project), dict([*others[1 - KEPT :], (key, proof)]))
@@ -50,20 +51,31 @@ def last_tried(project: Project) -> str | None:
     return next((proof.check for proof in reversed(_all(project).values()) if proof.result), None)
 
 
-def cannot_fail(route: Route) -> QueueError:
-    words = results.in_words("cannot_fail")
-    if route.guessed:
-        message = f"The guessed check `{route.check}` {words}, so nothing lands on it."
+def cannot_fail(check: Check) -> QueueError:
+    words, command = results.in_words("cannot_fail"), steps.only_tests(check).command
+    if check.guessed:
+        message = f"The guessed check `{command}` {words}, so nothing lands on it."
     else:
-        message = f"The check `{route.check}` {words}, so it may let broken work land."
+        message = f"The check `{command}` {words}, so it may let broken work land."
     return QueueError(
         CANNOT_FAIL, message, "name one that runs the tests: --check CMD, or agent-queue init --check CMD"
+    )
+
+
+def left_out(step: LeftOut) -> QueueError:
+    message = f"CI's step {step.name} is left out, so work that fails it may land: {step.why}"
+    return QueueError(
+        "step_left_out",
+        message,
+        f"mend that, and the next run takes it up. To try it: agent-queue check --step {step.name}",
     )
 
 
 def red_target(route: Route, proof: Proof) -> QueueError:
     assert proof.result is not None
     where = f"on {route.target} itself" + (", and only in the sandbox" if proof.is_red_only_confined else "")
+    if proof.step:
+        where += f", at the step {proof.step}"
     message = f"The check {results.in_words(proof.result)} {where}: {line_end(proof.cause, 300)}"
     return QueueError("target_red", message, remedy_for_red_target(route, proof))
 
@@ -75,6 +87,11 @@ def remedy_for_red_target(route: Route, proof: Proof) -> str:
         return allow if proof.is_red_only_confined else f"{allow}; else {mend}"
     if proof.is_red_only_confined:
         return "it passes outside the sandbox: name what it needs in `sandbox_allow`, or set `sandbox: off`"
+    if proof.has_passed_before:
+        return (
+            "this very commit has passed, so something outside the repository has changed, such as a database, a "
+            "service or a tool: put that right. To give each worktree a database of its own, set `services`"
+        )
     if proof.result == "no_tests":
         return f"name a check that runs tests, with --check or agent-queue init --check CMD; else {mend}"
     if proof.result == "setup_failed":

@@ -18,13 +18,16 @@ def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[Qu
     with checker.opened(project, route, tip, cancelled) as opened:
         judge = Judge(opened)
         is_new_to_sandbox = route.confined and not project.store.read().ledger.has_confined_work
-        if is_new_to_sandbox or not is_known_green(project, proofs.recall(project, judge.check, tip), tip):
-            proof = judge.target(tip)
+        proof = proofs.recall(project, judge.check, tip)
+        if is_new_to_sandbox or opened.standings.has_unproved(judge.check) or not is_known_green(project, proof, tip):
+            proof = judge.target(tip, mode="every_step")
+            for each in opened.standings.left_out(judge.check):
+                yield proofs.left_out(each)
             if proof.result != "passed":
                 yield proofs.red_target(route, proof)
                 return
-        if judge.can_fail(tip, tip) == "no":
-            yield proofs.cannot_fail(route)
+        if not proof.without_tests and judge.can_fail(tip, tip) == "no":
+            yield proofs.cannot_fail(judge.check)
 
 
 def has_turned_green(project: Project, route: Route, tip: str, cancelled: IsCancelled) -> bool:

@@ -1,6 +1,7 @@
 """Whether a worktree's commands are confined, and on what terms."""
 
 import os
+import re
 from functools import cache
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from agent_queue.service.confinement.cell import Confinement
 from agent_queue.service.project import known_secrets
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
-from agent_queue.system.settings import FILE_NAME
+from agent_queue.system.settings import FILE_NAME, Settings
 
 _fault = cache(self_test.fault)
+_POSTGRES_SOCKETS = ("/var/run/postgresql", "/tmp")
 
 
 def is_in_force(project: Project, for_preset: bool) -> bool:
@@ -60,12 +62,21 @@ def _terms(project: Project, tree: Worktree) -> Confinement:
         worktree=str(tree.path),
         guarded=tuple(map(str, (project.root, tree.common_dir, files.home(), project.worktrees.folder, Path.home()))),
         hidden=tuple(map(str, hidden)),
-        writable=tuple(_expanded(project, entry) for entry in allowed.writable),
+        writable=(*(_expanded(project, entry) for entry in allowed.writable), *_database_sockets(project.settings)),
         readable=tuple(_expanded(project, entry) for entry in allowed.readable),
-        variables=tuple(allowed.variables),
+        variables=(*allowed.variables, *project.settings.env),
         checkout=(str(project.root), str(project.repository.main.common_dir), *linked),
         settings=dotfiles.of_git(project.root),
     )
+
+
+def _database_sockets(settings: Settings) -> list[str]:
+    """Where the settings give each worktree a PostgreSQL database, its commands must reach the server."""
+    if not re.search("postgres|createdb|psql", " ".join([settings.services.up or "", *settings.env.values()])):
+        return []
+    folders = [settings.env.get("PGHOST", ""), os.environ.get("PGHOST", ""), *_POSTGRES_SOCKETS]
+    sockets = (path for folder in folders if folder.startswith("/") for path in Path(folder).glob(".s.PGSQL.*"))
+    return [str(path) for path in sockets if path.is_socket()]
 
 
 def _expanded(project: Project, entry: str) -> str:

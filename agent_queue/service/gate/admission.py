@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from agent_queue.core.checks import steps
 from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import decision, permissions, records
 from agent_queue.core.gate.decision import MEND_OR_INSIST, Admit, Decision, Facts, Refuse, Revise
 from agent_queue.core.gate.findings import Finding, Terms
 from agent_queue.core.landing import requests
+from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import LandingRequest, Merged
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
@@ -81,9 +83,10 @@ def _findings(
 ) -> list[Finding]:
     git, settings = project.repository.git, project.settings
     wording = f"{task.title}\n{task.description}" if task else ""
-    found = inspection.findings(
-        git, since, head, Terms(request.route.check, settings.setup, settings.protected, wording)
-    )
+    check = request.route.check or Check()
+    commands = [*steps.commands_of(check), *filter(None, [settings.fix, settings.services.up, settings.services.down])]
+    terms = Terms(check.command or None, settings.setup, settings.protected, wording, commands)
+    found = inspection.findings(git, since, head, terms)
     found += list_marks.findings(git, queue, since, head)
     commits = objects.commits(git, f"{since}..{head}")
     found += inspection.in_messages(commits)

@@ -44,7 +44,7 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
         return {"status": "completed", "id": subject}
     route = request.route
     project = project.with_settings(
-        target=route.target, remote=route.remote or NONE, check=route.check or NONE, land=route.land
+        target=route.target, remote=route.remote or NONE, check=route.command or NONE, land=route.land
     )
     git = project.repository.git
     if project.owns(request.clone):

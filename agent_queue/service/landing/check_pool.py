@@ -6,8 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
-from agent_queue.core.checks.results import Result
 from agent_queue.core.landing import offers
+from agent_queue.core.model.check import Result
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.ledger import CheckOffer
 from agent_queue.core.queue import Queue

@@ -15,7 +15,7 @@ from agent_queue.service.landing.parallel_train import ParallelTrain
 from agent_queue.service.landing.train import Train
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.worktrees import landed_branches
+from agent_queue.service.worktrees import landed_branches, services
 from agent_queue.system import open_files, processes
 
 LINGER_SECONDS = 3
@@ -33,6 +33,7 @@ def drain(project: Project) -> None:
     if was_killed:
         checkout.mend(project)
         landed_branches.delete(project)
+        services.stop_abandoned(project)
     while _await_requests(project):
         _land_all(project)
     detached_processes.ISSUE_WRITER.wake(project, project.store.read())

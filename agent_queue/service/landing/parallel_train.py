@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core import attempt_blame
-from agent_queue.core.checks.results import Result
+from agent_queue.core.checks.results import CheckResult
 from agent_queue.core.landing import batch_sizing, parallel_planner, progress, width
 from agent_queue.core.landing import line as lines
 from agent_queue.core.landing.parallel_planner import Plan, Publish, Refuse, Start
+from agent_queue.core.model.check import Check, Result
 from agent_queue.core.model.landing import Landing
 from agent_queue.core.queue import Queue
 from agent_queue.git.candidate import Conflict
@@ -37,6 +38,7 @@ class Run(NamedTuple):
     log: Path
     stopwatch: Stopwatch
     began: float
+    outcomes: list[CheckResult]  # it gets one from the thread that runs it
 
 
 class Unusual(Exception):
@@ -52,7 +54,7 @@ class ParallelTrain:
         self._size = size
         self._landings: dict[int, Landing] = {}
         self._runs: dict[int, Run] = {}
-        self._check = first.request.route.check or ""
+        self._check = first.request.route.check or Check()
         self._longest_pass = 0.0
         self._flakes = 0
         self._resized_at = time.monotonic()
@@ -166,15 +168,16 @@ class ParallelTrain:
         log = logs.new_path(
             self.project, f"check-{last.id if last else 0}-{number}", last.request.task if last else None
         )
-        self._runs[number] = Run(stack, log, stopwatch, time.monotonic())
+        run = self._runs[number] = Run(stack, log, stopwatch, time.monotonic(), [])
 
         def work(judge: Judge) -> Result:
             with stopwatch.timing("check"):
                 if last is None:
                     return "passed" if self.track.target_is_green(judge, base, self._check) else "failed"
                 if not stack:
-                    return judge.checker.run(last.request.head, log, self._check)
-                result = judge.candidate(base, stack[-1].candidate.commit, log)
+                    return judge.checker.run(last.request.head, log, self._check).result
+                run.outcomes.append(judge.candidate(base, stack[-1].candidate.commit, log))
+            result = run.outcomes[-1].result
             if result != "passed" and judge.failed_check != self._check:  # what we know of the target is of our own
                 raise Unusual
             return result
@@ -250,7 +253,8 @@ class ParallelTrain:
         self.track.stopwatch = run.stopwatch
         if self._follow_target():  # someone may have mended it
             return
-        self.track.blame(self._landings[step.member], step.culprit, self.tip, run.log, self._check)
+        failed = run.outcomes[-1].failed if run.outcomes else None
+        self.track.blame(self._landings[step.member], step.culprit, self.tip, run.log, self._check, failed)
         self._drop(step.member)
         if step.culprit == "clash":  # then others are likely to
             self.line = lines.admit(self.line, (), self._that_may_clash(self._landings.values()))

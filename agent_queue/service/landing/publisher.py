@@ -55,7 +55,7 @@ def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str
 
     def decision(queue: Queue) -> None:
         if was_checked and route.check:
-            verdicts.remember(queue, tip, route.check, project.clone, passed=True)
+            verdicts.remember(queue, tip, route.command, project.clone, passed=True)
         for landing, merged, ticked, seconds in arrivals:
             progress.record_merge(queue, landing.id, merged, ticked, seconds)
 

@@ -36,7 +36,6 @@ from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
-from agent_queue.system.settings import NONE
 
 
 def nothing_to_land(task: Task) -> QueueError:
@@ -65,7 +64,7 @@ def submit(
     project: Project, wanted: LandingRequest, caller: Caller, left_out: Sequence[Finding] = ()
 ) -> Landing | Json:
     """The landing, or else the answer that it waits for approval."""
-    if wanted.route.check is None and project.settings.check != NONE:
+    if wanted.route.check and not wanted.route.check.steps:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
     wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
     task = project.store.read().get(wanted.task) if wanted.task else None

@@ -3,9 +3,12 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from agent_queue.core.checks import results
+from agent_queue.core.checks.results import StepResult
 from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.forge import pulls
 from agent_queue.core.landing import progress, requests, verdicts
+from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import (
     CheckFailed,
     CheckLog,
@@ -18,6 +21,7 @@ from agent_queue.core.model.landing import (
     TargetRed,
 )
 from agent_queue.core.model.pull_request import PullRequest
+from agent_queue.core.model.record import replace
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import logs, pull_branches, routes
@@ -110,16 +114,21 @@ class Track:
         publisher.record(self.project, self.destination, arrivals, green[-1].candidate.commit, was_checked=True)
         return True
 
-    def target_is_green(self, judge: Judge, base: str, check: str) -> bool:
-        if verdicts.was_just_red(self.project.store.read(), base, check, self.project.clone):
+    def target_is_green(self, judge: Judge, base: str, check: Check) -> bool:
+        if verdicts.was_just_red(self.project.store.read(), base, check.command, self.project.clone):
             return False
         return judge.target(base, check).result == "passed"
 
-    def blame(self, suspect: Landing, culprit: str, base: str, log_path: Path, failed_check: str) -> None:
+    def blame(
+        self, suspect: Landing, culprit: str, base: str, log_path: Path, failed_check: Check, failed: StepResult | None
+    ) -> None:
         host = None if self.project.owns(suspect.request.clone) else self.project.host
         log = CheckLog(str(log_path), logs.tail(log_path), host)
+        if failed:
+            tests = tuple((test, self.project.redact(message)) for test, message in results.shown_failures(failed))
+            log = replace(log, step=failed.step.name, failed_tests=tests)
         if culprit == "check":
-            self.give_up([suspect], proofs.cannot_fail(self.route))
+            self.give_up([suspect], proofs.cannot_fail(failed_check))
         elif culprit == "target":
             remedy = proofs.remedy_for_red_target(self.route, proofs.recall(self.project, failed_check, base))
             self._refuse(suspect, TargetRed(base, log, remedy))

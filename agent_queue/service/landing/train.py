@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core import attempt_blame
-from agent_queue.core.checks.results import Result
+from agent_queue.core.checks.results import StepResult
 from agent_queue.core.landing import bisect_planner, progress, verdicts
 from agent_queue.core.landing.bisect_planner import (
     Check,
@@ -17,6 +17,7 @@ from agent_queue.core.landing.bisect_planner import (
     Round,
     TargetVerdict,
 )
+from agent_queue.core.model.check import Result
 from agent_queue.core.model.landing import Landing
 from agent_queue.git.candidate import Builder, Conflict
 from agent_queue.git.worktree import Worktree
@@ -42,6 +43,7 @@ class Train:
         self._timing = self.track.stopwatch.timing
         self._under_test: list[int] = []
         self._next_look = 0.0
+        self._failed_steps: dict[int, StepResult | None] = {}  # by the landing at the top of what was checked
 
     def run(self) -> None:
         """The round's one error boundary."""
@@ -77,7 +79,7 @@ class Train:
         return stack
 
     def _round(self, stack: list[Stacked]) -> Round:
-        queue, check = self.project.store.read(), self.track.route.check or ""
+        queue, check = self.project.store.read(), self.track.route.command
         behind = {
             prefix: landing.request.since or ""
             for prefix, (landing, candidate) in enumerate(stack, 1)
@@ -110,18 +112,21 @@ class Train:
                 case Refuse(prefix, culprit):
                     assert judge is not None
                     suspect = stack[prefix - 1].landing
-                    self.track.blame(suspect, culprit, base, self._log(suspect), judge.failed_check)
+                    failed = self._failed_steps.get(suspect.id)
+                    self.track.blame(suspect, culprit, base, self._log(suspect), judge.failed_check, failed)
                     return
 
     def _check(self, judge: Judge, base: str, stacked: list[Stacked]) -> Result:
         self._under_test = [each.landing.id for each in stacked]
         with self._timing("check"), capacity.measured(self.project, self.track.route):
-            return judge.candidate(base, stacked[-1].candidate.commit, self._log(stacked[-1].landing))
+            outcome = judge.candidate(base, stacked[-1].candidate.commit, self._log(stacked[-1].landing))
+        self._failed_steps[stacked[-1].landing.id] = outcome.failed
+        return outcome.result
 
     def _check_alone(self, judge: Judge, landing: Landing) -> Result:
         log = logs.new_path(self.project, f"check-alone-{landing.id}")
         with self._timing("check"):
-            return judge.checker.run(landing.request.head, log, judge.failed_check)
+            return judge.checker.run(landing.request.head, log, judge.failed_check).result
 
     def _is_moot(self) -> bool:
         """A commit that holds a withdrawn branch can never land."""

@@ -17,6 +17,7 @@ from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import handing_in, routes, vetting, worker_terms
+from agent_queue.service.checks import fixing
 from agent_queue.service.confinement import hooks
 from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
@@ -104,6 +105,7 @@ def _committed(project: Project, tree: Worktree, task: Task, proposed: str | Non
     tip = project.repository.last_known_tip(route) or project.repository.tip(route)
     left_at = tree.git("rev-parse", "HEAD")
     base = vetting.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made()) or tip
+    fixing.from_outside(project, tree, route, base)
     _commit_for_worker(project, tree, task, base, proposed)
     head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
     has_work = content != base_content or task.work.takes_in_target or head in requests.pushed_as(project.store.read())

@@ -3,7 +3,8 @@
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.views import Json, report
+from agent_queue.core.views import Json, checks, report
+from agent_queue.service import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks import diffs
@@ -14,7 +15,8 @@ def write(project: Project, seconds: float | None) -> Json:
     queue = project.store.read()
     since = queue.ledger.last_run_at if seconds is None else max(0, queue.now - seconds)
     tasks = report.tasks_since(queue, since, project.store.history())
-    return report.page(project.name, queue, since, [report.entry(task, _size(project, queue, task)) for task in tasks])
+    page = report.page(project.name, queue, since, [report.entry(task, _size(project, queue, task)) for task in tasks])
+    return page | {"left_out": checks.left_out_view(routes.left_out(project) if project.main else ())}
 
 
 def _size(project: Project, queue: Queue, task: Task) -> Json | None:

@@ -20,6 +20,7 @@ from agent_queue.service.tasklists import list_merge
 from agent_queue.service.worktrees.cleaning import sweep
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.saving import save_or_set_aside
+from agent_queue.service.worktrees.shell import Shell
 from agent_queue.service.worktrees.workspace import Workspace
 
 
@@ -109,6 +110,6 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     marker = replace(marker, target=project.destination.target)
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
-    provisioner = Provisioner(project, tree, saved or base, routes.for_task(project, task))
+    provisioner = Provisioner(Shell(project, tree, routes.for_task(project, task)), saved or base)
     write_marker(path, provisioner.furnish(marker))
     return task

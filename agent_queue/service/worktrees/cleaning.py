@@ -12,7 +12,7 @@ from agent_queue.core.views import Json
 from agent_queue.git.repository import KEPT_PREFIX
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees import landed_branches, saving
+from agent_queue.service.worktrees import landed_branches, saving, services
 from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.system.locks import try_lock
 
@@ -21,6 +21,8 @@ ABANDONED_SECONDS = 3600
 
 def clean(project: Project, dry_run: bool) -> Json:
     removed, kept, freed = [], [], 0
+    if not dry_run:
+        services.stop_abandoned(project)
     for space in Workspace.every(project):
         with _reserved(project, space) as is_idle:
             why = _reason_to_keep(project, space.path) if is_idle else "it is in use"
@@ -37,6 +39,7 @@ def clean(project: Project, dry_run: bool) -> Json:
 
 def gather(project: Project) -> None:
     """Empty the folder that worktrees were made in before. One that is in use goes when its work is over."""
+    services.stop_abandoned(project)
     for space in Workspace.every(project):
         if space.path.parent != project.worktrees.folder:
             with _reserved(project, space) as is_idle:

@@ -52,12 +52,16 @@ class Dependencies:
         self._path.unlink(missing_ok=True)
 
     def record(self, command: str, left_output: bool) -> None:
+        self._record.commands[command] = left_output
+        self.note_contents()
+
+    def note_contents(self) -> None:
+        """Take the packages that are here now as the ones that the manifests ask for."""
         names = self._folders()
         for name in names:
             # A project need not ignore a folder that only we make. The same line hides the file itself.
             with suppress(FileExistsError), open(self.tree.path / name / ".gitignore", "x") as file:
                 file.write("*\n")
-        self._record.commands[command] = left_output
         self._record.contents = {name: _contents(self.tree.path / name) for name in names}
         files.write_record(self._path, self._record)
 

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from agent_queue.core.checks.variables import expanded, workspace_name
 from agent_queue.git import discovery
 from agent_queue.git.marker import read_marker
 from agent_queue.git.worktree import Worktree
@@ -32,6 +33,8 @@ class Isolation:
         given = environment.for_user_command(hidden, AGENT_QUEUE_ROOT=str(project.root), **variables)
         self._env = {name: self._redirected(name, value) for name, value in given.items() if name not in _DROPPED}
         self._env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
+        self._env["AGENT_QUEUE_WORKSPACE"] = workspace_name(tree.path.name, project.host, str(project.folder))
+        self._env |= {name: expanded(value, self._env) for name, value in project.settings.env.items()}
         if "CARGO_TARGET_DIR" in self._env or (tree.path / "Cargo.toml").exists():
             self._env["CARGO_TARGET_DIR"] = str(tree.path / "target")
 
@@ -96,17 +99,20 @@ class Isolation:
             return command
         return command.replace(f"{self._lent_from}/bin/", "${AGENT_QUEUE_PYTHON}/bin/")
 
-    def environment(self, folder: str, own_python: bool) -> dict[str, str]:
-        """With `own_python`, the worktree has its own `.venv`, or is about to. Otherwise it borrows the user's."""
+    def environment(self, folder: str, own_python: bool, borrow_python: bool = False) -> dict[str, str]:
+        """With `own_python`, the worktree has its own `.venv`, or is about to. Otherwise it borrows the user's.
+
+        With `borrow_python` too, the user's Python comes first, and the tools of that `.venv` are still found.
+        """
         env = dict(self._env)
-        first = []
+        cwd = self.tree.path / folder
+        venvs = [place / VENV for place in (cwd, *cwd.parents) if own_python and place.is_relative_to(self.tree.path)]
+        first, last = [venv / "bin" for venv in venvs], []
         was_active = env.pop("VIRTUAL_ENV", None) or env.get("CONDA_PREFIX")
-        if own_python:
-            cwd = self.tree.path / folder
-            places = [place for place in (cwd, *cwd.parents) if place.is_relative_to(self.tree.path)]
-            first = [place / VENV / "bin" for place in places]
-            active = next((place / VENV for place in places if (place / VENV / "pyvenv.cfg").exists()), None)
+        if own_python and not borrow_python:
+            active = next((venv for venv in venvs if (venv / "pyvenv.cfg").exists()), None)
         else:
+            first, last = [], first
             active = self._stand_in if was_active else None
             env["PYTHONDONTWRITEBYTECODE"] = "1"  # it would go into the user's environment
         if active:
@@ -116,5 +122,5 @@ class Isolation:
         if self._stand_in:
             first.append(self._stand_in / "bin")
             env["AGENT_QUEUE_PYTHON"] = str(self._stand_in)
-        env["PATH"] = os.pathsep.join([*map(str, first), env.get("PATH", os.defpath)])
+        env["PATH"] = os.pathsep.join([*map(str, first), env.get("PATH", os.defpath), *map(str, last)])
         return env

@@ -1,0 +1,127 @@
+"""Which steps make up the check: the user's own, or else CI's and the guessed ones."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from agent_queue.core.checks import folders
+from agent_queue.core.model.check import CHEAPEST_FIRST, GUESSED, ONLY_STEP, Check, LeftOut, Step
+from agent_queue.core.model.record import replace
+from agent_queue.core.text import listing, slug
+from agent_queue.core.toolchains import detect, node
+from agent_queue.core.toolchains.folder import Folder
+from agent_queue.core.toolchains.recipe import Tree
+
+
+class FromCi(NamedTuple):
+    """What the project's CI files come to."""
+
+    steps: Sequence[Step] = ()
+    left_out: Sequence[LeftOut] = ()
+    databases: Sequence[str] = ()
+    files: str = ""  # their digest
+
+
+class Resolution(NamedTuple):
+    check: Check
+    left_out: Sequence[LeftOut] = ()
+
+
+def of_command(text: str) -> Check:
+    """Return the check that is one script of the user's."""
+    folder, command = folders.split(text)
+    return Check((Step(ONLY_STEP, command, folder=folder),), folder)
+
+
+def without_settings(tree: Tree, folder: str, ci: FromCi) -> Resolution:
+    """Return the check for work in this folder: CI's steps, and the tests of the project that the folder is in."""
+    project = detect.project_folder(tree, folder)
+    from_ci = [step for step in ci.steps if not project or _bears_on(step, project)]
+    steps = [*from_ci, *_guessed_steps(tree, project, from_ci)]
+    names_elsewhere = [LeftOut(step.name, f"it is not for {project}") for step in ci.steps if step not in from_ci]
+    check = Check(tuple(_named_apart(steps)), project, guessed=True, ci_files=ci.files)
+    return Resolution(check, [*ci.left_out, *names_elsewhere, *_projects_without_tools(tree, project)])
+
+
+def of_named_steps(commands: Mapping[str, str], found: Resolution) -> Resolution:
+    """Return the user's steps. One that bears the name of a step we found keeps that step's installs and variables."""
+    if commands == as_settings(found.check):  # as `init` wrote them
+        return found
+    known = {step.name: step for step in found.check.steps}
+    steps = []
+    for name, line in commands.items():
+        folder, command = folders.split(line)
+        step, original = Step(name, command, folder=folder), known.get(name)
+        if original and original.line == line:
+            step = replace(original, stands_in=False)
+        elif original:
+            step = replace(step, kind=original.kind, env=original.env, installs=original.installs)
+        steps.append(step)
+    lines = {step.line for step in steps}
+    missing = [
+        step for step in known.values() if step.is_from_ci and step.name not in commands and step.line not in lines
+    ]
+    left_out = [*found.left_out, *(LeftOut(step.name, "the `check` setting does not have it") for step in missing)]
+    places = {step.folder for step in steps}
+    check = Check(tuple(steps), places.pop() if len(places) == 1 else "")
+    return Resolution(check, [each for each in left_out if each.name not in commands])
+
+
+def as_settings(check: Check) -> dict[str, str]:
+    return {step.name: step.line for step in check.steps if not step.stands_in}
+
+
+def of_touched_projects(tree: Tree, check: Check, changed: Iterable[str]) -> list[Check]:
+    """Return the checks of the other projects that these paths are in, beside the check's folder or below it."""
+    paths = list(changed)
+    outside = {path.rpartition("/")[0] for path in paths if not _is_in(path, check.folder)}
+    projects = {detect.project_folder(tree, folder) for folder in outside}
+    tested = {step.folder for step in check.steps if step.kind == "tests"}
+    for folder, recipe in detect.inner_projects(tree, check.folder).items():
+        is_touched = any(_is_in(path, folder) for path in paths)
+        if is_touched and folder not in tested and all(map(tree.is_installed, recipe.programs)):
+            projects.add(folder)
+    checks = (Check(tuple(_guessed_steps(tree, folder, ())), folder, guessed=True) for folder in sorted(projects))
+    return [each for each in checks if each.has_tests]
+
+
+def _guessed_steps(tree: Tree, project: str, from_ci: Sequence[Step]) -> list[Step]:
+    tested_by_ci = {step.folder for step in from_ci if step.kind == "tests"}
+    steps = []
+    for folder, recipe in detect.projects(tree, project).items():
+        if recipe.check:
+            # Where a folder has two toolchains, the tests of CI's that we can run may be those of only one.
+            is_covered = folder in tested_by_ci and len(set(recipe.programs) - {"make"}) <= 1
+            name = "tests" if folder == project else f"tests-{slug(folder)}"
+            steps.append(Step(name, recipe.check, "tests", folder, GUESSED, stands_in=is_covered))
+    build = node.build(Folder.root_of(tree).at(project))
+    if build and not steps and not any(step.kind in ("build", "tests") for step in from_ci):
+        steps.append(Step("build", build, "build", project, GUESSED))
+    return steps
+
+
+def _named_apart(steps: Sequence[Step]) -> list[Step]:
+    """CI's steps keep their own order, in which a build may stand before a step that needs it."""
+    named: dict[str, Step] = {}
+    for step in sorted(steps, key=lambda step: 0 if step.is_from_ci else 1 + CHEAPEST_FIRST.index(step.kind)):
+        name = f"guessed-{step.name}" if step.name in named else step.name
+        named[name] = replace(step, name=name)
+    return list(named.values())
+
+
+def _projects_without_tools(tree: Tree, project: str) -> list[LeftOut]:
+    left_out = []
+    for folder, recipe in detect.inner_projects(tree, project).items():
+        if missing := [program for program in recipe.programs if not tree.is_installed(program)]:
+            left_out.append(LeftOut(f"tests-{slug(folder)}", f"{listing(missing)} is not installed"))
+    return left_out
+
+
+def _bears_on(step: Step, project: str) -> bool:
+    """A linter at the root reads every project, but the tests there are another project's."""
+    if _is_in(f"{step.folder}/", project):
+        return True
+    return step.kind != "tests" and _is_in(f"{project}/", step.folder)
+
+
+def _is_in(path: str, folder: str) -> bool:
+    return not folder or path.startswith(f"{folder}/")

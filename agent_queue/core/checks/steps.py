@@ -1,0 +1,108 @@
+"""Which of a check's steps run on this machine, and when a step of CI's is left out."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from agent_queue.core.checks.results import StepResult
+from agent_queue.core.errors import usage
+from agent_queue.core.model.check import Check, Step, in_folder
+from agent_queue.core.model.record import Record, replace
+from agent_queue.core.text import digest, line_end, listing
+
+_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+# What make, npm and Cargo say when a program that they start is missing. They exit with codes of their own.
+_MISSING_PROGRAM = re.compile(r"\] Error 127$|: (command )?not found$|^error: no such command:", re.MULTILINE)
+
+
+class Standing(Record, frozen=True):
+    """How a step of CI's has done on this machine."""
+
+    has_passed: bool = False
+    why_left_out: str | None = None
+
+
+def id_of(step: Step) -> str:
+    """Its name is no part of it, and nor is the file that it comes from."""
+    return digest(step.line, step.env, step.installs)
+
+
+def is_due(step: Step, check: Check, left_out: Collection[str]) -> bool:
+    """Return whether it runs, given the ids of the steps that are left out."""
+    if step.stands_in:
+        return any(id_of(each) in left_out for each in _tests_from_ci(check, step.folder))
+    return not step.is_from_ci or id_of(step) not in left_out
+
+
+def could_not_start(exit_code: int, output: str) -> bool:
+    return exit_code in (_NOT_EXECUTABLE, _NOT_FOUND) or bool(_MISSING_PROGRAM.search(output[-1000:]))
+
+
+def may_be_left_out(result: StepResult, check: Check, standing: Standing) -> bool:
+    """A step that was green stays. So do the tests, unless ours take their place and no test has failed."""
+    step = result.step
+    if not step.is_from_ci or standing.has_passed:
+        return False
+    if step.kind != "tests":
+        return True
+    has_others = any(each.kind == "tests" and not each.is_from_ci for each in check.steps)
+    if not has_others or result.failed_tests:
+        return False
+    return result.status == "cannot_run" or result.has_run_tests
+
+
+def why_left_out(result: StepResult, target: str) -> str:
+    cause = line_end("\n".join(result.output.strip().splitlines()[-3:]), 200)
+    if result.status == "cannot_run":
+        return f"it cannot run here: {cause}"
+    return f"it is red on {target} itself: {cause}".rstrip(": ")
+
+
+def only_tests(check: Check) -> Check:
+    """A linter objects to any spoiled source, which would show nothing about the tests."""
+    return replace(check, steps=tuple(step for step in check.steps if step.kind == "tests"))
+
+
+def followed(check: Check, newer: Check) -> list[Check]:
+    """Return what a commit must pass, if `newer` is the check that would be found in that commit.
+
+    Its CI files have been through the gate, so a step that they drop is dropped. Guessed tests are never dropped,
+    since any change can alter a guess.
+    """
+    kept = list(check.steps)
+    if newer.ci_files != check.ci_files:
+        wanted = {id_of(step) for step in newer.steps}
+        kept = [step for step in kept if not step.is_from_ci or id_of(step) in wanted]
+    known = {id_of(step) for step in kept}
+    added = [step for step in newer.steps if id_of(step) not in known]
+    if newer.ci_files == check.ci_files:
+        added = [step for step in added if not step.is_from_ci]
+    if newer.folder != check.folder and added:  # another project has another setup
+        return [_with_steps(check, kept), newer]
+    return [_with_steps(check, sorted([*kept, *added], key=lambda step: step.stands_in))]
+
+
+def commands_of(check: Check) -> Iterator[str]:
+    """Yield all that it may run, as typed at the root."""
+    for step in check.steps:
+        commands = filter(None, (*step.installs, step.command, step.fix))
+        yield from (in_folder(step.folder, command) for command in commands)
+
+
+def _with_steps(check: Check, steps: list[Step]) -> Check:
+    """A stand-in for tests that CI no longer has becomes a step in its own right."""
+    changed = replace(check, steps=tuple(steps))
+    kept = (replace(step, stands_in=step.stands_in and bool(_tests_from_ci(changed, step.folder))) for step in steps)
+    return replace(check, steps=tuple(kept))
+
+
+def _tests_from_ci(check: Check, folder: str) -> list[Step]:
+    return [step for step in check.steps if step.is_from_ci and step.kind == "tests" and step.folder == folder]
+
+
+def named(steps: Sequence[Step], name: str | None) -> list[Step]:
+    """Return the step of that name, or all of them if none is given."""
+    found = [step for step in steps if name in (None, step.name)]
+    if name and not found:
+        names = listing((step.name for step in steps), 30) or "none yet"
+        raise usage(f"There is no step {name!r}. The steps are: {names}.", "agent-queue check --step NAME")
+    return found

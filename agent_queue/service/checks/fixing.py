@@ -1,0 +1,81 @@
+"""Running the project's formatters and generators on a task's work, so that they cost no agent run."""
+
+from collections.abc import Mapping, Sequence
+
+from agent_queue.core.model.check import Check, Step
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
+from agent_queue.git import changes, objects
+from agent_queue.git.objects import Entry
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import command_launcher, logs, vetting
+from agent_queue.service.project.context import Project
+from agent_queue.service.standings import Standings
+from agent_queue.service.worktrees.provision import Provisioner
+from agent_queue.system.settings import NONE
+
+Changes = Mapping[str, Entry | None]  # None for a file that is removed
+
+
+def fixes_of(project: Project, route: Route) -> list[Step]:
+    """Return the user's `fix`, or else those of the steps that run here, each as a step of its own."""
+    if chosen := project.settings.fix:
+        return [] if chosen == NONE else [Step("fix", chosen, "lint")]
+    due = Standings(project.folder).due(route.check or Check())
+    return [replace(step, command=step.fix, kind="lint") for step in due if step.fix]
+
+
+def in_slot(provisioner: Provisioner, base: str) -> None:
+    """Fix the work where it is, with whatever its agent has installed."""
+    project, tree, route = provisioner.project, provisioner.tree, provisioner.shell.route
+    fixes = fixes_of(project, route)
+    if not fixes or (work := tree.content()) == tree.git("rev-parse", f"{base}^{{tree}}"):
+        return
+    fixed, is_whole = _run(provisioner, fixes, work)
+    wanted = _due_to_the_work(project, route, fixes, base, work, fixed) if is_whole else {}
+    tree.write_files(work, fixed.keys() - wanted.keys())
+
+
+def from_outside(project: Project, tree: Worktree, route: Route, base: str) -> list[str]:
+    """Fix the work in a worker's or a person's folder, where we install nothing. Return the files that changed."""
+    fixes = fixes_of(project, route)
+    if not fixes or (work := tree.content()) == tree.git("rev-parse", f"{base}^{{tree}}"):
+        return []
+    with vetting.spare_worktree(project, objects.write_commit(tree.git, work, [base], "Work to fix"), route) as spare:
+        fixed, is_whole = _run(spare, fixes, spare.tree.content())
+    wanted = _due_to_the_work(project, route, fixes, base, work, fixed) if is_whole else {}
+    if not wanted or tree.content() != work:  # its owner has gone on editing
+        return []
+    tree.write_files(objects.changed_tree(tree.git, work, wanted), wanted)
+    return sorted(wanted)
+
+
+def _run(provisioner: Provisioner, fixes: Sequence[Step], before: str) -> tuple[Changes, bool]:
+    """Return what they changed, and whether all came to their end. Many exit 1 because they have fixed something."""
+    project, shell, is_whole = provisioner.project, provisioner.shell, True
+    provisioner.tree.stage_all()  # pre-commit looks only at the files that git knows
+    for fix in fixes:
+        log = logs.new_path(project, f"fix-{provisioner.tree.path.name}")
+        if not provisioner.install_for(fix, log):
+            continue
+        with shell.prepared(fix.line, provisioner.environment_of(fix), tuple(dict(fix.env))) as (command, _):
+            ending = command_launcher.in_lane(project.settings.check_lane, command, log, shell.cancelled)
+        is_whole &= ending.code >= 0 and not (ending.timed_out or ending.stopped)
+    changed = changes.between(provisioner.tree.git, before, provisioner.tree.content())
+    return {change.path: change.after for change in changed}, is_whole
+
+
+def _due_to_the_work(
+    project: Project, route: Route, fixes: Sequence[Step], base: str, work: str, fixed: Changes
+) -> Changes:
+    """Leave out what the fixes also do without the work, such as reformatting an old file or leaving a cache."""
+    git = project.repository.git
+    others = fixed.keys() - {change.path for change in changes.between(git, base, work)}
+    if not others:
+        return fixed
+    with vetting.spare_worktree(project, base, route) as spare:
+        anyway, _ = _run(spare, fixes, spare.tree.content())
+    candidates = others & anyway.keys()
+    tracked = objects.entries(git, base)
+    unrelated = {path for path in candidates if anyway[path] == fixed[path] or path not in tracked}
+    return {path: entry for path, entry in fixed.items() if path not in unrelated}

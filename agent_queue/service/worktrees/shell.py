@@ -1,0 +1,71 @@
+"""Running the user's shell commands in one of our worktrees: in its environment, its sandbox and its own repository."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from agent_queue.core.callbacks import IsCancelled, never
+from agent_queue.core.checks.scripts import every_line_counts
+from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
+from agent_queue.git import private_repository
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import command_launcher
+from agent_queue.service.command_launcher import Command
+from agent_queue.service.confinement import confining, diagnosis
+from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees.isolation import Isolation
+from agent_queue.system import files, processes
+
+
+class Shell:
+    def __init__(
+        self,
+        project: Project,
+        tree: Worktree,
+        route: Route,
+        variables: dict[str, str] | None = None,
+        cancelled: IsCancelled = never,
+        job_record: Path | None = None,
+    ) -> None:
+        self.project = project
+        self.tree = tree
+        self.route = route
+        self.variables = variables or {}
+        self.cancelled = cancelled
+        self.daemons: processes.Job | None = None  # the job that ends what its commands leave running
+        self.isolation = Isolation(project, tree, self.variables, project.hidden_variables(route))
+        self.confinement = confining.prepare(project, tree, route.confined)
+        self._job_record = job_record
+
+    def run(self, script: str, env: Mapping[str, str], lane: str | None, log: Path) -> bool:
+        with self.prepared(script, env) as (command, _):
+            has_passed = command_launcher.in_lane(lane, command, log, self.cancelled).succeeded
+        if not has_passed:
+            self.note_refusals(log)
+        return has_passed
+
+    @contextmanager
+    def prepared(
+        self, script: str, env: Mapping[str, str], shown: tuple[str, ...] = ()
+    ) -> Iterator[tuple[Command, Path]]:
+        """Yield the command, and the git folder that it has to itself. The sandbox hides no variable in `shown`."""
+        text, timeout = every_line_counts(self.isolation.rewritten(script)), self.project.settings.check_timeout
+        with saving.in_private_repository(self.project, self.tree, "check") as private:
+            terms = self.confinement
+            if terms:
+                terms = replace(terms, variables=(*terms.variables, *shown))
+            else:
+                env = {**env, **private_repository.variables(private)}
+            command = command_launcher.shell(text, self.tree.path, env, timeout, self._job_record)
+            yield (
+                command._replace(confinement=terms, within=self.daemons, secrets=self.project.secret_values()),
+                private,
+            )
+
+    def note_refusals(self, log: Path) -> None:
+        """Add to a failed command's log what the sandbox refused it."""
+        if self.confinement and log.exists():
+            with open(log, "a") as file:
+                file.write(diagnosis.note(self.confinement, files.read_tail(log, processes.LOG_LIMIT)))
