@@ -15,6 +15,7 @@ AGENT_QUEUE = Program(
         "run": ("run",),
         "project": ("init", "add-file", "add-issues", "doctor", "clean", "prime", "export", "import"),
         "work": ("claim", "done", "complete", "ask", "yield", "fail", "release", "heartbeat"),
+        "check": ("check",),
         "manage": ("add", "edit", "cancel", "retry", "assign", "unassign", "priority", "hold", "unhold", "reorder"),
         "morning": ("inbox", "reply", "approve", "diff", "report", "reopen", "revert"),
         "reports": ("status", "list", "show", "plan", "log", "logs"),

@@ -1,0 +1,47 @@
+"""`check` for a person or a worker. The files here are checked in a worktree of ours, exactly as a landing would."""
+
+from itertools import count
+
+from agent_queue.core.checks import steps
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.check import SETTINGS
+from agent_queue.core.model.record import replace
+from agent_queue.core.views import Json, checks
+from agent_queue.git import discovery, objects
+from agent_queue.git.worktree import Worktree
+from agent_queue.service import build_daemons, logs, routes, vetting, worker_terms
+from agent_queue.service.checks import checker, fixing
+from agent_queue.service.checks.judge import Judge
+from agent_queue.service.project.context import Project
+from agent_queue.service.project.identity import not_a_repository
+from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.system.locks import is_locked
+
+
+def run(project: Project, name: str | None, with_fixes: bool) -> Json:
+    here = discovery.find_checkout(discovery.working_directory())
+    if here is None or here.common_dir != project.repository.main.common_dir:
+        raise not_a_repository()
+    tree, space = Worktree(here.top), Workspace.at(here.top)
+    task = project.store.read().find(space.task_id) if space and space.task_id else None
+    project = worker_terms.as_claimed(project, task) if task else project
+    route = routes.for_task(project, task) if task else routes.for_folder(project, routes.folder_here())
+    if route.check is None:
+        raise QueueError("no_check", "The settings ask for no check.", "agent-queue init --check CMD")
+    chosen = steps.named(route.check.steps, name)
+    head = tree.git("rev-parse", "HEAD")
+    base = vetting.own_work_begins(project, task, head) or head
+    fixed = fixing.from_outside(project, tree, route, base) if with_fixes else []
+    commit = objects.write_commit(tree.git, tree.content(), [head], "The files as they are")
+    worktree = next(each for number in count(1) if not is_locked(project.worktrees.lock(each := f"try-{number}")))
+    log = logs.new_path(project, f"check-{worktree}")
+    with checker.opened_as(worktree, project, route, base) as opened:
+        if name:  # even one that is left out
+            alone = tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen)
+            outcome = opened.run(commit, log, replace(route.check, steps=alone))
+        else:
+            outcome = Judge(opened).steps_on(base, commit, log)
+    build_daemons.end_if_idle(project)
+    answer = checks.result_view(outcome, str(log), logs.tail(log))
+    extras = {"fixed": fixed, "left_out": checks.left_out_view(routes.left_out(project, route.check.folder))}
+    return answer | {key: value for key, value in extras.items() if value}
