@@ -28,7 +28,7 @@ jobs:
         name: Install PostgreSQL and test tools, and allow the namespaces that keep agent CLIs offline
         run: |
           sudo apt-get update -q
-          sudo apt-get install -qy git-crypt junit4 postgresql \
+          sudo apt-get install -qy git-crypt git-lfs junit4 postgresql redis-server \
             libmaven-compiler-plugin-java libmaven-resources-plugin-java libsurefire-java
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           scripts/install-test-agents
