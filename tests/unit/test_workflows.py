@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agent_queue.core.checks.resolving import FromCi, without_settings
 from agent_queue.core.toolchains.recipe import Tree
 from agent_queue.core.workflows.reading import Machine, Reading, ci_files, read
 
@@ -18,8 +19,12 @@ PYTHON = {
 UV = PYTHON | {"uv.lock": ""}
 
 
+def tree_of(files, missing=()):
+    return Tree(dict.fromkeys(files, "id"), files.__getitem__, lambda name: name not in missing)
+
+
 def reading(files, machine=LINUX, missing=()) -> Reading:
-    return read(Tree(dict.fromkeys(files, "id"), files.__getitem__, lambda name: name not in missing), machine)
+    return read(tree_of(files, missing), machine)
 
 
 def workflow(*steps, on="pull_request", **job):
@@ -161,7 +166,7 @@ def test_set_up_is_not_named():
         ({"push": {"branches": ["ma*"], "tags": ["v*"]}}, True),
         ({"pull_request": None}, True),
         ({"push": {"tags": ["v*"]}}, False),
-        ({"push": {"branches": ["**", "!main"]}}, False),
+        ({"push": {"branches": ["**", "!main"]}}, True),
         ({"pull_request": {"types": ["closed"]}}, False),
         (["schedule", "release", "pull_request_target"], False),
     ],
@@ -332,3 +337,32 @@ def test_a_file_that_is_not_read_is_named(path, text, why):
 def test_a_workflow_saved_on_windows():
     text = "\ufeffon: push\r\njobs:\r\n  a:\r\n    steps:\r\n      - run: |\r\n          flake8\r\n          pytest\r\n"
     assert commands(reading({".gitea/workflows/a.yaml": text})) == ["flake8", "pytest"]
+
+
+@pytest.mark.parametrize("target", ["master", "main", "agents/night"])
+def test_a_workflow_for_the_trunk_counts_for_any_target(target):
+    on = {"pull_request": {"branches": ["master"]}}
+    assert commands(of("ruff check .", on=on, machine=LINUX._replace(target=target))) == ["ruff check ."]
+
+
+@pytest.mark.parametrize(
+    ("main_suite", "is_guessed"),
+    [
+        ({"run": "pytest tests", "env": {"KEY": "${{ secrets.KEY }}"}}, True),
+        ({"run": "pytest e2e", "name": "Browser tests"}, False),
+    ],
+)
+def test_minor_tests_of_ci_do_not_stand_for_a_main_suite_that_is_left_out(main_suite, is_guessed):
+    files = PYTHON | {CI: workflow("pytest docs", main_suite)}
+    check = without_settings(tree_of(files), "", FromCi(*reading(files))).check
+    assert [step.stands_in for step in check.steps if not step.is_from_ci] == [not is_guessed]
+
+
+def test_browser_tests_are_not_guessed_beside_other_tests():
+    files = PYTHON | package(test="npx playwright test")
+    assert "npm" not in without_settings(tree_of(files), "", FromCi()).check.command
+
+
+def test_a_database_that_only_another_row_starts_keeps_no_tests_out():
+    start = {"run": "sudo systemctl start postgresql", "if": "matrix.db == 'postgres'"}
+    assert commands(of(start, "pytest", strategy={"matrix": {"db": ["sqlite", "postgres"]}})) == ["pytest"]

@@ -1,10 +1,10 @@
 """Which steps make up the check: the user's own, or else CI's and the guessed ones."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from agent_queue.core.checks import folders
-from agent_queue.core.model.check import CHEAPEST_FIRST, GUESSED, ONLY_STEP, Check, LeftOut, Step
+from agent_queue.core.model.check import CHEAPEST_FIRST, GUESSED, ONLY_STEP, Check, LeftOut, Step, in_folder
 from agent_queue.core.model.record import replace
 from agent_queue.core.text import listing, slug
 from agent_queue.core.toolchains import detect, node
@@ -18,6 +18,7 @@ class FromCi(NamedTuple):
     steps: Sequence[Step] = ()
     left_out: Sequence[LeftOut] = ()
     databases: Sequence[str] = ()
+    untested: Collection[str] = ()  # the folders in which it runs tests that no step stands for
     files: str = ""  # their digest
 
 
@@ -36,7 +37,7 @@ def without_settings(tree: Tree, folder: str, ci: FromCi) -> Resolution:
     """Return the check for work in this folder: CI's steps, and the tests of the project that the folder is in."""
     project = detect.project_folder(tree, folder)
     from_ci = [step for step in ci.steps if not project or _bears_on(step, project)]
-    steps = [*from_ci, *_guessed_steps(tree, project, from_ci)]
+    steps = [*from_ci, *_guessed_steps(tree, project, from_ci, ci.untested)]
     names_elsewhere = [LeftOut(step.name, f"it is not for {project}") for step in ci.steps if step not in from_ci]
     check = Check(tuple(_named_apart(steps)), project, guessed=True, ci_files=ci.files)
     return Resolution(check, [*ci.left_out, *names_elsewhere, *_projects_without_tools(tree, project)])
@@ -80,17 +81,21 @@ def of_touched_projects(tree: Tree, check: Check, changed: Iterable[str]) -> lis
         is_touched = any(_is_in(path, folder) for path in paths)
         if is_touched and folder not in tested and all(map(tree.is_installed, recipe.programs)):
             projects.add(folder)
-    checks = (Check(tuple(_guessed_steps(tree, folder, ())), folder, guessed=True) for folder in sorted(projects))
+    checks = (Check(tuple(_guessed_steps(tree, folder)), folder, guessed=True) for folder in sorted(projects))
     return [each for each in checks if each.has_tests]
 
 
-def _guessed_steps(tree: Tree, project: str, from_ci: Sequence[Step]) -> list[Step]:
-    tested_by_ci = {step.folder for step in from_ci if step.kind == "tests"}
+def _guessed_steps(
+    tree: Tree, project: str, from_ci: Sequence[Step] = (), untested: Collection[str] = ()
+) -> list[Step]:
+    tested_by_ci = {step.folder for step in from_ci if step.kind == "tests" and step.folder not in untested}
+    in_ci = {step.line for step in from_ci}
     steps = []
     for folder, recipe in detect.projects(tree, project).items():
         if recipe.check:
             # Where a folder has two toolchains, the tests of CI's that we can run may be those of only one.
             is_covered = folder in tested_by_ci and len(set(recipe.programs) - {"make"}) <= 1
+            is_covered |= in_folder(folder, recipe.check) in in_ci
             name = "tests" if folder == project else f"tests-{slug(folder)}"
             steps.append(Step(name, recipe.check, "tests", folder, GUESSED, stands_in=is_covered))
     build = node.build(Folder.root_of(tree).at(project))

@@ -32,7 +32,7 @@ def inner_projects(tree: Tree, folder: str) -> dict[str, Recipe]:
     scripts = "".join(here.text(name) for name in (*_SCRIPTS, "Makefile"))
 
     def is_covered(place: Folder, inner: Recipe) -> bool:
-        if set(inner.programs) - {"make"} <= set(own[here].programs):
+        if set(inner.programs) - {"make"} <= set(own[here].programs) or node.has_only_browser_tests(place):
             return True
         return _covers(here, own[here], inner) and here.route_to(place) in scripts
 
@@ -59,7 +59,10 @@ def _own_recipe(folder: Folder) -> Recipe:
     others = [node.recipe(folder), cargo.recipe(folder), go.recipe(folder), jvm.recipe(folder), _mix(folder)]
     found = [for_python, *others]
     # A manifest that only brings a formatter, say, must not make the tests depend on its installer.
-    tested = combined([recipe for recipe in found if recipe.check])
+    with_tests = [recipe for recipe in found if recipe.check]
+    if len(with_tests) > 1 and node.has_only_browser_tests(folder):  # they need the whole application to be up
+        with_tests = [each._replace(check=None) if each is others[0] else each for each in with_tests]
+    tested = combined(with_tests)
     whole = combined(found)
 
     script = next((name for name in _SCRIPTS if folder.has(name)), None)

@@ -61,6 +61,7 @@ _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
 _BUILDS_NOTHING = re.compile(
     r"\b(husky|lefthook|simple-git-hooks|is-ci|only-allow|patch-package|hooksPath)\b|^\s*(true|exit 0|cd \S+)?\s*$"
 )
+_DRIVES_A_BROWSER = re.compile(r"((npx|bunx|pnpm|exec|yarn) )*(playwright test|cypress run)[^&;|]*")
 _SAMPLED_TESTS = 3
 
 
@@ -88,6 +89,12 @@ def build(folder: Folder) -> str | None:
     if "build" not in scripts(folder):
         return None
     return f"{_manager(workspace_root(folder)).program} run build"
+
+
+def has_only_browser_tests(folder: Folder) -> bool:
+    """A workspace's own script only calls those of its members."""
+    tests = [scripts(each)["test"] for each in members(folder) or [folder] if "test" in scripts(each)]
+    return bool(tests) and all(map(_DRIVES_A_BROWSER.fullmatch, tests))
 
 
 def _manager(root: Folder) -> _Manager:

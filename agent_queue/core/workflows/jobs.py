@@ -78,12 +78,11 @@ class Flattener:
             self._loaded[path] = documents.load(self._root.text(path))
         return self._loaded[path]
 
-    def jobs(self, path: str, event: str) -> list[Job]:
+    def jobs(self, path: str, event: str, target: str) -> list[Job]:
         self._steps_left = MAX_STEPS
-        return list(self._workflow(_Scope(path, self._contexts(event), {}, {})))
+        return list(self._workflow(_Scope(path, self._contexts(event, target), {}, {})))
 
-    def _contexts(self, event: str) -> dict[str, Any]:
-        target = self._machine.target
+    def _contexts(self, event: str, target: str) -> dict[str, Any]:
         # Only facts are given of the event. Its titles, bodies and branch names are anyone's text.
         facts = Partial(pull_request=Partial(draft=False, merged=False, labels=[]))
         github = Partial(event_name=event, event=facts, workspace="$GITHUB_WORKSPACE", ref_type="branch", sha="HEAD")

@@ -110,6 +110,12 @@ def of_line(line: Line, kind: Kind, job: Job, machine: Machine) -> str:
     return of_folder(line.folder)
 
 
+def is_for_elsewhere(line: Line, job: Job) -> bool:
+    """Return whether these tests are an extra, such as those for a browser or for another version."""
+    is_extra = names.unfit(job.name) or names.unfit(line.step.title) or "GOOS" in line.env or "GOARCH" in line.env
+    return bool(is_extra or line.step.why_not or line.step.is_for_other_row or job.is_on_nightly)
+
+
 def _of_tests(line: Line, job: Job, machine: Machine) -> str:
     if line.step.is_for_other_row:
         return "it is for another row of the matrix"

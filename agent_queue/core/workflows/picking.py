@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from agent_queue.core.model.check import LeftOut, Step
+from agent_queue.core.model.check import Kind, LeftOut, Step
 from agent_queue.core.toolchains.commands import chain, run_in
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.workflows import actions, environment, hazards, installs, obstacles, tools
@@ -33,6 +33,7 @@ class Picker:
     def __init__(self, job: Job, root: Folder, machine: Machine, judge: Judge, installer: installs.Installer) -> None:
         self.picks: list[Pick] = []
         self.left_out: list[LeftOut] = []
+        self.untested: set[str] = set()
         self.publishes = False
         self._job, self._root, self._machine, self._judge, self._installer = job, root, machine, judge, installer
         self._installs: list[tuple[Folder, str]] = []
@@ -62,7 +63,7 @@ class Picker:
             folder = folder.at(step.inputs.get("working-directory", ""))
             if not script and (why := actions.why_not_taken(step.uses)):
                 self.left_out.append(LeftOut(actions.name_of(step.uses), why))
-        if any(map(environment.starts_a_service, script.splitlines())):
+        if not step.is_for_other_row and any(map(environment.starts_a_service, script.splitlines())):
             self._job = self._job._replace(services=(*self._job.services, script))
         if "rust-toolchain" in step.uses and "nightly" in step.uses + step.inputs.get("toolchain", ""):
             self._job = self._job._replace(is_on_nightly=True)
@@ -120,6 +121,8 @@ class Picker:
             self.publishes |= any(finding.why == hazards.PUBLISHES for finding in blocking)
             self._first_refusal = self._first_refusal or blocking[0].why
             self._name_if_check(line, blocking[0])
+            if not having(findings, Role.UNFIT):
+                self._note_untested(line, dearest_kind(findings))
         elif (having(findings, Role.CHECK) and not having(findings, Role.SCRIPT, Role.REWRITER)) or (
             is_compared and having(findings, *WRITERS)
         ):
@@ -151,6 +154,10 @@ class Picker:
         else:
             self._leave_out(line, finding.why or hazards.REWRITES)
 
+    def _note_untested(self, line: Line, kind: Kind) -> None:
+        if kind == "tests" and not obstacles.is_for_elsewhere(line, self._job):
+            self.untested.add(line.folder.path)
+
     def _leave_out(self, line: Line, why: str) -> None:
         self.left_out.append(LeftOut(line.label, line.step.why_not or why))
 
@@ -164,6 +171,7 @@ class Picker:
             why = why or obstacles.of_shared_venv(line, self._installer)
             if why:
                 self._leave_out(line, why)
+                self._note_untested(line, kind)
                 return
         folder = last.folder
         if kind == "build":

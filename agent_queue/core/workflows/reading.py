@@ -19,6 +19,8 @@ from agent_queue.core.workflows.picking import Pick, Picker
 __all__ = ["Machine", "Reading", "ci_files", "read"]
 
 MAX_WORKFLOWS = 60
+# Work on any other target, such as a branch for the night, is bound for one of these in the end.
+_TRUNKS = ("main", "master", "develop", "trunk")
 _COMPOSE_FILE = re.compile(r"([\w.-]+/){0,2}(docker-)?compose(\.\w+)?\.ya?ml")
 
 
@@ -26,6 +28,7 @@ class Reading(NamedTuple):
     steps: tuple[Step, ...]
     left_out: tuple[LeftOut, ...]
     databases: tuple[str, ...]  # "postgres", "mysql", "redis" or "mongo"
+    untested: frozenset[str]  # the folders in which CI runs tests that no step stands for
 
 
 def ci_files(paths: Iterable[str]) -> list[str]:
@@ -43,13 +46,15 @@ def read(tree: Tree, machine: Machine) -> Reading:
         reader.add(PRE_COMMIT)
     unread = [LeftOut(path, f"only {MAX_WORKFLOWS} workflows are read") for path in workflows[MAX_WORKFLOWS:]]
     unread += [LeftOut(path, f"{name} files are not read") for path, name in documents.other_ci(tree.blobs).items()]
-    return Reading(merging.merged(reader.picks), merging.grouped(reader.left_out + unread), reader.databases())
+    left_out = merging.grouped(reader.left_out + unread)
+    return Reading(merging.merged(reader.picks), left_out, reader.databases(), frozenset(reader.untested))
 
 
 class _Reader:
     def __init__(self, tree: Tree, machine: Machine) -> None:
         self.picks: list[list[Pick]] = []  # of each job
         self.left_out: list[LeftOut] = []
+        self.untested: set[str] = set()
         self._machine = machine
         self._root = Folder.root_of(tree)
         self._flattener = Flattener(self._root, machine)
@@ -61,18 +66,25 @@ class _Reader:
         try:
             if path == PRE_COMMIT:
                 self._add_hooks()
-            elif event := documents.event_of(self._flattener.load(path), self._machine.target):
-                for job in self._flattener.jobs(path, event):
-                    self._add_job(job, event)
+            else:
+                self._add_workflow(path)
         except UnreadableError as error:
             self.left_out.append(LeftOut(path, str(error)))
         except Exception as error:  # anyone may write these files, and no file may stop a run
             self.left_out.append(LeftOut(path, f"it could not be read ({type(error).__name__})"))
 
+    def _add_workflow(self, path: str) -> None:
+        for branch in (self._machine.target, *_TRUNKS):
+            if event := documents.event_of(self._flattener.load(path), branch):
+                for job in self._flattener.jobs(path, event, branch):
+                    self._add_job(job, event)
+                return
+
     def _add_job(self, job: Job, event: str) -> None:
         picker = Picker(job, self._root, self._machine, self._judge, self._installer)
         picker.pick()
         self._services += job.services
+        self.untested |= set() if job.why_not else picker.untested
         picks, left_out = picker.picks, picker.left_out
         if event == "push" and picker.publishes:
             # What such a job builds and runs serves the release.
