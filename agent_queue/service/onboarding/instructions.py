@@ -5,7 +5,7 @@ You are one of several agents working through a shared task queue. Repeat:
 
 1. agent-queue claim --agent YOUR_NAME --worktree --wait 90s
    It prints the task as JSON. cd to its "worktree" (or "folder", if given) and edit only there. Heed its "notes".
-2. Do the task, and run the tests. Do not tick the task file, push, or switch branch.
+2. Do the task, and run `agent-queue check`. Do not tick the task file, push, or switch branch.
 3. agent-queue done --result "one line for the tasks that follow"
    It commits, checks, merges, ticks the box and removes the worktree.
 
