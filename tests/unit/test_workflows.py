@@ -366,3 +366,47 @@ def test_browser_tests_are_not_guessed_beside_other_tests():
 def test_a_database_that_only_another_row_starts_keeps_no_tests_out():
     start = {"run": "sudo systemctl start postgresql", "if": "matrix.db == 'postgres'"}
     assert commands(of(start, "pytest", strategy={"matrix": {"db": ["sqlite", "postgres"]}})) == ["pytest"]
+
+
+@pytest.mark.parametrize(
+    "makefile",
+    [
+        "TOOL = bin/tool\nlint: $(TOOL)\n\truff check .\n$(TOOL):\n\tsudo true\n",
+        "X := $(shell touch $(HOME)/x)\nlint:\n\truff check .\n",
+        *(
+            f"lint:\n\t{line}\n\truff check .\n"
+            for line in (
+                "cd && touch x",
+                "tar xf a.tar -C /opt",
+                "find src -delete",
+                "find . -name '*.py' -exec rm {} +",
+                "find . -exec sudo true {} +",
+                "rm -f src/*.py",
+                "git --no-pager reset --hard",
+            )
+        ),
+    ],
+)
+def test_harm_behind_a_make_target_is_seen(makefile):
+    found = of("make lint", files=PYTHON | {"Makefile": makefile})
+    assert not found.steps and found.left_out
+
+
+def test_a_target_may_clean_up_what_is_not_tracked():
+    makefile = "lint:\n\tfind . -name '*.pyc' -delete\n\trm -f src/*.pyc\n\truff check .\n"
+    assert commands(of("make lint", files=PYTHON | {"Makefile": makefile})) == ["make lint"]
+
+
+def test_a_failure_that_ci_puts_off_fails_its_step():
+    assert commands(of("ruff check . || failed=1\nmypy . || failed=1\nexit $failed")) == ["ruff check .", "mypy ."]
+
+
+def test_of_two_runs_of_the_tests_the_stricter_is_taken_or_named():
+    assert commands(of("pytest", "pytest --cov-fail-under=90")) == ["pytest --cov-fail-under=90"]
+    assert "other variables" in reasons(of("pytest", {"run": "pytest", "env": {"MODE": "strict"}}))
+
+
+@pytest.mark.parametrize("line", ["find . -exec ruff check {} +", "jq empty a.json", "git diff --check", "pip check"])
+def test_a_small_check_is_taken_or_named(line):
+    found = of("pytest", line)
+    assert len(found.steps) + len(found.left_out) == 2

@@ -43,6 +43,9 @@ def reached(text: str, goals: Sequence[str]) -> Reached:
     def expanded(line: str) -> str:
         return re.sub(r"\$[({]([\w.-]+)[)}]", lambda name: values.get(name[1], name[0]), line)
 
+    for name in [name for name in rules if "$" in name]:  # such as the path of a tool that is installed on demand
+        for target in expanded(name).split():
+            rules[target] = rules[name] if target == name else [*rules.get(target, ()), *rules[name]]
     default = values.get(".DEFAULT_GOAL", "").split() or [name for name in rules if not name.startswith(".")][:1]
     waiting, seen, commands = list(goals or default), set(), []
     while waiting:

@@ -3,15 +3,17 @@
 The allow list decides what is taken. This list only overrules a promising name, and gives the reason.
 """
 
+import fnmatch
 import posixpath
 import re
 from collections.abc import Sequence
 
 from agent_queue.core.toolchains.folder import Folder
-from agent_queue.core.workflows.shell import Statement, operands
+from agent_queue.core.workflows.shell import Statement, operands, option
 
 PUBLISHES = "it publishes or logs in elsewhere"
 REWRITES = "it rewrites tracked files"
+_AT_HOME = "it touches the home folder"
 _OUTSIDE = "it changes files outside the worktree"
 
 _BY_COMMAND = {
@@ -31,7 +33,8 @@ _BY_COMMAND = {
     "it downloads something": r"curl|wget|git (clone|fetch|pull|submodule)",
     "it runs text that we cannot read": r"eval|(ba|z)?sh( -\w*)*$|(ba|z)?sh -s|\$[^\s/]*",
     "it changes the repository": (
-        r"git (-\S+ \S+ )?(config|commit|checkout|switch|reset|clean|stash|tag|merge|rebase|restore|apply|rm|remote)"
+        r"git (-[Cc] \S+ |--\S+ )*"
+        r"(config|commit|checkout|switch|reset|clean|stash|tag|merge|rebase|restore|apply|rm|remote)"
     ),
     "it changes a database of this machine": r"psql|createdb|dropdb|mysql|mysqladmin|redis-cli|mongosh",
     "it ends other processes": r"pkill|killall",
@@ -56,7 +59,11 @@ def of_command(words: Sequence[str], folder: Folder) -> str:
         if pattern.match(line):
             return why
     paths = operands(words[1:])
-    if program == "find" and {"-delete", "rm"} & set(words) and any(map(_is_outside, paths[:1])):
+    if program == "cd" and not paths:
+        return _AT_HOME
+    if program == "find" and {"-delete", "rm"} & set(words):
+        return _of_deleting_find(words, folder)
+    if program in ("tar", "unzip") and any(_is_outside(path, folder) for path in option(words, "-C", "-d")):
         return _OUTSIDE
     if program in ("cp", "ln", "install"):
         paths = paths[-1:]
@@ -73,10 +80,19 @@ def of_command(words: Sequence[str], folder: Folder) -> str:
 
 def of_statement(statement: Statement, folder: Folder) -> str:
     if _HOME.search(statement.text):
-        return "it touches the home folder"
+        return _AT_HOME
     if any(_is_outside(path, folder) for path in statement.written):
         return _OUTSIDE
     return ""
+
+
+def _of_deleting_find(words: Sequence[str], folder: Folder) -> str:
+    start = "." if words[1].startswith("-") else words[1]
+    if _is_outside(start):
+        return _OUTSIDE
+    globs = option(words, "-name", "-iname", "-path") or ["*"]
+    names = {name for path in folder.at(start).files for name in path.split("/")}
+    return REWRITES if any(fnmatch.filter(names, glob) for glob in globs) else ""
 
 
 def _is_outside(path: str, folder: Folder | None = None) -> bool:
@@ -89,5 +105,9 @@ def _is_outside(path: str, folder: Folder | None = None) -> bool:
 
 
 def _is_tracked(path: str, folder: Folder) -> bool:
-    path = path.removesuffix("*")
+    if "*" in path:
+        depth = path.count("/") + 1
+        return bool(
+            fnmatch.filter(("/".join(each.split("/")[:depth]) for each in folder.files), path.removeprefix("./"))
+        )
     return folder.has(path) or bool(folder.at(path).files)

@@ -29,6 +29,8 @@ def launcher_of(command: Command) -> tuple[str, int]:
     """Return the launcher that the command starts with, and how many words it takes up."""
     words = command.words
     options: tuple[str, ...] = ("-W", "-X")
+    if words[0] == "find" and "-exec" in words[:-1] and not {"-delete", "rm"} & set(words):
+        return "find", words.index("-exec") + 1
     if PYTHON.fullmatch(words[0]):
         name = "python"
         if re.match(r"-\w*c$", "".join(words[1:2])):

@@ -9,6 +9,21 @@ from agent_queue.core.workflows.names import slug
 from agent_queue.core.workflows.picking import Pick
 
 MAX_NAMES = 6  # in one entry of those left out
+_STRICTER = re.compile(r"-race\b|--cov-fail-under|--check-coverage")
+
+
+def repeats(jobs: Sequence[Sequence[Pick]], steps: Sequence[Step]) -> list[LeftOut]:
+    """Return the checks that were dropped as repeats, although their variables or flags make them stricter."""
+    return [
+        LeftOut(pick.step.name, "it repeats a step with other variables or flags")
+        for job in jobs
+        for pick in job
+        if not any(_conditions(pick.step) <= _conditions(step) for step in steps if step.kind == pick.step.kind)
+    ]
+
+
+def _conditions(step: Step) -> set[object]:
+    return {*step.env, *_STRICTER.findall(step.command)}
 
 
 def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
@@ -28,9 +43,10 @@ def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
     return _named([pick.step for pick in ordered])
 
 
-def _preference(pick: Pick) -> tuple[int, int, bool, int]:
+def _preference(pick: Pick) -> tuple[int, int, int, bool, int]:
     """Prefer the step that checks the most, and then the plainest."""
-    return -len(pick.identities), len(pick.besides), "cov" in pick.step.command, len(pick.step.env)
+    strictness = len(_STRICTER.findall(pick.step.command))
+    return -len(pick.identities), -strictness, len(pick.besides), "cov" in pick.step.command, len(pick.step.env)
 
 
 def _builds_before(pick: Pick, jobs: Sequence[Sequence[Pick]], kept: Sequence[Pick]) -> list[Pick]:

@@ -20,6 +20,7 @@ from agent_queue.core.workflows.shell import expanded, operands, statements
 
 _EXPORTED = re.compile(r"""echo ["']?(\w+)=([^"'\n]*)["']? *>> *"?\$\{?GITHUB_ENV""")
 _ASSERTS = re.compile(r"\sexit [1-9]|^(! |diff |cmp |grep |test )")
+_SAYS_CHECK = re.compile(r"(?m)^ *(?!echo\b|#)(\w[\w -]*[ -]check\b|jq (empty|-e)\b|\[ .* \]$)")
 _FAILS_ON_A_DIFF = re.compile(r"--exit-code|--quiet|\bexit [1-9]|(?m:^(test |\[|!))|\| *grep|\bfalse\b")
 
 
@@ -46,14 +47,20 @@ class Picker:
 
     def pick(self) -> None:
         for step in self._job.steps:
-            count = len(self._installs)
+            count, noted = len(self._installs), self._noted
             self._step(step)
+            if self._noted == noted and (found := _SAYS_CHECK.search(step.run)):
+                self.left_out.append(LeftOut(step.title[:50] or found[0][:50], "it is not a known check"))
             if step.is_for_other_row or step.why_not:
                 del self._installs[count:]
         for line in self._writers:
             self._name_if_check(line, having(line.findings, *WRITERS)[0])
         if self._first_refusal and not self.picks and not self.left_out:
             self.left_out.append(LeftOut(self._job.name, self._first_refusal))
+
+    @property
+    def _noted(self) -> tuple[int, int, int]:
+        return len(self.picks), len(self.left_out), len(self._writers)
 
     def _step(self, step: JobStep) -> None:
         script, folder = step.run, self._root.at(step.folder)

@@ -46,8 +46,9 @@ def read(tree: Tree, machine: Machine) -> Reading:
         reader.add(PRE_COMMIT)
     unread = [LeftOut(path, f"only {MAX_WORKFLOWS} workflows are read") for path in workflows[MAX_WORKFLOWS:]]
     unread += [LeftOut(path, f"{name} files are not read") for path, name in documents.other_ci(tree.blobs).items()]
-    left_out = merging.grouped(reader.left_out + unread)
-    return Reading(merging.merged(reader.picks), left_out, reader.databases(), frozenset(reader.untested))
+    steps = merging.merged(reader.picks)
+    left_out = merging.grouped(reader.left_out + merging.repeats(reader.picks, steps) + unread)
+    return Reading(steps, left_out, reader.databases(), frozenset(reader.untested))
 
 
 class _Reader:

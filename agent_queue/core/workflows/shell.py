@@ -126,6 +126,9 @@ def _text(node: "Node") -> str:
 
 def _parts(node: "Node") -> list["Node"]:
     parts: list[Node] = []
+    # `lint || failed=1` puts the failure off to a later line, which a step of its own would not have.
+    if node.type == "list" and node.children[1].type == "||" and node.children[-1].type == "variable_assignment":
+        node = node.children[0]
     while node.type == "list" and node.children[1].type == "&&":
         if node.children[0].type == "test_command" or _text(node.children[0]).startswith("test "):
             break  # a condition, which the rest depends on

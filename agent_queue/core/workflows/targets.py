@@ -20,6 +20,7 @@ _MEMBER_OPTIONS = ("--filter", "-F", "--workspace")
 _EVERY_MEMBER = {"-r", "--recursive", "--workspaces", "-ws", "workspaces", "workspace", "turbo", "lerna", "nx"}
 _NOT_A_SCRIPT = (*_EVERY_MEMBER, "run", "run-script", "foreach", "run-many")
 _MAKE_DEFAULTS = {"CC": "cc", "CXX": "c++", "AR": "ar", "RM": "rm -f", "CURDIR": "."}
+_WRITES_AS_IT_IS_READ = re.compile(r"(?m)^[^\t#].*?:= *\$\(shell ((?:sudo|touch|mkdir|rm|cp|mv|ln|curl|wget) .*)\)")
 _SHELLS = ("sh", "bash", "zsh", "source", ".")
 _INTERPRETERS = ("node", "tsx", "ts-node", "bun", "ruby", "perl")
 
@@ -67,7 +68,7 @@ def _make(arguments: list[str], folder: Folder) -> Target:
     # make runs `$(shell …)` as it expands a variable, so that counts as part of the recipe.
     values = _MAKE_DEFAULTS | dict(re.findall(r"(?m)^(?:export +)?([\w.-]+) *[:?]*= *(.*)", text))
     bodies = []
-    for line in reached.commands:
+    for line in [*_WRITES_AS_IT_IS_READ.findall(text), *reached.commands]:
         if not line or line.startswith(("$(info ", "$(warning ", "$(error ")):
             continue
         for _ in range(2):
