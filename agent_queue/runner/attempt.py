@@ -27,7 +27,7 @@ from agent_queue.core.runs.outcomes import (
 )
 from agent_queue.core.tasks import closing_lines
 from agent_queue.core.tasks.closing_lines import Statement
-from agent_queue.core.text import one_line
+from agent_queue.core.text import listing, one_line
 from agent_queue.git import objects, private_work
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import brief, mishaps, reviewer
@@ -127,7 +127,7 @@ class Attempt:
         self._found = start.found
         text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
         check = routes.check_for_agents(project, self.route, folder)
-        local_check.describe(start.provisioner, env)
+        local_check.describe(start.provisioner, env, start.base)
         assignment = Assignment(text, start.tree, env, folder, edit=True, check=check, budget=self.budget)
         agent, mishap = self._resume(start, assignment) or self._converse(assignment)
         if litter := self.profile.preset.litter:
@@ -237,7 +237,8 @@ class Attempt:
             tree.git("reset", "--quiet", "--soft", base)
         if proposed := commit_messages.proposal(result, own_messages):
             self._message = posts.closing_only(proposed, f"{self.task.title}\n{self.task.description}")
-        fixing.in_slot(start.provisioner, base)
+        if fixed := fixing.in_slot(start.provisioner, base):
+            self.project.notify(f"The formatters and generators changed {listing(fixed)} for task {self.task.id}.")
         head = self._commit(tree, base)
         if not head and base != start.base and land_task.has_pushed(self.project, tree, start.base, self._moves):
             self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")

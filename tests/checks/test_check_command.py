@@ -48,3 +48,18 @@ def test_an_agent_can_run_it_and_its_work_stays_as_it_was(app, sandbox):
     assert (json.loads(app.landed("red"))["step"], app.landed("code")) == ("tests", "6")
     assert json.loads(app.landed("green"))["status"] == "passed"
     assert app.subjects()[-2:] == ["change", "task 1"]
+
+
+def test_an_agents_fix_agrees_with_the_landing(repo):
+    repo.configured(check="wc -l < words | grep -qxf count", fix="wc -l < words > count")
+    repo.publish({"words": "a\n", "count": "1\n"}).plan(boxes(1))
+    repo.run("echo b >> words; git commit -qam b; agent-queue check --fix >&2; echo $? > code")
+    assert (repo.landed("code"), repo.landed("count")) == ("0", "2")
+
+
+def test_an_agents_merge_is_still_under_way_afterwards(repo):
+    repo.plan(boxes(1))
+    theirs = "git switch -qc side; echo 1 > README; git commit -qam 1; git switch -q -"
+    ours = "echo 2 > README; git commit -qam 2; git merge side"
+    repo.run(f"{theirs}; {ours}; agent-queue check; git merge --abort; echo $? > code")
+    assert repo.landed("code") == "0"

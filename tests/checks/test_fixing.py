@@ -43,3 +43,12 @@ def test_a_fix_that_hangs_halfway_changes_nothing(repo):
     repo.configured(fix=": > new.txt; sleep 600", check_timeout=3).plan(boxes(1))
     repo.run("echo new > new.txt")
     assert repo.landed("new.txt") == "new"
+
+
+def test_a_fix_that_fails_changes_nothing_but_one_that_reports_its_mending_counts(repo):
+    repo.configured(fix="false > made").publish({"made": "whole\n"}).plan(boxes(1))
+    repo.run("touch a")
+    assert repo.landed("made") == "whole"
+    repo.configured(fix=f"{IS_STRIPPED} || {{ {STRIP}; false; }}").aq("add", "another")
+    assert "changed new.txt" in repo.run("echo 'new ' > new.txt").err
+    assert repo.published.git("cat-file", "-s", "main:new.txt") == "4"

@@ -25,15 +25,16 @@ def fixes_of(project: Project, route: Route) -> list[Step]:
     return [replace(step, command=step.fix, kind="lint") for step in due if step.fix]
 
 
-def in_slot(provisioner: Provisioner, base: str) -> None:
-    """Fix the work where it is, with whatever its agent has installed."""
+def in_slot(provisioner: Provisioner, base: str) -> list[str]:
+    """Fix the work where it is, with whatever its agent has installed. Return the files that changed."""
     project, tree, route = provisioner.project, provisioner.tree, provisioner.shell.route
     fixes = fixes_of(project, route)
     if not fixes or (work := tree.content()) == tree.git("rev-parse", f"{base}^{{tree}}"):
-        return
-    fixed, is_whole = _run(provisioner, fixes, work)
-    wanted = _due_to_the_work(project, route, fixes, base, work, fixed) if is_whole else {}
+        return []
+    fixed = _run(provisioner, fixes, work)
+    wanted = _due_to_the_work(project, route, fixes, base, work, fixed)
     tree.write_files(work, fixed.keys() - wanted.keys())
+    return sorted(wanted)
 
 
 def from_outside(project: Project, tree: Worktree, route: Route, base: str) -> list[str]:
@@ -42,27 +43,37 @@ def from_outside(project: Project, tree: Worktree, route: Route, base: str) -> l
     if not fixes or (work := tree.content()) == tree.git("rev-parse", f"{base}^{{tree}}"):
         return []
     with vetting.spare_worktree(project, objects.write_commit(tree.git, work, [base], "Work to fix"), route) as spare:
-        fixed, is_whole = _run(spare, fixes, spare.tree.content())
-    wanted = _due_to_the_work(project, route, fixes, base, work, fixed) if is_whole else {}
+        fixed = _run(spare, fixes, spare.tree.content())
+    wanted = _due_to_the_work(project, route, fixes, base, work, fixed)
     if not wanted or tree.content() != work:  # its owner has gone on editing
         return []
     tree.write_files(objects.changed_tree(tree.git, work, wanted), wanted)
     return sorted(wanted)
 
 
-def _run(provisioner: Provisioner, fixes: Sequence[Step], before: str) -> tuple[Changes, bool]:
-    """Return what they changed, and whether all came to their end. Many exit 1 because they have fixed something."""
-    project, shell, is_whole = provisioner.project, provisioner.shell, True
-    provisioner.tree.stage_all()  # pre-commit looks only at the files that git knows
+def _run(provisioner: Provisioner, fixes: Sequence[Step], before: str) -> Changes:
+    """Return what they changed. One that fails may have left a file half written, so its changes are undone."""
+    tree, reached = provisioner.tree, before
+    tree.stage_all()  # pre-commit looks only at the files that git knows
     for fix in fixes:
-        log = logs.new_path(project, f"fix-{provisioner.tree.path.name}")
-        if not provisioner.install_for(fix, log):
-            continue
-        with shell.prepared(fix.line, provisioner.environment_of(fix), tuple(dict(fix.env))) as (command, _):
+        if _succeeds(provisioner, fix):
+            reached = tree.content()
+        else:
+            tree.write_files(reached, {change.path for change in changes.between(tree.git, reached, tree.content())})
+    return {change.path: change.after for change in changes.between(tree.git, before, reached)}
+
+
+def _succeeds(provisioner: Provisioner, fix: Step) -> bool:
+    project, shell = provisioner.project, provisioner.shell
+    log = logs.new_path(project, f"fix-{provisioner.tree.path.name}")
+    if not provisioner.install_for(fix, log):
+        return False
+    for _ in range(2):  # many exit 1 because they have fixed something
+        with shell.prepared(fix.line, provisioner.environment_of(fix), tuple(dict(fix.env))) as (command, _git_dir):
             ending = command_launcher.in_lane(project.settings.check_lane, command, log, shell.cancelled)
-        is_whole &= ending.code >= 0 and not (ending.timed_out or ending.stopped)
-    changed = changes.between(provisioner.tree.git, before, provisioner.tree.content())
-    return {change.path: change.after for change in changed}, is_whole
+        if ending.succeeded or ending.timed_out or ending.stopped:
+            break
+    return ending.succeeded
 
 
 def _due_to_the_work(
@@ -74,7 +85,7 @@ def _due_to_the_work(
     if not others:
         return fixed
     with vetting.spare_worktree(project, base, route) as spare:
-        anyway, _ = _run(spare, fixes, spare.tree.content())
+        anyway = _run(spare, fixes, spare.tree.content())
     candidates = others & anyway.keys()
     tracked = objects.entries(git, base)
     unrelated = {path for path in candidates if anyway[path] == fixed[path] or path not in tracked}

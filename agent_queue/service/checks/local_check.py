@@ -25,6 +25,7 @@ from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system import environment, files
 
 _RECORD = "agent-queue-check.json"
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _QUIETLY = ("-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgSign=false", "-c", "core.safecrlf=false")
 
 
@@ -36,6 +37,7 @@ class Prepared(Struct):
 
 class Plan(Struct):
     top: str
+    base: str  # where the task's work begins
     steps: list[Prepared]
     fixes: list[Prepared]
     lane: str | None
@@ -46,7 +48,7 @@ def command() -> str:
     return shlex.join([environment.program("agent-queue"), "check"])
 
 
-def describe(provisioner: Provisioner, agents_env: Mapping[str, str]) -> None:
+def describe(provisioner: Provisioner, agents_env: Mapping[str, str], base: str) -> None:
     """Leave the steps where the agent's `check` finds them."""
     project, shell = provisioner.project, provisioner.shell
 
@@ -59,7 +61,7 @@ def describe(provisioner: Provisioner, agents_env: Mapping[str, str]) -> None:
 
     due, fixes = Standings(project.folder).due(provisioner.check), fixing.fixes_of(project, shell.route)
     limits = (project.settings.check_lane, project.settings.check_timeout)
-    plan = Plan(str(shell.tree.path), [*map(prepared, due)], [*map(prepared, fixes)], *limits)
+    plan = Plan(str(shell.tree.path), base, [*map(prepared, due)], [*map(prepared, fixes)], *limits)
     files.write_record(shell.tree.git_dir / _RECORD, plan)
 
 
@@ -84,33 +86,41 @@ def run(plan: Plan, name: str | None, with_fixes: bool) -> Json:
         reports = folder / f"reports-{len(done)}"
         return step_runner.run(each.step, shell._replace(spare_daemons=False), reports, plan.lane, log, never)
 
+    others: set[str] = set()
     for fix in plan.fixes if with_fixes else ():
-        with _as_committed(top) as before:
-            touched = _git(top, "diff", "-z", "--name-only", "--no-renames", before, "HEAD").split("\0")
+        with _as_committed(top):
+            touched = _changed(top, plan.base, "HEAD")
             run_one(fix)
-            fixed = _git(top, "diff", "-z", "--name-only", "--no-renames").split("\0")
-            if not fix.step.is_from_ci and (others := set(fixed) - set(touched)):  # the target may never have had it
-                _git(top, "--literal-pathspecs", "restore", "--", *others)
+            others |= set() if fix.step.is_from_ci else _changed(top) - touched
     with _as_committed(top):
         for each in plan.steps:
             if each.step in chosen and all(result.status == "passed" for result in done):
                 done.append(run_one(each))
+    if others:  # the target may never have had that fix, and the landing tells which of these the work has caused
+        _git(top, "--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={plan.base}", "--", *others)
     return checks.result_view(results.of_steps(done), str(log), logs.tail(log))
 
 
 @contextmanager
-def _as_committed(top: Path) -> Iterator[str]:
-    """Steps such as `git diff --exit-code` expect the work to be committed. Yield the commit that it stood on.
+def _as_committed(top: Path) -> Iterator[None]:
+    """Steps such as `git diff --exit-code` expect the work to be committed.
 
     This is the agent's own repository. If we are killed, the commit that stays is one that the runner folds in.
     """
+    if any(_git(top, "rev-parse", "--quiet", "--verify", name) for name in _UNDER_WAY) or _git(top, "ls-files", "-u"):
+        yield  # a commit would end what the agent has begun
+        return
     before = _git(top, "rev-parse", "HEAD").strip()
     _git(top, "add", "--all")
     _git(top, "commit", "--quiet", "--message", f"{UNFINISHED} being checked")
     try:
-        yield before
+        yield
     finally:
         _git(top, "reset", "--quiet", "--soft", before)
+
+
+def _changed(top: Path, *commits: str) -> set[str]:
+    return set(_git(top, "diff", "-z", "--name-only", "--no-renames", *commits).split("\0")) - {""}
 
 
 def _git(top: Path, *arguments: str) -> str:
