@@ -8,7 +8,7 @@ import pytest
 import yaml
 from support.postgres import PASSWORD, sql
 from support.projects import put_on_path
-from support.world import Gate, boxes, finish, processes_with, signal_all, until
+from support.world import Gate, boxes, finish, is_alive, processes_with, signal_all, until
 
 from agent_queue.core.checks.databases import RECIPES
 
@@ -95,3 +95,13 @@ def test_a_commit_that_passed_and_turns_red_points_outside_the_repository(repo, 
     (tmp_path / "migrated").touch()
     answer = repo.branch("second", {"b": "1"}).merge("merge", "--json", code=None)
     assert answer["target_red"] and "outside the repository" in answer.out
+
+
+def test_a_check_that_is_ended_takes_its_services_down(repo, tmp_path):
+    gate, database = Gate(tmp_path), tmp_path / "database"
+    repo.configured(check=gate.command, services={"up": f"touch {database}", "down": f"rm {database}"})
+    checking = repo.start("agent-queue", "check")
+    gate.wait()
+    checking.terminate()
+    finish(checking, None)
+    assert not database.exists() and not is_alive(gate.visitors()[0])

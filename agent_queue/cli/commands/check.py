@@ -1,3 +1,4 @@
+import signal
 from typing import Annotated
 
 from typer import Context, Option, Typer
@@ -25,6 +26,8 @@ def check(
     from agent_queue.service.checks import check_here, local_check
 
     session = Session.of(context, project_name, as_json)
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the step is ended, and its services are taken down
+        signal.signal(number, signal.default_int_handler)
     if plan := local_check.plan_here():
         answer = local_check.run(plan, step, fix)
     else:

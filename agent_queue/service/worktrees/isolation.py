@@ -34,7 +34,8 @@ class Isolation:
         self._env = {name: self._redirected(name, value) for name, value in given.items() if name not in _DROPPED}
         self._env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
         self._env["AGENT_QUEUE_WORKSPACE"] = workspace_name(tree.path.name, project.host, str(project.folder))
-        self._env |= {name: expanded(value, self._env) for name, value in project.settings.env.items()}
+        for name, value in project.settings.env.items():  # each may use those above it
+            self._env[name] = expanded(value, self._env)
         if "CARGO_TARGET_DIR" in self._env or (tree.path / "Cargo.toml").exists():
             self._env["CARGO_TARGET_DIR"] = str(tree.path / "target")
 
