@@ -1,9 +1,11 @@
 """How each of CI's steps has done on this machine: whether it was ever green, or why it is left out."""
 
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
 from agent_queue.core.checks import steps
+from agent_queue.core.checks.results import StepResult
 from agent_queue.core.checks.steps import Standing
 from agent_queue.core.model.check import Check, LeftOut, Step
 from agent_queue.system import files
@@ -38,8 +40,11 @@ class Standings:
             if step.is_from_ci and not self.of(step).has_passed:
                 self._keep(step, Standing(has_passed=True))
 
-    def leave_out(self, step: Step, why: str) -> None:
-        self._keep(step, Standing(why_left_out=why))
+    def leave_out(self, result: StepResult, target: str) -> None:
+        self._keep(result.step, steps.left_out(result, target, time.time()))
+
+    def worth_a_retry(self, check: Check) -> set[str]:
+        return {steps.id_of(step) for step in check.steps if steps.is_worth_a_retry(step, self.of(step), time.time())}
 
     def _all(self) -> dict[str, Standing]:
         return files.read_record(self._path, dict[str, Standing]) or {}

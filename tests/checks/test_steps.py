@@ -3,7 +3,7 @@
 import pytest
 import yaml
 from support.projects import NO_TODO, TEST_APP, python_project, workflow
-from support.world import boxes
+from support.world import boxes, until
 
 UNITTEST = "python3 -m unittest -q"
 
@@ -138,3 +138,31 @@ def test_an_empty_folder_that_worktrees_are_to_include_is_there_for_the_check(re
     (repo.path / "data").mkdir()
     repo.branch("work", {"a": "1"}).merge("merge")
     assert repo.landed("a")
+
+
+@pytest.mark.parametrize("ending", ["test a = b", "echo 'FAIL alice: not found'; false"])
+def test_a_script_of_tests_that_fails_after_its_runner_is_not_excused(plain, ending):
+    plain.publish(python_project(commands=["make test-all"], more_rules=f"test-all: test\n\t@{ending}\n"))
+    assert plain.branch("work", {"a": "1"}).merge("merge", "--json", code=6)["target_red"]
+
+
+def test_without_a_run_a_mended_step_comes_back(plain):
+    plain.publish(python_project() | {"app.py": "OK = 1  # TODO\n"})
+    plain.branch("first", {"a": "1"}).merge("merge")
+    assert "Left out of the check: lint" in plain.branch("mend", {"app.py": "OK = 1\n"}).merge("merge").err
+    plain.git("pull", "-q", "origin", "main")
+    plain.write({"app.py": "OK = 1  # TODO\n"})
+    assert until(lambda: plain.aq("check", "--json", code=None).json.get("step")) == "lint"
+
+
+def test_a_change_cannot_replace_a_green_step_with_one_that_does_not_run(plain):
+    plain.publish(python_project())
+    work = plain.branch("work", python_project("no-such-linter", commands=["make -s lint", "make test"]))
+    assert work.aq("check", "--json", code=6)["step"] == "lint"
+
+
+def test_a_step_that_passes_only_in_someones_own_files_is_not_yet_green(plain):
+    plain.publish(python_project() | {"app.py": "OK = 1  # TODO\n"})
+    plain.branch("unmerged", {"app.py": "OK = 1\n"}).aq("check")
+    plain.branch("other", {"a": "1"}).merge("merge")
+    assert plain.landed("a")

@@ -11,7 +11,11 @@ from agent_queue.core.text import digest, line_end, listing
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 # What make, npm and Cargo say when a program that they start is missing. They exit with codes of their own.
-_MISSING_PROGRAM = re.compile(r"\] Error 127$|: (command )?not found$|^error: no such command:", re.MULTILINE)
+_MISSING_PROGRAM = re.compile(
+    r"(?m)\] Error 127$|^\S+: (line )?\d+: \S+: (command )?not found$|^error: no such command:"
+)
+_BELOW_THRESHOLD = re.compile(r"(?i)less than fail-under|coverage.*(not reached|(does not|not) meet|not met)")
+_RETRY_AFTER = 20  # times a step's own duration, so that trying it again costs little
 
 
 class Standing(Record, frozen=True):
@@ -19,6 +23,7 @@ class Standing(Record, frozen=True):
 
     has_passed: bool = False
     why_left_out: str | None = None
+    retry_at: float = 0
 
 
 def id_of(step: Step) -> str:
@@ -47,10 +52,27 @@ def may_be_left_out(result: StepResult, check: Check, standing: Standing) -> boo
     has_others = any(each.kind == "tests" and not each.is_from_ci for each in check.steps)
     if not has_others or result.failed_tests:
         return False
-    return result.status == "cannot_run" or result.has_run_tests
+    return result.status == "cannot_run" or (result.has_run_tests and bool(_BELOW_THRESHOLD.search(result.output)))
 
 
-def why_left_out(result: StepResult, target: str) -> str:
+def left_out(result: StepResult, target: str, now: float) -> Standing:
+    return Standing(why_left_out=_why_left_out(result, target), retry_at=now + _RETRY_AFTER * result.seconds)
+
+
+def is_worth_a_retry(step: Step, standing: Standing, now: float) -> bool:
+    """The target may have been mended since, and without `run` nothing else would notice."""
+    return step.kind != "tests" and bool(standing.why_left_out) and now >= standing.retry_at
+
+
+def up_to(check: Check, step: Step) -> Check:
+    """The steps before it may build what it reads. Tests are judged together with those that stand in for them."""
+    if step.kind == "tests":
+        return check
+    last = list(map(id_of, check.steps)).index(id_of(step))
+    return replace(check, steps=check.steps[: last + 1])
+
+
+def _why_left_out(result: StepResult, target: str) -> str:
     cause = line_end("\n".join(result.output.strip().splitlines()[-3:]), 200)
     if result.status == "cannot_run":
         return f"it cannot run here: {cause}"

@@ -46,6 +46,7 @@ class Checker:
         self.tree = tree
         self.cancelled = cancelled
         self.standings = Standings(project.folder)
+        self.retried: set[str] = set()  # the ids of steps that run although they are left out
         self.used_old_install = False  # in the last run
         self.confinement: Confinement | None = None  # of the last run
         self._variables = {"AGENT_QUEUE_PORT": str(port)} | build_daemons.variables(project)
@@ -94,7 +95,7 @@ class Checker:
     def _run_steps(self, provisioner: Provisioner, log: Path, mode: Mode) -> list[StepResult]:
         """Stop at the first that fails. On the bare target, a step of CI's that was never green is left out instead."""
         check, done = provisioner.check, []
-        left_out = set() if mode == "every_step" else self.standings.left_out_ids()
+        left_out = set() if mode == "every_step" else self.standings.left_out_ids() - self.retried
         for step in check.steps:
             if not steps.is_due(step, check, left_out):
                 continue
@@ -105,12 +106,13 @@ class Checker:
                 done.append(result)
                 self.standings.note_passed([] if mode == "candidate" else [step])
             elif mode != "candidate" and steps.may_be_left_out(result, check, self.standings.of(step)):
-                self.standings.leave_out(step, steps.why_left_out(result, self.route.target))
+                self.standings.leave_out(result, self.route.target)
                 left_out.add(steps.id_of(step))
                 self.tree.git("reset", "--quiet", "--hard")  # a formatter may have rewritten files as it failed
             else:
                 return [*done, result]
-        self.standings.note_passed(each.step for each in done)
+        if self.tree.path.name.startswith(WORKTREE):  # elsewhere, it is work that may never land
+            self.standings.note_passed(each.step for each in done)
         return done
 
     def _run_step(self, provisioner: Provisioner, step: Step, log: Path) -> StepResult:

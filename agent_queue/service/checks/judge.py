@@ -57,18 +57,23 @@ class Judge:
     def _run_leaving_out(self, check: Check, base: str, commit: str, log: Path) -> CheckResult:
         """A step of CI's that has never been green here is tried on the target before it counts against the commit."""
         standings = self.checker.standings
+        self.checker.retried = standings.worth_a_retry(check)
         while True:
             outcome = self.checker.run(commit, log, check)
             failed = outcome.failed
             if failed is None or not steps.may_be_left_out(failed, check, standings.of(failed.step)):
-                return outcome
+                break
             on_target = self.check if failed.step in self.check.steps else self._found_in(base)
             if steps.id_of(failed.step) in map(steps.id_of, on_target.steps):
-                self.target(base, on_target)
-            elif failed.status == "cannot_run":  # the commit itself brings the step
-                standings.leave_out(failed.step, steps.why_left_out(failed, self.route.target))
+                trial = steps.up_to(on_target, failed.step)
+                self.checker.run(base, logs.new_path(self.project, "check-target"), trial, "target")
+            elif failed.status == "cannot_run" and set(on_target.steps) <= set(check.steps):  # it replaces none
+                standings.leave_out(failed, self.route.target)
             if not standings.of(failed.step).why_left_out:
-                return outcome
+                break
+            self.checker.retried.discard(steps.id_of(failed.step))
+        self.checker.retried = set()
+        return outcome
 
     def _is_disarmed(self, base: str, commit: str) -> bool:
         """No earlier proof counts, since the change is to the check itself."""

@@ -8,6 +8,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.gate.decision import Admit, AwaitApproval
 from agent_queue.core.gate.findings import Finding
 from agent_queue.core.landing import progress, requests
+from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import (
     CheckFailed,
     Conflicted,
@@ -35,6 +36,7 @@ from agent_queue.service.gate import admission
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.standings import Standings
 from agent_queue.service.tasklists import ticks
 
 
@@ -66,6 +68,10 @@ def submit(
     """The landing, or else the answer that it waits for approval."""
     if wanted.route.check and not wanted.route.check.steps:
         project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
+    if unchecked := Standings(project.folder).left_out(wanted.route.check or Check()):
+        project.notify_once(
+            f"Left out of the check: {listing(each.name for each in unchecked)}. See why: agent-queue doctor"
+        )
     wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
     task = project.store.read().get(wanted.task) if wanted.task else None
     decided = admission.assess(project, task, wanted, caller, wanted.result, left_out)
