@@ -93,7 +93,7 @@ def markdown(report: Json) -> str:
     for task in failed:
         lines += ["", f"### {task['id']} {_plain(task['title'])}: failed"]
         lines += [*_quoted(task["reason"]), "", f"    agent-queue retry {task['id']}"]
-    if report["left_out"]:
+    if report.get("left_out"):
         lines += ["", "## What CI checks and we did not", ""]
         lines += [f"- {_plain(each['name'])}: {_plain(each['why'])}" for each in report["left_out"]]
     if tasks:
