@@ -410,3 +410,8 @@ def test_of_two_runs_of_the_tests_the_stricter_is_taken_or_named():
 def test_a_small_check_is_taken_or_named(line):
     found = of("pytest", line)
     assert len(found.steps) + len(found.left_out) == 2
+
+
+def test_flake8_is_kept_out_of_our_venv_unless_the_project_has_its_own_list():
+    assert commands(of("flake8 .")) == ["flake8 . --extend-exclude=.venv"]
+    assert commands(of("flake8 .", files=PYTHON | {".flake8": "extend-exclude = old"})) == ["flake8 ."]

@@ -26,6 +26,8 @@ def adapt(command: Command, folder: Folder, env: Mapping[str, str], installer: I
     typed = list(command.typed)
     if PYTHON.fullmatch(typed[0]) and typed[0] != "python3":
         typed[0] = "python" if installer.has_venv else "python3"
+    elif unwrapped(command)[1].words[0] == "flake8" and not _extends_exclude(command, folder):
+        typed.append("--extend-exclude=.venv")  # CI has no such folder, and flake8 does not ask git what is ignored
     elif typed[0] == "cargo":
         typed = ["cargo", *without(typed[1:], ["+stable"])]
         if _HOST_TARGET.search(command.text):
@@ -84,3 +86,9 @@ def _one_for_each_check(command: Command, folder: Folder, env: Mapping[str, str]
         before, after = (*launcher, *rest[:end], "-e"), rest[end:]
         return [command._replace(typed=(*before, *Command.of(name).typed, *after)) for name in wanted]
     return [command]
+
+
+def _extends_exclude(command: Command, folder: Folder) -> bool:
+    """Our flag would replace the project's own list."""
+    texts = [command.text, *(folder.text(name) for name in (".flake8", "setup.cfg", "tox.ini", "pyproject.toml"))]
+    return bool(re.search(r"extend[-_]exclude|exclude.*\.venv", "\n".join(texts)))
