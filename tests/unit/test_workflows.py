@@ -106,8 +106,8 @@ NEVER = [
 
 @pytest.mark.parametrize("command", NEVER)
 def test_a_dangerous_command_is_dropped_from_its_script(command):
-    (step,) = of(f"{command}\nflake8").steps
-    assert (step.command, step.fix) == ("flake8", None)
+    (step,) = of(f"{command}\npylint").steps
+    assert (step.command, step.fix) == ("pylint", None)
     assert step.installs in ((), (PIP + "x",))
 
 
@@ -115,12 +115,12 @@ def test_a_dangerous_command_is_dropped_from_its_script(command):
 @pytest.mark.parametrize("runner", ["make lint", "npm run lint", "scripts/test", "just lint", "tox -e lint"])
 def test_a_target_that_hides_a_dangerous_command_is_named(command, runner):
     files = {
-        "Makefile": f"lint: first\n\tflake8\nfirst:\n\t@{command.replace('$', '$$')}\n",
-        "scripts/test": f"#!/bin/sh\nflake8\n{command}\n",
-        "justfile": f"lint:\n    flake8\n    {command}\n",
-        "tox.ini": f"[testenv:lint]\ncommands =\n  flake8\n  {command}\n",
+        "Makefile": f"lint: first\n\tpylint\nfirst:\n\t@{command.replace('$', '$$')}\n",
+        "scripts/test": f"#!/bin/sh\npylint\n{command}\n",
+        "justfile": f"lint:\n    pylint\n    {command}\n",
+        "tox.ini": f"[testenv:lint]\ncommands =\n  pylint\n  {command}\n",
     }
-    found = of(runner, files=PYTHON | files | package(lint="flake8", prelint=command))
+    found = of(runner, files=PYTHON | files | package(lint="pylint", prelint=command))
     assert (found.steps, len(found.left_out)) == ((), 1)
 
 
@@ -244,7 +244,7 @@ def test_a_command_is_fitted_to_the_machine(script, taken):
     ],
 )
 def test_installs_stay_in_the_worktree(install, files, rewritten):
-    (step,) = of(install, "flake8", files=files).steps
+    (step,) = of(install, "pylint", files=files).steps
     assert [each.partition(" --frozen-lockfile")[0] for each in step.installs] == rewritten
 
 
@@ -266,8 +266,8 @@ def test_targets_are_judged_by_their_bodies_and_give_their_fixes():
 
 
 def test_each_check_runs_once_and_the_cheapest_first():
-    found = of("pytest --cov=a --cov-report xml", "pytest -v", "mypy .", "flake8 src", "flake8 tests", "flake8 src")
-    assert [step.name for step in found.steps] == ["flake8", "flake8-2", "mypy", "pytest"]
+    found = of("pytest --cov=a --cov-report xml", "pytest -v", "mypy .", "pylint src", "pylint tests", "pylint src")
+    assert [step.name for step in found.steps] == ["pylint", "pylint-2", "mypy", "pytest"]
     assert found.steps[-1].command == "pytest -v"
 
 
@@ -284,8 +284,8 @@ def test_tests_of_annotations_do_not_stand_for_the_suite():
 def test_services_and_variables():
     env = {"MODE": "x", "HOME": "h", "DB_HOST": "localhost", "URL": "postgres://localhost/a"}
     job = {"services": {"db": {"image": "postgres:16"}}, "env": env}
-    alone = of("flake8", "pytest", **job)
-    assert (commands(alone), alone.databases) == (["flake8"], ("postgres",))
+    alone = of("pylint", "pytest", **job)
+    assert (commands(alone), alone.databases) == (["pylint"], ("postgres",))
     assert "services" in reasons(alone)
     (step,) = of("pytest", machine=LINUX._replace(has_services=True), **job).steps
     assert dict(step.env) == {"MODE": "x", "CI": "true"}
@@ -335,8 +335,8 @@ def test_a_file_that_is_not_read_is_named(path, text, why):
 
 
 def test_a_workflow_saved_on_windows():
-    text = "\ufeffon: push\r\njobs:\r\n  a:\r\n    steps:\r\n      - run: |\r\n          flake8\r\n          pytest\r\n"
-    assert commands(reading({".gitea/workflows/a.yaml": text})) == ["flake8", "pytest"]
+    text = "\ufeffon: push\r\njobs:\r\n  a:\r\n    steps:\r\n      - run: |\r\n          pylint\r\n          pytest\r\n"
+    assert commands(reading({".gitea/workflows/a.yaml": text})) == ["pylint", "pytest"]
 
 
 @pytest.mark.parametrize("target", ["master", "main", "agents/night"])
@@ -415,3 +415,10 @@ def test_a_small_check_is_taken_or_named(line):
 def test_flake8_is_kept_out_of_our_venv_unless_the_project_has_its_own_list():
     assert commands(of("flake8 .")) == ["flake8 . --extend-exclude=.venv"]
     assert commands(of("flake8 .", files=PYTHON | {".flake8": "extend-exclude = old"})) == ["flake8 ."]
+
+
+def test_the_tests_of_a_workspaces_member_run_once():
+    files = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["api"]\n', "uv.lock": ""}
+    files |= {f"api/{path}": text for path, text in PYTHON.items()}
+    files[CI] = workflow({"run": "uv run pytest", "working-directory": "api"})
+    assert without_settings(tree_of(files), "", FromCi(*reading(files))).check.command == "cd api && uv run pytest"

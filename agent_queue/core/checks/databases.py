@@ -12,7 +12,7 @@ env:
   DATABASE_URL: postgresql:///app_$AGENT_QUEUE_WORKSPACE
 services:
   up: dropdb --if-exists --force app_$AGENT_QUEUE_WORKSPACE && createdb app_$AGENT_QUEUE_WORKSPACE
-  down: dropdb --force app_$AGENT_QUEUE_WORKSPACE
+  down: dropdb --if-exists --force app_$AGENT_QUEUE_WORKSPACE
 """,
     "redis": """\
 env:

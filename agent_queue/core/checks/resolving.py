@@ -1,5 +1,6 @@
 """Which steps make up the check: the user's own, or else CI's and the guessed ones."""
 
+import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -92,6 +93,9 @@ def _guessed_steps(
     in_ci = {step.line for step in from_ci}
     steps = []
     for folder, recipe in detect.projects(tree, project).items():
+        inner, command = folders.split((recipe.check or "").removeprefix("(").removesuffix(")"))
+        if inner and "cd " not in command and posixpath.join(folder, inner) in tested_by_ci:  # a workspace's one member
+            folder, recipe = posixpath.join(folder, inner), recipe._replace(check=command, programs=())
         if recipe.check:
             # Where a folder has two toolchains, the tests of CI's that we can run may be those of only one.
             is_covered = folder in tested_by_ci and len(set(recipe.programs) - {"make"}) <= 1
