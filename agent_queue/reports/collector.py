@@ -1,24 +1,28 @@
 """Asks whichever test runners a shell command starts how each test did."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from agent_queue.core.model.report import TestResults
-from agent_queue.reports import cargo, go, installing, journals, junit
+from agent_queue.reports import cargo, go, installing, journals, junit, selection
 from agent_queue.reports.results import combined
 
 
 class Collector:
     """Serves one run of one command in the worktree `top`. The command may read and write the empty `folder`."""
 
-    def __init__(self, top: Path, folder: Path) -> None:
+    def __init__(self, top: Path, folder: Path, only: Collection[str] | None = None) -> None:
+        """With `only`, the runners that can be told run just the tests in those files and folders, and all of them."""
+        self._only = only
         self._top = top.resolve()
         self._folder = folder.resolve()
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """Install the hooks, and return the variables to lay over the command's environment `env`."""
         with contextlib.suppress(OSError):
+            if self._only is not None:
+                selection.write(self._top, self._folder, self._only)
             return installing.install(self._folder, env)
         return {}
 

@@ -23,9 +23,11 @@ class Run(NamedTuple):
 class Suite(Place):
     """A project whose commands run with a collector, or without one."""
 
+    only = None
+
     def collect(self, command):
         folder = Path(tempfile.mkdtemp(prefix="the project's reports ", dir=self.path.parent))
-        collector = Collector(self.path, folder)
+        collector = Collector(self.path, folder, self.only)
         variables = collector.variables(os.environ | self.environment)
         ended = shell(command, self.path, self.environment | variables)
         return Run(ended.returncode, ended.stdout, collector.results(ended.stdout))

@@ -170,3 +170,10 @@ def test_a_surefire_retry_is_passed_and_installed_packages_are_not_searched(suit
 
 def test_a_missing_program_gets_no_shim(suite):
     assert suite.collect("command -v go cargo node mvn").output == ""
+
+
+def test_go_runs_only_the_tests_of_the_chosen_file(go):
+    test = 'package calc\nimport "testing"\nfunc Test%s(t *testing.T) {}\n'
+    go.write({"calc/calc_test.go": test % "Other", "calc/new_test.go": test % "Chosen"})
+    go.only = ["calc/new_test.go"]
+    assert go.collect("go test -failfast ./... -run .").statuses == {"example.com/calc::TestChosen": "passed"}

@@ -128,3 +128,10 @@ def test_a_script_that_runs_no_test_is_unknown(suite):
 def test_a_script_under_the_permission_model_stays_green(suite):
     run = npm_test(suite, "node", PASSES, "node --permission -e 1 || node --experimental-permission -e 1")
     assert (run.code, run.results) == (0, None)
+
+
+@pytest.mark.parametrize("runner", COMMANDS)
+def test_only_the_chosen_file_runs(suite, runner):
+    suite.only = ["web/a.test.js"]
+    other = NODE_IMPORTS * (runner == "node") + PASSES
+    assert npm_test(suite, runner, PASSES, **{"b.test.js": other}).statuses == PASSED

@@ -212,3 +212,12 @@ def test_coverage_does_not_count_our_hooks(suite, module):
     suite.write({"test_a.py": "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"})
     run = suite.collect(f"{runner('coverage')} run -m {module} && {runner('coverage')} report --fail-under 100")
     assert (run.code, run.statuses) == (0, {"test_a.py::T::test_a": "passed"}), run.output
+
+
+@pytest.mark.parametrize("runner", ["pytest -x", "unittest"])
+def test_only_the_chosen_files_run_and_all_of_them(suite, runner):
+    test = "import unittest\nclass T(unittest.TestCase):\n    def test(self): pass\n"
+    suite.write({"test_a.py": "import new_name\n", "test_b.py": test, "test_c.py": test})
+    suite.only = ["test_a.py", "test_b.py"]
+    run = suite.collect(f"{sys.executable} -m {runner}")
+    assert run.statuses == {"test_a.py": "not_loaded", "test_b.py::T::test": "passed"}

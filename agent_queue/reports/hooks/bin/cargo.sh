@@ -12,4 +12,11 @@ done
 if [ -n "$aq_tests" ]; then
   { printf '%s\n' "$aq_place" "$PWD" >>"$aq_folder/results/cargo"; } 2>/dev/null
 fi
+# Cargo cannot be given files, but it can go on after a target has failed.
+if [ -e "$aq_folder/only.json" ] && [ "${1-}" = test ]; then
+  case " $* " in
+    *" --no-fail-fast "*) ;;
+    *) shift && set -- test --no-fail-fast "$@" ;;
+  esac
+fi
 exec cargo "$@"

@@ -26,6 +26,23 @@ for aq_argument in ${GOFLAGS-} "$@"; do
   aq_previous=$aq_argument
 done
 
+# The first line of this file is a pattern for the chosen tests, and the others are the folders of their packages.
+if [ -e "$aq_folder/only.go" ]; then
+  aq_here=$(pwd -P)
+  for aq_argument do
+    shift
+    if [ "$aq_argument" != ./... ]; then
+      set -- "$@" "$aq_argument"
+      continue
+    fi
+    while IFS= read -r aq_line; do
+      case $aq_line/ in "$aq_here"/*) set -- "$@" ".${aq_line#"$aq_here"}" ;; esac
+    done <"$aq_folder/only.go"
+  done
+  IFS= read -r aq_line <"$aq_folder/only.go"
+  set -- "$@" -failfast=false -run "$aq_line"
+fi
+
 aq_events=$aq_folder/results/$$.go
 if [ "$aq_json" = -json=false ] || ! { command -v awk && command -v tee && true >>"$aq_events"; } >/dev/null 2>&1; then
   exec go "$@"

@@ -1,7 +1,7 @@
 // The file to which the outermost test runner of this process writes its results.
 "use strict";
 // A test may mock any of these later.
-const { openSync, readFileSync, writeSync } = require("fs");
+const { openSync, readFileSync, realpathSync, writeSync } = require("fs");
 const { join } = require("path");
 const { stringify } = JSON;
 
@@ -47,6 +47,14 @@ const open = silent(() => {
   }
 });
 
+// Returns the files and folders whose tests are to run, or nothing in an ordinary check.
+const selection = silent(() => JSON.parse(readFileSync(join(FOLDER, "only.json"), "utf8")));
+
+function isChosen(path) {
+  const chosen = selection();
+  return !chosen || chosen.some((each) => `${realpathSync(path)}/`.startsWith(`${each}/`));
+}
+
 function messageOf(error) {
   const text = String((error && error.message) || error || "");
   // Half of a surrogate pair would make the line unreadable.
@@ -77,4 +85,4 @@ class Journal {
   }
 }
 
-module.exports = { Journal, isWithdrawn, open, silent, withdraw };
+module.exports = { Journal, isChosen, isWithdrawn, open, selection, silent, withdraw };

@@ -1,7 +1,7 @@
 // Reports Mocha's results from its runner's events. Mocha has room for one reporter, which stays the project's.
 "use strict";
 const { resolve } = require("path");
-const { Journal, isWithdrawn, silent, withdraw } = require("./journal.cjs");
+const { Journal, isChosen, isWithdrawn, selection, silent, withdraw } = require("./journal.cjs");
 
 let outermost;
 let loadError;
@@ -12,6 +12,11 @@ const claim = silent((mocha) => {
     return;
   }
   outermost = mocha;
+  if (selection()) {
+    // Files that are not named like tests may hold hooks that the others need.
+    mocha.files = mocha.files.filter((file) => isChosen(file) || /helper|setup|common|hook|fixture|init/.test(file));
+    mocha.bail(false);
+  }
   withdraw();
   let loading;
   mocha.suite.on("pre-require", (context, file) => {

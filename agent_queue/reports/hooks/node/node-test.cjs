@@ -1,7 +1,7 @@
 // Reports the results of node:test. Under `node --test` each file has a process of its own, which reports for itself.
 "use strict";
 const { fileURLToPath } = require("url");
-const { Journal, isWithdrawn, silent, withdraw } = require("./journal.cjs");
+const { Journal, isChosen, isWithdrawn, silent, withdraw } = require("./journal.cjs");
 
 const IS_CHILD = Boolean(process.env.NODE_TEST_CONTEXT);
 const STARTS_CHILDREN = !IS_CHILD && process.execArgv.includes("--test");
@@ -59,6 +59,9 @@ module.exports = (stream) => {
     }
     withdraw();
     journal = new Journal();
+    if (IS_CHILD && !isChosen(SCRIPT)) {
+      process.exit(0);
+    }
   }
   if (!stream) {
     watchExit();

@@ -58,5 +58,7 @@ if (/preload\.cjs/.test(process.env.NODE_OPTIONS)) {
     attach("node-test");
   } else if (/[\\/]vitest(\.mjs)?$/.test(process.argv[1])) {
     attach("vitest");
+  } else if (/[\\/]jest(\.js)?$/.test(process.argv[1])) {
+    attach("jest-selection");
   }
 }

@@ -4,7 +4,7 @@
 const { realpathSync } = require("fs");
 const { dirname, join } = require("path");
 const { pathToFileURL } = require("url");
-const { Journal, open, silent, withdraw } = require("./journal.cjs");
+const { Journal, open, selection, silent, withdraw } = require("./journal.cjs");
 
 const STATUSES = { pass: "passed", fail: "failed" };
 
@@ -67,6 +67,9 @@ module.exports = () => {
   const folder = dirname(realpathSync(process.argv[1]));
   if (require(join(folder, "package.json")).name === "vitest") {
     withdraw();
+    if (selection()) {
+      process.argv.push("--passWithNoTests", ...selection());
+    }
     findReporters(folder).then(watch).catch(() => {});
   }
 };

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from .journal import Journal, silent
+from .journal import Journal, is_among, selection, silent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,6 +61,23 @@ class Plugin:
         self._journal.add(os.path.join(self._root, path), name, status, message)
 
 
+class Selector:
+    """Leaves out the other files, and has pytest go on whatever fails."""
+
+    def __init__(self, chosen: list[str]) -> None:
+        self._chosen = chosen
+
+    def pytest_cmdline_main(self, config: Any) -> None:
+        config.option.maxfail, config.option.continue_on_collection_errors = 0, True
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        is_other = collection_path.suffix == ".py" and not is_among(str(collection_path), self._chosen)
+        return True if is_other and collection_path.name != "__init__.py" else None
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        session.exitstatus = 0  # A later command of the step may have some of the chosen tests.
+
+
 def message_of(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash:
@@ -99,6 +116,9 @@ def attach(module: Any) -> None:
                 config.add_cleanup(journal.close)
                 config.pluginmanager.register(Plugin(journal), "agent-queue-reports")
                 watch_conftests(config, journal)
+                chosen = selection()
+                if chosen and hasattr(config, "stash"):  # Before pytest 7, the hook had another parameter.
+                    config.pluginmanager.register(Selector(chosen), "agent-queue-selection")
         return config
 
     module.get_config = get_watched_config

@@ -7,7 +7,7 @@ import re
 import sys
 import traceback
 
-from .journal import Journal, silent, withdraw
+from .journal import Journal, is_among, selection, silent, withdraw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,6 +101,15 @@ def withdraw_before(loader_class: Any, method: str) -> None:
     setattr(loader_class, method, watched_load)
 
 
+def select(loader_class: Any, chosen: list[str]) -> None:
+    matches = loader_class._match_path
+
+    def matches_chosen(loader: Any, name: str, path: str, pattern: str) -> bool:
+        return bool(matches(loader, name, path, pattern)) and (Journal.running or is_among(path, chosen))
+
+    loader_class._match_path = matches_chosen
+
+
 def attach(module: Any) -> None:
     """Listen to the result that the outermost suite is run with, whichever runner made it."""
     suite_class = module.suite.BaseTestSuite
@@ -118,5 +127,8 @@ def attach(module: Any) -> None:
             journal.close()
 
     suite_class.__call__ = watched_call
+    chosen = selection()
+    if chosen:
+        select(module.TestLoader, chosen)
     withdraw_before(module.TestLoader, "discover")
     withdraw_before(module.TestLoader, "loadTestsFromName")

@@ -43,6 +43,20 @@ def withdraw() -> None:
             os.environ[name] = value.replace(entry + separator, "").replace(separator + entry, "")
 
 
+def selection() -> list[str] | None:
+    """Return the files and folders whose tests are to run, or None in an ordinary check."""
+    path = os.path.join(FOLDER, "only.json")
+    if not os.path.exists(path):
+        return None
+    with open(path, encoding="utf-8") as file:
+        return list(json.load(file))
+
+
+def is_among(path: str, chosen: list[str]) -> bool:
+    real = os.path.realpath(path) + os.sep
+    return any(real.startswith(each + os.sep) for each in chosen)
+
+
 class Journal:
     running = False  # A runner that starts while this is true was started by a test.
 
