@@ -24,6 +24,7 @@ _EXIT_CODES = {
     "not_yet": 4,
     "paused": 4,
     "busy": 4,
+    "reviewer_unavailable": 4,
     "queued": 4,
     "conflict": 5,
     "check_failed": 6,

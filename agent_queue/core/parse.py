@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from agent_queue.core.errors import usage
 from agent_queue.core.text import unique
 
-Review = Literal["none", "agent", "person"]
+Review = Literal["none", "auto", "agent", "person"]
 PRIORITIES = {"low": 2, "normal": 5, "high": 8}
 
 
@@ -42,7 +42,7 @@ def parse_reviews(given: list[str]) -> tuple[Review, ...]:
     words = [word for each in given for word in split_list(each)]
     known: tuple[Review, ...] = get_args(Review)
     if unknown := [word for word in words if word not in known]:
-        raise usage(f"{unknown[0]!r} is no kind of review. Use agent, person or none.")
+        raise usage(f"{unknown[0]!r} is no kind of review. Use auto, agent, person or none.")
     return tuple(each for each in known if each in words)
 
 

@@ -11,7 +11,8 @@ from agent_queue.core.tasks import editing
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view, waiting_view
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, SETS, Call, Connection
-from agent_queue.service import handing_in, transaction
+from agent_queue.service import transaction
+from agent_queue.service.submit import handing_in
 from agent_queue.service.tasks import land_task, queries, set_status
 
 _WHEN_NONE = {"no_items": "stop", "not_yet": "call again, with wait_seconds", "paused": "call again later"}

@@ -2,7 +2,6 @@
 
 import posixpath
 import time
-from functools import partial
 from pathlib import Path
 
 from agent_queue.core import commit_messages, relays
@@ -14,7 +13,7 @@ from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Failure, NeedsPerson
 from agent_queue.core.model.task import Conversation, Task
-from agent_queue.core.runs import conversations, outcomes
+from agent_queue.core.runs import conversations, outages, outcomes
 from agent_queue.core.runs.outcomes import (
     Failed,
     Finished,
@@ -35,6 +34,7 @@ from agent_queue.runner.agent import Agent, Assignment, usage_of
 from agent_queue.runner.hand_in import HandIn
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
+from agent_queue.runner.reviewer import Reviewer
 from agent_queue.runner.slots import Slot, Start
 from agent_queue.service import logs, routes, transaction, vetting
 from agent_queue.service.checks import fixing, local_check
@@ -72,9 +72,9 @@ class Attempt:
         self.began = time.monotonic()
         self.agents: list[Agent] = []  # the author, then those that were asked about its work
         self.must_stop = False
-        judge = profiles.for_role(reviewer.ROLE)
-        review = partial(reviewer.review, profile=judge, started=self.agents.append, should_stop=lambda: self.must_stop)
-        self._hand_in = HandIn(project, task, route, review, lambda: self.must_stop)
+        self._reviewer = Reviewer(profiles.for_role(reviewer.ROLE), self.agents, lambda: self.must_stop)
+        is_by_preset = self.profile.preset is not PLAIN
+        self._hand_in = HandIn(project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset)
         self._message = task.work.message
         self._brief = ""  # the last that its author was given
         self._stays_here = False  # its saved work holds something that other machines must not get
@@ -93,6 +93,9 @@ class Attempt:
         except Exception as error:
             failure = error_log.caught(error, f"an attempt at task {self.task.id}")
             outcome = Stopped() if self.must_stop else outcomes.of_error(failure)
+        troubled = None
+        if self._reviewer.trouble and not self.must_stop:
+            outcome, troubled = self._reviewer.trouble, self._reviewer.profile.name
         outcome = outcomes.redacted(outcome, self.project.redact)
         usage = usage_of(self.agents)
         self.slot.try_to_save()
@@ -100,7 +103,9 @@ class Attempt:
             work_exchange.checkpoint(self.project, self.task.id)
         max_attempts = self.project.settings.max_attempts
         answered_ago = time.monotonic() - self._answered_at if self._answered_at else None
-        report = Report(outcome, usage, self._message, self._conversation, answered_ago)
+        report = Report(outcome, usage, self._message, self._conversation, answered_ago, troubled)
+        if self._reviewer.has_answered:
+            transaction.decide(self.project, outages.record_review, self._reviewer.profile.name)
         transaction.decide(self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts)
         return report
 

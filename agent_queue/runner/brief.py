@@ -25,6 +25,7 @@ from agent_queue.system import environment
 MAX_DESCRIPTION = 20_000
 MAX_PROSE = 3000
 RECENT_SUBJECTS = 5
+_ADD_A_TEST = "If you change behaviour, add a test that fails without your change. We run it on the old code too."
 _IN_THE_SANDBOX = "You are in a sandbox: write only here and in $TMPDIR."
 
 
@@ -38,13 +39,9 @@ def write(
     marked: Sequence[str] = (),
 ) -> str:
     role = [f"You are the {task.role}." if task.role else "", profile.settings.instructions]
-    in_relay = relays.relay_of(queue, task)
     sections = {
         "Your role": "\n".join(filter(None, role)),
-        "Context": relays.baton_text(relays.baton(queue, task))
-        if in_relay
-        else "\n".join(_context(project, queue, task)),
-        "Results of earlier tasks": "" if in_relay else graph.earlier_results(queue, task),
+        **background(project, queue, task),
         "Last attempt": _last_attempt(task, resumed, marked),
         "Since it was written": "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes),
         "Recent commit subjects": _recent_subjects(project),
@@ -53,6 +50,14 @@ def write(
     parts = [f"# Task {task.id}: {clipped(task.title, 2000)}", clipped(task.description, MAX_DESCRIPTION)]
     parts += [f"## {name}\n{text}" for name, text in sections.items() if text]
     return printable("\n\n".join(filter(None, parts))) + "\n"
+
+
+def background(project: Project, queue: Queue, task: Task) -> dict[str, str]:
+    """Return the sections that the author and the reviewer both get."""
+    if relays.relay_of(queue, task):
+        return {"Context": relays.baton_text(relays.baton(queue, task))}
+    context = "\n".join(_context(project, queue, task))
+    return {"Context": context, "Results of earlier tasks": graph.earlier_results(queue, task)}
 
 
 def follow_up(project: Project, task: Task, route: Route, profile: Profile, start: Start) -> str:
@@ -169,6 +174,7 @@ def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list
         "Do not commit, push, stash, switch branch, tick the task list or claim tasks. That is done for you.",
         _IN_THE_SANDBOX if confined else None,
         _about_the_check(project, route, check),
+        _ADD_A_TEST if route.check and route.check.has_tests and not task.needs_no_change else None,
         take_turns if may_run_anything else None,
         _guarded_files(project, task),
         "Close with a few lines on what you did, for the tasks that follow.",

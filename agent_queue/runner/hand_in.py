@@ -20,9 +20,10 @@ from agent_queue.core.runs.outcomes import (
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.runner.slots import Start
 from agent_queue.service import vetting
-from agent_queue.service.gate import admission
 from agent_queue.service.project.context import Project, Reviewer
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.submit import admission
+from agent_queue.service.submit.admission import FinishedWork
 from agent_queue.service.worktrees import saving
 from agent_queue.service.worktrees.activity import MAX_TOUCHED
 
@@ -33,6 +34,7 @@ class HandIn(NamedTuple):
     route: Route
     review: Reviewer
     must_stop: IsCancelled
+    is_by_preset: bool
 
     def commit(self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]) -> Outcome:
         wanted = self._request(start.branch, base, head, result)
@@ -42,7 +44,7 @@ class HandIn(NamedTuple):
         if not saving.release_slot(start.tree.path, head):
             return Stopped("its branch has moved")
         files = start.tree.git.paths("diff", "--name-only", "--no-renames", base, head)
-        return self._finished(admission.admitted(wanted, decided), files)
+        return self._finished(decided.request or wanted, files)
 
     def again(self, branch: str, head: str) -> Outcome:
         """Work that was finished before, and did not land through no fault of its own."""
@@ -51,7 +53,7 @@ class HandIn(NamedTuple):
         decided = self._assess(wanted, result)
         if not isinstance(decided, Admit) or self.must_stop():
             return self._held_back(decided, result)
-        return self._finished(admission.admitted(wanted, decided))
+        return self._finished(decided.request or wanted)
 
     def no_change(self, result: str) -> Outcome:
         decided = self._assess(None, result)
@@ -76,7 +78,10 @@ class HandIn(NamedTuple):
     ) -> Decision:
         assert self.task.claim is not None
         caller = Caller(self.task.claim.token)
-        return admission.assess(self.project, self.task, request, caller, result, left_behind, self.review)
+        work = FinishedWork(
+            self.task, request, caller, result, left_behind, self.review, self.is_by_preset, self.must_stop
+        )
+        return admission.assess(self.project, work)
 
     def _held_back(self, decided: Decision, result: str | None) -> Outcome:
         return Stopped() if self.must_stop() or isinstance(decided, Admit) else outcomes.of_gate(decided, result or "")

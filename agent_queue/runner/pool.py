@@ -17,7 +17,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.runs import kept_flags, outages, retry_policy, run_claims
 from agent_queue.core.runs.outcomes import LoggedOut, Report
 from agent_queue.core.scheduling import claims, ranking
-from agent_queue.runner import agent, liveness, slots
+from agent_queue.runner import agent, liveness, reviewer, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.forge_watch import ForgeWatch
 from agent_queue.runner.profiles import Profiles
@@ -180,6 +180,8 @@ class Pool:
             return None
         if any(attempt.task.id == task.id for attempt in self.running.values()):  # its work is not saved yet
             return None
+        if task.work.finished_head and breakers.state(queue, self.profiles.for_role(reviewer.ROLE).name) == "open":
+            return None
         name = self.profiles.for_role(task.role).name
         profile = self.profiles.get(breakers.stand_in(queue, name) if name in queue.ledger.breakers else name)
         return profile.name if profile else None
@@ -232,7 +234,8 @@ class Pool:
 
     def _collect(self) -> None:
         for future in [future for future in self.running if future.done()]:
-            profile, (outcome, usage, *_) = self.running.pop(future).profile, future.result()
+            author, (outcome, usage, *_, troubled) = self.running.pop(future).profile, future.result()
+            profile = self.profiles.get(troubled) or author
             self.cost += usage.cost
             self.tokens += usage.tokens
             if isinstance(outcome, LoggedOut):

@@ -18,6 +18,7 @@ from agent_queue.core.views import Json, checks
 from agent_queue.git.trees import tree_of
 from agent_queue.runner import brief
 from agent_queue.runner.agent import grant_for, is_confined
+from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.terms import Terms
 from agent_queue.service import resolution, routes, targets
@@ -96,11 +97,20 @@ def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
         "steps": checks.steps_view(step for check in chosen for step in standings.due(check)),
         "left_out": checks.left_out_view(left_out),
         "fix": "; ".join(unique(fix.line for route in found for fix in fixing.fixes_of(project, route))) or None,
-        "notes": _notes(project, chosen),
+        "notes": [*_notes(project, chosen), *filter(None, [_review_note(project, profiles)])],
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,
         "sandbox": is_confined(project, profiles.default),
     }
+
+
+def _review_note(project: Project, profiles: Profiles) -> str | None:
+    if "auto" not in project.settings.review or profiles.default.preset is PLAIN:
+        return None
+    return (
+        "A second agent reviews each task, which costs money. `--review none` turns that off, and "
+        "`agents: {reviewer: {args: --model NAME}}` in the settings gives it a cheaper model."
+    )
 
 
 def _notes(project: Project, chosen: list[Check]) -> list[str]:

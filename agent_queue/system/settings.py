@@ -62,7 +62,7 @@ class Settings(Struct, frozen=True):
     lease: float = 1800
     max_attempts: Positive = 3
     shared_files: tuple[str, ...] = ()
-    review: tuple[Review, ...] = ()
+    review: tuple[Review, ...] = ("auto",)
     protected: tuple[str, ...] = ()
     batch: Positive = 32
     parallel_checks: Literal["auto"] | Annotated[int, Meta(ge=1, le=64)] = "auto"

@@ -152,7 +152,7 @@ def test_hooks_see_the_worktree_and_install_nothing_of_the_users(shop, hook):
     activate(shop)
     shop.configured(check=f"python {RUN}").plan(boxes(1))
     script(shop.path / ".git/hooks" / hook, f"{install} && {sees_the_work} && touch {shop.path.parent}/ran")
-    assert len(shop.run("touch python/shop/more.py")["landed"]) == 1 and (shop.path.parent / "ran").exists()
+    assert len(shop.run("echo 'X = 1' > python/shop/more.py")["landed"]) == 1 and (shop.path.parent / "ran").exists()
     assert (shop.site / "shop.pth").read_text() == f"{shop.path}/python\n"
 
 

@@ -94,7 +94,8 @@ def test_a_check_that_ran_no_test_is_no_pass(tmp_path, is_own):
         repo.publish({"tests/test_unseen.py": ONE_TEST})
         assert repo.branch("before", {"a": "1"}).merge(code=6)["target_red"]
     repo.branch("adds", {"test_it.py": ONE_TEST}).merge()
-    reply = repo.branch("empties", {"test_it.py": ""}).merge(code=6)
+    repo.branch("empties", {"test_it.py": ""}).merge(code=8)
+    reply = repo.merge("approve", "empties", code=6)
     assert "runs no test" in reply["tail"] and "target_red" not in reply.json
 
 

@@ -42,7 +42,7 @@ def test_with_no_settings_work_that_fails_only_the_linter_of_ci_does_not_land(pl
         ("make lint", ".github/workflows/ci.yml"),
         ("make test", ".github/workflows/ci.yml"),
     ]
-    plain.run("case $TRY in 1) echo '# TODO' >> app.py;; *) printf 'OK = 1\\nB = 2\\n' > app.py;; esac")
+    plain.run("case $TRY in 1) echo 'TODO = 1' >> app.py;; *) printf 'OK = 1\\nB = 2\\n' > app.py;; esac")
     assert plain.landed("app.py") == "OK = 1\nB = 2" and "check_failed" in plain.events(1)
 
 
@@ -58,11 +58,11 @@ def test_a_step_that_was_never_green_is_left_out_and_named_everywhere(plain, lin
 
 
 def test_a_step_that_was_left_out_is_taken_up_once_it_is_mended(plain):
-    plain.publish(python_project() | {"app.py": "OK = 1  # TODO\n"}).plan(boxes(1))
+    plain.publish(python_project() | {"app.py": "OK = TODO = 1\n"}).plan(boxes(1))
     plain.run("echo 'OK = 1' > app.py")
     plain.git("pull", "-q", "origin", "main")
     plain.aq("add", "another")
-    assert plain.run("echo '# TODO' >> app.py", code=1)["left_out"] == []
+    assert plain.run("echo 'TODO = 1' >> app.py", code=1)["left_out"] == []
     assert plain.landed("app.py") == "OK = 1"
 
 

@@ -69,7 +69,8 @@ def test_the_readmes_commands(tmp_path):
     repo = Repo.create(tmp_path / "app")
     script(repo.path / "scripts/test", "true")
     repo.publish({"scripts/test": repo.read("scripts/test")}).write({"tasks.md": blocks(readme, "markdown")[0]})
-    answer = json.dumps({"type": "result", "subtype": "success", "result": "DONE"})
-    script(tmp_path / "agents/claude", f"echo work > file$AGENT_QUEUE_TASK_ID; echo '{answer}'")
+    answer = json.dumps({"type": "result", "subtype": "success", "result": "%s"})
+    word = '[ -n "$AGENT_QUEUE_ROLE" ] && word=APPROVE || { echo work > file$AGENT_QUEUE_TASK_ID; word=DONE; }'
+    script(tmp_path / "agents/claude", f"{word}; printf '{answer}\\n' $word")
     finish(repo.start("sh", "-ec", commands, env={"PATH": f"{tmp_path}/agents:{os.environ['PATH']}"}))
     assert repo.read("tasks.md").count("- [x]") == 3 and len(repo.subjects()) == 5

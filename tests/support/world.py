@@ -237,7 +237,7 @@ class Repo(Place):
         return other
 
     def configured(self, **settings):
-        settings = {"check": "! grep . bad*", "target": self.target} | settings
+        settings = {"check": "! grep . bad*", "target": self.target, "review": "none"} | settings
         self.write({".agent-queue.yml": yaml.safe_dump(settings), ".git/info/exclude": ".agent-queue.yml\n"})
         self.aq("init")
         return self

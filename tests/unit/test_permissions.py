@@ -48,7 +48,7 @@ def test_a_goals_mark_reaches_the_tasks_that_a_person_put_under_it():
 
 def test_no_mark_excuses_a_lost_test_a_secret_or_a_change_to_marks():
     queue = queue_of({"may_change": ("**",)})
-    found = [Finding(kind, "a", "") for kind in ("tests", "secret", "marks", "expectation", "ci")]
+    found = [Finding(kind, "a", "") for kind in ("tests", "secret", "marks", "protected", "ci")]
     kinds = [each.kind for each in permissions.applied(queue, queue.get(1), found)]
     assert kinds == ["tests", "secret", "marks", "permitted", "permitted"]
 

@@ -45,7 +45,9 @@ def run(
     no_push: Annotated[bool, Option("--no-push", help="Land on the local target only.")] = False,
     land: Annotated[Land | None, Option(help="Push, or open pull requests. [default: push]")] = None,
     issues: Annotated[list[str] | None, Option(metavar="LABEL", help="Queue the open issues with this label.")] = None,
-    review: Annotated[list[str] | None, Option(metavar="WHO", help="agent or person. Give it twice for both.")] = None,
+    review: Annotated[
+        list[str] | None, Option(metavar="WHO", help="auto, agent, person or none. May be repeated.")
+    ] = None,
     timeout: Annotated[str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")] = None,
     budget: Annotated[float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")] = None,
     watch: Annotated[bool, Option("--watch", help="Go on waiting for new tasks.")] = False,

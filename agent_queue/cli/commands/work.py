@@ -108,7 +108,7 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Leave a task for a person, with a question. Its work is kept."""
-    from agent_queue.service import handing_in
+    from agent_queue.service.submit import handing_in
 
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)

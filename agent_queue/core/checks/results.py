@@ -42,6 +42,14 @@ class StepResult(NamedTuple):
 class CheckResult(NamedTuple):
     result: Result
     steps: Sequence[StepResult] = ()  # those that ran, less those that were left out for failing
+    lost: Sequence[TestId] = ()  # if any, the steps have passed without these tests
+
+    @property
+    def tests(self) -> TestResults | None:
+        """Return None if no step gave results. A test that passed in any step counts as passed."""
+        known = [each.tests for each in self.steps if each.tests is not None]
+        results = [item for each in known for item in each.items()]
+        return dict(sorted(results, key=lambda item: item[1].status == "passed")) if known else None
 
     @property
     def failed(self) -> StepResult | None:

@@ -9,7 +9,7 @@ Kind = Literal[
     "link",
     "ignored_file",
     "tests",
-    "expectation",
+    "hollow",
     "settings",
     "marks",
     "hooks",
@@ -30,7 +30,7 @@ class Terms(NamedTuple):
     check: str | None
     setup: str | None
     protected: Sequence[str]
-    wording: str  # the task's title and description, which can make the gate stricter but never milder
+    title: str  # of the task, if there is one
 
     commands: Sequence[str] = ()  # all else that a check runs: each step by itself, installs, fixes and services
 

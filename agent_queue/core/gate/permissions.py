@@ -9,7 +9,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists.items import Item
 from agent_queue.core.tasks import graph, steering
 
-_PERMISSIBLE = ("hooks", "ci", "check", "protected", "expectation")
+_PERMISSIBLE = ("hooks", "ci", "check", "protected")
 
 
 def may_change(queue: Queue, task: Task, path: str) -> bool:

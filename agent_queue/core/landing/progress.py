@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from agent_queue.core import attempt_blame
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals, repairs
+from agent_queue.core.gate import evidence
 from agent_queue.core.model.check import ONLY_STEP
 from agent_queue.core.model.landing import (
     Candidate,
@@ -13,6 +14,7 @@ from agent_queue.core.model.landing import (
     Closed,
     Conflicted,
     Errored,
+    GateRecord,
     Landing,
     LandingRequest,
     Merged,
@@ -20,6 +22,7 @@ from agent_queue.core.model.landing import (
     Publishing,
     Queued,
     TargetRed,
+    TestsLost,
     Withdrawn,
 )
 from agent_queue.core.model.record import replace
@@ -104,6 +107,12 @@ def record_merge(queue: Queue, landing_id: int, merged: Merged, ticked: Sequence
             due_ticks.record(queue, task_id)
 
 
+def note_results(queue: Queue, landings: Sequence[Landing]) -> None:
+    """Their check has given results for single tests, and missed none."""
+    for task in filter(None, (queue.find(each.request.task or 0) for each in landings)):
+        queue.change(task.id, gate=evidence.with_whole_run(task.gate))
+
+
 def give_up(queue: Queue, clone: str, error: QueueError) -> bool:
     """On this clone's requests, blaming nobody. False if it has none."""
     ours = [landing for landing in queue.open_landings() if not is_for_another(landing, clone)]
@@ -130,6 +139,9 @@ def close(
     elif task is None:
         _owe_ticks_again(queue, request, outcome)
         queue.log(status_word(landing), detail=request.branch)
+        if isinstance(outcome, TestsLost):
+            gates = queue.ledger.branch_gates
+            gates[request.branch] = evidence.with_lost(gates.get(request.branch, GateRecord()), outcome)
         if isinstance(outcome, Merged):
             queue.ledger.branch_gates.pop(request.branch, None)
         if isinstance(outcome, Merged) and request.reverts:
@@ -168,6 +180,10 @@ def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, m
         queue.change(
             task_id, result=landing.request.result, work=replace(task.work, finished_head=landing.request.head)
         )
+    if isinstance(outcome, TestsLost):
+        queue.change(task_id, gate=evidence.with_lost(task.gate, outcome))
+        failures.return_to_gate(queue, task_id, summary(landing))
+        return
     failures.excuse(queue, task_id, _excuse_for(outcome, landing.request.clone, queue.now), summary(landing))
 
 
@@ -203,6 +219,7 @@ _WORDS = {
     Conflicted: "conflict",
     CheckFailed: "check_failed",
     TargetRed: "check_failed",
+    TestsLost: "tests_lost",
     Errored: "error",
     Withdrawn: "cancelled",
 }
@@ -229,6 +246,8 @@ def summary(landing: Landing) -> str:
             return f"the check failed on top of {target}, at the step {log.step}"
         case CheckFailed():
             return f"the check failed on top of {target}"
+        case TestsLost(tests=tests):
+            return f"the check passes, but no longer runs {listing(tests, 3)}"
         case TargetRed():
             return f"the check fails on {target} itself, so {branch} is not to blame"
         case Errored(message=message):

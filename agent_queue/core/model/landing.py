@@ -3,6 +3,7 @@
 from typing import Literal
 
 from agent_queue.core.model.check import Check
+from agent_queue.core.model.evidence import Evidence
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.report import TestId
 from agent_queue.core.model.status import Standing
@@ -42,6 +43,7 @@ class LandingRequest(Record, frozen=True):
     reverts: int | None = None  # the task that it undoes
     pull: str | None = None  # the branch of the one pull request that it is for
     takes_in_target: bool = False  # it merges the target into a pull request
+    retired: tuple[str, ...] = ()  # the tests that the gate has seen go, as in its evidence
 
     @property
     def is_update(self) -> bool:
@@ -63,7 +65,10 @@ class GateRecord(Record, frozen=True):
     refused: tuple[str, ...] = ()  # as kind:path
     offer: Offer | None = None
     approved: str | None = None  # the change that a person let through
+    cleared: str | None = None  # the change that a person let through before its tests had run
     reviewed: str | None = None  # the change that the reviewer let through
+    judged_by: Literal["agent", "person"] | None = None  # who let through the work that was last admitted
+    evidence: Evidence | None = None
     rounds: int = 0  # of the reviewer's remarks
     flags: tuple[str, ...] = ()  # for the report
 
@@ -103,6 +108,13 @@ class CheckFailed(Record, frozen=True, tag=True):
     is_clash: bool = False  # it passes without the newer work
 
 
+class TestsLost(Record, frozen=True, tag=True):
+    """The check passed without tests that the gate had not seen go. So the work goes back to the gate."""
+
+    tests: tuple[TestId, ...]
+    retired: tuple[str, ...]
+
+
 class TargetRed(Record, frozen=True, tag=True):
     base: str
     log: CheckLog
@@ -119,7 +131,7 @@ class Withdrawn(Record, frozen=True, tag=True):
     pass
 
 
-Outcome = Merged | Conflicted | CheckFailed | TargetRed | Errored | Withdrawn
+Outcome = Merged | Conflicted | CheckFailed | TestsLost | TargetRed | Errored | Withdrawn
 
 
 class Queued(Record, frozen=True, tag=True):

@@ -34,6 +34,7 @@ class CheckOffer(Record, frozen=True):
     commit: str
     ref: str
     result: Result | None = None
+    retired: tuple[str, ...] = ()  # the tests that `commit` may lack
 
 
 class Outage(Record, frozen=True):

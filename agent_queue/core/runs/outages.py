@@ -41,6 +41,11 @@ def record_answer(queue: Queue, profile: str, at: float) -> None:
     queue.ledger.breakers[profile] = replace(breakers.get(queue, profile), answered_at=answered_at)
 
 
+def record_review(queue: Queue, profile: str) -> None:
+    record_answer(queue, profile, queue.now)
+    breakers.record_success(queue, profile)
+
+
 def why_stop(queue: Queue, run_began: float, clone: str) -> QueueError | None:
     for name, breaker in queue.ledger.breakers.items():
         outage = breaker.outage

@@ -7,7 +7,7 @@ from agent_queue.core import attempt_blame, breakers, relays
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals
-from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Refuse, Revise
+from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Broken, Refuse, RetryLater, Revise
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
@@ -86,6 +86,7 @@ class Report(NamedTuple):
     message: str | None  # for the commit, to be kept for later attempts
     conversation: Conversation | None = None
     answered_ago: float | None = None  # seconds since a preset's model last did
+    reviewer: str | None = None  # its profile, if the outcome is its limit or its outage
 
 
 def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | Hindered:
@@ -107,8 +108,12 @@ def redacted(outcome: Outcome, redact: Callable[[str], str]) -> Outcome:
     return outcome
 
 
-def of_gate(decided: Refuse | Revise | AwaitApproval, result: str) -> Outcome:
+def of_gate(decided: Refuse | Broken | Revise | AwaitApproval | RetryLater, result: str) -> Outcome:
     match decided:
+        case Broken(log):
+            return Failed(Failure("check_failed", attempt_blame.what_failed(log)), "the check failed before its review")
+        case RetryLater(why):
+            return Stopped(why)
         case Refuse(text):
             return Failed(Failure("gate_refused", f"{text}\n{MEND_OR_INSIST}"), one_line(text, MAX_REASON))
         case Revise(remarks):
@@ -120,15 +125,16 @@ def of_gate(decided: Refuse | Revise | AwaitApproval, result: str) -> Outcome:
 def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attempts: int) -> None:
     assert claim.profile is not None
     task = relays.spend(queue, task_id, report.usage)
-    outcome = _unmasked(queue, task, claim.profile, report.outcome)
+    outcome = report.outcome if report.reviewer else _unmasked(queue, task, claim.profile, report.outcome)
+    troubled = report.reviewer or claim.profile
     if isinstance(outcome, Unavailable):
-        outages.record(queue, claim, claim.profile, outcome.reason, report.answered_ago is not None)
+        outages.record(queue, claim, troubled, outcome.reason, report.answered_ago is not None)
     elif report.answered_ago is not None and not isinstance(report.outcome, Unavailable | Limited | Stopped):
         outages.record_answer(queue, claim.profile, queue.now - report.answered_ago)
     if isinstance(outcome, Limited):
-        breakers.trip(queue, claim.profile, outcome.reason, outcome.until)
+        breakers.trip(queue, troubled, outcome.reason, outcome.until)
     if isinstance(outcome, LoggedOut) and not claim.clone:  # other machines have logins of their own
-        breakers.trip(queue, claim.profile, outcome.reason)
+        breakers.trip(queue, troubled, outcome.reason)
     if not task.claim or task.claim.token != claim.token or task.status == "merging":
         return
     task = queue.change(task_id, work=replace(task.work, message=report.message, conversation=report.conversation))
@@ -147,12 +153,17 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
             steering.add_note(queue, task_id, f"The reviewer asks: {remarks}")
             lifecycle.release(queue, task_id, caller, abridged(remarks, MAX_REASON), kind="changes_requested")
         case Failed(failure, reason):
-            if failure.kind != "gate_refused":  # the agent works, so there is no reason to pause it
+            if failure.kind not in (
+                "gate_refused",
+                "check_failed",
+            ):  # the agent works, so there is no reason to pause it
                 breakers.record_failure(queue, claim.profile, reason, task_id)
             failure = replace(failure, detail=tail_of(failure.detail))
             failures.count_attempt(queue, task_id, failure, abridged(reason, MAX_REASON), max_attempts)
         case Hindered():
             _excuse(queue, task, outcome, claim.clone)
+        case Unavailable() | Limited() if report.reviewer:
+            lifecycle.release(queue, task_id, caller, f"it waits for its reviewer: {outcome.reason}")
         case Unavailable(reason):
             lifecycle.release(queue, task_id, caller, reason, kind="agent_unavailable")
             queue.change(task_id, delay=MetOutage(queue.now))

@@ -68,6 +68,13 @@ def excuse(queue: Queue, task_id: int, excused: Excused, reason: str) -> Task:
     return _hand_back(queue, task, reason)
 
 
+def return_to_gate(queue: Queue, task_id: int, reason: str) -> Task:
+    """Its landing has missed tests. Whether that is a fault is for a reviewer or a person to say."""
+    task = queue.get(task_id)
+    queue.log("tests_lost", task_id, task.agent, reason)
+    return _hand_back(queue, task, reason)
+
+
 def _hand_back(queue: Queue, task: Task, reason: str) -> Task:
     if task.is_runners:
         return transition(queue, task.id, "pending", reason=reason)

@@ -24,7 +24,8 @@ def wait_for_person(queue: Queue, task_id: int, caller: Caller, need: NeedsPerso
     require(task, UNFINISHED, "put in the inbox")
     require_not_goal(task)
     _require_text(need.text, f'agent-queue ask {task_id} "Which API version?"')
-    queue.change(task_id, result=tail_of(result) if result else task.result, delay=None)
+    work = replace(task.work, finished_head=None)
+    queue.change(task_id, result=tail_of(result) if result else task.result, delay=None, work=work)
     queue.log(NEEDS_YOU, task_id, actor, f"{need.kind}: {one_line(need.text, 400)}")
     return transition(
         queue, task_id, "held", reason=f"needs {need.kind}: {one_line(need.text)}", hold=replace(need, since=queue.now)
@@ -39,7 +40,7 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")
     steering.add_note(queue, task_id, f"A person says: {text.strip()}")
-    queue.change(task_id, gate=replace(task.gate, approved=None, reviewed=None, rounds=0))
+    queue.change(task_id, gate=replace(task.gate, approved=None, cleared=None, reviewed=None, rounds=0))
     queue.log("replied", task_id, OPERATOR, one_line(text))
     if task.status in ACTIVE or task.needs:
         steering.redirect(queue, task_id, "a person has replied")

@@ -46,6 +46,10 @@ _PLAIN = (
 _TAKES_PATH = ("-e", "--editable", "-r", "--requirement", "-c", "--constraint", "-f", "--find-links", "-p", "--python")
 
 
+def is_manifest(path: str) -> bool:
+    return posixpath.basename(path) in _INPUTS or bool(_REQUIREMENTS.search(path))
+
+
 def install_id(tree: Tree, setup: str | None) -> str:
     """It changes when the project must be installed again."""
     # A build needs its readme and licence to be there, whatever they say.

@@ -8,14 +8,26 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import inbox, needs
 from agent_queue.core.text import format_time, one_line
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, evidence
 from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.tasks import task_view
 
 QUOTED_LINES = 8
 _WORK = ("claimed", "completed", "merge_requested", "reverted", "reopened")
 _STANDINGS = {"merging": "To be merged"}
-_REPORTED = ("id", "title", "status", "reason", "needs", "result", "commit", "attempts", "pull_request", "issue")
+_REPORTED = (
+    "id",
+    "title",
+    "status",
+    "reason",
+    "needs",
+    "result",
+    "commit",
+    "attempts",
+    "pull_request",
+    "issue",
+    "evidence",
+)
 
 
 def inbox_view(queue: Queue) -> list[Json]:
@@ -55,6 +67,8 @@ def entry(task: Task, size: Json | None) -> Json:
     return view | {
         "size": size,
         "flags": task.gate.flags,
+        "proof": evidence.line(task),
+        "unproven": evidence.is_unproven(task),
         "tokens": task.usage.tokens,
         "cost": round(task.usage.cost, 4),
     }
@@ -66,7 +80,7 @@ def page(project: str, queue: Queue, since: float, entries: list[Json]) -> Json:
         "since": format_time(since) if since else None,
         "needs_you": needs_you(queue),
         "pull_requests": pull_views.open_view(queue),
-        "tasks": entries,
+        "tasks": sorted(entries, key=lambda each: not each["unproven"]),
         "not_started": sum(task.status == "pending" and not task.goal for task in queue.tasks.values())
         - sum(each["status"] == "pending" for each in entries),
         "tokens": sum(each["tokens"] for each in entries),
@@ -96,15 +110,17 @@ def markdown(report: Json) -> str:
     if report.get("left_out"):
         lines += ["", "## What CI checks and we did not", ""]
         lines += [f"- {_plain(each['name'])}: {_plain(each['why'])}" for each in report["left_out"]]
-    if tasks:
-        lines += ["", "## Tasks"]
-    for task in tasks:
-        lines += task_section(task)
+    for heading, is_unproven in (("Done, but not proven", True), ("Tasks", False)):
+        if group := [task for task in tasks if task["unproven"] == is_unproven]:
+            lines += ["", f"## {heading}", *(line for task in group for line in task_section(task))]
     return "\n".join(lines)
 
 
 def task_section(task: Json) -> list[str]:
-    lines = ["", f"### {task['id']} {_plain(task['title'])}", "", _facts(task), *_quoted(task["result"])]
+    lines = ["", f"### {task['id']} {_plain(task['title'])}", "", _facts(task)]
+    if task["proof"]:
+        lines += ["", f"Evidence: {task['proof']}."]
+    lines += _quoted(task["result"])
     if task["flags"]:
         lines += ["", *(f"- Flag: {_plain(flag)}" for flag in task["flags"])]
     return lines

@@ -10,7 +10,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph
 from agent_queue.core.text import format_time, unique
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, evidence
 
 
 def task_view(task: Task) -> Json:
@@ -40,6 +40,7 @@ def task_view(task: Task) -> Json:
         "attempts": task.attempts,
         "result": task.result,
         "commit": task.commit,
+        "evidence": evidence.view(task),
         "needs": {"kind": task.needs.kind, "text": task.needs.text} if task.needs else None,
         "pull_request": task.proposal.url if task.proposal else None,
         "issue": task.issue.url if task.issue else None,

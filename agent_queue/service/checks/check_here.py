@@ -1,7 +1,5 @@
 """`check` for a person or a worker. The files here are checked in a worktree of ours, exactly as a landing would."""
 
-from itertools import count
-
 from agent_queue.core.checks import steps
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import SETTINGS
@@ -15,7 +13,6 @@ from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.identity import not_a_repository
 from agent_queue.service.worktrees.workspace import Workspace
-from agent_queue.system.locks import is_locked
 
 
 def run(project: Project, name: str | None, with_fixes: bool) -> Json:
@@ -33,9 +30,8 @@ def run(project: Project, name: str | None, with_fixes: bool) -> Json:
     base = vetting.own_work_begins(project, task, head) or head
     fixed = fixing.from_outside(project, tree, route, base) if with_fixes else []
     commit = objects.write_commit(tree.git, tree.content(), [head], "The files as they are")
-    worktree = next(each for number in count(1) if not is_locked(project.worktrees.lock(each := f"try-{number}")))
-    log = logs.new_path(project, f"check-{worktree}")
-    with checker.opened_as(worktree, project, route, base) as opened:
+    with checker.opened_aside(project, route, base) as opened:
+        log = logs.new_path(project, f"check-{opened.tree.path.name}")
         if name:  # even one that is left out
             alone = tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen)
             outcome = opened.run(commit, log, replace(route.check, steps=alone))

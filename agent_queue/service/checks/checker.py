@@ -1,9 +1,11 @@
 """Running a check on one commit, as it would go in a fresh clone."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import copy
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import IO, Literal
 
@@ -14,8 +16,10 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import Check, Step
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
+from agent_queue.core.model.report import TestResults
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
+from agent_queue.reports.results import combined
 from agent_queue.service import build_daemons, logs
 from agent_queue.service.checks import step_runner
 from agent_queue.service.confinement import confining
@@ -33,6 +37,9 @@ WORKTREE = "merge"
 POLL_SECONDS = 0.05
 # On the bare target, CI's steps show whether they can be had here. "every_step" also tries those that were left out.
 Mode = Literal["candidate", "target", "every_step"]
+
+
+RunSteps = Callable[[Provisioner], list[StepResult]]
 
 
 class Cancelled(Exception):
@@ -53,6 +60,18 @@ class Checker:
 
     def run(self, commit: str, log: Path, check: Check, mode: Mode = "candidate", afresh: bool = False) -> CheckResult:
         """The log has the output of the last step that ran. With `afresh`, not even the dependencies are kept."""
+        return self._run(commit, log, check, partial(self._run_steps, log=log, mode=mode), afresh)
+
+    def run_tests(self, commit: str, log: Path, check: Check, only: Collection[str]) -> TestResults | None:
+        """Run every step, whatever fails, but of the tests only those in these files and folders."""
+
+        def run_all(provisioner: Provisioner) -> list[StepResult]:
+            return [self._run_step(provisioner, step, log, only) for step in self.standings.due(check)]
+
+        known = [each.tests for each in self._run(commit, log, check, run_all).steps if each.tests is not None]
+        return combined(known) if known else None
+
+    def _run(self, commit: str, log: Path, check: Check, run_steps: RunSteps, afresh: bool = False) -> CheckResult:
         name = self.tree.path.name
         self.tree.reset(commit)
         route = replace(self.route, check=check)
@@ -60,7 +79,7 @@ class Checker:
         with build_daemons.ended_afterwards(self.project, name) as shell.daemons:
             provisioner = Provisioner(shell, commit)
             self.tree.remove_ignored(provisioner.kept)
-            result = self._provision_and_run(provisioner, log, mode, afresh)
+            result = self._provision_and_run(provisioner, log, run_steps, afresh)
         self.used_old_install = provisioner.skipped_install
         self.confinement = shell.confinement
         if self.cancelled():
@@ -78,13 +97,13 @@ class Checker:
         finally:
             confining.prepare(self.project, self.tree, self.route.confined)
 
-    def _provision_and_run(self, provisioner: Provisioner, log: Path, mode: Mode, afresh: bool) -> CheckResult:
+    def _provision_and_run(self, provisioner: Provisioner, log: Path, run_steps: RunSteps, afresh: bool) -> CheckResult:
         try:
             provisioner.fill(afresh)
             provisioner.dependencies.drop_build_caches()
             provisioner.install(log)
             with services.running(provisioner.shell, provisioner.environment(), log):
-                return results.of_steps(self._run_steps(provisioner, log, mode))
+                return results.of_steps(run_steps(provisioner))
         except QueueError as error:
             if error.code != SETUP_FAILED:
                 raise
@@ -115,12 +134,14 @@ class Checker:
             self.standings.note_passed(each.step for each in done)
         return done
 
-    def _run_step(self, provisioner: Provisioner, step: Step, log: Path) -> StepResult:
+    def _run_step(
+        self, provisioner: Provisioner, step: Step, log: Path, only: Collection[str] | None = None
+    ) -> StepResult:
         if not provisioner.install_for(step, log):
             return StepResult(step, "cannot_run", output=logs.tail(log))
         shell, lane = provisioner.shell, self.project.settings.check_lane
         with shell.prepared(step.line, provisioner.environment_of(step), tuple(dict(step.env))) as (command, private):
-            result = step_runner.run(step, command, private / "reports", lane, log, self.cancelled)
+            result = step_runner.run(step, command, private / "reports", lane, log, self.cancelled, only)
         if result.status != "passed":
             shell.note_refusals(log)
         if step.is_from_ci and "uv run" in step.command:  # it installs from the lockfile as it starts
@@ -137,15 +158,25 @@ def opened(
     project: Project, route: Route, base: str, cancelled: IsCancelled = never, number: int = 1
 ) -> Iterator[Checker]:
     """Each number has a worktree and ports of its own. All but checks side by side take turns at the first."""
-    with opened_as(worktree_name(number), project, route, base, cancelled) as checker:
+    name = worktree_name(number)
+    with _opened_as(name, _turn(project.worktrees.lock(name), cancelled), project, route, base, cancelled) as checker:
         yield checker
 
 
 @contextmanager
-def opened_as(
-    name: str, project: Project, route: Route, base: str, cancelled: IsCancelled = never
+def opened_aside(project: Project, route: Route, base: str, cancelled: IsCancelled = never) -> Iterator[Checker]:
+    """For work that is not landing yet. It takes the first free worktree, and so never waits."""
+    names = (f"try-{number}" for number in count(1))
+    name, lock = next((name, lock) for name in names if (lock := try_lock(project.worktrees.lock(name))))
+    with _opened_as(name, lock, project, route, base, cancelled) as checker:
+        yield checker
+
+
+@contextmanager
+def _opened_as(
+    name: str, lock: IO[bytes], project: Project, route: Route, base: str, cancelled: IsCancelled
 ) -> Iterator[Checker]:
-    with _turn(project.worktrees.lock(name), cancelled), ports.reserved() as port:
+    with lock, ports.reserved() as port:
         processes.end_recorded(_job_record(project, name))
         path = project.repository.ensure_worktree(project.worktrees.path(name), base, Marker(project.name))
         confining.prepare(project, Worktree(path), route.confined)  # hooks run as the batch is stacked

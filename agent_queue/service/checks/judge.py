@@ -1,19 +1,24 @@
 """Verdicts that take more than one run of the check: on a candidate, on the bare target, and on the check itself."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from agent_queue.core.checks import resolving, results, spoiling, steps
-from agent_queue.core.checks.results import CanFail, CheckResult, Proof
+from agent_queue.core.checks.results import CanFail, CheckResult, Proof, StepResult
+from agent_queue.core.gate import evidence
 from agent_queue.core.landing import verdicts
 from agent_queue.core.model.check import Check
+from agent_queue.core.model.landing import CheckLog
+from agent_queue.core.model.report import TestId
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.git import copied_files, objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.trees import entries_of, tree_of
 from agent_queue.service import logs, resolution
-from agent_queue.service.checks import proofs
+from agent_queue.service.checks import baselines, proofs
 from agent_queue.service.checks.checker import Checker, Mode
 from agent_queue.service.confinement import diagnosis
+from agent_queue.service.project.context import Project
 
 
 class Judge:
@@ -25,7 +30,8 @@ class Judge:
         self.check = checker.route.check
         self.failed_check = self.check  # which one refused the last candidate: it may be another project's
 
-    def candidate(self, base: str, commit: str, log: Path) -> CheckResult:
+    def candidate(self, base: str, commit: str, log: Path, retired: Collection[str]) -> CheckResult:
+        """`retired` are the tests that the gate has let this commit lose."""
         self.failed_check = self.check
         if self.check.guessed and self.known_can_fail(commit) == "no":
             return _noted(CheckResult("cannot_fail"), log)
@@ -38,12 +44,26 @@ class Judge:
             return _noted(CheckResult("cannot_fail"), log)
         if self.route.prove and self._is_disarmed(base, commit):
             return _noted(CheckResult("cannot_fail"), log)
+        if lost := self._lost_tests(base, commit, outcome, retired):
+            return outcome._replace(result="failed", lost=lost)
         return outcome
+
+    def _lost_tests(self, base: str, commit: str, outcome: CheckResult, retired: Collection[str]) -> list[TestId]:
+        """The bare target is run only if its tests were never seen, or to confirm a loss."""
+        tests, known = outcome.tests, baselines.near(self.project, self.check, base)
+        if tests is not None:
+            baselines.remember(self.project, self.check, commit, tests, is_of_bare_target=False)
+        if known is None and tests is None and not spoiling.has_test_files(entries_of(self.project.root, base)):
+            return []
+        if known is None or (evidence.missing(known.passed, tests or {}, retired) and not known.is_of_bare_target):
+            self.target(base)
+            known = baselines.of(self.project, self.check, base)
+        return evidence.missing(known.passed, tests or {}, retired) if known else []
 
     def steps_on(self, base: str, commit: str, log: Path) -> CheckResult:
         """Run all that this commit must pass. It gives "no_tests" only where the target has none either."""
         first = None
-        for check, on_target in self._checks_for(base, commit):
+        for check, on_target in self.checks_for(base, commit):
             outcome = self._run_leaving_out(check, base, commit, log)
             is_emptied = outcome.result == "no_tests" and not self._never_ran_tests(base, on_target)
             if is_emptied:
@@ -79,7 +99,7 @@ class Judge:
         """No earlier proof counts, since the change is to the check itself."""
         return bool(self._source_of(commit)) and self._passes_spoiled(commit) and self.target_can_fail(base)
 
-    def _checks_for(self, base: str, commit: str) -> list[tuple[Check, Check]]:
+    def checks_for(self, base: str, commit: str) -> list[tuple[Check, Check]]:
         """Return the checks that the commit must pass, each with the one that stands for it on the target."""
         if not self.check.guessed:
             return [(self.check, self.check)]
@@ -125,6 +145,8 @@ class Judge:
         outcome = self.checker.run(commit, log, check, mode)
         if outcome.result in ("failed", "setup_failed") and self.checker.used_old_install:
             outcome = self.checker.run(commit, log, check, "target", afresh=True)  # a tool may have been upgraded since
+        if outcome.result in ("passed", "no_tests") or outcome.tests:
+            baselines.remember(self.project, check, commit, outcome.tests or {}, is_of_bare_target=True)
         proof = proofs.recall(self.project, check, commit)
         proof.without_tests = proofs.tests_id(self.project, commit) if outcome.result == "no_tests" else None
         proof.commit, proof.result = commit, outcome.result
@@ -195,6 +217,13 @@ class Judge:
         blobs = {text: git("hash-object", "-w", "--stdin", stdin=text.encode()) for text in set(spoiled.values())}
         changes = {path: Entry(entries[path].mode, blobs[text]) for path, text in spoiled.items()}
         return objects.write_commit(git, objects.changed_tree(git, commit, changes), [commit], "Spoil the source")
+
+
+def log_of(project: Project, path: Path, failed: StepResult | None) -> CheckLog:
+    if failed is None:
+        return CheckLog(str(path), logs.tail(path))
+    tests = tuple((test, project.redact(message)) for test, message in results.shown_failures(failed))
+    return CheckLog(str(path), logs.tail(path), step=failed.step.name, failed_tests=tests)
 
 
 def _noted(outcome: CheckResult, log: Path) -> CheckResult:

@@ -1,6 +1,7 @@
 """Running one step, and reading how each of its tests did."""
 
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from agent_queue.core.callbacks import IsCancelled
@@ -12,12 +13,20 @@ from agent_queue.service import command_launcher
 from agent_queue.service.command_launcher import Command
 
 
-def run(step: Step, command: Command, reports: Path, lane: str | None, log: Path, cancelled: IsCancelled) -> StepResult:
-    """`reports` is a new folder that the command may write to."""
+def run(
+    step: Step,
+    command: Command,
+    reports: Path,
+    lane: str | None,
+    log: Path,
+    cancelled: IsCancelled,
+    only: Collection[str] | None = None,
+) -> StepResult:
+    """`reports` is a new folder that the command may write to. `only` are the files and folders whose tests run."""
     collector = None
     if step.kind == "tests":
         reports.mkdir()
-        collector = Collector(command.cwd, reports)
+        collector = Collector(command.cwd, reports, only)
         command = command._replace(env={**command.env, **collector.variables(command.env)})
     began = time.monotonic()
     ending = command_launcher.in_lane(lane, command, log, cancelled)

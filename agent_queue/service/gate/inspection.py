@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from agent_queue.core.gate import check_files, contents, paths, special_cases, tests
+from agent_queue.core.gate import check_files, contents, decision, hollow, paths
 from agent_queue.core.gate.findings import Edit, Finding, Terms
 from agent_queue.core.toolchains.recipe import Tree
 from agent_queue.git import changes, objects, trees
@@ -43,32 +43,40 @@ class _Blobs:
         return Tree(blobs, read, lambda _: True)
 
 
-def findings(git: Git, since: str, head: str, terms: Terms) -> list[Finding]:
-    """Return what is found in the net change, and the known secrets in its messages. `git` is in the checkout."""
-    private = known_secrets.values(git.top)
-    found = _in_net_change(git, since, head, terms, private)
-    if private:
-        found += _known_in_messages(git, since, objects.commits(git, f"{since}..{head}"), private)
-    return _masked(found, private)
+class NetChange:
+    """What the commits after `since` come to. `git` is in the checkout."""
+
+    def __init__(self, git: Git, since: str, head: str) -> None:
+        self.git, self.since, self.head = git, since, head
+        self.changed = changes.between(git, since, head)
+        self.blobs = _Blobs(git, self.changed)
+        self.edits = [Edit(path, self.blobs.text(old), self.blobs.text(new)) for path, old, new in self.changed]
 
 
-def _in_net_change(git: Git, since: str, head: str, terms: Terms, private: Collection[str]) -> list[Finding]:
-    changed = changes.between(git, since, head)
-    if not changed:
+def of_branch(change: NetChange, terms: Terms) -> list[Finding]:
+    """Return what is found in the net change, in its messages and in each of its commits."""
+    git, since, head = change.git, change.since, change.head
+    private, commits = known_secrets.values(git.top), objects.commits(git, f"{since}..{head}")
+    found = [*_in_net_change(change, terms, private), *_known_in_messages(git, since, commits, private)]
+    found = [*_masked(found, private), *_in_messages(commits)]
+    if [commit.parents for commit in commits] != [[since]]:  # one commit may hold what a later one takes out
+        known = set(map(decision.key_of, found))
+        in_history = [each for each in unfit_to_publish(git, since, head) if decision.key_of(each) not in known]
+        found += [each._replace(text=f"{each.text}, in an earlier commit of the branch") for each in in_history]
+    return found
+
+
+def _in_net_change(change: NetChange, terms: Terms, private: Collection[str]) -> list[Finding]:
+    if not change.changed:
         return []
-    blobs, before = _Blobs(git, changed), trees.entries_of(git.top, since)
-    merged = {**before, **{change.path: change.after for change in changed}}
+    blobs, before = change.blobs, trees.entries_of(change.git.top, change.since)
+    merged = {**before, **{each.path: each.after for each in change.changed}}
     after = {path: entry for path, entry in merged.items() if entry}
-    edits = [Edit(change.path, blobs.text(change.before), blobs.text(change.after)) for change in changed]
-    run_by_check = check_files.changed(edits, blobs.tree(before), blobs.tree(after), terms)
-    suspects = special_cases.suspects(edits)
-    values = {value for suspect in suspects for value in suspect.values}
+    run_by_check = check_files.changed(change.edits, blobs.tree(before), blobs.tree(after), terms)
     return [
-        *_unfit(git, since, before, changed, blobs, private),
-        *tests.findings(edits, terms.check or "", terms.wording, after),
-        *special_cases.runner_checks(edits),
-        *special_cases.hard_coded(suspects, changes.files_with(git, since, values)),
-        *paths.findings(edits, run_by_check, terms),
+        *_unfit(change.git, change.since, before, change.changed, blobs, private),
+        *hollow.findings(change.edits, terms.title),
+        *paths.findings(change.edits, run_by_check, terms),
     ]
 
 
@@ -80,10 +88,10 @@ def unfit_to_publish(git: Git, since: str, head: str) -> list[Finding]:
     commits = objects.commits(git, f"{since}..{head}")
     private = known_secrets.values(git.top)
     found = _unfit(git, since, before, changed, _Blobs(git, changed), private)
-    return _masked([*found, *in_messages(commits), *_known_in_messages(git, since, commits, private)], private)
+    return _masked([*found, *_in_messages(commits), *_known_in_messages(git, since, commits, private)], private)
 
 
-def in_messages(commits: Sequence[objects.Commit]) -> list[Finding]:
+def _in_messages(commits: Sequence[objects.Commit]) -> list[Finding]:
     messages = "\n".join(commit.message for commit in commits)
     return [
         Finding("secret", "", f"a commit's message holds {secret.what}") for secret in secrets.added("", messages)[:1]

@@ -14,10 +14,11 @@ from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import handing_in, transaction
+from agent_queue.service import transaction
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.submit import handing_in
 from agent_queue.service.tasklists import list_sync
 from agent_queue.service.worktrees.caller import require_person
 from agent_queue.system.settings import NONE
@@ -43,9 +44,7 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
     if request is None:
         return {"status": "completed", "id": subject}
     route = request.route
-    project = project.with_settings(
-        target=route.target, remote=route.remote or NONE, check=route.command or NONE, land=route.land
-    )
+    project = project.with_settings(target=route.target, remote=route.remote or NONE, land=route.land)
     git = project.repository.git
     if project.owns(request.clone):
         head = git.branch_head(request.branch) or request.head
@@ -68,12 +67,12 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
 
 def _outcome(project: Project, landing: Landing, wait: float) -> Json:
     try:
-        outcome = submission.await_outcome(project, landing, wait)
+        outcome = submission.see_through(project, landing, Caller(), wait)
     except QueueError as error:
         outcome = {"status": "error", "branch": landing.request.branch} | error.as_json()
     if outcome["status"] == "queued":
         return outcome | {"hint": "it goes on without you: agent-merge status"}
-    if outcome["status"] not in ("merged", proposals.WAITS) and landing.request.task:
+    if outcome["status"] not in ("merged", "needs_approval", proposals.WAITS) and landing.request.task:
         command = kept_flags.run_command(project.store.read().get(landing.request.task))
         return outcome | {"hint": f"the task is back in the queue: {command}"}
     return outcome

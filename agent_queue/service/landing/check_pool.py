@@ -52,14 +52,15 @@ class CheckPool:
         self._waiting[trial] = (base, work)
         self._fill()
 
-    def start_elsewhere(self, trial: int, base: str, commit: str) -> bool:
+    def start_elsewhere(self, trial: int, base: str, commit: str, retired: tuple[str, ...]) -> bool:
         """False if no other machine is free."""
         idle = (clone for clone in self._volunteers(self.project.store.read()) if clone not in self._elsewhere.values())
         clone = next(idle, None)
         ref = work_exchange.push(self.project, None, commit, route=self.route) if clone else None
         if not (clone and ref):
             return False
-        self.project.store.update(partial(offers.make, clone=clone, offer=CheckOffer(self.route, base, commit, ref)))
+        offer = CheckOffer(self.route, base, commit, ref, retired=retired)
+        self.project.store.update(partial(offers.make, clone=clone, offer=offer))
         self._elsewhere[trial] = clone
         self._pushed.append(ref)
         return True

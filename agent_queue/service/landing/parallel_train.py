@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from agent_queue.core import attempt_blame
 from agent_queue.core.checks.results import CheckResult
+from agent_queue.core.gate import evidence
 from agent_queue.core.landing import batch_sizing, parallel_planner, progress, width
 from agent_queue.core.landing import line as lines
 from agent_queue.core.landing.parallel_planner import Plan, Publish, Refuse, Start
@@ -170,19 +171,23 @@ class ParallelTrain:
         )
         run = self._runs[number] = Run(stack, log, stopwatch, time.monotonic(), [])
 
+        retired = evidence.retired_by(each.landing.request for each in stack)
+
         def work(judge: Judge) -> Result:
             with stopwatch.timing("check"):
                 if last is None:
                     return "passed" if self.track.target_is_green(judge, base, self._check) else "failed"
                 if not stack:
                     return judge.checker.run(last.request.head, log, self._check).result
-                run.outcomes.append(judge.candidate(base, stack[-1].candidate.commit, log))
+                run.outcomes.append(judge.candidate(base, stack[-1].candidate.commit, log, retired))
             result = run.outcomes[-1].result
             if result != "passed" and judge.failed_check != self._check:  # what we know of the target is of our own
                 raise Unusual
             return result
 
-        is_elsewhere = step.may_go_elsewhere and self.pool.start_elsewhere(number, base, stack[-1].candidate.commit)
+        is_elsewhere = step.may_go_elsewhere and self.pool.start_elsewhere(
+            number, base, stack[-1].candidate.commit, retired
+        )
         if not is_elsewhere:
             self.pool.start(number, base, work)
         self.line = lines.begin(self.line, step.purpose, step.members, is_elsewhere)
@@ -253,8 +258,8 @@ class ParallelTrain:
         self.track.stopwatch = run.stopwatch
         if self._follow_target():  # someone may have mended it
             return
-        failed = run.outcomes[-1].failed if run.outcomes else None
-        self.track.blame(self._landings[step.member], step.culprit, self.tip, run.log, self._check, failed)
+        seen = run.outcomes[-1] if run.outcomes else None
+        self.track.blame(self._landings[step.member], step.culprit, self.tip, run.log, self._check, seen)
         self._drop(step.member)
         if step.culprit == "clash":  # then others are likely to
             self.line = lines.admit(self.line, (), self._that_may_clash(self._landings.values()))

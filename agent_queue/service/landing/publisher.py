@@ -11,6 +11,7 @@ from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.queue import Queue
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import checkout, pull_branches
+from agent_queue.service.checks import baselines
 from agent_queue.service.landing import cleanup
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.project.context import Project
@@ -53,7 +54,11 @@ def publish(project: Project, route: Route, green: Sequence[Stacked], tree: Work
 def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str, was_checked: bool) -> None:
     """The record comes first, so that no trouble in the checkout can undo it. Callers wait for both."""
 
+    baseline = baselines.of(project, route.check, tip) if was_checked and route.check else None
+
     def decision(queue: Queue) -> None:
+        if baseline and baseline.passed:
+            progress.note_results(queue, [arrival.landing for arrival in arrivals])
         if was_checked and route.check:
             verdicts.remember(queue, tip, route.command, project.clone, passed=True)
         for landing, merged, ticked, seconds in arrivals:

@@ -18,6 +18,7 @@ from agent_queue.core.model.landing import (
     Merged,
     Queued,
     TargetRed,
+    TestsLost,
 )
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import NeedsPerson
@@ -30,13 +31,14 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view
 from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import checkout, detached_processes, handing_in, transaction, vetting
+from agent_queue.service import checkout, detached_processes, transaction, vetting
 from agent_queue.service.catching_up import Follower
-from agent_queue.service.gate import admission
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.standings import Standings
+from agent_queue.service.submit import admission, handing_in
+from agent_queue.service.submit.admission import FinishedWork
 from agent_queue.service.tasklists import ticks
 
 
@@ -58,8 +60,17 @@ def land(
     if wanted.task:
         handing_in.require_current(project, wanted.task)
         handing_in.require_quality(project, wanted.task, caller, said)
-    submitted = submit(project, wanted, caller, left_out)
-    return await_outcome(project, submitted, wait, cancelled) if isinstance(submitted, Landing) else submitted
+    return see_through(project, submit(project, wanted, caller, left_out), caller, wait, cancelled)
+
+
+def see_through(
+    project: Project, submitted: Landing | Json, caller: Caller, wait: float, cancelled: IsCancelled = never
+) -> Json:
+    """A landing that has missed tests goes through the gate once more."""
+    while isinstance(submitted, Landing):
+        answer = await_outcome(project, submitted, wait, cancelled)
+        submitted = submit(project, submitted.request, caller) if answer["status"] == "tests_lost" else answer
+    return submitted
 
 
 def submit(
@@ -74,12 +85,12 @@ def submit(
         )
     wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
     task = project.store.read().get(wanted.task) if wanted.task else None
-    decided = admission.assess(project, task, wanted, caller, wanted.result, left_out)
+    decided = admission.assess(project, FinishedWork(task, wanted, caller, wanted.result, left_out))
     if isinstance(decided, AwaitApproval):
         return _await_approval(project, wanted, caller, decided.text)
     if not isinstance(decided, Admit):
         raise admission.as_error(decided)
-    return enqueue(project, admission.admitted(wanted, decided), caller)
+    return enqueue(project, decided.request or wanted, caller)
 
 
 def enqueue(project: Project, wanted: LandingRequest, caller: Caller) -> Landing:
@@ -141,6 +152,8 @@ def _deliver(project: Project, landing: Landing) -> Json:
     request, outcome = landing.request, landing.outcome
     task = queue.get(request.task) if request.task else None
     view = landing_view(queue, landing)
+    if isinstance(outcome, TestsLost):
+        return view
     if isinstance(outcome, Errored):
         raise QueueError(outcome.code, outcome.message, outcome.hint)
     if isinstance(outcome, Conflicted | CheckFailed | TargetRed):

@@ -3,15 +3,14 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from agent_queue.core.checks import results
-from agent_queue.core.checks.results import StepResult
+from agent_queue.core.checks.results import CheckResult
 from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.forge import pulls
+from agent_queue.core.gate import evidence
 from agent_queue.core.landing import progress, requests, verdicts
 from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import (
     CheckFailed,
-    CheckLog,
     Conflicted,
     Landing,
     LandingRequest,
@@ -24,9 +23,9 @@ from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import logs, pull_branches, routes
+from agent_queue.service import pull_branches, routes
 from agent_queue.service.checks import proofs
-from agent_queue.service.checks.judge import Judge
+from agent_queue.service.checks.judge import Judge, log_of
 from agent_queue.service.landing import publisher
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.landing.publisher import Arrival
@@ -120,14 +119,13 @@ class Track:
         return judge.target(base, check).result == "passed"
 
     def blame(
-        self, suspect: Landing, culprit: str, base: str, log_path: Path, failed_check: Check, failed: StepResult | None
+        self, suspect: Landing, culprit: str, base: str, log_path: Path, failed_check: Check, seen: CheckResult | None
     ) -> None:
         host = None if self.project.owns(suspect.request.clone) else self.project.host
-        log = CheckLog(str(log_path), logs.tail(log_path), host)
-        if failed:
-            tests = tuple((test, self.project.redact(message)) for test, message in results.shown_failures(failed))
-            log = replace(log, step=failed.step.name, failed_tests=tests)
-        if culprit == "check":
+        log = replace(log_of(self.project, log_path, seen.failed if seen else None), host=host)
+        if seen and seen.lost:
+            self._refuse(suspect, evidence.outcome_of(seen.lost))
+        elif culprit == "check":
             self.give_up([suspect], proofs.cannot_fail(failed_check))
         elif culprit == "target":
             remedy = proofs.remedy_for_red_target(self.route, proofs.recall(self.project, failed_check, base))

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core import attempt_blame
-from agent_queue.core.checks.results import StepResult
+from agent_queue.core.checks.results import CheckResult
+from agent_queue.core.gate import evidence
 from agent_queue.core.landing import bisect_planner, progress, verdicts
 from agent_queue.core.landing.bisect_planner import (
     Check,
@@ -43,7 +44,7 @@ class Train:
         self._timing = self.track.stopwatch.timing
         self._under_test: list[int] = []
         self._next_look = 0.0
-        self._failed_steps: dict[int, StepResult | None] = {}  # by the landing at the top of what was checked
+        self._outcomes: dict[int, CheckResult] = {}  # by the landing at the top of what was checked
 
     def run(self) -> None:
         """The round's one error boundary."""
@@ -112,15 +113,16 @@ class Train:
                 case Refuse(prefix, culprit):
                     assert judge is not None
                     suspect = stack[prefix - 1].landing
-                    failed = self._failed_steps.get(suspect.id)
-                    self.track.blame(suspect, culprit, base, self._log(suspect), judge.failed_check, failed)
+                    seen = self._outcomes.get(suspect.id)
+                    self.track.blame(suspect, culprit, base, self._log(suspect), judge.failed_check, seen)
                     return
 
     def _check(self, judge: Judge, base: str, stacked: list[Stacked]) -> Result:
         self._under_test = [each.landing.id for each in stacked]
+        top, retired = stacked[-1], evidence.retired_by(each.landing.request for each in stacked)
         with self._timing("check"), capacity.measured(self.project, self.track.route):
-            outcome = judge.candidate(base, stacked[-1].candidate.commit, self._log(stacked[-1].landing))
-        self._failed_steps[stacked[-1].landing.id] = outcome.failed
+            outcome = judge.candidate(base, top.candidate.commit, self._log(top.landing), retired)
+        self._outcomes[top.landing.id] = outcome
         return outcome.result
 
     def _check_alone(self, judge: Judge, landing: Landing) -> Result:

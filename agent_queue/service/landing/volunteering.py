@@ -75,7 +75,8 @@ class Volunteer:
         work_exchange.fetch(project, [offer.ref])
         with suppress(Cancelled), checker.opened(project, offer.route, offer.base, is_moot) as opened:
             judge = Judge(opened)
-            result = judge.candidate(offer.base, offer.commit, logs.new_path(project, "check-for-another")).result
+            log = logs.new_path(project, "check-for-another")
+            result = judge.candidate(offer.base, offer.commit, log, offer.retired).result
             has_passed_here = verdicts.last_green(queue, judge.check.command, project.clone)
             if result != "passed" and not has_passed_here and judge.target(offer.base).result != "passed":
                 return False

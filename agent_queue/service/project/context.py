@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from agent_queue.core.callbacks import Notify, ignore
 from agent_queue.core.forge import pulls
+from agent_queue.core.model.evidence import Evidence
 from agent_queue.core.model.landing import Land, Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
@@ -33,6 +34,8 @@ class Submission(NamedTuple):
     task: Task | None
     span: tuple[str, str] | None  # the commits that the change lies between
     result: str | None
+    evidence: Evidence | None  # None if the change may not be run yet
+    lost: list[str]  # what is said of the tests that it loses
 
 
 # Agents are started a layer above, so a face passes this in.

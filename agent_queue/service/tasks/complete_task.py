@@ -11,11 +11,11 @@ from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.closing_lines import Statement
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import handing_in, transaction, worker_terms
-from agent_queue.service.gate import admission
+from agent_queue.service import transaction, worker_terms
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.submit import admission, handing_in
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.worktrees.workspace import Workspace
@@ -66,7 +66,7 @@ def complete_as_said(
         ):
             branch, commit = name, landed_before_complete.require_landed(task, _facts_of(project, task, name))
     if task.status != "completed" and commit is None and (task.claim or caller != Caller()):
-        decided = admission.assess(project, task, None, caller, result)
+        decided = admission.assess(project, admission.FinishedWork(task, None, caller, result))
         if isinstance(decided, AwaitApproval):
             return handing_in.ask(project, task_id, caller, NeedsPerson("approval", decided.text), result)
         if not isinstance(decided, Admit):

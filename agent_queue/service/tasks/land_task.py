@@ -16,12 +16,13 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import handing_in, routes, vetting, worker_terms
+from agent_queue.service import routes, vetting, worker_terms
 from agent_queue.service.checks import fixing
 from agent_queue.service.confinement import hooks
 from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
+from agent_queue.service.submit import handing_in
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks.complete_task import complete_as_said
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here

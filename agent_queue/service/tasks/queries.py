@@ -5,7 +5,7 @@ from agent_queue.core.model.status import FINISHED, STATUSES
 from agent_queue.core.parse import as_tag
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import failures
-from agent_queue.core.views import Json
+from agent_queue.core.views import Json, evidence
 from agent_queue.core.views.plan import plan_view
 from agent_queue.core.views.status import status_view
 from agent_queue.core.views.tasks import detailed_views, event_view, standing
@@ -51,6 +51,8 @@ def shown(project: Project, task_id: int) -> Json:
     _, detail = failures.last_setback(task) or ("", "")
     if detail:
         view["last_failure"] = detail
+    if line := evidence.line(task):
+        view["proof"] = line
     if task.notes:
         view["notes"] = task.notes
     space = Workspace.of(project, task) if task.status not in FINISHED and project.owns(task.work.clone) else None

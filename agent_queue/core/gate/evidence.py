@@ -1,0 +1,188 @@
+"""What the results of single tests, on the old code and on the new, say about a change."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from agent_queue.core.gate.findings import Finding
+from agent_queue.core.model.evidence import Evidence
+from agent_queue.core.model.landing import GateRecord, LandingRequest, TestsLost
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.report import TestId, TestResults
+from agent_queue.core.text import listing, unique
+
+MOST_IDS = 200  # in each list
+ALL_TESTS = "::"  # as a retired id, for a landing that may lose any
+_MOST_RETIRED = 2000
+_ROW = re.compile(r"(?s)(?<=\w)(\[.*\]|/\S*)$")
+_MISSES_A_NAME = re.compile(
+    r"\b(Import|ModuleNotFound|Name|Reference)Error|has no attribute|unexpected keyword argument|is not defined"
+    r"|is not a (function|constructor)|Cannot find module|does not provide an export"
+)
+
+
+class Runs(NamedTuple):
+    """How the touched tests did. Each is empty if it was not needed."""
+
+    new_on_new: TestResults
+    new_on_old: TestResults | None  # None if no code changed
+    old_on_new: TestResults
+    old_on_old: TestResults
+
+
+def passed(results: TestResults) -> list[TestId]:
+    return [test for test, result in results.items() if result.status == "passed"]
+
+
+def failed(results: TestResults) -> list[TestId]:
+    return [test for test, result in results.items() if result.status in ("failed", "not_loaded")]
+
+
+def of_runs(runs: Runs, evidence: Evidence) -> Evidence:
+    before, after = passed(runs.old_on_old), passed(runs.new_on_new)
+    new = set(after) - set(before)
+    failed_anyway = set(failed(runs.old_on_old))
+    changed = [test for test in failed(runs.old_on_new) if test not in failed_anyway]
+    proving, unloaded = _proof(runs, after, new, failed_anyway)
+    has_failures = bool(set(failed(runs.new_on_new)) - failed_anyway)
+    # A failure may have cut the run short. The landing compares the whole suite in any case.
+    gone = [] if has_failures else sorted(set(before) - set(after))
+    return replace(
+        evidence,
+        is_known=True,
+        added=len(new),
+        proving=tuple(proving[:MOST_IDS]),
+        unloaded=tuple(test for test in proving[:MOST_IDS] if test in unloaded),
+        changed=tuple(changed[:MOST_IDS]),
+        lost=tuple(_not_merely_renamed(gone, len(new), runs)[:MOST_IDS]),
+        retired=_retired(gone),
+        has_failures=has_failures,
+    )
+
+
+def _proof(
+    runs: Runs, after: list[TestId], new: set[TestId], failed_anyway: set[TestId]
+) -> tuple[list[TestId], set[TestId]]:
+    """Return the tests that need the change, those that bit first, and which of them only missed a name."""
+    if runs.new_on_old is None:
+        return [], set()
+    bit: list[TestId] = []
+    unloaded: list[TestId] = []
+    for test in after:
+        result = runs.new_on_old.get(test)
+        if result is None and test in new:
+            unloaded.append(test)
+        elif result and result.status in ("failed", "not_loaded"):
+            misses_a_name = result.status == "not_loaded" or _MISSES_A_NAME.search(result.message)
+            (unloaded if misses_a_name and test not in failed_anyway else bit).append(test)
+    return [*bit, *unloaded], set(unloaded)
+
+
+def _not_merely_renamed(gone: list[TestId], added: int, runs: Runs) -> list[TestId]:
+    """Tests were renamed, moved or folded together if as many run, and the old ones pass on the new code."""
+    skipped = {test for test in gone if test in runs.new_on_new}
+    if added < len(gone) - len(skipped):
+        return gone
+    still_passing = set(passed(runs.old_on_new))
+    # A row whose values were edited gets a new id. If the old one fails, it has been changed, which is said apart.
+    fewer_rows = Counter(map(_table_of, passed(runs.old_on_old))) - Counter(map(_table_of, passed(runs.new_on_new)))
+    return [test for test in gone if test in skipped or (test not in still_passing and fewer_rows[_table_of(test)])]
+
+
+def missing(before: Collection[TestId], results: TestResults, retired: Collection[str]) -> list[TestId]:
+    """Return the tests of a whole suite that passed before, that do not now, and that the gate has not seen go.
+
+    An id may change by itself, as with a random parameter, or move with its file. So one that has merely vanished
+    counts only if there are fewer tests of its name.
+    """
+    retired = set(retired)
+    if ALL_TESTS in retired:
+        return []
+    expected = [test for test in before if test not in retired and _file_of(test) not in retired]
+    now = set(passed(results))
+    shortfall = Counter(map(_name_of, expected)) - Counter(map(_name_of, now))
+    return [test for test in expected if test not in now and (test in results or shortfall[_name_of(test)])]
+
+
+def retired_by(requests: Iterable[LandingRequest]) -> tuple[str, ...]:
+    """A revert takes its task's tests along, and the target may have dropped any."""
+    retired: list[str] = []
+    for request in requests:
+        retired += [ALL_TESTS] if request.reverts or request.takes_in_target else request.retired
+    return unique(retired)
+
+
+def outcome_of(tests: Sequence[TestId]) -> TestsLost:
+    return TestsLost(tuple(tests[:MOST_IDS]), _retired(tests))
+
+
+def with_lost(record: GateRecord, outcome: TestsLost) -> GateRecord:
+    known = record.evidence or Evidence()
+    lost, retired = unique([*known.lost, *outcome.tests])[:MOST_IDS], unique([*known.retired, *outcome.retired])
+    return replace(record, evidence=replace(known, is_known=True, lost=lost, retired=retired))
+
+
+def with_whole_run(record: GateRecord) -> GateRecord:
+    """Of work that touches no test, nothing is known until its landing has given results."""
+    if record.evidence is None:
+        return record
+    is_known = record.evidence.is_known or not record.evidence.touches_tests
+    return replace(record, evidence=replace(record.evidence, is_known=is_known, retired=()))
+
+
+def findings(evidence: Evidence) -> list[Finding]:
+    if not evidence.lost:
+        return []
+    return [Finding("tests", "", f"{_tests(evidence.lost)} would no longer run: {listing(evidence.lost, 5)}")]
+
+
+def is_proven(evidence: Evidence) -> bool:
+    """A test that only missed a name would as well pass on a stub, or on code that nothing calls."""
+    if evidence.changed or evidence.lost:
+        return False
+    return len(evidence.proving) > len(evidence.unloaded) or not evidence.needs_proof
+
+
+def in_words(evidence: Evidence) -> list[str]:
+    parts = []
+    bit = [test for test in evidence.proving if test not in evidence.unloaded]
+    if bit:
+        parts.append(f"{_tests(bit, 'new ')} {'fails' if len(bit) == 1 else 'fail'} without it")
+    elif evidence.proving:
+        parts.append(f"{_tests(evidence.proving, 'new ')} cannot load without it")
+    elif not evidence.needs_proof:
+        parts.append("no code changed")
+    elif not evidence.is_known:
+        parts.append("not proven, as there are no test results")
+    else:
+        parts.append("no test proves it" + (", as its new ones pass without it" if evidence.added else ""))
+    if evidence.changed:
+        parts.append(f"it breaks {_tests(evidence.changed, 'old ')}, which it changed")
+    if evidence.lost:
+        parts.append(f"{_tests(evidence.lost)} lost")
+    return parts
+
+
+def _tests(tests: Collection[TestId], kind: str = "") -> str:
+    count = f"{MOST_IDS} or more" if len(tests) >= MOST_IDS else len(tests)
+    return f"{count} {kind}test{'' if len(tests) == 1 else 's'}"
+
+
+def _retired(gone: Collection[TestId]) -> tuple[str, ...]:
+    """They are stored with the request, so where there are very many, their files stand for them."""
+    return unique(gone if len(gone) <= _MOST_RETIRED else map(_file_of, gone))
+
+
+def _table_of(test: TestId) -> str:
+    """Return the id without pytest's parameters or Go's subtest."""
+    place, _, name = test.partition("::")
+    return f"{place}::{_ROW.sub('', name)}"
+
+
+def _name_of(test: TestId) -> str:
+    return re.sub(r"\d+", "", _table_of(test).partition("::")[2])
+
+
+def _file_of(test: TestId) -> str:
+    return f"{test.partition('::')[0]}::"

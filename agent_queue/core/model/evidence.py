@@ -1,0 +1,18 @@
+"""What running the tests has shown about one change."""
+
+from agent_queue.core.model.record import Record
+from agent_queue.core.model.report import TestId
+
+
+class Evidence(Record, frozen=True):
+    of: str = ""  # which change, under which check
+    is_known: bool = False  # without results for single tests, the empty lists below say nothing
+    touches_tests: bool = False
+    needs_proof: bool = True  # false for documentation that was asked for
+    added: int = 0  # new tests that pass
+    proving: tuple[TestId, ...] = ()  # they fail on the old code, and pass on the new
+    unloaded: tuple[TestId, ...] = ()  # those of `proving` that only missed a new name, so no assertion has bitten
+    changed: tuple[TestId, ...] = ()  # they fail on the new code as they stood before, with their data
+    lost: tuple[TestId, ...] = ()  # they ran before, and no longer do
+    retired: tuple[str, ...] = ()  # the ids that the landing may miss, renamed ones too; one ending in :: is a file
+    has_failures: bool = False  # among the tests that it touches

@@ -1,0 +1,1 @@
+"""The one path from finished work to the merge train."""
