@@ -22,7 +22,7 @@ from agent_queue.service.confinement import hooks
 from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
 from agent_queue.service.project.context import Project
-from agent_queue.service.submit import handing_in
+from agent_queue.service.submit import handing_in, keeping_litter
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks.complete_task import complete_as_said
 from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
@@ -31,6 +31,7 @@ from agent_queue.service.worktrees.workspace import Workspace
 
 def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
     list_merge.drop_ticks(tree, base, list_merge.task_lists(project.store.read()))
+    keeping_litter.set_aside(project, tree, task, base)
     message = commit_messages.for_task(task, proposed, project.settings.commit_message)
     return committing.commit_all(tree, message, base)
 
