@@ -16,7 +16,8 @@ from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import one_line, printable
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import waiting_view
-from agent_queue.service import handing_in, transaction
+from agent_queue.service import transaction
+from agent_queue.service.submit import handing_in
 from agent_queue.service.tasks import claim_task, complete_task, land_task, queries, set_status
 from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.web.plumbing import Call, route

@@ -66,7 +66,8 @@ def test_one_approves_reads_the_report_reverts_and_reopens(repo, morning, page):
     until(lambda: repo.task(2)["status"] == "pending")
     button(page, "Close").click()
     view(page, "Report")
-    expect(page.locator(".entry h2")).to_have_text(["task 1", "task 2", "task 3"])
+    expect(page.locator(".entry h2")).to_have_text(["task 3", "task 1", "task 2"])  # the unproven come first
+    expect(page.locator(".entry").first).to_contain_text("Evidence: not proven")
     button(page, "#3").click()
     assert page.locator('section[data-key="Result"]').bounding_box()["height"] < 300
     button(page, "Revert").click()

@@ -76,6 +76,7 @@ function details(task) {
       reading,
     ],
     facts(task),
+    section("Evidence", prose(task.proof)),
     section("Description", prose(task.description)),
     section("Result", prose(task.result)),
     section("Last failure", task.last_failure && h("pre", { tabindex: 0 }, task.last_failure)),

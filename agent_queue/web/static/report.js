@@ -55,6 +55,7 @@ function drawTask(task) {
       h("span", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
     ),
     h("h2", {}, task.title),
+    task.proof && h("p", { class: task.unproven ? "note is-in-progress" : "quiet" }, `Evidence: ${task.proof}.`),
     prose(task.needs?.text ?? (task.status === "failed" ? task.reason : task.result)),
     task.flags
       .filter((flag) => !task.needs?.text.includes(flag))
