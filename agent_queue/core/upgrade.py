@@ -6,7 +6,7 @@ The steps work on plain JSON values, so that they never depend on today's record
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agent_queue.core.checks import folders
+from agent_queue.core.model.check import split_folder
 from agent_queue.core.model.ledger import FORMAT
 
 Json = dict[str, Any]
@@ -128,7 +128,7 @@ def _with_route(holder: Json) -> Json:
     route = dict(holder.get("route") or {})
     text, is_guessed = route.pop("check", None), route.pop("guessed", False)
     if text:
-        folder, command = folders.split(text)
+        folder, command = split_folder(text)
         step = {"name": "tests" if is_guessed else "check", "command": command, "folder": folder}
         step["source"] = "guessed" if is_guessed else "settings"
         route["check"] = {"steps": [step], "folder": folder, "guessed": is_guessed}

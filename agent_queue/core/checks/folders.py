@@ -1,4 +1,4 @@
-"""Commands for a monorepo's subfolders. In the settings they start at the root, so a subfolder's begins with `cd`."""
+"""Where in a monorepo a typed check runs, and where an agent starts."""
 
 import posixpath
 import re
@@ -6,18 +6,6 @@ import re
 from agent_queue.core.model.check import Check, in_folder
 from agent_queue.core.toolchains.detect import project_folder
 from agent_queue.core.toolchains.recipe import Tree
-
-_LEADING_CD = re.compile(r"cd ('[^']+'|[\w@%+=:,./-]+) && (.*)", re.DOTALL)
-
-
-def split(check: str) -> tuple[str, str]:
-    """The folder that a check is for, and the command that runs there."""
-    found = _LEADING_CD.fullmatch(check)
-    if found is None or re.search(r"(?:^|[;&\n])\s*cd\s", found[2]):
-        return "", check
-    folder = posixpath.normpath(found[1].strip("'"))
-    is_inside = not folder.startswith("/") and folder.split("/")[0] not in (".", "..")
-    return (folder, found[2]) if is_inside else ("", check)
 
 
 def as_typed(tree: Tree, folder: str, command: str) -> str:

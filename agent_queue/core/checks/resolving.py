@@ -4,8 +4,16 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from agent_queue.core.checks import folders
-from agent_queue.core.model.check import CHEAPEST_FIRST, GUESSED, ONLY_STEP, Check, LeftOut, Step, in_folder
+from agent_queue.core.model.check import (
+    CHEAPEST_FIRST,
+    GUESSED,
+    ONLY_STEP,
+    Check,
+    LeftOut,
+    Step,
+    in_folder,
+    split_folder,
+)
 from agent_queue.core.model.record import replace
 from agent_queue.core.text import listing, slug
 from agent_queue.core.toolchains import detect, node
@@ -30,7 +38,7 @@ class Resolution(NamedTuple):
 
 def of_command(text: str) -> Check:
     """Return the check that is one script of the user's."""
-    folder, command = folders.split(text)
+    folder, command = split_folder(text)
     return Check((Step(ONLY_STEP, command, folder=folder),), folder)
 
 
@@ -51,7 +59,7 @@ def of_named_steps(commands: Mapping[str, str], found: Resolution) -> Resolution
     known = {step.name: step for step in found.check.steps}
     steps = []
     for name, line in commands.items():
-        folder, command = folders.split(line)
+        folder, command = split_folder(line)
         step, original = Step(name, command, folder=folder), known.get(name)
         if original and original.line == line:
             step = replace(original, stands_in=False)
@@ -93,7 +101,7 @@ def _guessed_steps(
     in_ci = {step.line for step in from_ci}
     steps = []
     for folder, recipe in detect.projects(tree, project).items():
-        inner, command = folders.split((recipe.check or "").removeprefix("(").removesuffix(")"))
+        inner, command = split_folder((recipe.check or "").removeprefix("(").removesuffix(")"))
         if inner and "cd " not in command and posixpath.join(folder, inner) in tested_by_ci:  # a workspace's one member
             folder, recipe = posixpath.join(folder, inner), recipe._replace(check=command, programs=())
         if recipe.check:

@@ -1,5 +1,7 @@
 """The check: the steps that a commit must pass."""
 
+import posixpath
+import re
 import shlex
 from typing import Literal
 
@@ -11,6 +13,7 @@ Result = Literal["passed", "failed", "setup_failed", "no_tests", "cannot_fail"]
 
 SETTINGS, GUESSED = "settings", "guessed"
 ONLY_STEP = "check"  # the name of a check that is one command
+_LEADING_CD = re.compile(r"cd ('[^']+'|[\w@%+=:,./-]+) && (.*)", re.DOTALL)
 
 
 class Step(Record, frozen=True):
@@ -72,3 +75,13 @@ def in_folder(folder: str, command: str) -> str:
     if not folder:
         return command
     return f"cd {shlex.quote(f'./{folder}' if folder.startswith('-') else folder)} && {command}"
+
+
+def split_folder(check: str) -> tuple[str, str]:
+    """Return the folder that a check is for, and the command that runs there."""
+    found = _LEADING_CD.fullmatch(check)
+    if found is None or re.search(r"(?:^|[;&\n])\s*cd\s", found[2]):
+        return "", check
+    folder = posixpath.normpath(found[1].strip("'"))
+    is_inside = not folder.startswith("/") and folder.split("/")[0] not in (".", "..")
+    return (folder, found[2]) if is_inside else ("", check)

@@ -1,17 +1,9 @@
-"""A task's evidence, as JSON and as one line."""
+"""A task's evidence in one line, and whether it proves the task."""
 
 from agent_queue.core.gate import evidence
 from agent_queue.core.model.task import Task
-from agent_queue.core.views import Json
 
 _JUDGES = {"agent": "reviewed", "person": "a person approved it"}
-
-
-def view(task: Task) -> Json | None:
-    found = task.gate.evidence
-    if found is None or not found.is_known:
-        return None
-    return {"proving": found.proving, "changed": found.changed, "lost": found.lost, "could_not_load": found.unloaded}
 
 
 def line(task: Task) -> str | None:

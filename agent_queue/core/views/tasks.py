@@ -10,7 +10,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph
 from agent_queue.core.text import format_time, unique
-from agent_queue.core.views import Json, evidence
+from agent_queue.core.views import Json
 
 
 def task_view(task: Task) -> Json:
@@ -40,13 +40,20 @@ def task_view(task: Task) -> Json:
         "attempts": task.attempts,
         "result": task.result,
         "commit": task.commit,
-        "evidence": evidence.view(task),
+        "evidence": _evidence_view(task),
         "needs": {"kind": task.needs.kind, "text": task.needs.text} if task.needs else None,
         "pull_request": task.proposal.url if task.proposal else None,
         "issue": task.issue.url if task.issue else None,
     } | (
         {"tokens": task.usage.tokens, "cost": round(task.usage.cost, 4)} if task.usage.tokens or task.usage.cost else {}
     )
+
+
+def _evidence_view(task: Task) -> Json | None:
+    found = task.gate.evidence
+    if found is None or not found.is_known:
+        return None
+    return {"proving": found.proving, "changed": found.changed, "lost": found.lost, "could_not_load": found.unloaded}
 
 
 def waiting_view(task: Task) -> Json:
