@@ -55,7 +55,7 @@ def test_changes_arrive_as_text_also_after_a_restart_of_a_plain_serve(repo, serv
     server.start()
     column(page, "Done").locator('.card[data-key="1"]').click()
     for name in ("Description", "Result", "Log", "What landed"):
-        expect(page.locator("#panel section", has_text=name).first).to_contain_text(markup)
+        expect(page.locator(f'#panel section[data-key="{name}"]')).to_contain_text(markup)
     page.keyboard.press("Escape")
     for name, selector, count in (("Graph", ".node", 2), ("Timeline", ".bar", 4), ("Merges & lanes", ".is-merged", 2)):
         view(page, name)
