@@ -202,7 +202,7 @@ class Worktree:
 
     def content(self) -> str:
         """Return the tree that all of the work here comes to. Nothing in the worktree changes."""
-        with TemporaryDirectory(dir=self.git_dir) as folder:
+        with TemporaryDirectory() as folder:  # not in the repository, where a kill would leave it for good
             env = {"GIT_INDEX_FILE": shutil.copy2(self.git_dir / "index", f"{folder}/index")}
             self.stage_all(env, ("-c", "core.safecrlf=false"))
             return self.git("write-tree", env=env)
