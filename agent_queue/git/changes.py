@@ -70,14 +70,3 @@ def _parsed(raw: str) -> list[Change]:
         before, after = (Entry(modes[side], blobs[side]) if int(modes[side]) else None for side in (0, -1))
         changes.append(Change(path, before, after))
     return changes
-
-
-def files_with(git: Git, commit: str, values: Collection[str]) -> dict[str, set[str]]:
-    """For each of these texts, the files of a commit that hold it."""
-    found: dict[str, set[str]] = {}
-    flags = ("-z", "-I", "-F", "-o", "--no-color", "--no-line-number", "--no-column", "-f", "-")
-    listed = git.attempt("grep", *flags, commit, "--", stdin=_lines(values)).out if values else ""
-    for line in listed.split("\n"):
-        place, _, value = line.partition("\0")
-        found.setdefault(value, set()).add(place.removeprefix(f"{commit}:"))
-    return found

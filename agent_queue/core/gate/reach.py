@@ -35,7 +35,6 @@ class Reach:
         self.scripts: set[str] = set()  # files that count as a whole
         self.parts: dict[str, set[tuple[str, ...]]] = {}  # of other files, what counts
         self.words: set[str] = set()
-        self.modules: set[str] = set()  # run with `python -m`
         self.packages: set[str] = set()  # reached only as one of a workspace's
         self._tree = tree
         self._seen: set[tuple[str, str]] = set()
@@ -57,7 +56,6 @@ class Reach:
             for index, word in enumerate(words):
                 previous, name = words[index - 1] if index else "", word.rpartition("/")[2]
                 if previous == "-m":
-                    self.modules.add(word)
                     self._script(folder, f"{word.replace('.', '/')}.py")
                 elif is_run or previous in _CONFIG_FLAGS:
                     self._script(folder, word)
