@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 from agent_queue.git import copied_files
@@ -10,14 +9,12 @@ from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.system import processes
-from agent_queue.system.locks import try_lock
 
 
 @contextmanager
 def opened(project: Project, role: str, commit: str) -> Iterator[tuple[Worktree, Path]]:
     """With the record for its agent's processes. It holds no work, so whatever a killed agent left is dropped."""
-    names = (f"{role}-{number}" for number in count(1))
-    name, lock = next((name, lock) for name in names if (lock := try_lock(project.worktrees.lock(name))))
+    name, lock = project.worktrees.take_free(role)
     with lock:
         record = project.subfolder("plans") / f"{name}.job"
         processes.end_recorded(record)

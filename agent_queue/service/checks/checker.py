@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import IO, Literal
 
@@ -166,8 +165,7 @@ def opened(
 @contextmanager
 def opened_aside(project: Project, route: Route, base: str, cancelled: IsCancelled = never) -> Iterator[Checker]:
     """For work that is not landing yet. It takes the first free worktree, and so never waits."""
-    names = (f"try-{number}" for number in count(1))
-    name, lock = next((name, lock) for name in names if (lock := try_lock(project.worktrees.lock(name))))
+    name, lock = project.worktrees.take_free("try")
     with _opened_as(name, lock, project, route, base, cancelled) as checker:
         yield checker
 

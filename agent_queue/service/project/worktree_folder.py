@@ -1,12 +1,15 @@
 """Where our worktrees are made, and the names that go with them."""
 
+from itertools import count
 from pathlib import Path
+from typing import IO
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.text import digest
 from agent_queue.service.project import registry
 from agent_queue.service.project.identity import Identity
 from agent_queue.system import files, settings
+from agent_queue.system.locks import try_lock
 
 
 class WorktreeFolder:
@@ -21,6 +24,11 @@ class WorktreeFolder:
     def lock(self, name: str) -> Path:
         """Held by whoever is using the worktree of this name. A task's worktree has its claim instead."""
         return files.private_folder(self._identity.folder / "runs") / f"{name}.lock"
+
+    def take_free(self, kind: str) -> tuple[str, IO[bytes]]:
+        """Return the name of the first worktree of this kind that nobody is using, with its lock held."""
+        names = (f"{kind}-{number}" for number in count(1))
+        return next((name, lock) for name in names if (lock := try_lock(self.lock(name))))
 
     def slot_branch(self, number: int) -> str:
         """A repository may have several queues, whose branches must not collide."""
