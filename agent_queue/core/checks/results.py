@@ -31,8 +31,7 @@ class StepResult(NamedTuple):
 
     @property
     def failed_tests(self) -> list[tuple[TestId, str]]:
-        failed = ("failed", "not_loaded")
-        return [(test, each.message) for test, each in (self.tests or {}).items() if each.status in failed]
+        return [(test, each.message) for test, each in (self.tests or {}).items() if each.has_failed]
 
     @property
     def has_run_tests(self) -> bool:

@@ -36,7 +36,7 @@ def passed(results: TestResults) -> list[TestId]:
 
 
 def failed(results: TestResults) -> list[TestId]:
-    return [test for test, result in results.items() if result.status in ("failed", "not_loaded")]
+    return [test for test, result in results.items() if result.has_failed]
 
 
 def of_runs(runs: Runs, evidence: Evidence) -> Evidence:
@@ -73,7 +73,7 @@ def _proof(
         result = runs.new_on_old.get(test)
         if result is None and test in new:
             unloaded.append(test)
-        elif result and result.status in ("failed", "not_loaded"):
+        elif result and result.has_failed:
             misses_a_name = result.status == "not_loaded" or _MISSES_A_NAME.search(result.message)
             (unloaded if misses_a_name and test not in failed_anyway else bit).append(test)
     return [*bit, *unloaded], set(unloaded)

@@ -13,5 +13,9 @@ class TestResult(Record, frozen=True):
     status: TestStatus
     message: str = ""  # of a failure
 
+    @property
+    def has_failed(self) -> bool:
+        return self.status in ("failed", "not_loaded")
+
 
 TestResults = dict[TestId, TestResult]
