@@ -33,10 +33,10 @@ class EvidenceRuns:
         self._checks = [check for check, _ in judge.checks_for(since, head) if check.has_tests]
         self._log = logs.new_path(judge.project, "evidence", task_id)
         self._old, self._new = entries_of(judge.project.root, since), entries_of(judge.project.root, head)
-        self._tests = touching_tests(edits)
-        self._added = {edit.path for edit in self._tests if edit.before is None}
-        paths = self._old.keys() | self._new.keys()
-        self._scope = discovery.touched_tests((edit.path for edit in self._tests), self._added, paths)
+        tests = touching_tests(edits)
+        self._tests = {edit.path for edit in tests}
+        self._added = {edit.path for edit in tests if edit.before is None}
+        self._scope = discovery.touched_tests(self._tests, self._added, self._old.keys() | self._new.keys())
         self._needs_builds = False
 
     def gather(self, unknown: Evidence) -> Evidence:
@@ -54,8 +54,7 @@ class EvidenceRuns:
         new_on_new, old_on_new = new_on_new or {}, old_on_new or {}
         old_on_old = old_on_new
         old_code = self._mixed(tests_are_new=True)
-        has_new_code = old_code is not None
-        if has_new_code and evidence.failed(old_on_new):
+        if old_code and evidence.failed(old_on_new):
             old_on_old = self._run(self._since) or {}
         new_on_old = self._run(old_code) if old_code and evidence.passed(new_on_new) else None
         return evidence.of_runs(Runs(new_on_new, new_on_old, old_on_new, old_on_old), unknown)
@@ -83,7 +82,7 @@ class EvidenceRuns:
         replaced: dict[str, Entry | None] = {}
         for edit in self._edits:
             is_of_tests = discovery.belongs_to_tests(edit.path)
-            if edit in self._tests and not is_of_tests:
+            if edit.path in self._tests and not is_of_tests:
                 replaced[edit.path] = self._spliced(edit, tests_are_new)
             elif is_of_tests != tests_are_new and (is_of_tests or not installs.is_manifest(edit.path)):
                 replaced[edit.path] = self._old.get(edit.path)
