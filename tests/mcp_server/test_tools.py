@@ -95,11 +95,16 @@ def test_run_task(tmp_path):
         )
 
         flood = f"head -c 100000000 /dev/zero | tr '\\0' x >&2; {gate.command}"
-        call = tools.begin("run_task", command=flood, timeout_seconds=5, **where)
-        gate.wait()
-        assert psutil.Process(gate.visitors()[0]).parent().memory_info().rss < 150e6
-        assert call.result(60).content[0].text.startswith("TIMEOUT killed after 5s output=")
+        call = tools.begin("run_task", command=flood, **where)
+        until(gate.visitors, 180)
+        flooder = psutil.Process(gate.visitors()[0])
+        assert flooder.parent().memory_info().rss < 150e6
+        flooder.kill()
+        assert call.result(60).content[0].text.startswith("FAILED")
         assert [path.stat().st_size < 5.1e6 for path in Path(log).parent.iterdir()] == [True, True]
+
+        answer = tools.text("run_task", command="sleep 1000", timeout_seconds=1, **where)
+        assert answer.startswith("TIMEOUT killed after 1s output=")
 
         news = []
 
