@@ -1,10 +1,10 @@
 """Asks whichever test runners a shell command starts how each test did."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from agent_queue.core.model.report import TestResults
+from agent_queue.core.model.report import Selection, TestResults
 from agent_queue.reports import cargo, go, installing, journals, junit, selection
 from agent_queue.reports.results import combined
 
@@ -12,8 +12,8 @@ from agent_queue.reports.results import combined
 class Collector:
     """Serves one run of one command in the worktree `top`. The command may read and write the empty `folder`."""
 
-    def __init__(self, top: Path, folder: Path, only: Collection[str] | None = None) -> None:
-        """With `only`, the runners that can be told run just the tests in those files and folders, and all of them."""
+    def __init__(self, top: Path, folder: Path, only: Selection | None = None) -> None:
+        """With `only`, the runners that can be told run just those tests, and go on whatever fails."""
         self._only = only
         self._top = top.resolve()
         self._folder = folder.resolve()

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -18,7 +18,7 @@ class Entry(Record, frozen=True):
     interpreter: str
     path: str
     name: str
-    status: TestStatus
+    status: TestStatus | Literal["started"]
     message: str = ""
 
 
@@ -44,7 +44,15 @@ def read(top: Path, folder: Path) -> list[TestResults]:
     place_of = functools.cache(functools.partial(relative, top))
     reports: dict[str, TestResults] = {}
     for journal in journals:
+        unfinished: dict[str, TestResults] = {}
         for entry in decoded(journal.read_text("utf-8", errors="replace"), Entry):
             report = reports.setdefault(entry.interpreter, {})
-            add_attempt(report, id_of(place_of(entry.path), entry.name), result_of(entry.status, entry.message))
+            test = id_of(place_of(entry.path), entry.name)
+            if entry.status == "started":
+                unfinished[test] = report
+                continue
+            unfinished.pop(test, None)
+            add_attempt(report, test, result_of(entry.status, entry.message))
+        for test, report in unfinished.items():
+            report[test] = result_of("failed", "The test did not finish: it hung, or its process ended.")
     return list(reports.values()) or [{}]

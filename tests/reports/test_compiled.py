@@ -5,6 +5,8 @@ import pytest
 from support.toolchains import prepared
 from support.world import required
 
+from agent_queue.core.model.report import Selection
+
 GO_TESTS = """package calc
 
 import ("fmt"; "testing")
@@ -175,5 +177,19 @@ def test_a_missing_program_gets_no_shim(suite):
 def test_go_runs_only_the_tests_of_the_chosen_file(go):
     test = 'package calc\nimport "testing"\nfunc Test%s(t *testing.T) {}\n'
     go.write({"calc/calc_test.go": test % "Other", "calc/new_test.go": test % "Chosen"})
-    go.only = ["calc/new_test.go"]
+    go.only = Selection(paths=["calc/new_test.go"])
     assert go.collect("go test -failfast ./... -run .").statuses == {"example.com/calc::TestChosen": "passed"}
+
+
+def test_go_runs_only_the_subtests_that_are_chosen_by_name(go):
+    go.link(required("grep"))
+    go.write({"calc/calc_test.go": GO_TESTS})
+    chosen = ["example.com/calc::TestSub", "example.com/calc::TestSub/a_b"]
+    go.only = Selection(tests=[*chosen, "example.com/gone::TestSub/a_b"])
+    assert go.collect("cd calc && go test ./...").statuses == dict.fromkeys(chosen, "failed")
+
+
+def test_cargo_runs_only_the_tests_that_are_chosen_by_name(cargo):
+    cargo.write({"tests/add.rs": RUST_TESTS})
+    cargo.only = Selection(tests=["tests/add.rs::panics"])
+    assert cargo.collect("cargo test --workspace").statuses == {"tests/add.rs::panics": "passed"}

@@ -4,6 +4,8 @@ import pytest
 from support.toolchains import PRIVATE
 from support.world import required
 
+from agent_queue.core.model.report import Selection
+
 MODULES = PRIVATE / "runners-node/node_modules"
 COMMANDS = {
     "jest": "jest",
@@ -132,6 +134,13 @@ def test_a_script_under_the_permission_model_stays_green(suite):
 
 @pytest.mark.parametrize("runner", COMMANDS)
 def test_only_the_chosen_file_runs(suite, runner):
-    suite.only = ["web/a.test.js"]
+    suite.only = Selection(paths=["web/a.test.js"])
     other = NODE_IMPORTS * (runner == "node") + PASSES
     assert npm_test(suite, runner, PASSES, **{"b.test.js": other}).statuses == PASSED
+
+
+@pytest.mark.parametrize("runner", ["jest", "vitest", "mocha"])
+def test_only_the_tests_that_are_chosen_by_name_run(suite, runner):
+    suite.only = Selection(tests=["web/a.test.js::grp > ok (1)"])
+    statuses = npm_test(suite, runner, KINDS).statuses
+    assert {test for test, status in statuses.items() if status != "skipped"} == {"web/a.test.js::grp > ok (1)"}

@@ -7,6 +7,7 @@ import pytest
 from support.toolchains import PRIVATE
 from support.world import required
 
+from agent_queue.core.model.report import Selection
 from agent_queue.system import borrowed_python
 
 PYTHON = sys.executable
@@ -218,6 +219,23 @@ def test_coverage_does_not_count_our_hooks(suite, module):
 def test_only_the_chosen_files_run_and_all_of_them(suite, runner):
     test = "import unittest\nclass T(unittest.TestCase):\n    def test(self): pass\n"
     suite.write({"test_a.py": "import new_name\n", "test_b.py": test, "test_c.py": test})
-    suite.only = ["test_a.py", "test_b.py"]
+    suite.only = Selection(paths=["test_a.py", "test_b.py"])
     run = suite.collect(f"{sys.executable} -m {runner}")
     assert run.statuses == {"test_a.py": "not_loaded", "test_b.py::T::test": "passed"}
+
+
+@pytest.mark.parametrize("runner", ["pytest", "pytest -n 2", "unittest"])
+def test_only_the_tests_that_are_chosen_by_name_run(suite, runner):
+    tests = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n    def test_ab(self): pass\n"
+    suite.write({"test_a.py": tests, "test_b.py": tests, "test_c.py": tests})
+    suite.only = Selection(tests=["test_a.py::T::test_a", "test_a.py::T::test_gone", "test_b.py"])
+    run = suite.collect(f"{PYTHON} -m {runner}")
+    assert set(run.statuses) == {"test_a.py::T::test_a", "test_b.py::T::test_a", "test_b.py::T::test_ab"}
+
+
+@pytest.mark.parametrize("runner", ["pytest", "unittest"])
+def test_a_test_that_never_finishes_has_failed(suite, runner):
+    tests = "import os, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
+    suite.write({"test_a.py": tests + "    def test_b(self): os._exit(1)\n"})
+    run = suite.collect(f"{PYTHON} -m {runner}")
+    assert run.statuses == {"test_a.py::T::test_a": "passed", "test_a.py::T::test_b": "failed"}

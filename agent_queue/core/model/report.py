@@ -1,6 +1,7 @@
 """How one single test did."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, NamedTuple
 
 from agent_queue.core.model.record import Record
 
@@ -19,3 +20,10 @@ class TestResult(Record, frozen=True):
 
 
 TestResults = dict[TestId, TestResult]
+
+
+class Selection(NamedTuple):
+    """The tests to run, where a run is not to have all of them."""
+
+    paths: Collection[str] = ()  # files and folders
+    tests: Collection[TestId] = ()  # an id without a name stands for its whole file or package

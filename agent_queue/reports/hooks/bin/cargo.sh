@@ -18,5 +18,13 @@ if [ -e "$aq_folder/only.json" ] && [ "${1-}" = test ]; then
     *" --no-fail-fast "*) ;;
     *) shift && set -- test --no-fail-fast "$@" ;;
   esac
+  if [ -e "$aq_folder/only.cargo" ]; then
+    case " $* " in
+      *" -- "*) ;;
+      *) set -- "$@" -- ;;
+    esac
+    # The names hold only letters, digits, underscores and colons.
+    set -- "$@" --exact $(cat "$aq_folder/only.cargo")
+  fi
 fi
 exec cargo "$@"

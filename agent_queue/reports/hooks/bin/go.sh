@@ -27,6 +27,7 @@ for aq_argument in ${GOFLAGS-} "$@"; do
 done
 
 # The first line of this file is a pattern for the chosen tests, and the others are the folders of their packages.
+# Tests that are chosen by name have their packages' import paths in packages.go instead.
 if [ -e "$aq_folder/only.go" ]; then
   aq_here=$(pwd -P)
   for aq_argument do
@@ -38,7 +39,12 @@ if [ -e "$aq_folder/only.go" ]; then
     while IFS= read -r aq_line; do
       case $aq_line/ in "$aq_here"/*) set -- "$@" ".${aq_line#"$aq_here"}" ;; esac
     done <"$aq_folder/only.go"
+    if [ -e "$aq_folder/packages.go" ]; then
+      for aq_line in $(go list -e ./... | grep -Fxf "$aq_folder/packages.go"); do set -- "$@" "$aq_line"; done
+    fi
   done
+  # A pass from the cache would not show a flaky test, and the whole check runs vet.
+  if [ -e "$aq_folder/packages.go" ]; then set -- "$@" -count=1 -vet=off; fi
   IFS= read -r aq_line <"$aq_folder/only.go"
   set -- "$@" -failfast=false -run "$aq_line"
 fi

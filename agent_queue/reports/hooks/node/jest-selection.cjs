@@ -1,10 +1,11 @@
 // Has Jest run only the chosen files. It reads each further argument as a pattern for a test's path.
 "use strict";
 
-const { selection } = require("./journal.cjs");
+const { selection, titleFlags } = require("./journal.cjs");
 
 module.exports = () => {
   if (selection()) {
-    process.argv.push("--passWithNoTests", ...selection().map((path) => path.replace(/[^\w/]/g, ".")));
+    const files = selection().map((path) => path.replace(/[^\w/]/g, "."));
+    process.argv.push("--passWithNoTests", "--coverage=false", ...titleFlags(), ...files);
   }
 };

@@ -50,6 +50,15 @@ const open = silent(() => {
 // Returns the files and folders whose tests are to run, or nothing in an ordinary check.
 const selection = silent(() => JSON.parse(readFileSync(join(FOLDER, "only.json"), "utf8")));
 
+// Returns a pattern for the titles of the chosen tests, or nothing if whole files are to run.
+const titlePattern = silent(() => JSON.parse(readFileSync(join(FOLDER, "titles.json"), "utf8")));
+
+// Returns the flags by which Jest and Vitest are told the chosen titles.
+function titleFlags() {
+  const hasOwnFilter = process.argv.some((argument) => /^(-t$|--test-?name-?pattern)/i.test(argument));
+  return titlePattern() && !hasOwnFilter ? [`--testNamePattern=${titlePattern()}`] : [];
+}
+
 function isChosen(path) {
   const chosen = selection();
   return !chosen || chosen.some((each) => `${realpathSync(path)}/`.startsWith(`${each}/`));
@@ -85,4 +94,4 @@ class Journal {
   }
 }
 
-module.exports = { Journal, isChosen, isWithdrawn, open, selection, silent, withdraw };
+module.exports = { Journal, isChosen, isWithdrawn, open, selection, silent, titleFlags, titlePattern, withdraw };

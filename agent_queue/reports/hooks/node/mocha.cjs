@@ -1,7 +1,7 @@
 // Reports Mocha's results from its runner's events. Mocha has room for one reporter, which stays the project's.
 "use strict";
 const { resolve } = require("path");
-const { Journal, isChosen, isWithdrawn, selection, silent, withdraw } = require("./journal.cjs");
+const { Journal, isChosen, isWithdrawn, selection, silent, titlePattern, withdraw } = require("./journal.cjs");
 
 let outermost;
 let loadError;
@@ -16,6 +16,9 @@ const claim = silent((mocha) => {
     // Files that are not named like tests may hold hooks that the others need.
     mocha.files = mocha.files.filter((file) => isChosen(file) || /helper|setup|common|hook|fixture|init/.test(file));
     mocha.bail(false);
+  }
+  if (titlePattern() && !mocha.options.grep) {
+    mocha.grep(new RegExp(titlePattern()));
   }
   withdraw();
   let loading;

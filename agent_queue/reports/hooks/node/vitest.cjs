@@ -4,7 +4,7 @@
 const { realpathSync } = require("fs");
 const { dirname, join } = require("path");
 const { pathToFileURL } = require("url");
-const { Journal, open, selection, silent, withdraw } = require("./journal.cjs");
+const { Journal, open, selection, silent, titleFlags, withdraw } = require("./journal.cjs");
 
 const STATUSES = { pass: "passed", fail: "failed" };
 
@@ -68,7 +68,7 @@ module.exports = () => {
   if (require(join(folder, "package.json")).name === "vitest") {
     withdraw();
     if (selection()) {
-      process.argv.push("--passWithNoTests", ...selection());
+      process.argv.push("--passWithNoTests", ...titleFlags(), ...selection());
     }
     findReporters(folder).then(watch).catch(() => {});
   }

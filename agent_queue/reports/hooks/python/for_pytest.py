@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from .journal import Journal, is_among, selection, silent
+from .journal import Journal, chosen_names, is_among, selection, silent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ class Plugin:
         self._journal = journal
         self._root = ""
         self._failed: set[str] = set()
+        self._unreported: set[str] = set()
 
     # Old versions of pluggy cannot see the parameters of a decorated hook, so each hook calls a silent method.
     def pytest_sessionstart(self, session: Any) -> None:
@@ -24,6 +25,13 @@ class Plugin:
 
     def pytest_collectreport(self, report: Any) -> None:
         self._add_collection(report)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._mark(nodeid, "started")
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        if nodeid in self._unreported:
+            self._mark(nodeid, "skipped")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._add_phase(report)
@@ -57,18 +65,38 @@ class Plugin:
             self._add(report, "passed")
 
     def _add(self, report: Any, status: str, message: str = "") -> None:
-        path, _, name = report.nodeid.partition("::")
+        self._mark(report.nodeid, status, message)
+
+    @silent
+    def _mark(self, nodeid: str, status: str, message: str = "") -> None:
+        if status == "started":
+            self._unreported.add(nodeid)
+        else:
+            self._unreported.discard(nodeid)
+        path, _, name = nodeid.partition("::")
         self._journal.add(os.path.join(self._root, path), name, status, message)
 
 
 class Selector:
-    """Leaves out the other files, and has pytest go on whatever fails."""
+    """Leaves out the other files and tests, and has pytest go on whatever fails."""
 
     def __init__(self, chosen: list[str]) -> None:
         self._chosen = chosen
 
     def pytest_cmdline_main(self, config: Any) -> None:
         config.option.maxfail, config.option.continue_on_collection_errors = 0, True
+        if getattr(config.option, "tx", None):  # The workers of xdist would not know what is chosen.
+            config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        names = chosen_names()
+        real_paths = {path: os.path.realpath(path) for path in {item.path for item in items}}
+
+        def is_chosen(item: Any) -> bool:
+            wanted = names.get(real_paths[item.path])
+            return wanted is None or item.nodeid.partition("::")[2] in wanted
+
+        items[:] = filter(is_chosen, items)
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
         is_other = collection_path.suffix == ".py" and not is_among(str(collection_path), self._chosen)

@@ -7,13 +7,14 @@ import re
 import sys
 import traceback
 
-from .journal import Journal, is_among, selection, silent, withdraw
+from .journal import Journal, chosen_names, is_among, selection, silent, withdraw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 STATUSES = {
+    "startTest": "started",
     "addSuccess": "passed",
     "addFailure": "failed",
     "addError": "failed",
@@ -57,24 +58,46 @@ class Listener:
             status = "not_loaded"
         elif type(test).__name__ == "_SubTest":
             test = test.test_case
-        path, name = self._place(test)
+        path, name = place_of(test)
         self._journal.add(os.path.join(self._folder, path), name, status, message)
 
-    def _place(self, test: Any) -> tuple[str, str]:
-        """Return the test's file and its name there. Dotted names would depend on where discovery started."""
-        module, name = type(test).__module__, test.id()
-        if module == "unittest.loader":  # This stands for a module that failed or was skipped on import.
-            return file_of(test._testMethodName), ""
-        fixture = re.fullmatch(r"(\w+) \((.+)\)", name)
-        if fixture and module == "unittest.suite":
-            method, owner = fixture.groups()
-            if method.endswith("Module"):
-                return file_of(owner), method
-            module, _, owner = owner.rpartition(".")
-            return file_of(module), f"{owner}::{method}"
-        if name.startswith(module + "."):
-            return file_of(module), name[len(module) + 1 :].replace(".", "::", 1)
-        return "", name  # A doctest has no class of its own.
+
+def place_of(test: Any) -> tuple[str, str]:
+    """Return the test's file and its name there. Dotted names would depend on where discovery started."""
+    module, name = type(test).__module__, test.id()
+    if module == "unittest.loader":  # This stands for a module that failed or was skipped on import.
+        return file_of(test._testMethodName), ""
+    fixture = re.fullmatch(r"(\w+) \((.+)\)", name)
+    if fixture and module == "unittest.suite":
+        method, owner = fixture.groups()
+        if method.endswith("Module"):
+            return file_of(owner), method
+        module, _, owner = owner.rpartition(".")
+        return file_of(module), f"{owner}::{method}"
+    if name.startswith(module + "."):
+        return file_of(module), name[len(module) + 1 :].replace(".", "::", 1)
+    return "", name  # A doctest has no class of its own.
+
+
+@silent
+def keep_chosen(suite: Any, names: dict[str, list[str]]) -> None:
+    """Take out of the suite the tests that are not chosen by name, in the files that have such names."""
+    kept = []
+    for test in suite._tests:
+        if hasattr(test, "_tests"):
+            keep_chosen(test, names)
+            kept.append(test)
+            continue
+        path, name = place_of(test)
+        wanted = names.get(os.path.realpath(path))
+        if wanted is None or not name or name in wanted or any(map(is_fixture, wanted)):
+            kept.append(test)
+    suite._tests = kept
+
+
+def is_fixture(name: str) -> bool:
+    """A fixture that failed is reported like a test, and runs only for the sake of other tests."""
+    return name.endswith(("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"))
 
 
 def file_of(module: str) -> str:
@@ -114,6 +137,7 @@ def attach(module: Any) -> None:
     """Listen to the result that the outermost suite is run with, whichever runner made it."""
     suite_class = module.suite.BaseTestSuite
     call = suite_class.__call__
+    chosen = selection()
 
     def watched_call(suite: Any, *args: Any, **kwargs: Any) -> Any:
         if Journal.running or not args:
@@ -121,13 +145,14 @@ def attach(module: Any) -> None:
         journal = Journal()
         journal.open()
         Listener(journal).listen(args[0])
+        if chosen:
+            keep_chosen(suite, chosen_names())
         try:
             return call(suite, *args, **kwargs)
         finally:
             journal.close()
 
     suite_class.__call__ = watched_call
-    chosen = selection()
     if chosen:
         select(module.TestLoader, chosen)
     withdraw_before(module.TestLoader, "discover")

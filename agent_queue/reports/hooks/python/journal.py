@@ -52,6 +52,15 @@ def selection() -> list[str] | None:
         return list(json.load(file))
 
 
+def chosen_names() -> dict[str, list[str]]:
+    """Return the names of the chosen tests, for each file that is not to run whole."""
+    path = os.path.join(FOLDER, "names.json")
+    if not os.path.exists(path):
+        return {}
+    with open(path, encoding="utf-8") as file:
+        return dict(json.load(file))
+
+
 def is_among(path: str, chosen: list[str]) -> bool:
     real = os.path.realpath(path) + os.sep
     return any(real.startswith(each + os.sep) for each in chosen)
