@@ -16,7 +16,7 @@ from agent_queue.core.model.landing import (
 from agent_queue.core.model.status import Failure, FailureKind
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.text import clipped, one_line, printable, tail_of
+from agent_queue.core.text import clipped, listing, one_line, printable, tail_of
 
 _TESTS_IN_A_BRIEF, _MESSAGE_LENGTH = 15, 600
 
@@ -29,8 +29,15 @@ def failure_of_landing(outcome: Outcome) -> Failure | None:
     if isinstance(outcome, Conflicted):
         return Failure("conflict", files=outcome.files)
     if isinstance(outcome, CheckFailed):
-        return Failure("check_failed", what_failed(outcome.log))
+        return Failure("check_failed", _flaky_note(outcome) + what_failed(outcome.log))
     return None
+
+
+def _flaky_note(outcome: CheckFailed) -> str:
+    if not outcome.flaky_tests:
+        return ""
+    tests = listing(outcome.flaky_tests)
+    return f"Your new tests are flaky, as they failed and then passed on one commit. Make them reliable: {tests}\n"
 
 
 def what_failed(log: CheckLog) -> str:
@@ -49,16 +56,6 @@ def what_failed(log: CheckLog) -> str:
 def may_clash(request: LandingRequest) -> bool:
     """Whether it is worth checking on its own base, before it is blamed. Only a task has attempts to lose."""
     return request.task is not None and request.since is not None and not request.takes_in_target
-
-
-def is_worth_a_further_check(queue: Queue, request: LandingRequest, max_attempts: int) -> bool:
-    """With one check at a time, that on its own base serves as the rerun. Side by side, it delays every repair."""
-    task = queue.find(request.task) if request.task else None
-    if task is None or not may_clash(request):
-        return False
-    outcomes = (each.outcome for each in queue.ledger.landings.values())
-    others_have = any(isinstance(outcome, CheckFailed) and outcome.is_clash for outcome in outcomes)
-    return others_have or task.attempts + 1 >= max_attempts
 
 
 def yields_to_others(queue: Queue, task: Task, outcome: Outcome, max_attempts: int) -> bool:

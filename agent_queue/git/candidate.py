@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 
 from agent_queue.core import commit_messages
 from agent_queue.core.errors import QueueError
@@ -22,9 +23,11 @@ class Conflict(Exception):
 
 
 class Builder:
-    """The worktree is ours, and holds the target. It supplies the attributes, merge drivers and hooks."""
+    """The worktree is ours, and holds the target. It supplies the attributes and the merge drivers."""
 
-    def __init__(self, tree: Worktree) -> None:
+    def __init__(self, tree: Worktree, place_for_hooks: Callable[[str], AbstractContextManager[Worktree]]) -> None:
+        """`place_for_hooks` gives a worktree of a commit, with the tools that hooks may call."""
+        self._place_for_hooks = place_for_hooks
         self.tree = tree
         self.git = tree.git_with_hooks
         self.signed = objects.wants_signing(self.git)
@@ -78,16 +81,16 @@ class Builder:
         """As `git merge` would, with the result staged. Returns the message as the hooks left it."""
         if not any(self.tree.has_hook(name) for name in ("pre-merge-commit", "commit-msg")):
             return message
-        draft = self.tree.git_dir / "MERGE_MSG"
-        self.tree.reset(tip)
-        self.git("read-tree", "--reset", "-u", tree)
-        draft.write_bytes(os.fsencode(message))
-        for hook in (["pre-merge-commit"], ["commit-msg", "--", str(draft)]):
-            result = self.git.attempt("hook", "run", "--ignore-missing", *hook)
-            if not result.ok:
-                refusal = f"The {hook[0]} hook refused the merge: {tail_of(result.out + result.err)}"
-                raise QueueError("commit_refused", refusal, "mend that, then run the same command again")
-        return os.fsdecode(draft.read_bytes())
+        with self._place_for_hooks(tip) as place:
+            git, draft = place.git_with_hooks, place.git_dir / "MERGE_MSG"
+            git("read-tree", "--reset", "-u", tree)
+            draft.write_bytes(os.fsencode(message))
+            for hook in (["pre-merge-commit"], ["commit-msg", "--", str(draft)]):
+                result = git.attempt("hook", "run", "--ignore-missing", *hook)
+                if not result.ok:
+                    refusal = f"The {hook[0]} hook refused the merge: {tail_of(result.out + result.err)}"
+                    raise QueueError("commit_refused", refusal, "mend that, then run the same command again")
+            return os.fsdecode(draft.read_bytes())
 
     def amend(self, commit: str, changes: Mapping[str, Entry]) -> str:
         """Fold our ticks into a commit. Its content and message have been through the hooks already."""

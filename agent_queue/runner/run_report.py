@@ -28,6 +28,7 @@ from agent_queue.service import command_launcher, routes, targets
 from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30
+MOST_FLAKES = 5  # in the closing account
 _WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red", NEEDS_YOU, "pull_request_opened")
 
 
@@ -37,6 +38,7 @@ class Reporter:
         self.project = pool.project
         self._seen = self.project.store.read().ledger.last_event
         self._completed: list[Json] = []
+        self._flakes: list[str] = []
         self._notifier = ThreadPoolExecutor(1)
 
     def news(self, queue: Queue) -> list[Event]:
@@ -47,6 +49,8 @@ class Reporter:
             task = queue.find(event.task) if event.task else None
             if event.kind == "completed" and task and not task.goal:
                 self._completed.append({"id": task.id, "title": task.title, "commit": task.commit})
+            if event.kind == "flake":
+                self._flakes.append(f"Flaky: {event.detail}. See: agent-queue report")
             if event.kind in _WORTH_NOTIFYING:
                 about: Json = {"title": task and task.title}
                 if task and task.needs:
@@ -105,6 +109,7 @@ class Reporter:
 
     def _notes(self) -> list[str]:
         notes = [each.message for each in self.pool.prover.findings if each.code == CANNOT_FAIL]
+        notes += self._flakes[:MOST_FLAKES]
         notes += filter(None, [upkeep.note_on_ticks(self.project.store.read())])
         with suppress(QueueError):
             notes += filter(None, [targets.note_if_behind(self.project)])

@@ -21,6 +21,14 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def shared(path: Path) -> Iterator[None]:
+    """Hold the lock together with any others who only share it."""
+    with _open(path) as file:
+        portalocker.lock(file, portalocker.LOCK_SH)
+        yield
+
+
 def waited_for(path: Path) -> IO[bytes]:
     """The lock, held until the file is closed."""
     file = _open(path)

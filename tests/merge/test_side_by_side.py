@@ -1,17 +1,10 @@
 """The train with several checks at once."""
 
-import os
-
 import psutil
 import pytest
 from support.world import Gate, boxes, is_alive, until
 
-from agent_queue.core.checks.resolving import of_command
-from agent_queue.core.landing.width import Use
-from agent_queue.core.model.landing import Route
 from agent_queue.service import detached_processes
-from agent_queue.service.checks import capacity
-from agent_queue.system import files
 
 SOUND = "! grep . bad*"
 
@@ -141,45 +134,6 @@ def test_a_killed_lander_leaves_no_check_running(repo, tmp_path):
     until(lambda: not any(map(is_alive, orphans)))
     gate.open()
     assert outcomes(places) == ["merged", "check_failed", "merged", "merged", "merged"]
-
-
-@pytest.fixture
-def on_auto(repo, monkeypatch):
-    """What `auto` comes to for a check that hardly uses a core, on an idle machine."""
-
-    def size(check, **settings):
-        repo.configured(check=check, **settings)
-        files.write_record(repo.project.folder / "check-use.json", {check: Use(seconds=10, cores=0.01)})
-        monkeypatch.setattr(psutil, "cpu_percent", lambda seconds: 0)
-        return capacity.here(repo.project, Route("main", check=of_command(check)))
-
-    return size
-
-
-def test_auto_widens_once_so_many_copies_have_passed_together(on_auto, tmp_path):
-    most = min(16, 4 * len(os.sched_getaffinity(0)))
-    assert on_auto(f"echo $PWD >> {tmp_path}/runs") == most
-    assert len(set((tmp_path / "runs").read_text().split())) == most
-    assert on_auto("true", check_lane="database") == 1
-
-
-@pytest.mark.parametrize(("connections", "crowds"), [(1, "1"), (2, "1|3|4|5")])
-def test_auto_stays_at_what_a_check_can_bear_and_blames_nobody(on_auto, repo, tmp_path, connections, crowds):
-    runs = tmp_path / "runs"
-    connect = " || ".join(f"{{ exec 9> {tmp_path}/{number}; flock -n 9; }}" for number in range(connections))
-    meet = f"echo >> {runs}; while wc -l < {runs} | grep -qxE '{crowds}'; do sleep 0.1; done"
-    assert on_auto(f"{connect}; got=$?; {meet}; exit $got") == connections
-    assert repo.events() == []
-    assert capacity.use_of(repo.project, Route("main", check=of_command(repo.project.settings.check))).is_at_limit
-
-
-def test_auto_tries_a_pair_by_itself_when_bad_work_holds_up_a_line(repo, tmp_path):
-    repo.configured(check=f"sleep 2; {SOUND}", reruns=0)
-    for name in ("first", "second"):
-        repo.branch(name, {"bad": "x"}).merge(code=6)
-    assert outcomes(hand_in(repo, side_by_side((), 4))) == ["merged"] * 4
-    (use,) = files.read_record(repo.project.folder / "check-use.json", dict[str, Use]).values()
-    assert use.seconds >= 2 and use.cores < 0.5 and not use.is_at_limit
 
 
 @pytest.mark.parametrize("checks", [1, 4])

@@ -28,6 +28,7 @@ class StepResult(NamedTuple):
     seconds: float = 0
     output: str = ""
     tests: TestResults | None = None  # None if no runner reported any
+    timed_out: bool = False
 
     @property
     def failed_tests(self) -> list[tuple[TestId, str]]:
@@ -49,6 +50,10 @@ class CheckResult(NamedTuple):
         known = [each.tests for each in self.steps if each.tests is not None]
         results = [item for each in known for item in each.items()]
         return dict(sorted(results, key=lambda item: item[1].status == "passed")) if known else None
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.seconds for each in self.steps)
 
     @property
     def failed(self) -> StepResult | None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from agent_queue.core.gate.findings import Finding
+from agent_queue.core.model.evidence import Evidence
 from agent_queue.core.model.landing import CheckLog, GateRecord, LandingRequest, Offer
 from agent_queue.core.model.record import replace
 from agent_queue.core.text import digest, unique
@@ -129,8 +130,11 @@ def key_of(finding: Finding) -> str:
 def _admit(facts: Facts, record: GateRecord, must_prove: bool) -> Admit:
     if facts.request is None:
         return Admit(None)
-    retired = record.evidence.retired if record.evidence else ()
-    return Admit(replace(facts.request, route=replace(facts.request.route, prove=must_prove), retired=retired))
+    seen = record.evidence or Evidence()
+    route = replace(facts.request.route, prove=must_prove)
+    return Admit(
+        replace(facts.request, route=route, retired=seen.retired, new_tests=seen.new, failing_tests=seen.failing)
+    )
 
 
 def _is_cleared(facts: Facts, record: GateRecord) -> bool:

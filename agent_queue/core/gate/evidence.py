@@ -45,9 +45,9 @@ def of_runs(runs: Runs, evidence: Evidence) -> Evidence:
     failed_anyway = set(failed(runs.old_on_old))
     changed = [test for test in failed(runs.old_on_new) if test not in failed_anyway]
     proving, unloaded = _proof(runs, after, new, failed_anyway)
-    has_failures = bool(set(failed(runs.new_on_new)) - failed_anyway)
+    failing = [test for test in failed(runs.new_on_new) if test not in failed_anyway]
     # A failure may have cut the run short. The landing compares the whole suite in any case.
-    gone = [] if has_failures else sorted(set(before) - set(after))
+    gone = [] if failing else sorted(set(before) - set(after))
     return replace(
         evidence,
         is_known=True,
@@ -57,7 +57,8 @@ def of_runs(runs: Runs, evidence: Evidence) -> Evidence:
         changed=tuple(changed[:MOST_IDS]),
         lost=tuple(_not_merely_renamed(gone, len(new), runs)[:MOST_IDS]),
         retired=_retired(gone),
-        has_failures=has_failures,
+        new=tuple(sorted(runs.new_on_new.keys() - runs.old_on_old.keys())[:MOST_IDS]),
+        failing=tuple(failing[:MOST_IDS]),
     )
 
 
@@ -128,7 +129,7 @@ def with_whole_run(record: GateRecord) -> GateRecord:
     if record.evidence is None:
         return record
     is_known = record.evidence.is_known or not record.evidence.touches_tests
-    return replace(record, evidence=replace(record.evidence, is_known=is_known, retired=()))
+    return replace(record, evidence=replace(record.evidence, is_known=is_known, retired=(), new=(), failing=()))
 
 
 def findings(evidence: Evidence) -> list[Finding]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from agent_queue.core import attempt_blame
+from agent_queue.core.checks import flakes
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals, repairs
 from agent_queue.core.gate import evidence
@@ -99,6 +100,7 @@ def refuse(queue: Queue, landing_id: int, outcome: Outcome, clone: str, max_atte
 def record_merge(queue: Queue, landing_id: int, merged: Merged, ticked: Sequence[int], seconds: Seconds) -> None:
     for landing in still_open(queue, [landing_id]):
         close(queue, landing, merged, seconds=seconds)
+        flakes.record(queue, merged.flaky_tests)
         if merged.pull:
             proposals.record_ticks(queue, merged.pull, tuple(ticked))
             continue
@@ -153,8 +155,15 @@ def close(
     else:
         _hand_back(queue, task.id, landing, outcome, max_attempts)
     if isinstance(outcome, Merged) and outcome.flaky:
-        queue.log("flake", request.task, detail=f"the check failed, then passed, on {request.branch}")
+        _note_flake(queue, request, outcome)
     return landing
+
+
+def _note_flake(queue: Queue, request: LandingRequest, merged: Merged) -> None:
+    what = listing(merged.flaky_tests, 3) or "the check"
+    queue.log("flake", request.task, detail=f"{what} failed, then passed, on {request.branch}")
+    if task := queue.find(request.task or 0):
+        queue.change(task.id, gate=replace(task.gate, flaked=what))
 
 
 def _owe_ticks_again(queue: Queue, request: LandingRequest, outcome: Outcome) -> None:
@@ -240,6 +249,8 @@ def summary(landing: Landing) -> str:
             return f"{branch} is on {target}"
         case Conflicted(files=files):
             return f"conflicts with {target} in {listing(files)}"
+        case CheckFailed(flaky_tests=flaky) if flaky:
+            return f"it adds a flaky test, which failed and then passed: {listing(flaky, 3)}"
         case CheckFailed(is_clash=True):
             return f"it passes alone, but the check fails with newer work on {target}"
         case CheckFailed(log=log) if log.step not in (None, ONLY_STEP):

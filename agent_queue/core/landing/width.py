@@ -1,43 +1,57 @@
-"""How many checks `parallel_checks: auto` runs at once."""
+"""How many checks `parallel_checks: auto` runs at once, and how long a check is given."""
 
 from typing import NamedTuple
 
 from msgspec import Struct
 
 MOST = 16
-LEAST_CORES = 0.25  # a check that only waits still costs its checkout, and may keep a daemon busy
-WORTH_SECONDS = 2
-WORTH_WAITING = 4
-MOST_FLAKES = 2  # in one train, after which they are taken for collisions between checks
+LEAST_CORES = 1 / MOST
+WORTH_SECONDS = 2  # A quicker check costs less than the worktrees for its copies.
+COLLISION_SECONDS = 86400  # Checks that have affected each other run one at a time for so long.
+OVERDUE_FACTOR = 4
+LEAST_PATIENCE = 10
 
 
 class Use(Struct):
     """What has been seen of one check on this machine."""
 
-    seconds: float = 0
+    seconds: float = 0  # the usual time of its steps, where they pass
+    busy_seconds: float = 0  # of the last run whose cores were measured
     cores: float = 1
     memory: float = 0  # of its largest process, in bytes
-    together: int = 1  # so many copies have passed at once
-    is_at_limit: bool = False  # and more have not
+    collided_at: float = 0
 
 
 class Room(NamedTuple):
+    cores: int
     idle_cores: float
     free_memory: float
 
 
-def is_worth_it(use: Use, waiting: int, recent_failures: int) -> bool:
-    """The first time costs an install and a trial for each further check, which one bad branch does not repay."""
-    enough_failures = 1 if use.together > 1 else 2
-    return recent_failures >= enough_failures and waiting >= WORTH_WAITING and use.seconds >= WORTH_SECONDS
+def may_widen(use: Use, now: float) -> bool:
+    return use.busy_seconds >= WORTH_SECONDS and not has_collided(use, now)
+
+
+def has_collided(use: Use, now: float) -> bool:
+    return now - use.collided_at < COLLISION_SECONDS
 
 
 def fitting(use: Use, room: Room) -> int:
-    by_cores = room.idle_cores / max(use.cores, LEAST_CORES)
-    by_memory = room.free_memory / (2 * use.memory) if use.memory else MOST
-    return max(1, min(MOST, round(by_cores), int(by_memory)))
+    """Return how many copies of the check fit. Checks may have half of the cores, however busy agents keep them."""
+    cores = max(room.idle_cores, room.cores / 2)
+    width = min(MOST, round(cores / max(use.cores, LEAST_CORES)))
+    if use.memory:
+        width = min(width, int(room.free_memory / (2 * use.memory)))
+    return max(1, width)
 
 
-def next_to_try(use: Use, wanted: int) -> int | None:
-    """It doubles, since each copy costs an install that is wasted if they collide."""
-    return None if use.is_at_limit or use.together >= wanted else min(wanted, 2 * use.together)
+def usual_seconds(before: float, seconds: float) -> float:
+    """Rise at once and fall slowly, since a run that was served from a cache says little about the next."""
+    return max(seconds, 0.8 * before + 0.2 * seconds)
+
+
+def patience(use: Use, times_overdue: int) -> float | None:
+    """Return after how long a step is taken to hang, and is tried again. That is unknown until the check has passed."""
+    if not use.seconds:
+        return None
+    return max(LEAST_PATIENCE, OVERDUE_FACTOR * use.seconds) * float(OVERDUE_FACTOR) ** times_overdue

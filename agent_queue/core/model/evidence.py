@@ -15,4 +15,5 @@ class Evidence(Record, frozen=True):
     changed: tuple[TestId, ...] = ()  # they fail on the new code as they stood before, with their data
     lost: tuple[TestId, ...] = ()  # they ran before, and no longer do
     retired: tuple[str, ...] = ()  # the ids that the landing may miss, renamed ones too; one ending in :: is a file
-    has_failures: bool = False  # among the tests that it touches
+    new: tuple[TestId, ...] = ()  # if one of these is flaky at the landing, the change goes back
+    failing: tuple[TestId, ...] = ()  # among the tests that it touches

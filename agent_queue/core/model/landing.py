@@ -44,6 +44,8 @@ class LandingRequest(Record, frozen=True):
     pull: str | None = None  # the branch of the one pull request that it is for
     takes_in_target: bool = False  # it merges the target into a pull request
     retired: tuple[str, ...] = ()  # the tests that the gate has seen go, as in its evidence
+    new_tests: tuple[TestId, ...] = ()  # likewise, those that it has seen come
+    failing_tests: tuple[TestId, ...] = ()  # and those that it has seen fail
 
     @property
     def is_update(self) -> bool:
@@ -71,6 +73,7 @@ class GateRecord(Record, frozen=True):
     evidence: Evidence | None = None
     rounds: int = 0  # of the reviewer's remarks
     flags: tuple[str, ...] = ()  # for the report
+    flaked: str | None = None  # what failed as it landed, and then passed
 
 
 class Candidate(Record, frozen=True):
@@ -85,6 +88,7 @@ class Merged(Record, frozen=True, tag=True):
     commit: str
     base: str | None = None  # unknown if someone else pushed it
     flaky: bool = False
+    flaky_tests: tuple[TestId, ...] = ()  # that failed in its batch, and then passed
     note: str | None = None  # why the local target stays behind
     pull: str | None = None  # the branch of the pull request that it is on, and so not yet on the target
 
@@ -106,6 +110,8 @@ class CheckFailed(Record, frozen=True, tag=True):
     base: str
     log: CheckLog
     is_clash: bool = False  # it passes without the newer work
+    was_focused: bool = False  # the failed tests, or the failed step, were enough to find it
+    flaky_tests: tuple[TestId, ...] = ()  # which it brought in, if that is why it is refused
 
 
 class TestsLost(Record, frozen=True, tag=True):

@@ -85,6 +85,7 @@ class Ledger(Struct, omit_defaults=True):
     owed_ticks: tuple[int, ...] = ()  # tasks that were merged without their ticks
     volunteers: dict[str, float] = {}  # clones that will run a check, and until when
     check_offers: dict[str, CheckOffer] = {}  # by the clone that is to run it
+    flaky_tests: dict[str, int] = {}  # how often each has failed and then passed
     has_confined_work: bool = False  # whether any has been published
     last_run_at: float = 0
     workdir: str | None = None

@@ -1,5 +1,6 @@
 """Landings and the merge train, as JSON."""
 
+from agent_queue.core.checks import flakes
 from agent_queue.core.landing.progress import status_word, summary
 from agent_queue.core.model.landing import CheckFailed, Closed, Conflicted, Landing, Merged, Queued, TargetRed
 from agent_queue.core.queue import Queue
@@ -23,16 +24,24 @@ def landing_view(queue: Queue, landing: Landing) -> Json:
             view |= {"pull_request": pull.url, "hint": "it completes when that is merged; claim another task"}
         if outcome.flaky:
             view["flaky"] = True
+        if outcome.flaky_tests:
+            view["flaky_tests"] = outcome.flaky_tests
     elif isinstance(outcome, Conflicted):
         view["files"] = outcome.files
     elif isinstance(outcome, CheckFailed | TargetRed):
         view |= {"log": outcome.log.path, "tail": outcome.log.tail, "step": outcome.log.step}
         view["failed_tests"] = [test for test, _ in outcome.log.failed_tests]
+        if isinstance(outcome, CheckFailed) and outcome.flaky_tests:
+            view["flaky_tests"] = outcome.flaky_tests
         if isinstance(outcome, TargetRed):
             view["target_red"] = True
         if outcome.log.host:
             view["log_host"] = outcome.log.host
     return view
+
+
+def flaky_tests_view(queue: Queue) -> list[Json]:
+    return [{"test": test, "count": count} for test, count in flakes.worst_first(queue)]
 
 
 def train_view(queue: Queue) -> Json:

@@ -10,6 +10,7 @@ from agent_queue.core.tasks import inbox, needs
 from agent_queue.core.text import format_time, one_line
 from agent_queue.core.views import Json, evidence
 from agent_queue.core.views import pulls as pull_views
+from agent_queue.core.views.landings import flaky_tests_view
 from agent_queue.core.views.tasks import task_view
 
 QUOTED_LINES = 8
@@ -27,6 +28,7 @@ _REPORTED = (
     "pull_request",
     "issue",
     "evidence",
+    "flaky",
 )
 
 
@@ -80,6 +82,7 @@ def page(project: str, queue: Queue, since: float, entries: list[Json]) -> Json:
         "since": format_time(since) if since else None,
         "needs_you": needs_you(queue),
         "pull_requests": pull_views.open_view(queue),
+        "flaky_tests": flaky_tests_view(queue),
         "tasks": sorted(entries, key=lambda each: not each["unproven"]),
         "not_started": sum(task.status == "pending" and not task.goal for task in queue.tasks.values())
         - sum(each["status"] == "pending" for each in entries),
@@ -110,16 +113,27 @@ def markdown(report: Json) -> str:
     if report.get("left_out"):
         lines += ["", "## What CI checks and we did not", ""]
         lines += [f"- {_plain(each['name'])}: {_plain(each['why'])}" for each in report["left_out"]]
+    if report["flaky_tests"]:
+        lines += ["", "## Flaky tests", ""]
+        lines += [f"- {_plain(each['test'])}: {_times(each['count'])}" for each in report["flaky_tests"]]
     for heading, is_unproven in (("Done, but not proven", True), ("Tasks", False)):
         if group := [task for task in tasks if task["unproven"] == is_unproven]:
             lines += ["", f"## {heading}", *(line for task in group for line in task_section(task))]
     return "\n".join(lines)
 
 
+def _times(count: int) -> str:
+    if count == 1:
+        return "failed and then passed once"
+    return f"failed and then passed {count} times"
+
+
 def task_section(task: Json) -> list[str]:
     lines = ["", f"### {task['id']} {_plain(task['title'])}", "", _facts(task)]
     if task["proof"]:
         lines += ["", f"Evidence: {task['proof']}."]
+    if task.get("flaky"):
+        lines += ["", f"Flaky: {_plain(task['flaky'])} failed as it landed, and passed on a second try."]
     lines += _quoted(task["result"])
     if task["flags"]:
         lines += ["", *(f"- Flag: {_plain(flag)}" for flag in task["flags"])]

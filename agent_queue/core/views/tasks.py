@@ -14,7 +14,7 @@ from agent_queue.core.views import Json
 
 
 def task_view(task: Task) -> Json:
-    return {
+    view: Json = {
         "id": task.id,
         "title": task.title,
         "description": task.description,
@@ -44,9 +44,12 @@ def task_view(task: Task) -> Json:
         "needs": {"kind": task.needs.kind, "text": task.needs.text} if task.needs else None,
         "pull_request": task.proposal.url if task.proposal else None,
         "issue": task.issue.url if task.issue else None,
-    } | (
-        {"tokens": task.usage.tokens, "cost": round(task.usage.cost, 4)} if task.usage.tokens or task.usage.cost else {}
-    )
+    }
+    if task.usage.tokens or task.usage.cost:
+        view |= {"tokens": task.usage.tokens, "cost": round(task.usage.cost, 4)}
+    if task.gate.flaked:
+        view["flaky"] = task.gate.flaked
+    return view
 
 
 def _evidence_view(task: Task) -> Json | None:

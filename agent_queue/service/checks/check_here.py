@@ -1,6 +1,8 @@
 """`check` for a person or a worker. The files here are checked in a worktree of ours, exactly as a landing would."""
 
+from agent_queue.core.callbacks import never
 from agent_queue.core.checks import steps
+from agent_queue.core.checks.results import CheckResult
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import SETTINGS
 from agent_queue.core.model.record import replace
@@ -8,7 +10,8 @@ from agent_queue.core.views import Json, checks
 from agent_queue.git import discovery, objects
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import build_daemons, logs, routes, vetting, worker_terms
-from agent_queue.service.checks import checker, fixing
+from agent_queue.service.checks import aside, fixing
+from agent_queue.service.checks.checker import Checker
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.identity import not_a_repository
@@ -30,13 +33,15 @@ def run(project: Project, name: str | None, with_fixes: bool) -> Json:
     base = vetting.own_work_begins(project, task, head) or head
     fixed = fixing.from_outside(project, tree, route, base) if with_fixes else []
     commit = objects.write_commit(tree.git, tree.content(), [head], "The files as they are")
-    with checker.opened_aside(project, route, base) as opened:
-        log = logs.new_path(project, f"check-{opened.tree.path.name}")
+    log = logs.new_path(project, f"check-{commit[:12]}")
+    alone = replace(route.check, steps=tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen))
+
+    def run_steps(opened: Checker) -> CheckResult:
         if name:  # even one that is left out
-            alone = tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen)
-            outcome = opened.run(commit, log, replace(route.check, steps=alone))
-        else:
-            outcome = Judge(opened).steps_on(base, commit, log)
+            return opened.run(commit, log, alone)
+        return Judge(opened).steps_on(base, commit, log)
+
+    outcome = aside.run(project, route, base, never, run_steps)
     build_daemons.end_if_idle(project)
     answer = checks.result_view(outcome, str(log), logs.tail(log))
     extras = {"fixed": fixed, "left_out": checks.left_out_view(routes.left_out(project, route.check.folder))}

@@ -1,7 +1,7 @@
 """Running a check on one commit, as it would go in a fresh clone."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
@@ -15,7 +15,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import Check, Step
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.report import TestResults
+from agent_queue.core.model.report import Selection, TestResults
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.reports.results import combined
@@ -45,6 +45,13 @@ class Cancelled(Exception):
     """The check was ended, so it has no result."""
 
 
+class Overdue(Exception):
+    """A step was ended for taking far longer than usual. That is no verdict, since it may only have been slow."""
+
+    def __init__(self, result: CheckResult) -> None:
+        self.result = result
+
+
 class Checker:
     def __init__(self, project: Project, route: Route, tree: Worktree, port: int, cancelled: IsCancelled) -> None:
         self.project = project
@@ -53,6 +60,8 @@ class Checker:
         self.cancelled = cancelled
         self.standings = Standings(project.folder)
         self.retried: set[str] = set()  # the ids of steps that run although they are left out
+        self.patience: float | None = None  # After so long, a step raises Overdue.
+        self.before_steps: Callable[[], None] = lambda: None
         self.used_old_install = False  # in the last run
         self.confinement: Confinement | None = None  # of the last run
         self._variables = {"AGENT_QUEUE_PORT": str(port)} | build_daemons.variables(project)
@@ -65,12 +74,28 @@ class Checker:
         """Run every step, whatever fails, but of the tests only those in these files and folders."""
 
         def run_all(provisioner: Provisioner) -> list[StepResult]:
-            return [self._run_step(provisioner, step, log, only) for step in self.standings.due(check)]
+            return [self._run_step(provisioner, step, log, Selection(paths=only)) for step in self.standings.due(check)]
 
         known = [each.tests for each in self._run(commit, log, check, run_all).steps if each.tests is not None]
         return combined(known) if known else None
 
+    def run_part(self, commit: str, log: Path, check: Check, part: Check, only: Selection | None) -> CheckResult:
+        """Run some steps of the check until one fails. Of the last step's tests, only those need run."""
+
+        def run_in_order(provisioner: Provisioner) -> list[StepResult]:
+            *earlier, last = part.steps
+            done = []
+            for step in self.standings.due(replace(part, steps=tuple(earlier))):
+                done.append(self._run_step(provisioner, step, log))
+                if done[-1].status != "passed":
+                    return done
+            return [*done, self._run_step(provisioner, last, log, only)]
+
+        return self._run(commit, log, check, run_in_order)
+
     def _run(self, commit: str, log: Path, check: Check, run_steps: RunSteps, afresh: bool = False) -> CheckResult:
+        if self.cancelled():
+            raise Cancelled
         name = self.tree.path.name
         self.tree.reset(commit)
         route = replace(self.route, check=check)
@@ -102,6 +127,7 @@ class Checker:
             provisioner.dependencies.drop_build_caches()
             provisioner.install(log)
             with services.running(provisioner.shell, provisioner.environment(), log):
+                self.before_steps()
                 return results.of_steps(run_steps(provisioner))
         except QueueError as error:
             if error.code != SETUP_FAILED:
@@ -133,14 +159,15 @@ class Checker:
             self.standings.note_passed(each.step for each in done)
         return done
 
-    def _run_step(
-        self, provisioner: Provisioner, step: Step, log: Path, only: Collection[str] | None = None
-    ) -> StepResult:
+    def _run_step(self, provisioner: Provisioner, step: Step, log: Path, only: Selection | None = None) -> StepResult:
         if not provisioner.install_for(step, log):
             return StepResult(step, "cannot_run", output=logs.tail(log))
         shell, lane = provisioner.shell, self.project.settings.check_lane
         with shell.prepared(step.line, provisioner.environment_of(step), tuple(dict(step.env))) as (command, private):
-            result = step_runner.run(step, command, private / "reports", lane, log, self.cancelled, only)
+            patient = command._replace(timeout=min(command.timeout, self.patience or command.timeout))
+            result = step_runner.run(step, patient, private / "reports", lane, log, self.cancelled, only)
+        if result.timed_out and patient.timeout < command.timeout:
+            raise Overdue(CheckResult("failed", [result]))
         if result.status != "passed":
             shell.note_refusals(log)
         if step.is_from_ci and "uv run" in step.command:  # it installs from the lockfile as it starts
@@ -158,14 +185,14 @@ def opened(
 ) -> Iterator[Checker]:
     """Each number has a worktree and ports of its own. All but checks side by side take turns at the first."""
     name = worktree_name(number)
-    with _opened_as(name, _turn(project.worktrees.lock(name), cancelled), project, route, base, cancelled) as checker:
+    with _opened_as(name, _first_free(project, [name], cancelled)[1], project, route, base, cancelled) as checker:
         yield checker
 
 
 @contextmanager
-def opened_aside(project: Project, route: Route, base: str, cancelled: IsCancelled = never) -> Iterator[Checker]:
-    """For work that is not landing yet. It takes the first free worktree, and so never waits."""
-    name, lock = project.worktrees.take_free("try")
+def opened_aside(project: Project, route: Route, base: str, most: int, cancelled: IsCancelled) -> Iterator[Checker]:
+    """For work that is not landing yet. It takes the first free one of so many worktrees."""
+    name, lock = _first_free(project, [f"try-{number + 1}" for number in range(most)], cancelled)
     with _opened_as(name, lock, project, route, base, cancelled) as checker:
         yield checker
 
@@ -185,9 +212,11 @@ def _job_record(project: Project, name: str) -> Path:
     return project.folder / f"check-{name}.job"
 
 
-def _turn(lock_path: Path, cancelled: IsCancelled) -> IO[bytes]:
-    while not (lock := try_lock(lock_path)):
-        if cancelled():
-            raise Cancelled
+def _first_free(project: Project, names: Sequence[str], cancelled: IsCancelled) -> tuple[str, IO[bytes]]:
+    """Wait for one of these worktrees, and return its name with its lock."""
+    while not cancelled():
+        for name in names:
+            if lock := try_lock(project.worktrees.lock(name)):
+                return name, lock
         time.sleep(POLL_SECONDS)
-    return lock
+    raise Cancelled

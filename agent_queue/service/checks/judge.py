@@ -15,7 +15,7 @@ from agent_queue.git import copied_files, objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.trees import entries_of, tree_of
 from agent_queue.service import logs, resolution
-from agent_queue.service.checks import baselines, proofs
+from agent_queue.service.checks import baselines, capacity, proofs
 from agent_queue.service.checks.checker import Checker, Mode
 from agent_queue.service.confinement import diagnosis
 from agent_queue.service.project.context import Project
@@ -28,7 +28,18 @@ class Judge:
         self.project = checker.project
         self.route = checker.route
         self.check = checker.route.check
+        self.last_on_target = CheckResult("passed")
         self.failed_check = self.check  # which one refused the last candidate: it may be another project's
+
+    def screen(self, base: str, commit: str, log: Path, retired: Collection[str]) -> CheckResult:
+        """As `candidate`, for a check that others may taint. So nothing is proved or remembered."""
+        outcome = self.steps_on(base, commit, log)
+        if outcome.result not in ("passed", "no_tests"):
+            return outcome
+        known = baselines.of(self.project, self.check, base)
+        if known and (lost := evidence.missing(known.passed, outcome.tests or {}, retired)):
+            return outcome._replace(result="failed", lost=lost)
+        return outcome._replace(result="passed")
 
     def candidate(self, base: str, commit: str, log: Path, retired: Collection[str]) -> CheckResult:
         """`retired` are the tests that the gate has let this commit lose."""
@@ -40,6 +51,7 @@ class Judge:
             return outcome._replace(result="passed")
         if outcome.result != "passed":
             return outcome
+        capacity.note_pass(self.project, self.route, outcome.seconds)
         if self.check.guessed and self.can_fail(commit, base) == "no":
             return _noted(CheckResult("cannot_fail"), log)
         if self.route.prove and self._is_disarmed(base, commit):
@@ -145,6 +157,9 @@ class Judge:
         outcome = self.checker.run(commit, log, check, mode)
         if outcome.result in ("failed", "setup_failed") and self.checker.used_old_install:
             outcome = self.checker.run(commit, log, check, "target", afresh=True)  # a tool may have been upgraded since
+        self.last_on_target = outcome
+        if outcome.result == "passed" and check == self.check:
+            capacity.note_pass(self.project, self.route, outcome.seconds)
         if outcome.result in ("passed", "no_tests") or outcome.tests:
             baselines.remember(self.project, check, commit, outcome.tests or {}, is_of_bare_target=True)
         proof = proofs.recall(self.project, check, commit)

@@ -1,13 +1,13 @@
 """Running one step, and reading how each of its tests did."""
 
 import time
-from collections.abc import Collection
 from pathlib import Path
 
 from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.checks import steps
 from agent_queue.core.checks.results import StepResult
 from agent_queue.core.model.check import Step
+from agent_queue.core.model.report import Selection
 from agent_queue.reports.collector import Collector
 from agent_queue.service import command_launcher
 from agent_queue.service.command_launcher import Command
@@ -20,9 +20,9 @@ def run(
     lane: str | None,
     log: Path,
     cancelled: IsCancelled,
-    only: Collection[str] | None = None,
+    only: Selection | None = None,
 ) -> StepResult:
-    """`reports` is a new folder that the command may write to. `only` are the files and folders whose tests run."""
+    """`reports` is a new folder that the command may write to. With `only`, not all tests need run."""
     collector = None
     if step.kind == "tests":
         reports.mkdir()
@@ -37,4 +37,4 @@ def run(
         return StepResult(step, "passed", seconds, output, tests)
     if steps.could_not_start(ending.code, output):
         return StepResult(step, "cannot_run", seconds, output, tests)
-    return StepResult(step, "failed", seconds, output, tests)
+    return StepResult(step, "failed", seconds, output, tests, ending.timed_out)

@@ -35,8 +35,6 @@ def publish(project: Project, route: Route, green: Sequence[Stacked], tree: Work
         lambda queue: progress.begin_publishing(queue, candidates, pull.branch if pull else None)
     ):
         return False
-    if tree.has_hook("pre-push"):  # it judges the files around it
-        tree.reset(commit)
 
     def read_tip() -> str:
         if pull is None:

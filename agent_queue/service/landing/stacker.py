@@ -1,11 +1,14 @@
-"""Stacking branches for checks side by side. The same branches on the same base give the very same commits."""
+"""Stacking branches on the target. The same branches on the same base give the very same commits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from agent_queue.core.model.landing import Landing, Route
 from agent_queue.git.candidate import Builder
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
+from agent_queue.service import vetting
 from agent_queue.service.confinement import confining
 from agent_queue.service.landing import candidates
 from agent_queue.service.landing.candidates import Stacked
@@ -24,13 +27,14 @@ class Stacker:
         confining.prepare(project, self.tree, route.confined)
         self._built: dict[tuple[str, int], Stacked] = {}
         self._bases: set[str | None] = {None}
-        self._builder = Builder(self.tree)
+        self._place_for_hooks = partial(vetting.place_for_hooks, project, route=route)
+        self._builder: Builder | None = None
         self.move_to(tip)
 
     def move_to(self, tip: str) -> None:
         self._tip = tip
         self._bases.add(tip)
-        self.tree.reset(tip)  # for its attributes and merge drivers
+        self._builder = None
         is_open = {landing.id for landing in self.project.store.read().open_landings()}
         self._built = {key: each for key, each in self._built.items() if each.landing.id in is_open}
 
@@ -44,10 +48,22 @@ class Stacker:
         """Raises Conflict."""
         base = below[-1].candidate.commit if below else self._tip
         if (base, landing.id) not in self._built:
+            if self._builder is None:
+                self.tree.reset(self._tip)  # for its attributes and merge drivers
+                self._builder = Builder(self.tree, self._place_for_hooks)
             queue = self.project.store.read()
             candidate = candidates.build(self.project, queue, self._builder, base, landing, below)
             self._built[base, landing.id] = Stacked(landing, candidate)
         return self._built[base, landing.id]
+
+    @contextmanager
+    def place_for_pushing(self, commit: str) -> Iterator[Worktree]:
+        """A pre-push hook judges the files around it, and may need the project's tools."""
+        if not self.tree.has_hook("pre-push"):
+            yield self.tree
+            return
+        with self._place_for_hooks(commit) as tree:
+            yield tree
 
     def close(self) -> None:
         self._lock.close()

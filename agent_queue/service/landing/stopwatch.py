@@ -2,16 +2,23 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from agent_queue.core.model.landing import Landing
 
 
 class Stopwatch:
+    """It runs for a whole train. A landing is charged with all that the train did while it held that landing."""
+
     def __init__(self, began: float) -> None:
         self._began = began  # by the queue's clock
         self._milliseconds: Counter[str] = Counter()
+        self._admitted: dict[int, tuple[float, Counter[str]]] = {}
+
+    def admit(self, landings: Iterable[Landing], now: float) -> None:
+        for landing in landings:
+            self._admitted[landing.id] = (now, self._milliseconds.copy())
 
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:
@@ -22,5 +29,6 @@ class Stopwatch:
             self._milliseconds[step] += round((time.monotonic() - began) * 1000)
 
     def seconds(self, landing: Landing) -> dict[str, float]:
-        steps = {step: milliseconds / 1000 for step, milliseconds in self._milliseconds.items()}
-        return {"wait": round(max(0, self._began - landing.requested_at), 3)} | steps
+        admitted_at, before = self._admitted.pop(landing.id, (self._began, Counter()))
+        steps = {step: (total - before[step]) / 1000 for step, total in self._milliseconds.items()}
+        return {"wait": round(max(0, admitted_at - landing.requested_at), 3)} | steps

@@ -1,150 +1,302 @@
-"""One round of the merge train, with one check at a time. It stacks a batch, and then does what the planner says."""
+"""The merge train. It takes in branches as they come, and does what the planner says."""
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from contextlib import ExitStack, closing
 
-from agent_queue.core import attempt_blame
-from agent_queue.core.checks.results import CheckResult
-from agent_queue.core.gate import evidence
-from agent_queue.core.landing import bisect_planner, progress, verdicts
-from agent_queue.core.landing.bisect_planner import (
-    Check,
-    CheckAlone,
-    CheckTarget,
-    Publish,
-    Refuse,
-    Round,
-    TargetVerdict,
-)
-from agent_queue.core.model.check import Result
+from agent_queue.core.landing import batch_sizing, doubts, learning, planner, progress, verdicts
+from agent_queue.core.landing.jobs import Job, Observation, Policy, Publish, Reject, Start
+from agent_queue.core.landing.train_state import TrainState
 from agent_queue.core.model.landing import Landing
-from agent_queue.git.candidate import Builder, Conflict
-from agent_queue.git.worktree import Worktree
-from agent_queue.service import logs
-from agent_queue.service.checks import capacity, checker
-from agent_queue.service.checks.checker import Cancelled
-from agent_queue.service.checks.judge import Judge
-from agent_queue.service.landing import candidates
+from agent_queue.core.model.ledger import CheckOffer
+from agent_queue.core.queue import Queue
+from agent_queue.git.candidate import Conflict
+from agent_queue.service import detached_processes
+from agent_queue.service.checks import capacity
+from agent_queue.service.checks.check_pool import CheckPool
+from agent_queue.service.checks.turns import TrainTurn
 from agent_queue.service.landing.candidates import Stacked
-from agent_queue.service.landing.track import Track
+from agent_queue.service.landing.runs import CheckRun
+from agent_queue.service.landing.stacker import Stacker
+from agent_queue.service.landing.track import Failure, Track
 from agent_queue.service.project.context import Project
 from agent_queue.system import error_log
 
-WITHDRAWAL_SECONDS = 1  # how often a running check looks whether it has become moot
+LOOK_SECONDS = 0.1
+FETCH_SECONDS = 5  # A tip that is older is fetched again before a new batch is stacked on it.
+RESIZE_SECONDS = 5
+LULL_SECONDS = 0.4  # A batch begins again with newcomers only once they have stopped coming for so long.
 
 
 class Train:
-    def __init__(self, project: Project, batch: Sequence[Landing]) -> None:
+    def __init__(self, project: Project, first: Sequence[Landing]) -> None:
         self.project = project
-        self.batch = batch
-        self.ids = [landing.id for landing in batch]
-        self.track = Track(project, batch[0].request)
-        self._timing = self.track.stopwatch.timing
-        self._under_test: list[int] = []
-        self._next_look = 0.0
-        self._outcomes: dict[int, CheckResult] = {}  # by the landing at the top of what was checked
+        self.track = Track(project, first[0].request)
+        self._first = first
+        self._landings: dict[int, Landing] = {}
+        self._runs: dict[int, CheckRun] = {}
+        self._whole_failures: dict[int, CheckRun] = {}  # by the branch that failed by itself
+        self._width_here: int | None = None
+        self._resized_at = self._fetched_at = self._newcomer_at = -float(RESIZE_SECONDS)
+        self._batch_began: float | None = None
+        self._newcomers = 0
+        self._is_over = False
 
     def run(self) -> None:
-        """The round's one error boundary."""
-        track = self.track
+        """Go on until no branch waits. This is the boundary for errors that are no single branch's."""
+        first = self._first[: self._room()]
+        self._landings = {landing.id: landing for landing in first}
         try:
-            self.project.store.update(lambda queue: progress.begin_checking(queue, self.ids))
-            track.place()
-            base = track.base()
-            with suppress(Cancelled), checker.opened(self.project, track.route, base, self._is_moot) as opened:
-                fresh = track.not_yet_landed(self.batch, base)
-                with self._timing("rebase"):
-                    stack = self._stack(opened.tree, base, fresh)
-                self._follow_plan(stack, opened.tree, Judge(opened) if track.route.check else None)
+            self.project.store.update(lambda queue: progress.begin_checking(queue, list(self._landings)))
+            self.track.place()
+            self.state = TrainState(self._fetch())
+            with ExitStack() as held:
+                self.turn = held.enter_context(closing(TrainTurn(self.project.folder)))
+                self.pool = held.enter_context(closing(CheckPool(self.project, self.track.route)))
+                self.stacker = held.enter_context(closing(Stacker(self.project, self.track.route, self.state.tip)))
+                self._note_if_green()
+                self._admit(first)
+                while self._step():
+                    with self.track.stopwatch.timing("check"):
+                        self.pool.news.wait(LOOK_SECONDS)
         except Exception as error:
-            track.give_up(self.batch, error_log.caught(error, "a round of the merge train"))
-        self.project.store.update(lambda queue: progress.end_round(queue, self.ids))
+            self.track.give_up(list(self._landings.values()), error_log.caught(error, "the merge train"))
+        self.project.store.update(lambda queue: progress.end_round(queue, list(self._landings)))
 
-    def _stack(self, tree: Worktree, base: str, landings: list[Landing]) -> list[Stacked]:
+    def _step(self) -> bool:
+        """Take in what has happened, and do one thing. Return False when nothing is left to do."""
+        self.pool.news.clear()
         queue = self.project.store.read()
-        tree.reset(base)
-        builder = Builder(tree)
-        stack: list[Stacked] = []
+        self._take_results(queue)
+        self._follow_queue(queue)
+        self.state.policy = self._policy(queue)
+        action = planner.next_action(self.state)
+        if isinstance(action, Start) and not self._may_start(action):
+            action = None
+        match action:
+            case Start():
+                self._start(action)
+            case Publish():
+                self._publish(action)
+            case Reject():
+                self._reject(action)
+        self.pool.follow(self.state.running.keys())
+        self._runs = {number: self._runs[number] for number in self.state.kept_runs}
+        if action:
+            self.pool.news.set()  # An action takes a while, so the next is planned on a fresh look.
+        return bool(self.state.waiting) and not self._is_over
+
+    def _take_results(self, queue: Queue) -> None:
+        for number, seen in self.pool.results(queue):
+            run = self.state.running.get(number)
+            if run and isinstance(seen, BaseException):
+                self._give_up(run.job.members or list(self.state.waiting), seen, "a check")
+            elif run and not isinstance(seen, BaseException):
+                self._finish(number, seen)
+
+    def _finish(self, number: int, seen: Observation | None) -> None:
+        run, surprises = self._runs[number], self.state.surprises
+        if len(run.stack) == 1 and run.failed_step and run.job.focus is None and seen and seen.result == "failed":
+            self._whole_failures[run.job.members[0]] = run
+        self._batch_began = None
+        learning.finish(self.state, number, seen)
+        if surprises < planner.MOST_SURPRISES <= self.state.surprises:
+            capacity.note_collision(self.project, self.track.route)
+
+    def _follow_queue(self, queue: Queue) -> None:
+        still_open = {landing.id for landing in progress.still_open(queue, list(self.state.waiting))}
+        for member in self.state.waiting.keys() - still_open:
+            self._drop(member)
+        if self.track.pull:  # The pull request may end, so each train looks for it afresh.
+            return
+        joiners = batch_sizing.joiners(queue, self.project.clone, self._first[0].request, self.state.waiting)
+        joiners = joiners[: max(0, self._room() - len(self.state.waiting))]
+        self._restart_if_outgrown(len(joiners))
+        if joiners and (self.state.policy.are_independent or not self.state.running):
+            self._admit(joiners)
+
+    def _room(self) -> int:
+        """Return how many branches the train holds. The others are still shown as waiting."""
+        return max(2 * self.project.settings.batch, 4 * (self._width_here or 1))
+
+    def _restart_if_outgrown(self, joiners: int) -> None:
+        """Branches often come in bursts, and the first of a burst would otherwise cost the rest a whole check."""
+        now, state = time.monotonic(), self.state
+        newcomers = joiners + len(state.unjudged)
+        if newcomers != self._newcomers:
+            self._newcomers, self._newcomer_at = newcomers, now
+        if self._batch_began is None or len(state.running) != 1 or now - self._newcomer_at < LULL_SECONDS:
+            return
+        (run,) = state.running.values()
+        members = len(run.job.members)
+        newcomers = min(newcomers, state.policy.batch - members)
+        if any(state.policy.recent_failures) or state.groups or not newcomers:
+            return
+        usual = capacity.use_of(self.project, self.track.route).seconds
+        if run.job.purpose == "candidate" and batch_sizing.is_outgrown(
+            members, newcomers, now - self._batch_began, usual
+        ):
+            state.running.clear()
+
+    def _admit(self, landings: Sequence[Landing]) -> None:
+        self._landings |= {landing.id: landing for landing in landings}
+        self.track.stopwatch.admit(landings, self.project.store.read().now)
+        if not all(map(self.stacker.is_known_base, {landing.request.since for landing in landings})):
+            self._follow_target()  # They may need what someone else has pushed.
+        fresh = self.track.not_yet_landed(landings, self.state.tip)
+        queue = self.project.store.read()
         for landing in landings:
-            tip = stack[-1].candidate.commit if stack else base
+            if landing in fresh:
+                self.state.admit(landing.id, doubts.of(queue, landing))
+            else:
+                del self._landings[landing.id]
+
+    def _policy(self, queue: Queue) -> Policy:
+        settings, state = self.project.settings, self.state
+        recent, are_independent = batch_sizing.recent_failures(queue), capacity.are_independent(self.project)
+        could_use_width = are_independent or any(recent) or state.groups or state.suspects
+        if could_use_width and not state.running and time.monotonic() - self._resized_at > RESIZE_SECONDS:
+            self._width_here = capacity.for_the_train(self.project, self.track.route)
+            self._resized_at = time.monotonic()
+        self.pool.size = self._width_here or 1
+        width = self._width_here + len(self.pool.volunteers(queue)) if self._width_here else 1
+        flaky = frozenset(queue.ledger.flaky_tests)
+        return Policy(width, are_independent, settings.batch, settings.reruns, recent, flaky)
+
+    def _fetch(self) -> str:
+        self._fetched_at = time.monotonic()
+        return self.track.base()
+
+    def _follow_target(self) -> bool:
+        """Go on from the target's newest tip. Return True if it had moved."""
+        tip = self._fetch()
+        if tip == self.state.tip:
+            return False
+        self.state.move_to(tip)
+        self.stacker.move_to(tip)
+        self._note_if_green()
+        learning.read_results(self.state)
+        return True
+
+    def _note_if_green(self) -> None:
+        if verdicts.has_passed(self.project.store.read(), self.state.tip, self.track.route.command, self.project.clone):
+            self.state.green_targets.add((None, self.state.tip))
+
+    def _drop(self, member: int) -> None:
+        self.state.drop(member)
+        learning.read_results(self.state)
+        self._forget(member)
+
+    def _forget(self, member: int) -> None:
+        del self._landings[member]
+        self._whole_failures.pop(member, None)
+        detached_processes.LANDER.note_progress(self.project)
+
+    def _give_up(self, members: Sequence[int], error: BaseException, doing: str) -> None:
+        assert isinstance(error, Exception)
+        self.track.give_up([self._landings[member] for member in members], error_log.caught(error, doing))
+        for member in members:
+            self._drop(member)
+
+    def _may_start(self, start: Start) -> bool:
+        """Unless checks are independent, all others must have ended. A search keeps its turn, since it is quick."""
+        if self.state.policy.are_independent or self.track.route.check is None:
+            return True
+        if not self.pool.is_idle:
+            return False
+        return (self.turn.is_held and start.jobs[0].focus is not None) or self.turn.try_to_take()
+
+    def _start(self, start: Start) -> None:
+        is_stale = time.monotonic() - self._fetched_at > FETCH_SECONDS
+        if start.jobs[0].purpose == "candidate" and is_stale and self._follow_target():
+            return
+        stacks = []
+        with self.track.stopwatch.timing("rebase"):
+            for job in start.jobs:
+                stack = self._stack(job)
+                if stack is None:
+                    return
+                stacks.append(stack)
+        for job, stack in zip(start.jobs, stacks, strict=True):
+            self._begin(job, stack, start.is_trusted)
+
+    def _begin(self, job: Job, stack: list[Stacked], is_trusted: bool) -> None:
+        if stack:
+            job = job._replace(members=tuple(each.landing.id for each in stack))
+        run = self.state.begin(job, is_trusted)
+        check_run = CheckRun(self.track, run, [self._landings[member] for member in job.members], stack)
+        self._runs[run.number] = check_run
+        if job.purpose == "candidate" and self._batch_began is None:
+            self._batch_began = time.monotonic()
+
+        offer = CheckOffer(self.track.route, run.base, check_run.commit, "", retired=check_run.retired)
+        if self.track.route.check is None:
+            self._finish(run.number, Observation("passed"))
+        elif job.purpose == "screen" and self.pool.start_elsewhere(run.number, offer, check_run.patience):
+            self.state.running[run.number] = run._replace(is_trusted=False)
+        else:
+            self.pool.add(run.number, run.base, check_run.carry_out, in_step=not is_trusted)
+
+    def _stack(self, job: Job) -> list[Stacked] | None:
+        """Return None if a branch has left the train, so that the planner must be asked again."""
+        stack: list[Stacked] = []
+        if job.purpose == "own_base":
+            return stack
+        for member in job.members:
             try:
-                stack.append(Stacked(landing, candidates.build(self.project, queue, builder, tip, landing, stack)))
+                stack.append(self.stacker.on(stack, self._landings[member]))
             except Conflict as conflict:
-                # It may conflict only with a branch that will be refused, so it is judged in a later round.
-                if not stack:
-                    self.track.refuse_conflict(landing, base, conflict)
+                if stack:  # It may conflict only with a branch that will be refused, so it is judged later.
+                    self.state.deferred.add(member)
+                    continue
+                if not self._follow_target():
+                    self.track.refuse_conflict(self._landings[member], self.state.tip, conflict)
+                    self._drop(member)
+                return None
             except Exception as error:
-                self.track.give_up([landing], error_log.caught(error, f"stacking {landing.request.branch}"))
+                self._give_up([member], error, f"stacking {self._landings[member].request.branch}")
+                return None
         return stack
 
-    def _round(self, stack: list[Stacked]) -> Round:
-        queue, check = self.project.store.read(), self.track.route.command
-        behind = {
-            prefix: landing.request.since or ""
-            for prefix, (landing, candidate) in enumerate(stack, 1)
-            if attempt_blame.may_clash(landing.request) and landing.request.since != candidate.base
-        }
-        on_green = (prefix for prefix, since in behind.items() if verdicts.has_passed(queue, since, check))
-        return Round(
-            len(stack), self.project.settings.reruns, behind=frozenset(behind), began_on_green=frozenset(on_green)
-        )
+    def _publish(self, action: Publish) -> None:
+        members, green = action.run.job.members, self._runs[action.run.number].stack
+        tip = green[-1].candidate.commit
+        try:
+            with self.stacker.place_for_pushing(tip) as tree:
+                was_published = self.track.publish(green, tree, action.flaky_branches, action.flaky_tests)
+        except Exception as error:
+            self._give_up(members, error, "publishing")
+            return
+        if not was_published:
+            self._recover(members)
+            return
+        self._fetched_at = time.monotonic()
+        self.state.land(members, tip)
+        self.stacker.move_to(tip)
+        learning.read_results(self.state)
+        for member in members:
+            self._forget(member)
 
-    def _follow_plan(self, stack: list[Stacked], tree: Worktree, judge: Judge | None) -> None:
-        known = self._round(stack)
-        while (step := bisect_planner.next_step(known)) is not None:
-            base = stack[known.published].candidate.base
-            match step:
-                case Check(prefix):
-                    result = self._check(judge, base, stack[known.published : prefix]) if judge else "passed"
-                    known = known._replace(results=(*known.results, (prefix, result)))
-                case Publish(prefix, flaky):
-                    if not self.track.publish(stack[known.published : prefix], tree, self.ids if flaky else ()):
-                        return
-                    self._under_test = []
-                    known = known._replace(published=prefix)
-                case CheckTarget(whether_it_can_fail):
-                    assert judge is not None
-                    known = known._replace(target=self._check_target(judge, base, whether_it_can_fail))
-                case CheckAlone(prefix):
-                    assert judge is not None
-                    known = known._replace(alone=self._check_alone(judge, stack[prefix - 1].landing))
-                case Refuse(prefix, culprit):
-                    assert judge is not None
-                    suspect = stack[prefix - 1].landing
-                    seen = self._outcomes.get(suspect.id)
-                    self.track.blame(suspect, culprit, base, self._log(suspect), judge.failed_check, seen)
-                    return
+    def _recover(self, members: Sequence[int]) -> None:
+        """The target has moved, or one of them was withdrawn. What was learnt of the others still holds."""
+        if self.track.pull:
+            self._is_over = True
+            return
+        self._follow_target()
+        self.state.green.clear()
+        tried = progress.still_open(self.project.store.read(), members)
+        fresh = {landing.id for landing in self.track.not_yet_landed(tried, self.state.tip)}
+        for member in set(members) - fresh:
+            self._drop(member)
 
-    def _check(self, judge: Judge, base: str, stacked: list[Stacked]) -> Result:
-        self._under_test = [each.landing.id for each in stacked]
-        top, retired = stacked[-1], evidence.retired_by(each.landing.request for each in stacked)
-        with self._timing("check"), capacity.measured(self.project, self.track.route):
-            outcome = judge.candidate(base, top.candidate.commit, self._log(top.landing), retired)
-        self._outcomes[top.landing.id] = outcome
-        return outcome.result
-
-    def _check_alone(self, judge: Judge, landing: Landing) -> Result:
-        log = logs.new_path(self.project, f"check-alone-{landing.id}")
-        with self._timing("check"):
-            return judge.checker.run(landing.request.head, log, judge.failed_check).result
-
-    def _is_moot(self) -> bool:
-        """A commit that holds a withdrawn branch can never land."""
-        if time.monotonic() >= self._next_look:
-            if len(progress.still_open(self.project.store.read(), self._under_test)) < len(self._under_test):
-                return True
-            self._next_look = time.monotonic() + WITHDRAWAL_SECONDS
-        return False
-
-    def _check_target(self, judge: Judge, base: str, whether_it_can_fail: bool) -> TargetVerdict:
-        if self.batch[0].request.is_update:  # a red target is no fault of each pull request
-            base = self.project.repository.tip(self.track.destination)
-        with self._timing("check"):
-            if whether_it_can_fail:
-                return "green" if judge.target_can_fail(base) else "cannot_fail"
-            return "green" if self.track.target_is_green(judge, base, judge.failed_check) else "red"
-
-    def _log(self, landing: Landing) -> Path:
-        return logs.new_path(self.project, f"check-{landing.id}", landing.request.task)
+    def _reject(self, action: Reject) -> None:
+        if action.culprit == "target" and self._follow_target():  # Someone may have mended it.
+            return
+        shown = self._runs[action.run.number]
+        was_focused = shown.job.focus is not None or bool(action.flaky_tests)
+        whole = self._whole_failures.get(action.member)
+        if whole and whole.run.base == shown.run.base and not action.flaky_tests:  # It names every failed test.
+            shown = whole
+        failure = Failure(action.run.base, shown.log, shown.check, shown.failed_step, shown.lost, was_focused)
+        self.track.blame(self._landings[action.member], action, failure)
+        self._drop(action.member)

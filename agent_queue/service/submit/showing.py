@@ -1,7 +1,6 @@
-"""What the gate runs to judge a change. It uses worktrees of its own, so no landing waits for it."""
+"""What the gate runs to judge a change."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 
 from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.gate import discovery, hollow, without_results
@@ -14,7 +13,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.text import digest
 from agent_queue.service import logs
-from agent_queue.service.checks import checker, evidence_runs
+from agent_queue.service.checks import aside, evidence_runs
 from agent_queue.service.checks.checker import Checker
 from agent_queue.service.checks.evidence_runs import EvidenceRuns
 from agent_queue.service.checks.judge import Judge, log_of
@@ -46,9 +45,12 @@ class Showing:
         unknown = Evidence(self.id, touches_tests=self.touches_tests, needs_proof=needs_proof)
         if not self.touches_tests or self.route.check is None:
             return unknown
-        with self._opened() as opened:
+
+        def gather(opened: Checker) -> Evidence:
             runs = EvidenceRuns(Judge(opened), self.since, self.head, self.edits, self.task.id if self.task else None)
             return runs.gather(unknown)
+
+        return aside.run(self.project, self.route, self.since, self.cancelled, gather)
 
     def lost(self, evidence: Evidence) -> list[Finding]:
         if evidence.touches_tests and not evidence.is_known:
@@ -59,11 +61,12 @@ class Showing:
         """Run the cheap steps. Only where those or the touched tests fail does the whole check say who is at fault."""
         check = self.route.check
         cheap = tuple(step for step in check.steps if step.kind in ("lint", "types")) if check else ()
-        if check is None or not (cheap or evidence.has_failures):
+        if check is None or not (cheap or evidence.failing):
             return None
         log = logs.new_path(self.project, "check-before-review", self.task.id if self.task else None)
-        with self._opened() as opened:
-            if not evidence.has_failures and not opened.run(self.head, log, replace(check, steps=cheap)).failed:
+
+        def find_failure(opened: Checker) -> CheckLog | None:
+            if not evidence.failing and not opened.run(self.head, log, replace(check, steps=cheap)).failed:
                 return None
             judge = Judge(opened)
             failed = judge.steps_on(self.since, self.head, log).failed
@@ -72,7 +75,6 @@ class Showing:
             was_green = verdicts.has_passed(self.project.store.read(), self.since, judge.failed_check.command)
             if not was_green and judge.target(self.since, judge.failed_check).result != "passed":
                 return None
-        return log_of(self.project, log, failed)
+            return log_of(self.project, log, failed)
 
-    def _opened(self) -> AbstractContextManager[Checker]:
-        return checker.opened_aside(self.project, self.route, self.since, self.cancelled)
+        return aside.run(self.project, self.route, self.since, self.cancelled, find_failure)

@@ -1,0 +1,119 @@
+"""The part of a check that failed. Running only that part is far cheaper than running the whole check."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from agent_queue.core.checks.results import CheckResult
+from agent_queue.core.model.check import Check, Step
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.report import Selection, TestId, TestResults
+
+MOST_TESTS = 40  # A few failed tests find a branch as well as thousands do.
+
+
+class Focus(NamedTuple):
+    """One step of a check, or some tests of that step."""
+
+    check: Check  # as the target has it; in a monorepo it may be another project's
+    step: Step
+    tests: tuple[TestId, ...] = ()
+    in_context: bool = False  # The tests' whole files run, after the build steps.
+
+    @property
+    def parts(self) -> frozenset[str]:
+        """Return the names of what can fail here, which are the tests or else the step."""
+        return frozenset(self.tests or [f"the step {self.step.name}"])
+
+    def limited_to(self, parts: Collection[str]) -> "Focus":
+        return self._replace(tests=tuple(test for test in self.tests if test in parts))
+
+
+class Parts(NamedTuple):
+    """How a focus did. A test that the report does not name is in neither set."""
+
+    failing: frozenset[str] = frozenset()
+    passing: frozenset[str] = frozenset()
+    is_reported: bool = True  # If false, the run broke before it could name a test.
+
+
+def on_step(check: Check, step: Step, failed_tests: Sequence[TestId]) -> Focus | None:
+    """Return None if no test is named, and the step takes about as long as the whole check."""
+    if failed_tests:
+        return Focus(check, step, _sample(failed_tests))
+    others = [each for each in check.steps if each.name != step.name and not each.stands_in]
+    if any(each.kind == "tests" for each in others):
+        return Focus(check, step)
+    return None
+
+
+def on_failure(check: Check, result: CheckResult) -> Focus | None:
+    if result.failed is None:
+        return None
+    return on_step(check, result.failed.step, [test for test, _ in result.failed.failed_tests])
+
+
+def _sample(tests: Sequence[TestId]) -> tuple[TestId, ...]:
+    """Take tests from each file and each table in turn, since other ones are likelier to have other causes."""
+    tables = _in_turns(tests, key_ends_at="[")
+    return tuple(_in_turns(tables, key_ends_at="::")[:MOST_TESTS])
+
+
+def _in_turns(tests: Iterable[TestId], key_ends_at: str) -> list[TestId]:
+    groups: dict[str, list[TestId]] = defaultdict(list)
+    for test in tests:
+        groups[test.partition(key_ends_at)[0]].append(test)
+    return [test for test in chain.from_iterable(zip_longest(*groups.values())) if test]
+
+
+def steps_to_run(focus: Focus, with_builds: bool) -> Check:
+    """Return the step, after the build steps if it may read what they make."""
+    builds = []
+    for step in focus.check.steps:
+        if step.name == focus.step.name:
+            break
+        if step.kind == "build" and (with_builds or focus.in_context):
+            builds.append(step)
+    return replace(focus.check, steps=(*builds, focus.step))
+
+
+def selection(focus: Focus, known_tests: Iterable[TestId]) -> Selection | None:
+    """Return the tests to run. One known test is enough to show whether a file that did not load now does."""
+    if not focus.tests:
+        return None
+    if focus.in_context:
+        return Selection(tests={_place_of(test) for test in focus.tests})
+    chosen = set(focus.tests)
+    for test in known_tests:
+        if _place_of(test) in chosen:
+            chosen.remove(_place_of(test))
+            chosen.add(test)
+    return Selection(tests=chosen)
+
+
+def read(focus: Focus, result: CheckResult) -> Parts:
+    """Go by the report and not by the exit code, since a filter that matches no test is green in most runners."""
+    own = next((each for each in result.steps if each.step == focus.step), None)
+    if own is None:
+        return Parts(is_reported=False)
+    if not focus.tests and own.status == "passed":
+        return Parts(passing=focus.parts)
+    if not focus.tests:
+        return Parts(failing=focus.parts)
+    if not own.tests and own.status != "passed":
+        return Parts(is_reported=False)
+    return _read_tests(focus.tests, own.tests or {})
+
+
+def _read_tests(tests: Collection[TestId], results: TestResults) -> Parts:
+    failed = {test for test, result in results.items() if result.has_failed}
+    passed = {test for test, result in results.items() if result.status == "passed"}
+    loaded = set(map(_place_of, results))
+    failing = frozenset(test for test in tests if test in failed or _place_of(test) in failed)
+    passing = frozenset(test for test in tests if test in passed or test in loaded)
+    return Parts(failing, passing - failing)
+
+
+def _place_of(test: TestId) -> str:
+    return test.partition("::")[0]

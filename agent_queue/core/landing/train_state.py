@@ -1,0 +1,178 @@
+"""What the merge train knows of the branches that wait, and how that changes as they come and go."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from agent_queue.core.checks.focus import Focus
+from agent_queue.core.landing.jobs import Branch, Job, Observation, Policy, Run, Stack
+from agent_queue.core.landing.search import Search
+from agent_queue.core.model.check import Check
+
+
+@dataclass
+class Group:
+    """Branches that failed together, where only whole checks can tell which of them is bad."""
+
+    members: list[int]
+    red: Run
+    seen: Observation
+    since: int  # how many runs had ended when they failed
+    is_telling: bool  # Their failure is believed, and no other branch had a part in it.
+    may_use_names: bool = True  # This is false once their failed tests have not failed again alone.
+    is_clash: bool = False  # Each has passed apart, so they must be tried on top of each other.
+
+
+@dataclass
+class Suspect:
+    """A branch that is kept out of batches until it has been judged by itself."""
+
+    focus: Focus | None = None
+    may_use_names: bool = True
+    check: Check | None = None  # another project's, if that is what it failed
+    since: int | None = None  # how many runs had ended at its first failure
+    failures: int = 0
+    last_failure: tuple[Run, Observation] | None = None  # by itself on the target
+    is_pointed_at: bool = False  # A search with whole checks has led to it.
+    is_witnessed: bool = False  # Since its first failure, the same thing has passed without it.
+    is_confirmed: bool = False  # After that pass, it has failed again.
+    passes_on_own_base: bool | None = None
+    times_overdue: int = 0
+    must_run_alone: bool = False  # Checks side by side could not judge it.
+    failed_in_wave: bool = False
+    was_overtaken: bool = False
+
+    @property
+    def awaits_witness(self) -> bool:
+        return self.failures > 0 and not self.is_witnessed
+
+
+@dataclass
+class TrainState:
+    tip: str
+    policy: Policy = field(default_factory=Policy)
+    waiting: dict[int, Branch] = field(default_factory=dict)  # in order of arrival
+    deferred: set[int] = field(default_factory=set)  # They conflict with others that wait.
+    cleared: set[int] = field(default_factory=set)  # They have passed, but not on a commit that may land.
+    groups: list[Group] = field(default_factory=list)
+    suspects: dict[int, Suspect] = field(default_factory=dict)
+    search: Search | None = None
+    recheck: Focus | None = None  # It runs before the next candidate, since one bad branch may have hidden another.
+    green: list[Run] = field(default_factory=list)  # The target may move to any of these.
+
+    running: dict[int, Run] = field(default_factory=dict)
+    wave: list[tuple[Run, Observation]] = field(default_factory=list)  # These await the others that began with them.
+    waves_since_candidate: int = 0
+    started: int = 0
+    ended: int = 0
+
+    green_targets: set[tuple[Check | None, str]] = field(default_factory=set)
+    red_targets: dict[Check | None, tuple[int, Focus | None]] = field(default_factory=dict)  # when, and what failed
+    target_times_overdue: int = 0
+    red_streak: int = 0
+
+    # Tests that failed in a whole check and then passed alone, with that check and its branches that still wait.
+    unsteady: dict[str, tuple[Run, set[int]]] = field(default_factory=dict)
+    second_chances: int = 0  # Since the last landing, so many candidates have failed only such tests.
+    failed_alone: set[int] = field(default_factory=set)  # If one of these lands, the check is flaky.
+    have_passed_together: bool = False  # So checks side by side do not fight over something like a port.
+    have_differed: bool = False  # So they do not all report on one and the same build.
+    surprises: int = 0  # So often, a check that ran by itself has contradicted checks that ran side by side.
+
+    @property
+    def busy(self) -> set[int]:
+        return {member for run in self.running.values() for member in run.job.members}
+
+    @property
+    def unjudged(self) -> list[int]:
+        judged = {*self.cleared, *self.suspects, *self.busy}
+        judged.update(member for group in self.groups for member in group.members)
+        return [member for member in self.waiting if member not in judged]
+
+    @property
+    def kept_runs(self) -> set[int]:
+        """Return the numbers of the runs whose commits or logs may still be needed."""
+        runs = [*self.running.values(), *self.green, *(group.red for group in self.groups)]
+        runs += [run for run, _ in (*self.wave, *self.unsteady.values())]
+        runs += [suspect.last_failure[0] for suspect in self.suspects.values() if suspect.last_failure]
+        if self.search:
+            runs.append(self.search.red)
+        return {run.number for run in runs}
+
+    def admit(self, member: int, branch: Branch) -> None:
+        self.waiting[member] = branch
+        if branch.is_doubtful:
+            self.suspects[member] = Suspect(branch.failed_before)
+
+    def begin(self, job: Job, is_trusted: bool) -> Run:
+        self.started += 1
+        run = Run(self.started, job, self.tip, self.ended, is_trusted)
+        self.running[run.number] = run
+        return run
+
+    def land(self, members: Stack, tip: str) -> None:
+        """Note that these branches have passed, and that the target has moved to them."""
+        for member in members:
+            self._remove(member)
+        self.unsteady = {test: entry for test, entry in self.unsteady.items() if entry[1]}
+        for group in self.groups:
+            group.red = _carried_over(group.red, self.tip, members, tip)
+        for suspect in self.suspects.values():
+            suspect.was_overtaken = True
+        self.waves_since_candidate = 0
+        self.second_chances = 0
+        self.green_targets.add((None, tip))
+        self.move_to(tip)
+
+    def move_to(self, tip: str) -> None:
+        """Go on from a new tip of the target. What was learnt on a tip that was green still holds."""
+        self.tip = tip
+        self.green, self.search, self.red_targets = [], None, {}
+        self.deferred.clear()
+        self.target_times_overdue = 0
+        self.running = {number: run for number, run in self.running.items() if _outlasts_its_base(run)}
+        self.groups = [group for group in self.groups if self.is_telling(group.red, group.seen.check)]
+        for suspect in self.suspects.values():
+            if suspect.last_failure and not self.is_telling(suspect.last_failure[0], suspect.check):
+                suspect.last_failure = None
+                suspect.is_confirmed = False
+
+    def drop(self, member: int) -> None:
+        """Note that a branch was refused or withdrawn. It may explain any failure that it had a part in."""
+        self.groups = [group for group in self.groups if member not in group.members]
+        self.unsteady = {test: entry for test, entry in self.unsteady.items() if member not in entry[1]}
+        self.running = {number: run for number, run in self.running.items() if member not in run.job.members}
+        self.wave = [(run, seen) for run, seen in self.wave if member not in run.job.members]
+        self.green = [run for run in self.green if member not in run.job.members]
+        if self.search and member in self.search.stack:
+            self.search = None
+        self.deferred.clear()
+        self.second_chances = 0
+        self._remove(member)
+
+    def _remove(self, member: int) -> None:
+        del self.waiting[member]
+        self.cleared.discard(member)
+        self.failed_alone.discard(member)
+        self.suspects.pop(member, None)
+        for _, members in self.unsteady.values():
+            members.discard(member)
+
+    def is_telling(self, red: Run, check: Check | None) -> bool:
+        """A failure on an earlier tip shows nothing, unless that tip was green."""
+        return red.base == self.tip or (check, red.base) in self.green_targets
+
+    def in_order(self, members: Iterable[int]) -> list[int]:
+        chosen = set(members)
+        return [member for member in self.waiting if member in chosen]
+
+
+def _outlasts_its_base(run: Run) -> bool:
+    return run.job.purpose in ("screen", "suspect", "own_base") and run.job.focus is None
+
+
+def _carried_over(run: Run, old_tip: str, landed: Stack, tip: str) -> Run:
+    """A run whose first branches have landed has checked the very commit that its others make on the new tip."""
+    members = run.job.members
+    if run.base != old_tip or members[: len(landed)] != landed:
+        return run
+    return run._replace(base=tip, job=run.job._replace(members=members[len(landed) :]))

@@ -1,0 +1,79 @@
+"""The merge train and the gate take turns to run tests, so that neither can taint a result of the other.
+
+The train closes the door, waits until all gate runs that came in before have ended, and opens the door again as it
+starts. Gate runs that come in then wait for it to end, and all go before its next turn. So neither side starves.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from agent_queue.core.callbacks import IsCancelled
+from agent_queue.system.locks import is_locked, shared, try_lock
+
+POLL_SECONDS = 0.05
+_DOOR, _CAME_IN, _TRAIN = "turn-door.lock", "turn-gate.lock", "turn-train.lock"
+
+
+class TrainTurn:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._door: IO[bytes] | None = None
+        self._turn: IO[bytes] | None = None
+
+    @property
+    def is_held(self) -> bool:
+        return self._turn is not None
+
+    def try_to_take(self) -> bool:
+        """Take a new turn, or else return False and keep the door closed."""
+        self._end_turn()
+        self._door = self._door or try_lock(self._folder / _DOOR)
+        if self._door is None or is_locked_by_the_gate(self._folder):
+            return False
+        self._turn = try_lock(self._folder / _TRAIN)
+        if self._turn:
+            self._open_door()
+        return self.is_held
+
+    def close(self) -> None:
+        self._end_turn()
+        self._open_door()
+
+    def _end_turn(self) -> None:
+        if self._turn:
+            self._turn.close()
+        self._turn = None
+
+    def _open_door(self) -> None:
+        if self._door:
+            self._door.close()
+        self._door = None
+
+
+def is_locked_by_the_gate(folder: Path) -> bool:
+    lock = try_lock(folder / _CAME_IN)
+    if lock:
+        lock.close()
+    return lock is None
+
+
+def is_train_waiting(folder: Path) -> bool:
+    return is_locked(folder / _DOOR)
+
+
+@contextmanager
+def for_the_gate(folder: Path, cancelled: IsCancelled) -> Iterator[None]:
+    """Wait for the gate's turn. Cancelling ends the wait, so the caller must ask `cancelled` before it runs a test."""
+    while True:
+        with shared(folder / _CAME_IN):
+            # The door is looked at second, so that the train cannot miss a run that has come in.
+            if not is_train_waiting(folder) or cancelled():
+                while is_locked(folder / _TRAIN) and not cancelled():
+                    time.sleep(POLL_SECONDS)
+                yield
+                return
+        while is_train_waiting(folder) and not cancelled():
+            time.sleep(POLL_SECONDS)

@@ -1,0 +1,119 @@
+"""Carrying out one job of the merge train's planner, and keeping what a refusal would show of it."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from agent_queue.core.checks import focus as focuses
+from agent_queue.core.checks.focus import Focus, Parts
+from agent_queue.core.checks.results import CheckResult, StepResult
+from agent_queue.core.gate import evidence
+from agent_queue.core.landing import width
+from agent_queue.core.landing.jobs import Observation, Run
+from agent_queue.core.model.check import Check
+from agent_queue.core.model.landing import Landing
+from agent_queue.core.model.report import TestId
+from agent_queue.service import logs
+from agent_queue.service.checks import baselines, capacity
+from agent_queue.service.checks.checker import Checker, Overdue
+from agent_queue.service.checks.judge import Judge
+from agent_queue.service.landing.candidates import Stacked
+from agent_queue.service.landing.track import Track
+
+
+class CheckRun:
+    """`landings` are the job's members, and `stack` is what they become on the target."""
+
+    def __init__(self, track: Track, run: Run, landings: Sequence[Landing], stack: Sequence[Stacked]) -> None:
+        self.track, self.project = track, track.project
+        self.run, self.job = run, run.job
+        self.stack = stack
+        self.retired = evidence.retired_by(landing.request for landing in landings)
+        self.patience = width.patience(capacity.use_of(self.project, track.route), self.job.times_overdue)
+        self.commit = self._commit(landings)
+        self.log = self._log_path(landings)
+        self.check = self.job.check or track.route.check or Check()  # After a failure, it is the one that failed.
+        self.failed_step: StepResult | None = None
+        self.lost: Sequence[TestId] = ()
+
+    def _commit(self, landings: Sequence[Landing]) -> str:
+        if self.stack:
+            return self.stack[-1].candidate.commit
+        if landings:
+            return landings[0].request.head
+        return self.track.bare_target(self.run.base)
+
+    def _log_path(self, landings: Sequence[Landing]) -> Path:
+        if not landings:
+            return logs.new_path(self.project, f"check-target-{self.run.number}")
+        top = landings[-1]
+        return logs.new_path(self.project, f"check-{top.id}-{self.run.number}", top.request.task)
+
+    def carry_out(self, checker: Checker) -> Observation:
+        checker.patience = self.patience
+        if self.job.focus:
+            return self._run_focus(checker, self.job.focus)
+        judge = Judge(checker)
+        try:
+            if self.stack:
+                return self._run_stack(judge)
+            if self.job.purpose == "target" and self.run.is_trusted:
+                return self._run_target(judge)
+            result = checker.run(self.commit, self.log, self.check)
+            return Observation("passed" if result.result == "no_tests" else result.result)
+        except Overdue as overdue:
+            return self._failure(overdue.result, self.check)._replace(result="overdue")
+
+    def _run_stack(self, judge: Judge) -> Observation:
+        if not self.run.is_trusted:
+            result = judge.screen(self.run.base, self.commit, self.log, self.retired)
+        else:
+            with self._measured():
+                result = judge.candidate(self.run.base, self.commit, self.log, self.retired)
+        if result.result == "passed":
+            return Observation("passed")
+        seen = self._failure(result, judge.failed_check)
+        if result.result == "cannot_fail" and len(self.stack) == 1 and not judge.target_can_fail(self.run.base):
+            return seen._replace(result="useless_check")
+        return seen
+
+    def _measured(self) -> AbstractContextManager[None]:
+        if capacity.are_independent(self.project):
+            return nullcontext()
+        return capacity.measured(self.project, self.track.route)
+
+    def _failure(self, result: CheckResult, check: Check) -> Observation:
+        self.check, self.failed_step, self.lost = check, result.failed, result.lost
+        other_check = check if check != self.track.route.check else None
+        return Observation(result.result, focuses.on_failure(check, result), check=other_check)
+
+    def _run_target(self, judge: Judge) -> Observation:
+        if self.track.target_is_green(judge, self.commit, self.check):
+            return Observation("passed")
+        return Observation("failed", focuses.on_failure(self.check, judge.last_on_target))
+
+    def _run_focus(self, checker: Checker, focus: Focus) -> Observation:
+        """Builds are left out until the bare target shows that the step needs them."""
+        self.check = focus.check
+        seen = self._try_focus(checker, focus, self.track.needs_builds)
+        has_builds = focuses.steps_to_run(focus, with_builds=True) != focuses.steps_to_run(focus, with_builds=False)
+        if seen.result == "failed" and not self.job.members and has_builds and not self.track.needs_builds:
+            self.track.needs_builds = True
+            return self._try_focus(checker, focus, with_builds=True)
+        return seen
+
+    def _try_focus(self, checker: Checker, focus: Focus, with_builds: bool) -> Observation:
+        known = baselines.of(self.project, focus.check, self.run.base)
+        only = focuses.selection(focus, known.passed if known else ())
+        steps = focuses.steps_to_run(focus, with_builds)
+        try:
+            result = checker.run_part(self.commit, self.log, focus.check, steps, only)
+        except Overdue as overdue:
+            return Observation(
+                "overdue", parts=Parts(failing=focuses.read(focus, overdue.result).failing or focus.parts)
+            )
+        parts = focuses.read(focus, result)
+        self.failed_step = result.steps[-1] if result.steps else None
+        if parts.failing or not parts.is_reported:
+            return Observation("failed", parts=parts)
+        return Observation("passed", parts=parts)
