@@ -28,16 +28,18 @@ class Builder:
     def __init__(self, tree: Worktree, place_for_hooks: Callable[[str], AbstractContextManager[Worktree]]) -> None:
         """`place_for_hooks` gives a worktree of a commit, with the tools that hooks may call."""
         self._place_for_hooks = place_for_hooks
+        self._trees: dict[str, str] = {}  # of the commits that it has made
         self.tree = tree
         self.git = tree.git_with_hooks
         self.signed = objects.wants_signing(self.git)
 
     def replay(self, tip: str, head: str, since: str, branch: str, rebase: bool, resolver: Resolver) -> str:
         """Put the commits after `since` on `tip`, and return the new tip. Raises Conflict."""
-        if not self.git.attempt("merge-base", tip, head).ok:
-            raise QueueError("unrelated_branch", f"{branch} shares no history with the target.", f"git log {branch}")
         # Like a rebase, this leaves out the commits whose patches the target has already.
         own = objects.commits(self.git, "--cherry-pick", "--right-only", f"{tip}...{head}", f"^{since}")
+        has_root = any(not commit.parents for commit in own)
+        if has_root and not self.git.attempt("merge-base", tip, head).ok:
+            raise QueueError("unrelated_branch", f"{branch} shares no history with the target.", f"git log {branch}")
         has_merges = any(len(commit.parents) != 1 for commit in own)  # a rebase would drop what they resolved
         if rebase and not has_merges:
             return self._pick_all(tip, own, resolver)
@@ -63,11 +65,15 @@ class Builder:
         if parent == tip:
             return commit.id
         tree = _clean(three_way.apply(self.git, tip, parent, commit.id, resolver))
-        tip_tree, parent_tree = self.git("rev-parse", f"{tip}^{{tree}}", f"{parent}^{{tree}}").split()
-        became_empty = tree == tip_tree and commit.tree != parent_tree
+        became_empty = tree == self._tree_of(tip) and commit.tree != self._tree_of(parent)
         if became_empty:
             return tip
-        return objects.write_commit(self.git, tree, [tip], commit.message, commit.author, self.signed)
+        picked = objects.write_commit(self.git, tree, [tip], commit.message, commit.author, self.signed)
+        self._trees[picked] = tree
+        return picked
+
+    def _tree_of(self, commit: str) -> str:
+        return self._trees.get(commit) or self.git("rev-parse", f"{commit}^{{tree}}")
 
     def take_in(self, tip: str, other: str, name: str, resolver: Resolver, resolved: str | None = None) -> str:
         """Merge `other` into `tip`. `resolved` is an agent's merge of it into an earlier tip."""

@@ -181,9 +181,14 @@ def store_values(path: Path, values: Mapping[str, object]) -> None:
 
     text = files.read_text(path, MAX_BYTES) if path.exists() else "# Settings for agent-queue.\n"
     newline = "\r\n" if "\r\n" in text else "\n"
+    root = yaml.compose(text, yaml.BaseLoader)
+    if isinstance(root, yaml.MappingNode) and root.flow_style:  # No line can follow its braces.
+        root.flow_style = False
+        block = yaml.serialize(root, allow_unicode=True).replace("\n", newline) if root.value else ""
+        text = text[: root.start_mark.index] + block + text[root.end_mark.index :].lstrip()
     for name, value in values.items():
         entry = yaml.safe_dump({name: value}, width=10_000, allow_unicode=True, sort_keys=False).replace("\n", newline)
-        old_entry = re.search(rf"(?m)(?:^|(?<=\A\ufeff)){name}\s*:.*\n?(?:(?:\s*\n)*[ \t]+\S.*\n?)*", text)
+        old_entry = re.search(rf"(?m)(?:^|(?<=\A\ufeff))[\"']?{name}[\"']?\s*:.*\n?(?:(?:\s*\n)*[ \t]+\S.*\n?)*", text)
         if old_entry:
             text = text[: old_entry.start()] + entry + text[old_entry.end() :]
         else:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-import mistune
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError
@@ -87,6 +86,8 @@ def parse(text: str, name: str) -> Outline:
     outline.starts = list(accumulate(lengths, initial=int(text.startswith("\ufeff"))))
     found = {number: match for number, line in enumerate(lines, 1) if (match := BOX.match(line))}
     stamped = [_stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)]
+    import mistune  # Most landings read no task list, and are spared this import.
+
     state = mistune.BlockState()
     state.process("\n".join(stamped) + "\n")
     mistune.BlockParser(max_nested_level=MAX_DEPTH + 2).parse(state)

@@ -41,6 +41,8 @@ from agent_queue.service.submit import admission, handing_in
 from agent_queue.service.submit.admission import FinishedWork
 from agent_queue.service.tasklists import ticks
 
+REST_SECONDS = 0.01  # for each other request that waits
+
 
 def nothing_to_land(task: Task) -> QueueError:
     where = f"on {task.work.branch}" if task.work.branch else "here"
@@ -139,6 +141,8 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Is
         holders = [each.request.branch for each in queue.open_landings() if not isinstance(each.state, Queued)]
         if isinstance(landing.state, Queued) and holders:
             project.notify_once(f"Waiting for the merge lock, which is held for {listing(holders)}.")
+        # Each caller reads the whole queue when it changes, so a crowd of them would slow the train.
+        time.sleep(min(left, 1, REST_SECONDS * (len(queue.open_landings()) - 1)))
         project.store.wait(queue.ledger.revision, min(left, 1))
 
 
