@@ -16,10 +16,10 @@ if [ "$AGENT_QUEUE_ATTEMPT" = 1 ] && [ -n "$second" ]; then state=broken; else s
 if [ "$AGENT_QUEUE_ATTEMPT" = 1 ]; then sleep "$first"; else sleep "${second:-$first}"; fi
 echo $state > "part-$AGENT_QUEUE_TASK_ID"
 """
-GOALS = {"8": "2", "16": "1.4"}
+GOALS = {"auto": "1.8"}
 
 parser = argparse.ArgumentParser(usage=__doc__)
-parser.add_argument("widths", nargs="*", default=["16", "8", "1"])
+parser.add_argument("widths", nargs="*", default=["auto", "16"])
 parser.add_argument("--programs", type=Path)
 given, work = parser.parse_args(), draw()
 for width in given.widths:

@@ -1,7 +1,8 @@
 """The merge train beside a merge lock, on a real project with its own tests.
 
 The plan is a JSON file. `good` has the files that each branch adds, in which NUMBER stands for its number. `bad` has
-edits that each break some test, as [path, old text, new text]. `settings` may give the check; the rest are defaults.
+edits that each break some test, as [path, old text, new text]. `tests` has the files that
+a task adds besides. `settings` may give the check; the rest are defaults.
 """
 
 import argparse
@@ -31,6 +32,7 @@ parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("repository", type=Path)
 parser.add_argument("plan", type=Path)
 parser.add_argument("--run", action="store_true", help="60 tasks on 20 slots, in place of 30 waiting branches")
+parser.add_argument("--cold", action="store_true", help="count the time that the slots take to install the project")
 parser.add_argument("--lock-sample", type=int, help="time the lock on so many branches, and multiply that out")
 parser.add_argument("--seed", type=int, default=1)
 given = parser.parse_args()
@@ -98,9 +100,14 @@ def with_train(repo):
 
 def with_run(folder, repo):
     (folder / "agent.py").write_text(AGENT)
-    (folder / "work.json").write_text(json.dumps([plan["good"] | plan["tests"], bad_ones(60)]))
     (folder / "tasks.md").write_text(task_list(60))
+    first = 0 if given.cold else 20  # So many tasks come before, for which each slot installs the project.
+    bad = {first + number: edit for number, edit in bad_ones(60).items()}
+    (folder / "work.json").write_text(json.dumps([plan["good"] | plan["tests"], bad]))
     agent = f"{sys.executable} -S {folder}/agent.py {folder}/work.json"
+    if first:
+        (folder / "first.md").write_text(task_list(first).replace("feature", "preparation"))
+        call(repo, "agent-queue", "run", folder / "first.md", "-j", 20, "--command", agent)
     began = time.perf_counter()
     outcome = json.loads(call(repo, "agent-queue", "run", folder / "tasks.md", "-j", 20, "--command", agent))
     assert len(outcome["landed"]) == 60, outcome

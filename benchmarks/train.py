@@ -9,12 +9,14 @@ from collections import Counter
 from scratch import call, report, repository, workspace
 
 LOOP = "git fetch -q origin && git rebase -q origin/main && {check} && git push -q origin HEAD:main"
+SLEEP = "sleep 2"
+BUSY = f"{sys.executable} -S -c 'sum(range(600_000_000))'"
 
 
-def race(folder, branches, bad, seconds, with_train, files=0):
+def race(folder, branches, bad, work, with_train, files=0):
     """Every branch asks at once, from its own worktree. Returns the seconds, the checks, and those less reruns."""
     folder.mkdir()
-    check = f"git rev-parse HEAD >> {folder}/checks && sleep {seconds} && test ! -e bad"
+    check = f"git rev-parse HEAD >> {folder}/checks && {work} && test ! -e bad"
     filler = {f"src/{number // 200}/{number}.txt": f"{number}\n" for number in range(files)}
     repo = repository(folder / "app", filler | {"README": ""}, check=check)
     for number in range(branches + bool(files)):
@@ -38,17 +40,18 @@ def race(folder, branches, bad, seconds, with_train, files=0):
     return elapsed, checks.total(), len(checks)
 
 
-def chosen(count):
-    return set(random.Random(1).sample(range(100), count))
+def chosen(count, among=100):
+    return set(random.Random(1).sample(range(among), count))
 
 
 ROWS = [
-    ("16 good branches", (16, (), 2), "4 checks, 3x"),
-    ("16 branches, one bad", (16, {8}, 2), "10 checks"),
-    ("100 branches, 5% bad", (100, chosen(5), 0), "50 checks"),
-    ("100 branches, 30% bad", (100, chosen(30), 0), "115 without reruns"),
-    ("one branch alone", (1, (), 2), "within 1 s"),
-    ("one branch, 50,000 files", (1, (), 2), ""),
+    ("16 good branches", (16, (), SLEEP), "4 checks, 3x"),
+    ("16 branches, one bad", (16, {8}, SLEEP), "10 checks"),
+    ("30 branches, 3 bad, a busy check", (30, chosen(3, 30), BUSY), "18 checks' time, which is 1.67x"),
+    ("100 branches, 5% bad", (100, chosen(5), "true"), "0.33x"),
+    ("100 branches, 30% bad", (100, chosen(30), "true"), "115 without reruns"),
+    ("one branch alone", (1, (), SLEEP), "within 1 s"),
+    ("one branch, 50,000 files", (1, (), SLEEP), ""),
 ]
 for name, work, goal in ROWS:
     if all(word in name for word in sys.argv[1:]):
@@ -58,4 +61,4 @@ for name, work, goal in ROWS:
                 race(folder / str(with_train), *work, with_train, files) for with_train in (True, False)
             )
         figures = f"{checks} checks ({distinct} without reruns) in {ours:.1f} s; loop {loop_checks} in {theirs:.1f} s"
-        report(name, f"{figures}; {theirs / ours:.1f}x", goal)
+        report(name, f"{figures}; {theirs / ours:.2f}x", goal)

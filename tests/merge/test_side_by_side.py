@@ -146,3 +146,25 @@ def test_tasks_that_take_the_same_number_all_land_and_spend_no_attempt(repo, tmp
     together = f"echo >> {gate.arrived}; until [ $(wc -l < {gate.arrived}) -ge 4 ]; do sleep 0.1; done"
     repo.run(f"rm -f number-$ID; count=$(ls number-* | wc -l); echo $count > number-$ID; {together}", "-j", 4)
     assert sorted(repo.landed(f"number-{task}") for task in range(1, 5)) == ["1", "2", "3", "4"]
+
+
+def test_auto_sorts_side_by_side_but_lands_only_what_passed_by_itself(repo, tmp_path):
+    """The check builds to one fixed place, so copies of it test each other's build."""
+    build = tmp_path / "build"
+    check = f"echo $PWD >> {tmp_path}/places; cat bad* > {build}.$$; mv {build}.$$ {build}; sleep 2; ! grep . {build}"
+    found = outcomes(hand_in(repo.configured(check=check), side_by_side({1, 6})))
+    assert found == ["check_failed" if number in (1, 6) else "merged" for number in range(8)]
+    assert len(set((tmp_path / "places").read_text().split())) > 1
+    tips = repo.origin.git("reflog", "--format=%H", "main").split()
+    assert not any("bad" in repo.origin.git("ls-tree", "--name-only", tip) for tip in tips)
+
+
+def test_merge_commits_share_the_train_and_its_width(repo):
+    repo.configured(parallel_checks=3)
+    places = [repo.branch(f"b{number}", each) for number, each in enumerate(side_by_side({2}, 5))]
+    with repo.project.store.merge_lock():
+        for place in places:
+            place.merge("--no-rebase", "--wait", 0, code=4)
+    found = [place.merge("--no-rebase", code=None)["status"] for place in places]
+    assert found == ["merged", "merged", "check_failed", "merged", "merged"]
+    assert sum(subject.startswith("Merge branch") for subject in repo.subjects()) == 4

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, takewhile, zip_longest
 from typing import NamedTuple
 
 from agent_queue.core.checks.results import CheckResult
@@ -39,11 +39,11 @@ class Parts(NamedTuple):
 
 
 def on_step(check: Check, step: Step, failed_tests: Sequence[TestId]) -> Focus | None:
-    """Return None if no test is named, and the step takes about as long as the whole check."""
+    """Return None if no test is named and no tests come after the step, since little would then be saved."""
     if failed_tests:
         return Focus(check, step, _sample(failed_tests))
-    others = [each for each in check.steps if each.name != step.name and not each.stands_in]
-    if any(each.kind == "tests" for each in others):
+    later = check.steps[len(_before(check, step)) + 1 :]
+    if step.kind != "tests" or any(each.kind == "tests" and not each.stands_in for each in later):
         return Focus(check, step)
     return None
 
@@ -68,14 +68,15 @@ def _in_turns(tests: Iterable[TestId], key_ends_at: str) -> list[TestId]:
 
 
 def steps_to_run(focus: Focus, with_builds: bool) -> Check:
-    """Return the step, after the build steps if it may read what they make."""
+    """Return the step, after the earlier ones if it may read what they make. A user's own step may be a build."""
     builds = []
-    for step in focus.check.steps:
-        if step.name == focus.step.name:
-            break
-        if step.kind == "build" and (with_builds or focus.in_context):
-            builds.append(step)
+    if with_builds or focus.in_context:
+        builds = [step for step in _before(focus.check, focus.step) if step.kind in ("build", "tests")]
     return replace(focus.check, steps=(*builds, focus.step))
+
+
+def _before(check: Check, step: Step) -> list[Step]:
+    return list(takewhile(lambda each: each.name != step.name, check.steps))
 
 
 def selection(focus: Focus, known_tests: Iterable[TestId]) -> Selection | None:

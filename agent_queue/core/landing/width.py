@@ -24,7 +24,6 @@ class Use(Struct):
 
 class Room(NamedTuple):
     cores: int
-    idle_cores: float
     free_memory: float
 
 
@@ -37,9 +36,8 @@ def has_collided(use: Use, now: float) -> bool:
 
 
 def fitting(use: Use, room: Room) -> int:
-    """Return how many copies of the check fit. Checks may have half of the cores, however busy agents keep them."""
-    cores = max(room.idle_cores, room.cores / 2)
-    width = min(MOST, round(cores / max(use.cores, LEAST_CORES)))
+    """Return how many copies of the check fit. All cores count, since the load of agents comes in short bursts."""
+    width = min(MOST, round(room.cores / max(use.cores, LEAST_CORES)))
     if use.memory:
         width = min(width, int(room.free_memory / (2 * use.memory)))
     return max(1, width)

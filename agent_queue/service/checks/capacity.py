@@ -17,7 +17,6 @@ from agent_queue.service.project.context import Project
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
-SAMPLE_SECONDS = 0.1
 LEAST_FOR_THE_GATE = 2
 
 
@@ -82,8 +81,7 @@ def for_the_train(project: Project, route: Route) -> int | None:
         return None
     if project.settings.check_lane:
         return 1
-    idle = _cores() * (1 - psutil.cpu_percent(SAMPLE_SECONDS) / 100)
-    return width.fitting(use, Room(_cores(), idle, psutil.virtual_memory().available))
+    return width.fitting(use, _room())
 
 
 def for_the_gate(project: Project, route: Route) -> int:
@@ -93,10 +91,11 @@ def for_the_gate(project: Project, route: Route) -> int:
         return chosen
     if width.has_collided(use, time.time()):
         return 1
-    return max(LEAST_FOR_THE_GATE, width.fitting(use, Room(_cores(), _cores(), psutil.virtual_memory().available)))
+    return max(LEAST_FOR_THE_GATE, width.fitting(use, _room()))
 
 
-def _cores() -> int:
+def _room() -> Room:
+    cores = os.cpu_count() or 1
     if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0))
+    return Room(cores, psutil.virtual_memory().available)

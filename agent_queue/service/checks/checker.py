@@ -80,13 +80,13 @@ class Checker:
         return combined(known) if known else None
 
     def run_part(self, commit: str, log: Path, check: Check, part: Check, only: Selection | None) -> CheckResult:
-        """Run some steps of the check until one fails. Of the last step's tests, only those need run."""
+        """Run some steps of the check until one fails. Of their tests, only those need run."""
 
         def run_in_order(provisioner: Provisioner) -> list[StepResult]:
             *earlier, last = part.steps
             done = []
             for step in self.standings.due(replace(part, steps=tuple(earlier))):
-                done.append(self._run_step(provisioner, step, log))
+                done.append(self._run_step(provisioner, step, log, only))
                 if done[-1].status != "passed":
                     return done
             return [*done, self._run_step(provisioner, last, log, only)]

@@ -31,7 +31,7 @@ class TrainTurn:
         """Take a new turn, or else return False and keep the door closed."""
         self._end_turn()
         self._door = self._door or try_lock(self._folder / _DOOR)
-        if self._door is None or is_locked_by_the_gate(self._folder):
+        if self._door is None or is_gate_waiting(self._folder):
             return False
         self._turn = try_lock(self._folder / _TRAIN)
         if self._turn:
@@ -53,7 +53,7 @@ class TrainTurn:
         self._door = None
 
 
-def is_locked_by_the_gate(folder: Path) -> bool:
+def is_gate_waiting(folder: Path) -> bool:
     lock = try_lock(folder / _CAME_IN)
     if lock:
         lock.close()

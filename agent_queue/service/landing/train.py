@@ -24,7 +24,6 @@ from agent_queue.system import error_log
 
 LOOK_SECONDS = 0.1
 FETCH_SECONDS = 5  # A tip that is older is fetched again before a new batch is stacked on it.
-RESIZE_SECONDS = 5
 LULL_SECONDS = 0.4  # A batch begins again with newcomers only once they have stopped coming for so long.
 
 
@@ -37,7 +36,7 @@ class Train:
         self._runs: dict[int, CheckRun] = {}
         self._whole_failures: dict[int, CheckRun] = {}  # by the branch that failed by itself
         self._width_here: int | None = None
-        self._resized_at = self._fetched_at = self._newcomer_at = -float(RESIZE_SECONDS)
+        self._fetched_at = self._newcomer_at = 0.0
         self._batch_began: float | None = None
         self._newcomers = 0
         self._is_over = False
@@ -154,10 +153,8 @@ class Train:
     def _policy(self, queue: Queue) -> Policy:
         settings, state = self.project.settings, self.state
         recent, are_independent = batch_sizing.recent_failures(queue), capacity.are_independent(self.project)
-        could_use_width = are_independent or any(recent) or state.groups or state.suspects
-        if could_use_width and not state.running and time.monotonic() - self._resized_at > RESIZE_SECONDS:
+        if not state.running:  # Running checks would take up the memory that is counted.
             self._width_here = capacity.for_the_train(self.project, self.track.route)
-            self._resized_at = time.monotonic()
         self.pool.size = self._width_here or 1
         width = self._width_here + len(self.pool.volunteers(queue)) if self._width_here else 1
         flaky = frozenset(queue.ledger.flaky_tests)

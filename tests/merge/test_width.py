@@ -1,0 +1,37 @@
+import pytest
+
+from agent_queue.core.landing import batch_sizing, width
+from agent_queue.core.landing.width import Room, Use
+
+
+@pytest.mark.parametrize(
+    ("use", "room", "checks"),
+    [
+        (Use(cores=1.03), Room(8, 1e12), 8),
+        (Use(cores=4), Room(8, 1e12), 2),
+        (Use(cores=1.9), Room(2, 1e12), 1),
+        (Use(cores=0.01), Room(2, 1e12), 16),
+        (Use(cores=1, memory=2e9), Room(32, 9e9), 2),
+    ],
+)
+def test_auto_goes_by_cores_and_memory(use, room, checks):
+    assert width.fitting(use, room) == checks
+
+
+def test_auto_does_not_widen_a_quick_check_or_one_whose_copies_have_just_collided():
+    now = 10 * width.COLLISION_SECONDS
+    uses = [Use(busy_seconds=1), Use(busy_seconds=5, collided_at=now - 60), Use(busy_seconds=5, collided_at=now / 2)]
+    assert [width.may_widen(use, now) for use in uses] == [False, False, True]
+
+
+def test_patience_grows_each_time_that_it_runs_out():
+    assert width.patience(Use(), 0) is None
+    assert [width.patience(Use(seconds=30), times) for times in range(3)] == [120, 480, 1920]
+
+
+@pytest.mark.parametrize(
+    ("members", "newcomers", "seconds", "restarts"),
+    [(2, 28, 3, True), (2, 28, 40, False), (20, 1, 3, False), (1, 1, 1, True)],
+)
+def test_a_batch_begins_again_only_while_that_saves_more_than_it_loses(members, newcomers, seconds, restarts):
+    assert batch_sizing.is_outgrown(members, newcomers, seconds, usual_seconds=60) == restarts
