@@ -144,7 +144,7 @@ def test_while_all_is_green_it_is_one_check_a_batch(width):
 def test_failed_tests_find_every_bad_branch_between_two_whole_checks():
     world = World(range(30), breaking(3, 17, 18), has_names=True).play()
     assert (world.refused, world.whole_checks) == (dict.fromkeys([3, 17, 18], "branch"), 2)
-    assert len(world.log) <= 20
+    assert len(world.log) <= 24
 
 
 def test_a_branch_that_hides_behind_another_costs_no_whole_check():
@@ -184,6 +184,36 @@ def test_a_flaky_test_goes_back_to_the_branch_that_brought_it(size):
     world = World(range(size), lambda *_: set() if next(runs) else {"race"}, has_names=True)
     world.branches[0] = Branch(new_tests=frozenset({"race"}))
     assert world.play().refused == {0: "flaky"} and len(world.target) == size - 1
+
+
+def test_a_short_outage_blames_no_new_test_and_names_none_as_flaky():
+    runs = count()
+    world = World(range(3), lambda *_: set() if next(runs) else {"a", "b", "c", "new"}, has_names=True)
+    world.branches[0] = Branch(new_tests=frozenset({"new"}))
+    assert (world.play().refused, world.flaky_tests, world.flaky_branches) == ({}, set(), {2})
+
+
+@pytest.mark.parametrize("size", [1, 8])
+def test_a_branch_that_breaks_another_test_in_each_whole_check_is_found(size):
+    runs = count()
+    world = World(range(size), lambda commit, is_whole: {str(next(runs))} if is_whole and 0 in commit else set(), True)
+    assert world.play().refused == {0: "branch"} and world.whole_checks < 16
+
+
+@pytest.mark.parametrize("size", [1, 4])
+@pytest.mark.parametrize("is_slow_alone", [False, True])
+def test_a_branch_that_makes_the_check_slow_is_given_longer_and_is_not_flaky(size, is_slow_alone):
+    world = World(range(size), breaking())
+    world.branches[0] = Branch(new_tests=frozenset({"slow"}))
+
+    def observe(job, _):
+        is_slow = 0 in job.members and (job.focus is None or is_slow_alone)
+        if is_slow and job.times_overdue < 2:
+            return Observation("overdue", focus_on("slow"), Parts(failing=frozenset({"slow"})))
+        return Observation("passed", parts=Parts(passing=frozenset({"slow"})), was_slow=is_slow)
+
+    world.observe = observe
+    assert (world.play().refused, world.flaky_tests, world.flaky_branches) == ({}, set(), set())
 
 
 def test_without_names_the_branch_that_passed_the_second_time_is_marked():

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from support.world import Gate, boxes, finish, until
+from support.world import Gate, boxes, finish, script, until
 
 from agent_queue.service.checks import turns
 
@@ -110,7 +110,38 @@ def test_a_repair_that_still_fails_is_refused_before_the_good_batch_runs(project
     project.whole_runs.write_text("")
     others = [project.repo.branch(f"b{number}", files) for number, files in enumerate(good(3))]
     assert statuses(project.merge([hopeless.commit({"breaks_b": "2"}), *others])) == ["check_failed", *["merged"] * 3]
-    assert project.whole_runs.read_text() == "x"
+    assert project.whole_runs.read_text() == "xx"  # Its test ran once among the others of its file.
+
+
+def test_a_repair_whose_test_now_needs_the_one_before_it_lands_and_is_not_flaky(project):
+    project.start({"test_value.py": "def test_value():\n    pass\n"})
+    work = project.repo.branch("work", {"test_value.py": "def test_value():\n    assert False\n"})
+    work.merge(code=6)
+    repair = "seen = []\ndef test_first():\n    seen.append(1)\ndef test_value():\n    assert seen\n"
+    assert "flaky" not in work.commit({"test_value.py": repair}).merge().json
+
+
+def test_a_repair_whose_test_now_needs_the_build_lands(project):
+    files = {"test_value.py": "def test_value():\n    pass\n", ".gitignore": "__pycache__\nbuilt\n"}
+    project.start(files, check={"build": "touch built", "tests": PYTEST})
+    work = project.repo.branch("work", {"test_value.py": "def test_value():\n    assert False\n"})
+    work.merge(code=6)
+    assert work.commit({"test_value.py": "def test_value():\n    open('built')\n"}).merge()["status"] == "merged"
+
+
+def test_a_push_hook_may_run_the_check(repo):
+    script(repo.path / ".git/hooks/pre-push", f"cd {repo.path} && agent-queue check")
+    assert repo.branch("work", {"a": "1"}).merge("--wait", "60s")["status"] == "merged"
+
+
+def test_the_train_waits_while_a_run_proves_the_check(repo, tmp_path):
+    gate = Gate(tmp_path)
+    repo.configured(check=f"[ -e work ] || {{ {gate.command}; }}").plan(boxes(1))
+    run = repo.start("agent-queue", "run", *repo.agent("touch work"))
+    gate.wait()
+    until(lambda: turns.is_train_waiting(repo.project.folder))
+    gate.open()
+    assert len(finish(run)["landed"]) == 1
 
 
 def test_a_branch_whose_own_test_failed_at_the_gate_spoils_no_batch(project):

@@ -1,16 +1,20 @@
 """When a branch is to blame: it fails by itself, the same thing then passes without it, and it fails again."""
 
+from agent_queue.core.checks.focus import Focus
 from agent_queue.core.landing.jobs import Job, Observation, Reject
 from agent_queue.core.landing.train_state import Suspect, TrainState
 
-# A test that has been flaky could fail twice by chance, so it must fail more often. Single tests are cheap to run.
-EXTRA_WHOLE_RUNS, EXTRA_FOCUSED_RUNS = 2, 5
+# A test may fail twice by chance, so it must fail more often if it is cheap to run, or if it has been flaky.
+EXTRA_FOR_FEW_TESTS = 2
+EXTRA_FOR_FLAKY_TESTS = 5
+EXTRA_FOR_FLAKY_CHECK = 2
+FEW_TESTS = 3  # More are unlikely to fail together by chance.
 
 
 def judge(state: TrainState, member: int) -> Reject | list[Job]:
     """Return the verdict on a suspect, or else the runs that it still needs, in the order in which they help."""
     suspect = state.suspects[member]
-    by_itself = Job("suspect", (member,), suspect.focus, times_overdue=suspect.times_overdue)
+    by_itself = Job("suspect", (member,), suspect.focus, times_overdue=state.times_overdue[member])
     if verdict := _without_rerun(state, member, suspect):
         return verdict
     if not suspect.failures or _is_on_red_target(state, suspect):
@@ -76,11 +80,17 @@ def _may_have_clashed(state: TrainState, member: int, suspect: Suspect) -> bool:
     return state.waiting[member].own_base not in (None, failed_on) and suspect.passes_on_own_base is None
 
 
+def _is_cheap(focus: Focus) -> bool:
+    return 0 < len(focus.tests) <= FEW_TESTS and not focus.in_context
+
+
 def _has_failed_enough(state: TrainState, suspect: Suspect, last: Observation) -> bool:
     reruns = state.policy.reruns
     if not reruns:
         return True
     failed = suspect.focus or last.focus
     if failed and failed.parts <= state.policy.known_flaky | state.unsteady.keys():
-        reruns += EXTRA_FOCUSED_RUNS if suspect.focus else EXTRA_WHOLE_RUNS
+        reruns += EXTRA_FOR_FLAKY_TESTS if suspect.focus else EXTRA_FOR_FLAKY_CHECK
+    elif suspect.focus and _is_cheap(suspect.focus) and not suspect.has_hung:
+        reruns += EXTRA_FOR_FEW_TESTS
     return suspect.is_confirmed and suspect.failures > reruns

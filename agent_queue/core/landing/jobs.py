@@ -58,6 +58,7 @@ class Observation(NamedTuple):
     focus: Focus | None = None  # what failed, if the whole check ran
     parts: Parts = Parts()  # how the focus did, if only that ran
     check: Check | None = None  # the one that failed, if it is another project's
+    was_slow: bool = False  # It would have been overdue on its first try.
 
 
 class Start(NamedTuple):

@@ -9,7 +9,7 @@ from agent_queue.core.landing.train_state import Group, Suspect, TrainState
 
 OUTAGE_STREAK = 4  # After so many red checks in a row, the bare target is tried.
 CONTROLS = 2  # A failure among checks side by side is certain if so many of them passed.
-EXTRA_CHANCES = 3  # A candidate gets so many more if it fails only tests that are known to be flaky.
+EXTRA_CHANCES = 3  # A candidate gets so many more if it fails other tests each time, or known flaky ones.
 
 
 class Weight(IntEnum):
@@ -58,6 +58,12 @@ def _weight(state: TrainState, run: Run, passes_beside_it: int) -> Weight:
 
 def _learn(state: TrainState, run: Run, seen: Observation, weight: Weight) -> None:
     job = run.job
+    if seen.result == "overdue":
+        state.overdue_runs.add(run.number)
+    if seen.result == "passed" and seen.was_slow:  # So a test that was cut short had only not finished yet.
+        state.unsteady = {
+            test: entry for test, entry in state.unsteady.items() if entry[0].number not in state.overdue_runs
+        }
     if job.purpose == "search":
         _learn_from_search(state, run, seen)
     elif job.purpose == "target" and job.focus:
@@ -109,7 +115,11 @@ def _learn_from_failure(state: TrainState, run: Run, seen: Observation, weight: 
     suspect = state.suspects.get(members[0])
     if suspect:
         may_use_names = suspect.may_use_names
+    if state.second_chances > state.policy.reruns + EXTRA_CHANCES:
+        may_use_names = False
     if run.is_trusted and may_use_names and seen.focus and seen.focus.parts <= state.unsteady.keys():
+        if seen.result == "overdue":
+            state.times_overdue.update(members)
         if suspect is None and _gets_second_chance(state, seen.focus):
             return
         may_use_names = False
@@ -126,7 +136,7 @@ def _learn_from_failure(state: TrainState, run: Run, seen: Observation, weight: 
 def _gets_second_chance(state: TrainState, focus: Focus) -> bool:
     """A flaky test passes in time, but one that depends on the tests before it fails in every whole check."""
     state.second_chances += 1
-    allowed = state.policy.reruns
+    allowed = state.policy.reruns + 1
     if focus.parts <= state.policy.known_flaky:
         allowed += EXTRA_CHANCES
     return state.second_chances <= allowed
@@ -151,10 +161,9 @@ def _note_own_failure(
     state.cleared.discard(member)
     suspect = state.suspects.get(member)
     if suspect is None or suspect.check != seen.check or focus:
-        times_overdue = suspect.times_overdue if suspect else 0
-        suspect = Suspect(focus, may_use_names, seen.check, times_overdue=times_overdue)
+        suspect = Suspect(focus, may_use_names, seen.check)
         state.suspects[member] = suspect
-    if run.is_trusted and focus is None:
+    if run.is_trusted and focus is None and seen.result != "overdue":
         state.failed_alone.add(member)
     suspect.may_use_names = may_use_names
     suspect.failed_in_wave |= not run.is_trusted
@@ -171,7 +180,8 @@ def _count_failure(
     if suspect.since is None:
         suspect.since = state.ended
     if seen.result == "overdue":
-        suspect.times_overdue += 1
+        state.times_overdue.update(run.job.members)
+        suspect.has_hung = True
         suspect.was_overtaken = False
         return
     suspect.failures += 1
@@ -229,6 +239,8 @@ def _learn_from_search(state: TrainState, run: Run, seen: Observation) -> None:
 
 
 def _note_unsteady(state: TrainState, red: Run, parts: frozenset[str]) -> None:
+    if parts and red.number in state.overdue_runs:
+        state.times_overdue.update(red.job.members)
     for part in parts:
         state.unsteady[part] = (red, set(red.job.members))
 
@@ -238,11 +250,13 @@ def _end_search(state: TrainState, search: Search) -> None:
     culprits = search.culprits()
     for member, focus in culprits.items():
         state.cleared.discard(member)
-        state.suspects[member] = Suspect(focus, since=state.ended, failures=1)
+        # It has failed on the whole stack, and on its own prefix.
+        state.suspects[member] = Suspect(focus, since=state.ended, failures=2)
     if culprits:
         state.recheck = search.focus.limited_to(search.traceable)
         return
     if search.red.job.focus is None and search.focus.parts <= state.unsteady.keys():
+        state.second_chances += 1
         return  # They all passed alone, so the whole check is tried again.
 
     if search.failing.get(0):
@@ -259,12 +273,24 @@ def _learn_from_suspect_focus(state: TrainState, run: Run, focus: Focus, seen: O
         _count_failure(state, suspect, run, seen)
     elif suspect.since is None and seen.parts.is_reported:
         del state.suspects[member]  # Its repair has worked.
+    elif _failed_only_out_of_context(suspect, focus) and seen.parts.passing == focus.parts:
+        del state.suspects[member]
     elif suspect.last_failure and seen.parts.passing == focus.parts:
         _note_unsteady(state, suspect.last_failure[0], focus.parts)
+        state.second_chances += 1
         del state.suspects[member]
+    elif suspect.has_hung and not suspect.failures and seen.parts.passing == focus.parts:
+        del state.suspects[member]  # It was only slow, or hung by chance.
     else:
         # It may fail only with other branches, so it has a whole check to itself after them.
         state.suspects[member] = Suspect(may_use_names=suspect.last_failure is None)
+
+
+def _failed_only_out_of_context(suspect: Suspect, focus: Focus) -> bool:
+    if suspect.last_failure is None or not focus.in_context:
+        return False
+    earlier = suspect.last_failure[0].job.focus
+    return earlier is not None and not earlier.in_context
 
 
 def _learn_from_target_focus(state: TrainState, run: Run, focus: Focus, seen: Observation) -> None:
@@ -280,12 +306,13 @@ def _learn_from_target_focus(state: TrainState, run: Run, focus: Focus, seen: Ob
             state.suspects[member] = _without_focus(suspect)
             continue
         suspect.is_witnessed = True
-        # A new test has never been seen to pass alone, so it may need the tests before it.
-        suspect.focus = own.limited_to(sound)._replace(in_context=not sound & seen.parts.passing)
+        # A test that is new, or whose branch has been repaired, may now need the tests before it.
+        in_context = not sound & seen.parts.passing or state.waiting[member].failed_before is not None
+        suspect.focus = own.limited_to(sound)._replace(in_context=in_context)
 
 
 def _without_focus(suspect: Suspect) -> Suspect:
-    plain = Suspect(None, False, suspect.check, suspect.since, times_overdue=suspect.times_overdue)
+    plain = Suspect(None, False, suspect.check, suspect.since)
     if suspect.last_failure and suspect.last_failure[0].job.focus is None:
         plain.failures, plain.last_failure = 1, suspect.last_failure
     return plain

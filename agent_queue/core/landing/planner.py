@@ -5,10 +5,11 @@ is traced with whole checks, side by side where there is room. Unless the user h
 those only sort the branches, and the check on which the target moves runs by itself.
 """
 
+from collections import defaultdict
 from math import ceil
 
 from agent_queue.core.landing import batch_sizing, blame
-from agent_queue.core.landing.jobs import Action, Job, Publish, Reject, Start
+from agent_queue.core.landing.jobs import Action, Job, Publish, Reject, Run, Start
 from agent_queue.core.landing.learning import CONTROLS, OUTAGE_STREAK
 from agent_queue.core.landing.train_state import Group, TrainState
 
@@ -63,11 +64,23 @@ def _publishing(state: TrainState) -> Publish | Reject | None:
         return None
     run = max(state.green, key=lambda each: len(each.job.members))
     members = set(run.job.members)
-    flaky = frozenset(test for test, (_, stack) in state.unsteady.items() if stack <= members)
-    for member in run.job.members:
-        if brought_in := flaky & state.waiting[member].new_tests:
-            return Reject(member, "flaky", state.unsteady[min(brought_in)][0], brought_in)
-    return Publish(run, frozenset(state.failed_alone & members), flaky)
+    recovered: dict[Run, set[str]] = defaultdict(set)
+    for test, (red, stack) in state.unsteady.items():
+        if stack <= members:
+            recovered[red].add(test)
+
+    flaky_tests: set[str] = set()
+    flaky_branches = state.failed_alone & members
+    for red, tests in recovered.items():
+        for member in run.job.members:
+            # If an older test failed too, the cause is more likely to be the machine.
+            if red.base == run.base and tests <= state.waiting[member].new_tests:
+                return Reject(member, "flaky", red, frozenset(tests))
+        if len(tests) <= blame.FEW_TESTS:
+            flaky_tests |= tests
+        else:
+            flaky_branches.add(run.job.members[-1])
+    return Publish(run, frozenset(flaky_branches), frozenset(flaky_tests))
 
 
 def _has_running(state: TrainState, purpose: str) -> bool:
@@ -81,7 +94,7 @@ def _urgent_job(state: TrainState, needs: Needs) -> Job | None:
     if state.red_streak >= OUTAGE_STREAK and not state.red_targets:
         return Job("target", times_overdue=state.target_times_overdue)
     for member, jobs in needs.items():
-        if jobs[0].focus and (not jobs[0].times_overdue or state.suspects[member].was_overtaken):
+        if jobs[0].focus and (not state.suspects[member].has_hung or state.suspects[member].was_overtaken):
             return jobs[0]
     return None
 
@@ -91,7 +104,7 @@ def _only_job(state: TrainState, needs: Needs) -> Job | None:
     for member, jobs in needs.items():
         suspect = state.suspects[member]
         # Good work goes first, and its pass spares the bare target a run.
-        is_due = suspect.was_overtaken or (suspect.is_pointed_at and not suspect.times_overdue)
+        is_due = suspect.was_overtaken or (suspect.is_pointed_at and not suspect.has_hung)
         if (is_due and not suspect.awaits_witness) or state.red_targets:
             return jobs[0]
     for group in state.groups:
@@ -126,7 +139,7 @@ def _candidate(state: TrainState, may_screen: bool = True, with_deferred: bool =
         return None
     if state.recheck:
         return Job("search", stack, state.recheck)
-    return Job("candidate", stack)
+    return Job("candidate", stack, times_overdue=state.patience_for(stack))
 
 
 def _is_screening(state: TrainState) -> bool:
@@ -185,7 +198,7 @@ def _wave_or_one(state: TrainState, needs: Needs, free: int) -> Start | None:
 
 def _must_run_alone(state: TrainState, member: int, has_room_for_controls: bool) -> bool:
     suspect = state.suspects[member]
-    if suspect.must_run_alone or suspect.times_overdue or suspect.focus or suspect.check or state.red_targets:
+    if suspect.must_run_alone or suspect.has_hung or suspect.focus or suspect.check or state.red_targets:
         return True
     return suspect.failures > 0 and not has_room_for_controls
 

@@ -1,5 +1,6 @@
 """What the merge train knows of the branches that wait, and how that changes as they come and go."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -36,14 +37,15 @@ class Suspect:
     is_witnessed: bool = False  # Since its first failure, the same thing has passed without it.
     is_confirmed: bool = False  # After that pass, it has failed again.
     passes_on_own_base: bool | None = None
-    times_overdue: int = 0
+    has_hung: bool = False
     must_run_alone: bool = False  # Checks side by side could not judge it.
     failed_in_wave: bool = False
     was_overtaken: bool = False
 
     @property
     def awaits_witness(self) -> bool:
-        return self.failures > 0 and not self.is_witnessed
+        """Return whether the next pass of other work would spare the bare target a run."""
+        return self.failures > 0 and not self.is_witnessed and self.check is None
 
 
 @dataclass
@@ -68,11 +70,13 @@ class TrainState:
     green_targets: set[tuple[Check | None, str]] = field(default_factory=set)
     red_targets: dict[Check | None, tuple[int, Focus | None]] = field(default_factory=dict)  # when, and what failed
     target_times_overdue: int = 0
+    times_overdue: Counter[int] = field(default_factory=Counter)  # for each branch
+    overdue_runs: set[int] = field(default_factory=set)
     red_streak: int = 0
 
     # Tests that failed in a whole check and then passed alone, with that check and its branches that still wait.
     unsteady: dict[str, tuple[Run, set[int]]] = field(default_factory=dict)
-    second_chances: int = 0  # Since the last landing, so many candidates have failed only such tests.
+    second_chances: int = 0  # Since the last landing, so many candidates were retried for such tests.
     failed_alone: set[int] = field(default_factory=set)  # If one of these lands, the check is flaky.
     have_passed_together: bool = False  # So checks side by side do not fight over something like a port.
     have_differed: bool = False  # So they do not all report on one and the same build.
@@ -121,10 +125,15 @@ class TrainState:
         self.waves_since_candidate = 0
         self.second_chances = 0
         self.green_targets.add((None, tip))
-        self.move_to(tip)
+        self._go_on_from(tip)
 
     def move_to(self, tip: str) -> None:
-        """Go on from a new tip of the target. What was learnt on a tip that was green still holds."""
+        """Note that someone else has moved the target. That may fix a test, whose pass then shows no flakiness."""
+        self.unsteady.clear()
+        self._go_on_from(tip)
+
+    def _go_on_from(self, tip: str) -> None:
+        """Keep what was learnt on a tip that was green, and forget the rest."""
         self.tip = tip
         self.green, self.search, self.red_targets = [], None, {}
         self.deferred.clear()
@@ -153,6 +162,7 @@ class TrainState:
         del self.waiting[member]
         self.cleared.discard(member)
         self.failed_alone.discard(member)
+        self.times_overdue.pop(member, None)
         self.suspects.pop(member, None)
         for _, members in self.unsteady.values():
             members.discard(member)
@@ -160,6 +170,10 @@ class TrainState:
     def is_telling(self, red: Run, check: Check | None) -> bool:
         """A failure on an earlier tip shows nothing, unless that tip was green."""
         return red.base == self.tip or (check, red.base) in self.green_targets
+
+    def patience_for(self, members: Stack) -> int:
+        """Return how often the slowest of these branches has been overdue."""
+        return max((self.times_overdue[member] for member in members), default=0)
 
     def in_order(self, members: Iterable[int]) -> list[int]:
         chosen = set(members)

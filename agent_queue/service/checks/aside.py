@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from math import inf
 from typing import TypeVar
 
 from agent_queue.core.callbacks import IsCancelled
@@ -18,42 +18,33 @@ Found = TypeVar("Found")
 def run(project: Project, route: Route, base: str, cancelled: IsCancelled, work: Callable[[Checker], Found]) -> Found:
     """Do the work in the gate's turn. It starts again if a test seems to hang, or if it keeps the train waiting."""
     patience = width.patience(capacity.use_of(project, route), times_overdue=0)
-    keeps_train_waiting = _TrainWatch(project, patience or width.LEAST_PATIENCE)
+    limit = patience or width.LEAST_PATIENCE
+    most = capacity.for_the_gate(project, route)
     while True:
+        should_stop = _unless_train_waits(project, limit, cancelled)
         try:
-            with _turn(project, cancelled):
-                keeps_train_waiting.start()
-                most = capacity.for_the_gate(project, route)
-                with checker.opened_aside(
-                    project, route, base, most, lambda: cancelled() or keeps_train_waiting()
-                ) as opened:
-                    opened.patience = patience
-                    return work(opened)
+            with (
+                turns.for_the_gate(project, cancelled),
+                checker.opened_aside(project, route, base, most, should_stop) as opened,
+            ):
+                opened.patience = patience
+                return work(opened)
         except Overdue:
             patience = None
         except Cancelled:
             if cancelled():
                 raise
+            limit *= width.OVERDUE_FACTOR  # So even a slow run comes to its end while branches keep landing.
 
 
-def _turn(project: Project, cancelled: IsCancelled) -> AbstractContextManager[None]:
-    if capacity.are_independent(project):
-        return nullcontext()
-    return turns.for_the_gate(project.folder, cancelled)
+def _unless_train_waits(project: Project, limit: float, cancelled: IsCancelled) -> IsCancelled:
+    """Return a test that turns true, and stays so, once the train has waited for `limit` seconds."""
+    deadline = inf
 
+    def should_stop() -> bool:
+        nonlocal deadline
+        if deadline == inf and turns.is_train_waiting(project.folder):
+            deadline = time.monotonic() + limit
+        return cancelled() or time.monotonic() > deadline
 
-class _TrainWatch:
-    """Says whether the train has waited for too long. Once it has said so, it keeps to that until `start`."""
-
-    def __init__(self, project: Project, limit: float) -> None:
-        self._folder = project.folder
-        self._limit = limit
-        self._waiting_since: float | None = None
-
-    def start(self) -> None:
-        self._waiting_since = None
-
-    def __call__(self) -> bool:
-        if self._waiting_since is None and turns.is_train_waiting(self._folder):
-            self._waiting_since = time.monotonic()
-        return self._waiting_since is not None and time.monotonic() - self._waiting_since > self._limit
+    return should_stop

@@ -7,7 +7,7 @@ from agent_queue.core.checks.results import Proof
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import verdicts
 from agent_queue.core.model.landing import Route
-from agent_queue.service.checks import checker, proofs
+from agent_queue.service.checks import checker, proofs, turns
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
 
@@ -15,7 +15,7 @@ from agent_queue.service.project.context import Project
 def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[QueueError]:
     """Yields what is wrong, as soon as it is found."""
     tip = project.repository.tip(route)
-    with checker.opened(project, route, tip, cancelled) as opened:
+    with turns.for_the_gate(project, cancelled), checker.opened(project, route, tip, cancelled) as opened:
         judge = Judge(opened)
         is_new_to_sandbox = route.confined and not project.store.read().ledger.has_confined_work
         proof = proofs.recall(project, judge.check, tip)
@@ -31,7 +31,7 @@ def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[Qu
 
 
 def has_turned_green(project: Project, route: Route, tip: str, cancelled: IsCancelled) -> bool:
-    with checker.opened(project, route, tip, cancelled) as opened:
+    with turns.for_the_gate(project, cancelled), checker.opened(project, route, tip, cancelled) as opened:
         return Judge(opened).target(tip).result == "passed"
 
 

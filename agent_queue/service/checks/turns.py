@@ -2,6 +2,7 @@
 
 The train closes the door, waits until all gate runs that came in before have ended, and opens the door again as it
 starts. Gate runs that come in then wait for it to end, and all go before its next turn. So neither side starves.
+Any other test run of ours, such as one that proves the check, counts as the gate's.
 """
 
 import time
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from agent_queue.core.callbacks import IsCancelled
+from agent_queue.service.checks import capacity
+from agent_queue.service.project.context import Project
 from agent_queue.system.locks import is_locked, shared, try_lock
 
 POLL_SECONDS = 0.05
@@ -29,7 +32,7 @@ class TrainTurn:
 
     def try_to_take(self) -> bool:
         """Take a new turn, or else return False and keep the door closed."""
-        self._end_turn()
+        self.end()
         self._door = self._door or try_lock(self._folder / _DOOR)
         if self._door is None or is_gate_waiting(self._folder):
             return False
@@ -39,10 +42,10 @@ class TrainTurn:
         return self.is_held
 
     def close(self) -> None:
-        self._end_turn()
+        self.end()
         self._open_door()
 
-    def _end_turn(self) -> None:
+    def end(self) -> None:
         if self._turn:
             self._turn.close()
         self._turn = None
@@ -65,8 +68,12 @@ def is_train_waiting(folder: Path) -> bool:
 
 
 @contextmanager
-def for_the_gate(folder: Path, cancelled: IsCancelled) -> Iterator[None]:
+def for_the_gate(project: Project, cancelled: IsCancelled) -> Iterator[None]:
     """Wait for the gate's turn. Cancelling ends the wait, so the caller must ask `cancelled` before it runs a test."""
+    if capacity.are_independent(project):
+        yield
+        return
+    folder = project.folder
     while True:
         with shared(folder / _CAME_IN):
             # The door is looked at second, so that the train cannot miss a run that has come in.

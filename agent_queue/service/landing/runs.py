@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from math import inf
 from pathlib import Path
 
 from agent_queue.core.checks import focus as focuses
@@ -29,7 +30,9 @@ class CheckRun:
         self.run, self.job = run, run.job
         self.stack = stack
         self.retired = evidence.retired_by(landing.request for landing in landings)
-        self.patience = width.patience(capacity.use_of(self.project, track.route), self.job.times_overdue)
+        use = capacity.use_of(self.project, track.route)
+        self.patience = width.patience(use, self.job.times_overdue)
+        self._first_patience = width.patience(use, times_overdue=0)
         self.commit = self._commit(landings)
         self.log = self._log_path(landings)
         self.check = self.job.check or track.route.check or Check()  # After a failure, it is the one that failed.
@@ -71,7 +74,8 @@ class CheckRun:
             with self._measured():
                 result = judge.candidate(self.run.base, self.commit, self.log, self.retired)
         if result.result == "passed":
-            return Observation("passed")
+            slowest = max((step.seconds for step in result.steps), default=0)
+            return Observation("passed", was_slow=slowest > (self._first_patience or inf))
         seen = self._failure(result, judge.failed_check)
         if result.result == "cannot_fail" and len(self.stack) == 1 and not judge.target_can_fail(self.run.base):
             return seen._replace(result="useless_check")
@@ -93,8 +97,10 @@ class CheckRun:
         return Observation("failed", focuses.on_failure(self.check, judge.last_on_target))
 
     def _run_focus(self, checker: Checker, focus: Focus) -> Observation:
-        """Builds are left out until the bare target shows that the step needs them."""
+        """A search goes without the builds until the bare target shows that it needs them. Blame never does."""
         self.check = focus.check
+        if self.job.purpose in ("suspect", "own_base"):
+            return self._try_focus(checker, focus, with_builds=True)
         seen = self._try_focus(checker, focus, self.track.needs_builds)
         has_builds = focuses.steps_to_run(focus, with_builds=True) != focuses.steps_to_run(focus, with_builds=False)
         if seen.result == "failed" and not self.job.members and has_builds and not self.track.needs_builds:

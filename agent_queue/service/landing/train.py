@@ -4,8 +4,9 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
+from agent_queue.core.checks.focus import Parts
 from agent_queue.core.landing import batch_sizing, doubts, learning, planner, progress, verdicts
-from agent_queue.core.landing.jobs import Job, Observation, Policy, Publish, Reject, Start
+from agent_queue.core.landing.jobs import Job, Observation, Policy, Publish, Reject, Run, Start
 from agent_queue.core.landing.train_state import TrainState
 from agent_queue.core.model.landing import Landing
 from agent_queue.core.model.ledger import CheckOffer
@@ -70,18 +71,17 @@ class Train:
         self._follow_queue(queue)
         self.state.policy = self._policy(queue)
         action = planner.next_action(self.state)
-        if isinstance(action, Start) and not self._may_start(action):
-            action = None
+        is_waiting = action is None
         match action:
             case Start():
-                self._start(action)
+                is_waiting = not self._start(action)
             case Publish():
                 self._publish(action)
             case Reject():
                 self._reject(action)
         self.pool.follow(self.state.running.keys())
         self._runs = {number: self._runs[number] for number in self.state.kept_runs}
-        if action:
+        if not is_waiting:
             self.pool.news.set()  # An action takes a while, so the next is planned on a fresh look.
         return bool(self.state.waiting) and not self._is_over
 
@@ -89,9 +89,17 @@ class Train:
         for number, seen in self.pool.results(queue):
             run = self.state.running.get(number)
             if run and isinstance(seen, BaseException):
-                self._give_up(run.job.members or list(self.state.waiting), seen, "a check")
+                self._take_error(run, seen)
             elif run and not isinstance(seen, BaseException):
                 self._finish(number, seen)
+
+    def _take_error(self, run: Run, error: BaseException) -> None:
+        """A part of the check that breaks is replaced by whole checks, whose error is told to their own branches."""
+        if run.job.focus:
+            self._finish(run.number, Observation("failed", parts=Parts(is_reported=False)))
+            return
+        del self.state.running[run.number]
+        self._give_up(run.job.members or list(self.state.suspects or self.state.waiting), error, "a check")
 
     def _finish(self, number: int, seen: Observation | None) -> None:
         run, surprises = self._runs[number], self.state.surprises
@@ -195,27 +203,29 @@ class Train:
         for member in members:
             self._drop(member)
 
-    def _may_start(self, start: Start) -> bool:
-        """Unless checks are independent, all others must have ended. A search keeps its turn, since it is quick."""
-        if self.state.policy.are_independent or self.track.route.check is None:
-            return True
-        if not self.pool.is_idle:
+    def _start(self, start: Start) -> bool:
+        """Return False if it must wait for its turn."""
+        are_independent = self.state.policy.are_independent
+        if not (are_independent or self.pool.is_idle):
             return False
-        return (self.turn.is_held and start.jobs[0].focus is not None) or self.turn.try_to_take()
-
-    def _start(self, start: Start) -> None:
+        if start.jobs[0].focus is None:  # A search keeps its turn, since it is quick.
+            self.turn.end()
         is_stale = time.monotonic() - self._fetched_at > FETCH_SECONDS
         if start.jobs[0].purpose == "candidate" and is_stale and self._follow_target():
-            return
+            return True
         stacks = []
         with self.track.stopwatch.timing("rebase"):
             for job in start.jobs:
                 stack = self._stack(job)
                 if stack is None:
-                    return
+                    return True
                 stacks.append(stack)
+        needs_turn = not are_independent and self.track.route.check is not None
+        if needs_turn and not (self.turn.is_held or self.turn.try_to_take()):
+            return False
         for job, stack in zip(start.jobs, stacks, strict=True):
             self._begin(job, stack, start.is_trusted)
+        return True
 
     def _begin(self, job: Job, stack: list[Stacked], is_trusted: bool) -> None:
         if stack:
@@ -258,6 +268,7 @@ class Train:
     def _publish(self, action: Publish) -> None:
         members, green = action.run.job.members, self._runs[action.run.number].stack
         tip = green[-1].candidate.commit
+        self.turn.close()  # A push may be slow, and its hook may itself run the check.
         try:
             with self.stacker.place_for_pushing(tip) as tree:
                 was_published = self.track.publish(green, tree, action.flaky_branches, action.flaky_tests)
