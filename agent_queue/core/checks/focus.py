@@ -94,7 +94,7 @@ def selection(focus: Focus, known_tests: Iterable[TestId]) -> Selection | None:
 
 
 def read(focus: Focus, result: CheckResult) -> Parts:
-    """Go by the report and not by the exit code, since a filter that matches no test is green in most runners."""
+    """A test passes only if the report says so, since a filter that matches no test is green in most runners."""
     own = next((each for each in result.steps if each.step == focus.step), None)
     if own is None:
         return Parts(is_reported=False)
@@ -104,7 +104,10 @@ def read(focus: Focus, result: CheckResult) -> Parts:
         return Parts(failing=focus.parts)
     if not own.tests and own.status != "passed":
         return Parts(is_reported=False)
-    return _read_tests(focus.tests, own.tests or {})
+    parts = _read_tests(focus.tests, own.tests or {})
+    if own.status == "passed":  # As in a whole check, no report turns a green step red.
+        return Parts(passing=parts.passing)
+    return parts
 
 
 def _read_tests(tests: Collection[TestId], results: TestResults) -> Parts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from .journal import Journal, chosen_names, is_among, selection, silent
+from .journal import Journal, chosen_names, is_among, is_search, selection, silent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -103,7 +103,9 @@ class Selector:
         return True if is_other and collection_path.name != "__init__.py" else None
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        session.exitstatus = 0  # A later command of the step may have some of the chosen tests.
+        # A later command of the step may have some of the chosen tests. But a search goes by the exit code too.
+        if not (session.testsfailed and is_search()):
+            session.exitstatus = 0
 
 
 def message_of(report: Any) -> str:

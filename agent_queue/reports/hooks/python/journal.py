@@ -52,12 +52,16 @@ def selection() -> list[str] | None:
         return list(json.load(file))
 
 
+def is_search() -> bool:
+    """Return whether the tests were chosen because they have failed before."""
+    return os.path.exists(os.path.join(FOLDER, "names.json"))
+
+
 def chosen_names() -> dict[str, list[str]]:
     """Return the names of the chosen tests, for each file that is not to run whole."""
-    path = os.path.join(FOLDER, "names.json")
-    if not os.path.exists(path):
+    if not is_search():
         return {}
-    with open(path, encoding="utf-8") as file:
+    with open(os.path.join(FOLDER, "names.json"), encoding="utf-8") as file:
         return dict(json.load(file))
 
 
