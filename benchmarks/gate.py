@@ -20,9 +20,10 @@ from agent_queue.core.model.landing import LandingRequest, Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import evidence as evidence_views
-from agent_queue.service import logs, routes
 from agent_queue.service.checks import checker
 from agent_queue.service.checks.judge import Judge
+from agent_queue.service.processes import logs
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.locate import open_project
 from agent_queue.service.submit import admission

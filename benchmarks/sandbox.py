@@ -10,8 +10,8 @@ from agent_queue.core.callbacks import ignore
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.sandbox import self_test
-from agent_queue.service import command_launcher
 from agent_queue.service.confinement import confining
+from agent_queue.service.processes import command_launcher
 from agent_queue.service.project.locate import open_project
 
 ROUNDS = 31

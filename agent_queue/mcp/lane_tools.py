@@ -3,7 +3,7 @@ from typing import Any
 from mcp.server.mcpserver import Context
 
 from agent_queue.mcp.connection import RUNS, SETS, Connection
-from agent_queue.service.run_in_lane import LaneTasks
+from agent_queue.service.processes.run_in_lane import LaneTasks
 
 
 def add(connection: Connection, lane_tasks: LaneTasks) -> None:

@@ -13,7 +13,7 @@ from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.text import listing, one_line
 from agent_queue.mcp import breaker_tools, goal_tools, lane_tools, relay_tools, task_tools
 from agent_queue.mcp.connection import Connection
-from agent_queue.service.run_in_lane import LaneTasks
+from agent_queue.service.processes.run_in_lane import LaneTasks
 
 INSTRUCTIONS = (
     "To work the queue: get_next_task with worktree true, edit only in that worktree, then finish_task. Repeat until "

@@ -22,10 +22,10 @@ from agent_queue.runner.presets import PLAIN, Grant, simple_commands
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.silence import Silence
 from agent_queue.runner.transcripts import Transcript
-from agent_queue.service import command_launcher
 from agent_queue.service.checks import local_check
 from agent_queue.service.confinement import cell, confining, diagnosis
 from agent_queue.service.confinement.cell import Cell
+from agent_queue.service.processes import command_launcher
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
 from agent_queue.system import processes

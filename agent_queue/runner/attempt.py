@@ -36,13 +36,15 @@ from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.reviewer import Reviewer
 from agent_queue.runner.slots import Slot, Start
-from agent_queue.service import logs, routes, transaction, vetting
+from agent_queue.service import transaction
 from agent_queue.service.checks import fixing, local_check
 from agent_queue.service.gate import left_out
+from agent_queue.service.processes import logs
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, orchestration, start_work
-from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees import saving, validation
 from agent_queue.system import error_log
 
 _NO_VERDICT = NeedsPerson("help", "the agent did not say whether it had finished.")
@@ -234,7 +236,7 @@ class Attempt:
             start_work.starting_point(self.project, self.task)  # it fetches
             task = replace(self.task, work=replace(self.task.work, base=base))
             is_agents = left_at in tree.commits_made(self._moves)
-            base = vetting.own_work_begins(self.project, task, left_at, is_agents) or base
+            base = validation.own_work_begins(self.project, task, left_at, is_agents) or base
             own_messages = [
                 self.project.redact(commit.message)
                 for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
@@ -267,7 +269,7 @@ class Attempt:
             return land_task.commit_work(self.project, tree, self.task, base, self._message)
         except QueueError as error:
             if error.code == "commit_refused":
-                vetting.require_working_hook(self.project, self.route, base, tree.path, error)
+                validation.require_working_hook(self.project, self.route, base, tree.path, error)
             if error.code != commit_messages.MESSAGE_REFUSED or self._message is None:
                 raise
             self._message = None

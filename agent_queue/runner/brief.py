@@ -16,8 +16,8 @@ from agent_queue.runner.agent import is_confined
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profile
 from agent_queue.runner.slots import Start
-from agent_queue.service import routes
 from agent_queue.service.checks import fixing, local_check
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_context
 from agent_queue.system import environment

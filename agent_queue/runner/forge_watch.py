@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 
 from agent_queue.core.queue import Queue
-from agent_queue.service import catching_up
 from agent_queue.service.forge import following
+from agent_queue.service.issues import catching_up
 from agent_queue.service.project.context import Project
 from agent_queue.system import error_log
 

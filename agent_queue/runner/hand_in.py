@@ -19,12 +19,11 @@ from agent_queue.core.runs.outcomes import (
 )
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.runner.slots import Start
-from agent_queue.service import vetting
 from agent_queue.service.project.context import Project, Reviewer
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.submit import admission
 from agent_queue.service.submit.admission import FinishedWork
-from agent_queue.service.worktrees import saving
+from agent_queue.service.worktrees import saving, validation
 from agent_queue.service.worktrees.activity import MAX_TOUCHED
 
 
@@ -49,7 +48,7 @@ class HandIn(NamedTuple):
     def again(self, branch: str, head: str) -> Outcome:
         """Work that was finished before, and did not land through no fault of its own."""
         result = self.task.result
-        wanted = self._request(branch, vetting.own_work_begins(self.project, self.task, head), head, result)
+        wanted = self._request(branch, validation.own_work_begins(self.project, self.task, head), head, result)
         decided = self._assess(wanted, result)
         if not isinstance(decided, Admit) or self.must_stop():
             return self._held_back(decided, result)

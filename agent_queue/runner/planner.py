@@ -18,7 +18,8 @@ from agent_queue.git.worktree import Worktree
 from agent_queue.runner import reading_worktree
 from agent_queue.runner.agent import Agent, Assignment
 from agent_queue.runner.profiles import Profile, Profiles, for_lone_role
-from agent_queue.service import logs, routes
+from agent_queue.service.processes import logs
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.system import environment, files
 from agent_queue.taskfile import reader, writer

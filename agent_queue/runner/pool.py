@@ -25,13 +25,15 @@ from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.runner.target_watch import TargetWatch
 from agent_queue.runner.terms import Terms
-from agent_queue.service import build_daemons, checkout, detached_processes, transaction, worker_terms
-from agent_queue.service.person import is_person
+from agent_queue.service import transaction
+from agent_queue.service.processes import build_daemons, detached_processes
+from agent_queue.service.project import run_options
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.person import is_person
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.tasks import claim_task, orchestration
-from agent_queue.service.worktrees import cleaning, landed_branches
+from agent_queue.service.worktrees import checkout, cleaning, landed_branches
 from agent_queue.system.time_limits import limits
 
 TICK_SECONDS = 0.5
@@ -83,7 +85,7 @@ class Pool:
     def run(self, observe: Callable[[Queue], None]) -> None:
         with ExitStack() as held:
             self.name = liveness.announce(self.project, held)
-            worker_terms.announce(self.project, self.name, self.terms.flags, held)
+            run_options.announce(self.project, self.name, self.terms.flags, held)
             liveness.recover(self.project)
             self._ask_for_reviews()
             cleaning.gather(self.project)

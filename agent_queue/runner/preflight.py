@@ -21,11 +21,11 @@ from agent_queue.runner.agent import grant_for, is_confined
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.terms import Terms
-from agent_queue.service import resolution, routes, targets
 from agent_queue.service.checks import fixing
 from agent_queue.service.forge import access
+from agent_queue.service.project import resolution, routes, targets
 from agent_queue.service.project.context import Project
-from agent_queue.service.standings import Standings
+from agent_queue.service.project.standings import Standings
 from agent_queue.system import open_files
 from agent_queue.system.settings import FILE_NAME
 

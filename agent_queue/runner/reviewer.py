@@ -13,7 +13,7 @@ from agent_queue.core.text import clipped, listing, one_line, printable
 from agent_queue.runner import brief, mishaps, reading_worktree
 from agent_queue.runner.agent import Agent, Assignment, usage_of
 from agent_queue.runner.profiles import Profile, for_lone_role
-from agent_queue.service import logs
+from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project, Submission
 from agent_queue.service.tasks import diffs
 from agent_queue.system import environment

@@ -24,7 +24,8 @@ from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.report import needs_you
 from agent_queue.core.views.tasks import event_view, task_view
 from agent_queue.runner.pool import Pool
-from agent_queue.service import command_launcher, routes, targets
+from agent_queue.service.processes import command_launcher
+from agent_queue.service.project import routes, targets
 from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30

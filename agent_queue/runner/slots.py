@@ -13,12 +13,12 @@ from agent_queue.core.text import listing
 from agent_queue.git import candidate, copied_files, private_repository
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import build_daemons, vetting
+from agent_queue.service.processes import build_daemons
 from agent_queue.service.project.context import Project
-from agent_queue.service.standings import Standings
+from agent_queue.service.project.standings import Standings
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks import start_work
-from agent_queue.service.worktrees import saving, services
+from agent_queue.service.worktrees import saving, services, validation
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.shell import Shell
 from agent_queue.system import error_log, ports
@@ -86,7 +86,7 @@ class Slot:
         marked: tuple[str, ...] = ()
         if saved:
             resolver = list_merge.work_resolver(project, project.store.read(), keep_their_ticks=False)
-            since = vetting.own_work_begins(project, task, saved) or base
+            since = validation.own_work_begins(project, task, saved) or base
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
         write_marker(self.path, marker)
         found = tree.fingerprints() if saved else marker.set_up

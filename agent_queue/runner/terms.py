@@ -4,7 +4,7 @@ from agent_queue.core.model.landing import Route
 from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.service import routes
+from agent_queue.service.project import routes
 from agent_queue.service.project.configuration import Overrides
 from agent_queue.service.project.context import Project
 from agent_queue.system.settings import NONE

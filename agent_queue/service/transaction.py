@@ -6,7 +6,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from agent_queue.core.errors import QueueError, explained
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
 
 P = ParamSpec("P")

@@ -17,9 +17,9 @@ from agent_queue.core.text import one_line, printable
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import waiting_view
 from agent_queue.service import transaction
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.submit import handing_in
 from agent_queue.service.tasks import claim_task, complete_task, land_task, queries, set_status
-from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.web.plumbing import Call, route
 
 MAX_WAIT = 600

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_queue.core.landing import changelogs, entries
+from agent_queue.core.conflicts import changelogs, entries
 
 LOG = "# Changes\n\n## Unreleased\n\n- old\n\n## 1.0\n\n- first\n"
 

@@ -4,7 +4,7 @@ import psutil
 import pytest
 from support.world import Gate, boxes, is_alive, until
 
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 
 SOUND = "! grep . bad*"
 

@@ -3,7 +3,7 @@ import pytest
 from support.world import Gate, finish, is_alive, script, signal_all, until
 
 from agent_queue.core.landing.batch_sizing import batch_size
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 
 
 def train(repo, tmp_path, branches, **settings):

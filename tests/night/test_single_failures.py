@@ -8,7 +8,7 @@ import pytest
 from support.world import Gate, boxes, finish, is_alive, namespaces, script, until
 
 from agent_queue.git.command import Result
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 
 ODD_NAME = "$(printf 'caf\\351')"
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 from support.world import ROOT, Place, boxes, finish, processes_with, until
 
 USERS_EDIT = "\nA note that the user has not committed.\n"

@@ -4,7 +4,7 @@ import pytest
 from support.world import Gate, Place, boxes, finish, required, until
 
 from agent_queue.core.model.record import replace
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 
 
 def listed(repo):

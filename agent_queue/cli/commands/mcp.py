@@ -28,7 +28,7 @@ def mcp(
     """Serve the queue and the lanes to an MCP client, over stdio."""
     from agent_queue.lanes.line import Lanes, parse_capacities
     from agent_queue.mcp import server
-    from agent_queue.service.run_in_lane import LaneTasks
+    from agent_queue.service.processes.run_in_lane import LaneTasks
 
     session = Session.of(context, project_name, as_json)
     lanes = Lanes(data_dir, parse_capacities(queue_capacity), int(max_log_size * 1e6))

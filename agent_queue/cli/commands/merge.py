@@ -8,8 +8,8 @@ from agent_queue.cli.session import Session, exit_code
 from agent_queue.core.landing import requests
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.service import routes
 from agent_queue.service.landing import approval, merge_branch
+from agent_queue.service.project import routes
 
 app = Typer()
 

@@ -10,8 +10,8 @@ from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views import report as report_views
 from agent_queue.service import transaction
 from agent_queue.service.landing import approval
+from agent_queue.service.project.caller import require_person
 from agent_queue.service.tasks import diffs, morning_report, undo_task
-from agent_queue.service.worktrees.caller import require_person
 
 app = Typer()
 

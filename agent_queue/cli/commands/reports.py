@@ -91,7 +91,7 @@ def logs(
     as_json: AsJson = False,
 ) -> None:
     """Show what a task's agents and checks printed."""
-    from agent_queue.service import logs
+    from agent_queue.service.processes import logs
 
     session = Session.of(context, project_name, as_json)
     session.is_report = True

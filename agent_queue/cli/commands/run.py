@@ -64,10 +64,12 @@ def run(
     from agent_queue.cli import progress
     from agent_queue.runner import pool, preflight, profiles, run_report
     from agent_queue.runner.terms import Terms, pinned
-    from agent_queue.service import checkout, routes, transaction
+    from agent_queue.service import transaction
     from agent_queue.service.forge import access
     from agent_queue.service.issues import syncing
+    from agent_queue.service.project import routes
     from agent_queue.service.tasklists import list_sync
+    from agent_queue.service.worktrees import checkout
 
     session = Session.of(context, project_name, as_json)
     if check and no_check:

@@ -19,7 +19,7 @@ WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree a
 
 
 def _project_and_caller(session: Session, task_id: int, token: str | None, agent: str | None) -> tuple[Project, Caller]:
-    from agent_queue.service.worktrees.caller import caller_here  # it loads git's adapter, which a claim does without
+    from agent_queue.service.project.caller import caller_here  # it loads git's adapter, which a claim does without
 
     project = session.project()
     return project, caller_here(project, task_id, Caller(token, agent))[1]
@@ -62,8 +62,8 @@ def done(
     as_json: AsJson = False,
 ) -> int:
     """In a task's worktree: commit what is left, merge, tick the box and clean up."""
+    from agent_queue.service.project.caller import caller_here
     from agent_queue.service.tasks import land_task
-    from agent_queue.service.worktrees.caller import caller_here
 
     session = Session.of(context, project_name, as_json)
     project = session.project()

@@ -14,10 +14,12 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.scheduling import claims
 from agent_queue.core.views import Json, checks
 from agent_queue.core.views.status import status_view
-from agent_queue.service import checkout, health, routes
+from agent_queue.service.admin import health
 from agent_queue.service.checks import proofs, proving
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths, list_sync
+from agent_queue.service.worktrees import checkout
 from agent_queue.store.json_store import JsonStore
 from agent_queue.system.settings import NONE
 

@@ -1,6 +1,6 @@
 from agent_queue.core.checks import resolving
 from agent_queue.core.views import Json, checks
-from agent_queue.service import routes, targets
+from agent_queue.service.project import routes, targets
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.settings_file import SettingsFile
 from agent_queue.system import settings

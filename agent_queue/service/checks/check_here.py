@@ -9,13 +9,15 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.views import Json, checks
 from agent_queue.git import discovery, objects
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import build_daemons, logs, routes, vetting, worker_terms
 from agent_queue.service.checks import aside, fixing
 from agent_queue.service.checks.checker import Checker
 from agent_queue.service.checks.judge import Judge
+from agent_queue.service.processes import build_daemons, logs
+from agent_queue.service.project import routes, run_options
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.identity import not_a_repository
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.project.workspace import Workspace
+from agent_queue.service.worktrees import validation
 
 
 def run(project: Project, name: str | None, with_fixes: bool) -> Json:
@@ -24,13 +26,13 @@ def run(project: Project, name: str | None, with_fixes: bool) -> Json:
         raise not_a_repository()
     tree, space = Worktree(here.top), Workspace.at(here.top)
     task = project.store.read().find(space.task_id) if space and space.task_id else None
-    project = worker_terms.as_claimed(project, task) if task else project
+    project = run_options.as_claimed(project, task) if task else project
     route = routes.for_task(project, task) if task else routes.for_folder(project, routes.folder_here())
     if route.check is None:
         raise QueueError("no_check", "The settings ask for no check.", "agent-queue init --check CMD")
     chosen = steps.named(route.check.steps, name)
     head = tree.git("rev-parse", "HEAD")
-    base = vetting.own_work_begins(project, task, head) or head
+    base = validation.own_work_begins(project, task, head) or head
     fixed = fixing.from_outside(project, tree, route, base) if with_fixes else []
     commit = objects.write_commit(tree.git, tree.content(), [head], "The files as they are")
     log = logs.new_path(project, f"check-{commit[:12]}")

@@ -19,12 +19,12 @@ from agent_queue.core.model.report import Selection, TestResults
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
 from agent_queue.reports.results import combined
-from agent_queue.service import build_daemons, logs
 from agent_queue.service.checks import step_runner
 from agent_queue.service.confinement import confining
 from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.processes import build_daemons, logs
 from agent_queue.service.project.context import Project
-from agent_queue.service.standings import Standings
+from agent_queue.service.project.standings import Standings
 from agent_queue.service.worktrees import services
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.services import SETUP_FAILED

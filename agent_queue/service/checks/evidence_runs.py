@@ -13,8 +13,8 @@ from agent_queue.core.toolchains import installs
 from agent_queue.git import objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.trees import entries_of
-from agent_queue.service import logs
 from agent_queue.service.checks.judge import Judge
+from agent_queue.service.processes import logs
 
 
 def touching_tests(edits: Sequence[Edit]) -> list[Edit]:

@@ -8,9 +8,10 @@ from agent_queue.core.model.record import replace
 from agent_queue.git import changes, objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import command_launcher, logs, vetting
+from agent_queue.service.processes import command_launcher, logs
 from agent_queue.service.project.context import Project
-from agent_queue.service.standings import Standings
+from agent_queue.service.project.standings import Standings
+from agent_queue.service.worktrees import validation
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system.settings import NONE
 
@@ -42,7 +43,9 @@ def from_outside(project: Project, tree: Worktree, route: Route, base: str) -> l
     fixes = fixes_of(project, route)
     if not fixes or (work := tree.content()) == tree.git("rev-parse", f"{base}^{{tree}}"):
         return []
-    with vetting.spare_worktree(project, objects.write_commit(tree.git, work, [base], "Work to fix"), route) as spare:
+    with validation.spare_worktree(
+        project, objects.write_commit(tree.git, work, [base], "Work to fix"), route
+    ) as spare:
         fixed = _run(spare, fixes, spare.tree.content())
     wanted = _due_to_the_work(project, route, fixes, base, work, fixed)
     if not wanted or tree.content() != work:  # its owner has gone on editing
@@ -84,7 +87,7 @@ def _due_to_the_work(
     others = fixed.keys() - {change.path for change in changes.between(git, base, work)}
     if not others:
         return fixed
-    with vetting.spare_worktree(project, base, route) as spare:
+    with validation.spare_worktree(project, base, route) as spare:
         anyway = _run(spare, fixes, spare.tree.content())
     candidates = others & anyway.keys()
     tracked = objects.entries(git, base)

@@ -14,10 +14,11 @@ from agent_queue.core.toolchains.detect import detect
 from agent_queue.git import copied_files, objects
 from agent_queue.git.objects import Entry
 from agent_queue.git.trees import entries_of, tree_of
-from agent_queue.service import logs, resolution
 from agent_queue.service.checks import baselines, capacity, proofs
 from agent_queue.service.checks.checker import Checker, Mode
 from agent_queue.service.confinement import diagnosis
+from agent_queue.service.processes import logs
+from agent_queue.service.project import resolution
 from agent_queue.service.project.context import Project
 
 

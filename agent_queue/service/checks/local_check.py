@@ -18,9 +18,9 @@ from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.model.check import Step
 from agent_queue.core.views import Json, checks
 from agent_queue.git import discovery
-from agent_queue.service import command_launcher, logs
 from agent_queue.service.checks import fixing, step_runner
-from agent_queue.service.standings import Standings
+from agent_queue.service.processes import command_launcher, logs
+from agent_queue.service.project.standings import Standings
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.system import environment, files
 

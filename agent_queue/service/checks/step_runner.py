@@ -9,8 +9,8 @@ from agent_queue.core.checks.results import StepResult
 from agent_queue.core.model.check import Step
 from agent_queue.core.model.report import Selection
 from agent_queue.reports.collector import Collector
-from agent_queue.service import command_launcher
-from agent_queue.service.command_launcher import Command
+from agent_queue.service.processes import command_launcher
+from agent_queue.service.processes.command_launcher import Command
 
 
 def run(

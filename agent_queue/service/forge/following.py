@@ -16,9 +16,10 @@ from agent_queue.core.model.pull_request import Opened, PullRequest
 from agent_queue.core.queue import Queue
 from agent_queue.forge.base import Address
 from agent_queue.git.command import Git
-from agent_queue.service import pull_branches, routes, transaction
-from agent_queue.service.forge import access, descriptions, tick_requests
+from agent_queue.service import transaction
+from agent_queue.service.forge import access, descriptions, pull_branches, tick_requests
 from agent_queue.service.forge.settling import Settlement
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.system.locks import locked
 

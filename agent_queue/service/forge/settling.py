@@ -7,10 +7,12 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.text import digest
 from agent_queue.git import objects
-from agent_queue.service import checkout, routes, transaction
+from agent_queue.service import transaction
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
+from agent_queue.service.worktrees import checkout
 
 MAX_LATE_COMMITS = 50
 

@@ -7,8 +7,9 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.tasks.paths import is_outside
 from agent_queue.git import objects
 from agent_queue.git.objects import Entry
-from agent_queue.service import routes, transaction
+from agent_queue.service import transaction
 from agent_queue.service.forge.descriptions import TICKS
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import ticks
 

@@ -7,8 +7,8 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.issues import outbox
 from agent_queue.core.issues.outbox import Close, Reopen, Write
 from agent_queue.forge.tracker import Tracker
-from agent_queue.service import detached_processes
 from agent_queue.service.forge import access, descriptions
+from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
 from agent_queue.system.locks import locked

@@ -16,11 +16,11 @@ from agent_queue.core.views import Json
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import transaction
 from agent_queue.service.landing import submission
+from agent_queue.service.project.caller import require_person
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.submit import handing_in
 from agent_queue.service.tasklists import list_sync
-from agent_queue.service.worktrees.caller import require_person
 from agent_queue.system.settings import NONE
 
 

@@ -6,8 +6,8 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.worktrees import saving
-from agent_queue.service.worktrees.workspace import Workspace
 
 
 def delete_free_branch(project: Project, request: LandingRequest) -> None:

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import batch_sizing, requests
 from agent_queue.core.scheduling import claims
-from agent_queue.service import build_daemons, checkout, detached_processes
 from agent_queue.service.landing import volunteering
 from agent_queue.service.landing.train import Train
+from agent_queue.service.processes import build_daemons, detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.worktrees import landed_branches, services
+from agent_queue.service.worktrees import checkout, landed_branches, services
 from agent_queue.system import open_files, processes
 
 LINGER_SECONDS = 3

@@ -14,12 +14,14 @@ from agent_queue.core.views.landings import landing_view, train_view
 from agent_queue.git import discovery
 from agent_queue.git.command import Git
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import detached_processes, routes, transaction, worker_terms
+from agent_queue.service import transaction
 from agent_queue.service.gate import left_out
 from agent_queue.service.landing.submission import land, nothing_to_land
+from agent_queue.service.processes import detached_processes
+from agent_queue.service.project import routes, run_options
+from agent_queue.service.project.caller import caller_here
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.caller import caller_here
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.project.workspace import Workspace
 
 RECENT_EVENTS = 10_000
 
@@ -53,7 +55,7 @@ def merge(project: Project, branch: str | None, caller: Caller, wait: float, reb
         if task and Workspace.at(path):
             raise QueueError("uncommitted", f"{listing(left)} is not committed.", "agent-queue done")
         project.notify(f"Not committed, so not merged: {listing(left)}")
-    project = worker_terms.as_claimed(project, task) if task else project
+    project = run_options.as_claimed(project, task) if task else project
     left_behind = (
         left_out.findings(Worktree(path), task, task.work.base, None) if path and task and task.work.base else []
     )

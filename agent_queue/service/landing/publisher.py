@@ -10,12 +10,13 @@ from agent_queue.core.model.landing import Landing, Merged, Route
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.queue import Queue
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import checkout, pull_branches
 from agent_queue.service.checks import baselines
+from agent_queue.service.forge import pull_branches
 from agent_queue.service.landing import cleanup
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import ticks
+from agent_queue.service.worktrees import checkout
 
 PAUSES = (1, 3)  # after a push that the server fumbled
 

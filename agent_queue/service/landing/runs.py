@@ -14,12 +14,12 @@ from agent_queue.core.landing.jobs import Observation, Run
 from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import Landing
 from agent_queue.core.model.report import TestId
-from agent_queue.service import logs
 from agent_queue.service.checks import baselines, capacity
 from agent_queue.service.checks.checker import Checker, Overdue
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.landing.track import Track
+from agent_queue.service.processes import logs
 
 
 class CheckRun:

@@ -8,11 +8,11 @@ from agent_queue.core.model.landing import Landing, Route
 from agent_queue.git.candidate import Builder
 from agent_queue.git.marker import Marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import vetting
 from agent_queue.service.confinement import confining
 from agent_queue.service.landing import candidates
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.project.context import Project
+from agent_queue.service.worktrees import validation
 from agent_queue.system.locks import waited_for
 
 WORKTREE = "stack"
@@ -27,7 +27,7 @@ class Stacker:
         confining.prepare(project, self.tree, route.confined)
         self._built: dict[tuple[str, int], Stacked] = {}
         self._bases: set[str | None] = {None}
-        self._place_for_hooks = partial(vetting.place_for_hooks, project, route=route)
+        self._place_for_hooks = partial(validation.place_for_hooks, project, route=route)
         self._builder: Builder | None = None
         self.move_to(tip)
 

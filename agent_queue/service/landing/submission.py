@@ -31,15 +31,17 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view
 from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import checkout, detached_processes, transaction, vetting
-from agent_queue.service.catching_up import Follower
+from agent_queue.service import transaction
+from agent_queue.service.issues.catching_up import Follower
 from agent_queue.service.landing import cleanup
+from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.standings import Standings
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.standings import Standings
 from agent_queue.service.submit import admission, handing_in
 from agent_queue.service.submit.admission import FinishedWork
 from agent_queue.service.tasklists import ticks
+from agent_queue.service.worktrees import checkout, validation
 
 REST_SECONDS = 0.01  # for each other request that waits
 
@@ -112,18 +114,18 @@ def _await_approval(project: Project, wanted: LandingRequest, caller: Caller, te
 def _vetted(project: Project, wanted: LandingRequest, caller: Caller) -> LandingRequest:
     queue, git = project.store.read(), project.repository.git
     task = queue.get(wanted.task) if wanted.task else None
-    since = vetting.own_work_begins(project, task, wanted.head)
+    since = validation.own_work_begins(project, task, wanted.head)
     if task is None or since is None:
         return replace(wanted, since=since)
     authorise(task, caller)
-    head = vetting.for_landing(project, task, since, wanted.head)
+    head = validation.for_landing(project, task, since, wanted.head)
     if head is None:
         raise nothing_to_land(task)
     if head != wanted.head:
         git("update-ref", f"refs/heads/{wanted.branch}", head, wanted.head)
         if path := project.repository.checkout_of(wanted.branch):
             Worktree(path).git("reset", "--quiet", "--mixed")
-    vetting.note_vetted(project, task)
+    validation.note_vetted(project, task)
     return replace(wanted, head=head, since=since)
 
 

@@ -26,13 +26,14 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.report import TestId
 from agent_queue.git.candidate import Conflict
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import pull_branches, routes
 from agent_queue.service.checks import proofs
 from agent_queue.service.checks.judge import Judge, log_of
+from agent_queue.service.forge import pull_branches
 from agent_queue.service.landing import publisher
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.landing.publisher import Arrival
 from agent_queue.service.landing.stopwatch import Stopwatch
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 

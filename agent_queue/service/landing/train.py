@@ -12,7 +12,6 @@ from agent_queue.core.model.landing import Landing
 from agent_queue.core.model.ledger import CheckOffer
 from agent_queue.core.queue import Queue
 from agent_queue.git.candidate import Conflict
-from agent_queue.service import detached_processes
 from agent_queue.service.checks import capacity
 from agent_queue.service.checks.check_pool import CheckPool
 from agent_queue.service.checks.turns import TrainTurn
@@ -20,6 +19,7 @@ from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.landing.runs import CheckRun
 from agent_queue.service.landing.stacker import Stacker
 from agent_queue.service.landing.track import Failure, Track
+from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.system import error_log
 

@@ -9,10 +9,10 @@ from functools import partial
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import offers, verdicts
 from agent_queue.core.model.ledger import CheckOffer
-from agent_queue.service import logs
 from agent_queue.service.checks import checker
 from agent_queue.service.checks.checker import Cancelled
 from agent_queue.service.checks.judge import Judge
+from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 

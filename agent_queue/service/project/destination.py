@@ -16,7 +16,7 @@ class Destination:
 
     @property
     def route(self) -> Route:
-        """Without a check, which `service/routes.py` adds."""
+        """Without a check, which `service/project/routes.py` adds."""
         return Route(self._config.settings.target or self._guessed_target, self._remote_name)
 
     @property

@@ -7,7 +7,7 @@ import time
 from functools import partial
 
 from agent_queue.core.scheduling import claims
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.worktrees import activity

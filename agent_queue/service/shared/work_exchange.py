@@ -14,10 +14,10 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.shared import work_refs
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import checkout, routes, vetting
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees import landed_branches
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.project.workspace import Workspace
+from agent_queue.service.worktrees import checkout, landed_branches, validation
 
 
 def _named_queue(project: Project) -> Queue:
@@ -44,7 +44,7 @@ def push(
 def _place_for_hooks(project: Project, task_id: int | None, commit: str, route: Route | None) -> Iterator[Path]:
     if project.repository.has_hook("pre-push"):
         task = project.store.read().find(task_id) if task_id else None
-        with vetting.place_for_hooks(project, commit, route or routes.for_task(project, task)) as tree:
+        with validation.place_for_hooks(project, commit, route or routes.for_task(project, task)) as tree:
             yield tree.path
     else:
         yield project.root
@@ -109,7 +109,7 @@ def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
     commit = work_so_far(project, task)
     if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.work.base]):
         return None
-    return push(project, task.id, vetting.for_sharing(project, task, commit), queue)
+    return push(project, task.id, validation.for_sharing(project, task, commit), queue)
 
 
 def work_so_far(project: Project, task: Task) -> str | None:

@@ -12,11 +12,11 @@ from agent_queue.core.model.landing import CheckLog, GateRecord, Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.text import digest
-from agent_queue.service import logs
 from agent_queue.service.checks import aside, evidence_runs
 from agent_queue.service.checks.checker import Checker
 from agent_queue.service.checks.evidence_runs import EvidenceRuns
 from agent_queue.service.checks.judge import Judge, log_of
+from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
 
 

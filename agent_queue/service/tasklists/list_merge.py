@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from agent_queue.core.conflicts import changelogs, entries
 from agent_queue.core.errors import QueueError
-from agent_queue.core.landing import changelogs, entries
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling.file_overlap import covers
 from agent_queue.core.tasks.paths import is_outside, normal_path

@@ -19,8 +19,8 @@ from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.tasks.steering import meaning
 from agent_queue.core.text import digest, listing
 from agent_queue.git import checkout_facts, fast_forward
-from agent_queue.service.person import is_person
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.person import is_person
 from agent_queue.service.tasklists import clone_copies, ticks
 from agent_queue.service.tasklists.list_paths import name_of, path_of
 from agent_queue.system import files

@@ -11,7 +11,7 @@ def add(project: Project, parent: int | None, fields: Wording) -> Task:
 
 
 def edit(project: Project, task_id: int, parent: int | None, branch: str | None, fields: Wording) -> Task:
-    from agent_queue.service.worktrees.caller import require_person
+    from agent_queue.service.project.caller import require_person
 
     queue = project.store.read()
     task = queue.get(task_id)
@@ -27,8 +27,8 @@ def _vouched_for(project: Project, parent: int | None, fields: Wording) -> Wordi
     if parent is None and "may_change" not in fields:
         return fields
     # These load git's adapter, which a plain `add` does without.
-    from agent_queue.service.person import is_person
-    from agent_queue.service.worktrees.caller import require_person
+    from agent_queue.service.project.caller import require_person
+    from agent_queue.service.project.person import is_person
 
     if "may_change" in fields:
         require_person(project, "say what a task may change")

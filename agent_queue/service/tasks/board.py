@@ -10,7 +10,8 @@ from agent_queue.core.views import Json, cards, stalls, timeline
 from agent_queue.core.views.breakers import breaker_view
 from agent_queue.core.views.landings import train_view
 from agent_queue.lanes.line import Lanes
-from agent_queue.service import health, logs
+from agent_queue.service.admin import health
+from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasks import diffs, queries
 

@@ -16,7 +16,9 @@ from agent_queue.core.tasks import failures, graph, lifecycle
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
-from agent_queue.service import detached_processes, transaction, worker_terms
+from agent_queue.service import transaction
+from agent_queue.service.processes import detached_processes
+from agent_queue.service.project import run_options
 from agent_queue.service.project.context import Project
 
 RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
@@ -74,7 +76,7 @@ def claim(
 
 def take(project: Project, request: ClaimRequest, seen: dict[str, Activity]) -> Task:
     if not request.runner:  # a runner brings its own flags
-        request = request._replace(terms=worker_terms.of_live_run(project) or None)
+        request = request._replace(terms=run_options.of_live_run(project) or None)
 
     def decision(queue: Queue) -> Task | QueueError:
         claims.observe(queue, seen)
@@ -117,7 +119,7 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
     assert task.claim is not None
     view: Json = {"token": task.claim.token}
     if worktree:
-        from agent_queue.service import routes
+        from agent_queue.service.project import routes
         from agent_queue.service.tasks import start_work
         from agent_queue.service.worktrees import cleaning
 

@@ -11,14 +11,15 @@ from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.closing_lines import Statement
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import transaction, worker_terms
+from agent_queue.service import transaction
 from agent_queue.service.landing import cleanup
+from agent_queue.service.project import run_options
+from agent_queue.service.project.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.submit import admission, handing_in
 from agent_queue.service.tasklists import ticks
-from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
-from agent_queue.service.worktrees.workspace import Workspace
 
 
 def complete(
@@ -48,7 +49,7 @@ def complete_as_said(
     if not force:
         proposals.require_not_waiting(task)
     authorise(task, caller)
-    project = worker_terms.as_claimed(project, task)
+    project = run_options.as_claimed(project, task)
     result = said.summary or None
     commit = None
     if not force:

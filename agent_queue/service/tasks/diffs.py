@@ -12,9 +12,9 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import clipped, printable
 from agent_queue.core.views import Json
-from agent_queue.service import vetting
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
+from agent_queue.service.worktrees import validation
 
 
 class Span(NamedTuple):
@@ -30,7 +30,7 @@ def span_of(project: Project, queue: Queue, task: Task) -> Span | None:
     if task.status == "completed":
         return _landed(project, queue, task) if task.commit else None
     head = work_exchange.pushed_work(project, task) or work_exchange.work_so_far(project, task)
-    base = vetting.own_work_begins(project, task, head) if head else None
+    base = validation.own_work_begins(project, task, head) if head else None
     return Span(base, head) if base and head else None
 
 

@@ -16,17 +16,18 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import waiting_view
 from agent_queue.git import committing, objects
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import routes, vetting, worker_terms
 from agent_queue.service.checks import fixing
 from agent_queue.service.confinement import hooks
 from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
+from agent_queue.service.project import routes, run_options
+from agent_queue.service.project.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.submit import handing_in, keeping_litter
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks.complete_task import complete_as_said
-from agent_queue.service.worktrees.caller import branch_in_main_checkout, own_worktree_here, require_here
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.worktrees import validation
 
 
 def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
@@ -75,7 +76,7 @@ def done(
     summary = said.summary or None
     if said.need:
         return waiting_view(handing_in.ask(project, task_id, caller, said.need, summary))
-    project = worker_terms.as_claimed(project, task)
+    project = run_options.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
     proposed = (message or "").strip() or commit_messages.proposal(summary)
     proposed = proposed and posts.closing_only(proposed, f"{task.title}\n{task.description}")
@@ -106,7 +107,7 @@ def _committed(project: Project, tree: Worktree, task: Task, proposed: str | Non
     project.repository.require_identity()
     tip = project.repository.last_known_tip(route) or project.repository.tip(route)
     left_at = tree.git("rev-parse", "HEAD")
-    base = vetting.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made()) or tip
+    base = validation.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made()) or tip
     fixing.from_outside(project, tree, route, base)
     _commit_for_worker(project, tree, task, base, proposed)
     head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()

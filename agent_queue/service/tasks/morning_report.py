@@ -4,7 +4,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json, checks, report
-from agent_queue.service import routes
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks import diffs

@@ -5,7 +5,8 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims, orchestrator
 from agent_queue.core.scheduling.orchestrator import Action
 from agent_queue.core.views import Json
-from agent_queue.service import detached_processes, transaction
+from agent_queue.service import transaction
+from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import list_sync

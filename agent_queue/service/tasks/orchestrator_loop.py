@@ -3,7 +3,7 @@
 import time
 
 from agent_queue.core.views import Json
-from agent_queue.service.catching_up import POLL_SECONDS, Follower
+from agent_queue.service.issues.catching_up import POLL_SECONDS, Follower
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasks import orchestration
 

@@ -9,10 +9,10 @@ from agent_queue.core.views import Json, evidence
 from agent_queue.core.views.plan import plan_view
 from agent_queue.core.views.status import status_view
 from agent_queue.core.views.tasks import detailed_views, event_view, standing
-from agent_queue.service import health
+from agent_queue.service.admin import health
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.transaction import settle
-from agent_queue.service.worktrees.workspace import Workspace
 
 
 def status(project: Project) -> Json:

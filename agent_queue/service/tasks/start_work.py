@@ -13,15 +13,16 @@ from agent_queue.core.text import slug
 from agent_queue.git import candidate, objects
 from agent_queue.git.marker import Marker, task_worktree_name, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import pull_branches, routes, worker_terms
+from agent_queue.service.forge import pull_branches
+from agent_queue.service.project import routes, run_options
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.worktrees.cleaning import sweep
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.saving import save_or_set_aside
 from agent_queue.service.worktrees.shell import Shell
-from agent_queue.service.worktrees.workspace import Workspace
 
 
 def starting_point(project: Project, task: Task) -> str:
@@ -98,7 +99,7 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     if made and made.may_hold_work:  # the claim was repeated
         return task
     sweep(project)
-    project = worker_terms.as_claimed(project, task)
+    project = run_options.as_claimed(project, task)
     base = starting_point(project, task)
     branch, saved = take_over_branch(project, task, path)
     if saved and repository.git.contains(base, saved):

@@ -10,12 +10,14 @@ from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.text import listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.git import committing, objects, three_way
-from agent_queue.service import routes, transaction, vetting
+from agent_queue.service import transaction
 from agent_queue.service.landing import submission
+from agent_queue.service.project import routes
+from agent_queue.service.project.caller import require_person
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge, ticks
 from agent_queue.service.tasks import diffs
-from agent_queue.service.worktrees.caller import require_person
+from agent_queue.service.worktrees import validation
 
 
 def reopen(project: Project, task_id: int) -> Task:
@@ -60,7 +62,7 @@ def _request(project: Project, queue: Queue, task: Task) -> Landing:
         raise QueueError("conflict", message, _by_hand(queue, task))
     subject = one_line(objects.read_commit(git, span.head).message.partition("\n")[0])
     message = f'Revert "{subject}"\n\nThis reverts commit {span.head}, which was task {task.id}.\n'
-    with vetting.place_for_hooks(project, tip, route) as tree:
+    with validation.place_for_hooks(project, tip, route) as tree:
         tree.stage_tree(undone.tree)
         for name, members in ticks.by_file(list(graph.lineage(queue, task))).items():
             if not is_outside(name):  # a goal was ticked by its last task's commit, which may be another

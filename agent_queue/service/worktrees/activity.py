@@ -12,7 +12,7 @@ from agent_queue.core.scheduling.claims import Activity
 from agent_queue.git import checkout_facts, discovery
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.project.workspace import Workspace
 
 MAX_TOUCHED = 500
 

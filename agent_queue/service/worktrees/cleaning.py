@@ -12,8 +12,8 @@ from agent_queue.core.views import Json
 from agent_queue.git.repository import KEPT_PREFIX
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.worktrees import landed_branches, saving, services
-from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.system.locks import try_lock
 
 ABANDONED_SECONDS = 3600

@@ -16,7 +16,8 @@ from agent_queue.core.toolchains.installs import install_id, installs_python, is
 from agent_queue.git import copied_files, local_tools, submodules
 from agent_queue.git.marker import Marker
 from agent_queue.git.trees import tree_of
-from agent_queue.service import logs, routes
+from agent_queue.service.processes import logs
+from agent_queue.service.project import routes
 from agent_queue.service.worktrees import dependencies
 from agent_queue.service.worktrees.dependencies import Dependencies
 from agent_queue.service.worktrees.isolation import NO_HOOK_INSTALLS, VENV

@@ -15,7 +15,7 @@ from agent_queue.git.private_repository import Borrower
 from agent_queue.git.repository import rescue_ref
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.project.workspace import Workspace
 
 
 def save(project: Project, path: Path) -> None:

@@ -10,7 +10,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
 from agent_queue.core.text import line_end
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import logs
+from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.shell import Shell
 from agent_queue.system import files

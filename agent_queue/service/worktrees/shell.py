@@ -10,9 +10,9 @@ from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.git import private_repository
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import command_launcher
-from agent_queue.service.command_launcher import Command
 from agent_queue.service.confinement import confining, diagnosis
+from agent_queue.service.processes import command_launcher
+from agent_queue.service.processes.command_launcher import Command
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
 from agent_queue.service.worktrees.isolation import Isolation

@@ -10,7 +10,7 @@ from agent_queue.git import discovery
 from agent_queue.git.marker import task_named_by
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.project.workspace import Workspace
 
 
 def caller_here(project: Project, task_id: int | None, caller: Caller) -> tuple[int | None, Caller]:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from agent_queue.core.landing import changelogs
+from agent_queue.core.conflicts import changelogs
 from agent_queue.core.text import indent_of
 
 # What an entry defines, so that two of a name cannot both stand.

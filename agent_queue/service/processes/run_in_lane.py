@@ -10,7 +10,7 @@ from agent_queue.core.callbacks import IsCancelled, Notify
 from agent_queue.core.errors import usage
 from agent_queue.core.text import printable
 from agent_queue.lanes.line import Lanes
-from agent_queue.service import command_launcher
+from agent_queue.service.processes import command_launcher
 from agent_queue.system import environment, files
 
 MAX_TAIL_BYTES = 8000

@@ -15,9 +15,9 @@ from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.recipe import Recipe
 from agent_queue.git import discovery
 from agent_queue.git.trees import tree_of
-from agent_queue.service import resolution
+from agent_queue.service.project import resolution
 from agent_queue.service.project.context import Project
-from agent_queue.service.standings import Standings
+from agent_queue.service.project.standings import Standings
 from agent_queue.system import environment
 from agent_queue.system.settings import NONE
 

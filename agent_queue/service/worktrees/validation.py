@@ -15,13 +15,14 @@ from agent_queue.core.text import tail_of
 from agent_queue.git import committing, copied_files, objects
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
-from agent_queue.service import build_daemons, routes
 from agent_queue.service.gate import inspection
+from agent_queue.service.processes import build_daemons
+from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.worktrees import services
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.shell import Shell
-from agent_queue.service.worktrees.workspace import Workspace
 from agent_queue.system import ports
 from agent_queue.system.locks import locked
 

@@ -7,7 +7,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.runs import kept_flags
 from agent_queue.service.project.configuration import Overrides
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.workspace import Workspace
+from agent_queue.service.project.workspace import Workspace
 from agent_queue.system import files
 from agent_queue.system.locks import is_locked
 from agent_queue.system.settings import NONE

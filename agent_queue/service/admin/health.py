@@ -6,7 +6,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.runs import retry_policy
 from agent_queue.core.text import listing
 from agent_queue.core.views.stalls import Runs
-from agent_queue.service import detached_processes
+from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.system.locks import is_locked
 

@@ -1,8 +1,8 @@
 """For what an agent may do too, but with less effect than a person."""
 
 from agent_queue.core.errors import QueueError
+from agent_queue.service.project.caller import require_person
 from agent_queue.service.project.context import Project
-from agent_queue.service.worktrees.caller import require_person
 
 
 def is_person(project: Project) -> bool:

@@ -1,0 +1,1 @@
+"""Starting commands and background processes, and keeping their logs."""
