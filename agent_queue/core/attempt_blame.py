@@ -9,8 +9,8 @@ from agent_queue.core.model.landing import (
     Conflicted,
     Errored,
     LandingRequest,
+    LandingResult,
     Merged,
-    Outcome,
     TargetRed,
 )
 from agent_queue.core.model.status import Failure, FailureKind
@@ -24,7 +24,7 @@ _TESTS_IN_A_BRIEF, _MESSAGE_LENGTH = 15, 600
 _AGENTS_ERRORS: tuple[FailureKind, ...] = ("conflict_markers", "commit_refused", "nested_work", "add_refused")
 
 
-def failure_of_landing(outcome: Outcome) -> Failure | None:
+def failure_of_landing(outcome: LandingResult) -> Failure | None:
     """None if the task is not at fault."""
     if isinstance(outcome, Conflicted):
         return Failure("conflict", files=outcome.files)
@@ -58,7 +58,7 @@ def may_clash(request: LandingRequest) -> bool:
     return request.task is not None and request.since is not None and not request.takes_in_target
 
 
-def yields_to_others(queue: Queue, task: Task, outcome: Outcome, max_attempts: int) -> bool:
+def yields_to_others(queue: Queue, task: Task, outcome: LandingResult, max_attempts: int) -> bool:
     """Then it goes back to its agent at no cost. Each time takes another task's landing, so that comes to an end."""
     is_last_conflict = isinstance(outcome, Conflicted) and task.attempts + 1 >= max_attempts
     if not (is_last_conflict or (isinstance(outcome, CheckFailed) and outcome.is_clash)):
@@ -77,6 +77,6 @@ def _is_agents(code: str) -> TypeGuard[FailureKind]:
     return code in _AGENTS_ERRORS
 
 
-def may_be_this_machines(outcome: Outcome) -> bool:
+def may_be_this_machines(outcome: LandingResult) -> bool:
     """Then another machine might land the same request."""
     return isinstance(outcome, Errored | TargetRed)

@@ -8,7 +8,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import FINISHED, Failure, HeldForBudget
 from agent_queue.core.model.task import Relay, Task, Usage, Wording
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import closing_lines, editing, failures, graph, lifecycle
+from agent_queue.core.tasks import agent_verdicts, editing, failures, graph, lifecycle
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
 from agent_queue.core.tasks.transitions import require
 from agent_queue.core.text import clipped, one_line
@@ -66,7 +66,7 @@ def shortfall(queue: Queue, task: Task, score: float | None) -> str | None:
     return f"the step {given}, and the relay needs {relay.min_quality:g}"
 
 
-def gate(queue: Queue, task_id: int, caller: Caller, said: closing_lines.Statement, max_attempts: int) -> str | None:
+def gate(queue: Queue, task_id: int, caller: Caller, said: agent_verdicts.Statement, max_attempts: int) -> str | None:
     """For a step that is handed in from outside the runner. A low score costs an attempt."""
     task = queue.get(task_id)
     authorise(task, caller)
@@ -118,7 +118,7 @@ def retry(queue: Queue, relay_id: int, index: int, token_budget: int | None = No
         lifecycle.unhold(queue, relay_id)
 
 
-def baton(queue: Queue, step: Task) -> dict[str, Any]:
+def handoff(queue: Queue, step: Task) -> dict[str, Any]:
     goal, relay, steps = get(queue, step.parent or 0)
     index = [each.id for each in steps].index(step.id)
     return {
@@ -134,7 +134,7 @@ def baton(queue: Queue, step: Task) -> dict[str, Any]:
     }
 
 
-def baton_text(baton: dict[str, Any]) -> str:
+def handoff_text(baton: dict[str, Any]) -> str:
     lines = [
         f"You are the {baton['role']}, step {baton['step_index'] + 1} of {baton['total_steps']} of a relay.",
         f"Its goal: {clipped(baton['goal'], 10_000)}",
@@ -162,7 +162,7 @@ def view(queue: Queue, relay_id: int) -> dict[str, Any]:
         "min_quality": relay.min_quality,
         "steps": [
             {"step": index + 1, "id": step.id, "role": step.role, "status": step.status, "attempts": step.attempts}
-            | {"quality": closing_lines.quality_in(step.result or ""), "tokens": step.usage.tokens}
+            | {"quality": agent_verdicts.quality_in(step.result or ""), "tokens": step.usage.tokens}
             for index, step in enumerate(steps)
         ],
     }

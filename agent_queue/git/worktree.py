@@ -122,7 +122,7 @@ class Worktree:
 
     def exposed(self) -> list[str]:
         """But for our copies, which are known to be nobody's work."""
-        copied = self._furnishings()[0]
+        copied = self._provisioned_files()[0]
         return [name for name in self._exposed(self._changed()) if name not in copied]
 
     def _exposed(self, changed: Sequence[str]) -> list[str]:
@@ -161,7 +161,7 @@ class Worktree:
         return [name for name in self._changed() if name not in untracked]
 
     def uncommitted(self) -> list[str]:
-        copied, set_up = self._furnishings()
+        copied, set_up = self._provisioned_files()
         changed = self._changed()
         no_work = {*copied, *set_up, *self._exposed(changed)}
         return [name for name in changed if name not in no_work]
@@ -179,7 +179,7 @@ class Worktree:
                 times.append((path if os.path.lexists(path) else path.parent).lstat().st_mtime)
         return max(times)
 
-    def _furnishings(self) -> tuple[list[str], list[str]]:
+    def _provisioned_files(self) -> tuple[list[str], list[str]]:
         """The files that we copied, and those that are still as set-up left them."""
         marker = read_marker(self.path) or Marker("")
         return marker.copied, [
@@ -194,7 +194,7 @@ class Worktree:
         added = self.git.attempt(*flags, "add", "--all", "--", ".", *inner_repositories, env=env)
         if not added.ok:
             raise added.failure("add_refused", "git will not add the work")
-        copied, set_up = self._furnishings()
+        copied, set_up = self._provisioned_files()
         if no_work := [*set_up, *unchanged, *self._exposed(changed)]:
             self.git.on_paths(no_work, "reset", "--quiet", env=env)
         if copied:
@@ -234,7 +234,7 @@ class Worktree:
     def inner_repositories(self, base: str | None = None) -> list[str]:
         """Folders with a `.git` of their own that are no submodule, whether or not they have been added."""
         found = [name for name in self.untracked() if name.endswith("/")]
-        set_up = self._furnishings()[1] if found else []
+        set_up = self._provisioned_files()[1] if found else []
         marker = read_marker(self.path)
         added = objects.stray_links(self.git, base or (marker and marker.base) or "HEAD")
         return [*(name.rstrip("/") for name in found if name not in set_up), *added]

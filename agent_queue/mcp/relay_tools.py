@@ -27,7 +27,7 @@ def add(connection: Connection) -> None:
     @connection.tool(READS)
     async def get_relay_baton(pipeline_id: int) -> str:
         """What the current step must know. To change code, first claim it: get_next_task with worktree true."""
-        return await connection.do(lambda _: relay_control.baton(connection.project(), pipeline_id))
+        return await connection.do(lambda _: relay_control.handoff(connection.project(), pipeline_id))
 
     @connection.tool(ADDS)
     async def advance_relay(

@@ -12,7 +12,7 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view, waiting_view
 from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, SETS, Call, Connection
 from agent_queue.service import transaction
-from agent_queue.service.submit import handing_in
+from agent_queue.service.submit import task_guards
 from agent_queue.service.tasks import land_task, queries, set_status
 
 _WHEN_NONE = {"no_items": "stop", "not_yet": "call again, with wait_seconds", "paused": "call again later"}
@@ -100,7 +100,7 @@ def add(connection: Connection) -> None:
 
         def work(_: Call) -> Json:
             need = NeedsPerson("help" if blocked else "answer", text)
-            task = handing_in.ask(connection.project(), task_id, connection.caller(task_id, token), need)
+            task = task_guards.ask(connection.project(), task_id, connection.caller(task_id, token), need)
             connection.forget(task_id)
             return waiting_view(task)
 

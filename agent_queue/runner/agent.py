@@ -23,8 +23,8 @@ from agent_queue.runner.profiles import Profile
 from agent_queue.runner.silence import Silence
 from agent_queue.runner.transcripts import Transcript
 from agent_queue.service.checks import local_check
-from agent_queue.service.confinement import cell, confining, diagnosis
-from agent_queue.service.confinement.cell import Cell
+from agent_queue.service.confinement import confining, diagnosis, sandboxed_command
+from agent_queue.service.confinement.sandboxed_command import SandboxedCommand
 from agent_queue.service.processes import command_launcher
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
@@ -109,7 +109,7 @@ class Agent:
         return ending._replace(stopped=False) if self.silence.was_too_long else ending
 
     @contextmanager
-    def _surroundings(self, assignment: Assignment) -> Iterator[tuple[Path, Cell | None]]:
+    def _surroundings(self, assignment: Assignment) -> Iterator[tuple[Path, SandboxedCommand | None]]:
         """A folder for its brief, and its sandbox if it has one."""
         terms = (
             confining.prepare(self.project, assignment.tree, True) if is_confined(self.project, self.profile) else None
@@ -128,7 +128,7 @@ class Agent:
             own_login=state.variables,
             only_reads=not assignment.edit and self.profile.preset is not PLAIN,
         )
-        with cell.opened(terms) as confined:
+        with sandboxed_command.opened(terms) as confined:
             yield confined.temporary, confined
 
     def _command(self, assignment: Assignment, brief_file: Path) -> tuple[list[str], dict[str, str]]:

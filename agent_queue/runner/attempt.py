@@ -15,27 +15,27 @@ from agent_queue.core.model.status import Failure, NeedsPerson
 from agent_queue.core.model.task import Conversation, Task
 from agent_queue.core.runs import conversations, outages, outcomes
 from agent_queue.core.runs.outcomes import (
+    AttemptResult,
     Failed,
     Finished,
     NoChange,
-    Outcome,
     Report,
     Stopped,
     Unavailable,
     Waits,
 )
-from agent_queue.core.tasks import closing_lines
-from agent_queue.core.tasks.closing_lines import Statement
+from agent_queue.core.tasks import agent_verdicts
+from agent_queue.core.tasks.agent_verdicts import Statement
 from agent_queue.core.text import listing, one_line
 from agent_queue.git import objects, private_work
 from agent_queue.git.worktree import Worktree
-from agent_queue.runner import brief, mishaps, reviewer
+from agent_queue.runner import agent_errors, brief, reviewer
 from agent_queue.runner.agent import Agent, Assignment, usage_of
-from agent_queue.runner.hand_in import HandIn
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.reviewer import Reviewer
 from agent_queue.runner.slots import Slot, Start
+from agent_queue.runner.submitter import Submitter
 from agent_queue.service import transaction
 from agent_queue.service.checks import fixing, local_check
 from agent_queue.service.gate import left_out
@@ -76,7 +76,7 @@ class Attempt:
         self.must_stop = False
         self._reviewer = Reviewer(profiles.for_role(reviewer.ROLE), self.agents, lambda: self.must_stop)
         is_by_preset = self.profile.preset is not PLAIN
-        self._hand_in = HandIn(project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset)
+        self._hand_in = Submitter(project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset)
         self._message = task.work.message
         self._brief = ""  # the last that its author was given
         self._stays_here = False  # its saved work holds something that other machines must not get
@@ -111,14 +111,14 @@ class Attempt:
         transaction.decide(self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts)
         return report
 
-    def _land_again(self) -> Outcome | None:
+    def _land_again(self) -> AttemptResult | None:
         head = self.task.work.finished_head
         if head is None:
             return None
         branch, latest = start_work.take_over_branch(self.project, self.task, self.slot.path)
         return self._hand_in.again(branch, head) if latest == head else None
 
-    def _work(self) -> Outcome:
+    def _work(self) -> AttemptResult:
         project, task = self.project, self.task
         folder = routes.agent_folder(task, self.route)
         start = self.slot.prepare(task, self.route, folder, lambda: self.must_stop)
@@ -139,18 +139,18 @@ class Attempt:
         agent, mishap = self._resume(start, assignment) or self._converse(assignment)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
-        said = closing_lines.of_author(agent.transcript.message, self._brief, project.redact)
+        said = agent_verdicts.of_author(agent.transcript.message, self._brief, project.redact)
         if mishap is None and self.profile.preset is not PLAIN and said.verdict is None:
             if (
                 not agent.transcript.tokens
                 and not self._has_edited()
-                and (trouble := mishaps.account_trouble(agent, self._has_edited))
+                and (trouble := agent_errors.account_trouble(agent, self._has_edited))
             ):
                 return trouble
             said, mishap = self._ask_for_verdict(said, assignment)
         return self._by_verdict(agent, start, said, Stopped() if self.must_stop else mishap)
 
-    def _resume(self, start: Start, assignment: Assignment) -> tuple[Agent, Outcome | None] | None:
+    def _resume(self, start: Start, assignment: Assignment) -> tuple[Agent, AttemptResult | None] | None:
         """None if the agent must start afresh."""
         earlier = conversations.to_resume(self.task, self.profile.name, self.project.clone)
         preset = self.profile.preset
@@ -165,7 +165,7 @@ class Attempt:
         )
         return None if has_lost_it else (agent, mishap)
 
-    def _converse(self, assignment: Assignment) -> tuple[Agent, Outcome | None]:
+    def _converse(self, assignment: Assignment) -> tuple[Agent, AttemptResult | None]:
         name = f"attempt-{self.task.attempts + 1}-{time.strftime('%H%M%S')}" + (
             "-resumed" if assignment.resumes else ""
         )
@@ -184,9 +184,9 @@ class Attempt:
                 conversations.wording(self.task),
                 agent.totals,
             )
-        return agent, mishaps.of(agent, ending, self._has_edited)
+        return agent, agent_errors.of(agent, ending, self._has_edited)
 
-    def _by_verdict(self, agent: Agent, start: Start, said: Statement, mishap: Outcome | None) -> Outcome:
+    def _by_verdict(self, agent: Agent, start: Start, said: Statement, mishap: AttemptResult | None) -> AttemptResult:
         need, result = said.need, said.summary
         if need or mishap:
             self._keep_ignored_files(start, result)
@@ -201,7 +201,7 @@ class Attempt:
         self._stays_here = bool(found)
         return found
 
-    def _ask_for_verdict(self, said: Statement, assignment: Assignment) -> tuple[Statement, Outcome | None]:
+    def _ask_for_verdict(self, said: Statement, assignment: Assignment) -> tuple[Statement, AttemptResult | None]:
         """Return the statement with a verdict, or else with the outage that kept one from us."""
         agent = Agent(
             self.project, self.profile, logs.new_path(self.project, f"verdict-{time.strftime('%H%M%S')}", self.task.id)
@@ -211,18 +211,18 @@ class Attempt:
         ending = agent.run(
             assignment._replace(brief=text, edit=False, check=()), self.job_record, lambda: self.must_stop
         )
-        trouble = mishaps.of(agent, ending, never)
+        trouble = agent_errors.of(agent, ending, never)
         if trouble and not isinstance(trouble, Failed):
             return said, trouble
         if not ending.succeeded:
             return said._replace(verdict=_NO_VERDICT), None
-        answer = closing_lines.of_author(agent.transcript.message, text, self.project.redact)
+        answer = agent_verdicts.of_author(agent.transcript.message, text, self.project.redact)
         return said._replace(verdict=answer.verdict or _NO_VERDICT), None
 
     def _has_edited(self) -> bool:
         return Worktree(self.slot.path).fingerprints() != self._found
 
-    def _judge(self, agent: Agent, start: Start, said: Statement) -> Outcome:
+    def _judge(self, agent: Agent, start: Start, said: Statement) -> AttemptResult:
         tree, base, result = start.tree, start.base, said.summary
         if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
             reason = "the agent switched branch, or left a rebase or merge half done"
@@ -257,7 +257,7 @@ class Attempt:
         if head or left_behind or self.task.work.takes_in_target:
             return self._hand_in.commit(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
-        if not agent.transcript.tokens and (outcome := mishaps.account_trouble(agent, self._has_edited)):
+        if not agent.transcript.tokens and (outcome := agent_errors.account_trouble(agent, self._has_edited)):
             return outcome
         if self.task.needs_no_change or said.declares_no_change:
             saving.release_slot(self.slot.path, None)

@@ -9,7 +9,7 @@ from agent_queue.core import commit_messages, relays
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import closing_lines, failures, graph
+from agent_queue.core.tasks import agent_verdicts, failures, graph
 from agent_queue.core.text import clipped, listing, one_line, printable
 from agent_queue.git.command import Git
 from agent_queue.runner.agent import is_confined
@@ -55,7 +55,7 @@ def write(
 def background(project: Project, queue: Queue, task: Task) -> dict[str, str]:
     """Return the sections that the author and the reviewer both get."""
     if relays.relay_of(queue, task):
-        return {"Context": relays.baton_text(relays.baton(queue, task))}
+        return {"Context": relays.handoff_text(relays.handoff(queue, task))}
     context = "\n".join(_context(project, queue, task))
     return {"Context": context, "Results of earlier tasks": graph.earlier_results(queue, task)}
 
@@ -79,7 +79,7 @@ def asking_for_verdict(task: Task, message: str) -> str:
         clipped(task.description, MAX_DESCRIPTION),
         *task.notes,
         f"Its work is in this folder. It closed with no verdict, saying:\n\n{message or '(nothing)'}",
-        f"Read what you need, change nothing, and give the verdict. {closing_lines.HOW_TO_END}",
+        f"Read what you need, change nothing, and give the verdict. {agent_verdicts.HOW_TO_END}",
     ]
     return printable("\n\n".join(filter(None, parts))) + "\n"
 
@@ -109,7 +109,7 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
 
 def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
     lines = []
-    if setback := failures.last_setback(task):
+    if setback := failures.last_failure(task):
         kind, detail = setback
         lines.append(f"It ended with: {kind.replace('_', ' ')}.")
         if kind == "clash":
@@ -180,6 +180,6 @@ def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list
         "Close with a few lines on what you did, for the tasks that follow.",
         "Among them put a line `COMMIT: subject`, in the style of the project's recent commit subjects.",
         "It is fine to change no file." if task.needs_no_change else None,
-        closing_lines.HOW_TO_END,
+        agent_verdicts.HOW_TO_END,
     ]
     return [rule for rule in rules if rule]

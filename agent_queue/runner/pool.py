@@ -20,11 +20,11 @@ from agent_queue.core.scheduling import claims, ranking
 from agent_queue.runner import agent, liveness, reviewer, slots
 from agent_queue.runner.attempt import Attempt
 from agent_queue.runner.forge_watch import ForgeWatch
+from agent_queue.runner.options import RunOptions
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.prover import Prover
 from agent_queue.runner.slots import Slot
 from agent_queue.runner.target_watch import TargetWatch
-from agent_queue.runner.terms import Terms
 from agent_queue.service import transaction
 from agent_queue.service.processes import build_daemons, detached_processes
 from agent_queue.service.project import run_options
@@ -46,7 +46,7 @@ class Pool:
     def __init__(
         self,
         project: Project,
-        terms: Terms,
+        terms: RunOptions,
         profiles: Profiles,
         size: int,
         budget: float | None,
@@ -110,7 +110,7 @@ class Pool:
         if not self.aborted:
             if self.stopping:
                 self._forge_watch.look()
-            checkout.mend(self.project)
+            checkout.repair(self.project)
             ticks.make_up_missed(self.project)
             landed_branches.delete(self.project)
             work_exchange.catch_up(self.project)
@@ -266,6 +266,6 @@ class Pool:
 
     def _catch_up(self) -> None:
         with suppress(QueueError, OSError):  # the next time may fare better
-            checkout.mend(self.project)
+            checkout.repair(self.project)
             work_exchange.catch_up(self.project)
         self._catch_up_due = time.monotonic() + CATCH_UP_SECONDS

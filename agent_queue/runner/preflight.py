@@ -18,9 +18,9 @@ from agent_queue.core.views import Json, checks
 from agent_queue.git.trees import tree_of
 from agent_queue.runner import brief
 from agent_queue.runner.agent import grant_for, is_confined
+from agent_queue.runner.options import RunOptions
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
-from agent_queue.runner.terms import Terms
 from agent_queue.service.checks import fixing
 from agent_queue.service.forge import access
 from agent_queue.service.project import resolution, routes, targets
@@ -138,7 +138,7 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
     first = order[0] if order else None
     route = routes.for_task(project, first)
     check = routes.check_for_agents(project, route, routes.agent_folder(first, route) if first else "")
-    return summary(project, Terms(project, project.config.overrides).routes(queue), profiles) | {
+    return summary(project, RunOptions(project, project.config.overrides).routes(queue), profiles) | {
         "command": shlex.join(
             profiles.default.argv(grant_for(project, profiles.default, True, check, Path("policy.toml")))
         ),

@@ -82,7 +82,7 @@ class Slot:
         if provisioner.setup or project.settings.services.up:  # what the agent itself starts ends with the agent
             daemons = build_daemons.ended_afterwards(project, self.path.name)
             provisioner.shell.daemons = self._task_scope.enter_context(daemons)
-        marker = provisioner.furnish(marker, private, then=lambda: self._make_ready_for_checks(provisioner))
+        marker = provisioner.provision(marker, private, then=lambda: self._make_ready_for_checks(provisioner))
         marked: tuple[str, ...] = ()
         if saved:
             resolver = list_merge.work_resolver(project, project.store.read(), keep_their_ticks=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from agent_queue.core.tasks import closing_lines
+from agent_queue.core.tasks import agent_verdicts
 from agent_queue.core.text import one_line
 from agent_queue.runner import complaints, reset_times
 
@@ -83,8 +83,8 @@ def _without_middle(output: bytes) -> bytes:
     start, end = _line_start_near(output, KEPT_BYTES), _line_start_near(output, len(output) - KEPT_BYTES)
     lines = output[start:end].decode(errors="replace").splitlines()
     # A line is kept whole or not at all, since half a secret would not be recognised.
-    refusals = [line for line in lines if closing_lines.may_refuse(line)][:KEPT_REFUSALS]
-    kept = [line if len(line) <= closing_lines.MAX_TEXT else "BLOCKED: see the log" for line in refusals]
+    refusals = [line for line in lines if agent_verdicts.may_refuse(line)][:KEPT_REFUSALS]
+    kept = [line if len(line) <= agent_verdicts.MAX_TEXT else "BLOCKED: see the log" for line in refusals]
     return b"\n".join([output[:start].rstrip(b"\n"), *(line.encode() for line in kept), b"[cut short]", output[end:]])
 
 

@@ -29,7 +29,7 @@ def settle(project: Project, queue: Queue) -> None:
 
 
 def _settle(project: Project, queue: Queue) -> None:
-    for process in (detached_processes.LANDER, detached_processes.LEASE_RENEWER, detached_processes.ISSUE_WRITER):
+    for process in (detached_processes.MERGE_WORKER, detached_processes.LEASE_RENEWER, detached_processes.ISSUE_WRITER):
         process.wake(project, queue)
     if due_ticks.due(queue, project.clone, queue.changed):
         from agent_queue.service.tasklists import ticks

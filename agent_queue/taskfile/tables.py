@@ -9,7 +9,7 @@ from agent_queue.taskfile.outline import DELIMITER_ROW, Outline
 _CELL = re.compile(r"((?:\\.|[^|])*+)(?:\||$)")
 
 
-class Cell(NamedTuple):
+class SandboxedCommand(NamedTuple):
     text: str
     start: int  # in the file's text
 
@@ -17,7 +17,7 @@ class Cell(NamedTuple):
 class Table(NamedTuple):
     line: int
     columns: list[str]
-    rows: dict[int, list[Cell]]  # by line
+    rows: dict[int, list[SandboxedCommand]]  # by line
 
     def column(self, pattern: str) -> int | None:
         names = (" ".join(re.findall(r"[^\W_]+|#", name.lower())) for name in self.columns)
@@ -36,7 +36,7 @@ def find(outline: Outline) -> Iterator[Table]:
             yield Table(delimiter - 1, [cell.text for cell in _cells(outline, delimiter - 1)], rows)
 
 
-def _cells(outline: Outline, number: int) -> list[Cell]:
+def _cells(outline: Outline, number: int) -> list[SandboxedCommand]:
     line = outline.lines[number - 1].rstrip()
     first = line.index("|") + 1 if line.lstrip().startswith("|") else 0
     cells = []
@@ -44,5 +44,5 @@ def _cells(outline: Outline, number: int) -> list[Cell]:
         if found[0]:
             text = found[1].strip()
             margin = found[1].index(text) if text else min(1, len(found[1]))
-            cells.append(Cell(text, outline.starts[number - 1] + found.start() + margin))
+            cells.append(SandboxedCommand(text, outline.starts[number - 1] + found.start() + margin))
     return cells

@@ -18,7 +18,7 @@ from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import waiting_view
 from agent_queue.service import transaction
 from agent_queue.service.project.workspace import Workspace
-from agent_queue.service.submit import handing_in
+from agent_queue.service.submit import task_guards
 from agent_queue.service.tasks import claim_task, complete_task, land_task, queries, set_status
 from agent_queue.web.plumbing import Call, route
 
@@ -128,7 +128,7 @@ def save(call: Call) -> Json:
 def ask(call: Call) -> Json:
     report = call.read(Reporting)
     need = NeedsPerson("help" if report.blocked else "answer", report.message or "")
-    return {"success": True} | waiting_view(handing_in.ask(call.project, report.task_id, report.caller(call), need))
+    return {"success": True} | waiting_view(task_guards.ask(call.project, report.task_id, report.caller(call), need))
 
 
 def heartbeat(call: Call) -> Json:

@@ -44,7 +44,7 @@ def test_a_full_disk_loses_nothing(repo, tmp_path):
     assert '"disk_full"' in out and repo.subjects() == ["start", "one"] and repo.read("tasks.md") == "- [x] one\n"
 
 
-def test_a_branch_that_a_killed_lander_did_not_delete_goes_with_the_next_run(repo):
+def test_a_branch_that_a_killed_merge_worker_did_not_delete_goes_with_the_next_run(repo):
     repo.plan("- [ ] one\n")
     repo.run("touch a")
     (landing,) = repo.project.store.read().ledger.landings.values()

@@ -155,10 +155,10 @@ def test_work_that_only_another_machine_can_see_is_not_completed(team):
 def test_a_machine_that_cannot_run_the_check_leaves_the_request_to_others(team):
     ant, bee = team(boxes(1), check="[ $AGENT_QUEUE_HOST = ant ]")
     worker = ant.claim().write({"a": "1"})
-    with locked(Path(ant.environment["AGENT_QUEUE_HOME"], "ant/lander.lock")):
+    with locked(Path(ant.environment["AGENT_QUEUE_HOME"], "ant/merge-worker.lock")):
         worker.aq("done", "--wait", 0, code=4)
         bee.aq("status")
-        assert not Path(bee.environment["AGENT_QUEUE_HOME"], "bee/lander.log").exists()
+        assert not Path(bee.environment["AGENT_QUEUE_HOME"], "bee/merge-worker.log").exists()
         bee.aq("claim", "--agent", "b", code=4)
         until(lambda: '"passed_on"' in bee.aq("export").out)
     worker.aq("done")

@@ -122,14 +122,14 @@ def test_a_push_from_elsewhere_is_checked_with_them(repo, tmp_path):
     assert repo.origin.git("rev-parse", "main") in (tmp_path / "passed").read_text()
 
 
-def test_a_killed_lander_leaves_no_check_running(repo, tmp_path):
+def test_a_killed_merge_worker_leaves_no_check_running(repo, tmp_path):
     gate = Gate(tmp_path)
     check = f"mkdir {tmp_path}/first || {{ {gate.command}; }}; {SOUND}"
     places = hand_in(repo.configured(check=check, parallel_checks=3), side_by_side({1}, 5))
     gate.wait(3)
     orphans = gate.visitors()
     psutil.Process(orphans[0]).parent().kill()
-    until(lambda: not detached_processes.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
     places[0].merge("--wait", 0, code=4)
     until(lambda: not any(map(is_alive, orphans)))
     gate.open()

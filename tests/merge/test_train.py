@@ -56,7 +56,7 @@ def test_a_red_target_blames_nobody_and_can_be_mended(repo):
     place.aq("done")
 
 
-def test_a_request_outlives_its_caller_and_the_lander(repo, tmp_path):
+def test_a_request_outlives_its_caller_and_the_merge_worker(repo, tmp_path):
     gate = Gate(tmp_path)
     place = repo.configured(check=gate.command).branch("work", {"a": "1"})
     caller = place.start("agent-merge")
@@ -69,7 +69,7 @@ def test_a_request_outlives_its_caller_and_the_lander(repo, tmp_path):
     assert not is_alive(gate.visitors()[0])
     gate.open()
     finish(again)
-    until(lambda: not detached_processes.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
     assert repo.subjects() == ["start", "work"]
 
 
@@ -78,7 +78,7 @@ def test_a_waiting_branch_can_be_withdrawn(repo, tmp_path):
     repo.configured(check=gate.command).branch("work", {"a": "1"}).merge("--wait", 0, code=4)
     assert repo.merge("cancel", "work")["status"] == "cancelled"
     gate.open()
-    until(lambda: not detached_processes.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
     assert repo.subjects() == ["start"]
 
 
@@ -87,7 +87,7 @@ def test_batches_shrink_as_failures_rise_and_grow_back():
     assert sizes[0] == 32 and sizes == sorted(sizes, reverse=True) and sizes[-1] == 1
 
 
-def test_a_lander_killed_after_its_push_lands_nothing_twice(repo, tmp_path):
+def test_a_merge_worker_killed_after_its_push_lands_nothing_twice(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.plan("- [ ] one\n")
     script(repo.origin.path / "hooks/post-receive", gate.command)

@@ -84,7 +84,7 @@ def test_a_hook_may_leave_something_running(repo):
     repo.run("touch a")
 
 
-def test_a_lander_that_keeps_dying_is_given_up_on(repo):
+def test_a_merge_worker_that_keeps_dying_is_given_up_on(repo):
     place = repo.configured(check="kill -9 $PPID").branch("work", {"a": "1"})
     assert place.merge(code=1)["error"] == "lander_failed"
     repo.configured()
@@ -98,7 +98,7 @@ def test_an_unforeseen_error_in_a_round_is_logged_and_blames_nobody(repo, home, 
     worker = repo.claim().write({"a": "1"})
     assert "errors.log" in worker.aq("done", code=1, PYTHONPATH=str(tmp_path))["hint"]
     assert repo.task(1)["attempts"] == 0
-    until(lambda: not detached_processes.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
     worker.aq("done")
     log = (home / ".agent-queue/errors.log").read_text()
     assert "Traceback" in log and "KeyError" in log and "git version" in log and repo.landed("a") == "1"

@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from agent_queue.core.gate.findings import Terms
+from agent_queue.core.gate.findings import Policy
 from agent_queue.git.command import Git
 from agent_queue.service.gate.inspection import NetChange, of_branch
 from support.world import Place
@@ -27,6 +27,6 @@ def history(folder, *commits):
 
 
 def judged(folder, before, change, **terms):
-    usual = Terms(check="pytest", setup=None, protected=(), title="")
+    usual = Policy(check="pytest", setup=None, protected=(), title="")
     git = history(folder, before, change)
     return of_branch(NetChange(git, *git("rev-parse", "HEAD~", "HEAD").split()), usual._replace(**terms))

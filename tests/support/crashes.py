@@ -55,7 +55,7 @@ class Ordeal:
         task = insist(self.repo, "claim", "--agent", "a", "--worktree", "--request-id", record.name).json
         Place(task["worktree"]).write({f"work{task['id']}": "done\n", "README": f"{task['id']}\n"})
         insist(self.repo, "done", task["id"], "--token", task["token"], "--wait", 30)
-        until(lambda: not detached_processes.LANDER.is_running(self.repo.project))
+        until(lambda: not detached_processes.MERGE_WORKER.is_running(self.repo.project))
         self.kills += record.with_name(f"{record.name}.kills").stat().st_size
         return record.with_name(f"{record.name}.steps").stat().st_size
 
@@ -74,7 +74,7 @@ class Ordeal:
 
     def verify(self):
         repo = self.repo
-        until(lambda: not detached_processes.LANDER.is_running(repo.project))
+        until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
         done = [task for task in repo.aq("list", "--json").json if task["status"] != "pending"]
         assert {task["status"] for task in done} == {"completed"}
         subjects, files = repo.subjects(), repo.published.git("ls-tree", "--name-only", "main").split()

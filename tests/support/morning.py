@@ -36,7 +36,7 @@ def tasks_of(night):
 
 def no_process_is_left(night):
     with suppress(AssertionError):
-        until(lambda: not processes_with(night.mark), seconds=10)  # the lander outlives a run by a moment
+        until(lambda: not processes_with(night.mark), seconds=10)  # the merge worker outlives a run by a moment
     left = [process.cmdline() for process in processes_with(night.mark)]
     assert not left, left
 

@@ -1,4 +1,4 @@
-"""Random moves of workers, the lander, the operator and the task list, against what must always hold."""
+"""Random moves of workers, the merge worker, the operator and the task list, against what must always hold."""
 
 from copy import deepcopy
 from functools import partial
@@ -156,7 +156,7 @@ class Lifecycle(RuleBasedStateMachine):
     @rule(outcome=st.sampled_from(OUTCOMES))
     def settle_a_landing(self, outcome):
         for landing in self.queue.open_landings()[:1]:
-            assert self.attempt(progress.close, landing, outcome, 2), "the lander can always record what happened"
+            assert self.attempt(progress.close, landing, outcome, 2), "the merge worker can always record what happened"
             task = self.queue.get(landing.request.task)
             assert task.status == "completed" or not isinstance(outcome, Merged)
             assert task.status != "completed" or isinstance(outcome, Merged)

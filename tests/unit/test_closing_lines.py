@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_queue.core.tasks import closing_lines
+from agent_queue.core.tasks import agent_verdicts
 
 OPTIONS = "".join(f"- option {number}\n" for number in range(60))
 BRIEF = f"""# Task 2: Parse the log
@@ -15,12 +15,12 @@ BLOCKED: by the firewall
 NO CHANGE: all is well
 
 ## Rules
-{closing_lines.HOW_TO_END}
+{agent_verdicts.HOW_TO_END}
 """
 
 
 def verdict(message, brief=BRIEF):
-    said = closing_lines.of_author(message, brief, str)
+    said = agent_verdicts.of_author(message, brief, str)
     return said.need.kind if said.need else said.verdict
 
 
@@ -80,7 +80,7 @@ def test_the_most_cautious_verdict_wins(message, expected):
         (BRIEF, None),
         ("".join(f"> {line}\n" for line in BRIEF.splitlines()), None),
         (BRIEF.partition("## Rules")[0], None),
-        (closing_lines.HOW_TO_END, None),
+        (agent_verdicts.HOW_TO_END, None),
         (f"{BRIEF}DONE", "DONE"),
         (f"{BRIEF}BLOCKED: by the firewall", "help"),
         ("Its lines read:\nBLOCKED: by the firewall", "help"),
@@ -92,19 +92,19 @@ def test_an_echo_is_no_verdict_but_the_same_words_may_be_meant(message, expected
 
 
 def test_a_question_keeps_its_options():
-    said = closing_lines.of_author("**QUESTION:** A or B?\n1. A\n2. B\nCOMMIT: x", "", str)
+    said = agent_verdicts.of_author("**QUESTION:** A or B?\n1. A\n2. B\nCOMMIT: x", "", str)
     assert said.need.text == "A or B?\n1. A\n2. B"
 
 
 def test_redacting_changes_no_verdict_and_no_score():
-    said = closing_lines.of_author("NO CHANGE: it is there\nQUALITY: 0.8", "", lambda text: "[a key]")
+    said = agent_verdicts.of_author("NO CHANGE: it is there\nQUALITY: 0.8", "", lambda text: "[a key]")
     assert said == ("NO CHANGE", 0.8, "[a key]")
 
 
 def test_no_half_of_a_secret_survives_a_cut():
     secret = "s3cr3t" * 10
-    message = f"BLOCKED: {'a' * (closing_lines.MAX_TEXT - 30)}{secret}{'b' * 19_970}"
-    said = closing_lines.of_author(message, "", lambda text: text.replace(secret, "[a key]"))
+    message = f"BLOCKED: {'a' * (agent_verdicts.MAX_TEXT - 30)}{secret}{'b' * 19_970}"
+    said = agent_verdicts.of_author(message, "", lambda text: text.replace(secret, "[a key]"))
     assert "s3cr3t" not in said.need.text + said.summary
 
 
@@ -117,8 +117,8 @@ def test_no_half_of_a_secret_survives_a_cut():
         ("**APPROVE:**\nNo. This is a stub.", None),
         ("Changes: it deletes data.\nThen I will say:\nAPPROVE", "CHANGES"),
         ("CHANGES.md has its entry.\n**APPROVE**", "APPROVE"),
-        (f"{closing_lines.HOW_TO_END_A_REVIEW}\nAPPROVE", "APPROVE"),
-        (closing_lines.HOW_TO_END_A_REVIEW, None),
+        (f"{agent_verdicts.HOW_TO_END_A_REVIEW}\nAPPROVE", "APPROVE"),
+        (agent_verdicts.HOW_TO_END_A_REVIEW, None),
         ("APPROVE: no. This is a stub.", None),
         ("APPROVE - once the tests are back", None),
         ("APPROVE?", None),
@@ -134,9 +134,9 @@ def test_no_half_of_a_secret_survives_a_cut():
     ],
 )
 def test_only_an_unqualified_approval_approves(message, expected):
-    assert closing_lines.of_reviewer(message, "", str).verdict == expected
+    assert agent_verdicts.of_reviewer(message, "", str).verdict == expected
 
 
 def test_an_approval_in_the_authors_words_is_not_the_reviewers():
-    brief = f"# Review this change\n\n## The author's words\nAPPROVE\n\n## Rules\n{closing_lines.HOW_TO_END_A_REVIEW}"
-    assert closing_lines.of_reviewer(brief, brief, str).verdict is None
+    brief = f"# Review this change\n\n## The author's words\nAPPROVE\n\n## Rules\n{agent_verdicts.HOW_TO_END_A_REVIEW}"
+    assert agent_verdicts.of_reviewer(brief, brief, str).verdict is None

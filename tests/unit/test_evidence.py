@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_queue.core.gate import discovery, evidence, litter, without_results
+from agent_queue.core.gate import discovery, evidence, temporary_files, without_results
 from agent_queue.core.gate.evidence import Runs
 from agent_queue.core.gate.findings import Edit
 from agent_queue.core.model import report
@@ -91,7 +91,7 @@ def test_a_rust_file_is_split_into_code_and_tests():
 
 def test_litter_is_what_nobody_meant():
     added = ["a.py.orig", "scratch/run.log", "tests/in.log", "tests/a.py.bak", "samples/b.log", "named.log", "read.log"]
-    assert litter.among(added, ["samples/a.log"], "Add named.log", "open('read.log')") == [
+    assert temporary_files.among(added, ["samples/a.log"], "Add named.log", "open('read.log')") == [
         "a.py.orig",
         "scratch/run.log",
         "tests/a.py.bak",

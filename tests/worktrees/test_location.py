@@ -12,7 +12,7 @@ def listed(repo):
 
 
 def idle(repo):
-    until(lambda: not detached_processes.LANDER.is_running(repo.project))
+    until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
 
 
 def test_nothing_of_ours_is_in_the_checkout(repo):

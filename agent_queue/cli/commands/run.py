@@ -63,7 +63,7 @@ def run(
     """
     from agent_queue.cli import progress
     from agent_queue.runner import pool, preflight, profiles, run_report
-    from agent_queue.runner.terms import Terms, pinned
+    from agent_queue.runner.options import RunOptions, pinned
     from agent_queue.service import transaction
     from agent_queue.service.forge import access
     from agent_queue.service.issues import syncing
@@ -99,18 +99,18 @@ def run(
         session.answer(preflight.preview(project, draft, agents), progress.preview_text)
         return 0
 
-    checkout.mend(project)
+    checkout.repair(project)
     list_sync.sync_readings(project, list_sync.read_all(project, lists, unit, order), draft)
     preflight.require_sandbox(project, agents)
     if labels:
         access.forge_of(project)
     preflight.require_target(project, was_given=target is not None)
-    preflight.require_safety(project, Terms(project, overrides).routes(draft))
+    preflight.require_safety(project, RunOptions(project, overrides).routes(draft))
 
     # Only now is a queue made, so that a refusal leaves nothing behind.
     project = session.project(create=all(path.is_file() for path in lists), must_exist=False)
     project = pinned(project.with_settings(**overrides))
-    terms = Terms(project, overrides)
+    terms = RunOptions(project, overrides)
     list_sync.add_files(project, lists, unit, order)
     if labels:
         syncing.add(project, (), labels)

@@ -108,11 +108,11 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Leave a task for a person, with a question. Its work is kept."""
-    from agent_queue.service.submit import handing_in
+    from agent_queue.service.submit import task_guards
 
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(handing_in.ask(project, task_id, caller, NeedsPerson("help" if blocked else "answer", text)))
+    session.answer_task(task_guards.ask(project, task_id, caller, NeedsPerson("help" if blocked else "answer", text)))
 
 
 @app.command("yield", epilog=examples("agent-queue yield 3 --agent a1"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agent_queue.core import attempt_blame
 from agent_queue.core.forge import pulls
 from agent_queue.core.forge.facts import FailedJob, Review
-from agent_queue.core.model.landing import CheckFailed, Conflicted, Outcome
+from agent_queue.core.model.landing import CheckFailed, Conflicted, LandingResult
 from agent_queue.core.model.pull_request import Proposal, PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import FINISHED, NeedsPerson
@@ -56,7 +56,7 @@ def for_reviews(queue: Queue, branch: str, reviews: dict[int, Review]) -> None:
     )
 
 
-def for_failed_update(queue: Queue, branch: str | None, outcome: Outcome) -> None:
+def for_failed_update(queue: Queue, branch: str | None, outcome: LandingResult) -> None:
     pull = queue.ledger.pulls.get(branch or "")
     if pull is None or pull.state != "open" or is_under_way(queue, pull):
         return

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from agent_queue.core.gate.findings import Edit, Terms
+from agent_queue.core.gate.findings import Edit, Policy
 from agent_queue.core.gate.reach import Reach
 from agent_queue.core.toolchains.recipe import Tree
 
 _SCRIPTS_OF = {"just": ("justfile", "Justfile", ".justfile"), "nox": ("noxfile.py",), "task": ("Taskfile.yml",)}
 
 
-def changed(edits: Sequence[Edit], before: Tree, after: Tree, terms: Terms) -> set[str]:
+def changed(edits: Sequence[Edit], before: Tree, after: Tree, terms: Policy) -> set[str]:
     if not terms.check:
         return set()
     commands = [terms.check, terms.setup or "", *terms.commands]

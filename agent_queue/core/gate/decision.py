@@ -11,7 +11,7 @@ from agent_queue.core.text import digest, unique
 
 MAX_ROUNDS = 2
 SHOWN = 12
-MEND_OR_INSIST = "Mend that. If it is meant, hand it in again as it is, and a person will decide."
+FIX_OR_INSIST = "Mend that. If it is meant, hand it in again as it is, and a person will decide."
 _BACK_TO_THE_AGENT = ("secret", "large_file", "link", "ignored_file", "hollow")
 
 

@@ -26,7 +26,7 @@ class Finding(NamedTuple):
     text: str  # one short sentence that names the file, and never holds a secret
 
 
-class Terms(NamedTuple):
+class Policy(NamedTuple):
     check: str | None
     setup: str | None
     protected: Sequence[str]

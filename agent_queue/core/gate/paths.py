@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
-from agent_queue.core.gate.findings import Edit, Finding, Kind, Terms
+from agent_queue.core.gate.findings import Edit, Finding, Kind, Policy
 
 _SETTINGS = (".agent-queue.yml", ".worktreeinclude")
 _HOOKS = re.compile(
@@ -17,7 +17,7 @@ _CI = re.compile(
 )
 
 
-def findings(edits: Sequence[Edit], run_by_check: Collection[str], terms: Terms) -> list[Finding]:
+def findings(edits: Sequence[Edit], run_by_check: Collection[str], terms: Policy) -> list[Finding]:
     found = []
     for edit in edits:
         if guard := _guard(edit, run_by_check, terms):
@@ -41,7 +41,7 @@ def is_matched(path: str, patterns: Sequence[str]) -> bool:
     return False
 
 
-def _guard(edit: Edit, run_by_check: Collection[str], terms: Terms) -> tuple[Kind, str] | None:
+def _guard(edit: Edit, run_by_check: Collection[str], terms: Policy) -> tuple[Kind, str] | None:
     path = edit.path
     if is_settings(path):
         return "settings", "changes the queue's settings"

@@ -30,7 +30,7 @@ class Reading(NamedTuple):
     replies: Sequence[Comment] = ()  # by writers, to our open question
 
 
-class Outcome(NamedTuple):
+class IntakeResult(NamedTuple):
     added: list[int]
     notes: list[str]
 
@@ -59,8 +59,8 @@ def note_sources(queue: Queue, labels: Sequence[str], read_until: float) -> None
     )
 
 
-def sync(queue: Queue, readings: Sequence[Reading], gone: Sequence[int]) -> Outcome:
-    outcome, known = Outcome([], []), by_number(queue)
+def sync(queue: Queue, readings: Sequence[Reading], gone: Sequence[int]) -> IntakeResult:
+    outcome, known = IntakeResult([], []), by_number(queue)
     for number in gone:
         _stop(queue, queue.get(known[number].id), "its issue was deleted or moved", outcome)
     for reading in sorted(readings, key=lambda each: each.issue.number):
@@ -85,7 +85,7 @@ def sync(queue: Queue, readings: Sequence[Reading], gone: Sequence[int]) -> Outc
 
 
 @contextmanager
-def _noted(reading: Reading, outcome: Outcome) -> Iterator[None]:
+def _noted(reading: Reading, outcome: IntakeResult) -> Iterator[None]:
     """One issue's trouble stops no other."""
     try:
         yield
@@ -112,7 +112,7 @@ def _link_of(task: Task) -> IssueLink:
     return task.issue
 
 
-def _add(queue: Queue, reading: Reading, outcome: Outcome) -> Task | None:
+def _add(queue: Queue, reading: Reading, outcome: IntakeResult) -> Task | None:
     issue = reading.issue
     if not issue.is_open:
         return None
@@ -126,11 +126,11 @@ def _add(queue: Queue, reading: Reading, outcome: Outcome) -> Task | None:
     if not reading.is_trusted:
         task = lifecycle.hold(queue, task.id, HeldByMark(), ACTOR, trust.why_not(issue.number))
     outcome.added.append(task.id)
-    _update(queue, task, reading, Outcome([], []))
+    _update(queue, task, reading, IntakeResult([], []))
     return queue.get(task.id)
 
 
-def _update(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> None:
+def _update(queue: Queue, task: Task, reading: Reading, outcome: IntakeResult) -> None:
     issue, link = reading.issue, _link_of(task)
     if task.status == "completed" or steering.is_being_pushed(queue, task.id):
         return
@@ -149,7 +149,7 @@ def _update(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> Non
     queue.change(task.id, issue=replace(_link_of(queue.get(task.id)), stamp=stamp(issue)))
 
 
-def _follow(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> None:
+def _follow(queue: Queue, task: Task, reading: Reading, outcome: IntakeResult) -> None:
     issue, link = reading.issue, _link_of(task)
     if text_of(issue) != link.text and reading.is_trusted:
         editing.rewrite(queue, task.id, _wording(issue))
@@ -168,7 +168,7 @@ def _follow(queue: Queue, task: Task, reading: Reading, outcome: Outcome) -> Non
         inbox.reply(queue, task.id, clipped("\n\n".join(reply.text for reply in replies), MAX_TEXT - 100))
 
 
-def _stop(queue: Queue, task: Task, why: str, outcome: Outcome) -> None:
+def _stop(queue: Queue, task: Task, why: str, outcome: IntakeResult) -> None:
     if _link_of(task).stopped_by:  # it no longer comes back with its goal
         queue.change(task.id, issue=replace(_link_of(task), stopped_by=task.id))
     if task.status in FINISHED or steering.is_being_pushed(queue, task.id):

@@ -18,8 +18,8 @@ from agent_queue.core.model.landing import (
     GateRecord,
     Landing,
     LandingRequest,
+    LandingResult,
     Merged,
-    Outcome,
     Publishing,
     Queued,
     TargetRed,
@@ -55,7 +55,7 @@ def is_for_another(landing: Landing, clone: str) -> bool:
 
 
 def begin_checking(queue: Queue, landing_ids: Sequence[int], pushes_are_settled: bool = False) -> None:
-    """One whose push a killed lander began cannot be withdrawn until we know whether that arrived."""
+    """One whose push a killed merge worker began cannot be withdrawn until we know whether that arrived."""
     for landing in still_open(queue, landing_ids):
         if pushes_are_settled or not isinstance(landing.state, Publishing):
             queue.put_landing(replace(landing, state=Checking()))
@@ -87,7 +87,9 @@ def restart(queue: Queue, landing_ids: Sequence[int]) -> None:
             close(queue, again, Errored("target_busy", message, "run the same command again"))
 
 
-def refuse(queue: Queue, landing_id: int, outcome: Outcome, clone: str, max_attempts: int, seconds: Seconds) -> None:
+def refuse(
+    queue: Queue, landing_id: int, outcome: LandingResult, clone: str, max_attempts: int, seconds: Seconds
+) -> None:
     """Another clone's request is left to others instead, if the fault may be this machine's."""
     for landing in still_open(queue, [landing_id]):
         has_turns = is_for_another(landing, clone) and landing.restarts < MAX_RESTARTS
@@ -128,7 +130,7 @@ def errored(error: QueueError) -> Errored:
 
 
 def close(
-    queue: Queue, landing: Landing, outcome: Outcome, max_attempts: int = 0, seconds: Seconds | None = None
+    queue: Queue, landing: Landing, outcome: LandingResult, max_attempts: int = 0, seconds: Seconds | None = None
 ) -> Landing:
     request = landing.request
     landing = queue.put_landing(replace(landing, state=Closed(outcome, queue.now, seconds, not request.awaited)))
@@ -166,14 +168,14 @@ def _note_flake(queue: Queue, request: LandingRequest, merged: Merged) -> None:
         queue.change(task.id, gate=replace(task.gate, flaked=what))
 
 
-def _owe_ticks_again(queue: Queue, request: LandingRequest, outcome: Outcome) -> None:
+def _owe_ticks_again(queue: Queue, request: LandingRequest, outcome: LandingResult) -> None:
     pull = queue.ledger.pulls.get(request.pull or "")
     if pull and isinstance(outcome, Errored | TargetRed | Conflicted):
         queue.ledger.owed_ticks = (*queue.ledger.owed_ticks, *pull.ticked)
         queue.put_pull(replace(pull, state="closed", changed_at=queue.now))
 
 
-def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, max_attempts: int) -> None:
+def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: LandingResult, max_attempts: int) -> None:
     if queue.get(task_id).claim:
         transition(queue, task_id, "in-progress")
         task = claims.heartbeat(queue, task_id, Caller())
@@ -196,7 +198,7 @@ def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: Outcome, m
     failures.excuse(queue, task_id, _excuse_for(outcome, landing.request.clone, queue.now), summary(landing))
 
 
-def _excuse_for(outcome: Outcome, clone: str, now: float) -> Excused:
+def _excuse_for(outcome: LandingResult, clone: str, now: float) -> Excused:
     if isinstance(outcome, TargetRed):
         return Excused("target_red", now, detail=outcome.log.tail, hint=outcome.hint)
     if isinstance(outcome, Errored):

@@ -137,7 +137,7 @@ class Withdrawn(Record, frozen=True, tag=True):
     pass
 
 
-Outcome = Merged | Conflicted | CheckFailed | TestsLost | TargetRed | Errored | Withdrawn
+LandingResult = Merged | Conflicted | CheckFailed | TestsLost | TargetRed | Errored | Withdrawn
 
 
 class Queued(Record, frozen=True, tag=True):
@@ -153,7 +153,7 @@ class Publishing(Record, frozen=True, tag=True):
 
 
 class Closed(Record, frozen=True, tag=True):
-    outcome: Outcome
+    outcome: LandingResult
     at: float
     seconds: dict[str, float] | None = None  # that each step took
     delivered: bool = False
@@ -174,7 +174,7 @@ class Landing(Record, frozen=True):
         return not isinstance(self.state, Closed)
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> LandingResult | None:
         return self.state.outcome if isinstance(self.state, Closed) else None
 
     @property

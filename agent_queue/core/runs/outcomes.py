@@ -7,7 +7,7 @@ from agent_queue.core import attempt_blame, breakers, relays
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals
-from agent_queue.core.gate.decision import MEND_OR_INSIST, AwaitApproval, Broken, Refuse, RetryLater, Revise
+from agent_queue.core.gate.decision import FIX_OR_INSIST, AwaitApproval, Broken, Refuse, RetryLater, Revise
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
@@ -49,7 +49,7 @@ class Failed(NamedTuple):
     reason: str
 
 
-class Hindered(NamedTuple):
+class InfrastructureFailure(NamedTuple):
     """By something that is not the agent's fault."""
 
     error: QueueError
@@ -77,11 +77,22 @@ class Stopped(NamedTuple):
     reason: str = "the run was stopped"
 
 
-Outcome = Finished | NoChange | Waits | SentBack | Failed | Hindered | Limited | Unavailable | LoggedOut | Stopped
+AttemptResult = (
+    Finished
+    | NoChange
+    | Waits
+    | SentBack
+    | Failed
+    | InfrastructureFailure
+    | Limited
+    | Unavailable
+    | LoggedOut
+    | Stopped
+)
 
 
 class Report(NamedTuple):
-    outcome: Outcome
+    outcome: AttemptResult
     usage: Usage
     message: str | None  # for the commit, to be kept for later attempts
     conversation: Conversation | None = None
@@ -89,18 +100,18 @@ class Report(NamedTuple):
     reviewer: str | None = None  # its profile, if the outcome is its limit or its outage
 
 
-def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | Hindered:
+def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | InfrastructureFailure:
     failure = attempt_blame.failure_of_attempt(error)
-    return Failed(failure, error.message) if failure else Hindered(error, finished)
+    return Failed(failure, error.message) if failure else InfrastructureFailure(error, finished)
 
 
-def redacted(outcome: Outcome, redact: Callable[[str], str]) -> Outcome:
+def redacted(outcome: AttemptResult, redact: Callable[[str], str]) -> AttemptResult:
     """Return the outcome without the secrets that an agent or a hook may have printed."""
     match outcome:
         case Failed(failure, reason):
             return Failed(replace(failure, detail=redact(failure.detail)), redact(reason))
-        case Hindered(error, finished):
-            return Hindered(error.redacted(redact), finished)
+        case InfrastructureFailure(error, finished):
+            return InfrastructureFailure(error.redacted(redact), finished)
         case Unavailable(reason, output):
             return Unavailable(redact(reason), redact(output))
         case Limited() | LoggedOut():
@@ -108,14 +119,14 @@ def redacted(outcome: Outcome, redact: Callable[[str], str]) -> Outcome:
     return outcome
 
 
-def of_gate(decided: Refuse | Broken | Revise | AwaitApproval | RetryLater, result: str) -> Outcome:
+def of_gate(decided: Refuse | Broken | Revise | AwaitApproval | RetryLater, result: str) -> AttemptResult:
     match decided:
         case Broken(log):
             return Failed(Failure("check_failed", attempt_blame.what_failed(log)), "the check failed before its review")
         case RetryLater(why):
             return Stopped(why)
         case Refuse(text):
-            return Failed(Failure("gate_refused", f"{text}\n{MEND_OR_INSIST}"), one_line(text, MAX_REASON))
+            return Failed(Failure("gate_refused", f"{text}\n{FIX_OR_INSIST}"), one_line(text, MAX_REASON))
         case Revise(remarks):
             return SentBack(remarks)
         case AwaitApproval(text):
@@ -160,7 +171,7 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
                 breakers.record_failure(queue, claim.profile, reason, task_id)
             failure = replace(failure, detail=tail_of(failure.detail))
             failures.count_attempt(queue, task_id, failure, abridged(reason, MAX_REASON), max_attempts)
-        case Hindered():
+        case InfrastructureFailure():
             _excuse(queue, task, outcome, claim.clone)
         case Unavailable() | Limited() if report.reviewer:
             lifecycle.release(queue, task_id, caller, f"it waits for its reviewer: {outcome.reason}")
@@ -173,7 +184,7 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
                 queue.change(task_id, delay=SeemedLimited())
 
 
-def _unmasked(queue: Queue, task: Task, profile: str, outcome: Outcome) -> Outcome:
+def _unmasked(queue: Queue, task: Task, profile: str, outcome: AttemptResult) -> AttemptResult:
     """A task that speaks of a limit again, after other tasks have worked, was speaking of itself."""
     if isinstance(outcome, Unavailable) and outages.is_the_tasks_own(queue, task, profile):
         return Failed(Failure("agent_failed", outcome.output), outcome.reason)
@@ -183,7 +194,7 @@ def _unmasked(queue: Queue, task: Task, profile: str, outcome: Outcome) -> Outco
     return outcome
 
 
-def _excuse(queue: Queue, task: Task, hindered: Hindered, clone: str) -> None:
+def _excuse(queue: Queue, task: Task, hindered: InfrastructureFailure, clone: str) -> None:
     error, finished = hindered
     excused = Excused(error.code, queue.now, hint=error.hint, clone=clone)
     if error.code == MESSAGE_REFUSED:  # the next agent can propose a better one

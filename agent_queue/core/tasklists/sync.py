@@ -22,7 +22,7 @@ REMOVED = "its box was removed"
 KEPT_DIGESTS = 10
 
 
-class Outcome(NamedTuple):
+class SyncResult(NamedTuple):
     added: list[int]
     changes: list[tuple[int, str]]
     notes: list[tuple[int, str]]  # by line
@@ -34,14 +34,14 @@ def tasks_from(queue: Queue, file: str) -> list[Task]:
 
 def sync(
     queue: Queue, file: str, options: TaskFile, document: Document, clone: str = "", before: Document | None = None
-) -> Outcome:
+) -> SyncResult:
     """With `before`, the document is one clone's copy, and counts only where it differs from that earlier version."""
     done_keys = tuple(item.key.lower() for item in document.items if item.key and item.state == "done")
     queue.ledger.task_files[file] = replace(options, done_keys=done_keys)
     known = tasks_from(queue, file)
     had = {task.id for task in (matching.pair(known, before.items).values() if before else known)}
     ids = {index: task.id for index, task in matching.pair(known, document.items, had).items()}
-    outcome = Outcome([], [], [])
+    outcome = SyncResult([], [], [])
     paired = set(ids.values())
     unchanged = clone_baseline.unchanged(document.items, before.items) if before else set()
     outdated = clone_baseline.outdated(known, clone)
@@ -89,7 +89,7 @@ def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Doc
             return
 
 
-def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: Outcome) -> None:
+def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: SyncResult) -> None:
     source = source_of(task)
     if source.gone and task.status == "cancelled" and task.reason == REMOVED:
         task = _bring_back(queue, task)
@@ -203,7 +203,7 @@ def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task
     return sorted(found)
 
 
-def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
+def _remove(queue: Queue, task: Task, clone: str, outcome: SyncResult) -> None:
     if task.status not in FINISHED and not source_of(task).gone and not steering.is_being_pushed(queue, task.id):
         left_as = Standing() if task.status in ACTIVE else task.standing
         queue.change(task.id, source=replace(source_of(task), left_as=left_as))
@@ -213,7 +213,7 @@ def _remove(queue: Queue, task: Task, clone: str, outcome: Outcome) -> None:
         queue.change(task.id, source=replace(source_of(task), gone=True, clone=clone))
 
 
-def _follow_mark(queue: Queue, task: Task, item: Item, outcome: Outcome) -> None:
+def _follow_mark(queue: Queue, task: Task, item: Item, outcome: SyncResult) -> None:
     source = source_of(task)
     if item.state == "done" and task.status not in FINISHED and (source.unticked or task.needs):
         # The tick may be our own from before it was reopened, or its agent's.

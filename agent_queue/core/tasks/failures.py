@@ -92,7 +92,7 @@ def seemed_limited(task: Task) -> bool:
     return task.failure is not None and task.failure.kind == "seemed_limited"
 
 
-def last_setback(task: Task) -> tuple[str, str] | None:
+def last_failure(task: Task) -> tuple[str, str] | None:
     """What the next agent should know: its kind, and the output that shows it."""
     if isinstance(task.delay, Excused) and (task.delay.detail or not task.failure):
         return task.delay.code, task.delay.detail

@@ -79,7 +79,7 @@ def _queue(project: Project) -> Iterator[Finding]:
 
 def _checkout(project: Project) -> Iterator[Finding]:
     """An update of ours that failed is finished here, since no other command would be the remedy."""
-    if os.access(project.folder, os.W_OK) and (note := checkout.mend(project)):
+    if os.access(project.folder, os.W_OK) and (note := checkout.repair(project)):
         yield note, "mend that, then: agent-queue doctor"
     file = project.config.file
     if file and file.read() and file.note:

@@ -16,7 +16,7 @@ def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
         yield f"Task {listing(task_ids)} waits, through no fault of its own: {reason.rstrip('.')}.", hint
     if not project.main:
         return
-    for process in (detached_processes.LANDER, detached_processes.LEASE_RENEWER):
+    for process in (detached_processes.MERGE_WORKER, detached_processes.LEASE_RENEWER):
         if failure := process.failure(project):
             yield failure.message, failure.hint
     if (project.folder / "checkout-due.json").exists() and not is_locked(project.folder / "checkout.lock"):

@@ -21,7 +21,7 @@ from agent_queue.git.worktree import Worktree
 from agent_queue.reports.results import combined
 from agent_queue.service.checks import step_runner
 from agent_queue.service.confinement import confining
-from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.confinement.sandboxed_command import Confinement
 from agent_queue.service.processes import build_daemons, logs
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.standings import Standings

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from agent_queue.core.checks import resolving, results, spoiling, steps
+from agent_queue.core.checks import mutation, resolving, results, steps
 from agent_queue.core.checks.results import CanFail, CheckResult, Proof, StepResult
 from agent_queue.core.gate import evidence
 from agent_queue.core.landing import verdicts
@@ -66,7 +66,7 @@ class Judge:
         tests, known = outcome.tests, baselines.near(self.project, self.check, base)
         if tests is not None:
             baselines.remember(self.project, self.check, commit, tests, is_of_bare_target=False)
-        if known is None and tests is None and not spoiling.has_test_files(entries_of(self.project.root, base)):
+        if known is None and tests is None and not mutation.has_test_files(entries_of(self.project.root, base)):
             return []
         if known is None or (evidence.missing(known.passed, tests or {}, retired) and not known.is_of_bare_target):
             self.target(base)
@@ -149,7 +149,7 @@ class Judge:
     def _must_run_tests(self, check: Check, commit: str) -> bool:
         """A guess that runs none of the tests that are there is a wrong guess."""
         paths = (path for path in entries_of(self.project.root, commit) if path.startswith(check.folder))
-        return check.guessed and check.has_tests and spoiling.has_test_files(paths)
+        return check.guessed and check.has_tests and mutation.has_test_files(paths)
 
     def target(self, commit: str, check: Check | None = None, mode: Mode = "target") -> Proof:
         """Check the target with nothing on it, and remember how that went."""
@@ -224,7 +224,7 @@ class Judge:
         if not self.check.has_tests:
             return {}
         blobs = {path: entry.blob for path, entry in entries_of(self.project.root, commit).items() if entry.is_file}
-        return spoiling.spoiled_files(blobs, self.check)
+        return mutation.mutated_files(blobs, self.check)
 
     def _spoiled(self, commit: str) -> str:
         """A commit that is on no ref, and so can go nowhere."""

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from agent_queue.core.checks import results, spoiling, steps
+from agent_queue.core.checks import mutation, results, steps
 from agent_queue.core.checks.results import CANNOT_FAIL, Proof
 from agent_queue.core.confinement import refusals
 from agent_queue.core.errors import QueueError
@@ -28,11 +28,11 @@ def _all(project: Project) -> dict[str, Proof]:
 
 
 def check_id(project: Project, check: Check, commit: str) -> str:
-    return spoiling.check_id(tree_of(project.root, commit).blobs, check, project.settings.setup)
+    return mutation.check_id(tree_of(project.root, commit).blobs, check, project.settings.setup)
 
 
 def tests_id(project: Project, commit: str) -> str:
-    return spoiling.tests_id(tree_of(project.root, commit).blobs)
+    return mutation.tests_id(tree_of(project.root, commit).blobs)
 
 
 def recall(project: Project, check: Check, commit: str) -> Proof:

@@ -11,7 +11,7 @@ from agent_queue.git import local_tools
 from agent_queue.git.worktree import Worktree
 from agent_queue.sandbox import self_test
 from agent_queue.service.confinement import dotfiles, hooks
-from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.confinement.sandboxed_command import Confinement
 from agent_queue.service.project import known_secrets
 from agent_queue.service.project.context import Project
 from agent_queue.system import files

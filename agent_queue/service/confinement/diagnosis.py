@@ -6,7 +6,7 @@ from pathlib import Path
 from agent_queue.core.confinement import allowances, home, places, refusals
 from agent_queue.sandbox.access import is_within
 from agent_queue.service.confinement import dotfiles
-from agent_queue.service.confinement.cell import PRIVATE_TEMP, Confinement
+from agent_queue.service.confinement.sandboxed_command import PRIVATE_TEMP, Confinement
 from agent_queue.system import secret_files
 from agent_queue.system.settings import FILE_NAME
 

@@ -10,8 +10,8 @@ from typing import IO
 
 from agent_queue.git import configuration, local_tools, private_repository, private_work
 from agent_queue.git.worktree import Worktree
-from agent_queue.service.confinement import cell, diagnosis
-from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.confinement import diagnosis, sandboxed_command
+from agent_queue.service.confinement.sandboxed_command import Confinement
 from agent_queue.system import environment, files, processes
 
 # The first has the flags of our own git, which keep hooks away.
@@ -48,7 +48,7 @@ def _run(tree: Worktree, argv: list[str], stdin: bytes) -> int:
     terms = files.read_record(tree.git_dir / local_tools.SANDBOX_TERMS, Confinement)
     if terms is None:
         return _run_to_its_end(argv, env | private_repository.variables(tree.path / ".git"), stdin, None)
-    with cell.opened(terms) as opened, TemporaryFile() as output:
+    with sandboxed_command.opened(terms) as opened, TemporaryFile() as output:
         argv, env = opened.command(argv, env)
         code = _run_to_its_end(argv, env, stdin, output)
         output.seek(0)

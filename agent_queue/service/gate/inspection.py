@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from agent_queue.core.gate import check_files, contents, decision, hollow, paths
-from agent_queue.core.gate.findings import Edit, Finding, Terms
+from agent_queue.core.gate.findings import Edit, Finding, Policy
 from agent_queue.core.toolchains.recipe import Tree
 from agent_queue.git import changes, objects, trees
 from agent_queue.git.changes import Change
@@ -53,7 +53,7 @@ class NetChange:
         self.edits = [Edit(path, self.blobs.text(old), self.blobs.text(new)) for path, old, new in self.changed]
 
 
-def of_branch(change: NetChange, terms: Terms) -> list[Finding]:
+def of_branch(change: NetChange, terms: Policy) -> list[Finding]:
     """Return what is found in the net change, in its messages and in each of its commits."""
     git, since, head = change.git, change.since, change.head
     private, commits = known_secrets.values(git.top), objects.commits(git, f"{since}..{head}")
@@ -66,7 +66,7 @@ def of_branch(change: NetChange, terms: Terms) -> list[Finding]:
     return found
 
 
-def _in_net_change(change: NetChange, terms: Terms, private: Collection[str]) -> list[Finding]:
+def _in_net_change(change: NetChange, terms: Policy, private: Collection[str]) -> list[Finding]:
     if not change.changed:
         return []
     blobs, before = change.blobs, trees.entries_of(change.git.top, change.since)

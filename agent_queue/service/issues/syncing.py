@@ -48,7 +48,7 @@ def _apply(project: Project, reader: Reader) -> list[int]:
     return transaction.decide(project, lambda queue: _take_in(project, queue, reader)).added
 
 
-def _take_in(project: Project, queue: Queue, reader: Reader) -> intake.Outcome:
+def _take_in(project: Project, queue: Queue, reader: Reader) -> intake.IntakeResult:
     intake.note_sources(queue, reader.labels, reader.read_until)
     outcome = intake.sync(queue, list(reader.readings.values()), reader.gone)
     for note in outcome.notes:

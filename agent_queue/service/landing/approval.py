@@ -19,7 +19,7 @@ from agent_queue.service.landing import submission
 from agent_queue.service.project.caller import require_person
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.submit import handing_in
+from agent_queue.service.submit import task_guards
 from agent_queue.service.tasklists import list_sync
 from agent_queue.system.settings import NONE
 
@@ -61,7 +61,7 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
     if not git.commit_of(head):
         raise QueueError("work_missing", f"That work is only on {request.host}.", "run the same command there")
     if request.task:
-        handing_in.require_current(project, request.task)
+        task_guards.require_current(project, request.task)
     return submission.submit(project, replace(request, head=head, awaited=False), Caller())
 
 

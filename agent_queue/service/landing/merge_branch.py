@@ -81,7 +81,7 @@ def _branch_here(project: Project, queue: Queue, task_here: int | None) -> str:
 
 def status(project: Project) -> Json:
     queue = project.store.read()
-    detached_processes.LANDER.wake(project, queue)
+    detached_processes.MERGE_WORKER.wake(project, queue)
     view = train_view(queue)
     return {"locked": bool(view["batch"]), "holder": next(iter(view["batch"]), None)} | view
 

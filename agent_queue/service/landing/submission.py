@@ -24,8 +24,8 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.tasks import needs
+from agent_queue.core.tasks.agent_verdicts import SILENCE, Statement
 from agent_queue.core.tasks.callers import Caller, authorise
-from agent_queue.core.tasks.closing_lines import SILENCE, Statement
 from agent_queue.core.text import listing
 from agent_queue.core.views import Json
 from agent_queue.core.views.landings import landing_view
@@ -38,7 +38,7 @@ from agent_queue.service.processes import detached_processes
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.standings import Standings
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.submit import admission, handing_in
+from agent_queue.service.submit import admission, task_guards
 from agent_queue.service.submit.admission import FinishedWork
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees import checkout, validation
@@ -62,8 +62,8 @@ def land(
     said: Statement = SILENCE,
 ) -> Json:
     if wanted.task:
-        handing_in.require_current(project, wanted.task)
-        handing_in.require_quality(project, wanted.task, caller, said)
+        task_guards.require_current(project, wanted.task)
+        task_guards.require_quality(project, wanted.task, caller, said)
     return see_through(project, submit(project, wanted, caller, left_out), caller, wait, cancelled)
 
 
@@ -87,7 +87,7 @@ def submit(
         project.notify_once(
             f"Left out of the check: {listing(each.name for each in unchecked)}. See why: agent-queue doctor"
         )
-    wanted = _vetted(project, replace(wanted, host=project.host, clone=project.clone), caller)
+    wanted = _validated(project, replace(wanted, host=project.host, clone=project.clone), caller)
     task = project.store.read().get(wanted.task) if wanted.task else None
     decided = admission.assess(project, FinishedWork(task, wanted, caller, wanted.result, left_out))
     if isinstance(decided, AwaitApproval):
@@ -106,12 +106,12 @@ def enqueue(project: Project, wanted: LandingRequest, caller: Caller) -> Landing
 
 def _await_approval(project: Project, wanted: LandingRequest, caller: Caller, text: str) -> Json:
     if wanted.task:
-        return waiting_view(handing_in.ask(project, wanted.task, caller, NeedsPerson("approval", text), wanted.result))
+        return waiting_view(task_guards.ask(project, wanted.task, caller, NeedsPerson("approval", text), wanted.result))
     hint = f"a person runs: {needs.approving_branch(wanted.branch)}"
     return {"status": "needs_approval", "branch": wanted.branch, "message": text, "hint": hint}
 
 
-def _vetted(project: Project, wanted: LandingRequest, caller: Caller) -> LandingRequest:
+def _validated(project: Project, wanted: LandingRequest, caller: Caller) -> LandingRequest:
     queue, git = project.store.read(), project.repository.git
     task = queue.get(wanted.task) if wanted.task else None
     since = validation.own_work_begins(project, task, wanted.head)
@@ -125,7 +125,7 @@ def _vetted(project: Project, wanted: LandingRequest, caller: Caller) -> Landing
         git("update-ref", f"refs/heads/{wanted.branch}", head, wanted.head)
         if path := project.repository.checkout_of(wanted.branch):
             Worktree(path).git("reset", "--quiet", "--mixed")
-    validation.note_vetted(project, task)
+    validation.note_validated(project, task)
     return replace(wanted, head=head, since=since)
 
 
@@ -136,7 +136,7 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Is
         landing = queue.ledger.landings.get(landing.id, landing)
         if not landing.is_open:
             return _deliver(project, landing)
-        detached_processes.LANDER.wake(project, queue)
+        detached_processes.MERGE_WORKER.wake(project, queue)
         left = deadline - time.monotonic()
         if left <= 0 or cancelled():
             return landing_view(queue, landing) | {"hint": "run the same command again"}
@@ -149,7 +149,7 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Is
 
 
 def _deliver(project: Project, landing: Landing) -> Json:
-    checkout.mend(project)  # this waits for the note that the checkout's update may leave
+    checkout.repair(project)  # this waits for the note that the checkout's update may leave
     landing = transaction.decide(project, progress.deliver, landing)
     work_exchange.catch_up(project)
     if landing.request.route.land != "push":
@@ -167,7 +167,7 @@ def _deliver(project: Project, landing: Landing) -> Json:
         return view | {"error": view["status"], "message": progress.summary(landing), "hint": hint}
     if not isinstance(outcome, Merged):
         if task:
-            handing_in.require_current(project, task.id)
+            task_guards.require_current(project, task.id)
         code = "claim_lost" if task and task.claim is None else "cancelled"
         raise QueueError(code, f"The request to merge {request.branch} was cancelled.", "agent-merge status")
     if outcome.note:

@@ -16,8 +16,8 @@ from agent_queue.core.model.landing import (
     Conflicted,
     Landing,
     LandingRequest,
+    LandingResult,
     Merged,
-    Outcome,
     Route,
     TargetRed,
 )
@@ -166,6 +166,6 @@ class Track:
         for landing in landings:
             self._refuse(landing, progress.errored(error.redacted(self.project.redact)))
 
-    def _refuse(self, landing: Landing, outcome: Outcome) -> None:
+    def _refuse(self, landing: Landing, outcome: LandingResult) -> None:
         clone, most, seconds = self.project.clone, self.project.settings.max_attempts, self.stopwatch.seconds(landing)
         self.project.store.update(lambda queue: progress.refuse(queue, landing.id, outcome, clone, most, seconds))

@@ -195,7 +195,7 @@ class Train:
     def _forget(self, member: int) -> None:
         del self._landings[member]
         self._whole_failures.pop(member, None)
-        detached_processes.LANDER.note_progress(self.project)
+        detached_processes.MERGE_WORKER.note_progress(self.project)
 
     def _give_up(self, members: Sequence[int], error: BaseException, doing: str) -> None:
         assert isinstance(error, Exception)

@@ -9,8 +9,8 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.text import format_duration
 from agent_queue.lanes import running
 from agent_queue.lanes.line import Lanes, Turn
-from agent_queue.service.confinement import cell
-from agent_queue.service.confinement.cell import Confinement
+from agent_queue.service.confinement import sandboxed_command
+from agent_queue.service.confinement.sandboxed_command import Confinement
 from agent_queue.system import processes
 from agent_queue.system.masked_log import MaskedLog
 from agent_queue.system.processes import LOG_LIMIT, Ending
@@ -38,7 +38,7 @@ def shell(text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_reco
 def launch(command: Command, log: Write, cancelled: IsCancelled = never, stdout: Write | None = None) -> Ending:
     """Its output goes to `log`, but for what `stdout` takes."""
     if command.confinement:
-        with cell.opened(command.confinement) as opened:
+        with sandboxed_command.opened(command.confinement) as opened:
             argv, env = opened.command(command.argv, command.env)
             return launch(command._replace(argv=argv, env=env, confinement=None), log, cancelled, stdout)
     return processes.run_logged(

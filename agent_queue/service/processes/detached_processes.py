@@ -23,6 +23,7 @@ REST_SECONDS = 60
 class BackgroundProcess(NamedTuple):
     name: str
     module: str
+    error_code: str  # for when it keeps stopping
     is_needed: Callable[[Project, Queue], bool]
     give_up: Callable[[Project, QueueError], bool] = lambda *_: False  # True if that leaves it nothing to do
 
@@ -49,7 +50,7 @@ class BackgroundProcess(NamedTuple):
         log = self.log_path(project)
         said = line_end(files.read_tail(log, 2000).strip().rpartition("\n")[2], 300) if log.exists() else ""
         message = f"The {self.name} process stopped {starts} times in a row: {said or 'it was killed'}"
-        return QueueError(f"{self.name}_failed", message, f"read {log} and mend that")
+        return QueueError(self.error_code, message, f"read {log} and fix that")
 
     def wake(self, project: Project, queue: Queue) -> None:
         if project.main and self.is_needed(project, queue):
@@ -108,10 +109,13 @@ def _refuse_requests(project: Project, failure: QueueError) -> bool:
     return project.store.update(lambda queue: progress.give_up(queue, project.clone, failure))
 
 
-LANDER = BackgroundProcess("lander", "agent_queue.service.landing.lander", _has_requests, _refuse_requests)
+MERGE_WORKER = BackgroundProcess(
+    "merge-worker", "agent_queue.service.landing.merge_worker", "lander_failed", _has_requests, _refuse_requests
+)
 LEASE_RENEWER = BackgroundProcess(
     "renewer",
     "agent_queue.service.shared.lease_renewer",
+    "renewer_failed",
     lambda project, queue: bool(project.is_shared and claims.live_in(queue, project.clone)),
 )
 
@@ -124,7 +128,9 @@ def _has_writes(project: Project, queue: Queue) -> bool:
     return bool(outbox.due(queue)) and time.time() > (files.read_record(issue_pause_path(project), float) or 0)
 
 
-ISSUE_WRITER = BackgroundProcess("issue-writer", "agent_queue.service.issues.writing_back", _has_writes)
+ISSUE_WRITER = BackgroundProcess(
+    "issue-writer", "agent_queue.service.issues.writing_back", "issue-writer_failed", _has_writes
+)
 
 
 def help_other_clones(project: Project) -> None:
@@ -134,4 +140,4 @@ def help_other_clones(project: Project) -> None:
     from agent_queue.core.landing import requests
 
     if requests.landable_from(project.store.read(), project.clone):
-        LANDER.start(project)
+        MERGE_WORKER.start(project)

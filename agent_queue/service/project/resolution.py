@@ -4,7 +4,7 @@ import sys
 from functools import lru_cache
 from pathlib import Path
 
-from agent_queue.core.checks import resolving, spoiling
+from agent_queue.core.checks import mutation, resolving
 from agent_queue.core.checks.resolving import FromCi, Resolution
 from agent_queue.core.text import digest
 from agent_queue.core.workflows import reading
@@ -42,7 +42,7 @@ def found_in(root: Path, commit: str | None, folder: str, here: Machine) -> Reso
 def from_ci(root: Path, commit: str | None, here: Machine) -> FromCi:
     tree = tree_of(root, commit)
     files = digest(*((path, tree.blobs[path]) for path in reading.ci_files(tree.blobs)))
-    key = (root, digest(files, spoiling.own_files_id(tree.blobs)), here)
+    key = (root, digest(files, mutation.own_files_id(tree.blobs)), here)
     if key not in _readings:
         _readings[key] = FromCi(*reading.read(tree, here), files)
     return _readings[key]

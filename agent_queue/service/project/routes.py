@@ -3,7 +3,7 @@
 import posixpath
 import shlex
 
-from agent_queue.core.checks import folders, spoiling
+from agent_queue.core.checks import folders, mutation
 from agent_queue.core.checks.resolving import Resolution
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import Check, LeftOut, in_folder
@@ -81,7 +81,7 @@ def require_check(project: Project, route: Route) -> Route:
     """A project without tests may start, since its check is taken up when it has one."""
     if route.check is None or route.check.has_tests or not route.check.guessed:
         return route
-    if spoiling.has_test_files(tree_of(project.root, target_commit(project)).blobs):
+    if mutation.has_test_files(tree_of(project.root, target_commit(project)).blobs):
         message = "No check is set, and we cannot tell how this project's tests are run."
         raise QueueError("no_check", message, 'agent-queue run --check "make test", or --no-check')
     return route

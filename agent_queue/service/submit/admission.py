@@ -13,8 +13,8 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks import steps
 from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import decision, permissions, records
-from agent_queue.core.gate.decision import MEND_OR_INSIST, Admit, Broken, Decision, Facts, Refuse, RetryLater, Revise
-from agent_queue.core.gate.findings import Edit, Finding, Terms
+from agent_queue.core.gate.decision import FIX_OR_INSIST, Admit, Broken, Decision, Facts, Refuse, RetryLater, Revise
+from agent_queue.core.gate.findings import Edit, Finding, Policy
 from agent_queue.core.landing import requests
 from agent_queue.core.model.check import Check
 from agent_queue.core.model.evidence import Evidence
@@ -26,7 +26,7 @@ from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import digest
 from agent_queue.service.gate import inspection, list_marks
 from agent_queue.service.project.context import Project, Reviewer, Submission
-from agent_queue.service.submit.showing import Showing
+from agent_queue.service.submit.gate_runs import GateRuns
 
 
 class FinishedWork(NamedTuple):
@@ -56,7 +56,7 @@ def as_error(decided: Refuse | Broken | Revise | RetryLater) -> QueueError:
             return QueueError(
                 "reviewer_unavailable", f"The reviewer cannot answer now: {why}", "run the same command later"
             )
-    return QueueError("gate_refused", f"{decided.text}\n{MEND_OR_INSIST}", again)
+    return QueueError("gate_refused", f"{decided.text}\n{FIX_OR_INSIST}", again)
 
 
 class _Passage:
@@ -97,7 +97,7 @@ class _Passage:
         self._keep(record)
         return decided
 
-    def _gather(self, showing: Showing) -> Evidence:
+    def _gather(self, showing: GateRuns) -> Evidence:
         if (known := self.record.evidence) and known.of == showing.id:
             return known
         if showing.touches_tests:
@@ -113,11 +113,11 @@ class _Passage:
             )
         self.record = record
 
-    def _showing(self) -> Showing | None:
+    def _showing(self) -> GateRuns | None:
         work = self.work
         if not (work.request and self.span):
             return None
-        return Showing(self.project, work.task, work.request.route, self.span, self._edits, work.cancelled)
+        return GateRuns(self.project, work.task, work.request.route, self.span, self._edits, work.cancelled)
 
     @cached_property
     def _change(self) -> inspection.NetChange:
@@ -135,7 +135,7 @@ class _Passage:
             check = request.route.check or Check()
             others = filter(None, [settings.fix, settings.services.up, settings.services.down])
             commands = [*steps.commands_of(check), *others]
-            terms = Terms(
+            terms = Policy(
                 check.command or None, settings.setup, settings.protected, task.title if task else "", commands
             )
             found += inspection.of_branch(self._change, terms)
@@ -143,7 +143,7 @@ class _Passage:
         return permissions.applied(self.queue, task, found) if task else found
 
     def _span(self, request: LandingRequest) -> tuple[str, str] | None:
-        """The commits that have not landed. None if there are none, or if the lander will refuse them as foreign."""
+        """The commits that have not landed. None if there are none, or if the merge worker will refuse them as foreign."""
         repository, git, since = self.project.repository, self.project.repository.git, request.since
         earlier = requests.last_merge(self.queue, request.branch, self.project.clone)
         tip = repository.last_known_tip(request.route)

@@ -78,7 +78,7 @@ def _is_queued(queue: Queue, name: str, document: Document) -> bool:
     return any(item.title in titles for item in document.items)
 
 
-def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list[sync.Outcome]:
+def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list[sync.SyncResult]:
     outcomes = []
     missing = [each for each in kept_here(project, queue) if not path_of(project, each).exists()]
     for name, options, _, document, before in readings:
@@ -92,10 +92,10 @@ def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list
 
 def sync_readings(
     project: Project, readings: Sequence[Reading], draft: Queue | None
-) -> tuple[list[sync.Outcome], Queue]:
+) -> tuple[list[sync.SyncResult], Queue]:
     """With a `draft`, only that snapshot changes."""
 
-    def decision(queue: Queue) -> tuple[list[sync.Outcome], Queue]:
+    def decision(queue: Queue) -> tuple[list[sync.SyncResult], Queue]:
         return take_in(queue, project, readings), queue
 
     if draft:
@@ -126,7 +126,7 @@ def add_files(
     return [queue.tasks[task_id] for outcome in outcomes for task_id in outcome.added]
 
 
-def _account(name: str, document: Document, outcome: sync.Outcome) -> list[str]:
+def _account(name: str, document: Document, outcome: sync.SyncResult) -> list[str]:
     lines = [f"{name}: {document.kind} list, unit {document.unit}, order {document.order}; {len(outcome.added)} new"]
     if document.doubt:
         lines.append(f"  check this reading: {document.doubt}")

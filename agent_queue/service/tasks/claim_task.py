@@ -135,7 +135,7 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
     if task.parent or task.depends_on:
         queue = project.store.read()
         view |= _what_came_before(queue, task) | {"may_change": graph.permitted_globs(queue, task)}
-    _, detail = failures.last_setback(task) or ("", "")
+    _, detail = failures.last_failure(task) or ("", "")
     if detail:
         view["last_failure"] = detail
     if task.notes:
@@ -147,7 +147,7 @@ def _what_came_before(queue: Queue, task: Task) -> Json:
     from agent_queue.core import relays
 
     if relays.relay_of(queue, task):
-        return {"baton": relays.baton_text(relays.baton(queue, task))}
+        return {"baton": relays.handoff_text(relays.handoff(queue, task))}
     results = graph.earlier_results(queue, task)
     return {"earlier_results": results} if results else {}
 

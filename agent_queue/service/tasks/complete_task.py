@@ -7,8 +7,8 @@ from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import completion, landed_before_complete, needs
+from agent_queue.core.tasks.agent_verdicts import Statement
 from agent_queue.core.tasks.callers import Caller, authorise
-from agent_queue.core.tasks.closing_lines import Statement
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import transaction
@@ -18,7 +18,7 @@ from agent_queue.service.project.caller import branch_in_main_checkout, own_work
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.submit import admission, handing_in
+from agent_queue.service.submit import admission, task_guards
 from agent_queue.service.tasklists import ticks
 
 
@@ -31,7 +31,7 @@ def complete(
     force: bool = False,
     clean: bool = False,
 ) -> Task:
-    said = handing_in.read_result(project, project.store.read().get(task_id), result)
+    said = task_guards.read_result(project, project.store.read().get(task_id), result)
     return complete_as_said(project, task_id, caller, said, branch, force, clean)
 
 
@@ -55,10 +55,10 @@ def complete_as_said(
     if not force:
         needs.require_settled(task)
         if task.status != "completed" and said.need:
-            return handing_in.ask(project, task_id, caller, said.need, result)
+            return task_guards.ask(project, task_id, caller, said.need, result)
         if caller != Caller():
-            authorise(handing_in.require_current(project, task_id), caller)
-        handing_in.require_quality(project, task_id, caller, said)
+            authorise(task_guards.require_current(project, task_id), caller)
+        task_guards.require_quality(project, task_id, caller, said)
     if task.status != "completed" and project.main and not force:
         require_here(project, task)
         exists = bool(branch and project.repository.git.branch_head(branch))
@@ -69,7 +69,7 @@ def complete_as_said(
     if task.status != "completed" and commit is None and (task.claim or caller != Caller()):
         decided = admission.assess(project, admission.FinishedWork(task, None, caller, result))
         if isinstance(decided, AwaitApproval):
-            return handing_in.ask(project, task_id, caller, NeedsPerson("approval", decided.text), result)
+            return task_guards.ask(project, task_id, caller, NeedsPerson("approval", decided.text), result)
         if not isinstance(decided, Admit):
             raise admission.as_error(decided)
         if not force and proposals.seen_by(project.store.read(), task):

@@ -24,7 +24,7 @@ from agent_queue.service.project import routes, run_options
 from agent_queue.service.project.caller import branch_in_main_checkout, own_worktree_here, require_here
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
-from agent_queue.service.submit import handing_in, keeping_litter
+from agent_queue.service.submit import keeping_temporary_files, task_guards
 from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks.complete_task import complete_as_said
 from agent_queue.service.worktrees import validation
@@ -32,7 +32,7 @@ from agent_queue.service.worktrees import validation
 
 def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
     list_merge.drop_ticks(tree, base, list_merge.task_lists(project.store.read()))
-    keeping_litter.set_aside(project, tree, task, base)
+    keeping_temporary_files.set_aside(project, tree, task, base)
     message = commit_messages.for_task(task, proposed, project.settings.commit_message)
     return committing.commit_all(tree, message, base)
 
@@ -72,10 +72,10 @@ def done(
     if task.status == "completed":
         earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
         return submission.await_outcome(project, earlier[-1], 0) if earlier else {"status": "completed", "id": task_id}
-    said = handing_in.read_result(project, task, result)
+    said = task_guards.read_result(project, task, result)
     summary = said.summary or None
     if said.need:
-        return waiting_view(handing_in.ask(project, task_id, caller, said.need, summary))
+        return waiting_view(task_guards.ask(project, task_id, caller, said.need, summary))
     project = run_options.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
     proposed = (message or "").strip() or commit_messages.proposal(summary)

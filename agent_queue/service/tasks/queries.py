@@ -48,7 +48,7 @@ def shown(project: Project, task_id: int) -> Json:
     view = detailed_views(queue, [task], project.settings.shared_files)[0]
     if task.goal:
         view["children"] = [each.id for each in queue.everything() if each.parent == task_id]
-    _, detail = failures.last_setback(task) or ("", "")
+    _, detail = failures.last_failure(task) or ("", "")
     if detail:
         view["last_failure"] = detail
     if line := evidence.line(task):

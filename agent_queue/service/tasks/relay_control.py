@@ -35,10 +35,10 @@ def retry(project: Project, relay_id: int, index: int, token_budget: int | None 
     return _summary(status(project, relay_id))
 
 
-def baton(project: Project, relay_id: int) -> Json:
+def handoff(project: Project, relay_id: int) -> Json:
     queue = project.store.read()
-    found = relays.baton(queue, relays.current_step(queue, relay_id))
-    return {"baton": found, "prompt": relays.baton_text(found)}
+    found = relays.handoff(queue, relays.current_step(queue, relay_id))
+    return {"baton": found, "prompt": relays.handoff_text(found)}
 
 
 def advance(

@@ -112,5 +112,5 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     tree = Worktree(repository.ensure_worktree(path, base, marker))
     tree.reset(saved or base, branch)
     provisioner = Provisioner(Shell(project, tree, routes.for_task(project, task)), saved or base)
-    write_marker(path, provisioner.furnish(marker))
+    write_marker(path, provisioner.provision(marker))
     return task

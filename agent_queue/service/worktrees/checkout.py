@@ -86,7 +86,7 @@ def half_updated(project: Project) -> list[Path]:
     ]
 
 
-def mend(project: Project) -> str | None:
+def repair(project: Project) -> str | None:
     """Wait for an update that is under way, and finish one that failed. Returns a note if that fails again."""
     if not project.main or not project.folder.is_dir():
         return None

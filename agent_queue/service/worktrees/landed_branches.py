@@ -1,4 +1,4 @@
-"""Tasks' branches whose work has landed, but which another machine's lander, or a killed one, did not delete."""
+"""Tasks' branches whose work has landed, but which another machine's merge worker, or a killed one, did not delete."""
 
 import re
 from contextlib import suppress

@@ -54,7 +54,7 @@ class Provisioner:
         from_ci = {name: value for name, value in step.env if name not in self.project.settings.env}
         return self.shell.isolation.environment(step.folder or self.folder, own_python) | from_ci
 
-    def furnish(self, marker: Marker, copied: Sequence[str] = (), then: Callable[[], object] | None = None) -> Marker:
+    def provision(self, marker: Marker, copied: Sequence[str] = (), then: Callable[[], object] | None = None) -> Marker:
         """Make the worktree ready to work in. The marker returned knows which of its files are nobody's work."""
         copied = [*copied, *self.fill()]
         try:

@@ -66,7 +66,7 @@ def for_landing(project: Project, task: Task, since: str, head: str) -> str | No
     return objects.write_commit(git, unvetted.tree, [since], message, signed=objects.wants_signing(git))
 
 
-def note_vetted(project: Project, task: Task) -> None:
+def note_validated(project: Project, task: Task) -> None:
     """Once its branch is at what `for_landing` gave."""
     space = Workspace.of(project, task)
     if space and space.marker.unvetted:
@@ -139,5 +139,5 @@ def spare_worktree(project: Project, commit: str, route: Route) -> Iterator[Prov
         def start_services() -> None:
             held.enter_context(services.running(shell, provisioner.environment()))
 
-        write_marker(tree.path, provisioner.furnish(marker, then=start_services))
+        write_marker(tree.path, provisioner.provision(marker, then=start_services))
         yield provisioner

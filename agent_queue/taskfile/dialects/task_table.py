@@ -10,7 +10,7 @@ from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.dialects.headed import numbered_headings
 from agent_queue.taskfile.outline import Box
-from agent_queue.taskfile.tables import Cell, Table
+from agent_queue.taskfile.tables import SandboxedCommand, Table
 
 _ID = r"(task |story )?(id|#)|no"
 _TASK = r"task( name| title| description)?|work item|story"
@@ -79,7 +79,7 @@ class TaskTable(Dialect):
         return ordering.unless_stated(items, stated)
 
     def _row(self, table: Table, line: int) -> tuple[Item, str | None] | None:
-        cells: dict[int | None, Cell] = dict(enumerate(table.rows[line]))
+        cells: dict[int | None, SandboxedCommand] = dict(enumerate(table.rows[line]))
         texts = {index: cell.text.replace("\\|", "|") for index, cell in cells.items()}
         (label_at, title_at), status_at = _roles(table), table.column(_STATUS)
         label, title = texts.get(label_at, "").strip("*`#~. "), texts.get(title_at, "")

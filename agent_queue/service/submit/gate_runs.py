@@ -20,7 +20,7 @@ from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
 
 
-class Showing:
+class GateRuns:
     def __init__(
         self,
         project: Project,

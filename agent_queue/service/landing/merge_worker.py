@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import batch_sizing, requests
 from agent_queue.core.scheduling import claims
-from agent_queue.service.landing import volunteering
+from agent_queue.service.landing import remote_worker
 from agent_queue.service.landing.train import Train
 from agent_queue.service.processes import build_daemons, detached_processes
 from agent_queue.service.project.context import Project
@@ -23,12 +23,12 @@ def drain(project: Project) -> None:
     for name in [name for name in os.environ if name.startswith("AGENT_QUEUE_TASK")]:
         del os.environ[name]
     open_files.allow(OPEN_FILES)
-    record = project.folder / "lander.job"
+    record = project.folder / "merge-worker.job"
     was_killed = record.exists()
     processes.end_recorded(record)
     processes.become_job(record)
     if was_killed:
-        checkout.mend(project)
+        checkout.repair(project)
         landed_branches.delete(project)
         services.stop_abandoned(project)
     while _await_requests(project):
@@ -42,11 +42,11 @@ def drain(project: Project) -> None:
 def _land_all(project: Project) -> None:
     try:
         with ExitStack() as held:
-            with volunteering.meanwhile(project):
+            with remote_worker.meanwhile(project):
                 held.enter_context(project.store.merge_lock())
             while first := batch_sizing.next_train(project.store.read(), project.clone):
                 Train(project, first).run()
-                detached_processes.LANDER.note_progress(project)
+                detached_processes.MERGE_WORKER.note_progress(project)
     except QueueError as error:
         if error.code != "lock_lost":  # whoever takes it next settles our round, as after a crash
             raise
@@ -63,4 +63,4 @@ def _await_requests(project: Project) -> bool:
 
 
 if __name__ == "__main__":
-    detached_processes.LANDER.serve(drain)
+    detached_processes.MERGE_WORKER.serve(drain)

@@ -1,4 +1,4 @@
-"""Showing that a check can fail: which files are the project's source, and which make up the check itself."""
+"""GateRuns that a check can fail: which files are the project's source, and which make up the check itself."""
 
 import posixpath
 import re
@@ -29,7 +29,7 @@ _CHECKS_OWN = re.compile(
 )
 
 
-def spoiled_files(blobs: Mapping[str, str], check: Check) -> dict[str, str]:
+def mutated_files(blobs: Mapping[str, str], check: Check) -> dict[str, str]:
     """The project's source files, each with content that no working check would pass."""
     prefix, named = f"{check.folder}/" if check.folder else "", _named_by(check)
     spoiled = {}

@@ -5,9 +5,9 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, NeedsPerson
 from agent_queue.core.model.task import Task
-from agent_queue.core.tasks import closing_lines, graph, inbox, steering
+from agent_queue.core.tasks import agent_verdicts, graph, inbox, steering
+from agent_queue.core.tasks.agent_verdicts import Statement
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.tasks.closing_lines import Statement
 from agent_queue.service import transaction
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -17,9 +17,9 @@ from agent_queue.service.tasklists import list_sync
 def read_result(project: Project, task: Task, result: str | None) -> Statement:
     """Read what a worker says of its task, which may repeat what its claim told it."""
     if not result:
-        return closing_lines.SILENCE
+        return agent_verdicts.SILENCE
     told = [task.title, task.description, graph.earlier_results(project.store.read(), task), *task.notes]
-    return closing_lines.of_author(result, "\n".join(told), project.redact)
+    return agent_verdicts.of_author(result, "\n".join(told), project.redact)
 
 
 def ask(project: Project, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:

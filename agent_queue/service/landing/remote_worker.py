@@ -25,7 +25,7 @@ def meanwhile(project: Project) -> Iterator[None]:
     if not project.is_shared or not project.remote:
         yield
         return
-    volunteer = Volunteer(project)
+    volunteer = RemoteWorker(project)
     thread = threading.Thread(target=volunteer.serve)
     thread.start()
     try:
@@ -35,7 +35,7 @@ def meanwhile(project: Project) -> Iterator[None]:
         thread.join()
 
 
-class Volunteer:
+class RemoteWorker:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.is_over = threading.Event()
@@ -63,7 +63,7 @@ class Volunteer:
         """False if the check does not work on this machine."""
         project, next_look = self.project, 0.0
 
-        def is_moot() -> bool:
+        def is_superseded() -> bool:
             nonlocal next_look
             if time.monotonic() > next_look:
                 if self._offer() != offer:
@@ -73,7 +73,7 @@ class Volunteer:
 
         queue = project.store.read()
         work_exchange.fetch(project, [offer.ref])
-        with suppress(Cancelled), checker.opened(project, offer.route, offer.base, is_moot) as opened:
+        with suppress(Cancelled), checker.opened(project, offer.route, offer.base, is_superseded) as opened:
             judge = Judge(opened)
             log = logs.new_path(project, "check-for-another")
             result = judge.candidate(offer.base, offer.commit, log, offer.retired).result

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from agent_queue.core.model.status import Failure
-from agent_queue.core.runs.outcomes import LOGGED_OUT, Failed, Limited, LoggedOut, Outcome, Stopped, Unavailable
+from agent_queue.core.runs.outcomes import LOGGED_OUT, AttemptResult, Failed, Limited, LoggedOut, Stopped, Unavailable
 from agent_queue.core.text import format_duration, one_line
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.presets import PLAIN
 from agent_queue.system.processes import Ending
 
 
-def of(agent: Agent, ending: Ending, has_edited: Callable[[], bool]) -> Outcome | None:
+def of(agent: Agent, ending: Ending, has_edited: Callable[[], bool]) -> AttemptResult | None:
     transcript, settings = agent.transcript, agent.project.settings
     if ending.stopped:
         return Stopped()
@@ -33,7 +33,7 @@ def of(agent: Agent, ending: Ending, has_edited: Callable[[], bool]) -> Outcome 
     return Failed(Failure("timed_out" if ending.timed_out else "agent_failed", transcript.recent), reason)
 
 
-def account_trouble(agent: Agent, has_edited: Callable[[], bool]) -> Outcome | None:
+def account_trouble(agent: Agent, has_edited: Callable[[], bool]) -> AttemptResult | None:
     transcript = agent.transcript
     said = one_line(transcript.complaint)
     is_guess = not (transcript.error or transcript.resets_at)

@@ -24,7 +24,7 @@ def pinned(project: Project) -> Project:
     )
 
 
-class Terms:
+class RunOptions:
     """The check for each list. Once it has tests it stays, since the agents' own work could change a guess."""
 
     def __init__(self, project: Project, flags: Overrides) -> None:

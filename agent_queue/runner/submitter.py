@@ -12,9 +12,9 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.runs import outcomes
 from agent_queue.core.runs.outcomes import (
+    AttemptResult,
     Finished,
     NoChange,
-    Outcome,
     Stopped,
 )
 from agent_queue.core.tasks.callers import Caller
@@ -27,7 +27,7 @@ from agent_queue.service.worktrees import saving, validation
 from agent_queue.service.worktrees.activity import MAX_TOUCHED
 
 
-class HandIn(NamedTuple):
+class Submitter(NamedTuple):
     project: Project
     task: Task
     route: Route
@@ -35,7 +35,7 @@ class HandIn(NamedTuple):
     must_stop: IsCancelled
     is_by_preset: bool
 
-    def commit(self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]) -> Outcome:
+    def commit(self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]) -> AttemptResult:
         wanted = self._request(start.branch, base, head, result)
         decided = self._assess(wanted, result, left_behind)
         if not isinstance(decided, Admit) or self.must_stop():
@@ -45,7 +45,7 @@ class HandIn(NamedTuple):
         files = start.tree.git.paths("diff", "--name-only", "--no-renames", base, head)
         return self._finished(decided.request or wanted, files)
 
-    def again(self, branch: str, head: str) -> Outcome:
+    def again(self, branch: str, head: str) -> AttemptResult:
         """Work that was finished before, and did not land through no fault of its own."""
         result = self.task.result
         wanted = self._request(branch, validation.own_work_begins(self.project, self.task, head), head, result)
@@ -54,7 +54,7 @@ class HandIn(NamedTuple):
             return self._held_back(decided, result)
         return self._finished(decided.request or wanted)
 
-    def no_change(self, result: str) -> Outcome:
+    def no_change(self, result: str) -> AttemptResult:
         decided = self._assess(None, result)
         return NoChange(result) if isinstance(decided, Admit) else self._held_back(decided, result)
 
@@ -82,10 +82,10 @@ class HandIn(NamedTuple):
         )
         return admission.assess(self.project, work)
 
-    def _held_back(self, decided: Decision, result: str | None) -> Outcome:
+    def _held_back(self, decided: Decision, result: str | None) -> AttemptResult:
         return Stopped() if self.must_stop() or isinstance(decided, Admit) else outcomes.of_gate(decided, result or "")
 
-    def _finished(self, request: LandingRequest, files: Sequence[str] = ()) -> Outcome:
+    def _finished(self, request: LandingRequest, files: Sequence[str] = ()) -> AttemptResult:
         try:
             ref = work_exchange.push(self.project, self.task.id, request.head)
         except QueueError as error:

@@ -38,7 +38,7 @@ class Confinement(Struct, frozen=True):
     settings: tuple[str, ...] = ()  # of git and of its CLI: readable, but for the credentials in them
 
 
-class Cell:
+class SandboxedCommand:
     def __init__(self, terms: Confinement, temporary: Path) -> None:
         self.terms = terms
         self.temporary = temporary
@@ -95,12 +95,12 @@ class Cell:
 
 
 @contextmanager
-def opened(terms: Confinement) -> Iterator[Cell]:
+def opened(terms: Confinement) -> Iterator[SandboxedCommand]:
     top = Path(terms.worktree)
     # Not in the user's TMPDIR: on macOS that leaves no room for the name of a socket.
     temporary = TemporaryDirectory(prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True)
     with temporary as name, submodule_links.preserved(top):
-        yield Cell(terms, Path(name).resolve())
+        yield SandboxedCommand(terms, Path(name).resolve())
 
 
 def _make(place: str, files_too: bool) -> None:
