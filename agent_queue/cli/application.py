@@ -10,10 +10,11 @@ import typer
 from typer.exceptions import TyperException
 
 from agent_queue import __version__
+from agent_queue.cli import help_pages
 from agent_queue.cli.commands.options import examples
 from agent_queue.cli.session import Session, exit_code
 from agent_queue.core.errors import usage
-from agent_queue.system import error_log
+from agent_queue.system import decision_log, error_log
 
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
@@ -25,6 +26,8 @@ class Program(NamedTuple):
     modules: dict[str, tuple[str, ...]]  # under cli/commands, with the commands in each
     default: str | None = None
     leading: tuple[str, ...] = ()  # options with a value, which may come before the command
+    groups: dict[str, tuple[str, ...]] | None = None  # the headings under which its help lists the commands
+    has_queue: bool = True  # Only then is there a log for `--verbose` to show.
 
     def commands(self) -> dict[str, str]:
         return {command: module for module, commands in self.modules.items() for command in commands}
@@ -34,6 +37,7 @@ class Program(NamedTuple):
         modules = [self.commands()[command]] if command else self.modules
         apps: list[typer.Typer] = [import_module(f"agent_queue.cli.commands.{module}").app for module in modules]
         app = typer.Typer(
+            cls=help_pages.grouped(self.groups) if self.groups and command is None else None,
             help=self.summary or None,
             epilog=examples(*self.examples) if self.examples else None,
             rich_markup_mode=None,
@@ -45,12 +49,16 @@ class Program(NamedTuple):
         for info in (info for each in apps for info in each.registered_commands):
             assert info.callback is not None
             if command in (None, info.name or info.callback.__name__.replace("_", "-")):
+                if self.has_queue:
+                    info.cls = help_pages.VerboseCommand
                 app.registered_commands.append(info)
         return app
 
     def arrange(self, arguments: list[str]) -> list[str]:
         """Put the command first, which may be the default one."""
         options: list[str] = []
+        if self.has_queue and arguments[:1] == [help_pages.VERBOSE]:
+            options, arguments = arguments[:1], arguments[1:]
         while arguments and arguments[0].partition("=")[0] in self.leading:
             size = 1 if "=" in arguments[0] else 2
             options += arguments[:size]
@@ -84,6 +92,8 @@ class Program(NamedTuple):
             if os.environ.get("AGENT_QUEUE_DEBUG"):
                 raise
             failure = error_log.caught(error, called)
+        finally:
+            decision_log.flush()
         session.fail(failure)
         sys.exit(exit_code(failure.code))
 

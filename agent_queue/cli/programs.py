@@ -4,10 +4,11 @@ from agent_queue.cli.application import Program
 
 AGENT_QUEUE = Program(
     "agent-queue",
-    "Take a task list to a tested main branch, with many coding agents at once.",
+    "Take a task list to a tested main branch, with many coding agents at once.\n\n"
+    "Add --help to a command for its options, or --verbose to see what it decides and why.",
     [
         "agent-queue run tasks.md -j 8",
-        "agent-queue add-file tasks.md",
+        "agent-queue report",
         "agent-queue claim --agent a1 --worktree",
         "agent-queue done",
     ],
@@ -23,6 +24,18 @@ AGENT_QUEUE = Program(
         "breaker": ("breaker",),
         "serve": ("serve",),
         "mcp": ("mcp", "setup"),
+    },
+    groups={
+        "Start here": ("run", "status", "report", "inbox", "serve", "doctor"),
+        "Settle what needs you": ("reply", "diff", "approve", "retry", "reopen", "revert"),
+        "Look closer": ("list", "show", "plan", "log", "logs"),
+        "Add tasks": ("add-file", "add-issues", "add", "decompose", "relay"),
+        "Steer tasks": ("edit", "priority", "reorder", "hold", "unhold", "assign", "unassign", "cancel"),
+        "For an agent that you start yourself": (
+            *("prime", "claim", "check", "heartbeat", "done", "complete"),
+            *("ask", "release", "yield", "fail"),
+        ),
+        "Set up and maintain": ("init", "setup", "mcp", "breaker", "clean", "export", "import"),
     },
 )
 AGENT_MERGE = Program(
@@ -40,6 +53,7 @@ TQ = Program(
     {"lanes": ("run", "list", "logs", "clear")},
     default="run",
     leading=("--data-dir", "--queue-capacity"),
+    has_queue=False,
 )
 
 

@@ -21,6 +21,7 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths, list_sync
 from agent_queue.service.worktrees import checkout
 from agent_queue.store.json_store import JsonStore
+from agent_queue.system import decision_log
 from agent_queue.system.settings import NONE
 
 Finding = tuple[str, str]
@@ -37,6 +38,7 @@ def examine(project: Project) -> Json:
             findings.append((error.message, "agent-queue doctor --restore" if can_restore else error.hint))
     problems = [{"problem": problem, "fix": fix} for problem, fix in dict.fromkeys(findings)]
     report: Json = {"project": project.name, "ok": not problems, "problems": problems}
+    report["log"] = str(decision_log.path_in(project.folder))
     with suppress(QueueError):  # it is among the problems
         report["check"] = _proof_view(project, _route_here(project))
     return report

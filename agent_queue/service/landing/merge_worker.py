@@ -23,7 +23,8 @@ def drain(project: Project) -> None:
     for name in [name for name in os.environ if name.startswith("AGENT_QUEUE_TASK")]:
         del os.environ[name]
     open_files.allow(OPEN_FILES)
-    record = project.folder / "merge-worker.job"
+    # Earlier releases left their record under this name too.
+    record = project.folder / "lander.job"
     was_killed = record.exists()
     processes.end_recorded(record)
     processes.become_job(record)

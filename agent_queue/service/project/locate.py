@@ -11,7 +11,7 @@ from agent_queue.git.marker import read_marker
 from agent_queue.service.project import registry
 from agent_queue.service.project.context import Project, Reviewer
 from agent_queue.service.project.identity import Identity, not_a_repository
-from agent_queue.system import files
+from agent_queue.system import decision_log, files
 
 
 def open_project(
@@ -45,7 +45,9 @@ def open_project(
             return absent
     if folder is None or (create and not registry.binding_of(folder)):
         folder = registry.create(main, folder)
-    return Project(Identity(folder.name, folder, main, bool(name)), notify, reviewer=reviewer)
+    project = Project(Identity(folder.name, folder, main, bool(name)), notify, reviewer=reviewer)
+    decision_log.write_to(folder, project.secret_values)
+    return project
 
 
 def reopen(folder: Path) -> Project:
