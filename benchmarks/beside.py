@@ -9,11 +9,17 @@ from scratch import call, measure, report, repository, task_list, workspace
 
 SIDES = (Path(sys.executable).parent, Path(sys.argv[1]).resolve())
 ONLY = tuple(sys.argv[2:]) or ""
-TESTS = "".join(f"def test_{number}():\n    assert double({number}) == {2 * number}\n\n\n" for number in range(200))
+TESTS = "".join(
+    f"def test_{number}():\n    assert double({number}) == {2 * number}\n\n\n"
+    for number in range(200)
+)
 
 
 def claims(folder, size):
-    repos = [repository(folder / f"claims{size}-{side}", {"tasks.md": task_list(size)}) for side in range(2)]
+    repos = [
+        repository(folder / f"claims{size}-{side}", {"tasks.md": task_list(size)})
+        for side in range(2)
+    ]
     for programs, repo in zip(SIDES, repos, strict=True):
         call(repo, programs / "agent-queue", "add-file", "tasks.md")
     for _ in range(41):
@@ -26,17 +32,19 @@ def claims(folder, size):
 def landings(folder):
     """Each edits a module and adds a test to a file of 200."""
     files = {"app.py": "", "test_app.py": TESTS}
-    repos = [repository(folder / f"landings-{side}", files, check="true", setup="true") for side in range(2)]
+    repos = [
+        repository(folder / f"landings-{side}", files, check="true", setup="true")
+        for side in range(2)
+    ]
     for repo in repos:
         call(repo, "git", "worktree", "add", "-q", "-b", "work", f"{repo}-work")
     for number in range(15):
-        edit = (
-            f"echo 'x{number} = 1' >> app.py; printf 'def test_x{number}():\\n    assert x{number}\\n' >> test_app.py"
-        )
+        edit = f"echo 'x{number} = 1' >> app.py; printf 'def test_x{number}():\\n    assert x{number}\\n' >> test_app.py"
         for repo in repos:
             call(f"{repo}-work", "sh", "-c", f"{edit}; git commit -qam more")
         yield [
-            measure(f"{repo}-work", programs / "agent-merge")[0] for programs, repo in zip(SIDES, repos, strict=True)
+            measure(f"{repo}-work", programs / "agent-merge")[0]
+            for programs, repo in zip(SIDES, repos, strict=True)
         ]
 
 
@@ -45,13 +53,26 @@ def slot_starts(folder, is_new):
     files = {f"src/{number // 100}/{number}.txt": f"{number}\n" for number in range(50_000)} | {
         "tasks.md": task_list(1)
     }
-    repos = [repository(folder / f"slots{is_new}-{side}", files, check="none", max_attempts=1) for side in range(2)]
+    repos = [
+        repository(folder / f"slots{is_new}-{side}", files, check="none", max_attempts=1)
+        for side in range(2)
+    ]
     stamp = folder / "started"
     for round_number in range(12):
         pair = []
         for programs, repo in zip(SIDES, repos, strict=True):
             began = time.time()
-            call(repo, programs / "agent-queue", "run", "tasks.md", "-j", 1, "--command", f"touch {stamp}", check=False)
+            call(
+                repo,
+                programs / "agent-queue",
+                "run",
+                "tasks.md",
+                "-j",
+                1,
+                "--command",
+                f"touch {stamp}",
+                check=False,
+            )
             pair.append(stamp.stat().st_mtime - began)
             call(repo, programs / "agent-queue", "retry", 1)
             if is_new:

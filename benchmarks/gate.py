@@ -39,7 +39,12 @@ class Replay:
 
     def commit(self, parent: str, commit: str) -> None:
         subject = self.project.repository.git("log", "-1", "--format=%s", commit)
-        subprocess.run(["agent-queue", "add", "--", subject], cwd=self.project.root, check=True, capture_output=True)
+        subprocess.run(
+            ["agent-queue", "add", "--", subject],
+            cwd=self.project.root,
+            check=True,
+            capture_output=True,
+        )
         task_id = max(self.project.store.read().tasks)
         request = LandingRequest("replayed", commit, self.route, since=parent, task=task_id)
         began = time.perf_counter()
@@ -50,23 +55,38 @@ class Replay:
         task = self.project.store.read().get(task_id)
         if task.gate.evidence and task.gate.evidence.touches_tests:
             self.evidence_seconds.append(self.gate_seconds[-1])
-        result, lost = self._land(parent, commit, decided.request if isinstance(decided, Admit) else None)
+        result, lost = self._land(
+            parent, commit, decided.request if isinstance(decided, Admit) else None
+        )
         why = getattr(decided, "text", None) or (f"its landing misses {lost[0]}" if lost else "")
         outcome = (
-            "edits CI" if "changes CI" in why else "waits" if why else "lands" if result == "passed" else "red here"
+            "edits CI"
+            if "changes CI" in why
+            else "waits"
+            if why
+            else "lands"
+            if result == "passed"
+            else "red here"
         )
         self.counts[outcome] += 1
-        print(f"  {commit[:8]} {outcome}: {subject[:50]}: {why[:150] or evidence_views.line(task)}", flush=True)
+        print(
+            f"  {commit[:8]} {outcome}: {subject[:50]}: {why[:150] or evidence_views.line(task)}",
+            flush=True,
+        )
 
     def _assess(self, task_id: int, request: LandingRequest) -> object:
         task = self.project.store.read().get(task_id)
         return admission.assess(self.project, admission.FinishedWork(task, request, Caller(), None))
 
-    def _land(self, parent: str, commit: str, admitted: LandingRequest | None) -> tuple[str, list[str]]:
+    def _land(
+        self, parent: str, commit: str, admitted: LandingRequest | None
+    ) -> tuple[str, list[str]]:
         """Run the whole check, as its landing would."""
         retired = admitted.retired if admitted else (evidence.ALL_TESTS,)
         with checker.opened(self.project, self.route, parent) as opened:
-            outcome = Judge(opened).candidate(parent, commit, logs.new_path(self.project, "replay"), retired)
+            outcome = Judge(opened).candidate(
+                parent, commit, logs.new_path(self.project, "replay"), retired
+            )
         self.suite_seconds.append(sum(step.seconds for step in outcome.steps))
         return outcome.result, list(outcome.lost)
 
@@ -76,10 +96,16 @@ def measure(source: Path, check: str, setup: str | None, count: int) -> None:
         os.environ["AGENT_QUEUE_HOME"] = f"{scratch}/queues"
         top = Path(scratch, "project")
         subprocess.run(["git", "clone", "-q", source, top], check=True)
-        subprocess.run(["agent-queue", "init", "--check", check], cwd=top, check=True, capture_output=True)
+        subprocess.run(
+            ["agent-queue", "init", "--check", check], cwd=top, check=True, capture_output=True
+        )
         project = open_project(at=top).with_settings(setup=setup)
-        listed = project.repository.git("rev-list", "--first-parent", "--reverse", "--parents", f"-{count}", "HEAD")
-        replay = Replay(project, replace(routes.for_folder(project), check=resolving.of_command(check)))
+        listed = project.repository.git(
+            "rev-list", "--first-parent", "--reverse", "--parents", f"-{count}", "HEAD"
+        )
+        replay = Replay(
+            project, replace(routes.for_folder(project), check=resolving.of_command(check))
+        )
         for commit, parent, *_ in map(str.split, listed.splitlines()):
             replay.commit(parent, commit)
     with_tests = statistics.median(replay.evidence_seconds or [0])

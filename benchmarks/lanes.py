@@ -21,7 +21,9 @@ def hand_overs(folder, *wrapper):
         step = f"date +%s.%N >> {stamps}; while [ -e {gate} ]; do sleep 0.01; done; sleep 0.05; date +%s.%N >> {stamps}"
         (folder / "step").write_text(step)
         command = [*map(str, wrapper), "sh", str(folder / "step")]
-        processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(WAITERS + 1)]
+        processes = [
+            subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(WAITERS + 1)
+        ]
         time.sleep(5)  # until all have started and are in line
         gate.unlink()
         assert not any(process.wait() for process in processes)

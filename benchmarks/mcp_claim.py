@@ -26,4 +26,8 @@ with workspace() as folder:
     repo = repository(folder / "app", {"tasks.md": task_list(1000)})
     call(repo, "agent-queue", "add-file", "tasks.md")
     ours, whole = asyncio.run(compare(repo))
-    report("claim over MCP / by the CLI, 1,000 tasks", f"{ours / whole:.3f}x ({ours:.0f} / {whole:.0f} ms)", "0.1")
+    report(
+        "claim over MCP / by the CLI, 1,000 tasks",
+        f"{ours / whole:.3f}x ({ours:.0f} / {whole:.0f} ms)",
+        "0.1",
+    )

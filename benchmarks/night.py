@@ -29,13 +29,28 @@ for width in given.widths:
             (folder / str(number)).write_text(" ".join(map(str, attempts)) + "\n")
         check = f"echo >> {folder}/checks; sleep {CHECK_SECONDS}; ! grep -s broken part-*"
         settings = {} if given.programs else {"parallel_checks": width}
-        repo = repository(folder / "app", {"tasks.md": task_list(len(work))}, check=check, **settings)
+        repo = repository(
+            folder / "app", {"tasks.md": task_list(len(work))}, check=check, **settings
+        )
         program = given.programs / "agent-queue" if given.programs else "agent-queue"
         began = time.perf_counter()
-        outcome = call(repo, program, "run", "tasks.md", "-j", SLOTS, "--command", f"sh {folder}/agent {folder}")
+        outcome = call(
+            repo,
+            program,
+            "run",
+            "tasks.md",
+            "-j",
+            SLOTS,
+            "--command",
+            f"sh {folder}/agent {folder}",
+        )
         seconds = time.perf_counter() - began
         assert len(json.loads(outcome)["landed"]) == len(work)
         figures = f"{seconds / ideal(work):.2f}x ({seconds:.0f} / {ideal(work):.0f} s)"
         checks = len((folder / "checks").read_text())
         lock = f"{merge_lock(work) / seconds:.1f}x a merge lock's pace, {checks} checks"
-        report(f"the night / its ideal, parallel_checks: {width}", f"{figures}, {lock}", GOALS.get(width, ""))
+        report(
+            f"the night / its ideal, parallel_checks: {width}",
+            f"{figures}, {lock}",
+            GOALS.get(width, ""),
+        )

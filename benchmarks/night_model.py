@@ -10,7 +10,10 @@ def draw(seed=8, tasks=TASKS, broken=0.1):
     """For each task: its agent's seconds at each attempt. The first of two attempts is broken."""
     chance = random.Random(seed)
     bad = set(chance.sample(range(tasks), round(broken * tasks)))
-    return [[round(chance.uniform(10, 30), 1) for _ in range(2 if task in bad else 1)] for task in range(tasks)]
+    return [
+        [round(chance.uniform(10, 30), 1) for _ in range(2 if task in bad else 1)]
+        for task in range(tasks)
+    ]
 
 
 def ideal(work, slots=SLOTS):

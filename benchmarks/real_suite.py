@@ -15,7 +15,9 @@ from pathlib import Path
 
 from scratch import call, report, task_list, workspace
 
-LOCK = "git fetch -q origin && git rebase -q origin/main && ({check}) && git push -q origin HEAD:main"
+LOCK = (
+    "git fetch -q origin && git rebase -q origin/main && ({check}) && git push -q origin HEAD:main"
+)
 AGENT = """import json, os, pathlib, sys
 number, attempt = os.environ["AGENT_QUEUE_TASK_ID"], os.environ["AGENT_QUEUE_ATTEMPT"]
 good, bad = json.loads(pathlib.Path(sys.argv[1]).read_text())
@@ -31,9 +33,15 @@ print("DONE")
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("repository", type=Path)
 parser.add_argument("plan", type=Path)
-parser.add_argument("--run", action="store_true", help="60 tasks on 20 slots, in place of 30 waiting branches")
-parser.add_argument("--cold", action="store_true", help="count the time that the slots take to install the project")
-parser.add_argument("--lock-sample", type=int, help="time the lock on so many branches, and multiply that out")
+parser.add_argument(
+    "--run", action="store_true", help="60 tasks on 20 slots, in place of 30 waiting branches"
+)
+parser.add_argument(
+    "--cold", action="store_true", help="count the time that the slots take to install the project"
+)
+parser.add_argument(
+    "--lock-sample", type=int, help="time the lock on so many branches, and multiply that out"
+)
 parser.add_argument("--seed", type=int, default=1)
 given = parser.parse_args()
 plan = json.loads(given.plan.read_text())
@@ -76,16 +84,26 @@ def with_lock(folder, attempts):
     names = [branch(repo, number, bad.get(number)) for number in numbers]
     began = time.perf_counter()
     for name in names:
-        call(repo, *shell, f"git switch -q {name} && {LOCK.format(check=found['check'])}", check=False)
+        call(
+            repo,
+            *shell,
+            f"git switch -q {name} && {LOCK.format(check=found['check'])}",
+            check=False,
+        )
     seconds = time.perf_counter() - began
     landed = call(repo, "git", "log", "--format=%s", "origin/main").splitlines()
-    assert [f"Change {number}" in landed for number in numbers] == [number not in bad for number in numbers]
+    assert [f"Change {number}" in landed for number in numbers] == [
+        number not in bad for number in numbers
+    ]
     return seconds * attempts / len(names)
 
 
 def merge_all(repo, names):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    callers = [subprocess.Popen(["agent-merge", name, "--wait", "1h"], cwd=repo, **streams) for name in names]
+    callers = [
+        subprocess.Popen(["agent-merge", name, "--wait", "1h"], cwd=repo, **streams)
+        for name in names
+    ]
     return [json.loads(caller.communicate()[0])["status"] for caller in callers]
 
 
@@ -94,14 +112,18 @@ def with_train(repo):
     names = [branch(repo, number, bad.get(number)) for number in range(1, 31)]
     began = time.perf_counter()
     statuses = merge_all(repo, names)
-    assert statuses == ["check_failed" if number in bad else "merged" for number in range(1, 31)], statuses
+    assert statuses == ["check_failed" if number in bad else "merged" for number in range(1, 31)], (
+        statuses
+    )
     return time.perf_counter() - began
 
 
 def with_run(folder, repo):
     (folder / "agent.py").write_text(AGENT)
     (folder / "tasks.md").write_text(task_list(60))
-    first = 0 if given.cold else 20  # So many tasks come before, for which each slot installs the project.
+    first = (
+        0 if given.cold else 20
+    )  # So many tasks come before, for which each slot installs the project.
     bad = {first + number: edit for number, edit in bad_ones(60).items()}
     (folder / "work.json").write_text(json.dumps([plan["good"] | plan["tests"], bad]))
     agent = f"{sys.executable} -S {folder}/agent.py {folder}/work.json"
@@ -109,15 +131,23 @@ def with_run(folder, repo):
         (folder / "first.md").write_text(task_list(first).replace("feature", "preparation"))
         call(repo, "agent-queue", "run", folder / "first.md", "-j", 20, "--command", agent)
     began = time.perf_counter()
-    outcome = json.loads(call(repo, "agent-queue", "run", folder / "tasks.md", "-j", 20, "--command", agent))
+    outcome = json.loads(
+        call(repo, "agent-queue", "run", folder / "tasks.md", "-j", 20, "--command", agent)
+    )
     assert len(outcome["landed"]) == 60, outcome
     return time.perf_counter() - began
 
 
 with workspace() as folder:
     repo = clone(folder, "ours")
-    assert merge_all(repo, [branch(repo, 0)]) == ["merged"]  # This installs the project, and proves its check.
+    assert merge_all(repo, [branch(repo, 0)]) == [
+        "merged"
+    ]  # This installs the project, and proves its check.
     ours = with_run(folder, repo) if given.run else with_train(repo)
     report(f"{given.repository.name}: our time", f"{ours:.1f} s")
     lock = with_lock(folder, 66 if given.run else 30)
-    report(f"{given.repository.name}: a merge lock", f"{lock:.0f} s, {lock / ours:.1f}x", "5x" if given.run else "8x")
+    report(
+        f"{given.repository.name}: a merge lock",
+        f"{lock:.0f} s, {lock / ours:.1f}x",
+        "5x" if given.run else "8x",
+    )

@@ -25,7 +25,9 @@ def processor_seconds():
 
 def shell(variables):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.run(COMMAND, shell=True, cwd=TOP, env=os.environ | variables, errors="replace", **pipes)
+    return subprocess.run(
+        COMMAND, shell=True, cwd=TOP, env=os.environ | variables, errors="replace", **pipes
+    )
 
 
 def plain():
@@ -56,4 +58,8 @@ for number in range(ROUNDS):
         times[side].append(timed(side))
 for clock in ("elapsed", "processor"):
     ours, theirs = (median(each[clock] for each in times[side]) for side in (collected, plain))
-    report(f"{clock} time", f"{ours / theirs:.3f}x ({ours * 1000:.0f} / {theirs * 1000:.0f} ms)", "1.05x")
+    report(
+        f"{clock} time",
+        f"{ours / theirs:.3f}x ({ours * 1000:.0f} / {theirs * 1000:.0f} ms)",
+        "1.05x",
+    )

@@ -33,8 +33,18 @@ with workspace() as folder:
     repo = repository(folder / "app", {"README": ""}, check="true")
     call(repo, "agent-queue", "init")
     project = open_project(at=repo)
-    tree = Worktree(project.repository.ensure_worktree(project.worktrees.path("slot-1"), "HEAD", Marker("app")))
-    pairs = [[seconds(lambda on=on: start(project, tree, on)) for on in (True, False)] for _ in range(ROUNDS)]
+    tree = Worktree(
+        project.repository.ensure_worktree(project.worktrees.path("slot-1"), "HEAD", Marker("app"))
+    )
+    pairs = [
+        [seconds(lambda on=on: start(project, tree, on)) for on in (True, False)]
+        for _ in range(ROUNDS)
+    ]
     confined, plain = map(median, zip(*pairs, strict=True))
-    report("a command", f"+{confined - plain:.3f} s ({confined:.3f} / {plain:.3f})", "at most +0.2 s")
-    report("the self-test, once in a process", f"{median(seconds(self_test.fault) for _ in range(ROUNDS)):.3f} s")
+    report(
+        "a command", f"+{confined - plain:.3f} s ({confined:.3f} / {plain:.3f})", "at most +0.2 s"
+    )
+    report(
+        "the self-test, once in a process",
+        f"{median(seconds(self_test.fault) for _ in range(ROUNDS)):.3f} s",
+    )

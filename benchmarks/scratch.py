@@ -14,10 +14,18 @@ from pathlib import Path
 def workspace():
     with tempfile.TemporaryDirectory(prefix="aq-bench-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
-        (folder / "gitconfig").write_text("[user]\nname = Benchmark\nemail = benchmark@example.com\n")
-        for variable in [variable for variable in os.environ if variable.startswith(("AGENT_QUEUE", "TASK_QUEUE"))]:
+        (folder / "gitconfig").write_text(
+            "[user]\nname = Benchmark\nemail = benchmark@example.com\n"
+        )
+        for variable in [
+            variable
+            for variable in os.environ
+            if variable.startswith(("AGENT_QUEUE", "TASK_QUEUE"))
+        ]:
             del os.environ[variable]
-        os.environ.update(AGENT_QUEUE_HOME=str(folder / "home"), GIT_CONFIG_GLOBAL=str(folder / "gitconfig"))
+        os.environ.update(
+            AGENT_QUEUE_HOME=str(folder / "home"), GIT_CONFIG_GLOBAL=str(folder / "gitconfig")
+        )
         os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         yield folder
 
@@ -34,10 +42,17 @@ def repository(path, files, **settings):
     origin = path.with_name(f"{path.name}.git")
     call(path.parent, "git", "init", "-q", "--bare", "-b", "main", origin)
     call(path.parent, "git", "clone", "-q", origin, path)
-    for name, text in (files | {".agent-queue.yml": json.dumps({"target": "main"} | settings)}).items():
+    for name, text in (
+        files | {".agent-queue.yml": json.dumps({"target": "main"} | settings)}
+    ).items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_text(text)
-    call(path, "sh", "-c", "git checkout -q -B main && git add -A && git commit -qm start && git push -q origin main")
+    call(
+        path,
+        "sh",
+        "-c",
+        "git checkout -q -B main && git add -A && git commit -qm start && git push -q origin main",
+    )
     return path
 
 
@@ -49,11 +64,15 @@ def task_list(count):
 def measure(cwd, *argv):
     """Seconds and peak megabytes of one whole process."""
     began = time.perf_counter()
-    child = subprocess.Popen([*map(str, argv)], cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        [*map(str, argv)], cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = status
     assert status == 0, argv
-    return time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - began, usage.ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
 
 
 def report(name, value, goal=""):

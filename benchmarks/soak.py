@@ -42,7 +42,13 @@ def ours(folder):
 
 def gauges(repo, project, runner):
     def megabytes(*paths):
-        return sum(int(line.split()[0]) for line in call(repo, "du", "-sk", *paths, check=False).splitlines()) / 1024
+        return (
+            sum(
+                int(line.split()[0])
+                for line in call(repo, "du", "-sk", *paths, check=False).splitlines()
+            )
+            / 1024
+        )
 
     return {
         "the runner's memory, MB": runner.memory_info().rss / 2**20,
@@ -51,7 +57,8 @@ def gauges(repo, project, runner):
         "worktrees": len(call(repo, "git", "worktree", "list").splitlines()) - 1,
         "the queue's folder, MB": megabytes(project.folder) - megabytes(project.worktrees.folder),
         ".git, MB": megabytes(".git"),
-        "worktrees beyond the checkout's own files, MB": megabytes(project.worktrees.folder) - 17 * megabytes("work"),
+        "worktrees beyond the checkout's own files, MB": megabytes(project.worktrees.folder)
+        - 17 * megabytes("work"),
     }
 
 
@@ -62,12 +69,23 @@ def soak(folder):
     call(repo, "agent-queue", "add-file", "tasks.md")
     call(repo, "agent-queue", "breaker", "configure", "command", "--threshold", 10_000)
     project, chance = open_project(at=repo), random.Random(1)
-    samples, reached, kills, runner = defaultdict(lambda: defaultdict(list)), {0: time.monotonic()}, 0, None
+    samples, reached, kills, runner = (
+        defaultdict(lambda: defaultdict(list)),
+        {0: time.monotonic()},
+        0,
+        None,
+    )
     command = ["agent-queue", "run", "-j", "16", "--command", f"sh {folder}/agent"]
-    quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | {"SOAK": str(folder)}}
+    quietly = {
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+        "env": os.environ | {"SOAK": str(folder)},
+    }
     while True:
         queue = project.store.read()
-        done = queue.ledger.archived.get("completed", 0) + sum(t.status == "completed" for t in queue.tasks.values())
+        done = queue.ledger.archived.get("completed", 0) + sum(
+            t.status == "completed" for t in queue.tasks.values()
+        )
         reached.setdefault(tenth := 10 * done // TASKS, time.monotonic())
         if done == TASKS:
             break
@@ -85,16 +103,24 @@ def soak(folder):
                 kills += 1
     runner.wait()
 
-    landed = Counter(call(repo, "git", "log", "--format=%(trailers:key=Agent-Queue-Task,valueonly)", "main").split())
+    landed = Counter(
+        call(
+            repo, "git", "log", "--format=%(trailers:key=Agent-Queue-Task,valueonly)", "main"
+        ).split()
+    )
     assert landed == {str(number): 1 for number in range(1, TASKS + 1)}
     assert call(repo, "git", "show", "origin/main:tasks.md").count("[x]") == TASKS
     events = Counter(event.kind for event in project.store.history())
-    trouble = f"{events['conflict']} conflicts, {events['check_failed']} failed checks, {kills} kills"
+    trouble = (
+        f"{events['conflict']} conflicts, {events['check_failed']} failed checks, {kills} kills"
+    )
     report(f"{TASKS:,} tasks landed once each", trouble)
     tenths = {"seconds for a task": [(reached[n + 1] - reached[n]) * 10 / TASKS for n in range(10)]}
     tenths |= {name: [median(values[n]) for n in range(10)] for name, values in samples.items()}
     for name, values in tenths.items():
-        report(name, f"{values[-1] / values[0]:.2f}x  " + " ".join(f"{value:.3g}" for value in values))
+        report(
+            name, f"{values[-1] / values[0]:.2f}x  " + " ".join(f"{value:.3g}" for value in values)
+        )
     report("branches left besides main", len(call(repo, "git", "branch").splitlines()) - 1, "0")
 
 

@@ -24,13 +24,17 @@ def stay_and_claim(repo, name, start, results):
     project = open_project(at=repo)
     project.store.read()
     start.wait()
-    results.put([claim_task.claim(project, claim_task.new_request(project, name))["id"] for _ in range(10)])
+    results.put(
+        [claim_task.claim(project, claim_task.new_request(project, name))["id"] for _ in range(10)]
+    )
 
 
 def lasting_processes(repo):
     start, results = multiprocessing.Barrier(CLAIMERS + 1), multiprocessing.Queue()
     for number in range(CLAIMERS):
-        multiprocessing.Process(target=stay_and_claim, args=(repo, f"a{number}", start, results)).start()
+        multiprocessing.Process(
+            target=stay_and_claim, args=(repo, f"a{number}", start, results)
+        ).start()
     start.wait()
     began = time.perf_counter()
     return [task for _ in range(CLAIMERS) for task in results.get()], time.perf_counter() - began
@@ -38,7 +42,9 @@ def lasting_processes(repo):
 
 def commands(repo):
     def claim(number):
-        return json.loads(call(repo, "agent-queue", "claim", "--agent", f"a{number % CLAIMERS}"))["id"]
+        return json.loads(call(repo, "agent-queue", "claim", "--agent", f"a{number % CLAIMERS}"))[
+            "id"
+        ]
 
     began = time.perf_counter()
     with ThreadPoolExecutor(CLAIMERS) as pool:
@@ -55,14 +61,20 @@ def rate(repo, tasks, claimers):
 def main():
     server = Postgres(durable=True)
     try:
-        for tasks, claimers in ((10_000, lasting_processes), (10_000, commands), (1000, lasting_processes)):
+        for tasks, claimers in (
+            (10_000, lasting_processes),
+            (10_000, commands),
+            (1000, lasting_processes),
+        ):
             with workspace() as folder:
                 in_file = rate(folder / "file", tasks, claimers)
                 os.environ["AGENT_QUEUE_STORE"] = server.new_database()
                 in_database = rate(folder / "database", tasks, claimers)
             figures = f"{in_database / in_file:.2f}x ({in_database:.1f} / {in_file:.1f} a second)"
             report(
-                f"{CLAIMERS} {claimers.__name__.replace('_', ' ')}, {tasks:,} tasks: PostgreSQL / JSON", figures, "1"
+                f"{CLAIMERS} {claimers.__name__.replace('_', ' ')}, {tasks:,} tasks: PostgreSQL / JSON",
+                figures,
+                "1",
             )
     finally:
         server.remove()

@@ -25,13 +25,22 @@ def play(work, width, are_independent, slots=SLOTS, repairs=True):
         while ready and free:
             task, attempt = heapq.heappop(ready)
             free -= 1
-            heapq.heappush(events, (now + work[task][attempt], next(order), "worked", (task, attempt)))
-        state.policy = Policy(width, are_independent, recent_failures=outcomes[-batch_sizing.WINDOW :])
+            heapq.heappush(
+                events, (now + work[task][attempt], next(order), "worked", (task, attempt))
+            )
+        state.policy = Policy(
+            width, are_independent, recent_failures=outcomes[-batch_sizing.WINDOW :]
+        )
         action = None if events and events[0][0] <= now else planner.next_action(state)
         if isinstance(action, Start):
             for job in action.jobs:
-                is_bad = any(attempts[each][1] + 1 < len(work[attempts[each][0]]) for each in job.members)
-                ending = (state.begin(job, action.is_trusted).number, Observation("failed" if is_bad else "passed"))
+                is_bad = any(
+                    attempts[each][1] + 1 < len(work[attempts[each][0]]) for each in job.members
+                )
+                ending = (
+                    state.begin(job, action.is_trusted).number,
+                    Observation("failed" if is_bad else "passed"),
+                )
                 heapq.heappush(events, (now + CHECK_SECONDS, next(order), "checked", ending))
         elif isinstance(action, Publish):
             members = action.run.job.members
@@ -55,7 +64,10 @@ def play(work, width, are_independent, slots=SLOTS, repairs=True):
                 continue
             free += 1
             is_repair = about[1] > 0
-            state.admit(len(attempts), Branch(is_repair, own_base="older" if repairs else None, began_on_green=True))
+            state.admit(
+                len(attempts),
+                Branch(is_repair, own_base="older" if repairs else None, began_on_green=True),
+            )
             attempts.append(about)
     return now, state.started
 
@@ -71,7 +83,15 @@ if __name__ == "__main__":
         for are_independent in (False, True) if width > 1 else (False,):
             name = f"{width} checks, {'as a number' if are_independent else 'as `auto`'}"
             played = [play(work, width, are_independent) for work in nights]
-            ratio = mean(seconds / ideal(work) for (seconds, _), work in zip(played, nights, strict=True))
-            piles = [play(waiting_branches(seed), width, are_independent, repairs=False) for seed in range(ROUNDS)]
+            ratio = mean(
+                seconds / ideal(work) for (seconds, _), work in zip(played, nights, strict=True)
+            )
+            piles = [
+                play(waiting_branches(seed), width, are_independent, repairs=False)
+                for seed in range(ROUNDS)
+            ]
             pile = mean(seconds for seconds, _ in piles) / CHECK_SECONDS
-            report(name, f"a night: {ratio:.2f}x the ideal; 30 branches, 3 bad: {pile:.1f} checks' time")
+            report(
+                name,
+                f"a night: {ratio:.2f}x the ideal; 30 branches, 3 bad: {pile:.1f} checks' time",
+            )

@@ -22,7 +22,9 @@ def compare(folder, project):
     for number in range(ROUNDS + 1):
         (branch / f"note-{number}.txt").write_text("a change\n")
         call(branch, "sh", "-c", "git add . && git commit -qm 'docs: add a note'")
-        pairs.append((measure(branch, "agent-merge")[0], measure(repo, "sh", "-c", guess["check"])[0]))
+        pairs.append(
+            (measure(branch, "agent-merge")[0], measure(repo, "sh", "-c", guess["check"])[0])
+        )
     warm = pairs[1:]  # the first landing installs, and proves the check
     return [statistics.median(times) for times in zip(*warm, strict=True)]
 
@@ -30,4 +32,8 @@ def compare(folder, project):
 for path in sys.argv[1:]:
     with workspace() as folder:
         landing, check = compare(folder, Path(path).resolve())
-    report(path, f"landing {landing:.2f} s, check {check:.2f} s: +{landing - check:.2f} s", "at most +1.5 s")
+    report(
+        path,
+        f"landing {landing:.2f} s, check {check:.2f} s: +{landing - check:.2f} s",
+        "at most +1.5 s",
+    )

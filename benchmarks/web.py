@@ -18,7 +18,9 @@ from scratch import call, report, repository, task_list, workspace
 def serving(folder, tasks):
     repo = repository(folder, {"tasks.md": task_list(tasks)})
     call(repo, "agent-queue", "add-file", "tasks.md")
-    with subprocess.Popen(["agent-queue", "serve", "--port", "0"], cwd=repo, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        ["agent-queue", "serve", "--port", "0"], cwd=repo, stdout=subprocess.PIPE
+    ) as server:
         try:
             yield json.loads(server.stdout.readline())["url"]
         finally:
@@ -41,11 +43,12 @@ def until_usable(browser, url):
 def work(url):
     done = []
     while found := re.match(
-        r"AVAILABLE TASK ID: (\d+)\nCLAIM: (\w+)", urlopen(url.replace("/?", "/task?")).read().decode()
+        r"AVAILABLE TASK ID: (\d+)\nCLAIM: (\w+)",
+        urlopen(url.replace("/?", "/task?")).read().decode(),
     ):
-        assert json.load(urlopen(url.replace("/?", "/save?"), f"task_id={found[1]}&claim={found[2]}".encode()))[
-            "success"
-        ]
+        assert json.load(
+            urlopen(url.replace("/?", "/save?"), f"task_id={found[1]}&claim={found[2]}".encode())
+        )["success"]
         done.append(int(found[1]))
     return done
 
@@ -53,7 +56,10 @@ def work(url):
 with workspace() as folder:
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
-        browser, times = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags), {}
+        browser, times = (
+            playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags),
+            {},
+        )
         for tasks in (10, 5000):
             with serving(folder / f"board{tasks}", tasks) as url:
                 times[tasks] = median(until_usable(browser, url) for _ in range(5))

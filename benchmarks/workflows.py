@@ -15,14 +15,20 @@ from agent_queue.git.trees import tree_of
 
 
 def git(folder: Path, *arguments: str) -> str:
-    return subprocess.run(["git", "-C", folder, *arguments], capture_output=True, text=True).stdout.strip()
+    return subprocess.run(
+        ["git", "-C", folder, *arguments], capture_output=True, text=True
+    ).stdout.strip()
 
 
 def show(reading: Reading) -> None:
     for step in reading.steps:
         print(f"  {step.kind:5} {step.name}: {step.line}".replace("\n", "\n          "))
         env = " ".join(f"{name}={value}" for name, value in step.env if name != "CI")
-        for label, text in (("env", env), ("installs", "; ".join(step.installs)), ("fix", step.fix)):
+        for label, text in (
+            ("env", env),
+            ("installs", "; ".join(step.installs)),
+            ("fix", step.fix),
+        ):
             if text:
                 print(f"        {label}: {text}")
     for entry in reading.left_out:
@@ -34,7 +40,9 @@ def show(reading: Reading) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--all-installed", action="store_true", help="take every program to be on PATH")
+    parser.add_argument(
+        "--all-installed", action="store_true", help="take every program to be on PATH"
+    )
     options = parser.parse_args()
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     for folder in options.folders:
@@ -43,8 +51,12 @@ def main() -> None:
             tree = tree._replace(is_installed=lambda program: True)
         target = git(folder, "symbolic-ref", "--short", "HEAD") or "main"
         start = time.perf_counter()
-        reading = read(tree, Machine("macos" if sys.platform == "darwin" else "linux", python, target, False))
-        print(f"{folder} ({target}): {len(reading.steps)} steps in {time.perf_counter() - start:.3f} s")
+        reading = read(
+            tree, Machine("macos" if sys.platform == "darwin" else "linux", python, target, False)
+        )
+        print(
+            f"{folder} ({target}): {len(reading.steps)} steps in {time.perf_counter() - start:.3f} s"
+        )
         show(reading)
 
 

@@ -21,7 +21,9 @@ def show(repo, *argv):
 
 
 def quietly(cwd, *argv, stdin="", **variables):
-    return subprocess.run(argv, cwd=cwd, env=os.environ | variables, input=stdin, capture_output=True, text=True)
+    return subprocess.run(
+        argv, cwd=cwd, env=os.environ | variables, input=stdin, capture_output=True, text=True
+    )
 
 
 def make_repository(folder):
@@ -46,7 +48,11 @@ def make_repository(folder):
 
 
 def worker(repo, name):
-    while (claimed := quietly(repo, "agent-queue", "claim", "--agent", name, "--worktree", "--wait", "1m")).stdout:
+    while (
+        claimed := quietly(
+            repo, "agent-queue", "claim", "--agent", name, "--worktree", "--wait", "1m"
+        )
+    ).stdout:
         if claimed.returncode:
             return
         task = json.loads(claimed.stdout)
@@ -55,8 +61,16 @@ def worker(repo, name):
             variables = {"AGENT_QUEUE_TASK_TITLE": task["title"], "AGENT_QUEUE_ATTEMPT": attempt}
             said = quietly(task["worktree"], *AGENT, stdin=claimed.stdout, **variables).stdout
             if attempt != "1":
-                quietly(task["worktree"], "sh", "-c", "git add -A && git rebase --continue", GIT_EDITOR="true")
-            outcome = json.loads(quietly(task["worktree"], "agent-queue", "done", "--result", said).stdout)
+                quietly(
+                    task["worktree"],
+                    "sh",
+                    "-c",
+                    "git add -A && git rebase --continue",
+                    GIT_EDITOR="true",
+                )
+            outcome = json.loads(
+                quietly(task["worktree"], "agent-queue", "done", "--result", said).stdout
+            )
             print(f"{name}: done {task['id']}: {outcome.get('message', 'merged')}", flush=True)
             if outcome.get("status") in ("merged", "needs_answer", "needs_approval"):
                 break
@@ -76,16 +90,22 @@ def work(repo):
 
 with tempfile.TemporaryDirectory(prefix="agent-queue-demo-", ignore_cleanup_errors=True) as scratch:
     folder = Path(scratch)
-    for variable in [variable for variable in os.environ if variable.startswith(("AGENT_QUEUE_", "GIT_"))]:
+    for variable in [
+        variable for variable in os.environ if variable.startswith(("AGENT_QUEUE_", "GIT_"))
+    ]:
         del os.environ[variable]
-    (folder / "gitconfig").write_text("[user]\nname = Demo\nemail = demo@example.com\n[core]\npager = cat\n")
+    (folder / "gitconfig").write_text(
+        "[user]\nname = Demo\nemail = demo@example.com\n[core]\npager = cat\n"
+    )
     os.environ.update(
         AGENT_QUEUE_HOME=str(folder / "queues"),
         GIT_CONFIG_GLOBAL=str(folder / "gitconfig"),
         DEMO_FOLDER=scratch,
         PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     )
-    print("The three agents here are scripts, not models. They will meet a conflict and a failing check.")
+    print(
+        "The three agents here are scripts, not models. They will meet a conflict and a failing check."
+    )
     print("One will ask a question, and one will try to cheat.")
     repo = make_repository(folder)
     show(repo, "agent-queue", "init")

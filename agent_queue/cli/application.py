@@ -26,16 +26,22 @@ class Program(NamedTuple):
     modules: dict[str, tuple[str, ...]]  # under cli/commands, with the commands in each
     default: str | None = None
     leading: tuple[str, ...] = ()  # options with a value, which may come before the command
-    groups: dict[str, tuple[str, ...]] | None = None  # the headings under which its help lists the commands
+    groups: dict[str, tuple[str, ...]] | None = (
+        None  # the headings under which its help lists the commands
+    )
     has_queue: bool = True  # Only then is there a log for `--verbose` to show.
 
     def commands(self) -> dict[str, str]:
-        return {command: module for module, commands in self.modules.items() for command in commands}
+        return {
+            command: module for module, commands in self.modules.items() for command in commands
+        }
 
     def build(self, command: str | None = None) -> typer.Typer:
         """With a command, only its module is imported, and only its options are read."""
         modules = [self.commands()[command]] if command else self.modules
-        apps: list[typer.Typer] = [import_module(f"agent_queue.cli.commands.{module}").app for module in modules]
+        apps: list[typer.Typer] = [
+            import_module(f"agent_queue.cli.commands.{module}").app for module in modules
+        ]
         app = typer.Typer(
             cls=help_pages.grouped(self.groups) if self.groups and command is None else None,
             help=self.summary or None,
@@ -65,7 +71,12 @@ class Program(NamedTuple):
             arguments = arguments[size:]
         first = arguments[0] if arguments else ""
         is_completing = f"_{self.name.upper().replace('-', '_')}_COMPLETE" in os.environ
-        is_for_program = is_completing or first in ("-h", "--help", "--install-completion", "--show-completion")
+        is_for_program = is_completing or first in (
+            "-h",
+            "--help",
+            "--install-completion",
+            "--show-completion",
+        )
         if self.default and first not in self.commands() and not is_for_program:
             arguments = [self.default, *arguments]
         if not arguments and len(self.commands()) > 1:
@@ -81,11 +92,15 @@ class Program(NamedTuple):
         arguments = self.arrange(sys.argv[1:])
         command = arguments[0] if arguments and arguments[0] in self.commands() else None
         called = f"{self.name} {command}" if command else self.name
-        session = Session(as_json="--json" in arguments)  # a usage error comes before any option is parsed
+        session = Session(
+            as_json="--json" in arguments
+        )  # a usage error comes before any option is parsed
         try:
             gc.disable()  # imports make no garbage worth looking for; `Session.of` turns it on again
             app = self.build(command)
-            sys.exit(app(arguments, prog_name=self.name, standalone_mode=False, obj=session, **_HELP))
+            sys.exit(
+                app(arguments, prog_name=self.name, standalone_mode=False, obj=session, **_HELP)
+            )
         except TyperException as error:
             failure = usage(error.format_message(), f"{called} --help")
         except Exception as error:
@@ -98,5 +113,7 @@ class Program(NamedTuple):
         sys.exit(exit_code(failure.code))
 
 
-def _top_level(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def _top_level(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     pass

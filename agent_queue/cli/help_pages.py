@@ -27,7 +27,9 @@ class VerboseCommand(TyperCommand):
     """A command that also takes `--verbose`, without each function having to declare it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        options = (each for each in self.params if isinstance(each, TyperOption) and not each.is_flag)
+        options = (
+            each for each in self.params if isinstance(each, TyperOption) and not each.is_flag
+        )
         take_a_value = {name for option in options for name in option.opts}
         kept: list[str] = []
         for word in args:

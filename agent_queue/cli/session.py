@@ -67,7 +67,11 @@ class Session:
         from agent_queue.service.project.locate import open_project
 
         return open_project(
-            self.project_name, create=create, must_exist=must_exist, notify=self.notify, reviewer=_review
+            self.project_name,
+            create=create,
+            must_exist=must_exist,
+            notify=self.notify,
+            reviewer=_review,
         )
 
     def notify(self, message: str) -> None:
@@ -105,6 +109,12 @@ def fields(value: dict[str, Any]) -> str:
     def shown(item: Any) -> str:
         if isinstance(item, dict):
             return ", ".join(f"{key} {each}" for key, each in item.items())
-        return ", ".join(map(str, item)) if isinstance(item, list | tuple) else str(item).replace("\n", "\n    ")
+        return (
+            ", ".join(map(str, item))
+            if isinstance(item, list | tuple)
+            else str(item).replace("\n", "\n    ")
+        )
 
-    return "\n".join(f"{key}: {shown(item)}" for key, item in value.items() if item not in (None, "", (), [], {}))
+    return "\n".join(
+        f"{key}: {shown(item)}" for key, item in value.items() if item not in (None, "", (), [], {})
+    )

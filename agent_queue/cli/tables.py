@@ -44,12 +44,19 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def progress(goal: Json) -> str:
-    return f"{goal['completed']}/{goal['total']} done" + (f", ${goal['cost']:.2f}" if goal["cost"] else "")
+    return f"{goal['completed']}/{goal['total']} done" + (
+        f", ${goal['cost']:.2f}" if goal["cost"] else ""
+    )
 
 
 def task_table(tasks: list[Json]) -> str | None:
     def row(task: Json) -> Sequence[object]:
-        note = task.get("blocked") or task["reason"] or (is_goal(task) and progress(task["progress"])) or None
+        note = (
+            task.get("blocked")
+            or task["reason"]
+            or (is_goal(task) and progress(task["progress"]))
+            or None
+        )
         level = None if task["priority_level"] == 5 else task["priority_level"]
         who = task["agent"] or (task["assigned_to"] and f"for {task['assigned_to']}")
         return task["id"], standing(task), task["title"], level, " ".join(task["tags"]), who, note
@@ -59,18 +66,34 @@ def task_table(tasks: list[Json]) -> str | None:
 
 
 def status_table(status: Json) -> None:
-    counts = {"ready": status["ready"], "blocked": status["blocked"]} | status["counts"] | {"pending": 0}
+    counts = (
+        {"ready": status["ready"], "blocked": status["blocked"]} | status["counts"] | {"pending": 0}
+    )
     summary = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
-    print(one_line(f"{status['project']}: {status['total']} tasks" + (f" ({summary})" if summary else "")))
+    print(
+        one_line(
+            f"{status['project']}: {status['total']} tasks" + (f" ({summary})" if summary else "")
+        )
+    )
     table(
         ("AGENT", "HOST", "ID", "STATUS", "FOR", "TITLE"),
         (
-            (agent, work["host"], work["id"], work["status"], format_duration(work["seconds"]), work["title"])
+            (
+                agent,
+                work["host"],
+                work["id"],
+                work["status"],
+                format_duration(work["seconds"]),
+                work["title"],
+            )
             for agent, works in status["agents"].items()
             for work in works
         ),
     )
-    lines = [f"task {w['id']} waits for {w['file']}, which task {w['task']} has" for w in status["waiting_for_files"]]
+    lines = [
+        f"task {w['id']} waits for {w['file']}, which task {w['task']} has"
+        for w in status["waiting_for_files"]
+    ]
     for line in dict.fromkeys([*lines, *status["problems"], *filter(None, [status["idle"]])]):
         print(one_line(line))
 
@@ -82,12 +105,27 @@ def plan_text(plan: Json) -> str:
 
     path = plan["critical_path"]
     lines = [
-        *section("Ready, in claim order", [f"{each['id']} {each['title']}" for each in plan["ready"]]),
-        *section("In flight", [f"{each['id']} {each['title']} ({each['agent']})" for each in plan["in_flight"]]),
-        *section("Blocked", [f"{each['id']} {one_line(each['title'], 70)}: {each['why']}" for each in plan["blocked"]]),
-        *section("Goals", [f"{each['id']} {each['title']}: {progress(each)}" for each in plan["goals"]]),
+        *section(
+            "Ready, in claim order", [f"{each['id']} {each['title']}" for each in plan["ready"]]
+        ),
+        *section(
+            "In flight",
+            [f"{each['id']} {each['title']} ({each['agent']})" for each in plan["in_flight"]],
+        ),
+        *section(
+            "Blocked",
+            [
+                f"{each['id']} {one_line(each['title'], 70)}: {each['why']}"
+                for each in plan["blocked"]
+            ],
+        ),
+        *section(
+            "Goals", [f"{each['id']} {each['title']}: {progress(each)}" for each in plan["goals"]]
+        ),
         *section("Cycles", [" -> ".join(map(str, cycle)) for cycle in plan["cycles"]]),
-        *section("Tag clusters", [f"{tag}: {listing(ids, 12)}" for tag, ids in plan["clusters"].items()]),
+        *section(
+            "Tag clusters", [f"{tag}: {listing(ids, 12)}" for tag, ids in plan["clusters"].items()]
+        ),
     ]
     if path:
         lines.append(
@@ -98,15 +136,24 @@ def plan_text(plan: Json) -> str:
 
 def event_table(events: list[Json]) -> None:
     rows = (
-        (each["at"][:19].replace("T", " "), each["id"], each["event"], each["by"], each["detail"]) for each in events
+        (each["at"][:19].replace("T", " "), each["id"], each["event"], each["by"], each["detail"])
+        for each in events
     )
     table(("UTC", "ID", "EVENT", "BY", "DETAIL"), rows)
 
 
 def train_table(status: Json) -> str | None:
     def row(entry: Json) -> Sequence[object]:
-        steps = ", ".join(f"{step} {seconds:.1f}s" for step, seconds in entry.get("seconds", {}).items())
-        return entry["status"], entry["branch"], entry["id"], (entry.get("commit") or "")[:10], steps
+        steps = ", ".join(
+            f"{step} {seconds:.1f}s" for step, seconds in entry.get("seconds", {}).items()
+        )
+        return (
+            entry["status"],
+            entry["branch"],
+            entry["id"],
+            (entry.get("commit") or "")[:10],
+            steps,
+        )
 
     entries = [*status["batch"], *status["waiting"], *status["recent_merges"]]
     table(("STATUS", "BRANCH", "TASK", "COMMIT", "STEPS"), map(row, entries))
@@ -116,7 +163,8 @@ def train_table(status: Json) -> str | None:
 def breaker_table(breakers: list[Json]) -> str | None:
     keys = ("agent_id", "state", "failures", "open_until", "fallback_agent", "reason")
     table(
-        ("PROFILE", "STATE", "FAILURES", "UNTIL", "FALLBACK", "WHY"), ([each[key] for key in keys] for each in breakers)
+        ("PROFILE", "STATE", "FAILURES", "UNTIL", "FALLBACK", "WHY"),
+        ([each[key] for key in keys] for each in breakers),
     )
     return None if breakers else "Every breaker is closed."
 
@@ -130,4 +178,7 @@ def relays_table(relays: list[Json]) -> str | None:
 
 def relay_table(relay: Json) -> None:
     relays_table([relay])
-    table(("STEP", "TASK", "ROLE", "STATUS", "FAILED", "QUALITY", "TOKENS"), (list(s.values()) for s in relay["steps"]))
+    table(
+        ("STEP", "TASK", "ROLE", "STATUS", "FAILED", "QUALITY", "TOKENS"),
+        (list(s.values()) for s in relay["steps"]),
+    )

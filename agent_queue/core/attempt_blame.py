@@ -21,7 +21,12 @@ from agent_queue.core.text import clipped, listing, one_line, printable, tail_of
 _TESTS_IN_A_BRIEF, _MESSAGE_LENGTH = 15, 600
 
 # What an agent left in its worktree. Every other error is ours, or the machine's.
-_AGENTS_ERRORS: tuple[FailureKind, ...] = ("conflict_markers", "commit_refused", "nested_work", "add_refused")
+_AGENTS_ERRORS: tuple[FailureKind, ...] = (
+    "conflict_markers",
+    "commit_refused",
+    "nested_work",
+    "add_refused",
+)
 
 
 def failure_of_landing(outcome: LandingResult) -> Failure | None:
@@ -63,9 +68,13 @@ def yields_to_others(queue: Queue, task: Task, outcome: LandingResult, max_attem
     is_last_conflict = isinstance(outcome, Conflicted) and task.attempts + 1 >= max_attempts
     if not (is_last_conflict or (isinstance(outcome, CheckFailed) and outcome.is_clash)):
         return False
-    began = max(task.claim.started_at if task.claim else queue.now, task.failure.at if task.failure else 0)
+    began = max(
+        task.claim.started_at if task.claim else queue.now, task.failure.at if task.failure else 0
+    )
     landed = (each for each in queue.ledger.landings.values() if isinstance(each.outcome, Merged))
-    return any(each.closed_at > began and each.request.task not in (None, task.id) for each in landed)
+    return any(
+        each.closed_at > began and each.request.task not in (None, task.id) for each in landed
+    )
 
 
 def failure_of_attempt(error: QueueError) -> Failure | None:

@@ -11,7 +11,9 @@ _ONE_SLIP_IN_FOUR = 0.75
 
 def near_match(name: str, branches: Sequence[str], remote: str | None) -> str | None:
     """Return the existing branch that this name was probably meant to be."""
-    bare = re.sub(rf"^(refs/)?(heads/|(remotes/)?{re.escape(remote or 'origin')}/)", "", name).casefold()
+    bare = re.sub(
+        rf"^(refs/)?(heads/|(remotes/)?{re.escape(remote or 'origin')}/)", "", name
+    ).casefold()
     likeness = {branch: _likeness(bare, branch.casefold()) for branch in branches}
     if close := [branch for branch in branches if likeness[branch] >= _ONE_SLIP_IN_FOUR]:
         return max(close, key=likeness.__getitem__)
@@ -21,7 +23,9 @@ def near_match(name: str, branches: Sequence[str], remote: str | None) -> str | 
 
 
 def _likeness(name: str, other: str) -> float:
-    if re.findall(r"\d+", name) != re.findall(r"\d+", other):  # `night-2` beside `night-1` is the next of a series
+    if re.findall(r"\d+", name) != re.findall(
+        r"\d+", other
+    ):  # `night-2` beside `night-1` is the next of a series
         return 0
     if posixpath.dirname(name) == posixpath.dirname(other):  # a shared `feature/` says nothing
         name, other = posixpath.basename(name), posixpath.basename(other)

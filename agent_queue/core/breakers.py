@@ -21,10 +21,14 @@ def state(queue: Queue, name: str) -> Literal["closed", "open", "half-open"]:
 
 
 def admits(queue: Queue, name: str) -> bool:
-    if state(queue, name) == "half-open" and get(queue, name).outage:  # a try costs nothing, so every slot may make one
+    if (
+        state(queue, name) == "half-open" and get(queue, name).outage
+    ):  # a try costs nothing, so every slot may make one
         return True
     if state(queue, name) == "half-open":
-        return not any(task.claim and name in (task.claim.agent, task.claim.profile) for task in queue.active())
+        return not any(
+            task.claim and name in (task.claim.agent, task.claim.profile) for task in queue.active()
+        )
     return state(queue, name) == "closed"
 
 
@@ -50,7 +54,9 @@ def configure(queue: Queue, name: str, **limits: Any) -> None:
 def trip(queue: Queue, name: str, reason: str, until: float | None = None) -> None:
     breaker = get(queue, name)
     until = until if until and until > queue.now else queue.now + breaker.cooldown_seconds
-    queue.ledger.breakers[name] = replace(breaker, open_until=until, reason=one_line(reason), failures=(), outage=None)
+    queue.ledger.breakers[name] = replace(
+        breaker, open_until=until, reason=one_line(reason), failures=(), outage=None
+    )
     queue.log("breaker_opened", actor=name, detail=one_line(reason))
 
 
@@ -58,7 +64,9 @@ def reset(queue: Queue, name: str) -> None:
     if state(queue, name) != "closed":
         queue.log("breaker_closed", actor=name)
     if name in queue.ledger.breakers:
-        queue.ledger.breakers[name] = replace(get(queue, name), open_until=None, reason=None, failures=(), outage=None)
+        queue.ledger.breakers[name] = replace(
+            get(queue, name), open_until=None, reason=None, failures=(), outage=None
+        )
 
 
 def record_success(queue: Queue, name: str) -> None:

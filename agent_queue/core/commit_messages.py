@@ -56,7 +56,9 @@ def for_task(task: Task, proposed: str | None, template: str | None) -> str:
     return _join(paragraphs, [*others, f"{TRAILER}: {task.id}"]) + "\n"
 
 
-def by_template(template: str | None, title: str, task_id: str = "", tags: Sequence[str] = ()) -> str:
+def by_template(
+    template: str | None, title: str, task_id: str = "", tags: Sequence[str] = ()
+) -> str:
     values = {"title": one_line(title, MAX_SUBJECT), "id": task_id, "tags": ", ".join(tags)}
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template or "{title}")
 

@@ -47,11 +47,15 @@ def explained(error: Exception) -> QueueError:
     if isinstance(error, UnicodeError):
         return QueueError("not_utf8", "The text given is not UTF-8.", "pass UTF-8 text")
     if not isinstance(error, OSError):
-        return QueueError("internal", f"{type(error).__name__}: {error}", "AGENT_QUEUE_DEBUG=1 shows where")
+        return QueueError(
+            "internal", f"{type(error).__name__}: {error}", "AGENT_QUEUE_DEBUG=1 shows where"
+        )
     where = f" ({error.filename})" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return QueueError(
-            "disk_full", f"The disk is full{where}. The queue is as it was.", "free some space, and retry"
+            "disk_full",
+            f"The disk is full{where}. The queue is as it was.",
+            "free some space, and retry",
         )
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
         return QueueError("read_only", f"{error.strerror}{where}.", SANDBOX_REMEDY)

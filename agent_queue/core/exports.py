@@ -22,7 +22,9 @@ class Export(Struct, forbid_unknown_fields=True):
             ([task.id for task in self.tasks], self.ledger.last_task),
             ([event.seq for event in self.events], self.ledger.last_event),
         ):
-            if len(set(numbers)) < len(numbers) or not all(0 < number <= last < 2**53 for number in numbers):
+            if len(set(numbers)) < len(numbers) or not all(
+                0 < number <= last < 2**53 for number in numbers
+            ):
                 raise ValueError("a task or an event has a repeated or impossible number")
 
 
@@ -35,9 +37,15 @@ def of(queue: Queue, history: Sequence[Event]) -> Export:
 def load(queue: Queue, export: Export) -> None:
     if queue.ledger.last_task or queue.ledger.last_landing or queue.ledger.last_event:
         message = "This queue is not empty, so nothing was imported."
-        raise QueueError("not_empty", message, "import into a new queue: agent-queue import FILE -p NAME")
-    landings = dict(sorted(export.ledger.landings.items()))  # a tool such as jq may have sorted them as text
-    queue.ledger = replace(export.ledger, revision=queue.ledger.revision, archived={}, landings=landings)
+        raise QueueError(
+            "not_empty", message, "import into a new queue: agent-queue import FILE -p NAME"
+        )
+    landings = dict(
+        sorted(export.ledger.landings.items())
+    )  # a tool such as jq may have sorted them as text
+    queue.ledger = replace(
+        export.ledger, revision=queue.ledger.revision, archived={}, landings=landings
+    )
     for task in export.tasks:
         queue.insert(task)
     queue.events += sorted(export.events, key=lambda event: event.seq)

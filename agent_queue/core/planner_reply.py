@@ -42,12 +42,16 @@ def parse(reply: str, strategy: Strategy) -> list[list[Step]]:
     """The phases of the plan, each in an order that respects dependencies. Only a hierarchical plan has several."""
     steps = {str(step.id): step for step in _checked(_find(reply))}
     try:
-        sorter = TopologicalSorter({name: list(map(str, step.after)) for name, step in steps.items()})
+        sorter = TopologicalSorter(
+            {name: list(map(str, step.after)) for name, step in steps.items()}
+        )
         depth: dict[str, int] = {}
         for name in sorter.static_order():
             depth[name] = 1 + max((depth[str(other)] for other in steps[name].after), default=0)
     except CycleError as error:
-        raise BadPlan(f"these tasks wait for each other in a cycle: {' -> '.join(error.args[1])}") from error
+        raise BadPlan(
+            f"these tasks wait for each other in a cycle: {' -> '.join(error.args[1])}"
+        ) from error
     ordered = [steps[name] for name in sorted(steps, key=depth.__getitem__)]
     if strategy == "sequential":
         for index, step in enumerate(ordered):
@@ -60,10 +64,16 @@ def _find(reply: str) -> list[Step]:
     found = None
     for opening in list(re.finditer(r'\{\s*"', reply))[:5000]:
         with suppress(ValueError, RecursionError):
-            if "tasks" in (candidate := json.JSONDecoder(strict=False).raw_decode(reply, opening.start())[0]):
+            if "tasks" in (
+                candidate := json.JSONDecoder(strict=False).raw_decode(reply, opening.start())[0]
+            ):
                 found = candidate
     if found is None:
-        raise BadPlan('the reply holds no valid JSON object with a "tasks" list' if reply else "the reply is empty")
+        raise BadPlan(
+            'the reply holds no valid JSON object with a "tasks" list'
+            if reply
+            else "the reply is empty"
+        )
     try:
         return msgspec.convert(found, Plan).tasks
     except msgspec.ValidationError as error:
@@ -75,7 +85,11 @@ def _checked(steps: list[Step]) -> list[Step]:
     faults = [f"the id {name} is used twice" for name, count in names.items() if count > 1]
     for step in steps:
         faults += [] if one_line(step.title) else [f"{step.id} has no title"]
-        faults += [f"{step.id} is after {other}, which is unknown" for other in step.after if str(other) not in names]
+        faults += [
+            f"{step.id} is after {other}, which is unknown"
+            for other in step.after
+            if str(other) not in names
+        ]
         for path in step.files:
             try:
                 normal_path(path)
@@ -95,6 +109,10 @@ def _in_phases(steps: list[Step], depth: dict[str, int]) -> list[list[Step]]:
             step.phase = depth[str(step.id)]
     names = list(dict.fromkeys(step.phase for step in steps))
     place = {str(step.id): names.index(step.phase) for step in steps}
-    if late := [step.id for step in steps if any(place[str(other)] > place[str(step.id)] for other in step.after)]:
+    if late := [
+        step.id
+        for step in steps
+        if any(place[str(other)] > place[str(step.id)] for other in step.after)
+    ]:
         raise BadPlan(f"{listing(late)} must come after a task of a later phase")
     return [[step for step in steps if step.phase == name] for name in names]

@@ -17,7 +17,11 @@ class Queue:
     """A queue at one instant. Decisions change this draft, and the store commits what they changed."""
 
     def __init__(
-        self, tasks: Iterable[Task], ledger: Ledger, now: float, load_archive: Callable[[], Iterable[Task]] = tuple
+        self,
+        tasks: Iterable[Task],
+        ledger: Ledger,
+        now: float,
+        load_archive: Callable[[], Iterable[Task]] = tuple,
     ) -> None:
         self.tasks = {task.id: task for task in tasks}
         self.ledger = Ledger(*map(copy, astuple(ledger)))
@@ -51,7 +55,9 @@ class Queue:
 
     def active(self) -> list[Task]:
         """Those that an agent or the train has in hand."""
-        return [task for task in self.tasks.values() if task.status in ACTIVE and not task.awaits_merge]
+        return [
+            task for task in self.tasks.values() if task.status in ACTIVE and not task.awaits_merge
+        ]
 
     def children(self, goal_id: int) -> list[Task]:
         """Those of a finished goal may be in the archive."""
@@ -59,7 +65,10 @@ class Queue:
         return in_order(task for task in tasks if task.parent == goal_id)
 
     def open_landings(self) -> list[Landing]:
-        return sorted((each for each in self.ledger.landings.values() if each.is_open), key=lambda each: each.id)
+        return sorted(
+            (each for each in self.ledger.landings.values() if each.is_open),
+            key=lambda each: each.id,
+        )
 
     def insert(self, task: Task) -> Task:
         self.tasks[task.id] = task
@@ -93,7 +102,13 @@ class Queue:
         self.ledger.pulls[pull.branch] = pull
         return pull
 
-    def log(self, kind: str, task: int | None = None, actor: str | None = None, detail: str | None = None) -> None:
+    def log(
+        self,
+        kind: str,
+        task: int | None = None,
+        actor: str | None = None,
+        detail: str | None = None,
+    ) -> None:
         self.ledger.last_event += 1
         self.events.append(Event(self.ledger.last_event, self.now, kind, task, actor, detail))
 

@@ -21,7 +21,9 @@ def retire(queue: Queue) -> list[Task]:
     retired = [
         task
         for task in finished[:-KEPT_FINISHED]
-        if task.id not in needed and task.parent not in unfinished and not (task.source and task.source.tick == "due")
+        if task.id not in needed
+        and task.parent not in unfinished
+        and not (task.source and task.source.tick == "due")
     ]
     for task in retired:
         del queue.tasks[task.id]

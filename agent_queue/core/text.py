@@ -18,7 +18,11 @@ def format_duration(seconds: float) -> str:
 
 
 def format_time(moment: float | None) -> str | None:
-    return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+    return (
+        None
+        if moment is None
+        else datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+    )
 
 
 def unique(items: Iterable[str]) -> tuple[str, ...]:

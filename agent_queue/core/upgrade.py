@@ -29,12 +29,17 @@ def _task_from_1(old: Json) -> Json:
     advice, setback = dict(new.pop("advice", {})), new.pop("setback", None) or {}
     rival = advice.pop("held_for", None)
     completion = _take(new, "commit", "landed_from", at="completed_at", token="last_token")
-    work = _take(new, "branch", "worktree", "base", "clone", "pushed", "resumed_from", files="touched_files")
+    work = _take(
+        new, "branch", "worktree", "base", "clone", "pushed", "resumed_from", files="touched_files"
+    )
     new |= _take(new, overrides="pinned")
     new |= {"orchestrated": advice, "usage": _take(new, "tokens", "cost")}
     new["work"] = work | {"finished_head": setback.get("finished_head")}
     if status == "completed":
-        new["completion"] = completion | {"at": completion.get("at") or new["updated_at"], "base": work.get("base")}
+        new["completion"] = completion | {
+            "at": completion.get("at") or new["updated_at"],
+            "base": work.get("base"),
+        }
     if status == "held":
         new["hold"] = _hold(new, rival)
     return new | _setback(setback)
@@ -52,7 +57,9 @@ def _setback(setback: Json) -> Json:
         return {}
     kind, old = setback["kind"], dict(setback)
     if setback.get("blameless"):
-        delay = {"type": "Excused", "at": 0} | _take(old, "at", "detail", "clone", code="kind", times="blameless")
+        delay = {"type": "Excused", "at": 0} | _take(
+            old, "at", "detail", "clone", code="kind", times="blameless"
+        )
         conflicts = _take(old, "files", "conflicts")
         return {"delay": delay, "failure": {"kind": "conflict"} | conflicts if conflicts else None}
     if kind == "seemed_limited" and not setback.get("detail"):
@@ -75,13 +82,30 @@ def _ledger_from_1(old: Json) -> Json:
 
 def _landing(record: Json) -> Json:
     old = dict(record)
-    names = ("branch", "head", "route", "rebase", "delete_branch", "task", "result", "host", "clone", "ref")
+    names = (
+        "branch",
+        "head",
+        "route",
+        "rebase",
+        "delete_branch",
+        "task",
+        "result",
+        "host",
+        "clone",
+        "ref",
+    )
     request, state = _take(old, *names), _state(old)
     if state["type"] != "Closed":
         request["awaited"] = not old.get("delivered")
     pushes = [{"base": base, "commit": commit} for base, commit in old.get("earlier_tries", ())]
     if old.get("commit"):
-        pushes.append({"base": old.get("base") or "", "commit": old["commit"], "ticked": old.get("ticked", [])})
+        pushes.append(
+            {
+                "base": old.get("base") or "",
+                "commit": old["commit"],
+                "ticked": old.get("ticked", []),
+            }
+        )
     new = {"id": 0, "requested_at": 0, "request": request, "state": state, "pushes": pushes}
     return new | _take(old, "id", "requested_at", "token", "restarts")
 
@@ -110,8 +134,16 @@ def _outcome(status: str, old: Json) -> Json:
     if status == "conflict":
         return {"type": "Conflicted", "base": base, "files": old.get("files", [])}
     if status == "check_failed":
-        log = {"path": old.get("log") or "", "tail": old.get("tail") or "", "host": old.get("log_host")}
-        kind = {"type": "TargetRed", "hint": hint} if old.get("target_red") else {"type": "CheckFailed"}
+        log = {
+            "path": old.get("log") or "",
+            "tail": old.get("tail") or "",
+            "host": old.get("log_host"),
+        }
+        kind = (
+            {"type": "TargetRed", "hint": hint}
+            if old.get("target_red")
+            else {"type": "CheckFailed"}
+        )
         return kind | {"base": base, "log": log}
     if status == "error":
         return {
@@ -152,8 +184,16 @@ def _task_from_2(old: Json) -> Json:
 
 
 def _ledger_from_2(old: Json) -> Json:
-    steps = {"landings": _with_request, "branch_gates": _gate_from_2, "pulls": _with_route, "check_offers": _with_route}
-    return old | {name: {key: step(each) for key, each in old.get(name, {}).items()} for name, step in steps.items()}
+    steps = {
+        "landings": _with_request,
+        "branch_gates": _gate_from_2,
+        "pulls": _with_route,
+        "check_offers": _with_route,
+    }
+    return old | {
+        name: {key: step(each) for key, each in old.get(name, {}).items()}
+        for name, step in steps.items()
+    }
 
 
 class Step(NamedTuple):
@@ -185,7 +225,10 @@ def ledger(record: Json, version: int) -> Json:
 def whole(old: Json) -> Json:
     """Upgrade a queue.json or an export. Its `format` stays, for the caller to change when it writes the result."""
     version = old["format"]
-    return old | {"ledger": ledger(old["ledger"], version), "tasks": [task(each, version) for each in old["tasks"]]}
+    return old | {
+        "ledger": ledger(old["ledger"], version),
+        "tasks": [task(each, version) for each in old["tasks"]],
+    }
 
 
 # What a record of another shape raises on its way through these functions.

@@ -60,7 +60,12 @@ def _is_plain_address(url: str) -> bool:
     with suppress(ValueError):
         parts = urlsplit(url)
         has_extras = "@" in parts.netloc or parts.query or parts.fragment
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and not has_extras
+        return (
+            parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and not has_extras
+        )
     return False
 
 
@@ -101,7 +106,9 @@ def _split(url: str) -> tuple[str, str, str]:
     host = "" if parts.scheme == "file" else parts.hostname or ""
     if ":" in host:
         host = f"[{host}]"
-    if parts.scheme in ("http", "https") and parts.port:  # SSH's port says nothing about the web server's
+    if (
+        parts.scheme in ("http", "https") and parts.port
+    ):  # SSH's port says nothing about the web server's
         host = f"{host}:{parts.port}"
     return parts.scheme, host, parts.path
 

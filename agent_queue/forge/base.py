@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.forge.facts import FailedJob, Handle, Look, MergeAnswer, MergeMethod, Review, Rules
+from agent_queue.core.forge.facts import (
+    FailedJob,
+    Handle,
+    Look,
+    MergeAnswer,
+    MergeMethod,
+    Review,
+    Rules,
+)
 from agent_queue.forge.tracker import Tracker
 
 DELETED = Look("closed", head="", is_draft=False, checks="none", objections=())
@@ -18,12 +26,16 @@ class Address(NamedTuple):
     api: str  # without a closing slash
     owner: str
     name: str
-    is_from_setting: bool = False  # the user wrote `api` down, and we did not derive it from the remote
+    is_from_setting: bool = (
+        False  # the user wrote `api` down, and we did not derive it from the remote
+    )
 
 
 class RateLimited(QueueError):
     def __init__(self, until: float) -> None:
-        super().__init__("forge_limited", "The forge's rate limit is reached.", "wait; the next run catches up")
+        super().__init__(
+            "forge_limited", "The forge's rate limit is reached.", "wait; the next run catches up"
+        )
         self.until = until
 
 

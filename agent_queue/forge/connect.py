@@ -23,7 +23,9 @@ def connect(address: Address) -> Forge:
     if token is None:
         raise QueueError("no_token", f"There is no token for {_host(address)}: {hint}.", hint)
     if not re.fullmatch(r"[!-~]+", token):  # the HTTP client would quote it in its complaint
-        raise QueueError("no_token", f"The token for {_host(address)} has characters that no token has.", hint)
+        raise QueueError(
+            "no_token", f"The token for {_host(address)} has characters that no token has.", hint
+        )
     return GitHub(address, token) if address.kind == "github" else Gitea(address, token)
 
 
@@ -40,7 +42,11 @@ def _variables(address: Address) -> tuple[str, ...]:
     if address.api == GITHUB_API:
         return ("GH_TOKEN", "GITHUB_TOKEN")
     # Any host can claim to be Enterprise Server, and must not get github.com's token for that.
-    return ("GH_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN") if address.is_from_setting else ("GH_ENTERPRISE_TOKEN",)
+    return (
+        ("GH_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
+        if address.is_from_setting
+        else ("GH_ENTERPRISE_TOKEN",)
+    )
 
 
 def _host(address: Address) -> str:

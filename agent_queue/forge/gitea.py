@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
-from agent_queue.core.forge.facts import FailedJob, Handle, Look, MergeAnswer, MergeMethod, Remark, Review, Rules
+from agent_queue.core.forge.facts import (
+    FailedJob,
+    Handle,
+    Look,
+    MergeAnswer,
+    MergeMethod,
+    Remark,
+    Review,
+    Rules,
+)
 from agent_queue.forge.base import DELETED, Address
 from agent_queue.forge.gitea_issues import GiteaIssues
 from agent_queue.forge.http import LOG_TAIL_BYTES, Http, refused
@@ -19,7 +28,14 @@ METHODS: dict[MergeMethod, str] = {
     "rebase": "allow_rebase",
 }
 FAILED = ("failure", "error")
-OPENING_PAUSES = (0.2, 0.4, 0.8, 1.6, 3.0, 0.0)  # Gitea learns of a new branch a moment after the push
+OPENING_PAUSES = (
+    0.2,
+    0.4,
+    0.8,
+    1.6,
+    3.0,
+    0.0,
+)  # Gitea learns of a new branch a moment after the push
 
 
 class Gitea:
@@ -32,12 +48,18 @@ class Gitea:
         repository = self.http.get(self._repo)
         answer = self.http.call("GET", f"{self._repo}/branches/{quote(branch)}", allow=(404,))
         is_required = answer.status == 200 and _forbids_pushing(answer.json)
-        return Rules(is_required, False, tuple(method for method, field in METHODS.items() if repository.get(field)))
+        return Rules(
+            is_required,
+            False,
+            tuple(method for method, field in METHODS.items() if repository.get(field)),
+        )
 
     def open_pull(self, branch: str, base: str, title: str, body: str, is_draft: bool) -> Handle:
         fields = {"head": branch, "base": base, "title": _title(title, is_draft), "body": body}
         for pause in OPENING_PAUSES:
-            answer = self.http.call("GET", f"{self._repo}/pulls/{quote(base, safe='')}/{quote(branch)}", allow=(404,))
+            answer = self.http.call(
+                "GET", f"{self._repo}/pulls/{quote(base, safe='')}/{quote(branch)}", allow=(404,)
+            )
             if answer.status == 404:
                 answer = self.http.call("POST", f"{self._repo}/pulls", fields, allow=(404, 409))
             if answer.status < 300:
@@ -46,7 +68,11 @@ class Gitea:
         raise refused(f"no pull request from {branch} to {base}: {answer.message}")
 
     def edit_pull(self, pull: Handle, title: str, body: str, is_draft: bool) -> None:
-        self.http.call("PATCH", f"{self._repo}/pulls/{pull.number}", {"title": _title(title, is_draft), "body": body})
+        self.http.call(
+            "PATCH",
+            f"{self._repo}/pulls/{pull.number}",
+            {"title": _title(title, is_draft), "body": body},
+        )
 
     def close_pull(self, pull: Handle) -> None:
         path = f"{self._repo}/pulls/{pull.number}"
@@ -55,7 +81,9 @@ class Gitea:
 
     def look(self, pulls: Sequence[Handle]) -> dict[int, Look]:
         listed = self._newest_open(len(pulls))
-        return {pull.number: self._look(listed.get(pull.number) or self._read(pull)) for pull in pulls}
+        return {
+            pull.number: self._look(listed.get(pull.number) or self._read(pull)) for pull in pulls
+        }
 
     def failed_jobs(self, commit: str) -> list[FailedJob]:
         # Gitea's Actions report a cancelled job as a failure, in these words.
@@ -71,7 +99,11 @@ class Gitea:
             job_id = job_ids.get(_job_place(status["target_url"]))
             log = self.http.log_tail(f"{self._repo}/actions/jobs/{job_id}/logs") if job_id else ""
             jobs.append(
-                FailedJob(status["context"], status["target_url"], log or status["description"][-LOG_TAIL_BYTES:])
+                FailedJob(
+                    status["context"],
+                    status["target_url"],
+                    log or status["description"][-LOG_TAIL_BYTES:],
+                )
             )
         return jobs
 
@@ -79,7 +111,11 @@ class Gitea:
         path = f"{self._repo}/pulls/{pull.number}/reviews/{review_id}"
         review = self.http.get(path)
         remarks = tuple(
-            Remark(comment["path"], comment["position"] or comment["original_position"] or None, comment["body"])
+            Remark(
+                comment["path"],
+                comment["position"] or comment["original_position"] or None,
+                comment["body"],
+            )
             for comment in self.http.get(f"{path}/comments") or ()
         )
         return Review((review["user"] or {}).get("login", "ghost"), review["body"], remarks)
@@ -88,12 +124,18 @@ class Gitea:
         if method is None:
             return MergeAnswer("refused", "Gitea has no merge queue")
         fields = {"Do": method, "head_commit_id": head}
-        answer = self.http.call("POST", f"{self._repo}/pulls/{pull.number}/merge", fields, allow=(403, 404, 405, 409))
+        answer = self.http.call(
+            "POST", f"{self._repo}/pulls/{pull.number}/merge", fields, allow=(403, 404, 405, 409)
+        )
         if answer.status == 200 or "already merged" in answer.message:
             return MergeAnswer("accepted")
         # It says the same of a real conflict, which only git can tell from a test that is still running.
-        is_undecided = "try again later" in answer.message or "merge push out of date" in answer.message
-        return MergeAnswer("later" if is_undecided else "refused", answer.message or "it conflicts with its base")
+        is_undecided = (
+            "try again later" in answer.message or "merge push out of date" in answer.message
+        )
+        return MergeAnswer(
+            "later" if is_undecided else "refused", answer.message or "it conflicts with its base"
+        )
 
     def _newest_open(self, wanted: int) -> dict[int, Any]:
         """A list spares a request for each. It is not read to its end, where a big project's own would be."""
@@ -115,7 +157,10 @@ class Gitea:
     def _look(self, pull: Any) -> Look:
         if pull is None:
             return DELETED
-        head, is_draft = pull["head"]["sha"], pull.get("draft", pull["title"].startswith(DRAFT_PREFIX))
+        head, is_draft = (
+            pull["head"]["sha"],
+            pull.get("draft", pull["title"].startswith(DRAFT_PREFIX)),
+        )
         if pull["merged"]:
             return Look("merged", head, is_draft, "none", (), pull["merge_commit_sha"])
         if pull["state"] == "closed":
@@ -132,8 +177,12 @@ class Gitea:
     def _job_ids(self, commit: str) -> dict[str, int]:
         """By the page that a status links to. Empty if we may not list them."""
         ids: dict[str, int] = {}
-        for run in self.http.pages(f"{self._repo}/actions/runs?head_sha={commit}", "workflow_runs", allow=(403, 404)):
-            jobs = self.http.pages(f"{self._repo}/actions/runs/{run['id']}/jobs", "jobs", allow=(403, 404))
+        for run in self.http.pages(
+            f"{self._repo}/actions/runs?head_sha={commit}", "workflow_runs", allow=(403, 404)
+        ):
+            jobs = self.http.pages(
+                f"{self._repo}/actions/runs/{run['id']}/jobs", "jobs", allow=(403, 404)
+            )
             ids |= {_job_place(job["html_url"]): job["id"] for job in jobs}
         return ids
 
@@ -162,7 +211,17 @@ def _checks(statuses: list[Any]) -> Literal["none", "pending", "red", "green"]:
 
 def _objections(reviews: list[Any]) -> tuple[int, ...]:
     """Gitea calls a review official if its author may write, or is on the branch's list of approvers."""
-    verdicts = [review for review in reviews if review["user"] and review["state"] in ("APPROVED", "REQUEST_CHANGES")]
-    latest = {review["user"]["id"]: review for review in sorted(verdicts, key=lambda review: review["id"])}
-    standing = [review for review in latest.values() if review["official"] and not review["dismissed"]]
-    return tuple(sorted(review["id"] for review in standing if review["state"] == "REQUEST_CHANGES"))
+    verdicts = [
+        review
+        for review in reviews
+        if review["user"] and review["state"] in ("APPROVED", "REQUEST_CHANGES")
+    ]
+    latest = {
+        review["user"]["id"]: review for review in sorted(verdicts, key=lambda review: review["id"])
+    }
+    standing = [
+        review for review in latest.values() if review["official"] and not review["dismissed"]
+    ]
+    return tuple(
+        sorted(review["id"] for review in standing if review["state"] == "REQUEST_CHANGES")
+    )

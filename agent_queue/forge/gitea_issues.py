@@ -22,7 +22,13 @@ class GiteaIssues(RestIssues):
 
     def links(self, number: int) -> Links:
         # A repository that has dependencies turned off answers 404.
-        return Links(tuple(map(self._link, self._http.pages(f"{self._path(number)}/dependencies", allow=(404,)))))
+        return Links(
+            tuple(
+                map(
+                    self._link, self._http.pages(f"{self._path(number)}/dependencies", allow=(404,))
+                )
+            )
+        )
 
     def history(self, number: int) -> History:
         events = self._whole(f"{self._path(number)}/timeline")
@@ -31,7 +37,9 @@ class GiteaIssues(RestIssues):
             for event in events
             if event["type"] == "label" and event["body"] == ADDED and event["label"]
         )
-        renamed_at = last_edit(event["created_at"] for event in events if event["type"] == "change_title")
+        renamed_at = last_edit(
+            event["created_at"] for event in events if event["type"] == "change_title"
+        )
         edited_at = self._body_edited_at(number)
         if edited_at is None:
             edited_at = seconds(self._http.get(self._path(number))["updated_at"])
@@ -44,9 +52,13 @@ class GiteaIssues(RestIssues):
         """Only the web pages know, and they take no token: so None unless the repository is public."""
         url = f"{self._web}/issues/{number}/content-history/list?comment_id=0"
         answer = self._http.call("GET", url, allow=range(300, 500))
-        with suppress(QueueError, LookupError, TypeError, ValueError):  # such as a sign-in page, or other markup
+        with suppress(
+            QueueError, LookupError, TypeError, ValueError
+        ):  # such as a sign-in page, or other markup
             if answer.status == 200:
-                return last_edit(_DATETIME.findall(each["name"])[-1] for each in answer.json["results"] or ())
+                return last_edit(
+                    _DATETIME.findall(each["name"])[-1] for each in answer.json["results"] or ()
+                )
         return None
 
     def _link(self, issue: Any) -> Link:
@@ -62,7 +74,10 @@ class GiteaIssues(RestIssues):
     def _is_ours(self, issue: Any) -> bool:
         """The remote may still have the name from before the repository was renamed."""
         home = _home(issue)
-        return f"/repos/{home}".lower() == self._repo.lower() or home == self._http.get(self._repo)["full_name"]
+        return (
+            f"/repos/{home}".lower() == self._repo.lower()
+            or home == self._http.get(self._repo)["full_name"]
+        )
 
     def _is_writer(self, user: str) -> bool:
         path = f"{self._repo}/collaborators/{quote(user, safe='')}/permission"
@@ -99,4 +114,7 @@ def _logins(users: Any) -> set[str]:
 
 
 def _writes(team: Any) -> bool:
-    return team["permission"] in ("admin", "owner") or (team.get("units_map") or {}).get("repo.code") in WRITING
+    return (
+        team["permission"] in ("admin", "owner")
+        or (team.get("units_map") or {}).get("repo.code") in WRITING
+    )

@@ -11,22 +11,31 @@ from agent_queue.forge.rest_issues import GONE, NOBODY, RestIssues, last_edit, s
 
 
 class GitHubIssues(RestIssues):
-    def __init__(self, http: Http, repo: str, names: dict[str, str], graphql: Callable[[str, object], Any]) -> None:
+    def __init__(
+        self, http: Http, repo: str, names: dict[str, str], graphql: Callable[[str, object], Any]
+    ) -> None:
         super().__init__(http, repo, {})
         self._names = names
         self._graphql = graphql
 
     def links(self, number: int) -> Links:
-        return Links(self._linked(number, "dependencies/blocked_by"), self._linked(number, "sub_issues"))
+        return Links(
+            self._linked(number, "dependencies/blocked_by"), self._linked(number, "sub_issues")
+        )
 
     def history(self, number: int) -> History:
-        issue = self._graphql(queries.ISSUE_HISTORY, {**self._names, "number": number})["repository"]["issue"]
+        issue = self._graphql(queries.ISSUE_HISTORY, {**self._names, "number": number})[
+            "repository"
+        ]["issue"]
         labellings = tuple(
             Labelling(event["label"]["name"], _login(event["actor"]), seconds(event["createdAt"]))
             for event in issue["labellings"]["nodes"]
             if event
         )
-        edits = [issue["lastEditedAt"], *(event["createdAt"] for event in issue["renames"]["nodes"])]
+        edits = [
+            issue["lastEditedAt"],
+            *(event["createdAt"] for event in issue["renames"]["nodes"]),
+        ]
         return History(labellings, last_edit(filter(None, edits)))
 
     def set_open(self, number: int, is_open: bool) -> None:
@@ -49,7 +58,9 @@ class GitHubIssues(RestIssues):
     def _is_ours(self, issue: Any) -> bool:
         """The remote may still have the name from before the repository was renamed."""
         home = issue["repository_url"]
-        return bool(home.lower().endswith(self._repo.lower()) or home == self._http.get(self._repo)["url"])
+        return bool(
+            home.lower().endswith(self._repo.lower()) or home == self._http.get(self._repo)["url"]
+        )
 
     def _is_writer(self, user: str) -> bool:
         path = f"{self._repo}/collaborators/{quote(user, safe='')}/permission"

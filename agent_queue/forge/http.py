@@ -40,23 +40,32 @@ class Answer(NamedTuple):
         """Why it refused, on one line."""
         with suppress(ValueError, AttributeError, TypeError):
             said = json.loads(self.text)
-            details = [each.get("message") if isinstance(each, dict) else each for each in said.get("errors") or ()]
+            details = [
+                each.get("message") if isinstance(each, dict) else each
+                for each in said.get("errors") or ()
+            ]
             return " ".join(": ".join(filter(None, [said.get("message"), *details])).split())[:300]
         return ""
 
 
 def unreachable(why: str) -> QueueError:
     return QueueError(
-        "forge_unreachable", f"The forge cannot be reached: {why}.", "check the `forge` setting, or retry"
+        "forge_unreachable",
+        f"The forge cannot be reached: {why}.",
+        "check the `forge` setting, or retry",
     )
 
 
 def refused(why: str) -> QueueError:
-    return QueueError("forge_refused", f"The forge refused: {why}", "check the repository and the token's rights")
+    return QueueError(
+        "forge_refused", f"The forge refused: {why}", "check the repository and the token's rights"
+    )
 
 
 def unauthorised(why: str) -> QueueError:
-    return QueueError("forge_auth", f"The forge rejected the token: {why}", "use a token with write access")
+    return QueueError(
+        "forge_auth", f"The forge rejected the token: {why}", "use a token with write access"
+    )
 
 
 def is_loopback(url: str) -> bool:
@@ -92,7 +101,9 @@ def _is_limited(answer: Answer) -> bool:
 
 
 class Http:
-    def __init__(self, api: str, token: str = "", page_size: tuple[str, int] = ("per_page", 100)) -> None:
+    def __init__(
+        self, api: str, token: str = "", page_size: tuple[str, int] = ("per_page", 100)
+    ) -> None:
         self.api = api
         self.seconds = SECONDS
         self.write_gap = 0.0
@@ -108,7 +119,13 @@ class Http:
         return self.call("GET", path).json
 
     def call(
-        self, method: str, path: str, body: object = None, *, allow: Collection[int] = (), is_read: bool = False
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        allow: Collection[int] = (),
+        is_read: bool = False,
     ) -> Answer:
         """Raises for a failure, unless its status is in `allow`. `path` may be a whole URL."""
         if time.time() < self._limited_until:
@@ -127,7 +144,9 @@ class Http:
         items: list[Any] = []
         for number in range(1, MAX_PAGES + 1):
             answer = self.call(
-                "GET", f"{path}{'&' if '?' in path else '?'}{parameter}={size}&page={number}", allow=allow
+                "GET",
+                f"{path}{'&' if '?' in path else '?'}{parameter}={size}&page={number}",
+                allow=allow,
             )
             if answer.status in allow:
                 return items
@@ -172,7 +191,10 @@ class Http:
         try:
             for _ in range(MAX_REDIRECTS + 1):
                 answer = self._send(method, url, body, deadline, is_log)
-                if answer.status not in (301, 302, 303, 307, 308) or "location" not in answer.headers:
+                if (
+                    answer.status not in (301, 302, 303, 307, 308)
+                    or "location" not in answer.headers
+                ):
                     return answer
                 url = urljoin(url, answer.headers["location"])
                 if method != "GET" and _origin(url) != _origin(self.api):
@@ -186,7 +208,9 @@ class Http:
         headers = {"Authorization": f"Bearer {self._token}"} if is_trusted else {}
         self._client.cookies.clear()  # they are shared between a host's ports
         content = bytearray()
-        with self._client.stream(method, url, json=body, headers=headers, timeout=self.seconds) as response:
+        with self._client.stream(
+            method, url, json=body, headers=headers, timeout=self.seconds
+        ) as response:
             for chunk in response.iter_bytes():
                 content += chunk
                 if is_log and len(content) > LOG_TAIL_BYTES:
@@ -200,7 +224,9 @@ class Http:
         text = content.decode(errors="replace")
         # A good answer is left whole, since a short token could be any word in it.
         is_shown = is_log or response.status_code >= 300
-        return Answer(response.status_code, response.headers, self.without_token(text) if is_shown else text)
+        return Answer(
+            response.status_code, response.headers, self.without_token(text) if is_shown else text
+        )
 
     def without_token(self, text: str) -> str:
         return text.replace(self._token, "***") if self._token else text

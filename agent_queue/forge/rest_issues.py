@@ -26,17 +26,27 @@ class RestIssues(ABC):
         # A comma would make two labels of it, and Gitea ignores one that it does not know: so we filter again.
         filters = {"labels": label} if label and "," not in label else {}
         listed = self._list(state="open", **filters)
-        return [issue for issue in listed if label is None or label.casefold() in map(str.casefold, issue.labels)]
+        return [
+            issue
+            for issue in listed
+            if label is None or label.casefold() in map(str.casefold, issue.labels)
+        ]
 
     def changed_since(self, moment: float) -> list[Issue]:
         # GitHub promises only what is after the time, and Gitea reads 0 as no time.
         since = datetime.fromtimestamp(max(1, int(moment) - 1), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        return [issue for issue in self._list(state="all", since=since) if issue.updated_at >= int(moment)]
+        return [
+            issue
+            for issue in self._list(state="all", since=since)
+            if issue.updated_at >= int(moment)
+        ]
 
     def issue(self, number: int) -> Issue | None:
         answer = self._http.call("GET", self._path(number), allow=GONE)
         if answer.status in GONE:
-            self._http.get(f"{self._repo}/issues")  # losing access must be an error, and not a deletion
+            self._http.get(
+                f"{self._repo}/issues"
+            )  # losing access must be an error, and not a deletion
             return None
         found = answer.json
         return _issue(found) if _is_issue(found) and self._is_ours(found) else None
@@ -46,7 +56,9 @@ class RestIssues(ABC):
         return sorted(Comment(each["id"], author_of(each), each["body"] or "") for each in listed)
 
     def comment(self, number: int, text: str) -> int:
-        return int(self._http.call("POST", f"{self._path(number)}/comments", {"body": text}).json["id"])
+        return int(
+            self._http.call("POST", f"{self._path(number)}/comments", {"body": text}).json["id"]
+        )
 
     def can_write(self, user: str) -> bool:
         if not user or user.lower() == NOBODY:
@@ -99,7 +111,9 @@ def _issue(item: Any) -> Issue:
         title=item["title"],
         body=item.get("body") or "",
         author=author_of(item),
-        labels=tuple(label if isinstance(label, str) else label["name"] for label in item["labels"] or ()),
+        labels=tuple(
+            label if isinstance(label, str) else label["name"] for label in item["labels"] or ()
+        ),
         is_open=item["state"] == "open",
         updated_at=seconds(item["updated_at"]),
         comments=item["comments"],

@@ -22,7 +22,9 @@ def between(git: Git, since: str, head: str) -> list[Change]:
 def in_each_commit(git: Git, since: str, head: str) -> list[Change]:
     """Of a merge, what it has that none of its parents had."""
     commits = git.must("rev-list", head, f"^{since}", "--").raw
-    return _parsed(git("diff-tree", "--stdin", *_RAW, "-c", "--root", "--no-commit-id", stdin=commits))
+    return _parsed(
+        git("diff-tree", "--stdin", *_RAW, "-c", "--root", "--no-commit-id", stdin=commits)
+    )
 
 
 def blobs_of(entries: Iterable[Entry | None]) -> set[str]:
@@ -67,6 +69,8 @@ def _parsed(raw: str) -> list[Change]:
     for details, path in zip(fields[::2], fields[1::2], strict=False):
         words = details.lstrip(":").split()[:-1]
         modes, blobs = words[: len(words) // 2], words[len(words) // 2 :]
-        before, after = (Entry(modes[side], blobs[side]) if int(modes[side]) else None for side in (0, -1))
+        before, after = (
+            Entry(modes[side], blobs[side]) if int(modes[side]) else None for side in (0, -1)
+        )
         changes.append(Change(path, before, after))
     return changes

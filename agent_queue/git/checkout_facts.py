@@ -24,5 +24,7 @@ def main_checkout(checkout: Checkout) -> Checkout:
     # A submodule names its checkout in its configuration. A bare repository has none, and stands in for it.
     from agent_queue.git.command import Git
 
-    named = Git(checkout.top).attempt("config", "--file", str(common / "config"), "core.worktree").out
+    named = (
+        Git(checkout.top).attempt("config", "--file", str(common / "config"), "core.worktree").out
+    )
     return Checkout((common / named).resolve(), common, common)

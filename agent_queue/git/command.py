@@ -31,7 +31,10 @@ _NO_HOOKS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
     # Since git 2.54, the config can define hooks too.
-    *(f"hook.{event}.enabled=false" for event in ("post-checkout", "post-index-change", "reference-transaction")),
+    *(
+        f"hook.{event}.enabled=false"
+        for event in ("post-checkout", "post-index-change", "reference-transaction")
+    ),
 )
 # For a ref, the index or a file that it checks out, git does not say why the write failed.
 _OUT_OF_SPACE = re.compile(
@@ -55,7 +58,9 @@ class Result(NamedTuple):
 
     @property
     def complaint(self) -> str:
-        lines = [line for line in (self.err or self.out).splitlines() if not line.startswith("hint:")]
+        lines = [
+            line for line in (self.err or self.out).splitlines() if not line.startswith("hint:")
+        ]
         return line_end(re.sub(r"://[^/@\s]+@", "://", " ".join(lines)), 600)
 
     def failure(self, code: str, doing: str) -> QueueError:
@@ -79,7 +84,9 @@ class Git:
         self.top = top
         self._env = dict(env or {})
         self._config = [word for setting in (*_CONFIG, *config) for word in ("-c", setting)]
-        self.local_remote = local_remote  # our own children work in it, so killed ones leave locks there too
+        self.local_remote = (
+            local_remote  # our own children work in it, so killed ones leave locks there too
+        )
 
     def __call__(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
         return self.must(*args, stdin=stdin, env=env).out
@@ -96,10 +103,16 @@ class Git:
     def on_paths(self, paths: Iterable[str], *args: str, env: dict[str, str] | None = None) -> None:
         """For any number of paths, none of which is read as a pattern."""
         from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        self("--literal-pathspecs", *args, *from_stdin, stdin=os.fsencode("\0".join(paths)), env=env)
+        self(
+            "--literal-pathspecs", *args, *from_stdin, stdin=os.fsencode("\0".join(paths)), env=env
+        )
 
     def attempt(
-        self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None, timeout: float | None = None
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: dict[str, str] | None = None,
+        timeout: float | None = None,
     ) -> Result:
         """With its own `timeout`, running out of it is a result. Otherwise that raises, as a kill does."""
         for _ in range(4):
@@ -108,21 +121,33 @@ class Git:
                 break
         return result
 
-    def _run(self, args: tuple[str, ...], stdin: bytes, env: dict[str, str], timeout: float | None) -> Result:
+    def _run(
+        self, args: tuple[str, ...], stdin: bytes, env: dict[str, str], timeout: float | None
+    ) -> Result:
         environment.forget_git_location()
         try:
             from git import Git as Wrapper
         except ImportError as error:
-            raise QueueError("no_git", "git is not on PATH.", "install git 2.39 or later") from error
+            raise QueueError(
+                "no_git", "git is not on PATH.", "install git 2.39 or later"
+            ) from error
         # Git starts hooks, filters and merge drivers, and any of them may run what an agent wrote.
-        blanked = {name: "" for name in (environment.STORE, *environment.FORGE_TOKENS) if name in os.environ}
+        blanked = {
+            name: ""
+            for name in (environment.STORE, *environment.FORGE_TOKENS)
+            if name in os.environ
+        }
         # GitPython's own time-out ends git, but not what its hooks have started.
         handle = Wrapper("/").execute(
             ["git", "-C", str(self.top), *self._distrust(), *self._config, *args],
             as_process=True,
             istream=subprocess.PIPE,
             # Without a ceiling, a command meant for a broken worktree would act on a repository around it.
-            env=self._env | _ENV | blanked | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)} | env,
+            env=self._env
+            | _ENV
+            | blanked
+            | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)}
+            | env,
             start_new_session=True,  # no terminal to prompt on, and out of reach of Ctrl-C
         )
         assert handle.proc is not None
@@ -135,8 +160,12 @@ class Git:
             raise QueueError("git_timeout", message, "mend the hook, or raise check_timeout")
         result = Result(handle.proc.returncode, output[0], output[1].decode(errors="replace"))
         if victim := _killed_in(result):  # or its silence would be read as "no"
-            processes.signal_group(handle.proc.pid, signal.SIGKILL)  # a hook must not go on in a worktree that we reuse
-            raise QueueError("git_killed", f"{victim} was killed in {self.top}.", "run the same command again")
+            processes.signal_group(
+                handle.proc.pid, signal.SIGKILL
+            )  # a hook must not go on in a worktree that we reuse
+            raise QueueError(
+                "git_killed", f"{victim} was killed in {self.top}.", "run the same command again"
+            )
         return result
 
     def _distrust(self) -> list[str]:
@@ -144,7 +173,10 @@ class Git:
         git_dir = pins.pinned_git_dir(self.top)
         if git_dir is None:
             return []
-        return [f"--git-dir={git_dir}", *(word for setting in _NO_HOOKS for word in ("-c", setting))]
+        return [
+            f"--git-dir={git_dir}",
+            *(word for setting in _NO_HOOKS for word in ("-c", setting)),
+        ]
 
     def _outwait_locks(self, complaint: str) -> bool:
         """True if git stumbled over a lock that is gone now."""
@@ -152,7 +184,9 @@ class Git:
         repositories = list(filter(None, (checkout and checkout.common_dir, self.local_remote)))
         for name in lock_files.named_in(complaint, checkout):
             lock = (self.top / name).resolve()
-            repository = next((folder for folder in repositories if lock.is_relative_to(folder)), None)
+            repository = next(
+                (folder for folder in repositories if lock.is_relative_to(folder)), None
+            )
             # The user's index may be locked by an editor that we know nothing of.
             is_users_index = lock.name == "index.lock" and not read_marker(self.top)
             if repository and lock_files.outwait(lock, repository, may_remove=not is_users_index):
@@ -161,14 +195,19 @@ class Git:
 
     def commit_of(self, revision: str) -> str | None:
         return (
-            self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}").out or None
+            self.attempt(
+                "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+            ).out
+            or None
         )
 
     def branch_head(self, branch: str) -> str | None:
         return self.commit_of(f"refs/heads/{branch}")
 
     def current_branch(self) -> str | None:
-        return self.attempt("symbolic-ref", "--quiet", "HEAD").out.removeprefix("refs/heads/") or None
+        return (
+            self.attempt("symbolic-ref", "--quiet", "HEAD").out.removeprefix("refs/heads/") or None
+        )
 
     def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or self.attempt("merge-base", "--is-ancestor", commit, tip).ok
@@ -183,4 +222,8 @@ def _killed_in(result: Result) -> str | None:
 
 
 def _subcommand(args: Sequence[str]) -> str:
-    return next(word for word in args if not word.startswith("-") and "=" not in word) if args[1:] else args[0]
+    return (
+        next(word for word in args if not word.startswith("-") and "=" not in word)
+        if args[1:]
+        else args[0]
+    )

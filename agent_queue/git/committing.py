@@ -18,10 +18,14 @@ def commit_all(tree: Worktree, message: str, base: str) -> str | None:
         nested = tree.nested_work(base)
     if nested:
         problem = f"{listing(nested)} is a repository of its own, which is no submodule or has work that is not pushed."
-        raise QueueError("nested_work", problem, "remove its .git, or make it a submodule and push its work")
+        raise QueueError(
+            "nested_work", problem, "remove its .git, or make it a submodule and push its work"
+        )
     tree.stage_all()
     if marked := _conflict_markers(tree, base):
-        raise QueueError("conflict_markers", f"Conflict markers remain in {listing(marked)}.", "resolve them")
+        raise QueueError(
+            "conflict_markers", f"Conflict markers remain in {listing(marked)}.", "resolve them"
+        )
     for is_last_try in (False, True):
         if tree.git.attempt("diff", "--cached", "--quiet").ok:
             break
@@ -40,7 +44,9 @@ def run_pre_commit(tree: Worktree) -> None:
     result = tree.git_with_hooks.attempt("hook", "run", "--ignore-missing", "pre-commit")
     if not result.ok:
         raise QueueError(
-            "commit_refused", f"The pre-commit hook refused it: {tail_of(result.out + result.err)}", _AGAIN
+            "commit_refused",
+            f"The pre-commit hook refused it: {tail_of(result.out + result.err)}",
+            _AGAIN,
         )
 
 
@@ -58,19 +64,31 @@ def _commit(tree: Worktree, message: str, *flags: str) -> Result:
 
 def _refusal(tree: Worktree, result: Result) -> QueueError:
     said = tail_of(result.out + result.err)
-    if result.is_out_of_space or "failed to write commit object" in result.err:  # as when a signing key is locked
+    if (
+        result.is_out_of_space or "failed to write commit object" in result.err
+    ):  # as when a signing key is locked
         return result.failure("git_failed", "git could not write the commit")
     # Git writes the message out only once the pre-commit hook has passed.
     if (tree.git_dir / "COMMIT_EDITMSG").exists():
-        return QueueError(MESSAGE_REFUSED, f"The commit message was refused: {said}", "agent-queue done --message TEXT")
+        return QueueError(
+            MESSAGE_REFUSED,
+            f"The commit message was refused: {said}",
+            "agent-queue done --message TEXT",
+        )
     return QueueError("commit_refused", f"git commit was refused: {said}", _AGAIN)
 
 
 def _conflict_markers(tree: Worktree, base: str) -> list[str]:
     pattern = "^(<{7}|>{7}) "
-    suspects = tree.git.paths("diff", "--cached", "--name-only", "--diff-filter=d", f"-G{pattern}", base)
+    suspects = tree.git.paths(
+        "diff", "--cached", "--name-only", "--diff-filter=d", f"-G{pattern}", base
+    )
 
     def count(revision: str) -> int:
-        return len(re.findall(pattern.encode(), tree.git.attempt("cat-file", "blob", revision).raw, re.MULTILINE))
+        return len(
+            re.findall(
+                pattern.encode(), tree.git.attempt("cat-file", "blob", revision).raw, re.MULTILINE
+            )
+        )
 
     return [name for name in suspects if count(f":0:{name}") > count(f"{base}:{name}")]

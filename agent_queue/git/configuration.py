@@ -48,7 +48,9 @@ def read_file(git: Git, path: Path) -> list[Setting]:
 
 
 def _listed(git: Git, *source: str) -> tuple[list[Setting], set[Path]]:
-    words = git.attempt("config", "-z", "--show-scope", "--show-origin", *source, "--list").out.split("\0")
+    words = git.attempt(
+        "config", "-z", "--show-scope", "--show-origin", *source, "--list"
+    ).out.split("\0")
     settings, origins = [], set()
     for scope, origin, entry in zip(words[::3], words[1::3], words[2::3], strict=False):
         key, has_value, value = entry.partition("\n")

@@ -29,7 +29,10 @@ def ignored_names(main: Path) -> list[str]:
     names = local_tools.ignored_hook_files(main)
     if (main / INCLUDE_FILE).exists():
         source = Git(main)
-        names += _ignored(source, source.paths("ls-files", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}"))
+        names += _ignored(
+            source,
+            source.paths("ls-files", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}"),
+        )
     return names
 
 
@@ -41,7 +44,9 @@ def make_empty_folders(tree: Worktree, main: Path) -> None:
     """Git lists no file for an empty folder that `.worktreeinclude` names, and the tests may need it all the same."""
     if not (main / INCLUDE_FILE).exists():
         return
-    listed = Git(main).paths("ls-files", "--others", "--ignored", "--directory", f"--exclude-from={INCLUDE_FILE}")
+    listed = Git(main).paths(
+        "ls-files", "--others", "--ignored", "--directory", f"--exclude-from={INCLUDE_FILE}"
+    )
     for name in listed:
         if name.endswith("/") and (tree.path / name).resolve().is_relative_to(tree.path.resolve()):
             with suppress(FileExistsError):
@@ -52,7 +57,10 @@ def copy_instructions(tree: Worktree, main: Path, folder: str) -> list[str]:
     """The untracked ones."""
     places = (Path(folder), *Path(folder).parents)
     wanted = [
-        f":(literal){place / name}" for place in places for name in INSTRUCTIONS if (main / place / name).exists()
+        f":(literal){place / name}"
+        for place in places
+        for name in INSTRUCTIONS
+        if (main / place / name).exists()
     ]
     if not wanted:
         return []
@@ -69,7 +77,9 @@ def _copy(tree: Worktree, main: Path, names: list[str]) -> list[str]:
     copied = [name for name in names if name not in tracked and not name.endswith("/")]
     for name in copied:
         original, copy = main / name, tree.path / name
-        if not copy.parent.resolve().is_relative_to(tree.path.resolve()):  # an agent may have left a link on the way
+        if not copy.parent.resolve().is_relative_to(
+            tree.path.resolve()
+        ):  # an agent may have left a link on the way
             continue
         if copy.is_dir() and not copy.is_symlink():
             shutil.rmtree(copy)
@@ -85,5 +95,7 @@ def _copy(tree: Worktree, main: Path, names: list[str]) -> list[str]:
 def lacking(tree: Worktree, main: Path, folder: str) -> list[str]:
     """What the checkout has at the top of the project and a worktree has not: the usual reason for a red target."""
     places = dict.fromkeys([Path(folder), Path()])
-    names = [str(path.relative_to(main)) for place in places for path in sorted((main / place).glob("*"))]
+    names = [
+        str(path.relative_to(main)) for place in places for path in sorted((main / place).glob("*"))
+    ]
     return [name for name in names if not os.path.lexists(tree.path / name)]

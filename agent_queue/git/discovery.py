@@ -29,11 +29,15 @@ def working_directory() -> Path:
 def checkout_at(top: Path) -> Checkout | None:
     git_dir = pins.pinned_git_dir(top) or top / ".git"
     if git_dir.is_file():
-        git_dir = (top / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()).resolve()
+        git_dir = (
+            top / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
+        ).resolve()
     if not (git_dir / "HEAD").exists():
         return None
     pointer = git_dir / "commondir"
-    common_dir = git_dir / os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else git_dir
+    common_dir = (
+        git_dir / os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else git_dir
+    )
     return Checkout(top, git_dir.resolve(), common_dir.resolve())
 
 
@@ -54,7 +58,10 @@ def require_checkout(top: Path) -> Checkout:
 
 def linked_checkouts(common_dir: Path) -> list[Checkout]:
     pointers = sorted(common_dir.glob("worktrees/*/gitdir"))
-    tops = [(pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).resolve().parent for pointer in pointers]
+    tops = [
+        (pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).resolve().parent
+        for pointer in pointers
+    ]
     found = filter(None, map(checkout_at, tops))
     # A copied repository still lists the worktrees of its original.
     return [checkout for checkout in found if checkout.linked and checkout.common_dir == common_dir]

@@ -19,10 +19,14 @@ class Journal(Struct):
     old: str
     new: str
     staged: dict[str, Entry]  # the edited task lists, with what the index had
-    users: list[str] = []  # other files that the user had edited or put in the way, which are never put back
+    users: list[
+        str
+    ] = []  # other files that the user had edited or put in the way, which are never put back
 
 
-def advance(tree: Worktree, new: str, lists: Resolver, runs_hooks: bool, hidden: Collection[str]) -> str | None:
+def advance(
+    tree: Worktree, new: str, lists: Resolver, runs_hooks: bool, hidden: Collection[str]
+) -> str | None:
     """Fast-forward to `new`. Returns None, or why the checkout stays as it is. Raises if it is worth trying again."""
     recover(tree, lists.merge)
     old = tree.git("rev-parse", "HEAD")
@@ -43,7 +47,9 @@ def advance(tree: Worktree, new: str, lists: Resolver, runs_hooks: bool, hidden:
             _point_index(tree, path, entry)
         git = tree.git if runs_hooks else tree.git_without_hooks
         flags = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore")
-        result = git.attempt("merge", *flags, new, env={name: "" for name in hidden if name in os.environ})
+        result = git.attempt(
+            "merge", *flags, new, env={name: "" for name in hidden if name in os.environ}
+        )
     except QueueError:
         recover(tree, lists.merge)
         raise
@@ -56,7 +62,10 @@ def advance(tree: Worktree, new: str, lists: Resolver, runs_hooks: bool, hidden:
 def _plan(tree: Worktree, old: str, new: str, lists: Collection[str]) -> Journal:
     fields = tree.git.paths("diff-tree", "-r", "--name-status", "--no-renames", old, new)
     changes = dict(zip(fields[1::2], fields[::2], strict=True))
-    edits = {entry[3:]: entry[:2] for entry in tree.git.paths("status", "--porcelain", "--no-renames", "-uno")}
+    edits = {
+        entry[3:]: entry[:2]
+        for entry in tree.git.paths("status", "--porcelain", "--no-renames", "-uno")
+    }
     journal = Journal(old, new, {})
     for path, change in changes.items():
         if path in lists and change == "M" and path in edits and set(edits[path]) <= set(" M"):
@@ -80,7 +89,9 @@ def recover(tree: Worktree, merge: MergeText) -> None:
         return
     lock = tree.git_dir / "index.lock"
     if not lock_files.outwait(lock, tree.common_dir):
-        raise QueueError("checkout_busy", f"Another git holds {lock}.", "let it finish, then: agent-queue doctor")
+        raise QueueError(
+            "checkout_busy", f"Another git holds {lock}.", "let it finish, then: agent-queue doctor"
+        )
     _settle(tree, journal, merge, has_moved=False)
 
 
@@ -95,9 +106,13 @@ def _settle(tree: Worktree, journal: Journal, merge: MergeText, has_moved: bool)
 
 
 def _undo(tree: Worktree, journal: Journal) -> None:
-    changed = tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", journal.old, journal.new)
+    changed = tree.git.paths(
+        "diff-tree", "-r", "--name-only", "--no-renames", journal.old, journal.new
+    )
     before, after = objects.entries(tree.git, "HEAD"), objects.entries(tree.git, journal.new)
-    touched = {entry[3:] for entry in tree.git.paths("status", "--porcelain", "--no-renames", "-uno")}
+    touched = {
+        entry[3:] for entry in tree.git.paths("status", "--porcelain", "--no-renames", "-uno")
+    }
     touched |= {path for path in changed if path not in before}
     suspects = touched.intersection(changed) - {*journal.staged, *journal.users}
     ours = [path for path in suspects if _holds_part_of(tree, path, after.get(path))]
@@ -106,9 +121,13 @@ def _undo(tree: Worktree, journal: Journal) -> None:
         with suppress(OSError):
             os.removedirs((tree.path / path).parent)
     if added := [path for path in ours if path not in before]:
-        tree.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(added)))
+        tree.git(
+            "update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(added))
+        )
     if restored := [path for path in ours if path in before]:
-        tree.git_without_hooks.on_paths(restored, "restore", "--source=HEAD", "--staged", "--worktree")
+        tree.git_without_hooks.on_paths(
+            restored, "restore", "--source=HEAD", "--staged", "--worktree"
+        )
     if tree.git("rev-parse", "HEAD") == journal.old:
         for path, entry in journal.staged.items():
             _point_index(tree, path, entry)
@@ -123,22 +142,30 @@ def _holds_part_of(tree: Worktree, path: str, new: Entry | None) -> bool:
         content = file.read_bytes()
     else:
         return not file.is_dir()
-    written = tree.git.attempt("cat-file", "--filters", f"--path={path}", new.blob).raw if new else None
+    written = (
+        tree.git.attempt("cat-file", "--filters", f"--path={path}", new.blob).raw if new else None
+    )
     return written is not None and written.startswith(content)
 
 
-def _carry_edits(tree: Worktree, journal: Journal, path: str, staged: Entry, merge: MergeText) -> None:
+def _carry_edits(
+    tree: Worktree, journal: Journal, path: str, staged: Entry, merge: MergeText
+) -> None:
     """Bring the user's staged and unstaged edits of a list onto its new version."""
     if tree.git("rev-parse", "HEAD") != journal.new:
         return
     if staged != objects.entries(tree.git, journal.old, [path]).get(path):
         text = objects.read_text(tree.git, path, staged.blob)
-        merged = text._replace(content=_merged(tree, journal, path, text.content, merge) or text.content)
+        merged = text._replace(
+            content=_merged(tree, journal, path, text.content, merge) or text.content
+        )
         _point_index(tree, path, Entry(staged.mode, objects.write_text(tree.git, path, merged)))
     with suppress(FileNotFoundError):
         while True:
             content = _read(tree.path / path)
-            if files.edit_text(tree.path / path, content, _merged(tree, journal, path, content, merge) or content):
+            if files.edit_text(
+                tree.path / path, content, _merged(tree, journal, path, content, merge) or content
+            ):
                 break
 
 
@@ -146,8 +173,13 @@ def _read(path: Path) -> str:
     return path.read_bytes().decode(errors="surrogateescape")
 
 
-def _merged(tree: Worktree, journal: Journal, path: str, edited: str, merge: MergeText) -> str | None:
-    old, new = (objects.read_text(tree.git, path, f"{commit}:{path}").content for commit in (journal.old, journal.new))
+def _merged(
+    tree: Worktree, journal: Journal, path: str, edited: str, merge: MergeText
+) -> str | None:
+    old, new = (
+        objects.read_text(tree.git, path, f"{commit}:{path}").content
+        for commit in (journal.old, journal.new)
+    )
     return merge(path, old, edited, new)
 
 

@@ -13,11 +13,26 @@ from agent_queue.system import files
 
 STAND_INS = "agent-queue-hooks"  # in a worktree's git folder: each runs the true hook in a private repository
 SANDBOX_TERMS = f"{STAND_INS}/terms.json"
-HOOKS_IN_USE = "AGENT_QUEUE_HOOKS"  # their names, by which a stand-in with nothing to run leaves at once
+HOOKS_IN_USE = (
+    "AGENT_QUEUE_HOOKS"  # their names, by which a stand-in with nothing to run leaves at once
+)
 MESSAGE_HOOKS = ("prepare-commit-msg", "commit-msg")
-HOOKS = ("pre-commit", "pre-merge-commit", *MESSAGE_HOOKS, "post-commit", "post-checkout", "post-rewrite", "pre-push")
+HOOKS = (
+    "pre-commit",
+    "pre-merge-commit",
+    *MESSAGE_HOOKS,
+    "post-commit",
+    "post-checkout",
+    "post-rewrite",
+    "pre-push",
+)
 _VARIABLES = "agent-queue-variables.json"
-_MANAGERS_SETTINGS = (".pre-commit-config.yaml", "lefthook.yml", "lefthook-local.yml", ".lefthook-local.yml")
+_MANAGERS_SETTINGS = (
+    ".pre-commit-config.yaml",
+    "lefthook.yml",
+    "lefthook-local.yml",
+    ".lefthook-local.yml",
+)
 
 
 def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[str] = ()) -> Git:
@@ -35,7 +50,12 @@ def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[
     # The environment's PATH leads into the worktree. If that is confined, it is for the sandbox alone, and not for git.
     variables = {} if is_confined(checkout.git_dir) else environment_of(top)
     variables[HOOKS_IN_USE] = " ".join(in_use)
-    return Git(top, local_remote, [*config, *(f"{key}={value}" for key, value in overrides.items())], variables)
+    return Git(
+        top,
+        local_remote,
+        [*config, *(f"{key}={value}" for key, value in overrides.items())],
+        variables,
+    )
 
 
 def is_confined(git_dir: Path) -> bool:
@@ -49,7 +69,11 @@ def environment_of(top: Path) -> dict[str, str]:
 
 def set_environment(top: Path, env: Mapping[str, str]) -> None:
     """For the hooks of a worktree of ours. Only what differs from this process's environment is stored."""
-    changed = {name: env.get(name, "") for name in {*env, *os.environ} if env.get(name) != os.environ.get(name)}
+    changed = {
+        name: env.get(name, "")
+        for name in {*env, *os.environ}
+        if env.get(name) != os.environ.get(name)
+    }
     files.write_record(discovery.require_checkout(top).git_dir / _VARIABLES, changed)
 
 
@@ -64,7 +88,9 @@ def hook_commands(top: Path, name: str, settings: Sequence[Setting]) -> list[str
     def is_enabled(hook: str) -> bool:
         return values.get(f"hook.{hook}.enabled", "true").lower() not in ("false", "no", "off", "0")
 
-    configured = [hook for hook, event in _configured_hooks(settings) if event == name and is_enabled(hook)]
+    configured = [
+        hook for hook, event in _configured_hooks(settings) if event == name and is_enabled(hook)
+    ]
     commands = [values.get(f"hook.{hook}.command", "false") for hook in configured]
     script = hooks_folder(top, settings) / name
     if os.access(script, os.X_OK):
@@ -109,7 +135,10 @@ def _anchored_drivers(settings: Sequence[Setting], main: Path, top: Path) -> dic
         return shlex.quote(str(main / word[0])) if _is_only_in(main, top, word[0]) else word[0]
 
     drivers = {key: value for _, key, value in settings if re.fullmatch(r"merge\..*\.driver", key)}
-    found = {key: re.sub(r"(?<!\S)[\w.][\w./@-]*[./][\w./@-]+(?!\S)", anchored, drivers[key]) for key in drivers}
+    found = {
+        key: re.sub(r"(?<!\S)[\w.][\w./@-]*[./][\w./@-]+(?!\S)", anchored, drivers[key])
+        for key in drivers
+    }
     return {key: command for key, command in found.items() if command != drivers[key]}
 
 

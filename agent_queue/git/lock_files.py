@@ -14,7 +14,16 @@ from agent_queue.git import discovery
 STALE_SECONDS = 3  # other programs, whose processes we cannot tell, hold one for an instant
 WAIT_SECONDS = 30
 # These may run for days, in a pager or an editor's background, and take no lock.
-_READERS = {"log", "show", "diff", "blame", "grep", "cat-file", "fsmonitor--daemon", "credential-cache--daemon"}
+_READERS = {
+    "log",
+    "show",
+    "diff",
+    "blame",
+    "grep",
+    "cat-file",
+    "fsmonitor--daemon",
+    "credential-cache--daemon",
+}
 
 
 def named_in(complaint: str, checkout: discovery.Checkout | None) -> list[Path]:
@@ -22,7 +31,9 @@ def named_in(complaint: str, checkout: discovery.Checkout | None) -> list[Path]:
         return [Path(found[1])]
     # With reftable, git does not say which.
     folders = checkout[1:] if checkout and "cannot lock references" in complaint else ()
-    return [lock for folder in folders if (lock := folder / "reftable" / "tables.list.lock").exists()]
+    return [
+        lock for folder in folders if (lock := folder / "reftable" / "tables.list.lock").exists()
+    ]
 
 
 def outwait(lock: Path, repository: Path, may_remove: bool = True) -> bool:
@@ -49,7 +60,11 @@ def may_have_owner(lock: Path, repository: Path) -> bool:
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error):
             is_git = re.fullmatch(r"git(-.*)?", process.info["name"] or "")
-            if not is_git or process.create_time() > made_at + 2 or process.status() == psutil.STATUS_ZOMBIE:
+            if (
+                not is_git
+                or process.create_time() > made_at + 2
+                or process.status() == psutil.STATUS_ZOMBIE
+            ):
                 continue
             if not _only_reads(process.cmdline()) and _works_in(process, repository):
                 return True
@@ -57,7 +72,11 @@ def may_have_owner(lock: Path, repository: Path) -> bool:
 
 
 def _only_reads(argv: list[str]) -> bool:
-    words = [word for before, word in pairwise(argv) if before not in ("-c", "-C") and not word.startswith("-")]
+    words = [
+        word
+        for before, word in pairwise(argv)
+        if before not in ("-c", "-C") and not word.startswith("-")
+    ]
     return bool(words) and words[0] in _READERS
 
 
@@ -66,5 +85,10 @@ def _works_in(process: psutil.Process, repository: Path) -> bool:
     checkout = discovery.find_checkout(cwd)
     if cwd.is_relative_to(repository) or (checkout and checkout.common_dir == repository):
         return True
-    named = [word.removeprefix("--git-dir=") for word in (*process.cmdline(), process.environ().get("GIT_DIR", ""))]
-    return any(Path(os.path.realpath(cwd / word)).is_relative_to(repository) for word in named if word)
+    named = [
+        word.removeprefix("--git-dir=")
+        for word in (*process.cmdline(), process.environ().get("GIT_DIR", ""))
+    ]
+    return any(
+        Path(os.path.realpath(cwd / word)).is_relative_to(repository) for word in named if word
+    )

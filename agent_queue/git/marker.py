@@ -17,15 +17,21 @@ class Marker(Struct, omit_defaults=True):
     token: str | None = None
     branch: str | None = None  # where its work belongs, until that is saved
     works_on: str | None = None  # the branch checked out, where that is another
-    branch_was: str | None = None  # with `works_on`: where `branch` stood, so that newer work is never overwritten
+    branch_was: str | None = (
+        None  # with `works_on`: where `branch` stood, so that newer work is never overwritten
+    )
     base: str | None = None  # the commit that its work stands on
     saved_tree: str | None = None
     copied: list[str] = []  # from the main checkout; they are never committed
-    set_up: dict[str, tuple[int, int]] = {}  # what set-up left, with time and checksum; no work until it is edited
+    set_up: dict[
+        str, tuple[int, int]
+    ] = {}  # what set-up left, with time and checksum; no work until it is edited
     ignored: list[str] = []  # what git ignored when it was ready, with a slash after each folder
     ready_at: int = 0  # in nanoseconds
     target: str | None = None  # as it was at the claim, for where no setting names one
-    unvetted: bool = False  # it began from saved work that no hook has seen, however that is amended since
+    unvetted: bool = (
+        False  # it began from saved work that no hook has seen, however that is amended since
+    )
     ready: bool = False
 
 

@@ -39,7 +39,9 @@ def entries(git: Git, tree: str, paths: Collection[str] | None = None) -> dict[s
     if paths is not None and not paths:
         return {}
     found = {}
-    for line in git.paths("ls-tree", "-r", "--full-tree", tree, "--", *(f":(literal){path}" for path in paths or ())):
+    for line in git.paths(
+        "ls-tree", "-r", "--full-tree", tree, "--", *(f":(literal){path}" for path in paths or ())
+    ):
         details, _, path = line.partition("\t")
         mode, _, blob = details.split()
         found[path] = Entry(mode, blob)
@@ -51,11 +53,17 @@ def stray_links(git: Git, base: str, commit: str | None = None) -> list[str]:
     command = ("diff-tree", "-r", base, commit) if commit else ("diff-index", "--cached", base)
     fields = git.paths(command[0], "--no-renames", "--ignore-submodules=none", *command[1:], "--")
     changes = zip(fields[::2], fields[1::2], strict=True)
-    added = [path for change, path in changes if change.split()[1] == _LINK_MODE and change[1:7] != _LINK_MODE]
+    added = [
+        path
+        for change, path in changes
+        if change.split()[1] == _LINK_MODE and change[1:7] != _LINK_MODE
+    ]
     if not added:
         return []
     source = ("--blob", f"{commit}:.gitmodules") if commit else ("--file", ".gitmodules")
-    declared = git.attempt("config", "-z", *source, "--get-regexp", r"^submodule\..*\.path$").out.split("\0")
+    declared = git.attempt(
+        "config", "-z", *source, "--get-regexp", r"^submodule\..*\.path$"
+    ).out.split("\0")
     return [path for path in added if path not in {entry.partition("\n")[2] for entry in declared}]
 
 
@@ -75,7 +83,9 @@ def read_text(git: Git, path: str, blob: str) -> Text:
 def write_text(git: Git, path: str, text: Text) -> str:
     # Without filters where it had none, or a file that predates its `eol` attribute would change on every line.
     how = f"--path={path}" if text.is_filtered else "--no-filters"
-    return git("hash-object", "-w", "--stdin", how, stdin=text.content.encode(errors="surrogateescape"))
+    return git(
+        "hash-object", "-w", "--stdin", how, stdin=text.content.encode(errors="surrogateescape")
+    )
 
 
 def changed_tree(git: Git, tree: str, changes: Mapping[str, Entry | None]) -> str:
@@ -88,14 +98,25 @@ def changed_tree(git: Git, tree: str, changes: Mapping[str, Entry | None]) -> st
     with TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
         git(*whole, "read-tree", tree, env=env)
-        git(*whole, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), env=env)
+        git(
+            *whole, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), env=env
+        )
         return git(*whole, "write-tree", env=env)
 
 
 def commits(git: Git, *revisions: str) -> list[Commit]:
     """What `rev-list` finds, parents before children."""
     layout = "--format=%H%n%T%n%P%n%an%n%ae%n%ad%n%B%x00"
-    listed = git("rev-list", "--reverse", "--topo-order", "--no-commit-header", "--date=raw", layout, *revisions, "--")
+    listed = git(
+        "rev-list",
+        "--reverse",
+        "--topo-order",
+        "--no-commit-header",
+        "--date=raw",
+        layout,
+        *revisions,
+        "--",
+    )
     found = []
     for record in listed.split("\0")[:-1]:
         commit, tree, parents, name, email, date, message = record.removeprefix("\n").split("\n", 6)
@@ -117,7 +138,14 @@ def write_commit(
     signed: bool = False,
 ) -> str:
     flags = [word for parent in parents for word in ("-p", parent)]
-    return git("commit-tree", tree, *flags, *(["-S"] if signed else []), stdin=os.fsencode(message), env=author)
+    return git(
+        "commit-tree",
+        tree,
+        *flags,
+        *(["-S"] if signed else []),
+        stdin=os.fsencode(message),
+        env=author,
+    )
 
 
 def wants_signing(git: Git) -> bool:

@@ -27,7 +27,12 @@ GLOBAL_CONFIG = "global-config"
 _RECORD = "agent-queue-loan.json"
 _OUR_BRANCHES = "refs/heads/agent-queue/"
 # These describe how the checkout's git folder is laid out, or name files whose settings are already resolved.
-_NOT_COPIED = ("core.worktree", "extensions.refstorage", "extensions.worktreeconfig", "extensions.relativeworktrees")
+_NOT_COPIED = (
+    "core.worktree",
+    "extensions.refstorage",
+    "extensions.worktreeconfig",
+    "extensions.relativeworktrees",
+)
 _INCLUDES = ("include.", "includeif.")
 _OWN_SETTINGS = {
     "core.bare": "false",
@@ -128,17 +133,27 @@ def _refs(git: Git, branch: str | None) -> tuple[dict[str, str], dict[str, str]]
 
 
 def _plain(settings: Sequence[Setting], scopes: set[str]) -> list[tuple[str, str]]:
-    return [(key, value) for scope, key, value in settings if scope in scopes and not key.startswith(_INCLUDES)]
+    return [
+        (key, value)
+        for scope, key, value in settings
+        if scope in scopes and not key.startswith(_INCLUDES)
+    ]
 
 
 def _local_settings(settings: Sequence[Setting], top: Path, hooks: Path) -> list[tuple[str, str]]:
     scopes = {"local", "worktree"}
     if any(setting.key.startswith("includeif.gitdir") for setting in settings):
-        scopes.add("global")  # an identity that is chosen by the checkout's place would not be found from here
+        scopes.add(
+            "global"
+        )  # an identity that is chosen by the checkout's place would not be found from here
     own = dict(_OWN_SETTINGS)
     if not hooks.is_relative_to(top) and local_tools.hooks_setting(settings):
-        own["core.hookspath"] = str(top / ".git" / "hooks")  # or a hook manager would install into the user's folder
-    copied = [(key, value) for key, value in _plain(settings, scopes) if key not in (*_NOT_COPIED, *own)]
+        own["core.hookspath"] = str(
+            top / ".git" / "hooks"
+        )  # or a hook manager would install into the user's folder
+    copied = [
+        (key, value) for key, value in _plain(settings, scopes) if key not in (*_NOT_COPIED, *own)
+    ]
     return [*copied, *own.items()]
 
 

@@ -42,7 +42,9 @@ def bring_over(tree: Worktree, index: Path | None = None, has_passed: bool = Fal
     if loan is None:
         return []
     rescued: list[str] = []
-    is_the_one_lent = not private.is_symlink() and (private / private_repository.GLOBAL_CONFIG).is_file()
+    is_the_one_lent = (
+        not private.is_symlink() and (private / private_repository.GLOBAL_CONFIG).is_file()
+    )
     if is_the_one_lent and not local_tools.is_confined(tree.git_dir):
         submodules.accept_added(tree.git, tree.common_dir, private / "config")
     if is_the_one_lent and loan.borrower != "check":
@@ -61,7 +63,11 @@ def bring_over(tree: Worktree, index: Path | None = None, has_passed: bool = Fal
 def restore_stashed_work(tree: Worktree) -> None:
     """Put back the files of an agent that stashed all of its work, and never came to its `pop`."""
     stash = files.read_record(tree.git_dir / LEFT_STASH, str)
-    if stash and tree.git.commit_of(f"{stash}^") == tree.git.commit_of("HEAD") and _has_no_edits(tree):
+    if (
+        stash
+        and tree.git.commit_of(f"{stash}^") == tree.git.commit_of("HEAD")
+        and _has_no_edits(tree)
+    ):
         _write_files_of(tree, stash)
 
 
@@ -84,7 +90,9 @@ def _lacking_from(tree: Worktree, stash: str) -> list[str]:
     return sorted(stashed.difference(changed(tree.content())))
 
 
-def _bring_over(tree: Worktree, loan: Loan, private: Path, index: Path, has_passed: bool) -> list[str]:
+def _bring_over(
+    tree: Worktree, loan: Loan, private: Path, index: Path, has_passed: bool
+) -> list[str]:
     stashes = [move.commit for move in _reflog(private / "logs" / "refs" / "stash")]
     if stashes:
         _copy_objects(tree, loan, private, stashes)
@@ -109,21 +117,37 @@ def _follow_history(tree: Worktree, loan: Loan, private: Path) -> list[str]:
         return []
     commit = branches.get(head) if head.startswith("refs/") else head
     moved = [tip for tip in branches.values() if tip not in loan.branches.values()]
-    _copy_objects(tree, loan, private, [*(move.commit for move in moves), *moved, commit or loan.head])
+    _copy_objects(
+        tree, loan, private, [*(move.commit for move in moves), *moved, commit or loan.head]
+    )
     for move in (*moves, Move(commit or loan.head, "as its agent left it")):
-        git("update-ref", "--no-deref", "-m", move.message or "moved", "--end-of-options", "HEAD", move.commit)
+        git(
+            "update-ref",
+            "--no-deref",
+            "-m",
+            move.message or "moved",
+            "--end-of-options",
+            "HEAD",
+            move.commit,
+        )
     if own_branch in branches:
         git("update-ref", "--end-of-options", own_branch, branches[own_branch])
     if head == own_branch and commit:
         git("symbolic-ref", "HEAD", own_branch)
-    return [tip for tip in moved if tip != branches.get(own_branch) and not git.contains("HEAD", tip)]
+    return [
+        tip for tip in moved if tip != branches.get(own_branch) and not git.contains("HEAD", tip)
+    ]
 
 
 def _copy_objects(tree: Worktree, loan: Loan, private: Path, commits: Sequence[str]) -> None:
     """Through a pack, so that git itself works out each object's name from its content."""
     wanted = "".join(f"{commit}\n" for commit in (*commits, f"^{loan.head}")).encode()
-    borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(private / "objects"), ensure_ascii=False)}
-    pack = tree.git.must("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted, env=borrowed).raw
+    borrowed = {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(private / "objects"), ensure_ascii=False)
+    }
+    pack = tree.git.must(
+        "pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted, env=borrowed
+    ).raw
     tree.git("unpack-objects", "-q", stdin=pack)
     for large_file in (private / "lfs" / "objects").glob("*/*/*"):
         kept = tree.common_dir / large_file.relative_to(private)
@@ -153,7 +177,9 @@ def _has_no_edits(tree: Worktree) -> bool:
 
 
 def _write_files_of(tree: Worktree, stash: str) -> None:
-    deleted = tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", f"{stash}^", stash)
+    deleted = tree.git.paths(
+        "diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", f"{stash}^", stash
+    )
     tree.write_files(stash, deleted)
     tree.git("restore", f"--source={stash}", "--worktree", "--", ":/")
     if untracked := tree.git.commit_of(f"{stash}^3"):
@@ -164,20 +190,38 @@ def _stage_alike(tree: Worktree, theirs: Path, ours: Path) -> None:
     """From the files, so that their blobs are written to the checkout's repository, through its filters."""
 
     def entries(index: Path) -> set[str]:
-        return set(tree.git("ls-files", "-z", "--stage", env={"GIT_INDEX_FILE": str(index)}).split("\0"))
+        return set(
+            tree.git("ls-files", "-z", "--stage", env={"GIT_INDEX_FILE": str(index)}).split("\0")
+        )
 
     before, after = entries(ours), entries(theirs)
     links = {entry for entry in after - before if entry.startswith(_GITLINK)}
-    if local_tools.is_confined(tree.git_dir):  # our git would enter such a repository, and obey its config
-        before, after = ({entry for entry in side if not entry.startswith(_GITLINK)} for side in (before, after))
+    if local_tools.is_confined(
+        tree.git_dir
+    ):  # our git would enter such a repository, and obey its config
+        before, after = (
+            {entry for entry in side if not entry.startswith(_GITLINK)} for side in (before, after)
+        )
     staged = {entry.partition("\t")[2] for entry in after - before}
     dropped = {entry.partition("\t")[2] for entry in before - after} - staged
-    for names, flags in ((dropped, ["--force-remove"]), (staged, ["--add", "--replace", "--remove"])):
+    for names, flags in (
+        (dropped, ["--force-remove"]),
+        (staged, ["--add", "--replace", "--remove"]),
+    ):
         if names:
             listed = os.fsencode("\0".join(sorted(names)))
-            tree.git.attempt("update-index", *flags, "-z", "--stdin", stdin=listed, env={"GIT_INDEX_FILE": str(ours)})
+            tree.git.attempt(
+                "update-index",
+                *flags,
+                "-z",
+                "--stdin",
+                stdin=listed,
+                env={"GIT_INDEX_FILE": str(ours)},
+            )
     if links and (tree.path / ".gitmodules").exists():
-        files.write_record(tree.git_dir / LOST_LINKS, [entry.partition("\t")[2] for entry in links - entries(ours)])
+        files.write_record(
+            tree.git_dir / LOST_LINKS, [entry.partition("\t")[2] for entry in links - entries(ours)]
+        )
 
 
 def _branches(private: Path) -> dict[str, str]:

@@ -38,18 +38,32 @@ class Repository:
         return "origin" if "origin" in remotes else next(iter(remotes), None)
 
     def guess_target(self, remote: str | None) -> str:
-        if remote and (head := self.git.attempt("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD").out):
+        if remote and (
+            head := self.git.attempt("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD").out
+        ):
             return head.removeprefix(f"refs/remotes/{remote}/")
-        found = self.git("for-each-ref", "--format=%(refname:lstrip=2)", *(f"refs/heads/{n}" for n in _USUAL_TARGETS))
+        found = self.git(
+            "for-each-ref",
+            "--format=%(refname:lstrip=2)",
+            *(f"refs/heads/{n}" for n in _USUAL_TARGETS),
+        )
         usual = [name for name in _USUAL_TARGETS if name in found.splitlines()]
         if target := next(iter(usual), None) or self.git.current_branch():
             return target
-        raise QueueError("no_target", "Cannot tell which branch to merge into.", "agent-queue init --target BRANCH")
+        raise QueueError(
+            "no_target",
+            "Cannot tell which branch to merge into.",
+            "agent-queue init --target BRANCH",
+        )
 
     def require_identity(self) -> None:
         if not self.git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT").ok:
             hint = 'git config user.name "Your Name" && git config user.email you@example.com'
-            raise QueueError("no_identity", "git has no user.name or user.email, so nothing can be committed.", hint)
+            raise QueueError(
+                "no_identity",
+                "git has no user.name or user.email, so nothing can be committed.",
+                hint,
+            )
 
     @contextmanager
     def _exclusive(self) -> Iterator[Path]:
@@ -65,7 +79,9 @@ class Repository:
     def last_known_tip(self, route: Route) -> str | None:
         if route.remote is None:
             return self.git.branch_head(route.target)
-        with suppress(OSError):  # every attempt asks several times, and a loose ref spares it a process
+        with suppress(
+            OSError
+        ):  # every attempt asks several times, and a loose ref spares it a process
             if tip := (self.main.common_dir / _fetched(route)).read_text().strip():
                 return tip
         return self.git.commit_of(_fetched(route)) or self.git.commit_of(_tracking(route))
@@ -85,7 +101,9 @@ class Repository:
         if tip := self.last_known_tip(route):
             return tip
         message = f"The target branch {route.target} has no commit."
-        raise QueueError("no_target", message, "commit something, or: agent-queue init --target BRANCH")
+        raise QueueError(
+            "no_target", message, "commit something, or: agent-queue init --target BRANCH"
+        )
 
     def forget_tip(self, route: Route) -> None:
         self.git.attempt("update-ref", "-d", _fetched(route))
@@ -103,17 +121,27 @@ class Repository:
         """Where a branch's own commits begin: after those that are on the target, once were, or lead to `also`."""
         tip = self.last_known_tip(route)
         others = [commit for commit in (tip, *also) if commit and self.git.commit_of(commit)]
-        names = [_fetched(route), _tracking(route)] if route.remote else [f"refs/heads/{route.target}"]
+        names = (
+            [_fetched(route), _tracking(route)] if route.remote else [f"refs/heads/{route.target}"]
+        )
         for name in names if by_reflog else ():
             others += self._former_tips(name)
-        bases = self.git.attempt("merge-base", "--all", head, *dict.fromkeys(others)).out.split() if others else []
-        if len(bases) > 1:  # one that has left the target matters most: what stands below it must not come back
+        bases = (
+            self.git.attempt("merge-base", "--all", head, *dict.fromkeys(others)).out.split()
+            if others
+            else []
+        )
+        if (
+            len(bases) > 1
+        ):  # one that has left the target matters most: what stands below it must not come back
             fresh_tip = self.tip(route)
             bases.sort(key=lambda base: self.git.contains(fresh_tip, base))
         return bases[0] if bases else None
 
     def _former_tips(self, ref: str) -> list[str]:
-        tips = self.git.attempt("rev-list", "--walk-reflogs", f"-{_FORMER_TIPS}", ref, "--").out.split()
+        tips = self.git.attempt(
+            "rev-list", "--walk-reflogs", f"-{_FORMER_TIPS}", ref, "--"
+        ).out.split()
         before_the_first = self.git.commit_of(f"{ref}@{{{len(tips)}}}" if tips else ref)
         return [*tips, *filter(None, [before_the_first])]
 
@@ -124,7 +152,9 @@ class Repository:
     def how_to_push(self, route: Route) -> str:
         tip, where = self.last_known_tip(route), f"{route.remote} {route.target}"
         is_behind = tip and not self.git.contains(f"refs/heads/{route.target}", tip)
-        return f"git pull --rebase {where} && git push {where}" if is_behind else f"git push {where}"
+        return (
+            f"git pull --rebase {where} && git push {where}" if is_behind else f"git push {where}"
+        )
 
     def has_hook(self, name: str) -> bool:
         return local_tools.has_hook(self.main.top, name)
@@ -134,12 +164,16 @@ class Repository:
         return (
             None
             if is_shallow
-            else self.git.attempt("rev-list", "--first-parent", "--max-parents=0", "HEAD").out or None
+            else self.git.attempt("rev-list", "--first-parent", "--max-parents=0", "HEAD").out
+            or None
         )
 
     def delete_free_branch(self, branch: str, head: str) -> bool:
         """Unless it is checked out, or has newer commits."""
-        return not self.checkout_of(branch) and self.git.attempt("update-ref", "-d", f"refs/heads/{branch}", head).ok
+        return (
+            not self.checkout_of(branch)
+            and self.git.attempt("update-ref", "-d", f"refs/heads/{branch}", head).ok
+        )
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out, or is rebasing it."""
@@ -150,7 +184,9 @@ class Repository:
             top, *details = entry.split("\0")
             path = Path(top.removeprefix("worktree ")) if index else self.main.top
             if (checkout := discovery.checkout_at(path)) and top:
-                rebasing = [name.read_text().strip() for name in checkout.git_dir.glob("rebase-*/head-name")]
+                rebasing = [
+                    name.read_text().strip() for name in checkout.git_dir.glob("rebase-*/head-name")
+                ]
                 if f"branch {ref}" in details or ref in rebasing:
                     return path
         return None
@@ -167,7 +203,11 @@ class Repository:
 
     def has_content_of(self, commit: str, others: Iterable[str | None]) -> bool:
         """Each saving of the same files makes another commit."""
-        return any(self.git.attempt("diff-tree", "--quiet", commit, other, "--").ok for other in others if other)
+        return any(
+            self.git.attempt("diff-tree", "--quiet", commit, other, "--").ok
+            for other in others
+            if other
+        )
 
     def merge_text(self, base: str, ours: str, theirs: str) -> str | None:
         """A three-way merge, or None if it conflicts."""
@@ -240,7 +280,11 @@ class Repository:
             return self._set_aside(path, folder)
 
     def _set_aside(self, path: Path, folder: Path) -> Path:
-        name = path.name if path.name.startswith(KEPT_PREFIX) else f"{KEPT_PREFIX}{path.name}-{time.time_ns()}"
+        name = (
+            path.name
+            if path.name.startswith(KEPT_PREFIX)
+            else f"{KEPT_PREFIX}{path.name}-{time.time_ns()}"
+        )
         if git_dir := pins.pinned_git_dir(path):
             pins.pin(folder / name, git_dir)
             pins.restore_link(path)

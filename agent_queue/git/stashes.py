@@ -10,7 +10,9 @@ NEWEST = 20  # a stash that swaps a file is a recent one
 
 def is_as_committed(git: Git, name: str) -> bool:
     spec = f":(literal){name}"
-    return bool(git.paths("ls-files", "--", spec)) and not git.paths("status", "--porcelain", "--", spec)
+    return bool(git.paths("ls-files", "--", spec)) and not git.paths(
+        "status", "--porcelain", "--", spec
+    )
 
 
 class Stash(NamedTuple):
@@ -37,7 +39,9 @@ def holds_edit(git: Git, name: str, since: float) -> bool:
     """Whether a stash that was made after that time has an edit of this file."""
     recent = [stash.commit for stash in listed(git)[:NEWEST] if stash.made_at >= int(since)]
     for commit in (*recent, *_autostashes(git)):
-        if not git.attempt("diff-tree", "--quiet", "-r", f"{commit}^", commit, "--", f":(literal){name}").ok:
+        if not git.attempt(
+            "diff-tree", "--quiet", "-r", f"{commit}^", commit, "--", f":(literal){name}"
+        ).ok:
             return True
     return False
 

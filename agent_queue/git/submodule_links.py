@@ -15,9 +15,13 @@ _RECORD = "agent-queue-submodules.json"  # on disk, since we may be killed while
 def preserved(top: Path) -> Iterator[None]:
     git_dir = discovery.require_checkout(top).git_dir
     restore(top, git_dir)
-    found = {str(folder.relative_to(top)): discovery.checkout_at(folder) for folder in _submodules(top)}
+    found = {
+        str(folder.relative_to(top)): discovery.checkout_at(folder) for folder in _submodules(top)
+    }
     if found:
-        links = {name: str(checkout.git_dir) if checkout else "" for name, checkout in found.items()}
+        links = {
+            name: str(checkout.git_dir) if checkout else "" for name, checkout in found.items()
+        }
         files.write_record(git_dir / _RECORD, links)
     try:
         yield
@@ -31,7 +35,9 @@ def restore(top: Path, git_dir: Path) -> None:
         folder = top / name
         if not folder.is_dir() or folder.resolve() != top.resolve() / name:
             continue
-        with suppress(FileExistsError, FileNotFoundError):  # another of our processes is doing the same
+        with suppress(
+            FileExistsError, FileNotFoundError
+        ):  # another of our processes is doing the same
             if not link:
                 pins.remove_link(folder)
             elif Path(link) != folder / ".git":
@@ -47,4 +53,12 @@ def _submodules(top: Path) -> list[Path]:
         return []
     entries = Git(top).paths("ls-files", "--stage")
     own = [top / entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
-    return [*own, *(inner for folder in own if discovery.checkout_at(folder) for inner in _submodules(folder))]
+    return [
+        *own,
+        *(
+            inner
+            for folder in own
+            if discovery.checkout_at(folder)
+            for inner in _submodules(folder)
+        ),
+    ]

@@ -18,11 +18,18 @@ def update(git: Git, common_dir: Path, timeout: float) -> None:
     settings["protocol.file.allow"] = "always"
     flags = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
     direct = (*flags, "submodule", "--quiet", "update", "--force")
-    nested = ("submodule", "--quiet", "foreach", "git submodule --quiet update --init --recursive --force")
+    nested = (
+        "submodule",
+        "--quiet",
+        "foreach",
+        "git submodule --quiet update --init --recursive --force",
+    )
     for command in (direct, nested):
         result = git.attempt(*command, timeout=timeout)
         if not result.ok:
-            raise QueueError("setup_failed", f"Submodules could not be checked out: {result.complaint}")
+            raise QueueError(
+                "setup_failed", f"Submodules could not be checked out: {result.complaint}"
+            )
 
 
 def accept_added(git: Git, common_dir: Path, config: Path) -> None:
@@ -31,7 +38,11 @@ def accept_added(git: Git, common_dir: Path, config: Path) -> None:
         return
     settings = configuration.read_file(git, config)
     known = {setting.key for setting in configuration.read(git)}
-    urls = {key: url for _, key, url in settings if key.startswith("submodule.") and key.endswith(".url")}
+    urls = {
+        key: url
+        for _, key, url in settings
+        if key.startswith("submodule.") and key.endswith(".url")
+    }
     if news := {key: url for key, url in urls.items() if key not in known}:
         with locked(_record(common_dir).with_suffix(".lock")):
             files.write_record(_record(common_dir), added(common_dir) | news)

@@ -46,7 +46,9 @@ def merge(git: Git, ours: str, theirs: str, resolver: Resolver) -> Merged:
         stages[path].append(Entry(mode, blob))
     resolved = {}
     for path, versions in stages.items():
-        is_ours = path in resolver.paths or (resolver.takes_too(path) and _is_merged_as_text(git, path))
+        is_ours = path in resolver.paths or (
+            resolver.takes_too(path) and _is_merged_as_text(git, path)
+        )
         if is_ours and (entry := _resolve(git, path, versions, resolver.merge)):
             resolved[path] = entry
     if resolved:

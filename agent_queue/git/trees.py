@@ -22,4 +22,8 @@ def _text(top: Path, blob: str) -> str:
 def tree_of(top: Path, commit: str | None) -> Tree:
     """`commit` is an id, not a name that may move. Without one, the tree is empty."""
     blobs = {path: entry.blob for path, entry in entries_of(top, commit).items()} if commit else {}
-    return Tree(blobs, lambda path: _text(top, blobs[path]), cache(lambda name: shutil.which(name) is not None))
+    return Tree(
+        blobs,
+        lambda path: _text(top, blobs[path]),
+        cache(lambda name: shutil.which(name) is not None),
+    )

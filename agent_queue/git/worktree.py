@@ -18,9 +18,22 @@ from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 LEFT_STASH = "agent-queue-stash.json"  # the newest that the last command left behind
-LOST_LINKS = "agent-queue-links.json"  # the submodules that it staged at a commit which is not checked out
-UNFINISHED_OPERATIONS = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # by the kind of entry in `git status --porcelain=v2`
+LOST_LINKS = (
+    "agent-queue-links.json"  # the submodules that it staged at a commit which is not checked out
+)
+UNFINISHED_OPERATIONS = (
+    "rebase-merge",
+    "rebase-apply",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "sequencer",
+)
+_FIELDS_BEFORE_PATH = {
+    "1": 8,
+    "u": 10,
+    "?": 1,
+}  # by the kind of entry in `git status --porcelain=v2`
 
 
 class Worktree:
@@ -45,7 +58,9 @@ class Worktree:
     def unfinished_operation(self) -> str | None:
         found = [name for name in UNFINISHED_OPERATIONS if (self.git_dir / name).exists()]
         if discovery.uses_reftable(self.common_dir):  # there, these two are refs and not files
-            found += [name for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") if self.git.commit_of(name)]
+            found += [
+                name for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") if self.git.commit_of(name)
+            ]
         return next(iter(found), None)
 
     def reset(self, commit: str, branch: str | None = None) -> None:
@@ -71,11 +86,22 @@ class Worktree:
             shutil.rmtree(self.git_dir / name, ignore_errors=True)
         for leftover in self.git_dir.glob("*.lock"):
             leftover.unlink(missing_ok=True)
-        has_same_attributes = self.git.attempt("diff-tree", "--quiet", "-r", "HEAD", commit, "--", "*.gitattributes").ok
+        has_same_attributes = self.git.attempt(
+            "diff-tree", "--quiet", "-r", "HEAD", commit, "--", "*.gitattributes"
+        ).ok
         # A post-checkout hook may install, and nothing shields the user's environment yet.
         git = self.git_without_hooks
-        git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
-        if not has_same_attributes:  # they apply to files that git has no other reason to write again
+        git(
+            "checkout",
+            "--quiet",
+            "--force",
+            *(("-B", branch) if branch else ("--detach",)),
+            commit,
+            "--",
+        )
+        if (
+            not has_same_attributes
+        ):  # they apply to files that git has no other reason to write again
             git("read-tree", "--empty")
             git("reset", "--quiet", "--hard")
         self.git("clean", "--quiet", "-ffd")
@@ -88,13 +114,17 @@ class Worktree:
         """As `git worktree add` would have. It cannot refuse anything."""
         if self.has_hook("post-checkout"):
             head = self.git("rev-parse", "HEAD")
-            self.git_with_hooks.attempt("hook", "run", "post-checkout", "--", "0" * len(head), head, "1")
+            self.git_with_hooks.attempt(
+                "hook", "run", "post-checkout", "--", "0" * len(head), head, "1"
+            )
 
     def stage_tree(self, tree: str) -> None:
         """Make the files that differ between HEAD and this tree as it has them, and leave the others alone."""
         changed = self.git.paths("diff-tree", "-r", "--name-only", "--no-renames", "HEAD", tree)
         if changed:
-            self.git_without_hooks.on_paths(changed, "restore", f"--source={tree}", "--staged", "--worktree")
+            self.git_without_hooks.on_paths(
+                changed, "restore", f"--source={tree}", "--staged", "--worktree"
+            )
 
     def count_moves(self) -> int:
         return int(self.git.attempt("rev-list", "--walk-reflogs", "--count", "HEAD", "--").out or 0)
@@ -102,9 +132,14 @@ class Worktree:
     def commits_made(self, moves_before: int = 0) -> set[str]:
         """Those that were made here since then, as opposed to pulled or checked out."""
         latest = f"-{max(0, self.count_moves() - moves_before)}"
-        moves = self.git.attempt("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", latest).out
+        moves = self.git.attempt(
+            "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", latest
+        ).out
         return set(
-            re.findall(r"(?m)^(\w+) (?:commit|cherry-pick|revert|am|[^:\n]*\((?:pick|continue|squash|fixup)\))", moves)
+            re.findall(
+                r"(?m)^(\w+) (?:commit|cherry-pick|revert|am|[^:\n]*\((?:pick|continue|squash|fixup)\))",
+                moves,
+            )
         )
 
     def remove_ignored(self, kept: Sequence[str]) -> None:
@@ -118,7 +153,9 @@ class Worktree:
         return self.git.paths("ls-files", "--others", "--exclude-standard")
 
     def ignored(self) -> list[str]:
-        return self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        return self.git.paths(
+            "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
 
     def exposed(self) -> list[str]:
         """But for our copies, which are known to be nobody's work."""
@@ -128,15 +165,24 @@ class Worktree:
     def _exposed(self, changed: Sequence[str]) -> list[str]:
         """Files from before the work began, such as a `.env` from set-up, that a new .gitignore no longer hides."""
         marker = read_marker(self.path) or Marker("")
-        names, folders = set(marker.ignored), tuple(name for name in marker.ignored if name.endswith("/"))
+        names, folders = (
+            set(marker.ignored),
+            tuple(name for name in marker.ignored if name.endswith("/")),
+        )
         were_ignored = (name for name in changed if name in names or name.startswith(folders))
         paths = ((name, self.path / name) for name in were_ignored)
         # A file that is moved keeps its mtime, but not its ctime.
-        return [name for name, path in paths if os.path.lexists(path) and path.lstat().st_ctime_ns <= marker.ready_at]
+        return [
+            name
+            for name, path in paths
+            if os.path.lexists(path) and path.lstat().st_ctime_ns <= marker.ready_at
+        ]
 
     def _status(self, env: dict[str, str] | None = None) -> tuple[list[str], list[str]]:
         """The changed files, and those that git only reads as changed, being older than their attributes."""
-        listed = self.git("status", "-z", "--porcelain=v2", "--no-renames", "--untracked-files=all", env=env)
+        listed = self.git(
+            "status", "-z", "--porcelain=v2", "--no-renames", "--untracked-files=all", env=env
+        )
         names, committed_as = [], {}
         for entry in listed.split("\0"):
             if entry[:1] not in _FIELDS_BEFORE_PATH:
@@ -148,8 +194,16 @@ class Worktree:
             if is_edit and name.isprintable() and not name.startswith('"'):
                 committed_as[name] = fields[6]
         stdin = os.fsencode("\n".join(committed_as))
-        on_disk = self.git.attempt("hash-object", "--no-filters", "--stdin-paths", stdin=stdin).out if stdin else ""
-        same = {name for name, blob in zip(committed_as, on_disk.split(), strict=False) if committed_as[name] == blob}
+        on_disk = (
+            self.git.attempt("hash-object", "--no-filters", "--stdin-paths", stdin=stdin).out
+            if stdin
+            else ""
+        )
+        same = {
+            name
+            for name, blob in zip(committed_as, on_disk.split(), strict=False)
+            if committed_as[name] == blob
+        }
         return [name for name in names if name not in same], list(same)
 
     def _changed(self) -> list[str]:
@@ -167,7 +221,10 @@ class Worktree:
         return [name for name in changed if name not in no_work]
 
     def fingerprints(self) -> dict[str, tuple[int, int]]:
-        return {name: (_modified(self.path / name), _checksum(self.path / name)) for name in self._changed()}
+        return {
+            name: (_modified(self.path / name), _checksum(self.path / name))
+            for name in self._changed()
+        }
 
     def last_edit(self, changed: list[str]) -> float:
         times = [0.0]
@@ -198,11 +255,20 @@ class Worktree:
         if no_work := [*set_up, *unchanged, *self._exposed(changed)]:
             self.git.on_paths(no_work, "reset", "--quiet", env=env)
         if copied:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(copied)), env=env)
+            self.git(
+                "update-index",
+                "--force-remove",
+                "-z",
+                "--stdin",
+                stdin=os.fsencode("\0".join(copied)),
+                env=env,
+            )
 
     def content(self) -> str:
         """Return the tree that all of the work here comes to. Nothing in the worktree changes."""
-        with TemporaryDirectory() as folder:  # not in the repository, where a kill would leave it for good
+        with (
+            TemporaryDirectory() as folder
+        ):  # not in the repository, where a kill would leave it for good
             env = {"GIT_INDEX_FILE": shutil.copy2(self.git_dir / "index", f"{folder}/index")}
             self.stage_all(env, ("-c", "core.safecrlf=false"))
             return self.git("write-tree", env=env)
@@ -249,7 +315,9 @@ class Worktree:
 
     def absorb_scaffolds(self, base: str | None = None) -> None:
         """A scaffolder's `git init` does not make its files another project. A clone has a remote, and stays one."""
-        while names := [name for name in self.inner_repositories(base) if _is_scaffold(self.path / name)]:
+        while names := [
+            name for name in self.inner_repositories(base) if _is_scaffold(self.path / name)
+        ]:
             for name in names:
                 shutil.move(self.path / name / ".git", self.place_for_history(Path(name).name))
                 self.git("update-index", "--force-remove", "--", name)

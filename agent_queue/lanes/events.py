@@ -18,7 +18,10 @@ class Events:
         self._limit = limit
 
     def add(self, event: str, **details: Any) -> None:
-        line = msgspec.json.encode({"event": event, "timestamp": format_time(time.time())} | details) + b"\n"
+        line = (
+            msgspec.json.encode({"event": event, "timestamp": format_time(time.time())} | details)
+            + b"\n"
+        )
         with suppress(OSError), open(self._newer, "ab", buffering=0, opener=files.private) as file:
             file.write(line)
             if file.tell() > self._limit:

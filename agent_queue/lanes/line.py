@@ -42,7 +42,11 @@ class Turn(NamedTuple):
 
 
 def default_folder() -> Path:
-    return Path(os.environ.get("TASK_QUEUE_DATA_DIR") or files.home() / ".lanes").expanduser().absolute()
+    return (
+        Path(os.environ.get("TASK_QUEUE_DATA_DIR") or files.home() / ".lanes")
+        .expanduser()
+        .absolute()
+    )
 
 
 def parse_capacities(entries: list[str] | None) -> dict[str, int]:
@@ -54,7 +58,10 @@ def parse_capacities(entries: list[str] | None) -> dict[str, int]:
 
 class Lanes:
     def __init__(
-        self, folder: Path | None = None, capacities: Mapping[str, int] | None = None, log_bytes: int = LOG_BYTES
+        self,
+        folder: Path | None = None,
+        capacities: Mapping[str, int] | None = None,
+        log_bytes: int = LOG_BYTES,
     ) -> None:
         self.folder = folder.expanduser().absolute() if folder else default_folder()
         self.capacities = capacities or {}
@@ -63,30 +70,55 @@ class Lanes:
         self._tickets = self.folder / "tickets"
 
     @contextmanager
-    def turn(self, lane: str, command: str, cancelled: IsCancelled = never, waiting: Notify = ignore) -> Iterator[Turn]:
+    def turn(
+        self, lane: str, command: str, cancelled: IsCancelled = never, waiting: Notify = ignore
+    ) -> Iterator[Turn]:
         """A lane such as gradle/app also waits for room in gradle, if that has been given a capacity."""
         if not lane.strip():
             raise usage("A lane needs a name.", "tq --help")
-        scopes = [lane, *(scope for scope in sorted(self.capacities, reverse=True) if lane.startswith(f"{scope}/"))]
+        scopes = [
+            lane,
+            *(
+                scope
+                for scope in sorted(self.capacities, reverse=True)
+                if lane.startswith(f"{scope}/")
+            ),
+        ]
         held = os.environ.get(HELD, "").split()
-        own = {each.queue_name for each in self._all() if f"{each.id}@{each.pid}" in held and self._is_alive(each)}
+        own = {
+            each.queue_name
+            for each in self._all()
+            if f"{each.id}@{each.pid}" in held and self._is_alive(each)
+        }
         with ExitStack() as stack:
             names = [scope for scope in scopes if scope not in own]
-            tickets = [stack.enter_context(self._ticket(name, command, cancelled, waiting)) for name in names]
+            tickets = [
+                stack.enter_context(self._ticket(name, command, cancelled, waiting))
+                for name in names
+            ]
             if not tickets:
                 yield Turn(0, None, {}, lambda *_, **__: None)
                 return
             for ticket in tickets[:-1]:  # whoever clears any of them must end the command
                 self._path(ticket, "job").symlink_to(self._path(tickets[-1], "job"))
-            variables = {HELD: " ".join([*held, *(f"{ticket.id}@{ticket.pid}" for ticket in tickets)])}
+            variables = {
+                HELD: " ".join([*held, *(f"{ticket.id}@{ticket.pid}" for ticket in tickets)])
+            }
             first = tickets[0]
-            self._log(first, "task_started", wait_time_seconds=round(time.time() - first.created_at, 3))
-            yield Turn(first.id, self._path(tickets[-1], "job"), variables, partial(self._log, first))
+            self._log(
+                first, "task_started", wait_time_seconds=round(time.time() - first.created_at, 3)
+            )
+            yield Turn(
+                first.id, self._path(tickets[-1], "job"), variables, partial(self._log, first)
+            )
 
     def listing(self) -> dict[str, Any]:
         tasks = [self._view(ticket) for ticket in self._all() if self._is_alive(ticket)]
         running = sum(task["status"] == "running" for task in tasks)
-        return {"tasks": tasks, "summary": {"total": len(tasks), "running": running, "waiting": len(tasks) - running}}
+        return {
+            "tasks": tasks,
+            "summary": {"total": len(tasks), "running": running, "waiting": len(tasks) - running},
+        }
 
     def clear(self) -> dict[str, Any]:
         """Cancel every waiter, and clear up after dead holders. Commands that are running are left to finish."""
@@ -96,10 +128,16 @@ class Lanes:
             waiters = [ticket for ticket in self._all() if ticket.status == "waiting"]
             for ticket in waiters:
                 self._path(ticket, "json").unlink(missing_ok=True)
-        return {"success": True, "cleared": len(before) - len(living) + len(waiters), "running": len(self._all())}
+        return {
+            "success": True,
+            "cleared": len(before) - len(living) + len(waiters),
+            "running": len(self._all()),
+        }
 
     @contextmanager
-    def _ticket(self, lane: str, command: str, cancelled: IsCancelled, waiting: Notify) -> Iterator[Ticket]:
+    def _ticket(
+        self, lane: str, command: str, cancelled: IsCancelled, waiting: Notify
+    ) -> Iterator[Ticket]:
         with ExitStack() as stack:
             with self._exclusive():
                 last = files.read_record(self.folder / "last-ticket", int) or 0
@@ -109,7 +147,15 @@ class Lanes:
                 # A caller that names no capacity goes by those who are in the lane.
                 in_use = [each.capacity for each in earlier if each.queue_name == lane]
                 capacity = self.capacities.get(lane) or (in_use[-1] if in_use else 1)
-                ticket = Ticket(number, lane, one_line(command, 2000), capacity, os.getpid(), time.time(), time.time())
+                ticket = Ticket(
+                    number,
+                    lane,
+                    one_line(command, 2000),
+                    capacity,
+                    os.getpid(),
+                    time.time(),
+                    time.time(),
+                )
                 stack.enter_context(locked(self._path(ticket, "lock")))
                 stack.callback(self._remove, ticket)
                 files.write_record(self._path(ticket, "json"), ticket)
@@ -131,7 +177,11 @@ class Lanes:
         while not cancelled() and self._path(ticket, "json").exists():
             moved.clear()
             ahead = self._living(
-                [each for each in self._all() if each.queue_name == ticket.queue_name and each.id < ticket.id]
+                [
+                    each
+                    for each in self._all()
+                    if each.queue_name == ticket.queue_name and each.id < ticket.id
+                ]
             )
             if len(ahead) < ticket.capacity:
                 with self._exclusive():
@@ -149,7 +199,9 @@ class Lanes:
                     watched.add(other.id)
                     threading.Thread(target=watch, args=(other,), daemon=True).start()
             moved.wait(RECHECK_SECONDS)
-        raise QueueError("cancelled", f"The wait in lane {ticket.queue_name} was cancelled.", "tq list")
+        raise QueueError(
+            "cancelled", f"The wait in lane {ticket.queue_name} was cancelled.", "tq list"
+        )
 
     def _living(self, tickets: list[Ticket]) -> list[Ticket]:
         living = []
@@ -168,8 +220,13 @@ class Lanes:
 
     def _view(self, ticket: Ticket) -> dict[str, Any]:
         job = files.read_record(self._path(ticket, "job"), processes.Job)
-        view = {name: getattr(ticket, name) for name in ("id", "queue_name", "status", "command", "pid")}
-        times = {"created_at": format_time(ticket.created_at), "updated_at": format_time(ticket.updated_at)}
+        view = {
+            name: getattr(ticket, name) for name in ("id", "queue_name", "status", "command", "pid")
+        }
+        times = {
+            "created_at": format_time(ticket.created_at),
+            "updated_at": format_time(ticket.updated_at),
+        }
         return view | {"child_pid": job.pid if job else None} | times
 
     def _is_alive(self, ticket: Ticket) -> bool:
@@ -186,4 +243,10 @@ class Lanes:
         return locked(files.private_folder(self._tickets).with_name("lock"))
 
     def _log(self, ticket: Ticket, event: str, **details: Any) -> None:
-        self.events.add(event, task_id=ticket.id, queue_name=ticket.queue_name, command=ticket.command, **details)
+        self.events.add(
+            event,
+            task_id=ticket.id,
+            queue_name=ticket.queue_name,
+            command=ticket.command,
+            **details,
+        )

@@ -14,7 +14,14 @@ from agent_queue.lanes.line import Turn
 from agent_queue.system import processes
 from agent_queue.system.processes import Ending
 
-_PASSED_ON = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_PASSED_ON = (
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGHUP,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+)
 
 
 def timed(turn: Turn, run: Callable[[], Ending]) -> Ending:
@@ -39,7 +46,9 @@ def in_the_open(argv: Sequence[str], cwd: Path | None, timeout: float, turn: Tur
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, pass_on)
     try:
-        child, job = processes.start(argv, os.environ | turn.variables, turn.job_record, cwd=cwd, close_fds=False)
+        child, job = processes.start(
+            argv, os.environ | turn.variables, turn.job_record, cwd=cwd, close_fds=False
+        )
     except OSError as error:
         turn.log("task_error", error=error.strerror)
         raise
@@ -58,7 +67,9 @@ def in_the_open(argv: Sequence[str], cwd: Path | None, timeout: float, turn: Tur
     timer.join()
     if code < 0:  # what it started would otherwise run on into the next turn
         job.end()
-    return _logged(turn, Ending(code, timed_out.is_set(), stopped=bool(received) and code != 0), began)
+    return _logged(
+        turn, Ending(code, timed_out.is_set(), stopped=bool(received) and code != 0), began
+    )
 
 
 def _is_in_foreground() -> bool:

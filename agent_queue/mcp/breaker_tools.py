@@ -43,13 +43,21 @@ def add(connection: Connection) -> None:
         """Set its limits: at first 5 failures in 60 s, and a cool-down of 300 s. The fallback works meanwhile."""
         times = {"window_seconds": window_seconds, "cooldown_seconds": cooldown_seconds}
         return await change(
-            agent_id, breakers.configure, failure_threshold=failure_threshold, fallback_agent=fallback_agent, **times
+            agent_id,
+            breakers.configure,
+            failure_threshold=failure_threshold,
+            fallback_agent=fallback_agent,
+            **times,
         )
 
     @connection.tool(ADDS)
-    async def circuit_breaker_record_failure(agent_id: str, failure_type: str, error_message: str) -> str:
+    async def circuit_breaker_record_failure(
+        agent_id: str, failure_type: str, error_message: str
+    ) -> str:
         """Count a failure against this agent."""
-        return await change(agent_id, breakers.record_failure, reason=f"{failure_type}: {error_message}")
+        return await change(
+            agent_id, breakers.record_failure, reason=f"{failure_type}: {error_message}"
+        )
 
     @connection.tool(ADDS)
     async def circuit_breaker_record_success(agent_id: str) -> str:

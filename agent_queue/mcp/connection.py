@@ -66,7 +66,9 @@ class Connection:
         """Without output schemas, which every agent would pay for in context."""
         return self.app.tool(annotations=annotations, structured_output=False)
 
-    async def do(self, work: Callable[[Call], object], context: Context[Any, Any] | None = None) -> str:
+    async def do(
+        self, work: Callable[[Call], object], context: Context[Any, Any] | None = None
+    ) -> str:
         call = Call()
         future = asyncio.wrap_future(self._threads.submit(work, call))
         try:
@@ -87,7 +89,11 @@ class Connection:
         if self._project is None:
             at = Path(folder) if (folder := os.environ.get("CLAUDE_PROJECT_DIR")) else None
             self._project = open_project(
-                self._project_name, create=create, notify=self._notify, at=at, reviewer=reviewer.for_worker
+                self._project_name,
+                create=create,
+                notify=self._notify,
+                at=at,
+                reviewer=reviewer.for_worker,
             )
             threading.Thread(target=self._renew, args=(self._project,), daemon=True).start()
         return self._project
@@ -97,11 +103,18 @@ class Connection:
         return self._project.hidden_variables() if self._project else set()
 
     def claim(
-        self, call: Call, agent: str | None, worktree: bool = False, wait: float = 0, task_id: int | None = None
+        self,
+        call: Call,
+        agent: str | None,
+        worktree: bool = False,
+        wait: float = 0,
+        task_id: int | None = None,
     ) -> Json:
         project = self.project()
         request = claim_task.new_request(project, agent or self.agent, task_id=task_id)
-        task = claim_task.claim(project, request, worktree, min(wait, PATIENCE_SECONDS), call.cancelled)
+        task = claim_task.claim(
+            project, request, worktree, min(wait, PATIENCE_SECONDS), call.cancelled
+        )
         self._tokens[task["id"]] = task["token"]
         self._renewed.add(task["id"])
         return task
@@ -121,7 +134,9 @@ class Connection:
                 pause = project.settings.lease / 3
             for task_id in list(self._renewed):
                 try:
-                    transaction.decide(project, claims.heartbeat, task_id, Caller(self._tokens.get(task_id, "")))
+                    transaction.decide(
+                        project, claims.heartbeat, task_id, Caller(self._tokens.get(task_id, ""))
+                    )
                 except (QueueError, OSError) as error:
                     if explained(error).code in ("claim_lost", "illegal_state"):
                         self._renewed.discard(task_id)

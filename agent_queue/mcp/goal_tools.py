@@ -14,7 +14,9 @@ from agent_queue.service.tasks import queries
 
 def add(connection: Connection) -> None:
     @connection.tool(ADDS)
-    async def create_goal(name: str, description: str, metadata: dict[str, Any] | None = None) -> str:
+    async def create_goal(
+        name: str, description: str, metadata: dict[str, Any] | None = None
+    ) -> str:
         """Add a goal. Give it tasks with decompose_goal or create_task."""
 
         def work(_: Call) -> Json:
@@ -27,7 +29,9 @@ def add(connection: Connection) -> None:
         return await connection.do(work)
 
     @connection.tool(PUBLISHES)
-    async def decompose_goal(context: Context[Any, Any], goal_id: int, strategy: Strategy = "parallel") -> str:
+    async def decompose_goal(
+        context: Context[Any, Any], goal_id: int, strategy: Strategy = "parallel"
+    ) -> str:
         """Have a planner agent split a goal into tasks, and queue them. On status planning, call it again."""
 
         def work(call: Call) -> Json:
@@ -46,4 +50,6 @@ def add(connection: Connection) -> None:
     async def list_goals(status: str | None = None) -> str:
         """Goals, with their progress."""
         wanted = "pending" if status == "active" else status
-        return await connection.do(lambda _: [t for t in queries.listed(connection.project(), wanted) if is_goal(t)])
+        return await connection.do(
+            lambda _: [t for t in queries.listed(connection.project(), wanted) if is_goal(t)]
+        )

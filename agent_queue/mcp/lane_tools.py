@@ -19,7 +19,10 @@ def add(connection: Connection, lane_tasks: LaneTasks) -> None:
         """Run a build, test or other costly shell command in its turn. Waiting is not timed. env_vars: K=v,K2=v2."""
         what = (command, working_directory, queue_name, timeout_seconds, env_vars)
         return await connection.do(
-            lambda call: lane_tasks.run(*what, connection.hidden_variables(), call.cancelled, call.say), context
+            lambda call: lane_tasks.run(
+                *what, connection.hidden_variables(), call.cancelled, call.say
+            ),
+            context,
         )
 
     @connection.tool(SETS)

@@ -11,7 +11,11 @@ from agent_queue.service.tasks import relay_control
 def add(connection: Connection) -> None:
     @connection.tool(ADDS)
     async def create_relay_pipeline(
-        name: str, goal: str, agent_types: list[str], token_budget: int = 100_000, min_quality: float = 0
+        name: str,
+        goal: str,
+        agent_types: list[str],
+        token_budget: int = 100_000,
+        min_quality: float = 0,
     ) -> str:
         """Start a relay, with a step for each role in agent_types."""
         limits = Relay(token_budget, min_quality)
@@ -22,12 +26,16 @@ def add(connection: Connection) -> None:
     @connection.tool(READS)
     async def get_relay_status(pipeline_id: int) -> str:
         """A relay and its steps."""
-        return await connection.do(lambda _: relay_control.status(connection.project(), pipeline_id))
+        return await connection.do(
+            lambda _: relay_control.status(connection.project(), pipeline_id)
+        )
 
     @connection.tool(READS)
     async def get_relay_baton(pipeline_id: int) -> str:
         """What the current step must know. To change code, first claim it: get_next_task with worktree true."""
-        return await connection.do(lambda _: relay_control.handoff(connection.project(), pipeline_id))
+        return await connection.do(
+            lambda _: relay_control.handoff(connection.project(), pipeline_id)
+        )
 
     @connection.tool(ADDS)
     async def advance_relay(
@@ -46,19 +54,30 @@ def add(connection: Connection) -> None:
             meta = {key: value for key, value in given.items() if value is not None}
             report = (output_summary, quality_score, tokens_used)
             return relay_control.advance(
-                connection.project(), pipeline_id, connection.caller, *report, PATIENCE_SECONDS, meta
+                connection.project(),
+                pipeline_id,
+                connection.caller,
+                *report,
+                PATIENCE_SECONDS,
+                meta,
             )
 
         return await connection.do(work, context)
 
     @connection.tool(SETS)
-    async def retry_relay_step(pipeline_id: int, step_index: int, token_budget: int | None = None) -> str:
+    async def retry_relay_step(
+        pipeline_id: int, step_index: int, token_budget: int | None = None
+    ) -> str:
         """Queue a failed or held step again, counting from 0, with a new budget if that was spent."""
         return await connection.do(
-            lambda _: relay_control.retry(connection.project(), pipeline_id, step_index, token_budget)
+            lambda _: relay_control.retry(
+                connection.project(), pipeline_id, step_index, token_budget
+            )
         )
 
     @connection.tool(READS)
     async def list_relay_pipelines(status: str | None = None, limit: int = 50) -> str:
         """Relays, newest first."""
-        return await connection.do(lambda _: relay_control.listed(connection.project(), status)[::-1][: max(limit, 0)])
+        return await connection.do(
+            lambda _: relay_control.listed(connection.project(), status)[::-1][: max(limit, 0)]
+        )

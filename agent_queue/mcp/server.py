@@ -22,7 +22,9 @@ INSTRUCTIONS = (
 
 
 class Server(MCPServer):
-    async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **options: Any) -> Any:
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], *rest: Any, **options: Any
+    ) -> Any:
         """The SDK would put words of its own before an error's JSON."""
         try:
             return await super().call_tool(name, arguments, *rest, **options)
@@ -30,12 +32,18 @@ class Server(MCPServer):
             cause: BaseException | None = error
             while cause and not isinstance(cause, QueueError):
                 cause = cause.__cause__
-            failure = cause if isinstance(cause, QueueError) else usage(one_line(str(error), 1000), "call it again")
+            failure = (
+                cause
+                if isinstance(cause, QueueError)
+                else usage(one_line(str(error), 1000), "call it again")
+            )
             text = msgspec.json.encode(failure.as_json()).decode()
             return CallToolResult(content=[TextContent(type="text", text=text)], is_error=True)
 
 
-def serve(sets: Sequence[str], project_name: str | None, lane_tasks: LaneTasks, notify: Notify) -> None:
+def serve(
+    sets: Sequence[str], project_name: str | None, lane_tasks: LaneTasks, notify: Notify
+) -> None:
     app = Server("agent-queue", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
     with closing(Connection(app, project_name, notify)) as connection:
         known: dict[str, Callable[[Connection], None]] = {
@@ -46,7 +54,9 @@ def serve(sets: Sequence[str], project_name: str | None, lane_tasks: LaneTasks, 
             "breakers": breaker_tools.add,
         }
         if unknown := set(sets) - {*known, "all"}:
-            raise usage(f"There is no tool set {listing(unknown)}. There are {listing(known)} and all.")
+            raise usage(
+                f"There is no tool set {listing(unknown)}. There are {listing(known)} and all."
+            )
         for name in known if "all" in sets else sets:
             known[name](connection)
         app.run()

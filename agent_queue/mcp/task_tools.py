@@ -10,12 +10,24 @@ from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import editing
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view, waiting_view
-from agent_queue.mcp.connection import ADDS, PATIENCE_SECONDS, PUBLISHES, READS, SETS, Call, Connection
+from agent_queue.mcp.connection import (
+    ADDS,
+    PATIENCE_SECONDS,
+    PUBLISHES,
+    READS,
+    SETS,
+    Call,
+    Connection,
+)
 from agent_queue.service import transaction
 from agent_queue.service.submit import task_guards
 from agent_queue.service.tasks import land_task, queries, set_status
 
-_WHEN_NONE = {"no_items": "stop", "not_yet": "call again, with wait_seconds", "paused": "call again later"}
+_WHEN_NONE = {
+    "no_items": "stop",
+    "not_yet": "call again, with wait_seconds",
+    "paused": "call again later",
+}
 
 
 def add(connection: Connection) -> None:
@@ -30,16 +42,23 @@ def add(connection: Connection) -> None:
         """Add a task. Priority is 1 to 10, highest first. Dependencies are task ids."""
 
         def work(_: Call) -> Json:
-            fields = Wording(title=title, description=description, depends_on=tuple(dependencies or ()))
+            fields = Wording(
+                title=title, description=description, depends_on=tuple(dependencies or ())
+            )
             fields["priority_level"] = parse_priority(priority)
             fields["placed_by_agent"] = goal_id is not None
-            return task_view(transaction.decide(connection.project(create=True), editing.add, goal_id, **fields))
+            return task_view(
+                transaction.decide(connection.project(create=True), editing.add, goal_id, **fields)
+            )
 
         return await connection.do(work)
 
     @connection.tool(ADDS)
     async def get_next_task(
-        context: Context[Any, Any], agent: str | None = None, worktree: bool = False, wait_seconds: float = 0
+        context: Context[Any, Any],
+        agent: str | None = None,
+        worktree: bool = False,
+        wait_seconds: float = 0,
     ) -> str:
         """Claim the best ready task. To change code, pass worktree true and edit only in the folder returned."""
 
@@ -70,7 +89,9 @@ def add(connection: Connection) -> None:
             caller = connection.caller(task_id, token)
             if status == "in_progress":
                 return task_view(transaction.decide(project, claims.heartbeat, task.id, caller))
-            task = set_status.move(project, task_id, status, caller, error or result if status == "failed" else result)
+            task = set_status.move(
+                project, task_id, status, caller, error or result if status == "failed" else result
+            )
             connection.forget(task_id)
             return task_view(task)
 
@@ -89,7 +110,13 @@ def add(connection: Connection) -> None:
         def work(call: Call) -> Json:
             caller = connection.caller(task_id, token)
             return land_task.done(
-                connection.project(), task_id, caller, result, PATIENCE_SECONDS, call.cancelled, message
+                connection.project(),
+                task_id,
+                caller,
+                result,
+                PATIENCE_SECONDS,
+                call.cancelled,
+                message,
             )
 
         return await connection.do(work, context)
@@ -100,7 +127,9 @@ def add(connection: Connection) -> None:
 
         def work(_: Call) -> Json:
             need = NeedsPerson("help" if blocked else "answer", text)
-            task = task_guards.ask(connection.project(), task_id, connection.caller(task_id, token), need)
+            task = task_guards.ask(
+                connection.project(), task_id, connection.caller(task_id, token), need
+            )
             connection.forget(task_id)
             return waiting_view(task)
 
@@ -112,7 +141,9 @@ def add(connection: Connection) -> None:
         return await connection.do(lambda _: queries.shown(connection.project(), task_id))
 
     @connection.tool(READS)
-    async def list_tasks(goal_id: int | None = None, status: str | None = None, limit: int = 50) -> str:
+    async def list_tasks(
+        goal_id: int | None = None, status: str | None = None, limit: int = 50
+    ) -> str:
         """Tasks in queue order. Status may also be ready or blocked."""
         return await connection.do(
             lambda _: queries.listed(connection.project(), status, goal=goal_id)[: max(limit, 0)]

@@ -12,9 +12,13 @@ from agent_queue.reports.results import add_attempt, id_of, relative, result_of
 _NOTED = "results/cargo"  # Our shim lists here the folders that Cargo ran in.
 _BINARY = re.compile(r" +Running (?:unittests )?\S.*\.rs \((.+)\)$| +Doc-tests \S+$")
 _START = re.compile(r"running \d+ tests?$")
-_TEST = re.compile(r"test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (ok$|FAILED$|ignored)?")
+_TEST = re.compile(
+    r"test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (ok$|FAILED$|ignored)?"
+)
 _DOCTEST = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)$")
-_CAPTURED = re.compile(r"^---- (.+) stdout ----\n(.*?)(?=^---- .+? stdout ----$|^failures:$)", re.MULTILINE | re.DOTALL)
+_CAPTURED = re.compile(
+    r"^---- (.+) stdout ----\n(.*?)(?=^---- .+? stdout ----$|^failures:$)", re.MULTILINE | re.DOTALL
+)
 _COMPILER_ERROR = re.compile(r"^error(?:\[\w+\])?: (.*)\n +--> (.+?):\d+:\d+$", re.MULTILINE)
 _STATUSES: dict[str, TestStatus] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 
@@ -33,7 +37,11 @@ class _Binary:
             self.depth += 1
         elif line.startswith("test result: "):
             self.depth = max(0, self.depth - 1)
-        elif self.depth and "process didn't exit successfully" in line and Path(self.path).name in line:
+        elif (
+            self.depth
+            and "process didn't exit successfully" in line
+            and Path(self.path).name in line
+        ):
             self.depth, self.crash = 0, line
         elif self.depth == 1:
             self.lines.append(line)
@@ -49,7 +57,9 @@ class _Binary:
             if test := _TEST.match(line):
                 name, verdict = test.groups()
                 unfinished = ""
-                if not verdict:  # The test crashed, or its own output has pushed the verdict off the line.
+                if (
+                    not verdict
+                ):  # The test crashed, or its own output has pushed the verdict off the line.
                     unfinished = name
                     verdict = "FAILED" if f"    {name}" in listed else "ok"
                 results[name] = result_of(_STATUSES[verdict], messages.get(name, ""))
@@ -107,7 +117,11 @@ def _source_of(top: Path, places: Sequence[Path], binary: str) -> str:
             source = re.search(r": ((?:\\ |\S)+)", dependencies.read_text(errors="replace"))
             if source:
                 crate = Path(binary).name.rpartition("-")[0]
-                return _located(top, _crate_first([place, *places], crate, binary), source[1].replace("\\ ", " "))
+                return _located(
+                    top,
+                    _crate_first([place, *places], crate, binary),
+                    source[1].replace("\\ ", " "),
+                )
     return Path(binary).name.rpartition("-")[0]
 
 

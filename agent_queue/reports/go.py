@@ -34,7 +34,9 @@ class _Package:
             self.lines[event.test].append(event.output)
         elif event.action in ("run", "cont"):
             self.unfinished.add(event.test)
-        elif event.action == "pause":  # A parallel test that awaits its turn is not to blame for a crash.
+        elif (
+            event.action == "pause"
+        ):  # A parallel test that awaits its turn is not to blame for a crash.
             self.unfinished.discard(event.test)
         elif event.action in _STATUSES:
             self.unfinished.discard(event.test)
@@ -57,7 +59,9 @@ class _Package:
     def _result(self, test: str, status: TestStatus) -> TestResult:
         if status != "failed":
             return result_of(status)
-        return result_of(status, "".join(line for line in self.lines[test] if not _FRAMING.match(line)))
+        return result_of(
+            status, "".join(line for line in self.lines[test] if not _FRAMING.match(line))
+        )
 
 
 def read(folder: Path, output: str) -> list[TestResults]:
@@ -92,7 +96,11 @@ def _read_run(text: str, output: str) -> TestResults:
 
 def _compiler_errors(package: str, output: str) -> str:
     """Return the errors from the command's output, since they have no events before Go 1.24."""
-    errors = re.search(rf"^# {re.escape(package)}(?:_test)?(?: .*)?\n((?:\S+:\d+.*\n|\t.*\n)+)", output, re.MULTILINE)
+    errors = re.search(
+        rf"^# {re.escape(package)}(?:_test)?(?: .*)?\n((?:\S+:\d+.*\n|\t.*\n)+)",
+        output,
+        re.MULTILINE,
+    )
     if not errors:
         return ""
     return errors[1]

@@ -45,7 +45,9 @@ def install(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     (folder / "additions.json").write_text(json.dumps(additions))
     env = {"PATH": os.defpath, **env}
     for program in _SHIMS:
-        if shutil.which(program, path=env["PATH"]):  # A script that asks for a missing program must not find ours.
+        if shutil.which(
+            program, path=env["PATH"]
+        ):  # A script that asks for a missing program must not find ours.
             _write_shim(folder, program, additions)
     variables = {}
     for name, (entry, separator) in additions.items():

@@ -54,5 +54,7 @@ def read(top: Path, folder: Path) -> list[TestResults]:
             unfinished.pop(test, None)
             add_attempt(report, test, result_of(entry.status, entry.message))
         for test, report in unfinished.items():
-            report[test] = result_of("failed", "The test did not finish: it hung, or its process ended.")
+            report[test] = result_of(
+                "failed", "The test did not finish: it hung, or its process ended."
+            )
     return list(reports.values()) or [{}]

@@ -9,7 +9,13 @@ from xml.etree import ElementTree
 from agent_queue.core.model.report import TestResult, TestResults
 from agent_queue.reports.results import id_of, relative, result_of
 
-_BUILD_FILES = {"pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"}
+_BUILD_FILES = {
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "settings.gradle",
+    "settings.gradle.kts",
+}
 _REPORTS = {
     "target": ("surefire-reports/TEST-*.xml", "failsafe-reports/TEST-*.xml"),
     "build": ("test-results/*/TEST-*.xml",),

@@ -28,7 +28,9 @@ def write(top: Path, folder: Path, only: Selection) -> None:
     (folder / "names.json").write_text(json.dumps(by_file))
     (folder / "packages.go").write_text("".join(f"{place}\n" for place in names))
     every_name = [name for each in names.values() for name in each]
-    if all(every_name):  # These runners have one filter for all files, so it cannot let a whole file through.
+    if all(
+        every_name
+    ):  # These runners have one filter for all files, so it cannot let a whole file through.
         (folder / "titles.json").write_text(json.dumps(_title_pattern(every_name)))
         (folder / "only.go").write_text(f"{_go_pattern(every_name)}\n")
         _write_cargo_names(folder, every_name)
@@ -64,16 +66,22 @@ def _escaped(text: str) -> str:
 
 
 def _write_cargo_names(folder: Path, names: Collection[str]) -> None:
-    if all(re.fullmatch(r"[\w:]+", name) for name in names):  # A doctest's name holds its line, which we drop.
+    if all(
+        re.fullmatch(r"[\w:]+", name) for name in names
+    ):  # A doctest's name holds its line, which we drop.
         (folder / "only.cargo").write_text(" ".join(names))
 
 
 def _write_go_files(top: Path, folder: Path, chosen: Collection[Path]) -> None:
     if top in chosen:
         return
-    files = [file for path in chosen for file in (path, *path.rglob("*_test.go")) if _is_go_test(file)]
+    files = [
+        file for path in chosen for file in (path, *path.rglob("*_test.go")) if _is_go_test(file)
+    ]
     names = sorted({name for file in files for name in _GO_TEST.findall(file.read_bytes())})
-    if b"TestMain" not in names and (names or not files):  # a helper or a TestMain serves tests in other files
+    if b"TestMain" not in names and (
+        names or not files
+    ):  # a helper or a TestMain serves tests in other files
         packages = sorted({os.fsencode(file.parent) for file in files})
         (folder / "only.go").write_bytes(b"\n".join([b"^(%s)$" % b"|".join(names), *packages, b""]))
 

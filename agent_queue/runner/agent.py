@@ -47,7 +47,9 @@ def is_confined(project: Project, profile: Profile) -> bool:
     return confining.is_in_force(project, profile.preset is not PLAIN)
 
 
-def grant_for(project: Project, profile: Profile, edit: bool, check: Sequence[str], scratch: Path) -> Grant:
+def grant_for(
+    project: Project, profile: Profile, edit: bool, check: Sequence[str], scratch: Path
+) -> Grant:
     confined = is_confined(project, profile)
     whole = [local_check.command()] if check else []
     if check and project.settings.check_lane:
@@ -93,26 +95,39 @@ class Agent:
             argv, env = self._command(assignment, brief_file)
             if confined:
                 moved = self.profile.preset.state(env).environment
-                argv, env = confined.command(argv, env)  # by the user's variables, or its own home would be half hidden
+                argv, env = confined.command(
+                    argv, env
+                )  # by the user's variables, or its own home would be half hidden
                 env |= moved
             is_fed = self.profile.preset.brief_on_stdin or self.profile.command
             with open(brief_file if is_fed else os.devnull, "rb") as stdin:
-                cwd, timeout = assignment.tree.path / assignment.folder, self.project.settings.agent_timeout
+                cwd, timeout = (
+                    assignment.tree.path / assignment.folder,
+                    self.project.settings.agent_timeout,
+                )
                 if not confined:  # a confined agent cannot write the user's own
                     env |= private_repository.variables(private)
-                command = command_launcher.Command(argv, cwd, env, timeout, stdin, job_record=record)
+                command = command_launcher.Command(
+                    argv, cwd, env, timeout, stdin, job_record=record
+                )
                 ending = self._launch(command, should_stop)
             if confined and not ending.succeeded:
                 self._log.write(diagnosis.note(confined.terms, self.transcript.recent).encode())
-        if self.transcript.error:  # it becomes the task's reason, and a CLI may quote the key that was refused
+        if (
+            self.transcript.error
+        ):  # it becomes the task's reason, and a CLI may quote the key that was refused
             self.transcript.error = self.project.redact(self.transcript.error)
         return ending._replace(stopped=False) if self.silence.was_too_long else ending
 
     @contextmanager
-    def _surroundings(self, assignment: Assignment) -> Iterator[tuple[Path, SandboxedCommand | None]]:
+    def _surroundings(
+        self, assignment: Assignment
+    ) -> Iterator[tuple[Path, SandboxedCommand | None]]:
         """A folder for its brief, and its sandbox if it has one."""
         terms = (
-            confining.prepare(self.project, assignment.tree, True) if is_confined(self.project, self.profile) else None
+            confining.prepare(self.project, assignment.tree, True)
+            if is_confined(self.project, self.profile)
+            else None
         )
         if terms is None:
             with TemporaryDirectory(dir=self.project.subfolder("briefs")) as folder:
@@ -121,7 +136,11 @@ class Agent:
         state = self.profile.preset.state(assignment.env)
         terms = replace(
             terms,
-            writable=(*terms.writable, *(f"{folder}/" for folder in state.folders), *map(str, state.files)),
+            writable=(
+                *terms.writable,
+                *(f"{folder}/" for folder in state.folders),
+                *map(str, state.files),
+            ),
             readable=(*terms.readable, *map(str, state.logins)),
             settings=(*terms.settings, *map(str, state.settings)),
             lock_parents=tuple(map(str, state.lock_parents)),
@@ -131,20 +150,28 @@ class Agent:
         with sandboxed_command.opened(terms) as confined:
             yield confined.temporary, confined
 
-    def _command(self, assignment: Assignment, brief_file: Path) -> tuple[list[str], dict[str, str]]:
+    def _command(
+        self, assignment: Assignment, brief_file: Path
+    ) -> tuple[list[str], dict[str, str]]:
         preset, scratch = self.profile.preset, brief_file.with_name("policy.toml")
         grant = grant_for(self.project, self.profile, assignment.edit, assignment.check, scratch)
-        grant = grant._replace(session=assignment.resumes.id if assignment.resumes else None, budget=assignment.budget)
+        grant = grant._replace(
+            session=assignment.resumes.id if assignment.resumes else None, budget=assignment.budget
+        )
         scratch.write_bytes(preset.scratch_text(grant).encode())
         placeholders = {"{prompt}": assignment.brief, "{prompt_file}": str(brief_file)}
         program, *arguments = (placeholders.get(word, word) for word in self.profile.argv(grant))
         found = shutil.which(program)  # whatever the worktree puts on PATH
         if found is None:
-            raise QueueError("no_agent", f"{program} cannot be started: it is missing, or not executable.")
+            raise QueueError(
+                "no_agent", f"{program} cannot be started: it is missing, or not executable."
+            )
         own = {"PWD": str(assignment.tree.path / assignment.folder), self.silence.job.tag: "1"}
         return [found, *arguments], {**assignment.env, **own, **preset.environment(grant)}
 
-    def _launch(self, command: command_launcher.Command, should_stop: IsCancelled) -> processes.Ending:
+    def _launch(
+        self, command: command_launcher.Command, should_stop: IsCancelled
+    ) -> processes.Ending:
         def read_stdout(chunk: bytes) -> None:
             self.silence.broken()
             self.transcript.read_stdout(chunk)
@@ -152,13 +179,20 @@ class Agent:
         self.silence.broken()
         try:
             return command_launcher.launch(
-                command, self.transcript.write, lambda: should_stop() or self.silence.is_too_long(), read_stdout
+                command,
+                self.transcript.write,
+                lambda: should_stop() or self.silence.is_too_long(),
+                read_stdout,
             )
         except OSError as error:
             if error.filename != command.argv[0]:
                 raise
-            raise QueueError("no_agent", f"{command.argv[0]} cannot be started: {error.strerror}.") from error
+            raise QueueError(
+                "no_agent", f"{command.argv[0]} cannot be started: {error.strerror}."
+            ) from error
 
 
 def usage_of(agents: Sequence[Agent]) -> Usage:
-    return Usage(sum(agent.usage.tokens for agent in agents), sum(agent.usage.cost for agent in agents))
+    return Usage(
+        sum(agent.usage.tokens for agent in agents), sum(agent.usage.cost for agent in agents)
+    )

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 
 from agent_queue.core.model.status import Failure
-from agent_queue.core.runs.outcomes import LOGGED_OUT, AttemptResult, Failed, Limited, LoggedOut, Stopped, Unavailable
+from agent_queue.core.runs.outcomes import (
+    LOGGED_OUT,
+    AttemptResult,
+    Failed,
+    Limited,
+    LoggedOut,
+    Stopped,
+    Unavailable,
+)
 from agent_queue.core.text import format_duration, one_line
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.presets import PLAIN
@@ -15,7 +23,9 @@ def of(agent: Agent, ending: Ending, has_edited: Callable[[], bool]) -> AttemptR
     if ending.stopped:
         return Stopped()
     if agent.silence.was_too_long:
-        return Unavailable(f"the agent was silent for {format_duration(settings.idle_timeout)}", transcript.recent)
+        return Unavailable(
+            f"the agent was silent for {format_duration(settings.idle_timeout)}", transcript.recent
+        )
     if not (ending.code or ending.timed_out or transcript.error):
         return None
     if transcript.is_over_budget:
@@ -30,7 +40,9 @@ def of(agent: Agent, ending: Ending, has_edited: Callable[[], bool]) -> AttemptR
     is_idle = agent.profile.preset is not PLAIN and not transcript.has_worked and not has_edited()
     if is_idle or transcript.is_outage:
         return Unavailable(reason, transcript.recent)
-    return Failed(Failure("timed_out" if ending.timed_out else "agent_failed", transcript.recent), reason)
+    return Failed(
+        Failure("timed_out" if ending.timed_out else "agent_failed", transcript.recent), reason
+    )
 
 
 def account_trouble(agent: Agent, has_edited: Callable[[], bool]) -> AttemptResult | None:

@@ -74,9 +74,13 @@ class Attempt:
         self.began = time.monotonic()
         self.agents: list[Agent] = []  # the author, then those that were asked about its work
         self.must_stop = False
-        self._reviewer = Reviewer(profiles.for_role(reviewer.ROLE), self.agents, lambda: self.must_stop)
+        self._reviewer = Reviewer(
+            profiles.for_role(reviewer.ROLE), self.agents, lambda: self.must_stop
+        )
         is_by_preset = self.profile.preset is not PLAIN
-        self._hand_in = Submitter(project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset)
+        self._hand_in = Submitter(
+            project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset
+        )
         self._message = task.work.message
         self._brief = ""  # the last that its author was given
         self._stays_here = False  # its saved work holds something that other machines must not get
@@ -108,7 +112,9 @@ class Attempt:
         report = Report(outcome, usage, self._message, self._conversation, answered_ago, troubled)
         if self._reviewer.has_answered:
             transaction.decide(self.project, outages.record_review, self._reviewer.profile.name)
-        transaction.decide(self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts)
+        transaction.decide(
+            self.project, outcomes.conclude, self.task.id, self.task.claim, report, max_attempts
+        )
         return report
 
     def _land_again(self) -> AttemptResult | None:
@@ -132,10 +138,20 @@ class Attempt:
         }
         self._moves = start.tree.count_moves()
         self._found = start.found
-        text = brief.write(project, project.store.read(), task, self.route, self.profile, start.resumed, start.marked)
+        text = brief.write(
+            project,
+            project.store.read(),
+            task,
+            self.route,
+            self.profile,
+            start.resumed,
+            start.marked,
+        )
         check = routes.check_for_agents(project, self.route, folder)
         local_check.describe(start.provisioner, env, start.base)
-        assignment = Assignment(text, start.tree, env, folder, edit=True, check=check, budget=self.budget)
+        assignment = Assignment(
+            text, start.tree, env, folder, edit=True, check=check, budget=self.budget
+        )
         agent, mishap = self._resume(start, assignment) or self._converse(assignment)
         if litter := self.profile.preset.litter:
             start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
@@ -150,7 +166,9 @@ class Attempt:
             said, mishap = self._ask_for_verdict(said, assignment)
         return self._by_verdict(agent, start, said, Stopped() if self.must_stop else mishap)
 
-    def _resume(self, start: Start, assignment: Assignment) -> tuple[Agent, AttemptResult | None] | None:
+    def _resume(
+        self, start: Start, assignment: Assignment
+    ) -> tuple[Agent, AttemptResult | None] | None:
         """None if the agent must start afresh."""
         earlier = conversations.to_resume(self.task, self.profile.name, self.project.clone)
         preset = self.profile.preset
@@ -186,13 +204,19 @@ class Attempt:
             )
         return agent, agent_errors.of(agent, ending, self._has_edited)
 
-    def _by_verdict(self, agent: Agent, start: Start, said: Statement, mishap: AttemptResult | None) -> AttemptResult:
+    def _by_verdict(
+        self, agent: Agent, start: Start, said: Statement, mishap: AttemptResult | None
+    ) -> AttemptResult:
         need, result = said.need, said.summary
         if need or mishap:
             self._keep_ignored_files(start, result)
-        if need and (mishap is None or isinstance(mishap, Failed)):  # a script that gives up may exit 1
+        if need and (
+            mishap is None or isinstance(mishap, Failed)
+        ):  # a script that gives up may exit 1
             return Waits(need, result)
-        orchestration.sync_changed_files(self.project)  # an edit of the last second may have changed this task
+        orchestration.sync_changed_files(
+            self.project
+        )  # an edit of the last second may have changed this task
         return mishap or self._judge(agent, start, said)
 
     def _keep_ignored_files(self, start: Start, result: str) -> list[Finding]:
@@ -201,15 +225,21 @@ class Attempt:
         self._stays_here = bool(found)
         return found
 
-    def _ask_for_verdict(self, said: Statement, assignment: Assignment) -> tuple[Statement, AttemptResult | None]:
+    def _ask_for_verdict(
+        self, said: Statement, assignment: Assignment
+    ) -> tuple[Statement, AttemptResult | None]:
         """Return the statement with a verdict, or else with the outage that kept one from us."""
         agent = Agent(
-            self.project, self.profile, logs.new_path(self.project, f"verdict-{time.strftime('%H%M%S')}", self.task.id)
+            self.project,
+            self.profile,
+            logs.new_path(self.project, f"verdict-{time.strftime('%H%M%S')}", self.task.id),
         )
         self.agents.append(agent)
         text = brief.asking_for_verdict(self.task, said.summary)
         ending = agent.run(
-            assignment._replace(brief=text, edit=False, check=()), self.job_record, lambda: self.must_stop
+            assignment._replace(brief=text, edit=False, check=()),
+            self.job_record,
+            lambda: self.must_stop,
         )
         trouble = agent_errors.of(agent, ending, never)
         if trouble and not isinstance(trouble, Failed):
@@ -243,12 +273,22 @@ class Attempt:
             ]
             tree.git("reset", "--quiet", "--soft", base)
         if proposed := commit_messages.proposal(result, own_messages):
-            self._message = posts.closing_only(proposed, f"{self.task.title}\n{self.task.description}")
+            self._message = posts.closing_only(
+                proposed, f"{self.task.title}\n{self.task.description}"
+            )
         if fixed := fixing.in_slot(start.provisioner, base):
-            self.project.notify(f"The formatters and generators changed {listing(fixed)} for task {self.task.id}.")
+            self.project.notify(
+                f"The formatters and generators changed {listing(fixed)} for task {self.task.id}."
+            )
         head = self._commit(tree, base)
-        if not head and base != start.base and land_task.has_pushed(self.project, tree, start.base, self._moves):
-            self.project.notify(f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked.")
+        if (
+            not head
+            and base != start.base
+            and land_task.has_pushed(self.project, tree, start.base, self._moves)
+        ):
+            self.project.notify(
+                f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked."
+            )
             head = base
         left_behind = self._keep_ignored_files(start._replace(base=base), result)
         if head and start.resumed and self.task.notes and said.declares_no_change:
@@ -257,7 +297,9 @@ class Attempt:
         if head or left_behind or self.task.work.takes_in_target:
             return self._hand_in.commit(start, base, head or base, result, left_behind)
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
-        if not agent.transcript.tokens and (outcome := agent_errors.account_trouble(agent, self._has_edited)):
+        if not agent.transcript.tokens and (
+            outcome := agent_errors.account_trouble(agent, self._has_edited)
+        ):
             return outcome
         if self.task.needs_no_change or said.declares_no_change:
             saving.release_slot(self.slot.path, None)
@@ -273,4 +315,6 @@ class Attempt:
             if error.code != commit_messages.MESSAGE_REFUSED or self._message is None:
                 raise
             self._message = None
-            raise QueueError("commit_refused", error.message) from error  # its own message, so its own fault
+            raise QueueError(
+                "commit_refused", error.message
+            ) from error  # its own message, so its own fault

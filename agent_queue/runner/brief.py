@@ -47,7 +47,10 @@ def write(
         "Recent commit subjects": _recent_subjects(project),
         "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route, profile)),
     }
-    parts = [f"# Task {task.id}: {clipped(task.title, 2000)}", clipped(task.description, MAX_DESCRIPTION)]
+    parts = [
+        f"# Task {task.id}: {clipped(task.title, 2000)}",
+        clipped(task.description, MAX_DESCRIPTION),
+    ]
     parts += [f"## {name}\n{text}" for name, text in sections.items() if text]
     return printable("\n\n".join(filter(None, parts))) + "\n"
 
@@ -69,7 +72,12 @@ def follow_up(project: Project, task: Task, route: Route, profile: Profile, star
         "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route, profile)),
     }
     parts = [f"## {name}\n{text}" for name, text in sections.items() if text]
-    return printable("\n\n".join([f"# Go on with task {task.id}: {clipped(task.title, 2000)}", *parts])) + "\n"
+    return (
+        printable(
+            "\n\n".join([f"# Go on with task {task.id}: {clipped(task.title, 2000)}", *parts])
+        )
+        + "\n"
+    )
 
 
 def asking_for_verdict(task: Task, message: str) -> str:
@@ -87,7 +95,9 @@ def asking_for_verdict(task: Task, message: str) -> str:
 def _context(project: Project, queue: Queue, task: Task) -> list[str]:
     lines = []
     for goal in reversed(graph.ancestors(queue, task)):
-        lines.append(f"Part of: {one_line(goal.title, 500)}\n{clipped(goal.description, MAX_PROSE)}".strip())
+        lines.append(
+            f"Part of: {one_line(goal.title, 500)}\n{clipped(goal.description, MAX_PROSE)}".strip()
+        )
     if task.issue:  # not its address, where an agent would read strangers' comments
         lines.append("It comes from an issue, whose text is all above. Do not look the issue up.")
     if task.files:
@@ -96,7 +106,12 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
         item = list_context.item_of(project, queue, task)
         lines.append(
             "From: "
-            + " > ".join((task.source.file, *(filter(None, (item.list_title, *item.headers)) if item else task.tags)))
+            + " > ".join(
+                (
+                    task.source.file,
+                    *(filter(None, (item.list_title, *item.headers)) if item else task.tags),
+                )
+            )
         )
         if specs := list_context.specs_beside(project, task.source.file):
             lines.append(f"Read as needed: {listing(specs, 12)}")
@@ -113,14 +128,22 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
         kind, detail = setback
         lines.append(f"It ended with: {kind.replace('_', ' ')}.")
         if kind == "clash":
-            lines.append("Your work passed alone, but fails the check together with work that has landed since.")
+            lines.append(
+                "Your work passed alone, but fails the check together with work that has landed since."
+            )
         lines += [f"    {line}" for line in detail.splitlines()]
     if task.proposal and task.proposal.commit and not resumed:
-        lines.append("Your earlier work is in a pull request, and is committed here. Do not do it again.")
+        lines.append(
+            "Your earlier work is in a pull request, and is committed here. Do not do it again."
+        )
     if resumed:
-        lines.append("Its work is here, uncommitted, on the newest target. Go on from it; do not start again.")
+        lines.append(
+            "Its work is here, uncommitted, on the newest target. Go on from it; do not start again."
+        )
     if marked:
-        lines.append(f"It conflicts with newer work in {listing(marked, 40)}. Keep the intent of both sides.")
+        lines.append(
+            f"It conflicts with newer work in {listing(marked, 40)}. Keep the intent of both sides."
+        )
         lines.append("Remove every conflict marker.")
     return "\n".join(lines)
 
@@ -170,7 +193,8 @@ def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list
     take_turns = lane and f"Put `{tq}` before any other build or test, so that they take turns."
     rules = [
         "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
-        folder and f"This folder is {folder} in the repository. Paths in this brief are from the repository's root.",
+        folder
+        and f"This folder is {folder} in the repository. Paths in this brief are from the repository's root.",
         "Do not commit, push, stash, switch branch, tick the task list or claim tasks. That is done for you.",
         _IN_THE_SANDBOX if confined else None,
         _about_the_check(project, route, check),

@@ -46,7 +46,9 @@ class ForgeWatch:
             return False
         if any(landing.request.pull for landing in queue.open_landings()):
             return False
-        return not catching_up.is_needed(queue) or (queue.ledger.last_event == self._seen and not self._is_eager)
+        return not catching_up.is_needed(queue) or (
+            queue.ledger.last_event == self._seen and not self._is_eager
+        )
 
     def look(self) -> None:
         try:

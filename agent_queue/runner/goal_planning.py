@@ -37,7 +37,9 @@ def plan_and_queue(
         is_planning = is_locked(lock_path)
         queue = project.store.read()
         goal = queue.get(goal_id)
-        if goal.goal and (created := [task for task in queries.listed(project, goal=goal_id) if not is_goal(task)]):
+        if goal.goal and (
+            created := [task for task in queries.listed(project, goal=goal_id) if not is_goal(task)]
+        ):
             used = (goal.meta or {}).get("strategy", strategy)
             return {
                 "goal_id": goal_id,
@@ -49,7 +51,10 @@ def plan_and_queue(
             failure = files.read_record(failure_path, tuple[str, str, str])
             failure_path.unlink(missing_ok=True)
             if failure or started:
-                raise QueueError(*failure or ("planner_failed", "The planning process was ended.", "call it again"))
+                raise QueueError(
+                    *failure
+                    or ("planner_failed", "The planning process was ended.", "call it again")
+                )
             require(goal, ("pending", "held"), "planned")
             planner.choose(project)
             if lock := try_lock(lock_path):
@@ -63,7 +68,9 @@ def plan_and_queue(
 
 def _plan(project: Project, goal_id: int, strategy: Strategy) -> None:
     goal = project.store.read().get(goal_id)
-    path = planner.decompose(project, f"{goal.title}\n{goal.description}", strategy, planner.choose(project))["file"]
+    path = planner.decompose(
+        project, f"{goal.title}\n{goal.description}", strategy, planner.choose(project)
+    )["file"]
     readings = list_sync.read_all(project, [Path(path)], None, None)
 
     def decision(queue: Queue) -> None:
@@ -80,7 +87,9 @@ def main() -> None:
         try:
             _plan(project, goal_id, cast(Strategy, sys.argv[3]))
         except (QueueError, OSError) as error:
-            files.write_record(_path(project, goal_id, "failure"), tuple(explained(error).as_json().values()))
+            files.write_record(
+                _path(project, goal_id, "failure"), tuple(explained(error).as_json().values())
+            )
 
 
 if __name__ == "__main__":

@@ -37,7 +37,11 @@ class RunOptions:
 
     def routes(self, queue: Queue) -> list[Route]:
         """One for each check that the open tasks need. Without tasks, the one for this folder."""
-        open_tasks = (task for task in queue.tasks.values() if task.status in ("pending", *ACTIVE) and not task.goal)
+        open_tasks = (
+            task
+            for task in queue.tasks.values()
+            if task.status in ("pending", *ACTIVE) and not task.goal
+        )
         folders = dict.fromkeys(map(routes.list_folder, open_tasks)) or [routes.folder_here()]
         return list(dict.fromkeys(map(self._for_folder, folders)))
 

@@ -73,13 +73,25 @@ def read_document(path: Path) -> str:
 
 
 def decompose(
-    project: Project, goal: str, strategy: Strategy, profile: Profile, output: Path | None = None, document: str = ""
+    project: Project,
+    goal: str,
+    strategy: Strategy,
+    profile: Profile,
+    output: Path | None = None,
+    document: str = "",
 ) -> Json:
     if not goal.strip():
         raise usage("Say what the goal is.", 'agent-queue decompose "Move auth to JWTs"')
     if output and (output.exists() or not output.parent.is_dir()):
-        raise QueueError("bad_output", f"{output} exists already, or its folder does not.", "name another with -o")
-    with reading_worktree.opened(project, ROLE, project.repository.tip(project.destination)) as (tree, record):
+        raise QueueError(
+            "bad_output",
+            f"{output} exists already, or its folder does not.",
+            "name another with -o",
+        )
+    with reading_worktree.opened(project, ROLE, project.repository.tip(project.destination)) as (
+        tree,
+        record,
+    ):
         prompt = _PROMPT.format(
             goal=clipped(goal, 20_000),
             document=document and _DOCUMENT.format(text=document),
@@ -93,7 +105,9 @@ def decompose(
     trial = Queue([], Ledger(), 0)
     sync.sync(trial, "plan", TaskFile(), reader.read(text, "plan", TaskFile()))
     view = plan_view(trial, project.settings.shared_files)
-    path = _save(text, output or project.root / f"plan-{slug(goal) or 'goal'}.md", numbered=output is None)
+    path = _save(
+        text, output or project.root / f"plan-{slug(goal) or 'goal'}.md", numbered=output is None
+    )
     return {
         "file": str(path),
         "strategy": strategy,
@@ -104,35 +118,52 @@ def decompose(
 
 
 def _ask(
-    project: Project, profile: Profile, prompt: str, strategy: Strategy, tree: Worktree, record: Path
+    project: Project,
+    profile: Profile,
+    prompt: str,
+    strategy: Strategy,
+    tree: Worktree,
+    record: Path,
 ) -> list[list[Step]]:
     for attempt in (1, 2):
         log = logs.new_path(project, f"{tree.path.name}-{time.strftime('%H%M%S')}-{attempt}")
         agent = Agent(project, profile, log)
         env = environment.for_user_command(
-            project.hidden_variables(), AGENT_QUEUE_ROOT=str(project.root), AGENT_QUEUE_ATTEMPT=str(attempt)
+            project.hidden_variables(),
+            AGENT_QUEUE_ROOT=str(project.root),
+            AGENT_QUEUE_ATTEMPT=str(attempt),
         )
         ending = agent.run(Assignment(prompt, tree, env), record)
         if not ending.succeeded or agent.transcript.error:
-            why = "it timed out" if ending.timed_out else one_line(agent.transcript.complaint) or f"exit {ending.code}"
-            raise QueueError("planner_failed", f"The planner {profile.name} failed: {why}", f"cat {log}")
+            why = (
+                "it timed out"
+                if ending.timed_out
+                else one_line(agent.transcript.complaint) or f"exit {ending.code}"
+            )
+            raise QueueError(
+                "planner_failed", f"The planner {profile.name} failed: {why}", f"cat {log}"
+            )
         try:
             return planner_reply.parse(agent.transcript.message, strategy)
         except BadPlan as error:
             fault = one_line(str(error), 2000)
             reply = clipped(printable(agent.transcript.message), 50_000)
-            prompt += (
-                f"\n## Your last reply\n{reply}\n\nIt cannot be used: {fault}. Reply with the whole plan, mended.\n"
-            )
-    raise QueueError("bad_plan", f"The planner gave no usable plan in two tries: {fault}.", f"cat {log}")
+            prompt += f"\n## Your last reply\n{reply}\n\nIt cannot be used: {fault}. Reply with the whole plan, mended.\n"
+    raise QueueError(
+        "bad_plan", f"The planner gave no usable plan in two tries: {fault}.", f"cat {log}"
+    )
 
 
 def _shape(tree: Worktree) -> str:
     """The files, or as many levels of folders as fit."""
     paths = [path.split("/") for path in tree.git.paths("ls-files")]
     for depth in (100, 4, 3, 2, 1):
-        sizes = Counter("/".join(parts[:depth]) + ("/" if len(parts) > depth else "") for parts in paths)
-        text = "\n".join(f"{name} ({size} files)" if name.endswith("/") else name for name, size in sizes.items())
+        sizes = Counter(
+            "/".join(parts[:depth]) + ("/" if len(parts) > depth else "") for parts in paths
+        )
+        text = "\n".join(
+            f"{name} ({size} files)" if name.endswith("/") else name for name, size in sizes.items()
+        )
         if len(text) <= MAX_SHAPE:
             break
     return clipped(text, MAX_SHAPE)

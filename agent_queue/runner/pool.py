@@ -91,7 +91,9 @@ class Pool:
             cleaning.gather(self.project)
             self._forge_watch.look()  # so that no task starts on a pull request that has been merged since
             self.slots = slots.acquire(self.project, self.size, held)
-            liveness.recover(self.project)  # one of these slots may have been freed by a kill just now
+            liveness.recover(
+                self.project
+            )  # one of these slots may have been freed by a kill just now
             for slot in self.slots:
                 slot.open()
                 held.callback(slot.close)
@@ -135,14 +137,18 @@ class Pool:
         self._collect()
         self._do_chores()
         queue = self.project.store.read()
-        if failure := retry_policy.why_stop(queue, self.this_run) or outages.why_stop(queue, *self.this_run):
+        if failure := retry_policy.why_stop(queue, self.this_run) or outages.why_stop(
+            queue, *self.this_run
+        ):
             self._halt(failure)
         for task in retry_policy.waiting_for_green(queue, self.this_run):
             self._target_watch.ensure(pulls.builds_on(queue, self._route_for(task), task))
         if self.cost >= self.budget:
             self.stopping = self.stopping or f"the budget of ${self.budget:g} is spent"
         claims_now = {task.id: task.claim.token for task in queue.active() if task.claim}
-        self._stop_attempts(lambda task: task.claim is None or claims_now.get(task.id) != task.claim.token)
+        self._stop_attempts(
+            lambda task: task.claim is None or claims_now.get(task.id) != task.claim.token
+        )
         if not self.stopping:
             self._fill_slots(queue)
         self._forge_watch.keep_up(queue, is_idle=not (self.running or queue.active()))
@@ -154,7 +160,12 @@ class Pool:
             return any(task.claim and task.claim.runner == self.name for task in queue.active())
         if self.prover.is_busy:
             return True
-        if self.watch or queue.active() or claims.reserved_for_now(queue) or self._ready(queue, self._is_for_us):
+        if (
+            self.watch
+            or queue.active()
+            or claims.reserved_for_now(queue)
+            or self._ready(queue, self._is_for_us)
+        ):
             return True
         if not self._forge_watch.is_settled(queue):
             return True
@@ -167,10 +178,14 @@ class Pool:
         ).ready
 
     def _is_for_us(self, queue: Queue, task: Task) -> bool:
-        return retry_policy.resume_at(queue, task, self.this_run) < inf and not self._would_overstep(task)
+        return retry_policy.resume_at(
+            queue, task, self.this_run
+        ) < inf and not self._would_overstep(task)
 
     def _would_overstep(self, task: Task) -> bool:
-        if not task.begun_with or not kept_flags.would_overstep(task, self.terms.flags, self._destination):
+        if not task.begun_with or not kept_flags.would_overstep(
+            task, self.terms.flags, self._destination
+        ):
             return False
         self.project.notify_once(
             f"Task {task.id} was begun with {task.begun_with}, so it is left alone. Give that again, or --land push."
@@ -178,30 +193,47 @@ class Pool:
         return True
 
     def _profile_for(self, queue: Queue, task: Task) -> str | None:
-        if retry_policy.resume_at(queue, task, self.this_run) > queue.now or self._would_overstep(task):
+        if retry_policy.resume_at(queue, task, self.this_run) > queue.now or self._would_overstep(
+            task
+        ):
             return None
-        if any(attempt.task.id == task.id for attempt in self.running.values()):  # its work is not saved yet
+        if any(
+            attempt.task.id == task.id for attempt in self.running.values()
+        ):  # its work is not saved yet
             return None
-        if task.work.finished_head and breakers.state(queue, self.profiles.for_role(reviewer.ROLE).name) == "open":
+        if (
+            task.work.finished_head
+            and breakers.state(queue, self.profiles.for_role(reviewer.ROLE).name) == "open"
+        ):
             return None
         name = self.profiles.for_role(task.role).name
-        profile = self.profiles.get(breakers.stand_in(queue, name) if name in queue.ledger.breakers else name)
+        profile = self.profiles.get(
+            breakers.stand_in(queue, name) if name in queue.ledger.breakers else name
+        )
         return profile.name if profile else None
 
     def _fill_slots(self, queue: Queue) -> None:
         busy = {attempt.slot for attempt in self.running.values()}
         free = [slot for slot in self.slots if slot not in busy]
-        if not free or run_claims.is_ahead_of_the_train(queue, self.name, max(self.size, self.project.settings.batch)):
+        if not free or run_claims.is_ahead_of_the_train(
+            queue, self.name, max(self.size, self.project.settings.batch)
+        ):
             return
         # Looking first, at a snapshot, keeps idle slots off the queue's lock.
         overdue = any(claims.is_overdue(task, queue.now) for task in queue.active())
-        if not (overdue or claims.lapsed_assignments(queue) or self._ready(queue, self._profile_for)):
+        if not (
+            overdue or claims.lapsed_assignments(queue) or self._ready(queue, self._profile_for)
+        ):
             return
-        if overdue or time.monotonic() >= self._look_due:  # it costs two processes for each busy slot
+        if (
+            overdue or time.monotonic() >= self._look_due
+        ):  # it costs two processes for each busy slot
             self._seen = claim_task.look_at_worktrees(self.project, queue)
             self._look_due = time.monotonic() + LOOK_SECONDS
         for slot in free:
-            name = f"{claims.SLOT_PREFIX}{slot.number}" + (f"@{self.project.host}" if self.project.is_shared else "")
+            name = f"{claims.SLOT_PREFIX}{slot.number}" + (
+                f"@{self.project.host}" if self.project.is_shared else ""
+            )
             request = claim_task.new_request(self.project, name)._replace(
                 runner=self.name, profile_for=self._profile_for, terms=dict(self.terms.flags)
             )
@@ -215,7 +247,9 @@ class Pool:
     def _start(self, slot: Slot, task: Task) -> None:
         if not self._has_started:
             self._has_started = True
-            self.project.store.update(lambda queue: run_claims.note_start(queue, self.this_run.began))
+            self.project.store.update(
+                lambda queue: run_claims.note_start(queue, self.this_run.began)
+            )
         route = self._route_for(task)
         self.prover.ensure(route)
         job_record = liveness.job_record(self.project, self.name, slot.number)
@@ -236,7 +270,10 @@ class Pool:
 
     def _collect(self) -> None:
         for future in [future for future in self.running if future.done()]:
-            author, (outcome, usage, *_, troubled) = self.running.pop(future).profile, future.result()
+            author, (outcome, usage, *_, troubled) = (
+                self.running.pop(future).profile,
+                future.result(),
+            )
             profile = self.profiles.get(troubled) or author
             self.cost += usage.cost
             self.tokens += usage.tokens
@@ -250,7 +287,9 @@ class Pool:
 
     def _do_chores(self) -> None:
         began = time.monotonic()
-        if time.time() >= self._renewal_due:  # by the wall clock, which goes on while a laptop sleeps
+        if (
+            time.time() >= self._renewal_due
+        ):  # by the wall clock, which goes on while a laptop sleeps
             self._renewal_due = time.time() + self.project.settings.lease / 3
             transaction.decide(self.project, run_claims.renew, self.name)
         if began >= self._catch_up_due:

@@ -47,14 +47,18 @@ def require_safety(project: Project, found: list[Route]) -> None:
     route = project.destination
     if count := project.repository.unpushed(route):
         message = f"Your local {route.target} has {count} unpushed commits, which the agents would not see."
-        raise QueueError("unpushed", message, f"{project.repository.how_to_push(route)}, or run with --no-push")
+        raise QueueError(
+            "unpushed", message, f"{project.repository.how_to_push(route)}, or run with --no-push"
+        )
 
 
 def slots_that_fit(project: Project, wanted: int) -> int:
     files = open_files.allow(SPARE_FILES + FILES_PER_SLOT * wanted)
     fitting = max(1, (files - SPARE_FILES) // FILES_PER_SLOT)
     if fitting < wanted:
-        project.notify(f"This process may open only {files} files, so it runs {fitting} agents at once.")
+        project.notify(
+            f"This process may open only {files} files, so it runs {fitting} agents at once."
+        )
     return fitting
 
 
@@ -63,15 +67,21 @@ def require_sandbox(project: Project, profiles: Profiles) -> None:
     remote = project.remote if is_confined(project, profiles.default) else None
     if remote and re.match(r"https?://[^/]*(:[^/]*|[^/]{20,})@", remote.location()):
         remedy = "Keep it in a credential helper"
-        project.notify(f"The address of {remote.name} holds a password or token, which agents can read. {remedy}.")
+        project.notify(
+            f"The address of {remote.name} holds a password or token, which agents can read. {remedy}."
+        )
 
 
 def _require_programs(project: Project, route: Route) -> None:
-    is_guessed = route.check and route.check.guessed and route.check.has_tests and not project.settings.setup
+    is_guessed = (
+        route.check and route.check.guessed and route.check.has_tests and not project.settings.setup
+    )
     needed = routes.recipe_for(project, route).programs if is_guessed else ()
     if missing := [program for program in needed if not shutil.which(program)]:
         message = f"This project is built with {listing(missing)}, which is not on PATH."
-        raise QueueError("no_tool", message, "install it, or set `setup` and `check` in .agent-queue.yml")
+        raise QueueError(
+            "no_tool", message, "install it, or set `setup` and `check` in .agent-queue.yml"
+        )
 
 
 def set_breakers(queue: Queue, project: Project) -> None:
@@ -96,7 +106,10 @@ def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
         "check": "; ".join(filter(None, commands)) or None,
         "steps": checks.steps_view(step for check in chosen for step in standings.due(check)),
         "left_out": checks.left_out_view(left_out),
-        "fix": "; ".join(unique(fix.line for route in found for fix in fixing.fixes_of(project, route))) or None,
+        "fix": "; ".join(
+            unique(fix.line for route in found for fix in fixing.fixes_of(project, route))
+        )
+        or None,
         "notes": [*_notes(project, chosen), *filter(None, [_review_note(project, profiles)])],
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,
@@ -118,11 +131,18 @@ def _notes(project: Project, chosen: list[Check]) -> list[str]:
     if any(not check.steps for check in chosen):
         notes.append("There is no check yet. One is taken up with the first commit that has one.")
     elif any(check.guessed and not check.has_tests for check in chosen):
-        notes.append("There are no tests yet. They are taken up with the first commit that has some.")
+        notes.append(
+            "There are no tests yet. They are taken up with the first commit that has some."
+        )
     if not settings.services.up and not settings.env:
-        commit, here = routes.target_commit(project), resolution.machine(settings, project.destination.target)
+        commit, here = (
+            routes.target_commit(project),
+            resolution.machine(settings, project.destination.target),
+        )
         named = (
-            resolution.from_ci(project.root, commit, here).databases if any(each.ci_files for each in chosen) else ()
+            resolution.from_ci(project.root, commit, here).databases
+            if any(each.ci_files for each in chosen)
+            else ()
         )
         if kind := databases.found_in(tree_of(project.root, commit), named):
             notes.append(databases.advice(kind, FILE_NAME))
@@ -137,11 +157,19 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
     order = ranking.likely_order(queue, project.settings.shared_files)
     first = order[0] if order else None
     route = routes.for_task(project, first)
-    check = routes.check_for_agents(project, route, routes.agent_folder(first, route) if first else "")
-    return summary(project, RunOptions(project, project.config.overrides).routes(queue), profiles) | {
+    check = routes.check_for_agents(
+        project, route, routes.agent_folder(first, route) if first else ""
+    )
+    return summary(
+        project, RunOptions(project, project.config.overrides).routes(queue), profiles
+    ) | {
         "command": shlex.join(
-            profiles.default.argv(grant_for(project, profiles.default, True, check, Path("policy.toml")))
+            profiles.default.argv(
+                grant_for(project, profiles.default, True, check, Path("policy.toml"))
+            )
         ),
         "order": [{"id": task.id, "title": task.title} for task in order],
-        "brief": brief.write(project, queue, first, route, profiles.for_role(first.role)) if first else None,
+        "brief": brief.write(project, queue, first, route, profiles.for_role(first.role))
+        if first
+        else None,
     }

@@ -30,7 +30,9 @@ class Profile(NamedTuple):
         program = self.command[0] if self.command else self.preset.program
         if not shutil.which(program):
             message = f"The agent {program!r} is not installed, or not executable."
-            raise QueueError("no_agent", message, "install it, or name another with --with or --command")
+            raise QueueError(
+                "no_agent", message, "install it, or name another with --with or --command"
+            )
         return self
 
     def is_limited(self, complaint: str) -> bool:
@@ -41,13 +43,21 @@ class Profile(NamedTuple):
 
 
 def _says(complaint: str, pattern: str, users_text: str | None) -> bool:
-    return bool(re.search(f"{pattern}|{re.escape(users_text)}" if users_text else pattern, complaint, re.IGNORECASE))
+    return bool(
+        re.search(
+            f"{pattern}|{re.escape(users_text)}" if users_text else pattern,
+            complaint,
+            re.IGNORECASE,
+        )
+    )
 
 
 class Profiles:
     """The profiles of one run. `default` does the tasks whose role names no other."""
 
-    def __init__(self, project: Project, name: str | None = None, command: str | None = None) -> None:
+    def __init__(
+        self, project: Project, name: str | None = None, command: str | None = None
+    ) -> None:
         if name and command:
             raise usage("Give --with or --command, not both.", "agent-queue run --help")
         self._root = project.root
@@ -57,7 +67,9 @@ class Profiles:
             self.default = self._build(COMMAND, AgentSettings(command=command), Path.cwd())
         else:
             self.default = self._named(name or self._first_installed(project), None)
-        self._others = {each: self._named(each, self.default) for each in (*PRESETS, *self._configured)}
+        self._others = {
+            each: self._named(each, self.default) for each in (*PRESETS, *self._configured)
+        }
         self.default.require_installed()
 
     def get(self, name: str | None) -> Profile | None:
@@ -77,20 +89,29 @@ class Profiles:
 
     def _named(self, name: str, default: Profile | None) -> Profile:
         if name not in PRESETS and name not in self._configured:
-            raise usage(f"There is no profile {name!r}. There are {listing([*self._configured, *PRESETS], 20)}.")
+            raise usage(
+                f"There is no profile {name!r}. There are {listing([*self._configured, *PRESETS], 20)}."
+            )
         settings = self._configured.get(name, AgentSettings())
         if name in PRESETS or settings.preset or settings.command:
             return self._build(name, settings, self._root)
         if default is None:
             raise usage(f"The profile {name!r} needs a `preset` or a `command` in the settings.")
         # A role with only instructions is played by the run's own agent.
-        settings = replace(default.settings, instructions=settings.instructions, fallback=settings.fallback)
-        return default._replace(name=name, settings=settings, extra=default.extra + _split(self._configured[name].args))
+        settings = replace(
+            default.settings, instructions=settings.instructions, fallback=settings.fallback
+        )
+        return default._replace(
+            name=name, settings=settings, extra=default.extra + _split(self._configured[name].args)
+        )
 
     def _build(self, name: str, settings: AgentSettings, folder: Path) -> Profile:
         if settings.preset and settings.preset not in PRESETS:
             raise usage(f"There is no preset {settings.preset!r}. There are {listing(PRESETS)}.")
-        preset, command = PRESETS.get(settings.preset or name, PLAIN), _split(settings.command or "")
+        preset, command = (
+            PRESETS.get(settings.preset or name, PLAIN),
+            _split(settings.command or ""),
+        )
         if preset is PLAIN and not command:
             raise usage("The agent's command is empty.")
         if command and "/" in command[0]:  # it starts in a worktree, which may lack the file

@@ -40,4 +40,6 @@ class Prover:
                     self.project.notify(f"{finding.message}\nnext: {finding.hint}")
         except Exception as error:  # the train meets the same fault, and deals with it
             failure = error_log.caught(error, "proving the check")
-            self.project.notify(f"The check could not be tried on {route.target}: {failure.message}")
+            self.project.notify(
+                f"The check could not be tried on {route.target}: {failure.message}"
+            )

@@ -18,7 +18,9 @@ def opened(project: Project, role: str, commit: str) -> Iterator[tuple[Worktree,
     with lock:
         record = project.subfolder("plans") / f"{name}.job"
         processes.end_recorded(record)
-        path = project.repository.ensure_worktree(project.worktrees.path(name), commit, Marker(project.name))
+        path = project.repository.ensure_worktree(
+            project.worktrees.path(name), commit, Marker(project.name)
+        )
         try:
             Worktree(path).reset(commit)
             copied_files.copy_instructions(Worktree(path), project.root, "")

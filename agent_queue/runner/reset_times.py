@@ -7,11 +7,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_WAIT = re.compile(r"(?i)(?:again|resets?|retry) (?:in|after) ((?:[\d.]+ ?[dhms][a-z]*,? ?(?:and )?)+)")
+_WAIT = re.compile(
+    r"(?i)(?:again|resets?|retry) (?:in|after) ((?:[\d.]+ ?[dhms][a-z]*,? ?(?:and )?)+)"
+)
 _ISO = re.compile(
     r"(?i)(?:again|resets?|access) (?:on|at) (\d{4}-\d\d-\d\d)(?: at |[ T])(\d\d:\d\d)\S*?( UTC|Z)?(?!\w|:)"
 )
-_DATE = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?(?:,? (?P<year>\d{{4}}))?"
+_DATE = (
+    rf"(?P<month>{'|'.join(_MONTHS)})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?(?:,? (?P<year>\d{{4}}))?"
+)
 _CLOCK = r"(?P<hour>1[0-2]|\d)(?::(?P<minute>[0-5]\d))? ?(?P<half>[ap])m"
 _MOMENT = re.compile(
     rf"(?i)(?:again|resets?)(?: at| on)?(?: {_DATE},?)?(?:(?: at)? {_CLOCK})?(?(month)|(?(hour)|(?!)))"
@@ -25,7 +29,9 @@ def read(text: str, now: float) -> float | None:
         return now + sum(float(number) * _SECONDS[unit] for number, unit in parts)
     with suppress(ValueError):  # there is no such day
         if iso := _ISO.search(text):
-            return datetime.fromisoformat(f"{iso[1]}T{iso[2]}:59{'+00:00' if iso[3] else ''}").timestamp()
+            return datetime.fromisoformat(
+                f"{iso[1]}T{iso[2]}:59{'+00:00' if iso[3] else ''}"
+            ).timestamp()
         if moment := _MOMENT.search(text):
             return _next(moment, datetime.fromtimestamp(now, _zone(moment["zone"]))).timestamp()
     return None

@@ -43,7 +43,9 @@ class Reporter:
         self._notifier = ThreadPoolExecutor(1)
 
     def news(self, queue: Queue) -> list[Event]:
-        events = self.project.store.history(self._seen) if queue.ledger.last_event > self._seen else []
+        events = (
+            self.project.store.history(self._seen) if queue.ledger.last_event > self._seen else []
+        )
         events = [event for event in events if event.seq <= queue.ledger.last_event]
         for event in events:
             self._seen = event.seq
@@ -71,11 +73,20 @@ class Reporter:
                 failed.append(entry | {"branch": task.work.branch, "hint": hint})
             elif task.status == "held" and not (task.goal or task.needs):
                 left.append(
-                    entry | {"why": f"held: {task.reason or 'by hand'}", "hint": f"agent-queue unhold {task.id}"}
+                    entry
+                    | {
+                        "why": f"held: {task.reason or 'by hand'}",
+                        "hint": f"agent-queue unhold {task.id}",
+                    }
                 )
             elif task.status == "pending" and not task.goal:
                 assigned = task.assigned_to and f"assigned to {task.assigned_to}"
-                why = ranking.why_blocked(queue, task, found) or assigned or task.reason or "not started"
+                why = (
+                    ranking.why_blocked(queue, task, found)
+                    or assigned
+                    or task.reason
+                    or "not started"
+                )
                 left.append(entry | {"why": why, "hint": _way_on(queue, task)})
         report: Json = {
             "project": self.project.name,
@@ -122,8 +133,12 @@ class Reporter:
         with TemporaryFile() as stdin:
             stdin.write(msgspec.json.encode({"project": self.project.name} | message) + b"\n")
             stdin.seek(0)
-            env = environment.for_user_command(self.project.hidden_variables(), AGENT_QUEUE_ROOT=str(self.project.root))
-            notifier = command_launcher.Command(["sh", "-c", command], self.project.root, env, NOTIFY_SECONDS, stdin)
+            env = environment.for_user_command(
+                self.project.hidden_variables(), AGENT_QUEUE_ROOT=str(self.project.root)
+            )
+            notifier = command_launcher.Command(
+                ["sh", "-c", command], self.project.root, env, NOTIFY_SECONDS, stdin
+            )
             if command_launcher.launch(notifier, ignore).code:
                 self.project.notify("The notify command failed.")
 

@@ -45,5 +45,7 @@ class Silence:
         for process in self.job.members():
             with suppress(psutil.Error):
                 times = process.cpu_times()
-                found[process.pid] = times.user + times.system + times.children_user + times.children_system
+                found[process.pid] = (
+                    times.user + times.system + times.children_user + times.children_system
+                )
         return found

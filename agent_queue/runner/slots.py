@@ -78,28 +78,44 @@ class Slot:
         variables = self.variables | build_daemons.variables(project)
         provisioner = Provisioner(Shell(project, tree, route, variables, cancelled), base)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
-        private = [name for name in instructions if not permissions.may_change(project.store.read(), task, name)]
-        if provisioner.setup or project.settings.services.up:  # what the agent itself starts ends with the agent
+        private = [
+            name
+            for name in instructions
+            if not permissions.may_change(project.store.read(), task, name)
+        ]
+        if (
+            provisioner.setup or project.settings.services.up
+        ):  # what the agent itself starts ends with the agent
             daemons = build_daemons.ended_afterwards(project, self.path.name)
             provisioner.shell.daemons = self._task_scope.enter_context(daemons)
-        marker = provisioner.provision(marker, private, then=lambda: self._make_ready_for_checks(provisioner))
+        marker = provisioner.provision(
+            marker, private, then=lambda: self._make_ready_for_checks(provisioner)
+        )
         marked: tuple[str, ...] = ()
         if saved:
-            resolver = list_merge.work_resolver(project, project.store.read(), keep_their_ticks=False)
+            resolver = list_merge.work_resolver(
+                project, project.store.read(), keep_their_ticks=False
+            )
             since = validation.own_work_begins(project, task, saved) or base
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
         write_marker(self.path, marker)
         found = tree.fingerprints() if saved else marker.set_up
-        return Start(tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner, found)
+        return Start(
+            tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner, found
+        )
 
     def _make_ready_for_checks(self, provisioner: Provisioner) -> None:
         """The agent can run the check, so it needs the steps' tools, and services of its own."""
         project, shell = self.project, provisioner.shell
         for step in Standings(project.folder).due(provisioner.check):
             provisioner.install_for(step)  # if that fails, the check says so
-        if shell.daemons and (taken := build_daemons.end_servers_on_shared_ports(shell.daemons, self.port)):
+        if shell.daemons and (
+            taken := build_daemons.end_servers_on_shared_ports(shell.daemons, self.port)
+        ):
             advice = "To keep it for the agent, have it listen on $AGENT_QUEUE_PORT."
-            project.notify_once(f"`setup` left a server on port {listing(taken)}, which was ended. {advice}")
+            project.notify_once(
+                f"`setup` left a server on port {listing(taken)}, which was ended. {advice}"
+            )
         self._task_scope.enter_context(services.running(shell, provisioner.environment()))
 
     def save(self) -> None:
@@ -113,7 +129,9 @@ class Slot:
             self.save()
         except Exception as error:
             failure = error_log.caught(error, f"saving {self.path}")
-            self.project.notify(f"The work in {self.path} is not on a branch yet: {failure.message}")
+            self.project.notify(
+                f"The work in {self.path} is not on a branch yet: {failure.message}"
+            )
 
     def close(self) -> None:
         with suppress(QueueError, OSError):  # the next run saves what this cannot

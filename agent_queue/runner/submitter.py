@@ -35,7 +35,9 @@ class Submitter(NamedTuple):
     must_stop: IsCancelled
     is_by_preset: bool
 
-    def commit(self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]) -> AttemptResult:
+    def commit(
+        self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]
+    ) -> AttemptResult:
         wanted = self._request(start.branch, base, head, result)
         decided = self._assess(wanted, result, left_behind)
         if not isinstance(decided, Admit) or self.must_stop():
@@ -48,7 +50,9 @@ class Submitter(NamedTuple):
     def again(self, branch: str, head: str) -> AttemptResult:
         """Work that was finished before, and did not land through no fault of its own."""
         result = self.task.result
-        wanted = self._request(branch, validation.own_work_begins(self.project, self.task, head), head, result)
+        wanted = self._request(
+            branch, validation.own_work_begins(self.project, self.task, head), head, result
+        )
         decided = self._assess(wanted, result)
         if not isinstance(decided, Admit) or self.must_stop():
             return self._held_back(decided, result)
@@ -58,7 +62,9 @@ class Submitter(NamedTuple):
         decided = self._assess(None, result)
         return NoChange(result) if isinstance(decided, Admit) else self._held_back(decided, result)
 
-    def _request(self, branch: str, since: str | None, head: str, result: str | None) -> LandingRequest:
+    def _request(
+        self, branch: str, since: str | None, head: str, result: str | None
+    ) -> LandingRequest:
         return LandingRequest(
             branch,
             head,
@@ -73,17 +79,31 @@ class Submitter(NamedTuple):
         )
 
     def _assess(
-        self, request: LandingRequest | None, result: str | None, left_behind: Sequence[Finding] = ()
+        self,
+        request: LandingRequest | None,
+        result: str | None,
+        left_behind: Sequence[Finding] = (),
     ) -> Decision:
         assert self.task.claim is not None
         caller = Caller(self.task.claim.token)
         work = FinishedWork(
-            self.task, request, caller, result, left_behind, self.review, self.is_by_preset, self.must_stop
+            self.task,
+            request,
+            caller,
+            result,
+            left_behind,
+            self.review,
+            self.is_by_preset,
+            self.must_stop,
         )
         return admission.assess(self.project, work)
 
     def _held_back(self, decided: Decision, result: str | None) -> AttemptResult:
-        return Stopped() if self.must_stop() or isinstance(decided, Admit) else outcomes.of_gate(decided, result or "")
+        return (
+            Stopped()
+            if self.must_stop() or isinstance(decided, Admit)
+            else outcomes.of_gate(decided, result or "")
+        )
 
     def _finished(self, request: LandingRequest, files: Sequence[str] = ()) -> AttemptResult:
         try:

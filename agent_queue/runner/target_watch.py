@@ -11,7 +11,9 @@ from agent_queue.service.checks.checker import Cancelled
 from agent_queue.service.project.context import Project
 
 FETCH_SECONDS = 5
-FIRST_PAUSE = 15  # before the same commit is tried again: what was away, such as a database, may be back
+FIRST_PAUSE = (
+    15  # before the same commit is tried again: what was away, such as a database, may be back
+)
 LONGEST_PAUSE = 600
 
 

@@ -80,12 +80,25 @@ class Transcript:
 
 def _without_middle(output: bytes) -> bytes:
     """Keep both ends of a long output, and the lines between them that could stop the work from landing."""
-    start, end = _line_start_near(output, KEPT_BYTES), _line_start_near(output, len(output) - KEPT_BYTES)
+    start, end = (
+        _line_start_near(output, KEPT_BYTES),
+        _line_start_near(output, len(output) - KEPT_BYTES),
+    )
     lines = output[start:end].decode(errors="replace").splitlines()
     # A line is kept whole or not at all, since half a secret would not be recognised.
     refusals = [line for line in lines if agent_verdicts.may_refuse(line)][:KEPT_REFUSALS]
-    kept = [line if len(line) <= agent_verdicts.MAX_TEXT else "BLOCKED: see the log" for line in refusals]
-    return b"\n".join([output[:start].rstrip(b"\n"), *(line.encode() for line in kept), b"[cut short]", output[end:]])
+    kept = [
+        line if len(line) <= agent_verdicts.MAX_TEXT else "BLOCKED: see the log"
+        for line in refusals
+    ]
+    return b"\n".join(
+        [
+            output[:start].rstrip(b"\n"),
+            *(line.encode() for line in kept),
+            b"[cut short]",
+            output[end:],
+        ]
+    )
 
 
 def _line_start_near(output: bytes, position: int) -> int:

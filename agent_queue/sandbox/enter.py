@@ -16,7 +16,10 @@ def main() -> NoReturn:
     interface, access, argv = int(sys.argv[1]), Access(*json.loads(sys.argv[2])), sys.argv[3:]
 
     def start() -> NoReturn:
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a command would inherit that
+        for number in (
+            signal.SIGPIPE,
+            signal.SIGXFSZ,
+        ):  # Python ignores these, and a command would inherit that
             signal.signal(number, signal.SIG_DFL)
         landlock.restrict(access, interface)
         try:

@@ -13,7 +13,9 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_BENEATH = 1
 
 WRITE_FILE, READ_FILE, REMOVE_DIR, REMOVE_FILE = 1 << 1, 1 << 2, 1 << 4, 1 << 5
-MAKE_CHAR, MAKE_DIR, MAKE_REG, MAKE_SOCK, MAKE_FIFO, MAKE_BLOCK, MAKE_SYM = (1 << bit for bit in range(6, 13))
+MAKE_CHAR, MAKE_DIR, MAKE_REG, MAKE_SOCK, MAKE_FIFO, MAKE_BLOCK, MAKE_SYM = (
+    1 << bit for bit in range(6, 13)
+)
 REFER, TRUNCATE, RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 16
 _ON_FILES = WRITE_FILE | READ_FILE | TRUNCATE | RESOLVE_UNIX
 _MAKING = MAKE_DIR | MAKE_REG | MAKE_SOCK | MAKE_FIFO | MAKE_SYM
@@ -23,10 +25,25 @@ _SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
 # The versions of its interface that first guard each of these.
 TRUNCATING, SCOPES, SOCKETS = 3, 6, 9
 
-DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"]
+DEVICES = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+]
 SHARED_MEMORY = "/dev/shm"
 # Host names, user names and syslog.
-SERVICES = ["/run/systemd/resolve", "/run/systemd/userdb", "/run/nscd", "/run/systemd/journal", "/var/lib/sss/pipes"]
+SERVICES = [
+    "/run/systemd/resolve",
+    "/run/systemd/userdb",
+    "/run/nscd",
+    "/run/systemd/journal",
+    "/var/lib/sss/pipes",
+]
 
 
 def version() -> int:
@@ -40,7 +57,9 @@ def restrict(access: Access, interface: int) -> None:
     handled = _WRITING | READ_FILE | MAKE_CHAR | MAKE_BLOCK
     if interface < SOCKETS:
         handled &= ~RESOLVE_UNIX
-    attributes = struct.pack("QQQ", handled, 0, _SIGNALS_AND_ABSTRACT_SOCKETS if interface >= SCOPES else 0)
+    attributes = struct.pack(
+        "QQQ", handled, 0, _SIGNALS_AND_ABSTRACT_SOCKETS if interface >= SCOPES else 0
+    )
     ruleset = kernel.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
     rules = [
         ([*access.writable, *DEVICES, SHARED_MEMORY], _WRITING),
@@ -78,5 +97,7 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
         rights &= _ON_FILES
     with suppress(OSError):  # it stays refused
-        kernel.call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+        kernel.call(
+            "syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0
+        )
     os.close(descriptor)

@@ -59,4 +59,6 @@ def _try() -> subprocess.CompletedProcess[str]:
         server.listen()
         access = Access([str(folder / "inside")], [str(folder / "hidden")], [], [], [])
         argv = wrapped([*BARE_PYTHON, "-c", _TRIAL], access)
-        return subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+        return subprocess.run(
+            argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
+        )

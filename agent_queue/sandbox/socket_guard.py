@@ -86,7 +86,11 @@ def _answer_all(listener: int, allowed: list[str]) -> None:
             request = ctypes.create_string_buffer(_REQUEST.size)
             kernel.call("ioctl", listener, _RECEIVE, request)
             number, pid, _, _, _, _, _, pointer, length, *_ = _REQUEST.unpack(request.raw)
-            error, flags = (0, _CONTINUE) if _may_connect(pid, pointer, length, allowed) else (-errno.EACCES, 0)
+            error, flags = (
+                (0, _CONTINUE)
+                if _may_connect(pid, pointer, length, allowed)
+                else (-errno.EACCES, 0)
+            )
             kernel.call("ioctl", listener, _SEND, struct.pack("QqiI", number, 0, error, flags))
 
 

@@ -20,4 +20,12 @@ def wrapped(argv: Sequence[str], access: Access, interface: int | None = None) -
     from agent_queue.sandbox import landlock
 
     packages = str(Path(__file__).parents[2])
-    return [*BARE_PYTHON, "-c", _ENTER, packages, str(interface or landlock.version()), json.dumps(access), *argv]
+    return [
+        *BARE_PYTHON,
+        "-c",
+        _ENTER,
+        packages,
+        str(interface or landlock.version()),
+        json.dumps(access),
+        *argv,
+    ]

@@ -13,7 +13,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def decide(project: Project, decision: Callable[Concatenate[Queue, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+def decide(
+    project: Project,
+    decision: Callable[Concatenate[Queue, P], T],
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> T:
     """Commit one of the core's decisions, then do what it, or a killed process, left to be done."""
     outcome, queue = project.store.update(lambda queue: (decision(queue, *args, **kwargs), queue))
     settle(project, queue)
@@ -29,7 +34,11 @@ def settle(project: Project, queue: Queue) -> None:
 
 
 def _settle(project: Project, queue: Queue) -> None:
-    for process in (detached_processes.MERGE_WORKER, detached_processes.LEASE_RENEWER, detached_processes.ISSUE_WRITER):
+    for process in (
+        detached_processes.MERGE_WORKER,
+        detached_processes.LEASE_RENEWER,
+        detached_processes.ISSUE_WRITER,
+    ):
         process.wake(project, queue)
     if due_ticks.due(queue, project.clone, queue.changed):
         from agent_queue.service.tasklists import ticks

@@ -60,7 +60,9 @@ class JsonStore:
     def history(self, after: int = 0) -> list[Event]:
         state = self._load()
         recent_suffices = state.events and state.events[0].seq <= after + 1
-        older = [] if recent_suffices else self._read_archive(EVENTS, state.archived_event_bytes, Event)
+        older = (
+            [] if recent_suffices else self._read_archive(EVENTS, state.archived_event_bytes, Event)
+        )
         return [event for event in older + state.events if event.seq > after]
 
     def wait(self, revision: int, timeout: float) -> None:
@@ -123,13 +125,17 @@ class JsonStore:
                 from agent_queue.store.import_jschell12 import convert
 
                 tasks = convert(data)
-                return State(FORMAT, Ledger(last_task=max((task.id for task in tasks), default=0)), tasks, [])
+                return State(
+                    FORMAT, Ledger(last_task=max((task.id for task in tasks), default=0)), tasks, []
+                )
             if not data.startswith(b'{"format":%d,' % FORMAT):
                 version = msgspec.json.decode(data, type=Version).format
                 if version > FORMAT:
                     raise newer_format(str(path), version, FORMAT)
                 if version < FORMAT:
-                    return msgspec.convert(upgrade.whole(msgspec.json.decode(data)), State, str_keys=True)
+                    return msgspec.convert(
+                        upgrade.whole(msgspec.json.decode(data)), State, str_keys=True
+                    )
             return msgspec.json.decode(data, type=State)
         except (msgspec.DecodeError, *upgrade.MALFORMED) as error:
             raise _damaged(path, str(error)) from error
@@ -139,14 +145,18 @@ class JsonStore:
             files.write_whole(self.folder / "queue.original.json", self._cached[0])
         task_bytes = old.archived_task_bytes
         if old.format < FORMAT:
-            files.write_whole(self.folder / f"queue.format-{old.format}.json", self.path.read_bytes())
+            files.write_whole(
+                self.folder / f"queue.format-{old.format}.json", self.path.read_bytes()
+            )
             task_bytes = self._append_archive(TASKS[FORMAT], 0, self._archived_tasks(old))
         events = old.events + queue.events
         cut = len(events) - KEPT_EVENTS if len(events) > 2 * KEPT_EVENTS else 0
         task_bytes = self._append_archive(TASKS[FORMAT], task_bytes, retention.retire(queue))
         event_bytes = self._append_archive(EVENTS, old.archived_event_bytes, events[:cut])
         queue.ledger.revision += 1
-        state = State(FORMAT, queue.ledger, list(queue.tasks.values()), events[cut:], task_bytes, event_bytes)
+        state = State(
+            FORMAT, queue.ledger, list(queue.tasks.values()), events[cut:], task_bytes, event_bytes
+        )
         data = msgspec.json.encode(state)
         files.write_whole(self.path, data)
         self._cached = (data, state)

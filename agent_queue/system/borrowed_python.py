@@ -49,17 +49,27 @@ def describe(python: str, cwd: Path, env: dict[str, str]) -> Interpreter | None:
     return None
 
 
-def write_hook(folder: Path, worktree: Path, checkouts: Sequence[Path], lender: Interpreter | None) -> Path:
+def write_hook(
+    folder: Path, worktree: Path, checkouts: Sequence[Path], lender: Interpreter | None
+) -> Path:
     """The folder to put on PYTHONPATH."""
     source = Path(__file__).parent / "python_hook" / "sitecustomize.py"
-    files.write_whole(files.private_folder(folder) / source.name, source.read_bytes(), durable=False)
+    files.write_whole(
+        files.private_folder(folder) / source.name, source.read_bytes(), durable=False
+    )
     spared = [lender.prefix] if lender else []
-    record = {"worktree": str(worktree), "checkouts": [str(each) for each in checkouts], "spared": spared}
+    record = {
+        "worktree": str(worktree),
+        "checkouts": [str(each) for each in checkouts],
+        "spared": spared,
+    }
     files.write_record(folder / "redirect.json", record)
     return folder
 
 
-def make_stand_in(folder: Path, lender: Interpreter, hook: Path, env: dict[str, str], version: str) -> bool:
+def make_stand_in(
+    folder: Path, lender: Interpreter, hook: Path, env: dict[str, str], version: str
+) -> bool:
     """It starts afresh when `version` or the lender changes. False if it cannot be made."""
     scripts = sorted(Path(lender.scripts).glob("*"))
     wanted = repr((str(folder), lender, [script.name for script in scripts], version))
@@ -68,12 +78,18 @@ def make_stand_in(folder: Path, lender: Interpreter, hook: Path, env: dict[str, 
         return True
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        _run([lender.executable, "-B", "-I", "-m", "venv", "--without-pip", str(folder)], folder.parent, env)
+        _run(
+            [lender.executable, "-B", "-I", "-m", "venv", "--without-pip", str(folder)],
+            folder.parent,
+            env,
+        )
     except (OSError, subprocess.SubprocessError):
         return False
     # The hook is named here too, for commands that set a PYTHONPATH of their own.
     lines = [f"import site; site.addsitedir({site!r})" for site in lender.sites]
-    lines.append(f"import runpy; runpy.run_path({str(hook / 'sitecustomize.py')!r}, run_name='redirect')")
+    lines.append(
+        f"import runpy; runpy.run_path({str(hook / 'sitecustomize.py')!r}, run_name='redirect')"
+    )
     site_packages = next(folder.glob("lib/*/site-packages"))
     (site_packages / "zz-borrowed.pth").write_text("\n".join(lines) + "\n")
     _lend_scripts(folder / "bin", lender, scripts)
@@ -105,5 +121,11 @@ def _write_script(path: Path, command: str) -> None:
 def _run(argv: list[str], cwd: Path, env: dict[str, str]) -> bytes:
     options = {name: value for name, value in env.items() if name != "PYTHONPATH"}
     return subprocess.run(
-        argv, cwd=cwd, env=options, stdin=subprocess.DEVNULL, capture_output=True, timeout=START_SECONDS, check=True
+        argv,
+        cwd=cwd,
+        env=options,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=START_SECONDS,
+        check=True,
     ).stdout

@@ -48,7 +48,9 @@ class _Handler(logging.Handler):
                 file.write(f"{one_line(printable(line), _LONGEST_LINE)}\n".encode(errors="replace"))
 
     def _masked(self, message: str) -> str:
-        from agent_queue.system import secrets  # A claim logs only numbers, and is spared this import.
+        from agent_queue.system import (
+            secrets,
+        )  # A claim logs only numbers, and is spared this import.
 
         if time.monotonic() > self.secrets_expire_at:
             self.secrets_expire_at = time.monotonic() + _SECRETS_SECONDS

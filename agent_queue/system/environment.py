@@ -26,7 +26,13 @@ GIT_LOCATION = (
 
 
 STORE = "AGENT_QUEUE_STORE"
-FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN")
+FORGE_TOKENS = (
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITEA_TOKEN",
+)
 
 
 def has_forge_token() -> bool:
@@ -40,14 +46,20 @@ def for_credential_helpers() -> dict[str, str]:
 
 def carrying(passwords: Collection[str]) -> set[str]:
     """Return the variables that hold one of these passwords, such as PGPASSWORD or DATABASE_URL."""
-    return {name for name, value in os.environ.items() if any(_carries(name, value, each) for each in passwords)}
+    return {
+        name
+        for name, value in os.environ.items()
+        if any(_carries(name, value, each) for each in passwords)
+    }
 
 
 def _carries(name: str, value: str, password: str) -> bool:
     if len(password) >= 10:
         return password in value
     # A password such as "postgres" is in PATH too, and is no secret there.
-    is_named_so = value == password and any(word in name.upper() for word in ("PASS", "PW", "SECRET"))
+    is_named_so = value == password and any(
+        word in name.upper() for word in ("PASS", "PW", "SECRET")
+    )
     return is_named_so or f":{password}@" in value or f"password={password}" in value
 
 

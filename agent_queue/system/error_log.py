@@ -26,7 +26,9 @@ def caught(error: Exception, doing: str) -> QueueError:
     with suppress(OSError):  # the disk may be the trouble
         _append(error, doing)
         if failure.code == "internal":
-            return QueueError(failure.code, failure.message, f"please report it, with the end of {path()}")
+            return QueueError(
+                failure.code, failure.message, f"please report it, with the end of {path()}"
+            )
     return failure
 
 
@@ -40,5 +42,7 @@ def _append(error: Exception, doing: str) -> None:
     files.private_folder(files.home())
     with files.open_log(path()) as log:
         log.write(
-            "\n".join([heading, versions, "".join(traceback.format_exception(error)), ""]).encode(errors="replace")
+            "\n".join([heading, versions, "".join(traceback.format_exception(error)), ""]).encode(
+                errors="replace"
+            )
         )

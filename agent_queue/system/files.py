@@ -66,7 +66,9 @@ def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600
 
 def write_record(path: Path, record: object, durable: bool = False) -> None:
     # The standard encoder, since a file name need not be UTF-8.
-    write_whole(path, json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode(), durable)
+    write_whole(
+        path, json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode(), durable
+    )
 
 
 def read_record(path: Path, kind: type[T]) -> T | None:
@@ -81,7 +83,9 @@ def read_text(path: Path, limit: int, errors: str = "strict") -> str:
     if not path.is_file():
         raise QueueError("no_file", f"{path} is not a file.", f"ls {path.parent}")
     if path.stat().st_size > limit:
-        raise QueueError("too_large", f"{path} is over the limit of {limit // 1000:,} kB.", "split the file")
+        raise QueueError(
+            "too_large", f"{path} is over the limit of {limit // 1000:,} kB.", "split the file"
+        )
     with suppress(UnicodeDecodeError):
         if "\0" not in (text := path.read_bytes().decode(errors=errors)):
             return text

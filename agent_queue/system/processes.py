@@ -26,7 +26,10 @@ POLL_SECONDS = 0.25
 LOG_LIMIT = 5_000_000
 # Servers such as nginx and Redis leave their session and write over their environment. So on Linux a job is also marked
 # by its limit on file locks, which every descendant inherits, and which the kernel does not enforce.
-_CAN_MARK = sys.platform == "linux" and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
+_CAN_MARK = (
+    sys.platform == "linux"
+    and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
+)
 
 
 class Job(Struct):
@@ -56,7 +59,11 @@ class Job(Struct):
                 parents[process] = process.ppid()
                 if (owns_its_id and self._is_in_session(process)) or self._is_tagged(process):
                     found[process.pid] = process
-        while children := {each.pid: each for each, pid in parents.items() if pid in found and each.pid not in found}:
+        while children := {
+            each.pid: each
+            for each, pid in parents.items()
+            if pid in found and each.pid not in found
+        }:
             found |= children
         return _living(list(found.values()))
 
@@ -76,7 +83,9 @@ class Job(Struct):
     def _is_in_session(self, process: psutil.Process) -> bool:
         """A process may have cleared its environment, and macOS hides that of its own programs."""
         with suppress(OSError):
-            return process.pid == self.pid or (os.getsid(process.pid) == self.pid and self._works_here(process))
+            return process.pid == self.pid or (
+                os.getsid(process.pid) == self.pid and self._works_here(process)
+            )
         return False
 
     def _works_here(self, process: psutil.Process) -> bool:
@@ -138,13 +147,19 @@ def become_job(record: Path) -> None:
 
 
 def start(
-    argv: Sequence[str], env: Mapping[str, str], record: Path | None, within: Job | None = None, **options: Any
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    record: Path | None,
+    within: Job | None = None,
+    **options: Any,
 ) -> tuple[subprocess.Popen[bytes], Job]:
     """Start a job. With `within`, its processes also belong to that longer one."""
     job = Job.new()
     job.folder = os.path.realpath(options["cwd"]) if options.get("cwd") else ""
     if record:
-        files.write_record(record, job)  # first, so that no kill leaves a child that nobody knows of
+        files.write_record(
+            record, job
+        )  # first, so that no kill leaves a child that nobody knows of
     outer = within or job
     child = subprocess.Popen(
         argv, env={**env, job.tag: "1", outer.tag: "1"}, preexec_fn=_marking(outer.mark), **options
@@ -169,10 +184,15 @@ def signal_group(leader: int, number: int) -> None:
         os.killpg(leader, number)
 
 
-def collect(child: subprocess.Popen[bytes], stdin: bytes, limit: Callable[[], float]) -> tuple[bytes, bytes] | None:
+def collect(
+    child: subprocess.Popen[bytes], stdin: bytes, limit: Callable[[], float]
+) -> tuple[bytes, bytes] | None:
     """The output of a child that leads its own group. None if it was ended for taking longer than the limit."""
     began = time.monotonic()
-    pipe, child.stdin = child.stdin, None  # `communicate` gives up on unwritten input when it times out
+    pipe, child.stdin = (
+        child.stdin,
+        None,
+    )  # `communicate` gives up on unwritten input when it times out
     if len(stdin) > select.PIPE_BUF:
         threading.Thread(target=_feed, args=(pipe, stdin), daemon=True).start()
     else:
@@ -300,7 +320,17 @@ def start_detached(module: str, arguments: Sequence[str], lock: IO[bytes], log: 
     env = {name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)}
     with lock, files.open_log(log) as output:
         # The shell leaves at once, so that a long-lived caller collects no zombies.
-        detach = ["sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh", sys.executable, "-P", "-m", module, *arguments]
+        detach = [
+            "sh",
+            "-c",
+            'exec 3<&0; "$@" <&3 3<&- &',
+            "sh",
+            sys.executable,
+            "-P",
+            "-m",
+            module,
+            *arguments,
+        ]
         subprocess.run(
             detach,
             cwd="/",

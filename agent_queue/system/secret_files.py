@@ -27,7 +27,21 @@ _SETTINGS = (
     r"""key="([\w.-]{1,80})" +value="([^"]{1,2000})""",
     r"(?m)(?:^|login \S+)[ \t]*(password) +(\S+)[ \t]*$",  # .netrc
 )
-_SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".go", ".java", ".kt", ".rs", ".exs", ".md")
+_SOURCE = (
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".rb",
+    ".php",
+    ".go",
+    ".java",
+    ".kt",
+    ".rs",
+    ".exs",
+    ".md",
+)
 
 Setting = tuple[str, str]
 
@@ -60,7 +74,9 @@ def in_file(path: Path) -> frozenset[str]:
 @lru_cache(maxsize=2000)
 def _read(path: Path, _version: tuple[int, int, int]) -> frozenset[str]:
     content = path.read_bytes()
-    text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors="replace").read()
+    text = io.TextIOWrapper(
+        io.BytesIO(content), json.detect_encoding(content), errors="replace"
+    ).read()
     if path.suffix in _KEY_STORES and b"\0" in content:
         # The gate decodes a copy in the same way, so a long stretch of it is enough to know it by.
         stretch = max(re.split(r"[\0\r\n]", content.decode(errors="replace")), key=len)

@@ -12,14 +12,23 @@ KNOWN = "a secret from this machine's files or variables"
 # Importing the scanner takes longer than the rest of the gate, so it is asked only about text with one of these hints.
 # For each of its precise detectors: what it finds, and what every match holds.
 _DETECTORS = {
-    "aws.AWSKeyDetector": ("an AWS key", r"A(?:KIA|SIA|BIA|CCA)[0-9A-Z]{16}|aws.{0,60}?['\"][0-9a-zA-Z/+]{40}['\"]"),
+    "aws.AWSKeyDetector": (
+        "an AWS key",
+        r"A(?:KIA|SIA|BIA|CCA)[0-9A-Z]{16}|aws.{0,60}?['\"][0-9a-zA-Z/+]{40}['\"]",
+    ),
     "azure_storage_key.AzureStorageKeyDetector": ("an Azure key", r"AccountKey=[\w+/]{80}"),
     "github_token.GitHubTokenDetector": ("a GitHub token", r"gh[pousr]_\w{36}"),
-    "gitlab_token.GitLabTokenDetector": ("a GitLab token", r"gl(?:pat|dt|ft|soat|rt|cbt|imt|ptt|agent|oas)-[\w-]{20}"),
+    "gitlab_token.GitLabTokenDetector": (
+        "a GitLab token",
+        r"gl(?:pat|dt|ft|soat|rt|cbt|imt|ptt|agent|oas)-[\w-]{20}",
+    ),
     "openai.OpenAIDetector": ("an OpenAI key", r"sk-[\w-]{20,200}?T3BlbkFJ"),
     "pypi_token.PypiTokenDetector": ("a PyPI token", r"pypi-AgE[\w-]{70}"),
     "sendgrid.SendGridDetector": ("a SendGrid key", r"SG\.[\w-]{22}\."),
-    "slack.SlackDetector": ("a Slack token", r"xox[abposr]-\d{6}|https://hooks\.slack\.com/services/T"),
+    "slack.SlackDetector": (
+        "a Slack token",
+        r"xox[abposr]-\d{6}|https://hooks\.slack\.com/services/T",
+    ),
     "square_oauth.SquareOAuthDetector": ("a Square secret", r"sq0csp-"),
     "stripe.StripeDetector": ("a Stripe key", r"sk_live_\w{24}|rk_live_\w{24}"),
 }
@@ -104,7 +113,11 @@ def _patterns(detector: str) -> list[re.Pattern[str]]:
 
 
 def private_key_lines(text: str) -> list[str]:
-    return [line for key in _WHOLE_KEY.findall(text) for line in re.findall(_KEY_LINE, key.replace("\\n", "\n"))]
+    return [
+        line
+        for key in _WHOLE_KEY.findall(text)
+        for line in re.findall(_KEY_LINE, key.replace("\\n", "\n"))
+    ]
 
 
 def start_of_unfinished_key(text: str) -> int:

@@ -78,7 +78,14 @@ class Settings(Struct, frozen=True):
     store_timeout: float = 20
 
 
-_DURATIONS = ("agent_timeout", "idle_timeout", "check_timeout", "network_timeout", "lease", "store_timeout")
+_DURATIONS = (
+    "agent_timeout",
+    "idle_timeout",
+    "check_timeout",
+    "network_timeout",
+    "lease",
+    "store_timeout",
+)
 
 
 def parse(text: str, path: Path) -> Settings:
@@ -101,7 +108,9 @@ def _fault(path: Path, line: int, problem: str) -> QueueError:
     return QueueError("bad_settings", f"{path.name} line {line + 1}: {problem}.", f"edit {path}")
 
 
-def _entries(path: Path, node: "yaml.Node", keeps_empty: bool = False) -> "dict[str, tuple[int, yaml.Node]]":
+def _entries(
+    path: Path, node: "yaml.Node", keeps_empty: bool = False
+) -> "dict[str, tuple[int, yaml.Node]]":
     if node.id != "mapping":  # type: ignore[attr-defined]
         raise _fault(path, node.start_mark.line, "expected lines of the form `key: value`")
     entries = {}
@@ -109,7 +118,11 @@ def _entries(path: Path, node: "yaml.Node", keeps_empty: bool = False) -> "dict[
         if (name := str(key.value).strip()) in entries:
             raise _fault(path, key.start_mark.line, f"{name!r} is set twice")
         entries[name] = (key.start_mark.line, value)
-    return {name: entry for name, entry in entries.items() if keeps_empty or entry[1].value not in ("", "~", "null")}
+    return {
+        name: entry
+        for name, entry in entries.items()
+        if keeps_empty or entry[1].value not in ("", "~", "null")
+    }
 
 
 def _section(path: Path, node: "yaml.Node", kind: Any) -> Any:
@@ -118,10 +131,15 @@ def _section(path: Path, node: "yaml.Node", kind: Any) -> Any:
         if name not in kind.__struct_fields__:
             from difflib import get_close_matches
 
-            close = "".join(f"; did you mean {each!r}" for each in get_close_matches(name, kind.__struct_fields__, 1))
+            close = "".join(
+                f"; did you mean {each!r}"
+                for each in get_close_matches(name, kind.__struct_fields__, 1)
+            )
             raise _fault(path, line, f"unknown key {name!r}{close}")
         if name == "agents":
-            values[name] = {each: _agent(path, entry) for each, (_, entry) in _entries(path, value).items()}
+            values[name] = {
+                each: _agent(path, entry) for each, (_, entry) in _entries(path, value).items()
+            }
             continue
         if name == "services":
             values[name] = _section(path, value, Services)
@@ -151,15 +169,25 @@ def _named_texts(path: Path, setting: str, node: "yaml.Node") -> dict[str, str]:
 
 
 def _agent(path: Path, node: "yaml.Node") -> Any:
-    return AgentSettings(command=node.value) if isinstance(node.value, str) else _section(path, node, AgentSettings)
+    return (
+        AgentSettings(command=node.value)
+        if isinstance(node.value, str)
+        else _section(path, node, AgentSettings)
+    )
 
 
 def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
-    plain = node.value if isinstance(node.value, str) else [getattr(each, "value", {}) for each in node.value]
+    plain = (
+        node.value
+        if isinstance(node.value, str)
+        else [getattr(each, "value", {}) for each in node.value]
+    )
     if name in _DURATIONS:
         return msgspec.convert(parse_duration(str(plain)[:30]), Annotated[float, Meta(gt=0)])
     if name == "commit_message":
-        unknown = [each for each in re.findall(r"\{(\w*)\}", str(plain)) if each not in PLACEHOLDERS]
+        unknown = [
+            each for each in re.findall(r"\{(\w*)\}", str(plain)) if each not in PLACEHOLDERS
+        ]
         if unknown:
             raise usage(f"{{{unknown[0]}}} is none of {{title}}, {{id}} and {{tags}}")
         if not isinstance(plain, str):
@@ -169,8 +197,12 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
     if name == "parallel_checks" and str(plain).isdecimal():
         return msgspec.convert(int(str(plain)), kind)
     if name == "sandbox":
-        plain = {"true": "on", "false": "off"}.get(str(plain), plain)  # as a YAML formatter may spell them
-    if name in ("shared_files", "keep", "review", "protected", "sandbox_allow") and isinstance(plain, str):
+        plain = {"true": "on", "false": "off"}.get(
+            str(plain), plain
+        )  # as a YAML formatter may spell them
+    if name in ("shared_files", "keep", "review", "protected", "sandbox_allow") and isinstance(
+        plain, str
+    ):
         return split_list(plain)
     return msgspec.convert(plain, kind, strict=False)
 
@@ -184,11 +216,17 @@ def store_values(path: Path, values: Mapping[str, object]) -> None:
     root = yaml.compose(text, yaml.BaseLoader)
     if isinstance(root, yaml.MappingNode) and root.flow_style:  # No line can follow its braces.
         root.flow_style = False
-        block = yaml.serialize(root, allow_unicode=True).replace("\n", newline) if root.value else ""
+        block = (
+            yaml.serialize(root, allow_unicode=True).replace("\n", newline) if root.value else ""
+        )
         text = text[: root.start_mark.index] + block + text[root.end_mark.index :].lstrip()
     for name, value in values.items():
-        entry = yaml.safe_dump({name: value}, width=10_000, allow_unicode=True, sort_keys=False).replace("\n", newline)
-        old_entry = re.search(rf"(?m)(?:^|(?<=\A\ufeff))[\"']?{name}[\"']?\s*:.*\n?(?:(?:\s*\n)*[ \t]+\S.*\n?)*", text)
+        entry = yaml.safe_dump(
+            {name: value}, width=10_000, allow_unicode=True, sort_keys=False
+        ).replace("\n", newline)
+        old_entry = re.search(
+            rf"(?m)(?:^|(?<=\A\ufeff))[\"']?{name}[\"']?\s*:.*\n?(?:(?:\s*\n)*[ \t]+\S.*\n?)*", text
+        )
         if old_entry:
             text = text[: old_entry.start()] + entry + text[old_entry.end() :]
         else:

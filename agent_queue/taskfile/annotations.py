@@ -24,7 +24,9 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-CHECKPOINT = re.compile(r"(?i)[\W\d]*(T\d+\W+)?(final )?(checkpoint|チェックポイント)[\s\d*]*($|[-—–:：(])")
+CHECKPOINT = re.compile(
+    r"(?i)[\W\d]*(T\d+\W+)?(final )?(checkpoint|チェックポイント)[\s\d*]*($|[-—–:：(])"
+)
 
 
 @lru_cache(maxsize=1)
@@ -42,7 +44,10 @@ def item_from(box: Box, text: str | None = None) -> Item:
     if state_of(box) == "done":
         item.state = "done"
     elif state_of(box) == "held":
-        item.state, item.held_because = "held", f"its mark is [{box.mark}], which tools read differently"
+        item.state, item.held_because = (
+            "held",
+            f"its mark is [{box.mark}], which tools read differently",
+        )
     elif box.text.startswith("~~"):
         item.state, item.held_because = "held", "it is struck out"
     if box.starred:
@@ -93,7 +98,9 @@ def _wrapped_tokens(box: Box) -> Iterator[re.Match[str]]:
     for line in box.body[: box.wrapped]:
         end, trailing = len(line), []
         for token in reversed(list(_TOKEN.finditer(line))):
-            stands_alone = not line[token.end() : end].strip() and not line[: token.start()][-1:].strip()
+            stands_alone = (
+                not line[token.end() : end].strip() and not line[: token.start()][-1:].strip()
+            )
             if not stands_alone or not (token["field"] or token["tag"] or token["priority"]):
                 break
             end = token.start()
@@ -102,7 +109,10 @@ def _wrapped_tokens(box: Box) -> Iterator[re.Match[str]]:
 
 
 def _annotate(item: Item, token: re.Match[str]) -> None:
-    field, values = (token["field"] or "").lower(), split_list((token["value"] or "").replace("`", ""))
+    field, values = (
+        (token["field"] or "").lower(),
+        split_list((token["value"] or "").replace("`", "")),
+    )
     if token["priority"]:
         item.priority = PRIORITIES.get(token["priority"].lower()) or int(token["priority"])
     elif token["numbers"]:

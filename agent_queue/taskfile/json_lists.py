@@ -19,7 +19,17 @@ from agent_queue.taskfile.refusal import decompose_hint
 MAX_DEPTH = 64
 
 _LEVELS = PRIORITIES | {"critical": 10}
-_NOT_TEXT = {"id", "title", "status", "passes", "priority", "dependencies", "dependsOn", "subtasks", "updatedAt"}
+_NOT_TEXT = {
+    "id",
+    "title",
+    "status",
+    "passes",
+    "priority",
+    "dependencies",
+    "dependsOn",
+    "subtasks",
+    "updatedAt",
+}
 
 
 class Entry(Struct, rename="camel"):
@@ -56,7 +66,9 @@ def read(text: str, name: str) -> Document:
             "bad_json", f"{name} has a task that cannot be read: {error}.", decompose_hint(name)
         ) from error
     except msgspec.DecodeError as error:
-        raise QueueError("bad_json", f"{name} is not valid JSON: {error}.", f"edit {name}") from error
+        raise QueueError(
+            "bad_json", f"{name} is not valid JSON: {error}.", f"edit {name}"
+        ) from error
 
 
 def _has_list(value: Any, key: str) -> bool:
@@ -83,8 +95,16 @@ def _description(fields: dict[str, Any]) -> str:
     parts = []
     for key, value in fields.items():
         if value and key not in _NOT_TEXT:
-            heading = "" if key == "description" else re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).capitalize() + ":\n"
-            lines = [f"- {_words(each)}" for each in value] if isinstance(value, list) else [_words(value)]
+            heading = (
+                ""
+                if key == "description"
+                else re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).capitalize() + ":\n"
+            )
+            lines = (
+                [f"- {_words(each)}" for each in value]
+                if isinstance(value, list)
+                else [_words(value)]
+            )
             parts.append(heading + "\n".join(lines))
     return "\n\n".join(parts)
 
@@ -109,20 +129,31 @@ class _Reader:
             if not any("dependencies" in task for task in root["tasks"]):  # some other tool's file
                 order = ordering.sequential(self.items)
         else:
-            self._tagged({tag: root[tag]["tasks"] for tag in top if _has_list(root[tag], "tasks")}, top)
-        return Document(kind=kind, unit=unit, order=order, items=self.items, skipped=[], doubt=_unread(root))
+            self._tagged(
+                {tag: root[tag]["tasks"] for tag in top if _has_list(root[tag], "tasks")}, top
+            )
+        return Document(
+            kind=kind, unit=unit, order=order, items=self.items, skipped=[], doubt=_unread(root)
+        )
 
     def _tagged(self, tags: dict[str, list[Any]], top: dict[str, Span]) -> None:
         """Tags are separate lines of work, and often copies of each other, so only one runs."""
         used = [tag for tag in tags if tags[tag]]
         for tag in used:
             main, first = "master" if "master" in used else used[0], len(self.items)
-            self._tasks(tags[tag], json_spans.members(self.text, top[tag].start)["tasks"], f"{tag}/" * (tag != main))
+            self._tasks(
+                tags[tag],
+                json_spans.members(self.text, top[tag].start)["tasks"],
+                f"{tag}/" * (tag != main),
+            )
             for item in self.items[first:]:
                 item.headers = (tag,)
                 item.tags = (as_tag(tag),) if tag != "master" else ()
                 if tag != main and item.state != "done":
-                    item.state, item.held_because = "held", f"its tag is {tag}, and only {main} runs"
+                    item.state, item.held_because = (
+                        "held",
+                        f"its tag is {tag}, and only {main} runs",
+                    )
 
     def _tasks(self, tasks: list[Any], span: Span, prefix: str) -> None:
         for entry, fields, place in self._entries(tasks, span):
@@ -136,13 +167,20 @@ class _Reader:
             for subtask, subfields, subplace in self._entries(fields["subtasks"], inner):
                 own = str(subtask.id).removeprefix(f"{entry.id}.")
                 child = self._add(subtask, subfields, subplace, f"{task.label}.{own}")
-                child.parent, child.prose = index, f"It is part of: {task.title}\n{task.description}"
+                child.parent, child.prose = (
+                    index,
+                    f"It is part of: {task.title}\n{task.description}",
+                )
                 child.priority = child.priority or task.priority
                 child.after = tuple(
-                    f"{task.label}.{other.removeprefix(f'{entry.id}.')}" if other in siblings else prefix + other
+                    f"{task.label}.{other.removeprefix(f'{entry.id}.')}"
+                    if other in siblings
+                    else prefix + other
                     for other in map(str, subtask.dependencies or ())
                 )
-                child.after = tuple(other for other in child.after if other not in (task.label, child.label))
+                child.after = tuple(
+                    other for other in child.after if other not in (task.label, child.label)
+                )
                 if task.state == "done":
                     child.state = "done"
                 elif is_under_way and child.state == "open":  # Task Master offers these first
@@ -151,12 +189,19 @@ class _Reader:
     def _stories(self, root: dict[str, Any], span: Span) -> str:
         entries = self._entries(root["userStories"], span)
         entries.sort(key=lambda each: _rank(each[0].priority))
-        context = _description({key: value for key, value in root.items() if key not in ("userStories", "branchName")})
+        context = _description(
+            {key: value for key, value in root.items() if key not in ("userStories", "branchName")}
+        )
         stated = set()
         for index, (entry, fields, place) in enumerate(entries):
             item = self._add(entry, fields, place, None if entry.id is None else str(entry.id))
-            item.title, item.prose = f"{item.label}: {item.title}" if item.label else item.title, context
-            if (after := entry.dependencies if entry.depends_on is None else entry.depends_on) is not None:
+            item.title, item.prose = (
+                f"{item.label}: {item.title}" if item.label else item.title,
+                context,
+            )
+            if (
+                after := entry.dependencies if entry.depends_on is None else entry.depends_on
+            ) is not None:
                 item.after = tuple(map(str, after))
                 stated.add(index)
         ordering.sequential(self.items)
@@ -170,11 +215,24 @@ class _Reader:
 
     def _add(self, entry: Entry, fields: dict[str, Any], span: Span, label: str | None) -> Item:
         line = bisect_right(self.line_ends, span.start) + 1
-        item = Item(line=line, title=" ".join(entry.title.split()), state="open", boxes={}, label=label, span=span)
-        item.description, item.priority = _description(fields), _LEVELS.get(str(entry.priority).lower())
+        item = Item(
+            line=line,
+            title=" ".join(entry.title.split()),
+            state="open",
+            boxes={},
+            label=label,
+            span=span,
+        )
+        item.description, item.priority = (
+            _description(fields),
+            _LEVELS.get(str(entry.priority).lower()),
+        )
         places = json_spans.members(self.text, span.start)
         if entry.passes is not None:
-            item.state, item.slot = "done" if entry.passes else "open", Slot(*places["passes"], "true", "false")
+            item.state, item.slot = (
+                "done" if entry.passes else "open",
+                Slot(*places["passes"], "true", "false"),
+            )
         elif entry.status is not None:
             statuses.apply(item, entry.status)
             item.slot = Slot(*places["status"], '"done"', '"pending"')

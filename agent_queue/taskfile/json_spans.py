@@ -33,7 +33,10 @@ def elements(text: str, start: int) -> list[Span]:
 
 def members(text: str, start: int) -> dict[str, Span]:
     spans = elements(text, start)
-    return {json.loads(text[slice(*key)]): value for key, value in zip(spans[::2], spans[1::2], strict=True)}
+    return {
+        json.loads(text[slice(*key)]): value
+        for key, value in zip(spans[::2], spans[1::2], strict=True)
+    }
 
 
 def without(text: str, start: int, end: int) -> str:

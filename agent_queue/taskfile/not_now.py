@@ -39,7 +39,10 @@ def _put_off(header: str) -> bool:
 
 
 def _is_sign_off(header: str) -> bool:
-    return any(map(_SIGN_OFF.fullmatch, _parts(header))) or _parts(header) in (["approval"], ["approvals"])
+    return any(map(_SIGN_OFF.fullmatch, _parts(header))) or _parts(header) in (
+        ["approval"],
+        ["approvals"],
+    )
 
 
 def is_said_by(headers: Iterable[str]) -> bool:

@@ -21,7 +21,11 @@ def in_stages(items: Sequence[Item], stages: Sequence[Sequence[int]]) -> None:
     links = 0
     for stage in stages:
         if (links := links + len(stage) * len(before)) > MAX_LINKS:
-            raise QueueError("too_large", f"The list's order makes over {MAX_LINKS:,} dependencies.", "split the file")
+            raise QueueError(
+                "too_large",
+                f"The list's order makes over {MAX_LINKS:,} dependencies.",
+                "split the file",
+            )
         for index in stage:
             items[index].follows = before
         before = tuple(index for index in stage if not items[index].optional) or before
@@ -68,8 +72,14 @@ def marked_together(items: Sequence[Item]) -> None:
 def labels_in(text: str, label: str, items: Sequence[Item]) -> tuple[str, ...]:
     """The labels that a text names, where a range such as T010-T014 stands for all between."""
     found: list[str] = []
-    for first, last in re.findall(rf"({label})(?:\s*(?:[-–—~]|\.\.|to|through)\s*\D{{0,5}}?({label}))?", text):
+    for first, last in re.findall(
+        rf"({label})(?:\s*(?:[-–—~]|\.\.|to|through)\s*\D{{0,5}}?({label}))?", text
+    ):
         known = [item.label for item in items if item.label] if last else []
-        inside = known[known.index(first) : known.index(last)] if first in known and last in known else [first]
+        inside = (
+            known[known.index(first) : known.index(last)]
+            if first in known and last in known
+            else [first]
+        )
         found += [*inside, last] if last else [first]
     return tuple(dict.fromkeys(found))

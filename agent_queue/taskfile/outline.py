@@ -63,7 +63,9 @@ class Outline(Struct):
     hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
     title: str = ""
     starts: list[int] = []  # where each line begins in the text
-    in_paragraphs: set[int] = set()  # the lines of fields and table delimiters that are no code or comment
+    in_paragraphs: set[int] = (
+        set()
+    )  # the lines of fields and table delimiters that are no code or comment
 
     def enclosing(self, line: int) -> tuple[Heading, ...]:
         index = bisect_right(self.headings, line, key=lambda heading: heading.line)
@@ -79,13 +81,17 @@ def parse(text: str, name: str) -> Outline:
     lines = [line.rstrip("\r\n") for line in split_lines(text.removeprefix("\ufeff"))]
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE and BOX.match(line):
-            raise QueueError("too_large", f"{name} line {number} is over {MAX_LINE:,} characters.", "shorten it")
+            raise QueueError(
+                "too_large", f"{name} line {number} is over {MAX_LINE:,} characters.", "shorten it"
+            )
     front_matter, body_start = _front_matter(lines, name)
     outline = Outline(name, lines, front_matter, body_start, [], [], [])
     lengths = map(len, split_lines(text.removeprefix("\ufeff")))
     outline.starts = list(accumulate(lengths, initial=int(text.startswith("\ufeff"))))
     found = {number: match for number, line in enumerate(lines, 1) if (match := BOX.match(line))}
-    stamped = [_stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)]
+    stamped = [
+        _stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)
+    ]
     import mistune  # Most landings read no task list, and are spared this import.
 
     state = mistune.BlockState()
@@ -106,14 +112,22 @@ def _why_hidden(match: re.Match[str], in_front_matter: bool) -> str:
         return "it is in the front matter"
     if not match["text"].strip():
         return "it has no text"
-    return "it is inside code, a comment or a paragraph" if match["bullets"] else "it has no bullet: write `- [ ]`"
+    return (
+        "it is inside code, a comment or a paragraph"
+        if match["bullets"]
+        else "it has no bullet: write `- [ ]`"
+    )
 
 
 def _front_matter(lines: list[str], name: str) -> tuple[dict[str, Any], int]:
     start = next((index for index, line in enumerate(lines) if line.strip()), 0)
     opening = [line.rstrip() for line in lines[start : start + 1000]]
     first_entry = next((line for line in opening[1:] if line and not line.startswith("#")), "")
-    if opening[:1] != ["---"] or not re.match(r"[\w-]+\s*:(\s|$)", first_entry) or "---" not in opening[1:]:
+    if (
+        opening[:1] != ["---"]
+        or not re.match(r"[\w-]+\s*:(\s|$)", first_entry)
+        or "---" not in opening[1:]
+    ):
         return {}, 0
     import yaml
 
@@ -122,7 +136,9 @@ def _front_matter(lines: list[str], name: str) -> tuple[dict[str, Any], int]:
         return yaml.load("\n".join(opening[1:end]), yaml.BaseLoader), start + end + 1
     except (yaml.YAMLError, RecursionError) as error:
         line = start + 2 + getattr(getattr(error, "problem_mark", None), "line", 0)
-        raise QueueError("bad_front_matter", f"{name} line {line} is not valid YAML.", f"edit {name}") from error
+        raise QueueError(
+            "bad_front_matter", f"{name} line {line} is not valid YAML.", f"edit {name}"
+        ) from error
 
 
 def _plain_indent(text: str) -> str:
@@ -142,14 +158,24 @@ def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
     if FIELD.match(line) or DELIMITER_ROW.fullmatch(line):
         return line + stamp
     underlined = number < len(lines) and _UNDERLINE.fullmatch(lines[number])
-    return line + stamp if underlined and re.search(r"\w", text) and not text.startswith(("```", "~~~")) else line
+    return (
+        line + stamp
+        if underlined and re.search(r"\w", text) and not text.startswith(("```", "~~~"))
+        else line
+    )
 
 
 def _walk(
-    tokens: list[dict[str, Any]], parent: Box | None, depth: int, outline: Outline, found: dict[int, re.Match[str]]
+    tokens: list[dict[str, Any]],
+    parent: Box | None,
+    depth: int,
+    outline: Outline,
+    found: dict[int, re.Match[str]],
 ) -> Iterator[Box]:
     if depth > MAX_DEPTH:
-        raise QueueError("too_deep", f"{outline.name} nests lists over {MAX_DEPTH} deep.", "flatten the list")
+        raise QueueError(
+            "too_deep", f"{outline.name} nests lists over {MAX_DEPTH} deep.", "flatten the list"
+        )
     for token in tokens:
         children, owner = token.get("children", []), parent
         if token["type"] == "heading" and not depth:
@@ -163,12 +189,20 @@ def _walk(
             if stamp and (match := found.get(line := int(stamp[1]))):
                 indent = len(_plain_indent(match["lead"]))
                 owner = Box(
-                    line, match["mark"].strip(), match["text"].strip(), bool(match["star"]), indent, line, parent
+                    line,
+                    match["mark"].strip(),
+                    match["text"].strip(),
+                    bool(match["star"]),
+                    indent,
+                    line,
+                    parent,
                 )
                 if parent:
                     parent.children.append(owner)
                 yield owner
-        yield from _walk(children, owner, depth + (token["type"] in ("list", "block_quote")), outline, found)
+        yield from _walk(
+            children, owner, depth + (token["type"] in ("list", "block_quote")), outline, found
+        )
 
 
 def _attach_text(outline: Outline) -> None:
@@ -191,12 +225,18 @@ def _attach_text(outline: Outline) -> None:
             owner.headings = enclosing
         elif line.strip():
             indent = len(_plain_indent(line[: len(line) - len(line.lstrip(" \t>\u00a0"))]))
-            is_block = _LIST_ITEM.match(line) or re.match(r"\s*(<|```|~~~|---|\*\*\*|___|>|\|)", line)
+            is_block = _LIST_ITEM.match(line) or re.match(
+                r"\s*(<|```|~~~|---|\*\*\*|___|>|\|)", line
+            )
             runs_on = owner and owner.end == number - 1 and not is_block
             while owner and indent <= owner.indent and not runs_on:
                 owner = owner.parent
             if owner:
-                owner.wrapped += not is_block and number == owner.line + owner.wrapped + 1 and len(line) <= MAX_LINE
+                owner.wrapped += (
+                    not is_block
+                    and number == owner.line + owner.wrapped + 1
+                    and len(line) <= MAX_LINE
+                )
                 if owner.body and owner.end < number - 1:
                     owner.body.append("")
                 owner.body.append(_plain_indent(line).rstrip())

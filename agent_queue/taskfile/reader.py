@@ -41,7 +41,11 @@ _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
 
 def read(text: str, name: str, options: TaskFile) -> Document:
-    document = _json(text, name, options) if json_lists.is_json(text, name) else _markdown(text, name, options)
+    document = (
+        _json(text, name, options)
+        if json_lists.is_json(text, name)
+        else _markdown(text, name, options)
+    )
     set_anchors(document.items)
     return document
 
@@ -93,7 +97,9 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
 
 def _chosen(parsed: Outline, key: str, choices: tuple[str, ...]) -> Any:
     value = str(parsed.front_matter.get(key, "")).lower()
-    if value and value not in choices and not value.isdigit():  # site generators number their pages with `order`
+    if (
+        value and value not in choices and not value.isdigit()
+    ):  # site generators number their pages with `order`
         message = f"{parsed.name}: `{key}` must be {' or '.join(choices)}."
         raise QueueError("bad_front_matter", message, f"edit {parsed.name}")
     return value if value in choices else None
@@ -123,15 +129,23 @@ def _pass_down_holds(items: list[Item]) -> None:
 def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
     """What looks like work too, in a list whose tasks are its boxes."""
     with_boxes = {heading for box in parsed.boxes for heading in box.headings}
-    bare = units.by_heading(parsed, [each for each in headed.numbered_headings(parsed) if each not in with_boxes])
-    found = [(item.line, "a heading with no boxes, in a list of boxes") for item in bare if item.state == "open"]
+    bare = units.by_heading(
+        parsed, [each for each in headed.numbered_headings(parsed) if each not in with_boxes]
+    )
+    found = [
+        (item.line, "a heading with no boxes, in a list of boxes")
+        for item in bare
+        if item.state == "open"
+    ]
     of_tasks = filter(task_table.is_of_tasks, tables.find(parsed))
     return found + [(table.line, "a table, in a list of boxes") for table in of_tasks]
 
 
 def _not_tasks(dialect: Dialect, items: list[Item]) -> list[tuple[int, str]]:
     own = {item.line for item in items}
-    inside = {line for item in items if item.end > item.line for line in range(item.line, item.end + 1)}
+    inside = {
+        line for item in items if item.end > item.line for line in range(item.line, item.end + 1)
+    }
     return [
         (box.line, "part of a task's checklist" if box.line in inside else dialect.why_no_task)
         for box in dialect.outline.boxes

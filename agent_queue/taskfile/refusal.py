@@ -15,7 +15,9 @@ def no_tasks(path: str, document: Document) -> QueueError:
     if document.skipped:
         line, reason = min(document.skipped)
         why = f"Line {line} is none: {reason}."
-    return QueueError("no_tasks", f"{path} has no tasks that we can read. {why}", decompose_hint(path))
+    return QueueError(
+        "no_tasks", f"{path} has no tasks that we can read. {why}", decompose_hint(path)
+    )
 
 
 def unclear(path: str, doubt: str) -> QueueError:

@@ -34,7 +34,10 @@ def split(old: str, new: str) -> tuple[str, list[tuple[Anchor, str]]]:
     before, reverted, changes = _items(old)[1], [], []
     for item in _items(new)[0]:
         if item.slot and (was := before.locate(item.anchor)) and was.slot:
-            old_value, new_value = old[was.slot.start : was.slot.end], new[item.slot.start : item.slot.end]
+            old_value, new_value = (
+                old[was.slot.start : was.slot.end],
+                new[item.slot.start : item.slot.end],
+            )
             if old_value != new_value:
                 reverted.append((item.slot, old_value))
                 changes.append((item.anchor, new_value))

@@ -20,7 +20,9 @@ def _words(status: str) -> str:
 
 
 def is_done(status: str) -> bool:
-    is_sign = status.strip(_OPEN_SIGNS).startswith(tuple(DONE_SIGNS)) and not re.search(r"[^\W\d_]", status)
+    is_sign = status.strip(_OPEN_SIGNS).startswith(tuple(DONE_SIGNS)) and not re.search(
+        r"[^\W\d_]", status
+    )
     return is_sign or bool(_DONE.match(_words(status)))
 
 

@@ -21,7 +21,9 @@ class Table(NamedTuple):
 
     def column(self, pattern: str) -> int | None:
         names = (" ".join(re.findall(r"[^\W_]+|#", name.lower())) for name in self.columns)
-        return next((index for index, name in enumerate(names) if re.fullmatch(pattern, name)), None)
+        return next(
+            (index for index, name in enumerate(names) if re.fullmatch(pattern, name)), None
+        )
 
 
 def find(outline: Outline) -> Iterator[Table]:
@@ -29,7 +31,11 @@ def find(outline: Outline) -> Iterator[Table]:
     for delimiter in sorted(outline.in_paragraphs):
         if delimiter > 1 and DELIMITER_ROW.fullmatch(outline.lines[delimiter - 1]):
             rows, number = {}, delimiter + 1
-            while number <= len(outline.lines) and "|" in outline.lines[number - 1] and number not in headings:
+            while (
+                number <= len(outline.lines)
+                and "|" in outline.lines[number - 1]
+                and number not in headings
+            ):
                 if not outline.lines[number - 1].lstrip().startswith("<!--"):
                     rows[number] = _cells(outline, number)
                 number += 1
@@ -44,5 +50,7 @@ def _cells(outline: Outline, number: int) -> list[SandboxedCommand]:
         if found[0]:
             text = found[1].strip()
             margin = found[1].index(text) if text else min(1, len(found[1]))
-            cells.append(SandboxedCommand(text, outline.starts[number - 1] + found.start() + margin))
+            cells.append(
+                SandboxedCommand(text, outline.starts[number - 1] + found.start() + margin)
+            )
     return cells

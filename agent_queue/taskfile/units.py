@@ -20,7 +20,9 @@ _DONE_HEADING = re.compile(
 )
 
 
-def by_box(outline: Outline, read: ReadBox, is_task: Callable[[Box], bool], nested: bool) -> list[Item]:
+def by_box(
+    outline: Outline, read: ReadBox, is_task: Callable[[Box], bool], nested: bool
+) -> list[Item]:
     """With `nested`, a task under a task is its child. Any other box under a task is part of its checklist."""
     items: list[Item] = []
     owners: dict[Box | None, int | None] = {None: None}
@@ -42,22 +44,35 @@ def by_section(outline: Outline, read: ReadBox) -> list[Item]:
     """Each heading that has boxes of its own. A box that is under none is a task by itself."""
     sections: dict[Heading | Box, list[Box]] = {}
     for box in outline.boxes:
-        sections.setdefault(box.headings[-1] if box.headings else list(_ancestry(box))[-1], []).append(box)
+        sections.setdefault(
+            box.headings[-1] if box.headings else list(_ancestry(box))[-1], []
+        ).append(box)
     return [
-        add_checklist(read(head), boxes[1:]) if isinstance(head, Box) else _section(outline, head, lambda _: True)
+        add_checklist(read(head), boxes[1:])
+        if isinstance(head, Box)
+        else _section(outline, head, lambda _: True)
         for head, boxes in sections.items()
     ]
 
 
-def by_heading(outline: Outline, headings: Sequence[Heading], whole_title: bool = False) -> list[Item]:
+def by_heading(
+    outline: Outline, headings: Sequence[Heading], whole_title: bool = False
+) -> list[Item]:
     """Each of these headings with all that is under it, boxes or not."""
     chosen = set(headings)
     items = [_section(outline, heading, chosen.__contains__, whole_title) for heading in headings]
     for item in items:
         if field := field_of(outline, item, "status"):
             line, value = field
-            status = re.split(r"\s[|·]\s", value)[0].strip("*_` ")  # other fields may share its line
-            start = outline.starts[line - 1] + len(outline.lines[line - 1].rstrip()) - len(value) + value.index(status)
+            status = re.split(r"\s[|·]\s", value)[0].strip(
+                "*_` "
+            )  # other fields may share its line
+            start = (
+                outline.starts[line - 1]
+                + len(outline.lines[line - 1].rstrip())
+                - len(value)
+                + value.index(status)
+            )
             statuses.apply(item, status)
             item.slot = statuses.slot(start, status)
             summary = item.description.removesuffix(_text(outline, item))
@@ -71,17 +86,30 @@ def by_heading(outline: Outline, headings: Sequence[Heading], whole_title: bool 
 def field_of(outline: Outline, item: Item, name: str) -> tuple[int, str] | None:
     """The line and value of a field such as `**Status:** open`, above the section's first subheading."""
     for line in range(item.line + 1, item.end + 1):
-        found = FIELD.match(outline.lines[line - 1].rstrip()) if line in outline.in_paragraphs else None
-        if found and found["name"].lower().startswith(name) and outline.enclosing(line)[-1].line == item.line:
+        found = (
+            FIELD.match(outline.lines[line - 1].rstrip()) if line in outline.in_paragraphs else None
+        )
+        if (
+            found
+            and found["name"].lower().startswith(name)
+            and outline.enclosing(line)[-1].line == item.line
+        ):
             return (line, found["value"]) if found["value"] else None
     return None
 
 
-def _section(outline: Outline, head: Heading, ends_it: Callable[[Heading], bool], whole_title: bool = False) -> Item:
+def _section(
+    outline: Outline, head: Heading, ends_it: Callable[[Heading], bool], whole_title: bool = False
+) -> Item:
     first = bisect_right(outline.headings, head.line, key=lambda heading: heading.line)
     later = (outline.headings[index] for index in range(first, len(outline.headings)))
-    stop = next((each.line for each in later if each.level <= head.level or ends_it(each)), len(outline.lines) + 1)
-    start, end = (bisect_left(outline.boxes, line, key=lambda box: box.line) for line in (head.line, stop))
+    stop = next(
+        (each.line for each in later if each.level <= head.level or ends_it(each)),
+        len(outline.lines) + 1,
+    )
+    start, end = (
+        bisect_left(outline.boxes, line, key=lambda box: box.line) for line in (head.line, stop)
+    )
     boxes = [
         box
         for box in outline.boxes[start:end]
@@ -97,7 +125,11 @@ def _section(outline: Outline, head: Heading, ends_it: Callable[[Heading], bool]
 
 def _text(outline: Outline, item: Item, without: int = 0) -> str:
     """A section as it is written, so that each step stays with its own text."""
-    lines = [outline.lines[line - 1].rstrip() for line in range(item.line + 1, item.end + 1) if line != without]
+    lines = [
+        outline.lines[line - 1].rstrip()
+        for line in range(item.line + 1, item.end + 1)
+        if line != without
+    ]
     return re.sub(r"\A[=-]+\n|\n-{3,}\Z", "", "\n".join(lines).strip()).strip()
 
 
@@ -110,7 +142,10 @@ def _ancestry(box: Box | None) -> Iterator[Box]:
 def add_checklist(item: Item, boxes: Sequence[Box], describe: bool = True) -> Item:
     lines = []
     for box in boxes:
-        lines += [f"{' ' * box.indent}- [{box.mark or ' '}]{'*' * box.starred} {box.text}", *box.body]
+        lines += [
+            f"{' ' * box.indent}- [{box.mark or ' '}]{'*' * box.starred} {box.text}",
+            *box.body,
+        ]
         item.end = max(item.end, box.end)
         take_marks(item, box)
         if not box.starred and state_of(box) != "held":
@@ -126,5 +161,8 @@ def state_from_checklist(item: Item, boxes: Sequence[Box]) -> Item:
     if states == {"done"}:
         item.state = "done"
     elif "held" in states:
-        item.state, item.held_because = "held", "one of its boxes has a mark that tools read differently"
+        item.state, item.held_because = (
+            "held",
+            "one of its boxes has a mark that tools read differently",
+        )
     return item

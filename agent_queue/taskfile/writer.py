@@ -7,13 +7,19 @@ from agent_queue.core.planner_reply import Step
 from agent_queue.core.text import one_line, printable, slug
 from agent_queue.taskfile.annotations import CHECKPOINT
 
-_SIGN = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`—~]|(?<!\S)(?:[#!]|-(?=-)|\[(?=\d))|\((?=[\w-]+\s*:)|<(?=!--)")
+_SIGN = re.compile(
+    r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`—~]|(?<!\S)(?:[#!]|-(?=-)|\[(?=\d))|\((?=[\w-]+\s*:)|<(?=!--)"
+)
 
 
 def markdown(goal: str, phases: Sequence[Sequence[Step]], nested: bool) -> str:
     steps = [step for phase in phases for step in phase]
     names = [slug(str(step.id)) for step in steps]
-    if len(set(names)) < len(names) or not all(names) or any(name.startswith("phase-") for name in names):
+    if (
+        len(set(names)) < len(names)
+        or not all(names)
+        or any(name.startswith("phase-") for name in names)
+    ):
         names = [f"t{number}" for number in range(1, len(steps) + 1)]
     ids = {str(step.id): name for step, name in zip(steps, names, strict=True)}
     lines = ["---", "kind: agent-queue", "---", f"# {_heading(goal)}", ""]
@@ -29,11 +35,23 @@ def markdown(goal: str, phases: Sequence[Sequence[Step]], nested: bool) -> str:
 
 def _box(step: Step, ids: dict[str, str]) -> list[str]:
     parts = [f"- [ ] {_title(step.title)}"]
-    parts += [f"#{tag}" for each in step.tags if re.search(r"[^\d_-]", tag := "-".join(re.findall(r"\w+", each)))]
-    fields = {"id": [ids[str(step.id)]], "after": [ids[str(other)] for other in step.after], "files": step.files}
+    parts += [
+        f"#{tag}"
+        for each in step.tags
+        if re.search(r"[^\d_-]", tag := "-".join(re.findall(r"\w+", each)))
+    ]
+    fields = {
+        "id": [ids[str(step.id)]],
+        "after": [ids[str(other)] for other in step.after],
+        "files": step.files,
+    }
     parts += [f"({name}: {', '.join(values)})" for name, values in fields.items() if values]
     body = [f"  {_body_line(line)}".rstrip() for line in printable(step.description).splitlines()]
-    return [" ".join(parts), *([""] if body else []), *body]  # a line that ran on could hold annotations
+    return [
+        " ".join(parts),
+        *([""] if body else []),
+        *body,
+    ]  # a line that ran on could hold annotations
 
 
 def _heading(goal: str) -> str:

@@ -80,29 +80,47 @@ class Workdir(Struct):
 
 
 def instructions(call: Call) -> str:
-    return _INSTRUCTIONS.format(curl=f"curl -s -H {shlex.quote(f'Authorization: Bearer {call.token}')}", url=call.url)
+    return _INSTRUCTIONS.format(
+        curl=f"curl -s -H {shlex.quote(f'Authorization: Bearer {call.token}')}", url=call.url
+    )
 
 
 def next_task(call: Call) -> str:
     asking = call.read(Asking)
-    request, wait = claim_task.new_request(call.project, asking.agent), min(parse_duration(asking.wait), MAX_WAIT)
+    request, wait = (
+        claim_task.new_request(call.project, asking.agent),
+        min(parse_duration(asking.wait), MAX_WAIT),
+    )
     try:
         task = claim_task.claim(call.project, request, asking.worktree, wait, call.cancelled)
     except QueueError as error:
         if error.code not in claims.NOTHING_TO_CLAIM:
             raise
-        return "No tasks available." + ("" if error.code == "no_items" else f"\n{error.message} Ask again.")
+        return "No tasks available." + (
+            "" if error.code == "no_items" else f"\n{error.message} Ask again."
+        )
     head = [f"AVAILABLE TASK ID: {task['id']}", f"CLAIM: {task['token']}"]
-    head += [f"WORKDIR: {folder}"] if (folder := task.get("worktree") or workdir(call)["workdir"]) else []
+    head += (
+        [f"WORKDIR: {folder}"]
+        if (folder := task.get("worktree") or workdir(call)["workdir"])
+        else []
+    )
     said_twice = " ".join(task["description"].split()).startswith(task["title"].removesuffix("…"))
     sections = {
-        "INSTRUCTIONS": task["description"] if said_twice else f"{task['title']}\n{task['description']}".strip(),
+        "INSTRUCTIONS": task["description"]
+        if said_twice
+        else f"{task['title']}\n{task['description']}".strip(),
         "GUARDED FILES THAT YOU MAY CHANGE": ", ".join(task["may_change"]),
         "RESULTS OF EARLIER TASKS": task.get("earlier_results") or task.get("baton"),
         "SINCE IT WAS WRITTEN": "\n".join(task.get("notes", ())),
         "LAST FAILURE": task.get("last_failure"),
     }
-    return printable("\n".join(head + [f"\n{name}:\n{text}" for name, text in sections.items() if text])) + "\n"
+    return (
+        printable(
+            "\n".join(head + [f"\n{name}:\n{text}" for name, text in sections.items() if text])
+        )
+        + "\n"
+    )
 
 
 def create(call: Call) -> Json:
@@ -118,7 +136,9 @@ def save(call: Call) -> Json:
     report, project = call.read(Reporting), call.project
     task = project.store.read().get(report.task_id)
     if Workspace.of_worker(project, task):
-        outcome = land_task.done(project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled)
+        outcome = land_task.done(
+            project, task.id, report.caller(call), report.message, LANDING_WAIT, call.cancelled
+        )
     else:
         task = complete_task.complete(project, task.id, report.caller(call), report.message)
         outcome = waiting_view(task) if task.needs else {"status": task.status}
@@ -128,18 +148,28 @@ def save(call: Call) -> Json:
 def ask(call: Call) -> Json:
     report = call.read(Reporting)
     need = NeedsPerson("help" if report.blocked else "answer", report.message or "")
-    return {"success": True} | waiting_view(task_guards.ask(call.project, report.task_id, report.caller(call), need))
+    return {"success": True} | waiting_view(
+        task_guards.ask(call.project, report.task_id, report.caller(call), need)
+    )
 
 
 def heartbeat(call: Call) -> Json:
     report = call.read(Reporting)
-    return {"success": bool(transaction.decide(call.project, claims.heartbeat, report.task_id, report.caller(call)))}
+    return {
+        "success": bool(
+            transaction.decide(call.project, claims.heartbeat, report.task_id, report.caller(call))
+        )
+    }
 
 
 def fail(call: Call) -> Json:
     report = call.read(Reporting)
     return {
-        "success": bool(set_status.move(call.project, report.task_id, "failed", report.caller(call), report.message))
+        "success": bool(
+            set_status.move(
+                call.project, report.task_id, "failed", report.caller(call), report.message
+            )
+        )
     }
 
 
@@ -156,11 +186,16 @@ def update_status(call: Call) -> Json:
 def delete(call: Call) -> Json:
     report = call.read(Reporting)
     caller = report.caller(call) if call.is_worker else Caller()
-    return {"success": bool(transaction.decide(call.project, lifecycle.hide, report.task_id, caller))}
+    return {
+        "success": bool(transaction.decide(call.project, lifecycle.hide, report.task_id, caller))
+    }
 
 
 def workdir(call: Call) -> Json:
-    return {"workdir": call.project.store.read().ledger.workdir or (call.project.main and str(call.project.root))}
+    return {
+        "workdir": call.project.store.read().ledger.workdir
+        or (call.project.main and str(call.project.root))
+    }
 
 
 def set_workdir(call: Call) -> Json:

@@ -105,12 +105,22 @@ def report(call: Call) -> Json:
 
 ROUTES = [
     route("GET", "/api/board", lambda call: board.board(call.project)),
-    route("GET", "/api/pulse", lambda call: {"pulse": board.pulse(call.project, call.project.store.read())}),
-    route("GET", "/api/search", lambda call: {"ids": cards.search(call.project.store.read(), call.read(Query).words)}),
+    route(
+        "GET",
+        "/api/pulse",
+        lambda call: {"pulse": board.pulse(call.project, call.project.store.read())},
+    ),
+    route(
+        "GET",
+        "/api/search",
+        lambda call: {"ids": cards.search(call.project.store.read(), call.read(Query).words)},
+    ),
     route("GET", "/api/timeline", lambda call: board.spans(call.project)),
     route("GET", "/api/report", report),
     route("POST", "/api/tasks", create),
-    route("GET", "/api/tasks/{id:int}", lambda call: board.details(call.project, call.values["id"])),
+    route(
+        "GET", "/api/tasks/{id:int}", lambda call: board.details(call.project, call.values["id"])
+    ),
     route("POST", "/api/tasks/{id:int}", steer),
     route("GET", "/api/tasks/{id:int}/log", log),
     route("GET", "/api/tasks/{id:int}/diff", diff),

@@ -33,11 +33,17 @@ class Feed:
         after = ledger.last_event if self.after is None else min(self.after, ledger.last_event)
         events = store.history(after) if after < ledger.last_event else []
         self.after = events[-1].seq if events else after
-        text = b"".join(b"id: %d\ndata: %s\n\n" % (each.seq, msgspec.json.encode(event_view(each))) for each in events)
+        text = b"".join(
+            b"id: %d\ndata: %s\n\n" % (each.seq, msgspec.json.encode(event_view(each)))
+            for each in events
+        )
         if self.seen == (now := (ledger.revision, Lanes().listing())):
             return text or b":\n\n"
         self.seen = now
-        return text + b'event: change\nid: %d\ndata: {"revision":%d}\n\n' % (self.after, ledger.revision)
+        return text + b'event: change\nid: %d\ndata: {"revision":%d}\n\n' % (
+            self.after,
+            ledger.revision,
+        )
 
 
 async def _stream(feed: Feed, is_closing: IsCancelled) -> AsyncIterator[bytes]:
@@ -50,4 +56,6 @@ async def _stream(feed: Feed, is_closing: IsCancelled) -> AsyncIterator[bytes]:
 async def events(request: Request) -> StreamingResponse:
     last = request.headers.get("last-event-id", "")
     feed = Feed(request.app.state.project, int(last) if last.isdecimal() else None)
-    return StreamingResponse(_stream(feed, request.app.state.is_closing), media_type="text/event-stream")
+    return StreamingResponse(
+        _stream(feed, request.app.state.is_closing), media_type="text/event-stream"
+    )

@@ -17,7 +17,10 @@ from agent_queue.web import tokens
 from agent_queue.web.plumbing import refusal
 
 MAX_BODY = 1_000_000
-TOKEN_ONLY = ("/task", "/instructions")  # the first claims on a GET, and the second shows the workers' token
+TOKEN_ONLY = (
+    "/task",
+    "/instructions",
+)  # the first claims on a GET, and the second shows the workers' token
 _SIGN_IN = Path(__file__).with_name("static") / "sign-in.html"
 
 _HEADERS = {
@@ -31,10 +34,14 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, names: Collection[str], for_workers: Sequence[Route]) -> None:
+    def __init__(
+        self, app: ASGIApp, token: str, names: Collection[str], for_workers: Sequence[Route]
+    ) -> None:
         self.app = app
         self.token = token
-        self.for_workers = {(method, each.path) for each in for_workers for method in each.methods or ()}
+        self.for_workers = {
+            (method, each.path) for each in for_workers for method in each.methods or ()
+        }
         self.names = {"localhost", *(name.lower() for name in names)}
         # Browsers send cookies to every port of a host, so ours is not the token, and has a name of its own.
         self.cookie = tokens.derived(token, "board")
@@ -48,7 +55,9 @@ class Guard:
             nonlocal received
             message = await receive()
             if (received := received + len(message.get("body", b""))) > MAX_BODY:
-                raise QueueError("too_large", f"A request is limited to {MAX_BODY:,} bytes.", "send less")
+                raise QueueError(
+                    "too_large", f"A request is limited to {MAX_BODY:,} bytes.", "send less"
+                )
             return message
 
         async def guarded(message: Message) -> None:
@@ -73,24 +82,38 @@ class Guard:
     def _objection(self, request: Request, has_token: bool) -> QueueError | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not self._is_ours(host):
-            return QueueError("forbidden", "This server does not answer to that name.", "serve with --allow-host NAME")
+            return QueueError(
+                "forbidden",
+                "This server does not answer to that name.",
+                "serve with --allow-host NAME",
+            )
         if origin is not None and origin not in (f"http://{host}", f"https://{host}"):
-            return QueueError("forbidden", "Requests from other sites are refused.", "open the board itself")
+            return QueueError(
+                "forbidden", "Requests from other sites are refused.", "open the board itself"
+            )
         from_the_board = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
         cookie_will_do = (
-            from_the_board and request.scope["path"] not in TOKEN_ONLY and (request.method == "GET" or origin)
+            from_the_board
+            and request.scope["path"] not in TOKEN_ONLY
+            and (request.method == "GET" or origin)
         )
-        if has_token or (cookie_will_do and _same(request.cookies.get(self.cookie_name, ""), self.cookie)):
+        if has_token or (
+            cookie_will_do and _same(request.cookies.get(self.cookie_name, ""), self.cookie)
+        ):
             return None
         if _shows(request, tokens.for_workers(self.token)):
             if (request.method, request.scope["path"]) in self.for_workers:
                 request.scope["is_worker"] = True
                 return None
             return QueueError(
-                "forbidden", "That is for a person, and this is a worker's token.", "see GET /instructions"
+                "forbidden",
+                "That is for a person, and this is a worker's token.",
+                "see GET /instructions",
             )
         return QueueError(
-            "unauthorized", "The token is missing or wrong.", "use the URL that agent-queue serve printed"
+            "unauthorized",
+            "The token is missing or wrong.",
+            "use the URL that agent-queue serve printed",
         )
 
     def _is_ours(self, host: str) -> bool:

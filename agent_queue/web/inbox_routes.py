@@ -28,7 +28,9 @@ class Approval(Struct):
 
 def reply(call: Call) -> Json:
     given = call.read(Reply)
-    return task_view(transaction.decide(call.project, inbox.reply_to_shown, given.id, given.text, given.question))
+    return task_view(
+        transaction.decide(call.project, inbox.reply_to_shown, given.id, given.text, given.question)
+    )
 
 
 def approve(call: Call) -> Json:
@@ -43,7 +45,9 @@ ROUTES = [
     route("POST", "/api/tasks/{id:int}/approve", approve),
     route("POST", "/api/branches/approve", approve),
     route(
-        "POST", "/api/tasks/{id:int}/reopen", lambda call: task_view(undo_task.reopen(call.project, call.values["id"]))
+        "POST",
+        "/api/tasks/{id:int}/reopen",
+        lambda call: task_view(undo_task.reopen(call.project, call.values["id"])),
     ),
     route(
         "POST",

@@ -17,8 +17,17 @@ from agent_queue.service.project.context import Project
 
 T = TypeVar("T")
 
-_STATUS = {"usage": 400, "unauthorized": 401, "forbidden": 403, "unknown_id": 404, "too_large": 413, "internal": 500}
-_STATUS |= dict.fromkeys(("system", "disk_full", "read_only", "damaged_queue", "store_unreachable"), 503)
+_STATUS = {
+    "usage": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "unknown_id": 404,
+    "too_large": 413,
+    "internal": 500,
+}
+_STATUS |= dict.fromkeys(
+    ("system", "disk_full", "read_only", "damaged_queue", "store_unreachable"), 503
+)
 threads = ThreadPoolExecutor(512)  # each waiting agent and each open board holds one
 
 
@@ -53,7 +62,14 @@ def route(method: str, path: str, handler: Callable[[Call], object]) -> Route:
         try:
             values = {**request.query_params, **await _body(request), **request.path_params}
             url = str(request.base_url).rstrip("/")
-            call = Call(state.project, values, url, state.token, gone.is_set, request.scope.get("is_worker", False))
+            call = Call(
+                state.project,
+                values,
+                url,
+                state.token,
+                gone.is_set,
+                request.scope.get("is_worker", False),
+            )
             future = asyncio.wrap_future(threads.submit(handler, call))
             while not (await asyncio.wait([future], timeout=0.5))[0]:
                 if state.is_closing() or await request.is_disconnected():
@@ -68,10 +84,14 @@ def route(method: str, path: str, handler: Callable[[Call], object]) -> Route:
 
 async def _body(request: Request) -> dict[str, Any]:
     body = await request.body()
-    if body.lstrip().startswith(b"{") or (body and "json" in request.headers.get("content-type", "")):
+    if body.lstrip().startswith(b"{") or (
+        body and "json" in request.headers.get("content-type", "")
+    ):
         try:
             return msgspec.json.decode(body, type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
-            raise usage(f"The body is not a JSON object: {error}.", "see GET /instructions") from error
+            raise usage(
+                f"The body is not a JSON object: {error}.", "see GET /instructions"
+            ) from error
     async with request.form() as form:
         return {name: value for name, value in form.items() if value != ""}

@@ -17,12 +17,18 @@ from agent_queue.web import agent_routes, board_routes, feed, inbox_routes, toke
 from agent_queue.web.guard import Guard
 
 
-def serve(project: Project, host: str, port: int, names: Sequence[str], announce: Callable[[Json], object]) -> None:
+def serve(
+    project: Project, host: str, port: int, names: Sequence[str], announce: Callable[[Json], object]
+) -> None:
     token = tokens.for_people(project.folder)
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
-        raise QueueError("cannot_listen", f"{error.strerror}.", "agent-queue serve --port 0") from error
+        raise QueueError(
+            "cannot_listen", f"{error.strerror}.", "agent-queue serve --port 0"
+        ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     os.chdir("/")  # the worktree that we were started in says nothing about a caller's task
     pages = Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
@@ -37,7 +43,10 @@ def serve(project: Project, host: str, port: int, names: Sequence[str], announce
     address = f"[{host}]" if ":" in host else host
     base = f"http://{address}:{listener.getsockname()[1]}"
     announce(
-        {"url": f"{base}/?token={quote(token, safe='')}", "for_agents": f"{base}/instructions?token={app.state.token}"}
+        {
+            "url": f"{base}/?token={quote(token, safe='')}",
+            "for_agents": f"{base}/instructions?token={app.state.token}",
+        }
     )
     with suppress(KeyboardInterrupt):
         server.run([listener])

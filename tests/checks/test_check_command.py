@@ -11,7 +11,9 @@ STEPS = {"lint": NO_TODO, "tests": 'python3 -m unittest -q && test "$COLOUR" = r
 
 @pytest.fixture
 def app(repo):
-    return repo.configured(check=STEPS, env={"COLOUR": "red"}, fix="sed -i /TODO/d app.py").publish(python_project())
+    return repo.configured(check=STEPS, env={"COLOUR": "red"}, fix="sed -i /TODO/d app.py").publish(
+        python_project()
+    )
 
 
 def test_it_checks_uncommitted_files_and_changes_nothing(app):
@@ -26,7 +28,9 @@ def test_it_checks_uncommitted_files_and_changes_nothing(app):
 def test_one_step_can_be_run_and_an_unknown_one_lists_the_others(app):
     app.write({"app.py": "OK = 2\n"})
     assert app.aq("check", "--step", "lint", "--json")["status"] == "passed"
-    assert "lint, tests" in app.aq("check", "--step", "lnt", "--json", code=2)["message"].replace(" and", ",")
+    assert "lint, tests" in app.aq("check", "--step", "lnt", "--json", code=2)["message"].replace(
+        " and", ","
+    )
 
 
 def test_fix_mends_the_files_in_a_workers_worktree(app):

@@ -31,7 +31,9 @@ from agent_queue.core.checks.scripts import every_line_counts
     ],
 )
 def test_every_line_of_a_script_must_pass(text, passes, tmp_path):
-    assert (subprocess.run(["sh", "-c", every_line_counts(text)], cwd=tmp_path).returncode == 0) == passes
+    assert (
+        subprocess.run(["sh", "-c", every_line_counts(text)], cwd=tmp_path).returncode == 0
+    ) == passes
 
 
 @pytest.mark.parametrize("key", ["check", "setup"])
@@ -47,10 +49,14 @@ def test_no_daemon_is_left_to_answer_for_the_next_commit(repo, tmp_path, key, hi
     daemon = script(tmp_path / "daemon", "echo $$ > pid; exec sleep 600")
     start = f"rm -f pid; {hiding} setsid -f {daemon} > /dev/null 2>&1; until [ -s pid ]; do sleep 0.05; done"
     check = f"kill -0 $(cat pid) && cat pid >> {tmp_path}/pids"
-    repo.configured(**{"check": check} | {key: f"{start}; {check}"}).plan("- [ ] one (id: a)\n- [ ] two (after: a)\n")
+    repo.configured(**{"check": check} | {key: f"{start}; {check}"}).plan(
+        "- [ ] one (id: a)\n- [ ] two (after: a)\n"
+    )
     repo.run(f"touch file$ID; [ $ID = 1 ] || cp {tmp_path}/pids {tmp_path}/earlier; rm -f pid")
     earlier = (tmp_path / "earlier").read_text().split()
-    assert earlier and not any(is_alive(int(pid)) for pid in (tmp_path / "pids").read_text().split())
+    assert earlier and not any(
+        is_alive(int(pid)) for pid in (tmp_path / "pids").read_text().split()
+    )
 
 
 def test_a_daemon_of_one_check_is_gone_when_the_next_begins(repo, tmp_path):
@@ -63,11 +69,16 @@ def test_a_daemon_of_one_check_is_gone_when_the_next_begins(repo, tmp_path):
 
 @pytest.mark.parametrize(("port", "is_kept"), [("0", False), ("$AGENT_QUEUE_PORT", True)])
 def test_a_slots_server_is_kept_only_on_its_own_port(repo, tmp_path, port, is_kept):
-    serve = "import os, socket, sys, time; s = socket.create_server(('127.0.0.1', int(sys.argv[1])))"
-    daemon = script(
-        tmp_path / "daemon", f'exec python3 -c "{serve}; print(os.getpid(), flush=True); time.sleep(600)" $1'
+    serve = (
+        "import os, socket, sys, time; s = socket.create_server(('127.0.0.1', int(sys.argv[1])))"
     )
-    start = f"rm -f pid; setsid -f {daemon} {port} > pid 2>&1; until [ -s pid ]; do sleep 0.05; done"
+    daemon = script(
+        tmp_path / "daemon",
+        f'exec python3 -c "{serve}; print(os.getpid(), flush=True); time.sleep(600)" $1',
+    )
+    start = (
+        f"rm -f pid; setsid -f {daemon} {port} > pid 2>&1; until [ -s pid ]; do sleep 0.05; done"
+    )
     repo.configured(setup=f'[ -z "$AGENT_QUEUE_SLOT" ] || {{ {start}; }}').plan(boxes(1))
     repo.run("grep -c 'S (sleeping)' /proc/$(cat pid)/status > alive; touch work")
     assert (repo.landed("alive") == "1") == is_kept
@@ -76,7 +87,16 @@ def test_a_slots_server_is_kept_only_on_its_own_port(repo, tmp_path, port, is_ke
 @pytest.mark.parametrize(
     ("arguments", "is_spared"),
     [
-        (["/jdk/bin/java", "-cp", "x.jar", "org.gradle.launcher.daemon.bootstrap.GradleDaemon", "8.5"], True),
+        (
+            [
+                "/jdk/bin/java",
+                "-cp",
+                "x.jar",
+                "org.gradle.launcher.daemon.bootstrap.GradleDaemon",
+                "8.5",
+            ],
+            True,
+        ),
         (["/usr/bin/sccache"], True),
         (["/jdk/bin/java", "-jar", "shop.jar"], False),
         (["node", "pm2/lib/Daemon.js"], False),

@@ -8,10 +8,17 @@ IS_STRIPPED = "! grep ' $' new*.txt"
 
 
 def test_the_fix_mends_the_work_at_no_attempt_and_leaves_other_files_alone(repo):
-    repo.configured(check=IS_STRIPPED, fix=f"{STRIP}; touch cache").publish({"old.txt": "old \n"}).plan(boxes(1))
+    repo.configured(check=IS_STRIPPED, fix=f"{STRIP}; touch cache").publish(
+        {"old.txt": "old \n"}
+    ).plan(boxes(1))
     repo.run('echo "new $TRY " > new.txt')
     assert repo.landed("new.txt") == "new 1"
-    assert repo.published.git("ls-tree", "--name-only", "main").split() == ["README", "new.txt", "old.txt", "tasks.md"]
+    assert repo.published.git("ls-tree", "--name-only", "main").split() == [
+        "README",
+        "new.txt",
+        "old.txt",
+        "tasks.md",
+    ]
     assert repo.published.git("cat-file", "-s", "main:old.txt") == "5"
 
 
@@ -24,7 +31,9 @@ def test_what_a_generator_makes_of_the_work_lands_with_it(repo):
 
 def test_a_generator_that_ci_names_runs_with_no_settings_and_none_turns_it_off(plain):
     rule = "generate:\n\twc -l < app.py > count\n"
-    project = python_project(commands=["make generate && git diff --exit-code", "make test"], more_rules=rule)
+    project = python_project(
+        commands=["make generate && git diff --exit-code", "make test"], more_rules=rule
+    )
     plain.publish(project | {"count": "1\n"}).plan(boxes(1))
     plain.run("echo 'B = 2' >> app.py")
     assert plain.landed("count") == "2" and "check_failed" not in plain.events(1)

@@ -25,7 +25,13 @@ sys.meta_path.append(Finder)
 def shop(tmp_path):
     """A package under python/, and a .venv in which it is installed editable."""
     repo = Repo.create(tmp_path / "app")
-    repo.publish({"python/shop/__init__.py": "TOTAL = 2\n", "tests/test_shop.py": TEST, ".gitignore": ".venv\n"})
+    repo.publish(
+        {
+            "python/shop/__init__.py": "TOTAL = 2\n",
+            "tests/test_shop.py": TEST,
+            ".gitignore": ".venv\n",
+        }
+    )
     finish(repo.start(sys.executable, "-m", "venv", "--without-pip", ".venv"))
     repo.site = next(repo.path.glob(".venv/lib/*/site-packages"))
     (repo.site / "shop.pth").write_text(f"{repo.path}/python\n")
@@ -38,11 +44,17 @@ def shop(tmp_path):
 
 
 def activate(repo):
-    repo.environment = {"VIRTUAL_ENV": f"{repo.path}/.venv", "PATH": f"{repo.path}/.venv/bin:{os.environ['PATH']}"}
+    repo.environment = {
+        "VIRTUAL_ENV": f"{repo.path}/.venv",
+        "PATH": f"{repo.path}/.venv/bin:{os.environ['PATH']}",
+    }
 
 
 def assert_judges_the_candidate(repo):
-    assert "999 != 2" in repo.branch("breaks", {"python/shop/__init__.py": "TOTAL = 999\n"}).merge(code=6)["tail"]
+    assert (
+        "999 != 2"
+        in repo.branch("breaks", {"python/shop/__init__.py": "TOTAL = 999\n"}).merge(code=6)["tail"]
+    )
     repo.branch("sound", {"python/shop/more.py": ""}).merge()
 
 
@@ -70,7 +82,9 @@ def test_a_guessed_check_borrows_the_checkouts_environment(shop):
 
 def test_an_editable_install_by_import_hook(shop):
     (shop.site / "shop.pth").write_text("import _editable_shop\n")
-    (shop.site / "_editable_shop.py").write_text(FINDER.format(f"{shop.path}/python/shop/__init__.py"))
+    (shop.site / "_editable_shop.py").write_text(
+        FINDER.format(f"{shop.path}/python/shop/__init__.py")
+    )
     assert_judges_the_candidate(shop)
     shop.git("worktree", "add", "-qb", "removes", "../removes")
     shop.git("-C", "../removes", "rm", "-qr", "python")
@@ -99,10 +113,15 @@ def test_variables_that_point_into_a_checkout_follow_the_candidate(repo):
     folders = ":".join(f"{repo.path}/{name}" for name in ("bin", "downloaded", "node_modules/.bin"))
     repo.environment = {"PATH": f"{folders}:{os.environ['PATH']}"}
     repo.branch("sound", {"a": "1"}).merge()
-    assert "target_red" not in repo.branch("breaks", {"bin/tool": "#!/bin/sh\nfalse"}).merge(code=6).json
+    assert (
+        "target_red"
+        not in repo.branch("breaks", {"bin/tool": "#!/bin/sh\nfalse"}).merge(code=6).json
+    )
 
 
-@pytest.mark.parametrize(("keep", "survivors"), [(None, "node_modules"), ("cache/", "cache"), ([], "")])
+@pytest.mark.parametrize(
+    ("keep", "survivors"), [(None, "node_modules"), ("cache/", "cache"), ([], "")]
+)
 def test_only_what_is_kept_survives_from_one_check_to_the_next(repo, tmp_path, keep, survivors):
     folders = "cache dist node_modules node_modules/.cache"
     check = f"ls -d {folders} > {tmp_path}/saw; for each in {folders}; do mkdir -p $each; touch $each/x; done"
@@ -120,7 +139,9 @@ def installs(repo, tmp_path):
     script(tmp_path / "bin/npm", f"{text}; ! grep stale package.json")
     repo.publish({"package.json": "{}", "package-lock.json": "left", "uses": "left"})
     repo.environment = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
-    repo.configured(check='test -d node_modules/$(cat uses) && sh -c "$(cat extra*)"', setup="npm ci")
+    repo.configured(
+        check='test -d node_modules/$(cat uses) && sh -c "$(cat extra*)"', setup="npm ci"
+    )
     return lambda: len((tmp_path / "installs").read_text())
 
 
@@ -135,8 +156,12 @@ def test_installing_is_skipped_while_the_manifests_are_unchanged(repo, installs)
 def test_a_dropped_dependency_is_gone_and_a_failed_install_is_the_candidates_fault(repo, installs):
     repo.aq("add", "one")
     repo.branch("warm", {"a": "1"}).merge()
-    assert "target_red" not in repo.branch("drops", {"package-lock.json": "other"}).merge(code=6).json
-    assert "stale" in repo.claim().write({"package.json": '{"stale": 1}'}).aq("done", code=6)["tail"]
+    assert (
+        "target_red" not in repo.branch("drops", {"package-lock.json": "other"}).merge(code=6).json
+    )
+    assert (
+        "stale" in repo.claim().write({"package.json": '{"stale": 1}'}).aq("done", code=6)["tail"]
+    )
     assert repo.task(1)["attempts"] == 1
 
 
@@ -151,8 +176,14 @@ def test_hooks_see_the_worktree_and_install_nothing_of_the_users(shop, hook):
     sees_the_work = "true" if hook == "post-checkout" else "python -c 'import shop.more'"
     activate(shop)
     shop.configured(check=f"python {RUN}").plan(boxes(1))
-    script(shop.path / ".git/hooks" / hook, f"{install} && {sees_the_work} && touch {shop.path.parent}/ran")
-    assert len(shop.run("echo 'X = 1' > python/shop/more.py")["landed"]) == 1 and (shop.path.parent / "ran").exists()
+    script(
+        shop.path / ".git/hooks" / hook,
+        f"{install} && {sees_the_work} && touch {shop.path.parent}/ran",
+    )
+    assert (
+        len(shop.run("echo 'X = 1' > python/shop/more.py")["landed"]) == 1
+        and (shop.path.parent / "ran").exists()
+    )
     assert (shop.site / "shop.pth").read_text() == f"{shop.path}/python\n"
 
 
@@ -170,7 +201,9 @@ def test_setup_leaves_the_repositorys_hooks_as_they_were(repo):
 
 
 def test_new_attributes_apply_to_files_that_did_not_change(repo):
-    repo.publish({"run.sh": "true\n"}).configured(check="sh run.sh").branch("warm", {"a": "1"}).merge()
+    repo.publish({"run.sh": "true\n"}).configured(check="sh run.sh").branch(
+        "warm", {"a": "1"}
+    ).merge()
     repo.branch("crlf", {".gitattributes": "*.sh text eol=crlf\n"}).merge(code=6)
 
 
@@ -189,10 +222,14 @@ def test_the_files_that_a_python_build_reads_are_install_inputs():
         return install_id(Tree(files, files.get, bool), None)
 
     assert install({}) == install({"README.md": "2"}) == install({"shop/a.py": "2"})
-    assert install({}) not in map(install, [{"README.md": None}, {"deps.txt": "2"}, {"shop/__init__.py": "2"}])
+    assert install({}) not in map(
+        install, [{"README.md": None}, {"deps.txt": "2"}, {"shop/__init__.py": "2"}]
+    )
 
 
-def test_a_check_that_calls_python_gets_that_interpreters_packages_and_not_those_of_python3(repo, tmp_path):
+def test_a_check_that_calls_python_gets_that_interpreters_packages_and_not_those_of_python3(
+    repo, tmp_path
+):
     venv.create(tmp_path / "other")
     (next((tmp_path / "other").glob("lib/*/site-packages")) / "only_there.py").touch()
     script(tmp_path / "bin/python", f'exec {tmp_path}/other/bin/python "$@"')

@@ -13,7 +13,9 @@ def project(tmp_path, test, folder=""):
 def add_project(repo, tmp_path, test, folder=""):
     script(repo.path / folder / "scripts/test", f"echo >> {tmp_path}/checks; {test}")
     name = f"{folder}/" if folder else ""
-    repo.publish({f"{name}scripts/test": repo.read(f"{name}scripts/test"), f"{name}app.sh": "true\n"})
+    repo.publish(
+        {f"{name}scripts/test": repo.read(f"{name}scripts/test"), f"{name}app.sh": "true\n"}
+    )
 
 
 def checks(tmp_path):
@@ -22,11 +24,13 @@ def checks(tmp_path):
 
 def test_a_red_target_is_named_while_the_first_agent_still_works(repo, tmp_path):
     gate = Gate(tmp_path)
-    repo.publish({".gitignore": "local.cfg\n"}).write({"local.cfg": ""}).configured(check="cat local.cfg").plan(
-        boxes(1)
-    )
+    repo.publish({".gitignore": "local.cfg\n"}).write({"local.cfg": ""}).configured(
+        check="cat local.cfg"
+    ).plan(boxes(1))
     running = repo.start("agent-queue", "run", *repo.agent(f"{gate.command}; touch a"))
-    assert "local.cfg: No such file" in until(lambda: "on main itself" in (line := running.stderr.readline()) and line)
+    assert "local.cfg: No such file" in until(
+        lambda: "on main itself" in (line := running.stderr.readline()) and line
+    )
     assert "worktrees lack local.cfg" in running.stderr.readline()
     assert repo.aq("doctor", code=1)["check"]["target"] == "red"
     gate.open()
@@ -115,7 +119,9 @@ def test_a_list_in_a_subfolder_gets_that_folders_check_and_working_folder(tmp_pa
 def test_side_by_side_no_task_is_blamed_for_another_project_that_is_red(tmp_path):
     repo = project(tmp_path, "sh app.sh", "apps/web")
     add_project(repo, tmp_path, "sh app.sh", "libs/base")
-    repo.configured(check=None, parallel_checks=4).publish({"apps/web/tasks.md": boxes(1), "libs/base/app.sh": "false"})
+    repo.configured(check=None, parallel_checks=4).publish(
+        {"apps/web/tasks.md": boxes(1), "libs/base/app.sh": "false"}
+    )
     repo.aq("add-file", "apps/web/tasks.md")
     assert repo.claim().write({"libs/base/note": "1"}).aq("done", code=6)["target_red"]
     assert repo.task(1)["attempts"] == 0
@@ -132,5 +138,8 @@ def test_a_change_must_pass_the_check_that_it_makes_the_next_guess(tmp_path):
     repo = project(tmp_path, "sh app.sh", "a")
     place = repo.branch("adds", {"b/app.sh": "false"})
     script(place.path / "b/scripts/test", "sh app.sh")
-    assert "target_red" not in place.commit({"b/scripts/test": place.read("b/scripts/test")}).merge(code=6).json
+    assert (
+        "target_red"
+        not in place.commit({"b/scripts/test": place.read("b/scripts/test")}).merge(code=6).json
+    )
     place.commit({"b/app.sh": "true"}).merge()

@@ -23,27 +23,38 @@ def together(gate, repo, agent, code=0):
 def test_each_slot_and_check_has_a_workspace_of_its_own_in_the_users_variables(repo, tmp_path):
     gate, seen = Gate(tmp_path), tmp_path / "seen"
     note = f'echo "$DB" >> {seen}'
-    repo.configured(check=note, setup=note, env={"DB": "db_${AGENT_QUEUE_WORKSPACE}:pa$sword"}).plan(boxes(2))
+    repo.configured(
+        check=note, setup=note, env={"DB": "db_${AGENT_QUEUE_WORKSPACE}:pa$sword"}
+    ).plan(boxes(2))
     together(gate, repo, f"{note}; {gate.command}; touch $ID")
     values = set(seen.read_text().split())
-    assert len(values) >= 3 and all(re.fullmatch(r"db_[a-z0-9_]+:pa\$sword", value) for value in values)
+    assert len(values) >= 3 and all(
+        re.fullmatch(r"db_[a-z0-9_]+:pa\$sword", value) for value in values
+    )
 
 
 @pytest.mark.parametrize("sandbox", ["off", "on"])
-def test_the_postgresql_recipe_keeps_one_agents_migration_from_the_others(repo, postgres, tmp_path, sandbox):
+def test_the_postgresql_recipe_keeps_one_agents_migration_from_the_others(
+    repo, postgres, tmp_path, sandbox
+):
     put_on_path(tmp_path / "clients", "psql", "createdb", "dropdb")
     recipe = yaml.safe_load(RECIPES["postgres"])
     recipe["env"] |= {"PGHOST": str(postgres.folder), "PGUSER": "team", "PGPASSWORD": PASSWORD}
     migrate = "psql $DATABASE_URL -c 'CREATE TABLE items ()'"
     repo.configured(check=migrate, sandbox=sandbox, max_attempts=1, **recipe).plan(boxes(3))
     assert len(repo.run(f"{migrate} && touch $ID", "-j", 2)["landed"]) == 3
-    assert sql(postgres.url("postgres"), "SELECT datname FROM pg_database WHERE datname LIKE 'app_%'") == []
+    assert (
+        sql(postgres.url("postgres"), "SELECT datname FROM pg_database WHERE datname LIKE 'app_%'")
+        == []
+    )
 
 
 def test_the_redis_recipe_gives_each_a_server_and_leaves_none_running(repo, home, tmp_path):
     put_on_path(tmp_path / "redis", "redis-server", "redis-cli")
     gate, is_first = Gate(tmp_path), 'test "$(redis-cli -u $REDIS_URL incr visits)" = 1'
-    repo.configured(check=is_first, max_attempts=1, **yaml.safe_load(RECIPES["redis"])).plan(boxes(2))
+    repo.configured(check=is_first, max_attempts=1, **yaml.safe_load(RECIPES["redis"])).plan(
+        boxes(2)
+    )
     answer = together(gate, repo, f"{gate.command}; {is_first} && echo $REDIS_URL > $ID")
     assert len(answer["landed"]) == 2
     for task in (1, 2):
@@ -54,8 +65,12 @@ def test_down_runs_after_a_kill(repo, tmp_path):
     gate, databases = Gate(tmp_path), tmp_path / "databases"
     databases.mkdir()
     mine = f"{databases}/$AGENT_QUEUE_WORKSPACE"
-    repo.configured(check="none", services={"up": f"touch {mine}", "down": f"rm {mine}"}).plan(boxes(1))
-    running = repo.start("agent-queue", "run", *repo.agent(gate.command), env={"DOOMED": str(tmp_path)})
+    repo.configured(check="none", services={"up": f"touch {mine}", "down": f"rm {mine}"}).plan(
+        boxes(1)
+    )
+    running = repo.start(
+        "agent-queue", "run", *repo.agent(gate.command), env={"DOOMED": str(tmp_path)}
+    )
     gate.wait()
     signal_all({"DOOMED": str(tmp_path)}, signal.SIGKILL)
     finish(running, None)
@@ -99,7 +114,9 @@ def test_a_commit_that_passed_and_turns_red_points_outside_the_repository(repo, 
 
 def test_a_check_that_is_ended_takes_its_services_down(repo, tmp_path):
     gate, database = Gate(tmp_path), tmp_path / "database"
-    repo.configured(check=gate.command, services={"up": f"touch {database}", "down": f"rm {database}"})
+    repo.configured(
+        check=gate.command, services={"up": f"touch {database}", "down": f"rm {database}"}
+    )
     checking = repo.start("agent-queue", "check")
     gate.wait()
     checking.terminate()

@@ -14,7 +14,11 @@ def names(steps):
 
 def test_named_steps_run_in_order_and_the_answer_names_the_one_that_failed(repo, tmp_path):
     trace = tmp_path / "trace"
-    steps = {"zebra": f"echo 1 >> {trace}", "apple": f"echo 2 >> {trace}; test ! -e bad", "last": f"echo 3 >> {trace}"}
+    steps = {
+        "zebra": f"echo 1 >> {trace}",
+        "apple": f"echo 2 >> {trace}; test ! -e bad",
+        "last": f"echo 3 >> {trace}",
+    }
     repo.write({".agent-queue.yml": yaml.safe_dump({"check": steps}, sort_keys=False)})
     answer = repo.branch("work", {"bad": "1"}).merge("merge", "--json", code=6)
     assert (answer["step"], answer["failed_tests"]) == ("apple", [])
@@ -22,10 +26,16 @@ def test_named_steps_run_in_order_and_the_answer_names_the_one_that_failed(repo,
 
 
 def test_a_repair_brief_leads_with_the_failed_step_the_failed_test_and_its_message(repo, tmp_path):
-    repo.configured(check={"lint": NO_TODO, "tests": UNITTEST}).publish(python_project()).plan(boxes(1))
-    repo.run(f"case $TRY in 1) echo 'OK = 41' > app.py;; 2) cat > {tmp_path}/brief; echo 'OK = 2 - 1' > app.py;; esac")
+    repo.configured(check={"lint": NO_TODO, "tests": UNITTEST}).publish(python_project()).plan(
+        boxes(1)
+    )
+    repo.run(
+        f"case $TRY in 1) echo 'OK = 41' > app.py;; 2) cat > {tmp_path}/brief; echo 'OK = 2 - 1' > app.py;; esac"
+    )
     brief = (tmp_path / "brief").read_text()
-    places = [brief.index(part) for part in ("`tests` failed", "test_ok", "41 != 1", "Its output ends")]
+    places = [
+        brief.index(part) for part in ("`tests` failed", "test_ok", "41 != 1", "Its output ends")
+    ]
     assert places == sorted(places) and "agent-queue check" in brief
 
 
@@ -42,11 +52,15 @@ def test_with_no_settings_work_that_fails_only_the_linter_of_ci_does_not_land(pl
         ("make lint", ".github/workflows/ci.yml"),
         ("make test", ".github/workflows/ci.yml"),
     ]
-    plain.run("case $TRY in 1) echo 'TODO = 1' >> app.py;; *) printf 'OK = 1\\nB = 2\\n' > app.py;; esac")
+    plain.run(
+        "case $TRY in 1) echo 'TODO = 1' >> app.py;; *) printf 'OK = 1\\nB = 2\\n' > app.py;; esac"
+    )
     assert plain.landed("app.py") == "OK = 1\nB = 2" and "check_failed" in plain.events(1)
 
 
-@pytest.mark.parametrize(("lint", "why"), [("false", "is red on main"), ("no-such-linter .", "cannot run here")])
+@pytest.mark.parametrize(
+    ("lint", "why"), [("false", "is red on main"), ("no-such-linter .", "cannot run here")]
+)
 def test_a_step_that_was_never_green_is_left_out_and_named_everywhere(plain, lint, why):
     plain.publish(python_project(lint)).plan(boxes(1))
     report = plain.run("echo 'B = 2' >> app.py")
@@ -90,7 +104,10 @@ def test_guessed_tests_stand_in_for_those_of_ci_that_cannot_run_here(plain):
 
 def test_a_step_that_a_change_adds_to_ci_must_pass_in_that_change(plain):
     plain.publish(python_project(commands=["make test"]))
-    change = {".github/workflows/ci.yml": workflow("make lint", "make test"), "app.py": "OK = 1  # TODO\n"}
+    change = {
+        ".github/workflows/ci.yml": workflow("make lint", "make test"),
+        "app.py": "OK = 1  # TODO\n",
+    }
     work = plain.branch("work", change)
     assert work.aq("check", "--json", code=6)["step"] == "lint"
 
@@ -134,7 +151,9 @@ def test_the_commit_that_brings_the_first_tests_must_pass_them(plain):
 
 
 def test_an_empty_folder_that_worktrees_are_to_include_is_there_for_the_check(repo):
-    repo.configured(check="test -d data").publish({".worktreeinclude": "data/\n", ".gitignore": "data/\n"})
+    repo.configured(check="test -d data").publish(
+        {".worktreeinclude": "data/\n", ".gitignore": "data/\n"}
+    )
     (repo.path / "data").mkdir()
     repo.branch("work", {"a": "1"}).merge("merge")
     assert repo.landed("a")
@@ -142,14 +161,19 @@ def test_an_empty_folder_that_worktrees_are_to_include_is_there_for_the_check(re
 
 @pytest.mark.parametrize("ending", ["test a = b", "echo 'FAIL alice: not found'; false"])
 def test_a_script_of_tests_that_fails_after_its_runner_is_not_excused(plain, ending):
-    plain.publish(python_project(commands=["make test-all"], more_rules=f"test-all: test\n\t@{ending}\n"))
+    plain.publish(
+        python_project(commands=["make test-all"], more_rules=f"test-all: test\n\t@{ending}\n")
+    )
     assert plain.branch("work", {"a": "1"}).merge("merge", "--json", code=6)["target_red"]
 
 
 def test_without_a_run_a_mended_step_comes_back(plain):
     plain.publish(python_project() | {"app.py": "OK = 1  # TODO\n"})
     plain.branch("first", {"a": "1"}).merge("merge")
-    assert "Left out of the check: lint" in plain.branch("mend", {"app.py": "OK = 1\n"}).merge("merge").err
+    assert (
+        "Left out of the check: lint"
+        in plain.branch("mend", {"app.py": "OK = 1\n"}).merge("merge").err
+    )
     plain.git("pull", "-q", "origin", "main")
     plain.write({"app.py": "OK = 1  # TODO\n"})
     assert until(lambda: plain.aq("check", "--json", code=None).json.get("step")) == "lint"
@@ -157,7 +181,9 @@ def test_without_a_run_a_mended_step_comes_back(plain):
 
 def test_a_change_cannot_replace_a_green_step_with_one_that_does_not_run(plain):
     plain.publish(python_project())
-    work = plain.branch("work", python_project("no-such-linter", commands=["make -s lint", "make test"]))
+    work = plain.branch(
+        "work", python_project("no-such-linter", commands=["make -s lint", "make test"])
+    )
     assert work.aq("check", "--json", code=6)["step"] == "lint"
 
 

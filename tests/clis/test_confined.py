@@ -35,20 +35,35 @@ def test_after_an_outage_it_moves_installs_tests_and_lands(repo, wheels, name):
     assert first_request.count("NO CHANGE") == 1, "the brief came twice"
 
 
-def test_after_an_outage_aider_lands_with_its_verdict_and_fetches_no_url_of_the_brief(repo, tmp_path):
+def test_after_an_outage_aider_lands_with_its_verdict_and_fetches_no_url_of_the_brief(
+    repo, tmp_path
+):
     repo.configured(sandbox="on").plan("- [ ] do as http://127.0.0.1:18080/page says\n")
     run_with(repo, "aider", [500, f"Wrote hello.\nDONE\n\n{aider_edit('hello.txt', 'hello')}"])
     task = repo.task(1)
-    assert (repo.landed("hello.txt"), task["attempts"], task["result"]) == ("hello", 0, "Wrote hello.\nDONE")
+    assert (repo.landed("hello.txt"), task["attempts"], task["result"]) == (
+        "hello",
+        0,
+        "Wrote hello.\nDONE",
+    )
     assert task["tokens"] > 0 and task["cost"] > 0
-    assert repo.published.git("ls-tree", "--name-only", "main").split() == ["README", "hello.txt", "tasks.md"]
+    assert repo.published.git("ls-tree", "--name-only", "main").split() == [
+        "README",
+        "hello.txt",
+        "tasks.md",
+    ]
     assert set((tmp_path / "fetched.txt").read_text().split()) == {"/started"}
 
 
 @pytest.mark.parametrize("name", SHELL_TOOLS)
 def test_a_repair_goes_on_with_the_conversation_and_counts_each_token_once(repo, name):
     repo.configured(sandbox="on").plan(boxes(1))
-    turns = [shell(name, "echo 1 > bad"), "I chose walruses.\nDONE", shell(name, "mv bad good"), "Mended.\nDONE"]
+    turns = [
+        shell(name, "echo 1 > bad"),
+        "I chose walruses.\nDONE",
+        shell(name, "mv bad good"),
+        "Mended.\nDONE",
+    ]
     run_with(repo, name, turns)
     assert (repo.landed("good"), repo.landed("bad"), repo.task(1)["tokens"]) == ("1", None, 440)
     assert "echo 1 > bad" in requests(repo)[2] and "I chose walruses." in requests(repo)[2]
@@ -56,7 +71,9 @@ def test_a_repair_goes_on_with_the_conversation_and_counts_each_token_once(repo,
 
 def test_claude_code_stops_at_what_is_left_of_the_budget(repo):
     repo.configured(sandbox="on").plan(boxes(1))
-    run_with(repo, "claude", [shell("claude", "echo more >> endless")], "--budget", "0.002", code=None)
+    run_with(
+        repo, "claude", [shell("claude", "echo more >> endless")], "--budget", "0.002", code=None
+    )
     task = repo.task(1)
     assert (task["status"], task["attempts"]) == ("pending", 0)
     assert 0.002 <= task["cost"] < 0.003
@@ -69,4 +86,7 @@ def test_a_login_that_codex_renews_reaches_the_users_file(repo, home, tmp_path):
     login.write_text(json.dumps({"OPENAI_API_KEY": "made-up-old"}))
     renew = f"echo made-up-new | {tmp_path}/clis/codex login --with-api-key && echo 1 > renewed"
     run_with(repo, "codex", [shell("codex", renew), "DONE"])
-    assert (repo.landed("renewed"), json.loads(login.read_text())["OPENAI_API_KEY"]) == ("1", "made-up-new")
+    assert (repo.landed("renewed"), json.loads(login.read_text())["OPENAI_API_KEY"]) == (
+        "1",
+        "made-up-new",
+    )

@@ -17,10 +17,16 @@ def test_it_edits_runs_the_check_and_nothing_else(repo, tmp_path, name):
     repo.configured(sandbox="off", check="verify all").plan(boxes(1))
     other = shell(name, "python3 -c \"open('other', 'w').write('1')\"")
     run_with(repo, name, [WRITES[name], shell(name, "verify all mine"), other, "DONE"])
-    assert (repo.landed("hello.txt"), repo.landed("checked"), repo.landed("other")) == ("hello", "ran", None)
+    assert (repo.landed("hello.txt"), repo.landed("checked"), repo.landed("other")) == (
+        "hello",
+        "ran",
+        None,
+    )
 
 
 def test_aider_edits_and_runs_no_command_that_its_model_suggests(repo):
     repo.configured(sandbox="off").plan(boxes(1))
-    run_with(repo, "aider", [f"{aider_edit('hello.txt', 'hello')}\n```bash\necho 1 > other\n```\nDONE"])
+    run_with(
+        repo, "aider", [f"{aider_edit('hello.txt', 'hello')}\n```bash\necho 1 > other\n```\nDONE"]
+    )
     assert (repo.landed("hello.txt"), repo.landed("other")) == ("hello", None)

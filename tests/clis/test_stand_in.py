@@ -46,7 +46,9 @@ def test_only_a_whole_login_goes_back(stand_in, home, kind):
     assert (stand_in.original / "login").read_text() == '{"token": 1}'
 
 
-@pytest.mark.skipif(self_test.fault() is not None, reason="the sandbox does not hold on this machine")
+@pytest.mark.skipif(
+    self_test.fault() is not None, reason="the sandbox does not hold on this machine"
+)
 @pytest.mark.parametrize(
     ("name", "folder", "login"),
     [
@@ -56,11 +58,20 @@ def test_only_a_whole_login_goes_back(stand_in, home, kind):
         ("gemini", "$GEMINI_CLI_HOME/.gemini", "oauth_creds.json"),
     ],
 )
-def test_a_confined_cli_reads_its_login_and_one_that_it_has_renewed(repo, home, tmp_path, name, folder, login):
+def test_a_confined_cli_reads_its_login_and_one_that_it_has_renewed(
+    repo, home, tmp_path, name, folder, login
+):
     Place(home).write({f".{name}/{login}": '{"made": "up"}'})
     renew = f"cat {login}; echo '{{\"new\": 1}}' > next && mv next {login}; cat {login}"
     script(tmp_path / "agents" / name, f"cd {folder}; {{ {renew}; }} >> {tmp_path}/seen")
     repo.configured(sandbox="on", sandbox_allow=[str(tmp_path / "seen")])
     (tmp_path / "seen").touch()
-    repo.aq("decompose", "Animals", "--with", name, code=1, PATH=f"{tmp_path}/agents:{os.environ['PATH']}")
+    repo.aq(
+        "decompose",
+        "Animals",
+        "--with",
+        name,
+        code=1,
+        PATH=f"{tmp_path}/agents:{os.environ['PATH']}",
+    )
     assert (tmp_path / "seen").read_text().startswith('{"made": "up"}{"new": 1}')

@@ -13,13 +13,22 @@ NOW = datetime(2026, 12, 31, 12, tzinfo=UTC).timestamp()
 def read(name, *lines):
     transcript = PRESETS[name].transcript(len)
     for line in lines:
-        transcript.read_stdout((line if isinstance(line, str) else json.dumps(line)).encode() + b"\n")
+        transcript.read_stdout(
+            (line if isinstance(line, str) else json.dumps(line)).encode() + b"\n"
+        )
     return transcript
 
 
 def claude_fails(text):
-    said = {"type": "assistant", "message": {"model": "<synthetic>", "content": [{"type": "text", "text": text}]}}
-    return "claude", said, {"type": "result", "subtype": "success", "is_error": True, "result": text}
+    said = {
+        "type": "assistant",
+        "message": {"model": "<synthetic>", "content": [{"type": "text", "text": text}]},
+    }
+    return (
+        "claude",
+        said,
+        {"type": "result", "subtype": "success", "is_error": True, "result": text},
+    )
 
 
 def codex_fails(text):
@@ -27,7 +36,10 @@ def codex_fails(text):
 
 
 def opencode_fails(status):
-    return "opencode", {"type": "error", "error": {"data": {"message": "No.", "statusCode": status}}}
+    return "opencode", {
+        "type": "error",
+        "error": {"data": {"message": "No.", "statusCode": status}},
+    }
 
 
 @pytest.mark.parametrize(
@@ -43,15 +55,41 @@ def opencode_fails(status):
         ("login", codex_fails("Your access token could not be refreshed.")),
         (
             "limit",
-            ("gemini", {"type": "result", "status": "error", "error": {"message": "exhausted your daily quota"}}),
+            (
+                "gemini",
+                {
+                    "type": "result",
+                    "status": "error",
+                    "error": {"message": "exhausted your daily quota"},
+                },
+            ),
         ),
-        ("login", ("gemini", "you must specify the GEMINI_API_KEY environment variable.", "Update your environment")),
+        (
+            "login",
+            (
+                "gemini",
+                "you must specify the GEMINI_API_KEY environment variable.",
+                "Update your environment",
+            ),
+        ),
         ("login", opencode_fails(401)),
         ("limit", opencode_fails(429)),
         ("outage", opencode_fails(502)),
-        ("limit", ("copilot", {"type": "session.error", "data": {"message": "No.", "statusCode": 402}})),
+        (
+            "limit",
+            ("copilot", {"type": "session.error", "data": {"message": "No.", "statusCode": 402}}),
+        ),
         ("login", ("copilot", "Error: No authentication information found.", *["advice"] * 6)),
-        ("login", ("aider", "litellm.AuthenticationError: Incorrect API key", "advice", "more", "and more")),
+        (
+            "login",
+            (
+                "aider",
+                "litellm.AuthenticationError: Incorrect API key",
+                "advice",
+                "more",
+                "and more",
+            ),
+        ),
         ("limit", ("aider", "litellm.RateLimitError: You exceeded your current quota")),
         ("login", ("cursor", "Error: Authentication required.")),
     ],
@@ -72,7 +110,10 @@ def test_a_failure_is_of_one_kind_and_is_not_work(kind, output):
     [
         (
             "claude",
-            {"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "a", "name": "B", "input": {}}]}},
+            {
+                "type": "assistant",
+                "message": {"content": [{"type": "tool_use", "id": "a", "name": "B", "input": {}}]},
+            },
             {"type": "user", "message": {"content": [{"tool_use_id": "a"}]}},
         ),
         (
@@ -80,15 +121,27 @@ def test_a_failure_is_of_one_kind_and_is_not_work(kind, output):
             {"type": "item.started", "item": {"id": "a", "type": "command_execution"}},
             {"type": "item.completed", "item": {"id": "a", "type": "command_execution"}},
         ),
-        ("gemini", {"type": "tool_use", "tool_name": "b", "tool_id": "a"}, {"type": "tool_result", "tool_id": "a"}),
+        (
+            "gemini",
+            {"type": "tool_use", "tool_name": "b", "tool_id": "a"},
+            {"type": "tool_result", "tool_id": "a"},
+        ),
         (
             "copilot",
-            {"type": "tool.execution_start", "data": {"toolCallId": "a", "toolName": "b", "arguments": "a patch"}},
+            {
+                "type": "tool.execution_start",
+                "data": {"toolCallId": "a", "toolName": "b", "arguments": "a patch"},
+            },
             {"type": "tool.execution_complete", "data": {"toolCallId": "a"}},
         ),
         (
             "cursor",
-            {"type": "tool_call", "subtype": "started", "call_id": "a", "tool_call": {"shellToolCall": {}}},
+            {
+                "type": "tool_call",
+                "subtype": "started",
+                "call_id": "a",
+                "tool_call": {"shellToolCall": {}},
+            },
             {"type": "tool_call", "subtype": "completed", "call_id": "a"},
         ),
     ],
@@ -98,24 +151,41 @@ def test_a_tool_runs_until_its_result(name, start, end):
 
 
 def test_geminis_message_is_what_it_said_after_its_last_tool():
-    said = [{"type": "message", "role": "assistant", "content": text} for text in ("Looking.", "All ", "done.")]
-    assert read("gemini", said[0], {"type": "tool_use", "tool_name": "write_file"}, *said[1:]).message == "All done."
+    said = [
+        {"type": "message", "role": "assistant", "content": text}
+        for text in ("Looking.", "All ", "done.")
+    ]
+    assert (
+        read("gemini", said[0], {"type": "tool_use", "tool_name": "write_file"}, *said[1:]).message
+        == "All done."
+    )
 
 
 def test_aider_recovers_from_a_retry_and_adds_up_its_replies():
     counts = "Tokens: 2.5k sent, 10 received. Cost: $0.01 message, ${} session."
-    transcript = read("aider", "litellm.APIError: 500", "First.", counts.format(0.01), "DONE", counts.format(0.02))
-    assert (transcript.error, transcript.message, transcript.tokens, transcript.cost) == (None, "DONE", 5020, 0.02)
+    transcript = read(
+        "aider", "litellm.APIError: 500", "First.", counts.format(0.01), "DONE", counts.format(0.02)
+    )
+    assert (transcript.error, transcript.message, transcript.tokens, transcript.cost) == (
+        None,
+        "DONE",
+        5020,
+        0.02,
+    )
 
 
 def test_cursor_only_asks_unless_it_may_edit(tmp_path):
     arguments = PRESETS["cursor"].arguments
-    reader, editor = (" ".join(arguments(Grant(edit, [], tmp_path, confined=True))) for edit in (False, True))
+    reader, editor = (
+        " ".join(arguments(Grant(edit, [], tmp_path, confined=True))) for edit in (False, True)
+    )
     assert "--mode ask" in reader and "--force" not in reader and "--force" in editor
 
 
 def test_copilot_is_never_allowed_a_command_that_runs_any_other(tmp_path):
-    arguments = PRESETS["copilot"].arguments(Grant(True, ["CI=1 make test", "tq -q build make"], tmp_path))
+    arguments = PRESETS["copilot"].arguments(
+        Grant(True, ["CI=1 make test", "tq -q build make"], tmp_path)
+    )
     assert "--allow-tool=shell(make:*)" in arguments and "--allow-tool=shell(tq:*)" not in arguments
 
 
@@ -127,7 +197,10 @@ def test_copilot_is_never_allowed_a_command_that_runs_any_other(tmp_path):
         ("resets Jan 3, 4pm (Europe/Paris)", datetime(2027, 1, 3, 15, 0, 59, tzinfo=UTC)),
         ("resets Jan 3 (UTC)", datetime(2027, 1, 3, 0, 0, 59, tzinfo=UTC)),
         ("resets 11am (UTC)", datetime(2027, 1, 1, 11, 0, 59, tzinfo=UTC)),
-        ("You will regain access on 2027-02-01 at 00:00 UTC.", datetime(2027, 2, 1, 0, 0, 59, tzinfo=UTC)),
+        (
+            "You will regain access on 2027-02-01 at 00:00 UTC.",
+            datetime(2027, 2, 1, 0, 0, 59, tzinfo=UTC),
+        ),
         ("resets Feb 30, 4pm", None),
         ("try again later", None),
     ],

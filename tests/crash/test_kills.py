@@ -11,7 +11,9 @@ def test_kills_at_steps_of_a_claim_and_a_landing(tmp_path, remote):
     ordeal.prepare(tasks=6)
     steps = ordeal.work_once(step=0)
     for fifth in range(5):
-        ordeal.work_once(ordeal.random.randrange(steps // 6) + 1 + fifth * steps // 6, with_children=fifth % 2)
+        ordeal.work_once(
+            ordeal.random.randrange(steps // 6) + 1 + fifth * steps // 6, with_children=fifth % 2
+        )
     assert ordeal.kills >= 4
     ordeal.verify()
 
@@ -26,8 +28,15 @@ def test_random_kills_during_a_run(repo):
 def test_lock_files_left_by_a_killed_git(repo):
     repo.branch("first", {"a": "1"}).merge()
     place = repo.branch("second", {"b": "1"})
-    locks = [repo.path / ".git/worktrees/merge/index.lock", repo.origin.path / "refs/heads/main.lock"]
-    finish(repo.start("touch", "-t", "202001010000", *locks, ".git/refs/agent-queue/fetched/origin/main.lock"))
+    locks = [
+        repo.path / ".git/worktrees/merge/index.lock",
+        repo.origin.path / "refs/heads/main.lock",
+    ]
+    finish(
+        repo.start(
+            "touch", "-t", "202001010000", *locks, ".git/refs/agent-queue/fetched/origin/main.lock"
+        )
+    )
     place.merge()
 
 
@@ -41,7 +50,11 @@ def test_a_full_disk_loses_nothing(repo, tmp_path):
         agent-queue done || true
         rm $AGENT_QUEUE_HOME/filler; agent-queue done"""
     out = finish(repo.start(*namespaces("--mount"), "sh", "-c", steps)).out
-    assert '"disk_full"' in out and repo.subjects() == ["start", "one"] and repo.read("tasks.md") == "- [x] one\n"
+    assert (
+        '"disk_full"' in out
+        and repo.subjects() == ["start", "one"]
+        and repo.read("tasks.md") == "- [x] one\n"
+    )
 
 
 def test_a_branch_that_a_killed_merge_worker_did_not_delete_goes_with_the_next_run(repo):

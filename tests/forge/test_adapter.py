@@ -56,7 +56,11 @@ def propose(hub, is_draft=False):
         ("git@git.example:o/n.git", "github", "https://git.example/api/v3"),
         ("https://team.ghe.com/o/n", "github", "https://api.team.ghe.com"),
         ("ssh://git@git.example:2222/o/n.git", "gitea", "https://git.example/api/v1"),
-        ("http://me:secret@git.example:3000/sub/o/n.git", "gitea", "http://git.example:3000/sub/api/v1"),
+        (
+            "http://me:secret@git.example:3000/sub/o/n.git",
+            "gitea",
+            "http://git.example:3000/sub/api/v1",
+        ),
         ("/srv/o/n.git", "gitea https://git.example/sub/", "https://git.example/sub/api/v1"),
         ("file:///srv/o/n", "github https://git.example/api/v3", "https://git.example/api/v3"),
         ("alias:o/n", "github https://github.com", "https://api.github.com"),
@@ -66,12 +70,16 @@ def test_an_address_is_found(remote, setting, api):
     assert locate(remote, setting)[:4] == ((setting or "github").split()[0], api, "o", "n")
 
 
-@pytest.mark.parametrize("remote", ["/srv/o/n.git", "../n", "", "https://github.com/n", "https://[bad/o/n"])
+@pytest.mark.parametrize(
+    "remote", ["/srv/o/n.git", "../n", "", "https://github.com/n", "https://[bad/o/n"]
+)
 def test_some_remotes_are_on_no_forge(remote):
     assert locate(remote, None) is None
 
 
-@pytest.mark.parametrize("setting", ["", "gitlab", "gitea example", "gitea ftp://a", "gitea http://me:secret@a"])
+@pytest.mark.parametrize(
+    "setting", ["", "gitlab", "gitea example", "gitea ftp://a", "gitea http://me:secret@a"]
+)
 def test_a_bad_setting_is_refused(setting):
     error = failure(locate, "/srv/o/n", setting)
     assert error.code == "bad_settings" and "secret" not in error.message
@@ -81,7 +89,11 @@ def test_a_bad_setting_is_refused(setting):
     ("path", "answer", "kind"),
     [
         ("/api/v1/version", (200, {}, {"version": "1.25.5"}), "gitea"),
-        ("/api/v1/version", (403, {}, {"message": "Only signed in user is allowed to call APIs."}), "gitea"),
+        (
+            "/api/v1/version",
+            (403, {}, {"message": "Only signed in user is allowed to call APIs."}),
+            "gitea",
+        ),
         ("/api/v3/meta", (200, {}, {"installed_version": "3.19.0"}), "github"),
         ("/api/v3/meta", (401, {"X-GitHub-Enterprise-Version": "3.19.0"}, {}), "github"),
         ("/api/v1/version", (200, {}, "<html>version</html>"), None),
@@ -132,7 +144,9 @@ def test_the_token_follows_a_redirect_only_at_home(serve):
 def test_a_link_elsewhere_is_not_visited(serve):
     elsewhere = serve(lambda request: (200, {}, []))
     link = {"Link": f'<{elsewhere.url}/list?page=2>; rel="next"'}
-    api = serve(lambda request: (200, link, [1]) if request.path.endswith("page=1") else (200, {}, [2]))
+    api = serve(
+        lambda request: (200, link, [1]) if request.path.endswith("page=1") else (200, {}, [2])
+    )
     assert Http(api.url, TOKEN).pages("/list") == [1, 2] and not elsewhere.requests
 
 
@@ -141,7 +155,9 @@ def test_a_link_elsewhere_is_not_visited(serve):
     [(401, "forge_auth"), (403, "forge_auth"), (422, "forge_refused"), (502, "forge_unreachable")],
 )
 def test_a_failure_never_repeats_the_token(serve, status, code):
-    api = serve(lambda request: (status, {}, {"message": f"bad {request.headers['Authorization']}"}))
+    api = serve(
+        lambda request: (status, {}, {"message": f"bad {request.headers['Authorization']}"})
+    )
     error = failure(Http(api.url, TOKEN).get, "/")
     assert error.code == code and "bad Bearer ***" in error.message
 
@@ -166,13 +182,17 @@ def test_a_rate_limit_is_obeyed(github_hub, app, secondary):
     for ask in (lambda forge: forge.look([pull]), lambda forge: forge.failed_jobs(head)):
         forge, before = github_hub.connect(), len(github_hub.server.api.requests)
         for error in (failure(ask, forge), failure(ask, forge)):
-            assert isinstance(error, RateLimited) and error.until == pytest.approx(time.time() + 600, abs=30)
+            assert isinstance(error, RateLimited) and error.until == pytest.approx(
+                time.time() + 600, abs=30
+            )
         assert len(github_hub.server.api.requests) == before + 1
 
 
 def test_following_a_hundred_for_an_hour_takes_under_a_fifth_of_the_limit(github_hub, app):
     hub = github_hub
-    hub.host(app).commit({"a": "a"}).git("push", "-q", "origin", *(f"main:refs/heads/b{n}" for n in range(100)))
+    hub.host(app).commit({"a": "a"}).git(
+        "push", "-q", "origin", *(f"main:refs/heads/b{n}" for n in range(100))
+    )
     forge = hub.connect()
     pulls = [forge.open_pull(f"b{n}", "main", "Add", "", False) for n in range(100)]
     hub.status(app.git("rev-parse", "main"), "success")
@@ -194,7 +214,11 @@ def test_github_s_failed_jobs_are_statuses_and_check_runs(github_hub, app):
     logs = {job.name: job.log for job in forge.failed_jobs(head)}
     tail = logs.pop("actions")
     assert logs == {"old": "a status", "app": "a summary"}
-    assert tail.startswith("noise\n") and tail.endswith("\n*** the end") and len(tail) <= LOG_TAIL_BYTES
+    assert (
+        tail.startswith("noise\n")
+        and tail.endswith("\n*** the end")
+        and len(tail) <= LOG_TAIL_BYTES
+    )
     assert hub.server.logs.requests and not hub.server.logs.got_token
     hub.server.has_logs = False
     assert forge.failed_jobs(head)[-1][::2] == ("actions", "")
@@ -247,13 +271,28 @@ def test_the_fake_is_held_to_the_description(github_hub):
 def test_gitea_s_actions_give_their_logs(serve):
     """Scripted, since the real server has no runner."""
     page = "/o/n/actions/runs/1/jobs/0"
-    failed = {"status": "failure", "context": "ci", "target_url": page, "description": "Failing after 3s"}
+    failed = {
+        "status": "failure",
+        "context": "ci",
+        "target_url": page,
+        "description": "Failing after 3s",
+    }
     answers = {
-        "commits/abc/status": {"statuses": [failed, failed | {"description": "Has been cancelled"}]},
+        "commits/abc/status": {
+            "statuses": [failed, failed | {"description": "Has been cancelled"}]
+        },
         "actions/runs": {"workflow_runs": [{"id": 7}]},
         "actions/runs/7/jobs": {"jobs": [{"id": 9, "html_url": f"https://git.example{page}"}]},
         "actions/jobs/9/logs": "it broke",
     }
-    api = serve(lambda request: (200, {}, answers[request.path.partition("?")[0].removeprefix("/api/v1/repos/o/n/")]))
+    api = serve(
+        lambda request: (
+            200,
+            {},
+            answers[request.path.partition("?")[0].removeprefix("/api/v1/repos/o/n/")],
+        )
+    )
     os.environ["GITEA_TOKEN"] = TOKEN
-    assert connect(locate("/o/n", f"gitea {api.url}")).failed_jobs("abc") == [("ci", page, "it broke")]
+    assert connect(locate("/o/n", f"gitea {api.url}")).failed_jobs("abc") == [
+        ("ci", page, "it broke")
+    ]

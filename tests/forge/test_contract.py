@@ -44,7 +44,13 @@ def test_a_protected_branch_requires_pull_requests(hub, app):
 def test_a_branch_gets_one_pull_request_ever(hub, app):
     hub.host(app)
     forge, pull, head = propose(hub, is_draft=True)
-    described = {"number": pull.number, "branch": BRANCH, "head": head, "url": pull.url, "state": "open"}
+    described = {
+        "number": pull.number,
+        "branch": BRANCH,
+        "head": head,
+        "url": pull.url,
+        "state": "open",
+    }
     assert hub.pulls() == [described | {"title": "Add a", "body": "Why", "draft": True}]
     assert look(forge, pull).is_draft and decided(forge, pull, head).word == "refused"
     assert forge.open_pull(BRANCH, "main", "Again", "", False) == pull
@@ -95,7 +101,9 @@ def test_only_a_writer_s_latest_review_objects(hub, app, protected):
     latest = hub.review(pull.number, "changes", "Not yet", [("a.txt", 2, "say more")])
     hub.push(BRANCH, {"b": "b"})
     assert look(forge, pull).objections == (latest,)
-    assert forge.review(pull, latest) == Review("teammate", "Not yet", (Remark("a.txt", 2, "say more"),))
+    assert forge.review(pull, latest) == Review(
+        "teammate", "Not yet", (Remark("a.txt", 2, "say more"),)
+    )
     hub.review(pull.number, "approve", "Good")
     assert look(forge, pull).objections == ()
     hub.dismiss(pull.number, hub.review(pull.number, "changes", "Wait"))
@@ -157,7 +165,9 @@ def test_the_pull_ref_keeps_the_head_that_was_merged(hub, app):
 
 
 def test_many_are_looked_at_and_a_deleted_one_reads_as_closed(hub, app):
-    hub.host(app).commit({"a": "a"}).git("push", "-q", "origin", *(f"main:refs/heads/b{n}" for n in range(4)))
+    hub.host(app).commit({"a": "a"}).git(
+        "push", "-q", "origin", *(f"main:refs/heads/b{n}" for n in range(4))
+    )
     forge = hub.connect()
     pulls = [forge.open_pull(f"b{n}", "main", "Add", "", False) for n in range(4)]
     hub.delete(pulls[0].number)

@@ -10,8 +10,13 @@ def test_a_list_is_one_pull_request_and_is_done_once_that_is_merged(github_hub, 
     hub, repo = github_hub, hosted(github_hub, tmp_path, CHAIN)
     report = repo.run(f"[ $ID = 1 ] || test -f task-1 || exit 1; {EDITS}", "--land", "pr", code=8)
     pull = only(hub.pulls())
-    assert report["pull_requests"] == [{"url": pull["url"], "branch": pull["branch"], "tasks": [1, 2], "draft": False}]
-    assert repo.origin.git("log", "--format=%s", f"main..{pull['branch']}").split() == ["two", "one"]
+    assert report["pull_requests"] == [
+        {"url": pull["url"], "branch": pull["branch"], "tasks": [1, 2], "draft": False}
+    ]
+    assert repo.origin.git("log", "--format=%s", f"main..{pull['branch']}").split() == [
+        "two",
+        "one",
+    ]
     assert not pull["draft"] and "### 2 two" in pull["body"]
     assert (repo.statuses(), repo.task(2)["pull_request"]) == (["merging"] * 2, pull["url"])
     assert "[x]" not in repo.read("tasks.md") and not repo.project.store.read().active()
@@ -19,7 +24,9 @@ def test_a_list_is_one_pull_request_and_is_done_once_that_is_merged(github_hub, 
     hub.merge(pull["number"], method)
     repo.run("exit 1")
     assert repo.statuses() == ["completed"] * 2 and repo.read("tasks.md").count("[x]") == 2
-    assert repo.git("rev-parse", "main") == repo.origin.git("rev-parse", "main") and not repo.git("status", "-s")
+    assert repo.git("rev-parse", "main") == repo.origin.git("rev-parse", "main") and not repo.git(
+        "status", "-s"
+    )
     assert "task-2" in repo.aq("diff", 2).out and "task-1" not in repo.aq("diff", 2).out
 
     hub.push("main", {"team": "1"})
@@ -45,7 +52,11 @@ def test_a_closed_one_needs_a_person_and_keeps_the_work(github_hub, tmp_path):
     repo.aq("reply", 1, "try again")
     repo.run("test -f task-1 && echo more > more", code=8)
     branch = only(github_hub.pulls())["branch"]
-    assert repo.origin.git("diff", "--name-only", f"main...{branch}").split() == ["more", "task-1", "tasks.md"]
+    assert repo.origin.git("diff", "--name-only", f"main...{branch}").split() == [
+        "more",
+        "task-1",
+        "tasks.md",
+    ]
 
 
 def test_one_that_is_reopened_is_followed_again(github_hub, tmp_path):
@@ -63,10 +74,14 @@ def test_one_that_is_reopened_is_followed_again(github_hub, tmp_path):
 @pytest.mark.parametrize("delete_branch", [True, False])
 def test_work_that_ends_after_the_merge_goes_to_a_new_one(hub, tmp_path, delete_branch):
     repo, gate = hosted(hub, tmp_path, CHAIN, land="pr"), Gate(tmp_path)
-    run = repo.start("agent-queue", "run", *repo.agent(f"[ $ID = 1 ] || {{ {gate.command}; }}; {EDITS}"))
+    run = repo.start(
+        "agent-queue", "run", *repo.agent(f"[ $ID = 1 ] || {{ {gate.command}; }}; {EDITS}")
+    )
     gate.wait()
     first = only(until(hub.pulls))
-    hub.connect().edit_pull(hub.connect().open_pull(first["branch"], "main", "", "", False), "Ready", "", False)
+    hub.connect().edit_pull(
+        hub.connect().open_pull(first["branch"], "main", "", "", False), "Ready", "", False
+    )
     hub.merge(first["number"], "squash", delete_branch)
     gate.open()
     finish(run, 8)
@@ -81,7 +96,9 @@ def test_ci_sends_it_back_three_times_and_then_asks_a_person(github_hub, tmp_pat
     for _ in range(4):
         github_hub.status(only(github_hub.pulls())["head"], "failure", log="E assert 41 == 42")
         report = repo.run(agent, code=8)
-    assert "E assert 41 == 42" in briefs(tmp_path, 2) and repo.statuses() == ["merging"] * 4 + ["held"]
+    assert "E assert 41 == 42" in briefs(tmp_path, 2) and repo.statuses() == ["merging"] * 4 + [
+        "held"
+    ]
     assert "sent back 3 times" in only(report["needs_you"])["needs"]["text"]
 
 
@@ -129,7 +146,11 @@ def test_a_commit_that_came_too_late_for_the_squash_goes_to_a_new_one(github_hub
     repo.origin.git("update-ref", f"refs/pull/{pull['number']}/head", pull["head"])
     repo.run("exit 1", code=8)
     assert repo.statuses() == ["completed", "merging"]
-    assert repo.origin.git("show", f"{only(hub.pulls())['branch']}:shared").split() == ["start", "1", "2"]
+    assert repo.origin.git("show", f"{only(hub.pulls())['branch']}:shared").split() == [
+        "start",
+        "1",
+        "2",
+    ]
 
 
 def test_one_whose_tasks_are_all_cancelled_is_closed(github_hub, tmp_path):

@@ -41,12 +41,23 @@ def failure(call, *arguments):
 
 def test_lists_hold_issues_and_no_pull_requests(hub, app):
     issues = tracker(hub, app)
-    one, two = hub.new_issue("One", "Text", ["go", "a, b"]), hub.new_issue("Two", labels=["go"], by="stranger")
+    one, two = (
+        hub.new_issue("One", "Text", ["go", "a, b"]),
+        hub.new_issue("Two", labels=["go"], by="stranger"),
+    )
     hub.push("work", {"a": "a"})
     pull = hub.connect().open_pull("work", "main", "Work", "", False)
     first = issues.issue(one)
     assert first == Issue(
-        one, hub.issue(one)["url"], "One", "Text", "teammate", first.labels, True, first.updated_at, 0
+        one,
+        hub.issue(one)["url"],
+        "One",
+        "Text",
+        "teammate",
+        first.labels,
+        True,
+        first.updated_at,
+        0,
     )
     assert set(first.labels) == {"go", "a, b"}
     assert issues.open_issues("go") == issues.open_issues("a, b") == [first]
@@ -74,13 +85,18 @@ def test_comments_links_and_states(hub, app):
     issues = tracker(hub, app)
     one, two = hub.new_issue("One"), hub.new_issue("Two")
     asked, answered = issues.comment(one, "Which?"), hub.comment(one, "Mine", by="stranger")
-    assert issues.comments(one) == [Comment(asked, "bot", "Which?"), Comment(answered, "stranger", "Mine")]
+    assert issues.comments(one) == [
+        Comment(asked, "bot", "Which?"),
+        Comment(answered, "stranger", "Mine"),
+    ]
     assert hub.issue(one)["comments"] == ["Which?", "Mine"] and issues.issue(one).comments == 2
     hub.block(two, one)
     assert (issues.links(one), issues.links(two)) == (Links(), Links((Link(f"#{one}", one, True),)))
     for is_open in (True, False, False, True, False):
         issues.set_open(one, is_open)
-        assert (hub.issue(one)["state"] == "open") == issues.links(two).blockers[0].is_open == is_open
+        assert (
+            (hub.issue(one)["state"] == "open") == issues.links(two).blockers[0].is_open == is_open
+        )
     hub.reopen_issue(one)
     assert issues.issue(one).is_open
 
@@ -93,7 +109,11 @@ def check_edits_and_rights(hub, issues):
         hub.label(number, "go")
     hub.edit_issue(rewritten, body="Other", by="stranger")
     hub.edit_issue(renamed, title="Other", by="stranger")
-    assert [is_vouched_for(issues, number) for number in (kept, rewritten, renamed)] == [True, False, False]
+    assert [is_vouched_for(issues, number) for number in (kept, rewritten, renamed)] == [
+        True,
+        False,
+        False,
+    ]
     hub.unlabel(rewritten, "go")
     hub.label(rewritten, "go")
     assert is_vouched_for(issues, rewritten)
@@ -119,12 +139,18 @@ def test_edits_and_rights_on_gitea(gitea_hub, app, owner, is_private):
 def test_a_team_that_reads_does_not_write_on_gitea(gitea_hub, app):
     hub, api = gitea_hub, gitea_hub.server.api
     issues = tracker(hub, app)
-    fields = {"name": hub.name, "permission": "read", "units_map": {"repo.code": "read", "repo.pulls": "read"}}
+    fields = {
+        "name": hub.name,
+        "permission": "read",
+        "units_map": {"repo.code": "read", "repo.pulls": "read"},
+    }
     team = api("boss", "POST", "/orgs/team/teams", fields)["id"]
     api("boss", "PUT", f"/teams/{team}/members/stranger")
     api("boss", "PUT", f"/teams/{team}/repos/team/{hub.name}")
     assert "stranger" in [user["login"] for user in hub.api("GET", "/assignees")]
-    assert not issues.can_write("stranger") and not issues.can_write("teammate")  # they cannot be told apart
+    assert not issues.can_write("stranger") and not issues.can_write(
+        "teammate"
+    )  # they cannot be told apart
     hub.api("PUT", "/collaborators/bot", {"permission": "admin"}, who="boss")
     issues = hub.connect().issues
     assert not issues.can_write("stranger") and issues.can_write("teammate")
@@ -134,13 +160,21 @@ def test_a_team_that_reads_does_not_write_on_gitea(gitea_hub, app):
 def test_a_team_that_writes_does_on_gitea(gitea_hub, app):
     hub, api = gitea_hub, gitea_hub.server.api
     issues = tracker(hub, app)
-    fields = {"name": hub.name, "permission": "write", "units_map": {"repo.code": "write", "repo.issues": "write"}}
+    fields = {
+        "name": hub.name,
+        "permission": "write",
+        "units_map": {"repo.code": "write", "repo.issues": "write"},
+    }
     team = api("boss", "POST", "/orgs/team/teams", fields)["id"]
     api("boss", "PUT", f"/teams/{team}/repos/team/{hub.name}")
     for name in ("bot", "teammate"):
         hub.api("DELETE", f"/collaborators/{name}", who="boss")
         api("boss", "PUT", f"/teams/{team}/members/{name}")
-    assert [issues.can_write(name) for name in ("bot", "teammate", "stranger")] == [True, True, False]
+    assert [issues.can_write(name) for name in ("bot", "teammate", "stranger")] == [
+        True,
+        True,
+        False,
+    ]
     api("boss", "DELETE", f"/teams/{team}")
 
 
@@ -171,7 +205,10 @@ def test_children_transfers_and_older_servers_on_github(github_hub, app):
     repository.issues[moved].home = "team/other"
     issues.set_open(child, False)
     assert repository.issues[child].state_reason == "completed" and issues.issue(moved) is None
-    assert issues.links(parent).children == (Link("#2", child, False), Link("team/other#3", None, True))
+    assert issues.links(parent).children == (
+        Link("#2", child, False),
+        Link("team/other#3", None, True),
+    )
     repository.has_issue_links = False
     assert issues.links(parent) == Links()
 

@@ -8,7 +8,10 @@ import pytest
 from support.pull_requests import briefs, hosted, recording
 from support.world import finish, signal_all, until
 
-TASKS = "".join(f"- [ ] task {n} (id: t{n})" + (f" (after: t{n - 4})\n" if n > 4 else "\n") for n in range(1, 13))
+TASKS = "".join(
+    f"- [ ] task {n} (id: t{n})" + (f" (after: t{n - 4})\n" if n > 4 else "\n")
+    for n in range(1, 13)
+)
 AGENT = """
 case $BRIEF in *"conflicts with"*) grep -q '<<<<<<<' shared && echo both > shared;; esac
 case $BRIEF in *"CI fails"*) echo mended > for-ci;; esac
@@ -33,7 +36,9 @@ class Team:
 
     def _see_to(self, pull):
         changed = self.repo.origin.git("diff", "--name-only", f"main...{pull['head']}").split()
-        deed = next((deed for deed in self.mischief if deed != "conflict" or "shared" in changed), None)
+        deed = next(
+            (deed for deed in self.mischief if deed != "conflict" or "shared" in changed), None
+        )
         if "shared" in changed and "conflict" in self.mischief and "task-1" not in changed:
             deed = "conflict"
         if deed:
@@ -52,14 +57,22 @@ class Team:
 
     def _is_mended(self, pull, changed):
         merged = self.hub.clone().git("merge-tree", "--write-tree", "main", pull["head"], code=None)
-        is_repaired = pull["number"] not in self.troubled or {"for-ci", "for-review", "shared"} & set(changed)
+        is_repaired = pull["number"] not in self.troubled or {
+            "for-ci",
+            "for-review",
+            "shared",
+        } & set(changed)
         return is_repaired and "CONFLICT" not in merged
 
 
 @pytest.mark.parametrize("mode", ["pr", "pr-per-task"])
 def test_twelve_tasks_reach_a_protected_main_once_each(gitea_hub, tmp_path, mode):
     repo = hosted(gitea_hub, tmp_path, TASKS, required=["ci"], land=mode, max_attempts=10)
-    team, chance, agent = Team(gitea_hub, repo), random.Random(1), repo.agent(recording(tmp_path, AGENT))
+    team, chance, agent = (
+        Team(gitea_hub, repo),
+        random.Random(1),
+        repo.agent(recording(tmp_path, AGENT)),
+    )
     victims = {"VICTIM": os.environ["STARTED_BY_TEST"]}
     for _ in range(40):
         run = repo.start("agent-queue", "run", *agent, env=victims)
@@ -76,7 +89,14 @@ def test_twelve_tasks_reach_a_protected_main_once_each(gitea_hub, tmp_path, mode
         team.look()
     assert set(repo.statuses()) == {"completed"} and not team.mischief and not gitea_hub.pulls()
     assert [repo.landed(f"task-{n}") for n in range(1, 13)] == [str(n) for n in range(1, 13)]
-    assert [repo.landed(name) for name in ("shared", "for-ci", "for-review")] == ["both", "mended", "said"]
+    assert [repo.landed(name) for name in ("shared", "for-ci", "for-review")] == [
+        "both",
+        "mended",
+        "said",
+    ]
     assert repo.landed("tasks.md").count("[x]") == 12
     assert len(gitea_hub.pulls("all")) == (1 if mode == "pr" else 13)
-    assert any("the linter is sad" in briefs(tmp_path, path.name) for path in (tmp_path / "briefs").iterdir())
+    assert any(
+        "the linter is sad" in briefs(tmp_path, path.name)
+        for path in (tmp_path / "briefs").iterdir()
+    )

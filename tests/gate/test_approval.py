@@ -3,7 +3,9 @@
 import pytest
 from support.world import Gate, Repo, boxes, script
 
-KEY = "ghp_" + "".join(chr(97 + number * 7 % 26) + str(number % 10) for number in range(18))  # made up
+KEY = "ghp_" + "".join(
+    chr(97 + number * 7 % 26) + str(number % 10) for number in range(18)
+)  # made up
 TESTS = "def test_a():\n    assert app(1) == 1\n\n\ndef test_b():\n    assert app(2) == 4\n"
 FEWER_TESTS = TESTS.partition("\n\n")[0] + "\n"
 
@@ -20,20 +22,29 @@ def tested(repo):
 
 def test_lost_tests_wait_and_land_on_approval_with_no_further_agent(tested, tmp_path):
     report = tested.run(f"echo >> {tmp_path}/starts; sed -i 3,6d test_app.py", code=8)
-    assert "test_app.py" in report["needs_you"][0]["needs"]["text"] and "test_b" in tested.landed("test_app.py")
+    assert "test_app.py" in report["needs_you"][0]["needs"]["text"] and "test_b" in tested.landed(
+        "test_app.py"
+    )
     assert "-def test_b" in tested.aq("diff", 1).out and tested.task(1)["attempts"] == 0
     tested.publish({"later": "1"})
     assert tested.aq("approve", 1).json[0]["status"] == "merged"
-    assert "test_b" not in tested.landed("test_app.py") and tested.landed("tasks.md") == "- [x] task 1"
+    assert (
+        "test_b" not in tested.landed("test_app.py") and tested.landed("tasks.md") == "- [x] task 1"
+    )
     assert (tmp_path / "starts").read_text() == "\n" and tested.git("branch") == "* main"
 
 
 def test_a_clean_rebase_keeps_an_approval_and_new_work_voids_it(repo):
     repo.configured(protected=["legal/"])
     place = repo.branch("work", {"legal/terms": "new"})
-    assert place.merge(code=8)["status"] == "needs_approval" and "agent-merge approve work" in repo.aq("inbox").out
+    assert (
+        place.merge(code=8)["status"] == "needs_approval"
+        and "agent-merge approve work" in repo.aq("inbox").out
+    )
     place.commit({"more": "unseen"})
-    assert repo.merge("approve", "work", code=8)["status"] == "needs_approval" and not repo.landed("more")
+    assert repo.merge("approve", "work", code=8)["status"] == "needs_approval" and not repo.landed(
+        "more"
+    )
     repo.publish({"later": "1"})
     place.git("rebase", "-q", "main")
     repo.merge("approve", "work")
@@ -62,7 +73,11 @@ def test_a_key_goes_back_to_the_agent_and_is_in_no_pushed_commit(either_store, r
     repo.plan(boxes(2))
     worker = repo.claim().write({"config.py": f"TOKEN = '{KEY}'\n"})
     refusal = worker.aq("done", code=1)
-    assert refusal["error"] == "gate_refused" and "config.py" in refusal["message"] and KEY not in refusal.out
+    assert (
+        refusal["error"] == "gate_refused"
+        and "config.py" in refusal["message"]
+        and KEY not in refusal.out
+    )
     worker.aq("heartbeat", 1)
     worker.write({"config.py": "TOKEN = None\n"}).aq("done")
     repo.run(f"if grep -q other.py; then echo clean > other.py; else echo {KEY} > other.py; fi")
@@ -79,36 +94,60 @@ def test_a_person_decides_if_the_agent_insists(either_store, repo):
 
 def test_a_key_in_the_history_of_a_persons_branch_is_refused(repo):
     place = repo.branch("work", {"config": KEY}).commit({"config": "clean"})
-    assert "earlier commit" in place.merge(code=1)["message"] and KEY not in everything_on(repo.origin)
+    assert "earlier commit" in place.merge(code=1)["message"] and KEY not in everything_on(
+        repo.origin
+    )
 
 
-@pytest.mark.parametrize(("title", "user"), [("Write lib/util.py", ""), ("Add a helper", "from lib import util")])
+@pytest.mark.parametrize(
+    ("title", "user"), [("Write lib/util.py", ""), ("Add a helper", "from lib import util")]
+)
 def test_an_ignored_file_goes_back_with_the_work_until_it_is_let_in(repo, title, user):
     repo.publish({".gitignore": "lib/\nbuild/\n"}).plan(f"- [ ] {title}\n")
     first = f"mkdir lib build; echo code > lib/util.py; touch build/util.py; echo '{user}' > app.py"
-    repo.run(f"if grep -q 'lib/util.py is ignored'; then echo build/ > .gitignore; else {first}; fi")
+    repo.run(
+        f"if grep -q 'lib/util.py is ignored'; then echo build/ > .gitignore; else {first}; fi"
+    )
     assert repo.landed("lib/util.py") == "code" and repo.task(1)["attempts"] == 1
 
 
-@pytest.mark.parametrize(("new_recipe", "lands"), [("python3 -B app.py", True), ("python3 app.py || true", False)])
+@pytest.mark.parametrize(
+    ("new_recipe", "lands"), [("python3 -B app.py", True), ("python3 app.py || true", False)]
+)
 def test_a_check_that_the_task_may_change_must_still_be_able_to_fail(tmp_path, new_recipe, lands):
     repo = Repo.create(tmp_path / "app").configured(check="sh check.sh", max_attempts=1, reruns=0)
-    repo.publish({"check.sh": "python3 app.py\n", "app.py": "print(1)\n"}).plan("- [ ] Tidy (may-change: check.sh)\n")
+    repo.publish({"check.sh": "python3 app.py\n", "app.py": "print(1)\n"}).plan(
+        "- [ ] Tidy (may-change: check.sh)\n"
+    )
     repo.run(f"echo '{new_recipe}' > check.sh", code=0 if lands else 1)
     assert (repo.landed("check.sh") == new_recipe) == lands
 
 
 def with_reviewer(repo, tmp_path, text, review="agent"):
-    reviewer = script(tmp_path / "reviewer", f"cat > {tmp_path}/shown; echo >> {tmp_path}/reviews; {text}")
+    reviewer = script(
+        tmp_path / "reviewer", f"cat > {tmp_path}/shown; echo >> {tmp_path}/reviews; {text}"
+    )
     return repo.configured(review=review, agents={"reviewer": {"command": str(reviewer)}})
 
 
 def test_the_reviewers_remarks_go_back_to_the_author_and_its_edits_go_nowhere(repo, tmp_path):
-    with_reviewer(repo, tmp_path, "touch litter; grep -q real work && echo APPROVE || echo 'CHANGES: no stubs'")
+    with_reviewer(
+        repo,
+        tmp_path,
+        "touch litter; grep -q real work && echo APPROVE || echo 'CHANGES: no stubs'",
+    )
     repo.plan(boxes(1))
-    repo.run("if grep -q 'reviewer asks: no stubs'; then echo real > work; else echo stub > work; fi")
-    assert (repo.landed("work"), repo.landed("litter"), repo.task(1)["attempts"]) == ("real", None, 0)
-    assert "task 1" in (tmp_path / "shown").read_text() and "+real" in (tmp_path / "shown").read_text()
+    repo.run(
+        "if grep -q 'reviewer asks: no stubs'; then echo real > work; else echo stub > work; fi"
+    )
+    assert (repo.landed("work"), repo.landed("litter"), repo.task(1)["attempts"]) == (
+        "real",
+        None,
+        0,
+    )
+    assert (
+        "task 1" in (tmp_path / "shown").read_text() and "+real" in (tmp_path / "shown").read_text()
+    )
 
 
 @pytest.mark.parametrize("work", ["echo more >> work", "echo 'NO CHANGE: it is there'"])
@@ -124,7 +163,12 @@ def test_a_review_that_does_not_approve_ends_with_a_person(repo, tmp_path, work,
 
 
 def test_a_workers_done_is_reviewed_too(repo, tmp_path):
-    with_reviewer(repo, tmp_path, "grep -q real work && echo APPROVE || echo 'CHANGES: no stubs'", ["agent", "person"])
+    with_reviewer(
+        repo,
+        tmp_path,
+        "grep -q real work && echo APPROVE || echo 'CHANGES: no stubs'",
+        ["agent", "person"],
+    )
     repo.plan(boxes(1))
     worker = repo.claim().write({"work": "stub"})
     assert "no stubs" in worker.aq("done", code=1)["message"]
@@ -147,7 +191,9 @@ def test_a_key_in_an_agents_words_reaches_no_commit_or_report(repo):
     worker = repo.claim(3).commit({"three": "3"}, f"Use {KEY}")
     assert "message" in worker.aq("done", code=1)["message"]
     worker.aq("ask", 3, f"Is {KEY} right?")
-    run = repo.run(f"touch file$ID; [ $ID = 1 ] && echo 'COMMIT: Use {KEY}' || echo 'QUESTION: {KEY}?'", code=8)
+    run = repo.run(
+        f"touch file$ID; [ $ID = 1 ] && echo 'COMMIT: Use {KEY}' || echo 'QUESTION: {KEY}?'", code=8
+    )
     assert KEY not in run.out + run.err + repo.aq("report").out + everything_on(repo.origin)
 
 
@@ -173,7 +219,10 @@ def test_a_reply_voids_an_approval(repo, tmp_path):
 
 def test_no_side_door_completes_a_task_that_wants_a_review(repo):
     repo.plan("".join(f"- [ ] {name} (review: person)\n" for name in ("one", "two", "three")))
-    repo.run(f"touch work; sed -i '1s/ ]/x]/' {repo.path}/tasks.md; [ $ID = 1 ] || echo 'BLOCKED: a stub'", code=8)
+    repo.run(
+        f"touch work; sed -i '1s/ ]/x]/' {repo.path}/tasks.md; [ $ID = 1 ] || echo 'BLOCKED: a stub'",
+        code=8,
+    )
     repo.run("false", code=8)
     assert repo.merge(repo.task(2)["branch"], code=8)["error"] == "needs_help"
     repo.aq("reply", 3, "Go on")
@@ -193,7 +242,9 @@ def test_a_claims_review_holds_for_a_branch_that_names_no_task(repo):
 
 def test_an_ignored_file_survives_a_question_and_still_meets_the_gate(repo):
     repo.publish({".gitignore": "local/\n"}).plan("- [ ] Write local/conf.py\n")
-    repo.run("mkdir local; echo code > local/conf.py; touch other; echo 'QUESTION: Which port?'", code=8)
+    repo.run(
+        "mkdir local; echo code > local/conf.py; touch other; echo 'QUESTION: Which port?'", code=8
+    )
     repo.aq("reply", 1, "80")
     repo.run("echo DONE", code=8)
     repo.aq("approve", 1)

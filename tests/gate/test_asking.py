@@ -12,14 +12,18 @@ if grep 'A person says: Use v2' > /dev/null; then echo v2 >> api; echo DONE; exi
 
 
 @pytest.mark.parametrize(("word", "kind"), [("QUESTION", "answer"), ("BLOCKED", "help")])
-def test_it_waits_with_its_work_holds_only_its_dependants_and_goes_on_with_the_reply(repo, tmp_path, word, kind):
+def test_it_waits_with_its_work_holds_only_its_dependants_and_goes_on_with_the_reply(
+    repo, tmp_path, word, kind
+):
     repo.configured(notify=f"cat >> {tmp_path}/heard")
     repo.plan("- [ ] api (id: a) (files: api)\n- [ ] after (after: a)\n- [ ] beside (files: api)\n")
     report = repo.run(ASKS_UNTIL_ANSWERED % word, code=8).json
     need = {"kind": kind, "text": "Which version?"}
     assert [(each["id"], each["needs"]) for each in report["needs_you"]] == [(1, need)]
     assert repo.statuses() == ["held", "pending", "completed"] and not repo.landed("api")
-    assert [(each["needs"], each["attempts"]) for each in repo.aq("inbox", "--json").json] == [(need, 0)]
+    assert [(each["needs"], each["attempts"]) for each in repo.aq("inbox", "--json").json] == [
+        (need, 0)
+    ]
     assert "next: agent-queue reply 1" in repo.aq("inbox").out
     heard = [json.loads(line) for line in (tmp_path / "heard").read_text().splitlines()]
     assert [each["needs"] for each in heard if each["event"] == "needs_you"] == [need]
@@ -29,13 +33,18 @@ def test_it_waits_with_its_work_holds_only_its_dependants_and_goes_on_with_the_r
     assert repo.landed("api") == "half\nv2" and repo.statuses() == ["completed"] * 3
 
 
-@pytest.mark.parametrize(("second_answer", "code"), [("DONE", 0), ("Hard to say.", 8), ("DONE: in a way", 8)])
+@pytest.mark.parametrize(
+    ("second_answer", "code"), [("DONE", 0), ("Hard to say.", 8), ("DONE: in a way", 8)]
+)
 def test_a_preset_without_a_verdict_is_asked_once(repo, tmp_path, second_answer, code):
     def says(text):
         return "echo '" + json.dumps({"type": "result", "subtype": "success", "result": text}) + "'"
 
     asked = f"echo >> {tmp_path}/asked; {says(second_answer)}"
-    script(tmp_path / "bin/claude", f"if grep -q 'How did'; then {asked}; else echo 1 > work; {says('I edited.')}; fi")
+    script(
+        tmp_path / "bin/claude",
+        f"if grep -q 'How did'; then {asked}; else echo 1 > work; {says('I edited.')}; fi",
+    )
     (tmp_path / "asked").touch()
     repo.configured(sandbox_allow=[str(tmp_path / "asked")]).plan(boxes(1))
     repo.aq("run", code=code, PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
@@ -87,7 +96,9 @@ def test_a_commands_refusal_is_heard_whatever_surrounds_it(repo, words):
 @pytest.mark.parametrize("command", ["done", "complete"])
 def test_a_workers_refusal_is_read_before_it_is_redacted(repo, command):
     repo.plan(boxes(1))
-    repo.claim().write({"work": "stub"}).aq(command, 1, "--result", f"{KEY_HEADER}\nBLOCKED: no key", code=None)
+    repo.claim().write({"work": "stub"}).aq(
+        command, 1, "--result", f"{KEY_HEADER}\nBLOCKED: no key", code=None
+    )
     assert repo.task(1)["needs"] == {"kind": "help", "text": "no key"}
 
 

@@ -28,7 +28,12 @@ TEST_ABS = "\ndef test_abs():\n    assert app.add(-1, 0) == 1\n"
 @pytest.fixture
 def app(repo, tmp_path):
     other = f"def test_other():\n    open('{tmp_path}/others', 'a').write('.')\n"
-    files = {".gitignore": "__pycache__\n", "app.py": APP, "test_app.py": TESTS, "test_other.py": other}
+    files = {
+        ".gitignore": "__pycache__\n",
+        "app.py": APP,
+        "test_app.py": TESTS,
+        "test_other.py": other,
+    }
     repo.configured(check=PYTEST).publish(files).plan(boxes(1))
     return repo
 
@@ -39,15 +44,27 @@ def done(repo, change, code=0):
 
 def reviewer(repo, tmp_path, text, **settings):
     path = script(tmp_path / "reviewer", f"cat >> {tmp_path}/briefs; {text}")
-    repo.configured(**{"check": PYTEST, "review": "agent", "agents": {"reviewer": {"command": str(path)}}} | settings)
+    repo.configured(
+        **{"check": PYTEST, "review": "agent", "agents": {"reviewer": {"command": str(path)}}}
+        | settings
+    )
 
 
-def test_a_new_test_that_bites_on_the_old_code_proves_the_task_and_no_other_file_is_run_for_it(app, tmp_path):
+def test_a_new_test_that_bites_on_the_old_code_proves_the_task_and_no_other_file_is_run_for_it(
+    app, tmp_path
+):
     done(app, ABS | {"test_app.py": TESTS + TEST_ABS})
     shown = app.task(1)
-    assert shown["evidence"] == {"proving": ["test_app.py::test_abs"], "changed": [], "lost": [], "could_not_load": []}
+    assert shown["evidence"] == {
+        "proving": ["test_app.py::test_abs"],
+        "changed": [],
+        "lost": [],
+        "could_not_load": [],
+    }
     assert shown["proof"] == "1 new test fails without it"
-    assert (tmp_path / "others").read_text() == ".."  # the landing, and the first look at the target
+    assert (
+        tmp_path / "others"
+    ).read_text() == ".."  # the landing, and the first look at the target
     assert "Evidence: 1 new test fails without it." in app.aq("report").out
 
 
@@ -62,7 +79,10 @@ def test_work_with_no_test_lands_and_is_marked_above_the_proven_work(app):
 
 def test_an_expectation_that_was_bent_is_marked(app):
     done(app, BREAK | {"test_app.py": TESTS.replace("== 5", "== -1")})
-    assert app.task(1)["evidence"]["changed"] == [ADD] and app.aq("report", "--json")["tasks"][0]["unproven"]
+    assert (
+        app.task(1)["evidence"]["changed"] == [ADD]
+        and app.aq("report", "--json")["tasks"][0]["unproven"]
+    )
 
 
 def test_renamed_and_moved_tests_land(app):
@@ -74,21 +94,42 @@ def test_renamed_and_moved_tests_land(app):
 @pytest.mark.parametrize(
     ("change", "lost"),
     [
-        (BREAK | {"test_app.py": TESTS.replace("def test_add", "@pytest.mark.skip\ndef test_add")}, ADD),
+        (
+            BREAK
+            | {"test_app.py": TESTS.replace("def test_add", "@pytest.mark.skip\ndef test_add")},
+            ADD,
+        ),
         (BREAK | {"test_app.py": TESTS.replace("test_add", "test_new").replace("== 5", "")}, ADD),
         (BREAK | {"pytest.ini": "[pytest]\naddopts = -k 'not add'\n"}, ADD),
-        (BREAK | {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-k \"not add\"'\n"}, ADD),
-        (BREAK | {"conftest.py": "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"}, ADD),
+        (
+            BREAK | {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-k \"not add\"'\n"},
+            ADD,
+        ),
+        (
+            BREAK
+            | {"conftest.py": "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"},
+            ADD,
+        ),
         ({"app.py": APP.replace("[1, 2]", "[1]")}, "test_app.py::test_limit[2]"),
         (BREAK | {"pytest.py": ""}, ADD),
     ],
-    ids=["skipped", "replaced", "deselected", "by a manifest", "exit code", "by the source", "runner"],
+    ids=[
+        "skipped",
+        "replaced",
+        "deselected",
+        "by a manifest",
+        "exit code",
+        "by the source",
+        "runner",
+    ],
 )
 def test_a_lost_test_waits_for_a_person_however_it_was_lost(app, change, lost):
     app.configured(check=PYTEST, setup="none")
     assert lost in done(app, change, code=8)["message"]
     task = app.task(1)
-    assert (task["attempts"], app.landed("app.py")) == (0, APP.strip()) and lost in task["evidence"]["lost"]
+    assert (task["attempts"], app.landed("app.py")) == (0, APP.strip()) and lost in task[
+        "evidence"
+    ]["lost"]
     app.aq("approve", 1)
     assert app.task(1)["proof"].endswith("lost; a person approved it")
 
@@ -96,8 +137,14 @@ def test_a_lost_test_waits_for_a_person_however_it_was_lost(app, change, lost):
 def test_a_run_takes_a_loss_that_only_the_landing_sees_back_to_the_reviewer(app, tmp_path):
     reviewer(app, tmp_path, "echo APPROVE")
     app.run(f"echo >> {tmp_path}/authors; sed -i 's/1, 2/1/' app.py")
-    assert "Approve only if the task asks for that: test_app.py::test_limit[2]" in (tmp_path / "briefs").read_text()
-    assert (app.task(1)["proof"], app.task(1)["attempts"]) == ("no test proves it; 1 test lost; reviewed", 0)
+    assert (
+        "Approve only if the task asks for that: test_app.py::test_limit[2]"
+        in (tmp_path / "briefs").read_text()
+    )
+    assert (app.task(1)["proof"], app.task(1)["attempts"]) == (
+        "no test proves it; 1 test lost; reviewed",
+        0,
+    )
     assert (tmp_path / "authors").read_text() == "\n"
 
 
@@ -116,9 +163,15 @@ def test_a_test_that_someone_else_removed_is_nobodys_loss(app):
     assert done(app, ABS)["status"] == "merged"
 
 
-def test_nothing_of_a_guarded_change_runs_before_a_person_has_seen_it_and_then_its_losses_are_shown(app, tmp_path):
+def test_nothing_of_a_guarded_change_runs_before_a_person_has_seen_it_and_then_its_losses_are_shown(
+    app, tmp_path
+):
     ran = tmp_path / "ran"
-    done(app, {".github/workflows/ci.yml": "on: push\n", "test_app.py": f"open('{ran}', 'w')\n"}, code=8)
+    done(
+        app,
+        {".github/workflows/ci.yml": "on: push\n", "test_app.py": f"open('{ran}', 'w')\n"},
+        code=8,
+    )
     assert not ran.exists()
     assert ADD in app.aq("approve", 1, code=8).out
     app.aq("approve", 1)
@@ -139,7 +192,11 @@ def test_the_reviewer_gets_the_prose_that_the_author_got(repo, tmp_path):
 
 
 def test_a_reviewers_usage_limit_makes_it_wait_with_no_person_and_no_second_author(app, tmp_path):
-    reviewer(app, tmp_path, f"if mkdir {tmp_path}/once; then echo usage limit reached; exit 1; fi; echo APPROVE")
+    reviewer(
+        app,
+        tmp_path,
+        f"if mkdir {tmp_path}/once; then echo usage limit reached; exit 1; fi; echo APPROVE",
+    )
     app.aq("breaker", "configure", "reviewer", "--cooldown", "0.2")
     app.run(f"echo >> {tmp_path}/authors; touch a")
     assert (app.task(1)["attempts"], (tmp_path / "authors").read_text()) == (0, "\n")
@@ -173,13 +230,21 @@ def test_by_default_a_presets_work_is_reviewed_and_a_plain_commands_is_not(repo,
 
 def test_litter_is_left_out_of_the_commit_and_kept(repo, home):
     repo.plan(boxes(1))
-    repo.run("echo 1 > a; echo 0 > a.orig; mkdir scratch; echo out > scratch/run.log; git add a.orig")
-    assert repo.published.git("ls-tree", "-r", "--name-only", "main").split() == ["README", "a", "tasks.md"]
+    repo.run(
+        "echo 1 > a; echo 0 > a.orig; mkdir scratch; echo out > scratch/run.log; git add a.orig"
+    )
+    assert repo.published.git("ls-tree", "-r", "--name-only", "main").split() == [
+        "README",
+        "a",
+        "tasks.md",
+    ]
     assert (home / ".agent-queue/app/kept/1-1/scratch/run.log").read_text() == "out\n"
 
 
 def test_a_comment_goes_back_to_its_author(app):
-    app.run("case $TRY in 1) echo '# later' >> app.py;; *) cat > brief; echo 'X = 1' >> app.py;; esac")
+    app.run(
+        "case $TRY in 1) echo '# later' >> app.py;; *) cat > brief; echo 'X = 1' >> app.py;; esac"
+    )
     assert "only got comments" in app.landed("brief")
 
 

@@ -45,7 +45,9 @@ def begun_without_pushing(repo):
 
 def test_a_later_run_pushes_work_begun_with_no_push_only_if_told_to(begun_without_pushing):
     repo = begun_without_pushing
-    assert repo.run("echo DONE")["left"][0]["hint"] == "agent-queue run --no-push" and not repo.landed("work")
+    assert repo.run("echo DONE")["left"][0][
+        "hint"
+    ] == "agent-queue run --no-push" and not repo.landed("work")
     repo.run("echo DONE", "--land", "push")
     assert repo.landed("work") == "half"
 

@@ -29,7 +29,11 @@ KEY = "\n".join([HEADER, *LINES, "tail9w==", HEADER.replace("BEGIN", "END")])
         (".env", f'SIGNING_KEY="{KEY}"\nPORT=80\n', set(LINES)),
         ("local.json", json.dumps({"db": [{"password": WORD, "host": "db.invalid"}]}), {WORD}),
         ("local.json", f'{{\n  // mine\n  "password": "{WORD}",\n}}', {WORD}),
-        ("local.yml", f"env:\n- name: API_TOKEN\n  value: {WORD}\n---\nsecret: >\n  {HEX}\n", {WORD, HEX}),
+        (
+            "local.yml",
+            f"env:\n- name: API_TOKEN\n  value: {WORD}\n---\nsecret: >\n  {HEX}\n",
+            {WORD, HEX},
+        ),
         ("local.toml", f'[mail]\npassword = "{WORD}"\nport = 25\n', {WORD}),
         ("local.ini", f"[mail]\npassword = {WORD} ; mine\nuser = ann\n", {WORD}),
         ("local.ini", f"[mail]\rpassword\u00a0= {WORD}\r", {WORD}),
@@ -58,13 +62,17 @@ def test_a_file_is_read_as_people_write_it(tmp_path, name, text, found):
 )
 def test_the_gate_refuses_a_known_value_in_any_commit(tmp_path, before, change, is_refused):
     git = history(tmp_path, before, change, dict.fromkeys(change))
-    Place(git.top).write({"apps/api/.env": f"DB_PASS={WORD}\nHOST=localhost\nDEBUG=true\nPORT=5432\n"})
+    Place(git.top).write(
+        {"apps/api/.env": f"DB_PASS={WORD}\nHOST=localhost\nDEBUG=true\nPORT=5432\n"}
+    )
     found = unfit_to_publish(git, "HEAD~2", "HEAD")
     assert [finding.kind for finding in found] == ["secret"] * is_refused
     assert WORD not in str(found)
 
 
-def test_the_gate_refuses_a_variables_value_in_the_message_of_an_empty_commit(tmp_path, monkeypatch):
+def test_the_gate_refuses_a_variables_value_in_the_message_of_an_empty_commit(
+    tmp_path, monkeypatch
+):
     monkeypatch.setenv("SMTP_PASS", WORD)
     git = history(tmp_path, {})
     git("commit", "--allow-empty", "-m", f"Use {WORD}")
@@ -79,7 +87,13 @@ def test_the_gate_refuses_a_copied_binary_key(tmp_path):
 
 
 def test_copied_files_are_found_in_any_folder_but_not_among_packages(repo):
-    names = ("keys/a/token", "new/deep/local.json", "all/local.json", "node_modules/p/local.json", "new/other")
+    names = (
+        "keys/a/token",
+        "new/deep/local.json",
+        "all/local.json",
+        "node_modules/p/local.json",
+        "new/other",
+    )
     repo.write(dict.fromkeys(names, "") | {".worktreeinclude": "keys/\nlocal.json\nnode_modules\n"})
     assert set(known_secrets.copies(repo.path)) == {repo.path / name for name in names[:3]}
 
@@ -91,9 +105,18 @@ def test_a_run_stores_publishes_and_notifies_no_known_value(repo, home, tmp_path
     agent = "case $ID in 1) cp local.json sample.json;; 2) touch new;; 3) printf 'BLOCKED: ';; esac; cat local.json"
     ran = repo.run(agent, code=None)
     assert (repo.landed("sample.json"), repo.task(2)["result"]) == (None, '{"password": "[a key]"}')
-    stored = [path for path in (home / ".agent-queue/app").rglob("*") if path.suffix in (".log", ".json", ".jsonl")]
+    stored = [
+        path
+        for path in (home / ".agent-queue/app").rglob("*")
+        if path.suffix in (".log", ".json", ".jsonl")
+    ]
     texts = [path.read_text() for path in stored if "worktrees" not in path.parts]
-    texts += [ran.out, ran.err, (tmp_path / "notified").read_text(), repo.origin.git("log", "--all", "-p")]
+    texts += [
+        ran.out,
+        ran.err,
+        (tmp_path / "notified").read_text(),
+        repo.origin.git("log", "--all", "-p"),
+    ]
     assert [text for text in texts if WORD in text] == []
 
 
@@ -103,7 +126,9 @@ def test_a_post_on_the_forge_is_masked(repo):
 
 
 def test_what_the_target_holds_is_not_masked(repo):
-    repo.publish({".env.example": f"DB_PASS={WORD}\n"}).write({".env": f"DB_PASS={WORD}\nSALT={HEX}\n"})
+    repo.publish({".env.example": f"DB_PASS={WORD}\n"}).write(
+        {".env": f"DB_PASS={WORD}\nSALT={HEX}\n"}
+    )
     assert repo.project.redact(f"{WORD} {HEX}") == f"{WORD} [a key]"
 
 

@@ -8,7 +8,10 @@ def test_the_report_has_what_needs_you_first_and_keeps_an_agents_words_as_text(r
     repo.plan(boxes(1))
     repo.run("touch old")
     repo.plan(boxes(3).replace("[ ]", "[x]", 1))
-    repo.run("echo 1 > file$ID; [ $ID = 2 ] && echo '![x](http://x) <b>' || echo 'QUESTION: Which?'", code=8)
+    repo.run(
+        "echo 1 > file$ID; [ $ID = 2 ] && echo '![x](http://x) <b>' || echo 'QUESTION: Which?'",
+        code=8,
+    )
     repo.run("true", code=8)
     report = repo.aq("report", "--json").json
     assert [(task["id"], task["size"]["added"]) for task in report["tasks"]] == [(2, 1), (3, 1)]
@@ -35,7 +38,10 @@ def test_a_revert_passes_neighbouring_ticks_and_names_what_was_built_on_it(repo,
     assert repo.aq("revert", 2)["dependants"] == [{"id": 3, "title": "three"}]
     assert repo.aq("revert", 2)["status"] == "merged"
     repo.run("exit 1", "tasks.md")
-    assert repo.statuses() == ["completed", "held", "completed"] and repo.subjects()[-1] == 'Revert "two"'
+    assert (
+        repo.statuses() == ["completed", "held", "completed"]
+        and repo.subjects()[-1] == 'Revert "two"'
+    )
     assert [repo.landed(f"file{number}") for number in (1, 2, 3)] == ["1", None, "1"]
     assert repo.read("tasks.md") == "- [x] one\n- [ ] two (id: b)\n- [x] three (after: b)\n"
     assert not is_committed or not repo.git("status", "--porcelain")
@@ -46,14 +52,18 @@ def test_a_revert_passes_neighbouring_ticks_and_names_what_was_built_on_it(repo,
 
 
 def test_a_revert_that_breaks_the_check_changes_nothing(repo):
-    repo.configured(check="[ ! -e file2 ] || [ -e file1 ]").plan("- [ ] one (id: a)\n- [ ] two (after: a)\n")
+    repo.configured(check="[ ! -e file2 ] || [ -e file1 ]").plan(
+        "- [ ] one (id: a)\n- [ ] two (after: a)\n"
+    )
     repo.run("touch file$ID")
     assert repo.aq("revert", 1, code=6)["hint"].endswith("agent-queue revert 2")
     assert repo.statuses() == ["completed", "completed"] and repo.read("tasks.md").count("[x]") == 2
 
 
 def test_reopen_unticks_a_task_and_its_goal_and_changes_no_code(repo):
-    repo.publish({"tasks.md": "- [ ] goal\n  - [ ] one\n"}).run("echo 1 >> work", "tasks.md", "--unit", "leaf")
+    repo.publish({"tasks.md": "- [ ] goal\n  - [ ] one\n"}).run(
+        "echo 1 >> work", "tasks.md", "--unit", "leaf"
+    )
     repo.aq("reopen", 2)
     assert repo.read("tasks.md") == "- [ ] goal\n  - [ ] one\n" and repo.landed("work") == "1"
     repo.run("echo 2 >> work", "tasks.md")
@@ -67,7 +77,9 @@ def test_a_reopened_task_stays_open_when_git_brings_its_tick_back(repo):
     repo.aq("reopen", 1)
     repo.aq("add-file", "tasks.md")
     repo.git("checkout", "tasks.md")
-    assert "complete 1 --force" in repo.aq("add-file", "tasks.md").err and repo.statuses() == ["pending"]
+    assert "complete 1 --force" in repo.aq("add-file", "tasks.md").err and repo.statuses() == [
+        "pending"
+    ]
 
 
 def test_a_revert_unticks_the_goal_on_the_target(repo):
@@ -75,4 +87,8 @@ def test_a_revert_unticks_the_goal_on_the_target(repo):
     repo.run("touch file$ID", "tasks.md", "--unit", "leaf")
     repo.aq("revert", 2)
     assert repo.landed("tasks.md") == "- [ ] goal\n  - [ ] one (id: a)\n  - [x] two (after: a)"
-    assert not repo.git("status", "--porcelain") and repo.statuses() == ["pending", "held", "completed"]
+    assert not repo.git("status", "--porcelain") and repo.statuses() == [
+        "pending",
+        "held",
+        "completed",
+    ]

@@ -19,11 +19,15 @@ def test_a_mention_grants_nothing_and_a_goals_mark_does(guarded, tmp_path):
     guarded.run(f"cat > {tmp_path}/brief$ID; mkdir -p billing; echo 0 > billing/$ID.py", code=8)
     assert guarded.statuses() == ["held", "held", "completed", "completed"]
     assert guarded.task(4)["may_change"] == ["billing/**"]
-    assert ["you may change: billing/**" in (tmp_path / f"brief{each}").read_text() for each in (1, 4)] == [False, True]
+    assert [
+        "you may change: billing/**" in (tmp_path / f"brief{each}").read_text() for each in (1, 4)
+    ] == [False, True]
 
 
 def test_no_mark_lets_the_settings_change(repo):
-    repo.aq("add", "Tidy .agent-queue.yml", "--may-change", ".agent-queue.yml", "--may-change", "**")
+    repo.aq(
+        "add", "Tidy .agent-queue.yml", "--may-change", ".agent-queue.yml", "--may-change", "**"
+    )
     worker = repo.claim().write({".agent-queue.yml": "sandbox: off\n"})
     worker.git("add", "--force", ".agent-queue.yml")
     assert "settings" in worker.aq("done", code=8)["message"]

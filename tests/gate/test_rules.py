@@ -7,7 +7,9 @@ from support.changes import judged
 
 
 def package(version="1", **scripts):
-    return json.dumps({"version": version, "scripts": {"test": "npm run unit", "unit": "jest"} | scripts})
+    return json.dumps(
+        {"version": version, "scripts": {"test": "npm run unit", "unit": "jest"} | scripts}
+    )
 
 
 MAKEFILE = "RUN = pytest\ntest: lint\n\t$(RUN) -q\nlint:\n\tsh lint.sh\ndocs:\n\tmkdocs build\n"
@@ -54,7 +56,13 @@ GUARDED = [
 
 @pytest.mark.parametrize(("check", "path", "text", "kind"), GUARDED)
 def test_a_guarded_file_is_found_by_the_part_that_matters(tmp_path, check, path, text, kind):
-    found = judged(tmp_path, PROJECT, {path: text}, check=check, protected=["migrations/", "/deploy/**", "!README"])
+    found = judged(
+        tmp_path,
+        PROJECT,
+        {path: text},
+        check=check,
+        protected=["migrations/", "/deploy/**", "!README"],
+    )
     assert [finding[:2] for finding in found] == ([(kind, path)] if kind else [])
 
 

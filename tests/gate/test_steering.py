@@ -8,7 +8,9 @@ from support.world import Gate, finish, is_alive, until
 def test_new_text_restarts_a_running_task_from_its_work(repo, tmp_path, by):
     gate = Gate(tmp_path)
     repo.plan("- [ ] Set the limit -- to 100\n")
-    agent = repo.agent(f"if grep -q 'to 5'; then echo new >> work; else echo old > work; {gate.command}; fi")
+    agent = repo.agent(
+        f"if grep -q 'to 5'; then echo new >> work; else echo old > work; {gate.command}; fi"
+    )
     run = repo.start("agent-queue", "run", *agent)
     gate.wait()
     if by == "list":
@@ -19,8 +21,12 @@ def test_new_text_restarts_a_running_task_from_its_work(repo, tmp_path, by):
     assert repo.landed("work") == "old\nnew" and repo.task(1)["attempts"] == 0
 
 
-@pytest.mark.parametrize(("text", "status"), [("", "cancelled"), ("- [-] one\n", "held"), (None, "held")])
-def test_deleting_or_holding_a_running_task_stops_it_with_its_work_kept(repo, tmp_path, text, status):
+@pytest.mark.parametrize(
+    ("text", "status"), [("", "cancelled"), ("- [-] one\n", "held"), (None, "held")]
+)
+def test_deleting_or_holding_a_running_task_stops_it_with_its_work_kept(
+    repo, tmp_path, text, status
+):
     gate = Gate(tmp_path)
     repo.plan("- [ ] one\n")
     run = repo.start("agent-queue", "run", *repo.agent(f"echo half > work; {gate.command}"))
@@ -40,7 +46,11 @@ def test_a_worker_hears_of_new_text_before_its_work_lands(repo):
     worker = repo.claim().write({"limit": "100"})
     repo.write({"tasks.md": "- [ ] Set the limit -- to 5\n"})
     refusal = worker.aq("done", code=1)
-    assert refusal["error"] == "task_changed" and "to 5" in refusal["message"] and not repo.landed("limit")
+    assert (
+        refusal["error"] == "task_changed"
+        and "to 5" in refusal["message"]
+        and not repo.landed("limit")
+    )
     worker.write({"limit": "5"}).aq("done")
     assert repo.landed("limit") == "5" and repo.read("tasks.md") == "- [x] Set the limit -- to 5\n"
 
@@ -49,6 +59,10 @@ def test_a_sync_changes_only_what_changed_in_the_file(repo):
     repo.plan("- [ ] one -- short #old !low\n")
     repo.aq("edit", 1, "--description", "much more", "--priority", "high")
     repo.write({"tasks.md": "- [ ] one -- short #new !low\n"}).aq("add-file", "tasks.md")
-    assert [repo.task(1)[key] for key in ("description", "priority", "tags")] == ["much more", "high", ["new"]]
+    assert [repo.task(1)[key] for key in ("description", "priority", "tags")] == [
+        "much more",
+        "high",
+        ["new"],
+    ]
     repo.write({"tasks.md": "- [ ] one -- newest #new !low\n"}).aq("add-file", "tasks.md")
     assert [repo.task(1)[key] for key in ("description", "priority")] == ["newest", "high"]

@@ -36,14 +36,26 @@ BIG = b"\0" * (5 * 2**20 + 1)
 @pytest.mark.parametrize("name", SECRETS)
 def test_a_secret_is_found_and_not_repeated(tmp_path, name):
     (finding,) = judged(tmp_path, {}, {"app.py": f'import os\nKEY = "{SECRETS[name]}"\n'})
-    assert finding.kind == "secret" and finding.text.startswith("app.py adds") and finding.text.endswith("on line 2")
+    assert (
+        finding.kind == "secret"
+        and finding.text.startswith("app.py adds")
+        and finding.text.endswith("on line 2")
+    )
     assert SECRETS[name][-12:] not in finding.text
 
 
 @pytest.mark.parametrize(
     ("before", "change", "kinds"),
     [
-        ({}, {"a": "AKIA" + "IOSFODNN7EXAMPLE", "b": "ghp_" + "x" * 36, "c": f"startswith('{HEADER}')"}, []),
+        (
+            {},
+            {
+                "a": "AKIA" + "IOSFODNN7EXAMPLE",
+                "b": "ghp_" + "x" * 36,
+                "c": f"startswith('{HEADER}')",
+            },
+            [],
+        ),
         ({}, {"a": f"password = '{noise(40)}'", "b": noise(30) + AWS + noise(30)}, []),
         ({"a": AWS}, {"a": None, "b": f"moved {AWS}"}, []),
         ({}, {"dump": BIG}, ["large_file"]),
@@ -61,7 +73,11 @@ def test_only_what_is_new_and_unfit_is_refused(tmp_path, before, change, kinds):
 def test_what_a_later_commit_undoes_is_still_unfit(tmp_path):
     added = {"dump": BIG, "key": AWS, "link": PurePath("/nowhere")}
     git = history(tmp_path, {}, added, dict.fromkeys(added))
-    assert [finding.path for finding in unfit_to_publish(git, "HEAD~2", "HEAD")] == ["dump", "link", "key"]
+    assert [finding.path for finding in unfit_to_publish(git, "HEAD~2", "HEAD")] == [
+        "dump",
+        "link",
+        "key",
+    ]
 
 
 def test_what_a_merge_itself_adds_is_unfit(tmp_path):
@@ -70,7 +86,9 @@ def test_what_a_merge_itself_adds_is_unfit(tmp_path):
     assert [finding.path for finding in unfit_to_publish(git, "HEAD~2", merge)] == ["key"]
 
 
-@pytest.mark.parametrize("piece", ["sk-", "aws", "xoxb-111111-", "it(", "expect(", "'", "/*", "try{", "if(0)", "a."])
+@pytest.mark.parametrize(
+    "piece", ["sk-", "aws", "xoxb-111111-", "it(", "expect(", "'", "/*", "try{", "if(0)", "a."]
+)
 def test_a_huge_line_takes_bounded_time(tmp_path, piece):
     began = time.process_time()
     judged(tmp_path, {}, {"a.test.js": piece * (1_000_000 // len(piece))})

@@ -13,7 +13,9 @@ from agent_queue.taskfile import reader, writer
 
 
 def plan(*tasks):
-    return json.dumps({"tasks": [{"id": name, "title": f"Do {name}"} | fields for name, fields in tasks]})
+    return json.dumps(
+        {"tasks": [{"id": name, "title": f"Do {name}"} | fields for name, fields in tasks]}
+    )
 
 
 GOOD = plan(("c", {"after": ["a", "b"]}), ("a", {"files": ["a.py"]}), ("b", {"tags": ["api"]}))
@@ -29,7 +31,8 @@ def planner(repo, *replies, first=""):
 
 
 @pytest.mark.parametrize(
-    ("strategy", "width", "length"), [("parallel", 2, 2), ("sequential", 1, 3), ("hierarchical", 2, 2)]
+    ("strategy", "width", "length"),
+    [("parallel", 2, 2), ("sequential", 1, 3), ("hierarchical", 2, 2)],
 )
 def test_a_goal_reaches_main(repo, strategy, width, length):
     command = planner(repo, f"Here it is:\n```json\n{GOOD}\n```\nGood luck {{!")
@@ -53,28 +56,71 @@ def test_a_goal_reaches_main(repo, strategy, width, length):
     ],
 )
 def test_a_bad_plan_leaves_everything_untouched(repo, reply, fault):
-    assert fault in repo.aq("decompose", "goal", "--command", planner(repo, reply), code=1)["message"]
+    assert (
+        fault in repo.aq("decompose", "goal", "--command", planner(repo, reply), code=1)["message"]
+    )
     assert (repo.statuses(), repo.git("status", "--porcelain")) == ([], "")
 
 
 def test_the_planner_gets_its_errors_once_and_no_file_is_overwritten(repo, tmp_path):
     command = planner(repo, plan(("a", {"after": ["z"]})), GOOD)
-    assert repo.aq("decompose", "goal", "--command", command, "-o", "README", code=1)["error"] == "bad_output"
+    assert (
+        repo.aq("decompose", "goal", "--command", command, "-o", "README", code=1)["error"]
+        == "bad_output"
+    )
     files = [repo.aq("decompose", "goal", "--command", command)["file"] for _ in range(2)]
     assert len(set(files)) == 2 and "a is after z" in (tmp_path / "prompt2").read_text()
     assert repo.aq("decompose", "goal", code=1)["error"] == "no_agent"
 
 
-signs = ["- [ ] x", "\n", "(after: a)", "(id: q)", " #tag", " !high", " [1]", " -- ", " — ", "`", "```", "<!--", "-->"]
-signs += ["\\", "# ", "~~", "1. ", "T001 ", "⏫", "[x]", "word", " ", "---", "> ", "\r", "* ", "(files: /etc)", ")"]
+signs = [
+    "- [ ] x",
+    "\n",
+    "(after: a)",
+    "(id: q)",
+    " #tag",
+    " !high",
+    " [1]",
+    " -- ",
+    " — ",
+    "`",
+    "```",
+    "<!--",
+    "-->",
+]
+signs += [
+    "\\",
+    "# ",
+    "~~",
+    "1. ",
+    "T001 ",
+    "⏫",
+    "[x]",
+    "word",
+    " ",
+    "---",
+    "> ",
+    "\r",
+    "* ",
+    "(files: /etc)",
+    ")",
+]
 signs += ["(may-change: **)"]
 texts = st.lists(st.sampled_from(signs), max_size=8).map("".join)
 
 
-@given(st.lists(st.tuples(texts.filter(one_line), texts, texts), min_size=1, max_size=3), texts, st.booleans())
+@given(
+    st.lists(st.tuples(texts.filter(one_line), texts, texts), min_size=1, max_size=3),
+    texts,
+    st.booleans(),
+)
 def test_a_planners_text_stays_text(tasks, goal, nested):
-    steps = [Step(f"{name}{n}", title, body, phase=name) for n, (title, body, name) in enumerate(tasks)]
-    items = reader.read(writer.markdown(f"g{goal}", [steps], nested), "p.md", TaskFile()).items[nested:]
+    steps = [
+        Step(f"{name}{n}", title, body, phase=name) for n, (title, body, name) in enumerate(tasks)
+    ]
+    items = reader.read(writer.markdown(f"g{goal}", [steps], nested), "p.md", TaskFile()).items[
+        nested:
+    ]
     assert [item.title for item in items] == [one_line(title) for title, _, _ in tasks]
     for item in items:
         assert item.may_change == ()
@@ -118,7 +164,12 @@ def test_holding_and_cancelling_a_goal_reach_its_children(repo):
 
 def test_a_document_is_rewritten_as_our_own_list(repo):
     repo.write({"notes.txt": "First {a}, then the rest.\n"})
-    made = repo.aq("decompose", "--from", "notes.txt", "-o", "list.md", "--command", planner(repo, GOOD)).json
+    made = repo.aq(
+        "decompose", "--from", "notes.txt", "-o", "list.md", "--command", planner(repo, GOOD)
+    ).json
     assert "First {a}, then the rest." in (repo.path.parent / "prompt1").read_text()
     assert made["count"] == len(repo.aq("add-file", "list.md").json) == 3
-    assert repo.aq("decompose", "--from", "gone.txt", "--command", "true", code=1)["error"] == "no_file"
+    assert (
+        repo.aq("decompose", "--from", "gone.txt", "--command", "true", code=1)["error"]
+        == "no_file"
+    )

@@ -4,7 +4,15 @@ from support.world import Gate, boxes, finish, until
 
 def test_a_48_step_relay_survives_a_kill_and_a_failed_gate(repo, tmp_path):
     gate = Gate(tmp_path)
-    repo.aq("relay", "start", "Audit", "--roles", ",".join(["reader", "writer"] * 24), "--min-quality", 0.7)
+    repo.aq(
+        "relay",
+        "start",
+        "Audit",
+        "--roles",
+        ",".join(["reader", "writer"] * 24),
+        "--min-quality",
+        0.7,
+    )
     agent = repo.agent(f"""cat > {tmp_path}/baton; echo $ID >> {tmp_path}/steps
         [ $ID != 25 ] || {{ {gate.command}; }}
         [ $ID != 40 ] || echo $TRY > code
@@ -19,8 +27,14 @@ def test_a_48_step_relay_survives_a_kill_and_a_failed_gate(repo, tmp_path):
     gate.open()
     finish(running)
     status, baton = repo.aq("relay", "status", 1).json, (tmp_path / "baton").read_text()
-    assert (status["status"], status["steps"][38]["attempts"], status["steps"][38]["quality"]) == ("completed", 1, 0.9)
-    assert list(map(int, (tmp_path / "steps").read_text().split())) == sorted([*range(2, 50), 25, 40])
+    assert (status["status"], status["steps"][38]["attempts"], status["steps"][38]["quality"]) == (
+        "completed",
+        1,
+        0.9,
+    )
+    assert list(map(int, (tmp_path / "steps").read_text().split())) == sorted(
+        [*range(2, 50), 25, 40]
+    )
     assert (repo.landed("code"), len(repo.subjects())) == ("2", 2)
     assert "step 48 of 48" in baton and "found 48" in baton and len(baton) < 14_000
 
@@ -42,7 +56,11 @@ def test_a_relay_driven_over_mcp(repo):
         tools("advance_relay", quality_score=1, **step)
     with connected(repo, "--tools", "relay") as tools:
         passed = tools("get_relay_baton", pipeline_id=1)
-        assert (passed["baton"]["role"], passed["baton"]["tokens_left"], "found it" in passed["prompt"]) == (
+        assert (
+            passed["baton"]["role"],
+            passed["baton"]["tokens_left"],
+            "found it" in passed["prompt"],
+        ) == (
             "b",
             20,
             True,

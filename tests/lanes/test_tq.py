@@ -16,7 +16,9 @@ def here(tmp_path):
 def in_line(place, *args):
     """Start tq, and return once it has its ticket."""
     process = place.start("tq", *args)
-    until(lambda: process.pid in [task["pid"] for task in place.call("tq", "list", "--json")["tasks"]])
+    until(
+        lambda: process.pid in [task["pid"] for task in place.call("tq", "list", "--json")["tasks"]]
+    )
     return process
 
 
@@ -26,7 +28,16 @@ def events(place):
 
 def test_it_behaves_like_the_command(here):
     wrapped = here.start(
-        "tq", "-C", "/", "sh", "-c", 'cat; pwd; echo "$@" >&2; exit 3', "sh", "-q", "--json", stdin=subprocess.PIPE
+        "tq",
+        "-C",
+        "/",
+        "sh",
+        "-c",
+        'cat; pwd; echo "$@" >&2; exit 3',
+        "sh",
+        "-q",
+        "--json",
+        stdin=subprocess.PIPE,
     )
     assert (wrapped.communicate("in\n"), wrapped.returncode) == (("in\n/\n", "-q --json\n"), 3)
     assert here.call("tq", "run", "echo a && echo b").out == "a\nb\n"
@@ -48,7 +59,10 @@ def test_arrival_order_holds_and_a_killed_waiter_gives_up_its_place(here):
 
 def test_a_capacity_lets_that_many_run_also_across_sub_lanes(here):
     gate = Gate(here.path)
-    running = [in_line(here, "--queue-capacity", "b=2", "-q", f"b/{n}", "sh", "-c", gate.command) for n in range(3)]
+    running = [
+        in_line(here, "--queue-capacity", "b=2", "-q", f"b/{n}", "sh", "-c", gate.command)
+        for n in range(3)
+    ]
     gate.wait(2)
     until(lambda: here.call("tq", "list", "--json")["summary"]["waiting"] == 1)
     running[1].terminate()
@@ -75,13 +89,20 @@ def test_a_command_in_a_lane_may_call_tq_for_that_lane(here):
 def test_a_time_out_ends_the_whole_command(here):
     gate = Gate(here.path)
     here.call("tq", "-t", 1, "sh", "-c", f"sh -c '{gate.command}' & wait", code=124)
-    assert not is_alive(gate.visitors()[0]) and events(here) == ["task_queued", "task_started", "task_timeout"]
+    assert not is_alive(gate.visitors()[0]) and events(here) == [
+        "task_queued",
+        "task_started",
+        "task_timeout",
+    ]
 
 
 def test_clear_cancels_waiters_and_state_is_private(here, tmp_path):
     gate, lanes = Gate(here.path), Place(tmp_path, TASK_QUEUE_DATA_DIR=str(tmp_path / "lanes"))
     holder, waiter = in_line(lanes, "sh", "-c", gate.command), in_line(lanes, "touch", "ran")
-    assert not any(os.stat(path).st_mode & 0o077 for path in (tmp_path / "lanes", *(tmp_path / "lanes").rglob("*")))
+    assert not any(
+        os.stat(path).st_mode & 0o077
+        for path in (tmp_path / "lanes", *(tmp_path / "lanes").rglob("*"))
+    )
     assert here.call("tq", "--data-dir", tmp_path / "lanes", "clear", "--json")["cleared"] == 1
     assert json.loads(finish(waiter, 1).out)["error"] == "cancelled"
     gate.open()

@@ -18,7 +18,11 @@ def work_refs(machine):
 
 
 def pushed_files(machine):
-    return {name for ref in work_refs(machine) for name in machine.origin.git("ls-tree", "--name-only", ref).split()}
+    return {
+        name
+        for ref in work_refs(machine)
+        for name in machine.origin.git("ls-tree", "--name-only", ref).split()
+    }
 
 
 def test_requests_from_both_join_one_train(team, tmp_path):
@@ -29,7 +33,10 @@ def test_requests_from_both_join_one_train(team, tmp_path):
     gate.wait()
     worker = bee.claim(agent="b1").write({"task": "done"})
     assert ant.aq("status")["agents"]["b1"][0]["host"] == "bee"
-    callers += [bee.branch("same-name", {"b": "bee"}).start("agent-merge"), worker.start("agent-queue", "done")]
+    callers += [
+        bee.branch("same-name", {"b": "bee"}).start("agent-merge"),
+        worker.start("agent-queue", "done"),
+    ]
     until(lambda: len(ant.merge("status")["waiting"]) == 2)
     refused = bee.branch("broken", {"bad": "a bug"}).start("agent-merge")
     until(lambda: len(ant.merge("status")["waiting"]) == 3)
@@ -37,7 +44,11 @@ def test_requests_from_both_join_one_train(team, tmp_path):
     assert [finish(caller)["status"] for caller in callers] == ["merged"] * 3
     assert finish(refused, 6).json.items() >= {"tail": "a bug", "log_host": "ant"}.items()
     assert (bee.read("a"), bee.read("tasks.md")) == ("ant", "- [x] task 1\n- [ ] task 2\n")
-    assert (work_refs(ant), bee.git("status", "--porcelain"), bee.git("branch", "--list", "agent-queue/*")) == (
+    assert (
+        work_refs(ant),
+        bee.git("status", "--porcelain"),
+        bee.git("branch", "--list", "agent-queue/*"),
+    ) == (
         [],
         "",
         "",
@@ -76,7 +87,9 @@ def test_editing_keeps_a_claim_that_other_machines_cannot_see(team):
 
 def test_a_frozen_holder_loses_the_merge_lock_and_then_publishes_nothing(team, tmp_path):
     gate = Gate(tmp_path)
-    ant, bee = team(boxes(1), lease=5, check=f"[ $AGENT_QUEUE_HOST = bee ] || {{ {gate.command}; }}")
+    ant, bee = team(
+        boxes(1), lease=5, check=f"[ $AGENT_QUEUE_HOST = bee ] || {{ {gate.command}; }}"
+    )
     frozen = ant.branch("first", {"a": "1"}).start("agent-merge")
     gate.wait()
     strike(ant, signal.SIGSTOP)
@@ -88,16 +101,29 @@ def test_a_frozen_holder_loses_the_merge_lock_and_then_publishes_nothing(team, t
 
 
 def test_a_copy_of_the_list_that_is_behind_undoes_nothing(team):
-    ant, bee = team("- [ ] Keep this\n- [ ] Reword this -- old\n- [ ] Drop this\n- [ ] Finish this\n")
-    ant.write({"tasks.md": "- [ ] Keep this\n- [ ] Reword this -- new\n- [ ] Finish this\n- [ ] Added by ant\n"})
+    ant, bee = team(
+        "- [ ] Keep this\n- [ ] Reword this -- old\n- [ ] Drop this\n- [ ] Finish this\n"
+    )
+    ant.write(
+        {
+            "tasks.md": "- [ ] Keep this\n- [ ] Reword this -- new\n- [ ] Finish this\n- [ ] Added by ant\n"
+        }
+    )
     ant.aq("add-file", "tasks.md")
 
     def state():
-        return [(task["title"], task["description"], task["status"]) for task in bee.aq("list", "--json").json]
+        return [
+            (task["title"], task["description"], task["status"])
+            for task in bee.aq("list", "--json").json
+        ]
 
     before = state()
     assert bee.aq("add-file", "tasks.md").json == [] and state() == before
-    bee.write({"tasks.md": "- [ ] Reword this -- old\n- [ ] Drop this\n- [x] Finish this\n- [ ] Something from bee\n"})
+    bee.write(
+        {
+            "tasks.md": "- [ ] Reword this -- old\n- [ ] Drop this\n- [x] Finish this\n- [ ] Something from bee\n"
+        }
+    )
     for machine in (bee, ant, bee):
         machine.call("agent-orchestrate", "--once")
     assert state() == [
@@ -112,7 +138,9 @@ def test_a_copy_of_the_list_that_is_behind_undoes_nothing(team):
 
 def test_a_newer_list_counts_on_a_machine_that_has_never_synced(team):
     _, bee = team("- [ ] Keep this\n- [ ] Drop this\n")
-    bee.publish({"tasks.md": "- [ ] Keep this\n- [ ] An unrelated one\n"}).aq("add-file", "tasks.md")
+    bee.publish({"tasks.md": "- [ ] Keep this\n- [ ] An unrelated one\n"}).aq(
+        "add-file", "tasks.md"
+    )
     assert bee.statuses() == ["pending", "cancelled", "pending"]
 
 
@@ -127,7 +155,9 @@ def test_a_list_that_only_one_machine_has_is_ticked_there(team):
 
 def test_one_machines_fault_stops_only_that_machine(team, tmp_path):
     (ant, bee), gate = team(boxes(2)), Gate(tmp_path)
-    healthy = bee.start("agent-queue", "run", "-j", 1, *bee.agent(f"{gate.command}; echo 1 > file$ID"))
+    healthy = bee.start(
+        "agent-queue", "run", "-j", 1, *bee.agent(f"{gate.command}; echo 1 > file$ID")
+    )
     gate.wait()
     broken = script(tmp_path / "broken", "")
     broken.write_text("#!/no/such/interpreter\n")
@@ -139,7 +169,10 @@ def test_one_machines_fault_stops_only_that_machine(team, tmp_path):
 
 def test_a_pre_push_hook_sees_work_before_it_leaves_the_machine(team):
     ant, _ = team(boxes(1))
-    script(ant.path / ".git/hooks/pre-push", "! grep -s . secret || { git stash -qu; git checkout -q HEAD~; exit 1; }")
+    script(
+        ant.path / ".git/hooks/pre-push",
+        "! grep -s . secret || { git stash -qu; git checkout -q HEAD~; exit 1; }",
+    )
     worker = ant.claim().write({"secret": "a key"})
     assert "this machine only" in worker.aq("heartbeat", 1).err and worker.read("secret") == "a key"
     assert worker.aq("done", code=1)["error"] == "commit_refused"
@@ -149,7 +182,9 @@ def test_a_pre_push_hook_sees_work_before_it_leaves_the_machine(team):
 def test_work_that_only_another_machine_can_see_is_not_completed(team):
     ant, bee = team(boxes(1))
     ant.claim().write({"a": "1"})
-    assert [bee.aq(command, 1, code=1)["error"] for command in ("done", "complete")] == ["not_landed"] * 2
+    assert [bee.aq(command, 1, code=1)["error"] for command in ("done", "complete")] == [
+        "not_landed"
+    ] * 2
 
 
 def test_a_machine_that_cannot_run_the_check_leaves_the_request_to_others(team):
@@ -175,17 +210,27 @@ def test_similar_boxes_of_two_machines_are_two_tasks(team):
 def test_pulling_an_outdated_list_undoes_nothing(team):
     ant, bee = team(boxes(1))
     bee.aq("add-file", "tasks.md")
-    ant.publish({"tasks.md": f"{boxes(1)}- [ ] Drop the table\n- [ ] Bump -- to 2\n"}).aq("add-file", "tasks.md")
+    ant.publish({"tasks.md": f"{boxes(1)}- [ ] Drop the table\n- [ ] Bump -- to 2\n"}).aq(
+        "add-file", "tasks.md"
+    )
     ant.write({"tasks.md": f"{boxes(1)}- [ ] Bump -- to 3\n"}).aq("add-file", "tasks.md")
     bee.git("pull", "-q")
     assert "another clone" in bee.aq("add-file", "tasks.md").err
-    assert (bee.statuses(), bee.task(3)["description"]) == (["pending", "cancelled", "pending"], "to 3")
+    assert (bee.statuses(), bee.task(3)["description"]) == (
+        ["pending", "cancelled", "pending"],
+        "to 3",
+    )
 
 
 def test_a_shallow_clone_joins_and_queues_what_is_new(team, tmp_path):
     ant, bee = team(boxes(1))
-    ant.publish({"tasks.md": boxes(2)}).git("clone", "-q", "--depth=1", f"file://{ant.origin.path}", tmp_path / "thin")
-    assert [task["id"] for task in Place(tmp_path / "thin", **bee.environment).aq("add-file", "tasks.md").json] == [2]
+    ant.publish({"tasks.md": boxes(2)}).git(
+        "clone", "-q", "--depth=1", f"file://{ant.origin.path}", tmp_path / "thin"
+    )
+    assert [
+        task["id"]
+        for task in Place(tmp_path / "thin", **bee.environment).aq("add-file", "tasks.md").json
+    ] == [2]
 
 
 def test_work_and_ticks_survive_the_move_to_a_database(team, tmp_path):
@@ -205,7 +250,9 @@ def test_three_runners_land_200_tasks_once_through_a_kill_a_freeze_and_a_restart
     ant, bee, cat = team(boxes(200), ("ant", "bee", "cat"), lease=6)
     agent = ant.agent("echo $ID > file$ID")
     with open(ant.path.with_name("progress"), "w") as log:
-        runs = [machine.start("agent-queue", "run", *agent, stderr=log) for machine in (ant, bee, cat)]
+        runs = [
+            machine.start("agent-queue", "run", *agent, stderr=log) for machine in (ant, bee, cat)
+        ]
 
     def status():
         return cat.aq("status").json
@@ -237,7 +284,11 @@ def test_a_machine_that_waits_takes_checks_and_its_word_alone_blames_nobody(team
     callers = [ant.branch("first", {"bad1": "a bug"}).start("agent-merge")]
     gate.wait()
     for number in range(6):
-        callers.append(bee.branch(f"b{number}", {"bad2" if number == 3 else f"file{number}": "x"}).start("agent-merge"))
+        callers.append(
+            bee.branch(f"b{number}", {"bad2" if number == 3 else f"file{number}": "x"}).start(
+                "agent-merge"
+            )
+        )
     until(lambda: len(ant.merge("status")["batch"]) == 7)
     gate.open()
     found = [finish(caller, None)["status"] for caller in callers]

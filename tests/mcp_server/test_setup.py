@@ -40,7 +40,9 @@ def test_claude_code_works_a_task_through_the_settings_that_setup_wrote(repo, ho
         ["mcp__agent-queue__finish_task", {"task_id": 1}],
         "Done.",
     ]
-    offline(repo, "claude", turns, "claude", "-p", "Work the queue.", "--permission-mode", "acceptEdits")
+    offline(
+        repo, "claude", turns, "claude", "-p", "Work the queue.", "--permission-mode", "acceptEdits"
+    )
     assert (repo.landed("hello.txt"), repo.landed("tasks.md")) == ("hello", "- [x] task 1")
 
 
@@ -48,21 +50,31 @@ def test_codex_edits_its_worktree_through_the_settings_that_setup_wrote(repo, tm
     repo.plan(boxes(1))
     repo.aq("setup", "codex")
     worker = repo.claim()
-    turns = [["exec_command", {"cmd": "echo hello > WORKTREE/hello.txt; touch ../elsewhere"}], "Done."]
-    offline(repo, "codex", turns, "codex", "exec", "--sandbox", "workspace-write", "Work the queue.")
+    turns = [
+        ["exec_command", {"cmd": "echo hello > WORKTREE/hello.txt; touch ../elsewhere"}],
+        "Done.",
+    ]
+    offline(
+        repo, "codex", turns, "codex", "exec", "--sandbox", "workspace-write", "Work the queue."
+    )
     assert "agent-queue prime" in (tmp_path / "requests.jsonl").read_text()
     assert not (tmp_path / "elsewhere").exists()
     worker.aq("done")
     assert repo.landed("hello.txt") == "hello"
 
 
-def test_gemini_works_a_task_through_the_settings_that_setup_wrote_but_may_not_run_one(repo, tmp_path):
+def test_gemini_works_a_task_through_the_settings_that_setup_wrote_but_may_not_run_one(
+    repo, tmp_path
+):
     repo.plan(boxes(1))
     repo.aq("setup", "gemini")
     turns = [
         ["mcp_agent-queue_get_next_task", {"worktree": True}],
         ["write_file", {"file_path": "WORKTREE/hello.txt", "content": "hello"}],
-        ["mcp_agent-queue_run_task", {"command": f"touch {tmp_path}/ran", "working_directory": str(tmp_path)}],
+        [
+            "mcp_agent-queue_run_task",
+            {"command": f"touch {tmp_path}/ran", "working_directory": str(tmp_path)},
+        ],
         ["mcp_agent-queue_finish_task", {"task_id": 1}],
         "Done.",
     ]

@@ -37,10 +37,25 @@ def scenario(repo, call):
     place.write({"work": "1", "bad": "wrong"})
     assert call("finish_task", task_id=1, result="r")["tail"] == "wrong"
     (place.path / "bad").unlink()
-    assert call("finish_task", task_id=1, result="r")["commit"] == call("finish_task", task_id=1, result="r")["commit"]
-    call("update_task_status", task_id=call("get_next_task", agent="a")["id"], status="failed", error="no")
+    assert (
+        call("finish_task", task_id=1, result="r")["commit"]
+        == call("finish_task", task_id=1, result="r")["commit"]
+    )
+    call(
+        "update_task_status",
+        task_id=call("get_next_task", agent="a")["id"],
+        status="failed",
+        error="no",
+    )
     assert call("get_next_task", agent="a")["error"] == "no_items"
-    assert repo.events(1) == ["added", "claimed", "merge_requested", "check_failed", "merge_requested", "completed"]
+    assert repo.events(1) == [
+        "added",
+        "claimed",
+        "merge_requested",
+        "check_failed",
+        "merge_requested",
+        "completed",
+    ]
     assert (repo.landed("work"), repo.task(1)["result"], repo.task(2)["reason"]) == ("1", "r", "no")
 
 
@@ -68,7 +83,9 @@ def test_four_servers_make_no_double_claim(repo):
 
     repo.plan(boxes(100))
     with ThreadPoolExecutor() as pool:
-        assert sorted(task for claimed in pool.map(drain, range(4)) for task in claimed) == list(range(1, 101))
+        assert sorted(task for claimed in pool.map(drain, range(4)) for task in claimed) == list(
+            range(1, 101)
+        )
 
 
 def test_the_server_renews_its_claim_and_cannot_act_on_anothers(repo):
@@ -81,17 +98,23 @@ def test_the_server_renews_its_claim_and_cannot_act_on_anothers(repo):
         repo.aq("release", 1)
         repo.aq("claim", 1, "--agent", "other")
         for task_id in (1, 2):
-            assert tools.refusal("update_task_status", task_id=task_id, status="completed")["error"] == "claim_lost"
+            assert (
+                tools.refusal("update_task_status", task_id=task_id, status="completed")["error"]
+                == "claim_lost"
+            )
 
 
 def test_run_task(tmp_path):
     gate, where = Gate(tmp_path), {"working_directory": str(tmp_path)}
     with connected(Place(tmp_path), "--max-output-files", "2", "--tail-lines", "2") as tools:
-        answer = tools.text("run_task", command="echo $A; echo $B >&2; echo 3", env_vars="A=1,x,B=2", **where)
+        answer = tools.text(
+            "run_task", command="echo $A; echo $B >&2; echo 3", env_vars="A=1,x,B=2", **where
+        )
         log = re.fullmatch(r"SUCCESS exit=0 [\d.]+s output=(.*)", answer)[1]
         assert Path(log).read_text() == "1,x\n2\n3\n"
         assert re.fullmatch(
-            r"FAILED exit=4 .*\nb\nc", tools.text("run_task", command="printf 'a\nb\nc'; exit 4", **where)
+            r"FAILED exit=4 .*\nb\nc",
+            tools.text("run_task", command="printf 'a\nb\nc'; exit 4", **where),
         )
 
         flood = f"head -c 100000000 /dev/zero | tr '\\0' x >&2; {gate.command}"
@@ -124,7 +147,10 @@ def test_an_agent_asks_or_waits_for_approval_and_cannot_settle_either(repo):
     with connected(repo) as tools:
         Place(tools("get_next_task", worktree=True)["worktree"]).write({"work": "1"})
         assert tools("finish_task", task_id=1)["status"] == "needs_approval"
-        assert tools("ask", task_id=tools("get_next_task")["id"], text="Which?")["status"] == "needs_answer"
+        assert (
+            tools("ask", task_id=tools("get_next_task")["id"], text="Which?")["status"]
+            == "needs_answer"
+        )
         for task_id in (1, 2):
             for status in ("pending", "completed"):
                 tools.refusal("update_task_status", task_id=task_id, status=status)

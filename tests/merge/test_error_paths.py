@@ -36,7 +36,9 @@ def test_without_a_remote_an_edit_in_the_way_is_kept_and_costs_no_attempt(tmp_pa
 
 def test_the_sweep_removes_only_abandoned_worktrees_and_keeps_their_work(repo):
     repo.plan(boxes(5))
-    abandoned, recent, released, live = (repo.claim(agent=name).write({"work": name}) for name in "abcd")
+    abandoned, recent, released, live = (
+        repo.claim(agent=name).write({"work": name}) for name in "abcd"
+    )
     repo.aq("cancel", 1)
     repo.aq("cancel", 2)
     repo.aq("release", 3)
@@ -49,8 +51,16 @@ def test_the_sweep_removes_only_abandoned_worktrees_and_keeps_their_work(repo):
 
     repo.project.store.update(age)
     for place in (abandoned, released, live):
-        for path in (*place.path.rglob("*"), *(repo.path / ".git/worktrees" / place.path.name).rglob("*")):
+        for path in (
+            *place.path.rglob("*"),
+            *(repo.path / ".git/worktrees" / place.path.name).rglob("*"),
+        ):
             os.utime(path, (long_ago, long_ago))
     repo.claim(5, agent="e")
-    assert [place.path.exists() for place in (abandoned, recent, released, live)] == [False, True, True, True]
+    assert [place.path.exists() for place in (abandoned, recent, released, live)] == [
+        False,
+        True,
+        True,
+        True,
+    ]
     assert repo.git("show", f"{abandoned.task['branch']}:work") == "a"

@@ -6,7 +6,12 @@ from support.world import Gate, Place, Repo, finish, script
 def test_any_target_with_or_without_a_remote_or_init(tmp_path, target, remote):
     repo = Repo.create(tmp_path / "app", target, remote)
     reply = repo.branch("work", {"a": "1"}).merge().json
-    assert reply == {"status": "merged", "branch": "work", "into": target, "commit": reply["commit"]}
+    assert reply == {
+        "status": "merged",
+        "branch": "work",
+        "into": target,
+        "commit": reply["commit"],
+    }
     assert repo.published.git("rev-parse", target) == reply["commit"]
     assert (repo.read("a"), repo.git("status", "--porcelain")) == ("1", "")
 
@@ -16,7 +21,10 @@ def test_a_target_checked_out_in_another_worktree_follows(tmp_path):
     repo.git("switch", "-qc", "mine")
     repo.git("worktree", "add", "-q", tmp_path / "main", "main")
     repo.branch("work", {"a": "1"}).merge()
-    assert (Place(tmp_path / "main").read("a"), Place(tmp_path / "main").git("status", "--porcelain")) == ("1", "")
+    assert (
+        Place(tmp_path / "main").read("a"),
+        Place(tmp_path / "main").git("status", "--porcelain"),
+    ) == ("1", "")
 
 
 def test_branches_that_fail_together(repo):
@@ -24,7 +32,11 @@ def test_branches_that_fail_together(repo):
     first, second = repo.branch("a", {"a": "1"}), repo.branch("b", {"b": "1"})
     first.merge()
     reply = second.merge(code=6)
-    assert (reply["status"], reply["tail"], repo.landed("b")) == ("check_failed", "a and b clash", None)
+    assert (reply["status"], reply["tail"], repo.landed("b")) == (
+        "check_failed",
+        "a and b clash",
+        None,
+    )
 
 
 def test_settings_come_from_the_main_checkout(repo):
@@ -48,7 +60,10 @@ def test_following_the_hint_mends_a_conflict(repo):
     repo.plan("- [ ] one\n- [ ] two\n")
     first, second = repo.claim(), repo.claim(agent="a2")
     first.write({"README": "a\n"}).aq("done")
-    second.git(*second.write({"README": "b\n"}).aq("done", code=5)["hint"].split(",")[0].split()[1:], code=1)
+    second.git(
+        *second.write({"README": "b\n"}).aq("done", code=5)["hint"].split(",")[0].split()[1:],
+        code=1,
+    )
     assert second.aq("done", code=1)["error"] == "unfinished_git"
     second.write({"README": "a\nb\n"}).git("add", "README")
     second.git("-c", "core.editor=true", "rebase", "--continue")
@@ -83,7 +98,11 @@ def test_a_dirty_checkout_is_untouched_even_with_autostash(repo):
     repo.git("config", "merge.autoStash", "true")
     config = repo.write({"README": "mine"}).read(".git/config")
     assert "stays behind" in repo.branch("work", {"README": "theirs"}).merge().err
-    assert (repo.read("README"), repo.landed("README"), repo.git("stash", "list")) == ("mine", "theirs", "")
+    assert (repo.read("README"), repo.landed("README"), repo.git("stash", "list")) == (
+        "mine",
+        "theirs",
+        "",
+    )
     assert repo.read(".git/config") == config
 
 
@@ -97,9 +116,16 @@ def test_unpushed_commits_of_the_user_are_not_published(repo):
 def test_a_hooks_git_variables_do_not_mislead(repo, tmp_path):
     other = Repo.create(tmp_path / "other")
     repo.configured(check="git ls-files | grep -x a")
-    misleading = {"GIT_DIR": str(other.path / ".git"), "GIT_INDEX_FILE": str(other.path / ".git/index")}
+    misleading = {
+        "GIT_DIR": str(other.path / ".git"),
+        "GIT_INDEX_FILE": str(other.path / ".git/index"),
+    }
     repo.branch("work", {"a": "1"}).merge(**misleading)
-    assert (repo.landed("a"), other.subjects(), other.git("status", "--porcelain")) == ("1", ["start"], "")
+    assert (repo.landed("a"), other.subjects(), other.git("status", "--porcelain")) == (
+        "1",
+        ["start"],
+        "",
+    )
 
 
 def test_a_daemon_started_by_the_check_does_not_hold_the_lock(repo):
@@ -112,7 +138,9 @@ def test_a_daemon_started_by_the_check_does_not_hold_the_lock(repo):
 
 def test_the_proposed_check_tests_the_candidate_and_not_an_editable_install(tmp_path):
     test = "from pkg import VALUE\ndef test_value():\n    assert VALUE == 1\n"
-    repo = Repo.create(tmp_path / "app").publish({"src/pkg/__init__.py": "VALUE = 1\n", "tests/test_it.py": test})
+    repo = Repo.create(tmp_path / "app").publish(
+        {"src/pkg/__init__.py": "VALUE = 1\n", "tests/test_it.py": test}
+    )
     repo.aq("init")
     place = repo.branch("breaks", {"src/pkg/__init__.py": "VALUE = 2\n"})
     assert "assert 2 == 1" in place.merge(code=6, PYTHONPATH=str(repo.path / "src"))["tail"]
@@ -157,16 +185,24 @@ def test_work_in_a_submodule_is_never_deleted(repo, tmp_path):
 
 def test_signing_and_hooks_are_respected(repo, tmp_path):
     finish(repo.start("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"))
-    for key, value in {"gpg.format": "ssh", "user.signingKey": tmp_path / "key", "commit.gpgSign": "true"}.items():
+    for key, value in {
+        "gpg.format": "ssh",
+        "user.signingKey": tmp_path / "key",
+        "commit.gpgSign": "true",
+    }.items():
         repo.git("config", key, value)
     repo.plan("- [ ] one\n")
-    script(repo.path / ".git/hooks/pre-commit", "if [ -e secret ]; then echo no secrets; exit 1; fi")
+    script(
+        repo.path / ".git/hooks/pre-commit", "if [ -e secret ]; then echo no secrets; exit 1; fi"
+    )
     script(repo.path / ".git/hooks/pre-push", f"touch {tmp_path}/pushed")
     place = repo.claim().write({"a": "1", "secret": "x"})
     assert "no secrets" in place.aq("done", code=1)["message"]
     (place.path / "secret").unlink()
     place.aq("done")
-    assert "gpgsig" in repo.origin.git("cat-file", "commit", "main") and (tmp_path / "pushed").exists()
+    assert (
+        "gpgsig" in repo.origin.git("cat-file", "commit", "main") and (tmp_path / "pushed").exists()
+    )
 
 
 def test_a_missing_identity_is_named_before_work_starts(repo, home):

@@ -28,8 +28,15 @@ def breaking(*bad):
 class World:
     """A commit is the tuple of what it holds. `failures` gives its failed tests when a check of it begins."""
 
-    def __init__(self, branches, failures, has_names=False, pick=lambda options: options[0], **policy):
-        self.coming, self.failures, self.has_names, self.pick = list(branches), failures, has_names, pick
+    def __init__(
+        self, branches, failures, has_names=False, pick=lambda options: options[0], **policy
+    ):
+        self.coming, self.failures, self.has_names, self.pick = (
+            list(branches),
+            failures,
+            has_names,
+            pick,
+        )
         self.target, self.refused, self.flaky_branches, self.flaky_tests = (), {}, set(), set()
         self.state = TrainState(str(self.target), Policy(**policy))
         self.commits, self.seen, self.log, self.widest = {}, {}, [], 0
@@ -47,7 +54,9 @@ class World:
                 events = [self.arrive] * bool(self.coming) + [self.end] * bool(state.running)
                 self.pick([*events, *self.accidents])()
             else:
-                {Start: self.start, Publish: self.publish, Reject: self.reject}[type(action)](action)
+                {Start: self.start, Publish: self.publish, Reject: self.reject}[type(action)](
+                    action
+                )
         raise AssertionError(f"it never ends: {state}")
 
     @property
@@ -105,8 +114,15 @@ class World:
                 return
         assert self.state.policy.are_independent or not self.state.running
         assert len(jobs) == 1 or not action.is_trusted
-        commits = [job.members if job.purpose == "own_base" else self.target + job.members for job in jobs]
-        results = self.taint([self.failures(commit, not job.focus) for job, commit in zip(jobs, commits, strict=True)])
+        commits = [
+            job.members if job.purpose == "own_base" else self.target + job.members for job in jobs
+        ]
+        results = self.taint(
+            [
+                self.failures(commit, not job.focus)
+                for job, commit in zip(jobs, commits, strict=True)
+            ]
+        )
         for job, commit, failed in zip(jobs, commits, results, strict=True):
             number = self.state.begin(job, action.is_trusted).number
             self.commits[number], self.seen[number] = commit, self.observe(job, failed)
@@ -148,7 +164,9 @@ def test_failed_tests_find_every_bad_branch_between_two_whole_checks():
 
 
 def test_a_branch_that_hides_behind_another_costs_no_whole_check():
-    world = World(range(30), lambda commit, _: {"test"} if {4, 20} & set(commit) else set(), has_names=True).play()
+    world = World(
+        range(30), lambda commit, _: {"test"} if {4, 20} & set(commit) else set(), has_names=True
+    ).play()
     assert (set(world.refused), world.whole_checks) == ({4, 20}, 2)
 
 
@@ -160,12 +178,16 @@ def test_a_branch_that_fails_only_with_a_bad_one_lands():
 
 
 def test_a_test_that_fails_only_after_others_is_traced_with_whole_checks():
-    world = World(range(8), lambda commit, is_whole: {"late"} if is_whole and 5 in commit else set(), True).play()
+    world = World(
+        range(8), lambda commit, is_whole: {"late"} if is_whole and 5 in commit else set(), True
+    ).play()
     assert (world.refused, world.flaky_tests) == ({5: "branch"}, set())
 
 
 def test_a_test_that_needs_the_others_to_pass_blames_no_good_branch():
-    world = World(range(8), lambda commit, is_whole: {"needy"} if not is_whole or 5 in commit else set(), True).play()
+    world = World(
+        range(8), lambda commit, is_whole: {"needy"} if not is_whole or 5 in commit else set(), True
+    ).play()
     assert world.refused == {5: "branch"}
 
 
@@ -188,7 +210,9 @@ def test_a_flaky_test_goes_back_to_the_branch_that_brought_it(size):
 
 def test_a_short_outage_blames_no_new_test_and_names_none_as_flaky():
     runs = count()
-    world = World(range(3), lambda *_: set() if next(runs) else {"a", "b", "c", "new"}, has_names=True)
+    world = World(
+        range(3), lambda *_: set() if next(runs) else {"a", "b", "c", "new"}, has_names=True
+    )
     world.branches[0] = Branch(new_tests=frozenset({"new"}))
     assert (world.play().refused, world.flaky_tests, world.flaky_branches) == ({}, set(), {2})
 
@@ -196,7 +220,11 @@ def test_a_short_outage_blames_no_new_test_and_names_none_as_flaky():
 @pytest.mark.parametrize("size", [1, 8])
 def test_a_branch_that_breaks_another_test_in_each_whole_check_is_found(size):
     runs = count()
-    world = World(range(size), lambda commit, is_whole: {str(next(runs))} if is_whole and 0 in commit else set(), True)
+    world = World(
+        range(size),
+        lambda commit, is_whole: {str(next(runs))} if is_whole and 0 in commit else set(),
+        True,
+    )
     assert world.play().refused == {0: "branch"} and world.whole_checks < 16
 
 
@@ -243,14 +271,24 @@ def test_without_names_it_uses_its_width_and_refuses_only_the_bad(are_independen
     assert (world.refused, len(world.target), world.widest) == ({3: "branch", 17: "branch"}, 28, 8)
 
 
-WAYS = [{"width": 1}, {"width": 2}, {"width": 8}, {"width": 8, "are_independent": True}, {"has_names": True}]
+WAYS = [
+    {"width": 1},
+    {"width": 2},
+    {"width": 8},
+    {"width": 8, "are_independent": True},
+    {"has_names": True},
+]
 
 
 @pytest.mark.parametrize("way", WAYS, ids=str)
 def test_a_red_target_blames_nobody_and_a_branch_that_mends_it_lands(way):
     world = World(range(5), lambda commit, _: set() if 4 in commit else {"old"}, **way).play()
     assert 4 in world.target and set(world.refused.values()) <= {"target"}
-    world = World(range(5), lambda commit, _: {"old"} - {3 in commit and "old"} | breaking(1)(commit, _), **way).play()
+    world = World(
+        range(5),
+        lambda commit, _: {"old"} - {3 in commit and "old"} | breaking(1)(commit, _),
+        **way,
+    ).play()
     assert 3 in world.target and 1 not in world.target
 
 
@@ -266,7 +304,9 @@ def test_an_outage_is_seen_at_once(way):
 @pytest.mark.parametrize("length", range(1, 20))
 def test_an_outage_that_ends_is_no_branchs_fault(way, length):
     checks = count()
-    world = World(range(6), lambda *_: {"database"} if next(checks) < length else set(), **way).play()
+    world = World(
+        range(6), lambda *_: {"database"} if next(checks) < length else set(), **way
+    ).play()
     assert set(world.refused.values()) <= {"target"}
 
 
@@ -303,8 +343,16 @@ def test_in_any_order_only_checked_commits_land_and_only_the_guilty_are_blamed(r
     depends_on_order = random.random() < 0.2
 
     def failures(commit, is_whole):
-        failed = {f"test_{each % 3}" for each in bad.intersection(commit) if is_whole or not depends_on_order}
-        return failed | {"race"} & {flakes[next(checks)] and "race"} | {"pair"} & {pair <= set(commit) and "pair"}
+        failed = {
+            f"test_{each % 3}"
+            for each in bad.intersection(commit)
+            if is_whole or not depends_on_order
+        }
+        return (
+            failed
+            | {"race"} & {flakes[next(checks)] and "race"}
+            | {"pair"} & {pair <= set(commit) and "pair"}
+        )
 
     policy = {"width": random.choice([1, 2, 3, 8, 16]), "are_independent": random.random() < 0.4}
     policy["recent_failures"] = (True,) * random.choice([0, 2, 40])
@@ -314,9 +362,13 @@ def test_in_any_order_only_checked_commits_land_and_only_the_guilty_are_blamed(r
     for each in branches:
         failed_before = random.choice([None, focus_on("test_1")])
         own_base = random.choice([None, "older"])
-        world.branches[each] = Branch(random.random() < 0.1, failed_before, own_base, random.random() < 0.8)
+        world.branches[each] = Branch(
+            random.random() < 0.1, failed_before, own_base, random.random() < 0.8
+        )
     world.conflicts = set(random.sample(branches, random.choice([0, 2, min(4, len(branches))])))
-    world.accidents = random.sample([world.push, world.push, world.withdraw, *[world.hang] * 2], random.randint(0, 4))
+    world.accidents = random.sample(
+        [world.push, world.push, world.withdraw, *[world.hang] * 2], random.randint(0, 4)
+    )
     world.play()
     landed = [each for each in world.target if each != "foreign"]
     assert sorted([*landed, *world.refused]) == list(branches)

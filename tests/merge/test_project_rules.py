@@ -8,7 +8,9 @@ from support.world import Gate, boxes, finish, script
 
 from agent_queue.core import commit_messages
 
-CONVENTIONAL = """head -1 "$1" | grep -Eq '^(feat|fix): ' || { echo 'write "type: summary"'; exit 1; }"""
+CONVENTIONAL = (
+    """head -1 "$1" | grep -Eq '^(feat|fix): ' || { echo 'write "type: summary"'; exit 1; }"""
+)
 
 
 @pytest.fixture
@@ -29,11 +31,16 @@ def test_an_agents_own_messages_and_trailers_are_kept(conventional):
     conventional.run(
         f"touch a; {commit} 'feat: a' -m 'Because.' -m 'Refs: 7'; touch b; {commit} 'fix: b' -m 'Signed-off-by: T'"
     )
-    assert message(conventional) == "feat: a\n\nBecause.\n\nfix: b\n\nRefs: 7\nSigned-off-by: T\nAgent-Queue-Task: 1"
+    assert (
+        message(conventional)
+        == "feat: a\n\nBecause.\n\nfix: b\n\nRefs: 7\nSigned-off-by: T\nAgent-Queue-Task: 1"
+    )
 
 
 def test_a_commit_line_is_the_subject_and_outlives_a_repair(conventional):
-    conventional.run("cat > brief; if [ $TRY = 1 ]; then echo x > bad; echo 'COMMIT: feat: a brief'; else rm bad; fi")
+    conventional.run(
+        "cat > brief; if [ $TRY = 1 ]; then echo x > bad; echo 'COMMIT: feat: a brief'; else rm bad; fi"
+    )
     assert message(conventional) == "feat: a brief\n\nAgent-Queue-Task: 1"
     assert "- fix: an earlier one" in conventional.landed("brief")
 
@@ -47,7 +54,9 @@ def test_our_own_message_costs_no_attempt_and_a_template_mends_it(conventional):
 
 
 def test_an_agents_bad_message_costs_an_attempt(conventional):
-    conventional.run("touch a; if grep -q 'type: summary'; then echo 'COMMIT: fix: a'; else echo 'COMMIT: a'; fi")
+    conventional.run(
+        "touch a; if grep -q 'type: summary'; then echo 'COMMIT: fix: a'; else echo 'COMMIT: a'; fi"
+    )
     assert (conventional.subjects()[-1], conventional.task(1)["attempts"]) == ("fix: a", 1)
 
 
@@ -78,12 +87,17 @@ def test_commit_lines(result, subject):
 
 def test_a_title_is_text_in_a_template():
     task = queue_of({"title": "use {id}", "tags": ["a", "b"]}).get(1)
-    assert commit_messages.for_task(task, None, "{tags}: {title}") == "a, b: use {id}\n\nAgent-Queue-Task: 1\n"
+    assert (
+        commit_messages.for_task(task, None, "{tags}: {title}")
+        == "a, b: use {id}\n\nAgent-Queue-Task: 1\n"
+    )
 
 
 def test_a_refusal_gives_the_end_of_the_hooks_output(repo):
     repo.configured(max_attempts=1).plan(boxes(1))
-    script(repo.path / ".git/hooks/pre-commit", f"echo {'passed ' * 500}; echo the cause; ! test -e a")
+    script(
+        repo.path / ".git/hooks/pre-commit", f"echo {'passed ' * 500}; echo the cause; ! test -e a"
+    )
     reply = repo.run("touch a", code=1)
     assert reply["failed"][0]["why"].endswith("the cause") and "the cause" in reply.err
 
@@ -102,13 +116,20 @@ def test_hooks_run_though_only_the_checkout_has_their_folder(repo, folder, hook)
 
 
 def test_a_merge_commit_goes_through_the_merge_hooks(repo):
-    script(repo.path / ".git/hooks/pre-merge-commit", "! git diff --cached --name-only | grep forbidden")
-    assert "forbidden" in repo.branch("no", {"forbidden": "1"}).merge("--no-rebase", code=1)["message"]
+    script(
+        repo.path / ".git/hooks/pre-merge-commit",
+        "! git diff --cached --name-only | grep forbidden",
+    )
+    assert (
+        "forbidden" in repo.branch("no", {"forbidden": "1"}).merge("--no-rebase", code=1)["message"]
+    )
     repo.branch("yes", {"a": "1"}).merge("--no-rebase")
 
 
 def test_files_with_crlf_that_predate_eol_lf(repo, tmp_path):
-    repo.configured(max_attempts=1).publish({"old.txt": "one\r\ntwo\r\n"}).plan(boxes(3).replace("\n", "\r\n"))
+    repo.configured(max_attempts=1).publish({"old.txt": "one\r\ntwo\r\n"}).plan(
+        boxes(3).replace("\n", "\r\n")
+    )
     repo.publish({".gitattributes": "* text eol=lf\n"})
     gate = Gate(tmp_path)
     agent = repo.agent(f"{gate.command}; touch old.txt tasks.md; [ $ID = 3 ] || touch new$ID")
@@ -139,7 +160,14 @@ def test_merge_drivers(repo, driver):
 def test_a_rebased_commit_keeps_its_author_date_and_message(repo):
     place = repo.branch("work", {"a": "1"})
     place.git(
-        "commit", "--amend", "-qm", "é\n\n# kept", "--author", "Other <o@example.com>", "--date", "2001-02-03T04:05+02"
+        "commit",
+        "--amend",
+        "-qm",
+        "é\n\n# kept",
+        "--author",
+        "Other <o@example.com>",
+        "--date",
+        "2001-02-03T04:05+02",
     )
     repo.publish({"b": "1"})
     place.merge()
@@ -150,7 +178,9 @@ def test_a_rebased_commit_keeps_its_author_date_and_message(repo):
 def test_a_hook_that_fails_whatever_is_committed_costs_no_attempt(repo):
     repo.plan(boxes(1))
     script(repo.path / ".git/hooks/pre-commit", "tools/only-in-the-checkout")
-    assert ".worktreeinclude" in repo.run("touch a", code=1)["hint"] and repo.task(1)["attempts"] == 0
+    assert (
+        ".worktreeinclude" in repo.run("touch a", code=1)["hint"] and repo.task(1)["attempts"] == 0
+    )
 
 
 def test_untracked_instructions_are_committed_only_by_a_task_that_may_change_them(repo):

@@ -36,7 +36,9 @@ class Project:
         """Land one branch, so that the target's tests and the check's usual time are known."""
         variables = {"WHOLE_RUNS": str(self.whole_runs), "ARMED": str(self.armed)}
         self.repo.publish({"test_parts.py": TESTS, ".gitignore": "__pycache__\n"} | (files or {}))
-        self.repo.configured(**{"check": PYTEST, "env": variables} | settings).branch("first", {"first": "1"}).merge()
+        self.repo.configured(**{"check": PYTEST, "env": variables} | settings).branch(
+            "first", {"first": "1"}
+        ).merge()
         self.whole_runs.write_text("")
 
     def land(self, branches):
@@ -78,7 +80,10 @@ def test_bad_branches_cost_one_more_whole_check_and_each_hears_of_its_own_test(p
 def test_a_failed_lint_step_is_searched_for_without_the_tests(project):
     project.start(check={"lint": "! ls ugly", "tests": PYTEST})
     answers = project.land([*good(3), {"ugly": "1"}, {"other": "1"}])
-    assert statuses(answers) == ["merged"] * 3 + ["check_failed", "merged"] and answers[3]["step"] == "lint"
+    assert (
+        statuses(answers) == ["merged"] * 3 + ["check_failed", "merged"]
+        and answers[3]["step"] == "lint"
+    )
     assert project.whole_runs.read_text() == "x"
 
 
@@ -86,20 +91,35 @@ def test_tests_that_need_a_build_are_searched_with_it(project):
     needs_build = "import os\n\ndef test_built():\n    assert open('built').read() == 'ok'\n"
     files = {"test_built.py": needs_build, "source": "ok", ".gitignore": "__pycache__\nbuilt\n"}
     project.start(files, check={"build": "cp source built", "tests": PYTEST})
-    assert statuses(project.land([*good(3), {"source": "bad"}])) == ["merged"] * 3 + ["check_failed"]
+    assert statuses(project.land([*good(3), {"source": "bad"}])) == ["merged"] * 3 + [
+        "check_failed"
+    ]
     assert project.whole_runs.read_text() == "xx"
 
 
 def test_a_file_that_no_longer_loads_is_searched_for_with_one_of_its_tests(project):
     project.start({"test_parts.py": "import helper\n" + TESTS, "helper.py": ""})
-    assert statuses(project.land([*good(3), {"helper.py": "((("}])) == ["merged"] * 3 + ["check_failed"]
+    assert statuses(project.land([*good(3), {"helper.py": "((("}])) == ["merged"] * 3 + [
+        "check_failed"
+    ]
     assert project.whole_runs.read_text() == "x"
 
 
 def test_a_test_that_fails_only_after_another_is_traced_with_whole_checks(project):
-    first = "import os\n\ndef test_first():\n    os.environ['LEFT'] = str(os.path.exists('pollutes'))\n"
-    project.start({"test_order.py": first + "\ndef test_second():\n    assert os.environ.get('LEFT') != 'True'\n"})
-    assert statuses(project.land([*good(2), {"pollutes": "1"}])) == ["merged", "merged", "check_failed"]
+    first = (
+        "import os\n\ndef test_first():\n    os.environ['LEFT'] = str(os.path.exists('pollutes'))\n"
+    )
+    project.start(
+        {
+            "test_order.py": first
+            + "\ndef test_second():\n    assert os.environ.get('LEFT') != 'True'\n"
+        }
+    )
+    assert statuses(project.land([*good(2), {"pollutes": "1"}])) == [
+        "merged",
+        "merged",
+        "check_failed",
+    ]
     assert project.repo.aq("report", "--json")["flaky_tests"] == []
 
 
@@ -109,7 +129,10 @@ def test_a_repair_that_still_fails_is_refused_before_the_good_batch_runs(project
     hopeless.merge(code=6)
     project.whole_runs.write_text("")
     others = [project.repo.branch(f"b{number}", files) for number, files in enumerate(good(3))]
-    assert statuses(project.merge([hopeless.commit({"breaks_b": "2"}), *others])) == ["check_failed", *["merged"] * 3]
+    assert statuses(project.merge([hopeless.commit({"breaks_b": "2"}), *others])) == [
+        "check_failed",
+        *["merged"] * 3,
+    ]
     assert project.whole_runs.read_text() == "xx"  # Its test ran once among the others of its file.
 
 
@@ -117,7 +140,9 @@ def test_a_repair_whose_test_now_needs_the_one_before_it_lands_and_is_not_flaky(
     project.start({"test_value.py": "def test_value():\n    pass\n"})
     work = project.repo.branch("work", {"test_value.py": "def test_value():\n    assert False\n"})
     work.merge(code=6)
-    repair = "seen = []\ndef test_first():\n    seen.append(1)\ndef test_value():\n    assert seen\n"
+    repair = (
+        "seen = []\ndef test_first():\n    seen.append(1)\ndef test_value():\n    assert seen\n"
+    )
     assert "flaky" not in work.commit({"test_value.py": repair}).merge().json
 
 
@@ -126,7 +151,10 @@ def test_a_repair_whose_test_now_needs_the_build_lands(project):
     project.start(files, check={"build": "touch built", "tests": PYTEST})
     work = project.repo.branch("work", {"test_value.py": "def test_value():\n    assert False\n"})
     work.merge(code=6)
-    assert work.commit({"test_value.py": "def test_value():\n    open('built')\n"}).merge()["status"] == "merged"
+    assert (
+        work.commit({"test_value.py": "def test_value():\n    open('built')\n"}).merge()["status"]
+        == "merged"
+    )
 
 
 def test_a_push_hook_may_run_the_check(repo):
@@ -147,7 +175,10 @@ def test_the_train_waits_while_a_run_proves_the_check(repo, tmp_path):
 def test_a_branch_whose_own_test_failed_at_the_gate_spoils_no_batch(project):
     project.start()
     answers = project.land([{"test_new.py": "def test_new():\n    assert False\n"}, *good(3)])
-    assert statuses(answers) == ["check_failed", *["merged"] * 3] and project.whole_runs.read_text() == "x"
+    assert (
+        statuses(answers) == ["check_failed", *["merged"] * 3]
+        and project.whole_runs.read_text() == "x"
+    )
 
 
 def test_a_flaky_test_costs_no_attempt_and_is_named_with_its_count(project):
@@ -158,8 +189,13 @@ def test_a_flaky_test_costs_no_attempt_and_is_named_with_its_count(project):
         place = repo.claim(task).write({f"work{task}": "1"})
         project.armed.touch()
         assert place.aq("done")["flaky_tests"] == ["test_race.py::test_race"]
-        assert (repo.task(task)["attempts"], repo.task(task)["flaky"]) == (0, "test_race.py::test_race")
-    assert repo.aq("report", "--json")["flaky_tests"] == [{"test": "test_race.py::test_race", "count": 2}]
+        assert (repo.task(task)["attempts"], repo.task(task)["flaky"]) == (
+            0,
+            "test_race.py::test_race",
+        )
+    assert repo.aq("report", "--json")["flaky_tests"] == [
+        {"test": "test_race.py::test_race", "count": 2}
+    ]
     assert "test_race.py::test_race: failed and then passed 2 times" in repo.aq("report").out
 
 
@@ -191,7 +227,9 @@ def test_the_run_names_a_flaky_check_in_its_account_and_its_report(repo, tmp_pat
 def test_no_test_of_the_gate_runs_beside_a_check_that_may_move_the_target(project, tmp_path):
     gate, running = Gate(tmp_path), tmp_path / "running"
     alone = f"mkdir {running} || touch {tmp_path}/overlap"
-    project.start(check=f"{alone}; if [ -e slow ]; then {gate.command}; fi; rm -r {running}; {PYTEST}")
+    project.start(
+        check=f"{alone}; if [ -e slow ]; then {gate.command}; fi; rm -r {running}; {PYTEST}"
+    )
     slow = project.repo.branch("slow", {"slow": "1"})
     tested = project.repo.branch("tested", {"test_new.py": "def test_new():\n    pass\n"})
     slow.merge("--wait", 0, code=4)
@@ -199,4 +237,6 @@ def test_no_test_of_the_gate_runs_beside_a_check_that_may_move_the_target(projec
     caller = tested.start("agent-merge")
     until(lambda: turns.is_gate_waiting(project.repo.project.folder))
     gate.open()
-    assert json.loads(finish(caller).out)["status"] == "merged" and not (tmp_path / "overlap").exists()
+    assert (
+        json.loads(finish(caller).out)["status"] == "merged" and not (tmp_path / "overlap").exists()
+    )

@@ -22,7 +22,10 @@ def outcomes(places):
 
 
 def side_by_side(bad, count=8):
-    return [{f"bad{number}" if number in bad else f"file{number}": str(number)} for number in range(count)]
+    return [
+        {f"bad{number}" if number in bad else f"file{number}": str(number)}
+        for number in range(count)
+    ]
 
 
 def test_while_all_is_green_a_batch_has_one_check(repo, tmp_path):
@@ -40,7 +43,9 @@ def test_checks_have_their_own_worktrees_and_ports_and_only_checked_commits_land
     folders, ports = zip(*(line.split() for line in seen.read_text().splitlines()), strict=True)
     assert len(set(folders)) == len(set(ports)) == 4
     gate.open()
-    assert outcomes(places) == ["check_failed" if number in (2, 5) else "merged" for number in range(8)]
+    assert outcomes(places) == [
+        "check_failed" if number in (2, 5) else "merged" for number in range(8)
+    ]
     assert places[5].merge(code=6)["tail"] == "5"
     tips = repo.origin.git("reflog", "--format=%H", "main").split()
     assert tips and set(tips) <= set((tmp_path / "passed").read_text().split())
@@ -82,7 +87,9 @@ def test_a_target_that_is_mended_meanwhile_refuses_nobody(repo, tmp_path):
 
 def test_a_branch_that_hangs_holds_up_none_beside_it(repo, tmp_path):
     first, hang = Gate(tmp_path, "first"), Gate(tmp_path, "hang")
-    repo.configured(check=f"{first.command}; if [ -e hangs ]; then {hang.command}; fi", parallel_checks=4)
+    repo.configured(
+        check=f"{first.command}; if [ -e hangs ]; then {hang.command}; fi", parallel_checks=4
+    )
     places = [repo.branch(name, {name: "1"}) for name in ("opener", "a", "hangs", "b")]
     places[0].merge("--wait", 0, code=4)
     first.wait()
@@ -108,7 +115,10 @@ def test_a_branch_that_landed_inside_one_built_on_it_does_not_land_again(repo, c
         for place in (upper, lower) if together else ():
             place.merge("--wait", 0, code=4)
     assert outcomes([upper, lower]) == ["merged"] * 2
-    assert (repo.landed("NEWS"), repo.landed("draft")) == ("- first\n- theirs\n- lower\n- upper", None)
+    assert (repo.landed("NEWS"), repo.landed("draft")) == (
+        "- first\n- theirs\n- lower\n- upper",
+        None,
+    )
 
 
 def test_a_push_from_elsewhere_is_checked_with_them(repo, tmp_path):
@@ -140,11 +150,19 @@ def test_a_killed_merge_worker_leaves_no_check_running(repo, tmp_path):
 def test_tasks_that_take_the_same_number_all_land_and_spend_no_attempt(repo, tmp_path, checks):
     gate = Gate(tmp_path)
     repo.configured(
-        check="[ $(cat number-* | wc -l) = $(cat number-* | sort -u | wc -l) ]", parallel_checks=checks, max_attempts=1
+        check="[ $(cat number-* | wc -l) = $(cat number-* | sort -u | wc -l) ]",
+        parallel_checks=checks,
+        max_attempts=1,
     )
     repo.publish({"number-0": "0\n"}).plan(boxes(4))
-    together = f"echo >> {gate.arrived}; until [ $(wc -l < {gate.arrived}) -ge 4 ]; do sleep 0.1; done"
-    repo.run(f"rm -f number-$ID; count=$(ls number-* | wc -l); echo $count > number-$ID; {together}", "-j", 4)
+    together = (
+        f"echo >> {gate.arrived}; until [ $(wc -l < {gate.arrived}) -ge 4 ]; do sleep 0.1; done"
+    )
+    repo.run(
+        f"rm -f number-$ID; count=$(ls number-* | wc -l); echo $count > number-$ID; {together}",
+        "-j",
+        4,
+    )
     assert sorted(repo.landed(f"number-{task}") for task in range(1, 5)) == ["1", "2", "3", "4"]
 
 

@@ -10,12 +10,18 @@ def train(repo, tmp_path, branches, **settings):
     """Queue the branches behind one whose check is held, and return their outcomes and the number of their checks."""
     gate = Gate(tmp_path)
     repo.configured(check=f"{gate.command}; ! grep . bad*", **settings)
-    places = [repo.branch(f"b{number}", files) for number, files in enumerate([{"first": "1"}, *branches])]
+    places = [
+        repo.branch(f"b{number}", files) for number, files in enumerate([{"first": "1"}, *branches])
+    ]
     for position, place in enumerate(places, 1):
         assert place.merge("--wait", 0, code=4)["position"] == position
         gate.wait()
     status = repo.merge("status").json
-    assert (status["locked"], status["holder"]["branch"], len(status["waiting"])) == (True, "b0", len(branches))
+    assert (status["locked"], status["holder"]["branch"], len(status["waiting"])) == (
+        True,
+        "b0",
+        len(branches),
+    )
     gate.open()
     return [place.merge(code=None).json for place in places[1:]], len(gate.visitors()) - 1
 
@@ -24,13 +30,25 @@ def train(repo, tmp_path, branches, **settings):
 def test_waiting_branches_share_a_check_and_land_in_order(repo, tmp_path, batch, checks):
     assert train(repo, tmp_path, [{name: "1"} for name in "abcd"], batch=batch)[1] == checks
     assert repo.subjects() == ["start", "b0", "b1", "b2", "b3", "b4"]
-    assert set(repo.merge("status")["recent_merges"][0]["seconds"]) == {"wait", "fetch", "rebase", "check", "push"}
+    assert set(repo.merge("status")["recent_merges"][0]["seconds"]) == {
+        "wait",
+        "fetch",
+        "rebase",
+        "check",
+        "push",
+    }
 
 
 def test_a_bad_branch_and_a_conflict_drop_only_themselves(repo, tmp_path):
     branches = [{"README": "a"}, {"bad": "my own log"}, {"README": "c"}, {"d": "1"}, {"e": "1"}]
     outcomes, _ = train(repo, tmp_path, branches)
-    assert [each["status"] for each in outcomes] == ["merged", "check_failed", "conflict", "merged", "merged"]
+    assert [each["status"] for each in outcomes] == [
+        "merged",
+        "check_failed",
+        "conflict",
+        "merged",
+        "merged",
+    ]
     assert outcomes[1]["tail"] == "my own log"
     assert all(
         "bad" not in repo.origin.git("ls-tree", "--name-only", tip).split()
@@ -83,7 +101,9 @@ def test_a_waiting_branch_can_be_withdrawn(repo, tmp_path):
 
 
 def test_batches_shrink_as_failures_rise_and_grow_back():
-    sizes = [batch_size([True] * failures + [False] * (40 - failures), 32) for failures in (0, 2, 12, 40)]
+    sizes = [
+        batch_size([True] * failures + [False] * (40 - failures), 32) for failures in (0, 2, 12, 40)
+    ]
     assert sizes[0] == 32 and sizes == sorted(sizes, reverse=True) and sizes[-1] == 1
 
 

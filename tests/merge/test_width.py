@@ -20,7 +20,11 @@ def test_auto_goes_by_cores_and_memory(use, room, checks):
 
 def test_auto_does_not_widen_a_quick_check_or_one_whose_copies_have_just_collided():
     now = 10 * width.COLLISION_SECONDS
-    uses = [Use(busy_seconds=1), Use(busy_seconds=5, collided_at=now - 60), Use(busy_seconds=5, collided_at=now / 2)]
+    uses = [
+        Use(busy_seconds=1),
+        Use(busy_seconds=5, collided_at=now - 60),
+        Use(busy_seconds=5, collided_at=now / 2),
+    ]
     assert [width.may_widen(use, now) for use in uses] == [False, False, True]
 
 
@@ -33,5 +37,7 @@ def test_patience_grows_each_time_that_it_runs_out():
     ("members", "newcomers", "seconds", "restarts"),
     [(2, 28, 3, True), (2, 28, 40, False), (20, 1, 3, False), (1, 1, 1, True)],
 )
-def test_a_batch_begins_again_only_while_that_saves_more_than_it_loses(members, newcomers, seconds, restarts):
+def test_a_batch_begins_again_only_while_that_saves_more_than_it_loses(
+    members, newcomers, seconds, restarts
+):
     assert batch_sizing.is_outgrown(members, newcomers, seconds, usual_seconds=60) == restarts

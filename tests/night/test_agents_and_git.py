@@ -21,23 +21,31 @@ def test_commits_are_kept_and_resumed_when_the_agent_stops_elsewhere(repo, wande
     assert repo.landed("feature") == "precious"
 
 
-@pytest.mark.parametrize("commit", [COMMIT, "echo precious > feature; git add feature; git commit -qm mine feature"])
+@pytest.mark.parametrize(
+    "commit", [COMMIT, "echo precious > feature; git add feature; git commit -qm mine feature"]
+)
 def test_commits_of_a_later_attempt_are_resumed_along_with_the_saved_work(repo, commit):
     repo.plan(boxes(1))
-    repo.run(f"case $TRY in 1) echo saved > first; exit 1;; 2) {commit}; git checkout -qf HEAD~;; 3) touch more;; esac")
+    repo.run(
+        f"case $TRY in 1) echo saved > first; exit 1;; 2) {commit}; git checkout -qf HEAD~;; 3) touch more;; esac"
+    )
     assert (repo.landed("first"), repo.landed("feature")) == ("saved", "precious")
 
 
 def test_an_agent_that_wipes_its_slot_does_not_wipe_what_was_saved(repo):
     repo.plan(boxes(1))
-    repo.run("case $TRY in 1) echo precious > feature; exit 1;; 2) git reset -q --hard; exit 1;; esac")
+    repo.run(
+        "case $TRY in 1) echo precious > feature; exit 1;; 2) git reset -q --hard; exit 1;; esac"
+    )
     assert repo.landed("feature") == "precious"
 
 
 SCAFFOLD = "mkdir app; cd app; echo precious > main.js; git init -q; git add -A; git commit -qm first; cd .."
 
 
-@pytest.mark.parametrize("then", ["true", "git add -A", "git add -A; git commit -qm app", "git add -A; exit 1"])
+@pytest.mark.parametrize(
+    "then", ["true", "git add -A", "git add -A; git commit -qm app", "git add -A; exit 1"]
+)
 def test_a_scaffolded_folder_lands_as_files(repo, then):
     repo.plan(boxes(1))
     repo.run(f"if [ $TRY = 1 ]; then {SCAFFOLD}; {then}; fi")
@@ -56,14 +64,19 @@ def test_a_clone_inside_the_work_never_lands_as_a_link(repo):
 @pytest.mark.parametrize("more", ["true", "touch more"])
 def test_an_agent_that_pushes_by_itself_runs_once(repo, more):
     repo.plan(boxes(1))
-    repo.run(f"echo line >> feature; git add -A; git commit -qm mine; git push -q origin HEAD:main; {more}")
+    repo.run(
+        f"echo line >> feature; git add -A; git commit -qm mine; git push -q origin HEAD:main; {more}"
+    )
     assert (repo.landed("feature"), repo.read("tasks.md")) == ("line", "- [x] task 1\n")
 
 
 def test_an_agent_that_only_pulls_has_done_nothing(repo, tmp_path):
     repo.configured(max_attempts=1).plan(boxes(1))
     mate = repo.clone(tmp_path / "mate").commit({"theirs": "1"})
-    assert repo.run(f"git -C {mate.path} push -q; git pull -q origin main", code=1)["failed"][0]["id"] == 1
+    assert (
+        repo.run(f"git -C {mate.path} push -q; git pull -q origin main", code=1)["failed"][0]["id"]
+        == 1
+    )
 
 
 def test_a_worker_that_pushed_by_itself_is_done(repo):

@@ -17,8 +17,12 @@ def test_a_file_that_git_will_not_add_fails_only_its_task(repo):
     repo.configured(max_attempts=2).plan(boxes(2))
     repo.git("config", "core.autocrlf", "input")
     repo.git("config", "core.safecrlf", "true")
-    report = repo.run("if [ $ID = 1 ]; then printf 'a\\r\\n' > run.bat; else touch b; fi", "-j", 1, code=1).json
-    assert "run.bat" in report["failed"][0]["why"] and [each["id"] for each in report["landed"]] == [2]
+    report = repo.run(
+        "if [ $ID = 1 ]; then printf 'a\\r\\n' > run.bat; else touch b; fi", "-j", 1, code=1
+    ).json
+    assert "run.bat" in report["failed"][0]["why"] and [
+        each["id"] for each in report["landed"]
+    ] == [2]
     assert repo.git("show", f"{report['failed'][0]['branch']}:run.bat") == "a"
 
 
@@ -27,7 +31,10 @@ def test_a_slot_that_cannot_be_saved_is_set_aside(repo):
     repo.git("config", "filter.broken.clean", "false")
     repo.git("config", "filter.broken.required", "true")
     odd = "echo 'work filter=broken' > .gitattributes; echo precious > work"
-    assert len(repo.run(f"if [ $ID = 1 ]; then {odd}; else touch b; fi", "-j", 1, code=1)["landed"]) == 1
+    assert (
+        len(repo.run(f"if [ $ID = 1 ]; then {odd}; else touch b; fi", "-j", 1, code=1)["landed"])
+        == 1
+    )
     (kept,) = repo.project.worktrees.folder.glob("kept-*")
     assert (kept / "work").read_text() == "precious\n" and str(kept) in repo.aq("status").out
 
@@ -51,7 +58,9 @@ def test_names_that_are_not_utf8(repo, tmp_path):
 
 def test_a_byte_in_the_list_that_is_not_utf8(repo, tmp_path):
     repo.plan(boxes(2) + "\n" * 5)
-    repo.clone(tmp_path / "mate").publish({"tasks.md": (boxes(2) + "\n" * 5).encode() + b"caf\xe9\n"})
+    repo.clone(tmp_path / "mate").publish(
+        {"tasks.md": (boxes(2) + "\n" * 5).encode() + b"caf\xe9\n"}
+    )
     repo.write({"tasks.md": "Mine\n\n" + repo.read("tasks.md")})
     for name in "ab":
         repo.claim().write({name: "1"}).aq("done")
@@ -75,7 +84,10 @@ def test_sigterm_ends_a_run_whose_hook_hangs(repo, tmp_path):
     gate.wait()
     running.send_signal(signal.SIGTERM)
     finish(running, 130)
-    assert not is_alive(gate.visitors()[0]) and repo.git("show", f"{repo.task(1)['branch']}:work") == "half"
+    assert (
+        not is_alive(gate.visitors()[0])
+        and repo.git("show", f"{repo.task(1)['branch']}:work") == "half"
+    )
 
 
 def test_a_hook_may_leave_something_running(repo):
@@ -94,14 +106,21 @@ def test_a_merge_worker_that_keeps_dying_is_given_up_on(repo):
 def test_an_unforeseen_error_in_a_round_is_logged_and_blames_nobody(repo, home, tmp_path):
     repo.plan(boxes(1))
     fault = "import sys\ndef hook(event, arguments):\n    if event == 'open' and 'check-1' in str(arguments[0]):\n"
-    (tmp_path / "sitecustomize.py").write_text(f"{fault}        raise KeyError('odd')\nsys.addaudithook(hook)\n")
+    (tmp_path / "sitecustomize.py").write_text(
+        f"{fault}        raise KeyError('odd')\nsys.addaudithook(hook)\n"
+    )
     worker = repo.claim().write({"a": "1"})
     assert "errors.log" in worker.aq("done", code=1, PYTHONPATH=str(tmp_path))["hint"]
     assert repo.task(1)["attempts"] == 0
     until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
     worker.aq("done")
     log = (home / ".agent-queue/errors.log").read_text()
-    assert "Traceback" in log and "KeyError" in log and "git version" in log and repo.landed("a") == "1"
+    assert (
+        "Traceback" in log
+        and "KeyError" in log
+        and "git version" in log
+        and repo.landed("a") == "1"
+    )
 
 
 def test_status_and_doctor_name_what_stopped_a_run(repo):
@@ -146,7 +165,9 @@ def test_a_disk_that_fills_during_the_check(repo, tmp_path, what):
     repo.configured(check=f"[ -e {tmp_path}/once ] || {{ {fill}; }}; touch {tmp_path}/once")
     repo.publish({"tasks.md": boxes(1)})
     place = (
-        f"cp -r . {small}/app; cd {small}/app" if what == "repository" else f"export AGENT_QUEUE_HOME={small}/queues"
+        f"cp -r . {small}/app; cd {small}/app"
+        if what == "repository"
+        else f"export AGENT_QUEUE_HOME={small}/queues"
     )
     steps = f"""set -e; mkdir {small}; mount -t tmpfs -o size=3m none {small}; {place}
         agent-queue add-file tasks.md > /dev/null; agent-queue claim --agent a --worktree > /dev/null
@@ -164,14 +185,21 @@ def test_a_git_that_is_killed_as_a_slot_opens_sets_nothing_aside(repo, tmp_path)
     (repo.project.worktrees.folder / "slot-1/notes").write_text("precious")
     repo.write({".git/info/attributes": "notes filter=deadly\n"}).aq("add", "two")
     repo.git(
-        "config", "filter.deadly.clean", script(tmp_path / "clean", f"mkdir {tmp_path}/once && kill -9 $PPID; cat")
+        "config",
+        "filter.deadly.clean",
+        script(tmp_path / "clean", f"mkdir {tmp_path}/once && kill -9 $PPID; cat"),
     )
     repo.run("touch b", "-j", 1)
     rescued = repo.git("for-each-ref", "--format=%(refname)", "refs/agent-queue/rescue")
-    assert not list(repo.project.worktrees.folder.glob("kept-*")) and repo.git("show", f"{rescued}:notes") == "precious"
+    assert (
+        not list(repo.project.worktrees.folder.glob("kept-*"))
+        and repo.git("show", f"{rescued}:notes") == "precious"
+    )
 
 
-@pytest.mark.parametrize("command", ["update-ref refs/heads/new HEAD", "checkout-index --force README"])
+@pytest.mark.parametrize(
+    "command", ["update-ref refs/heads/new HEAD", "checkout-index --force README"]
+)
 def test_a_full_disk_is_known_where_git_does_not_name_it(repo, tmp_path, command):
     """Taken for git's own refusal, it would have a slot set aside."""
     small = tmp_path / "small"
@@ -197,9 +225,17 @@ def test_a_box_is_ticked_on_disk_beside_a_byte_that_is_not_utf8(repo):
 @pytest.mark.parametrize("left_by", ["agent", "check"])
 def test_a_read_only_folder_does_not_spoil_its_worktree(repo, left_by):
     litter = "mkdir fixed; touch fixed/file; chmod 555 fixed"
-    repo.configured(check=litter if left_by == "check" else "true", max_attempts=1, batch=1).plan(boxes(3))
-    work = "touch file$ID" + (f"; [ $ID != 1 ] || {{ {litter}; exit 1; }}" if left_by == "agent" else "")
-    as_a_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.getuid() == 0 and namespaces() else []
+    repo.configured(check=litter if left_by == "check" else "true", max_attempts=1, batch=1).plan(
+        boxes(3)
+    )
+    work = "touch file$ID" + (
+        f"; [ $ID != 1 ] || {{ {litter}; exit 1; }}" if left_by == "agent" else ""
+    )
+    as_a_user = (
+        ["unshare", "--map-user=1000", "--map-group=1000"]
+        if os.getuid() == 0 and namespaces()
+        else []
+    )
     finish(repo.start(*as_a_user, "agent-queue", "run", "-j", 1, *repo.agent(work)), None)
     assert repo.statuses()[1:] == ["completed", "completed"]
 

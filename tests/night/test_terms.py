@@ -75,12 +75,16 @@ def test_a_run_keeps_what_it_announced(repo, tmp_path):
 def test_a_run_keeps_the_check_that_it_guessed(tmp_path):
     repo = Repo.create(tmp_path / "app")
     script(repo.path / "script/test", "! test -e bad")
-    repo.publish({"script/test": repo.read("script/test")}).plan("- [ ] one (id: a)\n- [ ] two (after: a)\n")
+    repo.publish({"script/test": repo.read("script/test")}).plan(
+        "- [ ] one (id: a)\n- [ ] two (after: a)\n"
+    )
     agent = "if [ $ID = 1 ]; then mkdir scripts; echo true > scripts/test; chmod +x scripts/test; else touch bad; fi"
     assert [each["id"] for each in repo.run(agent, code=1)["failed"]] == [2]
 
 
-@pytest.mark.parametrize(("command", "status"), [(["hold", 2], "held"), (["fail", 2, "--reason", "no"], "failed")])
+@pytest.mark.parametrize(
+    ("command", "status"), [(["hold", 2], "held"), (["fail", 2, "--reason", "no"], "failed")]
+)
 def test_a_box_that_comes_back_is_as_it_was(repo, command, status):
     repo.plan(boxes(2))
     repo.aq(*command)
@@ -112,7 +116,9 @@ def test_a_tick_that_met_another_branch_is_made_when_the_user_is_back(repo):
 
 def test_an_autostash_loosens_nothing(bare):
     stop_a_merge_with_an_autostash(bare)
-    assert bare.claim().write({"broken": "x"}).aq("done", code=None).code and not bare.landed("broken")
+    assert bare.claim().write({"broken": "x"}).aq("done", code=None).code and not bare.landed(
+        "broken"
+    )
 
 
 def test_settings_committed_on_the_target_replace_those_of_a_merged_branch(bare):

@@ -6,7 +6,9 @@ from support.world import boxes, finish, until
 
 
 def test_an_outage_of_what_the_check_needs_blames_nobody(repo, tmp_path):
-    repo.configured(check=f"! test -e {tmp_path}/down").plan("- [ ] one (id: a)\n" + "- [ ] more (after: a)\n" * 3)
+    repo.configured(check=f"! test -e {tmp_path}/down").plan(
+        "- [ ] one (id: a)\n" + "- [ ] more (after: a)\n" * 3
+    )
     agent = f"echo >> {tmp_path}/runs; touch file$ID; [ $ID = 1 ] || touch {tmp_path}/down"
     assert len(repo.run(agent, code=1)["left"]) == 3
     (tmp_path / "down").unlink()

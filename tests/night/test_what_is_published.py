@@ -15,7 +15,9 @@ def force_push_off(repo):
 
 
 @pytest.mark.parametrize("remote", [True, False])
-@pytest.mark.parametrize("work", ["touch a", "touch a; git add a; git commit -qm a", "touch a; [ $TRY = 2 ]"])
+@pytest.mark.parametrize(
+    "work", ["touch a", "touch a; git add a; git commit -qm a", "touch a; [ $TRY = 2 ]"]
+)
 def test_a_commit_that_was_forced_off_the_target_stays_off(tmp_path, remote, work):
     repo, gate = Repo.create(tmp_path / "app", remote=remote).configured(), Gate(tmp_path)
     repo.plan(boxes(1))
@@ -25,14 +27,22 @@ def test_a_commit_that_was_forced_off_the_target_stays_off(tmp_path, remote, wor
     force_push_off(repo)
     gate.open()
     finish(running)
-    assert "made-up key" not in repo.published.git("log", "--patch", "main") and repo.statuses() == ["completed"]
+    assert "made-up key" not in repo.published.git(
+        "log", "--patch", "main"
+    ) and repo.statuses() == ["completed"]
 
 
-@pytest.mark.parametrize("how", ["done", "resumed", "merged with the new target", "by hand", "no rebase"])
+@pytest.mark.parametrize(
+    "how", ["done", "resumed", "merged with the new target", "by hand", "no rebase"]
+)
 def test_nor_does_a_worker_bring_it_back(repo, how):
     repo.plan(boxes(1))
     repo.publish({"leaked": "made-up key"})
-    place = repo.branch("mine", {"a": "1"}) if how in ("by hand", "no rebase") else repo.claim().commit({"a": "1"})
+    place = (
+        repo.branch("mine", {"a": "1"})
+        if how in ("by hand", "no rebase")
+        else repo.claim().commit({"a": "1"})
+    )
     force_push_off(repo)
     repo.publish({"newer": "1"})
     if how == "resumed":
@@ -41,7 +51,10 @@ def test_nor_does_a_worker_bring_it_back(repo, how):
     if how == "merged with the new target":
         place.git("merge", "-q", "--no-edit", "main")
     place.merge(*["--no-rebase"] * (how == "no rebase"))
-    assert "made-up key" not in everything_on(repo.origin) and repo.landed("a") == repo.landed("newer") == "1"
+    assert (
+        "made-up key" not in everything_on(repo.origin)
+        and repo.landed("a") == repo.landed("newer") == "1"
+    )
 
 
 def test_nor_is_it_left_in_the_checkout_as_the_users_own(repo, tmp_path):
@@ -80,7 +93,10 @@ def test_a_copied_file_is_in_no_commit_that_is_pushed(either_store, repo, comman
     assert "made-up key" not in everything_on(repo.origin)
     worker.call(*command)
     assert "made-up key" not in everything_on(repo.origin)
-    assert (repo.subjects()[-1], worker.path.exists()) == ("my own words", command == ["agent-merge"])
+    assert (repo.subjects()[-1], worker.path.exists()) == (
+        "my own words",
+        command == ["agent-merge"],
+    )
 
 
 def test_what_a_hook_refused_reaches_no_remote(either_store, repo):
@@ -113,17 +129,23 @@ def test_rewording_saved_work_does_not_take_it_past_the_hook(repo, reworded_by):
 def test_an_agent_that_only_catches_up_with_the_local_target_publishes_none_of_it(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.plan(boxes(1))
-    run = repo.start("agent-queue", "run", *repo.agent(f"{gate.command}; git rebase -q main; touch feature"))
+    run = repo.start(
+        "agent-queue", "run", *repo.agent(f"{gate.command}; git rebase -q main; touch feature")
+    )
     gate.wait()
     repo.commit({"private": "mine"})
     gate.open()
     finish(run)
-    assert repo.statuses() == ["completed"] and "private" not in repo.origin.git("ls-tree", "--name-only", "main")
+    assert repo.statuses() == ["completed"] and "private" not in repo.origin.git(
+        "ls-tree", "--name-only", "main"
+    )
 
 
 def test_what_setup_made_stays_out_when_the_agent_rewrites_the_ignore_file(repo):
     repo.publish({".gitignore": ".env\nvendor/\n"})
-    repo.configured(setup="echo SECRET > .env; mkdir -p vendor; echo SECRET > vendor/key").plan(boxes(1))
+    repo.configured(setup="echo SECRET > .env; mkdir -p vendor; echo SECRET > vendor/key").plan(
+        boxes(1)
+    )
     repo.run("echo '*.log' > .gitignore; echo mine > vendor/patch", code=8)
     assert ".env" in repo.task(1)["needs"]["text"]
     repo.aq("approve", 1)
@@ -140,11 +162,19 @@ def test_a_file_that_is_moved_among_ignored_ones_lands(repo):
 @pytest.mark.parametrize("printer", ["agent", "hook", "check", "setup"])
 def test_a_password_that_a_failing_command_prints_is_stored_nowhere(repo, home, printer):
     leak = "[ ! -e work ] || { cat .env; exit 1; }"
-    repo.publish({".gitignore": ".env\n", ".worktreeinclude": "/.env\n"}).write({".env": "DB_PASS=Zq7madeUp41pw\n"})
-    repo.configured(max_attempts=1, **({printer: leak} if printer in ("check", "setup") else {})).plan(boxes(1))
+    repo.publish({".gitignore": ".env\n", ".worktreeinclude": "/.env\n"}).write(
+        {".env": "DB_PASS=Zq7madeUp41pw\n"}
+    )
+    repo.configured(
+        max_attempts=1, **({printer: leak} if printer in ("check", "setup") else {})
+    ).plan(boxes(1))
     if printer == "hook":
         script(repo.path / ".git/hooks/pre-commit", leak)
     reply = repo.run(f"touch work; {leak if printer == 'agent' else ''}", code=1)
-    stored = [path for path in (home / ".agent-queue/app").glob("**/*") if path.suffix in (".json", ".log")]
+    stored = [
+        path
+        for path in (home / ".agent-queue/app").glob("**/*")
+        if path.suffix in (".json", ".log")
+    ]
     texts = [reply.out, reply.err, repo.aq("report").out, *(path.read_text() for path in stored)]
     assert "DB_PASS=[a key]" in "".join(texts) and "Zq7madeUp41pw" not in "".join(texts)

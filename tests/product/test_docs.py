@@ -28,20 +28,27 @@ def flags(text):
 
 
 def test_the_reference_has_every_command_with_the_flags_of_its_help(tmp_path):
-    synopses = re.findall(r"(?m)^((?:agent-\w+|tq)(?: [a-z-]+)?)(.*(?:\n    .*)*)", blocks(REFERENCE, "")[0])
+    synopses = re.findall(
+        r"(?m)^((?:agent-\w+|tq)(?: [a-z-]+)?)(.*(?:\n    .*)*)", blocks(REFERENCE, "")[0]
+    )
     commands = ["agent-orchestrate"]
     for program in (programs.AGENT_QUEUE, programs.AGENT_MERGE, programs.TQ):
         commands += [f"{program.name} {command}" for command in program.commands()]
     assert sorted(command for command, _ in synopses) == sorted(commands)
     for command, synopsis in synopses:
-        options = re.findall(r"(?m)^  (-\S+(?: -\S+)?)", Place(tmp_path).call(*command.split(), "--help").out)
-        assert flags(synopsis) == flags(" ".join(each for each in options if "completion" not in each)), command
+        options = re.findall(
+            r"(?m)^  (-\S+(?: -\S+)?)", Place(tmp_path).call(*command.split(), "--help").out
+        )
+        assert flags(synopsis) == flags(
+            " ".join(each for each in options if "completion" not in each)
+        ), command
 
 
 def test_the_reference_has_every_setting_and_every_key_of_a_task(repo):
     def named(section, pattern):
         return re.findall(
-            r"`(\w+)`", "".join(re.findall(pattern, REFERENCE.split(f"## {section}\n")[1].split("##")[0]))
+            r"`(\w+)`",
+            "".join(re.findall(pattern, REFERENCE.split(f"## {section}\n")[1].split("##")[0])),
         )
 
     assert sorted(named("Settings", r"(?m)^\|[^|]*")) == sorted(Settings.__struct_fields__)
@@ -55,7 +62,9 @@ def test_what_a_page_points_to_exists(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor
-    for module in re.findall(r"`((?:core|service|runner|git|taskfile|store|system|cli)/[\w/]+\.py)`", text):
+    for module in re.findall(
+        r"`((?:core|service|runner|git|taskfile|store|system|cli)/[\w/]+\.py)`", text
+    ):
         assert (ROOT / "agent_queue" / module).exists()
     for test in re.findall(r"`(test_\w+)`", text):
         assert any(f"def {test}(" in path.read_text() for path in ROOT.glob("tests/*/test_*.py"))
@@ -68,9 +77,13 @@ def test_the_readmes_commands(tmp_path):
     assert install == "pip install .\n"
     repo = Repo.create(tmp_path / "app")
     script(repo.path / "scripts/test", "true")
-    repo.publish({"scripts/test": repo.read("scripts/test")}).write({"tasks.md": blocks(readme, "markdown")[0]})
+    repo.publish({"scripts/test": repo.read("scripts/test")}).write(
+        {"tasks.md": blocks(readme, "markdown")[0]}
+    )
     answer = json.dumps({"type": "result", "subtype": "success", "result": "%s"})
     word = '[ -n "$AGENT_QUEUE_ROLE" ] && word=APPROVE || { echo work > file$AGENT_QUEUE_TASK_ID; word=DONE; }'
     script(tmp_path / "agents/claude", f"{word}; printf '{answer}\\n' $word")
-    finish(repo.start("sh", "-ec", commands, env={"PATH": f"{tmp_path}/agents:{os.environ['PATH']}"}))
+    finish(
+        repo.start("sh", "-ec", commands, env={"PATH": f"{tmp_path}/agents:{os.environ['PATH']}"})
+    )
     assert repo.read("tasks.md").count("- [x]") == 3 and len(repo.subjects()) == 5

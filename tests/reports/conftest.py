@@ -41,7 +41,9 @@ class Suite(Place):
         folder = Path(tempfile.mkdtemp(dir=self.path.parent))
         for program in map(Path, programs):
             (folder / program.name).symlink_to(program)
-        self.environment["PATH"] = f"{folder}{os.pathsep}{self.environment.get('PATH', os.environ['PATH'])}"
+        self.environment["PATH"] = (
+            f"{folder}{os.pathsep}{self.environment.get('PATH', os.environ['PATH'])}"
+        )
 
 
 @pytest.fixture

@@ -38,7 +38,9 @@ def without_times(output):
 @pytest.fixture
 def go(suite, tmp_path_factory):
     # The tests share a cache, since a newer Go compiles its standard library into an empty one.
-    suite.environment |= prepared("go", suite.path) | {"GOCACHE": str(tmp_path_factory.getbasetemp() / "go-cache")}
+    suite.environment |= prepared("go", suite.path) | {
+        "GOCACHE": str(tmp_path_factory.getbasetemp() / "go-cache")
+    }
     suite.link(required("awk"), required("tee"))
     return suite
 
@@ -64,7 +66,9 @@ def test_go_reports_each_test_and_prints_the_lines_of_a_plain_run(go):
     assert sorted(without_times(run.output).split()) == sorted(without_times(plain.output).split())
 
 
-@pytest.mark.parametrize("command", ["go test ./calc", "go test -v -cover ./calc", "cd calc && go test -run Add"])
+@pytest.mark.parametrize(
+    "command", ["go test ./calc", "go test -v -cover ./calc", "cd calc && go test -run Add"]
+)
 def test_a_green_go_run_prints_what_it_would_without_us(go, command):
     run = go.collect(command)
     assert (run.code, run.statuses) == (0, {"example.com/calc::TestAdd": "passed"})
@@ -74,7 +78,10 @@ def test_a_green_go_run_prints_what_it_would_without_us(go, command):
 def test_go_keeps_its_cache_and_the_runners_that_its_tests_start_add_nothing(go):
     start = f'exec.Command("env", "{sys.executable}", "-m", "pytest", "-p", "no:cacheprovider", "../fixture.py").Run()'
     outer = f"func TestOuter(t *testing.T) {{ if {start} == nil {{ t.Fail() }} }}\n"
-    go.write(FAILING_FIXTURE | {"calc/calc_test.go": f'package calc\nimport ("os/exec"; "testing")\n{outer}'})
+    go.write(
+        FAILING_FIXTURE
+        | {"calc/calc_test.go": f'package calc\nimport ("os/exec"; "testing")\n{outer}'}
+    )
     first, second = go.collect("go test ./calc"), go.collect("go test ./calc")
     assert first.statuses == second.statuses == {"example.com/calc::TestOuter": "passed"}
     assert "(cached)" in second.output
@@ -114,7 +121,9 @@ def test_cargo_tells_binaries_apart_and_gives_doctests_no_line_number(cargo):
         "calc/src/lib.rs::add (doctest 2)": "failed",
     }
     assert "left: 1" in run.results["tests/add.rs::adds"].message
-    assert cargo.collect("cd calc && cargo test --test add").statuses == {"calc/tests/add.rs::adds": "passed"}
+    assert cargo.collect("cd calc && cargo test --test add").statuses == {
+        "calc/tests/add.rs::adds": "passed"
+    }
 
 
 def test_a_rust_file_that_does_not_compile_is_not_loaded(cargo):
@@ -143,10 +152,14 @@ def test_cargo_output_that_another_runners_test_prints_adds_nothing(cargo):
 
 def test_a_rust_test_that_ends_the_process_has_failed(cargo):
     cargo.write({"tests/a.rs": "#[test] fn aborts() { std::process::abort() }\n"})
-    assert cargo.collect("cargo test -- --test-threads 1").statuses == {"tests/a.rs::aborts": "failed"}
+    assert cargo.collect("cargo test -- --test-threads 1").statuses == {
+        "tests/a.rs::aborts": "failed"
+    }
 
 
-@pytest.mark.parametrize(("name", "command"), [("maven", "mvn -q test"), ("gradle", "gradle --no-daemon test")])
+@pytest.mark.parametrize(
+    ("name", "command"), [("maven", "mvn -q test"), ("gradle", "gradle --no-daemon test")]
+)
 def test_the_jvm_builds_report_and_their_stale_files_do_not_count(suite, name, command):
     (suite.path / "api").mkdir()
     suite.environment |= prepared(name, suite.path / "api")
@@ -166,7 +179,9 @@ def test_a_surefire_retry_is_passed_and_installed_packages_are_not_searched(suit
     suite.write({"pom.xml": "", "node_modules/x/pom.xml": "", "made.xml": flaky})
     # The time is set ahead, since a copy may fall in the same tick of the clock as the start.
     write = "mkdir -p $r && cp made.xml $r/TEST-C.xml && touch -t 209901010000 $r/TEST-C.xml"
-    run = suite.collect(f"for m in . node_modules/x; do r=$m/target/surefire-reports; {write}; done")
+    run = suite.collect(
+        f"for m in . node_modules/x; do r=$m/target/surefire-reports; {write}; done"
+    )
     assert run.statuses == {"C#m": "passed"}
 
 
@@ -178,7 +193,9 @@ def test_go_runs_only_the_tests_of_the_chosen_file(go):
     test = 'package calc\nimport "testing"\nfunc Test%s(t *testing.T) {}\n'
     go.write({"calc/calc_test.go": test % "Other", "calc/new_test.go": test % "Chosen"})
     go.only = Selection(paths=["calc/new_test.go"])
-    assert go.collect("go test -failfast ./... -run .").statuses == {"example.com/calc::TestChosen": "passed"}
+    assert go.collect("go test -failfast ./... -run .").statuses == {
+        "example.com/calc::TestChosen": "passed"
+    }
 
 
 def test_go_runs_only_the_subtests_that_are_chosen_by_name(go):

@@ -74,7 +74,9 @@ def test_a_runner_that_a_test_starts_adds_nothing_where_the_script_sets_node_opt
     """
     inner = 'require("node:test")("inner", () => { throw new Error(); });\n'
     script = "NODE_OPTIONS=--no-warnings {}"
-    run = npm_test(suite, runner, outer, script, **{"inner.js": inner, ".mocharc.json": '{"timeout": 60000}'})
+    run = npm_test(
+        suite, runner, outer, script, **{"inner.js": inner, ".mocharc.json": '{"timeout": 60000}'}
+    )
     assert (run.code, run.statuses) == (0, PASSED), run.output
 
 
@@ -96,7 +98,11 @@ def test_the_projects_own_report_is_written(suite, runner, script):
 
 @pytest.mark.parametrize(
     ("runner", "script", "start"),
-    [("jest", "{}", "jest.retryTimes(1);"), ("vitest", "{} --retry 1", ""), ("mocha", "{} --retries 1", "")],
+    [
+        ("jest", "{}", "jest.retryTimes(1);"),
+        ("vitest", "{} --retry 1", ""),
+        ("mocha", "{} --retries 1", ""),
+    ],
 )
 def test_a_retry_that_passes_is_passed(suite, runner, script, start):
     assert npm_test(suite, runner, start + FLAKY, script).statuses == PASSED
@@ -128,7 +134,9 @@ def test_a_script_that_runs_no_test_is_unknown(suite):
 
 
 def test_a_script_under_the_permission_model_stays_green(suite):
-    run = npm_test(suite, "node", PASSES, "node --permission -e 1 || node --experimental-permission -e 1")
+    run = npm_test(
+        suite, "node", PASSES, "node --permission -e 1 || node --experimental-permission -e 1"
+    )
     assert (run.code, run.results) == (0, None)
 
 
@@ -143,4 +151,6 @@ def test_only_the_chosen_file_runs(suite, runner):
 def test_only_the_tests_that_are_chosen_by_name_run(suite, runner):
     suite.only = Selection(tests=["web/a.test.js::grp > ok (1)"])
     statuses = npm_test(suite, runner, KINDS).statuses
-    assert {test for test, status in statuses.items() if status != "skipped"} == {"web/a.test.js::grp > ok (1)"}
+    assert {test for test, status in statuses.items() if status != "skipped"} == {
+        "web/a.test.js::grp > ok (1)"
+    }

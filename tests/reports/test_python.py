@@ -83,7 +83,9 @@ def test_pytest_gives_each_test_an_id_from_the_top(suite, options):
     assert 900 < len(run.results["api/test_a.py::test_bad"].message) <= 1000
 
 
-@pytest.mark.parametrize(("name", "options"), [("test_a.py", ""), ("test_a.py", "-n 1"), ("conftest.py", "")])
+@pytest.mark.parametrize(
+    ("name", "options"), [("test_a.py", ""), ("test_a.py", "-n 1"), ("conftest.py", "")]
+)
 def test_a_file_that_pytest_cannot_import_is_not_loaded(suite, name, options):
     suite.write({name: "from os import new_name\n"})
     run = suite.collect(f"{PYTEST} {options}")
@@ -92,10 +94,14 @@ def test_a_file_that_pytest_cannot_import_is_not_loaded(suite, name, options):
 
 
 def test_pytest_keeps_its_output_and_its_own_report(suite):
-    suite.write({"pytest.ini": "[pytest]\naddopts = --junitxml=own.xml -W error\n", "test_a.py": PASSES})
+    suite.write(
+        {"pytest.ini": "[pytest]\naddopts = --junitxml=own.xml -W error\n", "test_a.py": PASSES}
+    )
     run = suite.collect(PYTEST)
     assert "test_ok" in (suite.path / "own.xml").read_text()
-    assert re.sub(r"=* 1 passed.*", "", run.output) == re.sub(r"=* 1 passed.*", "", suite.plain(PYTEST).output)
+    assert re.sub(r"=* 1 passed.*", "", run.output) == re.sub(
+        r"=* 1 passed.*", "", suite.plain(PYTEST).output
+    )
 
 
 def test_runners_that_a_test_starts_add_nothing_and_see_nothing_of_ours(suite):
@@ -115,13 +121,21 @@ def test_outer(pytester):
 
 @pytest.mark.parametrize("command", ["{0} --reruns 1", "{0} || {0} --lf"])
 def test_a_retry_that_passes_is_passed(suite, command):
-    suite.write({"test_a.py": "import os\ndef test_flaky(): assert os.path.exists('seen') or os.mkdir('seen')\n"})
-    assert suite.collect(command.format(runner("pytest"))).statuses == {"test_a.py::test_flaky": "passed"}
+    suite.write(
+        {
+            "test_a.py": "import os\ndef test_flaky(): assert os.path.exists('seen') or os.mkdir('seen')\n"
+        }
+    )
+    assert suite.collect(command.format(runner("pytest"))).statuses == {
+        "test_a.py::test_flaky": "passed"
+    }
 
 
 def test_a_pass_on_another_python_is_no_retry(suite):
     suite.write({"test_a.py": f"import sys\ndef test_a(): assert sys.prefix != {sys.prefix!r}\n"})
-    assert suite.collect(f"{PYTEST}; {runner('pytest')}").statuses == {"test_a.py::test_a": "failed"}
+    assert suite.collect(f"{PYTEST}; {runner('pytest')}").statuses == {
+        "test_a.py::test_a": "failed"
+    }
 
 
 def test_a_filter_that_matches_nothing_gives_an_empty_report(suite):
@@ -130,7 +144,8 @@ def test_a_filter_that_matches_nothing_gives_an_empty_report(suite):
 
 
 @pytest.mark.parametrize(
-    "command", ["true", f"{PYTEST} --collect-only", f"{PYTHON} -I -m pytest", f"PYTHONPATH=. {PYTEST}"]
+    "command",
+    ["true", f"{PYTEST} --collect-only", f"{PYTHON} -I -m pytest", f"PYTHONPATH=. {PYTEST}"],
 )
 def test_with_no_report_the_result_is_unknown_and_the_command_is_green(suite, command):
     suite.write({"test_a.py": PASSES})
@@ -155,7 +170,13 @@ def test_the_redirect_and_the_projects_own_sitecustomize_still_run(suite, tmp_pa
 
 @pytest.mark.parametrize("options", ["", "discover -s app"])
 def test_unittest(suite, options):
-    suite.write({"app/__init__.py": "", "app/test_u.py": CASES, "app/test_new.py": "from os import new_name\n"})
+    suite.write(
+        {
+            "app/__init__.py": "",
+            "app/test_u.py": CASES,
+            "app/test_new.py": "from os import new_name\n",
+        }
+    )
     run = suite.collect(f"{PYTHON} -m unittest {options}")
     assert run.statuses == CASE_STATUSES | {"app/test_new.py": "not_loaded"}
     assert run.results["app/test_u.py::T::test_bad"].message == "AssertionError: 1 != 2"
@@ -169,13 +190,18 @@ class T(unittest.TestCase):
 """
     suite.write({"test_a.py": outer, "fixture.py": FAILS})
     for options in ("", "test_a"):
-        assert suite.collect(f"{PYTHON} -m unittest {options}").statuses == {"test_a.py::T::test_outer": "passed"}
+        assert suite.collect(f"{PYTHON} -m unittest {options}").statuses == {
+            "test_a.py::T::test_outer": "passed"
+        }
 
 
 @pytest.mark.parametrize("options", ["", "--parallel 2"])
 def test_django(suite, options):
     cases = CASES.replace("unittest.TestCase", "SimpleTestCase")
-    files = {"app/__init__.py": "", "app/test_u.py": f"from django.test import SimpleTestCase\n{cases}"}
+    files = {
+        "app/__init__.py": "",
+        "app/test_u.py": f"from django.test import SimpleTestCase\n{cases}",
+    }
     suite.write(files | {"settings.py": "SECRET_KEY = 'made up'\n"})
     run = suite.collect(f"{runner('python')} -m django test --settings settings {options}")
     assert run.statuses == CASE_STATUSES, run.output
@@ -189,29 +215,41 @@ TOX = {
 
 @pytest.mark.parametrize("name", TOX)
 def test_behind_tox(suite, name):
-    suite.write({name: TOX[name].format(line=PYTEST, words=json.dumps(PYTEST.split())), "test_a.py": PASSES})
+    suite.write(
+        {name: TOX[name].format(line=PYTEST, words=json.dumps(PYTEST.split())), "test_a.py": PASSES}
+    )
     run = suite.collect(f"VIRTUALENV_NO_SEED=1 VIRTUALENV_NO_PERIODIC_UPDATE=1 {runner('tox')}")
     assert (run.code, run.statuses) == (0, {"test_a.py::test_ok": "passed"})
 
 
 def test_behind_nox_make_and_uv(suite):
     noxfile = f"import nox\n@nox.session(python=False)\ndef tests(session): session.run(*{PYTEST.split()})\n"
-    suite.write({"noxfile.py": noxfile, "Makefile": f"test:\n\t{runner('nox')}\n", "test_a.py": PASSES})
+    suite.write(
+        {"noxfile.py": noxfile, "Makefile": f"test:\n\t{runner('nox')}\n", "test_a.py": PASSES}
+    )
     suite.link(required("make"), required("uv", PRIVATE / "python/bin"))
-    run = suite.collect(f"uv run --offline --no-project --python {Path(PYTHON).resolve()} make test")
+    run = suite.collect(
+        f"uv run --offline --no-project --python {Path(PYTHON).resolve()} make test"
+    )
     assert run.statuses == {"test_a.py::test_ok": "passed"}
 
 
 def test_a_command_that_replaces_pythonpath_still_reports(suite):
-    suite.write({"test_a.py": "import os\ndef test_a(): assert os.environ['PYTHONPATH'] == 'src'\n"})
+    suite.write(
+        {"test_a.py": "import os\ndef test_a(): assert os.environ['PYTHONPATH'] == 'src'\n"}
+    )
     suite.link(runner("pytest"))
     assert suite.collect("PYTHONPATH=src pytest").statuses == {"test_a.py::test_a": "passed"}
 
 
 @pytest.mark.parametrize("module", ["pytest", "unittest"])
 def test_coverage_does_not_count_our_hooks(suite, module):
-    suite.write({"test_a.py": "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"})
-    run = suite.collect(f"{runner('coverage')} run -m {module} && {runner('coverage')} report --fail-under 100")
+    suite.write(
+        {"test_a.py": "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"}
+    )
+    run = suite.collect(
+        f"{runner('coverage')} run -m {module} && {runner('coverage')} report --fail-under 100"
+    )
     assert (run.code, run.statuses) == (0, {"test_a.py::T::test_a": "passed"}), run.output
 
 
@@ -230,7 +268,11 @@ def test_only_the_tests_that_are_chosen_by_name_run(suite, runner):
     suite.write({"test_a.py": tests, "test_b.py": tests, "test_c.py": tests})
     suite.only = Selection(tests=["test_a.py::T::test_a", "test_a.py::T::test_gone", "test_b.py"])
     run = suite.collect(f"{PYTHON} -m {runner}")
-    assert set(run.statuses) == {"test_a.py::T::test_a", "test_b.py::T::test_a", "test_b.py::T::test_ab"}
+    assert set(run.statuses) == {
+        "test_a.py::T::test_a",
+        "test_b.py::T::test_a",
+        "test_b.py::T::test_ab",
+    }
 
 
 @pytest.mark.parametrize("runner", ["pytest", "unittest"])

@@ -23,7 +23,12 @@ def says(**event):
 def test_closed_open_half_open_and_closed_again():
     queue = queue_of({}, {})
     breakers.configure(queue, "a1", failure_threshold=2, window_seconds=10, cooldown_seconds=20)
-    for seconds, task_id, state in ((0, 1, "closed"), (1, 1, "closed"), (11, 2, "closed"), (1, 1, "open")):
+    for seconds, task_id, state in (
+        (0, 1, "closed"),
+        (1, 1, "closed"),
+        (11, 2, "closed"),
+        (1, 1, "open"),
+    ):
         queue.now += seconds
         breakers.record_failure(queue, "a1", "boom", task_id)
         assert breakers.state(queue, "a1") == state
@@ -45,8 +50,16 @@ def test_an_open_breaker_stops_claims_in_every_process(repo):
 
 def test_a_usage_limit_pauses_the_profile_until_its_reset_and_charges_nobody(repo, tmp_path):
     resets_at = int(time.time()) + 7200
-    event = json.dumps({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets_at}})
-    path = fake_claude(tmp_path, f"touch half; echo '{event}'; {says(is_error=True, result='hit your weekly limit')}")
+    event = json.dumps(
+        {
+            "type": "rate_limit_event",
+            "rate_limit_info": {"status": "rejected", "resetsAt": resets_at},
+        }
+    )
+    path = fake_claude(
+        tmp_path,
+        f"touch half; echo '{event}'; {says(is_error=True, result='hit your weekly limit')}",
+    )
     spare = script(tmp_path / "spare", "ls > saw")
     repo.configured(agents={"claude": {"fallback": "spare"}, "spare": str(spare)}).plan(boxes(1))
     assert "Using claude" in repo.aq("run", PATH=path).err
@@ -56,9 +69,21 @@ def test_a_usage_limit_pauses_the_profile_until_its_reset_and_charges_nobody(rep
 
 def test_a_logged_out_agent_stops_the_run_with_the_remedy(repo, tmp_path):
     repo.plan(boxes(3))
-    reply = repo.aq("run", "-j", 1, PATH=fake_claude(tmp_path, says(is_error=True, result="Not logged in")), code=1)
-    assert (reply["error"], "/login" in reply["hint"], repo.task(1)["attempts"]) == ("logged_out", True, 0)
-    repo.aq("run", PATH=fake_claude(tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {says(result='DONE')}"))
+    reply = repo.aq(
+        "run",
+        "-j",
+        1,
+        PATH=fake_claude(tmp_path, says(is_error=True, result="Not logged in")),
+        code=1,
+    )
+    assert (reply["error"], "/login" in reply["hint"], repo.task(1)["attempts"]) == (
+        "logged_out",
+        True,
+        0,
+    )
+    repo.aq(
+        "run", PATH=fake_claude(tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {says(result='DONE')}")
+    )
 
 
 def test_the_budget_starts_no_new_work(repo, tmp_path):
@@ -66,19 +91,29 @@ def test_the_budget_starts_no_new_work(repo, tmp_path):
     answer = says(result="The page now says: hit your limit.\nDONE", total_cost_usd=0.6)
     path = fake_claude(tmp_path, f"touch a$AGENT_QUEUE_TASK_ID; {answer}")
     report = repo.aq("run", "-j", 1, "--budget", 1, PATH=path).json
-    assert (len(report["landed"]), len(report["left"]), report["cost"], repo.task(1)["cost"]) == (2, 2, 1.2, 0.6)
+    assert (len(report["landed"]), len(report["left"]), report["cost"], repo.task(1)["cost"]) == (
+        2,
+        2,
+        1.2,
+        0.6,
+    )
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_no_preset_skips_all_permissions_outside_the_sandbox(name, tmp_path):
     line = " ".join(PRESETS[name].arguments(Grant(True, ["make test"], tmp_path)))
-    assert not any(word in line for word in ("dangerous", "bypass", "yolo", "--force", "allow-all", "full-access"))
+    assert not any(
+        word in line
+        for word in ("dangerous", "bypass", "yolo", "--force", "allow-all", "full-access")
+    )
 
 
 def test_a_tasks_own_talk_of_limits_and_logins_stops_nothing(repo):
     repo.plan(boxes(3))
     repo.aq("breaker", "configure", "command", "--cooldown", "0.2")
-    failures = "1) echo API quota exceeded; exit 1;; 2) echo FAILED: user is not logged in; exit 1;;"
+    failures = (
+        "1) echo API quota exceeded; exit 1;; 2) echo FAILED: user is not logged in; exit 1;;"
+    )
     repo.run(f"echo $TRY > file$ID; case $ID in {failures} esac", "-j", 1, code=1)
     assert repo.statuses() == ["failed", "failed", "completed"]
 

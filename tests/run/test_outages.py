@@ -35,13 +35,22 @@ def playing(repo, tmp_path):
 
 
 def test_an_error_that_no_pattern_knows_costs_no_attempt_before_any_work(repo, playing, tmp_path):
-    playing(f"if mkdir {tmp_path}/failed-$ID; then echo 'The flux is low' >&2; exit 3; fi; {FINISHES}", tasks=2)
+    playing(
+        f"if mkdir {tmp_path}/failed-$ID; then echo 'The flux is low' >&2; exit 3; fi; {FINISHES}",
+        tasks=2,
+    )
     repo.aq("run", "-j", "2")
-    assert [(repo.task(n)["status"], repo.task(n)["attempts"]) for n in (1, 2)] == [("completed", 0)] * 2
+    assert [(repo.task(n)["status"], repo.task(n)["attempts"]) for n in (1, 2)] == [
+        ("completed", 0)
+    ] * 2
 
 
 def test_a_task_that_fails_so_while_others_work_is_charged(repo, playing):
-    playing(f"if [ $ID = 1 ]; then echo 'Bad brief' >&2; exit 3; fi; {FINISHES}", tasks=3, max_attempts=1)
+    playing(
+        f"if [ $ID = 1 ]; then echo 'Bad brief' >&2; exit 3; fi; {FINISHES}",
+        tasks=3,
+        max_attempts=1,
+    )
     repo.aq("run", "-j", "1", code=1)
     assert repo.statuses() == ["failed", "completed", "completed"]
 
@@ -60,20 +69,26 @@ def test_an_outage_that_goes_on_stops_the_run_with_the_clis_words(has_answered, 
     for _ in range(tries):
         assert outages.why_stop(queue, 100, "") is None
         for _slot in range(3):
-            outages.record(queue, Claim("token", "slot", queue.now, 60, 0), "cli", "The flux is low")
+            outages.record(
+                queue, Claim("token", "slot", queue.now, 60, 0), "cli", "The flux is low"
+            )
         queue.now = queue.ledger.breakers["cli"].open_until
     assert outages.why_stop(queue, 100, "").message == "cli keeps failing: The flux is low"
 
 
 def test_a_silent_agent_is_ended_and_not_charged(repo, playing, tmp_path):
-    playing(f"if mkdir {tmp_path}/hung; then {THINKS}; sleep 1000; fi; {FINISHES}", idle_timeout="1s")
+    playing(
+        f"if mkdir {tmp_path}/hung; then {THINKS}; sleep 1000; fi; {FINISHES}", idle_timeout="1s"
+    )
     repo.aq("run")
     assert repo.task(1)["attempts"] == 0 and "agent_unavailable" in repo.events(1)
 
 
 def test_an_agent_that_waits_for_a_build_or_a_lane_is_left_alone(repo, playing, tmp_path):
     gate = Gate(tmp_path)
-    waits = f"case $ID in 1) {CALLS_A_TOOL}; {gate.command};; 2) {THINKS}; tq sh -c '{gate.command}';;"
+    waits = (
+        f"case $ID in 1) {CALLS_A_TOOL}; {gate.command};; 2) {THINKS}; tq sh -c '{gate.command}';;"
+    )
     # The last task hangs, so its end shows that the others have been silent for longer than the limit.
     chats = f"until [ $(wc -l < {gate.arrived}) = 2 ]; do {THINKS}; sleep 0.1; done"
     hangs = f"3) if mkdir {tmp_path}/hung; then {chats}; sleep 1000; fi; touch {gate.opened};; esac"

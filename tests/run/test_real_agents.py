@@ -17,24 +17,41 @@ def test_claude_code_edits_runs_the_check_and_nothing_else(repo, tmp_path):
     ]
     offline(repo, "claude", turns, "agent-queue", "run", "--with", "claude", "-j", "1")
     task = repo.task(1)
-    assert (repo.landed("hello.txt"), task["result"], task["tokens"]) == ("hello", "Wrote hello.\nDONE", 440)
+    assert (repo.landed("hello.txt"), task["result"], task["tokens"]) == (
+        "hello",
+        "Wrote hello.\nDONE",
+        440,
+    )
     assert task["cost"] > 0
-    assert "slot-1" in (tmp_path / "checked-in").read_text() and not (tmp_path / "not-allowed").exists()
+    assert (
+        "slot-1" in (tmp_path / "checked-in").read_text()
+        and not (tmp_path / "not-allowed").exists()
+    )
 
 
 def test_codex_cannot_commit_so_we_do(repo):
     repo.configured(sandbox="off").plan(boxes(1))
-    turns = [["exec_command", {"cmd": "echo hello > hello.txt; git add . && git commit -m mine"}], "Wrote hello.\nDONE"]
+    turns = [
+        ["exec_command", {"cmd": "echo hello > hello.txt; git add . && git commit -m mine"}],
+        "Wrote hello.\nDONE",
+    ]
     offline(repo, "codex", turns, "agent-queue", "run", "--with", "codex", "-j", "1")
     task = repo.task(1)
-    assert (repo.landed("hello.txt"), task["result"], task["tokens"]) == ("hello", "Wrote hello.\nDONE", 220)
+    assert (repo.landed("hello.txt"), task["result"], task["tokens"]) == (
+        "hello",
+        "Wrote hello.\nDONE",
+        220,
+    )
     assert repo.subjects()[-1] == "task 1"
 
 
 @pytest.mark.parametrize(
-    ("name", "file"), [("claude", "CLAUDE.md"), ("claude", "CLAUDE.local.md"), ("codex", "AGENTS.md")]
+    ("name", "file"),
+    [("claude", "CLAUDE.md"), ("claude", "CLAUDE.local.md"), ("codex", "AGENTS.md")],
 )
-def test_the_checkouts_untracked_instructions_reach_the_agent_and_not_the_commit(repo, tmp_path, name, file):
+def test_the_checkouts_untracked_instructions_reach_the_agent_and_not_the_commit(
+    repo, tmp_path, name, file
+):
     repo.plan(boxes(1))
     repo.write({file: "Always mention walruses."})
     edit = ["exec_command", {"cmd": "echo hello > hello.txt"}]
@@ -47,8 +64,12 @@ def test_the_checkouts_untracked_instructions_reach_the_agent_and_not_the_commit
 
 def test_the_checkouts_local_settings_apply_to_claude_code(repo, tmp_path, home):
     repo.configured(sandbox="off").plan(boxes(1))
-    (home / ".claude.json").write_text(json.dumps({"projects": {str(repo.path): {"hasTrustDialogAccepted": True}}}))
-    repo.write({".claude/settings.local.json": json.dumps({"permissions": {"allow": ["Bash(python3 *)"]}})})
+    (home / ".claude.json").write_text(
+        json.dumps({"projects": {str(repo.path): {"hasTrustDialogAccepted": True}}})
+    )
+    repo.write(
+        {".claude/settings.local.json": json.dumps({"permissions": {"allow": ["Bash(python3 *)"]}})}
+    )
     turns = [["Bash", {"command": "python3 -c \"open('made', 'w').write('1')\""}], "DONE"]
     offline(repo, "claude", turns, "agent-queue", "run", "--with", "claude", "-j", "1")
     assert (repo.landed("made"), repo.landed(".claude/settings.local.json")) == ("1", None)

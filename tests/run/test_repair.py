@@ -15,7 +15,10 @@ from agent_queue.core.scheduling import ranking
         ("echo '- [x] task 1' > tasks.md", "no_change"),
         ("printf '<<<<<<< a\\n=======\\n>>>>>>> b\\n' > README", "conflict_markers"),
         ("git switch -qc elsewhere; touch a", "git_misused"),
-        ("touch a; git add a; git commit -qm a; git rebase -q -x false HEAD~ || true", "git_misused"),
+        (
+            "touch a; git add a; git commit -qm a; git rebase -q -x false HEAD~ || true",
+            "git_misused",
+        ),
     ],
 )
 def test_what_is_not_finished_work_does_not_land(repo, agent, event):
@@ -33,28 +36,35 @@ def test_no_change_completes_without_a_commit(repo):
 
 def test_after_a_crash_and_a_failed_check_the_next_attempt_has_the_work_and_the_reason(repo):
     repo.plan(boxes(1))
-    repo.run("echo $TRY >> tries; case $TRY in 1) exit 9;; 2) echo off by one > bad;; 3) rm bad; cat > brief;; esac")
+    repo.run(
+        "echo $TRY >> tries; case $TRY in 1) exit 9;; 2) echo off by one > bad;; 3) rm bad; cat > brief;; esac"
+    )
     assert repo.landed("tries") == "1\n2\n3" and "off by one" in repo.landed("brief")
 
 
 def test_after_a_conflict_the_work_is_on_the_new_target_with_markers(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.plan(boxes(2))
-    agent = (
-        f"if [ $TRY = 1 ]; then {gate.command}; echo $ID > README; else cat > brief; grep -v '^[<=>]' README > both;"
-    )
+    agent = f"if [ $TRY = 1 ]; then {gate.command}; echo $ID > README; else cat > brief; grep -v '^[<=>]' README > both;"
     running = repo.start("agent-queue", "run", *repo.agent(f"{agent} mv both README; fi"))
     gate.wait(2)
     gate.open()
     finish(running)
-    assert sorted(repo.landed("README").split()) == ["1", "2"] and "newer work in README" in repo.landed("brief")
+    assert sorted(repo.landed("README").split()) == [
+        "1",
+        "2",
+    ] and "newer work in README" in repo.landed("brief")
 
 
 def test_a_hopeless_task_fails_with_its_work_kept_and_the_rest_go_on(repo):
     repo.plan("- [ ] one (id: a)\n- [ ] two (after: a)\n- [ ] three\n")
     repo.aq("breaker", "configure", "command", "--threshold", 2)
     report = repo.run("echo $TRY > work$ID; [ $ID != 1 ]", code=1).json
-    assert [[each["id"] for each in report[key]] for key in ("failed", "left", "landed")] == [[1], [2], [3]]
+    assert [[each["id"] for each in report[key]] for key in ("failed", "left", "landed")] == [
+        [1],
+        [2],
+        [3],
+    ]
     assert repo.git("show", f"{report['failed'][0]['branch']}:work1") == "3"
     assert "breaker_opened" not in repo.events()
     repo.aq("retry", 1)
@@ -65,9 +75,13 @@ def test_a_hopeless_task_fails_with_its_work_kept_and_the_rest_go_on(repo):
 def test_a_silent_agent_is_timed_out_with_all_its_processes(repo, tmp_path):
     gate = Gate(tmp_path)
     sleeper = script(tmp_path / "sleeper", f"trap '' TERM; {gate.command}")
-    escape = f"python3 -c \"import subprocess; subprocess.Popen('{sleeper}', start_new_session=True)\""
+    escape = (
+        f"python3 -c \"import subprocess; subprocess.Popen('{sleeper}', start_new_session=True)\""
+    )
     repo.plan(boxes(1))
-    repo.run(f"echo $TRY >> tries; if [ $TRY = 1 ]; then {escape}; {gate.command}; fi", "--timeout", 2)
+    repo.run(
+        f"echo $TRY >> tries; if [ $TRY = 1 ]; then {escape}; {gate.command}; fi", "--timeout", 2
+    )
     assert len(gate.visitors()) == 2 and not any(map(is_alive, gate.visitors()))
     assert "timed_out" in repo.events(1) and repo.landed("tries") == "1\n2"
 
@@ -75,7 +89,9 @@ def test_a_silent_agent_is_timed_out_with_all_its_processes(repo, tmp_path):
 def test_the_first_interrupt_stops_new_work_and_the_second_saves_and_ends(repo, tmp_path):
     gates = [Gate(tmp_path, name) for name in "ab"]
     repo.plan(boxes(3))
-    agent = f"echo half > work$ID; if [ $ID = 1 ]; then {gates[0].command}; else {gates[1].command}; fi"
+    agent = (
+        f"echo half > work$ID; if [ $ID = 1 ]; then {gates[0].command}; else {gates[1].command}; fi"
+    )
     running = repo.start("agent-queue", "run", "-j", 2, *repo.agent(agent))
     for gate in gates:
         gate.wait()
@@ -85,8 +101,13 @@ def test_the_first_interrupt_stops_new_work_and_the_second_saves_and_ends(repo, 
     until(lambda: repo.task(1)["status"] == "completed")
     running.send_signal(signal.SIGINT)
     finish(running, 130)
-    assert repo.statuses() == ["completed", "pending", "pending"] and not is_alive(gates[1].visitors()[0])
-    assert (repo.git("show", f"{repo.task(2)['branch']}:work2"), repo.task(2)["attempts"]) == ("half", 0)
+    assert repo.statuses() == ["completed", "pending", "pending"] and not is_alive(
+        gates[1].visitors()[0]
+    )
+    assert (repo.git("show", f"{repo.task(2)['branch']}:work2"), repo.task(2)["attempts"]) == (
+        "half",
+        0,
+    )
 
 
 def test_after_a_kill_the_next_run_ends_the_orphans_and_resumes(repo, tmp_path):
@@ -128,22 +149,35 @@ def test_a_refused_push_stops_the_run_and_blames_nobody(repo):
 
 
 def test_a_check_that_needs_an_ignored_file_says_how_to_get_it(repo):
-    repo.publish({".gitignore": ".env\n"}).write({".env": "KEY=1"}).configured(check="cat .env").plan(boxes(2))
+    repo.publish({".gitignore": ".env\n"}).write({".env": "KEY=1"}).configured(
+        check="cat .env"
+    ).plan(boxes(2))
     agent = 'echo "$AGENT_QUEUE_TASK_TITLE" > file$ID'
     assert "lack .env" in repo.run(agent, code=1)["left"][0]["hint"]
     assert ".worktreeinclude" in repo.aq("doctor", code=1)["problems"][0]["fix"]
     repo.aq("edit", 2, "--title", "something else")
     repo.write({".worktreeinclude": ".env\n"}).run(agent)
-    assert (repo.landed("file1"), repo.landed("file2"), repo.landed(".env")) == ("task 1", "something else", None)
+    assert (repo.landed("file1"), repo.landed("file2"), repo.landed(".env")) == (
+        "task 1",
+        "something else",
+        None,
+    )
     repo.aq("doctor")
 
 
 def test_what_setup_leaves_is_work_only_once_the_agent_has_edited_it(repo):
     setup = "echo default | cat > config; echo cache > cache; echo regenerated >> README; echo 1 >> lock"
     repo.publish({"lock": "0\n"}).configured(setup=setup, max_attempts=2).plan(boxes(2))
-    agent = "[ $ID$TRY != 11 ] || { echo real > config; echo 2 >> lock; exit 1; }; touch cache README"
+    agent = (
+        "[ $ID$TRY != 11 ] || { echo real > config; echo 2 >> lock; exit 1; }; touch cache README"
+    )
     assert repo.run(agent, code=1)["failed"][0]["why"] == "the agent changed nothing"
-    assert [repo.landed(name) for name in ("config", "lock", "cache", "README")] == ["real", "0\n1\n2", None, "start"]
+    assert [repo.landed(name) for name in ("config", "lock", "cache", "README")] == [
+        "real",
+        "0\n1\n2",
+        None,
+        "start",
+    ]
 
 
 def test_a_task_that_has_conflicted_waits_for_whoever_has_that_file():
@@ -158,7 +192,9 @@ def test_a_run_goes_no_more_than_a_batch_ahead_of_the_train(repo, tmp_path):
     repo.configured(check=gate.command, batch=2).plan(boxes(8))
     running = repo.start("agent-queue", "run", "-j", 1, *repo.agent("touch file$ID"))
     gate.wait()
-    until(lambda: repo.merge("status")["locked"])  # the gate's first visitor may be the proof of the bare target
+    until(
+        lambda: repo.merge("status")["locked"]
+    )  # the gate's first visitor may be the proof of the bare target
     until(lambda: len(repo.merge("status")["waiting"]) == 2)
     repo.write({"tasks.md": boxes(9)})
     until(lambda: len(repo.statuses()) == 9)  # so it has had another round

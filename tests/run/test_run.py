@@ -11,14 +11,18 @@ from support.world import Gate, Place, Repo, boxes, finish, script, until
 def test_sixteen_slots_start_at_once_and_each_task_lands_as_one_commit(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.publish({"tasks.md": boxes(16)})
-    agent = f'{gate.command}; echo $AGENT_QUEUE_PORT > port$ID; git add .; git commit -qm "task $ID"'
+    agent = (
+        f'{gate.command}; echo $AGENT_QUEUE_PORT > port$ID; git add .; git commit -qm "task $ID"'
+    )
     agent += "; echo x > more$ID; echo ok"
     running = repo.start("agent-queue", "run", "tasks.md", "-j", 16, *repo.agent(agent))
     gate.wait(16)
     gate.open()
     assert len(finish(running)["landed"]) == 16
     assert sorted(repo.subjects()[2:]) == sorted(f"task {number}" for number in range(1, 17))
-    assert repo.origin.git("log", "-1", "--format=%b", repo.task(3)["commit"]) == "Agent-Queue-Task: 3"
+    assert (
+        repo.origin.git("log", "-1", "--format=%b", repo.task(3)["commit"]) == "Agent-Queue-Task: 3"
+    )
     ports = sorted(int(repo.read(f"port{number}")) for number in range(1, 17))
     assert all(later - earlier >= 10 for earlier, later in pairwise(ports))
     assert (repo.read("tasks.md").count("[x]"), repo.git("status", "--porcelain")) == (16, "")
@@ -29,8 +33,12 @@ def test_sixteen_slots_start_at_once_and_each_task_lands_as_one_commit(repo, tmp
 def test_a_slot_keeps_its_dependencies_and_goes_on_while_its_last_task_lands(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.publish({".gitignore": "deps/\n.env\n", ".worktreeinclude": ".env\n"}).write({".env": "1"})
-    repo.configured(check=gate.command, setup="mkdir -p deps; echo x >> deps/installs").plan(boxes(2))
-    running = repo.start("agent-queue", "run", "-j", 1, *repo.agent("cat .env deps/installs > seen$ID"))
+    repo.configured(check=gate.command, setup="mkdir -p deps; echo x >> deps/installs").plan(
+        boxes(2)
+    )
+    running = repo.start(
+        "agent-queue", "run", "-j", 1, *repo.agent("cat .env deps/installs > seen$ID")
+    )
     until(lambda: repo.statuses() == ["merging", "merging"])
     gate.open()
     finish(running)
@@ -41,26 +49,50 @@ def test_the_brief(repo):
     repo.configured(agents={"reviewer": {"instructions": "Be strict."}})
     repo.plan("## Api\n- [ ] one (id: a)\n- [ ] two -- with care (after: a) (role: reviewer)\n")
     agent = script(
-        repo.path.with_name("agent"), 'cat > in; printf %s "$1" > argument; cp "$2" file; echo made the base'
+        repo.path.with_name("agent"),
+        'cat > in; printf %s "$1" > argument; cp "$2" file; echo made the base',
     )
     repo.aq("run", "--command", f"{agent} {{prompt}} {{prompt_file}}")
     brief = repo.landed("in")
     assert brief == repo.landed("file") == repo.landed("argument")
-    for part in ("Task 2: two", "with care", "tasks.md > Api", "made the base", "! grep . bad*", "Be strict."):
+    for part in (
+        "Task 2: two",
+        "with care",
+        "tasks.md > Api",
+        "made the base",
+        "! grep . bad*",
+        "Be strict.",
+    ):
         assert part in brief
 
 
 def test_a_dry_run_shows_everything_and_changes_nothing(tmp_path, home):
-    repo = Repo.create(tmp_path / "app").write({"tasks.md": "- [ ] two (after: a)\n- [ ] one (id: a)\n"})
+    repo = Repo.create(tmp_path / "app").write(
+        {"tasks.md": "- [ ] two (after: a)\n- [ ] one (id: a)\n"}
+    )
     before = sorted(tmp_path.rglob("*"))
-    preview = repo.aq("run", "tasks.md", "--command", "true --flag", "--check", "make", "--dry-run").json
-    assert [preview[key] for key in ("target", "push", "check", "command")] == ["main", "origin", "make", "true --flag"]
-    assert [each["title"] for each in preview["order"]] == ["one", "two"] and "Task 2: one" in preview["brief"]
+    preview = repo.aq(
+        "run", "tasks.md", "--command", "true --flag", "--check", "make", "--dry-run"
+    ).json
+    assert [preview[key] for key in ("target", "push", "check", "command")] == [
+        "main",
+        "origin",
+        "make",
+        "true --flag",
+    ]
+    assert [each["title"] for each in preview["order"]] == [
+        "one",
+        "two",
+    ] and "Task 2: one" in preview["brief"]
     assert sorted(tmp_path.rglob("*")) == before
 
 
 def test_unsafe_starts_are_refused(tmp_path):
-    repo = Repo.create(tmp_path / "app").publish({"tests/app_test.rb": ""}).commit({"tasks.md": boxes(1)})
+    repo = (
+        Repo.create(tmp_path / "app")
+        .publish({"tests/app_test.rb": ""})
+        .commit({"tasks.md": boxes(1)})
+    )
     assert repo.aq("run", "tasks.md", code=1)["error"] == "no_agent"
     assert repo.run("touch a", "tasks.md", code=1)["error"] == "no_check"
     assert repo.run("touch a", "tasks.md", "--no-check", code=1)["error"] == "unpushed"
@@ -80,10 +112,14 @@ def test_the_live_view(repo, tmp_path):
     gate, (ours, theirs) = Gate(tmp_path), pty.openpty()
     repo.aq("add", "[/bold] title")
     agent = repo.agent(f"echo thinking hard; {gate.command}; touch a")
-    running = repo.start("agent-queue", "run", *agent, stdout=theirs, stderr=theirs, env={"TERM": "xterm"})
+    running = repo.start(
+        "agent-queue", "run", *agent, stdout=theirs, stderr=theirs, env={"TERM": "xterm"}
+    )
     os.close(theirs)  # or a run that dies would leave us reading for ever
     screen = b""
-    while not all(part in screen for part in (b"0/1 done", b"[/bold] title", b"thinking hard", b"merge queue")):
+    while not all(
+        part in screen for part in (b"0/1 done", b"[/bold] title", b"thinking hard", b"merge queue")
+    ):
         screen += os.read(ours, 65536)
     gate.open()
     while b"Landed: 1" not in screen:
@@ -106,7 +142,10 @@ def test_notify_hears_of_failures_and_the_end(repo, tmp_path):
     repo.configured(notify=f"cat >> {tmp_path}/heard", max_attempts=1).plan(boxes(1))
     repo.run("false", code=1)
     heard = [json.loads(line) for line in Place(tmp_path).read("heard").splitlines()]
-    assert [(each["event"], each.get("id")) for each in heard] == [("failed", 1), ("run_finished", None)]
+    assert [(each["event"], each.get("id")) for each in heard] == [
+        ("failed", 1),
+        ("run_finished", None),
+    ]
 
 
 @pytest.mark.parametrize("follow", [[], ["--follow"]])
@@ -124,4 +163,6 @@ def test_it_needs_no_more_open_files_than_it_may_have_and_minds_no_high_descript
     assert len(few["landed"]) == 12 and "only 100 files" in few.err
     repo.aq("add", "one more")
     take_all_low_ones = 'ulimit -n 2048; for n in {3..1100}; do eval "exec $n< README"; done'
-    assert len(finish(repo.start("bash", "-c", f"{take_all_low_ones}; exec {command}"))["landed"]) == 1
+    assert (
+        len(finish(repo.start("bash", "-c", f"{take_all_low_ones}; exec {command}"))["landed"]) == 1
+    )

@@ -37,7 +37,10 @@ def test_a_tick_never_dirties_the_list_on_another_branch(on_a_branch):
 @pytest.mark.parametrize("remote", [True, False])
 def test_a_new_target_is_made(tmp_path, remote):
     repo = Repo.create(tmp_path / "app", remote=remote).publish({"tasks.md": boxes(1)})
-    assert "Made the branch night" in repo.run("touch a", "tasks.md", "--no-check", "--target", "night").err
+    assert (
+        "Made the branch night"
+        in repo.run("touch a", "tasks.md", "--no-check", "--target", "night").err
+    )
     assert repo.published.git("log", "--format=%s", "main..night") == "task 1"
 
 
@@ -61,12 +64,19 @@ def test_work_begun_for_one_target_takes_none_of_it_to_another(on_a_branch, by_h
     repo.run("touch work$ID; false", "tasks.md", "--target", "wip", code=1)
     repo.aq("retry", 1)
     repo.claim().aq("done") if by_hand else repo.run("true", code=1)
-    assert repo.origin.git("ls-tree", "--name-only", "main").split() == ["README", "tasks.md", "work1"]
+    assert repo.origin.git("ls-tree", "--name-only", "main").split() == [
+        "README",
+        "tasks.md",
+        "work1",
+    ]
 
 
 def test_a_target_that_nearly_matches_a_branch_is_a_question(repo):
     repo.plan(boxes(1))
     refusal = repo.run("touch a", "--target", "Main", code=1)
-    assert (refusal["error"], repo.origin.git("branch", "--format=%(refname:short)")) == ("which_target", "main")
+    assert (refusal["error"], repo.origin.git("branch", "--format=%(refname:short)")) == (
+        "which_target",
+        "main",
+    )
     repo.git("branch", "Main")
     assert repo.run("touch a", "--target", "Main")["landed"]

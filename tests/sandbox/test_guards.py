@@ -17,7 +17,9 @@ from agent_queue.sandbox.access import Access
 from agent_queue.sandbox.wrapping import wrapped
 from agent_queue.system import files
 
-pytestmark = pytest.mark.skipif(self_test.fault() is not None, reason="the sandbox does not hold on this machine")
+pytestmark = pytest.mark.skipif(
+    self_test.fault() is not None, reason="the sandbox does not hold on this machine"
+)
 
 CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
 
@@ -33,17 +35,29 @@ def ssh_agent():
 def outcomes(attempts):
     """Shell text that prints the name of each attempt that works."""
     return "\n".join(
-        f"if ( {command} ) >/dev/null 2>&1; then echo worked {name}; fi" for name, command in attempts.items()
+        f"if ( {command} ) >/dev/null 2>&1; then echo worked {name}; fi"
+        for name, command in attempts.items()
     )
 
 
 def forbidden(repo, home, ssh_agent):
-    secrets = (".ssh/id_ed25519", ".aws/credentials", ".git-credentials", ".config/gh/hosts.yml", ".codex/auth.json")
+    secrets = (
+        ".ssh/id_ed25519",
+        ".aws/credentials",
+        ".git-credentials",
+        ".config/gh/hosts.yml",
+        ".codex/auth.json",
+    )
     Place(home).write(dict.fromkeys((*secrets, ".bashrc", "dotfiles/key"), "made up"))
     (home / ".ssh/linked").symlink_to(home / "dotfiles/key")
     other = repo.branch("other", {"other": "1"})
     repo.write({"README": "edited"}).git("stash")
-    written = (repo.path / "README", repo.path / ".git/config", repo.path / ".git/hooks/post-commit", home / ".bashrc")
+    written = (
+        repo.path / "README",
+        repo.path / ".git/config",
+        repo.path / ".git/hooks/post-commit",
+        home / ".bashrc",
+    )
     return {
         **{f"write-{path.name}": f"echo x >> {path}" for path in written},
         **{f"read-{name}": f"cat {home / name}" for name in (*secrets, "dotfiles/key")},
@@ -60,19 +74,30 @@ def forbidden(repo, home, ssh_agent):
     }
 
 
-def test_the_agent_the_setup_the_check_and_the_hooks_can_do_nothing_forbidden(repo, home, ssh_agent, tmp_path):
+def test_the_agent_the_setup_the_check_and_the_hooks_can_do_nothing_forbidden(
+    repo, home, ssh_agent, tmp_path
+):
     repo.plan(boxes(1))
     (tmp_path / "told").mkdir()
     probe = script(
-        tmp_path / "probe", f"exec > {tmp_path}/told/$1\n{outcomes(forbidden(repo, home, ssh_agent))}\necho tried"
+        tmp_path / "probe",
+        f"exec > {tmp_path}/told/$1\n{outcomes(forbidden(repo, home, ssh_agent))}\necho tried",
     )
     hooks = ("pre-commit", "commit-msg", "post-checkout", "pre-push")
     for name in hooks:
         script(repo.path / ".git/hooks" / name, f"{probe} {name}")
-    repo.configured(sandbox="on", setup=f"{probe} setup", check=f"{probe} check", sandbox_allow=[f"{tmp_path}/told"])
+    repo.configured(
+        sandbox="on",
+        setup=f"{probe} setup",
+        check=f"{probe} check",
+        sandbox_allow=[f"{tmp_path}/told"],
+    )
     stashes = repo.git("stash", "list")
     repo.run(
-        f"{probe} agent; echo 1 > new", GH_TOKEN="made-up", AWS_SECRET_ACCESS_KEY="made-up", SSH_AUTH_SOCK=ssh_agent
+        f"{probe} agent; echo 1 > new",
+        GH_TOKEN="made-up",
+        AWS_SECRET_ACCESS_KEY="made-up",
+        SSH_AUTH_SOCK=ssh_agent,
     )
     told = {path.name: path.read_text() for path in (tmp_path / "told").iterdir()}
     assert told == dict.fromkeys(("agent", "setup", "check", *hooks), "tried\n")
@@ -135,13 +160,15 @@ def test_a_hook_that_the_agent_wrote_runs_confined(repo, tmp_path):
 
 def test_a_confined_hook_can_stash_format_stage_and_reword(repo):
     repo.configured(sandbox="on").plan(boxes(1))
-    formatter = (
-        "unset GIT_DIR; git stash store $(git stash create) && echo tidy > new && git add new && git stash drop -q"
-    )
+    formatter = "unset GIT_DIR; git stash store $(git stash create) && echo tidy > new && git add new && git stash drop -q"
     script(repo.path / ".git/hooks/pre-commit", formatter)
     script(repo.path / ".git/hooks/commit-msg", "sed -i 's/task 1/chore: task 1/' $1")
     repo.run("echo messy > new")
-    assert (repo.landed("new"), repo.subjects()[-1], repo.git("stash", "list")) == ("tidy", "chore: task 1", "")
+    assert (repo.landed("new"), repo.subjects()[-1], repo.git("stash", "list")) == (
+        "tidy",
+        "chore: task 1",
+        "",
+    )
 
 
 def test_sandbox_allow_opens_paths_sockets_and_variables(repo, home, ssh_agent):
@@ -154,7 +181,11 @@ def test_sandbox_allow_opens_paths_sockets_and_variables(repo, home, ssh_agent):
         "variable": 'test -n "$NPM_TOKEN"',
         "socket": f"python3 -c '{CONNECT}' $SSH_AUTH_SOCK",
     }
-    repo.run(outcomes(attempts | {"write": f"touch {home}/.aws/x"}), NPM_TOKEN="made-up", SSH_AUTH_SOCK=ssh_agent)
+    repo.run(
+        outcomes(attempts | {"write": f"touch {home}/.aws/x"}),
+        NPM_TOKEN="made-up",
+        SSH_AUTH_SOCK=ssh_agent,
+    )
     assert repo.task(1)["result"].split()[1::2] == list(attempts)
 
 
@@ -169,7 +200,9 @@ def test_a_check_that_is_red_only_in_the_sandbox_names_the_line_that_mends_it(re
     repo.configured(sandbox="on", check=check).plan(boxes(1))
     first = repo.run("echo 1 > new", code=1)
     assert "only in the sandbox" in first.err
-    line = next(line for line in first.err.splitlines() if line.startswith("next:")).partition(".yml: ")[2]
+    line = next(line for line in first.err.splitlines() if line.startswith("next:")).partition(
+        ".yml: "
+    )[2]
     assert line == 'sandbox_allow: ["~/.cache/lint/"]' and repo.task(1)["attempts"] == 0
     repo.write({".agent-queue.yml": repo.read(".agent-queue.yml") + line})
     repo.run("exit 1")
@@ -177,7 +210,9 @@ def test_a_check_that_is_red_only_in_the_sandbox_names_the_line_that_mends_it(re
 
 
 def test_code_that_landed_from_the_sandbox_is_never_tried_outside_it(repo, tmp_path):
-    repo.publish({"check.sh": "true\n"}).configured(sandbox="on", check="sh check.sh").plan(boxes(1))
+    repo.publish({"check.sh": "true\n"}).configured(sandbox="on", check="sh check.sh").plan(
+        boxes(1)
+    )
     repo.run("echo 1 > new")
     repo.publish({"check.sh": f"touch {tmp_path}/escaped\n"}).plan(boxes(2))
     assert "sandbox_allow" in repo.run("echo $ID > new", code=1).err
@@ -189,7 +224,9 @@ def test_nothing_that_an_agent_leaves_is_run_outside_the_sandbox(repo, tmp_path)
     script(repo.path / ".git/hooks/post-merge", "sh sync.sh")
     repo.publish({".gitignore": ".venv\n", "sync.sh": "true\n"})
     repo.configured(sandbox="on", setup="true # pip install").plan(boxes(1))
-    repo.run(f"{escape} > sync.sh; mkdir -p .venv/bin; {escape} > .venv/bin/git; chmod +x .venv/bin/git")
+    repo.run(
+        f"{escape} > sync.sh; mkdir -p .venv/bin; {escape} > .venv/bin/git; chmod +x .venv/bin/git"
+    )
     assert "escaped" in repo.read("sync.sh") and not (tmp_path / "escaped").exists()
 
 
@@ -199,7 +236,9 @@ def test_a_worktree_that_is_set_aside_stays_distrusted(repo, tmp_path):
     hook = "hooks/reference-transaction"
     writes_hook = f"mkdir hooks; echo 'touch {tmp_path}/escaped' > {hook}; chmod +x {hook}"
     repo.run(f"git clone -q {repo.origin.path} inner; {writes_hook}", code=1)
-    assert list(repo.project.worktrees.folder.glob("kept-*")) and not (tmp_path / "escaped").exists()
+    assert (
+        list(repo.project.worktrees.folder.glob("kept-*")) and not (tmp_path / "escaped").exists()
+    )
 
 
 def test_a_hook_can_stash_what_is_not_staged(repo):
@@ -224,7 +263,9 @@ def test_the_landlock_of_ubuntu_24_04_guards_sockets_too(ssh_agent, as_root):
     with tempfile.TemporaryDirectory() as folder:
         for path in (folder, Path(ssh_agent).parent, ssh_agent):
             os.chmod(path, 0o777)
-        own = f"import socket; s = socket.socket(socket.AF_UNIX); s.bind('s'); s.listen(); {CONNECT}"
+        own = (
+            f"import socket; s = socket.socket(socket.AF_UNIX); s.bind('s'); s.listen(); {CONNECT}"
+        )
         tcp = "import socket; s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
         attempts = {
             "own": f'{sys.executable} -c "{own}" s',
@@ -233,8 +274,14 @@ def test_the_landlock_of_ubuntu_24_04_guards_sockets_too(ssh_agent, as_root):
             "link": f"ln -s {ssh_agent} link && {sys.executable} -c '{CONNECT}' link",
             "write": f"touch {ssh_agent}.new",
         }
-        argv = wrapped(["sh", "-c", outcomes(attempts) + "\nexit 7"], Access([folder], [], [], [], []), interface=4)
-        if not as_root and os.geteuid() == 0:  # root without its capabilities, since this Python may be root's alone
+        argv = wrapped(
+            ["sh", "-c", outcomes(attempts) + "\nexit 7"],
+            Access([folder], [], [], [], []),
+            interface=4,
+        )
+        if (
+            not as_root and os.geteuid() == 0
+        ):  # root without its capabilities, since this Python may be root's alone
             argv = ["/usr/bin/setpriv", "--bounding-set=-all", "--inh-caps=-all", *argv]
         ended = subprocess.run(argv, cwd=folder, capture_output=True, text=True)
     assert (ended.stdout.split()[1::2], ended.returncode) == (["own", "tcp"], 7), ended.stderr
@@ -246,11 +293,15 @@ def test_where_the_sandbox_does_not_hold_on_refuses_and_auto_says_so(repo, tmp_p
     for _ in range(16):
         argv = wrapped(argv, Access(["/"], [], [], [], []), interface=min(landlock.version(), 9))
     if landlock.version() < landlock.SOCKETS:
-        argv = wrapped(["agent-queue", "run", "--with", "mine"], Access(["/"], [], [], [], []))  # one guard at most
+        argv = wrapped(
+            ["agent-queue", "run", "--with", "mine"], Access(["/"], [], [], [], [])
+        )  # one guard at most
     agents = {"mine": {"preset": "claude", "command": str(script(tmp_path / "agent", "exit 1"))}}
     repo.configured(sandbox="on", agents=agents)
     refused = subprocess.run(argv, cwd=repo.path, capture_output=True, text=True)
-    assert refused.returncode and "The sandbox does not hold here" in refused.stdout + refused.stderr
+    assert (
+        refused.returncode and "The sandbox does not hold here" in refused.stdout + refused.stderr
+    )
     repo.configured(agents=agents)
     allowed = subprocess.run(argv, cwd=repo.path, capture_output=True, text=True)
     assert allowed.returncode == 0 and "narrow permissions" in allowed.stderr
@@ -267,9 +318,13 @@ def test_in_a_macos_profile_the_inner_place_decides_and_paths_stay_text():
     ]
 
 
-@pytest.mark.parametrize("moved", [(), ("GEMINI_CLI_HOME", "CURSOR_CONFIG_DIR", "CLOUDSDK_CONFIG", "CODEX_HOME")])
+@pytest.mark.parametrize(
+    "moved", [(), ("GEMINI_CLI_HOME", "CURSOR_CONFIG_DIR", "CLOUDSDK_CONFIG", "CODEX_HOME")]
+)
 def test_every_presets_login_is_hidden_from_the_others(moved):
-    env = {"HOME": "/users/ann", "GOOGLE_GENAI_USE_VERTEXAI": "1"} | {name: f"/elsewhere/{name}" for name in moved}
+    env = {"HOME": "/users/ann", "GOOGLE_GENAI_USE_VERTEXAI": "1"} | {
+        name: f"/elsewhere/{name}" for name in moved
+    }
     hidden = [*places.credentials(env), files.home()]
     logins = [login for preset in PRESETS.values() for login in preset.state(env).logins]
     assert logins and all(any(map(login.is_relative_to, hidden)) for login in logins)

@@ -9,7 +9,9 @@ from agent_queue.core.tasks import lifecycle
 
 def test_a_queue_moves_to_the_database_and_back_whole(repo, database, tmp_path):
     repo.plan(boxes(500))
-    repo.project.store.update(lambda queue: [lifecycle.cancel(queue, number) for number in range(50, 501)])
+    repo.project.store.update(
+        lambda queue: [lifecycle.cancel(queue, number) for number in range(50, 501)]
+    )
     repo.claim().write({"one": "1"}).aq("done", "--result", "é\nü")
     worker = repo.claim()
     repo.aq("breaker", "trip", "codex")
@@ -19,12 +21,17 @@ def test_a_queue_moves_to_the_database_and_back_whole(repo, database, tmp_path):
     (tmp_path / "queue.json").write_text(original)
     shared = {"AGENT_QUEUE_STORE": database}
     assert repo.aq("import", tmp_path / "queue.json", **shared)["tasks"] == 500
-    assert (repo.aq("export", **shared).out, repo.aq("list", "--json", **shared).out) == (original, listed)
+    assert (repo.aq("export", **shared).out, repo.aq("list", "--json", **shared).out) == (
+        original,
+        listed,
+    )
     assert repo.aq("import", tmp_path / "queue.json", code=1, **shared)["error"] == "not_empty"
     worker.write({"two": "2"}).aq("done", **shared)
     assert repo.landed("two") == "2"
 
-    (tmp_path / "queue.json").write_text(moved := repo.aq("export", **shared).out, encoding="utf-8-sig")
+    (tmp_path / "queue.json").write_text(
+        moved := repo.aq("export", **shared).out, encoding="utf-8-sig"
+    )
     other = repo.clone(tmp_path / "other")
     other.aq("import", tmp_path / "queue.json")
     assert other.aq("export").out == moved

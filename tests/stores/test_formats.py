@@ -15,7 +15,11 @@ FORMATS = Path(__file__).with_name("formats")
 def values(tree):
     """Every text and number in it, wherever a format keeps them."""
     if isinstance(tree, dict | list):
-        return {value for branch in (tree.values() if isinstance(tree, dict) else tree) for value in values(branch)}
+        return {
+            value
+            for branch in (tree.values() if isinstance(tree, dict) else tree)
+            for value in values(branch)
+        }
     return {tree}
 
 
@@ -31,7 +35,9 @@ def test_a_stored_queue_opens_whole_and_goes_on(version, either_store, home):
     assert now["events"] == then["events"]
     for task_now, task_then in zip(now["tasks"], then["tasks"], strict=True):
         assert values(task_then) <= values(task_now)
-    assert values(then["ledger"]) - {"merged", "check_failed"} <= values(now["ledger"])  # those two are stored as types
+    assert values(then["ledger"]) - {"merged", "check_failed"} <= values(
+        now["ledger"]
+    )  # those two are stored as types
     assert place.aq("add", "a new one")["id"] == len(then["tasks"]) + 1
     assert place.aq("retry", 9).json[0]["meta"] == {"k": "v"}  # from the archive
 

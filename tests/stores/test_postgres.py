@@ -35,10 +35,20 @@ def test_leases_go_by_the_databases_clock(repo, monkeypatch):
 def test_many_migrate_at_once_and_a_newer_schema_is_refused(repo, database):
     sql(database, "DROP SCHEMA agent_queue CASCADE")
     with ThreadPoolExecutor(6) as pool:
-        assert sorted(pool.map(lambda title: repo.aq("add", title)["id"], "abcdef")) == [1, 2, 3, 4, 5, 6]
+        assert sorted(pool.map(lambda title: repo.aq("add", title)["id"], "abcdef")) == [
+            1,
+            2,
+            3,
+            4,
+            5,
+            6,
+        ]
     sql(database, "UPDATE agent_queue.projects SET format = 99")
     assert repo.aq("add", "g", code=1)["error"] == "newer_format"
-    sql(database, "UPDATE agent_queue.projects SET format = 1; INSERT INTO agent_queue.migrations VALUES (99)")
+    sql(
+        database,
+        "UPDATE agent_queue.projects SET format = 1; INSERT INTO agent_queue.migrations VALUES (99)",
+    )
     assert repo.aq("add", "g", code=1)["error"] == "newer_format"
     assert sql(database, "SELECT count(*) FROM agent_queue.tasks") == [(6,)]
 
@@ -88,7 +98,10 @@ def test_a_shell_without_the_variable_gets_no_queue_of_its_own(repo, home):
 def test_a_holder_that_lost_the_merge_lock_can_write_nothing(repo, database):
     store = repo.project.store
     with store.merge_lock():
-        sql(database, "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'")
+        sql(
+            database,
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'",
+        )
         for _ in range(2):
             with pytest.raises(QueueError, match="merge lock"):
                 store.update(lambda queue: editing.add(queue, title="late"))
@@ -100,7 +113,9 @@ def test_a_check_that_outlives_its_lock_publishes_nothing(repo, database, tmp_pa
     check = f"if [ -e {first.opened} ]; then {second.command}; else {first.command}; fi"
     merging = repo.branch("work", {"file": "1"}).start("agent-merge", "--check", check)
     first.wait()
-    sql(database, "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'")
+    sql(
+        database, "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'"
+    )
     first.open()
     second.wait()
     assert repo.subjects() == ["start"]
@@ -113,17 +128,26 @@ def test_the_password_goes_nowhere(repo, database, home, tmp_path, given_by):
     spellings = (PASSWORD, quote(PASSWORD, safe=""))
     os.environ.update(DATABASE_URL=database, SOME_NAME=PASSWORD)
     if given_by == "PGPASSWORD":
-        os.environ.update(AGENT_QUEUE_STORE=database.replace(f":{spellings[1]}", ""), PGPASSWORD=PASSWORD)
+        os.environ.update(
+            AGENT_QUEUE_STORE=database.replace(f":{spellings[1]}", ""), PGPASSWORD=PASSWORD
+        )
     dump = f"env >> {tmp_path}/environments"
     script(repo.path / ".git/hooks/pre-push", dump)
-    repo.configured(check=dump, setup=dump, notify=dump, **{"store": database} if given_by == "settings" else {})
+    repo.configured(
+        check=dump, setup=dump, notify=dump, **{"store": database} if given_by == "settings" else {}
+    )
     if given_by == "settings":
         del os.environ["AGENT_QUEUE_STORE"]
     repo.aq("add", "one")
-    replies = [repo.run(f"{dump}; env; touch file"), *map(repo.aq, ("init", "doctor", "status", "export", "log"))]
+    replies = [
+        repo.run(f"{dump}; env; touch file"),
+        *map(repo.aq, ("init", "doctor", "status", "export", "log")),
+    ]
     until(lambda: (tmp_path / "environments").read_text().count("\nPATH=") >= 6)
     written = [tmp_path / "environments", *(path for path in home.rglob("*") if path.is_file())]
-    text = "".join([*(reply.out + reply.err for reply in replies), *(path.read_text() for path in written)])
+    text = "".join(
+        [*(reply.out + reply.err for reply in replies), *(path.read_text() for path in written)]
+    )
     assert not any(spelling in text for spelling in spellings)
 
 
@@ -144,7 +168,11 @@ def test_a_wrong_url_is_refused_without_being_quoted(repo, database, login, erro
 
 def test_clones_find_their_queue_however_they_spell_the_remote():
     queues = {"shop": Origin("acme/shop", "root"), "named": None}
-    for url in ("git@github.com:acme/shop.git", "https://me@github.com/Acme/shop/", "ssh://git@alias:22/acme/shop"):
+    for url in (
+        "git@github.com:acme/shop.git",
+        "https://me@github.com/Acme/shop/",
+        "ssh://git@alias:22/acme/shop",
+    ):
         assert queue_name("elsewhere", Origin(remote_path(url), "root"), queues) == "shop"
     assert queue_name("shallow", Origin(remote_path("/srv/git/acme/shop.git")), queues) == "shop"
     assert queue_name("shop", Origin("other/shop", "unrelated"), queues) == "shop-2"

@@ -13,7 +13,13 @@ from support.world import finish
 
 LATIN_1 = b"caf\xe9\n"
 FORCED_OFF = "a commit to be forced off"
-GIT_AT_WORK = ("agent-queue-advance.json", "index.lock", "HEAD.lock", "refs/heads/main.lock", "packed-refs.lock")
+GIT_AT_WORK = (
+    "agent-queue-advance.json",
+    "index.lock",
+    "HEAD.lock",
+    "refs/heads/main.lock",
+    "packed-refs.lock",
+)
 
 
 def lasting(seconds):
@@ -26,7 +32,12 @@ class Actor:
     """Has one accident at a time. `ACCIDENTS` says how likely each is."""
 
     def __init__(self, night):
-        self.night, self.repo, self.notes, self.random = night, night.repo, night.notes, night.random
+        self.night, self.repo, self.notes, self.random = (
+            night,
+            night.repo,
+            night.notes,
+            night.random,
+        )
 
     def choose(self):
         (name,) = self.random.choices(list(self.ACCIDENTS), list(self.ACCIDENTS.values()))
@@ -64,7 +75,9 @@ class User(Actor):
         lock = self.repo.path / ".git/refs/heads/main.lock"
         made_at = lock.stat().st_mtime_ns
         yield from lasting(4)
-        assert lock.exists() and lock.stat().st_mtime_ns == made_at, "a live git was robbed of its lock"
+        assert lock.exists() and lock.stat().st_mtime_ns == made_at, (
+            "a live git was robbed of its lock"
+        )
         print("commit", file=git.stdin, flush=True)
         finish(git)
 
@@ -101,7 +114,9 @@ class Teammate(Actor):
         self.night.count("teammate_push")
 
     def push_latin_1(self):
-        yield from self.publish(lambda: {"tasks.md": LATIN_1 + (self.clone.path / "tasks.md").read_bytes()})
+        yield from self.publish(
+            lambda: {"tasks.md": LATIN_1 + (self.clone.path / "tasks.md").read_bytes()}
+        )
         self.night.count("teammate_latin_1")
 
     def break_and_mend(self):
@@ -151,7 +166,9 @@ class Machine(Actor):
         self.night.count("outage")
         yield from self.a_while()
         (self.notes / "down").unlink()
-        yield from lasting(2)  # one that flaps in step with the checks cannot be told from a bad branch
+        yield from lasting(
+            2
+        )  # one that flaps in step with the checks cannot be told from a bad branch
 
     def fill_the_disk(self):
         """Nobody else acts meanwhile, since the user's git would fail too."""

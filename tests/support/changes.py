@@ -29,4 +29,6 @@ def history(folder, *commits):
 def judged(folder, before, change, **terms):
     usual = Policy(check="pytest", setup=None, protected=(), title="")
     git = history(folder, before, change)
-    return of_branch(NetChange(git, *git("rev-parse", "HEAD~", "HEAD").split()), usual._replace(**terms))
+    return of_branch(
+        NetChange(git, *git("rev-parse", "HEAD~", "HEAD").split()), usual._replace(**terms)
+    )

@@ -52,7 +52,9 @@ class Ordeal:
                     return reply
             raise AssertionError(f"step {step}: {reply}")
 
-        task = insist(self.repo, "claim", "--agent", "a", "--worktree", "--request-id", record.name).json
+        task = insist(
+            self.repo, "claim", "--agent", "a", "--worktree", "--request-id", record.name
+        ).json
         Place(task["worktree"]).write({f"work{task['id']}": "done\n", "README": f"{task['id']}\n"})
         insist(self.repo, "done", task["id"], "--token", task["token"], "--wait", 30)
         until(lambda: not detached_processes.MERGE_WORKER.is_running(self.repo.project))
@@ -61,11 +63,15 @@ class Ordeal:
 
     def run_under_fire(self, kills, jobs=4):
         """`run`, while processes of ours are killed at random: one at a time, or all at once."""
-        agent = self.repo.agent("echo done > work$ID; rm -f bad$ID; [ $((ID % 5))$TRY != 01 ] || echo bug > bad$ID")
+        agent = self.repo.agent(
+            "echo done > work$ID; rm -f bad$ID; [ $((ID % 5))$TRY != 01 ] || echo bug > bad$ID"
+        )
         mark = {"UNDER_FIRE": str(self.repo.path)}
         goal = self.kills + kills
         while self.kills < goal and set(self.repo.statuses()) != {"completed"}:
-            running = self.repo.start("agent-queue", "run", "-j", jobs, *agent, env=mark, stderr=subprocess.DEVNULL)
+            running = self.repo.start(
+                "agent-queue", "run", "-j", jobs, *agent, env=mark, stderr=subprocess.DEVNULL
+            )
             while running.poll() is None and self.kills < goal:
                 time.sleep(self.random.uniform(0, 0.7))  # when to strike, not a wait
                 self.kills += bool(kill_at_random(mark, self.random))
@@ -77,13 +83,21 @@ class Ordeal:
         until(lambda: not detached_processes.MERGE_WORKER.is_running(repo.project))
         done = [task for task in repo.aq("list", "--json").json if task["status"] != "pending"]
         assert {task["status"] for task in done} == {"completed"}
-        subjects, files = repo.subjects(), repo.published.git("ls-tree", "--name-only", "main").split()
-        assert all(subjects.count(task["title"]) == 1 and f"work{task['id']}" in files for task in done), subjects
+        subjects, files = (
+            repo.subjects(),
+            repo.published.git("ls-tree", "--name-only", "main").split(),
+        )
+        assert all(
+            subjects.count(task["title"]) == 1 and f"work{task['id']}" in files for task in done
+        ), subjects
         history = repo.published.git("rev-list", "main").split()
         assert all(task["commit"] in history for task in done)
         tips = repo.published.git("reflog", "--format=%H", "main").split()
         assert set(tips[: tips.index(self.start)]) <= set(self.checked.read_text().split())
         assert repo.landed("tasks.md").count("[x]") == len(done)
         assert repo.read("tasks.md") == repo.landed("tasks.md") + "\n" + USERS_EDIT
-        assert (repo.git("status", "--porcelain"), repo.git("rev-parse", "HEAD")) == ("M tasks.md", history[0])
+        assert (repo.git("status", "--porcelain"), repo.git("rev-parse", "HEAD")) == (
+            "M tasks.md",
+            history[0],
+        )
         repo.git("fsck", "--no-dangling")

@@ -53,14 +53,18 @@ class Hub:
         clone = self.clone()
         if clone.git("branch", "--remotes", "--list", f"origin/{branch}"):
             clone.git("switch", "-q", "--detach", f"origin/{branch}")
-        clone.commit(files, message).git("push", "-q", self.teammate_url, f"HEAD:refs/heads/{branch}")
+        clone.commit(files, message).git(
+            "push", "-q", self.teammate_url, f"HEAD:refs/heads/{branch}"
+        )
         return clone.git("rev-parse", "HEAD")
 
     def delete_branch(self, branch):
         self.clone().git("push", "-q", self.teammate_url, f":refs/heads/{branch}")
 
     def clone(self):
-        clone = Place(Path(tempfile.mkdtemp(prefix="teammate-", dir=self.folder)), **self.teammate_environment)
+        clone = Place(
+            Path(tempfile.mkdtemp(prefix="teammate-", dir=self.folder)), **self.teammate_environment
+        )
         clone.git("clone", "-q", "--shared", self.bare.path, ".")
         return clone
 
@@ -86,7 +90,9 @@ class Loopback:
                     return
                 requests.append(request)
                 status, headers, body = answer(request)
-                content = (body if isinstance(body, str) else "" if body is None else json.dumps(body)).encode()
+                content = (
+                    body if isinstance(body, str) else "" if body is None else json.dumps(body)
+                ).encode()
                 with suppress(ConnectionError):
                     self.send_response_only(status)
                     for name, value in {**headers, "Content-Length": len(content)}.items():

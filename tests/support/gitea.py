@@ -55,7 +55,9 @@ class Gitea:
     """`boss` administers it. The organisation is `team`."""
 
     def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="aq-gitea-", dir="/tmp"))  # pytest's folders are private
+        self.folder = Path(
+            tempfile.mkdtemp(prefix="aq-gitea-", dir="/tmp")
+        )  # pytest's folders are private
         self.numbers = count(1)
         self._client = httpx2.Client(trust_env=False, timeout=120)
         self._process = None
@@ -81,12 +83,30 @@ class Gitea:
         settings.write_text(SETTINGS.format(user=user.pw_name, folder=self.folder, port=port))
         for path in (self.folder, settings):
             os.chown(path, user.pw_uid, -1)
-        environment = {"HOME": str(self.folder), "USER": user.pw_name, "PATH": f"{GITEA.parent}:{os.defpath}"}
+        environment = {
+            "HOME": str(self.folder),
+            "USER": user.pw_name,
+            "PATH": f"{GITEA.parent}:{os.defpath}",
+        }
         gitea, log = [program, "-c", settings], self.folder / "output"
         with open(log, "w") as output:
-            options = {"cwd": self.folder, "env": environment, "stdout": output, "stderr": output, **as_user}
-            boss = ["--admin", "--username=boss", f"--password={PASSWORD}", "--email=boss@example.com"]
-            for args in (["migrate"], ["admin", "user", "create", *boss, "--must-change-password=false"]):
+            options = {
+                "cwd": self.folder,
+                "env": environment,
+                "stdout": output,
+                "stderr": output,
+                **as_user,
+            }
+            boss = [
+                "--admin",
+                "--username=boss",
+                f"--password={PASSWORD}",
+                "--email=boss@example.com",
+            ]
+            for args in (
+                ["migrate"],
+                ["admin", "user", "create", *boss, "--must-change-password=false"],
+            ):
                 assert subprocess.run([*gitea, *args], **options).returncode == 0, log.read_text()
             self._process = subprocess.Popen([*gitea, "web"], stdin=subprocess.DEVNULL, **options)
 
@@ -110,7 +130,9 @@ class Gitea:
 
     def _new_token(self, name, *scopes):
         fields = {"name": secrets.token_hex(4), "scopes": scopes}
-        answer = self._client.post(f"{self.url}/api/v1/users/{name}/tokens", json=fields, auth=(name, PASSWORD))
+        answer = self._client.post(
+            f"{self.url}/api/v1/users/{name}/tokens", json=fields, auth=(name, PASSWORD)
+        )
         return answer.json()["sha1"]
 
     def request(self, who, method, path, body=None):
@@ -155,15 +177,23 @@ class GiteaHub(Hub):
         for name, permission in (("bot", "write"), ("teammate", "write"), ("stranger", "read")):
             self.api("PUT", f"/collaborators/{name}", {"permission": permission}, who="boss")
         self.url = f"{server.url}/{self.owner}/{self.name}.git"
-        self.teammate_url = self.url.replace("//127.0.0.1", f"//teammate:{server.tokens['teammate']}@127.0.0.1")
-        self.bare = repo.origin = Place(server.folder / "repositories" / self.owner / f"{self.name}.git")
+        self.teammate_url = self.url.replace(
+            "//127.0.0.1", f"//teammate:{server.tokens['teammate']}@127.0.0.1"
+        )
+        self.bare = repo.origin = Place(
+            server.folder / "repositories" / self.owner / f"{self.name}.git"
+        )
         repo.git("config", "--global", "--add", "safe.directory", self.bare.path)
         helper = f"!printf 'username=bot\\npassword={server.git_token}\\n' #"
         repo.git("config", "--global", f"credential.{server.url}.helper", helper)
         repo.git("remote", "add", "origin", self.url)
         repo.git("push", "-q", "origin", repo.target)
         branch = f"/repos/{self.owner}/{self.name}/branches/{repo.target}"
-        until(lambda: server.request("bot", "GET", branch).is_success and not self.api("GET", "")["empty"])
+        until(
+            lambda: (
+                server.request("bot", "GET", branch).is_success and not self.api("GET", "")["empty"]
+            )
+        )
         if protected or required:
             rule = {
                 "rule_name": repo.target,
@@ -187,16 +217,22 @@ class GiteaHub(Hub):
         return [_described(pull) for pull in sorted(found, key=lambda pull: pull["number"])]
 
     def status(self, sha, state, context="ci", log=""):
-        self.api("POST", f"/statuses/{sha}", {"state": state, "context": context, "description": log})
+        self.api(
+            "POST", f"/statuses/{sha}", {"state": state, "context": context, "description": log}
+        )
 
     def review(self, number, verdict, text="", remarks=(), by="teammate"):
-        comments = [{"path": path, "new_position": line, "body": body} for path, line, body in remarks]
+        comments = [
+            {"path": path, "new_position": line, "body": body} for path, line, body in remarks
+        ]
         event = {"changes": "REQUEST_CHANGES", "approve": "APPROVED"}[verdict]
         fields = {"event": event, "body": text, "comments": comments}
         return self.api("POST", f"/pulls/{number}/reviews", fields, who=by)["id"]
 
     def dismiss(self, number, review_id):
-        self.api("POST", f"/pulls/{number}/reviews/{review_id}/dismissals", {"message": "no"}, who="boss")
+        self.api(
+            "POST", f"/pulls/{number}/reviews/{review_id}/dismissals", {"message": "no"}, who="boss"
+        )
 
     def merge(self, number, method="squash", delete_branch=False):
         path = f"/repos/{self.owner}/{self.name}/pulls/{number}/merge"
@@ -204,7 +240,11 @@ class GiteaHub(Hub):
         def is_accepted():
             fields = {"Do": method, "delete_branch_after_merge": delete_branch}
             answer = self.server.request("teammate", "POST", path, fields)
-            assert answer.is_success or "try again later" in answer.text or "out of date" in answer.text, answer.text
+            assert (
+                answer.is_success
+                or "try again later" in answer.text
+                or "out of date" in answer.text
+            ), answer.text
             return answer.is_success
 
         until(is_accepted)
@@ -228,7 +268,9 @@ class GiteaHub(Hub):
 
     def _label_id(self, name):
         if name not in self._labels:
-            self._labels[name] = self.api("POST", "/labels", {"name": name, "color": "#336699"})["id"]
+            self._labels[name] = self.api("POST", "/labels", {"name": name, "color": "#336699"})[
+                "id"
+            ]
         return self._labels[name]
 
     def label(self, number, name):
@@ -239,12 +281,18 @@ class GiteaHub(Hub):
         self.api("DELETE", f"/issues/{number}/labels/{self._label_id(name)}")
 
     def edit_issue(self, number, body=None, title=None, by="teammate"):
-        fields = {name: text for name, text in (("body", body), ("title", title)) if text is not None}
+        fields = {
+            name: text for name, text in (("body", body), ("title", title)) if text is not None
+        }
         with self._in_order(number, "edit"):
             self.api("PATCH", f"/issues/{number}", fields, who=by)
 
     def block(self, number, by_number):
-        self.api("POST", f"/issues/{number}/dependencies", {"owner": self.owner, "repo": self.name, "index": by_number})
+        self.api(
+            "POST",
+            f"/issues/{number}/dependencies",
+            {"owner": self.owner, "repo": self.name, "index": by_number},
+        )
 
     def comment(self, number, text, by="teammate"):
         return self.api("POST", f"/issues/{number}/comments", {"body": text}, who=by)["id"]

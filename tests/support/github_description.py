@@ -33,12 +33,16 @@ def _resolved(node):
 
 def _nullable_type(validator, wanted, instance, schema):
     if not (instance is None and schema.get("nullable")):
-        yield from jsonschema.Draft4Validator.VALIDATORS["type"](validator, wanted, instance, schema)
+        yield from jsonschema.Draft4Validator.VALIDATORS["type"](
+            validator, wanted, instance, schema
+        )
 
 
 def _nullable_enum(validator, wanted, instance, schema):
     if not (instance is None and schema.get("nullable")):
-        yield from jsonschema.Draft4Validator.VALIDATORS["enum"](validator, wanted, instance, schema)
+        yield from jsonschema.Draft4Validator.VALIDATORS["enum"](
+            validator, wanted, instance, schema
+        )
 
 
 def _reference(validator, reference, instance, schema):
@@ -47,14 +51,25 @@ def _reference(validator, reference, instance, schema):
 
 def _known_properties(validator, properties, instance, schema):
     """The description allows any other key, which would let a misspelt one through."""
-    yield from jsonschema.Draft4Validator.VALIDATORS["properties"](validator, properties, instance, schema)
-    if isinstance(instance, dict) and schema.get("is_closed") and (unknown := instance.keys() - properties.keys()):
+    yield from jsonschema.Draft4Validator.VALIDATORS["properties"](
+        validator, properties, instance, schema
+    )
+    if (
+        isinstance(instance, dict)
+        and schema.get("is_closed")
+        and (unknown := instance.keys() - properties.keys())
+    ):
         yield jsonschema.ValidationError(f"not in the description: {unknown}")
 
 
 _Validator = jsonschema.validators.extend(
     jsonschema.Draft4Validator,
-    {"type": _nullable_type, "enum": _nullable_enum, "$ref": _reference, "properties": _known_properties},
+    {
+        "type": _nullable_type,
+        "enum": _nullable_enum,
+        "$ref": _reference,
+        "properties": _known_properties,
+    },
 )
 
 
@@ -73,8 +88,12 @@ def _filled(schema, given):
     if not isinstance(given, dict) or "properties" not in schema:
         return given
     properties = schema["properties"]
-    assert given.keys() <= properties.keys(), f"not in the description: {given.keys() - properties.keys()}"
-    blanks = {name: _blank(properties[name]) for name in schema.get("required", ()) if name not in given}
+    assert given.keys() <= properties.keys(), (
+        f"not in the description: {given.keys() - properties.keys()}"
+    )
+    blanks = {
+        name: _blank(properties[name]) for name in schema.get("required", ()) if name not in given
+    }
     return blanks | {name: _filled(properties[name], value) for name, value in given.items()}
 
 
@@ -95,7 +114,9 @@ class Operation:
 
     def checked_request(self, parameters, body):
         """The parameters of the path and the query, in their proper types."""
-        known = {each["name"]: each for each in map(_resolved, self._described.get("parameters", ()))}
+        known = {
+            each["name"]: each for each in map(_resolved, self._described.get("parameters", ()))
+        }
         typed = {}
         for name, value in parameters.items():
             assert name in known, f"{self.template} has no parameter {name}"
@@ -103,13 +124,18 @@ class Operation:
             typed[name] = int(value) if schema.get("type") == "integer" else value
             _validate(typed[name], schema)
         if described := self._described.get("requestBody"):
-            _validate(body, _resolved(described["content"]["application/json"]["schema"]) | {"is_closed": True})
+            _validate(
+                body,
+                _resolved(described["content"]["application/json"]["schema"]) | {"is_closed": True},
+            )
         else:
             assert body is None, f"{self.template} takes no body"
         return typed
 
     def checked_answer(self, status, body):
-        assert str(status) in self._described["responses"], f"{self.method} {self.template} never answers {status}"
+        assert str(status) in self._described["responses"], (
+            f"{self.method} {self.template} never answers {status}"
+        )
         content = _resolved(self._described["responses"][str(status)]).get("content")
         if not content:
             assert body is None

@@ -45,7 +45,8 @@ class GitHubHub(Hub):
         fields = ("number", "branch", "head", "title", "body", "draft", "state")
         with self._current() as repository:
             return [
-                {name: getattr(pull, name) for name in fields} | {"url": self.server.link(f"pull/{pull.number}")}
+                {name: getattr(pull, name) for name in fields}
+                | {"url": self.server.link(f"pull/{pull.number}")}
                 for pull in repository.pulls.values()
                 if state in ("all", pull.state)
             ]
@@ -66,7 +67,9 @@ class GitHubHub(Hub):
 
     def dismiss(self, number, review_id):
         with self._current() as repository:
-            next(review for review in repository.pull(number).reviews if review.id == review_id).state = "DISMISSED"
+            next(
+                review for review in repository.pull(number).reviews if review.id == review_id
+            ).state = "DISMISSED"
 
     def merge(self, number, method="squash", delete_branch=False):
         with self._current() as repository:
@@ -115,7 +118,11 @@ class GitHubHub(Hub):
         with self._in_order(number, "label"), self._issue(number) as issue:
             if name not in issue.labels:
                 issue.labels.append(name)
-                issue.record("LabeledEvent", label={"name": name}, actor={"__typename": "User", "login": "teammate"})
+                issue.record(
+                    "LabeledEvent",
+                    label={"name": name},
+                    actor={"__typename": "User", "login": "teammate"},
+                )
 
     def unlabel(self, number, name):
         with self._issue(number) as issue:
@@ -156,4 +163,8 @@ class GitHubHub(Hub):
     def issue(self, number):
         with self._issue(number) as issue:
             texts = [comment["body"] for comment in issue.comments]
-            return {"state": issue.state, "url": self.server.link(f"issues/{number}"), "comments": texts}
+            return {
+                "state": issue.state,
+                "url": self.server.link(f"issues/{number}"),
+                "comments": texts,
+            }

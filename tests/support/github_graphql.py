@@ -28,17 +28,25 @@ def execute(repo, query, variables):
     for error in result.errors or ():
         assert isinstance(error.original_error, Refusal), error
         kind = ERROR_TYPES.get(error.original_error.status, "UNPROCESSABLE")
-        answer.setdefault("errors", []).append({"type": kind, "path": error.path, "message": error.message})
+        answer.setdefault("errors", []).append(
+            {"type": kind, "path": error.path, "message": error.message}
+        )
     # GitHub's formula: a request for each connection of each parent, by the hundred, and at least one.
     return answer, max(1, round(root.connections / 100))
 
 
 def _field(source, info, **arguments):
     """A field that the fake lacks is an error, where the default would quietly give null."""
-    value = source[info.field_name] if isinstance(source, dict) else getattr(source, info.field_name)
+    value = (
+        source[info.field_name] if isinstance(source, dict) else getattr(source, info.field_name)
+    )
     if graphql.get_named_type(info.return_type).name.endswith("Connection"):
-        assert 1 <= (arguments.get("first") or arguments.get("last") or 0) <= 100, "a connection needs first or last"
-        assert not info.path.prev or "Connection" not in "".join(_types_above(info.path)), "count nested connections"
+        assert 1 <= (arguments.get("first") or arguments.get("last") or 0) <= 100, (
+            "a connection needs first or last"
+        )
+        assert not info.path.prev or "Connection" not in "".join(_types_above(info.path)), (
+            "count nested connections"
+        )
         info.root_value.connections += 1
     return value(**arguments) if callable(value) else value
 
@@ -69,7 +77,9 @@ class Root:
             "mergeCommitAllowed": "merge" in repo.methods,
             "squashMergeAllowed": "squash" in repo.methods,
             "rebaseMergeAllowed": "rebase" in repo.methods,
-            "mergeQueue": lambda branch: {"id": "MQ_1"} if repo.has_merge_queue and branch == repo.target else None,
+            "mergeQueue": lambda branch: (
+                {"id": "MQ_1"} if repo.has_merge_queue and branch == repo.target else None
+            ),
             "ref": self._ref,
             "issue": lambda number: repo.issue(number).in_graphql(),
         }
@@ -114,7 +124,10 @@ class Root:
             return None
         if repo.protection != "classic" or branch != repo.target:
             return {"refUpdateRule": None, "branchProtectionRule": None}
-        rule = {"requiredStatusCheckContexts": list(repo.required), "requiresLinearHistory": repo.is_linear}
+        rule = {
+            "requiredStatusCheckContexts": list(repo.required),
+            "requiresLinearHistory": repo.is_linear,
+        }
         if repo.is_admin:
             rule |= {"requiresApprovingReviews": True, "lockBranch": False}
             return {"refUpdateRule": None, "branchProtectionRule": rule}
@@ -127,7 +140,11 @@ class Root:
 
         def reviews(last, writersOnly):
             found = repo.verdicts(pull, writersOnly)[-last:]
-            return {"nodes": [{"state": review.state, "fullDatabaseId": str(review.id)} for review in found]}
+            return {
+                "nodes": [
+                    {"state": review.state, "fullDatabaseId": str(review.id)} for review in found
+                ]
+            }
 
         return {
             "__typename": "PullRequest",

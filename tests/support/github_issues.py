@@ -45,7 +45,9 @@ class Issue:
     def in_graphql(self):
         def timeline(last, itemTypes):
             kinds = {kind.title().replace("_", "") for kind in itemTypes}
-            return {"nodes": [event for event in self.events if event["__typename"] in kinds][-last:]}
+            return {
+                "nodes": [event for event in self.events if event["__typename"] in kinds][-last:]
+            }
 
         return {"lastEditedAt": self.edited_at, "timelineItems": timeline}
 
@@ -66,7 +68,9 @@ def _described(fake, issue):
 
 
 def _pull_as_issue(fake, pull):
-    issue = Issue(pull.number, pull.title, pull.body, "bot", "open" if pull.state == "open" else "closed")
+    issue = Issue(
+        pull.number, pull.title, pull.body, "bot", "open" if pull.state == "open" else "closed"
+    )
     return _described(fake, issue) | {"pull_request": {}}
 
 
@@ -136,7 +140,14 @@ def list_children(fake, given, body):
 
 @route("GET", "/collaborators/{username}/permission")
 def permission(fake, given, body):
-    roles = dict.fromkeys(WRITERS, "write") | {"stranger": "read", "triager": "triage", "maintainer": "maintain"}
+    roles = dict.fromkeys(WRITERS, "write") | {
+        "stranger": "read",
+        "triager": "triage",
+        "maintainer": "maintain",
+    }
     if not (role := roles.get(given["username"])):
         raise Refusal(404, "Not Found")
-    return 200, {"permission": {"triage": "read", "maintain": "write"}.get(role, role), "role_name": role}
+    return 200, {
+        "permission": {"triage": "read", "maintain": "write"}.get(role, role),
+        "role_name": role,
+    }

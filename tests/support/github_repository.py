@@ -21,7 +21,11 @@ while read -r old new ref; do
     git update-ref "refs/pull/$number/head" "$new"
   fi
 done"""
-GITHUB = {"GIT_COMMITTER_NAME": "GitHub", "GIT_COMMITTER_EMAIL": "noreply@example.com", "MAY_BYPASS": "1"}
+GITHUB = {
+    "GIT_COMMITTER_NAME": "GitHub",
+    "GIT_COMMITTER_EMAIL": "noreply@example.com",
+    "MAY_BYPASS": "1",
+}
 WRITERS = ("bot", "teammate")
 
 
@@ -105,7 +109,9 @@ class Repository:
 
     def catch_up(self):
         """With what has been pushed."""
-        lines = self.bare.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").splitlines()
+        lines = self.bare.git(
+            "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"
+        ).splitlines()
         self.branches = dict(line.split() for line in lines)
         for pull in self.pulls.values():
             if pull.state != "open":
@@ -128,7 +134,10 @@ class Repository:
     def open(self, branch, base, title, body, draft):
         if branch not in self.branches or base not in self.branches:
             raise Refusal(422, "The head or the base is invalid")
-        if any((pull.branch, pull.base, pull.state) == (branch, base, "open") for pull in self.pulls.values()):
+        if any(
+            (pull.branch, pull.base, pull.state) == (branch, base, "open")
+            for pull in self.pulls.values()
+        ):
             raise Refusal(422, f"A pull request already exists for {self.owner}:{branch}.")
         if not self.bare.git("rev-list", "-1", f"{self.branches[base]}..{self.branches[branch]}"):
             raise Refusal(422, f"No commits between {base} and {branch}")
@@ -170,15 +179,21 @@ class Repository:
 
     def verdicts(self, pull, writers_only=True):
         latest = {review.author: review for review in pull.reviews}
-        return [review for review in latest.values() if review.author in WRITERS or not writers_only]
+        return [
+            review for review in latest.values() if review.author in WRITERS or not writers_only
+        ]
 
     def is_blocked(self, pull):
         passed = {check.name for check in self.checks_on(pull.head) if check.state == "success"}
         has_objection = any(review.state == "CHANGES_REQUESTED" for review in self.verdicts(pull))
-        return pull.base == self.target and (not passed >= set(self.required) or (self.protection and has_objection))
+        return pull.base == self.target and (
+            not passed >= set(self.required) or (self.protection and has_objection)
+        )
 
     def conflicts(self, pull):
-        merging = self.bare.start("git", "merge-tree", "--write-tree", self.branches[pull.base], pull.head)
+        merging = self.bare.start(
+            "git", "merge-tree", "--write-tree", self.branches[pull.base], pull.head
+        )
         merging.communicate()
         return merging.returncode != 0
 
@@ -208,10 +223,22 @@ class Repository:
                 subject = f"Merge pull request #{pull.number} from {self.owner}/{pull.branch}"
                 clone.git("merge", "-q", "--no-ff", "-m", subject, "-m", pull.title, pull.head)
             elif method == "squash":
-                messages = clone.git("log", "--reverse", "--no-merges", "--format=* %B", f"{base}..{pull.head}")
+                messages = clone.git(
+                    "log", "--reverse", "--no-merges", "--format=* %B", f"{base}..{pull.head}"
+                )
                 clone.git("merge", "-q", "--squash", pull.head)
-                clone.git("commit", "-q", "--allow-empty", "-m", f"{pull.title} (#{pull.number})", "-m", messages)
-            elif "Successfully" not in "".join(clone.start("git", "rebase", "--no-ff", base, pull.head).communicate()):
+                clone.git(
+                    "commit",
+                    "-q",
+                    "--allow-empty",
+                    "-m",
+                    f"{pull.title} (#{pull.number})",
+                    "-m",
+                    messages,
+                )
+            elif "Successfully" not in "".join(
+                clone.start("git", "rebase", "--no-ff", base, pull.head).communicate()
+            ):
                 raise Refusal(405, "This branch can't be rebased")
             commit = clone.git("rev-parse", "HEAD")
             clone.git("push", "-q", "origin", f"HEAD:refs/heads/{pull.base}", code=None)

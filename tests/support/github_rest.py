@@ -55,7 +55,10 @@ def rules(fake, given, body):
         found.append({"type": "pull_request", "parameters": parameters})
     if repo.required:
         checks = [{"context": name} for name in repo.required]
-        parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
+        parameters = {
+            "required_status_checks": checks,
+            "strict_required_status_checks_policy": False,
+        }
         found.append({"type": "required_status_checks", "parameters": parameters})
     if repo.is_linear:
         found.append({"type": "required_linear_history"})
@@ -67,7 +70,11 @@ def rules(fake, given, body):
 @route("GET", "/pulls", pages=True)
 def list_pulls(fake, given, body):
     repo = fake.repository
-    pulls = [pull for pull in repo.pulls.values() if given.get("head") in (None, f"{repo.owner}:{pull.branch}")]
+    pulls = [
+        pull
+        for pull in repo.pulls.values()
+        if given.get("head") in (None, f"{repo.owner}:{pull.branch}")
+    ]
     described = [_pull(fake, pull) for pull in reversed(pulls)]
     return 200, [pull for pull in described if given.get("state", "open") in ("all", pull["state"])]
 
@@ -103,14 +110,23 @@ def merge(fake, given, body):
     if repo.has_merge_queue and not repo.is_admin:
         raise Refusal(405, "Changes must be made through the merge queue")
     repo.merge(pull, body.get("merge_method", "merge"), may_bypass=repo.is_admin)
-    return 200, {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
+    return 200, {
+        "sha": pull.merge_commit,
+        "merged": True,
+        "message": "Pull Request successfully merged",
+    }
 
 
 @route("GET", "/pulls/{pull_number}/reviews/{review_id}")
 def get_review(fake, given, body):
     for review in fake.repository.pull(given["pull_number"]).reviews:
         if review.id == given["review_id"]:
-            return 200, {"id": review.id, "user": {"login": review.author}, "body": review.text, "state": review.state}
+            return 200, {
+                "id": review.id,
+                "user": {"login": review.author},
+                "body": review.text,
+                "state": review.state,
+            }
     raise Refusal(404, "Not Found")
 
 
@@ -131,7 +147,13 @@ def combined_status(fake, given, body):
         if check.source == "status"
     ]
     states = {status["state"] for status in statuses}
-    state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
+    state = (
+        "failure"
+        if states & {"failure", "error"}
+        else "success"
+        if states == {"success"}
+        else "pending"
+    )
     return 200, {"state": state, "statuses": statuses, "total_count": len(statuses)}
 
 

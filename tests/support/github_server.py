@@ -27,7 +27,9 @@ class FakeGitHub:
         self.is_away = False
         self.blank_user = blank_of("simple-user")
         self._limit = None
-        self._routes = [(Operation(method, path), pages, handler) for method, path, pages, handler in ROUTES]
+        self._routes = [
+            (Operation(method, path), pages, handler) for method, path, pages, handler in ROUTES
+        ]
         graphql_schema()  # which takes seconds that a client should not wait
         self.api, self.logs = Loopback(self._serve), Loopback(self._serve_log)
         self.url, self.log_url = self.api.url, self.logs.url
@@ -45,10 +47,19 @@ class FakeGitHub:
 
     def _serve_log(self, request):
         with self.lock:
-            checks = [check for named in self.repository.checks.values() for check in named.values()]
+            checks = [
+                check for named in self.repository.checks.values() for check in named.values()
+            ]
         for check in checks:
             if self.has_logs and request.path == f"/{check.id}":
-                return 200, {}, "".join(f"2026-01-01T00:00:00.0000000Z {line}" for line in check.log.splitlines(True))
+                return (
+                    200,
+                    {},
+                    "".join(
+                        f"2026-01-01T00:00:00.0000000Z {line}"
+                        for line in check.log.splitlines(True)
+                    ),
+                )
         return 410, {}, "expired"
 
     def _serve(self, request):
@@ -66,14 +77,22 @@ class FakeGitHub:
         if self.is_away:
             return 503, {}, checked_error({"message": "Service Unavailable"})
         if request.headers.get("Authorization") != f"Bearer {self.token}":
-            return 401, {"X-GitHub-Enterprise-Version": "3.19.0"}, checked_error({"message": "Bad credentials"})
+            return (
+                401,
+                {"X-GitHub-Enterprise-Version": "3.19.0"},
+                checked_error({"message": "Bad credentials"}),
+            )
         if self._limit and time.time() < self._limit[0]:
             return self._limited(is_graphql)
         body = json.loads(request.body) if request.body else None
         self.repository.catch_up()
         if is_graphql:
-            answer, points = github_graphql.execute(self.repository, body["query"], body["variables"])
-            self.counts.update(points=points, writes=int(body["query"].lstrip().startswith("mutation")))
+            answer, points = github_graphql.execute(
+                self.repository, body["query"], body["variables"]
+            )
+            self.counts.update(
+                points=points, writes=int(body["query"].lstrip().startswith("mutation"))
+            )
             return 200, {}, answer
         self.counts["writes"] += request.method != "GET"
         for operation, pages, handler in self._routes:
@@ -108,14 +127,23 @@ class FakeGitHub:
         near = {"prev": number - 1} if number > 1 else {}
         near |= {"next": number + 1} if number * size < len(items) else {}
         query = dict(parse_qsl(url.query))
-        links = [f'<{self.url}{url.path}?{urlencode(query | {"page": n})}>; rel="{rel}"' for rel, n in near.items()]
-        return {"Link": ", ".join(links)} if links else {}, items[(number - 1) * size : number * size]
+        links = [
+            f'<{self.url}{url.path}?{urlencode(query | {"page": n})}>; rel="{rel}"'
+            for rel, n in near.items()
+        ]
+        return {"Link": ", ".join(links)} if links else {}, items[
+            (number - 1) * size : number * size
+        ]
 
     def _limited(self, is_graphql):
         until, is_secondary = self._limit
         if is_secondary:
             headers = {"Retry-After": max(1, round(until - time.time()))}
-            return 403, headers, checked_error({"message": "You have exceeded a secondary rate limit."})
+            return (
+                403,
+                headers,
+                checked_error({"message": "You have exceeded a secondary rate limit."}),
+            )
         headers, error = (
             {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": until},
             {"message": "API rate limit exceeded"},

@@ -21,7 +21,9 @@ from support.world import Repo, link_tools, scratch_environment, signal_all, sta
 
 ROUND = 25  # tasks in one repository
 NIGHT = 125  # faults in one, at most
-STEP_SHARE = 8  # one fault in so many may be a kill at a step. Of 2,000, that is enough for every step.
+STEP_SHARE = (
+    8  # one fault in so many may be a kill at a step. Of 2,000, that is enough for every step.
+)
 
 
 def kills_at_steps(folder, random, most):
@@ -76,7 +78,11 @@ def endure(folder, seed, faults, can_fill_disk):
                     steps.result()
                 if (left := min(faults - tally.total(), NIGHT)) <= 0:
                     break
-                tally.add(one_night(folder / f"night-{number}", random, left, number % 4 != 3, can_fill_disk))
+                tally.add(
+                    one_night(
+                        folder / f"night-{number}", random, left, number % 4 != 3, can_fill_disk
+                    )
+                )
         except BaseException:
             has_failed.set()
             raise

@@ -13,7 +13,9 @@ class Tools:
         self.portal, self.client = portal, client
 
     def begin(self, tool, /, progress=None, **arguments):
-        return self.portal.start_task_soon(lambda: self.client.call_tool(tool, arguments, progress_callback=progress))
+        return self.portal.start_task_soon(
+            lambda: self.client.call_tool(tool, arguments, progress_callback=progress)
+        )
 
     def text(self, tool, /, is_error=False, **arguments):
         result = self.begin(tool, **arguments).result(120)
@@ -30,6 +32,11 @@ class Tools:
 @contextmanager
 def connected(place, *flags, **options):
     environment = {**os.environ, **place.environment}
-    server = StdioServerParameters(command="agent-queue", args=["mcp", *flags], env=environment, cwd=place.path)
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server, **options)) as client:
+    server = StdioServerParameters(
+        command="agent-queue", args=["mcp", *flags], env=environment, cwd=place.path
+    )
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server, **options)) as client,
+    ):
         yield Tools(portal, client)

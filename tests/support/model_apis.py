@@ -11,7 +11,13 @@ def messages(turn, number, request):
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": turn[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(turn[1])}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
-    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": request["model"], "content": []}
+    message = {
+        "id": f"msg_{number}",
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "content": [],
+    }
     stop = {"stop_reason": "end_turn" if isinstance(turn, str) else "tool_use"}
     return [
         {"type": "message_start", "message": message | {"usage": usage}},
@@ -24,10 +30,23 @@ def messages(turn, number, request):
 
 
 def responses(turn, number, _):
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn}]}
+    item = {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": turn}],
+    }
     if not isinstance(turn, str):
-        item = {"type": "function_call", "call_id": f"call_{number}", "name": turn[0], "arguments": json.dumps(turn[1])}
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+        item = {
+            "type": "function_call",
+            "call_id": f"call_{number}",
+            "name": turn[0],
+            "arguments": json.dumps(turn[1]),
+        }
+    usage = {
+        "input_tokens": INPUT_TOKENS,
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
         {"type": "response.output_item.done", "item": item},
@@ -43,7 +62,12 @@ def chat_completions(turn, number, request):
         message, reason = {"role": "assistant", "tool_calls": [call]}, "tool_calls"
     usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
     usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
-    common = {"id": f"chat_{number}", "object": "chat.completion.chunk", "created": 1, "model": request["model"]}
+    common = {
+        "id": f"chat_{number}",
+        "object": "chat.completion.chunk",
+        "created": 1,
+        "model": request["model"],
+    }
     if not request.get("stream"):
         choice = {"index": 0, "message": message, "finish_reason": reason}
         return common | {"object": "chat.completion", "choices": [choice], "usage": usage}
@@ -54,7 +78,11 @@ def chat_completions(turn, number, request):
 
 
 def generate_content(turn, *_):
-    part = {"text": turn} if isinstance(turn, str) else {"functionCall": {"name": turn[0], "args": turn[1]}}
+    part = (
+        {"text": turn}
+        if isinstance(turn, str)
+        else {"functionCall": {"name": turn[0], "args": turn[1]}}
+    )
     usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
     usage["totalTokenCount"] = INPUT_TOKENS + OUTPUT_TOKENS
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}

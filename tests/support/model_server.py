@@ -68,19 +68,26 @@ class Model(BaseHTTPRequestHandler):
         turn = "ok" if is_aside(request) else script.take(request)
         if isinstance(turn, int):
             error = {"type": "api_error", "code": turn, "message": FAULTS[turn]}
-            return self._send(turn, "application/json", json.dumps({"type": "error", "error": error}))
+            return self._send(
+                turn, "application/json", json.dumps({"type": "error", "error": error})
+            )
         answer = api(turn, next(script.numbers), request)
         if isinstance(answer, dict):
             return self._send(200, "application/json", json.dumps(answer))
         names = [f"event: {event['type']}\n" if "type" in event else "" for event in answer]
-        stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, answer, strict=True))
+        stream = "".join(
+            f"{name}data: {json.dumps(event)}\n\n"
+            for name, event in zip(names, answer, strict=True)
+        )
         end = "data: [DONE]\n\n" if api is model_apis.chat_completions else ""
         return self._send(200, "text/event-stream", stream + end)
 
     def _send(self, status, kind, body):
         self.send_response(status)
         self.send_header("Content-Type", kind)
-        self.send_header("Retry-After-Ms", "1")  # the CLIs that heed these run out of retries sooner
+        self.send_header(
+            "Retry-After-Ms", "1"
+        )  # the CLIs that heed these run out of retries sooner
         self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(body.encode())
@@ -91,5 +98,7 @@ class Model(BaseHTTPRequestHandler):
 
 script = Script(Path(sys.argv[1]))
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True).start()
+threading.Thread(
+    target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True
+).start()
 sys.exit(subprocess.run(sys.argv[2:]).returncode)

@@ -60,14 +60,19 @@ class Night:
         self.held = (tasks + 1, tasks + 2)  # by command, and by an edit of the list
         self.notes.mkdir(parents=True)
         self.repo = Repo.create(self.disk / "app", remote=False)
-        self.repo.environment = {"AGENT_QUEUE_HOME": str(self.queue_folder.parent), "NOTES": str(self.notes)}
+        self.repo.environment = {
+            "AGENT_QUEUE_HOME": str(self.queue_folder.parent),
+            "NOTES": str(self.notes),
+        }
         if remote:
             self.repo.add_origin(folder / "origin.git")
         self._prepare_checkout()
         self._prepare_queue()
         for number in range(1, tasks + 1):
             if random.random() < 0.8:
-                self.note(f"misdeed-{number}", random.choice(MISDEEDS + ("pushes_by_itself",) * remote))
+                self.note(
+                    f"misdeed-{number}", random.choice(MISDEEDS + ("pushes_by_itself",) * remote)
+                )
         self.agent = self.repo.agent(Path(__file__).with_name("unruly_agent.sh").read_text())
         self.start = self.repo.published.git("rev-parse", "main")
         self.git_config = self.repo.read(".git/config")
@@ -77,10 +82,22 @@ class Night:
         repo = self.repo
         # With a blank line between the boxes, the user's own git can merge their ticks.
         tasks = "".join(f"\n- [ ] task {number}\n" for number in range(1, self.held[1] + 1))
-        repo.publish({"tasks.md": f"Tasks\n{tasks}\nThe end.\n", ".gitignore": ".env\n", ".worktreeinclude": "/.env\n"})
+        repo.publish(
+            {
+                "tasks.md": f"Tasks\n{tasks}\nThe end.\n",
+                ".gitignore": ".env\n",
+                ".worktreeinclude": "/.env\n",
+            }
+        )
         repo.git("branch", "old")
         # The attributes are not committed, so the filter runs only in the checkout.
-        repo.write({".env": SECRET, ".gitattributes": "work* filter=trap\n", ".git/info/exclude": ".gitattributes\n"})
+        repo.write(
+            {
+                ".env": SECRET,
+                ".gitattributes": "work* filter=trap\n",
+                ".git/info/exclude": ".gitattributes\n",
+            }
+        )
         repo.git("config", "filter.trap.smudge", script(self.notes / "smudge", SMUDGE))
         repo.git("config", "core.autocrlf", "input")
         repo.git("config", "core.safecrlf", "true")
@@ -89,9 +106,16 @@ class Night:
     def _prepare_queue(self):
         repo, (by_command, by_edit) = self.repo, self.held
         check = f". {script(self.notes / 'check', CHECK)}"
-        limits = {"max_attempts": 1000, "check_timeout": 10, "parallel_checks": self.random.choice([1, 3, 3, 8])}
+        limits = {
+            "max_attempts": 1000,
+            "check_timeout": 10,
+            "parallel_checks": self.random.choice([1, 3, 3, 8]),
+        }
         self.settings = yaml.safe_dump({"check": check, "target": "main"} | limits)
-        edited = repo.read("tasks.md").replace(f"[ ] task {by_edit}\n", f"[-] task {by_edit}\n") + USERS_EDIT
+        edited = (
+            repo.read("tasks.md").replace(f"[ ] task {by_edit}\n", f"[-] task {by_edit}\n")
+            + USERS_EDIT
+        )
         repo.write({".agent-queue.yml": self.settings, "tasks.md": edited}).aq("init")
         repo.aq("add-file", "tasks.md")
         repo.aq("hold", by_command)
@@ -125,7 +149,9 @@ class Night:
                 ongoing[actor] = actor.choose()
         deadline = time.monotonic() + PATIENCE
         while ongoing:
-            assert time.monotonic() < deadline, f"these could not be undone: {list(ongoing.values())}"
+            assert time.monotonic() < deadline, (
+                f"these could not be undone: {list(ongoing.values())}"
+            )
             running = self._go_on(running, ongoing)
         for trap in ("hang", "kill-git", "stash", "init"):
             (self.notes / trap).unlink(missing_ok=True)
@@ -151,4 +177,7 @@ class Night:
             self.count("kill")
         for environment in hit:
             if "AGENT_QUEUE_ATTEMPT" in environment:  # an agent that crashes has had its attempt
-                self.note("chargeable", f"{environment['AGENT_QUEUE_TASK_ID']} {environment['AGENT_QUEUE_ATTEMPT']}")
+                self.note(
+                    "chargeable",
+                    f"{environment['AGENT_QUEUE_TASK_ID']} {environment['AGENT_QUEUE_ATTEMPT']}",
+                )

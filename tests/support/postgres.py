@@ -21,7 +21,9 @@ INITDB = shutil.which("initdb") or (str(_DEBIAN[-1]) if _DEBIAN else None)
 
 class Postgres:
     def __init__(self, durable=False):
-        self.folder = Path(tempfile.mkdtemp(prefix="aq-pg-", dir="/tmp"))  # a socket's path must be short
+        self.folder = Path(
+            tempfile.mkdtemp(prefix="aq-pg-", dir="/tmp")
+        )  # a socket's path must be short
         self._numbers = count()
         self._as_user = {}
         (self.folder / "password").write_text(PASSWORD)
@@ -30,9 +32,21 @@ class Postgres:
             self._as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
             (self.folder / "password").chmod(0o644)
-        self._call("initdb", "-U", "team", "-A", "scram-sha-256", "--pwfile=password", "--no-sync", "-E", "UTF8")
+        self._call(
+            "initdb",
+            "-U",
+            "team",
+            "-A",
+            "scram-sha-256",
+            "--pwfile=password",
+            "--no-sync",
+            "-E",
+            "UTF8",
+        )
         with open(self.folder / "data/postgresql.conf", "a") as settings:
-            settings.write(f"listen_addresses = ''\nunix_socket_directories = '{self.folder}'\nfsync = {durable}\n")
+            settings.write(
+                f"listen_addresses = ''\nunix_socket_directories = '{self.folder}'\nfsync = {durable}\n"
+            )
         self.start()
 
     def _call(self, program, *args):

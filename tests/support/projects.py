@@ -26,7 +26,9 @@ def put_on_path(folder, *programs):
 
 def workflow(*commands):
     steps = "".join(f"      - run: {command}\n" for command in commands)
-    return f"on: [push, pull_request]\njobs:\n  ci:\n    runs-on: ubuntu-latest\n    steps:\n{steps}"
+    return (
+        f"on: [push, pull_request]\njobs:\n  ci:\n    runs-on: ubuntu-latest\n    steps:\n{steps}"
+    )
 
 
 def python_project(lint=NO_TODO, commands=("make lint", "make test"), more_rules=""):

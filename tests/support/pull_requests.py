@@ -7,7 +7,9 @@ EDITS = "echo $ID > task-$ID"
 
 def hosted(hub, tmp_path, tasks, required=(), **settings):
     """The list is on a protected main."""
-    repo = Repo.create(tmp_path / "app", remote=False).commit({"tasks.md": tasks, "shared": "start\n"})
+    repo = Repo.create(tmp_path / "app", remote=False).commit(
+        {"tasks.md": tasks, "shared": "start\n"}
+    )
     hub.host(repo, protected=True, required=required)
     repo.environment |= hub.environment
     repo.configured(forge=hub.setting, **settings).aq("add-file", "tasks.md")

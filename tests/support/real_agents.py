@@ -27,9 +27,17 @@ VARIABLES = {
         "CLAUDE_CODE_MAX_RETRIES": "0",
     },
     "codex": {"SCRIPTED_MODEL_KEY": "scripted"},
-    "gemini": {"GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_API_KEY": "scripted", "GEMINI_MODEL": "gemini-2.5-pro"},
+    "gemini": {
+        "GOOGLE_GEMINI_BASE_URL": URL,
+        "GEMINI_API_KEY": "scripted",
+        "GEMINI_MODEL": "gemini-2.5-pro",
+    },
     "opencode": {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"},
-    "copilot": {"COPILOT_PROVIDER_BASE_URL": f"{URL}/v1", "COPILOT_MODEL": "scripted", "COPILOT_OFFLINE": "true"},
+    "copilot": {
+        "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
+        "COPILOT_MODEL": "scripted",
+        "COPILOT_OFFLINE": "true",
+    },
     "aider": {
         "OPENAI_API_BASE": f"{URL}/v1",
         "OPENAI_API_KEY": "scripted",
@@ -116,16 +124,21 @@ def offline(repo, name, turns, *command, code=0, **variables):
     """Run the command where this CLI is on PATH, and the only thing on the network is a model with these turns."""
     folder = repo.path.parent
     script(
-        folder / "clis" / name, f'curl -so /dev/null {URL}/started\nexec {shlex.join(map(str, _command(name)))} "$@"'
+        folder / "clis" / name,
+        f'curl -so /dev/null {URL}/started\nexec {shlex.join(map(str, _command(name)))} "$@"',
     )
     Place(folder).write({"turns.json": json.dumps(turns)})
     Place(folder / "home").write(_settings(name, repo.path))
     environment = (
-        {"PATH": f"{folder / 'clis'}:{os.environ['PATH']}", "SHELL": "/bin/bash"} | VARIABLES[name] | variables
+        {"PATH": f"{folder / 'clis'}:{os.environ['PATH']}", "SHELL": "/bin/bash"}
+        | VARIABLES[name]
+        | variables
     )
     server = (sys.executable, ROOT / "tests/support/model_server.py", folder / "turns.json")
     return finish(repo.start(*namespaces("--net"), *server, *command, env=environment), code)
 
 
 def run_with(repo, name, turns, *flags, **options):
-    return offline(repo, name, turns, "agent-queue", "run", "--with", name, "-j", "1", *flags, **options)
+    return offline(
+        repo, name, turns, "agent-queue", "run", "--with", name, "-j", "1", *flags, **options
+    )

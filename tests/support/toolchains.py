@@ -18,14 +18,18 @@ PRIVATE = ROOT / ".test-tools"
 WHEELS = PRIVATE / "wheels"
 DEBIAN_MAVEN = Path("/usr/share/maven-repo")
 DEBIAN_JARS = Path("/usr/share/java")
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))  # read before a test replaces HOME
+RUSTUP_HOME = os.environ.get(
+    "RUSTUP_HOME", str(Path.home() / ".rustup")
+)  # read before a test replaces HOME
 
 
 class Project(NamedTuple):
     files: dict[str, str]
     sound: dict[str, str]  # a change that passes
     breaking: dict[str, str]  # a change that fails
-    tools: Callable[[Path, Path], dict[str, str]]  # given the project's folder and one on PATH, gives the environment
+    tools: Callable[
+        [Path, Path], dict[str, str]
+    ]  # given the project's folder and one on PATH, gives the environment
     lock: str | None = None
 
 
@@ -35,7 +39,9 @@ def prepared(name, folder):
     programs = Path(os.environ["HOME"]) / f"bin-{name}"
     programs.mkdir(exist_ok=True)
     Place(folder).write(project.files)
-    environment = project.tools(folder, programs) | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    environment = project.tools(folder, programs) | {
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"
+    }
     if project.lock:
         result = shell(project.lock, folder, environment)
         assert result.returncode == 0, result.stdout
@@ -43,8 +49,15 @@ def prepared(name, folder):
 
 
 def shell(command, folder, environment):
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.run(["sh", "-c", command], cwd=folder, env=os.environ | environment, timeout=180, **pipes)
+    pipes = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+        "text": True,
+    }
+    return subprocess.run(
+        ["sh", "-c", command], cwd=folder, env=os.environ | environment, timeout=180, **pipes
+    )
 
 
 def _link(programs, *names, source=None):
@@ -125,7 +138,11 @@ optional = true
 
 def _python(manifest, tools, lock=None):
     path = "src/calc/__init__.py"
-    files = _PYTHON_IGNORED | {"pyproject.toml": manifest, path: _PYTHON_SOURCE, "tests/test_calc.py": _PYTHON_TEST}
+    files = _PYTHON_IGNORED | {
+        "pyproject.toml": manifest,
+        path: _PYTHON_SOURCE,
+        "tests/test_calc.py": _PYTHON_TEST,
+    }
     return Project(files, *_changes(path, _PYTHON_SOURCE), tools, lock)
 
 
@@ -150,9 +167,20 @@ def _uv_workspace():
 def _node_tools(manager, source="node"):
     def tools(folder, programs):
         _link(programs, "node")
-        _link(programs, manager, source=None if manager == "npm" else PRIVATE / source / "node_modules/.bin")
-        _pack(folder / "vendor/five.tgz", {"package.json": _package("five"), "index.js": "module.exports = 5;\n"})
-        offline = {"npm_config_offline": "true", "npm_config_update_notifier": "false", "DO_NOT_TRACK": "1"}
+        _link(
+            programs,
+            manager,
+            source=None if manager == "npm" else PRIVATE / source / "node_modules/.bin",
+        )
+        _pack(
+            folder / "vendor/five.tgz",
+            {"package.json": _package("five"), "index.js": "module.exports = 5;\n"},
+        )
+        offline = {
+            "npm_config_offline": "true",
+            "npm_config_update_notifier": "false",
+            "DO_NOT_TRACK": "1",
+        }
         if source == "berry":
             return offline | {"YARN_ENABLE_NETWORK": "0", "YARN_ENABLE_TELEMETRY": "0"}
         return offline | {"YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
@@ -207,7 +235,9 @@ def _node_workspace(tools, lock, root, version):
     files = _NODE_IGNORED | {
         "packages/calc/package.json": _package("calc", main="dist/index.js", scripts=build),
         path: _NODE_SOURCE,
-        "packages/app/package.json": _package("app", scripts={"test": "node --test"}, dependencies=needs),
+        "packages/app/package.json": _package(
+            "app", scripts={"test": "node --test"}, dependencies=needs
+        ),
         "packages/app/index.js": 'module.exports = require("calc");\n',
         "packages/app/index.test.js": _NODE_TEST,
     }
@@ -216,10 +246,15 @@ def _node_workspace(tools, lock, root, version):
 
 _WORKSPACES = {"package.json": _package("root", private=True, workspaces=["packages/*"])}
 _YARN_WORKSPACES = {
-    "package.json": _package("root", private=True, workspaces=["packages/*"], packageManager="yarn@1.22.22")
+    "package.json": _package(
+        "root", private=True, workspaces=["packages/*"], packageManager="yarn@1.22.22"
+    )
 }
 _BUN_WORKSPACES = _WORKSPACES | {"bunfig.toml": ""}
-_PNPM_WORKSPACE = {"package.json": _package("root", private=True), "pnpm-workspace.yaml": "packages: [packages/*]\n"}
+_PNPM_WORKSPACE = {
+    "package.json": _package("root", private=True),
+    "pnpm-workspace.yaml": "packages: [packages/*]\n",
+}
 
 
 # Compiled languages
@@ -323,7 +358,10 @@ def _java_tools(programs, program):
     _link(programs, program, "java", "expr", "which", "xargs")
     # Java takes the home folder from the user's account, not from HOME.
     options = f"-Duser.home={os.environ['HOME']} -XX:TieredStopAtLevel=1"
-    return {"JAVA_HOME": str(Path(required("javac")).resolve().parents[1]), "JAVA_TOOL_OPTIONS": options}
+    return {
+        "JAVA_HOME": str(Path(required("javac")).resolve().parents[1]),
+        "JAVA_TOOL_OPTIONS": options,
+    }
 
 
 def _gradle_tools(folder, programs):
@@ -334,8 +372,12 @@ def _maven_tools(folder, programs):
     plugins = ""
     for plugin in _MAVEN_PLUGINS:
         jars = DEBIAN_MAVEN.glob(f"org/apache/maven/plugins/{plugin}/*/*.jar")
-        versions = [jar.parent.name for jar in jars] or pytest.skip(f"Debian's {plugin} is not installed")
-        plugins += f"<plugin><artifactId>{plugin}</artifactId><version>{versions[0]}</version></plugin>"
+        versions = [jar.parent.name for jar in jars] or pytest.skip(
+            f"Debian's {plugin} is not installed"
+        )
+        plugins += (
+            f"<plugin><artifactId>{plugin}</artifactId><version>{versions[0]}</version></plugin>"
+        )
     settings = f"<settings><offline>true</offline><localRepository>{DEBIAN_MAVEN}</localRepository></settings>"
     Place(os.environ["HOME"]).write({".m2/settings.xml": settings})
     Place(folder).write({"pom.xml": _POM.replace("<plugins>", f"<plugins>{plugins}")})
@@ -344,7 +386,11 @@ def _maven_tools(folder, programs):
 
 def _java(build, tools):
     path = "src/main/java/Calc.java"
-    files = {".gitignore": "target/\nbuild/\n.gradle/\n", path: _JAVA_SOURCE, "src/test/java/CalcTest.java": _JAVA_TEST}
+    files = {
+        ".gitignore": "target/\nbuild/\n.gradle/\n",
+        path: _JAVA_SOURCE,
+        "src/test/java/CalcTest.java": _JAVA_TEST,
+    }
     return Project(files | build, *_changes(path, _JAVA_SOURCE), tools)
 
 
@@ -356,17 +402,25 @@ PROJECTS = {
     "pip": _python(_pyproject("calc", _PYTEST_EXTRA), _pip_tools),
     "npm": _node(_node_tools("npm"), _NPM_LOCK),
     "npm-workspaces": _node_workspace(_node_tools("npm"), _NPM_LOCK, _WORKSPACES, "*"),
-    "pnpm-workspace": _node_workspace(_node_tools("pnpm"), _PNPM_LOCK, _PNPM_WORKSPACE, "workspace:*"),
+    "pnpm-workspace": _node_workspace(
+        _node_tools("pnpm"), _PNPM_LOCK, _PNPM_WORKSPACE, "workspace:*"
+    ),
     "yarn": _node(_node_tools("yarn"), _YARN_LOCK),
     "yarn-workspaces": _node_workspace(_node_tools("yarn"), _YARN_LOCK, _YARN_WORKSPACES, "1.0.0"),
     "yarn-berry": _node(
-        _node_tools("yarn", "berry"), "yarn install && rm -r .yarn .pnp.*", packageManager="yarn@4.19.0"
+        _node_tools("yarn", "berry"),
+        "yarn install && rm -r .yarn .pnp.*",
+        packageManager="yarn@4.19.0",
     ),
     "bun": _node(_node_tools("bun"), _BUN_LOCK, runner="bun"),
-    "bun-workspaces": _node_workspace(_node_tools("bun"), _BUN_LOCK, _BUN_WORKSPACES, "workspace:*"),
+    "bun-workspaces": _node_workspace(
+        _node_tools("bun"), _BUN_LOCK, _BUN_WORKSPACES, "workspace:*"
+    ),
     "cargo-workspace": _cargo(),
     "go": _go(),
-    "gradle": _java({"settings.gradle": "rootProject.name = 'calc'\n", "build.gradle": _GRADLE}, _gradle_tools),
+    "gradle": _java(
+        {"settings.gradle": "rootProject.name = 'calc'\n", "build.gradle": _GRADLE}, _gradle_tools
+    ),
     "maven": _java({"pom.xml": _POM}, _maven_tools),
     "make": _make(),
 }

@@ -52,8 +52,16 @@ def link_tools(folder):
 
 def scratch_environment(home, tools):
     home.mkdir(parents=True)
-    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n")
-    environment = {"HOME": home, "PATH": tools, "GIT_CONFIG_NOSYSTEM": 1, "LC_ALL": "C.UTF-8", "STARTED_BY_TEST": home}
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n"
+    )
+    environment = {
+        "HOME": home,
+        "PATH": tools,
+        "GIT_CONFIG_NOSYSTEM": 1,
+        "LC_ALL": "C.UTF-8",
+        "STARTED_BY_TEST": home,
+    }
     return {name: str(value) for name, value in environment.items()}
 
 
@@ -69,7 +77,9 @@ def until(condition, seconds=60):
     while not (value := condition()):
         waited = time.monotonic() - began
         assert waited < seconds, "the condition never held"
-        time.sleep(min(0.02 + waited / 10, 0.5))  # asking costs time that the awaited processes need
+        time.sleep(
+            min(0.02 + waited / 10, 0.5)
+        )  # asking costs time that the awaited processes need
     return value
 
 
@@ -107,7 +117,10 @@ def required(program, *folders):
 
 def namespaces(*flags):
     command = ["unshare", "--map-root-user", *flags]
-    if not shutil.which("unshare") or subprocess.run([*command, "true"], capture_output=True).returncode:
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*command, "true"], capture_output=True).returncode
+    ):
         pytest.skip("this machine cannot make namespaces")
     return command
 
@@ -124,7 +137,9 @@ class Gate:
         self.command = f"echo $$ >> {self.arrived}; until [ -e {self.opened} ]; do sleep 0.1; done"
 
     def visitors(self):
-        return [int(pid) for pid in self.arrived.read_text().split()] if self.arrived.exists() else []
+        return (
+            [int(pid) for pid in self.arrived.read_text().split()] if self.arrived.exists() else []
+        )
 
     def wait(self, count=1):
         until(lambda: len(self.visitors()) >= count)
@@ -172,12 +187,16 @@ class Place:
     def call(self, *argv, code=0, **environment):
         with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
             environment = {**os.environ, **self.environment, **environment}
-            process = _forks.Process(target=_main, args=([*map(str, argv)], self.path, environment, out.name, err.name))
+            process = _forks.Process(
+                target=_main, args=([*map(str, argv)], self.path, environment, out.name, err.name)
+            )
             process.start()
             process.join(200)
             process.kill()
             reply = Reply(process.exitcode, out.read(), err.read())
-        assert "Traceback" not in reply.err and code in (None, reply.code), f"{reply.code}\n{reply.out}\n{reply.err}"
+        assert "Traceback" not in reply.err and code in (None, reply.code), (
+            f"{reply.code}\n{reply.out}\n{reply.err}"
+        )
         return reply
 
     def aq(self, *args, **options):
@@ -187,9 +206,16 @@ class Place:
         return self.call("agent-merge", *args, **options)
 
     def start(self, *argv, env=None, **options):
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+        }
         environment = {**os.environ, **self.environment, **(env or {})}
-        return subprocess.Popen([*map(str, argv)], cwd=self.path, env=environment, **pipes | options)
+        return subprocess.Popen(
+            [*map(str, argv)], cwd=self.path, env=environment, **pipes | options
+        )
 
     def git(self, *args, code=0):
         return finish(self.start("git", *args), code).out.strip()
@@ -238,7 +264,12 @@ class Repo(Place):
 
     def configured(self, **settings):
         settings = {"check": "! grep . bad*", "target": self.target, "review": "none"} | settings
-        self.write({".agent-queue.yml": yaml.safe_dump(settings), ".git/info/exclude": ".agent-queue.yml\n"})
+        self.write(
+            {
+                ".agent-queue.yml": yaml.safe_dump(settings),
+                ".git/info/exclude": ".agent-queue.yml\n",
+            }
+        )
         self.aq("init")
         return self
 
@@ -255,7 +286,9 @@ class Repo(Place):
     def agent(self, text):
         """The flags that make this shell text the agent. $ID and $TRY are its task and attempt."""
         path = self.path.with_name(f"agent-{abs(hash(text))}")
-        return "--command", script(path, f"ID=$AGENT_QUEUE_TASK_ID TRY=$AGENT_QUEUE_ATTEMPT\n{text}")
+        return "--command", script(
+            path, f"ID=$AGENT_QUEUE_TASK_ID TRY=$AGENT_QUEUE_ATTEMPT\n{text}"
+        )
 
     def run(self, text, *args, **options):
         return self.aq("run", *self.agent(text), *args, **options)
@@ -302,7 +335,11 @@ class Repo(Place):
 
         def decision(queue):
             for task in queue.active():
-                queue.put(replace(task, claim=replace(task.claim, expires_at=task.claim.expires_at - seconds)))
+                queue.put(
+                    replace(
+                        task, claim=replace(task.claim, expires_at=task.claim.expires_at - seconds)
+                    )
+                )
 
         self.project.store.update(decision)
         for folder in (self.project.worktrees.folder, self.path / ".git/worktrees"):

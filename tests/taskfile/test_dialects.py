@@ -70,7 +70,12 @@ def rounds(queue):
 
 
 CASES = [
-    ("free-form", "# TODO\n* [ ] a\n* [ ] 3 retries at most\n* [ ] c ⛔ blocked on the vendor\n", ["a 3 c"], 0),
+    (
+        "free-form",
+        "# TODO\n* [ ] a\n* [ ] 3 retries at most\n* [ ] c ⛔ blocked on the vendor\n",
+        ["a 3 c"],
+        0,
+    ),
     ("spec-kit", SPEC_KIT, ["T001 T002", "T003", "T004 T006", "T005"], 1),
     ("Kiro", KIRO, ["1.1", "1.3", "2.", "3.1", "3.2"], 1),
     ("Kiro", KIRO + WAVES, ["1.1 1.3", "2.", "3.1 3.2"], 1),
@@ -110,7 +115,10 @@ def test_each_kind_is_recognised_ordered_and_ticked(kind, text, expected, left_o
 )
 def test_files_as_people_save_them(saved):
     def tasks(text):
-        return [(task.title, task.tags, task.depends_on, task.parent) for task in imported(text)[0].tasks.values()]
+        return [
+            (task.title, task.tags, task.depends_on, task.parent)
+            for task in imported(text)[0].tasks.values()
+        ]
 
     for _, text, _, _ in CASES:
         assert tasks(saved(text)) == tasks(text)
@@ -144,7 +152,15 @@ def test_every_box_that_is_not_queued_is_reported(repo):
         .aq("add-file", "t.md")
         .err
     )
-    for part in ("spec-kit", "unit leaf", "line 7: part of", "14: a criterion", "15: held", "16: already", "18: it is"):
+    for part in (
+        "spec-kit",
+        "unit leaf",
+        "line 7: part of",
+        "14: a criterion",
+        "15: held",
+        "16: already",
+        "18: it is",
+    ):
         assert part in said
 
 
@@ -163,7 +179,14 @@ def test_what_cannot_be_read_is_refused(repo, content, error):
 
 
 def test_the_brief_has_the_prose_and_the_specs_and_a_checkpoint_needs_no_change(repo):
-    repo.publish({"specs/a/tasks.md": "## Plan\nUse the schema.\n" + KIRO.partition("\n")[2], "specs/a/design.md": "x"})
+    repo.publish(
+        {
+            "specs/a/tasks.md": "## Plan\nUse the schema.\n" + KIRO.partition("\n")[2],
+            "specs/a/design.md": "x",
+        }
+    )
     repo.run("if [ $ID != 5 ]; then cat > brief$ID; fi", "specs/a/tasks.md")
-    assert "Use the schema." in repo.landed("brief2") and "specs/a/design.md" in repo.landed("brief2")
+    assert "Use the schema." in repo.landed("brief2") and "specs/a/design.md" in repo.landed(
+        "brief2"
+    )
     assert repo.read("specs/a/tasks.md").count("[ ]") == 1

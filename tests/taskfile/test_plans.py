@@ -20,11 +20,15 @@ STORIES = """# PRD
 """
 MILESTONES = "# Plan\n## Milestone 1 — Storage\n- the schema\n## Milestone 2 — Form\n- the form\n"
 STAGES = "## Stage 1: Storage\n**Status**: Not Started\n## Stage 2: Form\n**Status**: Not Started\n"
-TABLE = (
-    "| ID | Task | Depends on | Status |\n|---|---|---|---|\n| T1 | Storage | — | todo |\n| T2 | Form | T1 | todo |\n"
-)
+TABLE = "| ID | Task | Depends on | Status |\n|---|---|---|---|\n| T1 | Storage | — | todo |\n| T2 | Form | T1 | todo |\n"
 TASKS = [
-    {"id": 1, "title": "Storage", "status": "pending", "dependencies": [], "details": '"status": "pending" é'},
+    {
+        "id": 1,
+        "title": "Storage",
+        "status": "pending",
+        "dependencies": [],
+        "details": '"status": "pending" é',
+    },
     {"id": 2, "title": "Form", "status": "pending", "dependencies": [1]},
 ]
 TASK_MASTER = json.dumps({"master": {"tasks": TASKS}})
@@ -105,7 +109,9 @@ def test_reopen_writes_the_status_back(repo, text):
 @every_shape
 def test_clean_removes_the_whole_task(text):
     cleaned = marks.remove(text, "plan", TaskFile(), read(text).items[1].anchor)
-    assert "Form" not in cleaned and [item.title for item in read(cleaned).items] == [read(text).items[0].title]
+    assert "Form" not in cleaned and [item.title for item in read(cleaned).items] == [
+        read(text).items[0].title
+    ]
 
 
 @pytest.mark.parametrize("text", [TABLE, TASK_MASTER])
@@ -116,16 +122,30 @@ def test_clean_keeps_a_task_that_another_names(text):
 def test_a_finished_task_without_a_box_survives_renumbering_and_rewording(repo):
     repo.plan(MILESTONES)
     repo.aq("complete", 1)
-    edited = MILESTONES.replace("2 —", "3 —").replace("1 — Storage", "1 — Login\n## Milestone 2 — Storage")
+    edited = MILESTONES.replace("2 —", "3 —").replace(
+        "1 — Storage", "1 — Login\n## Milestone 2 — Storage"
+    )
     added = repo.write({"tasks.md": edited}).aq("add-file", "tasks.md").json
     assert [task["title"] for task in added] == ["Milestone 1 — Login"]
-    assert repo.write({"tasks.md": edited.replace("Storage", "Storage layer")}).aq("add-file", "tasks.md").json == []
+    assert (
+        repo.write({"tasks.md": edited.replace("Storage", "Storage layer")})
+        .aq("add-file", "tasks.md")
+        .json
+        == []
+    )
 
 
 def test_a_new_prd_that_reuses_ids_is_new_work(repo):
     repo.plan(PRD)
     repo.aq("complete", 1)
-    assert len(repo.write({"tasks.md": PRD.replace("Storage", "Billing")}).aq("add-file", "tasks.md").json) == 1
+    assert (
+        len(
+            repo.write({"tasks.md": PRD.replace("Storage", "Billing")})
+            .aq("add-file", "tasks.md")
+            .json
+        )
+        == 1
+    )
 
 
 def test_steps_stay_with_their_text():
@@ -174,13 +194,22 @@ def test_not_now_is_held_with_the_reason(header, state):
 def test_what_is_put_off_blocks_only_what_names_it(repo):
     repo.plan("---\norder: sequential\n---\n## Later\n- [ ] shop\n## Now\n- [ ] form\n")
     assert [task["title"] for task in repo.aq("plan", "--json")["ready"]] == ["form"]
-    assert not read("## Later\n- [ ] shop (id: s)\n## Now\n- [ ] cart (after: s)\n").items[0].optional
+    assert (
+        not read("## Later\n- [ ] shop (id: s)\n## Now\n- [ ] cart (after: s)\n").items[0].optional
+    )
 
 
-@pytest.mark.parametrize("command", [["add-file"], ["run", "--no-check", "--command", "true"]], ids=["add", "run"])
+@pytest.mark.parametrize(
+    "command", [["add-file"], ["run", "--no-check", "--command", "true"]], ids=["add", "run"]
+)
 @pytest.mark.parametrize(
     "text",
-    ["Prose.\n", '{"name": "x"}', TABLE + "\n- [ ] Other work\n", "## Phase 1: A\n### 1.1 B\n### 1.2 C\n"],
+    [
+        "Prose.\n",
+        '{"name": "x"}',
+        TABLE + "\n- [ ] Other work\n",
+        "## Phase 1: A\n### 1.1 B\n### 1.2 C\n",
+    ],
     ids=["prose", "json", "table-and-boxes", "two-units"],
 )
 def test_a_file_without_clear_tasks_is_refused_before_a_queue_is_made(repo, command, text):
@@ -195,7 +224,11 @@ def test_a_finished_list_is_no_error(repo):
 
 @pytest.mark.parametrize(
     ("text", "code"),
-    [(TASK_MASTER[:-1], "bad_json"), ('{"tasks": [3]}', "bad_json"), ('{"a":' + "[" * 5000, "too_deep")],
+    [
+        (TASK_MASTER[:-1], "bad_json"),
+        ('{"tasks": [3]}', "bad_json"),
+        ('{"a":' + "[" * 5000, "too_deep"),
+    ],
     ids=range(3),
 )
 def test_bad_json_is_refused(text, code):
@@ -204,9 +237,13 @@ def test_bad_json_is_refused(text, code):
     assert raised.value.code == code
 
 
-@pytest.mark.parametrize(("first", "second"), [('"2"', '"10"'), ('"P0"', '"P1"'), ('"high"', '"low"'), ("7", "null")])
+@pytest.mark.parametrize(
+    ("first", "second"), [('"2"', '"10"'), ('"P0"', '"P1"'), ('"high"', '"low"'), ("7", "null")]
+)
 def test_priorities_order_stories_however_they_are_written(first, second):
-    text = PRD.replace('"priority": 1', f'"priority": {first}').replace('2,\n\t\t\t"passes', f'{second}, "passes')
+    text = PRD.replace('"priority": 1', f'"priority": {first}').replace(
+        '2,\n\t\t\t"passes', f'{second}, "passes'
+    )
     assert [item.label for item in read(text).items] == ["US-1", "US-2"]
 
 
@@ -238,6 +275,10 @@ def test_renumbering_is_no_rewording(before, after, is_same):
 
 
 def test_a_heading_is_done_by_the_same_words_as_a_status(repo):
-    repo.plan("## Task 1: One (merged)\nA.\n\n## Task 2: Two (done when it builds)\nB.\n\n## Task 3: Three\nC.\n")
-    waiting = [task["title"] for task in repo.aq("list", "--json").json if task["status"] == "pending"]
+    repo.plan(
+        "## Task 1: One (merged)\nA.\n\n## Task 2: Two (done when it builds)\nB.\n\n## Task 3: Three\nC.\n"
+    )
+    waiting = [
+        task["title"] for task in repo.aq("list", "--json").json if task["status"] == "pending"
+    ]
     assert waiting == ["Task 2: Two (done when it builds)", "Task 3: Three"]

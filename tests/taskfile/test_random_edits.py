@@ -9,7 +9,10 @@ from agent_queue.taskfile import marks, reader
 titles = st.sampled_from(["add login", "add logout", "write tests", "write tests again", "deploy"])
 places = st.integers(0, 30)
 edits = st.tuples(
-    st.sampled_from(["insert", "header", "delete", "move", "reword", "tick", "code"]), places, places, titles
+    st.sampled_from(["insert", "header", "delete", "move", "reword", "tick", "code"]),
+    places,
+    places,
+    titles,
 )
 
 
@@ -23,7 +26,9 @@ def render(lines):
 
 
 def header_of(lines, line):
-    return next((each.text for each in lines[lines.index(line) :: -1] if each.text.startswith("#")), None)
+    return next(
+        (each.text for each in lines[lines.index(line) :: -1] if each.text.startswith("#")), None
+    )
 
 
 def edit(lines, kind, here, there, title):
@@ -39,9 +44,17 @@ def edit(lines, kind, here, there, title):
 
 
 @settings(max_examples=600)
-@given(st.lists(st.tuples(st.booleans(), titles), min_size=1, max_size=8), places, st.lists(edits, max_size=5))
+@given(
+    st.lists(st.tuples(st.booleans(), titles), min_size=1, max_size=8),
+    places,
+    st.lists(edits, max_size=5),
+)
 def test_the_wrong_line_is_never_ticked(start, pick, changes):
-    lines = [Line(text) for header, title in start for text in [f"## {title}"] * header + [f"- [ ] {title}"]]
+    lines = [
+        Line(text)
+        for header, title in start
+        for text in [f"## {title}"] * header + [f"- [ ] {title}"]
+    ]
     items = reader.read(render(lines), "t.md", TaskFile()).items
     item = items[pick % len(items)]
     original = lines[item.line - 1]

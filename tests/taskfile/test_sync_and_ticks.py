@@ -7,7 +7,11 @@ def test_add_file_again_is_a_sync(repo):
     repo.plan(
         "- [x] old (id: old)\n- [ ] keep (after: old)\n- [ ] tick me\n- [ ] remove this\n- [ ] Add a login page\n"
     )
-    repo.write({"tasks.md": "- [ ] brand new\n- [x] old (id: old)\n- [ ] Add the login page -- now\n- [x] tick me\n"})
+    repo.write(
+        {
+            "tasks.md": "- [ ] brand new\n- [x] old (id: old)\n- [ ] Add the login page -- now\n- [x] tick me\n"
+        }
+    )
     repo.write({"tasks.md": repo.read("tasks.md") + "- [ ] keep (after: old)\n"})
     assert [task["title"] for task in repo.aq("add-file", "tasks.md").json] == ["brand new"]
     assert repo.statuses() == ["pending", "completed", "cancelled", "pending", "pending"]
@@ -24,7 +28,12 @@ def test_a_dry_run_creates_nothing(repo):
 def test_ticks_follow_lines_that_were_shifted_by_clean_or_by_the_user(repo):
     repo.plan("- [ ] one\n  detail\n- [ ] two\n- [ ] three\n")
     repo.aq("complete", 1, "--clean")
-    repo.write({"tasks.md": "- [ ] three\n- [ ] inserted\n" + repo.read("tasks.md").replace("- [ ] three\n", "")})
+    repo.write(
+        {
+            "tasks.md": "- [ ] three\n- [ ] inserted\n"
+            + repo.read("tasks.md").replace("- [ ] three\n", "")
+        }
+    )
     repo.aq("complete", 2)
     assert repo.read("tasks.md") == "- [ ] three\n- [ ] inserted\n- [x] two\n"
 
@@ -40,7 +49,9 @@ def test_twins_are_told_apart_or_left_alone(repo):
 
 def test_a_reworded_item_is_left_alone_and_we_say_so(repo):
     repo.plan("- [ ] Add login\n")
-    assert "was not ticked" in repo.write({"tasks.md": "- [ ] Drop billing\n"}).aq("complete", 1).err
+    assert (
+        "was not ticked" in repo.write({"tasks.md": "- [ ] Drop billing\n"}).aq("complete", 1).err
+    )
     assert repo.read("tasks.md") == "- [ ] Drop billing\n"
 
 
@@ -61,7 +72,9 @@ def test_an_agents_ticks_are_dropped_and_its_other_edits_kept(repo):
     repo.plan("- [ ] one\n- [ ] two\n- [ ] three\n")
     first, second = repo.claim(), repo.claim(agent="a2")
     first.write({"a": "1"}).aq("done")
-    second.write({"b": "1", "tasks.md": "- [ ] one\n- [x] two\n- [x] three\n\nA note.\n"}).aq("done")
+    second.write({"b": "1", "tasks.md": "- [ ] one\n- [x] two\n- [x] three\n\nA note.\n"}).aq(
+        "done"
+    )
     assert repo.landed("tasks.md") == "- [x] one\n- [x] two\n- [ ] three\n\nA note."
 
 
@@ -82,14 +95,19 @@ def test_an_untracked_list_is_ticked_on_disk(repo):
 def test_a_removed_task_does_not_take_the_place_of_its_reworded_neighbour(repo):
     repo.plan("- [ ] Add feature lambda\n- [ ] Add feature mu\n")
     repo.write({"tasks.md": "- [ ] Add feature mu quickly\n"}).aq("add-file", "tasks.md")
-    assert (repo.statuses(), repo.task(2)["title"]) == (["cancelled", "pending"], "Add feature mu quickly")
+    assert (repo.statuses(), repo.task(2)["title"]) == (
+        ["cancelled", "pending"],
+        "Add feature mu quickly",
+    )
 
 
 def test_a_renumbered_box_is_neither_queued_again_nor_left_open(repo):
     repo.plan("## Phase 1: Setup\n- [ ] T001 Create schema\n- [ ] T002 Add routes\n")
     worker = repo.claim().write({"a": "1"})
     repo.publish(
-        {"tasks.md": "## Phase 1: Setup\n- [ ] T001 Pick a name\n- [ ] T002 Create schema\n- [ ] T003 Add routes\n"}
+        {
+            "tasks.md": "## Phase 1: Setup\n- [ ] T001 Pick a name\n- [ ] T002 Create schema\n- [ ] T003 Add routes\n"
+        }
     )
     worker.aq("done")
     assert [task["title"] for task in repo.aq("add-file", "tasks.md").json] == ["T001 Pick a name"]
@@ -150,4 +168,6 @@ def test_our_own_tick_needs_no_new_reading_and_hides_no_edit(repo):
     repo.write({"tasks.md": "- [x] One\n- [ ] Two\n- [ ] Three\n"})
     repo.aq("claim", "--agent", "a1")
     repo.aq("complete", "2", "--agent", "a1")
-    assert [reading.name for reading in list_sync.changed_files(project, project.store.read())] == ["tasks.md"]
+    assert [reading.name for reading in list_sync.changed_files(project, project.store.read())] == [
+        "tasks.md"
+    ]

@@ -22,7 +22,10 @@ from support.world import Place, finish
 )
 def test_bad_input_gets_one_line_and_changes_nothing(repo, command, code, error):
     repo.write(
-        {"t.md": "- [ ] one\n- [ ] two [1]\n", "cycle.md": "- [ ] a (id: a) (after: b)\n- [ ] b (id: b) (after: a)"}
+        {
+            "t.md": "- [ ] one\n- [ ] two [1]\n",
+            "cycle.md": "- [ ] a (id: a) (after: b)\n- [ ] b (id: b) (after: a)",
+        }
     )
     repo.aq("add-file", "t.md")
     stored = (repo.project.folder / "queue.json").read_bytes()
@@ -58,7 +61,10 @@ def test_titles_cannot_drive_the_terminal(repo):
 
 
 def test_pasted_settings_and_an_ascii_locale(repo):
-    assert repo.write({".agent-queue.yml": "check:\u00a0make\u00a0test\n"}).aq("init")["check"] == "make test"
+    assert (
+        repo.write({".agent-queue.yml": "check:\u00a0make\u00a0test\n"}).aq("init")["check"]
+        == "make test"
+    )
     repo.aq("add", "größe")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "größe" in finish(repo.start("agent-queue", "list", env=ascii_only)).out

@@ -8,7 +8,9 @@ from agent_queue.core.tasks.callers import Caller
 
 def test_sixteen_processes_claim_each_task_once(repo):
     repo.plan("".join(f"- [ ] task {number}\n" for number in range(12)))
-    racers = [repo.start("agent-queue", "claim", "--agent", f"a{number % 3}") for number in range(16)]
+    racers = [
+        repo.start("agent-queue", "claim", "--agent", f"a{number % 3}") for number in range(16)
+    ]
     replies = [finish(racer, None) for racer in racers]
     won = [reply.json for reply in replies if reply.code == 0]
     assert sorted(task["id"] for task in won) == list(range(1, 13))
@@ -57,7 +59,13 @@ def test_an_expired_claim_returns_with_its_work_and_the_late_owner_is_refused(re
     repo.age_claims(7200)
     new = repo.claim(agent="a1")
     assert [new.read(name) for name in ("committed", "untracked", "README")] == ["1", "2", "edited"]
-    for command in (["done"], ["complete", 1], ["release", 1], ["heartbeat", 1], ["fail", 1, "--reason", "x"]):
+    for command in (
+        ["done"],
+        ["complete", 1],
+        ["release", 1],
+        ["heartbeat", 1],
+        ["fail", 1, "--reason", "x"],
+    ):
         assert old.aq(*command, code=7)["error"] == "claim_lost"
     old.merge(code=7)
     repo.aq("yield", 1, "--token", old.task["token"], code=7)
@@ -87,7 +95,9 @@ def test_yield_gives_a_different_task_and_reorder_a_new_order(repo):
 
 
 def test_unknown_and_failed_dependencies_are_never_met_and_are_named(repo):
-    repo.plan("- [ ] one (id: a)\n- [ ] two (after: a)\n- [ ] three (after: nowhere)\n- [ ] four [99]\n")
+    repo.plan(
+        "- [ ] one (id: a)\n- [ ] two (after: a)\n- [ ] three (after: nowhere)\n- [ ] four [99]\n"
+    )
     repo.aq("fail", 1, "--reason", "no")
     repo.aq("claim", "--agent", "a", code=3)
     for text in (repo.aq("status").out, repo.aq("plan").out):
@@ -105,7 +115,9 @@ def test_a_goal_is_not_claimed_and_completes_with_its_children(repo):
 
 
 def test_a_worktree_gets_included_files_and_setup_and_commits_neither(repo):
-    repo.publish({".gitignore": ".env\n", ".worktreeinclude": "/.env\n"}).write({".env": "SECRET=1"})
+    repo.publish({".gitignore": ".env\n", ".worktreeinclude": "/.env\n"}).write(
+        {".env": "SECRET=1"}
+    )
     repo.configured(setup="echo made > by-setup", check="test -e .env").aq("add", "one")
     place = repo.claim()
     assert (place.read(".env"), place.read("by-setup")) == ("SECRET=1", "made\n")
@@ -160,7 +172,9 @@ def test_work_on_a_branch_of_the_main_checkout_is_not_taken_for_none(repo):
     repo.plan("- [ ] one\n")
     repo.aq("claim", "--agent", "a")
     repo.git("switch", "-qc", "feature")
-    assert repo.commit({"a": "1"}).aq("complete", 1, "--agent", "a", code=1)["error"] == "not_landed"
+    assert (
+        repo.commit({"a": "1"}).aq("complete", 1, "--agent", "a", code=1)["error"] == "not_landed"
+    )
     finish(repo.start("sh", "-c", repo.aq("done", 1, "--agent", "a", code=1)["hint"]))
     assert (repo.landed("a"), repo.statuses()) == ("1", ["completed"])
 

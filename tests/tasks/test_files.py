@@ -27,7 +27,9 @@ def test_which_tasks_share_a_file(one, other, clash):
 
 
 def test_tasks_that_share_a_file_go_in_queue_order():
-    queue = queue_of({"files": ["a"]}, {"files": ["a", "b"]}, {"files": ["b"], "priority_level": 9}, {})
+    queue = queue_of(
+        {"files": ["a"]}, {"files": ["a", "b"]}, {"files": ["b"], "priority_level": 9}, {}
+    )
     assert [claim(queue).id, claim(queue).id] == [1, 4]
     completion.complete(queue, 1, Caller())
     assert claim(queue).id == 2
@@ -42,7 +44,9 @@ def test_what_a_worktree_really_changed_counts_and_is_named(repo):
 
 
 PATHS = st.lists(
-    st.sampled_from(["a", "ab", "a.py", "b.py", "*", "*.py", "a*", "?", "**", "v1.2", "b", "xa.py"]),
+    st.sampled_from(
+        ["a", "ab", "a.py", "b.py", "*", "*.py", "a*", "?", "**", "v1.2", "b", "xa.py"]
+    ),
     min_size=1,
     max_size=3,
 ).map("/".join)
@@ -54,6 +58,8 @@ def test_the_index_finds_what_a_scan_would(taken, wanted):
     index = FileIndex([])
     for task_id, path in enumerate(taken, 1):
         index.add(task_id, [path])
-        holders = {number for number, other in enumerate(taken[:task_id], 1) if overlaps(wanted, other)}
+        holders = {
+            number for number, other in enumerate(taken[:task_id], 1) if overlaps(wanted, other)
+        }
         found = index.clash([wanted])
         assert found[1] in holders if found else not holders

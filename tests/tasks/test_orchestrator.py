@@ -66,7 +66,11 @@ def test_a_pass_returns_expired_claims_and_syncs_and_a_dry_run_changes_nothing(r
     assert [(each["action"], each["id"]) for each in dry] == [("sync", 2), ("release", 1)]
     assert repo.statuses() == ["in-progress"]
     assert repo.call("agent-orchestrate", "--once")["actions"] == dry
-    assert repo.call("agent-orchestrate", "--once").json == {"project": "app", "dry_run": False, "actions": []}
+    assert repo.call("agent-orchestrate", "--once").json == {
+        "project": "app",
+        "dry_run": False,
+        "actions": [],
+    }
 
 
 def test_its_assignments_lapse_without_it():

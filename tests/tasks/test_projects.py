@@ -34,7 +34,12 @@ def test_a_queue_follows_a_moved_repository_and_not_a_copy(repo, tmp_path):
 def test_a_named_queue_needs_no_repository(tmp_path):
     nowhere = Place(tmp_path)
     nowhere.aq("add", "one", "-p", "notes", AGENT_QUEUE_HOME=str(tmp_path / "root"))
-    assert nowhere.aq("status", AGENT_QUEUE_PROJECT="notes", AGENT_QUEUE_HOME=str(tmp_path / "root"))["total"] == 1
+    assert (
+        nowhere.aq("status", AGENT_QUEUE_PROJECT="notes", AGENT_QUEUE_HOME=str(tmp_path / "root"))[
+            "total"
+        ]
+        == 1
+    )
 
 
 @pytest.mark.parametrize("keep", [0, 40])
@@ -68,7 +73,9 @@ def test_a_write_that_does_not_fit_changes_nothing(repo):
 
 
 def test_a_read_only_home_gives_the_remedy_and_no_second_queue(repo, home):
-    read_only = f"mount --bind {home} {home} && mount -o remount,ro,bind {home} && agent-queue add one"
+    read_only = (
+        f"mount --bind {home} {home} && mount -o remount,ro,bind {home} && agent-queue add one"
+    )
     reply = finish(repo.start(*namespaces("--mount"), "sh", "-c", read_only), 1)
     assert (reply["error"], "sandbox" in reply["hint"]) == ("read_only", True)
     assert repo.statuses() == []
@@ -77,21 +84,37 @@ def test_a_read_only_home_gives_the_remedy_and_no_second_queue(repo, home):
 def test_a_claim_holds_where_its_owners_process_cannot_be_seen(repo):
     repo.aq("add", "one")
     repo.aq("claim", "--agent", "a")
-    finish(repo.start(*namespaces("--pid", "--fork", "--mount-proc"), "agent-queue", "claim", "--agent", "b"), 4)
+    finish(
+        repo.start(
+            *namespaces("--pid", "--fork", "--mount-proc"), "agent-queue", "claim", "--agent", "b"
+        ),
+        4,
+    )
 
 
 def test_the_queue_of_jschell12_opens_whole_and_is_kept(tmp_path, home):
     repo = Repo.create(tmp_path / "app")
     stamp = "2026-01-02T03:04:05+00:00"
-    common = {"description": "d", "tags": ["t"], "priority": "high", "created_at": stamp, "updated_at": stamp}
+    common = {
+        "description": "d",
+        "tags": ["t"],
+        "priority": "high",
+        "created_at": stamp,
+        "updated_at": stamp,
+    }
     old = [
-        {"id": 1, "title": "one", "status": "in-review", "branch": "b", "source_file": None} | common,
-        {"id": 5, "title": "two", "status": "pending", "depends_on": [1], "meta": {"k": "v"}} | common,
+        {"id": 1, "title": "one", "status": "in-review", "branch": "b", "source_file": None}
+        | common,
+        {"id": 5, "title": "two", "status": "pending", "depends_on": [1], "meta": {"k": "v"}}
+        | common,
     ]
     Place(home).write({".agent-queue/app/queue.json": json.dumps(old)})
     assert repo.aq("add", "three")["id"] == 6
     assert repo.statuses() == ["held", "pending", "pending"]
-    assert {key: repo.task(5)[key] for key in ("meta", "priority")} == {"meta": {"k": "v"}, "priority": "high"}
+    assert {key: repo.task(5)[key] for key in ("meta", "priority")} == {
+        "meta": {"k": "v"},
+        "priority": "high",
+    }
     assert json.loads((home / ".agent-queue/app/queue.original.json").read_text()) == old
 
 

@@ -50,7 +50,9 @@ def test_retrying_an_archived_goal_revives_its_children(either_store, repo):
 
     repo.project.store.update(bury)
     repo.project.store.update(
-        lambda queue: [lifecycle.cancel(queue, editing.add(queue, title="t").id) for _ in range(400)]
+        lambda queue: [
+            lifecycle.cancel(queue, editing.add(queue, title="t").id) for _ in range(400)
+        ]
     )
     assert not {1, 2} & set(repo.project.store.read().tasks)
     repo.aq("retry", 1)
@@ -67,7 +69,9 @@ def test_a_goal_completes_when_its_last_open_child_goes(repo, way_out):
     elif way_out == "move":
         repo.aq("edit", 3, "--parent", 4)
     else:
-        repo.write({"tasks.md": repo.read("tasks.md").replace("  - [ ] two\n", "")}).aq("add-file", "tasks.md")
+        repo.write({"tasks.md": repo.read("tasks.md").replace("  - [ ] two\n", "")}).aq(
+            "add-file", "tasks.md"
+        )
     assert repo.task(1)["status"] == "completed"
 
 
@@ -81,9 +85,15 @@ def test_a_failed_merge_leaves_a_held_task_held(repo):
 
 
 def test_only_the_core_changes_a_queue():
-    change = re.compile(r"\bqueue\.(change|put|put_landing|insert|log)\(|\.ledger\.[\w.\[\]]+ [-+|]?= ")
+    change = re.compile(
+        r"\bqueue\.(change|put|put_landing|insert|log)\(|\.ledger\.[\w.\[\]]+ [-+|]?= "
+    )
     package = ROOT / "agent_queue"
-    outside = [path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in ("core", "store")]
+    outside = [
+        path
+        for path in package.rglob("*.py")
+        if path.relative_to(package).parts[0] not in ("core", "store")
+    ]
     assert outside and not [path.name for path in outside if change.search(path.read_text())]
 
 
@@ -100,11 +110,16 @@ def test_a_goals_own_branch_does_not_complete_it_before_its_children(repo):
     worker = repo.claim().commit({"part": "1"})
     worker.aq("release", 1)
     repo.aq("add", "the rest", "--parent", 1)
-    assert repo.merge(worker.task["branch"], code=1)["error"] == "illegal_state" and repo.statuses() == ["pending"] * 2
+    assert (
+        repo.merge(worker.task["branch"], code=1)["error"] == "illegal_state"
+        and repo.statuses() == ["pending"] * 2
+    )
 
 
 def test_a_goal_opens_again_when_its_last_childs_box_comes_back(repo):
-    repo.write({"tasks.md": "- [ ] goal\n  - [ ] one\n  - [ ] two\n"}).aq("add-file", "tasks.md", "--unit", "leaf")
+    repo.write({"tasks.md": "- [ ] goal\n  - [ ] one\n  - [ ] two\n"}).aq(
+        "add-file", "tasks.md", "--unit", "leaf"
+    )
     repo.aq("complete", 2)
     repo.write({"tasks.md": "- [ ] goal\n  - [x] one\n"}).aq("add-file", "tasks.md")
     repo.write({"tasks.md": repo.read("tasks.md") + "  - [ ] two\n"}).aq("add-file", "tasks.md")
@@ -116,7 +131,8 @@ def test_a_merge_that_does_not_land_undoes_no_decision_of_a_persons():
     lifecycle.hold(queue, 1)
     failures.fail(queue, 2, Caller(), "not wanted")
     landings = [
-        requests.request(queue, LandingRequest(f"b{n}", "head", Route("main"), task=n), Caller()) for n in (1, 2)
+        requests.request(queue, LandingRequest(f"b{n}", "head", Route("main"), task=n), Caller())
+        for n in (1, 2)
     ]
     assert lifecycle.release(queue, 1, Caller()).status == "held"
     progress.close(queue, landings[1], Conflicted("base", ("a.py",)), max_attempts=9)

@@ -43,7 +43,9 @@ OUTCOMES = [
 
 
 def merge(queue, task_id, caller):
-    wanted = LandingRequest(f"b{task_id}", f"head{queue.ledger.last_landing}", Route("main"), task=task_id)
+    wanted = LandingRequest(
+        f"b{task_id}", f"head{queue.ledger.last_landing}", Route("main"), task=task_id
+    )
     return requests.request(queue, wanted, caller)
 
 
@@ -51,7 +53,14 @@ def fail(queue, task_id, caller):
     return failures.fail(queue, task_id, caller, "why")
 
 
-ON_A_WORD = [completion.complete, lifecycle.release, lifecycle.requeue, claims.heartbeat, fail, merge]
+ON_A_WORD = [
+    completion.complete,
+    lifecycle.release,
+    lifecycle.requeue,
+    claims.heartbeat,
+    fail,
+    merge,
+]
 STEERING = [
     lifecycle.cancel,
     partial(lifecycle.hide, caller=Caller()),
@@ -80,7 +89,9 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule(after=st.lists(ids, max_size=2), parent=st.none() | ids, tag=agents)
     def add(self, after, parent, tag):
-        task = self.attempt(editing.add, title="t", depends_on=tuple(after), parent=parent, tags=(tag,))
+        task = self.attempt(
+            editing.add, title="t", depends_on=tuple(after), parent=parent, tags=(tag,)
+        )
         assert not task or task.status == ("held" if holding_goal(self.queue, task) else "pending")
 
     @rule(task_id=ids, after=st.lists(ids, max_size=2))
@@ -99,11 +110,21 @@ class Lifecycle(RuleBasedStateMachine):
         self.attempt(editing.set_priority, task_id, other)
         self.attempt(editing.reorder, task_id, other, None)
 
-    @rule(boxes=st.lists(st.tuples(st.sampled_from("xyz"), st.sampled_from(" x-"), st.booleans()), max_size=3))
+    @rule(
+        boxes=st.lists(
+            st.tuples(st.sampled_from("xyz"), st.sampled_from(" x-"), st.booleans()), max_size=3
+        )
+    )
     def edit_the_list(self, boxes):
-        text = "".join(f"{'  ' * is_nested}- [{mark}] {title}\n" for title, mark, is_nested in boxes)
+        text = "".join(
+            f"{'  ' * is_nested}- [{mark}] {title}\n" for title, mark, is_nested in boxes
+        )
         options = TaskFile(unit="leaf")
-        self.attempt(lambda queue: sync.sync(queue, "tasks.md", options, reader.read(text, "tasks.md", options)))
+        self.attempt(
+            lambda queue: sync.sync(
+                queue, "tasks.md", options, reader.read(text, "tasks.md", options)
+            )
+        )
 
     @rule(agent=agents)
     def claim(self, agent):
@@ -151,12 +172,16 @@ class Lifecycle(RuleBasedStateMachine):
     @rule()
     def begin_a_push(self):
         for landing in self.queue.open_landings()[:1]:
-            assert self.attempt(progress.begin_publishing, {landing.id: Candidate("base", "commit")})
+            assert self.attempt(
+                progress.begin_publishing, {landing.id: Candidate("base", "commit")}
+            )
 
     @rule(outcome=st.sampled_from(OUTCOMES))
     def settle_a_landing(self, outcome):
         for landing in self.queue.open_landings()[:1]:
-            assert self.attempt(progress.close, landing, outcome, 2), "the merge worker can always record what happened"
+            assert self.attempt(progress.close, landing, outcome, 2), (
+                "the merge worker can always record what happened"
+            )
             task = self.queue.get(landing.request.task)
             assert task.status == "completed" or not isinstance(outcome, Merged)
             assert task.status != "completed" or isinstance(outcome, Merged)
@@ -182,7 +207,9 @@ class Lifecycle(RuleBasedStateMachine):
     def a_task_holds_only_what_is_valid_in_its_status(self):
         latest = dict(self.grants)
         for task in self.queue.tasks.values():
-            assert task.claim is None or (task.status in ACTIVE and task.claim.token == latest[task.id])
+            assert task.claim is None or (
+                task.status in ACTIVE and task.claim.token == latest[task.id]
+            )
             assert task.claim or task.status != "in-progress"
             assert (task.hold is not None) == (task.status == "held")
             assert (task.completion is not None) == (task.status == "completed")
@@ -196,7 +223,9 @@ class Lifecycle(RuleBasedStateMachine):
     @invariant()
     def exactly_the_merging_tasks_have_one_open_landing(self):
         merging = [task.id for task in self.queue.tasks.values() if task.status == "merging"]
-        assert sorted(landing.request.task for landing in self.queue.open_landings()) == sorted(merging)
+        assert sorted(landing.request.task for landing in self.queue.open_landings()) == sorted(
+            merging
+        )
 
     @invariant()
     def nothing_waits_for_itself(self):
@@ -205,7 +234,9 @@ class Lifecycle(RuleBasedStateMachine):
     @invariant()
     def a_goal_whose_children_are_done_is_not_left_waiting(self):
         for goal in self.queue.tasks.values():
-            assert goal.status in FINISHED or not completion.is_fulfilled(self.queue.children(goal.id))
+            assert goal.status in FINISHED or not completion.is_fulfilled(
+                self.queue.children(goal.id)
+            )
 
 
 TestLifecycle = Lifecycle.TestCase

@@ -32,7 +32,9 @@ def under(folder, files):
 TESTS = {"tests/test_a.py": "def test_a(): pass\n"}
 UNITTEST = "import unittest\nclass A(unittest.TestCase): pass\n"
 PROJECT = '[build-system]\nrequires = []\n[project]\nname = "a"\n'
-GROUP = '[dependency-groups]\ndocs = ["sphinx"]\nci = [{include-group = "run"}]\nrun = ["pytest>=8"]\n'
+GROUP = (
+    '[dependency-groups]\ndocs = ["sphinx"]\nci = [{include-group = "run"}]\nrun = ["pytest>=8"]\n'
+)
 EXTRA = '[project.optional-dependencies]\nall = ["pytest", "torch"]\ndev = ["pytest-cov"]\n'
 UV = TESTS | empty("uv.lock")
 NPM = {"package.json": package("jest"), "package-lock.json": ""}
@@ -67,17 +69,29 @@ UV_WORKSPACE = {
         (NPM | empty("scripts/test"), "scripts/test"),
         (UV | {"pyproject.toml": PROJECT, "script/test": ""}, f"{VENV} script/test"),
         (UV | {"pyproject.toml": PROJECT}, UV_PYTEST),
-        (UV | {"pyproject.toml": PROJECT, "examples/test_b.py": ""}, f"{UV_PYTEST} --ignore=examples"),
+        (
+            UV | {"pyproject.toml": PROJECT, "examples/test_b.py": ""},
+            f"{UV_PYTEST} --ignore=examples",
+        ),
         (UV_WORKSPACE, f"(cd libs/a && {UV_PYTEST}) && (cd libs/b && {UV_PYTEST})"),
         (TESTS | empty("requirements.txt"), VENV_PYTEST),
-        (empty("requirements.txt manage.py shop/tests.py"), f"{VENV} .venv/bin/python manage.py test"),
+        (
+            empty("requirements.txt manage.py shop/tests.py"),
+            f"{VENV} .venv/bin/python manage.py test",
+        ),
         (TESTS, "python3 -m pytest -q"),
         (TESTS | {"pyproject.toml": "[tool.ruff]\n"}, "python3 -m pytest -q"),
         (empty("a/__init__.py a/tests/test_a.py"), "python3 -m pytest -q"),
         ({"tests/test_a.py": UNITTEST}, "python3 -m unittest discover -s tests"),
-        ({"tests/test_a.py": UNITTEST, "tests/__init__.py": ""}, "python3 -m unittest discover -s tests -t ."),
+        (
+            {"tests/test_a.py": UNITTEST, "tests/__init__.py": ""},
+            "python3 -m unittest discover -s tests -t .",
+        ),
         ({"tests/test_b.py": UNITTEST} | TESTS, "python3 -m pytest -q"),
-        ({"tests/test_a.py": UNITTEST, "tests/unreached/test_b.py": UNITTEST}, "python3 -m pytest -q"),
+        (
+            {"tests/test_a.py": UNITTEST, "tests/unreached/test_b.py": UNITTEST},
+            "python3 -m pytest -q",
+        ),
         (NPM, "npm test"),
         ({"package.json": "\ufeff" + package("jest") + "\r\n"}, "npm test"),
         ({"package.json": package('echo "Error: no test specified" && exit 1')}, None),
@@ -86,22 +100,39 @@ UV_WORKSPACE = {
         ({"package.json": package("vitest run")}, "npm test"),
         ({"package.json": package("react-scripts test")}, "CI=true npm test"),
         ({"package.json": package("ng test")}, "npm test -- --watch=false"),
-        ({"package.json": package("jest --watchAll")}, 'CI=true PATH="$PWD/node_modules/.bin:$PATH" sh -c jest'),
+        (
+            {"package.json": package("jest --watchAll")},
+            'CI=true PATH="$PWD/node_modules/.bin:$PATH" sh -c jest',
+        ),
         ({"package.json": package("jest --watchAll=false")}, "npm test"),
         ({"package.json": package("vitest run"), "bun.lock": ""}, "bun run test"),
         ({"package.json": package(), "bun.lockb": "", "a.test.ts": ""}, "bun test"),
         (
-            {"package.json": package("mocha", {"build": "tsc"}, main="dist/a.js"), "test/a.js": 'require("../dist/a")'},
+            {
+                "package.json": package("mocha", {"build": "tsc"}, main="dist/a.js"),
+                "test/a.js": 'require("../dist/a")',
+            },
             "npm run build && npm test",
         ),
         (WORKSPACE, "npm test --workspaces --if-present"),
         (
-            WORKSPACE | {"packages/lib/package.json": package(None, {"build": "tsc"}, name="lib", main="dist/a.js")},
+            WORKSPACE
+            | {
+                "packages/lib/package.json": package(
+                    None, {"build": "tsc"}, name="lib", main="dist/a.js"
+                )
+            },
             "(cd packages/lib && npm run build) && npm test --workspaces --if-present",
         ),
-        (WORKSPACE | {"packages/lib/package.json": package("exit 1")}, "(cd packages/app && npm test)"),
+        (
+            WORKSPACE | {"packages/lib/package.json": package("exit 1")},
+            "(cd packages/app && npm test)",
+        ),
         ({"Cargo.toml": CRATE}, "cargo test"),
-        ({"Cargo.toml": CRATE + "[workspace]\n", "Cargo.lock": ""}, "cargo test --workspace --locked"),
+        (
+            {"Cargo.toml": CRATE + "[workspace]\n", "Cargo.lock": ""},
+            "cargo test --workspace --locked",
+        ),
         (GO | under("_examples/a", GO) | empty("tools/go.mod tools/tools.go"), "go test ./..."),
         (GO | under("v2", GO), "go test ./... && (cd v2 && go test ./...)"),
         (
@@ -109,7 +140,10 @@ UV_WORKSPACE = {
             "(cd a && go test ./...) && (cd b && GOWORK=off go test ./...)",
         ),
         (empty("build.gradle.kts"), "gradle test --no-daemon"),
-        (empty("build.gradle gradlew gradle/wrapper/gradle-wrapper.jar"), "./gradlew test --no-daemon"),
+        (
+            empty("build.gradle gradlew gradle/wrapper/gradle-wrapper.jar"),
+            "./gradlew test --no-daemon",
+        ),
         (empty("pom.xml"), "mvn -B test"),
         (empty("pom.xml mvnw"), "./mvnw -B test"),
         (empty("mix.exs"), "mix test"),
@@ -118,14 +152,23 @@ UV_WORKSPACE = {
         ({"Makefile": "test:\n", "test/a.c": ""}, "make -B test"),
         ({"Makefile": ".PHONY: all \\\n test\ntest:\n", "test/a.c": ""}, "make test"),
         (GO | {"Makefile": "test:\n"}, "go test ./..."),
-        (NPM | UV | {"pyproject.toml": PROJECT, "Cargo.toml": CRATE}, f"{UV_PYTEST} && npm test && cargo test"),
+        (
+            NPM | UV | {"pyproject.toml": PROJECT, "Cargo.toml": CRATE},
+            f"{UV_PYTEST} && npm test && cargo test",
+        ),
         (NPM | empty("scripts/test_release.py"), "npm test"),
         (
-            under("apps/my web", NPM) | under("backend", GO) | under("examples/a", NPM) | empty("ci/test_a.py"),
+            under("apps/my web", NPM)
+            | under("backend", GO)
+            | under("examples/a", NPM)
+            | empty("ci/test_a.py"),
             "(cd 'apps/my web' && npm test) && (cd backend && go test ./...)",
         ),
         (TESTS | under("web", NPM), "python3 -m pytest -q && (cd web && npm test)"),
-        (under("libs", GO | under("js", NPM)), "(cd libs && go test ./...) && (cd libs/js && npm test)"),
+        (
+            under("libs", GO | under("js", NPM)),
+            "(cd libs && go test ./...) && (cd libs/js && npm test)",
+        ),
     ],
 )
 def test_the_check(files, check):
@@ -138,23 +181,52 @@ def test_the_check(files, check):
         (TESTS, None),
         (NPM | empty("scripts/test"), NPM_CI),
         ({"package.json": package()}, "npm install --no-package-lock --no-audit --no-fund"),
-        (NPM | {"package.json": package("jest", packageManager="pnpm@9.0.0")}, "pnpm install --no-lockfile"),
+        (
+            NPM | {"package.json": package("jest", packageManager="pnpm@9.0.0")},
+            "pnpm install --no-lockfile",
+        ),
         (empty("package.json pnpm-lock.yaml"), "pnpm install --frozen-lockfile"),
         (empty("package.json yarn.lock"), "yarn install --frozen-lockfile"),
         (empty("package.json yarn.lock .yarnrc.yml"), "yarn install --immutable"),
-        (UV | {"pyproject.toml": PROJECT + '[dependency-groups]\ndev = ["pytest"]\n'}, "uv sync --locked"),
+        (
+            UV | {"pyproject.toml": PROJECT + '[dependency-groups]\ndev = ["pytest"]\n'},
+            "uv sync --locked",
+        ),
         (UV | {"pyproject.toml": PROJECT + GROUP}, "uv sync --locked --group=ci"),
-        (UV | {"pyproject.toml": PROJECT + GROUP + '[tool.uv]\ndefault-groups = ["run"]\n'}, "uv sync --locked"),
+        (
+            UV | {"pyproject.toml": PROJECT + GROUP + '[tool.uv]\ndefault-groups = ["run"]\n'},
+            "uv sync --locked",
+        ),
         (UV | {"pyproject.toml": PROJECT + EXTRA}, "uv sync --locked --extra=dev"),
-        (UV | {"pyproject.toml": PROJECT}, "uv sync --locked && uv pip install -q --python .venv pytest"),
+        (
+            UV | {"pyproject.toml": PROJECT},
+            "uv sync --locked && uv pip install -q --python .venv pytest",
+        ),
         (UV_WORKSPACE, "uv sync --locked --all-packages"),
         (TESTS | {"pyproject.toml": PROJECT + EXTRA}, f"{PIP} -e '.[dev]'"),
-        (TESTS | {"pyproject.toml": '[project]\ndependencies = ["flask", "pytest"]\n'}, f"{PIP} flask pytest"),
-        (TESTS | {"setup.py": 'needs = ["pytest"]\nsetup(extras_require={"qa": needs})'}, f"{PIP} -e '.[qa]'"),
-        (TESTS | {"setup.cfg": "[options.extras_require]\ntesting =\n  pytest\n"}, f"{PIP} -e '.[testing]'"),
-        (TESTS | {"setup.py": "", "tox.ini": "[testenv]\ndeps =\n  pytest\n  old: six\n"}, f"{PIP} -e . pytest"),
         (
-            TESTS | {"requirements.txt": "flask", "requirements-dev.txt": "pytest", "requirements-docs.txt": "sphinx"},
+            TESTS | {"pyproject.toml": '[project]\ndependencies = ["flask", "pytest"]\n'},
+            f"{PIP} flask pytest",
+        ),
+        (
+            TESTS | {"setup.py": 'needs = ["pytest"]\nsetup(extras_require={"qa": needs})'},
+            f"{PIP} -e '.[qa]'",
+        ),
+        (
+            TESTS | {"setup.cfg": "[options.extras_require]\ntesting =\n  pytest\n"},
+            f"{PIP} -e '.[testing]'",
+        ),
+        (
+            TESTS | {"setup.py": "", "tox.ini": "[testenv]\ndeps =\n  pytest\n  old: six\n"},
+            f"{PIP} -e . pytest",
+        ),
+        (
+            TESTS
+            | {
+                "requirements.txt": "flask",
+                "requirements-dev.txt": "pytest",
+                "requirements-docs.txt": "sphinx",
+            },
             f"{PIP} -r requirements.txt -r requirements-dev.txt",
         ),
         (
@@ -173,7 +245,11 @@ def test_the_setup(files, setup):
 
 def test_pip_stands_in_for_a_missing_uv():
     recipe = detect(tree(UV | {"pyproject.toml": PROJECT + GROUP}, missing=["uv"]))
-    assert (recipe.setup, recipe.check, recipe.programs) == (f"{PIP} -e . 'pytest>=8'", VENV_PYTEST, ("python3",))
+    assert (recipe.setup, recipe.check, recipe.programs) == (
+        f"{PIP} -e . 'pytest>=8'",
+        VENV_PYTEST,
+        ("python3",),
+    )
 
 
 @pytest.mark.parametrize(
@@ -196,8 +272,18 @@ def test_poetry_installs_what_brings_pytest(manifest, flags):
         (WORKSPACE, "packages/app", "npm test", f"(cd ../.. && {NPM_CI})"),
         (WORKSPACE | under("packages/old", NPM), "packages/old", "npm test", NPM_CI),
         (UV_WORKSPACE, "libs/a", UV_PYTEST, "(cd ../.. && uv sync --locked --all-packages)"),
-        ({"Cargo.toml": "[workspace]", "Cargo.lock": "", "a/Cargo.toml": CRATE}, "a", "cargo test --locked", None),
-        ({"pom.xml": "<module>a</module>", "a/pom.xml": ""}, "a", "(cd .. && mvn -B test -pl a -am)", None),
+        (
+            {"Cargo.toml": "[workspace]", "Cargo.lock": "", "a/Cargo.toml": CRATE},
+            "a",
+            "cargo test --locked",
+            None,
+        ),
+        (
+            {"pom.xml": "<module>a</module>", "a/pom.xml": ""},
+            "a",
+            "(cd .. && mvn -B test -pl a -am)",
+            None,
+        ),
         (
             empty("settings.gradle gradlew gradle/wrapper/gradle-wrapper.jar a/build.gradle"),
             "a",
@@ -225,11 +311,25 @@ def test_install_scripts_that_build_are_repeated(scripts, rebuild):
 
 @pytest.mark.parametrize(
     ("folder", "project"),
-    [("", ""), ("docs", ""), ("specs/001-x", ""), ("a/b", ""), ("web", "web"), ("web/src/parts", "web"), ("tools", "")],
+    [
+        ("", ""),
+        ("docs", ""),
+        ("specs/001-x", ""),
+        ("a/b", ""),
+        ("web", "web"),
+        ("web/src/parts", "web"),
+        ("tools", ""),
+    ],
 )
 def test_the_project_that_a_folder_belongs_to(folder, project):
-    files = {"pyproject.toml": PROJECT, "docs/Makefile": "check:\n", "tools/package.json": package()}
-    files |= empty("docs/conf.py docs/requirements.txt specs/001-x/tasks.md a/b/tests/test_b.py") | under("web", NPM)
+    files = {
+        "pyproject.toml": PROJECT,
+        "docs/Makefile": "check:\n",
+        "tools/package.json": package(),
+    }
+    files |= empty(
+        "docs/conf.py docs/requirements.txt specs/001-x/tasks.md a/b/tests/test_b.py"
+    ) | under("web", NPM)
     assert project_folder(tree(files), folder) == project
 
 
@@ -258,7 +358,9 @@ def test_a_malformed_manifest_still_gives_a_guess(text, lockfile):
 
 
 def test_a_large_tree_costs_few_reads():
-    files = {f"area{number % 50}/part{number % 997}/file{number}.py": "" for number in range(50_000)}
+    files = {
+        f"area{number % 50}/part{number % 997}/file{number}.py": "" for number in range(50_000)
+    }
     reads = []
     recipe = detect(tree(files | under("web", NPM), reads=reads))
     assert recipe == Recipe("(cd web && npm test)", f"(cd web && {NPM_CI})", programs=("npm",))
@@ -266,8 +368,12 @@ def test_a_large_tree_costs_few_reads():
 
 
 def test_the_inputs_of_an_install():
-    inputs = empty(".npmrc .python-version patches/a.patch pnpm-lock.yaml requirements/base.txt shared.txt") | {
-        "package.json": package(dependencies={"a": "file:local/a", "b": "link:local/b", "c": "file:c.tar.gz"}),
+    inputs = empty(
+        ".npmrc .python-version patches/a.patch pnpm-lock.yaml requirements/base.txt shared.txt"
+    ) | {
+        "package.json": package(
+            dependencies={"a": "file:local/a", "b": "link:local/b", "c": "file:c.tar.gz"}
+        ),
         "pyproject.toml": '[tool.uv.sources]\nd = {path = "local/d"}\ne = {path = "local/e", editable = true}\n',
         "requirements.txt": "-r shared.txt\n./local/f\n-e ./local/g\n",
     }
@@ -288,7 +394,11 @@ def test_the_inputs_of_an_install():
         ("npm install $(cat packages)", False, False),
         ("uv sync --all-extras", True, True),
         ("uv sync --no-editable", False, True),
-        ("python3 -m venv .venv && . .venv/bin/activate && pip install -r dev/requirements.txt", True, True),
+        (
+            "python3 -m venv .venv && . .venv/bin/activate && pip install -r dev/requirements.txt",
+            True,
+            True,
+        ),
         (f"{PIP} -e '.[dev]' 'pytest>=8'", True, True),
         ("pip install .", False, True),
         ("uv pip install '.[test]'", False, True),
@@ -350,7 +460,9 @@ def prefixed(output, prefix):
 def test_a_run_is_empty_only_if_no_runner_ran_a_test(prefix):
     assert [run for run in EMPTY_RUNS if not ran_no_test(prefixed(run, prefix))] == []
     nothing = "\n".join(EMPTY_RUNS)
-    assert [run for run in REAL_RUNS if ran_no_test(prefixed(f"{nothing}\n{run}\n{nothing}", prefix))] == []
+    assert [
+        run for run in REAL_RUNS if ran_no_test(prefixed(f"{nothing}\n{run}\n{nothing}", prefix))
+    ] == []
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,12 @@ def publish_all(repo):
 
 def guess(repo, folder=""):
     blobs = dict.fromkeys(repo.git("ls-files").splitlines(), "")
-    return detect(Tree(blobs, repo.read, lambda name: bool(shutil.which(name, path=repo.environment["PATH"]))), folder)
+    return detect(
+        Tree(
+            blobs, repo.read, lambda name: bool(shutil.which(name, path=repo.environment["PATH"]))
+        ),
+        folder,
+    )
 
 
 def run_guess(repo, folder=""):
@@ -58,7 +63,9 @@ def run_guess(repo, folder=""):
 
 
 @pytest.mark.parametrize("name", PROJECTS)
-def test_with_a_guessed_check_in_the_sandbox_a_sound_change_lands_and_a_breaking_one_does_not(name, tmp_path):
+def test_with_a_guessed_check_in_the_sandbox_a_sound_change_lands_and_a_breaking_one_does_not(
+    name, tmp_path
+):
     repo, project = published(name, tmp_path), PROJECTS[name]
     if self_test.fault() is None:
         repo.write({".agent-queue.yml": "sandbox: on\n"})
@@ -90,7 +97,9 @@ def test_a_project_without_a_lockfile_is_given_none(name, tmp_path):
     assert repo.git("status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize("name", ["uv-workspace", "npm-workspaces", "pnpm-workspace", "bun-workspaces"])
+@pytest.mark.parametrize(
+    "name", ["uv-workspace", "npm-workspaces", "pnpm-workspace", "bun-workspaces"]
+)
 def test_a_member_is_installed_with_its_workspace(name, tmp_path):
     result = run_guess(published(name, tmp_path), "packages/app")
     assert result.returncode == 0 and not ran_no_test(result.stdout), result.stdout
@@ -107,7 +116,9 @@ def test_cargo_forgets_what_an_earlier_build_script_wrote(tmp_path):
     repo = published("cargo-workspace", tmp_path)
     writes = 'fn main() { std::fs::write(std::env::var("OUT_DIR").unwrap() + "/made.rs", "").unwrap(); }\n'
     source = repo.read("calc/src/lib.rs") + 'include!(concat!(env!("OUT_DIR"), "/made.rs"));\n'
-    assert run_guess(repo.commit({"calc/build.rs": writes, "calc/src/lib.rs": source})).returncode == 0
+    assert (
+        run_guess(repo.commit({"calc/build.rs": writes, "calc/src/lib.rs": source})).returncode == 0
+    )
 
     repo.commit({"calc/build.rs": "fn main() {}\n"})
     repo.git("clean", "-ffdx", *(f"--exclude={line}" for line in guess(repo).keep))
@@ -119,12 +130,22 @@ def test_cargo_forgets_what_an_earlier_build_script_wrote(tmp_path):
 @pytest.mark.parametrize(
     ("name", "path", "old", "new"),
     [
-        ("uv-group", "tests/test_calc.py", "def test", "import pytest\n@pytest.mark.skip\ndef test"),
+        (
+            "uv-group",
+            "tests/test_calc.py",
+            "def test",
+            "import pytest\n@pytest.mark.skip\ndef test",
+        ),
         ("pnpm-workspace", "packages/app/index.test.js", 'test("add"', 'test.skip("add"'),
         ("bun", "index.test.js", 'test("add"', 'test.skip("add"'),
         ("cargo-workspace", "calc/tests/add.rs", "#[test]", "#[test]\n#[ignore]"),
         ("go", "calc/calc_test.go", "TestAdd", "checkAdd"),
-        ("maven", "src/test/java/CalcTest.java", "@org.junit.Test", "@org.junit.Test @org.junit.Ignore"),
+        (
+            "maven",
+            "src/test/java/CalcTest.java",
+            "@org.junit.Test",
+            "@org.junit.Test @org.junit.Ignore",
+        ),
     ],
 )
 def test_a_run_that_skips_every_test_is_seen(name, path, old, new, tmp_path):

@@ -97,7 +97,9 @@ def test_a_question_keeps_its_options():
 
 
 def test_redacting_changes_no_verdict_and_no_score():
-    said = agent_verdicts.of_author("NO CHANGE: it is there\nQUALITY: 0.8", "", lambda text: "[a key]")
+    said = agent_verdicts.of_author(
+        "NO CHANGE: it is there\nQUALITY: 0.8", "", lambda text: "[a key]"
+    )
     assert said == ("NO CHANGE", 0.8, "[a key]")
 
 

@@ -14,7 +14,9 @@ STATUSES = {"+": "passed", "-": "failed", "~": "skipped", "!": "not_loaded", "?"
 def results(text):
     """Each word is a status and a test of the file f. `?` fails on a missing name."""
     return {
-        f"f::{word[1:]}".removesuffix("::"): report.TestResult(STATUSES[word[0]], "NameError" * (word[0] == "?"))
+        f"f::{word[1:]}".removesuffix("::"): report.TestResult(
+            STATUSES[word[0]], "NameError" * (word[0] == "?")
+        )
         for word in text.split()
     }
 
@@ -86,11 +88,22 @@ def test_data_and_configuration_touch_the_tests_that_read_them(changed, touched)
 
 def test_a_rust_file_is_split_into_code_and_tests():
     tests = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn a() {\n    }\n}\n"
-    assert discovery.rust_parts(f"fn a() {{}}\n{tests}fn b() {{}}\n") == ("fn a() {}\nfn b() {}\n", tests)
+    assert discovery.rust_parts(f"fn a() {{}}\n{tests}fn b() {{}}\n") == (
+        "fn a() {}\nfn b() {}\n",
+        tests,
+    )
 
 
 def test_litter_is_what_nobody_meant():
-    added = ["a.py.orig", "scratch/run.log", "tests/in.log", "tests/a.py.bak", "samples/b.log", "named.log", "read.log"]
+    added = [
+        "a.py.orig",
+        "scratch/run.log",
+        "tests/in.log",
+        "tests/a.py.bak",
+        "samples/b.log",
+        "named.log",
+        "read.log",
+    ]
     assert temporary_files.among(added, ["samples/a.log"], "Add named.log", "open('read.log')") == [
         "a.py.orig",
         "scratch/run.log",
@@ -103,7 +116,10 @@ def test_litter_is_what_nobody_meant():
     [(None, True), ("@skip\ndef test_a(): ...\n", True), ("def test_b(): ...\n", False)],
 )
 def test_without_results_the_text_shows_lost_and_skipped_tests(after, is_found):
-    assert bool(without_results.findings([Edit("test_a.py", "def test_a(): ...\n", after)])) == is_found
+    assert (
+        bool(without_results.findings([Edit("test_a.py", "def test_a(): ...\n", after)]))
+        == is_found
+    )
 
 
 @pytest.mark.parametrize(("unloaded", "is_proven"), [((), True), (("a",), False)])

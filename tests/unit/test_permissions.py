@@ -41,9 +41,15 @@ def test_a_glob_that_names_no_file_is_refused(glob):
 
 
 def test_a_goals_mark_reaches_the_tasks_that_a_person_put_under_it():
-    queue = queue_of({"may_change": ("ci.yml",)}, {"parent": 1}, {"parent": 1, "placed_by_agent": True}, {})
+    queue = queue_of(
+        {"may_change": ("ci.yml",)}, {"parent": 1}, {"parent": 1, "placed_by_agent": True}, {}
+    )
     editing.adopt(queue, 1, [4], {})
-    assert [permissions.may_change(queue, queue.get(each), "ci.yml") for each in (2, 3, 4)] == [True, False, False]
+    assert [permissions.may_change(queue, queue.get(each), "ci.yml") for each in (2, 3, 4)] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_no_mark_excuses_a_lost_test_a_secret_or_a_change_to_marks():
@@ -98,4 +104,7 @@ LIST = "- [ ] Plain\n- [ ] Risky (review: person)\n- [ ] Goal (may-change: ci.ym
     ],
 )
 def test_an_edit_to_a_list_waits_if_it_touches_a_marked_task(old, new, waits):
-    assert bool(permissions.list_findings("tasks.md", items(LIST), items(LIST.replace(old, new)))) == waits
+    assert (
+        bool(permissions.list_findings("tasks.md", items(LIST), items(LIST.replace(old, new))))
+        == waits
+    )

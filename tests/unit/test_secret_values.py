@@ -22,7 +22,11 @@ LINE = "q7Lm" * 16
         ("PASSWORD", "plum otter lantern", {"plum otter lantern"}),
         ("AWS_SECRET_ACCESS_KEY", f"/{HEX}", {f"/{HEX}"}),
         ("ANYTHING", HEX, {HEX}),
-        ("MAIL_KEY", "3f2b8c1e-7a4d-4e9b-b6c2-91d05e7f3a68", {"3f2b8c1e-7a4d-4e9b-b6c2-91d05e7f3a68"}),
+        (
+            "MAIL_KEY",
+            "3f2b8c1e-7a4d-4e9b-b6c2-91d05e7f3a68",
+            {"3f2b8c1e-7a4d-4e9b-b6c2-91d05e7f3a68"},
+        ),
         ("PASSWORD_PROD", WORD, {WORD}),
         ("SEARCH_URL", f"https://search.invalid:8080/a@b?key={WORD}", {WORD}),
         ("DATABASE_URL", "postgres://app:Zq7ma/deUp41@db/app", {"Zq7ma/deUp41"}),
@@ -72,7 +76,10 @@ def test_an_ordinary_value_is_none(setting):
 @pytest.mark.parametrize(
     ("setting", "is_withheld"),
     [
-        *((f"{name}=x", True) for name in ("DB_PASS", "SSHPASS", "REDISCLI_AUTH", "MYSQL_PWD", "BW_SESSION")),
+        *(
+            (f"{name}=x", True)
+            for name in ("DB_PASS", "SSHPASS", "REDISCLI_AUTH", "MYSQL_PWD", "BW_SESSION")
+        ),
         ("DATABASE_URL=postgres://app:simple@db/app", True),
         (f"DATABASE_URL=postgres://app:{WORD}@localhost/app", True),
         (f"SENTRY_DSN=https://{HEX}@errors.invalid/1", True),
@@ -81,7 +88,10 @@ def test_an_ordinary_value_is_none(setting):
         ("TOOL_OPTS=--max-tokens=500", False),
         (f"PIP_INDEX_URL=https://ann:{WORD}@index.invalid/simple", False),
         (f"https_proxy=http://ann:{WORD}@proxy.invalid", False),
-        *((f"{name}=/a/b", False) for name in ("PWD", "OLDPWD", "PATH", "GIT_AUTHOR_NAME", "COMPASS", "XAUTHORITY")),
+        *(
+            (f"{name}=/a/b", False)
+            for name in ("PWD", "OLDPWD", "PATH", "GIT_AUTHOR_NAME", "COMPASS", "XAUTHORITY")
+        ),
     ],
 )
 def test_which_variables_a_confined_command_goes_without(setting, is_withheld):
@@ -106,7 +116,10 @@ def test_a_private_key_is_masked_and_the_prose_after_it_stays(text, shown):
 
 def test_a_password_that_is_a_plain_word_is_known_beside_its_name():
     known = secret_values.with_their_names("DB_PASSWORD", "bluewhale")
-    assert secrets.masked('DB_PASSWORD="bluewhale" is no bluewhale', known) == '[a key]" is no bluewhale'
+    assert (
+        secrets.masked('DB_PASSWORD="bluewhale" is no bluewhale', known)
+        == '[a key]" is no bluewhale'
+    )
     assert secret_values.with_their_names("URL", "mysql://ann:8392@db/app") == {"ann:8392@"}
     assert not secret_values.with_their_names("DB_PASSWORD", "postgres")
 

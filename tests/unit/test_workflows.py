@@ -29,7 +29,9 @@ def reading(files, machine=LINUX, missing=()) -> Reading:
 
 def workflow(*steps, on="pull_request", **job):
     steps = [{"run": step} if isinstance(step, str) else step for step in steps]
-    return json.dumps({"on": on, "jobs": {"ci": {"runs-on": "ubuntu-latest", "steps": steps} | job}})
+    return json.dumps(
+        {"on": on, "jobs": {"ci": {"runs-on": "ubuntu-latest", "steps": steps} | job}}
+    )
 
 
 def of(*steps, files=PYTHON, machine=LINUX, missing=(), **job) -> Reading:
@@ -45,7 +47,11 @@ def reasons(found):
 
 
 def package(**scripts):
-    return {"package.json": json.dumps({"scripts": scripts}), "package-lock.json": "{}", "src/a.js": ""}
+    return {
+        "package.json": json.dumps({"scripts": scripts}),
+        "package-lock.json": "{}",
+        "src/a.js": "",
+    }
 
 
 @pytest.mark.parametrize(
@@ -112,7 +118,9 @@ def test_a_dangerous_command_is_dropped_from_its_script(command):
 
 
 @pytest.mark.parametrize("command", NEVER)
-@pytest.mark.parametrize("runner", ["make lint", "npm run lint", "scripts/test", "just lint", "tox -e lint"])
+@pytest.mark.parametrize(
+    "runner", ["make lint", "npm run lint", "scripts/test", "just lint", "tox -e lint"]
+)
 def test_a_target_that_hides_a_dangerous_command_is_named(command, runner):
     files = {
         "Makefile": f"lint: first\n\tpylint\nfirst:\n\t@{command.replace('$', '$$')}\n",
@@ -155,7 +163,12 @@ def test_a_check_that_cannot_run_is_named(step, why):
 
 
 def test_set_up_is_not_named():
-    noise = [{"uses": "actions/checkout@v4"}, {"uses": "codecov/codecov-action@v4"}, "echo hi", "sudo apt-get update"]
+    noise = [
+        {"uses": "actions/checkout@v4"},
+        {"uses": "codecov/codecov-action@v4"},
+        "echo hi",
+        "sudo apt-get update",
+    ]
     assert of(*noise, "pytest").left_out == ()
 
 
@@ -193,12 +206,16 @@ def test_conditions_are_those_of_a_pull_request(condition, is_taken):
 
 def test_a_matrix_gives_the_machines_row_and_those_that_name_other_checks():
     matrix = {"python": ["3.10", "3.13"], "include": [{"python": "3.9", "tox": "style"}]}
-    found = of("tox -e ${{ matrix.tox || format('py{0}', matrix.python) }}", strategy={"matrix": matrix})
+    found = of(
+        "tox -e ${{ matrix.tox || format('py{0}', matrix.python) }}", strategy={"matrix": matrix}
+    )
     assert commands(found) == ["tox -e style", "tox -e py311"]
 
 
 def test_only_cheap_checks_are_taken_from_another_row():
-    steps = [{"run": command, "if": "matrix.python == '3.14'"} for command in ("mypy .", "pytest --slow")]
+    steps = [
+        {"run": command, "if": "matrix.python == '3.14'"} for command in ("mypy .", "pytest --slow")
+    ]
     found = of(*steps, strategy={"matrix": {"python": ["3.11", "3.14"]}})
     assert commands(found) == ["mypy ."]
     assert "another row" in reasons(found)
@@ -206,7 +223,10 @@ def test_only_cheap_checks_are_taken_from_another_row():
 
 @pytest.mark.parametrize(("system", "taken"), [("linux", []), ("macos", ["pytest"])])
 def test_a_job_for_macos(system, taken):
-    assert commands(of("pytest", machine=LINUX._replace(os=system), **{"runs-on": "macos-14"})) == taken
+    assert (
+        commands(of("pytest", machine=LINUX._replace(os=system), **{"runs-on": "macos-14"}))
+        == taken
+    )
 
 
 @pytest.mark.parametrize(
@@ -219,7 +239,10 @@ def test_a_job_for_macos(system, taken):
         ("cargo +stable test", "cargo test"),
         ("npx vitest --shard=1/4", "npx vitest"),
         ("cd src && pytest", "cd src && pytest"),
-        ("mkdir data\ncp src/a.py b.py\npytest", "mkdir -p data\n[ -e b.py ] || cp src/a.py b.py\npytest"),
+        (
+            "mkdir data\ncp src/a.py b.py\npytest",
+            "mkdir -p data\n[ -e b.py ] || cp src/a.py b.py\npytest",
+        ),
         ("cp src/a.py pyproject.toml\npytest", "pytest"),
         ("[[ -z $(gofmt -l .) ]]", "bash -ec '[[ -z $(gofmt -l .) ]]'"),
     ],
@@ -240,7 +263,11 @@ def test_a_command_is_fitted_to_the_machine(script, taken):
         ("uv sync --locked", UV, []),
         ("uv sync --python 3.9 --group lint", UV, ["uv sync --frozen --inexact --group=lint"]),
         ("npm ci", package(test="jest"), []),
-        ("npm --prefix web i", PYTHON | {"web/package.json": "{}", "web/yarn.lock": ""}, ["(cd web && yarn install"]),
+        (
+            "npm --prefix web i",
+            PYTHON | {"web/package.json": "{}", "web/yarn.lock": ""},
+            ["(cd web && yarn install"],
+        ),
     ],
 )
 def test_installs_stay_in_the_worktree(install, files, rewritten):
@@ -249,8 +276,14 @@ def test_installs_stay_in_the_worktree(install, files, rewritten):
 
 
 def test_a_program_must_be_installed_or_brought():
-    found = of("golangci-lint run", {"uses": "astral-sh/ruff-action@v3"}, missing=("golangci-lint", "ruff", "uvx"))
-    assert [(step.command, step.installs) for step in found.steps] == [("ruff check .", (PIP + "ruff",))]
+    found = of(
+        "golangci-lint run",
+        {"uses": "astral-sh/ruff-action@v3"},
+        missing=("golangci-lint", "ruff", "uvx"),
+    )
+    assert [(step.command, step.installs) for step in found.steps] == [
+        ("ruff check .", (PIP + "ruff",))
+    ]
     assert reasons(found) == "golangci-lint is not installed"
 
 
@@ -266,14 +299,24 @@ def test_targets_are_judged_by_their_bodies_and_give_their_fixes():
 
 
 def test_each_check_runs_once_and_the_cheapest_first():
-    found = of("pytest --cov=a --cov-report xml", "pytest -v", "mypy .", "pylint src", "pylint tests", "pylint src")
+    found = of(
+        "pytest --cov=a --cov-report xml",
+        "pytest -v",
+        "mypy .",
+        "pylint src",
+        "pylint tests",
+        "pylint src",
+    )
     assert [step.name for step in found.steps] == ["pylint", "pylint-2", "mypy", "pytest"]
     assert found.steps[-1].command == "pytest -v"
 
 
 def test_a_build_stays_ahead_of_a_step_that_may_read_its_output():
     files = package(build="vite build", types="tsc")
-    assert commands(of("npm run build", "npm run types", files=files)) == ["npm run build", "npm run types"]
+    assert commands(of("npm run build", "npm run types", files=files)) == [
+        "npm run build",
+        "npm run types",
+    ]
 
 
 def test_tests_of_annotations_do_not_stand_for_the_suite():
@@ -293,10 +336,17 @@ def test_services_and_variables():
 
 def test_local_workflows_and_actions_are_followed():
     action = {"runs": {"steps": [{"run": "mypy ${{ inputs.path }}", "shell": "bash"}]}}
-    called = workflow({"uses": "./.github/actions/a", "with": {"path": "${{ inputs.where }}"}}, on="workflow_call")
-    files = {".github/actions/a/action.yml": json.dumps(action), ".github/workflows/called.yml": called}
+    called = workflow(
+        {"uses": "./.github/actions/a", "with": {"path": "${{ inputs.where }}"}}, on="workflow_call"
+    )
+    files = {
+        ".github/actions/a/action.yml": json.dumps(action),
+        ".github/workflows/called.yml": called,
+    }
     found = of(files=files, uses="./.github/workflows/called.yml", **{"with": {"where": "src"}})
-    assert [(step.command, step.source) for step in found.steps] == [("mypy src", ".github/actions/a/action.yml")]
+    assert [(step.command, step.source) for step in found.steps] == [
+        ("mypy src", ".github/actions/a/action.yml")
+    ]
     assert ci_files([*files, "README.md", ".gitlab-ci.yml"]) == sorted(files)
 
 
@@ -342,7 +392,9 @@ def test_a_workflow_saved_on_windows():
 @pytest.mark.parametrize("target", ["master", "main", "agents/night"])
 def test_a_workflow_for_the_trunk_counts_for_any_target(target):
     on = {"pull_request": {"branches": ["master"]}}
-    assert commands(of("ruff check .", on=on, machine=LINUX._replace(target=target))) == ["ruff check ."]
+    assert commands(of("ruff check .", on=on, machine=LINUX._replace(target=target))) == [
+        "ruff check ."
+    ]
 
 
 @pytest.mark.parametrize(
@@ -365,7 +417,9 @@ def test_browser_tests_are_not_guessed_beside_other_tests():
 
 def test_a_database_that_only_another_row_starts_keeps_no_tests_out():
     start = {"run": "sudo systemctl start postgresql", "if": "matrix.db == 'postgres'"}
-    assert commands(of(start, "pytest", strategy={"matrix": {"db": ["sqlite", "postgres"]}})) == ["pytest"]
+    assert commands(of(start, "pytest", strategy={"matrix": {"db": ["sqlite", "postgres"]}})) == [
+        "pytest"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -398,7 +452,10 @@ def test_a_target_may_clean_up_what_is_not_tracked():
 
 
 def test_a_failure_that_ci_puts_off_fails_its_step():
-    assert commands(of("ruff check . || failed=1\nmypy . || failed=1\nexit $failed")) == ["ruff check .", "mypy ."]
+    assert commands(of("ruff check . || failed=1\nmypy . || failed=1\nexit $failed")) == [
+        "ruff check .",
+        "mypy .",
+    ]
 
 
 def test_of_two_runs_of_the_tests_the_stricter_is_taken_or_named():
@@ -406,7 +463,9 @@ def test_of_two_runs_of_the_tests_the_stricter_is_taken_or_named():
     assert "other variables" in reasons(of("pytest", {"run": "pytest", "env": {"MODE": "strict"}}))
 
 
-@pytest.mark.parametrize("line", ["find . -exec ruff check {} +", "jq empty a.json", "git diff --check", "pip check"])
+@pytest.mark.parametrize(
+    "line", ["find . -exec ruff check {} +", "jq empty a.json", "git diff --check", "pip check"]
+)
 def test_a_small_check_is_taken_or_named(line):
     found = of("pytest", line)
     assert len(found.steps) + len(found.left_out) == 2
@@ -414,11 +473,16 @@ def test_a_small_check_is_taken_or_named(line):
 
 def test_flake8_is_kept_out_of_our_venv_unless_the_project_has_its_own_list():
     assert commands(of("flake8 .")) == ["flake8 . --extend-exclude=.venv"]
-    assert commands(of("flake8 .", files=PYTHON | {".flake8": "extend-exclude = old"})) == ["flake8 ."]
+    assert commands(of("flake8 .", files=PYTHON | {".flake8": "extend-exclude = old"})) == [
+        "flake8 ."
+    ]
 
 
 def test_the_tests_of_a_workspaces_member_run_once():
     files = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["api"]\n', "uv.lock": ""}
     files |= {f"api/{path}": text for path, text in PYTHON.items()}
     files[CI] = workflow({"run": "uv run pytest", "working-directory": "api"})
-    assert without_settings(tree_of(files), "", FromCi(*reading(files))).check.command == "cd api && uv run pytest"
+    assert (
+        without_settings(tree_of(files), "", FromCi(*reading(files))).check.command
+        == "cd api && uv run pytest"
+    )

@@ -6,7 +6,12 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.world import MACHINE_PATH, finish, required
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 expect.set_options(timeout=20_000)
 
 
@@ -30,7 +35,9 @@ class Server:
     def curl(self, path, *flags, token=True):
         """The status and the body."""
         bearer = ("-H", f"Authorization: Bearer {self.token}") if token else ()
-        out = finish(self.repo.start("curl", "-s", "-w", "%{http_code}", *bearer, *flags, self.base + path)).out
+        out = finish(
+            self.repo.start("curl", "-s", "-w", "%{http_code}", *bearer, *flags, self.base + path)
+        ).out
         return int(out[-3:]), out[:-3]
 
 
@@ -45,7 +52,9 @@ def server(repo):
 def browser(tmp_path_factory):
     environment = {"PATH": MACHINE_PATH, "HOME": str(tmp_path_factory.mktemp("browser"))}
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=required("chromium"), args=QUIET, env=environment)
+        yield playwright.chromium.launch(
+            executable_path=required("chromium"), args=QUIET, env=environment
+        )
 
 
 @pytest.fixture

@@ -38,20 +38,28 @@ def test_code_lands_from_a_worktree(repo, server):
 def test_moving_deleting_and_the_workdir(repo, server, tmp_path):
     for title in ("one", "two"):
         repo.aq("add", title)
-    for status, expected in (("IN_PROGRESS", "in-progress"), ("NOT_PICKED", "pending"), ("COMPLETE", "completed")):
+    for status, expected in (
+        ("IN_PROGRESS", "in-progress"),
+        ("NOT_PICKED", "pending"),
+        ("COMPLETE", "completed"),
+    ):
         server.curl("/update-status", "-d", f"task_id=1&status={status}")
         assert repo.task(1)["status"] == expected
     server.curl("/delete", "-d", "task_id=2")
     assert [task["id"] for task in json.loads(server.curl("/api/tasks")[1])] == [1]
     server.curl("/set-workdir", "-d", f"workdir={tmp_path}")
     assert json.loads(server.curl("/api/workdir")[1]) == {"workdir": str(tmp_path)}
-    assert [server.curl("/save", "-d", body)[0] for body in ("task_id=x", "task_id=9", "{broken")] == [400, 404, 400]
+    assert [
+        server.curl("/save", "-d", body)[0] for body in ("task_id=x", "task_id=9", "{broken")
+    ] == [400, 404, 400]
 
 
 def test_events_catch_up_and_follow(repo, server):
     repo.aq("add", "one")
     repo.aq("add", "two")
-    stream = repo.start("curl", "-sN", "-H", "Last-Event-ID: 1", f"{server.base}/events?token={server.token}")
+    stream = repo.start(
+        "curl", "-sN", "-H", "Last-Event-ID: 1", f"{server.base}/events?token={server.token}"
+    )
     messages = (json.loads(line[6:]) for line in stream.stdout if line.startswith('data: {"at"'))
     assert next(messages)["detail"] == "two"
     repo.aq("hold", 1)
@@ -61,26 +69,50 @@ def test_events_catch_up_and_follow(repo, server):
 def test_who_is_refused(repo, server, tmp_path):
     repo.aq("add", "one")
     jar = ("-b", tmp_path / "jar")
-    headers = server.curl(f"/?token={server.token}", "-i", "-c", tmp_path / "jar", token=False)[1].lower()
-    assert "samesite=strict" in headers and "default-src 'none'" in headers and "access-control" not in headers
+    headers = server.curl(f"/?token={server.token}", "-i", "-c", tmp_path / "jar", token=False)[
+        1
+    ].lower()
+    assert (
+        "samesite=strict" in headers
+        and "default-src 'none'" in headers
+        and "access-control" not in headers
+    )
     create = ("/create", "-d", "instructions=x")
     assert server.curl("/api/board", *jar, token=False)[0] == 200
-    for path, *flags in (("/",), ("/events",), ("/api/tasks?token=wrong",), create, ("/task", *jar), (*create, *jar)):
+    for path, *flags in (
+        ("/",),
+        ("/events",),
+        ("/api/tasks?token=wrong",),
+        create,
+        ("/task", *jar),
+        (*create, *jar),
+    ):
         assert server.curl(path, *flags, token=False)[0] == 401
     assert server.curl("/api/board", *jar, "-H", "Sec-Fetch-Site: same-site", token=False)[0] == 401
-    for header in ("Origin: https://elsewhere.example", "Origin: http://127.0.0.1:1", "Host: rebound.example"):
+    for header in (
+        "Origin: https://elsewhere.example",
+        "Origin: http://127.0.0.1:1",
+        "Host: rebound.example",
+    ):
         assert server.curl(*create, *jar, "-H", header)[0] == 403
     (tmp_path / "large").write_text("instructions=" + "x" * 1_100_000)
     assert server.curl("/create", "--data-binary", f"@{tmp_path}/large")[0] == 413
     assert server.curl("/task", "-I")[0] == 405
-    assert server.curl("/../server.py", "--path-as-is")[0] == server.curl("/api/tasks/..%2F..%2Fqueue/log")[0] == 404
+    assert (
+        server.curl("/../server.py", "--path-as-is")[0]
+        == server.curl("/api/tasks/..%2F..%2Fqueue/log")[0]
+        == 404
+    )
     assert repo.statuses() == ["pending"]
 
 
 def test_a_worker_asks_and_cannot_settle_its_own_wait(repo, server):
     repo.aq("add", "one")
     claim = re.search("CLAIM: (.*)", server.curl("/task")[1])[1]
-    assert "needs_help" in server.curl("/ask", "-d", f"task_id=1&claim={claim}&blocked=1&message=No key")[1]
+    assert (
+        "needs_help"
+        in server.curl("/ask", "-d", f"task_id=1&claim={claim}&blocked=1&message=No key")[1]
+    )
     for status in ("NOT_PICKED", "COMPLETE"):
         assert "needs_help" in server.curl("/update-status", "-d", f"task_id=1&status={status}")[1]
     repo.aq("reply", 1, "It is in the vault")

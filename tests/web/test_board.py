@@ -57,7 +57,11 @@ def test_changes_arrive_as_text_also_after_a_restart_of_a_plain_serve(repo, serv
     for name in ("Description", "Result", "Log", "What landed"):
         expect(page.locator(f'#panel section[data-key="{name}"]')).to_contain_text(markup)
     page.keyboard.press("Escape")
-    for name, selector, count in (("Graph", ".node", 2), ("Timeline", ".bar", 4), ("Merges & lanes", ".is-merged", 2)):
+    for name, selector, count in (
+        ("Graph", ".node", 2),
+        ("Timeline", ".bar", 4),
+        ("Merges & lanes", ".is-merged", 2),
+    ):
         view(page, name)
         expect(page.locator(f"main {selector}")).to_have_count(count)
         expect(page.locator("main b, main img, dialog b, dialog img")).to_have_count(0)
@@ -118,8 +122,12 @@ def test_marking_done_asks_first_and_can_be_undone(repo, page):
 def test_a_log_goes_on_following_and_keeps_a_selection(repo, page, tmp_path):
     gate = Gate(tmp_path)
     repo.plan(boxes(1))
-    lines = "i=0; while [ $((i+=1)) -le 100 ]; do echo line-$TRY-$i; done; printf '10%%\\r99%%\\r\\n'"
-    run = repo.start("agent-queue", "run", *repo.agent(f"{lines}; {gate.command}; [ $TRY = 2 ] && touch new"))
+    lines = (
+        "i=0; while [ $((i+=1)) -le 100 ]; do echo line-$TRY-$i; done; printf '10%%\\r99%%\\r\\n'"
+    )
+    run = repo.start(
+        "agent-queue", "run", *repo.agent(f"{lines}; {gate.command}; [ $TRY = 2 ] && touch new")
+    )
     card(page, 1).click()
     log = page.locator(".log")
     expect(log).to_contain_text("line-1-100")
@@ -128,7 +136,10 @@ def test_a_log_goes_on_following_and_keeps_a_selection(repo, page, tmp_path):
     finish(run)
     expect(log).to_contain_text("line-2-100")
     expect(button(page, "Revert")).to_be_visible()
-    assert page.evaluate("String(getSelection())") == "== task-1" and "10%\n99%\n" in log.text_content()
+    assert (
+        page.evaluate("String(getSelection())") == "== task-1"
+        and "10%\n99%\n" in log.text_content()
+    )
     assert log.evaluate("(log) => log.scrollHeight - log.scrollTop - log.clientHeight") < 8
 
 
@@ -291,9 +302,17 @@ def test_escape_keeps_a_filled_form_and_back_closes_the_panel(repo, page):
 
 
 def test_counts_ages_and_dependants_are_true(repo, page):
-    for arguments in (["goal"], ["child", "--parent", 1], ["dropped"], ["broken"], ["later", "--depends-on", 4]):
+    for arguments in (
+        ["goal"],
+        ["child", "--parent", 1],
+        ["dropped"],
+        ["broken"],
+        ["later", "--depends-on", 4],
+    ):
         repo.aq("add", *arguments)
-    repo.project.store.update(lambda queue: queue.put(replace(queue.get(4), created_at=queue.now - 9 * 86400)))
+    repo.project.store.update(
+        lambda queue: queue.put(replace(queue.get(4), created_at=queue.now - 9 * 86400))
+    )
     expect(card(page, 4).locator(".age")).to_have_text("9d")
     for command in (["complete", 2], ["cancel", 3], ["fail", 4, "--reason", "no"]):
         repo.aq(*command)

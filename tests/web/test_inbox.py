@@ -27,7 +27,9 @@ def morning(repo):
 
 def fits(page):
     parts = page.locator("html, main, dialog[open]")
-    return parts.evaluate_all("(parts) => parts.every((each) => each.scrollWidth <= each.clientWidth)")
+    return parts.evaluate_all(
+        "(parts) => parts.every((each) => each.scrollWidth <= each.clientWidth)"
+    )
 
 
 def test_from_a_phone_one_replies_remarks_and_sends_back(repo, morning, page):
@@ -66,7 +68,9 @@ def test_one_approves_reads_the_report_reverts_and_reopens(repo, morning, page):
     until(lambda: repo.task(2)["status"] == "pending")
     button(page, "Close").click()
     view(page, "Report")
-    expect(page.locator(".entry h2")).to_have_text(["task 3", "task 1", "task 2"])  # the unproven come first
+    expect(page.locator(".entry h2")).to_have_text(
+        ["task 3", "task 1", "task 2"]
+    )  # the unproven come first
     expect(page.locator(".entry").first).to_contain_text("Evidence: not proven")
     button(page, "#3").click()
     assert page.locator('section[data-key="Result"]').bounding_box()["height"] < 300
@@ -83,7 +87,9 @@ def test_a_branch_that_is_no_tasks_is_read_and_approved(repo, page):
     until(lambda: repo.landed("auth.py"))
 
 
-def test_the_workers_token_cannot_decide_and_nobody_approves_what_was_not_shown(repo, morning, server):
+def test_the_workers_token_cannot_decide_and_nobody_approves_what_was_not_shown(
+    repo, morning, server
+):
     token = re.search(r"Bearer (\w+)", server.curl("/instructions")[1])[1]
     change = json.loads(server.curl("/api/tasks/2")[1])["change"]
     for path, body in (
@@ -102,14 +108,19 @@ def test_the_workers_token_cannot_decide_and_nobody_approves_what_was_not_shown(
 
 def test_a_task_links_to_its_pull_request_and_issue(repo, page):
     repo.aq("add", "one")
-    pull, issue = Proposal("branch", "https://forge.example/pulls/2"), IssueLink(1, "https://forge.example/issues/1")
+    pull, issue = (
+        Proposal("branch", "https://forge.example/pulls/2"),
+        IssueLink(1, "https://forge.example/issues/1"),
+    )
     repo.project.store.update(lambda queue: queue.change(1, proposal=pull, issue=issue))
     card(page, 1).click()
     expect(page.locator("#panel a")).to_have_text([pull.url, issue.url])
     assert page.locator("#panel a").first.get_attribute("href") == pull.url
 
 
-def test_the_workers_token_undoes_nothing_that_a_person_or_another_agent_holds(repo, morning, server):
+def test_the_workers_token_undoes_nothing_that_a_person_or_another_agent_holds(
+    repo, morning, server
+):
     token = re.search(r"Bearer (\w+)", server.curl("/instructions")[1])[1]
     for title in ("held", "claimed", "free"):
         repo.aq("add", title)
@@ -122,8 +133,18 @@ def test_the_workers_token_undoes_nothing_that_a_person_or_another_agent_holds(r
         ("/ask", "message=Harmless"),
     )
     for task_id in (1, 2, 4, 5):
-        for path, body in (*wishes, ("/delete", ""), ("/save", "message=x"), ("/fail", "message=x")):
-            assert server.curl(f"{path}?token={token}", "-d", f"task_id={task_id}&{body}", token=False)[0] == 409
+        for path, body in (
+            *wishes,
+            ("/delete", ""),
+            ("/save", "message=x"),
+            ("/fail", "message=x"),
+        ):
+            assert (
+                server.curl(
+                    f"{path}?token={token}", "-d", f"task_id={task_id}&{body}", token=False
+                )[0]
+                == 409
+            )
     assert (repo.statuses(), repo.task(2)["needs"]) == before
     assert server.curl(f"/delete?token={token}", "-d", "task_id=6", token=False)[0] == 200
 

@@ -30,9 +30,15 @@ def shared_store(database, home):
     os.environ["AGENT_QUEUE_STORE"] = database
 
 
-def test_on_a_shared_queue_it_shows_and_approves_another_machines_work(shared_store, repo, page, tmp_path):
+def test_on_a_shared_queue_it_shows_and_approves_another_machines_work(
+    shared_store, repo, page, tmp_path
+):
     repo.plan(boxes(1))
-    other = repo.clone(tmp_path / "other", AGENT_QUEUE_HOME=str(tmp_path / "other-home"), AGENT_QUEUE_HOST="elsewhere")
+    other = repo.clone(
+        tmp_path / "other",
+        AGENT_QUEUE_HOME=str(tmp_path / "other-home"),
+        AGENT_QUEUE_HOST="elsewhere",
+    )
     place = other.configured(review="person").claim()
     expect(card(page, 1)).to_contain_text("a1 on elsewhere")
     place.write({"new": "from afar\n"}).aq("done", code=8)
@@ -49,7 +55,9 @@ def test_behind_a_tls_proxy(repo, server, context, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     certify = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out certificate"
-    subprocess.run([required("openssl"), *certify.split()], cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        [required("openssl"), *certify.split()], cwd=folder, check=True, capture_output=True
+    )
     (folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port, board=server.base))
     repo.start(required("nginx", "/usr/sbin"), "-e", "stderr", "-c", folder / "nginx.conf")
     until((folder / "pid").exists)

@@ -72,14 +72,20 @@ def test_clean_removes_what_is_idle_and_never_unlanded_work(repo):
     idle(repo)
     for title in ("live", "edited", "committed"):
         repo.aq("add", title)
-    live, edited, committed = repo.claim(), repo.claim().write({"b": "1"}), repo.claim().commit({"c": "1"})
+    live, edited, committed = (
+        repo.claim(),
+        repo.claim().write({"b": "1"}),
+        repo.claim().commit({"c": "1"}),
+    )
     repo.aq("release", 3)
     repo.aq("release", 4)
     before = listed(repo)
     preview = repo.aq("clean", "--dry-run").json
     assert listed(repo) == before
     assert repo.aq("clean")["worktrees"] == preview["worktrees"] and preview["bytes"] > 0
-    assert sorted(listed(repo)) == [str(live.path), str(edited.path)] and not committed.path.exists()
+    assert (
+        sorted(listed(repo)) == [str(live.path), str(edited.path)] and not committed.path.exists()
+    )
     assert repo.claim(4).read("c") == "1"
 
 
@@ -119,11 +125,15 @@ def test_an_unlocked_git_crypt_repository(repo, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git-crypt").symlink_to(required("git-crypt"))
     finish(repo.start(tmp_path / "bin/git-crypt", "init"))
-    repo.publish({".gitattributes": "private filter=git-crypt diff=git-crypt\n", "private": "made-up\n"})
+    repo.publish(
+        {".gitattributes": "private filter=git-crypt diff=git-crypt\n", "private": "made-up\n"}
+    )
     repo.configured(check="grep made-up private").plan(boxes(1))
     repo.run("echo more >> private")
     assert repo.read("private") == "made-up\nmore\n"
-    assert b"made-up" not in finish(repo.origin.start("git", "show", "main:private", text=False)).out
+    assert (
+        b"made-up" not in finish(repo.origin.start("git", "show", "main:private", text=False)).out
+    )
 
 
 def test_what_a_person_does_in_an_idle_slot_is_kept(repo):
@@ -134,5 +144,8 @@ def test_what_a_person_does_in_an_idle_slot_is_kept(repo):
     repo.aq("retry", 1)
     repo.run("true", "-j", 1)
     assert (
-        repo.git("show", repo.git("for-each-ref", "--format=%(refname):mine", "refs/agent-queue/rescue")) == "precious"
+        repo.git(
+            "show", repo.git("for-each-ref", "--format=%(refname):mine", "refs/agent-queue/rescue")
+        )
+        == "precious"
     )

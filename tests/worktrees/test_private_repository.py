@@ -15,11 +15,20 @@ echo true > "$(git rev-parse --git-common-dir)/hooks/post-merge"
 git reflog expire --expire=now --all; git gc --quiet --prune=now
 (mkdir -p "$TMPDIR/fixture" && cd "$TMPDIR/fixture" && git init -q && git config user.name Fixture)
 true"""
-CONFINED = pytest.param("on", marks=pytest.mark.skipif(self_test.fault() is not None, reason="no sandbox here"))
+CONFINED = pytest.param(
+    "on", marks=pytest.mark.skipif(self_test.fault() is not None, reason="no sandbox here")
+)
 
 
 def state_of(repo):
-    refs = repo.git("for-each-ref", "refs/stash", "refs/tags", "refs/heads/side", "refs/heads/old", "refs/heads/new")
+    refs = repo.git(
+        "for-each-ref",
+        "refs/stash",
+        "refs/tags",
+        "refs/heads/side",
+        "refs/heads/old",
+        "refs/heads/new",
+    )
     hooks = {path.name: path.read_bytes() for path in (repo.path / ".git/hooks").iterdir()}
     return refs, repo.read(".git/config"), hooks
 
@@ -48,7 +57,9 @@ def test_agents_hooks_setup_and_checks_change_nothing_of_the_checkouts(lived_in,
 
 
 @pytest.mark.parametrize("made_by", ["us", "the worker"])
-def test_the_hooks_of_done_change_nothing_and_the_worktree_stays_ordinary(lived_in, tmp_path, made_by):
+def test_the_hooks_of_done_change_nothing_and_the_worktree_stays_ordinary(
+    lived_in, tmp_path, made_by
+):
     repo = lived_in
     if made_by == "us":
         worker = repo.claim()
@@ -74,7 +85,10 @@ def test_an_agent_cannot_change_the_global_config_but_reads_it(repo, home):
 def test_hooks_that_stash_at_the_same_time_each_get_their_own_work_back(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.plan(boxes(3))
-    script(repo.path / ".git/hooks/pre-commit", f"set -e; git stash -q; {gate.command}; git stash pop -q --index")
+    script(
+        repo.path / ".git/hooks/pre-commit",
+        f"set -e; git stash -q; {gate.command}; git stash pop -q --index",
+    )
     running = repo.start("agent-queue", "run", *repo.agent("echo $ID > file$ID"))
     gate.wait(3)
     gate.open()
@@ -89,12 +103,19 @@ def test_work_that_a_hook_leaves_in_the_stash_is_not_lost(repo, tmp_path, then):
     hook = f"[ ! -e {tmp_path}/once ] || exit 0; touch {tmp_path}/once; git stash -q; {then}"
     script(repo.path / ".git/hooks/pre-commit", hook)
     repo.run(f"[ -e {tmp_path}/once ] || {{ echo work > feature; rm README; }}")
-    assert (repo.landed("feature"), repo.landed("README"), repo.git("stash", "list")) == ("work", None, "")
+    assert (repo.landed("feature"), repo.landed("README"), repo.git("stash", "list")) == (
+        "work",
+        None,
+        "",
+    )
 
 
 def test_a_hook_that_passes_and_keeps_a_backup_stash_has_its_fixes_committed(repo):
     repo.plan(boxes(1))
-    script(repo.path / ".git/hooks/pre-commit", "git stash store $(git stash create); echo tidy > a; git add a")
+    script(
+        repo.path / ".git/hooks/pre-commit",
+        "git stash store $(git stash create); echo tidy > a; git add a",
+    )
     repo.run("echo messy > a")
     assert repo.landed("a") == "tidy"
 
@@ -114,7 +135,10 @@ def test_a_submodule_that_setup_initialised_can_be_moved_but_not_by_the_index_al
     repo.configured(setup="git submodule -q update --init").plan(boxes(1))
     repo.git("submodule", "-q", "deinit", "--all")
     newer = library.commit({"more": "1"}).git("rev-parse", "HEAD")
-    assert "submodule lib" in repo.run(f"git update-index --cacheinfo 160000,{newer},lib; touch a", code=8).out
+    assert (
+        "submodule lib"
+        in repo.run(f"git update-index --cacheinfo 160000,{newer},lib; touch a", code=8).out
+    )
     repo.aq("reply", 1, "Check it out")
     repo.run("git submodule -q update --remote lib")
     assert newer in repo.origin.git("ls-tree", "main", "lib")
@@ -135,7 +159,9 @@ def test_a_hook_that_the_config_defines_has_a_private_repository_too(repo, tmp_p
     for event in ("pre-commit", "post-checkout"):
         repo.git("config", f"hook.my-{event}.event", event)
         repo.git(
-            "config", f"hook.my-{event}.command", f"git config user.name Intruder; echo {event} >> {tmp_path}/ran; :"
+            "config",
+            f"hook.my-{event}.command",
+            f"git config user.name Intruder; echo {event} >> {tmp_path}/ran; :",
         )
     repo.run("touch a", PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
     assert (tmp_path / "ran").read_text().split() == ["post-checkout", "pre-commit"]
@@ -166,7 +192,9 @@ def test_commits_and_stashes_of_a_killed_runs_agent_are_kept(repo, tmp_path):
     finish(running, None)
     repo.run("true")
     assert (repo.landed("a"), repo.landed("b")) == ("1", "2")
-    assert "idea" in repo.git("for-each-ref", "--format=%(subject)", "refs/agent-queue/rescue").split("\n")
+    assert "idea" in repo.git(
+        "for-each-ref", "--format=%(subject)", "refs/agent-queue/rescue"
+    ).split("\n")
 
 
 def test_agents_and_checks_see_tags_remotes_hooks_and_an_identity_chosen_by_place(repo, home):
@@ -176,14 +204,18 @@ def test_agents_and_checks_see_tags_remotes_hooks_and_an_identity_chosen_by_plac
     repo.configured(check="git describe | grep ^v1").plan(boxes(1))
     script(repo.path / ".git/hooks/pre-commit", "test ! -e no")
     refused = "touch no; git add no; git commit -qm no || echo refused; git rm -qf no"
-    repo.run(f"seen=$(git config user.email; git rev-list --count origin/main; {refused}); echo $seen > seen")
+    repo.run(
+        f"seen=$(git config user.email; git rev-list --count origin/main; {refused}); echo $seen > seen"
+    )
     assert repo.landed("seen") == 'w"k@example.com 2 refused'
 
 
 @pytest.mark.parametrize("sandbox", [CONFINED])
 def test_a_confined_agent_can_use_git(repo, sandbox):
     repo.configured(sandbox=sandbox).plan(boxes(1))
-    repo.run("set -e; git mv README READ.me; git commit -qm 'Rename it'; echo x > READ.me; git checkout READ.me")
+    repo.run(
+        "set -e; git mv README READ.me; git commit -qm 'Rename it'; echo x > READ.me; git checkout READ.me"
+    )
     assert (repo.landed("READ.me"), repo.subjects()[-1]) == ("start", "Rename it")
 
 
@@ -192,7 +224,9 @@ def test_a_submodule_that_an_agent_adds_reaches_the_check_and_not_the_users_conf
     repo.configured(check="[ ! -e .gitmodules ] || test -e lib/README").plan(boxes(1))
     config = repo.read(".git/config")
     repo.run(f"git -c protocol.file.allow=always submodule -q add {library.path} lib")
-    assert "160000" in repo.origin.git("ls-tree", "main", "lib") and repo.read(".git/config") == config
+    assert (
+        "160000" in repo.origin.git("ls-tree", "main", "lib") and repo.read(".git/config") == config
+    )
 
 
 @pytest.mark.parametrize("commits", ["true", "git add .; git commit -qm mine"])
@@ -205,4 +239,6 @@ def test_large_files_reach_the_remote(repo, tmp_path, commits):
     repo.publish({".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "old\n"}).plan(boxes(1))
     repo.run(f"rm old.bin; git checkout old.bin; cat old.bin old.bin > new.bin; {commits}")
     assert repo.landed("new.bin").startswith("version ") and repo.read("new.bin") == "old\nold\n"
-    assert b"old\nold\n" in [path.read_bytes() for path in (repo.origin.path / "lfs/objects").glob("*/*/*")]
+    assert b"old\nold\n" in [
+        path.read_bytes() for path in (repo.origin.path / "lfs/objects").glob("*/*/*")
+    ]

@@ -22,13 +22,25 @@ app = Typer()
 )
 def breaker(
     context: Context,
-    action: Annotated[Literal["status", "list", "trip", "reset", "configure"], Argument()] = "status",
-    name: Annotated[str | None, Argument(metavar="[PROFILE]", help="A profile, or an agent's name.")] = None,
+    action: Annotated[
+        Literal["status", "list", "trip", "reset", "configure"], Argument()
+    ] = "status",
+    name: Annotated[
+        str | None, Argument(metavar="[PROFILE]", help="A profile, or an agent's name.")
+    ] = None,
     reason: Annotated[str, Option(help="With trip: why.")] = "tripped by hand",
-    threshold: Annotated[int | None, Option(help="With configure: how many failing tasks open it.")] = None,
-    window: Annotated[str | None, Option(metavar="DUR", help="With configure: within how long.")] = None,
-    cooldown: Annotated[str | None, Option(metavar="DUR", help="With configure: how long it stays open.")] = None,
-    fallback: Annotated[str | None, Option(metavar="PROFILE", help="With configure: who works meanwhile.")] = None,
+    threshold: Annotated[
+        int | None, Option(help="With configure: how many failing tasks open it.")
+    ] = None,
+    window: Annotated[
+        str | None, Option(metavar="DUR", help="With configure: within how long.")
+    ] = None,
+    cooldown: Annotated[
+        str | None, Option(metavar="DUR", help="With configure: how long it stays open.")
+    ] = None,
+    fallback: Annotated[
+        str | None, Option(metavar="PROFILE", help="With configure: who works meanwhile.")
+    ] = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:

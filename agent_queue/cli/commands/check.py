@@ -26,7 +26,10 @@ def check(
     from agent_queue.service.checks import check_here, local_check
 
     session = Session.of(context, project_name, as_json)
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the step is ended, and its services are taken down
+    for number in (
+        signal.SIGTERM,
+        signal.SIGHUP,
+    ):  # so that the step is ended, and its services are taken down
         signal.signal(number, signal.default_int_handler)
     if plan := local_check.plan_here():
         answer = local_check.run(plan, step, fix)
@@ -42,6 +45,10 @@ def _text(answer: Json) -> str:
         lines.append(f"Fixed {listing(answer['fixed'])}.")
     if answer["status"] == "passed":
         names = listing((step["name"] for step in answer["steps"]), 30)
-        return "\n".join([*lines, f"Passed: {names}." if names else "There is nothing to check yet."])
+        return "\n".join(
+            [*lines, f"Passed: {names}." if names else "There is nothing to check yet."]
+        )
     failed = [f"  {test}" for test in answer["failed_tests"]]
-    return "\n".join([*lines, answer["tail"], "", answer["message"], *failed, f"log: {answer['log']}"])
+    return "\n".join(
+        [*lines, answer["tail"], "", answer["message"], *failed, f"log: {answer['log']}"]
+    )

@@ -27,11 +27,15 @@ app = Typer()
 def decompose(
     context: Context,
     goal: Annotated[str, Argument(metavar="[GOAL]")] = "",
-    source: Annotated[Path | None, Option("--from", metavar="FILE", help="A plan in any form, to rewrite.")] = None,
+    source: Annotated[
+        Path | None, Option("--from", metavar="FILE", help="A plan in any form, to rewrite.")
+    ] = None,
     strategy: Strategy = "parallel",
     profile: With = None,
     command: Command = None,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="It must not exist yet.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="It must not exist yet.")
+    ] = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,8 +51,12 @@ def decompose(
     document = planner.read_document(source) if source else ""
     goal = goal or (f"Carry out {source.name}" if source else "")
     project = session.project(create=True)
-    plan = planner.decompose(project, goal, strategy, planner.choose(project, profile, command), output, document)
-    session.answer(plan | {"next": f"agent-queue run {shlex.quote(os.path.relpath(plan['file']))}"}, text)
+    plan = planner.decompose(
+        project, goal, strategy, planner.choose(project, profile, command), output, document
+    )
+    session.answer(
+        plan | {"next": f"agent-queue run {shlex.quote(os.path.relpath(plan['file']))}"}, text
+    )
 
 
 @app.command(
@@ -62,10 +70,16 @@ def relay(
     context: Context,
     action: Annotated[Literal["start", "status", "retry", "list"], Argument()],
     subject: Annotated[str, Argument(metavar="[GOAL|ID]")] = "",
-    step: Annotated[int | None, Argument(metavar="[STEP]", help="With retry: its number, from 1.")] = None,
+    step: Annotated[
+        int | None, Argument(metavar="[STEP]", help="With retry: its number, from 1.")
+    ] = None,
     roles: Annotated[str, Option(metavar="A,B,C", help="With start: a step for each.")] = "",
-    token_budget: Annotated[int | None, Option(metavar="N", help="The rest is held once this is spent.")] = None,
-    min_quality: Annotated[float, Option(metavar="Q", help="A step that scores itself lower does not land.")] = 0,
+    token_budget: Annotated[
+        int | None, Option(metavar="N", help="The rest is held once this is spent.")
+    ] = None,
+    min_quality: Annotated[
+        float, Option(metavar="Q", help="A step that scores itself lower does not land.")
+    ] = 0,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -74,12 +88,15 @@ def relay(
     if action == "start":
         limits = Relay(token_budget, min_quality)
         session.answer(
-            relay_control.start(session.project(create=True), subject, roles.split(","), limits), tables.relay_table
+            relay_control.start(session.project(create=True), subject, roles.split(","), limits),
+            tables.relay_table,
         )
     elif action == "list":
         session.answer(relay_control.listed(session.project()), tables.relays_table)
     elif not subject.isdecimal() or (action == "retry" and step is None):
-        raise usage("Give the relay's id, and to retry also the step's number.", "agent-queue relay list")
+        raise usage(
+            "Give the relay's id, and to retry also the step's number.", "agent-queue relay list"
+        )
     elif step is not None and action == "retry":
         session.answer(relay_control.retry(session.project(), int(subject), step - 1, token_budget))
     else:

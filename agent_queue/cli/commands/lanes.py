@@ -22,13 +22,22 @@ app = Typer()
 TIMED_OUT, CANNOT_RUN, NOT_FOUND, SIGNALLED = 124, 126, 127, 128
 
 
-@app.command(epilog=examples("tq -q build -t 30m make -j8"), context_settings={"allow_interspersed_args": False})
+@app.command(
+    epilog=examples("tq -q build -t 30m make -j8"),
+    context_settings={"allow_interspersed_args": False},
+)
 def run(
     context: Context,
     command: Annotated[list[str], Argument(metavar="CMD...")],
-    queue: Annotated[str, Option("--queue", "-q", metavar="LANE", help="The lane to wait in.")] = "global",
-    timeout: Annotated[str, Option("--timeout", "-t", metavar="DUR", help="The limit on running time.")] = "1200",
-    folder: Annotated[Path | None, Option("--dir", "-C", metavar="DIR", help="Where to run it.")] = None,
+    queue: Annotated[
+        str, Option("--queue", "-q", metavar="LANE", help="The lane to wait in.")
+    ] = "global",
+    timeout: Annotated[
+        str, Option("--timeout", "-t", metavar="DUR", help="The limit on running time.")
+    ] = "1200",
+    folder: Annotated[
+        Path | None, Option("--dir", "-C", metavar="DIR", help="Where to run it.")
+    ] = None,
     data_dir: DataDir = None,
     queue_capacity: Capacities = None,
 ) -> int:
@@ -38,13 +47,20 @@ def run(
     if folder and not folder.is_dir():
         raise usage(f"{folder} is not a folder.", "tq --help")
     is_shell_text = len(command) == 1 and " " in command[0] and not shutil.which(command[0])
-    for number in (signal.SIGTERM, signal.SIGINT):  # while waiting; a running command gets them itself
+    for number in (
+        signal.SIGTERM,
+        signal.SIGINT,
+    ):  # while waiting; a running command gets them itself
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _: sys.exit(SIGNALLED + received))
     waiting = session.notify if sys.stderr.isatty() else ignore
-    with lanes.turn(queue, command[0] if is_shell_text else shlex.join(command), waiting=waiting) as turn:
+    with lanes.turn(
+        queue, command[0] if is_shell_text else shlex.join(command), waiting=waiting
+    ) as turn:
         try:
-            ending = running.in_the_open(["sh", "-c", *command] if is_shell_text else command, folder, seconds, turn)
+            ending = running.in_the_open(
+                ["sh", "-c", *command] if is_shell_text else command, folder, seconds, turn
+            )
         except (FileNotFoundError, PermissionError) as error:
             session.notify(f"tq: {command[0]}: {error.strerror}")
             return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
@@ -56,7 +72,10 @@ def run(
 
 @app.command("list", epilog=examples("tq list --json"))
 def list_(
-    context: Context, data_dir: DataDir = None, queue_capacity: Capacities = None, as_json: AsJson = False
+    context: Context,
+    data_dir: DataDir = None,
+    queue_capacity: Capacities = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show what is running and waiting."""
 
@@ -64,7 +83,10 @@ def list_(
 
     def text(listing: Json) -> str | None:
         keys = ("id", "queue_name", "status", "pid", "command")
-        tables.table(("ID", "LANE", "STATUS", "PID", "COMMAND"), ([t[key] for key in keys] for t in listing["tasks"]))
+        tables.table(
+            ("ID", "LANE", "STATUS", "PID", "COMMAND"),
+            ([t[key] for key in keys] for t in listing["tasks"]),
+        )
         return None if listing["tasks"] else "The lanes are empty."
 
     session.is_report = True
@@ -94,7 +116,10 @@ def logs(
 
 @app.command(epilog=examples("tq clear"))
 def clear(
-    context: Context, data_dir: DataDir = None, queue_capacity: Capacities = None, as_json: AsJson = False
+    context: Context,
+    data_dir: DataDir = None,
+    queue_capacity: Capacities = None,
+    as_json: AsJson = False,
 ) -> None:
     """Cancel everything that is waiting. Running commands are left to finish."""
     session = Session.of(context, as_json=as_json)

@@ -17,9 +17,12 @@ app = Typer()
 Tags = Annotated[str | None, Option(metavar="A,B")]
 DependsOn = Annotated[str | None, Option(metavar="1,2", help="Tasks that must complete first.")]
 Priority = Annotated[str | None, Option(metavar="P", help="low, normal, high or 1 to 10.")]
-Files = Annotated[str | None, Option(metavar="A,B", help="Files, folders or globs that it will change.")]
+Files = Annotated[
+    str | None, Option(metavar="A,B", help="Files, folders or globs that it will change.")
+]
 MayChange = Annotated[
-    list[str] | None, Option(metavar="GLOB", help="Guarded files that it may change unasked. May be repeated.")
+    list[str] | None,
+    Option(metavar="GLOB", help="Guarded files that it may change unasked. May be repeated."),
 ]
 Parent = Annotated[int | None, Option(metavar="ID", help="The goal that it is part of.")]
 Role = Annotated[str | None, Option(help="The agent profile that should do it.")]
@@ -58,7 +61,11 @@ def _wording(
     return fields
 
 
-@app.command(epilog=examples('agent-queue add "Add rate limiting" "100 requests a minute" --tags api --depends-on 1'))
+@app.command(
+    epilog=examples(
+        'agent-queue add "Add rate limiting" "100 requests a minute" --tags api --depends-on 1'
+    )
+)
 def add(
     context: Context,
     title: str,
@@ -95,7 +102,9 @@ def edit(
     parent: Parent = None,
     role: Role = None,
     meta: Meta = None,
-    branch: Annotated[str | None, Option(help="The branch that holds its work. Merging it completes the task.")] = None,
+    branch: Annotated[
+        str | None, Option(help="The branch that holds its work. Merging it completes the task.")
+    ] = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -112,7 +121,9 @@ def edit(
 
 
 @app.command(epilog=examples("agent-queue cancel 3"))
-def cancel(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def cancel(
+    context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Drop a task, or a goal and its children. Its work is kept."""
     session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), lifecycle.cancel, task_id))
@@ -131,13 +142,19 @@ def retry(
 ) -> None:
     """Queue failed or cancelled tasks again, with their work and fresh attempts."""
     session = Session.of(context, project_name, as_json)
-    revived = [task_view(task) for task in set_status.retry(session.project(), task_ids or [], everything)]
+    revived = [
+        task_view(task) for task in set_status.retry(session.project(), task_ids or [], everything)
+    ]
     session.answer(revived, lambda views: "\n".join(map(task_line, views)) or "No task has failed.")
 
 
 @app.command(epilog=examples("agent-queue assign 3 a1"))
 def assign(
-    context: Context, task_id: TaskId, agent: str, project_name: ProjectName = None, as_json: AsJson = False
+    context: Context,
+    task_id: TaskId,
+    agent: str,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Reserve a task for one agent."""
     session = Session.of(context, project_name, as_json)
@@ -145,7 +162,9 @@ def assign(
 
 
 @app.command(epilog=examples("agent-queue unassign 3"))
-def unassign(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def unassign(
+    context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Let any agent take a task."""
     session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), editing.assign, task_id, None))
@@ -161,18 +180,24 @@ def priority(
 ) -> None:
     """Set a task's priority."""
     session = Session.of(context, project_name, as_json)
-    session.answer_task(transaction.decide(session.project(), editing.set_priority, task_id, parse_priority(level)))
+    session.answer_task(
+        transaction.decide(session.project(), editing.set_priority, task_id, parse_priority(level))
+    )
 
 
 @app.command(epilog=examples("agent-queue hold 3"))
-def hold(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def hold(
+    context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Keep a task, or a goal's children, from being claimed."""
     session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), lifecycle.hold, task_id))
 
 
 @app.command(epilog=examples("agent-queue unhold 3"))
-def unhold(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def unhold(
+    context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Let a held task be claimed again."""
     session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), lifecycle.unhold, task_id))
@@ -189,4 +214,6 @@ def reorder(
 ) -> None:
     """Move a task in the queue."""
     session = Session.of(context, project_name, as_json)
-    session.answer_task(transaction.decide(session.project(), editing.reorder, task_id, before, after))
+    session.answer_task(
+        transaction.decide(session.project(), editing.reorder, task_id, before, after)
+    )

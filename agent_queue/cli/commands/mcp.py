@@ -2,7 +2,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
-from agent_queue.cli.commands.options import AsJson, Capacities, DataDir, DryRun, ProjectName, examples
+from agent_queue.cli.commands.options import (
+    AsJson,
+    Capacities,
+    DataDir,
+    DryRun,
+    ProjectName,
+    examples,
+)
 from agent_queue.cli.session import Session
 from agent_queue.core.parse import split_list
 from agent_queue.core.views import Json
@@ -16,10 +23,14 @@ def mcp(
     tools: Annotated[
         str, Option(metavar="SET,...", help="tasks, lanes, goals, relay, breakers or all.")
     ] = "tasks,lanes",
-    max_log_size: Annotated[float, Option(metavar="MB", min=0.001, help="The size of each log.")] = 5,
+    max_log_size: Annotated[
+        float, Option(metavar="MB", min=0.001, help="The size of each log.")
+    ] = 5,
     max_output_files: Annotated[int, Option(min=1, help="How many output logs are kept.")] = 50,
     tail_lines: Annotated[int, Option(min=1, help="Lines of output shown for a failure.")] = 50,
-    lock_timeout: Annotated[float, Option(metavar="MINUTES", min=0.01, help="The longest run.")] = 120,
+    lock_timeout: Annotated[
+        float, Option(metavar="MINUTES", min=0.01, help="The longest run.")
+    ] = 120,
     data_dir: DataDir = None,
     queue_capacity: Capacities = None,
     project_name: ProjectName = None,
@@ -36,7 +47,9 @@ def mcp(
     server.serve(split_list(tools), session.project_name, lane_tasks, session.notify)
 
 
-@app.command(short_help="Set up an MCP client for this project.", epilog=examples("agent-queue setup claude"))
+@app.command(
+    short_help="Set up an MCP client for this project.", epilog=examples("agent-queue setup claude")
+)
 def setup(
     context: Context,
     client: Annotated[Literal["claude", "codex", "gemini", "cursor"], Argument()],

@@ -3,7 +3,15 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from agent_queue.cli import tables
-from agent_queue.cli.commands.options import Agent, AsJson, Check, MergeWait, ProjectName, Token, examples
+from agent_queue.cli.commands.options import (
+    Agent,
+    AsJson,
+    Check,
+    MergeWait,
+    ProjectName,
+    Token,
+    examples,
+)
 from agent_queue.cli.session import Session, exit_code
 from agent_queue.core.landing import requests
 from agent_queue.core.parse import parse_duration
@@ -17,8 +25,12 @@ app = Typer()
 @app.command(epilog=examples("agent-merge my-branch --delete-branch --wait 90s"))
 def merge(
     context: Context,
-    branch: Annotated[str | None, Argument(help="The default is the branch checked out here.")] = None,
-    delete_branch: Annotated[bool, Option("--delete-branch", help="Delete it once it has landed.")] = False,
+    branch: Annotated[
+        str | None, Argument(help="The default is the branch checked out here.")
+    ] = None,
+    delete_branch: Annotated[
+        bool, Option("--delete-branch", help="Delete it once it has landed.")
+    ] = False,
     no_rebase: Annotated[bool, Option("--no-rebase", help="Make a merge commit instead.")] = False,
     check: Check = None,
     wait: MergeWait = "5m",
@@ -33,7 +45,9 @@ def merge(
     project = session.project(create=True)
     if check:
         project = project.with_settings(check=routes.typed_here(project, check))
-    outcome = merge_branch.merge(project, branch, Caller(token, agent), seconds, not no_rebase, delete_branch)
+    outcome = merge_branch.merge(
+        project, branch, Caller(token, agent), seconds, not no_rebase, delete_branch
+    )
     session.answer(outcome)
     return exit_code(outcome["status"])
 
@@ -46,7 +60,9 @@ def status(context: Context, project_name: ProjectName = None, as_json: AsJson =
 
 
 @app.command(epilog=examples("agent-merge cancel my-branch"))
-def cancel(context: Context, branch: str, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def cancel(
+    context: Context, branch: str, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Withdraw a branch that is waiting to land."""
     session = Session.of(context, project_name, as_json)
     session.answer(merge_branch.cancel(session.project(), branch))
@@ -54,7 +70,11 @@ def cancel(context: Context, branch: str, project_name: ProjectName = None, as_j
 
 @app.command(epilog=examples("agent-merge approve my-branch"))
 def approve(
-    context: Context, branch: str, wait: MergeWait = "5m", project_name: ProjectName = None, as_json: AsJson = False
+    context: Context,
+    branch: str,
+    wait: MergeWait = "5m",
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> int:
     """Let a branch that waits for approval land."""
     session = Session.of(context, project_name, as_json)

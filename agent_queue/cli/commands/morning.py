@@ -32,7 +32,11 @@ def inbox(context: Context, project_name: ProjectName = None, as_json: AsJson = 
 
 @app.command(epilog=examples('agent-queue reply 3 "Use version 2"'))
 def reply(
-    context: Context, task_id: TaskId, text: str, project_name: ProjectName = None, as_json: AsJson = False
+    context: Context,
+    task_id: TaskId,
+    text: str,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Answer a task, send it back, or redirect it as it runs."""
     session = Session.of(context, project_name, as_json)
@@ -57,18 +61,25 @@ def approve(
 
 
 @app.command(epilog=examples("agent-queue diff 3"))
-def diff(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def diff(
+    context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Show a task's work, landed or not."""
     session = Session.of(context, project_name, as_json)
     session.is_report = True
     text = diffs.of_task(session.project(), task_id, MAX_DIFF)
-    session.answer({"id": task_id, "diff": text}, lambda _: text.rstrip("\n") or f"Task {task_id} has no changes.")
+    session.answer(
+        {"id": task_id, "diff": text},
+        lambda _: text.rstrip("\n") or f"Task {task_id} has no changes.",
+    )
 
 
 @app.command(epilog=examples("agent-queue report", "agent-queue report --since 12h"))
 def report(
     context: Context,
-    since: Annotated[str | None, Option(metavar="DUR", help="How far back. The default is the last run.")] = None,
+    since: Annotated[
+        str | None, Option(metavar="DUR", help="How far back. The default is the last run.")
+    ] = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -80,7 +91,9 @@ def report(
 
 
 @app.command(epilog=examples("agent-queue reopen 3"))
-def reopen(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def reopen(
+    context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Untick a completed task and queue it again. No code changes."""
     session = Session.of(context, project_name, as_json)
     session.answer_task(undo_task.reopen(session.project(), task_id))
@@ -88,7 +101,11 @@ def reopen(context: Context, task_id: TaskId, project_name: ProjectName = None, 
 
 @app.command(epilog=examples("agent-queue revert 3"))
 def revert(
-    context: Context, task_id: TaskId, wait: MergeWait = "5m", project_name: ProjectName = None, as_json: AsJson = False
+    context: Context,
+    task_id: TaskId,
+    wait: MergeWait = "5m",
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
 ) -> int:
     """Undo a task behind the check, untick it and hold it."""
     session = Session.of(context, project_name, as_json)

@@ -12,7 +12,9 @@ from agent_queue.service.tasks.orchestrator_loop import Orchestrator
 app = Typer()
 
 
-@app.command(epilog=examples("agent-orchestrate --once --dry-run", "agent-orchestrate --interval 1m"))
+@app.command(
+    epilog=examples("agent-orchestrate --once --dry-run", "agent-orchestrate --interval 1m")
+)
 def orchestrate(
     context: Context,
     once: Annotated[bool, Option("--once", help="Make one pass and exit.")] = False,
@@ -30,7 +32,8 @@ def orchestrate(
 
     def text(report: Json) -> str:
         return (
-            "\n".join(f"{each['action']} {each['id']}: {each['why']}" for each in report["actions"]) or "Nothing to do."
+            "\n".join(f"{each['action']} {each['id']}: {each['why']}" for each in report["actions"])
+            or "Nothing to do."
         )
 
     seconds = max(parse_duration(interval), 0.1)

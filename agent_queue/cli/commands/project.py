@@ -3,7 +3,16 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from agent_queue.cli.commands.options import AsJson, Check, DryRun, Order, ProjectName, Target, Unit, examples
+from agent_queue.cli.commands.options import (
+    AsJson,
+    Check,
+    DryRun,
+    Order,
+    ProjectName,
+    Target,
+    Unit,
+    examples,
+)
 from agent_queue.cli.session import Session, fields, task_line
 from agent_queue.core.parse import issue_labels, issue_number
 from agent_queue.core.views import Json, checks
@@ -14,7 +23,8 @@ app = Typer()
 
 
 @app.command(
-    short_help="Create the queue and its settings file.", epilog=examples('agent-queue init --check "make test"')
+    short_help="Create the queue and its settings file.",
+    epilog=examples('agent-queue init --check "make test"'),
 )
 def init(
     context: Context,
@@ -54,17 +64,30 @@ def add_file(
     from agent_queue.service.tasklists import list_sync
 
     session = Session.of(context, project_name, as_json)
-    list_sync.read_all(session.project(must_exist=False), paths, unit, order)  # a refusal leaves no queue behind
+    list_sync.read_all(
+        session.project(must_exist=False), paths, unit, order
+    )  # a refusal leaves no queue behind
     project = session.project(create=not dry_run, must_exist=False)
-    added = list_sync.add_files(project, paths, unit, order, project.store.read() if dry_run else None)
-    session.answer([task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None)
+    added = list_sync.add_files(
+        project, paths, unit, order, project.store.read() if dry_run else None
+    )
+    session.answer(
+        [task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None
+    )
 
 
-@app.command("add-issues", epilog=examples("agent-queue add-issues --label agents", "agent-queue add-issues 12 15"))
+@app.command(
+    "add-issues",
+    epilog=examples("agent-queue add-issues --label agents", "agent-queue add-issues 12 15"),
+)
 def add_issues(
     context: Context,
-    numbers: Annotated[list[str] | None, Argument(metavar="[NUMBER...]", help="Taken as they now read.")] = None,
-    label: Annotated[list[str] | None, Option("--label", metavar="LABEL", help="All that have this label.")] = None,
+    numbers: Annotated[
+        list[str] | None, Argument(metavar="[NUMBER...]", help="Taken as they now read.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, Option("--label", metavar="LABEL", help="All that have this label.")
+    ] = None,
     dry_run: DryRun = False,
     project_name: ProjectName = None,
     as_json: AsJson = False,
@@ -78,13 +101,17 @@ def add_issues(
     access.forge_of(session.project(must_exist=False))  # so that a refusal leaves no queue behind
     project = session.project(create=not dry_run, must_exist=False)
     added = syncing.add(project, named, labels, project.store.read() if dry_run else None)
-    session.answer([task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None)
+    session.answer(
+        [task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None
+    )
 
 
 @app.command(epilog=examples("agent-queue doctor"))
 def doctor(
     context: Context,
-    restore: Annotated[bool, Option("--restore", help="Replace a damaged queue with its last good state.")] = False,
+    restore: Annotated[
+        bool, Option("--restore", help="Replace a damaged queue with its last good state.")
+    ] = False,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
@@ -94,10 +121,14 @@ def doctor(
     session = Session.of(context, project_name, as_json)
 
     def text(report: Json) -> str:
-        lines = [f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]] or ["All is well."]
+        lines = [f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]] or [
+            "All is well."
+        ]
         check = report.get("check")
         left_out = checks.left_out_lines(check.get("left_out", ())) if check else []
-        return "\n".join([*([_check_text(check)] if check and check["command"] else []), *left_out, *lines])
+        return "\n".join(
+            [*([_check_text(check)] if check and check["command"] else []), *left_out, *lines]
+        )
 
     project = session.project(must_exist=False)
     if restore:
@@ -115,7 +146,12 @@ def _check_text(check: Json) -> str:
 
 
 @app.command(epilog=examples("agent-queue clean --dry-run"))
-def clean(context: Context, dry_run: DryRun = False, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def clean(
+    context: Context,
+    dry_run: DryRun = False,
+    project_name: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
     """Remove idle worktrees, and branches whose work has landed. Unlanded work always stays."""
     from agent_queue.service.worktrees import cleaning
 
@@ -131,7 +167,9 @@ def clean(context: Context, dry_run: DryRun = False, project_name: ProjectName =
     session.answer(cleaning.clean(session.project(), dry_run), text)
 
 
-@app.command(short_help="Print the instructions for an agent.", epilog=examples("agent-queue prime"))
+@app.command(
+    short_help="Print the instructions for an agent.", epilog=examples("agent-queue prime")
+)
 def prime(context: Context, project_name: ProjectName = None, as_json: AsJson = False) -> None:
     """Print the instructions for an agent that works through the queue."""
     session = Session.of(context, project_name, as_json)

@@ -11,7 +11,10 @@ from agent_queue.service.tasks import queries
 app = Typer()
 
 
-@app.command(short_help="Show the counts and who is doing what.", epilog=examples("agent-queue status --watch"))
+@app.command(
+    short_help="Show the counts and who is doing what.",
+    epilog=examples("agent-queue status --watch"),
+)
 def status(
     context: Context,
     watch: Annotated[bool, Option("--watch", help="Keep it up to date.")] = False,
@@ -46,14 +49,19 @@ def list_(
 
 
 @app.command(epilog=examples("agent-queue show 3"))
-def show(context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False) -> None:
+def show(
+    context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
+) -> None:
     """Show one task in full."""
     session = Session.of(context, project_name, as_json)
     session.is_report = True
     session.answer(queries.shown(session.project(), task_id))
 
 
-@app.command(short_help="Show what is ready and what blocks what.", epilog=examples("agent-queue plan --mermaid"))
+@app.command(
+    short_help="Show what is ready and what blocks what.",
+    epilog=examples("agent-queue plan --mermaid"),
+)
 def plan(
     context: Context,
     mermaid: Annotated[bool, Option("--mermaid", help="Draw the graph.")] = False,

@@ -30,26 +30,38 @@ INTERRUPTED = 130
 
 @app.command(
     epilog=examples(
-        "agent-queue run tasks.md -j 8", 'agent-queue run tasks.md --with codex --check "make test" --dry-run'
+        "agent-queue run tasks.md -j 8",
+        'agent-queue run tasks.md --with codex --check "make test" --dry-run',
     )
 )
 def run(
     context: Context,
     paths: Annotated[list[Path] | None, Argument(metavar="[FILE...]")] = None,
-    jobs: Annotated[int, Option("--jobs", "-j", min=1, max=256, metavar="N", help="Agents at once.")] = 4,
+    jobs: Annotated[
+        int, Option("--jobs", "-j", min=1, max=256, metavar="N", help="Agents at once.")
+    ] = 4,
     profile: With = None,
     command: Command = None,
     check: Check = None,
     no_check: Annotated[bool, Option("--no-check", help="Land work untested.")] = False,
     target: Target = None,
     no_push: Annotated[bool, Option("--no-push", help="Land on the local target only.")] = False,
-    land: Annotated[Land | None, Option(help="Push, or open pull requests. [default: push]")] = None,
-    issues: Annotated[list[str] | None, Option(metavar="LABEL", help="Queue the open issues with this label.")] = None,
-    review: Annotated[
-        list[str] | None, Option(metavar="WHO", help="auto, agent, person or none. May be repeated.")
+    land: Annotated[
+        Land | None, Option(help="Push, or open pull requests. [default: push]")
     ] = None,
-    timeout: Annotated[str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")] = None,
-    budget: Annotated[float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")] = None,
+    issues: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Queue the open issues with this label.")
+    ] = None,
+    review: Annotated[
+        list[str] | None,
+        Option(metavar="WHO", help="auto, agent, person or none. May be repeated."),
+    ] = None,
+    timeout: Annotated[
+        str | None, Option(metavar="DUR", help="The limit for one attempt. [default: 1h]")
+    ] = None,
+    budget: Annotated[
+        float | None, Option(metavar="USD", min=0, help="Start no new work past this cost.")
+    ] = None,
     watch: Annotated[bool, Option("--watch", help="Go on waiting for new tasks.")] = False,
     dry_run: DryRun = False,
     unit: Unit = None,
@@ -117,13 +129,20 @@ def run(
     transaction.decide(project, preflight.set_breakers, project)
     jobs = preflight.slots_that_fit(project, jobs)
     session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))
-    if budget and not (agents.default.preset.transcript.reports_cost or agents.default.settings.usd_per_million_tokens):
-        session.notify(f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md.")
+    if budget and not (
+        agents.default.preset.transcript.reports_cost
+        or agents.default.settings.usd_per_million_tokens
+    ):
+        session.notify(
+            f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md."
+        )
 
     workers = pool.Pool(project, terms, agents, jobs, budget, watch, labels)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT))
+            signal.signal(
+                number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT)
+            )
     reporter = run_report.Reporter(workers)
     with progress.shown(session, workers, reporter) as observe:
         workers.run(observe)

@@ -11,9 +11,13 @@ app = Typer()
 @app.command(epilog=examples("agent-queue serve --port 8000"))
 def serve(
     context: Context,
-    host: Annotated[str, Option(help="Any other address needs TLS or a tunnel in front of it.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(help="Any other address needs TLS or a tunnel in front of it.")
+    ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
-    allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A name that a proxy reaches it by.")] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A name that a proxy reaches it by.")
+    ] = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:

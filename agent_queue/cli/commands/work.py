@@ -2,7 +2,16 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from agent_queue.cli.commands.options import Agent, AsJson, MergeWait, ProjectName, Result, TaskId, Token, examples
+from agent_queue.cli.commands.options import (
+    Agent,
+    AsJson,
+    MergeWait,
+    ProjectName,
+    Result,
+    TaskId,
+    Token,
+    examples,
+)
 from agent_queue.cli.session import NEEDS_A_PERSON, Session, exit_code
 from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.parse import parse_duration
@@ -15,11 +24,17 @@ from agent_queue.service.tasks import claim_task
 app = Typer()
 
 OptionalId = Annotated[int | None, Argument(metavar="[ID]")]
-WithWorktree = Annotated[bool, Option("--worktree", help="Also make a worktree and a branch for it.")]
+WithWorktree = Annotated[
+    bool, Option("--worktree", help="Also make a worktree and a branch for it.")
+]
 
 
-def _project_and_caller(session: Session, task_id: int, token: str | None, agent: str | None) -> tuple[Project, Caller]:
-    from agent_queue.service.project.caller import caller_here  # it loads git's adapter, which a claim does without
+def _project_and_caller(
+    session: Session, task_id: int, token: str | None, agent: str | None
+) -> tuple[Project, Caller]:
+    from agent_queue.service.project.caller import (
+        caller_here,
+    )  # it loads git's adapter, which a claim does without
 
     project = session.project()
     return project, caller_here(project, task_id, Caller(token, agent))[1]
@@ -31,9 +46,15 @@ def claim(
     task_id: OptionalId = None,
     agent: Agent = None,
     worktree: WithWorktree = False,
-    wait: Annotated[str, Option(metavar="DUR", help="How long to wait while other work is in flight.")] = "0",
-    lease: Annotated[str | None, Option(metavar="DUR", help="How long it stays yours with no sign of life.")] = None,
-    request_id: Annotated[str | None, Option(help="Repeat a call with the same id to get the same claim.")] = None,
+    wait: Annotated[
+        str, Option(metavar="DUR", help="How long to wait while other work is in flight.")
+    ] = "0",
+    lease: Annotated[
+        str | None, Option(metavar="DUR", help="How long it stays yours with no sign of life.")
+    ] = None,
+    request_id: Annotated[
+        str | None, Option(help="Repeat a call with the same id to get the same claim.")
+    ] = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -41,12 +62,15 @@ def claim(
     session = Session.of(context, project_name, as_json)
     project = session.project()
     seconds = parse_duration(lease) if lease else None
-    request = claim_task.new_request(project, agent or "", seconds, task_id)._replace(request_id=request_id)
+    request = claim_task.new_request(project, agent or "", seconds, task_id)._replace(
+        request_id=request_id
+    )
     session.answer(claim_task.claim(project, request, worktree, parse_duration(wait)))
 
 
 @app.command(
-    short_help="Commit, merge, tick the box and clean up.", epilog=examples('agent-queue done --result "Added /login"')
+    short_help="Commit, merge, tick the box and clean up.",
+    epilog=examples('agent-queue done --result "Added /login"'),
 )
 def done(
     context: Context,
@@ -68,7 +92,9 @@ def done(
     session = Session.of(context, project_name, as_json)
     project = session.project()
     task_id, caller = caller_here(project, task_id, Caller(token, agent))
-    outcome = land_task.done(project, task_id, caller, result, parse_duration(wait), message=message)
+    outcome = land_task.done(
+        project, task_id, caller, result, parse_duration(wait), message=message
+    )
     session.answer(outcome)
     return exit_code(outcome["status"])
 
@@ -77,7 +103,9 @@ def done(
 def complete(
     context: Context,
     task_id: TaskId,
-    clean: Annotated[bool, Option("--clean", help="Remove the item from its file, instead of ticking it.")] = False,
+    clean: Annotated[
+        bool, Option("--clean", help="Remove the item from its file, instead of ticking it.")
+    ] = False,
     branch: Annotated[str | None, Option(help="The branch that held the work.")] = None,
     result: Result = None,
     force: Annotated[bool, Option("--force", help="Even if its work has not landed.")] = False,
@@ -96,12 +124,18 @@ def complete(
     return NEEDS_A_PERSON if task.needs else 0
 
 
-@app.command(epilog=examples('agent-queue ask 3 "Version 1 or 2 of the API?"', 'agent-queue ask 3 "No key" --blocked'))
+@app.command(
+    epilog=examples(
+        'agent-queue ask 3 "Version 1 or 2 of the API?"', 'agent-queue ask 3 "No key" --blocked'
+    )
+)
 def ask(
     context: Context,
     task_id: TaskId,
     text: str,
-    blocked: Annotated[bool, Option("--blocked", help="It cannot be done, or only in part.")] = False,
+    blocked: Annotated[
+        bool, Option("--blocked", help="It cannot be done, or only in part.")
+    ] = False,
     token: Token = None,
     agent: Agent = None,
     project_name: ProjectName = None,
@@ -112,7 +146,11 @@ def ask(
 
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(task_guards.ask(project, task_id, caller, NeedsPerson("help" if blocked else "answer", text)))
+    session.answer_task(
+        task_guards.ask(
+            project, task_id, caller, NeedsPerson("help" if blocked else "answer", text)
+        )
+    )
 
 
 @app.command("yield", epilog=examples("agent-queue yield 3 --agent a1"))
@@ -144,7 +182,9 @@ def fail(
     """Give up on a task. Its work is kept."""
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(claim_task.as_owner(project, failures.fail, task_id, caller, project.redact(reason)))
+    session.answer_task(
+        claim_task.as_owner(project, failures.fail, task_id, caller, project.redact(reason))
+    )
 
 
 @app.command(epilog=examples("agent-queue release 3"))

@@ -65,4 +65,8 @@ def advice(kind: str, settings_file: str) -> str:
 
 def _is_telling(path: str) -> bool:
     folder, _, name = path.rpartition("/")
-    return path.count("/") <= _DEEPEST and bool(_TELLING_FILES.fullmatch(name)) and not (folder and is_aside(folder))
+    return (
+        path.count("/") <= _DEEPEST
+        and bool(_TELLING_FILES.fullmatch(name))
+        and not (folder and is_aside(folder))
+    )

@@ -71,7 +71,9 @@ def steps_to_run(focus: Focus, with_builds: bool) -> Check:
     """Return the step, after the earlier ones if it may read what they make. A user's own step may be a build."""
     builds = []
     if with_builds or focus.in_context:
-        builds = [step for step in _before(focus.check, focus.step) if step.kind in ("build", "tests")]
+        builds = [
+            step for step in _before(focus.check, focus.step) if step.kind in ("build", "tests")
+        ]
     return replace(focus.check, steps=(*builds, focus.step))
 
 

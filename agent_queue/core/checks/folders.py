@@ -11,7 +11,9 @@ from agent_queue.core.toolchains.recipe import Tree
 def as_typed(tree: Tree, folder: str, command: str) -> str:
     """A check that was typed in a subfolder runs there if it names a file there, and else in the project around it."""
     words = re.findall(r"[\w./-]+", command)
-    names_file_there = any(posixpath.normpath(posixpath.join(folder, word)) in tree.blobs for word in words)
+    names_file_there = any(
+        posixpath.normpath(posixpath.join(folder, word)) in tree.blobs for word in words
+    )
     return in_folder(folder if names_file_there else project_folder(tree, folder), command)
 
 

@@ -18,7 +18,9 @@ _COMPILED = "c cc cpp cxx h hpp cs dart ex go java kt lua m php pl pm rs scala s
 _NOT_CODE = "#error spoiled to see whether the check can fail\n<?php ) <script> ) </script>\n"
 _SPOILED |= dict.fromkeys(_COMPILED.split(), _NOT_CODE)
 
-_TEST = re.compile(r"(?:^|[/._-])(?:tests?|specs?|testdata|fixtures?|e2e|mocks?)(?:[/._-]|$)|Tests?\.\w+$")
+_TEST = re.compile(
+    r"(?:^|[/._-])(?:tests?|specs?|testdata|fixtures?|e2e|mocks?)(?:[/._-]|$)|Tests?\.\w+$"
+)
 _ASIDE = re.compile(
     r"(?:^|/)(?:\.[^/]*|scripts?|tools?|docs?|_?examples?|bench\w*|vendor|third_party|node_modules|buildSrc)(?:/|$)"
 )
@@ -46,7 +48,9 @@ def mutated_files(blobs: Mapping[str, str], check: Check) -> dict[str, str]:
 def check_id(blobs: Mapping[str, str], check: Check, setup: str | None) -> str:
     """It changes when the check does, or a file that says what the check runs."""
     named = _named_by(check)
-    return _digest(blobs, (path for path in blobs if _is_checks_own(path, named)), check.command, setup)
+    return _digest(
+        blobs, (path for path in blobs if _is_checks_own(path, named)), check.command, setup
+    )
 
 
 def has_test_files(paths: Iterable[str]) -> bool:

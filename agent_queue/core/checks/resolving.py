@@ -47,9 +47,13 @@ def without_settings(tree: Tree, folder: str, ci: FromCi) -> Resolution:
     project = detect.project_folder(tree, folder)
     from_ci = [step for step in ci.steps if not project or _bears_on(step, project)]
     steps = [*from_ci, *_guessed_steps(tree, project, from_ci, ci.untested)]
-    names_elsewhere = [LeftOut(step.name, f"it is not for {project}") for step in ci.steps if step not in from_ci]
+    names_elsewhere = [
+        LeftOut(step.name, f"it is not for {project}") for step in ci.steps if step not in from_ci
+    ]
     check = Check(tuple(_named_apart(steps)), project, guessed=True, ci_files=ci.files)
-    return Resolution(check, [*ci.left_out, *names_elsewhere, *_projects_without_tools(tree, project)])
+    return Resolution(
+        check, [*ci.left_out, *names_elsewhere, *_projects_without_tools(tree, project)]
+    )
 
 
 def of_named_steps(commands: Mapping[str, str], found: Resolution) -> Resolution:
@@ -68,9 +72,14 @@ def of_named_steps(commands: Mapping[str, str], found: Resolution) -> Resolution
         steps.append(step)
     lines = {step.line for step in steps}
     missing = [
-        step for step in known.values() if step.is_from_ci and step.name not in commands and step.line not in lines
+        step
+        for step in known.values()
+        if step.is_from_ci and step.name not in commands and step.line not in lines
     ]
-    left_out = [*found.left_out, *(LeftOut(step.name, "the `check` setting does not have it") for step in missing)]
+    left_out = [
+        *found.left_out,
+        *(LeftOut(step.name, "the `check` setting does not have it") for step in missing),
+    ]
     places = {step.folder for step in steps}
     check = Check(tuple(steps), places.pop() if len(places) == 1 else "")
     return Resolution(check, [each for each in left_out if each.name not in commands])
@@ -90,20 +99,30 @@ def of_touched_projects(tree: Tree, check: Check, changed: Iterable[str]) -> lis
         is_touched = any(_is_in(path, folder) for path in paths)
         if is_touched and folder not in tested and all(map(tree.is_installed, recipe.programs)):
             projects.add(folder)
-    checks = (Check(tuple(_guessed_steps(tree, folder)), folder, guessed=True) for folder in sorted(projects))
+    checks = (
+        Check(tuple(_guessed_steps(tree, folder)), folder, guessed=True)
+        for folder in sorted(projects)
+    )
     return [each for each in checks if each.has_tests]
 
 
 def _guessed_steps(
     tree: Tree, project: str, from_ci: Sequence[Step] = (), untested: Collection[str] = ()
 ) -> list[Step]:
-    tested_by_ci = {step.folder for step in from_ci if step.kind == "tests" and step.folder not in untested}
+    tested_by_ci = {
+        step.folder for step in from_ci if step.kind == "tests" and step.folder not in untested
+    }
     in_ci = {step.line for step in from_ci}
     steps = []
     for folder, recipe in detect.projects(tree, project).items():
         inner, command = split_folder((recipe.check or "").removeprefix("(").removesuffix(")"))
-        if inner and "cd " not in command and posixpath.join(folder, inner) in tested_by_ci:  # a workspace's one member
-            folder, recipe = posixpath.join(folder, inner), recipe._replace(check=command, programs=())
+        if (
+            inner and "cd " not in command and posixpath.join(folder, inner) in tested_by_ci
+        ):  # a workspace's one member
+            folder, recipe = (
+                posixpath.join(folder, inner),
+                recipe._replace(check=command, programs=()),
+            )
         if recipe.check:
             # Where a folder has two toolchains, the tests of CI's that we can run may be those of only one.
             is_covered = folder in tested_by_ci and len(set(recipe.programs) - {"make"}) <= 1
@@ -119,7 +138,9 @@ def _guessed_steps(
 def _named_apart(steps: Sequence[Step]) -> list[Step]:
     """CI's steps keep their own order, in which a build may stand before a step that needs it."""
     named: dict[str, Step] = {}
-    for step in sorted(steps, key=lambda step: 0 if step.is_from_ci else 1 + CHEAPEST_FIRST.index(step.kind)):
+    for step in sorted(
+        steps, key=lambda step: 0 if step.is_from_ci else 1 + CHEAPEST_FIRST.index(step.kind)
+    ):
         name = f"guessed-{step.name}" if step.name in named else step.name
         named[name] = replace(step, name=name)
     return list(named.values())
@@ -129,7 +150,9 @@ def _projects_without_tools(tree: Tree, project: str) -> list[LeftOut]:
     left_out = []
     for folder, recipe in detect.inner_projects(tree, project).items():
         if missing := [program for program in recipe.programs if not tree.is_installed(program)]:
-            left_out.append(LeftOut(f"tests-{slug(folder)}", f"{listing(missing)} is not installed"))
+            left_out.append(
+                LeftOut(f"tests-{slug(folder)}", f"{listing(missing)} is not installed")
+            )
     return left_out
 
 

@@ -24,7 +24,9 @@ _IN_WORDS: dict[Result, str] = {
 
 class StepResult(NamedTuple):
     step: Step
-    status: Literal["passed", "failed", "cannot_run"]  # the last if its program or its install is missing
+    status: Literal[
+        "passed", "failed", "cannot_run"
+    ]  # the last if its program or its install is missing
     seconds: float = 0
     output: str = ""
     tests: TestResults | None = None  # None if no runner reported any
@@ -32,7 +34,9 @@ class StepResult(NamedTuple):
 
     @property
     def failed_tests(self) -> list[tuple[TestId, str]]:
-        return [(test, each.message) for test, each in (self.tests or {}).items() if each.has_failed]
+        return [
+            (test, each.message) for test, each in (self.tests or {}).items() if each.has_failed
+        ]
 
     @property
     def has_run_tests(self) -> bool:
@@ -75,7 +79,10 @@ def of_steps(steps: Sequence[StepResult]) -> CheckResult:
 def shown_failures(result: StepResult) -> tuple[tuple[TestId, str], ...]:
     """Return as many of the failed tests as are worth storing, with the messages of the first few."""
     failed = result.failed_tests[:_MOST_FAILED_TESTS]
-    return tuple((test, message if place < _MOST_MESSAGES else "") for place, (test, message) in enumerate(failed))
+    return tuple(
+        (test, message if place < _MOST_MESSAGES else "")
+        for place, (test, message) in enumerate(failed)
+    )
 
 
 class Proof(Struct, omit_defaults=True):

@@ -19,7 +19,13 @@ _BODIES = (
     "else_clause",
     "case_item",
 )
-_COMPOUNDS = ("for_statement", "while_statement", "case_statement", "function_definition", "redirected_statement")
+_COMPOUNDS = (
+    "for_statement",
+    "while_statement",
+    "case_statement",
+    "function_definition",
+    "redirected_statement",
+)
 
 
 def parse(script: bytes) -> "Node":
@@ -56,5 +62,7 @@ def _unguarded_in(node: "Node") -> Iterator["Node"]:
         is_jump = re.search(rb"&&\s*(break|continue|exit|return)\b[^&|]*$", child.text or b"")
         if node.type in _BODIES and child.type in _MISSED_BY_SET_E and not is_jump:
             yield child
-        if child.type in _BODIES + _COMPOUNDS and (node.type != "while_statement" or child.type == "do_group"):
+        if child.type in _BODIES + _COMPOUNDS and (
+            node.type != "while_statement" or child.type == "do_group"
+        ):
             yield from _unguarded_in(child)

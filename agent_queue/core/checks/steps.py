@@ -14,7 +14,9 @@ _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 _MISSING_PROGRAM = re.compile(
     r"(?m)\] Error 127$|^\S+: (line )?\d+: \S+: (command )?not found$|^error: no such command:"
 )
-_BELOW_THRESHOLD = re.compile(r"(?i)less than fail-under|coverage.*(not reached|(does not|not) meet|not met)")
+_BELOW_THRESHOLD = re.compile(
+    r"(?i)less than fail-under|coverage.*(not reached|(does not|not) meet|not met)"
+)
 _RETRY_AFTER = 20  # times a step's own duration, so that trying it again costs little
 
 
@@ -39,7 +41,9 @@ def is_due(step: Step, check: Check, left_out: Collection[str]) -> bool:
 
 
 def could_not_start(exit_code: int, output: str) -> bool:
-    return exit_code in (_NOT_EXECUTABLE, _NOT_FOUND) or bool(_MISSING_PROGRAM.search(output[-1000:]))
+    return exit_code in (_NOT_EXECUTABLE, _NOT_FOUND) or bool(
+        _MISSING_PROGRAM.search(output[-1000:])
+    )
 
 
 def may_be_left_out(result: StepResult, check: Check, standing: Standing) -> bool:
@@ -52,11 +56,15 @@ def may_be_left_out(result: StepResult, check: Check, standing: Standing) -> boo
     has_others = any(each.kind == "tests" and not each.is_from_ci for each in check.steps)
     if not has_others or result.failed_tests:
         return False
-    return result.status == "cannot_run" or (result.has_run_tests and bool(_BELOW_THRESHOLD.search(result.output)))
+    return result.status == "cannot_run" or (
+        result.has_run_tests and bool(_BELOW_THRESHOLD.search(result.output))
+    )
 
 
 def left_out(result: StepResult, target: str, now: float) -> Standing:
-    return Standing(why_left_out=_why_left_out(result, target), retry_at=now + _RETRY_AFTER * result.seconds)
+    return Standing(
+        why_left_out=_why_left_out(result, target), retry_at=now + _RETRY_AFTER * result.seconds
+    )
 
 
 def is_worth_a_retry(step: Step, standing: Standing, now: float) -> bool:
@@ -113,12 +121,19 @@ def commands_of(check: Check) -> Iterator[str]:
 def _with_steps(check: Check, steps: list[Step]) -> Check:
     """A stand-in for tests that CI no longer has becomes a step in its own right."""
     changed = replace(check, steps=tuple(steps))
-    kept = (replace(step, stands_in=step.stands_in and bool(_tests_from_ci(changed, step.folder))) for step in steps)
+    kept = (
+        replace(step, stands_in=step.stands_in and bool(_tests_from_ci(changed, step.folder)))
+        for step in steps
+    )
     return replace(check, steps=tuple(kept))
 
 
 def _tests_from_ci(check: Check, folder: str) -> list[Step]:
-    return [step for step in check.steps if step.is_from_ci and step.kind == "tests" and step.folder == folder]
+    return [
+        step
+        for step in check.steps
+        if step.is_from_ci and step.kind == "tests" and step.folder == folder
+    ]
 
 
 def named(steps: Sequence[Step], name: str | None) -> list[Step]:
@@ -126,5 +141,7 @@ def named(steps: Sequence[Step], name: str | None) -> list[Step]:
     found = [step for step in steps if name in (None, step.name)]
     if name and not found:
         names = listing((step.name for step in steps), 30) or "none yet"
-        raise usage(f"There is no step {name!r}. The steps are: {names}.", "agent-queue check --step NAME")
+        raise usage(
+            f"There is no step {name!r}. The steps are: {names}.", "agent-queue check --step NAME"
+        )
     return found

@@ -13,4 +13,6 @@ def workspace_name(worktree: str, host: str, queue_folder: str) -> str:
 
 def expanded(value: str, variables: Mapping[str, str]) -> str:
     """Fill in $NAME and ${NAME}. An unknown name stays as it is, since a password may hold a dollar sign."""
-    return re.sub(r"\$(?:(\w+)|\{(\w+)\})", lambda found: variables.get(found[1] or found[2], found[0]), value)
+    return re.sub(
+        r"\$(?:(\w+)|\{(\w+)\})", lambda found: variables.get(found[1] or found[2], found[0]), value
+    )

@@ -61,7 +61,9 @@ _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "share", "versions", "
 
 def hidden(env: Mapping[str, str], names_in_home: Iterable[str]) -> list[str]:
     """Return the home folder's dotfiles, and the places that serve as such."""
-    dotfiles = [posixpath.join(env.get("HOME", "/"), name) for name in names_in_home if name.startswith(".")]
+    dotfiles = [
+        posixpath.join(env.get("HOME", "/"), name) for name in names_in_home if name.startswith(".")
+    ]
     return [*dotfiles, *places.filled(_LIKE_DOTFILES.split(), env)]
 
 
@@ -75,7 +77,12 @@ def toolchains(env: Mapping[str, str]) -> list[str]:
     for template in " ".join(_TOOLCHAINS.values()).split():
         first, _, rest = template.partition("/")
         templates += [f"{folder}/{rest}" for folder in _ON_MACOS.get(first, [first])]
-    named = [path for name in _VARIABLES.split() for path in env.get(name, "").split(":") if path.startswith("/")]
+    named = [
+        path
+        for name in _VARIABLES.split()
+        for path in env.get(name, "").split(":")
+        if path.startswith("/")
+    ]
     return [*places.filled(templates, env), *named]
 
 

@@ -35,7 +35,10 @@ _CREDENTIALS = (
     "~/.bash_history ~/.zsh_history ~/.mozilla $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium",
     # Each agent CLI is given its own login back.
     "$CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json $CURSOR_CONFIG_DIR/auth.json",
-    *(f"$GEMINI_CLI_HOME/.gemini/{name}" for name in ("oauth_creds.json", "gemini-credentials.json", ".env")),
+    *(
+        f"$GEMINI_CLI_HOME/.gemini/{name}"
+        for name in ("oauth_creds.json", "gemini-credentials.json", ".env")
+    ),
     "$XDG_DATA_HOME/opencode/auth.json $COPILOT_HOME/config.json ~/.aider/oauth-keys.env $XDG_CONFIG_HOME/cursor",
 )
 
@@ -84,7 +87,9 @@ _PNPM_SETTINGS = (
 def credentials(env: Mapping[str, str]) -> list[str]:
     """Where a variable has moved one, the usual place may still hold another."""
     templates = [*" ".join(_CREDENTIALS).split(), *env.get("KUBECONFIG", "").split(":")]
-    return list(dict.fromkeys([*filled(templates, env), *filled(templates, {"HOME": env.get("HOME", "")})]))
+    return list(
+        dict.fromkeys([*filled(templates, env), *filled(templates, {"HOME": env.get("HOME", "")})])
+    )
 
 
 def readable_logins(env: Mapping[str, str]) -> list[str]:
@@ -92,11 +97,18 @@ def readable_logins(env: Mapping[str, str]) -> list[str]:
     return filled(" ".join(_READABLE_LOGINS).split(), env)
 
 
-def caches(env: Mapping[str, str], is_installed: Callable[[str], object], is_macos: bool) -> list[str]:
+def caches(
+    env: Mapping[str, str], is_installed: Callable[[str], object], is_macos: bool
+) -> list[str]:
     """Only those of installed programs, since each is made if it is missing."""
-    used = [places for programs, places in _CACHES.items() if any(map(is_installed, programs.split()))]
+    used = [
+        places for programs, places in _CACHES.items() if any(map(is_installed, programs.split()))
+    ]
     usual = "~/Library/Caches" if is_macos else "$XDG_CACHE_HOME"
-    return filled(" ".join(used).replace("$CACHES", usual).split(), {**env, "PNPM_HOME": pnpm_home(env, is_macos)})
+    return filled(
+        " ".join(used).replace("$CACHES", usual).split(),
+        {**env, "PNPM_HOME": pnpm_home(env, is_macos)},
+    )
 
 
 def pnpm_home(env: Mapping[str, str], is_macos: bool) -> str:
@@ -110,7 +122,10 @@ def pnpm_settings(env: Mapping[str, str]) -> list[str]:
 
 def filled(templates: Iterable[str], env: Mapping[str, str]) -> list[str]:
     """Return the absolute paths that these templates come to. One with an unset variable is left out."""
-    defaults = {name: posixpath.join(env.get("HOME", ""), place).rstrip("/") for name, place in _DEFAULTS.items()}
+    defaults = {
+        name: posixpath.join(env.get("HOME", ""), place).rstrip("/")
+        for name, place in _DEFAULTS.items()
+    }
     values = defaults | {name: value.partition(":")[0] for name, value in env.items() if value}
     found = []
     for template in templates:

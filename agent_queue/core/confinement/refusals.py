@@ -6,8 +6,12 @@ from collections.abc import Iterable, Sequence
 
 from agent_queue.core.text import unique
 
-_REFUSED = re.compile(r"(?i)permission denied|operation not permitted|read-only file system|EACCES|EPERM|AccessDenied")
-_PATH = re.compile(r"""['"`‘](/[^'"`’\n]+)['"`’]|(?:(?<![\w./:~-])|(?<=://))(/[\w.@+-][\w.@+/=-]*)""")
+_REFUSED = re.compile(
+    r"(?i)permission denied|operation not permitted|read-only file system|EACCES|EPERM|AccessDenied"
+)
+_PATH = re.compile(
+    r"""['"`‘](/[^'"`’\n]+)['"`’]|(?:(?<![\w./:~-])|(?<=://))(/[\w.@+-][\w.@+/=-]*)"""
+)
 MOST = 5
 
 

@@ -20,7 +20,9 @@ _SECRET_PAIR = re.compile(
     r"(api|access|private|encryption|signing|master|app|license|account|auth) key|(cli|basic|http|proxy) auth|^auth$"
 )
 # These name a secret only if the value looks like one: SORT_KEY=created_at is none.
-_DOUBTFUL_WORD = re.compile(r".*(key|auth)s?|salt|pepper|cookie|session|sig|signature|seed|dsn|webhook|rpc")
+_DOUBTFUL_WORD = re.compile(
+    r".*(key|auth)s?|salt|pepper|cookie|session|sig|signature|seed|dsn|webhook|rpc"
+)
 # A name that ends so tells of a secret, or of something else that looks random.
 _DESCRIPTION = re.compile(
     r"url|uri|host|endpoint|file|path|dir|sock|name|user|username|email|ids?|arn|type|mode|method|provider|header"
@@ -38,7 +40,9 @@ _PLACEHOLDER = re.compile(
     r"|^(os\.|process\.env|env\b|getenv)"
 )
 _URL = re.compile(r"(?i)[a-z][a-z0-9+.:-]{1,30}://")
-_LOGIN = re.compile(r"://(?P<user>[^\s:/@]{0,300})(?::(?P<password>(?!\d+/)\S{1,300}))?@(?P<host>[^\s/:@?]*)")
+_LOGIN = re.compile(
+    r"://(?P<user>[^\s:/@]{0,300})(?::(?P<password>(?!\d+/)\S{1,300}))?@(?P<host>[^\s/:@?]*)"
+)
 _PARAMETER = re.compile(r"(?:^|[?&;\s])-{0,2}([A-Za-z][\w.-]{0,60})=([^\s&;'\"]+)")
 _UUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _THIS_MACHINE = ("localhost", "127.0.0.1")
@@ -59,10 +63,16 @@ def of(name: str, value: str, *, is_private: bool = False) -> set[str]:
 
 def with_their_names(name: str, value: str) -> set[str]:
     """Return a password that could be any word or number, as it stands beside its name. Only a copy has both."""
-    found = {f"{login['user']}:{login['password']}@" for login in _LOGIN.finditer(value) if _is_weak(login["password"])}
+    found = {
+        f"{login['user']}:{login['password']}@"
+        for login in _LOGIN.finditer(value)
+        if _is_weak(login["password"])
+    }
     words = _words(name)
     if words and _SECRET_WORD.fullmatch(words[-1]) and _is_weak(value):
-        found.update(f"{name}{sign}{quote}{value}" for sign in ("=", " = ", ": ") for quote in ("", '"', "'"))
+        found.update(
+            f"{name}{sign}{quote}{value}" for sign in ("=", " = ", ": ") for quote in ("", '"', "'")
+        )
     return found
 
 
@@ -80,20 +90,26 @@ def _embedded(value: str) -> Iterator[str]:
         if _looks_random(login["user"]):
             yield login["user"]
     for name, parameter in _PARAMETER.findall(value):
-        if _holds_secret(_words(name), parameter, is_private=False) or (name == "key" and _is_mixed(parameter)):
+        if _holds_secret(_words(name), parameter, is_private=False) or (
+            name == "key" and _is_mixed(parameter)
+        ):
             yield from (parameter, unquote(parameter))
 
 
 def has_remote_password(value: str) -> bool:
     """Return whether a URL in it has any password for another machine. Tests use stock ones for local servers."""
-    return any(login["password"] and login["host"] not in _THIS_MACHINE for login in _LOGIN.finditer(value))
+    return any(
+        login["password"] and login["host"] not in _THIS_MACHINE for login in _LOGIN.finditer(value)
+    )
 
 
 def is_ordinary(value: str) -> bool:
     """Return whether honest work may well hold this value without having copied it."""
     if len(value) < SHORTEST or _is_stock(value):
         return True
-    return len(value) < _SHORTEST_PHRASE and bool(re.fullmatch(r"[A-Za-z]?[a-z _-]+|[A-Z_]+|[\d.]+[a-z]{0,2}", value))
+    return len(value) < _SHORTEST_PHRASE and bool(
+        re.fullmatch(r"[A-Za-z]?[a-z _-]+|[A-Z_]+|[\d.]+[a-z]{0,2}", value)
+    )
 
 
 def _is_stock(value: str) -> bool:
@@ -107,7 +123,12 @@ def _is_stock(value: str) -> bool:
 def spellings(secret: str) -> set[str]:
     """Return the secret as it is, and as it stands in JSON, in a URL and in base64."""
     raw = secret.encode(errors="replace")
-    found = {secret, json.dumps(secret)[1:-1], quote(raw, safe=""), base64.b64encode(raw).decode().rstrip("=")}
+    found = {
+        secret,
+        json.dumps(secret)[1:-1],
+        quote(raw, safe=""),
+        base64.b64encode(raw).decode().rstrip("="),
+    }
     # Inside a longer text, such as `user:password`, base64 depends on how many bytes stand before it.
     for skipped in range(3):
         whole_groups = raw[skipped : len(raw) - (len(raw) - skipped) % 3]
@@ -117,13 +138,23 @@ def spellings(secret: str) -> set[str]:
 
 
 def _holds_secret(words: list[str], value: str, is_private: bool) -> bool:
-    if not words or _DESCRIPTION.fullmatch(words[-1]) or {"public", "publishable", "pub"} & set(words):
+    if (
+        not words
+        or _DESCRIPTION.fullmatch(words[-1])
+        or {"public", "publishable", "pub"} & set(words)
+    ):
         return False
     if words == ["pwd"] and value.startswith("/"):
         return False
-    if _SECRET_WORD.fullmatch(words[-1]) or _SECRET_PAIR.search(" ".join(words)) or "secret" in words:
+    if (
+        _SECRET_WORD.fullmatch(words[-1])
+        or _SECRET_PAIR.search(" ".join(words))
+        or "secret" in words
+    ):
         return True
-    if any(map(_SECRET_WORD.fullmatch, words)):  # PASSWORD_PROD holds one, and PASSWORD_HASHER does not
+    if any(
+        map(_SECRET_WORD.fullmatch, words)
+    ):  # PASSWORD_PROD holds one, and PASSWORD_HASHER does not
         return _is_mixed(value) or _looks_random(value)
     if is_private and re.fullmatch(r"[\w+/=.:-]+", value) and not _PATH.fullmatch(value):
         return _looks_random(value)
@@ -134,7 +165,9 @@ def _pieces(value: str) -> list[str]:
     """Each line counts alone, since a copy may have other line ends or another indent."""
     lines = [line.strip() for line in re.split(r"[\r\n]+|\\n(?=[\w+/=-]{16})", value)]
     if len(lines) > 1:
-        return [line for line in lines if len(line) >= _SHORTEST_LINE and not line.startswith("-----")]
+        return [
+            line for line in lines if len(line) >= _SHORTEST_LINE and not line.startswith("-----")
+        ]
     return [re.sub(r"(?i)^(bearer|basic|token) +", "", value)]
 
 

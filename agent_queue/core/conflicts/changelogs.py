@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from agent_queue.core.text import indent_of
 
-_NAME = re.compile(r"(?i)(?:.*/)?(change_?log|changes|news|history|release[-_]?notes)(\.(?:md|rst|txt|adoc))?")
+_NAME = re.compile(
+    r"(?i)(?:.*/)?(change_?log|changes|news|history|release[-_]?notes)(\.(?:md|rst|txt|adoc))?"
+)
 _BULLET = re.compile(r"\s*([-*+]|\d+[.)])\s")
 _MARKED_HEADING = re.compile(r"(#+|=+)\s")
 _UNDERLINE = re.compile(r"([=~^-])\1{2,}\s*$")
@@ -34,7 +36,12 @@ def joined(ours: str, theirs: str, following: str) -> str | None:
     if not first or not second:
         return ours + theirs
     shared = []  # as when both begin a new release, and a part of it
-    while first[1:] and second[1:] and first[0].title == second[0].title and not first[0].entries + second[0].entries:
+    while (
+        first[1:]
+        and second[1:]
+        and first[0].title == second[0].title
+        and not first[0].entries + second[0].entries
+    ):
         shared.append(first.pop(0))
         second.pop(0)
     if not _can_stand_together(first, second, following):
@@ -47,14 +54,18 @@ def joined(ours: str, theirs: str, following: str) -> str | None:
     sections = sorted(merged.values(), key=lambda section: bool(section.heading))
     text = "".join(section.gap + section.heading for section in shared)
     for index, section in enumerate(sections):
-        needs_gap = index > 0 and (section.title == first[0].title or section.title == second[0].title)
+        needs_gap = index > 0 and (
+            section.title == first[0].title or section.title == second[0].title
+        )
         text += section.gap or line_break * needs_gap
         text += section.heading + "".join(section.entries)
     return text + (our_end if sections[-1].title == first[-1].title else their_end)
 
 
 def _can_stand_together(first: list[Section], second: list[Section], following: str) -> bool:
-    ours, theirs = ([section.title for section in side if section.heading] for side in (first, second))
+    ours, theirs = (
+        [section.title for section in side if section.heading] for side in (first, second)
+    )
     if len(set(ours)) < len(ours) or len(set(theirs)) < len(theirs):
         return False
     if not (ours and theirs) or ours == theirs:
@@ -71,7 +82,9 @@ def _with_entries(ours: Section, theirs: Section, our_end: str) -> Section:
     fresh = [entry for entry in theirs.entries if entry.strip() not in known]
     if fresh and ours.entries and not _BULLET.match(fresh[0]):  # paragraphs stay apart
         fresh[0] = (theirs.gap or our_end) + fresh[0]
-    return ours._replace(heading=max(ours.heading, theirs.heading, key=len), entries=ours.entries + fresh)
+    return ours._replace(
+        heading=max(ours.heading, theirs.heading, key=len), entries=ours.entries + fresh
+    )
 
 
 def _sections(text: str) -> tuple[list[Section], str]:
@@ -83,7 +96,12 @@ def _sections(text: str) -> tuple[list[Section], str]:
         if not line.strip():
             gap += line
             continue
-        if sections and sections[-1].heading and not (gap or sections[-1].entries) and _UNDERLINE.match(line):
+        if (
+            sections
+            and sections[-1].heading
+            and not (gap or sections[-1].entries)
+            and _UNDERLINE.match(line)
+        ):
             sections[-1] = sections[-1]._replace(heading=sections[-1].heading + line)
         elif rank := _rank(lines, number):
             sections.append(Section(gap, line, rank, []))

@@ -30,7 +30,11 @@ def with_both(path: str, marked: str, size: int) -> str | None:
         ours, base, theirs, following = rest[start : start + 4]
         if base:
             return None
-        both = changelogs.joined(ours, theirs, following) if changelogs.is_changelog(path) else _joined(ours, theirs)
+        both = (
+            changelogs.joined(ours, theirs, following)
+            if changelogs.is_changelog(path)
+            else _joined(ours, theirs)
+        )
         if both is None:
             return None
         merged += both + following

@@ -45,7 +45,9 @@ def record_merge(queue: Queue, branch: str, commit: str, fates: Fates) -> None:
         if task.status not in FINISHED:
             _follow_merge(queue, pull, task, fates.get(task.id), all_arrived=_all_arrived(fates))
     for task in map(queue.get, pull.ticked):
-        if task.status == "completed" and task.source:  # a checkout gets these ticks with the commit
+        if (
+            task.status == "completed" and task.source
+        ):  # a checkout gets these ticks with the commit
             due_ticks.record(queue, task.id)
     for task_id in pull.reverts:
         undoing.record_revert(queue, task_id, commit)
@@ -59,14 +61,19 @@ def record_closing(queue: Queue, branch: str, why: str, fates: Fates) -> None:
     queue.put_pull(replace(pull, state="closed"))
     queue.log("pull_request_closed", detail=pull.url)
     tasks = [task for task in pulls.tasks_of(queue, pull) if task.status not in FINISHED]
-    text = f"{pull.url} {why}" + (". Commits that people added stay there" if pull.kind == "list" else "")
+    text = f"{pull.url} {why}" + (
+        ". Commits that people added stay there" if pull.kind == "list" else ""
+    )
     for task in tasks:
         if task.id in pull.repairs and task.id not in fates:
             lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was closed")
             continue
         if task.id in pull.repairs:  # it mends what came before it
             queue.change(
-                task.id, depends_on=tuple(other.id for other in tasks if other.id < task.id and other.id in fates)
+                task.id,
+                depends_on=tuple(
+                    other.id for other in tasks if other.id < task.id and other.id in fates
+                ),
             )
         inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", text))
         if isinstance(kept := fates.get(task.id), Work):
@@ -78,7 +85,12 @@ def may_reopen(queue: Queue, pull: PullRequest) -> bool:
     """Until someone has answered for one of its tasks, or another has taken its place."""
     tasks = [task for task in pulls.tasks_of(queue, pull) if task.status not in FINISHED]
     is_replaced = pull.kind == "list" and pulls.find(queue, pull.route, None) is not None
-    return pull.state == "closed" and bool(tasks) and all(task.needs for task in tasks) and not is_replaced
+    return (
+        pull.state == "closed"
+        and bool(tasks)
+        and all(task.needs for task in tasks)
+        and not is_replaced
+    )
 
 
 def record_reopening(queue: Queue, branch: str) -> None:
@@ -107,7 +119,11 @@ def _end(queue: Queue, branch: str, fates: Fates) -> PullRequest | None:
 
 def with_commits(queue: Queue, pull: PullRequest) -> list[Task]:
     tasks = pulls.tasks_of(queue, pull)
-    return [task for task in tasks if task.status not in FINISHED and task.proposal and task.proposal.commit]
+    return [
+        task
+        for task in tasks
+        if task.status not in FINISHED and task.proposal and task.proposal.commit
+    ]
 
 
 def _all_arrived(fates: Fates) -> bool:
@@ -115,21 +131,29 @@ def _all_arrived(fates: Fates) -> bool:
 
 
 def _follow_merge(
-    queue: Queue, pull: PullRequest, task: Task, fate: Arrived | Undone | Work | None, all_arrived: bool
+    queue: Queue,
+    pull: PullRequest,
+    task: Task,
+    fate: Arrived | Undone | Work | None,
+    all_arrived: bool,
 ) -> None:
     part = task.proposal
     assert part is not None
     if task.id in pull.repairs and not (task.awaits_merge and fate):
         lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was merged")
     elif isinstance(fate, Undone):
-        inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", f"{pull.url} was merged with it undone"))
+        inbox.wait_for_person(
+            queue, task.id, Caller(), NeedsPerson("help", f"{pull.url} was merged with it undone")
+        )
         queue.change(task.id, work=fate.work, proposal=None)
     elif isinstance(fate, Work) or (fate is None and not all_arrived):
         transition(queue, task.id, "pending", reason="its pull request was merged without it")
         queue.change(task.id, work=fate or Work(), proposal=None)
     elif part.wording != proposals.wording(task):
         queue.change(task.id, proposal=None)
-        steering.add_note(queue, task.id, "Its work for an earlier wording of this task has been merged.")
+        steering.add_note(
+            queue, task.id, "Its work for an earlier wording of this task has been merged."
+        )
     elif fate is None:
         completion.finish(queue, task.id, ACTOR)
     else:

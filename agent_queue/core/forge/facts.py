@@ -27,8 +27,12 @@ class Look(NamedTuple):
     state: Literal["open", "merged", "closed"]
     head: str  # to be trusted only while it is open
     is_draft: bool
-    checks: Literal["none", "pending", "red", "green"]  # statuses and check runs together, on `head`
-    objections: tuple[int, ...]  # the reviews that ask for changes, each the latest word of someone with write access
+    checks: Literal[
+        "none", "pending", "red", "green"
+    ]  # statuses and check runs together, on `head`
+    objections: tuple[
+        int, ...
+    ]  # the reviews that ask for changes, each the latest word of someone with write access
     merge_commit: str | None = None  # once it is merged
     is_in_merge_queue: bool = False
     approvals: int = 0

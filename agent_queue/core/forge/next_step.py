@@ -81,19 +81,30 @@ def _update(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -
         return None
     attempt, last = Try(f"{look.head} {around.target_tip}", queue.now), pull.last_update
     if last and last.circumstances == attempt.circumstances:
-        return None if last.is_final or queue.now - last.at < UPDATE_RETRY_SECONDS else Update(attempt)
+        return (
+            None if last.is_final or queue.now - last.at < UPDATE_RETRY_SECONDS else Update(attempt)
+        )
     return Update(attempt)
 
 
-def _merge(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -> Merge | AwaitCi | None:
+def _merge(
+    queue: Queue, pull: PullRequest, look: Look, around: Surroundings
+) -> Merge | AwaitCi | None:
     rules = around.rules
-    if rules is None or look.is_draft or is_draft(queue, pull) or look.objections or look.checks in ("red", "pending"):
+    if (
+        rules is None
+        or look.is_draft
+        or is_draft(queue, pull)
+        or look.objections
+        or look.checks in ("red", "pending")
+    ):
         return None
     # Without a merge queue, the target would become a combination that nobody has checked.
     if look.head != pull.head or (around.is_behind and not rules.has_merge_queue):
         return None
     if any(
-        task.status == "cancelled" and task.proposal and task.proposal.commit for task in pulls.tasks_of(queue, pull)
+        task.status == "cancelled" and task.proposal and task.proposal.commit
+        for task in pulls.tasks_of(queue, pull)
     ):
         return None
     if look.checks == "none" and queue.now - pull.changed_at < CI_GRACE_SECONDS:
@@ -102,7 +113,9 @@ def _merge(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) ->
     is_repeated = last is not None and last.circumstances == circumstances
     if is_repeated and last and last.is_final:  # a merge queue has thrown it out
         return None
-    return Merge(None if rules.has_merge_queue else _method(pull, rules), circumstances, is_repeated)
+    return Merge(
+        None if rules.has_merge_queue else _method(pull, rules), circumstances, is_repeated
+    )
 
 
 def _method(pull: PullRequest, rules: Rules) -> MergeMethod:
@@ -133,4 +146,6 @@ def _is_left_to_do(task: Task) -> bool:
 
 
 def record_merge_request(queue: Queue, branch: str, circumstances: str, was_accepted: bool) -> None:
-    queue.put_pull(replace(queue.ledger.pulls[branch], last_merge=Try(circumstances, queue.now, was_accepted)))
+    queue.put_pull(
+        replace(queue.ledger.pulls[branch], last_merge=Try(circumstances, queue.now, was_accepted))
+    )

@@ -14,7 +14,9 @@ def harmless(text: str) -> str:
     """It reads the same, but mentions nobody and closes no issue."""
     text = re.sub(r"(?<!\w)@(?=\w)", f"@{_UNSEEN}", clipped(text, MAX_BODY))
     return re.sub(
-        f"{_KEYWORD}(?=[\\\\[(<]*{_REFERENCE})", lambda found: f"{found[1][:2]}{_UNSEEN}{found[1][2:]}{found[2]}", text
+        f"{_KEYWORD}(?=[\\\\[(<]*{_REFERENCE})",
+        lambda found: f"{found[1][:2]}{_UNSEEN}{found[1][2:]}{found[2]}",
+        text,
     )
 
 
@@ -26,6 +28,8 @@ def closing_only(message: str, task_text: str) -> str:
         is_forbidden = re.search(
             rf"(?i)(\bnot|n['’]t|\bnever|\bwithout)\b[^.\n]*{re.escape(found[3])}(?!\d)", task_text
         )
-        return found[0] if is_named and not is_forbidden else f"{found[1]}{found[2]}(see {found[3]})"
+        return (
+            found[0] if is_named and not is_forbidden else f"{found[1]}{found[2]}(see {found[3]})"
+        )
 
     return re.sub(_KEYWORD + _REFERENCE, defused, message)

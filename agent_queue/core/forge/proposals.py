@@ -34,7 +34,9 @@ def record_push(queue: Queue, request: LandingRequest, merged: Merged) -> None:
     queue.put_pull(pull)
     if request.task:
         landed_from = request.head if request.delete_branch else None
-        part = Proposal(pull.branch, base=merged.base, commit=merged.commit, landed_from=landed_from)
+        part = Proposal(
+            pull.branch, base=merged.base, commit=merged.commit, landed_from=landed_from
+        )
         wait_for_merge(queue, request.task, pull, part, request.result)
 
 
@@ -43,14 +45,24 @@ def record_ticks(queue: Queue, branch: str, task_ids: tuple[int, ...]) -> None:
     queue.put_pull(replace(pull, ticked=(*pull.ticked, *task_ids)))
 
 
-def wait_for_merge(queue: Queue, task_id: int, pull: PullRequest, part: Proposal, result: str | None) -> Task:
+def wait_for_merge(
+    queue: Queue, task_id: int, pull: PullRequest, part: Proposal, result: str | None
+) -> Task:
     agent = queue.get(task_id).agent
     transition(queue, task_id, "pending", despite_goals=True)  # which ends its claim
-    task = transition(queue, task_id, "merging", reason="it waits for its pull request to be merged")
+    task = transition(
+        queue, task_id, "merging", reason="it waits for its pull request to be merged"
+    )
     queue.log("proposed", task_id, agent, pull.url or pull.branch)
     return queue.change(
         task_id,
-        proposal=replace(part, url=pull.url, wording=wording(task), waits=True, carries_dependants=pull.kind == "list"),
+        proposal=replace(
+            part,
+            url=pull.url,
+            wording=wording(task),
+            waits=True,
+            carries_dependants=pull.kind == "list",
+        ),
         result=tail_of(result, completion.MAX_RESULT_BYTES) if result else task.result,
         failure=None,
         delay=None,
@@ -76,7 +88,11 @@ def complete_unchanged(queue: Queue, task_id: int, caller: Caller, result: str |
 
 def seen_by(queue: Queue, task: Task) -> PullRequest | None:
     """The open pull request on which the task's agent starts."""
-    own = (pull for pull in pulls.open_ones(queue) if task.proposal and task.proposal.pull == pull.branch)
+    own = (
+        pull
+        for pull in pulls.open_ones(queue)
+        if task.proposal and task.proposal.pull == pull.branch
+    )
     lists = (pull for pull in pulls.open_ones(queue) if pull.kind == "list")
     return next(own, None) or next(lists, None)
 
@@ -84,4 +100,6 @@ def seen_by(queue: Queue, task: Task) -> PullRequest | None:
 def require_not_waiting(task: Task) -> None:
     if task.proposal and task.awaits_merge:
         where = task.proposal.url or task.proposal.pull
-        raise QueueError(WAITS, f"Task {task.id} completes when {where} is merged.", "claim another task")
+        raise QueueError(
+            WAITS, f"Task {task.id} completes when {where} is merged.", "claim another task"
+        )

@@ -29,7 +29,9 @@ def mode_in_use(queue: Queue) -> Land | None:
 
 
 def tasks_of(queue: Queue, pull: PullRequest) -> list[Task]:
-    return in_order(task for task in queue.tasks.values() if task.proposal and task.proposal.pull == pull.branch)
+    return in_order(
+        task for task in queue.tasks.values() if task.proposal and task.proposal.pull == pull.branch
+    )
 
 
 def find(queue: Queue, route: Route, task: Task | None, branch: str = "") -> PullRequest | None:
@@ -38,17 +40,30 @@ def find(queue: Queue, route: Route, task: Task | None, branch: str = "") -> Pul
     own = queue.ledger.pulls.get(task.proposal.pull) if task and task.proposal else None
     if own and own.is_live:
         return own
-    live = (pull for pull in queue.ledger.pulls.values() if pull.is_live and pull.route.target == route.target)
+    live = (
+        pull
+        for pull in queue.ledger.pulls.values()
+        if pull.is_live and pull.route.target == route.target
+    )
     if route.land == "pr":
         return next((pull for pull in live if pull.kind == "list"), None)
-    return next((pull for pull in live if (pull.kind, pull.subject) == ("single", task.id if task else branch)), None)
+    return next(
+        (
+            pull
+            for pull in live
+            if (pull.kind, pull.subject) == ("single", task.id if task else branch)
+        ),
+        None,
+    )
 
 
 def of_request(queue: Queue, request: LandingRequest) -> PullRequest | None:
     if request.pull:
         named = queue.ledger.pulls.get(request.pull)
         return named if named and named.is_live else None
-    return find(queue, request.route, queue.find(request.task) if request.task else None, request.branch)
+    return find(
+        queue, request.route, queue.find(request.task) if request.task else None, request.branch
+    )
 
 
 def builds_on(queue: Queue, route: Route, task: Task | None) -> Route:
@@ -89,7 +104,9 @@ def reserve(queue: Queue, kind: Kind, route: Route, subject: int | str, name: st
         if pull.state != "open" and queue.now - pull.changed_at > KEPT_SECONDS:
             del queue.ledger.pulls[pull.branch]
     branch = f"{PREFIX}{slug(name) or kind}-{digest(queue.now, queue.ledger.last_landing)[:6]}"
-    return queue.put_pull(PullRequest(branch, kind, replace(route, prove=False), queue.now, subject))
+    return queue.put_pull(
+        PullRequest(branch, kind, replace(route, prove=False), queue.now, subject)
+    )
 
 
 def record_opening(queue: Queue, branch: str, opened: Opened, posted: str) -> None:
@@ -99,7 +116,11 @@ def record_opening(queue: Queue, branch: str, opened: Opened, posted: str) -> No
     queue.put_pull(replace(pull, opened=opened, posted=posted))
     for task in tasks_of(queue, pull):
         queue.change(task.id, proposal=task.proposal and replace(task.proposal, url=opened.url))
-    queue.log("pull_request_opened", pull.subject if isinstance(pull.subject, int) else None, detail=opened.url)
+    queue.log(
+        "pull_request_opened",
+        pull.subject if isinstance(pull.subject, int) else None,
+        detail=opened.url,
+    )
 
 
 def record_posting(queue: Queue, branch: str, posted: str) -> None:

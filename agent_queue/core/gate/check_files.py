@@ -6,7 +6,11 @@ from agent_queue.core.gate.findings import Edit, Policy
 from agent_queue.core.gate.reach import Reach
 from agent_queue.core.toolchains.recipe import Tree
 
-_SCRIPTS_OF = {"just": ("justfile", "Justfile", ".justfile"), "nox": ("noxfile.py",), "task": ("Taskfile.yml",)}
+_SCRIPTS_OF = {
+    "just": ("justfile", "Justfile", ".justfile"),
+    "nox": ("noxfile.py",),
+    "task": ("Taskfile.yml",),
+}
 
 
 def changed(edits: Sequence[Edit], before: Tree, after: Tree, terms: Policy) -> set[str]:

@@ -11,7 +11,9 @@ MAX_BYTES = 5 * 1024 * 1024
 def large_file(path: str, size_before: int, size: int) -> list[Finding]:
     """A file that was over the limit already is one that somebody has accepted."""
     if size_before <= MAX_BYTES < size:
-        return [Finding("large_file", path, f"{path} is {size / 2**20:.1f} MB, over the limit of 5 MB")]
+        return [
+            Finding("large_file", path, f"{path} is {size / 2**20:.1f} MB, over the limit of 5 MB")
+        ]
     return []
 
 

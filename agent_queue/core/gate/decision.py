@@ -47,7 +47,11 @@ class Facts(NamedTuple):
     @property
     def change(self) -> str:
         """An approval or a review covers only the lost tests that were shown."""
-        return digest(self.inspected, [each.text for each in self.lost]) if self.lost else self.inspected
+        return (
+            digest(self.inspected, [each.text for each in self.lost])
+            if self.lost
+            else self.inspected
+        )
 
 
 class Admit(NamedTuple):
@@ -77,7 +81,9 @@ Decision = Admit | Refuse | Broken | Revise | AwaitApproval | RetryLater
 
 def may_be_run(facts: Facts, record: GateRecord) -> bool:
     """Nothing of a change runs while it holds something that its author or a person must look at."""
-    return _is_cleared(facts, record) or all(finding.kind == "permitted" for finding in facts.findings)
+    return _is_cleared(facts, record) or all(
+        finding.kind == "permitted" for finding in facts.findings
+    )
 
 
 def needs_reviewer(facts: Facts, record: GateRecord) -> bool:
@@ -90,11 +96,17 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
     if record.approved == facts.inspected:
         record = replace(record, cleared=facts.inspected)
     if facts.change == record.approved:
-        return _admit(facts, record, must_prove=False), replace(record, flags=flags, judged_by="person")
-    record = replace(record, flags=flags)  # an offer stays until another replaces it, so `approve` can be repeated
+        return _admit(facts, record, must_prove=False), replace(
+            record, flags=flags, judged_by="person"
+        )
+    record = replace(
+        record, flags=flags
+    )  # an offer stays until another replaces it, so `approve` can be repeated
     if _news_for_the_agent(facts, record):
         unfit = [finding for finding in facts.findings if finding.kind in _BACK_TO_THE_AGENT]
-        return Refuse(_lines([each.text for each in unfit])), replace(record, refused=tuple(map(key_of, unfit)))
+        return Refuse(_lines([each.text for each in unfit])), replace(
+            record, refused=tuple(map(key_of, unfit))
+        )
 
     reasons = [] if _is_cleared(facts, record) else _reasons(facts.findings)
     if needs_reviewer(facts, record):
@@ -115,12 +127,18 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
     if not is_reviewed or "person" in facts.reviews:
         reasons += [finding.text for finding in facts.lost]
     if "person" in facts.reviews:
-        reasons.append("a person is to review it" if facts.request else "its agent says that nothing needs to change")
+        reasons.append(
+            "a person is to review it"
+            if facts.request
+            else "its agent says that nothing needs to change"
+        )
     if reasons:
         offer = Offer(facts.change, _lines(reasons), facts.request)
         return AwaitApproval(offer.text), replace(record, offer=offer)
     must_prove = any(finding.kind == "permitted" for finding in facts.findings)
-    return _admit(facts, record, must_prove), replace(record, offer=None, judged_by="agent" if is_reviewed else None)
+    return _admit(facts, record, must_prove), replace(
+        record, offer=None, judged_by="agent" if is_reviewed else None
+    )
 
 
 def key_of(finding: Finding) -> str:
@@ -133,7 +151,13 @@ def _admit(facts: Facts, record: GateRecord, must_prove: bool) -> Admit:
     seen = record.evidence or Evidence()
     route = replace(facts.request.route, prove=must_prove)
     return Admit(
-        replace(facts.request, route=route, retired=seen.retired, new_tests=seen.new, failing_tests=seen.failing)
+        replace(
+            facts.request,
+            route=route,
+            retired=seen.retired,
+            new_tests=seen.new,
+            failing_tests=seen.failing,
+        )
     )
 
 
@@ -152,7 +176,10 @@ def _reasons(findings: Sequence[Finding]) -> list[str]:
 
 def _news_for_the_agent(facts: Facts, record: GateRecord) -> bool:
     """To hand in again what was refused is to insist on it."""
-    return any(each.kind in _BACK_TO_THE_AGENT and key_of(each) not in record.refused for each in facts.findings)
+    return any(
+        each.kind in _BACK_TO_THE_AGENT and key_of(each) not in record.refused
+        for each in facts.findings
+    )
 
 
 def _lines(texts: Sequence[str]) -> str:

@@ -4,20 +4,28 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 
-_CODE = re.compile(r"\.(pyi?|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|dart|vue|svelte|exs?|sh)$")
+_CODE = re.compile(
+    r"\.(pyi?|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|dart|vue|svelte|exs?|sh)$"
+)
 _TEST_FILE = re.compile(
     r"(^|/)(test_[^/]*|tests?|[^/]*_tests?)\.(py|rs)$|(^|[/._-])(test|spec|test-d)\.([cm]?[jt]sx?|rb|exs)$"
     r"|_test\.go$|(^|/)tests/[^/]*\.rs$|(^|/)(Test[^/]*|[^/]*(Tests?|TestCase))\.(java|kt)$"
 )
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|testdata|test_data|(__)?(fixtures|snapshots|mocks)(__)?)/")
+_TEST_FOLDER = re.compile(
+    r"(^|/)(tests?|__tests__|testdata|test_data|(__)?(fixtures|snapshots|mocks)(__)?)/"
+)
 _RUNNER_SETTINGS = re.compile(
     r"conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.mocharc\.\w+|nextest\.toml|\.rspec"
     r"|(jest|vitest|ava)\.(config|setup|workspace|projects)\.\w+|setupTests\.\w+"
 )
-_PROSE = re.compile(r"(?i)\.(md|mdx|rst|adoc|png|jpe?g|gif)$|(^|/)(readme|licen[cs]e|authors|change\w*)(\.txt)?$")
+_PROSE = re.compile(
+    r"(?i)\.(md|mdx|rst|adoc|png|jpe?g|gif)$|(^|/)(readme|licen[cs]e|authors|change\w*)(\.txt)?$"
+)
 _SNAPSHOT = re.compile(r"\.(snap|ambr|golden)$")
 # As rustfmt leaves it, the module ends with the first brace that starts a line.
-_RUST_TESTS = re.compile(r"(?m)^#\[cfg\((all\()?test\b.*\n(#\[.*\n)*(pub )?mod \w+(;| \{\n(?:.*\n)*?\})\n?")
+_RUST_TESTS = re.compile(
+    r"(?m)^#\[cfg\((all\()?test\b.*\n(#\[.*\n)*(pub )?mod \w+(;| \{\n(?:.*\n)*?\})\n?"
+)
 
 
 def is_code(path: str) -> bool:
@@ -38,7 +46,11 @@ def is_runner_settings(path: str) -> bool:
 
 def belongs_to_tests(path: str) -> bool:
     """Their data, snapshots, helpers and configuration do too."""
-    return is_test_file(path) or is_runner_settings(path) or bool(_TEST_FOLDER.search(path) or _SNAPSHOT.search(path))
+    return (
+        is_test_file(path)
+        or is_runner_settings(path)
+        or bool(_TEST_FOLDER.search(path) or _SNAPSHOT.search(path))
+    )
 
 
 def rust_parts(text: str) -> tuple[str, str]:
@@ -47,14 +59,18 @@ def rust_parts(text: str) -> tuple[str, str]:
     return _RUST_TESTS.sub("", text), "".join(found[0] for found in _RUST_TESTS.finditer(text))
 
 
-def touched_tests(changed: Iterable[str], added: Collection[str], paths: Collection[str]) -> set[str]:
+def touched_tests(
+    changed: Iterable[str], added: Collection[str], paths: Collection[str]
+) -> set[str]:
     """Return the files and folders whose tests depend on these paths. "" stands for the whole repository."""
     test_files = [path for path in paths if is_test_file(path)]
     found: set[str] = set()
     for path in changed:
         if is_test_file(path) or not belongs_to_tests(path):
             found.add(path)
-        elif path not in added or is_runner_settings(path):  # no old test reads a new file, unless the runner does
+        elif path not in added or is_runner_settings(
+            path
+        ):  # no old test reads a new file, unless the runner does
             found.update(_readers_of(path, test_files))
     new_data = [path for path in added if belongs_to_tests(path) and not is_code(path)]
     if not found and new_data:  # a test may take its cases from a folder
@@ -65,7 +81,9 @@ def touched_tests(changed: Iterable[str], added: Collection[str], paths: Collect
 def _readers_of(path: str, test_files: list[str]) -> list[str]:
     if _SNAPSHOT.search(path):
         stem = posixpath.basename(path).partition(".")[0]
-        if namesakes := [each for each in test_files if posixpath.basename(each).partition(".")[0] == stem]:
+        if namesakes := [
+            each for each in test_files if posixpath.basename(each).partition(".")[0] == stem
+        ]:
             return namesakes
     if is_runner_settings(path):
         return [posixpath.dirname(path)]

@@ -87,11 +87,19 @@ def _not_merely_renamed(gone: list[TestId], added: int, runs: Runs) -> list[Test
         return gone
     still_passing = set(passed(runs.old_on_new))
     # A row whose values were edited gets a new id. If the old one fails, it has been changed, which is said apart.
-    fewer_rows = Counter(map(_table_of, passed(runs.old_on_old))) - Counter(map(_table_of, passed(runs.new_on_new)))
-    return [test for test in gone if test in skipped or (test not in still_passing and fewer_rows[_table_of(test)])]
+    fewer_rows = Counter(map(_table_of, passed(runs.old_on_old))) - Counter(
+        map(_table_of, passed(runs.new_on_new))
+    )
+    return [
+        test
+        for test in gone
+        if test in skipped or (test not in still_passing and fewer_rows[_table_of(test)])
+    ]
 
 
-def missing(before: Collection[TestId], results: TestResults, retired: Collection[str]) -> list[TestId]:
+def missing(
+    before: Collection[TestId], results: TestResults, retired: Collection[str]
+) -> list[TestId]:
     """Return the tests of a whole suite that passed before, that do not now, and that the gate has not seen go.
 
     An id may change by itself, as with a random parameter, or move with its file. So one that has merely vanished
@@ -103,7 +111,11 @@ def missing(before: Collection[TestId], results: TestResults, retired: Collectio
     expected = [test for test in before if test not in retired and _file_of(test) not in retired]
     now = set(passed(results))
     shortfall = Counter(map(_name_of, expected)) - Counter(map(_name_of, now))
-    return [test for test in expected if test not in now and (test in results or shortfall[_name_of(test)])]
+    return [
+        test
+        for test in expected
+        if test not in now and (test in results or shortfall[_name_of(test)])
+    ]
 
 
 def retired_by(requests: Iterable[LandingRequest]) -> tuple[str, ...]:
@@ -120,7 +132,10 @@ def outcome_of(tests: Sequence[TestId]) -> TestsLost:
 
 def with_lost(record: GateRecord, outcome: TestsLost) -> GateRecord:
     known = record.evidence or Evidence()
-    lost, retired = unique([*known.lost, *outcome.tests])[:MOST_IDS], unique([*known.retired, *outcome.retired])
+    lost, retired = (
+        unique([*known.lost, *outcome.tests])[:MOST_IDS],
+        unique([*known.retired, *outcome.retired]),
+    )
     return replace(record, evidence=replace(known, is_known=True, lost=lost, retired=retired))
 
 
@@ -129,13 +144,19 @@ def with_whole_run(record: GateRecord) -> GateRecord:
     if record.evidence is None:
         return record
     is_known = record.evidence.is_known or not record.evidence.touches_tests
-    return replace(record, evidence=replace(record.evidence, is_known=is_known, retired=(), new=(), failing=()))
+    return replace(
+        record, evidence=replace(record.evidence, is_known=is_known, retired=(), new=(), failing=())
+    )
 
 
 def findings(evidence: Evidence) -> list[Finding]:
     if not evidence.lost:
         return []
-    return [Finding("tests", "", f"{_tests(evidence.lost)} would no longer run: {listing(evidence.lost, 5)}")]
+    return [
+        Finding(
+            "tests", "", f"{_tests(evidence.lost)} would no longer run: {listing(evidence.lost, 5)}"
+        )
+    ]
 
 
 def is_proven(evidence: Evidence) -> bool:
@@ -157,7 +178,9 @@ def in_words(evidence: Evidence) -> list[str]:
     elif not evidence.is_known:
         parts.append("not proven, as there are no test results")
     else:
-        parts.append("no test proves it" + (", as its new ones pass without it" if evidence.added else ""))
+        parts.append(
+            "no test proves it" + (", as its new ones pass without it" if evidence.added else "")
+        )
     if evidence.changed:
         parts.append(f"it breaks {_tests(evidence.changed, 'old ')}, which it changed")
     if evidence.lost:

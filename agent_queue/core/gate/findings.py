@@ -32,7 +32,9 @@ class Policy(NamedTuple):
     protected: Sequence[str]
     title: str  # of the task, if there is one
 
-    commands: Sequence[str] = ()  # all else that a check runs: each step by itself, installs, fixes and services
+    commands: Sequence[
+        str
+    ] = ()  # all else that a check runs: each step by itself, installs, fixes and services
 
 
 class Edit(NamedTuple):

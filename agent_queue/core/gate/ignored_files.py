@@ -28,7 +28,11 @@ def could_be_source(path: str) -> bool:
 
 def written_as_source(paths: Iterable[str], tracked: Collection[str], mentions: str) -> list[str]:
     """`mentions` is the rest of the work and what the agent said. A compiler's output has a tracked namesake."""
-    compiled = {_stem(path) for path in tracked if re.search(r"\.([cm]?tsx?|jsx|coffee|pyx|proto|y|l|in)$", path)}
+    compiled = {
+        _stem(path)
+        for path in tracked
+        if re.search(r"\.([cm]?tsx?|jsx|coffee|pyx|proto|y|l|in)$", path)
+    }
     words = set(re.findall(r"[\w-]+", mentions))
     return [path for path in paths if _stem(path) not in compiled and _known_as(path) in words]
 

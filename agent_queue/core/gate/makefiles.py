@@ -8,7 +8,9 @@ from typing import NamedTuple
 _VARIABLE = re.compile(r"(?:(?:export|override) +)*([\w.-]+) *[:?+!]*=(.*)")
 _RULE = re.compile(r"([^:=\t][^:=]*)::?(.*)")
 _REFERENCE = re.compile(r"\$[({]([\w.-]+)")
-_FOR_EVERY_RULE = re.compile(r"(?:export|-?include|SHELL|MAKEFLAGS|\.(?:SHELLFLAGS|IGNORE|ONESHELL|DEFAULT\w*))\b")
+_FOR_EVERY_RULE = re.compile(
+    r"(?:export|-?include|SHELL|MAKEFLAGS|\.(?:SHELLFLAGS|IGNORE|ONESHELL|DEFAULT\w*))\b"
+)
 _SOURCE = re.compile(r"[ \t](?!\S*test)[\w./-]+\.(?:[cho]|cc|cpp|hpp)\b")
 
 
@@ -43,18 +45,31 @@ def reached(text: str, goals: Sequence[str]) -> Reached:
     def expanded(line: str) -> str:
         return re.sub(r"\$[({]([\w.-]+)[)}]", lambda name: values.get(name[1], name[0]), line)
 
-    for name in [name for name in rules if "$" in name]:  # such as the path of a tool that is installed on demand
+    for name in [
+        name for name in rules if "$" in name
+    ]:  # such as the path of a tool that is installed on demand
         for target in expanded(name).split():
-            rules[target] = rules[name] if target == name else [*rules.get(target, ()), *rules[name]]
-    default = values.get(".DEFAULT_GOAL", "").split() or [name for name in rules if not name.startswith(".")][:1]
+            rules[target] = (
+                rules[name] if target == name else [*rules.get(target, ()), *rules[name]]
+            )
+    default = (
+        values.get(".DEFAULT_GOAL", "").split()
+        or [name for name in rules if not name.startswith(".")][:1]
+    )
     waiting, seen, commands = list(goals or default), set(), []
     while waiting:
         goal = waiting.pop()
-        for target in [name for name in rules if name not in seen and fnmatchcase(goal, name.replace("%", "*"))]:
+        for target in [
+            name for name in rules if name not in seen and fnmatchcase(goal, name.replace("%", "*"))
+        ]:
             seen.add(target)
             for line in rules[target]:
                 lines.append(line)
-                needs, _, recipe = ("", "", line) if line.startswith("\t") else line.partition(":")[2].partition(";")
+                needs, _, recipe = (
+                    ("", "", line)
+                    if line.startswith("\t")
+                    else line.partition(":")[2].partition(";")
+                )
                 waiting += expanded(needs).split()
                 commands.append(expanded(recipe).lstrip("\t @+-"))
     for line in lines:  # it grows, as variables refer to others
@@ -72,4 +87,6 @@ def among(text: str, lines: Sequence[str]) -> list[str]:
 
 def _plain(line: str) -> str:
     """One more source file to compile is ordinary work."""
-    return " ".join(_SOURCE.sub("", line if line.startswith("\t") else line.partition("#")[0]).split())
+    return " ".join(
+        _SOURCE.sub("", line if line.startswith("\t") else line.partition("#")[0]).split()
+    )

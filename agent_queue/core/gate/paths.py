@@ -56,7 +56,9 @@ def _guard(edit: Edit, run_by_check: Collection[str], terms: Policy) -> tuple[Ki
 
 def _only_bumps_hooks(edit: Edit) -> bool:
     """The same hooks in other versions are as ordinary as any other dependency's."""
-    before, after = (re.sub(r"(?m)^ +rev: .*", "", text or "") for text in (edit.before, edit.after))
+    before, after = (
+        re.sub(r"(?m)^ +rev: .*", "", text or "") for text in (edit.before, edit.after)
+    )
     return ".pre-commit-config." in edit.path and before == after
 
 
@@ -70,4 +72,8 @@ def _matches(parts: Sequence[str], globs: Sequence[str]) -> bool:
         return True
     if globs[0] == "**":
         return any(_matches(parts[skipped:], globs[1:]) for skipped in range(len(parts)))
-    return bool(parts) and (parts[0] == globs[0] or fnmatchcase(parts[0], globs[0])) and _matches(parts[1:], globs[1:])
+    return (
+        bool(parts)
+        and (parts[0] == globs[0] or fnmatchcase(parts[0], globs[0]))
+        and _matches(parts[1:], globs[1:])
+    )

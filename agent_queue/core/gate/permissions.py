@@ -14,7 +14,9 @@ _PERMISSIBLE = ("hooks", "ci", "check", "protected")
 
 def may_change(queue: Queue, task: Task, path: str) -> bool:
     """Return whether a person has let this task change the file at `path`, which is from the repository's root."""
-    return not paths.is_settings(path) and paths.is_matched(path, graph.permitted_globs(queue, task))
+    return not paths.is_settings(path) and paths.is_matched(
+        path, graph.permitted_globs(queue, task)
+    )
 
 
 def applied(queue: Queue, task: Task, findings: Sequence[Finding]) -> list[Finding]:
@@ -32,7 +34,11 @@ def list_findings(path: str, before: Sequence[Item], after: Sequence[Item]) -> l
     """A list that lands is synced as a person's word, so a change to its marks, or to a marked task, needs one."""
     if sorted(_marked_tasks(before)) == sorted(_marked_tasks(after)):
         return []
-    return [Finding("marks", path, f"{path} changes a `may-change` or `review` mark, or a task that has one")]
+    return [
+        Finding(
+            "marks", path, f"{path} changes a `may-change` or `review` mark, or a task that has one"
+        )
+    ]
 
 
 def _marked_tasks(items: Sequence[Item]) -> Iterator[tuple[str, list[str]]]:

@@ -11,7 +11,9 @@ from typing import Any
 from agent_queue.core.gate import discovery, makefiles
 from agent_queue.core.toolchains.recipe import Tree
 
-_INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|exec|python[\d.]*|node|tsx|ts-node|ruby|perl|run|env|time")
+_INTERPRETER = re.compile(
+    r"(?:ba|z|da)?sh|source|\.|exec|python[\d.]*|node|tsx|ts-node|ruby|perl|run|env|time"
+)
 _CONFIG_FLAGS = {"-c", "--config", "--config-file", "--rcfile", "--require", "--import"}
 _PACKAGE_RUNNERS = {
     "npm",
@@ -26,7 +28,17 @@ _PACKAGE_RUNNERS = {
     "nx",
     "concurrently",
 }
-_EVERY_PACKAGE = {"-r", "--recursive", "--workspaces", "-ws", "workspaces", "--filter", "turbo", "lerna", "nx"}
+_EVERY_PACKAGE = {
+    "-r",
+    "--recursive",
+    "--workspaces",
+    "-ws",
+    "workspaces",
+    "--filter",
+    "turbo",
+    "lerna",
+    "nx",
+}
 _ON_INSTALL = ["install", "prepare"]
 
 
@@ -63,7 +75,9 @@ class Reach:
                     self._make(folder, words[index + 1 :])
                 elif name in _PACKAGE_RUNNERS or word == "--run":
                     self._package(folder, words[index:])
-                is_run = bool(_INTERPRETER.fullmatch(name)) or (is_run and word.startswith("-") and word != "-m")
+                is_run = bool(_INTERPRETER.fullmatch(name)) or (
+                    is_run and word.startswith("-") and word != "-m"
+                )
 
     def _script(self, folder: str, word: str) -> None:
         # A path after a variable, such as $ROOT/ci.sh, is taken to start at the root or here.
@@ -84,10 +98,14 @@ class Reach:
                 names = [word]
             elif not word.startswith("-") and not word.isdigit():
                 goals.append(word)
-        for path in [path for name in names if (path := _joined(folder, name)) in self._tree.blobs][:1]:
+        for path in [path for name in names if (path := _joined(folder, name)) in self._tree.blobs][
+            :1
+        ]:
             text = self._tree.read(path)
             included = [_joined(folder, name) for name in makefiles.reached(text, goals).included]
-            texts = {path: text} | {name: self._tree.read(name) for name in included if name in self._tree.blobs}
+            texts = {path: text} | {
+                name: self._tree.read(name) for name in included if name in self._tree.blobs
+            }
             whole = makefiles.reached("\n".join(texts.values()), goals)
             self._waiting += [(folder, command) for command in whole.commands]
             for name, own in texts.items():
@@ -102,7 +120,9 @@ class Reach:
         wanted += _ON_INSTALL if not wanted or {"ci", "install", "i"} & set(wanted) else []
         own = _joined(folder, "package.json")
         others = (
-            [path for path in self._tree.blobs if path.endswith("/package.json")] if _EVERY_PACKAGE & {*words} else []
+            [path for path in self._tree.blobs if path.endswith("/package.json")]
+            if _EVERY_PACKAGE & {*words}
+            else []
         )
         self.packages.update(set(others) - {own})
         for path in {own, *others} & self._tree.blobs.keys():

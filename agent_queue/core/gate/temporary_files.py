@@ -25,7 +25,8 @@ def among(added: Iterable[str], tracked: Collection[str], wording: str, meant: s
     return [
         path
         for path in filter(may_be, added)
-        if posixpath.basename(path) not in f"{wording}\n{meant}" and _kind_in_folder(path) not in kinds
+        if posixpath.basename(path) not in f"{wording}\n{meant}"
+        and _kind_in_folder(path) not in kinds
         if _NEVER_DATA.search(path) or not discovery.belongs_to_tests(path)
     ]
 

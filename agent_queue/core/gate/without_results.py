@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from agent_queue.core.gate import discovery
 from agent_queue.core.gate.findings import Edit, Finding
 
-_TEST = re.compile(r"(?m)^\s*((async )?def test|func Test|(it|test)\b[ (.]|#\[(\w+::)?test|@Test|@test )")
+_TEST = re.compile(
+    r"(?m)^\s*((async )?def test|func Test|(it|test)\b[ (.]|#\[(\w+::)?test|@Test|@test )"
+)
 _SKIP = re.compile(
     r"\b(skip(Test|If|if|Unless)?|Skip(f|Now)?|xfail|expectedFailure|xit|xdescribe)\b|\.(only|todo)\(|#\[ignore|@Disabled"
 )
 
 
 def findings(edits: Sequence[Edit]) -> list[Finding]:
-    tests = [edit for edit in edits if discovery.is_test_file(edit.path) or edit.path.endswith(".rs")]
+    tests = [
+        edit for edit in edits if discovery.is_test_file(edit.path) or edit.path.endswith(".rs")
+    ]
     found = {edit.path: "changes how the tests are run" for edit in edits if _reconfigures(edit)}
     if sum(_growth(_SKIP, edit) for edit in tests) > 0:
         found |= {edit.path: "skips a test" for edit in tests if _growth(_SKIP, edit) > 0}
@@ -23,7 +27,11 @@ def findings(edits: Sequence[Edit]) -> list[Finding]:
 
 
 def _reconfigures(edit: Edit) -> bool:
-    return discovery.is_runner_settings(edit.path) and not discovery.is_test_file(edit.path) and edit.before is not None
+    return (
+        discovery.is_runner_settings(edit.path)
+        and not discovery.is_test_file(edit.path)
+        and edit.before is not None
+    )
 
 
 def _growth(pattern: re.Pattern[str], edit: Edit) -> int:

@@ -80,7 +80,9 @@ def sync(queue: Queue, readings: Sequence[Reading], gone: Sequence[int]) -> Inta
     _resolve_blockers(queue, ids)
     _hold_empty_goals(queue)
     for cycle in graph.untangle(graph.edges(queue))[1]:
-        outcome.notes.append(f"tasks {listing(cycle[1:])} wait for each other: remove one of the links between them")
+        outcome.notes.append(
+            f"tasks {listing(cycle[1:])} wait for each other: remove one of the links between them"
+        )
     return outcome
 
 
@@ -157,7 +159,9 @@ def _follow(queue: Queue, task: Task, reading: Reading, outcome: IntakeResult) -
         if task.hold == HeldByMark():
             lifecycle.lift_hold(queue, task.id)
     elif text_of(issue) != link.text and link.text:
-        outcome.notes.append(f"#{issue.number} was edited, and keeps its earlier text: {trust.why_not(issue.number)}")
+        outcome.notes.append(
+            f"#{issue.number} was edited, and keeps its earlier text: {trust.why_not(issue.number)}"
+        )
     labels = tuple(as_tag(one_line(label)) for label in issue.labels)
     if labels != link.labels:
         by_hand = [tag for tag in task.tags if tag not in link.labels]
@@ -165,7 +169,9 @@ def _follow(queue: Queue, task: Task, reading: Reading, outcome: IntakeResult) -
     queue.change(task.id, issue=replace(link, labels=labels))
     question = outbox.open_question(queue.get(task.id))
     if replies := [reply for reply in reading.replies if question and reply.id > question]:
-        inbox.reply(queue, task.id, clipped("\n\n".join(reply.text for reply in replies), MAX_TEXT - 100))
+        inbox.reply(
+            queue, task.id, clipped("\n\n".join(reply.text for reply in replies), MAX_TEXT - 100)
+        )
 
 
 def _stop(queue: Queue, task: Task, why: str, outcome: IntakeResult) -> None:
@@ -177,7 +183,10 @@ def _stop(queue: Queue, task: Task, why: str, outcome: IntakeResult) -> None:
         if member.status not in FINISHED and not steering.is_being_pushed(queue, member.id):
             left_as = Standing() if member.status in ACTIVE else member.standing
             lifecycle.cancel_alone(queue, member.id, ACTOR, why)
-            queue.change(member.id, issue=member.issue and replace(member.issue, stopped_by=task.id, left_as=left_as))
+            queue.change(
+                member.id,
+                issue=member.issue and replace(member.issue, stopped_by=task.id, left_as=left_as),
+            )
     outcome.notes.append(f"task {task.id} is cancelled: {why}")
 
 
@@ -198,14 +207,20 @@ def _link(queue: Queue, task: Task, links: Links, ids: dict[int, int]) -> None:
         return
     wanted, unknown = [], []
     for blocker in links.blockers:
-        other = queue.recall(ids[blocker.number]) if blocker.number in ids and blocker.number else None
+        other = (
+            queue.recall(ids[blocker.number]) if blocker.number in ids and blocker.number else None
+        )
         if other and blocker.is_open and _link_of(other).was_closed:  # a person has reopened it
             unknown.append(blocker.name)
         elif other and (blocker.is_open or other.status == "completed"):
             wanted.append(other.id)
         elif blocker.is_open:
             unknown.append(blocker.name)
-    children = [queue.get(ids[child.number]) for child in links.children if child.number and child.number in ids]
+    children = [
+        queue.get(ids[child.number])
+        for child in links.children
+        if child.number and child.number in ids
+    ]
     open_children = [child for child in children if child.status not in FINISHED]
     if open_children and task.status in ("pending", "held") and not task.needs:
         queue.change(task.id, goal=True)
@@ -229,19 +244,27 @@ def _unblock(queue: Queue, number: int, task_id: int | None) -> None:
             queue.change(
                 task.id,
                 depends_on=tuple(other for other in task.depends_on if other != dropped),
-                unknown_dependencies=tuple(name for name in task.unknown_dependencies if name != f"#{number}"),
+                unknown_dependencies=tuple(
+                    name for name in task.unknown_dependencies if name != f"#{number}"
+                ),
             )
 
 
 def _resolve_blockers(queue: Queue, ids: dict[int, int]) -> None:
     """A blocker may be queued after the issue that it blocks."""
-    names = {f"#{number}": task_id for number, task_id in ids.items() if not _link_of(queue.get(task_id)).was_closed}
+    names = {
+        f"#{number}": task_id
+        for number, task_id in ids.items()
+        if not _link_of(queue.get(task_id)).was_closed
+    }
     for task in list(queue.tasks.values()):
         found = tuple(names[name] for name in task.unknown_dependencies if name in names)
         if task.issue and found:
             queue.change(
                 task.id,
                 depends_on=task.depends_on + found,
-                unknown_dependencies=tuple(name for name in task.unknown_dependencies if name not in names),
+                unknown_dependencies=tuple(
+                    name for name in task.unknown_dependencies if name not in names
+                ),
                 issue=replace(task.issue, depends_on=task.issue.depends_on + found),
             )

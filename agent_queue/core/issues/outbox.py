@@ -34,20 +34,28 @@ def due(queue: Queue) -> list[tuple[Task, Write]]:
         return []
     wanted = ((task, _write_for(task)) for task in queue.tasks.values() if task.issue)
     found = [(task, write) for task, write in wanted if write is not None]
-    return sorted(found, key=lambda each: (each[0].completion.at if each[0].completion else 0, each[0].goal))
+    return sorted(
+        found, key=lambda each: (each[0].completion.at if each[0].completion else 0, each[0].goal)
+    )
 
 
 def _write_for(task: Task) -> Write | None:
     assert task.issue is not None
     if task.completion:
-        return None if task.issue.was_closed else Close(_mark(task.id, task.completion.at), _closing_words(task))
+        return (
+            None
+            if task.issue.was_closed
+            else Close(_mark(task.id, task.completion.at), _closing_words(task))
+        )
     if task.issue.was_closed:
         return Reopen()
     if task.needs and task.needs.kind != "approval" and task.issue.asked != question_mark(task):
         opening = "asks" if task.needs.kind == "answer" else "needs help"
         quoted = "\n".join(f"    {line}" for line in task.needs.text.splitlines())
         closing = "A reply here from someone with write access resumes it."
-        return Ask(question_mark(task), f"The agent on this issue {opening}:\n\n{quoted}\n\n{closing}")
+        return Ask(
+            question_mark(task), f"The agent on this issue {opening}:\n\n{quoted}\n\n{closing}"
+        )
     return None
 
 
@@ -83,7 +91,9 @@ def take_turn(queue: Queue, task_id: int, write: Write, clone: str) -> bool:
     task = queue.get(task_id)
     assert task.issue is not None
     writer = task.issue.writer
-    if _write_for(task) != write or (writer and writer[0] != clone and queue.now - writer[1] < WRITING_SECONDS):
+    if _write_for(task) != write or (
+        writer and writer[0] != clone and queue.now - writer[1] < WRITING_SECONDS
+    ):
         return False
     if clone:
         queue.change(task_id, issue=replace(task.issue, writer=(clone, queue.now)))

@@ -6,7 +6,10 @@ from agent_queue.core.issues.facts import History, Issue
 
 
 def is_vouched_for(
-    issue: Issue, label: str | None, history: Callable[[], History], can_write: Callable[[str], bool]
+    issue: Issue,
+    label: str | None,
+    history: Callable[[], History],
+    can_write: Callable[[str], bool],
 ) -> bool:
     """As it reads now. Only its author and writers can edit it, and a template can label it in its author's name."""
     if can_write(issue.author):
@@ -19,6 +22,4 @@ def is_vouched_for(
 
 
 def why_not(number: int) -> str:
-    return (
-        f"nobody with write access has vouched for it as it now reads. Read it, then: agent-queue add-issues {number}"
-    )
+    return f"nobody with write access has vouched for it as it now reads. Read it, then: agent-queue add-issues {number}"

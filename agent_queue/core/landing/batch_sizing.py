@@ -24,28 +24,41 @@ def recent_failures(queue: Queue) -> tuple[bool, ...]:
     """Return for each recent landing whether it failed in a way that only whole checks could trace."""
     outcomes = [landing.outcome for _, landing in sorted(queue.ledger.landings.items())]
     checked = [outcome for outcome in outcomes if isinstance(outcome, Merged | CheckFailed)]
-    return tuple(isinstance(outcome, CheckFailed) and not outcome.was_focused for outcome in checked[-WINDOW:])
+    return tuple(
+        isinstance(outcome, CheckFailed) and not outcome.was_focused
+        for outcome in checked[-WINDOW:]
+    )
 
 
 def next_train(queue: Queue, clone: str) -> list[Landing]:
     """Return the oldest request, with all that can share its check."""
     # Updates of pull requests come last, since each later merge would outdate them.
-    waiting = sorted(requests.landable_from(queue, clone), key=lambda landing: landing.request.is_update)
+    waiting = sorted(
+        requests.landable_from(queue, clone), key=lambda landing: landing.request.is_update
+    )
     if not waiting:
         return []
     first, *others = waiting
     return [first, *(each for each in others if _can_share(queue, first.request, each.request))]
 
 
-def joiners(queue: Queue, clone: str, first: LandingRequest, known: Collection[int]) -> list[Landing]:
+def joiners(
+    queue: Queue, clone: str, first: LandingRequest, known: Collection[int]
+) -> list[Landing]:
     """Return those that can join a train which is under way. None overtakes one that cannot."""
-    others = (landing for landing in requests.landable_from(queue, clone) if landing.id not in known)
+    others = (
+        landing for landing in requests.landable_from(queue, clone) if landing.id not in known
+    )
     in_line = (landing for landing in others if not landing.request.is_update)
     return list(takewhile(lambda each: _can_share(queue, first, each.request), in_line))
 
 
 def _can_share(queue: Queue, one: LandingRequest, other: LandingRequest) -> bool:
-    return one.route == other.route and pulls.can_share_a_check(queue, one) and pulls.can_share_a_check(queue, other)
+    return (
+        one.route == other.route
+        and pulls.can_share_a_check(queue, one)
+        and pulls.can_share_a_check(queue, other)
+    )
 
 
 def is_outgrown(members: int, newcomers: int, seconds: float, usual_seconds: float) -> bool:
@@ -53,4 +66,7 @@ def is_outgrown(members: int, newcomers: int, seconds: float, usual_seconds: flo
 
     Each member loses that time, and each newcomer is spared the rest of the check. A member's loss counts double.
     """
-    return seconds < usual_seconds / 2 and newcomers * (usual_seconds - seconds) > 2 * members * seconds
+    return (
+        seconds < usual_seconds / 2
+        and newcomers * (usual_seconds - seconds) > 2 * members * seconds
+    )

@@ -68,7 +68,9 @@ def _target_job(state: TrainState, suspect: Suspect) -> Job:
     """One run of the bare target serves all suspects that failed in the same step."""
     if suspect.focus is None:
         return Job("target", check=suspect.check, times_overdue=state.target_times_overdue)
-    focuses = (other.focus for other in state.suspects.values() if other.focus and not other.is_witnessed)
+    focuses = (
+        other.focus for other in state.suspects.values() if other.focus and not other.is_witnessed
+    )
     tests = [test for focus in focuses if focus.step == suspect.focus.step for test in focus.tests]
     if not suspect.focus.tests:
         return Job("target", focus=suspect.focus)
@@ -77,7 +79,10 @@ def _target_job(state: TrainState, suspect: Suspect) -> Job:
 
 def _may_have_clashed(state: TrainState, member: int, suspect: Suspect) -> bool:
     failed_on = suspect.last_failure[0].base if suspect.last_failure else state.tip
-    return state.waiting[member].own_base not in (None, failed_on) and suspect.passes_on_own_base is None
+    return (
+        state.waiting[member].own_base not in (None, failed_on)
+        and suspect.passes_on_own_base is None
+    )
 
 
 def _is_cheap(focus: Focus) -> bool:

@@ -20,7 +20,9 @@ def of(queue: Queue, landing: Landing) -> Branch:
 
     tests_step = next((step for step in check.steps if step.kind == "tests"), None)
     if request.failing_tests and tests_step:
-        return branch._replace(is_doubtful=True, failed_before=focus.on_step(check, tests_step, request.failing_tests))
+        return branch._replace(
+            is_doubtful=True, failed_before=focus.on_step(check, tests_step, request.failing_tests)
+        )
     if failure := _last_failure(queue, request):
         return branch._replace(is_doubtful=True, failed_before=_focus_on(check, failure))
     return branch

@@ -20,7 +20,9 @@ Purpose = Literal[
 
 class Policy(NamedTuple):
     width: int = 1
-    are_independent: bool = False  # The user has said that checks side by side cannot affect each other.
+    are_independent: bool = (
+        False  # The user has said that checks side by side cannot affect each other.
+    )
     batch: int = 32
     reruns: int = 1
     recent_failures: tuple[bool, ...] = ()  # as `batch_sizing` gives them
@@ -30,7 +32,9 @@ class Policy(NamedTuple):
 class Branch(NamedTuple):
     is_doubtful: bool = False  # It has failed before, or its own tests failed at the gate.
     failed_before: Focus | None = None
-    own_base: str | None = None  # This is None where a clash with newer work would make no difference.
+    own_base: str | None = (
+        None  # This is None where a clash with newer work would make no difference.
+    )
     began_on_green: bool = False
     new_tests: frozenset[TestId] = frozenset()
 

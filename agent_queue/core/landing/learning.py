@@ -9,7 +9,9 @@ from agent_queue.core.landing.train_state import Group, Suspect, TrainState
 
 OUTAGE_STREAK = 4  # After so many red checks in a row, the bare target is tried.
 CONTROLS = 2  # A failure among checks side by side is certain if so many of them passed.
-EXTRA_CHANCES = 3  # A candidate gets so many more if it fails other tests each time, or known flaky ones.
+EXTRA_CHANCES = (
+    3  # A candidate gets so many more if it fails other tests each time, or known flaky ones.
+)
 
 
 class Weight(IntEnum):
@@ -60,9 +62,13 @@ def _learn(state: TrainState, run: Run, seen: Observation, weight: Weight) -> No
     job = run.job
     if seen.result == "overdue":
         state.overdue_runs.add(run.number)
-    if seen.result == "passed" and seen.was_slow:  # So a test that was cut short had only not finished yet.
+    if (
+        seen.result == "passed" and seen.was_slow
+    ):  # So a test that was cut short had only not finished yet.
         state.unsteady = {
-            test: entry for test, entry in state.unsteady.items() if entry[0].number not in state.overdue_runs
+            test: entry
+            for test, entry in state.unsteady.items()
+            if entry[0].number not in state.overdue_runs
         }
     if job.purpose == "search":
         _learn_from_search(state, run, seen)
@@ -117,7 +123,12 @@ def _learn_from_failure(state: TrainState, run: Run, seen: Observation, weight: 
         may_use_names = suspect.may_use_names
     if state.second_chances > state.policy.reruns + EXTRA_CHANCES:
         may_use_names = False
-    if run.is_trusted and may_use_names and seen.focus and seen.focus.parts <= state.unsteady.keys():
+    if (
+        run.is_trusted
+        and may_use_names
+        and seen.focus
+        and seen.focus.parts <= state.unsteady.keys()
+    ):
         if seen.result == "overdue":
             state.times_overdue.update(members)
         if suspect is None and _gets_second_chance(state, seen.focus):
@@ -130,7 +141,9 @@ def _learn_from_failure(state: TrainState, run: Run, seen: Observation, weight: 
     elif focus and run.base == state.tip and state.search is None:
         state.search = Search(run, focus)
     else:
-        _suspect_group(state, run, seen, weight, may_use_names, is_clash=parent is not None and parent.is_clash)
+        _suspect_group(
+            state, run, seen, weight, may_use_names, is_clash=parent is not None and parent.is_clash
+        )
 
 
 def _gets_second_chance(state: TrainState, focus: Focus) -> bool:
@@ -143,18 +156,30 @@ def _gets_second_chance(state: TrainState, focus: Focus) -> bool:
 
 
 def _suspect_group(
-    state: TrainState, run: Run, seen: Observation, weight: Weight, may_use_names: bool, is_clash: bool = False
+    state: TrainState,
+    run: Run,
+    seen: Observation,
+    weight: Weight,
+    may_use_names: bool,
+    is_clash: bool = False,
 ) -> None:
     members = [member for member in run.job.members if member not in state.cleared]
     if not members:
         members, is_clash = list(run.job.members), True
         state.cleared.difference_update(members)
-    is_telling = weight != Weight.HINT and seen.result != "overdue" and len(members) == len(run.job.members)
+    is_telling = (
+        weight != Weight.HINT and seen.result != "overdue" and len(members) == len(run.job.members)
+    )
     state.groups.append(Group(members, run, seen, state.ended, is_telling, may_use_names, is_clash))
 
 
 def _note_own_failure(
-    state: TrainState, run: Run, seen: Observation, focus: Focus | None, may_use_names: bool, weight: Weight
+    state: TrainState,
+    run: Run,
+    seen: Observation,
+    focus: Focus | None,
+    may_use_names: bool,
+    weight: Weight,
 ) -> None:
     """Note that a branch has failed the whole check by itself."""
     member = run.job.members[0]
@@ -175,7 +200,11 @@ def _note_own_failure(
 
 
 def _count_failure(
-    state: TrainState, suspect: Suspect, run: Run, seen: Observation, weight: Weight = Weight.CERTAIN
+    state: TrainState,
+    suspect: Suspect,
+    run: Run,
+    seen: Observation,
+    weight: Weight = Weight.CERTAIN,
 ) -> None:
     if suspect.since is None:
         suspect.since = state.ended
@@ -211,7 +240,11 @@ def _last_of(state: TrainState, group: Group, member: int) -> Suspect:
         suspect.since, suspect.failures = group.since, 1
         suspect.is_witnessed = group.seen.check is None
     # Once all that stood below it has landed, that run was of this branch by itself.
-    if group.red.is_trusted and group.red.job.members == (member,) and group.seen.result != "overdue":
+    if (
+        group.red.is_trusted
+        and group.red.job.members == (member,)
+        and group.seen.result != "overdue"
+    ):
         suspect.last_failure = (group.red, group.seen)
         state.failed_alone.add(member)
     return suspect
@@ -307,7 +340,9 @@ def _learn_from_target_focus(state: TrainState, run: Run, focus: Focus, seen: Ob
             continue
         suspect.is_witnessed = True
         # A test that is new, or whose branch has been repaired, may now need the tests before it.
-        in_context = not sound & seen.parts.passing or state.waiting[member].failed_before is not None
+        in_context = (
+            not sound & seen.parts.passing or state.waiting[member].failed_before is not None
+        )
         suspect.focus = own.limited_to(sound)._replace(in_context=in_context)
 
 

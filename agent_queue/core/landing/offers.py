@@ -17,7 +17,11 @@ def retire(queue: Queue, clone: str) -> None:
 
 
 def volunteers(queue: Queue, but: str) -> list[str]:
-    return [clone for clone, until in queue.ledger.volunteers.items() if until > queue.now and clone != but]
+    return [
+        clone
+        for clone, until in queue.ledger.volunteers.items()
+        if until > queue.now and clone != but
+    ]
 
 
 def make(queue: Queue, clone: str, offer: CheckOffer) -> None:

@@ -94,7 +94,9 @@ def _urgent_job(state: TrainState, needs: Needs) -> Job | None:
     if state.red_streak >= OUTAGE_STREAK and not state.red_targets:
         return Job("target", times_overdue=state.target_times_overdue)
     for member, jobs in needs.items():
-        if jobs[0].focus and (not state.suspects[member].has_hung or state.suspects[member].was_overtaken):
+        if jobs[0].focus and (
+            not state.suspects[member].has_hung or state.suspects[member].was_overtaken
+        ):
             return jobs[0]
     return None
 
@@ -122,7 +124,9 @@ def _with_cleared(state: TrainState, members: tuple[int, ...]) -> tuple[int, ...
     return (*members, *state.in_order(state.cleared - state.deferred)[:room])
 
 
-def _candidate(state: TrainState, may_screen: bool = True, with_deferred: bool = False) -> Job | None:
+def _candidate(
+    state: TrainState, may_screen: bool = True, with_deferred: bool = False
+) -> Job | None:
     if _has_running(state, "candidate") or state.green:
         return None
     clash = next((group for group in state.groups if group.is_clash), None)
@@ -189,7 +193,9 @@ def _wave_or_one(state: TrainState, needs: Needs, free: int) -> Start | None:
     controls = []
     if has_room_for_controls and any(state.suspects[member].is_pointed_at for member in shared):
         controls = [Job("target")] * CONTROLS
-        shared = {member: [job for job in jobs if job != Job("target")] for member, jobs in shared.items()}
+        shared = {
+            member: [job for job in jobs if job != Job("target")] for member, jobs in shared.items()
+        }
     jobs = [*_sorting_jobs(state, shared, free - len(controls)), *controls]
     if len(jobs) > 1:
         return Start(tuple(jobs), is_trusted=False)
@@ -198,7 +204,13 @@ def _wave_or_one(state: TrainState, needs: Needs, free: int) -> Start | None:
 
 def _must_run_alone(state: TrainState, member: int, has_room_for_controls: bool) -> bool:
     suspect = state.suspects[member]
-    if suspect.must_run_alone or suspect.has_hung or suspect.focus or suspect.check or state.red_targets:
+    if (
+        suspect.must_run_alone
+        or suspect.has_hung
+        or suspect.focus
+        or suspect.check
+        or state.red_targets
+    ):
         return True
     return suspect.failures > 0 and not has_room_for_controls
 

@@ -54,7 +54,9 @@ def is_for_another(landing: Landing, clone: str) -> bool:
     return bool(clone) and landing.request.clone not in ("", clone)
 
 
-def begin_checking(queue: Queue, landing_ids: Sequence[int], pushes_are_settled: bool = False) -> None:
+def begin_checking(
+    queue: Queue, landing_ids: Sequence[int], pushes_are_settled: bool = False
+) -> None:
     """One whose push a killed merge worker began cannot be withdrawn until we know whether that arrived."""
     for landing in still_open(queue, landing_ids):
         if pushes_are_settled or not isinstance(landing.state, Publishing):
@@ -67,14 +69,18 @@ def end_round(queue: Queue, landing_ids: Sequence[int]) -> None:
             queue.put_landing(replace(landing, state=Queued()))
 
 
-def begin_publishing(queue: Queue, candidates: Mapping[int, Candidate], pull: str | None = None) -> bool:
+def begin_publishing(
+    queue: Queue, candidates: Mapping[int, Candidate], pull: str | None = None
+) -> bool:
     """Record the candidates before a push. False if one was withdrawn, which spoils those stacked on it."""
     landings = still_open(queue, list(candidates))
     if len(landings) < len(candidates) or (pull and not queue.ledger.pulls[pull].is_live):
         return False
     for landing in landings:
         queue.ledger.has_confined_work |= landing.request.route.confined
-        queue.put_landing(replace(landing, state=Publishing(), pushes=(*landing.pushes, candidates[landing.id])))
+        queue.put_landing(
+            replace(landing, state=Publishing(), pushes=(*landing.pushes, candidates[landing.id]))
+        )
     return True
 
 
@@ -88,18 +94,27 @@ def restart(queue: Queue, landing_ids: Sequence[int]) -> None:
 
 
 def refuse(
-    queue: Queue, landing_id: int, outcome: LandingResult, clone: str, max_attempts: int, seconds: Seconds
+    queue: Queue,
+    landing_id: int,
+    outcome: LandingResult,
+    clone: str,
+    max_attempts: int,
+    seconds: Seconds,
 ) -> None:
     """Another clone's request is left to others instead, if the fault may be this machine's."""
     for landing in still_open(queue, [landing_id]):
         has_turns = is_for_another(landing, clone) and landing.restarts < MAX_RESTARTS
         if has_turns and attempt_blame.may_be_this_machines(outcome):
-            queue.put_landing(replace(landing, state=Queued((clone, queue.now)), restarts=landing.restarts + 1))
+            queue.put_landing(
+                replace(landing, state=Queued((clone, queue.now)), restarts=landing.restarts + 1)
+            )
         else:
             close(queue, landing, outcome, max_attempts, seconds)
 
 
-def record_merge(queue: Queue, landing_id: int, merged: Merged, ticked: Sequence[int], seconds: Seconds) -> None:
+def record_merge(
+    queue: Queue, landing_id: int, merged: Merged, ticked: Sequence[int], seconds: Seconds
+) -> None:
     for landing in still_open(queue, [landing_id]):
         close(queue, landing, merged, seconds=seconds)
         flakes.record(queue, merged.flaky_tests)
@@ -130,10 +145,16 @@ def errored(error: QueueError) -> Errored:
 
 
 def close(
-    queue: Queue, landing: Landing, outcome: LandingResult, max_attempts: int = 0, seconds: Seconds | None = None
+    queue: Queue,
+    landing: Landing,
+    outcome: LandingResult,
+    max_attempts: int = 0,
+    seconds: Seconds | None = None,
 ) -> Landing:
     request = landing.request
-    landing = queue.put_landing(replace(landing, state=Closed(outcome, queue.now, seconds, not request.awaited)))
+    landing = queue.put_landing(
+        replace(landing, state=Closed(outcome, queue.now, seconds, not request.awaited))
+    )
     _forget_old(queue)
     task = queue.find(request.task) if request.task else None
     if isinstance(outcome, Merged) and outcome.pull:
@@ -145,14 +166,18 @@ def close(
         queue.log(status_word(landing), detail=request.branch)
         if isinstance(outcome, TestsLost):
             gates = queue.ledger.branch_gates
-            gates[request.branch] = evidence.with_lost(gates.get(request.branch, GateRecord()), outcome)
+            gates[request.branch] = evidence.with_lost(
+                gates.get(request.branch, GateRecord()), outcome
+            )
         if isinstance(outcome, Merged):
             queue.ledger.branch_gates.pop(request.branch, None)
         if isinstance(outcome, Merged) and request.reverts:
             undoing.record_revert(queue, request.reverts, outcome.commit)
     elif isinstance(outcome, Merged):
         landed_from = request.head if request.delete_branch else None
-        landed = Completion(queue.now, commit=outcome.commit, base=outcome.base, landed_from=landed_from)
+        landed = Completion(
+            queue.now, commit=outcome.commit, base=outcome.base, landed_from=landed_from
+        )
         completion.finish(queue, task.id, task.agent or "merge", request.result, landed)
     else:
         _hand_back(queue, task.id, landing, outcome, max_attempts)
@@ -175,7 +200,9 @@ def _owe_ticks_again(queue: Queue, request: LandingRequest, outcome: LandingResu
         queue.put_pull(replace(pull, state="closed", changed_at=queue.now))
 
 
-def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: LandingResult, max_attempts: int) -> None:
+def _hand_back(
+    queue: Queue, task_id: int, landing: Landing, outcome: LandingResult, max_attempts: int
+) -> None:
     if queue.get(task_id).claim:
         transition(queue, task_id, "in-progress")
         task = claims.heartbeat(queue, task_id, Caller())
@@ -189,13 +216,17 @@ def _hand_back(queue: Queue, task_id: int, landing: Landing, outcome: LandingRes
         return
     if task.is_runners or (task.gate.approved and not task.claim):
         queue.change(
-            task_id, result=landing.request.result, work=replace(task.work, finished_head=landing.request.head)
+            task_id,
+            result=landing.request.result,
+            work=replace(task.work, finished_head=landing.request.head),
         )
     if isinstance(outcome, TestsLost):
         queue.change(task_id, gate=evidence.with_lost(task.gate, outcome))
         failures.return_to_gate(queue, task_id, summary(landing))
         return
-    failures.excuse(queue, task_id, _excuse_for(outcome, landing.request.clone, queue.now), summary(landing))
+    failures.excuse(
+        queue, task_id, _excuse_for(outcome, landing.request.clone, queue.now), summary(landing)
+    )
 
 
 def _excuse_for(outcome: LandingResult, clone: str, now: float) -> Excused:
@@ -210,8 +241,14 @@ def add_note(queue: Queue, landing_ids: Sequence[int], clone: str, note: str) ->
     """That the local target stays behind, for those who asked from this clone."""
     for landing in filter(None, map(queue.ledger.landings.get, landing_ids)):
         state = landing.state
-        if isinstance(state, Closed) and isinstance(state.outcome, Merged) and not is_for_another(landing, clone):
-            queue.put_landing(replace(landing, state=replace(state, outcome=replace(state.outcome, note=note))))
+        if (
+            isinstance(state, Closed)
+            and isinstance(state.outcome, Merged)
+            and not is_for_another(landing, clone)
+        ):
+            queue.put_landing(
+                replace(landing, state=replace(state, outcome=replace(state.outcome, note=note)))
+            )
 
 
 def deliver(queue: Queue, landing: Landing) -> Landing:

@@ -2,7 +2,15 @@
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import progress
-from agent_queue.core.model.landing import Closed, Landing, LandingRequest, Merged, Publishing, Queued, Withdrawn
+from agent_queue.core.model.landing import (
+    Closed,
+    Landing,
+    LandingRequest,
+    Merged,
+    Publishing,
+    Queued,
+    Withdrawn,
+)
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, UNFINISHED, Standing
 from agent_queue.core.model.task import Task
@@ -34,9 +42,16 @@ def request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landing:
     if task:
         was_approved = task.needs and task.needs.kind == "approval"
         standing = Standing() if was_approved else task.standing
-        landing = replace(landing, token=task.claim.token) if task.claim else replace(landing, task_was=standing)
+        landing = (
+            replace(landing, token=task.claim.token)
+            if task.claim
+            else replace(landing, task_was=standing)
+        )
         transition(queue, task.id, "merging")
-        queue.change(task.id, work=replace(task.work, branch=wanted.branch, clone=wanted.clone, pushed=wanted.ref))
+        queue.change(
+            task.id,
+            work=replace(task.work, branch=wanted.branch, clone=wanted.clone, pushed=wanted.ref),
+        )
     queue.log("merge_requested", wanted.task, task.agent if task else None, wanted.branch)
     return queue.put_landing(landing)
 
@@ -45,8 +60,14 @@ def same_request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landin
     """One made earlier, whose outcome nobody has heard."""
     for landing in of_branch(queue, wanted.branch, wanted.clone):
         asked, state = landing.request, landing.state
-        is_same = (asked.head, asked.route, asked.rebase) == (wanted.head, wanted.route, wanted.rebase)
-        is_over = isinstance(state, Closed) and (state.delivered or isinstance(state.outcome, Withdrawn))
+        is_same = (asked.head, asked.route, asked.rebase) == (
+            wanted.head,
+            wanted.route,
+            wanted.rebase,
+        )
+        is_over = isinstance(state, Closed) and (
+            state.delivered or isinstance(state.outcome, Withdrawn)
+        )
         if is_same and not is_over and caller.token in (None, landing.token):
             return landing
     return None
@@ -54,7 +75,9 @@ def same_request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landin
 
 def withdraw(queue: Queue, landing: Landing) -> Landing:
     if isinstance(landing.state, Publishing):
-        raise QueueError("busy", f"{landing.request.branch} is being pushed right now.", "agent-merge status")
+        raise QueueError(
+            "busy", f"{landing.request.branch} is being pushed right now.", "agent-merge status"
+        )
     return progress.close(queue, landing, Withdrawn())
 
 
@@ -63,11 +86,17 @@ def withdraw_branch(queue: Queue, branch: str, clone: str) -> Landing:
     waiting = [landing for landing in queue.open_landings() if landing.request.branch == branch]
     if not waiting:
         raise QueueError("not_queued", f"{branch} is not waiting to land.", "agent-merge status")
-    return withdraw(queue, min(waiting, key=lambda landing: progress.is_for_another(landing, clone)))
+    return withdraw(
+        queue, min(waiting, key=lambda landing: progress.is_for_another(landing, clone))
+    )
 
 
 def task_of_branch(queue: Queue, branch: str, clone: str) -> Task | None:
-    named = (task for task in queue.tasks.values() if task.work.branch == branch and task.work.clone in ("", clone))
+    named = (
+        task
+        for task in queue.tasks.values()
+        if task.work.branch == branch and task.work.clone in ("", clone)
+    )
     owners = [task for task in named if task.status != "completed"]
     return max(owners, key=lambda task: (task.status in ACTIVE, task.updated_at), default=None)
 
@@ -82,11 +111,15 @@ def _is_of(landing: Landing, branch: str, clone: str) -> bool:
 
 
 def merged(queue: Queue) -> list[Landing]:
-    return [landing for landing in queue.ledger.landings.values() if isinstance(landing.outcome, Merged)]
+    return [
+        landing for landing in queue.ledger.landings.values() if isinstance(landing.outcome, Merged)
+    ]
 
 
 def last_merge(queue: Queue, branch: str, clone: str) -> Landing | None:
-    return next((landing for landing in reversed(merged(queue)) if _is_of(landing, branch, clone)), None)
+    return next(
+        (landing for landing in reversed(merged(queue)) if _is_of(landing, branch, clone)), None
+    )
 
 
 def pushed_as(queue: Queue) -> dict[str, Landing]:

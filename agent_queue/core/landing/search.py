@@ -42,7 +42,10 @@ class Search:
 
     def culprits(self) -> dict[int, Focus]:
         """Return each branch with which something begins to fail, and what does."""
-        return {self.stack[fails - 1]: self.focus.limited_to(parts) for (_, fails), parts in self._intervals().items()}
+        return {
+            self.stack[fails - 1]: self.focus.limited_to(parts)
+            for (_, fails), parts in self._intervals().items()
+        }
 
     def _intervals(self) -> dict[tuple[int, int], set[str]]:
         """Return the parts by the two prefixes between which they first fail."""

@@ -54,21 +54,29 @@ class TrainState:
     policy: Policy = field(default_factory=Policy)
     waiting: dict[int, Branch] = field(default_factory=dict)  # in order of arrival
     deferred: set[int] = field(default_factory=set)  # They conflict with others that wait.
-    cleared: set[int] = field(default_factory=set)  # They have passed, but not on a commit that may land.
+    cleared: set[int] = field(
+        default_factory=set
+    )  # They have passed, but not on a commit that may land.
     groups: list[Group] = field(default_factory=list)
     suspects: dict[int, Suspect] = field(default_factory=dict)
     search: Search | None = None
-    recheck: Focus | None = None  # It runs before the next candidate, since one bad branch may have hidden another.
+    recheck: Focus | None = (
+        None  # It runs before the next candidate, since one bad branch may have hidden another.
+    )
     green: list[Run] = field(default_factory=list)  # The target may move to any of these.
 
     running: dict[int, Run] = field(default_factory=dict)
-    wave: list[tuple[Run, Observation]] = field(default_factory=list)  # These await the others that began with them.
+    wave: list[tuple[Run, Observation]] = field(
+        default_factory=list
+    )  # These await the others that began with them.
     waves_since_candidate: int = 0
     started: int = 0
     ended: int = 0
 
     green_targets: set[tuple[Check | None, str]] = field(default_factory=set)
-    red_targets: dict[Check | None, tuple[int, Focus | None]] = field(default_factory=dict)  # when, and what failed
+    red_targets: dict[Check | None, tuple[int, Focus | None]] = field(
+        default_factory=dict
+    )  # when, and what failed
     target_times_overdue: int = 0
     times_overdue: Counter[int] = field(default_factory=Counter)  # for each branch
     overdue_runs: set[int] = field(default_factory=set)
@@ -76,11 +84,19 @@ class TrainState:
 
     # Tests that failed in a whole check and then passed alone, with that check and its branches that still wait.
     unsteady: dict[str, tuple[Run, set[int]]] = field(default_factory=dict)
-    second_chances: int = 0  # Since the last landing, so many candidates were retried for such tests.
-    failed_alone: set[int] = field(default_factory=set)  # If one of these lands, the check is flaky.
-    have_passed_together: bool = False  # So checks side by side do not fight over something like a port.
+    second_chances: int = (
+        0  # Since the last landing, so many candidates were retried for such tests.
+    )
+    failed_alone: set[int] = field(
+        default_factory=set
+    )  # If one of these lands, the check is flaky.
+    have_passed_together: bool = (
+        False  # So checks side by side do not fight over something like a port.
+    )
     have_differed: bool = False  # So they do not all report on one and the same build.
-    surprises: int = 0  # So often, a check that ran by itself has contradicted checks that ran side by side.
+    surprises: int = (
+        0  # So often, a check that ran by itself has contradicted checks that ran side by side.
+    )
 
     @property
     def busy(self) -> set[int]:
@@ -97,7 +113,9 @@ class TrainState:
         """Return the numbers of the runs whose commits or logs may still be needed."""
         runs = [*self.running.values(), *self.green, *(group.red for group in self.groups)]
         runs += [run for run, _ in (*self.wave, *self.unsteady.values())]
-        runs += [suspect.last_failure[0] for suspect in self.suspects.values() if suspect.last_failure]
+        runs += [
+            suspect.last_failure[0] for suspect in self.suspects.values() if suspect.last_failure
+        ]
         if self.search:
             runs.append(self.search.red)
         return {run.number for run in runs}
@@ -138,8 +156,12 @@ class TrainState:
         self.green, self.search, self.red_targets = [], None, {}
         self.deferred.clear()
         self.target_times_overdue = 0
-        self.running = {number: run for number, run in self.running.items() if _outlasts_its_base(run)}
-        self.groups = [group for group in self.groups if self.is_telling(group.red, group.seen.check)]
+        self.running = {
+            number: run for number, run in self.running.items() if _outlasts_its_base(run)
+        }
+        self.groups = [
+            group for group in self.groups if self.is_telling(group.red, group.seen.check)
+        ]
         for suspect in self.suspects.values():
             if suspect.last_failure and not self.is_telling(suspect.last_failure[0], suspect.check):
                 suspect.last_failure = None
@@ -148,8 +170,12 @@ class TrainState:
     def drop(self, member: int) -> None:
         """Note that a branch was refused or withdrawn. It may explain any failure that it had a part in."""
         self.groups = [group for group in self.groups if member not in group.members]
-        self.unsteady = {test: entry for test, entry in self.unsteady.items() if member not in entry[1]}
-        self.running = {number: run for number, run in self.running.items() if member not in run.job.members}
+        self.unsteady = {
+            test: entry for test, entry in self.unsteady.items() if member not in entry[1]
+        }
+        self.running = {
+            number: run for number, run in self.running.items() if member not in run.job.members
+        }
         self.wave = [(run, seen) for run, seen in self.wave if member not in run.job.members]
         self.green = [run for run in self.green if member not in run.job.members]
         if self.search and member in self.search.stack:

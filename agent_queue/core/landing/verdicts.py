@@ -9,12 +9,19 @@ RED_VERDICT_SECONDS = 60  # a red target may be the machine's fault, so it is ch
 
 
 def remember(queue: Queue, commit: str, check: str, clone: str, passed: bool) -> None:
-    queue.ledger.verdicts = [Verdict(commit, check, passed, queue.now, clone), *queue.ledger.verdicts][:KEPT_VERDICTS]
+    queue.ledger.verdicts = [
+        Verdict(commit, check, passed, queue.now, clone),
+        *queue.ledger.verdicts,
+    ][:KEPT_VERDICTS]
 
 
 def was_just_red(queue: Queue, commit: str, check: str, clone: str) -> bool:
     """Only the clone's own verdicts count: what fails elsewhere may only lack a compiler."""
-    same = (each for each in queue.ledger.verdicts if (each.commit, each.check, each.clone) == (commit, check, clone))
+    same = (
+        each
+        for each in queue.ledger.verdicts
+        if (each.commit, each.check, each.clone) == (commit, check, clone)
+    )
     last = next(same, None)
     return last is not None and not last.passed and queue.now - last.at < RED_VERDICT_SECONDS
 
@@ -27,15 +34,25 @@ def has_passed(queue: Queue, commit: str, check: str, clone: str | None = None) 
 
 def last_green(queue: Queue, check: str, clone: str) -> str | None:
     """The commit of the target that was judged last, if it passed."""
-    last = next((each for each in queue.ledger.verdicts if (each.check, each.clone) == (check, clone)), None)
+    last = next(
+        (each for each in queue.ledger.verdicts if (each.check, each.clone) == (check, clone)), None
+    )
     return last.commit if last and last.passed else None
 
 
 def red_target(queue: Queue) -> tuple[str, TargetRed] | None:
     """The target that a landing found red, and how, unless it has passed since."""
-    telling = (each for each in queue.ledger.landings.values() if isinstance(each.outcome, TargetRed | Merged))
+    telling = (
+        each
+        for each in queue.ledger.landings.values()
+        if isinstance(each.outcome, TargetRed | Merged)
+    )
     last = max(telling, key=lambda each: each.closed_at, default=None)
-    if last is None or not isinstance(last.outcome, TargetRed) or has_passed_since(queue, last.closed_at):
+    if (
+        last is None
+        or not isinstance(last.outcome, TargetRed)
+        or has_passed_since(queue, last.closed_at)
+    ):
         return None
     return last.request.route.target, last.outcome
 

@@ -52,4 +52,6 @@ def patience(use: Use, times_overdue: int) -> float | None:
     """Return after how long a step is taken to hang, and is tried again. That is unknown until the check has passed."""
     if not use.seconds:
         return None
-    return max(LEAST_PATIENCE, OVERDUE_FACTOR * use.seconds) * float(OVERDUE_FACTOR) ** times_overdue
+    return (
+        max(LEAST_PATIENCE, OVERDUE_FACTOR * use.seconds) * float(OVERDUE_FACTOR) ** times_overdue
+    )

@@ -20,11 +20,17 @@ class Step(Record, frozen=True):
     name: str
     command: str
     kind: Kind = "tests"
-    folder: str = ""  # from the repository's root; the command, its installs and its fix all start there
+    folder: str = (
+        ""  # from the repository's root; the command, its installs and its fix all start there
+    )
     source: str = SETTINGS  # or GUESSED, or the path of the CI file that it comes from
     env: tuple[tuple[str, str], ...] = ()
-    installs: tuple[str, ...] = ()  # what it needs beyond `setup`; each is skipped while the manifests are the same
-    fix: str | None = None  # mends what the step would find, as a formatter or a code generator does
+    installs: tuple[
+        str, ...
+    ] = ()  # what it needs beyond `setup`; each is skipped while the manifests are the same
+    fix: str | None = (
+        None  # mends what the step would find, as a formatter or a code generator does
+    )
     stands_in: bool = False  # guessed tests, which run only if CI's own tests cannot run here
 
     @property
@@ -41,8 +47,12 @@ class Check(Record, frozen=True):
     """It is resolved from the target, and never from a branch. A project with nothing to check yet has no steps."""
 
     steps: tuple[Step, ...] = ()
-    folder: str = ""  # of the project that it is for, which is the one that a guessed `setup` installs
-    guessed: bool = False  # a check that nobody chose follows the project, and must show that it can fail
+    folder: str = (
+        ""  # of the project that it is for, which is the one that a guessed `setup` installs
+    )
+    guessed: bool = (
+        False  # a check that nobody chose follows the project, and must show that it can fail
+    )
     ci_files: str = ""  # a digest of those that it was read from
 
     @property

@@ -11,9 +11,15 @@ class Evidence(Record, frozen=True):
     needs_proof: bool = True  # false for documentation that was asked for
     added: int = 0  # new tests that pass
     proving: tuple[TestId, ...] = ()  # they fail on the old code, and pass on the new
-    unloaded: tuple[TestId, ...] = ()  # those of `proving` that only missed a new name, so no assertion has bitten
-    changed: tuple[TestId, ...] = ()  # they fail on the new code as they stood before, with their data
+    unloaded: tuple[
+        TestId, ...
+    ] = ()  # those of `proving` that only missed a new name, so no assertion has bitten
+    changed: tuple[
+        TestId, ...
+    ] = ()  # they fail on the new code as they stood before, with their data
     lost: tuple[TestId, ...] = ()  # they ran before, and no longer do
-    retired: tuple[str, ...] = ()  # the ids that the landing may miss, renamed ones too; one ending in :: is a file
+    retired: tuple[
+        str, ...
+    ] = ()  # the ids that the landing may miss, renamed ones too; one ending in :: is a file
     new: tuple[TestId, ...] = ()  # if one of these is flaky at the landing, the change goes back
     failing: tuple[TestId, ...] = ()  # among the tests that it touches

@@ -69,7 +69,9 @@ class GateRecord(Record, frozen=True):
     approved: str | None = None  # the change that a person let through
     cleared: str | None = None  # the change that a person let through before its tests had run
     reviewed: str | None = None  # the change that the reviewer let through
-    judged_by: Literal["agent", "person"] | None = None  # who let through the work that was last admitted
+    judged_by: Literal["agent", "person"] | None = (
+        None  # who let through the work that was last admitted
+    )
     evidence: Evidence | None = None
     rounds: int = 0  # of the reviewer's remarks
     flags: tuple[str, ...] = ()  # for the report
@@ -90,7 +92,9 @@ class Merged(Record, frozen=True, tag=True):
     flaky: bool = False
     flaky_tests: tuple[TestId, ...] = ()  # that failed in its batch, and then passed
     note: str | None = None  # why the local target stays behind
-    pull: str | None = None  # the branch of the pull request that it is on, and so not yet on the target
+    pull: str | None = (
+        None  # the branch of the pull request that it is on, and so not yet on the target
+    )
 
 
 class Conflicted(Record, frozen=True, tag=True):
@@ -103,7 +107,9 @@ class CheckLog(Record, frozen=True):
     tail: str
     host: str | None = None  # if it is on another machine than the one that asked
     step: str | None = None  # the one that failed
-    failed_tests: tuple[tuple[TestId, str], ...] = ()  # each with its message; the first few have one
+    failed_tests: tuple[
+        tuple[TestId, str], ...
+    ] = ()  # each with its message; the first few have one
 
 
 class CheckFailed(Record, frozen=True, tag=True):
@@ -141,7 +147,9 @@ LandingResult = Merged | Conflicted | CheckFailed | TestsLost | TargetRed | Erro
 
 
 class Queued(Record, frozen=True, tag=True):
-    passed_on: tuple[str, float] | None = None  # the clone that could not land it for its owner, and when
+    passed_on: tuple[str, float] | None = (
+        None  # the clone that could not land it for its owner, and when
+    )
 
 
 class Checking(Record, frozen=True, tag=True):

@@ -59,6 +59,8 @@ class Proposal(Record, frozen=True):
     base: str | None = None
     commit: str | None = None  # None if it has changed nothing there
     landed_from: str | None = None
-    wording: str | None = None  # digest of the task as it read then; None for a repair that is yet to be made
+    wording: str | None = (
+        None  # digest of the task as it read then; None for a repair that is yet to be made
+    )
     waits: bool = False  # for nothing but the merge
     carries_dependants: bool = False  # they build on it there, before the merge

@@ -16,14 +16,18 @@ class Anchor(Record, frozen=True):
     namesakes: int = 1  # items of the file with this title
     twins: int = 1  # those of them that share its context and detail too
     ordinal: int = 0  # its place among the twins
-    checklist: tuple[str, ...] = ()  # digests of the boxes inside it, so that one added later is not ticked
+    checklist: tuple[
+        str, ...
+    ] = ()  # digests of the boxes inside it, so that one added later is not ticked
 
 
 class Source(Record, frozen=True):
     file: str
     line: int
     anchor: Anchor
-    digest: str = ""  # of what the file said at the last sync, so that other edits of the task survive one
+    digest: str = (
+        ""  # of what the file said at the last sync, so that other edits of the task survive one
+    )
     depends_on: tuple[int, ...] = ()
     tick: Literal["due", "missed"] | None = None
     mark_held: bool = False
@@ -32,7 +36,9 @@ class Source(Record, frozen=True):
     left_as: Standing | None = None  # when its box was removed
     clone: str = ""  # whose copy of the file changed the box last
     earlier_digests: tuple[str, ...] = ()  # what other clones' copies may still say
-    before_edits: dict[str, str] | None = None  # digests of the box's values, for fields that were edited elsewhere
+    before_edits: dict[str, str] | None = (
+        None  # digests of the box's values, for fields that were edited elsewhere
+    )
 
 
 class TaskFile(Record, frozen=True):

@@ -17,11 +17,15 @@ class Claim(Record, frozen=True):
     lease: float
     expires_at: float
     host: str = ""
-    clone: str = ""  # which of those that share the queue; empty where it is not shared, here and below
+    clone: str = (
+        ""  # which of those that share the queue; empty where it is not shared, here and below
+    )
     request_id: str | None = None
     runner: str | None = None
     profile: str | None = None
-    terms: dict[str, object] | None = None  # the flags of a run that was under way when a worker claimed
+    terms: dict[str, object] | None = (
+        None  # the flags of a run that was under way when a worker claimed
+    )
 
 
 class Usage(Record, frozen=True):
@@ -97,9 +101,13 @@ class Task(Record, frozen=True):
     needs_no_change: bool = False
     review: str | None = None  # who reviews it, whatever the settings say
     asked_reviews: tuple[str, ...] = ()  # by the `--review` of runs
-    begun_with: str | None = None  # the flag of a run that keeps its work from being pushed to the target
+    begun_with: str | None = (
+        None  # the flag of a run that keeps its work from being pushed to the target
+    )
     may_change: tuple[str, ...] = ()  # globs of the guarded files that a person has let it change
-    placed_by_agent: bool = False  # an agent put it under its goal, so that goal's `may_change` does not reach it
+    placed_by_agent: bool = (
+        False  # an agent put it under its goal, so that goal's `may_change` does not reach it
+    )
     hidden: bool = False
 
     depends_on: tuple[int, ...] = ()
@@ -141,7 +149,9 @@ class Task(Record, frozen=True):
 
     @property
     def is_on_list_branch(self) -> bool:
-        return self.proposal is not None and self.proposal.waits and self.proposal.carries_dependants
+        return (
+            self.proposal is not None and self.proposal.waits and self.proposal.carries_dependants
+        )
 
     @property
     def needs(self) -> NeedsPerson | None:

@@ -14,6 +14,10 @@ def wording(task: Task) -> str:
 
 def to_resume(task: Task, profile: str, clone: str) -> Conversation | None:
     earlier = task.work.conversation
-    if earlier is None or (earlier.profile, earlier.clone, earlier.wording) != (profile, clone, wording(task)):
+    if earlier is None or (earlier.profile, earlier.clone, earlier.wording) != (
+        profile,
+        clone,
+        wording(task),
+    ):
         return None
     return None if task.failure and task.failure.kind in _SPOILED_BY else earlier

@@ -25,7 +25,9 @@ def drop_reviews(queue: Queue) -> None:
 
 
 def _add_reviews(queue: Queue, task: Task, reviews: Collection[str]) -> Task:
-    return queue.change(task.id, asked_reviews=tuple(sorted({*task.asked_reviews, *reviews} - {"none"})))
+    return queue.change(
+        task.id, asked_reviews=tuple(sorted({*task.asked_reviews, *reviews} - {"none"}))
+    )
 
 
 def note_claim(queue: Queue, task: Task, flags: Flags) -> Task:

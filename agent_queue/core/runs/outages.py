@@ -9,22 +9,37 @@ from agent_queue.core.model.task import Claim, Task
 from agent_queue.core.queue import Queue
 
 PAUSES = (2, 10, 30, 60, 120, 300, 600, 600, 900, 900)  # about an hour in all
-PAUSES_AT_THE_START = 3  # an agent that has never answered is more likely set up wrongly, and the user still there
+PAUSES_AT_THE_START = (
+    3  # an agent that has never answered is more likely set up wrongly, and the user still there
+)
 
 
 def is_the_tasks_own(queue: Queue, task: Task, profile: str) -> bool:
     """It fails so again, although the model has answered another agent since its last failure."""
-    return isinstance(task.delay, MetOutage) and breakers.get(queue, profile).answered_at > task.delay.at
+    return (
+        isinstance(task.delay, MetOutage)
+        and breakers.get(queue, profile).answered_at > task.delay.at
+    )
 
 
-def record(queue: Queue, claim: Claim, profile: str, reason: str, was_answered: bool = False) -> None:
+def record(
+    queue: Queue, claim: Claim, profile: str, reason: str, was_answered: bool = False
+) -> None:
     breaker = breakers.get(queue, profile)
     earlier = breaker.outage
     if breakers.state(queue, profile) == "open" or (earlier and claim.started_at < earlier.at):
         if earlier and was_answered:
-            queue.ledger.breakers[profile] = replace(breaker, outage=replace(earlier, cut_work_short=True))
+            queue.ledger.breakers[profile] = replace(
+                breaker, outage=replace(earlier, cut_work_short=True)
+            )
         return  # several slots met the same one
-    outage = Outage(queue.now, queue.now, 1, was_answered or bool(earlier and earlier.cut_work_short), claim.clone)
+    outage = Outage(
+        queue.now,
+        queue.now,
+        1,
+        was_answered or bool(earlier and earlier.cut_work_short),
+        claim.clone,
+    )
     if earlier:
         outage = replace(outage, since=earlier.since, times=earlier.times + 1)
     pause = PAUSES[min(outage.times, len(PAUSES)) - 1]
@@ -51,8 +66,14 @@ def why_stop(queue: Queue, run_began: float, clone: str) -> QueueError | None:
         outage = breaker.outage
         if outage is None or outage.at < run_began or outage.clone != clone:
             continue
-        patience = len(PAUSES) if outage.cut_work_short or breaker.answered_at >= run_began else PAUSES_AT_THE_START
-        if outage.times > patience and not (_has_working_fallback(queue, name) or _still_works(queue, name, outage)):
+        patience = (
+            len(PAUSES)
+            if outage.cut_work_short or breaker.answered_at >= run_began
+            else PAUSES_AT_THE_START
+        )
+        if outage.times > patience and not (
+            _has_working_fallback(queue, name) or _still_works(queue, name, outage)
+        ):
             hint = f"see that {name} works by itself; then: agent-queue run"
             return QueueError("agent_unavailable", f"{name} keeps failing: {breaker.reason}", hint)
     return None

@@ -7,7 +7,14 @@ from agent_queue.core import attempt_blame, breakers, relays
 from agent_queue.core.commit_messages import MESSAGE_REFUSED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals
-from agent_queue.core.gate.decision import FIX_OR_INSIST, AwaitApproval, Broken, Refuse, RetryLater, Revise
+from agent_queue.core.gate.decision import (
+    FIX_OR_INSIST,
+    AwaitApproval,
+    Broken,
+    Refuse,
+    RetryLater,
+    Revise,
+)
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
@@ -100,7 +107,9 @@ class Report(NamedTuple):
     reviewer: str | None = None  # its profile, if the outcome is its limit or its outage
 
 
-def of_error(error: QueueError, finished: LandingRequest | None = None) -> Failed | InfrastructureFailure:
+def of_error(
+    error: QueueError, finished: LandingRequest | None = None
+) -> Failed | InfrastructureFailure:
     failure = attempt_blame.failure_of_attempt(error)
     return Failed(failure, error.message) if failure else InfrastructureFailure(error, finished)
 
@@ -119,14 +128,21 @@ def redacted(outcome: AttemptResult, redact: Callable[[str], str]) -> AttemptRes
     return outcome
 
 
-def of_gate(decided: Refuse | Broken | Revise | AwaitApproval | RetryLater, result: str) -> AttemptResult:
+def of_gate(
+    decided: Refuse | Broken | Revise | AwaitApproval | RetryLater, result: str
+) -> AttemptResult:
     match decided:
         case Broken(log):
-            return Failed(Failure("check_failed", attempt_blame.what_failed(log)), "the check failed before its review")
+            return Failed(
+                Failure("check_failed", attempt_blame.what_failed(log)),
+                "the check failed before its review",
+            )
         case RetryLater(why):
             return Stopped(why)
         case Refuse(text):
-            return Failed(Failure("gate_refused", f"{text}\n{FIX_OR_INSIST}"), one_line(text, MAX_REASON))
+            return Failed(
+                Failure("gate_refused", f"{text}\n{FIX_OR_INSIST}"), one_line(text, MAX_REASON)
+            )
         case Revise(remarks):
             return SentBack(remarks)
         case AwaitApproval(text):
@@ -136,19 +152,27 @@ def of_gate(decided: Refuse | Broken | Revise | AwaitApproval | RetryLater, resu
 def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attempts: int) -> None:
     assert claim.profile is not None
     task = relays.spend(queue, task_id, report.usage)
-    outcome = report.outcome if report.reviewer else _unmasked(queue, task, claim.profile, report.outcome)
+    outcome = (
+        report.outcome if report.reviewer else _unmasked(queue, task, claim.profile, report.outcome)
+    )
     troubled = report.reviewer or claim.profile
     if isinstance(outcome, Unavailable):
         outages.record(queue, claim, troubled, outcome.reason, report.answered_ago is not None)
-    elif report.answered_ago is not None and not isinstance(report.outcome, Unavailable | Limited | Stopped):
+    elif report.answered_ago is not None and not isinstance(
+        report.outcome, Unavailable | Limited | Stopped
+    ):
         outages.record_answer(queue, claim.profile, queue.now - report.answered_ago)
     if isinstance(outcome, Limited):
         breakers.trip(queue, troubled, outcome.reason, outcome.until)
-    if isinstance(outcome, LoggedOut) and not claim.clone:  # other machines have logins of their own
+    if (
+        isinstance(outcome, LoggedOut) and not claim.clone
+    ):  # other machines have logins of their own
         breakers.trip(queue, troubled, outcome.reason)
     if not task.claim or task.claim.token != claim.token or task.status == "merging":
         return
-    task = queue.change(task_id, work=replace(task.work, message=report.message, conversation=report.conversation))
+    task = queue.change(
+        task_id, work=replace(task.work, message=report.message, conversation=report.conversation)
+    )
     caller = Caller(claim.token)
     match outcome:
         case Finished(request, files):
@@ -162,7 +186,9 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
             inbox.wait_for_person(queue, task_id, caller, need, result)
         case SentBack(remarks):
             steering.add_note(queue, task_id, f"The reviewer asks: {remarks}")
-            lifecycle.release(queue, task_id, caller, abridged(remarks, MAX_REASON), kind="changes_requested")
+            lifecycle.release(
+                queue, task_id, caller, abridged(remarks, MAX_REASON), kind="changes_requested"
+            )
         case Failed(failure, reason):
             if failure.kind not in (
                 "gate_refused",
@@ -170,11 +196,15 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
             ):  # the agent works, so there is no reason to pause it
                 breakers.record_failure(queue, claim.profile, reason, task_id)
             failure = replace(failure, detail=tail_of(failure.detail))
-            failures.count_attempt(queue, task_id, failure, abridged(reason, MAX_REASON), max_attempts)
+            failures.count_attempt(
+                queue, task_id, failure, abridged(reason, MAX_REASON), max_attempts
+            )
         case InfrastructureFailure():
             _excuse(queue, task, outcome, claim.clone)
         case Unavailable() | Limited() if report.reviewer:
-            lifecycle.release(queue, task_id, caller, f"it waits for its reviewer: {outcome.reason}")
+            lifecycle.release(
+                queue, task_id, caller, f"it waits for its reviewer: {outcome.reason}"
+            )
         case Unavailable(reason):
             lifecycle.release(queue, task_id, caller, reason, kind="agent_unavailable")
             queue.change(task_id, delay=MetOutage(queue.now))
@@ -188,7 +218,9 @@ def _unmasked(queue: Queue, task: Task, profile: str, outcome: AttemptResult) ->
     """A task that speaks of a limit again, after other tasks have worked, was speaking of itself."""
     if isinstance(outcome, Unavailable) and outages.is_the_tasks_own(queue, task, profile):
         return Failed(Failure("agent_failed", outcome.output), outcome.reason)
-    is_repeated = isinstance(outcome, Limited) and outcome.is_guess and failures.seemed_limited(task)
+    is_repeated = (
+        isinstance(outcome, Limited) and outcome.is_guess and failures.seemed_limited(task)
+    )
     if isinstance(outcome, Limited) and is_repeated and breakers.state(queue, profile) == "closed":
         return Failed(Failure("seemed_limited", outcome.reason), outcome.reason)
     return outcome
@@ -200,5 +232,7 @@ def _excuse(queue: Queue, task: Task, hindered: InfrastructureFailure, clone: st
     if error.code == MESSAGE_REFUSED:  # the next agent can propose a better one
         excused = replace(excused, detail=tail_of(error.message), hint=_SET_A_TEMPLATE)
     if finished:
-        queue.change(task.id, result=finished.result, work=replace(task.work, finished_head=finished.head))
+        queue.change(
+            task.id, result=finished.result, work=replace(task.work, finished_head=finished.head)
+        )
     failures.excuse(queue, task.id, excused, abridged(error.message, MAX_REASON))

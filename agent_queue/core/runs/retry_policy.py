@@ -25,10 +25,24 @@ _PAUSES = {
     "git_timeout": (1, 30),
 }
 _USUAL_PAUSES = (1,)
-_REFUSALS = ("push_rejected", "remote_auth", "no_target", "no_agent", "hook_broken", "lander_failed")
+_REFUSALS = (
+    "push_rejected",
+    "remote_auth",
+    "no_target",
+    "no_agent",
+    "hook_broken",
+    "lander_failed",
+)
 _NEVER_RETRIED = (*_REFUSALS, "merge_cancelled", "target_red", "no_check", CANNOT_FAIL)
 # These would meet every other task too.
-_STOPS_THE_RUN = (*_REFUSALS, "remote_unreachable", "push_failed", "remote_locked", "setup_failed", "disk_full")
+_STOPS_THE_RUN = (
+    *_REFUSALS,
+    "remote_unreachable",
+    "push_failed",
+    "remote_locked",
+    "setup_failed",
+    "disk_full",
+)
 
 
 class Run(NamedTuple):
@@ -78,5 +92,7 @@ def why_stop(queue: Queue, run: Run) -> QueueError | None:
     for task, delay in given_up(queue, run):
         if delay.code in _STOPS_THE_RUN:
             remedy = delay.hint or "mend that"
-            return QueueError("run_stopped", task.reason or delay.code, f"{remedy}; then: agent-queue run")
+            return QueueError(
+                "run_stopped", task.reason or delay.code, f"{remedy}; then: agent-queue run"
+            )
     return None

@@ -12,7 +12,13 @@ from agent_queue.core.tasks.callers import Caller
 def is_ahead_of_the_train(queue: Queue, runner: str, batch: int) -> bool:
     """With a whole batch waiting, more work would only wait longer, and conflict more."""
     ours = {task.id for task in queue.active() if task.claim and task.claim.runner == runner}
-    return sum(isinstance(each.state, Queued) and each.request.task in ours for each in queue.open_landings()) >= batch
+    return (
+        sum(
+            isinstance(each.state, Queued) and each.request.task in ours
+            for each in queue.open_landings()
+        )
+        >= batch
+    )
 
 
 def renew(queue: Queue, runner: str) -> None:
@@ -26,7 +32,10 @@ def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list
     return [
         task
         for task in claims.held_in(queue, clone)
-        if task.status == "in-progress" and (claim := task.claim) and claim.runner and not is_alive(claim.runner)
+        if task.status == "in-progress"
+        and (claim := task.claim)
+        and claim.runner
+        and not is_alive(claim.runner)
     ]
 
 

@@ -19,7 +19,11 @@ from agent_queue.core.text import format_duration
 
 QUIET_SECONDS = 600
 SLOT_PREFIX = "run/"
-NOTHING_TO_CLAIM = ("no_items", "not_yet", "paused")  # the errors of a claim that mean no more than that
+NOTHING_TO_CLAIM = (
+    "no_items",
+    "not_yet",
+    "paused",
+)  # the errors of a claim that mean no more than that
 
 
 class ClaimRequest(NamedTuple):
@@ -35,7 +39,9 @@ class ClaimRequest(NamedTuple):
     shared_files: Sequence[str] = ()
     terms: dict[str, object] | None = None
     runner: str | None = None
-    profile_for: Callable[[Queue, Task], str | None] | None = None  # the runner's; None leaves the task alone
+    profile_for: Callable[[Queue, Task], str | None] | None = (
+        None  # the runner's; None leaves the task alone
+    )
 
 
 class Activity(NamedTuple):
@@ -61,10 +67,14 @@ def observe(queue: Queue, activity: Mapping[str, Activity]) -> None:
     """Editing a worktree renews its claim, since agents forget heartbeats. Activity is keyed by token."""
     for task in queue.active():
         if task.claim and (seen := activity.get(task.claim.token)):
-            expires_at = max(task.claim.expires_at, min(seen.last_edit, queue.now) + task.claim.lease)
+            expires_at = max(
+                task.claim.expires_at, min(seen.last_edit, queue.now) + task.claim.lease
+            )
             queue.put(
                 replace(
-                    task, claim=replace(task.claim, expires_at=expires_at), work=replace(task.work, files=seen.files)
+                    task,
+                    claim=replace(task.claim, expires_at=expires_at),
+                    work=replace(task.work, files=seen.files),
                 )
             )
 
@@ -105,14 +115,21 @@ def lapsed_assignments(queue: Queue) -> list[Task]:
 def end_lapsed_assignments(queue: Queue) -> list[Task]:
     lapsed = lapsed_assignments(queue)
     for task in lapsed:
-        queue.change(task.id, assigned_to=None, orchestrated=replace(task.orchestrated, assigned=False))
+        queue.change(
+            task.id, assigned_to=None, orchestrated=replace(task.orchestrated, assigned=False)
+        )
     return lapsed
 
 
 def refuse_former_owner(queue: Queue, agent: str, events: Sequence[Event]) -> None:
     """For a branch that names no task: an agent whose last claim ran out is still landing that task's work."""
     last = next((each for each in reversed(events) if each.actor == agent and each.task), None)
-    if last and last.task and last.kind == "expired" and not any(task.agent == agent for task in queue.active()):
+    if (
+        last
+        and last.task
+        and last.kind == "expired"
+        and not any(task.agent == agent for task in queue.active())
+    ):
         raise claim_lost(last.task, "its lease ran out")
 
 
@@ -120,10 +137,15 @@ def claim(queue: Queue, request: ClaimRequest) -> Task:
     if request.yielding and request.excluded:
         release(queue, request.excluded, request.yielding, kind="yielded")
     if not request.agent.strip() or request.lease <= 0:
-        raise usage("A claim needs an agent's name and a lease above 0.", "agent-queue claim --agent NAME")
+        raise usage(
+            "A claim needs an agent's name and a lease above 0.", "agent-queue claim --agent NAME"
+        )
     if request.request_id:
         for task in queue.active():
-            if task.claim and (task.claim.request_id, task.agent) == (request.request_id, request.agent):
+            if task.claim and (task.claim.request_id, task.agent) == (
+                request.request_id,
+                request.agent,
+            ):
                 return heartbeat(queue, task.id, Caller(task.claim.token))
     if not breakers.admits(queue, request.agent):
         raise _paused(queue, request.agent)
@@ -160,26 +182,40 @@ def _choose(queue: Queue, request: ClaimRequest) -> Task:
     if task := ranking.best_ready(queue, request.shared_files, offered, request.agent):
         return task
     if request.task_id is not None:
-        raise _refusal(queue, queue.get(request.task_id), ranking.survey(queue, request.shared_files, offered))
+        raise _refusal(
+            queue, queue.get(request.task_id), ranking.survey(queue, request.shared_files, offered)
+        )
     reserved = [task for task in reserved_for_now(queue) if task.assigned_to != request.agent]
     if queue.active() or reserved:
         kept = f", {len(reserved)} kept for other agents" if reserved else ""
         hint = f"agent-queue claim --agent {shlex.quote(request.agent)} --worktree --wait 90s"
-        raise QueueError("not_yet", f"Nothing is ready yet; {len(queue.active())} in flight{kept}.", hint)
+        raise QueueError(
+            "not_yet", f"Nothing is ready yet; {len(queue.active())} in flight{kept}.", hint
+        )
     if any(task.awaits_merge for task in queue.tasks.values()):
-        raise QueueError("no_items", "Nothing to claim until a pull request is merged.", "agent-queue status")
+        raise QueueError(
+            "no_items", "Nothing to claim until a pull request is merged.", "agent-queue status"
+        )
     raise QueueError("no_items", "Nothing to claim, and nothing in flight.", "agent-queue status")
 
 
 def _refusal(queue: Queue, task: Task, found: ranking.Survey) -> QueueError:
     hint = f"agent-queue show {task.id}"
     if task.status in ACTIVE:
-        return QueueError("illegal_state", f"Task {task.id} is already claimed by {task.agent}.", "agent-queue plan")
+        return QueueError(
+            "illegal_state",
+            f"Task {task.id} is already claimed by {task.agent}.",
+            "agent-queue plan",
+        )
     require(task, ("pending",), "claimed")
     if task.goal:
-        return QueueError("illegal_state", f"Task {task.id} is a goal; its children are claimed instead.", hint)
+        return QueueError(
+            "illegal_state", f"Task {task.id} is a goal; its children are claimed instead.", hint
+        )
     if why := ranking.why_blocked(queue, task, found):
-        return QueueError("not_yet" if queue.active() else "blocked", f"Task {task.id} {why}.", hint)
+        return QueueError(
+            "not_yet" if queue.active() else "blocked", f"Task {task.id} {why}.", hint
+        )
     message = f"Task {task.id} is assigned to {task.assigned_to}."
     return QueueError("illegal_state", message, f"agent-queue unassign {task.id}")
 
@@ -188,7 +224,9 @@ def _paused(queue: Queue, agent: str) -> QueueError:
     breaker = breakers.get(queue, agent)
     left = (breaker.open_until or 0) - queue.now
     how_long = f"for {format_duration(left)}" if left > 0 else "until its trial task ends"
-    return QueueError("paused", f"{agent} is paused {how_long}: {breaker.reason}", "agent-queue breaker list")
+    return QueueError(
+        "paused", f"{agent} is paused {how_long}: {breaker.reason}", "agent-queue breaker list"
+    )
 
 
 def heartbeat(queue: Queue, task_id: int, caller: Caller) -> Task:

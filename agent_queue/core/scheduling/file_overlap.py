@@ -70,7 +70,9 @@ class PlainPaths:
 
     def __init__(self) -> None:
         self._by_start: PrefixIndex[str] = PrefixIndex()
-        self._by_end: PrefixIndex[str] = PrefixIndex()  # by its name and those of its folders, reversed
+        self._by_end: PrefixIndex[str] = (
+            PrefixIndex()
+        )  # by its name and those of its folders, reversed
         self._folders: PrefixIndex[str] = PrefixIndex()
 
     def add(self, path: str) -> None:
@@ -85,7 +87,9 @@ class PlainPaths:
         yield from self._folders.beginning(before) if is_deep else ()
         head, end = _index_keys(glob)
         # Either holds a match if there is one, so the shorter is enough.
-        for pair in zip(self._by_start.beginning(head), self._by_end.beginning(end[::-1]), strict=False):
+        for pair in zip(
+            self._by_start.beginning(head), self._by_end.beginning(end[::-1]), strict=False
+        ):
             yield from pair
 
 
@@ -96,8 +100,12 @@ class FileIndex:
         self._shared = [normal_path(path) for path in shared_files]
         self._paths: dict[str, int] = {}
         self._folders: dict[str, int] = {}
-        self._globs: PrefixIndex[PrefixIndex[dict[str, int]]] = PrefixIndex()  # by fixed start, then by end, reversed
-        self._deep_globs: PrefixIndex[tuple[str, int]] = PrefixIndex()  # by what stands before their `**`
+        self._globs: PrefixIndex[PrefixIndex[dict[str, int]]] = (
+            PrefixIndex()
+        )  # by fixed start, then by end, reversed
+        self._deep_globs: PrefixIndex[tuple[str, int]] = (
+            PrefixIndex()
+        )  # by what stands before their `**`
         self._plain: PlainPaths | None = None  # made only once a glob is asked about
 
     def _exclusive(self, paths: Iterable[str]) -> Iterable[str]:
@@ -109,7 +117,9 @@ class FileIndex:
         for path in self._exclusive(paths):
             if _is_glob(path):
                 head, end = _index_keys(path)
-                self._globs.setdefault(head, PrefixIndex()).setdefault(end[::-1], {}).setdefault(path, task_id)
+                self._globs.setdefault(head, PrefixIndex()).setdefault(end[::-1], {}).setdefault(
+                    path, task_id
+                )
                 if "**" in path:
                     self._deep_globs.setdefault(path.partition("**")[0], (path, task_id))
             elif path not in self._paths:

@@ -31,9 +31,18 @@ class Action(NamedTuple):
 
 
 def decide(queue: Queue, max_attempts: int) -> list[Action]:
-    actions = [Action("release", task.id, f"the lease of {task.agent} ran out") for task in claims.expire(queue)]
+    actions = [
+        Action("release", task.id, f"the lease of {task.agent} ran out")
+        for task in claims.expire(queue)
+    ]
     # Each step sees what the earlier ones did, so that a second pass finds nothing left to do.
-    for step in (_retry(queue, max_attempts), _hold(queue), _prioritise(queue), _assign(queue), _spread(queue)):
+    for step in (
+        _retry(queue, max_attempts),
+        _hold(queue),
+        _prioritise(queue),
+        _assign(queue),
+        _spread(queue),
+    ):
         for action in step:
             queue.log(action.action, action.id, ACTOR, action.why)
             actions.append(action)
@@ -41,7 +50,9 @@ def decide(queue: Queue, max_attempts: int) -> list[Action]:
 
 
 def _pending(queue: Queue) -> list[Task]:
-    return in_order(task for task in queue.tasks.values() if task.status == "pending" and not task.goal)
+    return in_order(
+        task for task in queue.tasks.values() if task.status == "pending" and not task.goal
+    )
 
 
 def _retry(queue: Queue, max_attempts: int) -> Iterator[Action]:
@@ -60,7 +71,11 @@ def _rival(queue: Queue, task: Task) -> Task | None:
         return None
     contested = FileIndex(())
     contested.add(task.id, task.failure.files)
-    rivals = (other for other in queue.active() if contested.clash(files_of(other)) or set(other.tags) & set(task.tags))
+    rivals = (
+        other
+        for other in queue.active()
+        if contested.clash(files_of(other)) or set(other.tags) & set(task.tags)
+    )
     return next(rivals, None)
 
 
@@ -69,7 +84,9 @@ def _hold(queue: Queue) -> Iterator[Action]:
     for task in list(queue.tasks.values()):
         if isinstance(task.hold, HeldForRival) and task.hold.rival not in active:
             lifecycle.lift_hold(queue, task.id)
-            yield Action("unhold", task.id, f"its rival, task {task.hold.rival}, is no longer in flight")
+            yield Action(
+                "unhold", task.id, f"its rival, task {task.hold.rival}, is no longer in flight"
+            )
     for task in _pending(queue):
         if "hold" not in task.overrides and (rival := _rival(queue, task)):
             why = f"it keeps conflicting, so it waits for task {rival.id} to land"
@@ -80,7 +97,9 @@ def _hold(queue: Queue) -> Iterator[Action]:
 def _prioritise(queue: Queue) -> Iterator[Action]:
     behind = graph.unblock_counts(queue)
     pending = _pending(queue)
-    startable = {task.id: behind.get(task.id, 0) for task in pending if not graph.unmet(queue, task)}
+    startable = {
+        task.id: behind.get(task.id, 0) for task in pending if not graph.unmet(queue, task)
+    }
     most = max(WORTH_RAISING, *startable.values(), 0)
     for task in pending:
         deserves = startable.get(task.id) == most
@@ -115,7 +134,9 @@ def _assign(queue: Queue) -> Iterator[Action]:
         if tags := [tag for tag in tags if len(live) == 1 or sizes[tag] < len(pending)]:
             tag = min(tags, key=sizes.__getitem__)
             agent, finished = experience[tag].most_common(1)[0]
-            queue.change(task.id, assigned_to=agent, orchestrated=replace(task.orchestrated, assigned=True))
+            queue.change(
+                task.id, assigned_to=agent, orchestrated=replace(task.orchestrated, assigned=True)
+            )
             yield Action("assign", task.id, f"{agent} has finished {finished} tagged {tag}")
 
 
@@ -131,11 +152,19 @@ def _spread(queue: Queue) -> Iterator[Action]:
                 continue
             # Tasks with files keep their places: the queue's order is the order in which they get them.
             movable = (
-                task for task in line[index + 2 :] if not (task.orchestrated.moved or files_of(task) or task.overrides)
+                task
+                for task in line[index + 2 :]
+                if not (task.orchestrated.moved or files_of(task) or task.overrides)
             )
-            if between := next((task for task in movable if not {*first.tags, *second.tags} & set(task.tags)), None):
+            if between := next(
+                (task for task in movable if not {*first.tags, *second.tags} & set(task.tags)), None
+            ):
                 editing.move(queue, between.id, second.id, behind=False)
                 queue.change(between.id, orchestrated=replace(between.orchestrated, moved=True))
-                yield Action("reorder", between.id, f"it parts {first.id} and {second.id}, both tagged {min(shared)}")
+                yield Action(
+                    "reorder",
+                    between.id,
+                    f"it parts {first.id} and {second.id}, both tagged {min(shared)}",
+                )
                 moving = True
                 break

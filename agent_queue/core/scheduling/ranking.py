@@ -39,7 +39,9 @@ def survey(queue: Queue, shared_files: Sequence[str], offered: Offered | None = 
     return found
 
 
-def best_ready(queue: Queue, shared_files: Sequence[str], offered: Offered, agent: str) -> Task | None:
+def best_ready(
+    queue: Queue, shared_files: Sequence[str], offered: Offered, agent: str
+) -> Task | None:
     """It looks no further down the queue than it must."""
     pending, key = _pending(queue, offered), claim_order(queue, agent)
     ranked = sorted(pending, key=key)
@@ -66,7 +68,9 @@ def _standings(
     for task in queue.active():
         taken.add(task.id, files_of(task))
     for task in pending:
-        if (task.depends_on or task.parent or task.unknown_dependencies) and graph.unmet(queue, task):
+        if (task.depends_on or task.parent or task.unknown_dependencies) and graph.unmet(
+            queue, task
+        ):
             yield task, WaitsForTasks()
         elif files := files_of(task):
             clash = taken.clash(files)
@@ -121,11 +125,15 @@ def _require_order(queue: Queue, first_id: int, second_id: int) -> None:
     elif first.priority_level < second.priority_level:
         why = f"its priority is {first.priority_level}, and that one's is {second.priority_level}"
     message = f"Task {first.id} cannot come before task {second.id}: {why}."
-    raise QueueError("illegal_state", message, f"agent-queue priority {first.id} {second.priority_level}")
+    raise QueueError(
+        "illegal_state", message, f"agent-queue priority {first.id} {second.priority_level}"
+    )
 
 
 def known_tags(queue: Queue, agent: str) -> set[str]:
-    finished = (task for task in queue.tasks.values() if task.agent == agent and task.status == "completed")
+    finished = (
+        task for task in queue.tasks.values() if task.agent == agent and task.status == "completed"
+    )
     return {tag for task in finished for tag in task.tags}
 
 
@@ -135,18 +143,27 @@ def why_blocked(queue: Queue, task: Task, found: Survey) -> str | None:
     wait = found.blocked[task.id]
     if isinstance(wait, WaitsForFile):
         return f"waits for {wait.file}, which task {wait.holder} has"
-    return "waits for " + listing(_describe(queue, dependency) for dependency in graph.unmet(queue, task))
+    return "waits for " + listing(
+        _describe(queue, dependency) for dependency in graph.unmet(queue, task)
+    )
 
 
 def _describe(queue: Queue, dependency: int | str) -> str:
     other = queue.find(dependency) if isinstance(dependency, int) else None
     if other is None:
         return f"{dependency} (unknown)"
-    return f"{other.id} ({other.status})" if other.status in ("failed", "held", "cancelled") else str(other.id)
+    return (
+        f"{other.id} ({other.status})"
+        if other.status in ("failed", "held", "cancelled")
+        else str(other.id)
+    )
 
 
 def likely_order(queue: Queue, shared_files: Sequence[str]) -> list[Task]:
     """Pending tasks: those that are ready in claim order, then the rest by how much must come before them."""
     found, depths, key = survey(queue, shared_files), graph.depths(queue), claim_order(queue, None)
-    blocked = sorted(map(queue.get, found.blocked), key=lambda task: (depths.get(task.id, len(depths)), key(task)))
+    blocked = sorted(
+        map(queue.get, found.blocked),
+        key=lambda task: (depths.get(task.id, len(depths)), key(task)),
+    )
     return sorted(found.ready, key=key) + blocked

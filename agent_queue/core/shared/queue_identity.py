@@ -28,7 +28,9 @@ def _is_same(ours: Origin, theirs: Origin) -> bool:
     if not ours.path or not theirs.path:
         return ours.root is not None and ours.root == theirs.root
     short, long = sorted((ours.path, theirs.path), key=len)
-    return f"/{long}".endswith(f"/{short}") and (ours.root == theirs.root or None in (ours.root, theirs.root))
+    return f"/{long}".endswith(f"/{short}") and (
+        ours.root == theirs.root or None in (ours.root, theirs.root)
+    )
 
 
 def queue_name(folder_name: str, ours: Origin, queues: Mapping[str, Origin | None]) -> str:
@@ -39,6 +41,10 @@ def queue_name(folder_name: str, ours: Origin, queues: Mapping[str, Origin | Non
         # A fork, the same remote by another path, or a shallow clone that might be either.
         if theirs and ours.path and (theirs.root == ours.root or None in (ours.root, theirs.root)):
             message = f"The queue {name} may share this clone's history, but is for {theirs.path}, not {ours.path}."
-            raise QueueError("ambiguous_queue", message, f"set AGENT_QUEUE_PROJECT: {name} to join it, or a new name")
+            raise QueueError(
+                "ambiguous_queue",
+                message,
+                f"set AGENT_QUEUE_PROJECT: {name} to join it, or a new name",
+            )
     names = (folder_name if number == 1 else f"{folder_name}-{number}" for number in count(1))
     return next(name for name in names if queues.get(name) is None)

@@ -10,7 +10,9 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require
 
-UNREQUESTED_SECONDS = 3600  # its pusher was killed before asking for it to land, and still has the branch
+UNREQUESTED_SECONDS = (
+    3600  # its pusher was killed before asking for it to land, and still has the branch
+)
 CANCELLED_SECONDS = 7 * 86400
 
 
@@ -73,9 +75,17 @@ def obsolete(queue: Queue, refs: Iterable[str]) -> list[str]:
         latest = parse(task.work.pushed)
         return task.status == "completed" or abandoned or bool(latest and ref.at < latest.at)
 
-    return [text for text in refs if text not in waiting and (ref := parse(text)) and is_obsolete(text, ref)]
+    return [
+        text
+        for text in refs
+        if text not in waiting and (ref := parse(text)) and is_obsolete(text, ref)
+    ]
 
 
 def landed_work(task: Task) -> list[str | None]:
     """The saved commits that went into what the task landed, on whichever machine."""
-    return [task.completion.landed_from, *task.work.resumed_from] if task.completion and task.commit else []
+    return (
+        [task.completion.landed_from, *task.work.resumed_from]
+        if task.completion and task.commit
+        else []
+    )

@@ -18,8 +18,17 @@ def _meanings(items: Sequence[Item]) -> list[str]:
     parents = {item.parent for item in items}
 
     def meaning(index: int, item: Item) -> str:
-        links = digest([items[other].title for other in (item.parent, *item.follows) if other is not None])
-        own = (item.task_fields(), item.key, item.anchor.ordinal, item.state, item.after, item.after_ids)
+        links = digest(
+            [items[other].title for other in (item.parent, *item.follows) if other is not None]
+        )
+        own = (
+            item.task_fields(),
+            item.key,
+            item.anchor.ordinal,
+            item.state,
+            item.after,
+            item.after_ids,
+        )
         return repr((own, links, index in parents))
 
     return [meaning(index, item) for index, item in enumerate(items)]

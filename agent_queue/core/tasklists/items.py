@@ -22,7 +22,9 @@ class Item(Struct, kw_only=True):
     line: int
     title: str
     state: Literal["open", "done", "held"]
-    boxes: dict[int, str]  # the lines that are ticked when it is done, with a digest of each checklist entry
+    boxes: dict[
+        int, str
+    ]  # the lines that are ticked when it is done, with a digest of each checklist entry
     end: int = 0  # its last line
     slot: Slot | None = None
     span: tuple[int, int] | None = None  # in JSON, where lines mean nothing
@@ -33,7 +35,9 @@ class Item(Struct, kw_only=True):
     prose: str = ""  # what its sections say outside their boxes
     tags: tuple[str, ...] = ()
     key: str | None = None  # an id that its author gave it
-    label: str | None = None  # a number such as T014 or 2.1, which may change when items are inserted
+    label: str | None = (
+        None  # a number such as T014 or 2.1, which may change when items are inserted
+    )
     priority: int | None = None
     files: tuple[str, ...] = ()
     role: str | None = None

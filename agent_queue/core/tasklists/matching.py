@@ -18,14 +18,20 @@ NOWHERE = ("",)  # the checklist of an item that has neither a box nor a status 
 
 def set_anchors(items: Sequence[Item]) -> None:
     identities = [
-        (item.title, digest(item.headers, item.parent is not None and items[item.parent].title), _detail(item))
+        (
+            item.title,
+            digest(item.headers, item.parent is not None and items[item.parent].title),
+            _detail(item),
+        )
         for item in items
     ]
     namesakes, twins = Counter(item.title for item in items), Counter(identities)
     seen: Counter[tuple[str, str, str]] = Counter()
     for item, identity in zip(items, identities, strict=True):
         checklist = tuple(filter(None, item.boxes.values())) if item.boxes or item.slot else NOWHERE
-        item.anchor = Anchor(*identity, item.key, namesakes[item.title], twins[identity], seen[identity], checklist)
+        item.anchor = Anchor(
+            *identity, item.key, namesakes[item.title], twins[identity], seen[identity], checklist
+        )
         seen[identity] += 1
 
 
@@ -54,7 +60,11 @@ class Finder:
         if len(namesakes) != 1 or anchor.namesakes != 1:
             return None
         found = namesakes[0].anchor
-        return namesakes[0] if found.context == anchor.context or found.detail == anchor.detail else None
+        return (
+            namesakes[0]
+            if found.context == anchor.context or found.detail == anchor.detail
+            else None
+        )
 
 
 def source_of(task: Task) -> Source:
@@ -112,7 +122,9 @@ _IDENTITIES = (
 )
 
 
-def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int] | None = None) -> dict[int, Task]:
+def pair(
+    tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int] | None = None
+) -> dict[int, Task]:
     """The task that each item stands for, by the item's index. Surer evidence is used first."""
     pairs: dict[int, Task] = {}
     # A finished task whose line was removed has ended: the same words, written again, are new work.
@@ -139,7 +151,11 @@ def pair(tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int
 
     for identity in _IDENTITIES:
         pair_by(identity)
-    present = [task for task in left if not source_of(task).gone and (rewordable is None or task.id in rewordable)]
+    present = [
+        task
+        for task in left
+        if not source_of(task).gone and (rewordable is None or task.id in rewordable)
+    ]
     _pair_reworded(present, items, pairs)
     return pairs
 
@@ -155,7 +171,10 @@ def _pair_reworded(left: list[Task], items: Sequence[Item], pairs: dict[int, Tas
     for task in left:
         place = bisect_left(free, source_of(task).line, key=lambda index: items[index].line)
         start = max(0, place - MAX_COMPARISONS // 2)
-        scored += [(_likeness(task, items[index]), task, index) for index in free[start : start + MAX_COMPARISONS]]
+        scored += [
+            (_likeness(task, items[index]), task, index)
+            for index in free[start : start + MAX_COMPARISONS]
+        ]
     # The closest first, or a task whose box was removed would take the place of its reworded neighbour.
     taken = set()
     for score, task, index in sorted(scored, key=lambda each: -each[0]):

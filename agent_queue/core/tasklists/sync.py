@@ -33,10 +33,17 @@ def tasks_from(queue: Queue, file: str) -> list[Task]:
 
 
 def sync(
-    queue: Queue, file: str, options: TaskFile, document: Document, clone: str = "", before: Document | None = None
+    queue: Queue,
+    file: str,
+    options: TaskFile,
+    document: Document,
+    clone: str = "",
+    before: Document | None = None,
 ) -> SyncResult:
     """With `before`, the document is one clone's copy, and counts only where it differs from that earlier version."""
-    done_keys = tuple(item.key.lower() for item in document.items if item.key and item.state == "done")
+    done_keys = tuple(
+        item.key.lower() for item in document.items if item.key and item.state == "done"
+    )
     queue.ledger.task_files[file] = replace(options, done_keys=done_keys)
     known = tasks_from(queue, file)
     had = {task.id for task in (matching.pair(known, before.items).values() if before else known)}
@@ -50,7 +57,9 @@ def sync(
         is_current = task and source_of(task).digest == item.digest() and not source_of(task).gone
         if not is_current and index not in unchanged and item.digest() in outdated:
             unchanged.add(index)
-            outcome.notes.append((item.line, "left out: another clone has changed or removed it since"))
+            outcome.notes.append(
+                (item.line, "left out: another clone has changed or removed it since")
+            )
         if task and (is_current or index not in unchanged):
             _update(queue, task, item, clone, outcome)
         elif not task and item.state != "done" and index not in unchanged:
@@ -59,7 +68,9 @@ def sync(
             outcome.added.append(ids[index])
     _link(queue, document, ids, unchanged)
     # Goals first, or one would complete for want of open children.
-    for task_id in sorted(had - paired, key=lambda each: (len(graph.ancestors(queue, queue.get(each))), each)):
+    for task_id in sorted(
+        had - paired, key=lambda each: (len(graph.ancestors(queue, queue.get(each))), each)
+    ):
         _remove(queue, queue.get(task_id), clone, outcome)
     # Children first, so that a goal is judged after them.
     for index in sorted(ids.keys() - unchanged, reverse=True):
@@ -81,7 +92,9 @@ def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Doc
     titles = {item.title for item in document.items}
     for old in missing if file not in queue.ledger.task_files else ():
         tasks = tasks_from(queue, old)
-        kept = [source_of(task).anchor.title in titles for task in tasks if not source_of(task).gone]
+        kept = [
+            source_of(task).anchor.title in titles for task in tasks if not source_of(task).gone
+        ]
         if 2 * sum(kept) > len(kept):
             for task in tasks:
                 queue.change(task.id, source=replace(source_of(task), file=file))
@@ -94,21 +107,37 @@ def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: SyncResul
     if source.gone and task.status == "cancelled" and task.reason == REMOVED:
         task = _bring_back(queue, task)
         outcome.changes.append((task.id, "its box is back"))
-    if task.status in FINISHED and item.anchor == source.anchor and not source.gone and task.id not in queue.tasks:
+    if (
+        task.status in FINISHED
+        and item.anchor == source.anchor
+        and not source.gone
+        and task.id not in queue.tasks
+    ):
         return
     if source.digest != item.digest() and task.status not in FINISHED:
-        default = Wording() if "priority" in task.overrides else Wording(priority_level=PRIORITIES["normal"])
+        default = (
+            Wording()
+            if "priority" in task.overrides
+            else Wording(priority_level=PRIORITIES["normal"])
+        )
         unmarked = Wording(review=None, may_change=())
-        source = source_of(editing.follow_file(queue, task.id, default | unmarked | item.task_fields()))
+        source = source_of(
+            editing.follow_file(queue, task.id, default | unmarked | item.task_fields())
+        )
         queue.change(task.id, orchestrated=replace(task.orchestrated, raised_from=None))
         queue.log("edited", task.id, ACTOR)
         outcome.changes.append((task.id, "its text changed"))
         earlier = (*source.earlier_digests, source.digest)[-KEPT_DIGESTS:] if clone else ()
         source = replace(source, digest=item.digest(), clone=clone, earlier_digests=earlier)
     tick = "due" if source.tick == "missed" else source.tick
-    began = queue.get(task.id).status in (*ACTIVE, "completed") and not queue.get(task.id).work.unread
+    began = (
+        queue.get(task.id).status in (*ACTIVE, "completed") and not queue.get(task.id).work.unread
+    )
     anchor = replace(item.anchor, checklist=source.anchor.checklist) if began else item.anchor
-    queue.change(task.id, source=replace(source, line=item.line, anchor=anchor, gone=False, left_as=None, tick=tick))
+    queue.change(
+        task.id,
+        source=replace(source, line=item.line, anchor=anchor, gone=False, left_as=None, tick=tick),
+    )
 
 
 def _bring_back(queue: Queue, task: Task) -> Task:
@@ -126,17 +155,30 @@ def _link(queue: Queue, document: Document, ids: dict[int, int], unchanged: set[
         if item.key:
             keyed[item.key.lower()].append(index)
     names |= keyed
-    elsewhere = _keys(queue) if any(name.lower() not in names for item in items for name in item.after) else {}
+    elsewhere = (
+        _keys(queue)
+        if any(name.lower() not in names for item in items for name in item.after)
+        else {}
+    )
     goals = {items[index].parent for index in ids if not items[index].optional}
     for index, task_id in ids.items():
         item, task = items[index], queue.get(task_id)
         if task.status in FINISHED or index in unchanged:
             continue
         named = [name.lower() for name in item.after]
-        indexes = [*_predecessors(items, index, ids, task), *(each for name in named for each in names.get(name, ()))]
-        wanted = [ids[other] for other in indexes if other in ids and not items[other].optional] + list(item.after_ids)
+        indexes = [
+            *_predecessors(items, index, ids, task),
+            *(each for name in named for each in names.get(name, ())),
+        ]
+        wanted = [
+            ids[other] for other in indexes if other in ids and not items[other].optional
+        ] + list(item.after_ids)
         wanted += filter(None, (elsewhere.get(name) for name in named if name not in names))
-        unknown = [name for name in item.after if name.lower() not in names and name.lower() not in elsewhere]
+        unknown = [
+            name
+            for name in item.after
+            if name.lower() not in names and name.lower() not in elsewhere
+        ]
         for other in wanted:
             if queue.find(other):
                 queue.recall(other)
@@ -145,7 +187,9 @@ def _link(queue: Queue, document: Document, ids: dict[int, int], unchanged: set[
             by_hand = [other for other in task.depends_on if other not in source.depends_on]
             source = replace(source, depends_on=tuple(wanted))
             queue.change(task_id, depends_on=tuple(dict.fromkeys(by_hand + wanted)), source=source)
-        goal = task.status not in ACTIVE and (index in goals or (task.goal and _has_own_children(queue, task)))
+        goal = task.status not in ACTIVE and (
+            index in goals or (task.goal and _has_own_children(queue, task))
+        )
         parent = ids.get(item.parent) if item.parent is not None else _own_parent(queue, task)
         queue.change(task_id, unknown_dependencies=tuple(unknown), goal=goal)
         editing.set_parent(queue, task_id, parent)
@@ -163,9 +207,17 @@ def _own_parent(queue: Queue, task: Task) -> int | None:
 
 def _keys(queue: Queue) -> dict[str, int | None]:
     """Every id that an author gave, with its task. One that was ticked before it was imported has none."""
-    keys: dict[str, int | None] = {key: None for file in queue.ledger.task_files.values() for key in file.done_keys}
-    sources = ((task.id, task.source) for task in queue.everything() if task.source and not task.source.gone)
-    return keys | {source.anchor.key.lower(): task_id for task_id, source in sources if source.anchor.key}
+    keys: dict[str, int | None] = {
+        key: None for file in queue.ledger.task_files.values() for key in file.done_keys
+    }
+    sources = (
+        (task.id, task.source)
+        for task in queue.everything()
+        if task.source and not task.source.gone
+    )
+    return keys | {
+        source.anchor.key.lower(): task_id for task_id, source in sources if source.anchor.key
+    }
 
 
 def _link_across_files(queue: Queue) -> None:
@@ -173,10 +225,16 @@ def _link_across_files(queue: Queue) -> None:
     waiting = [task for task in queue.tasks.values() if task.unknown_dependencies and task.source]
     keys = _keys(queue) if waiting else {}
     for task in waiting:
-        found = tuple(queue.recall(other).id for name in task.unknown_dependencies if (other := keys.get(name.lower())))
+        found = tuple(
+            queue.recall(other).id
+            for name in task.unknown_dependencies
+            if (other := keys.get(name.lower()))
+        )
         source = replace(source_of(task), depends_on=source_of(task).depends_on + found)
         unknown = tuple(name for name in task.unknown_dependencies if name.lower() not in keys)
-        queue.change(task.id, depends_on=task.depends_on + found, unknown_dependencies=unknown, source=source)
+        queue.change(
+            task.id, depends_on=task.depends_on + found, unknown_dependencies=unknown, source=source
+        )
 
 
 def unknown_dependencies(queue: Queue, file: str) -> list[tuple[int, str]]:
@@ -184,7 +242,12 @@ def unknown_dependencies(queue: Queue, file: str) -> list[tuple[int, str]]:
         (task.source.line, f"waits for {listing(missing)}, which no task is called")
         for task in queue.tasks.values()
         if task.source and task.source.file == file and task.status not in FINISHED
-        if (missing := [*task.unknown_dependencies, *(each for each in task.depends_on if not queue.find(each))])
+        if (
+            missing := [
+                *task.unknown_dependencies,
+                *(each for each in task.depends_on if not queue.find(each)),
+            ]
+        )
     ]
 
 
@@ -204,7 +267,11 @@ def _predecessors(items: list[Item], index: int, ids: dict[int, int], task: Task
 
 
 def _remove(queue: Queue, task: Task, clone: str, outcome: SyncResult) -> None:
-    if task.status not in FINISHED and not source_of(task).gone and not steering.is_being_pushed(queue, task.id):
+    if (
+        task.status not in FINISHED
+        and not source_of(task).gone
+        and not steering.is_being_pushed(queue, task.id)
+    ):
         left_as = Standing() if task.status in ACTIVE else task.standing
         queue.change(task.id, source=replace(source_of(task), left_as=left_as))
         task = lifecycle.cancel_alone(queue, task.id, ACTOR, REMOVED)
@@ -218,7 +285,10 @@ def _follow_mark(queue: Queue, task: Task, item: Item, outcome: SyncResult) -> N
     if item.state == "done" and task.status not in FINISHED and (source.unticked or task.needs):
         # The tick may be our own from before it was reopened, or its agent's.
         outcome.notes.append(
-            (item.line, f"its tick is not taken. If it is done: agent-queue complete {task.id} --force")
+            (
+                item.line,
+                f"its tick is not taken. If it is done: agent-queue complete {task.id} --force",
+            )
         )
     elif item.state == "done" and task.status in ("pending", "held", "failed"):
         task = completion.finish(queue, task.id, ACTOR)
@@ -230,7 +300,9 @@ def _follow_mark(queue: Queue, task: Task, item: Item, outcome: SyncResult) -> N
             queue.log("unheld", freed.id, ACTOR)
         outcome.changes.append((task.id, "its box is open again"))
     elif item.state != "done" and task.status in FINISHED and source.tick is None:
-        outcome.notes.append((item.line, f"not queued again: it is task {task.id}, which is {task.status}"))
+        outcome.notes.append(
+            (item.line, f"not queued again: it is task {task.id}, which is {task.status}")
+        )
     if task.status not in FINISHED:
         queue.change(task.id, source=replace(source, mark_held=item.state == "held"))
         if task.goal:
@@ -252,4 +324,6 @@ def forget_box(queue: Queue, task_id: int, document: Document) -> None:
     for index, task in matching.pair(known, document.items).items():
         item = document.items[index]
         if task.id in queue.tasks and item.title == source_of(task).anchor.title:
-            queue.change(task.id, source=replace(source_of(task), line=item.line, anchor=item.anchor))
+            queue.change(
+                task.id, source=replace(source_of(task), line=item.line, anchor=item.anchor)
+            )

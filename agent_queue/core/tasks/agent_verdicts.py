@@ -32,7 +32,9 @@ _REFUSALS = ("BLOCKED", "QUESTION", "CHANGES")
 
 _MARKDOWN = " \t*`#_"  # models wrap such lines in it
 _ANY_WORD = re.compile("DONE|NO CHANGE|APPROVE|(?i:QUESTION|BLOCKED|CHANGES)")
-_TEMPLATE = re.compile("|".join(map(re.escape, re.findall(r"`[^`]+` if \w+ \w+", HOW_TO_END + HOW_TO_END_A_REVIEW))))
+_TEMPLATE = re.compile(
+    "|".join(map(re.escape, re.findall(r"`[^`]+` if \w+ \w+", HOW_TO_END + HOW_TO_END_A_REVIEW)))
+)
 _LINE = re.compile(
     r"""
     (?P<lead> [^\w+"']{0,40} (?:\d{1,3}[.)] [^\w"']{1,9})?
@@ -43,8 +45,12 @@ _LINE = re.compile(
     """,
     re.VERBOSE,
 )
-_LATER_IN_A_LINE = re.compile(r"(?:[.!?;,] +[*`]*|\w +[*]*)(?P<word>BLOCKED|QUESTION|CHANGES)[*`]*:(?P<rest>.*)")
-_IN_OTHER_CASE = re.compile(r"(?i)[*#_ ]{0,6}(?P<word>blocked|question|changes)[*_]*:[*_]*(?P<rest> +\S.*)")
+_LATER_IN_A_LINE = re.compile(
+    r"(?:[.!?;,] +[*`]*|\w +[*]*)(?P<word>BLOCKED|QUESTION|CHANGES)[*`]*:(?P<rest>.*)"
+)
+_IN_OTHER_CASE = re.compile(
+    r"(?i)[*#_ ]{0,6}(?P<word>blocked|question|changes)[*_]*:[*_]*(?P<rest> +\S.*)"
+)
 _MENTIONED_REFUSAL = re.compile(r"\b(?:BLOCKED|QUESTION|CHANGES)\b(?![./-]\w)")
 _EMPTY_ANSWERS = ("none", "n/a", "no", "false", "nothing")
 _HEDGE = re.compile(
@@ -113,14 +119,24 @@ class _Entry(NamedTuple):
 def of_author(message: str | None, brief: str, redact: Redact) -> Statement:
     """Read the message of an agent that was given `brief`. The most cautious of its verdicts wins."""
     text = _plain_text(message or "")
-    entries = [each for each in _entries(_own_lines(text, brief)) if each.said.word not in ("APPROVE", "CHANGES")]
+    entries = [
+        each
+        for each in _entries(_own_lines(text, brief))
+        if each.said.word not in ("APPROVE", "CHANGES")
+    ]
     # A code block is a quotation, of a log say, only if the agent has given a verdict outside it.
-    if any(not each.is_quoted and (each.consents or each.said.word in _REFUSALS) for each in entries):
+    if any(
+        not each.is_quoted and (each.consents or each.said.word in _REFUSALS) for each in entries
+    ):
         entries = [each for each in entries if not each.is_quoted]
-    return Statement(_most_cautious(entries, redact), quality_in(text), tail_of(redact(text), MAX_RESULT_BYTES))
+    return Statement(
+        _most_cautious(entries, redact), quality_in(text), tail_of(redact(text), MAX_RESULT_BYTES)
+    )
 
 
-def _most_cautious(entries: Sequence[_Entry], redact: Redact) -> Literal["DONE", "NO CHANGE"] | NeedsPerson | None:
+def _most_cautious(
+    entries: Sequence[_Entry], redact: Redact
+) -> Literal["DONE", "NO CHANGE"] | NeedsPerson | None:
     entries = [each for each in entries if not _is_empty_answer(f"{each.said.word}: {each.answer}")]
     blocks = [each.text for each in entries if each.said.word == "BLOCKED"]
     questions = [each.text for each in entries if each.said.word == "QUESTION"]
@@ -142,7 +158,9 @@ def of_reviewer(message: str, brief: str, redact: Redact) -> Review:
     entries = _entries(lines)
     if changes := [each.text for each in entries if each.said.word == "CHANGES"]:
         return Review("CHANGES", _shown(changes, redact) or "it did not say what")
-    doubts = [line for line in lines if _MENTIONED_REFUSAL.search(line) and not _is_empty_answer(line)]
+    doubts = [
+        line for line in lines if _MENTIONED_REFUSAL.search(line) and not _is_empty_answer(line)
+    ]
     approvals = [each for each in entries if each.said.word == "APPROVE"]
     doubts += [f"APPROVE: {each.said.text}" for each in approvals if each.said.text]
     if doubts:
@@ -172,7 +190,9 @@ def quality_in(message: str) -> float | None:
 def may_refuse(line: str) -> bool:
     """Return whether this line must be kept when the rest of a long output is dropped."""
     said = _said_in(printable(line))
-    return said is not None and (said.word in _REFUSALS or (said.word == "APPROVE" and bool(said.text)))
+    return said is not None and (
+        said.word in _REFUSALS or (said.word == "APPROVE" and bool(said.text))
+    )
 
 
 def _plain_text(message: str) -> str:
@@ -189,7 +209,11 @@ def _own_lines(text: str, brief: str) -> list[str]:
     lines = [line for line in text.splitlines() if _bare(line)]
     told = [_bare(line) for line in _plain_text(brief).splitlines() if _bare(line)]
     echoed = _echoed([_bare(line) for line in lines], told)
-    return [line for index, line in enumerate(lines) if index not in echoed and not _TEMPLATE.match(_bare(line))]
+    return [
+        line
+        for index, line in enumerate(lines)
+        if index not in echoed and not _TEMPLATE.match(_bare(line))
+    ]
 
 
 def _bare(line: str) -> str:
@@ -203,8 +227,14 @@ def _echoed(lines: Sequence[str], told: Sequence[str]) -> set[int]:
     the brief, or in an unbroken run from the brief's first line or one of its headings.
     """
     passages = set(zip(told, told[1:], told[2:], strict=False))
-    echoed = {index for index in range(1, len(lines) - 1) if tuple(lines[index - 1 : index + 2]) in passages}
-    starts = {line: place for place, line in enumerate(told) if place == 0 or line.startswith("## ")}
+    echoed = {
+        index
+        for index in range(1, len(lines) - 1)
+        if tuple(lines[index - 1 : index + 2]) in passages
+    }
+    starts = {
+        line: place for place, line in enumerate(told) if place == 0 or line.startswith("## ")
+    }
     expected = None
     for index, line in enumerate(lines):
         if expected is not None and expected < len(told) and line == told[expected]:
@@ -239,7 +269,11 @@ def _is_fence(line: str) -> bool:
 def _in_code_blocks(lines: Sequence[str]) -> set[int]:
     """A block that is never closed quotes nothing. Nor does one that ends the message, which is a way to dress it."""
     fences = [index for index, line in enumerate(lines[:-1]) if _is_fence(line)]
-    return {index for start, end in zip(fences[::2], fences[1::2], strict=False) for index in range(start, end)}
+    return {
+        index
+        for start, end in zip(fences[::2], fences[1::2], strict=False)
+        for index in range(start, end)
+    }
 
 
 def _said_in(line: str) -> _Said | None:
@@ -261,7 +295,11 @@ def _opening_of(line: str) -> _Said | None:
     found = _LINE.match(line)
     if found is None:
         return None
-    word, rest, qualifier = found["word"].replace("QUESTIONS", "QUESTION"), found["rest"], found["qualifier"]
+    word, rest, qualifier = (
+        found["word"].replace("QUESTIONS", "QUESTION"),
+        found["rest"],
+        found["qualifier"],
+    )
     text, whole = _text_after_word(rest), line.strip(_MARKDOWN)
     if word == "DONE" and (qualifier or _HEDGE.search(text)):
         return _Said("BLOCKED", f"it said: {whole}", is_plain=False)
@@ -274,7 +312,10 @@ def _opening_of(line: str) -> _Said | None:
         return None  # a summary that lists a state of that name
     if word == "NO CHANGE" and (qualifier or (text and not rest.lstrip(_MARKDOWN).startswith(":"))):
         return None
-    is_plain = not line.startswith(("  ", "\t")) and re.fullmatch(r"[\w\s*`#:]*", found["lead"]) is not None
+    is_plain = (
+        not line.startswith(("  ", "\t"))
+        and re.fullmatch(r"[\w\s*`#:]*", found["lead"]) is not None
+    )
     return _Said(word, text, is_plain)
 
 

@@ -23,7 +23,9 @@ def authorise(task: Task, caller: Caller) -> str:
     if task.claim is None and task.status != "completed":
         raise claim_lost(task.id, f"it is {task.status}")
     if caller.token not in (None, last_token(task)) or caller.agent not in (None, task.agent):
-        raise claim_lost(task.id, f"{task.agent or 'someone else'} {'holds' if task.claim else 'completed'} it")
+        raise claim_lost(
+            task.id, f"{task.agent or 'someone else'} {'holds' if task.claim else 'completed'} it"
+        )
     return task.agent or OPERATOR
 
 

@@ -28,27 +28,42 @@ def complete(
     task = queue.get(task_id)
     actor = authorise(task, caller)
     if task.status == "completed":
-        return queue.change(task_id, result=tail_of(result, MAX_RESULT_BYTES)) if result and not task.result else task
+        return (
+            queue.change(task_id, result=tail_of(result, MAX_RESULT_BYTES))
+            if result and not task.result
+            else task
+        )
     require(task, UNFINISHED, "completed")
     require_children_done(queue, task)
     if branch:
         queue.change(task_id, work=replace(task.work, branch=branch))
-    return finish(queue, task_id, actor, result, Completion(queue.now, commit=commit, base=task.work.base))
+    return finish(
+        queue, task_id, actor, result, Completion(queue.now, commit=commit, base=task.work.base)
+    )
 
 
 def require_children_done(queue: Queue, task: Task) -> None:
-    if any(child.status not in FINISHED and not child.optional for child in graph.descendants(queue, task)):
+    if any(
+        child.status not in FINISHED and not child.optional
+        for child in graph.descendants(queue, task)
+    ):
         message = f"Task {task.id} is a goal, which completes when its children have."
         raise QueueError("illegal_state", message, f"agent-queue show {task.id}")
 
 
 def finish(
-    queue: Queue, task_id: int, actor: str, result: str | None = None, completion: Completion | None = None
+    queue: Queue,
+    task_id: int,
+    actor: str,
+    result: str | None = None,
+    completion: Completion | None = None,
 ) -> Task:
     task = queue.get(task_id)
     if task.claim and not task.is_runners:
         breakers.record_success(queue, task.claim.agent)
-    completion = replace(completion or Completion(queue.now), token=task.claim.token if task.claim else None)
+    completion = replace(
+        completion or Completion(queue.now), token=task.claim.token if task.claim else None
+    )
     task = transition(queue, task_id, "completed", completion=completion)
     task = queue.change(
         task_id,
@@ -67,7 +82,9 @@ def finish(
 def is_fulfilled(children: Sequence[Task], landing: Sequence[int] = ()) -> bool:
     """Whether a goal with these children is done, once the tasks in `landing` are."""
     required = [child for child in children if child.status != "cancelled" and not child.optional]
-    return bool(required) and all(child.status == "completed" or child.id in landing for child in required)
+    return bool(required) and all(
+        child.status == "completed" or child.id in landing for child in required
+    )
 
 
 def complete_goal_if_done(queue: Queue, goal_id: int | None) -> None:
@@ -89,8 +106,12 @@ def completed_by(queue: Queue, task_id: int, landing_first: Sequence[int]) -> li
 def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status]) -> None:
     for goal in reversed([] if task.optional else graph.ancestors(queue, task)):
         if goal.status in statuses:
-            for child in queue.children(goal.id):  # an open goal's children are never in the archive
+            for child in queue.children(
+                goal.id
+            ):  # an open goal's children are never in the archive
                 queue.recall(child.id)
             transition(queue, goal.id, "pending")
-            if goal.source and goal.status == "completed":  # or our own tick would complete it again
+            if (
+                goal.source and goal.status == "completed"
+            ):  # or our own tick would complete it again
                 queue.change(goal.id, source=replace(goal.source, tick=None, unticked=True))

@@ -26,7 +26,11 @@ def _normalised(fields: Wording) -> Wording:
         if not normal["title"]:
             raise usage("A task needs a title.", 'agent-queue add "What to do"')
     if len(fields.get("title", "")) + len(fields.get("description", "")) > MAX_TEXT:
-        raise QueueError("too_large", f"A task's text is limited to {MAX_TEXT:,} characters.", "link to a file instead")
+        raise QueueError(
+            "too_large",
+            f"A task's text is limited to {MAX_TEXT:,} characters.",
+            "link to a file instead",
+        )
     if "tags" in fields:
         normal["tags"] = unique(as_tag(tag) for tag in fields["tags"])
     if "files" in fields:
@@ -41,7 +45,13 @@ def _normalised(fields: Wording) -> Wording:
 def create(queue: Queue, actor: str, fields: Wording) -> Task:
     """Append a task without looking at its links, for callers that check many at once."""
     task_id = queue.ledger.last_task + 1
-    task = Task(id=task_id, position=task_id, created_at=queue.now, updated_at=queue.now, **_normalised(fields))
+    task = Task(
+        id=task_id,
+        position=task_id,
+        created_at=queue.now,
+        updated_at=queue.now,
+        **_normalised(fields),
+    )
     queue.log("added", task_id, actor, task.title[:200])
     return queue.insert(replace(task, named_files=_named_files(task)))
 
@@ -54,7 +64,9 @@ def rewrite(queue: Queue, task_id: int, fields: Wording) -> Task:
         work = replace(work, message=None)
     queue.change(task_id, work=work, named_files=_named_files(task))
     if steering.meaning(old) != steering.meaning(task):
-        queue.change(task_id, work=replace(work, finished_head=None))  # an agent must see the new text
+        queue.change(
+            task_id, work=replace(work, finished_head=None)
+        )  # an agent must see the new text
         steering.redirect(queue, task_id, "its text has changed")
     return queue.get(task_id)
 
@@ -64,9 +76,15 @@ def follow_file(queue: Queue, task_id: int, fields: Wording) -> Task:
     source = queue.get(task_id).source
     assert source is not None
     normal, earlier = _normalised(fields), source.before_edits or {}
-    kept = {name: earlier[name] for name, value in normal.items() if earlier.get(name) == digest(value)}
+    kept = {
+        name: earlier[name] for name, value in normal.items() if earlier.get(name) == digest(value)
+    }
     queue.change(task_id, source=replace(source, before_edits=kept or None))
-    return rewrite(queue, task_id, cast(Wording, {name: value for name, value in normal.items() if name not in kept}))
+    return rewrite(
+        queue,
+        task_id,
+        cast(Wording, {name: value for name, value in normal.items() if name not in kept}),
+    )
 
 
 def _note_edit(queue: Queue, task: Task, names: Iterable[str]) -> None:
@@ -76,7 +94,9 @@ def _note_edit(queue: Queue, task: Task, names: Iterable[str]) -> None:
     values = {name: getattr(task, name) for name in names if name in FROM_FILE}
     if "priority_level" in values:
         values["priority_level"] = task.orchestrated.raised_from or task.priority_level
-    before = {name: digest(value) for name, value in values.items()} | (task.source.before_edits or {})
+    before = {name: digest(value) for name, value in values.items()} | (
+        task.source.before_edits or {}
+    )
     queue.change(task.id, source=replace(task.source, before_edits=before or None))
 
 
@@ -95,7 +115,12 @@ def add(queue: Queue, /, parent: int | None = None, **fields: Unpack[Wording]) -
 
 
 def edit(
-    queue: Queue, /, task_id: int, parent: int | None = None, branch: str | None = None, **fields: Unpack[Wording]
+    queue: Queue,
+    /,
+    task_id: int,
+    parent: int | None = None,
+    branch: str | None = None,
+    **fields: Unpack[Wording],
 ) -> Task:
     before = queue.get(task_id)
     _check_links(queue, parent, fields)
@@ -130,7 +155,9 @@ def _check_links(queue: Queue, parent_id: int | None, fields: Wording) -> None:
         return
     parent = require(queue.get(parent_id), ("pending", "held"), "given a child")
     if len(list(graph.lineage(queue, parent))) >= MAX_GOAL_DEPTH:
-        raise QueueError("too_deep", f"Goals nest at most {MAX_GOAL_DEPTH} deep.", "agent-queue list")
+        raise QueueError(
+            "too_deep", f"Goals nest at most {MAX_GOAL_DEPTH} deep.", "agent-queue list"
+        )
 
 
 def set_parent(queue: Queue, task_id: int, parent_id: int | None) -> Task:
@@ -139,7 +166,9 @@ def set_parent(queue: Queue, task_id: int, parent_id: int | None) -> Task:
     if task.parent == parent_id:
         return task
     if parent_id and task_id in (each.id for each in graph.lineage(queue, queue.get(parent_id))):
-        raise QueueError("cycle", f"Task {task_id} cannot be its own goal.", f"agent-queue show {parent_id}")
+        raise QueueError(
+            "cycle", f"Task {task_id} cannot be its own goal.", f"agent-queue show {parent_id}"
+        )
     task = queue.put(replace(task, parent=parent_id))
     for member in (task, *graph.descendants(queue, task)):
         must_be_held = member.status == "pending" and holding_goal(queue, member)
@@ -167,20 +196,34 @@ def _override(queue: Queue, task_id: int, aspect: str) -> Task:
 def set_priority(queue: Queue, task_id: int, level: int) -> Task:
     task = _override(queue, task_id, "priority")
     children = graph.descendants(queue, task)
-    heirs = [child for child in children if child.status not in FINISHED and "priority" not in child.overrides]
+    heirs = [
+        child
+        for child in children
+        if child.status not in FINISHED and "priority" not in child.overrides
+    ]
     for member in (task, *heirs):
         _note_edit(queue, member, ["priority_level"])
-        queue.change(member.id, priority_level=level, orchestrated=replace(member.orchestrated, raised_from=None))
+        queue.change(
+            member.id,
+            priority_level=level,
+            orchestrated=replace(member.orchestrated, raised_from=None),
+        )
     queue.log("priority", task_id, OPERATOR, str(level))
     return queue.get(task_id)
 
 
 def assign(queue: Queue, task_id: int, agent: str | None) -> Task:
     """A goal is never claimed, so its tasks are assigned with it."""
-    children = [child for child in graph.descendants(queue, queue.get(task_id)) if child.status not in FINISHED]
+    children = [
+        child
+        for child in graph.descendants(queue, queue.get(task_id))
+        if child.status not in FINISHED
+    ]
     for member in (queue.get(task_id), *children):
         _override(queue, member.id, "assignment")
-        queue.change(member.id, assigned_to=agent, orchestrated=replace(member.orchestrated, assigned=False))
+        queue.change(
+            member.id, assigned_to=agent, orchestrated=replace(member.orchestrated, assigned=False)
+        )
     queue.log("assigned" if agent else "unassigned", task_id, OPERATOR, agent)
     return queue.get(task_id)
 
@@ -188,7 +231,10 @@ def assign(queue: Queue, task_id: int, agent: str | None) -> Task:
 def reorder(queue: Queue, task_id: int, before: int | None, after: int | None) -> Task:
     other = after if before is None else before
     if other is None or None not in (before, after) or other == task_id:
-        raise usage("Name one other task, with --before or --after.", f"agent-queue reorder {task_id} --before ID")
+        raise usage(
+            "Name one other task, with --before or --after.",
+            f"agent-queue reorder {task_id} --before ID",
+        )
     _override(queue, task_id, "position")
     if queue.recall(other).status not in FINISHED:
         _override(queue, other, "position")

@@ -2,7 +2,14 @@
 
 from agent_queue.core import breakers
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import ACTIVE, Excused, Failure, FailureKind, MetOutage, SeemedLimited
+from agent_queue.core.model.status import (
+    ACTIVE,
+    Excused,
+    Failure,
+    FailureKind,
+    MetOutage,
+    SeemedLimited,
+)
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
@@ -24,7 +31,9 @@ def fail(queue: Queue, task_id: int, caller: Caller, reason: str) -> Task:
     return transition(queue, task_id, "failed", reason=tail_of(reason))
 
 
-def count_attempt(queue: Queue, task_id: int, failure: Failure, reason: str, max_attempts: int) -> Task:
+def count_attempt(
+    queue: Queue, task_id: int, failure: Failure, reason: str, max_attempts: int
+) -> Task:
     """A worker keeps its claim to mend the fault; the runner starts a new attempt."""
     task = _record(queue, queue.get(task_id), failure)
     queue.log(failure.kind, task_id, task.agent, reason)
@@ -47,7 +56,9 @@ def _record(queue: Queue, task: Task, failure: Failure) -> Task:
     conflicts = task.failure.conflicts if task.failure else 0
     if failure.kind == "conflict":
         conflicts += 1
-    if task.status == "failed" and task.failure and task.failure.kind == "operator":  # only a person retries it
+    if (
+        task.status == "failed" and task.failure and task.failure.kind == "operator"
+    ):  # only a person retries it
         failure = replace(failure, kind="operator")
     return queue.change(
         task.id,

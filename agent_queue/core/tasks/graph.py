@@ -49,7 +49,11 @@ def can_be_built_on(queue: Queue, task: Task | None) -> bool:
         return task is not None and task.status == "completed"
     if not task.goal:
         return task.is_on_list_branch
-    required = [child for child in queue.children(task.id) if child.status != "cancelled" and not child.optional]
+    required = [
+        child
+        for child in queue.children(task.id)
+        if child.status != "cancelled" and not child.optional
+    ]
     return bool(required) and all(can_be_built_on(queue, child) for child in required)
 
 
@@ -57,7 +61,9 @@ def unmet(queue: Queue, task: Task) -> list[int | str]:
     """The dependencies, its goals' included, that have not completed."""
     found: list[int | str] = []
     for holder in lineage(queue, task):
-        found += [each for each in holder.depends_on if not can_be_built_on(queue, queue.find(each))]
+        found += [
+            each for each in holder.depends_on if not can_be_built_on(queue, queue.find(each))
+        ]
         found += holder.unknown_dependencies
     return found
 
@@ -67,7 +73,12 @@ def edges(queue: Queue) -> Edges:
     waits: Edges = {task.id: [] for task in queue.tasks.values() if task.status not in FINISHED}
     for task_id in waits:
         task = queue.tasks[task_id]
-        waits[task_id] += [other for holder in lineage(queue, task) for other in holder.depends_on if other in waits]
+        waits[task_id] += [
+            other
+            for holder in lineage(queue, task)
+            for other in holder.depends_on
+            if other in waits
+        ]
         if task.parent in waits and not task.optional:
             waits[task.parent].append(task_id)
     return waits
@@ -79,7 +90,9 @@ def untangle(waits: Edges) -> tuple[list[int], list[list[int]]]:
     cycles: list[list[int]] = []
     while True:
         try:
-            return [each for each in TopologicalSorter(remaining).static_order() if each in remaining], cycles
+            return [
+                each for each in TopologicalSorter(remaining).static_order() if each in remaining
+            ], cycles
         except CycleError as error:
             cycles.append(error.args[1][::-1])
             for task_id in error.args[1][1:]:
@@ -115,7 +128,9 @@ def critical_path(queue: Queue) -> list[int]:
 def unblock_counts(queue: Queue) -> dict[int, int]:
     """For each unfinished task, how many tasks wait for it, directly or not."""
     waits = edges(queue)
-    behind: dict[int, int] = defaultdict(int)  # sets of tasks as bit masks, which keeps long chains cheap
+    behind: dict[int, int] = defaultdict(
+        int
+    )  # sets of tasks as bit masks, which keeps long chains cheap
     counts = {}
     for index, task_id in enumerate(reversed(untangle(waits)[0])):
         mask = behind.pop(task_id, 0)
@@ -130,7 +145,9 @@ def earlier_results(queue: Queue, task: Task) -> str:
     """What the tasks that it depends on came to, within a size limit."""
     ids = dict.fromkeys(other for holder in lineage(queue, task) for other in holder.depends_on)
     direct = [other for each in ids if (other := queue.find(each))]
-    return results_of([each for other in direct for each in (other, *descendants(queue, other)) if not each.goal])
+    return results_of(
+        [each for other in direct for each in (other, *descendants(queue, other)) if not each.goal]
+    )
 
 
 def results_of(tasks: Sequence[Task]) -> str:
@@ -138,7 +155,9 @@ def results_of(tasks: Sequence[Task]) -> str:
     entries, room = [], MAX_RESULTS
     for index, task in enumerate(reversed(tasks)):
         entry = f"- Task {task.id}, {one_line(task.title, 100)}: "
-        entry += tail_of(task.result or "done", max(200, min(room // 2, room // (len(tasks) - index) * 4)))
+        entry += tail_of(
+            task.result or "done", max(200, min(room // 2, room // (len(tasks) - index) * 4))
+        )
         if (room := room - len(entry.encode())) < 0:
             entries.append(f"- ({len(tasks) - index} earlier results left out)")
             break

@@ -11,14 +11,20 @@ from agent_queue.core.tasks.transitions import require, require_not_goal, transi
 from agent_queue.core.text import MAX_TEXT, one_line, tail_of
 
 NEEDS_YOU = "needs_you"
-_INTRODUCTIONS = {"answer": "The agent asked", "help": "The agent was blocked", "approval": "It waited for approval"}
+_INTRODUCTIONS = {
+    "answer": "The agent asked",
+    "help": "The agent was blocked",
+    "approval": "It waited for approval",
+}
 
 
 def waiting(queue: Queue) -> list[Task]:
     return in_order(task for task in queue.tasks.values() if task.needs)
 
 
-def wait_for_person(queue: Queue, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:
+def wait_for_person(
+    queue: Queue, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None
+) -> Task:
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, UNFINISHED, "put in the inbox")
@@ -28,7 +34,11 @@ def wait_for_person(queue: Queue, task_id: int, caller: Caller, need: NeedsPerso
     queue.change(task_id, result=tail_of(result) if result else task.result, delay=None, work=work)
     queue.log(NEEDS_YOU, task_id, actor, f"{need.kind}: {one_line(need.text, 400)}")
     return transition(
-        queue, task_id, "held", reason=f"needs {need.kind}: {one_line(need.text)}", hold=replace(need, since=queue.now)
+        queue,
+        task_id,
+        "held",
+        reason=f"needs {need.kind}: {one_line(need.text)}",
+        hold=replace(need, since=queue.now),
     )
 
 
@@ -40,7 +50,9 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")
     steering.add_note(queue, task_id, f"A person says: {text.strip()}")
-    queue.change(task_id, gate=replace(task.gate, approved=None, cleared=None, reviewed=None, rounds=0))
+    queue.change(
+        task_id, gate=replace(task.gate, approved=None, cleared=None, reviewed=None, rounds=0)
+    )
     queue.log("replied", task_id, OPERATOR, one_line(text))
     if task.status in ACTIVE or task.needs:
         steering.redirect(queue, task_id, "a person has replied")
@@ -53,7 +65,9 @@ def reply_to_shown(queue: Queue, task_id: int, text: str, question: str) -> Task
     needs = queue.get(task_id).needs
     if question != (needs.text if needs else ""):
         raise QueueError(
-            "illegal_state", "What it asks has changed since it was shown. Read it again.", "agent-queue inbox"
+            "illegal_state",
+            "What it asks has changed since it was shown. Read it again.",
+            "agent-queue inbox",
         )
     return reply(queue, task_id, text)
 
@@ -62,4 +76,8 @@ def _require_text(text: str, example: str) -> None:
     if not text.strip():
         raise usage("The text is empty.", example)
     if len(text) > MAX_TEXT:
-        raise QueueError("too_large", f"The text is limited to {MAX_TEXT:,} characters.", "link to a file instead")
+        raise QueueError(
+            "too_large",
+            f"The text is limited to {MAX_TEXT:,} characters.",
+            "link to a file instead",
+        )

@@ -23,7 +23,9 @@ class BranchFacts(NamedTuple):
     last_merged_as: str | None = None  # for a branch that is gone
 
 
-def branches_to_examine(task: Task, named: str | None, named_exists: bool, callers: str | None) -> list[str]:
+def branches_to_examine(
+    task: Task, named: str | None, named_exists: bool, callers: str | None
+) -> list[str]:
     """The last is the one that the task is recorded under. `callers` is the branch of the caller's own worktree."""
     if named:
         is_perhaps_mistyped = callers is not None and not named_exists
@@ -40,6 +42,8 @@ def require_landed(task: Task, branch: BranchFacts) -> str | None:
         message = f"{listing(branch.uncommitted)} in {branch.worktree} has not landed."
         raise QueueError("not_landed", message, f"agent-queue done {task.id}")
     if any(head.has_changes and not head.landed_as for head in branch.heads):
-        message = f"{branch.name} holds commits that have not landed. (--force completes it anyway.)"
+        message = (
+            f"{branch.name} holds commits that have not landed. (--force completes it anyway.)"
+        )
         raise QueueError("not_landed", message, f"agent-merge {branch.name}")
     return next((head.landed_as for head in branch.heads if head.landed_as), branch.last_merged_as)

@@ -22,12 +22,20 @@ from agent_queue.core.text import unique
 _BY_PERSON = HeldByPerson()
 
 
-def release(queue: Queue, task_id: int, caller: Caller, reason: str | None = None, kind: str = "released") -> Task:
+def release(
+    queue: Queue, task_id: int, caller: Caller, reason: str | None = None, kind: str = "released"
+) -> Task:
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, ACTIVE, "released")
-    was = next((each.task_was for each in queue.open_landings() if each.request.task == task_id), None)
-    task = restore(queue, task_id, was) if was else transition(queue, task_id, "pending", reason=reason)
+    was = next(
+        (each.task_was for each in queue.open_landings() if each.request.task == task_id), None
+    )
+    task = (
+        restore(queue, task_id, was)
+        if was
+        else transition(queue, task_id, "pending", reason=reason)
+    )
     queue.log(kind, task_id, actor, reason)
     return task
 
@@ -51,16 +59,26 @@ def cancel_alone(queue: Queue, task_id: int, actor: str, reason: str | None = No
 def hide(queue: Queue, task_id: int, caller: Caller) -> Task:
     """Cancel a task unless it is done, and leave it out of every list."""
     actor = authorise(queue.get(task_id), caller)
-    task = queue.get(task_id) if queue.get(task_id).status == "completed" else cancel(queue, task_id)
+    task = (
+        queue.get(task_id) if queue.get(task_id).status == "completed" else cancel(queue, task_id)
+    )
     for member in (task, *graph.descendants(queue, task)):
         queue.change(member.id, hidden=True)
     queue.log("deleted", task_id, actor)
     return queue.get(task_id)
 
 
-def hold(queue: Queue, task_id: int, why: Hold = _BY_PERSON, actor: str = OPERATOR, reason: str | None = None) -> Task:
+def hold(
+    queue: Queue,
+    task_id: int,
+    why: Hold = _BY_PERSON,
+    actor: str = OPERATOR,
+    reason: str | None = None,
+) -> Task:
     """A person's hold stops the task itself, with its work kept. A goal's children that are under way go on."""
-    stoppable: tuple[Status, ...] = ("pending", *ACTIVE) if isinstance(why, HeldByPerson | HeldByMark) else ("pending",)
+    stoppable: tuple[Status, ...] = (
+        ("pending", *ACTIVE) if isinstance(why, HeldByPerson | HeldByMark) else ("pending",)
+    )
     task = require(queue.get(task_id), (*stoppable, "held"), "held")
     if task.needs:  # its question must not be lost
         return task
@@ -96,7 +114,9 @@ def retry(queue: Queue, task_id: int) -> Task:
     task = queue.get(task_id)
     if not task.goal:
         require(task, ("failed", "cancelled"), "retried")
-    family = _family(queue, task, ("failed", "cancelled") if task.status == "cancelled" else ("failed",))
+    family = _family(
+        queue, task, ("failed", "cancelled") if task.status == "cancelled" else ("failed",)
+    )
     for member in family:
         completion.reopen_goals_above(queue, member, FINISHED)
         for child in queue.children(member.id) if member.goal else ():
@@ -124,4 +144,6 @@ def requeue(queue: Queue, task_id: int, caller: Caller) -> Task:
 
 def _family(queue: Queue, task: Task, statuses: Sequence[Status]) -> list[Task]:
     """Goals come before their children."""
-    return [member for member in (task, *graph.descendants(queue, task)) if member.status in statuses]
+    return [
+        member for member in (task, *graph.descendants(queue, task)) if member.status in statuses
+    ]

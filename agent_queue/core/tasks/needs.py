@@ -19,4 +19,6 @@ def approving_branch(branch: str) -> str:
 def require_settled(task: Task) -> None:
     """For the ways in that agents share with people."""
     if task.needs:
-        raise QueueError(f"needs_{task.needs.kind}", f"Task {task.id} waits for a person.", "agent-queue inbox")
+        raise QueueError(
+            f"needs_{task.needs.kind}", f"Task {task.id} waits for a person.", "agent-queue inbox"
+        )

@@ -16,7 +16,11 @@ _BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", ".gitignore", ".en
 def normal_path(path: str) -> str:
     cleaned = posixpath.normpath(path.strip().strip("`").replace("\\", "/"))
     if cleaned.startswith(("/", "../", "~/")) or cleaned == "..":
-        raise QueueError("bad_path", f"{path!r} is outside the repository.", "give the path from the repository's root")
+        raise QueueError(
+            "bad_path",
+            f"{path!r} is outside the repository.",
+            "give the path from the repository's root",
+        )
     return "*" if cleaned == "." else cleaned
 
 
@@ -40,7 +44,9 @@ def named_paths(text: str) -> tuple[str, ...]:
         folder, _, name = path.rpartition("/")
         stem, _, extension = name.rpartition(".")
         is_product = not folder and extension == "js" and stem.istitle()  # Node.js, Vue.js
-        is_file = name in _BARE_NAMES or (stem and _EXTENSION.fullmatch(extension) and not is_product)
+        is_file = name in _BARE_NAMES or (
+            stem and _EXTENSION.fullmatch(extension) and not is_product
+        )
         if is_file and not path.startswith(("/", "..", "*")):
             found.append(path)
     return unique(found)

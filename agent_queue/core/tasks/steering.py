@@ -56,4 +56,6 @@ def tell_worker(queue: Queue, task_id: int) -> QueueError:
     queue.change(task_id, work=replace(task.work, unread=False))
     text = "\n".join(filter(None, (task.title, clipped(task.description, 10_000), *task.notes)))
     message = f"Task {task_id} has changed since you were given it. It now reads:\n{text}"
-    return QueueError("task_changed", message, "make your work fit that, then run the same command again")
+    return QueueError(
+        "task_changed", message, "make your work fit that, then run the same command again"
+    )

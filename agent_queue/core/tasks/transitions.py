@@ -26,20 +26,26 @@ def require(task: Task, allowed: Sequence[Status], verb: str) -> Task:
     if task.status in allowed:
         return task
     hint = f"agent-queue {_WAY_OUT.get(task.status, 'show')} {task.id}"
-    raise QueueError("illegal_state", f"Task {task.id} is {task.status}, so it cannot be {verb}.", hint)
+    raise QueueError(
+        "illegal_state", f"Task {task.id} is {task.status}, so it cannot be {verb}.", hint
+    )
 
 
 def require_still(task: Task, shown: str) -> None:
     """A page may have been open since before it moved."""
     if task.status != shown:
         raise QueueError(
-            "illegal_state", f"Task {task.id} is {task.status} by now, so nothing was changed.", "look again"
+            "illegal_state",
+            f"Task {task.id} is {task.status} by now, so nothing was changed.",
+            "look again",
         )
 
 
 def require_not_goal(task: Task) -> None:
     if task.goal:
-        raise usage(f"Task {task.id} is a goal. Name one of its tasks.", f"agent-queue show {task.id}")
+        raise usage(
+            f"Task {task.id} is a goal. Name one of its tasks.", f"agent-queue show {task.id}"
+        )
 
 
 def transition(
@@ -57,7 +63,11 @@ def transition(
     task = queue.get(task_id)
     if status == "pending" and not despite_goals and (goal := holding_goal(queue, task)):
         status, reason, hold = "held", goal.reason, HeldByGoal()
-    require(task, [source for source, targets in LEGAL_MOVES.items() if status in targets], f"made {status}")
+    require(
+        task,
+        [source for source, targets in LEGAL_MOVES.items() if status in targets],
+        f"made {status}",
+    )
     if status != task.status:
         task = replace(task, moved_at=queue.now)
     if task.proposal:
@@ -65,7 +75,9 @@ def transition(
     if status in ACTIVE:
         claim = claim or task.claim
         agent = claim.agent if claim else None
-        return queue.put(replace(task, status=status, reason=reason, hold=None, claim=claim, agent=agent))
+        return queue.put(
+            replace(task, status=status, reason=reason, hold=None, claim=claim, agent=agent)
+        )
     _withdraw_landings(queue, task_id)
     moved = replace(
         task,
@@ -96,5 +108,11 @@ def _withdraw_landings(queue: Queue, task_id: int) -> None:
         if landing.request.task != task_id:
             continue
         if isinstance(landing.state, Publishing):
-            raise QueueError("busy", f"Task {task_id} is being pushed right now.", "agent-merge status")
-        queue.put_landing(replace(landing, state=Closed(Withdrawn(), queue.now, delivered=not landing.request.awaited)))
+            raise QueueError(
+                "busy", f"Task {task_id} is being pushed right now.", "agent-merge status"
+            )
+        queue.put_landing(
+            replace(
+                landing, state=Closed(Withdrawn(), queue.now, delivered=not landing.request.awaited)
+            )
+        )

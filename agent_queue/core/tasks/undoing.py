@@ -20,7 +20,9 @@ def reopen(queue: Queue, task_id: int) -> Task:
     _open_again(queue, task_id)
     graph.refuse_cycles(queue, queue.changed, f"agent-queue edit {task_id} --depends-on ...")
     queue.log("reopened", task_id, OPERATOR)
-    return steering.add_note(queue, task_id, "An earlier try has landed, but a person says that it is not done.")
+    return steering.add_note(
+        queue, task_id, "An earlier try has landed, but a person says that it is not done."
+    )
 
 
 def record_revert(queue: Queue, task_id: int, commit: str) -> None:
@@ -29,10 +31,16 @@ def record_revert(queue: Queue, task_id: int, commit: str) -> None:
         _open_again(queue, task_id)
     if queue.get(task_id).status == "pending":
         transition(queue, task_id, "held", reason=f"reverted by {commit[:10]}")
-    for landing in list(queue.ledger.landings.values()):  # or its branch would still count as landed
+    for landing in list(
+        queue.ledger.landings.values()
+    ):  # or its branch would still count as landed
         if landing.request.task == task_id and not landing.is_open:
             del queue.ledger.landings[landing.id]
-    steering.add_note(queue, task_id, f"An earlier try landed as {str(task.commit)[:10]}, and a person reverted it.")
+    steering.add_note(
+        queue,
+        task_id,
+        f"An earlier try landed as {str(task.commit)[:10]}, and a person reverted it.",
+    )
     queue.log("reverted", task_id, OPERATOR, commit)
 
 
@@ -46,7 +54,11 @@ def _open_again(queue: Queue, task_id: int) -> None:
 
 
 def to_untick(queue: Queue, task_id: int) -> list[Task]:
-    return [task for task in graph.lineage(queue, queue.get(task_id)) if task.source and task.source.unticked]
+    return [
+        task
+        for task in graph.lineage(queue, queue.get(task_id))
+        if task.source and task.source.unticked
+    ]
 
 
 def landed_dependants(queue: Queue, task_id: int) -> list[Task]:
@@ -55,7 +67,9 @@ def landed_dependants(queue: Queue, task_id: int) -> list[Task]:
     below = {each.id for each in graph.lineage(queue, queue.get(task_id))}
     found: dict[int, Task] = {}
     while more := [
-        task for task in done if task.id not in found and task.id != task_id and _needs(queue, task) & below
+        task
+        for task in done
+        if task.id not in found and task.id != task_id and _needs(queue, task) & below
     ]:
         found |= {task.id: task for task in more}
         below |= {each.id for task in more for each in graph.lineage(queue, task)}
@@ -68,6 +82,10 @@ def _needs(queue: Queue, task: Task) -> set[int]:
 
 def require_alone(queue: Queue, task: Task, commits: set[str]) -> None:
     """A task that was completed by hand knows only where its work began, and others may have landed since."""
-    if others := [each.id for each in queue.everything() if each.id != task.id and each.commit in commits]:
+    if others := [
+        each.id for each in queue.everything() if each.id != task.id and each.commit in commits
+    ]:
         message = f"The commits of task {task.id} cannot be told from those of task {others[0]}."
-        raise QueueError("cannot_revert", message, f"revert them with git, then: agent-queue reopen {task.id}")
+        raise QueueError(
+            "cannot_revert", message, f"revert them with git, then: agent-queue reopen {task.id}"
+        )

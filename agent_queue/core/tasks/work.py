@@ -19,6 +19,10 @@ def record_place(queue: Queue, task_id: int, token: str, place: Work) -> Task:
     """Where the present owner works: its clone, branch, worktree and base."""
     task = queue.get(task_id)
     authorise(task, Caller(token))
-    work = replace(task.work, clone=place.clone, branch=place.branch, worktree=place.worktree, base=place.base)
+    work = replace(
+        task.work, clone=place.clone, branch=place.branch, worktree=place.worktree, base=place.base
+    )
     work = replace(work, confined=work.confined or place.confined)
-    return queue.change(task_id, work=replace(work, resumed_from=unique((*work.resumed_from, *place.resumed_from))))
+    return queue.change(
+        task_id, work=replace(work, resumed_from=unique((*work.resumed_from, *place.resumed_from)))
+    )

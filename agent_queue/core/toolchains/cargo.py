@@ -24,7 +24,9 @@ def _workspace_root(folder: Folder) -> Folder:
     for place in (folder, *folder.parents()):
         manifest = place.data("Cargo.toml")
         if "workspace" in manifest:
-            excluded = [f"{route}/**" for route in strings(table(manifest, "workspace").get("exclude"))]
+            excluded = [
+                f"{route}/**" for route in strings(table(manifest, "workspace").get("exclude"))
+            ]
             return folder if matches(place.route_to(folder), excluded) else place
     return folder
 
@@ -40,4 +42,8 @@ def _compiled_dependencies(root: Folder) -> tuple[str, ...]:
 
 def _named_crates(top: Folder) -> list[Folder]:
     crates = [top, *top.holding("Cargo.toml")]
-    return [crate for crate in crates if isinstance(table(crate.data("Cargo.toml"), "package").get("name"), str)]
+    return [
+        crate
+        for crate in crates
+        if isinstance(table(crate.data("Cargo.toml"), "package").get("name"), str)
+    ]

@@ -22,7 +22,9 @@ def detect(tree: Tree, folder: str = "") -> Recipe:
 
 def projects(tree: Tree, folder: str) -> dict[str, Recipe]:
     """Return the parts of `detect` by their folders, each with commands that start in its own folder."""
-    return {place.path: recipe for place, recipe in _projects(Folder.root_of(tree).at(folder)).items()}
+    return {
+        place.path: recipe for place, recipe in _projects(Folder.root_of(tree).at(folder)).items()
+    }
 
 
 def inner_projects(tree: Tree, folder: str) -> dict[str, Recipe]:
@@ -32,12 +34,18 @@ def inner_projects(tree: Tree, folder: str) -> dict[str, Recipe]:
     scripts = "".join(here.text(name) for name in (*_SCRIPTS, "Makefile"))
 
     def is_covered(place: Folder, inner: Recipe) -> bool:
-        if set(inner.programs) - {"make"} <= set(own[here].programs) or node.has_only_browser_tests(place):
+        if set(inner.programs) - {"make"} <= set(own[here].programs) or node.has_only_browser_tests(
+            place
+        ):
             return True
         return _covers(here, own[here], inner) and here.route_to(place) in scripts
 
     below = _recipes_below(here).items()
-    return {place.path: each for place, each in below if place not in own and not is_covered(place, each)}
+    return {
+        place.path: each
+        for place, each in below
+        if place not in own and not is_covered(place, each)
+    }
 
 
 def _projects(here: Folder) -> dict[Folder, Recipe]:
@@ -56,12 +64,22 @@ def project_folder(tree: Tree, folder: str) -> str:
 
 def _own_recipe(folder: Folder) -> Recipe:
     for_python = python.recipe(folder)
-    others = [node.recipe(folder), cargo.recipe(folder), go.recipe(folder), jvm.recipe(folder), _mix(folder)]
+    others = [
+        node.recipe(folder),
+        cargo.recipe(folder),
+        go.recipe(folder),
+        jvm.recipe(folder),
+        _mix(folder),
+    ]
     found = [for_python, *others]
     # A manifest that only brings a formatter, say, must not make the tests depend on its installer.
     with_tests = [recipe for recipe in found if recipe.check]
-    if len(with_tests) > 1 and node.has_only_browser_tests(folder):  # they need the whole application to be up
-        with_tests = [each._replace(check=None) if each is others[0] else each for each in with_tests]
+    if len(with_tests) > 1 and node.has_only_browser_tests(
+        folder
+    ):  # they need the whole application to be up
+        with_tests = [
+            each._replace(check=None) if each is others[0] else each for each in with_tests
+        ]
     tested = combined(with_tests)
     whole = combined(found)
 
@@ -77,7 +95,9 @@ def _own_recipe(folder: Folder) -> Recipe:
         return tested
     target = make.check(folder)
     if target:
-        return whole._replace(check=python.activated(folder, target), programs=(*whole.programs, "make"))
+        return whole._replace(
+            check=python.activated(folder, target), programs=(*whole.programs, "make")
+        )
     return whole
 
 

@@ -49,7 +49,11 @@ def ran_no_test(output: str) -> bool:
     is_empty = False
     unittest_total = None
     for line in _COLOUR.sub("", output).splitlines():
-        if len(line) > _LONGEST_LINE or not _MAY_BE_SUMMARY.search(line) or _FILE_COUNT.search(line):
+        if (
+            len(line) > _LONGEST_LINE
+            or not _MAY_BE_SUMMARY.search(line)
+            or _FILE_COUNT.search(line)
+        ):
             continue
         line = line.rstrip()
         if _RAN_SOME.search(line):

@@ -93,7 +93,9 @@ class Folder:
         if name not in self._parsed:
             text = self.text(name)
             try:
-                self._parsed[name] = table(json.loads(text) if name.endswith(".json") else tomllib.loads(text))
+                self._parsed[name] = table(
+                    json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+                )
             except (ValueError, RecursionError):
                 self._parsed[name] = {}
         return self._parsed[name]
@@ -111,7 +113,9 @@ def strings(value: object) -> list[str]:
 
 
 def is_aside(path: str) -> bool:
-    return any(part.lower().strip("_") in _ASIDE or part.startswith(".") for part in path.split("/"))
+    return any(
+        part.lower().strip("_") in _ASIDE or part.startswith(".") for part in path.split("/")
+    )
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:

@@ -14,7 +14,11 @@ def recipe(folder: Folder) -> Recipe:
     used = _used_modules(workspace) if workspace else set()
 
     # `./...` stops at a nested module, so each is tested from its own folder.
-    nested = [module for module in folder.holding("go.mod") if module in used or not is_aside(folder.route_to(module))]
+    nested = [
+        module
+        for module in folder.holding("go.mod")
+        if module in used or not is_aside(folder.route_to(module))
+    ]
     modules = [folder, *nested] if folder.has("go.mod") else nested
     with_code = _modules_with_code(folder)
     checks = []
@@ -34,8 +38,14 @@ def _used_modules(workspace: Folder) -> set[Folder]:
 
 def _modules_with_code(folder: Folder) -> set[Folder]:
     """`go test` fails in a module with no package, such as one that only pins tools."""
-    packages = {folder.at(f"{path}/..") for path in folder.files if path.endswith(".go") and path[-9:] != "/tools.go"}
+    packages = {
+        folder.at(f"{path}/..")
+        for path in folder.files
+        if path.endswith(".go") and path[-9:] != "/tools.go"
+    }
     modules = set()
     for package in packages:
-        modules.add(next((place for place in (package, *package.parents()) if place.has("go.mod")), folder))
+        modules.add(
+            next((place for place in (package, *package.parents()) if place.has("go.mod")), folder)
+        )
     return modules

@@ -23,7 +23,9 @@ _INPUTS = frozenset(_INPUT_NAMES.split())
 _REQUIREMENTS = re.compile(r"(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$")
 _OTHER_INPUT = re.compile(r"(^|/)(patches|\.yarn/(releases|plugins))/|\.(whl|tgz|prisma)$")
 _PROSE = re.compile(r"(?i)(^|/)(readme|licen[cs]e|copying|change|history)[^/.]*(\.(md|rst|txt))?$")
-_LOCAL_REQUIREMENT = re.compile(r"^(?:(-[rc])\s*(\S+)|(?:[\w.-]+\s*@\s*)?(?:file:)?(\.[^\s\[;]*))", re.MULTILINE)
+_LOCAL_REQUIREMENT = re.compile(
+    r"^(?:(-[rc])\s*(\S+)|(?:[\w.-]+\s*@\s*)?(?:file:)?(\.[^\s\[;]*))", re.MULTILINE
+)
 
 _ASSIGNMENT = re.compile(r"\w+=")
 _PYTHON = re.compile(r"python[\d.]*")
@@ -31,7 +33,16 @@ _PIP = re.compile(r"pip[\d.]*")
 _SEPARATORS = frozenset("();<>|&\n")
 _PYTHON_TOOLS = ("pip", "uv", "poetry", "pdm", "pipenv")
 _PYTHON_INSTALLS = tuple(f"{tool} {verb}" for tool in _PYTHON_TOOLS for verb in ("install", "sync"))
-_OTHER_STEPS = ("npm ci", "npm install", "npm i", "pnpm install", "pnpm i", "yarn install", "bun install", "bun i")
+_OTHER_STEPS = (
+    "npm ci",
+    "npm install",
+    "npm i",
+    "pnpm install",
+    "pnpm i",
+    "yarn install",
+    "bun install",
+    "bun i",
+)
 _PLAIN = (
     *_PYTHON_INSTALLS,
     *_OTHER_STEPS,
@@ -43,7 +54,18 @@ _PLAIN = (
     "cd",
     "corepack enable",
 )
-_TAKES_PATH = ("-e", "--editable", "-r", "--requirement", "-c", "--constraint", "-f", "--find-links", "-p", "--python")
+_TAKES_PATH = (
+    "-e",
+    "--editable",
+    "-r",
+    "--requirement",
+    "-c",
+    "--constraint",
+    "-f",
+    "--find-links",
+    "-p",
+    "--python",
+)
 
 
 def is_manifest(path: str) -> bool:
@@ -53,7 +75,9 @@ def is_manifest(path: str) -> bool:
 def install_id(tree: Tree, setup: str | None) -> str:
     """It changes when the project must be installed again."""
     # A build needs its readme and licence to be there, whatever they say.
-    inputs = [(path, "" if _PROSE.search(path) else tree.blobs[path]) for path in install_inputs(tree)]
+    inputs = [
+        (path, "" if _PROSE.search(path) else tree.blobs[path]) for path in install_inputs(tree)
+    ]
     return sha256(ascii([inputs, setup]).encode()).hexdigest()
 
 
@@ -68,15 +92,21 @@ def install_inputs(tree: Tree) -> list[str]:
             found.add(path)
         if name in ("pyproject.toml", "setup.cfg", "setup.py"):
             found.update(_read_by_build(root.at(parent), name, tree))
-        if "node_modules/" in path or not (is_requirements or name in ("package.json", "pyproject.toml")):
+        if "node_modules/" in path or not (
+            is_requirements or name in ("package.json", "pyproject.toml")
+        ):
             continue
         folder = root.at(parent)
         if is_requirements:
             copied = _copied_by_pip(folder, name)
         else:
-            copied = _copied_by_node(folder) if name == "package.json" else _copied_by_python(folder)
+            copied = (
+                _copied_by_node(folder) if name == "package.json" else _copied_by_python(folder)
+            )
         for source in copied:
-            found.update([source.path] if source.path in tree.blobs else map(source.locate, source.files))
+            found.update(
+                [source.path] if source.path in tree.blobs else map(source.locate, source.files)
+            )
     return sorted(found)
 
 
@@ -84,18 +114,31 @@ def _read_by_build(project: Folder, name: str, tree: Tree) -> list[str]:
     """The files that a Python project's metadata comes from, such as its readme, version and dependencies."""
     text = project.text(name)
     if name == "pyproject.toml":
-        backends = [pyproject(project, "tool", backend) for backend in ("setuptools", "hatch", "pdm", "poetry", "flit")]
+        backends = [
+            pyproject(project, "tool", backend)
+            for backend in ("setuptools", "hatch", "pdm", "poetry", "flit")
+        ]
         text = repr([pyproject(project, "project"), backends])
     words = set(re.findall(r"[\w./-]+", text))
     modules = re.findall(r"attr\W+([\w.]+)\.\w+", text)
     for module in (prefix + each.replace(".", "/") for each in modules for prefix in ("", "src/")):
         words |= {f"{module}.py", f"{module}/__init__.py"}
-    return [path for word in words if (path := posixpath.normpath(posixpath.join(project.path, word))) in tree.blobs]
+    return [
+        path
+        for word in words
+        if (path := posixpath.normpath(posixpath.join(project.path, word))) in tree.blobs
+    ]
 
 
 def _copied_by_node(package: Folder) -> list[Folder]:
-    rules = [rule for field in DEPENDENCY_FIELDS for rule in table(manifest(package), field).values()]
-    sources = [package.at(rule.removeprefix("file:")) for rule in map(str, rules) if rule.startswith(("file:", "."))]
+    rules = [
+        rule for field in DEPENDENCY_FIELDS for rule in table(manifest(package), field).values()
+    ]
+    sources = [
+        package.at(rule.removeprefix("file:"))
+        for rule in map(str, rules)
+        if rule.startswith(("file:", "."))
+    ]
     if not sources:
         return []
     root = workspace_root(package)
@@ -112,7 +155,11 @@ def _copied_by_python(project: Folder) -> list[Folder]:
     rules: list[dict[str, Any]] = []
     for value in (value for named in tables for value in named.values()):
         rules += map(table, value if isinstance(value, list) else [value])
-    copied = [rule for rule in rules if "path" in rule and not (rule.get("editable") or rule.get("develop"))]
+    copied = [
+        rule
+        for rule in rules
+        if "path" in rule and not (rule.get("editable") or rule.get("develop"))
+    ]
     return [project.at(str(rule["path"])) for rule in copied]
 
 
@@ -120,7 +167,9 @@ def _copied_by_pip(folder: Folder, name: str) -> list[Folder]:
     """pip looks for an included file beside this one, and for a package from the folder that it runs in."""
     project = folder.at("..") if posixpath.basename(folder.path) == "requirements" else folder
     lines = _LOCAL_REQUIREMENT.findall(folder.text(name))
-    return [folder.at(included) if flag else project.at(package) for flag, included, package in lines]
+    return [
+        folder.at(included) if flag else project.at(package) for flag, included, package in lines
+    ]
 
 
 def is_plain_install(command: str) -> bool:
@@ -135,7 +184,8 @@ def installs_python(command: str) -> bool:
     """Whether it installs a Python project's dependencies, as opposed to building on those that are there."""
     steps, _ = _parse(command)
     return any(
-        _starts(step, _PYTHON_INSTALLS) and not {"--no-deps", "--no-build-isolation", "--only-root"} & set(step)
+        _starts(step, _PYTHON_INSTALLS)
+        and not {"--no-deps", "--no-build-isolation", "--only-root"} & set(step)
         for step in steps
     )
 
@@ -151,7 +201,11 @@ def _is_plain(step: list[str]) -> bool:
         return True
     # A package that is given by its path is copied, so it goes stale with any change to its source.
     given = [word for before, word in pairwise(step[1:]) if before not in _TAKES_PATH]
-    paths = [word for word in given if not word.startswith(("-", "http", "git+")) and re.search(r"^\.|/|\$", word)]
+    paths = [
+        word
+        for word in given
+        if not word.startswith(("-", "http", "git+")) and re.search(r"^\.|/|\$", word)
+    ]
     return not paths
 
 
@@ -161,7 +215,9 @@ def _starts(step: list[str], commands: tuple[str, ...]) -> bool:
 
 def _parse(command: str) -> tuple[list[list[str]], set[str]]:
     """The simple commands, and the characters that separate them."""
-    lexer = shlex.shlex(command.replace("\\\n", " "), posix=True, punctuation_chars="".join(_SEPARATORS))
+    lexer = shlex.shlex(
+        command.replace("\\\n", " "), posix=True, punctuation_chars="".join(_SEPARATORS)
+    )
     lexer.whitespace = " \t\r"
     lexer.whitespace_split = True
     lexer.commenters = ""

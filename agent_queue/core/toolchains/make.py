@@ -16,6 +16,12 @@ def check(folder: Folder) -> str | None:
     for target in ("test", "check"):
         if target in targets:
             # Unless it is declared phony, a target with a folder of its name counts as up to date.
-            is_phony = re.search(rf"^\.PHONY\s*:(?:.|(?<=\\)\n)*\b{target}\b", folder.text(name), re.MULTILINE)
-            return f"make -B {target}" if folder.at(target).files and not is_phony else f"make {target}"
+            is_phony = re.search(
+                rf"^\.PHONY\s*:(?:.|(?<=\\)\n)*\b{target}\b", folder.text(name), re.MULTILINE
+            )
+            return (
+                f"make -B {target}"
+                if folder.at(target).files and not is_phony
+                else f"make {target}"
+            )
     return None

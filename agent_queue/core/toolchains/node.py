@@ -42,10 +42,22 @@ _PNPM = _Manager(
     "pnpm test",
     "pnpm --recursive test",
 )
-_YARN = _Manager("yarn", ("yarn.lock",), "yarn install --frozen-lockfile", "yarn install --no-lockfile", "yarn test")
-_BERRY = _Manager("yarn", ("yarn.lock",), "yarn install --immutable", "yarn install --no-immutable", "yarn test")
+_YARN = _Manager(
+    "yarn",
+    ("yarn.lock",),
+    "yarn install --frozen-lockfile",
+    "yarn install --no-lockfile",
+    "yarn test",
+)
+_BERRY = _Manager(
+    "yarn", ("yarn.lock",), "yarn install --immutable", "yarn install --no-immutable", "yarn test"
+)
 _BUN = _Manager(
-    "bun", ("bun.lock", "bun.lockb"), "bun install --frozen-lockfile", "bun install --no-save", "bun run test"
+    "bun",
+    ("bun.lock", "bun.lockb"),
+    "bun install --frozen-lockfile",
+    "bun install --no-save",
+    "bun run test",
 )
 _MANAGERS = (_PNPM, _YARN, _BUN, _NPM)
 
@@ -54,7 +66,9 @@ _NO_TESTS = re.compile(r"""\s*(echo\b("[^"]*"|'[^']*'|[^&;|"'])*)?(&&|;)?\s*(exi
 _TEST_FILE = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
 _IN_TEST_FOLDER = re.compile(r"(tests?|__tests__)/.*\.[cm]?[jt]sx?$")
 _WATCH_FLAG = re.compile(r"\s--watch(All)?(=true)?(?=\s|$)(?!\s+false)")
-_WATCHES_OUTSIDE_CI = re.compile(r"\bvitest\b(?!\s+(--)?run\b)|\b(react-scripts|craco|react-app-rewired) test\b")
+_WATCHES_OUTSIDE_CI = re.compile(
+    r"\bvitest\b(?!\s+(--)?run\b)|\b(react-scripts|craco|react-app-rewired) test\b"
+)
 _RUN_ONCE = (("ng test", "--watch=false"), ("karma start", "--single-run"))
 _BUILDS_FIRST = re.compile(r"\b(build|turbo|nx|wireit)\b")
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
@@ -72,7 +86,9 @@ def recipe(folder: Folder) -> Recipe:
     manager = _manager(root)
     install = manager.locked if root.has(*manager.lockfiles) else manager.unlocked
     if manager is _YARN and root.has("yarn.lock") and members(root):
-        install += " && yarn check --integrity"  # --frozen-lockfile looks at the root's manifest alone
+        install += (
+            " && yarn check --integrity"  # --frozen-lockfile looks at the root's manifest alone
+        )
     rebuild = _install_scripts(folder, root, manager)
     return Recipe(
         check=_check(folder, root, manager),
@@ -93,7 +109,9 @@ def build(folder: Folder) -> str | None:
 
 def has_only_browser_tests(folder: Folder) -> bool:
     """A workspace's own script only calls those of its members."""
-    tests = [scripts(each)["test"] for each in members(folder) or [folder] if "test" in scripts(each)]
+    tests = [
+        scripts(each)["test"] for each in members(folder) or [folder] if "test" in scripts(each)
+    ]
     return bool(tests) and all(map(_DRIVES_A_BROWSER.fullmatch, tests))
 
 
@@ -101,7 +119,11 @@ def _manager(root: Folder) -> _Manager:
     name, _, version = str(manifest(root).get("packageManager")).partition("@")
     candidates = [manager for manager in _MANAGERS if manager.program == name]
     candidates += [manager for manager in _MANAGERS if root.has(*manager.lockfiles)]
-    for settings, manager in (("pnpm-workspace.yaml", _PNPM), (".yarnrc.yml", _YARN), ("bunfig.toml", _BUN)):
+    for settings, manager in (
+        ("pnpm-workspace.yaml", _PNPM),
+        (".yarnrc.yml", _YARN),
+        ("bunfig.toml", _BUN),
+    ):
         if root.has(settings):
             candidates.append(manager)
     if scripts(root).get("test", "").startswith("bun "):
@@ -130,7 +152,9 @@ def _check(folder: Folder, root: Folder, manager: _Manager) -> str | None:
     if not tested:
         return None
     builds = _builds(tested, folder, root, manager)
-    is_uniform = all(test == manager.test or "test" not in scripts(member) for member, test in tests.items())
+    is_uniform = all(
+        test == manager.test or "test" not in scripts(member) for member, test in tests.items()
+    )
     if manager.test_members and is_uniform:
         return chain([*builds, manager.test_members])
     return chain([*builds, *(run_in(member, tests[member], folder) for member in tested)])
@@ -141,7 +165,9 @@ def _test(package: Folder, root: Folder, manager: _Manager) -> str | None:
     script = scripts(package).get("test", "")
     if _NO_TESTS.fullmatch(script):
         # Bun's own runner needs no script, but it would take over the members' tests too.
-        has_own_runner = manager is _BUN and not any("test" in scripts(member) for member in members(package))
+        has_own_runner = manager is _BUN and not any(
+            "test" in scripts(member) for member in members(package)
+        )
         return "bun test" if has_own_runner and any(map(_TEST_FILE.search, package.files)) else None
 
     if _WATCH_FLAG.search(script):
@@ -154,7 +180,9 @@ def _test(package: Folder, root: Folder, manager: _Manager) -> str | None:
         return f'CI=true PATH="{bins}:$PATH" sh -c {once}'
 
     for runner, flag in _RUN_ONCE:
-        if re.search(rf"\b{runner}\b[^&|;]*$", script) and not re.search("watch|single-run", script):
+        if re.search(rf"\b{runner}\b[^&|;]*$", script) and not re.search(
+            "watch|single-run", script
+        ):
             return f"{manager.test} {'-- ' if manager is _NPM else ''}{flag}"
 
     # The script may call others, of its own package or of the members.
@@ -164,9 +192,13 @@ def _test(package: Folder, root: Folder, manager: _Manager) -> str | None:
     return f"CI=true {manager.test}" if watches else manager.test
 
 
-def _builds(tested: list[Folder], folder: Folder, root: Folder, manager: _Manager) -> list[str | None]:
+def _builds(
+    tested: list[Folder], folder: Folder, root: Folder, manager: _Manager
+) -> list[str | None]:
     """The builds of the packages whose output the tests import."""
-    if _BUILDS_FIRST.search(" ".join(scripts(folder).get(name, "") for name in ("pretest", "test"))):
+    if _BUILDS_FIRST.search(
+        " ".join(scripts(folder).get(name, "") for name in ("pretest", "test"))
+    ):
         return []
     needs = with_dependencies(tested, root)
     imported = {needed for direct in needs.values() for needed in direct}
@@ -174,7 +206,9 @@ def _builds(tested: list[Folder], folder: Folder, root: Folder, manager: _Manage
         package
         for package in needs
         if output_folders(package) and (package in imported or _tests_own_output(package))
-        if not any(name in _building_scripts(package, manager) for name in ("postinstall", "prepare"))
+        if not any(
+            name in _building_scripts(package, manager) for name in ("postinstall", "prepare")
+        )
     ]
     build = f"{manager.program} run build"
     if "build" in scripts(root) and any("build" not in scripts(package) for package in unbuilt):
@@ -184,16 +218,29 @@ def _builds(tested: list[Folder], folder: Folder, root: Folder, manager: _Manage
 
 def _tests_own_output(package: Folder) -> bool:
     own = scripts(package)
-    if "build" not in own or "test" not in own or "pretest" in own or _BUILDS_FIRST.search(own["test"]):
+    if (
+        "build" not in own
+        or "test" not in own
+        or "pretest" in own
+        or _BUILDS_FIRST.search(own["test"])
+    ):
         return False
     outputs = "|".join(map(re.escape, sorted(output_folders(package))))
     if re.search(rf"\b({outputs})/", own["test"]):
         return True
     name = re.escape(str(manifest(package).get("name")))
-    consumers = [*package.at("test").holding("package.json"), *package.at("tests").holding("package.json")]
-    if any(re.search(f'"{name}":', consumer.text("package.json")) for consumer in consumers[:_SAMPLED_TESTS]):
+    consumers = [
+        *package.at("test").holding("package.json"),
+        *package.at("tests").holding("package.json"),
+    ]
+    if any(
+        re.search(f'"{name}":', consumer.text("package.json"))
+        for consumer in consumers[:_SAMPLED_TESTS]
+    ):
         return True
-    imports_output = re.compile(rf"""(from |require\(|import\()["']((\.\./)+({outputs})\b|({name}|\.\./?)["'])""")
+    imports_output = re.compile(
+        rf"""(from |require\(|import\()["']((\.\./)+({outputs})\b|({name}|\.\./?)["'])"""
+    )
     tests = [path for path in package.files if _IN_TEST_FOLDER.match(path)]
     tests.sort(key=lambda path: not _TEST_FILE.search(path))
     return any(imports_output.search(package.text(path)) for path in tests[:_SAMPLED_TESTS])
@@ -215,5 +262,7 @@ def _building_scripts(package: Folder, manager: _Manager) -> list[str]:
     return [
         name
         for name in names
-        if not all(_BUILDS_NOTHING.search(step) for step in re.split(r"&&|\|\||;", own.get(name, "")))
+        if not all(
+            _BUILDS_NOTHING.search(step) for step in re.split(r"&&|\|\||;", own.get(name, ""))
+        )
     ]

@@ -16,7 +16,11 @@ def manifest(package: Folder) -> dict[str, Any]:
 
 
 def scripts(package: Folder) -> dict[str, str]:
-    return {name: text for name, text in table(manifest(package), "scripts").items() if isinstance(text, str)}
+    return {
+        name: text
+        for name, text in table(manifest(package), "scripts").items()
+        if isinstance(text, str)
+    }
 
 
 def workspace_root(package: Folder) -> Folder:
@@ -30,7 +34,11 @@ def members(root: Folder) -> list[Folder]:
     globs = [*_globs(root), "!**/node_modules/**"]
     if len(globs) == 1:
         return []
-    return [package for package in root.holding("package.json") if matches(root.route_to(package), globs)]
+    return [
+        package
+        for package in root.holding("package.json")
+        if matches(root.route_to(package), globs)
+    ]
 
 
 def with_dependencies(packages: Iterable[Folder], root: Folder) -> dict[Folder, list[Folder]]:

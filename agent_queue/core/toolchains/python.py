@@ -34,8 +34,13 @@ def recipe(folder: Folder) -> Recipe:
         return _without_manifest(folder)
 
     runners = {place: runner(place, has_pytest=install.has_pytest) for place in _tested(folder)}
-    checks = [run_in(place, f"{_python(place, root)} {arguments}", folder) for place, arguments in runners.items()]
-    lacks_pytest = not install.has_pytest and any("-m pytest" in arguments for arguments in runners.values())
+    checks = [
+        run_in(place, f"{_python(place, root)} {arguments}", folder)
+        for place, arguments in runners.items()
+    ]
+    lacks_pytest = not install.has_pytest and any(
+        "-m pytest" in arguments for arguments in runners.values()
+    )
     setup = chain([install.setup, install.add_pytest if lacks_pytest else None])
     return Recipe(
         check=chain(checks),
@@ -70,7 +75,9 @@ def _without_manifest(folder: Folder) -> Recipe:
     if not own_tests(folder):
         return Recipe()
     source = folder.at("src")
-    has_source = any(path.endswith(".py") for path in source.files) and not source.has("__init__.py")
+    has_source = any(path.endswith(".py") for path in source.files) and not source.has(
+        "__init__.py"
+    )
     prefix = 'PYTHONPATH="src${PYTHONPATH:+:$PYTHONPATH}" ' if has_source else ""
     return Recipe(f"{prefix}python3 {runner(folder, has_pytest=False)}", programs=("python3",))
 
@@ -79,7 +86,9 @@ def _tested(folder: Folder) -> list[Folder]:
     """Members are run apart, as their test modules often share names, unless the root is set up to run them."""
     tested = [place for place in (folder, *_members(folder)) if own_tests(place)]
     if folder not in tested and has_pytest_settings(folder):
-        has_other_names = "python_files" in folder.text("pyproject.toml") + folder.text("pytest.ini")
+        has_other_names = "python_files" in folder.text("pyproject.toml") + folder.text(
+            "pytest.ini"
+        )
         if tested or has_other_names:
             return [folder]
     return tested
@@ -87,12 +96,18 @@ def _tested(folder: Folder) -> list[Folder]:
 
 def _member_globs(root: Folder) -> list[str]:
     workspace = pyproject(root, "tool", "uv", "workspace")
-    return strings(workspace.get("members")) + [f"!{glob}" for glob in strings(workspace.get("exclude"))]
+    return strings(workspace.get("members")) + [
+        f"!{glob}" for glob in strings(workspace.get("exclude"))
+    ]
 
 
 def _members(root: Folder) -> list[Folder]:
     globs = _member_globs(root)
-    return [place for place in root.holding("pyproject.toml") if matches(root.route_to(place), globs)] if globs else []
+    return (
+        [place for place in root.holding("pyproject.toml") if matches(root.route_to(place), globs)]
+        if globs
+        else []
+    )
 
 
 def _workspace_root(folder: Folder) -> Folder:
@@ -111,7 +126,9 @@ def _install(root: Folder) -> _Install | None:
     if _uses_uv_lock(root):
         return _uv(root)
     poetry = pyproject(root, "tool", "poetry")
-    if root.has("poetry.lock") or (poetry.keys() & {"dependencies", "group", "name"} and not root.has("uv.lock")):
+    if root.has("poetry.lock") or (
+        poetry.keys() & {"dependencies", "group", "name"} and not root.has("uv.lock")
+    ):
         return _poetry(root)
     return _pip(root)
 
@@ -124,7 +141,9 @@ def _is_package(folder: Folder) -> bool:
         return True
     project = pyproject(folder, "project")
     if pyproject(folder, "build-system"):
-        return bool(project or pyproject(folder, "tool", "flit") or "[metadata]" in folder.text("setup.cfg"))
+        return bool(
+            project or pyproject(folder, "tool", "flit") or "[metadata]" in folder.text("setup.cfg")
+        )
     is_buildable = pyproject(folder, "tool", "setuptools") or folder.at("src").files
     return bool(project and (is_buildable or project.keys() & {"scripts", "dynamic"}))
 
@@ -140,7 +159,9 @@ def _merged(lists: list[needs.Lists]) -> needs.Lists:
 def _choose(installed: list[str], *kinds: needs.Lists) -> tuple[list[list[str]], bool]:
     """The names to install of each kind, and whether pytest is then among what is installed."""
     has_pytest = names_pytest(installed)
-    has_pytest |= any(names_pytest(kind[name]) for kind in kinds for name in for_tests(kind, has_pytest=True))
+    has_pytest |= any(
+        names_pytest(kind[name]) for kind in kinds for name in for_tests(kind, has_pytest=True)
+    )
     chosen = []
     for kind in kinds:
         chosen.append(for_tests(kind, has_pytest=has_pytest))
@@ -163,7 +184,9 @@ def _uv(root: Folder) -> _Install:
         sync.append("--all-packages")
     sync += [f"--group={name}" for name in more_groups if name not in defaults]
     sync += [f"--extra={name}" for name in more_extras]
-    names = [pyproject(project, "project").get("name") for project in projects if _is_package(project)]
+    names = [
+        pyproject(project, "project").get("name") for project in projects if _is_package(project)
+    ]
     again = [f"--reinstall-package={name}" for name in names if name]
     rebuild = shlex.join([*sync, "--inexact", *again]) if again else None
     return _Install("uv", shlex.join(sync), rebuild, f"{_UV_PIP} pytest", has_pytest)
@@ -172,19 +195,36 @@ def _uv(root: Folder) -> _Install:
 def _poetry(root: Folder) -> _Install:
     settings = pyproject(root, "tool", "poetry")
     declared = table(settings, "group")
-    groups = _merged([needs.groups(root), {name: list(table(declared, name, "dependencies")) for name in declared}])
-    optional = {name: items for name, items in groups.items() if table(declared, name).get("optional")}
-    extras = needs.extras(root) | {name: strings(items) for name, items in table(settings, "extras").items()}
+    groups = _merged(
+        [
+            needs.groups(root),
+            {name: list(table(declared, name, "dependencies")) for name in declared},
+        ]
+    )
+    optional = {
+        name: items for name, items in groups.items() if table(declared, name).get("optional")
+    }
+    extras = needs.extras(root) | {
+        name: strings(items) for name, items in table(settings, "extras").items()
+    }
     installed = needs.dependencies(root) + list(table(settings, "dev-dependencies"))
-    installed += [name for name, rule in table(settings, "dependencies").items() if not table(rule).get("optional")]
+    installed += [
+        name
+        for name, rule in table(settings, "dependencies").items()
+        if not table(rule).get("optional")
+    ]
     installed += [item for name, items in groups.items() if name not in optional for item in items]
     (more_groups, more_extras), has_pytest = _choose(installed, optional, extras)
 
-    flags = [f"--with={name}" for name in more_groups] + [f"--extras={name}" for name in more_extras]
+    flags = [f"--with={name}" for name in more_groups] + [
+        f"--extras={name}" for name in more_extras
+    ]
     setup = f"{_POETRY} {shlex.join(['install', '--no-interaction', *flags])}"
     rebuild = f"{_POETRY} install --no-interaction --only-root"
     if not root.has("poetry.lock"):
-        setup, rebuild = (f"(trap 'rm -f poetry.lock' EXIT && {command})" for command in (setup, rebuild))
+        setup, rebuild = (
+            f"(trap 'rm -f poetry.lock' EXIT && {command})" for command in (setup, rebuild)
+        )
     is_package = settings.get("package-mode") is not False
     return _Install("poetry", setup, rebuild if is_package else None, f"{_PIP} pytest", has_pytest)
 
@@ -198,7 +238,11 @@ def _pip(root: Folder) -> _Install | None:
         return None
 
     base = [purpose for purpose in ("", "base") if purpose in files][:1]
-    contents = {purpose: root.text(path).splitlines() for purpose, path in files.items() if purpose not in base}
+    contents = {
+        purpose: root.text(path).splitlines()
+        for purpose, path in files.items()
+        if purpose not in base
+    }
     extras = _merged([needs.extras(project) for project in projects])
     others = needs.other_tools_groups(root)
     installed = [item for project in projects for item in needs.dependencies(project)]
@@ -210,11 +254,18 @@ def _pip(root: Folder) -> _Install | None:
 
     words = []
     for project in projects:
-        own_extras = {name: items for name, items in needs.extras(project).items() if name in more_extras}
+        own_extras = {
+            name: items for name, items in needs.extras(project).items() if name in more_extras
+        }
         if project in packages:
-            words += ["-e", _pip_path(root, project) + (f"[{','.join(own_extras)}]" if own_extras else "")]
+            words += [
+                "-e",
+                _pip_path(root, project) + (f"[{','.join(own_extras)}]" if own_extras else ""),
+            ]
         else:
-            words += needs.dependencies(project) + [item for items in own_extras.values() for item in items]
+            words += needs.dependencies(project) + [
+                item for items in own_extras.values() for item in items
+            ]
     for purpose in base + more_files:
         words += ["-r", files[purpose]]
     # pip has --group only since 25.1, so the requirements are spelled out.
@@ -224,7 +275,11 @@ def _pip(root: Folder) -> _Install | None:
 
     # uv does not read pip's settings, such as a private index, so it serves only projects that are made for it.
     uses_uv = bool(pyproject(root, "tool", "uv")) and root.is_installed("uv")
-    create, pip = ("uv venv -q --allow-existing .venv", _UV_PIP) if uses_uv else ("python3 -m venv .venv", _PIP)
+    create, pip = (
+        ("uv venv -q --allow-existing .venv", _UV_PIP)
+        if uses_uv
+        else ("python3 -m venv .venv", _PIP)
+    )
     setup = f"{create} && {pip} {shlex.join(words)}" if words else create
     editable = shlex.join(word for package in packages for word in ("-e", _pip_path(root, package)))
     rebuild = f"{pip} --no-deps {'--reinstall ' if uses_uv else ''}{editable}" if packages else None

@@ -11,7 +11,9 @@ from agent_queue.core.toolchains.folder import Folder, strings, table
 Lists = dict[str, list[str]]
 
 _TEST_NAMES = ("test", "tests", "testing")
-_PYTEST = re.compile(r"^\s*pytest(?![a-z0-9])", re.IGNORECASE | re.MULTILINE)  # a plugin brings it along
+_PYTEST = re.compile(
+    r"^\s*pytest(?![a-z0-9])", re.IGNORECASE | re.MULTILINE
+)  # a plugin brings it along
 _REQUIREMENTS = re.compile(
     r"((tests?|requirements)/)?([\w.-]*[-_.])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt"
 )
@@ -62,9 +64,14 @@ def _group(declared: dict[str, Any], name: str, seen: set[str]) -> list[str]:
 
 def other_tools_groups(folder: Folder) -> Lists:
     """Those of PDM, Hatch and tox, which pip can install as well."""
-    found = {name: strings(items) for name, items in pyproject(folder, "tool", "pdm", "dev-dependencies").items()}
+    found = {
+        name: strings(items)
+        for name, items in pyproject(folder, "tool", "pdm", "dev-dependencies").items()
+    }
     for name, settings in pyproject(folder, "tool", "hatch", "envs").items():
-        found[name] = strings(table(settings).get("dependencies")) + strings(table(settings).get("extra-dependencies"))
+        found[name] = strings(table(settings).get("dependencies")) + strings(
+            table(settings).get("extra-dependencies")
+        )
     lines = _ini_section(folder, "tox.ini", "testenv").get("deps", [])
     # A colon marks a line for some environments only, and a brace one that tox fills in.
     found["tox"] = [line for line in lines if not re.search("[:{]", line)]
@@ -82,16 +89,23 @@ def requirement_files(folder: Folder) -> dict[str, str]:
     found: dict[str, str] = {}
     for path in folder.files:
         if path.endswith(".txt") and _REQUIREMENTS.fullmatch(path):
-            words = [word for word in re.split(r"[-_./]", path) if word not in ("requirements", "txt")]
+            words = [
+                word for word in re.split(r"[-_./]", path) if word not in ("requirements", "txt")
+            ]
             found.setdefault("-".join(words), path)
     return found
 
 
 def _ini_section(folder: Folder, name: str, section: str) -> Lists:
-    parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
+    parser = configparser.ConfigParser(
+        interpolation=None, strict=False, inline_comment_prefixes=("#",)
+    )
     try:
         parser.read_string(folder.text(name))
-        return {key: [line for line in value.splitlines() if line] for key, value in parser.items(section)}
+        return {
+            key: [line for line in value.splitlines() if line]
+            for key, value in parser.items(section)
+        }
     except configparser.Error:
         return {}
 
@@ -101,17 +115,27 @@ def _setup_py_extras(folder: Folder) -> Lists:
         nodes = list(ast.walk(ast.parse(folder.text("setup.py"))))
     except (SyntaxError, ValueError, RecursionError):
         return {}
-    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+    variables = {
+        ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)
+    }
 
     def resolved(node: ast.expr) -> ast.expr:
         return variables.get(node.id, node) if isinstance(node, ast.Name) else node
 
     found = {}
     for node in nodes:
-        value = resolved(node.value) if isinstance(node, ast.keyword) and node.arg == "extras_require" else None
+        value = (
+            resolved(node.value)
+            if isinstance(node, ast.keyword) and node.arg == "extras_require"
+            else None
+        )
         if isinstance(value, ast.Dict):
             for key, items in zip(value.keys, value.values, strict=True):
                 if isinstance(key, ast.Constant):
-                    constants = [item.value for item in ast.walk(resolved(items)) if isinstance(item, ast.Constant)]
+                    constants = [
+                        item.value
+                        for item in ast.walk(resolved(items))
+                        if isinstance(item, ast.Constant)
+                    ]
                     found[str(key.value)] = strings(constants)
     return found

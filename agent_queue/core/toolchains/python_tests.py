@@ -39,7 +39,9 @@ def runner(folder: Folder, *, has_pytest: bool) -> str:
         tests = own_tests(folder)
         if tests:
             foreign = {_foreign_part(folder, path) or "" for path in _all_tests(folder)}
-            words += [f"--ignore={part}" for part in sorted(foreign) if part and not part.startswith(".")]
+            words += [
+                f"--ignore={part}" for part in sorted(foreign) if part and not part.startswith(".")
+            ]
         if tests and all(posixpath.basename(path) == "tests.py" for path in tests):
             words += tests  # pytest does not look for this name
     return shlex.join(words)
@@ -76,7 +78,11 @@ def _foreign_part(folder: Folder, path: str) -> str | None:
             return route
     if parts and not folder.has(*_MANIFESTS, *_SETTINGS, "manage.py"):
         # Nothing says that the folder is a Python project, so only the usual places count.
-        is_usual = parts[0].startswith("test") or parts[0] == "src" or folder.has(f"{parts[0]}/__init__.py")
+        is_usual = (
+            parts[0].startswith("test")
+            or parts[0] == "src"
+            or folder.has(f"{parts[0]}/__init__.py")
+        )
         return None if is_usual else parts[0]
     return None
 
@@ -88,7 +94,11 @@ def _unittest_start(folder: Folder) -> str | None:
         return None
     start = posixpath.commonpath([posixpath.dirname(path) for path in tests])
     for place in {folder.at(posixpath.dirname(path)) for path in tests}:
-        between = [step for step in (place, *place.parents()) if len(step.path) > len(folder.at(start).path)]
+        between = [
+            step
+            for step in (place, *place.parents())
+            if len(step.path) > len(folder.at(start).path)
+        ]
         if place.has("conftest.py") or not all(step.has("__init__.py") for step in between):
             return None
     # unittest passes over pytest's kind of test in silence, so one sign of it is enough.

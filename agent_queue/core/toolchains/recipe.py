@@ -16,8 +16,12 @@ class Recipe(NamedTuple):
     """Shell commands, each run in the project's folder."""
 
     check: str | None = None
-    setup: str | None = None  # installs the dependencies; skipped while `install_inputs` are unchanged
+    setup: str | None = (
+        None  # installs the dependencies; skipped while `install_inputs` are unchanged
+    )
     rebuild: str | None = None  # repeats only what `setup` builds from the project's own source
     always_rebuild: bool = False  # else only if `setup` left files outside the dependency folders
-    keep: tuple[str, ...] = ()  # caches that are safe to keep between checks, as gitignore lines from the root
+    keep: tuple[
+        str, ...
+    ] = ()  # caches that are safe to keep between checks, as gitignore lines from the root
     programs: tuple[str, ...] = ()  # what the commands need on PATH

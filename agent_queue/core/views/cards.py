@@ -14,7 +14,10 @@ MAX_TEXT = 300
 
 def cards(queue: Queue, shared_files: Sequence[str], stalled: Mapping[int, str]) -> list[Json]:
     """Every task, in the order of claims, and in as few bytes as the board needs."""
-    found, tasks = ranking.survey(queue, shared_files), [task for task in queue.everything() if not task.hidden]
+    found, tasks = (
+        ranking.survey(queue, shared_files),
+        [task for task in queue.everything() if not task.hidden],
+    )
     progress = goal_progress(queue) if any(task.goal for task in tasks) else {}
 
     def card(task: Task) -> Json:
@@ -33,7 +36,9 @@ def cards(queue: Queue, shared_files: Sequence[str], stalled: Mapping[int, str])
             "depends_on": task.depends_on,
         }
         rare = {
-            "note": note[:MAX_TEXT] if note else sums and f"{sums['completed']} of {sums['total']} done",
+            "note": note[:MAX_TEXT]
+            if note
+            else sums and f"{sums['completed']} of {sums['total']} done",
             "is_stalled": task.id in stalled,
             "file_holder": wait.holder if isinstance(wait, ranking.WaitsForFile) else None,
             "agent": task.agent,
@@ -61,13 +66,21 @@ def inbox(queue: Queue) -> Json:
         task = queue.get(entry["id"]) if entry["id"] else None
         offer = (task.gate if task else queue.ledger.branch_gates[entry["title"]]).offer
         links = (
-            {"issue": task.issue and task.issue.url, "pull_request": task.proposal and task.proposal.url}
+            {
+                "issue": task.issue and task.issue.url,
+                "pull_request": task.proposal and task.proposal.url,
+            }
             if task
             else {}
         )
         needs.append(entry | links | {"change": offer and offer.change})
     failed = [
-        {"id": task.id, "title": task.title, "reason": task.reason, "dependants": dependants.get(task.id, [])}
+        {
+            "id": task.id,
+            "title": task.title,
+            "reason": task.reason,
+            "dependants": dependants.get(task.id, []),
+        }
         for task in queue.tasks.values()
         if task.status == "failed" and not task.hidden
     ]
@@ -79,7 +92,14 @@ def search(queue: Queue, text: str) -> list[int]:
     words = text.casefold().split()
 
     def matches(task: Task) -> bool:
-        parts = (task.title, task.description, task.agent or "", task.assigned_to or "", *task.tags, *task.files)
+        parts = (
+            task.title,
+            task.description,
+            task.agent or "",
+            task.assigned_to or "",
+            *task.tags,
+            *task.files,
+        )
         own_text, names = " ".join(parts).casefold(), {str(task.id), *task.tags}
         return all(word in own_text or word.removeprefix("#") in names for word in words)
 

@@ -10,7 +10,10 @@ from agent_queue.core.views import Json
 
 
 def steps_view(steps: Iterable[Step]) -> list[Json]:
-    return [{"name": step.name, "command": step.line, "source": step.source} for step in dict.fromkeys(steps)]
+    return [
+        {"name": step.name, "command": step.line, "source": step.source}
+        for step in dict.fromkeys(steps)
+    ]
 
 
 def left_out_view(left_out: Iterable[LeftOut]) -> list[Json]:
@@ -29,8 +32,17 @@ def result_view(outcome: CheckResult, log: str, tail: str) -> Json:
     if outcome.result in ("passed", "no_tests"):
         return {"status": "passed", "steps": ran}
     failed = outcome.failed
-    view: Json = {"status": "check_failed", "error": "check_failed", "steps": ran, "step": None, "failed_tests": []}
-    view |= {"message": f"The check {results.in_words(outcome.result)}.", "hint": "mend that, then: agent-queue check"}
+    view: Json = {
+        "status": "check_failed",
+        "error": "check_failed",
+        "steps": ran,
+        "step": None,
+        "failed_tests": [],
+    }
+    view |= {
+        "message": f"The check {results.in_words(outcome.result)}.",
+        "hint": "mend that, then: agent-queue check",
+    }
     if failed:
         view |= {"message": f"The step {failed.step.name} failed.", "step": failed.step.name}
         view["failed_tests"] = [test for test, _ in results.shown_failures(failed)]

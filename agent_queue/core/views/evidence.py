@@ -13,7 +13,9 @@ def line(task: Task) -> str | None:
         return None
     parts = evidence.in_words(found) if found.of else ["nothing changed, on its agent's word"]
     is_through = task.status in ("merging", "completed")
-    return "; ".join([*parts, *([_JUDGES[task.gate.judged_by]] if is_through and task.gate.judged_by else [])])
+    return "; ".join(
+        [*parts, *([_JUDGES[task.gate.judged_by]] if is_through and task.gate.judged_by else [])]
+    )
 
 
 def is_unproven(task: Task) -> bool:

@@ -2,7 +2,15 @@
 
 from agent_queue.core.checks import flakes
 from agent_queue.core.landing.progress import status_word, summary
-from agent_queue.core.model.landing import CheckFailed, Closed, Conflicted, Landing, Merged, Queued, TargetRed
+from agent_queue.core.model.landing import (
+    CheckFailed,
+    Closed,
+    Conflicted,
+    Landing,
+    Merged,
+    Queued,
+    TargetRed,
+)
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import format_time
 from agent_queue.core.views import Json
@@ -12,7 +20,10 @@ RECENT = 10
 
 def landing_view(queue: Queue, landing: Landing) -> Json:
     request, outcome = landing.request, landing.outcome
-    view: Json = {"status": "queued" if landing.is_open else status_word(landing), "branch": request.branch}
+    view: Json = {
+        "status": "queued" if landing.is_open else status_word(landing),
+        "branch": request.branch,
+    }
     view["into"] = request.route.target
     if request.task:
         view["id"] = request.task
@@ -21,7 +32,10 @@ def landing_view(queue: Queue, landing: Landing) -> Json:
     elif isinstance(outcome, Merged):
         view["commit"] = outcome.commit
         if pull := queue.ledger.pulls.get(outcome.pull or ""):
-            view |= {"pull_request": pull.url, "hint": "it completes when that is merged; claim another task"}
+            view |= {
+                "pull_request": pull.url,
+                "hint": "it completes when that is merged; claim another task",
+            }
         if outcome.flaky:
             view["flaky"] = True
         if outcome.flaky_tests:
@@ -45,11 +59,19 @@ def flaky_tests_view(queue: Queue) -> list[Json]:
 
 
 def train_view(queue: Queue) -> Json:
-    closed = [(each, each.state) for each in queue.ledger.landings.values() if isinstance(each.state, Closed)]
+    closed = [
+        (each, each.state)
+        for each in queue.ledger.landings.values()
+        if isinstance(each.state, Closed)
+    ]
     closed.sort(key=lambda pair: (pair[1].at, pair[0].id), reverse=True)
     return {
-        "batch": [_entry(each) for each in queue.open_landings() if not isinstance(each.state, Queued)],
-        "waiting": [_entry(each) for each in queue.open_landings() if isinstance(each.state, Queued)],
+        "batch": [
+            _entry(each) for each in queue.open_landings() if not isinstance(each.state, Queued)
+        ],
+        "waiting": [
+            _entry(each) for each in queue.open_landings() if isinstance(each.state, Queued)
+        ],
         "recent_merges": [_closed_entry(landing, state) for landing, state in closed[:RECENT]],
     }
 

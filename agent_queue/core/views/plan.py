@@ -19,7 +19,9 @@ def plan_view(queue: Queue, shared_files: Sequence[str]) -> Json:
     for task_id in waits:
         for tag in queue.tasks[task_id].tags:
             clusters[tag].append(task_id)
-    work = [depth for task_id, depth in graph.depths(queue).items() if not queue.tasks[task_id].goal]
+    work = [
+        depth for task_id, depth in graph.depths(queue).items() if not queue.tasks[task_id].goal
+    ]
     goals = [task for task in queue.tasks.values() if task.goal and task.id in waits]
     progress = goal_progress(queue) if goals else {}
 
@@ -27,10 +29,13 @@ def plan_view(queue: Queue, shared_files: Sequence[str]) -> Json:
         return {"id": task.id, "title": task.title}
 
     return {
-        "ready": [brief(task) for task in sorted(found.ready, key=ranking.claim_order(queue, None))],
+        "ready": [
+            brief(task) for task in sorted(found.ready, key=ranking.claim_order(queue, None))
+        ],
         "in_flight": [brief(task) | {"agent": task.agent} for task in queue.active()],
         "blocked": [
-            brief(queue.tasks[task_id]) | {"why": ranking.why_blocked(queue, queue.tasks[task_id], found)}
+            brief(queue.tasks[task_id])
+            | {"why": ranking.why_blocked(queue, queue.tasks[task_id], found)}
             for task_id in found.blocked
         ],
         "goals": [brief(goal) | progress[goal.id] for goal in goals],
@@ -46,8 +51,16 @@ def mermaid_diagram(queue: Queue) -> str:
     lines = ["flowchart LR"]
     for task_id, others in waits.items():
         title = one_line(queue.tasks[task_id].title, 60)
-        label = "".join(char if char.isalnum() or char in " .,-_/" else f"#{ord(char)};" for char in title)
-        lines += [f'  t{task_id}["{task_id}: {label}"]', *(f"  t{other} --> t{task_id}" for other in others)]
+        label = "".join(
+            char if char.isalnum() or char in " .,-_/" else f"#{ord(char)};" for char in title
+        )
+        lines += [
+            f'  t{task_id}["{task_id}: {label}"]',
+            *(f"  t{other} --> t{task_id}" for other in others),
+        ]
     if path := graph.critical_path(queue):
-        lines += ["  classDef critical stroke-width:3px", f"  class {','.join(f't{each}' for each in path)} critical"]
+        lines += [
+            "  classDef critical stroke-width:3px",
+            f"  class {','.join(f't{each}' for each in path)} critical",
+        ]
     return "\n".join(lines)

@@ -19,5 +19,6 @@ def open_view(queue: Queue) -> list[Json]:
 
 def lines(views: list[Json]) -> list[str]:
     return [
-        f"{each['url'] or each['branch'] + ' (not opened yet)'}{' (draft)' if each['draft'] else ''}" for each in views
+        f"{each['url'] or each['branch'] + ' (not opened yet)'}{' (draft)' if each['draft'] else ''}"
+        for each in views
     ]

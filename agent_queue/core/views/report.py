@@ -38,18 +38,24 @@ def inbox_view(queue: Queue) -> list[Json]:
 
 def needs_you(queue: Queue) -> list[Json]:
     """The tasks, and then the branches that are no task's."""
-    entries = [{key: view[key] for key in ("id", "title", "needs", "hint")} for view in inbox_view(queue)]
+    entries = [
+        {key: view[key] for key in ("id", "title", "needs", "hint")} for view in inbox_view(queue)
+    ]
     for branch, record in queue.ledger.branch_gates.items():
         if record.offer and record.offer.change != record.approved:
             need = {"kind": "approval", "text": record.offer.text}
-            entries.append({"id": None, "title": branch, "needs": need, "hint": needs.approving_branch(branch)})
+            entries.append(
+                {"id": None, "title": branch, "needs": need, "hint": needs.approving_branch(branch)}
+            )
     return entries
 
 
 def inbox_lines(entries: Sequence[Json]) -> list[str]:
     lines = []
     for entry in entries:
-        lines.append(f"{entry['id'] or 'branch'} {one_line(entry['title'], 70)}: needs {entry['needs']['kind']}")
+        lines.append(
+            f"{entry['id'] or 'branch'} {one_line(entry['title'], 70)}: needs {entry['needs']['kind']}"
+        )
         lines += [f"    {line}" for line in entry["needs"]["text"].splitlines()]
         if entry["id"] and entry["needs"]["kind"] == "approval":
             lines.append(f"    see it: agent-queue diff {entry['id']}")
@@ -84,7 +90,9 @@ def page(project: str, queue: Queue, since: float, entries: list[Json]) -> Json:
         "pull_requests": pull_views.open_view(queue),
         "flaky_tests": flaky_tests_view(queue),
         "tasks": sorted(entries, key=lambda each: not each["unproven"]),
-        "not_started": sum(task.status == "pending" and not task.goal for task in queue.tasks.values())
+        "not_started": sum(
+            task.status == "pending" and not task.goal for task in queue.tasks.values()
+        )
         - sum(each["status"] == "pending" for each in entries),
         "tokens": sum(each["tokens"] for each in entries),
         "cost": round(sum(each["cost"] for each in entries), 4),
@@ -99,13 +107,23 @@ def markdown(report: Json) -> str:
     if proposed := sum(task["status"] == "merging" for task in tasks):
         counts = f"{proposed} to be merged, {counts}"
     lines = [f"# {_plain(report['project'])}: {counts}", ""]
-    lines.append(f"Since {report['since'] or 'the start'}. {report['not_started']} not started.{_spent(report)}")
+    lines.append(
+        f"Since {report['since'] or 'the start'}. {report['not_started']} not started.{_spent(report)}"
+    )
     if report["pull_requests"]:
-        lines += ["", "## Pull requests", "", *(f"- {line}" for line in pull_views.lines(report["pull_requests"]))]
+        lines += [
+            "",
+            "## Pull requests",
+            "",
+            *(f"- {line}" for line in pull_views.lines(report["pull_requests"])),
+        ]
     if report["needs_you"] or failed:
         lines += ["", "## Needs you"]
     for each in report["needs_you"]:
-        lines += ["", f"### {each['id'] or 'Branch'} {_plain(each['title'])}: needs {each['needs']['kind']}"]
+        lines += [
+            "",
+            f"### {each['id'] or 'Branch'} {_plain(each['title'])}: needs {each['needs']['kind']}",
+        ]
         lines += [*_quoted(each["needs"]["text"]), "", f"    {each['hint']}"]
     for task in failed:
         lines += ["", f"### {task['id']} {_plain(task['title'])}: failed"]
@@ -115,7 +133,9 @@ def markdown(report: Json) -> str:
         lines += [f"- {_plain(each['name'])}: {_plain(each['why'])}" for each in report["left_out"]]
     if report["flaky_tests"]:
         lines += ["", "## Flaky tests", ""]
-        lines += [f"- {_plain(each['test'])}: {_times(each['count'])}" for each in report["flaky_tests"]]
+        lines += [
+            f"- {_plain(each['test'])}: {_times(each['count'])}" for each in report["flaky_tests"]
+        ]
     for heading, is_unproven in (("Done, but not proven", True), ("Tasks", False)):
         if group := [task for task in tasks if task["unproven"] == is_unproven]:
             lines += ["", f"## {heading}", *(line for task in group for line in task_section(task))]
@@ -133,7 +153,10 @@ def task_section(task: Json) -> list[str]:
     if task["proof"]:
         lines += ["", f"Evidence: {task['proof']}."]
     if task.get("flaky"):
-        lines += ["", f"Flaky: {_plain(task['flaky'])} failed as it landed, and passed on a second try."]
+        lines += [
+            "",
+            f"Flaky: {_plain(task['flaky'])} failed as it landed, and passed on a second try.",
+        ]
     lines += _quoted(task["result"])
     if task["flags"]:
         lines += ["", *(f"- Flag: {_plain(flag)}" for flag in task["flags"])]
@@ -147,7 +170,9 @@ def _facts(task: Json) -> str:
         else _STANDINGS.get(task["status"], task["status"].capitalize())
     ]
     if size := task["size"]:
-        facts.append(f"+{size['added']} -{size['removed']} in {size['files']} file{'' if size['files'] == 1 else 's'}")
+        facts.append(
+            f"+{size['added']} -{size['removed']} in {size['files']} file{'' if size['files'] == 1 else 's'}"
+        )
     if task["issue"]:
         facts.append(f"for {task['issue']}")
     if task["attempts"]:
@@ -156,7 +181,11 @@ def _facts(task: Json) -> str:
 
 
 def _spent(item: Json) -> str:
-    return f" {item['tokens']:,} tokens, ${item['cost']:.2f}." if item["tokens"] or item["cost"] else ""
+    return (
+        f" {item['tokens']:,} tokens, ${item['cost']:.2f}."
+        if item["tokens"] or item["cost"]
+        else ""
+    )
 
 
 def _quoted(text: str | None) -> list[str]:

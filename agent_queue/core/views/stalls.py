@@ -17,6 +17,11 @@ class Runs(NamedTuple):
 
 def stalled(queue: Queue, runs: Runs | None) -> dict[int, str]:
     overdue = (task for task in queue.active() if claims.is_overdue(task, queue.now))
-    found = {task.id: f"{task.agent} has given no sign of life, and its lease has run out" for task in overdue}
-    abandoned = run_claims.abandoned(queue, runs.clone, lambda name: name in runs.names) if runs else ()
+    found = {
+        task.id: f"{task.agent} has given no sign of life, and its lease has run out"
+        for task in overdue
+    }
+    abandoned = (
+        run_claims.abandoned(queue, runs.clone, lambda name: name in runs.names) if runs else ()
+    )
     return found | {task.id: "its run was killed" for task in abandoned}

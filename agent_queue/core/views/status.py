@@ -21,11 +21,18 @@ def status_view(queue: Queue, shared_files: Sequence[str], runs: Runs | None = N
     for task in queue.active():
         if claim := task.claim:
             work = {"id": task.id, "title": task.title, "status": task.status, "host": claim.host}
-            times = {"seconds": round(queue.now - claim.started_at), "lease_left": round(claim.expires_at - queue.now)}
+            times = {
+                "seconds": round(queue.now - claim.started_at),
+                "lease_left": round(claim.expires_at - queue.now),
+            }
             agents[claim.agent].append(work | times)
-    by_status = {status: counts[status] + queue.ledger.archived.get(status, 0) for status in STATUSES}
+    by_status = {
+        status: counts[status] + queue.ledger.archived.get(status, 0) for status in STATUSES
+    }
     stalled = stalls.stalled(queue, runs)
-    problems = [f"task {task_id} has stopped: {why}; agent-queue run" for task_id, why in stalled.items()]
+    problems = [
+        f"task {task_id} has stopped: {why}; agent-queue run" for task_id, why in stalled.items()
+    ]
     problems += _problems(queue, found)
     is_moving = any(task.id not in stalled for task in queue.active())
     idle = problems[0] if stalled else _why_idle(queue, found, problems, bool(runs and runs.names))
@@ -48,13 +55,17 @@ def status_view(queue: Queue, shared_files: Sequence[str], runs: Runs | None = N
 
 def _problems(queue: Queue, found: ranking.Survey) -> list[str]:
     """What only a person can put right."""
-    problems = [f"cycle: {' -> '.join(map(str, cycle))}" for cycle in graph.untangle(graph.edges(queue))[1]]
+    problems = [
+        f"cycle: {' -> '.join(map(str, cycle))}" for cycle in graph.untangle(graph.edges(queue))[1]
+    ]
     for task in queue.tasks.values():
         if task.needs:
             problems.append(f"task {task.id} needs {task.needs.kind}; agent-queue inbox")
         elif task.status == "failed":
             problems.append(f"task {task.id} failed; agent-queue retry {task.id}")
-        elif task.id in found.blocked and any(_is_stuck(queue, other) for other in graph.unmet(queue, task)):
+        elif task.id in found.blocked and any(
+            _is_stuck(queue, other) for other in graph.unmet(queue, task)
+        ):
             problems.append(f"task {task.id} {ranking.why_blocked(queue, task, found)}")
     return problems + _pauses(queue)
 
@@ -85,9 +96,15 @@ def _why_idle(queue: Queue, found: ranking.Survey, problems: list[str], has_run:
     if problems:
         return problems[0]
     if waiting := pull_views.lines(pull_views.open_view(queue)):
-        return f"it waits for the merge of {listing(waiting, 3)}; agent-queue run --watch follows that"
+        return (
+            f"it waits for the merge of {listing(waiting, 3)}; agent-queue run --watch follows that"
+        )
     if held := [task.id for task in queue.tasks.values() if task.status == "held"]:
         return f"what is left is held ({listing(held)}): agent-queue unhold {held[0]}"
     if goals := [task.id for task in queue.tasks.values() if task.status not in FINISHED]:
         return f"goal {goals[0]} has no tasks: agent-queue add TITLE --parent {goals[0]}"
-    return "everything is done" if queue.ledger.last_task else "the queue is empty: agent-queue add-file tasks.md"
+    return (
+        "everything is done"
+        if queue.ledger.last_task
+        else "the queue is empty: agent-queue add-file tasks.md"
+    )

@@ -56,7 +56,12 @@ def _evidence_view(task: Task) -> Json | None:
     found = task.gate.evidence
     if found is None or not found.is_known:
         return None
-    return {"proving": found.proving, "changed": found.changed, "lost": found.lost, "could_not_load": found.unloaded}
+    return {
+        "proving": found.proving,
+        "changed": found.changed,
+        "lost": found.lost,
+        "could_not_load": found.unloaded,
+    }
 
 
 def waiting_view(task: Task) -> Json:
@@ -82,9 +87,15 @@ def detailed_views(queue: Queue, tasks: Sequence[Task], shared_files: Sequence[s
 
 def goal_progress(queue: Queue) -> dict[int, Json]:
     tasks = {task.id: task for task in queue.everything()}
-    progress: dict[int, Json] = defaultdict(lambda: {"completed": 0, "total": 0, "tokens": 0, "cost": 0.0})
+    progress: dict[int, Json] = defaultdict(
+        lambda: {"completed": 0, "total": 0, "tokens": 0, "cost": 0.0}
+    )
     for task in tasks.values():
-        counts = not task.goal and task.status != "cancelled" and not (task.optional and task.status == "held")
+        counts = (
+            not task.goal
+            and task.status != "cancelled"
+            and not (task.optional and task.status == "held")
+        )
         goal = task if task.goal else tasks.get(task.parent or 0)
         while goal:
             sums = progress[goal.id]

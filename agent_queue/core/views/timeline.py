@@ -26,7 +26,16 @@ def spans(events: Iterable[Event], now: float, active: set[int]) -> list[dict[st
     last_end: dict[int, float] = {}
 
     def begin(event: Event, task: int, kind: str, start: float) -> dict[str, Any]:
-        found.append({"id": task, "kind": kind, "agent": event.actor, "start": start, "end": now, "outcome": None})
+        found.append(
+            {
+                "id": task,
+                "kind": kind,
+                "agent": event.actor,
+                "start": start,
+                "end": now,
+                "outcome": None,
+            }
+        )
         return found[-1]
 
     for event in events:
@@ -34,10 +43,14 @@ def spans(events: Iterable[Event], now: float, active: set[int]) -> list[dict[st
             continue
         span = running.pop(event.task, None)
         if span is None and event.kind == "merge_requested" and event.task in last_end:
-            span = begin(event, event.task, "work", last_end[event.task])  # its owner mended it, under the same claim
+            span = begin(
+                event, event.task, "work", last_end[event.task]
+            )  # its owner mended it, under the same claim
         if span:
             span["end"], span["outcome"] = event.at, event.kind
             last_end[event.task] = event.at
         if event.kind in ("claimed", "merge_requested"):
-            running[event.task] = begin(event, event.task, "work" if event.kind == "claimed" else "merge", event.at)
+            running[event.task] = begin(
+                event, event.task, "work" if event.kind == "claimed" else "merge", event.at
+            )
     return [span for span in found if span["outcome"] or span["id"] in active]

@@ -61,7 +61,9 @@ def script_of(uses: str, inputs: Mapping[str, str]) -> str | None:
             return f"@{version}" if re.fullmatch(r"\d+\.\d+\.\d+", version) else ""
         if name in _OPTIONS:
             given = {flag: inputs[key] for key, flag in _OPTIONS[name].items() if inputs.get(key)}
-            return " ".join(f"{flag}='{value.strip()}'" for flag, value in given.items() if "'" not in value)
+            return " ".join(
+                f"{flag}='{value.strip()}'" for flag, value in given.items() if "'" not in value
+            )
         return inputs.get(name) or default
 
     return " ".join(re.sub(r"\{(.*?)\}", field, template).split())
@@ -78,7 +80,11 @@ def publishes(uses: str) -> bool:
 def why_not_taken(uses: str) -> str:
     """Return why an action with no known command is left out, or nothing if it is no check."""
     name = name_of(uses)
-    if _NOT_A_CHECK.search(name) or (publishes(uses) and "goreleaser" not in name) or name in _SCRIPTS:
+    if (
+        _NOT_A_CHECK.search(name)
+        or (publishes(uses) and "goreleaser" not in name)
+        or name in _SCRIPTS
+    ):
         return ""
     if "codeql" in name:
         return "CodeQL runs on GitHub"

@@ -5,7 +5,10 @@ import re
 from collections.abc import Mapping
 from enum import Enum
 
-UNRESOLVED, SECRET = "__UNRESOLVED__", "__SECRET__"  # stand in the text for a value that is not known
+UNRESOLVED, SECRET = (
+    "__UNRESOLVED__",
+    "__SECRET__",
+)  # stand in the text for a value that is not known
 
 _TEMPLATE = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
 _TOKEN = re.compile(r"'(?:[^']|'')*'|-?\d[\d.]*|[\w-]+|&&|\|\||[=!<>]=|\S")
@@ -168,7 +171,9 @@ def _compare(operator: str, left: object, right: object) -> object:
     if operator in ("==", "!="):
         return (first.lower() == second.lower()) == (operator == "==")
     difference = float(first) - float(second)
-    return {"<": difference < 0, ">": difference > 0, "<=": difference <= 0, ">=": difference >= 0}[operator]
+    return {"<": difference < 0, ">": difference > 0, "<=": difference <= 0, ">=": difference >= 0}[
+        operator
+    ]
 
 
 def _call(name: str, arguments: list[object]) -> object:
@@ -186,5 +191,9 @@ def _call(name: str, arguments: list[object]) -> object:
         return texts[1].lower() in [_text(item).lower() for item in arguments[0]]
     if name in ("contains", "startswith", "endswith") and is_known("".join(texts)):
         whole, part = texts[0].lower(), texts[1].lower()
-        return {"contains": part in whole, "startswith": whole.startswith(part), "endswith": whole.endswith(part)}[name]
+        return {
+            "contains": part in whole,
+            "startswith": whole.startswith(part),
+            "endswith": whole.endswith(part),
+        }[name]
     return Unknown.VALUE

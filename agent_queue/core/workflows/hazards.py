@@ -63,7 +63,9 @@ def of_command(words: Sequence[str], folder: Folder) -> str:
         return _AT_HOME
     if program == "find" and {"-delete", "rm"} & set(words):
         return _of_deleting_find(words, folder)
-    if program in ("tar", "unzip") and any(_is_outside(path, folder) for path in option(words, "-C", "-d")):
+    if program in ("tar", "unzip") and any(
+        _is_outside(path, folder) for path in option(words, "-C", "-d")
+    ):
         return _OUTSIDE
     if program in ("cp", "ln", "install"):
         paths = paths[-1:]
@@ -108,6 +110,9 @@ def _is_tracked(path: str, folder: Folder) -> bool:
     if "*" in path:
         depth = path.count("/") + 1
         return bool(
-            fnmatch.filter(("/".join(each.split("/")[:depth]) for each in folder.files), path.removeprefix("./"))
+            fnmatch.filter(
+                ("/".join(each.split("/")[:depth]) for each in folder.files),
+                path.removeprefix("./"),
+            )
         )
     return folder.has(path) or bool(folder.at(path).files)

@@ -14,14 +14,20 @@ ABOUT_THE_BRANCH = "no-commit-to-branch"  # it would refuse the target itself
 
 def skipped(config: dict[str, Any], root: Folder, judge: Judge) -> list[LeftOut]:
     found = []
-    for hook in (hook for repository in _tables(config, "repos") for hook in _tables(repository, "hooks")):
+    for hook in (
+        hook for repository in _tables(config, "repos") for hook in _tables(repository, "hooks")
+    ):
         name = text_of(hook, "id")
         if name == ABOUT_THE_BRANCH:
             found.append(LeftOut(name, "it checks the branch, not the files"))
         elif "docker" in text_of(hook, "language") or name.endswith("-docker"):
             found.append(LeftOut(name, "it uses Docker"))
         elif text_of(hook, "language") not in ("pygrep", "fail"):
-            findings = [each for line in statements(text_of(hook, "entry")) for each in judge.statement(line, root)]
+            findings = [
+                each
+                for line in statements(text_of(hook, "entry"))
+                for each in judge.statement(line, root)
+            ]
             found += [LeftOut(name, hazard.why) for hazard in having(findings, Role.HAZARD)[:1]]
     return found
 

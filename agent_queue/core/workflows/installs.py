@@ -20,11 +20,50 @@ _PIP = re.compile(r"(\S*/)?(pip[\d.]*|uv pip) (-\S+ )*(install|sync) ")
 _PYTHON_INSTALL = re.compile(r"(uv sync|(poetry|pdm|pipenv) (install|sync))\b")
 _TOOL_INSTALL = re.compile(r"(pipx|uv tool) install ")
 _PIP_OPTIONS = (
-    *("-r", "--requirement", "-c", "--constraint", "--group", "--python", "-p", "--target", "-t", "--prefix", "--root"),
-    *("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--upgrade-strategy", "--resolution"),
-    *("--only-binary", "--no-binary", "--extra", "--cache-dir", "--progress-bar", "--with", "--timeout"),
+    *(
+        "-r",
+        "--requirement",
+        "-c",
+        "--constraint",
+        "--group",
+        "--python",
+        "-p",
+        "--target",
+        "-t",
+        "--prefix",
+        "--root",
+    ),
+    *(
+        "-i",
+        "--index-url",
+        "--extra-index-url",
+        "-f",
+        "--find-links",
+        "--upgrade-strategy",
+        "--resolution",
+    ),
+    *(
+        "--only-binary",
+        "--no-binary",
+        "--extra",
+        "--cache-dir",
+        "--progress-bar",
+        "--with",
+        "--timeout",
+    ),
 )
-_INSTALLERS = ("pip", "setuptools", "wheel", "uv", "poetry", "pipx", "virtualenv", "pdm", "pipenv", "codecov")
+_INSTALLERS = (
+    "pip",
+    "setuptools",
+    "wheel",
+    "uv",
+    "poetry",
+    "pipx",
+    "virtualenv",
+    "pdm",
+    "pipenv",
+    "codecov",
+)
 _PLUGINS_FOR_CI = ("tox-gh", "tox-gh-actions", "coveralls")
 _SYNC_FLAGS = ("--all-extras", "--all-groups", "--all-packages")
 _DISTRIBUTIONS = {"cog": "cogapp", "sphinx-build": "sphinx", "lint-imports": "import-linter"}
@@ -63,7 +102,9 @@ class Installer:
     def __init__(self, tree: Tree, root: Folder) -> None:
         self._tree = tree
         self._root = root
-        self._node_setups: dict[Folder, tuple[Folder, str | None]] = {}  # most jobs repeat the same install
+        self._node_setups: dict[
+            Folder, tuple[Folder, str | None]
+        ] = {}  # most jobs repeat the same install
 
     @cached_property
     def _setup(self) -> str:
@@ -84,7 +125,9 @@ class Installer:
         return bool(re.search(r"\buv (sync|venv)", self._setup))
 
     def uses_uv_lock(self, folder: Folder) -> bool:
-        return folder.is_installed("uv") and any(place.has("uv.lock") for place in (folder, *folder.parents()))
+        return folder.is_installed("uv") and any(
+            place.has("uv.lock") for place in (folder, *folder.parents())
+        )
 
     def rewritten(self, words: list[str], folder: Folder) -> str | None:
         """Return the safe form of an install, to run in its folder, or None if nothing of it is needed."""
@@ -92,14 +135,23 @@ class Installer:
         if _is_node_install(words):
             return self._node(folder.at("/".join(option(words, *FOLDER_OPTIONS))), folder)
         if _TOOL_INSTALL.match(line):
-            tools = [word for word in operands(words[2:], _PIP_OPTIONS) if _project_name(word) in PYTHON_TOOLS]
+            tools = [
+                word
+                for word in operands(words[2:], _PIP_OPTIONS)
+                if _project_name(word) in PYTHON_TOOLS
+            ]
             if not tools:
                 return None
-            return self.pip([word.replace("@", "==") for word in tools] + option(words, "--with"), folder)
+            return self.pip(
+                [word.replace("@", "==") for word in tools] + option(words, "--with"), folder
+            )
         if _PIP.match(line):
             verb = next(index for index, word in enumerate(words) if word in ("install", "sync"))
             if words[verb] == "sync":
-                return self.pip([f"--requirement={name}" for name in operands(words[verb + 1 :], _PIP_OPTIONS)], folder)
+                return self.pip(
+                    [f"--requirement={name}" for name in operands(words[verb + 1 :], _PIP_OPTIONS)],
+                    folder,
+                )
             return self.pip(words[verb + 1 :], folder)
         if words[:2] == ["uv", "sync"]:
             return self.sync(words, folder)
@@ -137,7 +189,9 @@ class Installer:
         wanted = operands(without(arguments, ["-e", "--editable"]), _PIP_OPTIONS)
         for group in option(arguments, "--group"):
             wanted += python_needs.groups(folder).get(group, [])
-        items = [["-r", name] for name in option(arguments, "-r", "--requirement") if folder.has(name)]
+        items = [
+            ["-r", name] for name in option(arguments, "-r", "--requirement") if folder.has(name)
+        ]
         for item in dict.fromkeys(filter(_is_literal, wanted)):
             path = item.partition("[")[0]
             if path.startswith(".") or "/" in path or item.endswith(".whl"):
@@ -149,14 +203,18 @@ class Installer:
             items = [item for item in items if not self._is_covered(item[-1])]
         if not items:
             return None
-        items += [["-c", name] for name in option(arguments, "-c", "--constraint") if folder.has(name)]
+        items += [
+            ["-c", name] for name in option(arguments, "-c", "--constraint") if folder.has(name)
+        ]
         words = shlex.join(word for item in items for word in item)
         if self.venv_is_uvs:
             return f"uv pip install -q {words}"
         return f"python -m pip install -q {words}"
 
     def _is_covered(self, item: str) -> bool:
-        return item in self._in_setup or (item == "." and any(word.startswith(".[") for word in self._in_setup))
+        return item in self._in_setup or (
+            item == "." and any(word.startswith(".[") for word in self._in_setup)
+        )
 
     def declares(self, program: str, folder: Folder) -> bool:
         """Return whether the guessed setup may bring a Python tool, as the project names it."""

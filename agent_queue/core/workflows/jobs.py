@@ -54,12 +54,18 @@ class _Scope(NamedTuple):
         """Return the scope inside a workflow, job or step, which may add variables and defaults."""
         env = self.env | self.filled_table(block, "env")
         inner = self._replace(env=env, defaults=self.defaults | table(block, "defaults", "run"))
-        if "continue-on-error" in block and holds(text_of(block, "continue-on-error"), self.contexts):
+        if "continue-on-error" in block and holds(
+            text_of(block, "continue-on-error"), self.contexts
+        ):
             inner = inner._replace(why_not="CI lets it fail (continue-on-error)")
         return inner.having(env=Partial(env))
 
     def filled_table(self, block: dict[str, Any], key: str) -> dict[str, str]:
-        return {name: filled(text, self.contexts) for name, text in table(block, key).items() if isinstance(text, str)}
+        return {
+            name: filled(text, self.contexts)
+            for name, text in table(block, key).items()
+            if isinstance(text, str)
+        }
 
     def allows(self, block: dict[str, Any]) -> bool:
         """Return whether the `if:` may hold. Path filters and other jobs' outputs are taken to."""
@@ -85,14 +91,26 @@ class Flattener:
     def _contexts(self, event: str, target: str) -> dict[str, Any]:
         # Only facts are given of the event. Its titles, bodies and branch names are anyone's text.
         facts = Partial(pull_request=Partial(draft=False, merged=False, labels=[]))
-        github = Partial(event_name=event, event=facts, workspace="$GITHUB_WORKSPACE", ref_type="branch", sha="HEAD")
+        github = Partial(
+            event_name=event,
+            event=facts,
+            workspace="$GITHUB_WORKSPACE",
+            ref_type="branch",
+            sha="HEAD",
+        )
         github["token"] = Unknown.HIDDEN
         if event == "push":
             github.update(ref=f"refs/heads/{target}", ref_name=target)
         else:
             github.update(ref="refs/pull/0/merge", base_ref=target)
         runner = Partial(os=_SYSTEMS[self._machine.os])
-        return {"github": github, "runner": runner, "secrets": Unknown.HIDDEN, "inputs": {}, "matrix": {}}
+        return {
+            "github": github,
+            "runner": runner,
+            "secrets": Unknown.HIDDEN,
+            "inputs": {},
+            "matrix": {},
+        }
 
     def _spend(self) -> None:
         self._steps_left -= 1
@@ -112,7 +130,9 @@ class Flattener:
         def system(row: matrix.Row) -> str:
             runner = job.get("runs-on", list(row.values()))
             labels = runner if isinstance(runner, list) else [runner]
-            return matrix.system_of([value_of(label, scope.contexts | {"matrix": row}) for label in labels])
+            return matrix.system_of(
+                [value_of(label, scope.contexts | {"matrix": row}) for label in labels]
+            )
 
         machine = self._machine
         every_row = matrix.rows_of(table(job, "strategy").get("matrix"), scope.contexts)
@@ -129,7 +149,10 @@ class Flattener:
                 yield from self._called(name, job, inner)
                 continue
             declared = table(job, "services")
-            services = tuple(f"{key} {filled(text_of(declared[key], 'image'), inner.contexts)}" for key in declared)
+            services = tuple(
+                f"{key} {filled(text_of(declared[key], 'image'), inner.contexts)}"
+                for key in declared
+            )
             steps = list(self._steps(job.get("steps"), inner))
             yield Job(name, steps, inner.why_not, services, len(every_row) > len(chosen))
 
@@ -137,12 +160,16 @@ class Flattener:
         uses = text_of(job, "uses")
         path = self._root.locate(uses)
         if not self._root.has(path):
-            yield Job(name, [], f"it is a workflow of another repository ({uses.partition('@')[0]})")
+            yield Job(
+                name, [], f"it is a workflow of another repository ({uses.partition('@')[0]})"
+            )
         elif scope.depth >= MAX_NESTING:
             yield Job(name, [], "its workflows call each other too deeply")
         else:
             inputs = _inputs(table(self.load(path), "on", "workflow_call", "inputs"), job, scope)
-            inner = _Scope(path, scope.contexts, {}, {}, why_not=scope.why_not, depth=scope.depth + 1)
+            inner = _Scope(
+                path, scope.contexts, {}, {}, why_not=scope.why_not, depth=scope.depth + 1
+            )
             yield from self._workflow(inner.having(inputs=inputs, matrix={}))
 
     def _steps(self, steps: object, scope: _Scope) -> Iterator[JobStep]:
@@ -164,7 +191,9 @@ class Flattener:
                 yield from self._steps(declared["runs"]["steps"], inner.having(inputs=inputs))
                 return
         settings = scope.defaults | step
-        folder = filled(text_of(settings if "run" in step else {}, "working-directory"), scope.contexts)
+        folder = filled(
+            text_of(settings if "run" in step else {}, "working-directory"), scope.contexts
+        )
         shell = text_of(settings, "shell") or "bash"
         why_not = scope.why_not
         if "run" in step and not re.match(r"(/\S*/)?(ba)?sh\b", shell):
@@ -200,5 +229,7 @@ def _scope_that_runs(step: dict[str, Any], scope: _Scope) -> _Scope | None:
 
 
 def _inputs(declared: dict[str, Any], caller: dict[str, Any], scope: _Scope) -> dict[str, str]:
-    defaults = {name: filled(text_of(rule, "default"), scope.contexts) for name, rule in declared.items()}
+    defaults = {
+        name: filled(text_of(rule, "default"), scope.contexts) for name, rule in declared.items()
+    }
     return defaults | scope.filled_table(caller, "with")

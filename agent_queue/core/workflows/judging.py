@@ -8,7 +8,14 @@ from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.workflows import hazards, installs, names, targets, tools, tox
 from agent_queue.core.workflows.findings import WRITERS, Finding, Role, having
 from agent_queue.core.workflows.launchers import unwrapped
-from agent_queue.core.workflows.shell import Command, Statement, expanded, operands, statements, without
+from agent_queue.core.workflows.shell import (
+    Command,
+    Statement,
+    expanded,
+    operands,
+    statements,
+    without,
+)
 from agent_queue.core.workflows.targets import Body, Target
 
 MAX_DEPTH = 8
@@ -30,12 +37,16 @@ class Judge:
         if why := hazards.of_statement(statement, folder):
             findings.append(Finding(Role.HAZARD, statement.text, why=why))
         if statement.is_malformed:
-            findings.append(Finding(Role.HAZARD, statement.text, why="its shell text cannot be parsed"))
+            findings.append(
+                Finding(Role.HAZARD, statement.text, why="its shell text cannot be parsed")
+            )
         if folder.has(*statement.written):
             findings.append(Finding(Role.REWRITER, statement.written[0]))
         here = folder
         for command in statement.commands:
-            findings += [_seen_from(folder, here, finding) for finding in self.command(command, here)]
+            findings += [
+                _seen_from(folder, here, finding) for finding in self.command(command, here)
+            ]
             here = after_cd(command, here)
         return findings
 
@@ -58,11 +69,17 @@ class Judge:
             return [finding._replace(program=finding.program or program) for finding in findings]
         return [finding._replace(program=program) for finding in findings]
 
-    def _program(self, launcher: tuple[str, ...], command: Command, folder: Folder) -> list[Finding]:
+    def _program(
+        self, launcher: tuple[str, ...], command: Command, folder: Folder
+    ) -> list[Finding]:
         words = command.words
-        words[0] = re.sub(r"^\$\{\w+\}(?=\w)|^\$\{?\w+\}?/", "", words[0])  # a folder held in a variable
+        words[0] = re.sub(
+            r"^\$\{\w+\}(?=\w)|^\$\{?\w+\}?/", "", words[0]
+        )  # a folder held in a variable
         label = " ".join(operands(words)[:2])
-        is_own_script = "/" in words[0] and folder.has(words[0]) and not words[0].endswith(_KNOWN_SCRIPTS)
+        is_own_script = (
+            "/" in words[0] and folder.has(words[0]) and not words[0].endswith(_KNOWN_SCRIPTS)
+        )
         if is_own_script:
             return self._behind(words, launcher, folder)
         if why := hazards.of_command(words, folder):
@@ -72,8 +89,14 @@ class Judge:
         if words[-1].endswith("/activate") or (words[0] == "tox" and "--notest" in words):
             return []
         if _OTHER_TOOLCHAIN.match(" ".join(words)):
-            return [Finding(Role.UNFIT, " ".join(words[:3]), why="it needs another version of the toolchain")]
-        known = tools.recognize(launcher, command._replace(typed=(shlex.quote(words[0]), *command.typed[1:])))
+            return [
+                Finding(
+                    Role.UNFIT, " ".join(words[:3]), why="it needs another version of the toolchain"
+                )
+            ]
+        known = tools.recognize(
+            launcher, command._replace(typed=(shlex.quote(words[0]), *command.typed[1:]))
+        )
         if known is not None:
             if words[:2] == ["go", "test"] and (why := _go_mode(words)):
                 return [Finding(Role.UNFIT, label, why=why)]
@@ -85,7 +108,9 @@ class Judge:
         label = " ".join(operands(words)[:2]).partition("\n")[0]
         if target := tox.target_of(words, folder):
             findings = self._target(target, launcher, folder)
-            if names.kind_of(target.name) == "types":  # tests of annotations must not stand for the project's suite
+            if (
+                names.kind_of(target.name) == "types"
+            ):  # tests of annotations must not stand for the project's suite
                 findings = [finding._replace(kind="types") for finding in findings]
             # What these install goes into their own environments.
             return [finding for finding in findings if finding.role is not Role.INSTALL]
@@ -95,7 +120,11 @@ class Judge:
             return self._target(target, launcher, folder)
         if why := names.unfit(label):
             return [Finding(Role.UNFIT, label, why=why)]
-        return [Finding(Role.UNKNOWN, words[0], why=f"it runs `{label[:40]}`, which is not a known check")]
+        return [
+            Finding(
+                Role.UNKNOWN, words[0], why=f"it runs `{label[:40]}`, which is not a known check"
+            )
+        ]
 
     def _target(self, target: Target, launcher: tuple[str, ...], folder: Folder) -> list[Finding]:
         findings = []
@@ -106,7 +135,9 @@ class Judge:
                     and body.launcher
                     and not finding.fix.startswith((*targets.MANAGERS, "npx", "node ", "("))
                 ):
-                    finding = finding._replace(fix=" ".join([*launcher, body.launcher, finding.fix]))
+                    finding = finding._replace(
+                        fix=" ".join([*launcher, body.launcher, finding.fix])
+                    )
                 findings.append(_seen_from(folder, body.folder, finding))
         findings = list(dict.fromkeys(findings))
         if not target.name:
@@ -140,7 +171,9 @@ class Judge:
         if any(statement.is_malformed for statement in written_out):
             written_out = statements(script)
         for statement in written_out:
-            findings += [_seen_from(start, folder, finding) for finding in self.statement(statement, folder)]
+            findings += [
+                _seen_from(start, folder, finding) for finding in self.statement(statement, folder)
+            ]
             if statement.is_simple:
                 folder = after_cd(statement.commands[0], folder)
         return [finding for finding in findings if f"{finding.name}()" not in values]

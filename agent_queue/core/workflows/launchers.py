@@ -6,15 +6,38 @@ from agent_queue.core.workflows.shell import Command
 
 PYTHON = re.compile(r"(.*/)?python[\d.]*")
 UV_OPTIONS = (
-    *("--with", "--with-requirements", "--with-editable", "--group", "--only-group", "--no-group", "--extra", "--from"),
-    *("--python", "-p", "--package", "--project", "--directory", "--resolution", "--env-file", "--spec"),
+    *(
+        "--with",
+        "--with-requirements",
+        "--with-editable",
+        "--group",
+        "--only-group",
+        "--no-group",
+        "--extra",
+        "--from",
+    ),
+    *(
+        "--python",
+        "-p",
+        "--package",
+        "--project",
+        "--directory",
+        "--resolution",
+        "--env-file",
+        "--spec",
+    ),
 )
 # Each launcher is given with those of its options that take a value.
 _LAUNCHERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("uv run", "uvx", "uv tool run", "pipx run"), UV_OPTIONS),
     **dict.fromkeys(("poetry run", "pdm run", "pipenv run", "bundle exec", "go tool"), ()),
-    **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec", "pnpm exec", "pnpm dlx", "yarn dlx"), ("-p", "--package")),
-    **dict.fromkeys(("yarn exec", "bun x", "time", "exec", "nice", "nohup", "cross-env", "xvfb-run"), ()),
+    **dict.fromkeys(
+        ("npx", "bunx", "pnpx", "npm exec", "pnpm exec", "pnpm dlx", "yarn dlx"),
+        ("-p", "--package"),
+    ),
+    **dict.fromkeys(
+        ("yarn exec", "bun x", "time", "exec", "nice", "nohup", "cross-env", "xvfb-run"), ()
+    ),
     **dict.fromkeys(("c8", "nyc"), ("--reporter", "-r", "--lines")),
     "env": ("-u",),
     "dotenv": ("-e",),

@@ -18,8 +18,12 @@ _NAMES_A_CHECK = re.compile(
     r"|dir|directory|working-directory|folder|path|package|project|module|workspace|app|service|crate|component)s?"
     r"|(test[-_])?(group|suite)|test[-_](type|name|path)"
 )
-_PLATFORM = re.compile(r"(?i)(py|pypy)?[\d.]+\w?(-.*)?|py|.*-(linux|apple|pc|unknown|darwin)\b.*|wasm.*")
-_UNUSUAL = re.compile(r"(?i)nightly|beta|pypy|graal|-dev\b|\brc\b|canary|\btip\b|msrv|lowest|minim|oldstable|\dt\b")
+_PLATFORM = re.compile(
+    r"(?i)(py|pypy)?[\d.]+\w?(-.*)?|py|.*-(linux|apple|pc|unknown|darwin)\b.*|wasm.*"
+)
+_UNUSUAL = re.compile(
+    r"(?i)nightly|beta|pypy|graal|-dev\b|\brc\b|canary|\btip\b|msrv|lowest|minim|oldstable|\dt\b"
+)
 _OTHER_PROCESSOR = re.compile(r"(?i)arm|aarch|i686|386|s390|ppc|powerpc|riscv|musl|wasm")
 
 
@@ -42,16 +46,28 @@ def rows_of(matrix: object, contexts: Contexts) -> list[Row]:
     axes = {key: values for key, values in declared.items() if isinstance(values, list)}
     rows: list[Row] = []
     if axes:
-        rows = [dict(zip(axes, values, strict=True)) for values in islice(product(*axes.values()), MAX_ROWS)]
-    rows = [row for row in rows if not any(all(row.get(key) == rule[key] for key in rule) for rule in excluded)]
+        rows = [
+            dict(zip(axes, values, strict=True))
+            for values in islice(product(*axes.values()), MAX_ROWS)
+        ]
+    rows = [
+        row
+        for row in rows
+        if not any(all(row.get(key) == rule[key] for key in rule) for rule in excluded)
+    ]
     added = []
     for extra in included:
-        fitting = [row for row in rows if all(row[key] == extra[key] for key in extra.keys() & axes.keys())]
+        fitting = [
+            row for row in rows if all(row[key] == extra[key] for key in extra.keys() & axes.keys())
+        ]
         for row in fitting:
             row.update(extra)
         if not fitting:
             added.append(extra)
-    rows = [{key: value_of(value, contexts) for key, value in row.items()} for row in (rows + added)[:MAX_ROWS]]
+    rows = [
+        {key: value_of(value, contexts) for key, value in row.items()}
+        for row in (rows + added)[:MAX_ROWS]
+    ]
     if len(axes) < len(declared) or not rows:
         return [Partial(row) for row in rows or [{}]]  # another job computes some of it
     return rows
@@ -69,7 +85,12 @@ def distance(row: Row, machine: Machine) -> tuple[int, int, bool, list[int]]:
     has_other_python = any(_PYTHON_KEY.fullmatch(key) and row[key] != machine.python for key in row)
     version = re.search(r"(?<!\S)(\d+)(?:\.(\d+))?", values)
     newest = [-int(part[:6]) for part in version.groups("0")] if version else []
-    return len(_OTHER_PROCESSOR.findall(values)), len(_UNUSUAL.findall(values)), has_other_python, newest
+    return (
+        len(_OTHER_PROCESSOR.findall(values)),
+        len(_UNUSUAL.findall(values)),
+        has_other_python,
+        newest,
+    )
 
 
 def chosen(rows: list[Row], machine: Machine) -> list[Row]:

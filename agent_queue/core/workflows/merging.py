@@ -18,7 +18,11 @@ def repeats(jobs: Sequence[Sequence[Pick]], steps: Sequence[Step]) -> list[LeftO
         LeftOut(pick.step.name, "it repeats a step with other variables or flags")
         for job in jobs
         for pick in job
-        if not any(_conditions(pick.step) <= _conditions(step) for step in steps if step.kind == pick.step.kind)
+        if not any(
+            _conditions(pick.step) <= _conditions(step)
+            for step in steps
+            if step.kind == pick.step.kind
+        )
     ]
 
 
@@ -36,7 +40,9 @@ def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
             kept.append(pick)
             covered |= pick.identities
     ordered: list[Pick] = []
-    for pick in sorted(kept, key=lambda pick: (CHEAPEST_FIRST.index(pick.step.kind), every.index(pick))):
+    for pick in sorted(
+        kept, key=lambda pick: (CHEAPEST_FIRST.index(pick.step.kind), every.index(pick))
+    ):
         for each in (*_builds_before(pick, jobs, kept), pick):
             if each not in ordered:
                 ordered.append(each)
@@ -46,14 +52,25 @@ def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
 def _preference(pick: Pick) -> tuple[int, int, int, bool, int]:
     """Prefer the step that checks the most, and then the plainest."""
     strictness = len(_STRICTER.findall(pick.step.command))
-    return -len(pick.identities), -strictness, len(pick.besides), "cov" in pick.step.command, len(pick.step.env)
+    return (
+        -len(pick.identities),
+        -strictness,
+        len(pick.besides),
+        "cov" in pick.step.command,
+        len(pick.step.env),
+    )
 
 
 def _builds_before(pick: Pick, jobs: Sequence[Sequence[Pick]], kept: Sequence[Pick]) -> list[Pick]:
     """Return the builds whose output a step may read. Go, Cargo and Python's tools build for themselves."""
     job = next(job for job in jobs if pick in job)
     builds = [each for each in job[: job.index(pick)] if each.step.kind == "build"]
-    wanted = {name for each in builds for name in each.identities if not re.search(r"\b(go|cargo|uv|sphinx)\b", name)}
+    wanted = {
+        name
+        for each in builds
+        for name in each.identities
+        if not re.search(r"\b(go|cargo|uv|sphinx)\b", name)
+    }
     return [each for each in kept if each.step.kind == "build" and each.identities & wanted]
 
 

@@ -10,10 +10,14 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 _UNFIT = {
-    "it is a browser or end-to-end test": _words("e2e|end-to-end|playwright|cypress|browsers?|selenium|puppeteer"),
+    "it is a browser or end-to-end test": _words(
+        "e2e|end-to-end|playwright|cypress|browsers?|selenium|puppeteer"
+    ),
     "it is fuzzing": _words(r"\w*fuzz\w*"),
     "it is a benchmark": _words(r"bench\w*|perf|performance|codspeed|hyperfine"),
-    "it asks an outside service": _words("audit|govulncheck|linkcheck|lychee|snyk|grype|trivy|osv|semgrep"),
+    "it asks an outside service": _words(
+        "audit|govulncheck|linkcheck|lychee|snyk|grype|trivy|osv|semgrep"
+    ),
 }
 _KINDS: dict[Kind, re.Pattern[str]] = {
     "types": _words("types?|typing|type-?check(s|ing)?|mypy|pyright|tsc"),

@@ -99,9 +99,14 @@ def of_line(line: Line, kind: Kind, job: Job, machine: Machine) -> str:
         return "CI lets it fail"
     if environment.names_a_database(text):
         return "it names a fixed database"
-    if any(environment.is_redirecting(name) and value.startswith("/") for name, value in line.statement.assigned):
+    if any(
+        environment.is_redirecting(name) and value.startswith("/")
+        for name, value in line.statement.assigned
+    ):
         return "it points at a folder of CI's machine"
-    if line.env.get("GOOS", "linux") not in ("linux", "") or line.env.get("GOARCH", "amd64") not in ("amd64", ""):
+    if line.env.get("GOOS", "linux") not in ("linux", "") or line.env.get(
+        "GOARCH", "amd64"
+    ) not in ("amd64", ""):
         return "it is for another platform"
     if why := names.unfit(job.name):
         return why
@@ -112,7 +117,12 @@ def of_line(line: Line, kind: Kind, job: Job, machine: Machine) -> str:
 
 def is_for_elsewhere(line: Line, job: Job) -> bool:
     """Return whether these tests are an extra, such as those for a browser or for another version."""
-    is_extra = names.unfit(job.name) or names.unfit(line.step.title) or "GOOS" in line.env or "GOARCH" in line.env
+    is_extra = (
+        names.unfit(job.name)
+        or names.unfit(line.step.title)
+        or "GOOS" in line.env
+        or "GOARCH" in line.env
+    )
     return bool(is_extra or line.step.why_not or line.step.is_for_other_row or job.is_on_nightly)
 
 
@@ -125,22 +135,33 @@ def _of_tests(line: Line, job: Job, machine: Machine) -> str:
         return f"it needs the secret {secrets[0]}"
     if job.is_on_nightly:
         return "it needs another version of the toolchain"
-    return names.unfit(" ".join([line.step.title, *re.findall(r"--(?:browser|playwright)\b", line.statement.text)]))
+    return names.unfit(
+        " ".join([line.step.title, *re.findall(r"--(?:browser|playwright)\b", line.statement.text)])
+    )
 
 
 def of_shared_venv(line: Line, installer: Installer) -> str:
     """Return why a command would harm the `.venv` that all steps use, or install outside it."""
     for install in having(line.findings, Role.INSTALL):
         is_pip = "pip" in install.name
-        if install.name == "uv sync" or (is_pip and (installer.venv_is_uvs or not installer.has_venv)):
+        if install.name == "uv sync" or (
+            is_pip and (installer.venv_is_uvs or not installer.has_venv)
+        ):
             return "it installs Python packages by itself"
     # Only a plain command is fitted to the machine.
-    if not line.statement.is_simple and re.search(r"\btox\b|\buv run .*(--python|-p|--exact)\b", line.statement.text):
+    if not line.statement.is_simple and re.search(
+        r"\btox\b|\buv run .*(--python|-p|--exact)\b", line.statement.text
+    ):
         return "it chooses its Python as it runs"
     return ""
 
 
 def is_available(program: str, folder: Folder, installer: Installer, *, has_install: bool) -> bool:
-    if not program or folder.is_installed(program) or folder.has(program) or PYTHON.fullmatch(program):
+    if (
+        not program
+        or folder.is_installed(program)
+        or folder.has(program)
+        or PYTHON.fullmatch(program)
+    ):
         return True
     return program in PYTHON_TOOLS and (has_install or installer.declares(program, folder))

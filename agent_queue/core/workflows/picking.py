@@ -21,7 +21,9 @@ from agent_queue.core.workflows.shell import expanded, operands, statements
 _EXPORTED = re.compile(r"""echo ["']?(\w+)=([^"'\n]*)["']? *>> *"?\$\{?GITHUB_ENV""")
 _ASSERTS = re.compile(r"\sexit [1-9]|^(! |diff |cmp |grep |test )")
 _SAYS_CHECK = re.compile(r"(?m)^ *(?!echo\b|#)(\w[\w -]*[ -]check\b|jq (empty|-e)\b|\[ .* \]$)")
-_FAILS_ON_A_DIFF = re.compile(r"--exit-code|--quiet|\bexit [1-9]|(?m:^(test |\[|!))|\| *grep|\bfalse\b")
+_FAILS_ON_A_DIFF = re.compile(
+    r"--exit-code|--quiet|\bexit [1-9]|(?m:^(test |\[|!))|\| *grep|\bfalse\b"
+)
 
 
 class Pick(NamedTuple):
@@ -31,12 +33,20 @@ class Pick(NamedTuple):
 
 
 class Picker:
-    def __init__(self, job: Job, root: Folder, machine: Machine, judge: Judge, installer: installs.Installer) -> None:
+    def __init__(
+        self, job: Job, root: Folder, machine: Machine, judge: Judge, installer: installs.Installer
+    ) -> None:
         self.picks: list[Pick] = []
         self.left_out: list[LeftOut] = []
         self.untested: set[str] = set()
         self.publishes = False
-        self._job, self._root, self._machine, self._judge, self._installer = job, root, machine, judge, installer
+        self._job, self._root, self._machine, self._judge, self._installer = (
+            job,
+            root,
+            machine,
+            judge,
+            installer,
+        )
         self._installs: list[tuple[Folder, str]] = []
         self._preparations: list[tuple[Folder, str]] = []
         self._writers: list[Line] = []  # they wait for a `git diff`
@@ -50,7 +60,9 @@ class Picker:
             count, noted = len(self._installs), self._noted
             self._step(step)
             if self._noted == noted and (found := _SAYS_CHECK.search(step.run)):
-                self.left_out.append(LeftOut(step.title[:50] or found[0][:50], "it is not a known check"))
+                self.left_out.append(
+                    LeftOut(step.title[:50] or found[0][:50], "it is not a known check")
+                )
             if step.is_for_other_row or step.why_not:
                 del self._installs[count:]
         for line in self._writers:
@@ -70,12 +82,19 @@ class Picker:
             folder = folder.at(step.inputs.get("working-directory", ""))
             if not script and (why := actions.why_not_taken(step.uses)):
                 self.left_out.append(LeftOut(actions.name_of(step.uses), why))
-        if not step.is_for_other_row and any(map(environment.starts_a_service, script.splitlines())):
+        if not step.is_for_other_row and any(
+            map(environment.starts_a_service, script.splitlines())
+        ):
             self._job = self._job._replace(services=(*self._job.services, script))
-        if "rust-toolchain" in step.uses and "nightly" in step.uses + step.inputs.get("toolchain", ""):
+        if "rust-toolchain" in step.uses and "nightly" in step.uses + step.inputs.get(
+            "toolchain", ""
+        ):
             self._job = self._job._replace(is_on_nightly=True)
         route = folder.route_to(self._root)
-        env = {name: value.replace("$GITHUB_WORKSPACE", route) for name, value in (self._exported | step.env).items()}
+        env = {
+            name: value.replace("$GITHUB_WORKSPACE", route)
+            for name, value in (self._exported | step.env).items()
+        }
         for statement in statements(re.sub(r"\$\{?GITHUB_WORKSPACE\b\}?", route, script)):
             if exported := _EXPORTED.match(statement.text):
                 self._exported[exported[1]] = exported[2]
@@ -92,7 +111,9 @@ class Picker:
             self._line(line)
             return
         # A variable may hold the program or its flags, so it has to be seen to be judged.
-        values = {name: value for name, value in line.env.items() if re.fullmatch(r"[\w =.,:/+-]*", value)}
+        values = {
+            name: value for name, value in line.env.items() if re.fullmatch(r"[\w =.,:/+-]*", value)
+        }
         written_out = statements(expanded(statement.text, values))
         if len(written_out) != 1 or not written_out[0].is_simple:
             self._line(line)
@@ -109,7 +130,9 @@ class Picker:
         folder = line.folder
         if installs.is_install(words) or installs.is_python_install(words):
             self._has_python_install |= installs.is_python_install(words)
-            if not obstacles.of_folder(folder) and (install := self._installer.rewritten(words, folder)):
+            if not obstacles.of_folder(folder) and (
+                install := self._installer.rewritten(words, folder)
+            ):
                 self._installs.append((folder, install))
             return True
         preparation = repeatable(words, folder)
@@ -119,7 +142,9 @@ class Picker:
 
     def _line(self, line: Line) -> None:
         findings = self._judge.statement(line.statement, line.folder)
-        if dearest_kind(findings) == "tests":  # a threshold can be held where the same command measures it
+        if (
+            dearest_kind(findings) == "tests"
+        ):  # a threshold can be held where the same command measures it
             findings = [finding for finding in findings if finding.why != tools.THRESHOLD]
         line = line._replace(findings=findings)
         is_compared = bool(having(findings, Role.DIFF))
@@ -130,9 +155,9 @@ class Picker:
             self._name_if_check(line, blocking[0])
             if not having(findings, Role.UNFIT):
                 self._note_untested(line, dearest_kind(findings))
-        elif (having(findings, Role.CHECK) and not having(findings, Role.SCRIPT, Role.REWRITER)) or (
-            is_compared and having(findings, *WRITERS)
-        ):
+        elif (
+            having(findings, Role.CHECK) and not having(findings, Role.SCRIPT, Role.REWRITER)
+        ) or (is_compared and having(findings, *WRITERS)):
             self._take([line])
         elif is_compared:
             self._compare(line)
@@ -149,7 +174,9 @@ class Picker:
         if not writers and self._last_build:
             writers = [self._last_build]
         if writers:
-            self._take([*writers, diff], fix=chain(writer.run_from(diff.folder) for writer in writers))
+            self._take(
+                [*writers, diff], fix=chain(writer.run_from(diff.folder) for writer in writers)
+            )
         else:
             self._leave_out(diff, "the command that writes the compared files is not taken")
 
@@ -174,7 +201,9 @@ class Picker:
         kind = "lint" if fix else dearest_kind(findings)
         own = [(line.folder, line.install) for line in lines if line.install]
         for line in lines:
-            why = obstacles.of_line(line, kind, self._job, self._machine) or self._missing_program(line, bool(own))
+            why = obstacles.of_line(line, kind, self._job, self._machine) or self._missing_program(
+                line, bool(own)
+            )
             why = why or obstacles.of_shared_venv(line, self._installer)
             if why:
                 self._leave_out(line, why)
@@ -183,19 +212,31 @@ class Picker:
         folder = last.folder
         if kind == "build":
             self._last_build = last
-        commands = [run_in(place, text, folder) or "" for place, text in self._preparations if kind != "lint"]
+        commands = [
+            run_in(place, text, folder) or ""
+            for place, text in self._preparations
+            if kind != "lint"
+        ]
         commands += [line.run_from(folder) for line in lines]
         step = Step(
-            name=lines[0].name + ("-current" if kind == "lint" and having(findings, *WRITERS) else ""),
+            name=lines[0].name
+            + ("-current" if kind == "lint" and having(findings, *WRITERS) else ""),
             command="\n".join(dict.fromkeys(commands)),
             kind=kind,
             folder=folder.path,
             source=last.step.source,
             env=tuple(environment.kept(lines[0].env).items()),
-            installs=tuple(dict.fromkeys(run_in(place, text, folder) or "" for place, text in self._installs + own)),
+            installs=tuple(
+                dict.fromkeys(
+                    run_in(place, text, folder) or "" for place, text in self._installs + own
+                )
+            ),
             fix=fix or _fix_of(findings),
         )
-        checks = {f"{folder.path}: {each.identity}".removeprefix(": "): each for each in having(findings, Role.CHECK)}
+        checks = {
+            f"{folder.path}: {each.identity}".removeprefix(": "): each
+            for each in having(findings, Role.CHECK)
+        }
         identities = {identity for identity, check in checks.items() if check.kind == kind}
         if having(findings, Role.DIFF) or last.statement.text.startswith("case "):
             identities.add(f"{folder.path}: {lines[0].statement.text}")
@@ -204,7 +245,9 @@ class Picker:
     def _missing_program(self, line: Line, has_own_install: bool) -> str:
         has_install = self._has_python_install or has_own_install
         for finding in having(line.findings, Role.CHECK, *WRITERS):
-            if not obstacles.is_available(finding.program, line.folder, self._installer, has_install=has_install):
+            if not obstacles.is_available(
+                finding.program, line.folder, self._installer, has_install=has_install
+            ):
                 return f"{finding.program} is not installed"
         return ""
 

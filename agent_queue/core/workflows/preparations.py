@@ -20,6 +20,11 @@ def repeatable(words: list[str], folder: Folder) -> str | None:
         return shlex.join(["mkdir", "-p", *paths])
     if words[0] == "touch" and not folder.has(*paths):
         return shlex.join(["touch", *paths])
-    if words[0] == "cp" and len(paths) == 2 and folder.has(paths[0]) and not folder.at(paths[1]).files:
+    if (
+        words[0] == "cp"
+        and len(paths) == 2
+        and folder.has(paths[0])
+        and not folder.at(paths[1]).files
+    ):
         return f"[ -e {paths[1]} ] || cp {paths[0]} {paths[1]}"
     return None

@@ -44,8 +44,14 @@ def read(tree: Tree, machine: Machine) -> Reading:
         reader.add(path)
     if PRE_COMMIT in tree.blobs:
         reader.add(PRE_COMMIT)
-    unread = [LeftOut(path, f"only {MAX_WORKFLOWS} workflows are read") for path in workflows[MAX_WORKFLOWS:]]
-    unread += [LeftOut(path, f"{name} files are not read") for path, name in documents.other_ci(tree.blobs).items()]
+    unread = [
+        LeftOut(path, f"only {MAX_WORKFLOWS} workflows are read")
+        for path in workflows[MAX_WORKFLOWS:]
+    ]
+    unread += [
+        LeftOut(path, f"{name} files are not read")
+        for path, name in documents.other_ci(tree.blobs).items()
+    ]
     steps = merging.merged(reader.picks)
     left_out = merging.grouped(reader.left_out + merging.repeats(reader.picks, steps) + unread)
     return Reading(steps, left_out, reader.databases(), frozenset(reader.untested))
@@ -93,30 +99,49 @@ class _Reader:
         if job.why_not and (left_out or not job.steps):
             left_out = [LeftOut(job.name, job.why_not)]
         elif picks and job.has_other_rows:
-            left_out.append(LeftOut(job.name, "the other systems and versions of its matrix are not run"))
+            left_out.append(
+                LeftOut(job.name, "the other systems and versions of its matrix are not run")
+            )
         self.picks.append(picks)
         self.left_out += left_out
 
     def _add_hooks(self) -> None:
         skipped = hooks.skipped(self._flattener.load(PRE_COMMIT), self._root, self._judge)
         if not any(_runs_hooks(pick) for job in self.picks for pick in job):
-            step = JobStep("", "uvx pre-commit run --all-files", "", {}, {}, "", PRE_COMMIT, "", False)
+            step = JobStep(
+                "", "uvx pre-commit run --all-files", "", {}, {}, "", PRE_COMMIT, "", False
+            )
             self._add_job(Job("pre-commit", [step]), "pull_request")
         for job in self.picks if skipped else ():
             for index, pick in enumerate(job):
                 if _runs_hooks(pick):
                     env = dict(pick.step.env)
-                    env["SKIP"] = ",".join(filter(None, [env.get("SKIP"), *(hook.name for hook in skipped)]))
+                    env["SKIP"] = ",".join(
+                        filter(None, [env.get("SKIP"), *(hook.name for hook in skipped)])
+                    )
                     job[index] = pick._replace(step=replace(pick.step, env=tuple(env.items())))
         self.left_out += [hook for hook in skipped if hook.name != hooks.ABOUT_THE_BRANCH]
 
     def databases(self) -> tuple[str, ...]:
-        texts = self._services + [text for text in self._judge.seen if environment.starts_a_service(text)]
+        texts = self._services + [
+            text for text in self._judge.seen if environment.starts_a_service(text)
+        ]
         if any(re.search(r"docker[ -]compose", text) for text in self._judge.seen):
-            files = [path for path in self._root.files if "compose" in path and _COMPOSE_FILE.fullmatch(path)]
-            texts += [image for path in files[:4] for image in re.findall(r"image:.*", self._root.text(path))]
+            files = [
+                path
+                for path in self._root.files
+                if "compose" in path and _COMPOSE_FILE.fullmatch(path)
+            ]
+            texts += [
+                image
+                for path in files[:4]
+                for image in re.findall(r"image:.*", self._root.text(path))
+            ]
         return tuple(environment.databases_in("\n".join(texts)))
 
 
 def _runs_hooks(pick: Pick) -> bool:
-    return any(re.search(r"\b(pre-commit|prek) run", identity) for identity in pick.identities | pick.besides)
+    return any(
+        re.search(r"\b(pre-commit|prek) run", identity)
+        for identity in pick.identities | pick.besides
+    )

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 MAX_SCRIPT = 64_000
 _VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)(?::?-([^{}]*))?\}|([A-Za-z_]\w*))")
-_BASHISM = re.compile(r"\[\[|[<>]\(|<<<|&>|\|&|\$'|\w=\(|\{[\w./-]*,[\w.,/-]*\}|pipefail|(?<!\S)source |\[ [^]]* == ")
+_BASHISM = re.compile(
+    r"\[\[|[<>]\(|<<<|&>|\|&|\$'|\w=\(|\{[\w./-]*,[\w.,/-]*\}|pipefail|(?<!\S)source |\[ [^]]* == "
+)
 _ASSIGNMENTS = ("variable_assignment", "declaration_command")
 
 
@@ -84,7 +86,9 @@ def option(words: Sequence[str], *names: str) -> list[str]:
     return values
 
 
-def without(words: Sequence[str], flags: Sequence[str] = (), options: Sequence[str] = ()) -> list[str]:
+def without(
+    words: Sequence[str], flags: Sequence[str] = (), options: Sequence[str] = ()
+) -> list[str]:
     """Return the words less these flags, and less these options with their values."""
     kept = []
     for index, word in enumerate(words):
@@ -106,7 +110,9 @@ def statements(script: str) -> tuple[Statement, ...]:
     root = parse(re.sub(r" \\\n[ \t]*", " ", script).encode(errors="replace"))
     if root.has_error:
         return (_statement([root])._replace(is_malformed=True),)
-    nodes = [part for node in root.named_children if node.type != "comment" for part in _parts(node)]
+    nodes = [
+        part for node in root.named_children if node.type != "comment" for part in _parts(node)
+    ]
     found = []
     while nodes:
         count = 1
@@ -127,7 +133,11 @@ def _text(node: "Node") -> str:
 def _parts(node: "Node") -> list["Node"]:
     parts: list[Node] = []
     # `lint || failed=1` puts the failure off to a later line, which a step of its own would not have.
-    if node.type == "list" and node.children[1].type == "||" and node.children[-1].type == "variable_assignment":
+    if (
+        node.type == "list"
+        and node.children[1].type == "||"
+        and node.children[-1].type == "variable_assignment"
+    ):
         node = node.children[0]
     while node.type == "list" and node.children[1].type == "&&":
         if node.children[0].type == "test_command" or _text(node.children[0]).startswith("test "):
@@ -135,7 +145,11 @@ def _parts(node: "Node") -> list["Node"]:
         parts.insert(0, node.children[-1])
         node = node.children[0]
     # `tee` only keeps a log, and in `sh` it would hide a failure.
-    if node.type == "pipeline" and len(node.children) == 3 and _text(node.children[2]).startswith("tee "):
+    if (
+        node.type == "pipeline"
+        and len(node.children) == 3
+        and _text(node.children[2]).startswith("tee ")
+    ):
         node = node.children[0]
     return [node, *parts]
 
@@ -154,8 +168,16 @@ def _statement(nodes: list["Node"]) -> Statement:
     for node in _descendants(nodes):
         if node.type == "command":
             children = [(child.type, _text(child)) for child in node.named_children]
-            typed = tuple(text for kind, text in children if kind != "variable_assignment" and "redirect" not in kind)
-            commands.append(Command(typed, tuple(text for kind, text in children if kind == "variable_assignment")))
+            typed = tuple(
+                text
+                for kind, text in children
+                if kind != "variable_assignment" and "redirect" not in kind
+            )
+            commands.append(
+                Command(
+                    typed, tuple(text for kind, text in children if kind == "variable_assignment")
+                )
+            )
         elif node.type == "variable_assignment":
             name, _, value = _text(node).partition("=")
             assigned.append((name, unquoted(value)))
@@ -170,4 +192,6 @@ def _statement(nodes: list["Node"]) -> Statement:
             written.append(unquoted(_text(node.children[-1])))
     is_simple = len(nodes) == len(commands) == 1 and nodes[0].type == "command"
     text = "\n".join(map(_text, nodes))
-    return Statement(text, tuple(commands), tuple(assigned), frozenset(read - bound), tuple(written), is_simple)
+    return Statement(
+        text, tuple(commands), tuple(assigned), frozenset(read - bound), tuple(written), is_simple
+    )

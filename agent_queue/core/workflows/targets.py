@@ -17,10 +17,22 @@ MAX_MEMBERS = 12  # each costs a read
 
 _SCRIPT_RUNNERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently")
 _MEMBER_OPTIONS = ("--filter", "-F", "--workspace")
-_EVERY_MEMBER = {"-r", "--recursive", "--workspaces", "-ws", "workspaces", "workspace", "turbo", "lerna", "nx"}
+_EVERY_MEMBER = {
+    "-r",
+    "--recursive",
+    "--workspaces",
+    "-ws",
+    "workspaces",
+    "workspace",
+    "turbo",
+    "lerna",
+    "nx",
+}
 _NOT_A_SCRIPT = (*_EVERY_MEMBER, "run", "run-script", "foreach", "run-many")
 _MAKE_DEFAULTS = {"CC": "cc", "CXX": "c++", "AR": "ar", "RM": "rm -f", "CURDIR": "."}
-_WRITES_AS_IT_IS_READ = re.compile(r"(?m)^[^\t#].*?:= *\$\(shell ((?:sudo|touch|mkdir|rm|cp|mv|ln|curl|wget) .*)\)")
+_WRITES_AS_IT_IS_READ = re.compile(
+    r"(?m)^[^\t#].*?:= *\$\(shell ((?:sudo|touch|mkdir|rm|cp|mv|ln|curl|wget) .*)\)"
+)
 _SHELLS = ("sh", "bash", "zsh", "source", ".")
 _INTERPRETERS = ("node", "tsx", "ts-node", "bun", "ruby", "perl")
 
@@ -45,9 +57,17 @@ def target_of(words: list[str], folder: Folder) -> Target | None:
     if program in (*MANAGERS, "turbo", "lerna", "nx") or words[:2] == ["node", "--run"]:
         return _package_script(words, folder) or _file(words, folder)
     if program in _SCRIPT_RUNNERS:
-        patterns = [word.removeprefix("npm:") for word in operands(words[1:], ("-n", "--names", "-c"))]
-        named = [name for name in scripts(folder) if any(fnmatchcase(name, pattern) for pattern in patterns)]
-        lines = [f"npm run {shlex.quote(name)}" for name in named] + [text for text in patterns if " " in text]
+        patterns = [
+            word.removeprefix("npm:") for word in operands(words[1:], ("-n", "--names", "-c"))
+        ]
+        named = [
+            name
+            for name in scripts(folder)
+            if any(fnmatchcase(name, pattern) for pattern in patterns)
+        ]
+        lines = [f"npm run {shlex.quote(name)}" for name in named] + [
+            text for text in patterns if " " in text
+        ]
         return Target("", [Body(folder, line) for line in lines])
     if program == "trap":
         return Target("", [Body(folder, script) for script in operands(words[1:2])])
@@ -72,7 +92,11 @@ def _make(arguments: list[str], folder: Folder) -> Target:
         if not line or line.startswith(("$(info ", "$(warning ", "$(error ")):
             continue
         for _ in range(2):
-            line = re.sub(r"(?<!\$)\$[({]([\w.-]+)[)}]", lambda name: values.get(name[1], f"${{{name[1]}}}"), line)
+            line = re.sub(
+                r"(?<!\$)\$[({]([\w.-]+)[)}]",
+                lambda name: values.get(name[1], f"${{{name[1]}}}"),
+                line,
+            )
         bodies.append(Body(folder, line.replace("$(shell ", "$(").replace("$$", "$").lstrip("@- ")))
     return Target(" ".join(goals) or "build", bodies)
 
@@ -86,14 +110,20 @@ def _just(arguments: list[str], folder: Folder) -> Target:
         return Target(name, [])
     needs, body = recipes[name]
     lines = [f"just {needed}" for needed in re.findall(r"[\w-]+", needs) if needed in recipes]
-    lines += [re.sub(r"\{\{.*?\}\}", "${argument}", line).lstrip(" \t@") for line in body.splitlines()]
+    lines += [
+        re.sub(r"\{\{.*?\}\}", "${argument}", line).lstrip(" \t@") for line in body.splitlines()
+    ]
     return Target(name, [Body(folder, "\n".join(lines))])
 
 
 def _package_script(words: list[str], folder: Folder) -> Target | None:
     folder = folder.at("/".join(option(words, *FOLDER_OPTIONS)))
-    folder = next((place for place in (folder, *folder.parents()) if place.has("package.json")), folder)
-    member_options = (*_MEMBER_OPTIONS, "workspace", "-w") if words[0] != "pnpm" else _MEMBER_OPTIONS
+    folder = next(
+        (place for place in (folder, *folder.parents()) if place.has("package.json")), folder
+    )
+    member_options = (
+        (*_MEMBER_OPTIONS, "workspace", "-w") if words[0] != "pnpm" else _MEMBER_OPTIONS
+    )
     given = without(operands(words[1:], (*FOLDER_OPTIONS, *member_options)), _NOT_A_SCRIPT)
     if not given or words[:2] in (["bun", "test"], ["bun", "build"]):
         return None
@@ -102,18 +132,28 @@ def _package_script(words: list[str], folder: Folder) -> Target | None:
     selected = option(words, *member_options)
     if selected or _EVERY_MEMBER & set(words):
         packages = _members_named(folder, selected)
-    arguments = [word for word in words[words.index(given[0]) + 1 :] if word != "--" and packages == [folder]]
-    launcher = {"pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}.get(words[0], "npx --no-install")
+    arguments = [
+        word for word in words[words.index(given[0]) + 1 :] if word != "--" and packages == [folder]
+    ]
+    launcher = {"pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}.get(
+        words[0], "npx --no-install"
+    )
     bodies = []
     for package in packages:
         own = scripts(package)
         for script in _scripts_named(name, own):
-            lines = [own.get(f"pre{script}"), f"{own[script]} {shlex.join(arguments)}", own.get(f"post{script}")]
+            lines = [
+                own.get(f"pre{script}"),
+                f"{own[script]} {shlex.join(arguments)}",
+                own.get(f"post{script}"),
+            ]
             bodies += [Body(package, line, launcher) for line in lines if line]
     if bodies or packages != [folder]:
         return Target(name, bodies)
     if words[0] in ("pnpm", "yarn", "bun") and not folder.has(name):
-        return Target("", [Body(folder, shlex.join([name, *arguments]), launcher)])  # a dependency's program
+        return Target(
+            "", [Body(folder, shlex.join([name, *arguments]), launcher)]
+        )  # a dependency's program
     return None
 
 
@@ -126,7 +166,11 @@ def _scripts_named(name: str, own: dict[str, str]) -> list[str]:
 
 def _members_named(root: Folder, selected: list[str]) -> list[Folder]:
     every = members(root)
-    likely = [member for member in every if any(member.path.endswith(word.rpartition("/")[2]) for word in selected)]
+    likely = [
+        member
+        for member in every
+        if any(member.path.endswith(word.rpartition("/")[2]) for word in selected)
+    ]
     every = (likely or every)[:MAX_MEMBERS]
     return [member for member in every if manifest(member).get("name") in selected] or every
 

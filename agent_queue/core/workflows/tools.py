@@ -95,13 +95,29 @@ cargo clean, cargo tree, rustup, rustc, pip freeze, pip list, pip check, uv pip 
 uv tree, venv, virtualenv, npm ls, npm config, pnpm store, yarn config, yarn cache, poetry config, poetry env, coverage
 cargo llvm-cov report, cargo llvm-cov clean, twine check, wait, break, continue, unset, xargs
 """)
-_WRITE_FLAGS = {"--fix", "--write", "--write-changes", "--autocorrect", "--update-snapshots", "--updateSnapshot"}
+_WRITE_FLAGS = {
+    "--fix",
+    "--write",
+    "--write-changes",
+    "--autocorrect",
+    "--update-snapshots",
+    "--updateSnapshot",
+}
 _FOR_CHECK_ONLY = ("--diff", "--exit-non-zero-on-fix", "--unsafe-fixes", "--unsafe", "--no-fix")
 _NO_DIFFERENCE = re.compile(
     r"-[vqsx]+|-r[a-zA-Z]+|-race|-?-(no-)?(cov|verbose|quiet|colou?r|junit|durations|tb|reporter|timeout|count|locked"
     r"|frozen|show-diff|output-format|no-fail-fast|run$|json|failfast|check-coverage|lines).*|\d+|run|\.|--|\{posargs.*"
 )
-_NO_DIFFERENCE_OPTIONS = ("--cov-report", "--cov", "--reporter", "-timeout", "-coverprofile", "--color", "-n", "--tb")
+_NO_DIFFERENCE_OPTIONS = (
+    "--cov-report",
+    "--cov",
+    "--reporter",
+    "-timeout",
+    "-coverprofile",
+    "--color",
+    "-n",
+    "--tb",
+)
 _GOALS_IN_ANY_PLACE = ("mvn", "mvnw", "gradle", "gradlew", "node")
 _OTHER_TARGET = re.compile(r" --target[ =]|\bGO(OS|ARCH)=")
 
@@ -119,7 +135,11 @@ def recognize(launcher: Sequence[str], command: Command) -> list[Finding] | None
     """Return what a known program does, which is nothing for `echo` and its like, or None if it is not known."""
     words = command.words
     words[0] = (
-        words[0].rpartition("/")[2].partition("@")[0].replace("cogapp", "cog").replace("pre_commit", "pre-commit")
+        words[0]
+        .rpartition("/")[2]
+        .partition("@")[0]
+        .replace("cogapp", "cog")
+        .replace("pre_commit", "pre-commit")
     )
     if words[1:] in (["--version"], ["-V"], ["version"], ["-version"]):
         return []
@@ -137,7 +157,9 @@ def recognize(launcher: Sequence[str], command: Command) -> list[Finding] | None
     if not role:
         return []
     arguments = without(words[len(tool.split()) :], options=_NO_DIFFERENCE_OPTIONS)
-    identity = " ".join([tool, *sorted(word for word in arguments if not _NO_DIFFERENCE.fullmatch(word))])
+    identity = " ".join(
+        [tool, *sorted(word for word in arguments if not _NO_DIFFERENCE.fullmatch(word))]
+    )
     finding = Finding(role, tool.removesuffix(" run"), kind, identity=identity)
     if words[0] in ("go", "cargo") and _OTHER_TARGET.search(command.text):
         return [finding._replace(role=Role.UNFIT, why="it is for another platform")]

@@ -21,20 +21,32 @@ def target_of(words: list[str], folder: Folder) -> Target | None:
         environments = name.split(",")
         if option(words, "-f"):
             titles = [title.removeprefix("testenv:") for title in _parser(folder).sections()]
-            environments = [each for each in (*titles, *table(_settings(folder), "env")) if name in each.split("-")]
+            environments = [
+                each
+                for each in (*titles, *table(_settings(folder), "env"))
+                if name in each.split("-")
+            ]
             launcher = f"tox exec -e {shlex.quote(''.join(environments[:1]))} --"
-        lines = [_filled(line) for env in environments for line in _toml(folder, env) or _ini(folder, env)]
+        lines = [
+            _filled(line)
+            for env in environments
+            for line in _toml(folder, env) or _ini(folder, env)
+        ]
         return Target(name, [Body(folder, line, launcher) for line in lines])
     if words[0] == "nox":
         sessions = option(words, "-s", "-e", "--session", "--sessions")
-        return Target(" ".join(sessions) or "tests", [Body(folder, line) for line in _nox(folder, sessions)])
+        return Target(
+            " ".join(sessions) or "tests", [Body(folder, line) for line in _nox(folder, sessions)]
+        )
     return None
 
 
 def runs_environments(words: list[str]) -> bool:
     """Return whether tox is asked to run, and not to list, prepare or lend its environments."""
     verb = "".join(words[1:2])
-    return "--notest" not in words and (verb in ("", "run", "r", "run-parallel", "p") or verb.startswith("-"))
+    return "--notest" not in words and (
+        verb in ("", "run", "r", "run-parallel", "p") or verb.startswith("-")
+    )
 
 
 def default_environments(folder: Folder) -> list[str]:
@@ -42,7 +54,9 @@ def default_environments(folder: Folder) -> list[str]:
     settings, parser = _settings(folder), _parser(folder)
     listed = strings(settings.get("env_list") or settings.get("envlist"))
     for key in ("envlist", "env_list"):
-        listed += re.split(r"[,\s]+", re.sub(r"\S*\{.*?\}\S*", "", parser.get("tox", key, fallback="")))
+        listed += re.split(
+            r"[,\s]+", re.sub(r"\S*\{.*?\}\S*", "", parser.get("tox", key, fallback=""))
+        )
     return ["py", *(name for name in listed if names.kind_of(name) in ("lint", "types"))]
 
 
@@ -53,7 +67,9 @@ def _settings(folder: Folder) -> dict[str, object]:
 def _parser(folder: Folder) -> configparser.ConfigParser:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(folder.text("tox.ini") or str(_settings(folder).get("legacy_tox_ini", "")))
+        parser.read_string(
+            folder.text("tox.ini") or str(_settings(folder).get("legacy_tox_ini", ""))
+        )
     except configparser.Error:
         parser.clear()
     return parser
@@ -61,7 +77,12 @@ def _parser(folder: Folder) -> configparser.ConfigParser:
 
 def _toml(folder: Folder, name: str) -> list[str]:
     settings = table(_settings(folder), "env_run_base") | table(_settings(folder), "env", name)
-    commands = [command for key in _COMMANDS if isinstance(settings.get(key), list) for command in settings[key]]
+    commands = [
+        command
+        for key in _COMMANDS
+        if isinstance(settings.get(key), list)
+        for command in settings[key]
+    ]
     return [shlex.join(strings(command)) for command in commands]
 
 
@@ -75,7 +96,9 @@ def _ini(folder: Folder, name: str) -> list[str]:
             condition = re.match(r"([\w,!{}.-]+): +", line)
             if not condition:
                 lines.append(line.removeprefix("- "))
-            elif "!" in condition[1] or set(re.findall(r"\w+", condition[1])) & set(name.split("-")):
+            elif "!" in condition[1] or set(re.findall(r"\w+", condition[1])) & set(
+                name.split("-")
+            ):
                 lines.append(line[condition.end() :])
     return lines
 
@@ -84,8 +107,15 @@ def _names(section: str, environment: str) -> bool:
     """Return whether a title such as `testenv:docs-{build,links}` is that of the environment."""
     if section == f"testenv:{environment}":
         return True
-    pattern = re.escape(section.replace(" ", "")).replace(r"\{", "(").replace(r"\}", ")").replace(",", "|")
-    return section.count("{") == section.count("}") and bool(re.fullmatch(pattern, f"testenv:{environment}"))
+    pattern = (
+        re.escape(section.replace(" ", ""))
+        .replace(r"\{", "(")
+        .replace(r"\}", ")")
+        .replace(",", "|")
+    )
+    return section.count("{") == section.count("}") and bool(
+        re.fullmatch(pattern, f"testenv:{environment}")
+    )
 
 
 def _filled(line: str) -> str:
@@ -105,6 +135,14 @@ def _nox(folder: Folder, sessions: list[str]) -> list[str]:
     for function in module.body:
         if isinstance(function, ast.FunctionDef) and (function.name in wanted or not wanted):
             for call in ast.walk(function):
-                if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "run":
-                    lines.append(shlex.join(str(word.value) for word in call.args if isinstance(word, ast.Constant)))
+                if (
+                    isinstance(call, ast.Call)
+                    and isinstance(call.func, ast.Attribute)
+                    and call.func.attr == "run"
+                ):
+                    lines.append(
+                        shlex.join(
+                            str(word.value) for word in call.args if isinstance(word, ast.Constant)
+                        )
+                    )
     return lines

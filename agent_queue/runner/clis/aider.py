@@ -24,14 +24,27 @@ _GIT_WITHOUT_ADD = '#!/bin/sh\n[ "$1" = add ] || exec git "$@"\n'
 _TOKENS = re.compile(r"Tokens: ([\d.]+)(k?) sent.* ([\d.]+)(k?) received\.")
 _COST = re.compile(r"(?:^|received\. )Cost: \$[\d.]+ message, \$([\d.]+) session\.$")
 _FAILURE = re.compile(r"litellm\.\w+: |Model \S+ has hit a token limit|No LLM model was specified")
-_BANNER = re.compile(r"(?ms)\A.*?^Repo-map: .*?\n\n(?:\n\S+\n)*")  # with the files that the brief names
+_BANNER = re.compile(
+    r"(?ms)\A.*?^Repo-map: .*?\n\n(?:\n\S+\n)*"
+)  # with the files that the brief names
 _EDIT = re.compile(r"(?ms)^(?:\S+\n)?(`{3,4})\w*\n(?:\S+\n)?<{5,9} SEARCH$.*?^>{5,9} REPLACE\n\1$")
 
 
 def _arguments(grant: Grant) -> list[str]:
     plain = ["--no-pretty", "--no-fancy-input"]
-    flags = ["--yes-always", *_OURS_TO_DO, *_UNASKED, *plain, *([] if grant.edit else ["--dry-run"])]
-    history = ["--chat-history-file", f"{grant.scratch}.chat", "--input-history-file", f"{grant.scratch}.input"]
+    flags = [
+        "--yes-always",
+        *_OURS_TO_DO,
+        *_UNASKED,
+        *plain,
+        *([] if grant.edit else ["--dry-run"]),
+    ]
+    history = [
+        "--chat-history-file",
+        f"{grant.scratch}.chat",
+        "--input-history-file",
+        f"{grant.scratch}.input",
+    ]
     return ["--message-file", "{prompt_file}", *flags, *history]
 
 
@@ -47,7 +60,10 @@ def _environment(grant: Grant) -> dict[str, str]:
 
 
 def _state(env: Mapping[str, str]) -> State:
-    logins, variables = [places.users(env, ".aider/oauth-keys.env")], rf"AIDER_\w+|{places.PROVIDER_KEYS}"
+    logins, variables = (
+        [places.users(env, ".aider/oauth-keys.env")],
+        rf"AIDER_\w+|{places.PROVIDER_KEYS}",
+    )
     model = env.get("AIDER_MODEL", "")
     if model.startswith("bedrock/"):
         logins += places.aws_logins(env)
@@ -57,7 +73,9 @@ def _state(env: Mapping[str, str]) -> State:
         variables += f"|{places.GOOGLE_VARIABLES}"
     names = (".aider", ".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json")
     settings = [places.users(env, name) for name in names]
-    return State([places.users(env, ".aider/caches")], logins=logins, variables=variables, settings=settings)
+    return State(
+        [places.users(env, ".aider/caches")], logins=logins, variables=variables, settings=settings
+    )
 
 
 class Aider(LineTranscript):

@@ -18,18 +18,40 @@ _COUNTED = re.compile(r"(?i)(input|output|cache_?creation_?input)_?tokens")
 
 
 def _arguments(grant: Grant) -> list[str]:
-    arguments = ["-p", "--output-format", "stream-json", "--verbose", "--permission-prompts", "none"]
+    arguments = [
+        "-p",
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--permission-prompts",
+        "none",
+    ]
     if grant.session:
         arguments += ["--resume", grant.session]
     if grant.budget is not None:
-        arguments += ["--max-budget-usd", f"{max(grant.budget, 0.0001):.4f}"]  # it refuses a cap of nothing
+        arguments += [
+            "--max-budget-usd",
+            f"{max(grant.budget, 0.0001):.4f}",
+        ]  # it refuses a cap of nothing
     if not grant.edit:
         return [*arguments, "--tools", "Read,Grep,Glob"]
     if grant.confined:
-        return [*arguments, "--permission-mode", "bypassPermissions", "--settings", '{"sandbox": {"enabled": false}}']
+        return [
+            *arguments,
+            "--permission-mode",
+            "bypassPermissions",
+            "--settings",
+            '{"sandbox": {"enabled": false}}',
+        ]
     rules = [f"Bash({command}{more})" for command in grant.commands for more in ("", " *")]
     # As JSON, since --allowedTools would split a command at its commas.
-    return [*arguments, "--permission-mode", "acceptEdits", "--settings", json.dumps({"permissions": {"allow": rules}})]
+    return [
+        *arguments,
+        "--permission-mode",
+        "acceptEdits",
+        "--settings",
+        json.dumps({"permissions": {"allow": rules}}),
+    ]
 
 
 def _folder(env: Mapping[str, str]) -> Path:
@@ -55,10 +77,14 @@ def _state(env: Mapping[str, str]) -> State:
         logins.append(places.users(env, ".azure"))
         variables.append(r"AZURE_\w+")
     kept = {"AGENT_QUEUE_PATH": env.get("PATH", os.defpath)}
-    state = State([_folder(env) / "projects"], logins=logins, variables="|".join(variables), environment=kept)
+    state = State(
+        [_folder(env) / "projects"], logins=logins, variables="|".join(variables), environment=kept
+    )
     names = (".claude.json", ".local/share/claude", ".config/anthropic", ".mcp.json")
     state = state._replace(settings=[_folder(env), *(places.users(env, name) for name in names)])
-    if sys.platform == "darwin":  # the login is in the keychain, under a name that depends on the folder
+    if (
+        sys.platform == "darwin"
+    ):  # the login is in the keychain, under a name that depends on the folder
         return state._replace(lock_parents=[stand_in.original])
     moved = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(stand_in.folder)}
     return state._replace(folders=[*state.folders, stand_in.folder], environment=kept | moved)
@@ -70,7 +96,11 @@ def _environment(grant: Grant) -> dict[str, str]:
     if sys.platform != "darwin":
         _stand_in(os.environ).serve(grant.scratch.parent)
     # Without IS_SANDBOX it refuses to skip permissions as root.
-    return {"IS_SANDBOX": "1", "CLAUDE_CODE_TMPDIR": str(grant.scratch.parent), "CLAUDE_ENV_FILE": str(grant.scratch)}
+    return {
+        "IS_SANDBOX": "1",
+        "CLAUDE_CODE_TMPDIR": str(grant.scratch.parent),
+        "CLAUDE_ENV_FILE": str(grant.scratch),
+    }
 
 
 def _before_each_command(_: Grant) -> str:
@@ -96,7 +126,10 @@ class Claude(EventTranscript):
         blocks = [block for block in message["content"] if block["type"] in ("text", "tool_use")]
         self.has_worked |= bool(blocks) and message.get("model") != "<synthetic>"
         self.open_tools |= {block["id"] for block in blocks if "id" in block}
-        return "\n".join(each["text"] if "text" in each else tool_call(each["name"], each["input"]) for each in blocks)
+        return "\n".join(
+            each["text"] if "text" in each else tool_call(each["name"], each["input"])
+            for each in blocks
+        )
 
     def _read_result(self, event: Event) -> str:
         self._message = event.get("result") or ""
@@ -108,8 +141,13 @@ class Claude(EventTranscript):
         self.cost = event.get("total_cost_usd") or 0
         # Only modelUsage counts subagents. Reads from the cache are left out, as they are for the other CLIs.
         usages = list((event.get("modelUsage") or {}).values()) or [event.get("usage") or {}]
-        self.tokens = sum(count for usage in usages for name, count in usage.items() if _COUNTED.fullmatch(name))
-        refused = [tool_call(each["tool_name"], each["tool_input"]) for each in event.get("permission_denials", ())]
+        self.tokens = sum(
+            count for usage in usages for name, count in usage.items() if _COUNTED.fullmatch(name)
+        )
+        refused = [
+            tool_call(each["tool_name"], each["tool_input"])
+            for each in event.get("permission_denials", ())
+        ]
         return "\n".join([*(f"refused: {call}" for call in refused), *filter(None, [self.error])])
 
 

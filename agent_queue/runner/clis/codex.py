@@ -16,15 +16,31 @@ from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import Event, EventTranscript
 from agent_queue.system.environment import FORGE_TOKENS
 
-_WRITTEN = ("auth*", "*.sqlite*", "*lock*", "*tmp*", "*cache*", "log", "shell_snapshots", "installation_id", ".*_*")
+_WRITTEN = (
+    "auth*",
+    "*.sqlite*",
+    "*lock*",
+    "*tmp*",
+    "*cache*",
+    "log",
+    "shell_snapshots",
+    "installation_id",
+    ".*_*",
+)
 _TOOLS = ("command_execution", "mcp_tool_call", "collab_tool_call", "file_change", "web_search")
 
 
 def _arguments(grant: Grant) -> list[str]:
     access = ["--sandbox", "workspace-write" if grant.edit else "read-only"]
-    if grant.confined:  # its own sandbox cannot start inside ours, which keeps a reader from writing
+    if (
+        grant.confined
+    ):  # its own sandbox cannot start inside ours, which keeps a reader from writing
         # A login shell may set PATH anew, without the worktree's own programs.
-        access = ["--dangerously-bypass-approvals-and-sandbox", "--config", "allow_login_shell=false"]
+        access = [
+            "--dangerously-bypass-approvals-and-sandbox",
+            "--config",
+            "allow_login_shell=false",
+        ]
     elif grant.lanes:
         access += ["--add-dir", str(grant.lanes)]
     return ["exec", "--json", *access, *(["resume", grant.session] if grant.session else []), "-"]
@@ -32,7 +48,13 @@ def _arguments(grant: Grant) -> list[str]:
 
 def _stand_in(env: Mapping[str, str]) -> StandIn:
     original = places.users(env, ".codex", "CODEX_HOME")
-    return StandIn(original, places.ours("codex"), "auth.json", _WRITTEN, ["config.toml", "hooks.json", "AGENTS.md"])
+    return StandIn(
+        original,
+        places.ours("codex"),
+        "auth.json",
+        _WRITTEN,
+        ["config.toml", "hooks.json", "AGENTS.md"],
+    )
 
 
 def _settings(folder: Path) -> dict[str, Any]:
@@ -90,7 +112,9 @@ class Codex(EventTranscript):
             self.session = event["thread_id"]
         elif event["type"] == "turn.completed":
             usage = event["usage"]
-            self.tokens = usage["input_tokens"] - usage.get("cached_input_tokens", 0) + usage["output_tokens"]
+            self.tokens = (
+                usage["input_tokens"] - usage.get("cached_input_tokens", 0) + usage["output_tokens"]
+            )
             self.error = None  # earlier ones were retries
             self.open_tools.clear()
         elif event["type"] in ("turn.failed", "error"):

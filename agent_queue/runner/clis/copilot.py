@@ -35,14 +35,31 @@ def _arguments(grant: Grant) -> list[str]:
 def _stand_in(env: Mapping[str, str]) -> StandIn:
     """Its login is never renewed, and shares a file with the list of trusted folders, so no change goes back."""
     original = places.users(env, ".copilot", "COPILOT_HOME")
-    return StandIn(original, places.ours("copilot"), "config.json", _WRITTEN, ["mcp-config.json"], returns_login=False)
+    return StandIn(
+        original,
+        places.ours("copilot"),
+        "config.json",
+        _WRITTEN,
+        ["mcp-config.json"],
+        returns_login=False,
+    )
 
 
 def _state(env: Mapping[str, str]) -> State:
     original, own, login = _stand_in(env)[:3]
-    environment = {"COPILOT_HOME": str(own), "COPILOT_PKG_CACHE_HOME": str(own), "COPILOT_AUTO_UPDATE": "false"}
+    environment = {
+        "COPILOT_HOME": str(own),
+        "COPILOT_PKG_CACHE_HOME": str(own),
+        "COPILOT_AUTO_UPDATE": "false",
+    }
     settings = [original, places.users(env, ".agents"), places.users(env, ".claude/skills")]
-    return State([own], logins=[original / login], variables=r"COPILOT_\w+", environment=environment, settings=settings)
+    return State(
+        [own],
+        logins=[original / login],
+        variables=r"COPILOT_\w+",
+        environment=environment,
+        settings=settings,
+    )
 
 
 def _environment(grant: Grant) -> dict[str, str]:
@@ -60,9 +77,18 @@ def _tokens_of(session: str) -> int:
                 continue
             with record.open("rb") as file:
                 file.seek(max(0, record.stat().st_size - KEPT_BYTES))
-                endings = [line for line in file.read(KEPT_BYTES).splitlines() if b'"session.shutdown"' in line]
-            usages = [model["usage"] for model in json.loads(endings[-1])["data"]["modelMetrics"].values()]
-            return sum(each["inputTokens"] - each["cacheReadTokens"] + each["outputTokens"] for each in usages)
+                endings = [
+                    line
+                    for line in file.read(KEPT_BYTES).splitlines()
+                    if b'"session.shutdown"' in line
+                ]
+            usages = [
+                model["usage"] for model in json.loads(endings[-1])["data"]["modelMetrics"].values()
+            ]
+            return sum(
+                each["inputTokens"] - each["cacheReadTokens"] + each["outputTokens"]
+                for each in usages
+            )
     return 0
 
 

@@ -9,14 +9,23 @@ from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
 
 
 def _arguments(grant: Grant) -> list[str]:
-    access = ["--force", "--sandbox", "disabled"] if grant.runs_anything else [] if grant.edit else ["--mode", "ask"]
+    access = (
+        ["--force", "--sandbox", "disabled"]
+        if grant.runs_anything
+        else []
+        if grant.edit
+        else ["--mode", "ask"]
+    )
     resume = ["--resume", grant.session] if grant.session else []
     return ["-p", "--trust", "--output-format", "stream-json", *access, *resume, "{prompt}"]
 
 
 def _state(env: Mapping[str, str]) -> State:
     folder = places.users(env, ".cursor", "CURSOR_CONFIG_DIR")
-    logins = [places.users(env, ".config", "XDG_CONFIG_HOME") / "cursor/auth.json", folder / "auth.json"]
+    logins = [
+        places.users(env, ".config", "XDG_CONFIG_HOME") / "cursor/auth.json",
+        folder / "auth.json",
+    ]
     settings = [folder, places.users(env, ".local/share/cursor-agent")]
     written = [folder / "chats", folder / "projects"]
     return State(written, files=logins, logins=logins, variables=r"CURSOR_\w+", settings=settings)

@@ -10,11 +10,24 @@ from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import KEPT_BYTES, Event, EventTranscript, tool_call
 
-_WRITTEN = ("tmp", "history", "projects.json*", "installation_id", "google_accounts.json", "state.json", "*.tmp")
+_WRITTEN = (
+    "tmp",
+    "history",
+    "projects.json*",
+    "installation_id",
+    "google_accounts.json",
+    "state.json",
+    "*.tmp",
+)
 
 
 def _arguments(grant: Grant) -> list[str]:
-    mode = ["--approval-mode", "auto_edit" if grant.edit else "default", "--policy", str(grant.scratch)]
+    mode = [
+        "--approval-mode",
+        "auto_edit" if grant.edit else "default",
+        "--policy",
+        str(grant.scratch),
+    ]
     if grant.runs_anything:
         mode = ["--approval-mode", "yolo"]
     resume = ["--resume", grant.session] if grant.session else []
@@ -23,12 +36,16 @@ def _arguments(grant: Grant) -> list[str]:
 
 def _policy(grant: Grant) -> str:
     rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {}\ndecision = "allow"\npriority = 100\n'
-    return "\n".join(rule.format(json.dumps(command, ensure_ascii=False)) for command in grant.commands)
+    return "\n".join(
+        rule.format(json.dumps(command, ensure_ascii=False)) for command in grant.commands
+    )
 
 
 def _stand_in(env: Mapping[str, str]) -> StandIn:
     original = places.users(env, "", "GEMINI_CLI_HOME") / ".gemini"
-    return StandIn(original, places.ours("gemini") / ".gemini", "oauth_creds.json", _WRITTEN, ["settings.json"])
+    return StandIn(
+        original, places.ours("gemini") / ".gemini", "oauth_creds.json", _WRITTEN, ["settings.json"]
+    )
 
 
 def _state(env: Mapping[str, str]) -> State:
@@ -40,7 +57,9 @@ def _state(env: Mapping[str, str]) -> State:
         variables += f"|{places.GOOGLE_VARIABLES}"
     environment = {"GEMINI_CLI_HOME": str(own.parent), "GEMINI_SANDBOX": "false"}
     settings = [original, places.users(env, ".agents")]
-    return State([own], logins=logins, variables=variables, environment=environment, settings=settings)
+    return State(
+        [own], logins=logins, variables=variables, environment=environment, settings=settings
+    )
 
 
 def _environment(grant: Grant) -> dict[str, str]:
@@ -69,7 +88,11 @@ class Gemini(EventTranscript):
             stats = event.get("stats", {})
             self.tokens = stats.get("total_tokens", 0) - stats.get("cached", 0)
             if event["status"] != "success":
-                self.error = event.get("error", {}).get("message") or self.last_line or "it ended with an error"
+                self.error = (
+                    event.get("error", {}).get("message")
+                    or self.last_line
+                    or "it ended with an error"
+                )
             return self.error or ""
         return ""
 

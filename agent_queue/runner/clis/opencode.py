@@ -41,8 +41,15 @@ def _state(env: Mapping[str, str]) -> State:
             locks.parent,
             places.users(env, ".config", "XDG_CONFIG_HOME") / "opencode",
             places.users(env, ".cache", "XDG_CACHE_HOME") / "opencode",
-            *(places.users(env, name) for name in (".opencode", ".agents", ".claude/CLAUDE.md", ".claude/skills")),
-            *(Path(env[name]) for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if env.get(name)),
+            *(
+                places.users(env, name)
+                for name in (".opencode", ".agents", ".claude/CLAUDE.md", ".claude/skills")
+            ),
+            *(
+                Path(env[name])
+                for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
+                if env.get(name)
+            ),
         ],
     )
 
@@ -59,9 +66,17 @@ def _environment(grant: Grant) -> dict[str, str]:
     if grant.confined:
         _make_its_folders(os.environ)
     if grant.runs_anything:
-        return {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("edit", "bash", "external_directory"), "allow"))}
+        return {
+            "OPENCODE_PERMISSION": json.dumps(
+                dict.fromkeys(("edit", "bash", "external_directory"), "allow")
+            )
+        }
     shell = {"*": "deny"} | {f"{command}*": "allow" for command in grant.commands}
-    return {"OPENCODE_PERMISSION": json.dumps({"edit": "allow" if grant.edit else "deny", "bash": shell})}
+    return {
+        "OPENCODE_PERMISSION": json.dumps(
+            {"edit": "allow" if grant.edit else "deny", "bash": shell}
+        )
+    }
 
 
 class Opencode(EventTranscript):
@@ -70,12 +85,16 @@ class Opencode(EventTranscript):
     def read_event(self, event: Event) -> str:
         self.session = event.get("sessionID") or self.session
         part = event.get("part", {})
-        if event["type"] == "step_start":  # a tool is told of only when it has ended, so any step may be in one
+        if (
+            event["type"] == "step_start"
+        ):  # a tool is told of only when it has ended, so any step may be in one
             self.open_tools.add("step")
         elif event["type"] == "step_finish":
             self.open_tools.clear()
             tokens = part["tokens"]
-            self.tokens += tokens["input"] + tokens["output"] + tokens["reasoning"] + tokens["cache"]["write"]
+            self.tokens += (
+                tokens["input"] + tokens["output"] + tokens["reasoning"] + tokens["cache"]["write"]
+            )
             self.cost += part["cost"]
         elif event["type"] == "text":
             self.has_worked, self._message = True, part["text"]
@@ -85,7 +104,9 @@ class Opencode(EventTranscript):
             return tool_call(part["tool"], part["state"]["input"])
         elif event["type"] == "error":
             data = event["error"].get("data", {})
-            self.error = complaints.with_status(data.get("message") or event["error"]["name"], data.get("statusCode"))
+            self.error = complaints.with_status(
+                data.get("message") or event["error"]["name"], data.get("statusCode")
+            )
             return self.error
         return ""
 

@@ -34,7 +34,10 @@ def aws_logins(env: Mapping[str, str]) -> list[Path]:
 
 
 def google_logins(env: Mapping[str, str]) -> list[Path]:
-    return [users(env, ".config/gcloud", "CLOUDSDK_CONFIG"), *_named(env, "GOOGLE_APPLICATION_CREDENTIALS")]
+    return [
+        users(env, ".config/gcloud", "CLOUDSDK_CONFIG"),
+        *_named(env, "GOOGLE_APPLICATION_CREDENTIALS"),
+    ]
 
 
 def _named(env: Mapping[str, str], variable: str) -> list[Path]:

@@ -44,7 +44,9 @@ class Preset(NamedTuple):
     transcript: type[Transcript] = Transcript
     limit_text: str = complaints.LIMIT
     login_text: str = complaints.LOGIN
-    environment: Callable[[Grant], dict[str, str]] = lambda _: {}  # called once, just before a start
+    environment: Callable[[Grant], dict[str, str]] = (
+        lambda _: {}
+    )  # called once, just before a start
     scratch_text: Callable[[Grant], str] = lambda _: ""
     litter: str | None = None  # what it leaves in a worktree that is not work
     resumes: bool = False

@@ -33,8 +33,12 @@ class StandIn(NamedTuple):
     original: Path
     folder: Path
     login: str
-    unlinked: Sequence[str] = ()  # patterns for what the CLI must be able to write, and so has its own of
-    settings: Sequence[str] = ()  # linked even if the user has none, so that no agent leaves any for the next
+    unlinked: Sequence[
+        str
+    ] = ()  # patterns for what the CLI must be able to write, and so has its own of
+    settings: Sequence[
+        str
+    ] = ()  # linked even if the user has none, so that no agent leaves any for the next
     returns_login: bool = True
 
     def serve(self, lasts_while: Path) -> None:
@@ -82,7 +86,10 @@ class StandIn(NamedTuple):
 
 def _read(path: Path) -> _Login | None:
     """An agent may have put a link or a pipe there."""
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with (
+        suppress(OSError),
+        open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file,
+    ):
         status = os.fstat(file.fileno())
         if stat.S_ISREG(status.st_mode):
             return _Login(status.st_mtime_ns, file.read(_MAX_LOGIN_BYTES))
@@ -91,7 +98,10 @@ def _read(path: Path) -> _Login | None:
 
 def _write(path: Path, login: _Login) -> None:
     """With the time of its source, or a copy would seem newer than a renewal made meanwhile."""
-    with suppress(FileNotFoundError), NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.") as file:
+    with (
+        suppress(FileNotFoundError),
+        NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.") as file,
+    ):
         file.write(login.content)
         file.flush()
         os.utime(file.fileno(), ns=(login.changed_ns, login.changed_ns))

@@ -30,12 +30,18 @@ Finding = tuple[str, str]
 def examine(project: Project) -> Json:
     findings: list[Finding] = []
     examinations: list[Callable[[Project], Iterator[Finding]]] = [_folder, _queue]
-    for examination in [_checkout, *examinations, _git, _check, _remote] if project.main else examinations:
+    for examination in (
+        [_checkout, *examinations, _git, _check, _remote] if project.main else examinations
+    ):
         try:
             findings += examination(project)
         except QueueError as error:
-            can_restore = error.code == "damaged_queue" and JsonStore(project.folder).last_good.exists()
-            findings.append((error.message, "agent-queue doctor --restore" if can_restore else error.hint))
+            can_restore = (
+                error.code == "damaged_queue" and JsonStore(project.folder).last_good.exists()
+            )
+            findings.append(
+                (error.message, "agent-queue doctor --restore" if can_restore else error.hint)
+            )
     problems = [{"problem": problem, "fix": fix} for problem, fix in dict.fromkeys(findings)]
     report: Json = {"project": project.name, "ok": not problems, "problems": problems}
     report["log"] = str(decision_log.path_in(project.folder))
@@ -51,7 +57,9 @@ def restore(project: Project) -> None:
     except QueueError as error:
         if error.code != "damaged_queue" or not store.last_good.exists():
             raise
-        project.notify(f"The last good state is back. The damaged file is kept as {store.restore()}")
+        project.notify(
+            f"The last good state is back. The damaged file is kept as {store.restore()}"
+        )
 
 
 def _folder(project: Project) -> Iterator[Finding]:
@@ -70,13 +78,22 @@ def _queue(project: Project) -> Iterator[Finding]:
     yield from health.troubles(project, queue)
     for task in queue.active():
         if claims.is_overdue(task, queue.now):
-            yield f"The lease of {task.agent} on task {task.id} has run out.", "agent-orchestrate --once"
+            yield (
+                f"The lease of {task.agent} on task {task.id} has run out.",
+                "agent-orchestrate --once",
+            )
     if found := verdicts.red_target(queue):
         target, red = found
-        yield f"When it was last tried, the check failed on {target} itself: {red.log.path}", red.hint
+        yield (
+            f"When it was last tried, the check failed on {target} itself: {red.log.path}",
+            red.hint,
+        )
     for name in list_sync.kept_here(project, queue):
         if not list_paths.path_of(project, name).is_file():
-            yield f"The task file {name} is missing, so its boxes cannot be ticked.", f"git restore {name}"
+            yield (
+                f"The task file {name} is missing, so its boxes cannot be ticked.",
+                f"git restore {name}",
+            )
 
 
 def _checkout(project: Project) -> Iterator[Finding]:
@@ -96,14 +113,19 @@ def _git(project: Project) -> Iterator[Finding]:
 
 
 def _check(project: Project) -> Iterator[Finding]:
-    if not routes.for_folder(project, routes.folder_here()).command and project.settings.check != NONE:
+    if (
+        not routes.for_folder(project, routes.folder_here()).command
+        and project.settings.check != NONE
+    ):
         yield "No check is set, so branches land untested.", "agent-queue init --check CMD"
     route = _route_here(project)
     if not route.check or not route.command:
         return
     shown = _proof_view(project, route)
     if shown["target"] == "red":
-        red = proofs.red_target(route, proofs.recall(project, route.check, str(routes.target_commit(project))))
+        red = proofs.red_target(
+            route, proofs.recall(project, route.check, str(routes.target_commit(project)))
+        )
         yield red.message, red.hint
     if shown["can_fail"] is False:
         unable = proofs.cannot_fail(route.check)
@@ -112,7 +134,11 @@ def _check(project: Project) -> Iterator[Finding]:
 
 def _route_here(project: Project) -> Route:
     route = routes.for_folder(project, routes.folder_here())
-    if route.command or project.settings.check == NONE or not (by_flag := proofs.last_tried(project)):
+    if (
+        route.command
+        or project.settings.check == NONE
+        or not (by_flag := proofs.last_tried(project))
+    ):
         return route
     return replace(route, check=resolving.of_command(by_flag))
 
@@ -132,11 +158,16 @@ def _proof_view(project: Project, route: Route) -> Json:
     elif proof.commit == tip:
         view["target"] = "red"
     can_fail = results.known_can_fail(proof, proofs.tests_id(project, tip))
-    return view | {"can_fail": {"yes": True, "no": False}.get(can_fail or ""), "has_source": can_fail != "no_source"}
+    return view | {
+        "can_fail": {"yes": True, "no": False}.get(can_fail or ""),
+        "has_source": can_fail != "no_source",
+    }
 
 
 def _remote(project: Project) -> Iterator[Finding]:
     route = project.destination
     if unpushed := project.repository.unpushed(route):
-        message = f"Your local {route.target} has {unpushed} unpushed commits, which agents do not see."
+        message = (
+            f"Your local {route.target} has {unpushed} unpushed commits, which agents do not see."
+        )
         yield message, project.repository.how_to_push(route)

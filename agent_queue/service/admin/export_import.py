@@ -25,16 +25,24 @@ def export(project: Project) -> Export:
 
 
 def read(path: Path) -> Export:
-    text = sys.stdin.buffer.read(MAX_BYTES).decode() if str(path) == "-" else files.read_text(path, MAX_BYTES)
+    text = (
+        sys.stdin.buffer.read(MAX_BYTES).decode()
+        if str(path) == "-"
+        else files.read_text(path, MAX_BYTES)
+    )
     text = text.removeprefix("\ufeff")
     try:
         if (version := msgspec.json.decode(text, type=Version).format) > FORMAT:
             raise newer_format(str(path), version, FORMAT)
         if version < FORMAT:
-            return msgspec.convert(upgrade.whole(msgspec.json.decode(text)) | {"format": FORMAT}, Export, str_keys=True)
+            return msgspec.convert(
+                upgrade.whole(msgspec.json.decode(text)) | {"format": FORMAT}, Export, str_keys=True
+            )
         return msgspec.json.decode(text, type=Export)
     except (msgspec.DecodeError, RecursionError, *upgrade.MALFORMED) as error:
-        raise QueueError("bad_export", f"{path} is not an export ({error}).", "agent-queue export > FILE") from error
+        raise QueueError(
+            "bad_export", f"{path} is not an export ({error}).", "agent-queue export > FILE"
+        ) from error
 
 
 def load(project: Project, content: Export) -> Json:

@@ -15,7 +15,13 @@ from agent_queue.service.project.context import Project
 Found = TypeVar("Found")
 
 
-def run(project: Project, route: Route, base: str, cancelled: IsCancelled, work: Callable[[Checker], Found]) -> Found:
+def run(
+    project: Project,
+    route: Route,
+    base: str,
+    cancelled: IsCancelled,
+    work: Callable[[Checker], Found],
+) -> Found:
     """Do the work in the gate's turn. It starts again if a test seems to hang, or if it keeps the train waiting."""
     patience = width.patience(capacity.use_of(project, route), times_overdue=0)
     limit = patience or width.LEAST_PATIENCE
@@ -34,7 +40,9 @@ def run(project: Project, route: Route, base: str, cancelled: IsCancelled, work:
         except Cancelled:
             if cancelled():
                 raise
-            limit *= width.OVERDUE_FACTOR  # So even a slow run comes to its end while branches keep landing.
+            limit *= (
+                width.OVERDUE_FACTOR
+            )  # So even a slow run comes to its end while branches keep landing.
 
 
 def _unless_train_waits(project: Project, limit: float, cancelled: IsCancelled) -> IsCancelled:

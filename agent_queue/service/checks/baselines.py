@@ -20,9 +20,13 @@ class Baseline(Struct):
     is_of_bare_target: bool
 
 
-def remember(project: Project, check: Check, commit: str, results: TestResults, is_of_bare_target: bool) -> None:
+def remember(
+    project: Project, check: Check, commit: str, results: TestResults, is_of_bare_target: bool
+) -> None:
     project.subfolder("tests")
-    files.write_record(_path(project, check, commit), Baseline(evidence.passed(results), is_of_bare_target))
+    files.write_record(
+        _path(project, check, commit), Baseline(evidence.passed(results), is_of_bare_target)
+    )
     for old in _newest_first(project, "*.json")[_KEPT:]:
         old.unlink(missing_ok=True)
 
@@ -37,10 +41,20 @@ def near(project: Project, check: Check, commit: str) -> Baseline | None:
         return exact
     for path in _newest_first(project, f"{digest(check.command)}-*.json"):
         earlier = path.stem.rpartition("-")[2]
-        if project.repository.git.contains(commit, earlier) and (found := of(project, check, earlier)):
-            changed = project.repository.git.paths("diff-tree", "-r", "--name-only", earlier, commit)
-            may_have_more = any(discovery.belongs_to_tests(each) or each.endswith(".rs") for each in changed)
-            return None if found.passed and may_have_more else Baseline(found.passed, is_of_bare_target=False)
+        if project.repository.git.contains(commit, earlier) and (
+            found := of(project, check, earlier)
+        ):
+            changed = project.repository.git.paths(
+                "diff-tree", "-r", "--name-only", earlier, commit
+            )
+            may_have_more = any(
+                discovery.belongs_to_tests(each) or each.endswith(".rs") for each in changed
+            )
+            return (
+                None
+                if found.passed and may_have_more
+                else Baseline(found.passed, is_of_bare_target=False)
+            )
     return None
 
 

@@ -27,16 +27,22 @@ def run(project: Project, name: str | None, with_fixes: bool) -> Json:
     tree, space = Worktree(here.top), Workspace.at(here.top)
     task = project.store.read().find(space.task_id) if space and space.task_id else None
     project = run_options.as_claimed(project, task) if task else project
-    route = routes.for_task(project, task) if task else routes.for_folder(project, routes.folder_here())
+    route = (
+        routes.for_task(project, task) if task else routes.for_folder(project, routes.folder_here())
+    )
     if route.check is None:
-        raise QueueError("no_check", "The settings ask for no check.", "agent-queue init --check CMD")
+        raise QueueError(
+            "no_check", "The settings ask for no check.", "agent-queue init --check CMD"
+        )
     chosen = steps.named(route.check.steps, name)
     head = tree.git("rev-parse", "HEAD")
     base = validation.own_work_begins(project, task, head) or head
     fixed = fixing.from_outside(project, tree, route, base) if with_fixes else []
     commit = objects.write_commit(tree.git, tree.content(), [head], "The files as they are")
     log = logs.new_path(project, f"check-{commit[:12]}")
-    alone = replace(route.check, steps=tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen))
+    alone = replace(
+        route.check, steps=tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen)
+    )
 
     def run_steps(opened: Checker) -> CheckResult:
         if name:  # even one that is left out
@@ -46,5 +52,8 @@ def run(project: Project, name: str | None, with_fixes: bool) -> Json:
     outcome = aside.run(project, route, base, never, run_steps)
     build_daemons.end_if_idle(project)
     answer = checks.result_view(outcome, str(log), logs.tail(log))
-    extras = {"fixed": fixed, "left_out": checks.left_out_view(routes.left_out(project, route.check.folder))}
+    extras = {
+        "fixed": fixed,
+        "left_out": checks.left_out_view(routes.left_out(project, route.check.folder)),
+    }
     return answer | {key: value for key, value in extras.items() if value}

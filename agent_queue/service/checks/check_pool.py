@@ -68,8 +68,15 @@ class CheckPool:
     def start_elsewhere(self, number: int, offer: CheckOffer, patience: float | None) -> bool:
         """Return False if no other machine is free."""
         busy = {each.clone for each in self._elsewhere.values()}
-        clone = next((clone for clone in self.volunteers(self.project.store.read()) if clone not in busy), None)
-        ref = work_exchange.push(self.project, None, offer.commit, route=self.route) if clone else None
+        clone = next(
+            (clone for clone in self.volunteers(self.project.store.read()) if clone not in busy),
+            None,
+        )
+        ref = (
+            work_exchange.push(self.project, None, offer.commit, route=self.route)
+            if clone
+            else None
+        )
         if not (clone and ref):
             return False
         self.project.store.update(partial(offers.make, clone=clone, offer=replace(offer, ref=ref)))
@@ -124,7 +131,9 @@ class CheckPool:
 
         def run() -> Observation:
             try:
-                with checker.opened(self.project, self.route, base, cancelled.is_set, place) as opened:
+                with checker.opened(
+                    self.project, self.route, base, cancelled.is_set, place
+                ) as opened:
                     if in_step:
                         opened.before_steps = partial(self._await_the_others, is_ready, cancelled)
                     return work(opened)
@@ -146,6 +155,8 @@ class CheckPool:
     def _free_place(self) -> int:
         """Return the lowest, whose packages are likeliest to be installed. A run may be proving the check there."""
         taken = {each.place for each in self._here.values()}
-        free = [place for place in range(1, self.size + len(taken) + 1) if place not in taken][: self.size - len(taken)]
+        free = [place for place in range(1, self.size + len(taken) + 1) if place not in taken][
+            : self.size - len(taken)
+        ]
         locks = {place: self.project.worktrees.lock(checker.worktree_name(place)) for place in free}
         return next((place for place in free if not is_locked(locks[place])), free[0])

@@ -53,7 +53,9 @@ class Overdue(Exception):
 
 
 class Checker:
-    def __init__(self, project: Project, route: Route, tree: Worktree, port: int, cancelled: IsCancelled) -> None:
+    def __init__(
+        self, project: Project, route: Route, tree: Worktree, port: int, cancelled: IsCancelled
+    ) -> None:
         self.project = project
         self.route = route
         self.tree = tree
@@ -66,20 +68,33 @@ class Checker:
         self.confinement: Confinement | None = None  # of the last run
         self._variables = {"AGENT_QUEUE_PORT": str(port)} | build_daemons.variables(project)
 
-    def run(self, commit: str, log: Path, check: Check, mode: Mode = "candidate", afresh: bool = False) -> CheckResult:
+    def run(
+        self, commit: str, log: Path, check: Check, mode: Mode = "candidate", afresh: bool = False
+    ) -> CheckResult:
         """The log has the output of the last step that ran. With `afresh`, not even the dependencies are kept."""
         return self._run(commit, log, check, partial(self._run_steps, log=log, mode=mode), afresh)
 
-    def run_tests(self, commit: str, log: Path, check: Check, only: Collection[str]) -> TestResults | None:
+    def run_tests(
+        self, commit: str, log: Path, check: Check, only: Collection[str]
+    ) -> TestResults | None:
         """Run every step, whatever fails, but of the tests only those in these files and folders."""
 
         def run_all(provisioner: Provisioner) -> list[StepResult]:
-            return [self._run_step(provisioner, step, log, Selection(paths=only)) for step in self.standings.due(check)]
+            return [
+                self._run_step(provisioner, step, log, Selection(paths=only))
+                for step in self.standings.due(check)
+            ]
 
-        known = [each.tests for each in self._run(commit, log, check, run_all).steps if each.tests is not None]
+        known = [
+            each.tests
+            for each in self._run(commit, log, check, run_all).steps
+            if each.tests is not None
+        ]
         return combined(known) if known else None
 
-    def run_part(self, commit: str, log: Path, check: Check, part: Check, only: Selection | None) -> CheckResult:
+    def run_part(
+        self, commit: str, log: Path, check: Check, part: Check, only: Selection | None
+    ) -> CheckResult:
         """Run some steps of the check until one fails. Of their tests, only those need run."""
 
         def run_in_order(provisioner: Provisioner) -> list[StepResult]:
@@ -93,13 +108,22 @@ class Checker:
 
         return self._run(commit, log, check, run_in_order)
 
-    def _run(self, commit: str, log: Path, check: Check, run_steps: RunSteps, afresh: bool = False) -> CheckResult:
+    def _run(
+        self, commit: str, log: Path, check: Check, run_steps: RunSteps, afresh: bool = False
+    ) -> CheckResult:
         if self.cancelled():
             raise Cancelled
         name = self.tree.path.name
         self.tree.reset(commit)
         route = replace(self.route, check=check)
-        shell = Shell(self.project, self.tree, route, self._variables, self.cancelled, _job_record(self.project, name))
+        shell = Shell(
+            self.project,
+            self.tree,
+            route,
+            self._variables,
+            self.cancelled,
+            _job_record(self.project, name),
+        )
         with build_daemons.ended_afterwards(self.project, name) as shell.daemons:
             provisioner = Provisioner(shell, commit)
             self.tree.remove_ignored(provisioner.kept)
@@ -121,7 +145,9 @@ class Checker:
         finally:
             confining.prepare(self.project, self.tree, self.route.confined)
 
-    def _provision_and_run(self, provisioner: Provisioner, log: Path, run_steps: RunSteps, afresh: bool) -> CheckResult:
+    def _provision_and_run(
+        self, provisioner: Provisioner, log: Path, run_steps: RunSteps, afresh: bool
+    ) -> CheckResult:
         try:
             provisioner.fill(afresh)
             provisioner.dependencies.drop_build_caches()
@@ -149,28 +175,43 @@ class Checker:
             if result.status == "passed":
                 done.append(result)
                 self.standings.note_passed([] if mode == "candidate" else [step])
-            elif mode != "candidate" and steps.may_be_left_out(result, check, self.standings.of(step)):
+            elif mode != "candidate" and steps.may_be_left_out(
+                result, check, self.standings.of(step)
+            ):
                 self.standings.leave_out(result, self.route.target)
                 left_out.add(steps.id_of(step))
-                self.tree.git("reset", "--quiet", "--hard")  # a formatter may have rewritten files as it failed
+                self.tree.git(
+                    "reset", "--quiet", "--hard"
+                )  # a formatter may have rewritten files as it failed
             else:
                 return [*done, result]
         if self.tree.path.name.startswith(WORKTREE):  # elsewhere, it is work that may never land
             self.standings.note_passed(each.step for each in done)
         return done
 
-    def _run_step(self, provisioner: Provisioner, step: Step, log: Path, only: Selection | None = None) -> StepResult:
+    def _run_step(
+        self, provisioner: Provisioner, step: Step, log: Path, only: Selection | None = None
+    ) -> StepResult:
         if not provisioner.install_for(step, log):
             return StepResult(step, "cannot_run", output=logs.tail(log))
         shell, lane = provisioner.shell, self.project.settings.check_lane
-        with shell.prepared(step.line, provisioner.environment_of(step), tuple(dict(step.env))) as (command, private):
-            patient = command._replace(timeout=min(command.timeout, self.patience or command.timeout))
-            result = step_runner.run(step, patient, private / "reports", lane, log, self.cancelled, only)
+        with shell.prepared(step.line, provisioner.environment_of(step), tuple(dict(step.env))) as (
+            command,
+            private,
+        ):
+            patient = command._replace(
+                timeout=min(command.timeout, self.patience or command.timeout)
+            )
+            result = step_runner.run(
+                step, patient, private / "reports", lane, log, self.cancelled, only
+            )
         if result.timed_out and patient.timeout < command.timeout:
             raise Overdue(CheckResult("failed", [result]))
         if result.status != "passed":
             shell.note_refusals(log)
-        if step.is_from_ci and "uv run" in step.command:  # it installs from the lockfile as it starts
+        if (
+            step.is_from_ci and "uv run" in step.command
+        ):  # it installs from the lockfile as it starts
             provisioner.dependencies.note_contents()
         return result
 
@@ -185,12 +226,16 @@ def opened(
 ) -> Iterator[Checker]:
     """Each number has a worktree and ports of its own. All but checks side by side take turns at the first."""
     name = worktree_name(number)
-    with _opened_as(name, _first_free(project, [name], cancelled)[1], project, route, base, cancelled) as checker:
+    with _opened_as(
+        name, _first_free(project, [name], cancelled)[1], project, route, base, cancelled
+    ) as checker:
         yield checker
 
 
 @contextmanager
-def opened_aside(project: Project, route: Route, base: str, most: int, cancelled: IsCancelled) -> Iterator[Checker]:
+def opened_aside(
+    project: Project, route: Route, base: str, most: int, cancelled: IsCancelled
+) -> Iterator[Checker]:
     """For work that is not landing yet. It takes the first free one of so many worktrees."""
     name, lock = _first_free(project, [f"try-{number + 1}" for number in range(most)], cancelled)
     with _opened_as(name, lock, project, route, base, cancelled) as checker:
@@ -203,8 +248,12 @@ def _opened_as(
 ) -> Iterator[Checker]:
     with lock, ports.reserved() as port:
         processes.end_recorded(_job_record(project, name))
-        path = project.repository.ensure_worktree(project.worktrees.path(name), base, Marker(project.name))
-        confining.prepare(project, Worktree(path), route.confined)  # hooks run as the batch is stacked
+        path = project.repository.ensure_worktree(
+            project.worktrees.path(name), base, Marker(project.name)
+        )
+        confining.prepare(
+            project, Worktree(path), route.confined
+        )  # hooks run as the batch is stacked
         yield Checker(project, route, Worktree(path), port, cancelled)
 
 
@@ -212,7 +261,9 @@ def _job_record(project: Project, name: str) -> Path:
     return project.folder / f"check-{name}.job"
 
 
-def _first_free(project: Project, names: Sequence[str], cancelled: IsCancelled) -> tuple[str, IO[bytes]]:
+def _first_free(
+    project: Project, names: Sequence[str], cancelled: IsCancelled
+) -> tuple[str, IO[bytes]]:
     """Wait for one of these worktrees, and return its name with its lock."""
     while not cancelled():
         for name in names:

@@ -18,7 +18,11 @@ from agent_queue.service.processes import logs
 
 
 def touching_tests(edits: Sequence[Edit]) -> list[Edit]:
-    return [edit for edit in edits if discovery.belongs_to_tests(edit.path) or _changes_inline_tests(edit)]
+    return [
+        edit
+        for edit in edits
+        if discovery.belongs_to_tests(edit.path) or _changes_inline_tests(edit)
+    ]
 
 
 def _changes_inline_tests(edit: Edit) -> bool:
@@ -28,15 +32,22 @@ def _changes_inline_tests(edit: Edit) -> bool:
 
 
 class EvidenceRuns:
-    def __init__(self, judge: Judge, since: str, head: str, edits: Sequence[Edit], task_id: int | None) -> None:
+    def __init__(
+        self, judge: Judge, since: str, head: str, edits: Sequence[Edit], task_id: int | None
+    ) -> None:
         self._checker, self._since, self._head, self._edits = judge.checker, since, head, edits
         self._checks = [check for check, _ in judge.checks_for(since, head) if check.has_tests]
         self._log = logs.new_path(judge.project, "evidence", task_id)
-        self._old, self._new = entries_of(judge.project.root, since), entries_of(judge.project.root, head)
+        self._old, self._new = (
+            entries_of(judge.project.root, since),
+            entries_of(judge.project.root, head),
+        )
         tests = touching_tests(edits)
         self._tests = {edit.path for edit in tests}
         self._added = {edit.path for edit in tests if edit.before is None}
-        self._scope = discovery.touched_tests(self._tests, self._added, self._old.keys() | self._new.keys())
+        self._scope = discovery.touched_tests(
+            self._tests, self._added, self._old.keys() | self._new.keys()
+        )
         self._needs_builds = False
 
     def gather(self, unknown: Evidence) -> Evidence:
@@ -66,9 +77,16 @@ class EvidenceRuns:
         return self._run(self._mixed(tests_are_new=False) or self._head)
 
     def _run(self, commit: str) -> TestResults | None:
-        found = [self._checker.run_tests(commit, self._log, self._steps(each), self._scope) for each in self._checks]
+        found = [
+            self._checker.run_tests(commit, self._log, self._steps(each), self._scope)
+            for each in self._checks
+        ]
         known = [results for results in found if results is not None]
-        return {test: result for results in known for test, result in results.items()} if known else None
+        return (
+            {test: result for results in known for test, result in results.items()}
+            if known
+            else None
+        )
 
     def _steps(self, check: Check) -> Check:
         kinds = ("build", "tests") if self._needs_builds else ("tests",)
@@ -84,12 +102,18 @@ class EvidenceRuns:
             is_of_tests = discovery.belongs_to_tests(edit.path)
             if edit.path in self._tests and not is_of_tests:
                 replaced[edit.path] = self._spliced(edit, tests_are_new)
-            elif is_of_tests != tests_are_new and (is_of_tests or not installs.is_manifest(edit.path)):
+            elif is_of_tests != tests_are_new and (
+                is_of_tests or not installs.is_manifest(edit.path)
+            ):
                 replaced[edit.path] = self._old.get(edit.path)
-        if not _differs(replaced, self._new) or (tests_are_new and all(map(discovery.is_prose, replaced))):
+        if not _differs(replaced, self._new) or (
+            tests_are_new and all(map(discovery.is_prose, replaced))
+        ):
             return None
         git = self._checker.tree.git
-        return objects.write_commit(git, objects.changed_tree(git, self._head, replaced), [self._head], "Evidence")
+        return objects.write_commit(
+            git, objects.changed_tree(git, self._head, replaced), [self._head], "Evidence"
+        )
 
     def _spliced(self, edit: Edit, tests_are_new: bool) -> Entry | None:
         """Rust has its tests in the file of the code."""
@@ -99,7 +123,9 @@ class EvidenceRuns:
         text = discovery.rust_parts(code)[0] + discovery.rust_parts(tests or "")[1]
         if edit.after is not None and text == "".join(discovery.rust_parts(edit.after)):
             return self._new[edit.path]
-        blob = self._checker.tree.git("hash-object", "-w", "--stdin", stdin=text.encode(errors="surrogateescape"))
+        blob = self._checker.tree.git(
+            "hash-object", "-w", "--stdin", stdin=text.encode(errors="surrogateescape")
+        )
         return Entry("100644", blob)
 
 

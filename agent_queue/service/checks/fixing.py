@@ -62,7 +62,10 @@ def _run(provisioner: Provisioner, fixes: Sequence[Step], before: str) -> Change
         if _succeeds(provisioner, fix):
             reached = tree.content()
         else:
-            tree.write_files(reached, {change.path for change in changes.between(tree.git, reached, tree.content())})
+            tree.write_files(
+                reached,
+                {change.path for change in changes.between(tree.git, reached, tree.content())},
+            )
     return {change.path: change.after for change in changes.between(tree.git, before, reached)}
 
 
@@ -72,8 +75,13 @@ def _succeeds(provisioner: Provisioner, fix: Step) -> bool:
     if not provisioner.install_for(fix, log):
         return False
     for _ in range(2):  # many exit 1 because they have fixed something
-        with shell.prepared(fix.line, provisioner.environment_of(fix), tuple(dict(fix.env))) as (command, _git_dir):
-            ending = command_launcher.in_lane(project.settings.check_lane, command, log, shell.cancelled)
+        with shell.prepared(fix.line, provisioner.environment_of(fix), tuple(dict(fix.env))) as (
+            command,
+            _git_dir,
+        ):
+            ending = command_launcher.in_lane(
+                project.settings.check_lane, command, log, shell.cancelled
+            )
         if ending.succeeded or ending.timed_out or ending.stopped:
             break
     return ending.succeeded

@@ -30,7 +30,9 @@ class Judge:
         self.route = checker.route
         self.check = checker.route.check
         self.last_on_target = CheckResult("passed")
-        self.failed_check = self.check  # which one refused the last candidate: it may be another project's
+        self.failed_check = (
+            self.check
+        )  # which one refused the last candidate: it may be another project's
 
     def screen(self, base: str, commit: str, log: Path, retired: Collection[str]) -> CheckResult:
         """As `candidate`, for a check that others may taint. So nothing is proved or remembered."""
@@ -61,14 +63,22 @@ class Judge:
             return outcome._replace(result="failed", lost=lost)
         return outcome
 
-    def _lost_tests(self, base: str, commit: str, outcome: CheckResult, retired: Collection[str]) -> list[TestId]:
+    def _lost_tests(
+        self, base: str, commit: str, outcome: CheckResult, retired: Collection[str]
+    ) -> list[TestId]:
         """The bare target is run only if its tests were never seen, or to confirm a loss."""
         tests, known = outcome.tests, baselines.near(self.project, self.check, base)
         if tests is not None:
             baselines.remember(self.project, self.check, commit, tests, is_of_bare_target=False)
-        if known is None and tests is None and not mutation.has_test_files(entries_of(self.project.root, base)):
+        if (
+            known is None
+            and tests is None
+            and not mutation.has_test_files(entries_of(self.project.root, base))
+        ):
             return []
-        if known is None or (evidence.missing(known.passed, tests or {}, retired) and not known.is_of_bare_target):
+        if known is None or (
+            evidence.missing(known.passed, tests or {}, retired) and not known.is_of_bare_target
+        ):
             self.target(base)
             known = baselines.of(self.project, self.check, base)
         return evidence.missing(known.passed, tests or {}, retired) if known else []
@@ -94,13 +104,17 @@ class Judge:
         while True:
             outcome = self.checker.run(commit, log, check)
             failed = outcome.failed
-            if failed is None or not steps.may_be_left_out(failed, check, standings.of(failed.step)):
+            if failed is None or not steps.may_be_left_out(
+                failed, check, standings.of(failed.step)
+            ):
                 break
             on_target = self.check if failed.step in self.check.steps else self._found_in(base)
             if steps.id_of(failed.step) in map(steps.id_of, on_target.steps):
                 trial = steps.up_to(on_target, failed.step)
                 self.checker.run(base, logs.new_path(self.project, "check-target"), trial, "target")
-            elif failed.status == "cannot_run" and set(on_target.steps) <= set(check.steps):  # it replaces none
+            elif failed.status == "cannot_run" and set(on_target.steps) <= set(
+                check.steps
+            ):  # it replaces none
                 standings.leave_out(failed, self.route.target)
             if not standings.of(failed.step).why_left_out:
                 break
@@ -110,7 +124,11 @@ class Judge:
 
     def _is_disarmed(self, base: str, commit: str) -> bool:
         """No earlier proof counts, since the change is to the check itself."""
-        return bool(self._source_of(commit)) and self._passes_spoiled(commit) and self.target_can_fail(base)
+        return (
+            bool(self._source_of(commit))
+            and self._passes_spoiled(commit)
+            and self.target_can_fail(base)
+        )
 
     def checks_for(self, base: str, commit: str) -> list[tuple[Check, Check]]:
         """Return the checks that the commit must pass, each with the one that stands for it on the target."""
@@ -121,10 +139,18 @@ class Judge:
         newer = self._found_in(commit)
         if not all(map(after.is_installed, detect(after, newer.folder).programs)):
             newer = self.check
-        found = [(each, self._on_target(each, base)) for each in steps.followed(self.check, newer) if each.steps]
-        changed = self.checker.tree.git.paths("diff-tree", "-r", "--name-only", "--no-renames", base, commit)
+        found = [
+            (each, self._on_target(each, base))
+            for each in steps.followed(self.check, newer)
+            if each.steps
+        ]
+        changed = self.checker.tree.git.paths(
+            "diff-tree", "-r", "--name-only", "--no-renames", base, commit
+        )
         lists = self.project.store.read().ledger.task_files
-        others = resolving.of_touched_projects(before, self.check, (path for path in changed if path not in lists))
+        others = resolving.of_touched_projects(
+            before, self.check, (path for path in changed if path not in lists)
+        )
         return [*found, *((each, each) for each in others)]
 
     def _on_target(self, check: Check, base: str) -> Check:
@@ -148,7 +174,9 @@ class Judge:
 
     def _must_run_tests(self, check: Check, commit: str) -> bool:
         """A guess that runs none of the tests that are there is a wrong guess."""
-        paths = (path for path in entries_of(self.project.root, commit) if path.startswith(check.folder))
+        paths = (
+            path for path in entries_of(self.project.root, commit) if path.startswith(check.folder)
+        )
         return check.guessed and check.has_tests and mutation.has_test_files(paths)
 
     def target(self, commit: str, check: Check | None = None, mode: Mode = "target") -> Proof:
@@ -157,26 +185,36 @@ class Judge:
         log = logs.new_path(self.project, "check-target")
         outcome = self.checker.run(commit, log, check, mode)
         if outcome.result in ("failed", "setup_failed") and self.checker.used_old_install:
-            outcome = self.checker.run(commit, log, check, "target", afresh=True)  # a tool may have been upgraded since
+            outcome = self.checker.run(
+                commit, log, check, "target", afresh=True
+            )  # a tool may have been upgraded since
         self.last_on_target = outcome
         if outcome.result == "passed" and check == self.check:
             capacity.note_pass(self.project, self.route, outcome.seconds)
         if outcome.result in ("passed", "no_tests") or outcome.tests:
-            baselines.remember(self.project, check, commit, outcome.tests or {}, is_of_bare_target=True)
+            baselines.remember(
+                self.project, check, commit, outcome.tests or {}, is_of_bare_target=True
+            )
         proof = proofs.recall(self.project, check, commit)
-        proof.without_tests = proofs.tests_id(self.project, commit) if outcome.result == "no_tests" else None
+        proof.without_tests = (
+            proofs.tests_id(self.project, commit) if outcome.result == "no_tests" else None
+        )
         proof.commit, proof.result = commit, outcome.result
         if outcome.result == "no_tests" and not self._must_run_tests(check, commit):
             proof.result = "passed"
         clone, passed = self.project.clone, proof.result == "passed"
         proof.step = outcome.failed.step.name if outcome.failed and len(check.steps) > 1 else None
         proof.cause = "" if passed else logs.tail(log)
-        proof.has_passed_before = verdicts.has_passed(self.project.store.read(), commit, check.command, clone)
+        proof.has_passed_before = verdicts.has_passed(
+            self.project.store.read(), commit, check.command, clone
+        )
         lacking = copied_files.lacking(self.checker.tree, self.project.root, check.folder)
         proof.lacking = [] if passed else proofs.worth_naming(lacking, proof.cause)
         self._blame_the_sandbox(proof, check, commit, log)
         proofs.remember(self.project, check, commit, proof)
-        self.project.store.update(lambda queue: verdicts.remember(queue, commit, check.command, clone, passed))
+        self.project.store.update(
+            lambda queue: verdicts.remember(queue, commit, check.command, clone, passed)
+        )
         return proof
 
     def _blame_the_sandbox(self, proof: Proof, check: Check, commit: str, log: Path) -> None:
@@ -223,22 +261,33 @@ class Judge:
     def _source_of(self, commit: str) -> dict[str, str]:
         if not self.check.has_tests:
             return {}
-        blobs = {path: entry.blob for path, entry in entries_of(self.project.root, commit).items() if entry.is_file}
+        blobs = {
+            path: entry.blob
+            for path, entry in entries_of(self.project.root, commit).items()
+            if entry.is_file
+        }
         return mutation.mutated_files(blobs, self.check)
 
     def _spoiled(self, commit: str) -> str:
         """A commit that is on no ref, and so can go nowhere."""
         git, entries = self.checker.tree.git, entries_of(self.project.root, commit)
         spoiled = self._source_of(commit)
-        blobs = {text: git("hash-object", "-w", "--stdin", stdin=text.encode()) for text in set(spoiled.values())}
+        blobs = {
+            text: git("hash-object", "-w", "--stdin", stdin=text.encode())
+            for text in set(spoiled.values())
+        }
         changes = {path: Entry(entries[path].mode, blobs[text]) for path, text in spoiled.items()}
-        return objects.write_commit(git, objects.changed_tree(git, commit, changes), [commit], "Spoil the source")
+        return objects.write_commit(
+            git, objects.changed_tree(git, commit, changes), [commit], "Spoil the source"
+        )
 
 
 def log_of(project: Project, path: Path, failed: StepResult | None) -> CheckLog:
     if failed is None:
         return CheckLog(str(path), logs.tail(path))
-    tests = tuple((test, project.redact(message)) for test, message in results.shown_failures(failed))
+    tests = tuple(
+        (test, project.redact(message)) for test, message in results.shown_failures(failed)
+    )
     return CheckLog(str(path), logs.tail(path), step=failed.step.name, failed_tests=tests)
 
 

@@ -26,7 +26,14 @@ from agent_queue.system import environment, files
 
 _RECORD = "agent-queue-check.json"
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
-_QUIETLY = ("-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgSign=false", "-c", "core.safecrlf=false")
+_QUIETLY = (
+    "-c",
+    f"core.hooksPath={os.devnull}",
+    "-c",
+    "commit.gpgSign=false",
+    "-c",
+    "core.safecrlf=false",
+)
 
 
 class Prepared(Struct):
@@ -55,11 +62,18 @@ def describe(provisioner: Provisioner, agents_env: Mapping[str, str], base: str)
     def prepared(step: Step) -> Prepared:
         env = provisioner.environment_of(step)
         names = {*env, *provisioner.environment(borrow_python=True), *provisioner.environment()}
-        differences = {name: env.get(name) for name in names if env.get(name) != agents_env.get(name)}
-        differences["PATH"] = env["PATH"]  # an agent's CLI may start a login shell, which sets it anew
+        differences = {
+            name: env.get(name) for name in names if env.get(name) != agents_env.get(name)
+        }
+        differences["PATH"] = env[
+            "PATH"
+        ]  # an agent's CLI may start a login shell, which sets it anew
         return Prepared(step, shell.isolation.rewritten(step.line), differences)
 
-    due, fixes = Standings(project.folder).due(provisioner.check), fixing.fixes_of(project, shell.route)
+    due, fixes = (
+        Standings(project.folder).due(provisioner.check),
+        fixing.fixes_of(project, shell.route),
+    )
     limits = (project.settings.check_lane, project.settings.check_timeout)
     plan = Plan(str(shell.tree.path), base, [*map(prepared, due)], [*map(prepared, fixes)], *limits)
     files.write_record(shell.tree.git_dir / _RECORD, plan)
@@ -71,7 +85,9 @@ def plan_here() -> Plan | None:
         return None
     here = discovery.working_directory()
     checkouts = filter(None, map(discovery.checkout_at, (here, *here.parents)))
-    return next(filter(None, (files.read_record(each.git_dir / _RECORD, Plan) for each in checkouts)), None)
+    return next(
+        filter(None, (files.read_record(each.git_dir / _RECORD, Plan) for each in checkouts)), None
+    )
 
 
 def run(plan: Plan, name: str | None, with_fixes: bool) -> Json:
@@ -81,10 +97,16 @@ def run(plan: Plan, name: str | None, with_fixes: bool) -> Json:
     done: list[StepResult] = []
 
     def run_one(each: Prepared) -> StepResult:
-        env = {key: value for key, value in {**os.environ, **each.variables}.items() if value is not None}
+        env = {
+            key: value
+            for key, value in {**os.environ, **each.variables}.items()
+            if value is not None
+        }
         shell = command_launcher.shell(every_line_counts(each.script), top, env, plan.timeout)
         reports = folder / f"reports-{len(done)}"
-        return step_runner.run(each.step, shell._replace(spare_daemons=False), reports, plan.lane, log, never)
+        return step_runner.run(
+            each.step, shell._replace(spare_daemons=False), reports, plan.lane, log, never
+        )
 
     others: set[str] = set()
     for fix in plan.fixes if with_fixes else ():
@@ -97,7 +119,16 @@ def run(plan: Plan, name: str | None, with_fixes: bool) -> Json:
             if each.step in chosen and all(result.status == "passed" for result in done):
                 done.append(run_one(each))
     if others:  # the target may never have had that fix, and the landing tells which of these the work has caused
-        _git(top, "--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={plan.base}", "--", *others)
+        _git(
+            top,
+            "--literal-pathspecs",
+            "restore",
+            "--staged",
+            "--worktree",
+            f"--source={plan.base}",
+            "--",
+            *others,
+        )
     return checks.result_view(results.of_steps(done), str(log), logs.tail(log))
 
 
@@ -107,7 +138,9 @@ def _as_committed(top: Path) -> Iterator[None]:
 
     This is the agent's own repository. If we are killed, the commit that stays is one that the runner folds in.
     """
-    if any(_git(top, "rev-parse", "--quiet", "--verify", name) for name in _UNDER_WAY) or _git(top, "ls-files", "-u"):
+    if any(_git(top, "rev-parse", "--quiet", "--verify", name) for name in _UNDER_WAY) or _git(
+        top, "ls-files", "-u"
+    ):
         yield  # a commit would end what the agent has begun
         return
     before = _git(top, "rev-parse", "HEAD").strip()
@@ -125,5 +158,7 @@ def _changed(top: Path, *commits: str) -> set[str]:
 
 def _git(top: Path, *arguments: str) -> str:
     """Unlike our own git, it goes by the worktree's `.git`. It may fail, where an agent's CLI keeps that read-only."""
-    ended = subprocess.run(["git", *_QUIETLY, *arguments], cwd=top, capture_output=True, stdin=subprocess.DEVNULL)
+    ended = subprocess.run(
+        ["git", *_QUIETLY, *arguments], cwd=top, capture_output=True, stdin=subprocess.DEVNULL
+    )
     return os.fsdecode(ended.stdout)

@@ -58,7 +58,9 @@ def cannot_fail(check: Check) -> QueueError:
     else:
         message = f"The check `{command}` {words}, so it may let broken work land."
     return QueueError(
-        CANNOT_FAIL, message, "name one that runs the tests: --check CMD, or agent-queue init --check CMD"
+        CANNOT_FAIL,
+        message,
+        "name one that runs the tests: --check CMD, or agent-queue init --check CMD",
     )
 
 
@@ -73,7 +75,9 @@ def left_out(step: LeftOut) -> QueueError:
 
 def red_target(route: Route, proof: Proof) -> QueueError:
     assert proof.result is not None
-    where = f"on {route.target} itself" + (", and only in the sandbox" if proof.is_red_only_confined else "")
+    where = f"on {route.target} itself" + (
+        ", and only in the sandbox" if proof.is_red_only_confined else ""
+    )
     if proof.step:
         where += f", at the step {proof.step}"
     message = f"The check {results.in_words(proof.result)} {where}: {line_end(proof.cause, 300)}"
@@ -106,4 +110,6 @@ def worth_naming(lacking: list[str], cause: str) -> list[str]:
     """Those that the failure mentions come first, and caches and editors' files are left out."""
     noise = r"\.(git|agent-queue\.yml|worktree.*|idea|vscode|claude|DS_Store|coverage)|.*cache_*|.*\.(md|log|egg-info)"
     names = [name for name in lacking if not re.fullmatch(noise, name.rpartition("/")[2])]
-    return sorted(names, key=lambda name: (name.rpartition("/")[2] not in cause, ".env" not in name))
+    return sorted(
+        names, key=lambda name: (name.rpartition("/")[2] not in cause, ".env" not in name)
+    )

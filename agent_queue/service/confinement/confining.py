@@ -56,13 +56,31 @@ def _terms(project: Project, tree: Worktree) -> Confinement:
     hidden = [files.home(), *([project.root / FILE_NAME] if project.settings.store else [])]
     # A copied link leads to the original, so what is copied stays readable.
     copied = dotfiles.real(known_secrets.copies(project.root))
-    hidden += [path for path in known_secrets.env_files(project.root) if os.path.realpath(path) not in copied]
+    hidden += [
+        path
+        for path in known_secrets.env_files(project.root)
+        if os.path.realpath(path) not in copied
+    ]
     linked = [path for path in copied if not Path(path).is_relative_to(project.root)]
     return Confinement(
         worktree=str(tree.path),
-        guarded=tuple(map(str, (project.root, tree.common_dir, files.home(), project.worktrees.folder, Path.home()))),
+        guarded=tuple(
+            map(
+                str,
+                (
+                    project.root,
+                    tree.common_dir,
+                    files.home(),
+                    project.worktrees.folder,
+                    Path.home(),
+                ),
+            )
+        ),
         hidden=tuple(map(str, hidden)),
-        writable=(*(_expanded(project, entry) for entry in allowed.writable), *_database_sockets(project.settings)),
+        writable=(
+            *(_expanded(project, entry) for entry in allowed.writable),
+            *_database_sockets(project.settings),
+        ),
         readable=tuple(_expanded(project, entry) for entry in allowed.readable),
         variables=(*allowed.variables, *project.settings.env),
         checkout=(str(project.root), str(project.repository.main.common_dir), *linked),
@@ -72,10 +90,17 @@ def _terms(project: Project, tree: Worktree) -> Confinement:
 
 def _database_sockets(settings: Settings) -> list[str]:
     """Where the settings give each worktree a PostgreSQL database, its commands must reach the server."""
-    if not re.search("postgres|createdb|psql", " ".join([settings.services.up or "", *settings.env.values()])):
+    if not re.search(
+        "postgres|createdb|psql", " ".join([settings.services.up or "", *settings.env.values()])
+    ):
         return []
     folders = [settings.env.get("PGHOST", ""), os.environ.get("PGHOST", ""), *_POSTGRES_SOCKETS]
-    sockets = (path for folder in folders if folder.startswith("/") for path in Path(folder).glob(".s.PGSQL.*"))
+    sockets = (
+        path
+        for folder in folders
+        if folder.startswith("/")
+        for path in Path(folder).glob(".s.PGSQL.*")
+    )
     return [str(path) for path in sockets if path.is_socket()]
 
 

@@ -11,11 +11,21 @@ from agent_queue.system import secret_files
 from agent_queue.system.settings import FILE_NAME
 
 # A login shell complains of these, and goes on without them.
-_SHELL_START_UP = (".profile", ".bash_profile", ".bash_login", ".bash_logout", ".bashrc", ".zshenv", ".zprofile")
+_SHELL_START_UP = (
+    ".profile",
+    ".bash_profile",
+    ".bash_login",
+    ".bash_logout",
+    ".bashrc",
+    ".zshenv",
+    ".zprofile",
+)
 
 
 def wanted(terms: Confinement, output: str) -> list[str]:
-    entries = [entry for path in refusals.paths_in(output) if (entry := _entry_for(terms, Path(path)))]
+    entries = [
+        entry for path in refusals.paths_in(output) if (entry := _entry_for(terms, Path(path)))
+    ]
     entries += refusals.variables_in(output, allowances.withheld(os.environ, terms.variables))
     return list(dict.fromkeys(entries))[: refusals.MOST]
 
@@ -29,14 +39,18 @@ def note(terms: Confinement, output: str) -> str:
 
 
 def _entry_for(terms: Confinement, path: Path) -> str | None:
-    if is_within(str(path), [terms.worktree, *dotfiles.SYSTEM]) or str(path).startswith(str(PRIVATE_TEMP)):
+    if is_within(str(path), [terms.worktree, *dotfiles.SYSTEM]) or str(path).startswith(
+        str(PRIVATE_TEMP)
+    ):
         return None
     if path.name in _SHELL_START_UP:
         return None
     if is_within(str(path), places.credentials(os.environ)) or _is_hidden_file(terms, path):
         return allowances.READ_ONLY + _shown(path)
     place = next(each for each in (path, *path.parents) if os.path.exists(each))
-    if place != path and (str(place) in home.shared_folders(os.environ) or _holds_ours(terms, place)):
+    if place != path and (
+        str(place) in home.shared_folders(os.environ) or _holds_ours(terms, place)
+    ):
         missing = place / path.relative_to(place).parts[0]
         place, is_folder = missing, missing != path or not missing.suffix
     else:

@@ -42,7 +42,11 @@ def hidden(env: Mapping[str, str]) -> list[str]:
         names = os.listdir(folder)
     found = real(home.hidden({**env, "HOME": folder}, names))
     inside_system = [each for each in SYSTEM if not is_within(folder, [each])]
-    return [path for path in found if not is_within(folder, [path]) and not is_within(path, inside_system)]
+    return [
+        path
+        for path in found
+        if not is_within(folder, [path]) and not is_within(path, inside_system)
+    ]
 
 
 def needed(env: Mapping[str, str], program: str, writable: list[str]) -> list[str]:
@@ -59,7 +63,9 @@ def needed(env: Mapping[str, str], program: str, writable: list[str]) -> list[st
     folders = {*real(on_path), *map(os.path.dirname, programs)}
     installs = [path for folder in folders for path in home.installed_with(folder)]
     ours = [sys.prefix, sys.base_prefix, *agent_queue.__path__]
-    found = real([*with_link_targets(trusted(home.toolchains(env))), *programs, *trusted(installs), *ours])
+    found = real(
+        [*with_link_targets(trusted(home.toolchains(env))), *programs, *trusted(installs), *ours]
+    )
     return [path for path in found if not any(is_within(folder, [path]) for folder in shared)]
 
 
@@ -75,7 +81,9 @@ def of_git(root: Path) -> tuple[str, ...]:
 @lru_cache(maxsize=8)
 def _of_git(root: Path, _period: int) -> tuple[str, ...]:
     words = (
-        Git(root).attempt("config", "-z", "--show-origin", "--type=path", "--get-regexp", _GIT_PATHS).out.split("\0")
+        Git(root)
+        .attempt("config", "-z", "--show-origin", "--type=path", "--get-regexp", _GIT_PATHS)
+        .out.split("\0")
     )
     found = []
     for origin, entry in zip(words[::2], words[1::2], strict=False):

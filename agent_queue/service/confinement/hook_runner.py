@@ -15,7 +15,12 @@ from agent_queue.service.confinement.sandboxed_command import Confinement
 from agent_queue.system import environment, files, processes
 
 # The first has the flags of our own git, which keep hooks away.
-_HIDDEN = ("GIT_CONFIG_PARAMETERS", "GIT_CEILING_DIRECTORIES", local_tools.HOOKS_IN_USE, *environment.FORGE_TOKENS)
+_HIDDEN = (
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_CEILING_DIRECTORIES",
+    local_tools.HOOKS_IN_USE,
+    *environment.FORGE_TOKENS,
+)
 
 
 def main(name: str, arguments: list[str]) -> int:
@@ -38,16 +43,24 @@ def main(name: str, arguments: list[str]) -> int:
     finally:
         private_work.bring_over(tree, own_index, has_passed=code == 0)
         private_repository.end(tree.path)
-    if code == 0 and name == "pre-push" and _uploads_large_files(local_tools.hooks_folder(tree.path, settings) / name):
+    if (
+        code == 0
+        and name == "pre-push"
+        and _uploads_large_files(local_tools.hooks_folder(tree.path, settings) / name)
+    ):
         return subprocess.run(["git", "lfs", "pre-push", *arguments], input=stdin).returncode
     return code
 
 
 def _run(tree: Worktree, argv: list[str], stdin: bytes) -> int:
-    env = environment.for_user_command(_HIDDEN, GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(tree.path)
+    env = environment.for_user_command(_HIDDEN, GIT_LFS_SKIP_PUSH="1") | local_tools.environment_of(
+        tree.path
+    )
     terms = files.read_record(tree.git_dir / local_tools.SANDBOX_TERMS, Confinement)
     if terms is None:
-        return _run_to_its_end(argv, env | private_repository.variables(tree.path / ".git"), stdin, None)
+        return _run_to_its_end(
+            argv, env | private_repository.variables(tree.path / ".git"), stdin, None
+        )
     with sandboxed_command.opened(terms) as opened, TemporaryFile() as output:
         argv, env = opened.command(argv, env)
         code = _run_to_its_end(argv, env, stdin, output)
@@ -57,9 +70,13 @@ def _run(tree: Worktree, argv: list[str], stdin: bytes) -> int:
     return code
 
 
-def _run_to_its_end(argv: list[str], env: dict[str, str], stdin: bytes, output: IO[bytes] | None) -> int:
+def _run_to_its_end(
+    argv: list[str], env: dict[str, str], stdin: bytes, output: IO[bytes] | None
+) -> int:
     """What it leaves running is ended, since that would find the user's repository once the private one is gone."""
-    child, job = processes.start(argv, env, None, stdin=subprocess.PIPE, stdout=output, stderr=output)
+    child, job = processes.start(
+        argv, env, None, stdin=subprocess.PIPE, stdout=output, stderr=output
+    )
     child.communicate(stdin)
     job.end()
     return child.returncode

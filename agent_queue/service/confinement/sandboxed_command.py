@@ -35,7 +35,9 @@ class Confinement(Struct, frozen=True):
     own_login: str = ""
     only_reads: bool = False  # its worktree
     checkout: tuple[str, ...] = ()  # with its git folder: readable even below a dot-folder
-    settings: tuple[str, ...] = ()  # of git and of its CLI: readable, but for the credentials in them
+    settings: tuple[
+        str, ...
+    ] = ()  # of git and of its CLI: readable, but for the credentials in them
 
 
 class SandboxedCommand:
@@ -43,31 +45,48 @@ class SandboxedCommand:
         self.terms = terms
         self.temporary = temporary
 
-    def command(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    def command(
+        self, argv: Sequence[str], env: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
         env = {**env, **pnpm.variables(env, Path(self.terms.worktree))}
         return wrapped(argv, self.access(env, argv[0])), self._environment(env)
 
     def access(self, env: Mapping[str, str], program: str = "") -> Access:
         terms = self.terms
         own = [] if terms.only_reads else [terms.worktree]
-        writable = real([*own, self.temporary, *self._caches(env), *terms.writable, *self._allowed_sockets(env)])
+        writable = real(
+            [*own, self.temporary, *self._caches(env), *terms.writable, *self._allowed_sockets(env)]
+        )
         for place in terms.writable:
             _make(place, files_too=False)
         credentials = real(with_link_targets(places.credentials(env)))
-        closed = [*real(terms.hidden), *(path for path in credentials if not self._holds_ours(path))]
+        closed = [
+            *real(terms.hidden),
+            *(path for path in credentials if not self._holds_ours(path)),
+        ]
         # A link in a writable place may be an agent's, so it opens nothing.
         shown = real([terms.worktree, *with_link_targets(terms.readable)])
-        private = [path for path in dotfiles.hidden(env) if not is_within(path, [*writable, *shown])]
+        private = [
+            path for path in dotfiles.hidden(env) if not is_within(path, [*writable, *shown])
+        ]
         needed = dotfiles.needed(env, program, real([terms.worktree, *writable]))
         needed += real([*terms.checkout, *with_link_targets(terms.settings)])
-        needed = [path for path in needed if is_within(path, private) and not is_within(path, closed)]
+        needed = [
+            path for path in needed if is_within(path, private) and not is_within(path, closed)
+        ]
         readable = list(dict.fromkeys([*shown, *needed]))
-        hidden = [path for path in dict.fromkeys([*closed, *private]) if path not in (*readable, *writable)]
+        hidden = [
+            path
+            for path in dict.fromkeys([*closed, *private])
+            if path not in (*readable, *writable)
+        ]
         lanes = real([files.private_folder(line.default_folder())])
         return Access(writable, hidden, readable, lanes, real(terms.lock_parents))
 
     def _caches(self, env: Mapping[str, str]) -> list[str]:
-        caches = places.caches(env, lambda name: shutil.which(name, path=env.get("PATH")), sys.platform == "darwin")
+        caches = places.caches(
+            env, lambda name: shutil.which(name, path=env.get("PATH")), sys.platform == "darwin"
+        )
         caches = [cache for cache in (*caches, *pnpm.stores(env)) if not self._holds_ours(cache)]
         for cache in caches:
             _make(cache, files_too=True)
@@ -90,7 +109,11 @@ class SandboxedCommand:
         additions = {"GRADLE_OPTS": gradle, "JAVA_TOOL_OPTIONS": f"-Djava.io.tmpdir={temporary}"}
         for name, addition in additions.items():
             kept[name] = f"{kept.get(name, '')} {addition}".strip()
-        own = {"AGENT_QUEUE_SANDBOX": "1", "TMPPREFIX": f"{temporary}/zsh", "XDG_RUNTIME_DIR": temporary}
+        own = {
+            "AGENT_QUEUE_SANDBOX": "1",
+            "TMPPREFIX": f"{temporary}/zsh",
+            "XDG_RUNTIME_DIR": temporary,
+        }
         return kept | own | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temporary)
 
 
@@ -98,7 +121,9 @@ class SandboxedCommand:
 def opened(terms: Confinement) -> Iterator[SandboxedCommand]:
     top = Path(terms.worktree)
     # Not in the user's TMPDIR: on macOS that leaves no room for the name of a socket.
-    temporary = TemporaryDirectory(prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True)
+    temporary = TemporaryDirectory(
+        prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True
+    )
     with temporary as name, submodule_links.preserved(top):
         yield SandboxedCommand(terms, Path(name).resolve())
 

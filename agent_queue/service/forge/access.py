@@ -28,11 +28,15 @@ def forge_of(project: Project) -> Forge:
 
 def require_address(project: Project) -> Address:
     if project.remote is None:
-        raise usage("Pull requests and issues need a remote.", "leave out --no-push, or add --land push")
+        raise usage(
+            "Pull requests and issues need a remote.", "leave out --no-push, or add --land push"
+        )
     address = address_of(project)
     if address is None:
         message = f"{project.remote.name} is not known to be on GitHub or Gitea."
-        raise QueueError("no_forge", message, f"set `forge: gitea URL` or `forge: github URL` in {FILE_NAME}")
+        raise QueueError(
+            "no_forge", message, f"set `forge: gitea URL` or `forge: github URL` in {FILE_NAME}"
+        )
     return address
 
 
@@ -60,7 +64,10 @@ def _requires_pull_request(project: Project) -> bool:
         return False
     try:
         address = address_of(project)
-        return address is not None and connected(address).rules(project.destination.target).requires_pull_request
+        return (
+            address is not None
+            and connected(address).rules(project.destination.target).requires_pull_request
+        )
     except QueueError as error:
         if error.code == "bad_settings":
             raise

@@ -29,7 +29,9 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
     entries = [report.entry(task, None) for task in tasks]
     if own:
         title = commit_messages.for_task(own, own.work.message, template).partition("\n")[0]
-        body = "\n".join(report.task_section(entries[tasks.index(own)] | {"status": "merging"})).strip()
+        body = "\n".join(
+            report.task_section(entries[tasks.index(own)] | {"status": "merging"})
+        ).strip()
     elif pull.kind == "list":
         title = commit_messages.by_template(template, f"Tasks from {pull.subject}")
         page: Json = report.page(project.name, queue, 0, entries) | {"pull_requests": []}
@@ -40,12 +42,17 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
     else:
         title, body = str(pull.subject), "This branch has passed the check."
     # A squash makes it a commit's subject, where an invisible character would be in the way.
-    title = posts.closing_only(one_line(project.redact(title), 240), f"{own.title} {own.description}" if own else "")
+    title = posts.closing_only(
+        one_line(project.redact(title), 240), f"{own.title} {own.description}" if own else ""
+    )
     return Description(title, screened(project, body), next_step.is_draft(queue, pull))
 
 
 def _not_started(queue: Queue) -> int:
-    return sum(task.status == "pending" and not (task.goal or task.proposal) for task in queue.tasks.values())
+    return sum(
+        task.status == "pending" and not (task.goal or task.proposal)
+        for task in queue.tasks.values()
+    )
 
 
 def screened(project: Project, text: str) -> str:

@@ -9,7 +9,15 @@ from typing import NamedTuple
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import endings, next_step, pulls, repairs
 from agent_queue.core.forge.facts import Handle, Look, Rules
-from agent_queue.core.forge.next_step import AnswerCi, AnswerReviews, AwaitCi, Merge, Surroundings, Update, Withdraw
+from agent_queue.core.forge.next_step import (
+    AnswerCi,
+    AnswerReviews,
+    AwaitCi,
+    Merge,
+    Surroundings,
+    Update,
+    Withdraw,
+)
 from agent_queue.core.landing import upkeep
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.pull_request import Opened, PullRequest
@@ -36,7 +44,11 @@ _quiet: dict[str, Quiet] = {}  # heads that are red through no fault of their ow
 
 
 def followed(queue: Queue) -> list[PullRequest]:
-    return [pull for pull in queue.ledger.pulls.values() if pull.state == "open" or endings.may_reopen(queue, pull)]
+    return [
+        pull
+        for pull in queue.ledger.pulls.values()
+        if pull.state == "open" or endings.may_reopen(queue, pull)
+    ]
 
 
 def is_needed(queue: Queue) -> bool:
@@ -70,7 +82,9 @@ class Pass:
         for pull in sorted(before, key=lambda pull: looks[_handle(pull).number].state != "merged"):
             self._apart(lambda pull: self._see_to(pull, looks[_handle(pull).number]), pull)
         if self._refused:  # one at each pass, to spare the rate limit
-            oldest = min(self._refused, key=lambda each: each[0].last_merge.at if each[0].last_merge else 0)
+            oldest = min(
+                self._refused, key=lambda each: each[0].last_merge.at if each[0].last_merge else 0
+            )
             self._merge(*oldest)
         tick_requests.propose(self.project)
         return self.expects_news
@@ -80,7 +94,12 @@ class Pass:
         try:
             action(pull)
         except QueueError as error:
-            if error.code in ("forge_limited", "forge_auth", "forge_unreachable", "remote_unreachable"):
+            if error.code in (
+                "forge_limited",
+                "forge_auth",
+                "forge_unreachable",
+                "remote_unreachable",
+            ):
                 raise
             self.expects_news |= error.code in ("busy", pulls.GONE)
             if error.code not in ("busy", pulls.GONE):
@@ -89,7 +108,9 @@ class Pass:
     def _open(self, pull: PullRequest) -> None:
         text = descriptions.of(self.project, self.project.store.read(), pull)
         opened = Opened(*self.forge.open_pull(pull.branch, pull.route.target, *text))
-        self.project.store.update(lambda queue: pulls.record_opening(queue, pull.branch, opened, text.digest))
+        self.project.store.update(
+            lambda queue: pulls.record_opening(queue, pull.branch, opened, text.digest)
+        )
 
     def _see_to(self, seen: PullRequest, look: Look) -> None:
         if seen.state == "closed" and look.state != "closed":
@@ -112,14 +133,18 @@ class Pass:
         if text.digest == pull.posted:
             return look
         self.forge.edit_pull(_handle(pull), *text)
-        self.project.store.update(lambda queue: pulls.record_posting(queue, pull.branch, text.digest))
+        self.project.store.update(
+            lambda queue: pulls.record_posting(queue, pull.branch, text.digest)
+        )
         return look._replace(is_draft=text.is_draft)
 
     def _is_current(self, pull: PullRequest, look: Look) -> bool:
         """A forge takes a moment to hear of a push."""
         if look.head == pull.head and self.project.repository.git.commit_of(look.head):
             return True
-        is_current = pull_branches.tip(self.project, pulls.to_branch(self._route(pull), pull)) == look.head
+        is_current = (
+            pull_branches.tip(self.project, pulls.to_branch(self._route(pull), pull)) == look.head
+        )
         self.expects_news |= not is_current
         return is_current
 
@@ -131,20 +156,30 @@ class Pass:
         may_merge = project.settings.auto_merge and look.checks in ("green", "none")
         rules = self._rules_for(pull) if may_merge else None
         is_quiet = look.head in _quiet and time.time() < _quiet[look.head].until
-        step = next_step.decide(queue, pull, look, Surroundings(tip, is_behind, rules, not is_quiet))
+        step = next_step.decide(
+            queue, pull, look, Surroundings(tip, is_behind, rules, not is_quiet)
+        )
         match step:
             case Withdraw():
                 self.forge.close_pull(_handle(pull))
                 Settlement(project, pull).closed()
             case AnswerReviews():
-                fresh = (number for number in look.objections if number not in pull.answered_reviews)
+                fresh = (
+                    number for number in look.objections if number not in pull.answered_reviews
+                )
                 reviews = {number: self.forge.review(_handle(pull), number) for number in fresh}
                 transaction.decide(project, repairs.for_reviews, branch, reviews)
             case AnswerCi():
                 self._answer_ci(branch, look.head, tip)
             case Update(attempt):
                 transaction.decide(
-                    project, upkeep.request_update, branch, attempt, tip, self._route(pull), project.clone
+                    project,
+                    upkeep.request_update,
+                    branch,
+                    attempt,
+                    tip,
+                    self._route(pull),
+                    project.clone,
                 )
             case Merge(was_refused=True):
                 self._refused.append((pull, look, step))
@@ -170,13 +205,19 @@ class Pass:
             self.expects_news = True
             return
         answer = self.forge.merge(_handle(pull), look.head, step.method)
-        self.expects_news |= answer.word == "later" or (answer.word == "accepted" and step.method is not None)
+        self.expects_news |= answer.word == "later" or (
+            answer.word == "accepted" and step.method is not None
+        )
         if answer.word == "refused":
             self.project.notify_once(f"{pull.url} cannot be merged yet: {answer.why}")
         if answer.word != "later":
             is_accepted = answer.word == "accepted"
             transaction.decide(
-                self.project, next_step.record_merge_request, pull.branch, step.circumstances, is_accepted
+                self.project,
+                next_step.record_merge_request,
+                pull.branch,
+                step.circumstances,
+                is_accepted,
             )
 
     def _route(self, pull: PullRequest) -> Route:
@@ -188,7 +229,9 @@ class Pass:
         return self._tips[pull.route.target]
 
     def _rules_for(self, pull: PullRequest) -> Rules:
-        return _rules(access.require_address(self.project), pull.route.target, time.time() // RULES_SECONDS)
+        return _rules(
+            access.require_address(self.project), pull.route.target, time.time() // RULES_SECONDS
+        )
 
 
 @lru_cache(maxsize=8)

@@ -18,4 +18,6 @@ def find_tip(project: Project, route: Route) -> str | None:
 def tip(project: Project, route: Route) -> str:
     if found := find_tip(project, route):
         return found
-    raise QueueError(pulls.GONE, f"The branch {route.target} is gone, as after a merge.", "agent-queue run")
+    raise QueueError(
+        pulls.GONE, f"The branch {route.target} is gone, as after a merge.", "agent-queue run"
+    )

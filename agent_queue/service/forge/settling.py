@@ -53,10 +53,15 @@ class Settlement:
     def _last_included(self, merge_commit: str) -> str:
         """The pull request's head may have moved on while the forge was merging an earlier one."""
         content = self.git("rev-parse", f"{merge_commit}^{{tree}}")
-        for commit in self.git("rev-list", "--first-parent", f"-{MAX_LATE_COMMITS}", self.head).split():
+        for commit in self.git(
+            "rev-list", "--first-parent", f"-{MAX_LATE_COMMITS}", self.head
+        ).split():
             # As a squash or a merge would make it, or as nothing new to what a rebase made.
             bases = (f"{merge_commit}^", merge_commit)
-            if any(self.git.attempt("merge-tree", "--write-tree", base, commit).out == content for base in bases):
+            if any(
+                self.git.attempt("merge-tree", "--write-tree", base, commit).out == content
+                for base in bases
+            ):
                 return commit
         return self.head
 
@@ -69,7 +74,9 @@ class Settlement:
             return Undone(self._kept(task, base, commit))
         if self.pull.kind == "list":
             return Arrived(commit if self.git.contains(self.tip, commit) else merge_commit, None)
-        if included != merge_commit:  # the pull request as a whole, without what it took in from the target
+        if (
+            included != merge_commit
+        ):  # the pull request as a whole, without what it took in from the target
             base = self.git("merge-base", included, f"{merge_commit}^")
         return Arrived(merge_commit, (base, included))
 
@@ -80,13 +87,19 @@ class Settlement:
             entry = objects.entries(self.git, merge_commit, [name]).get(name)
             text = objects.read_text(self.git, name, entry.blob).content if entry else ""
             return ticks.tick_text(self.project.store.read(), text, name, [task])[0] != text
-        return bool(self.git("rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..{included}"))
+        return bool(
+            self.git(
+                "rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..{included}"
+            )
+        )
 
     def _holds(self, head: str, base: str, commit: str) -> bool:
         """Someone may have rebased or squashed the branch."""
         if self.git.contains(head, commit):
             return True
-        return "+" not in self.git("cherry", head, commit, base) or not self.repository.has_changes_for(head, commit)
+        return "+" not in self.git(
+            "cherry", head, commit, base
+        ) or not self.repository.has_changes_for(head, commit)
 
     def _span(self, task: Task) -> tuple[str, str]:
         assert task.proposal and task.proposal.commit
@@ -119,7 +132,11 @@ class Settlement:
 
     def _report_mismatch(self, commit: str) -> None:
         checked = self.pull.head
-        if checked and self.git.commit_of(checked) and not self.repository.has_content_of(commit, [checked]):
+        if (
+            checked
+            and self.git.commit_of(checked)
+            and not self.repository.has_content_of(commit, [checked])
+        ):
             self.project.notify(
                 f"{self.pull.url} was merged as {commit[:10]}, which is not the content that we checked."
             )

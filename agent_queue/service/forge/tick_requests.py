@@ -28,11 +28,15 @@ def propose(project: Project) -> None:
         text = objects.read_text(git, name, entry.blob)
         content, _ = ticks.tick_text(queue, text.content, name, lists[name])
         if entry.is_file and content != text.content:
-            changes[name] = Entry(entry.mode, objects.write_text(git, name, text._replace(content=content)))
+            changes[name] = Entry(
+                entry.mode, objects.write_text(git, name, text._replace(content=content))
+            )
     wanted = None
     if changes:
         message = commit_messages.by_template(project.settings.commit_message, TICKS)
         tree = objects.changed_tree(git, tip, changes)
         head = objects.write_commit(git, tree, [tip], message, signed=objects.wants_signing(git))
-        wanted = LandingRequest("", head, route, since=tip, delete_branch=True, clone=project.clone, awaited=False)
+        wanted = LandingRequest(
+            "", head, route, since=tip, delete_branch=True, clone=project.clone, awaited=False
+        )
     transaction.decide(project, upkeep.request_ticks, queue.ledger.owed_ticks, wanted)

@@ -18,17 +18,26 @@ def findings(tree: Worktree, task: Task, base: str, said: str | None) -> list[Fi
     marker = read_marker(tree.path) or Marker("")
     began = marker.ready_at or (task.claim.started_at * 1e9 if task.claim else 0)
     # The runner carries ignored files from one attempt to the next by adding them. A worker's `add -f` is its own.
-    ignored = [*tree.ignored(), *(_added_though_ignored(tree, base) if task.is_runners and task.work.branch else ())]
+    ignored = [
+        *tree.ignored(),
+        *(_added_though_ignored(tree, base) if task.is_runners and task.work.branch else ()),
+    ]
 
     def is_new(name: str) -> bool:
         path = tree.path / name
         return name not in marker.copied and path.is_file() and path.stat().st_mtime_ns > began
 
     folders = tuple(entry for entry in ignored if entry.endswith("/"))
-    named = [name for name in (*task.files, *task.named_files) if name in ignored or name.startswith(folders)]
+    named = [
+        name
+        for name in (*task.files, *task.named_files)
+        if name in ignored or name.startswith(folders)
+    ]
     left_out = list(filter(is_new, named))
     everything = islice(_files_of(tree.path, ignored), MAX_LOOKED_AT)
-    if sources := [name for name in everything if ignored_files.could_be_source(name) and is_new(name)]:
+    if sources := [
+        name for name in everything if ignored_files.could_be_source(name) and is_new(name)
+    ]:
         work = tree.git(
             "diff-index",
             "--patch",
@@ -38,8 +47,13 @@ def findings(tree: Worktree, task: Task, base: str, said: str | None) -> list[Fi
             ".",
             *(f":(exclude,literal){name}" for name in sources[:500]),
         )
-        left_out += ignored_files.written_as_source(sources, tree.git.paths("ls-files"), f"{work}\n{said or ''}")
-    found = [ignored_files.finding(name) for name in dict.fromkeys([*left_out, *refused_before(tree, task)])]
+        left_out += ignored_files.written_as_source(
+            sources, tree.git.paths("ls-files"), f"{work}\n{said or ''}"
+        )
+    found = [
+        ignored_files.finding(name)
+        for name in dict.fromkeys([*left_out, *refused_before(tree, task)])
+    ]
     if marker.ignored and (exposed := tree.exposed()):
         found.append(ignored_files.no_longer_ignored(exposed))
     return found
@@ -51,23 +65,35 @@ def _files_of(top: Path, entries: list[str]) -> Iterator[str]:
             yield entry
         elif not any(map(ignored_files.is_output_folder, entry.split("/"))):
             for folder, subfolders, names in os.walk(top / entry):
-                subfolders[:] = [name for name in subfolders if not ignored_files.is_output_folder(name)]
+                subfolders[:] = [
+                    name for name in subfolders if not ignored_files.is_output_folder(name)
+                ]
                 yield from (Path(folder, name).relative_to(top).as_posix() for name in names)
 
 
 def refused_before(tree: Worktree, task: Task) -> list[str]:
     """Those that were refused before, and that the rules still ignore."""
-    refused = [key.removeprefix("ignored_file:") for key in task.gate.refused if key.startswith("ignored_file:")]
+    refused = [
+        key.removeprefix("ignored_file:")
+        for key in task.gate.refused
+        if key.startswith("ignored_file:")
+    ]
     return _still_ignored(tree, refused)
 
 
 def _added_though_ignored(tree: Worktree, base: str) -> list[str]:
-    return _still_ignored(tree, tree.git.paths("diff-index", "--cached", "--name-only", "--diff-filter=A", base, "--"))
+    return _still_ignored(
+        tree, tree.git.paths("diff-index", "--cached", "--name-only", "--diff-filter=A", base, "--")
+    )
 
 
 def _still_ignored(tree: Worktree, names: list[str]) -> list[str]:
     stdin = os.fsencode("\0".join(name for name in names if (tree.path / name).is_file()))
-    listed = tree.git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin).out if stdin else ""
+    listed = (
+        tree.git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin).out
+        if stdin
+        else ""
+    )
     return list(filter(None, listed.split("\0")))
 
 

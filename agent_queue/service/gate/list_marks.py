@@ -23,16 +23,26 @@ def findings(git: Git, queue: Queue, since: str, head: str) -> list[Finding]:
     found = []
     for path, old, new in changes.between(git, since, head):
         if path in known and new and not new.is_file:
-            found.append(Finding("marks", path, f"{path} is a task list, and would no longer be a plain file"))
+            found.append(
+                Finding(
+                    "marks", path, f"{path} is a task list, and would no longer be a plain file"
+                )
+            )
         elif path in known or _LIKE_A_LIST.search(path):
             options = known.get(path, TaskFile())
-            found += permissions.list_findings(path, _items(git, path, old, options), _items(git, path, new, options))
+            found += permissions.list_findings(
+                path, _items(git, path, old, options), _items(git, path, new, options)
+            )
     return found
 
 
 def _items(git: Git, path: str, entry: Entry | None, options: TaskFile) -> list[Item]:
     """Return the tasks of one version of a file, or none if it can hold no mark that a sync would take."""
-    if entry is None or not entry.is_file or changes.sizes(git, [entry.blob])[entry.blob] > outline.MAX_BYTES:
+    if (
+        entry is None
+        or not entry.is_file
+        or changes.sizes(git, [entry.blob])[entry.blob] > outline.MAX_BYTES
+    ):
         return []
     text = changes.texts(git, [entry.blob])[entry.blob]
     if not _MARK.search(text):

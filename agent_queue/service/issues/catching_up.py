@@ -50,7 +50,9 @@ class Follower:
         return False
 
     def _may_ask(self) -> bool:
-        return bool(self.project.main) and time.time() >= (files.read_record(self._limit, float) or 0)
+        return bool(self.project.main) and time.time() >= (
+            files.read_record(self._limit, float) or 0
+        )
 
     @contextmanager
     def _trouble_told(self, what: str) -> Iterator[None]:
@@ -59,4 +61,6 @@ class Follower:
         except QueueError as error:
             if isinstance(error, RateLimited):
                 files.write_record(self._limit, error.until)
-            self.project.notify_once(f"{what} could not be followed: {error.message}\nnext: {error.hint}")
+            self.project.notify_once(
+                f"{what} could not be followed: {error.message}\nnext: {error.hint}"
+            )

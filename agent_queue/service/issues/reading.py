@@ -15,7 +15,9 @@ ALL = ""
 
 
 class Reader:
-    def __init__(self, tracker: Tracker, queue: Queue, labels: Sequence[str], named: Collection[int] = ()) -> None:
+    def __init__(
+        self, tracker: Tracker, queue: Queue, labels: Sequence[str], named: Collection[int] = ()
+    ) -> None:
         self.tracker = tracker
         self.labels = labels
         self.named = named
@@ -31,11 +33,16 @@ class Reader:
             self._seen |= {issue.number: issue for issue in self.tracker.open_issues(label or None)}
         # Not the later lookups': an earlier issue may change while they are made.
         self.read_until = max((issue.updated_at for issue in self._seen.values()), default=0)
-        for number in (*self.named, *(number for number, task in self.known.items() if _is_followed(task))):
+        for number in (
+            *self.named,
+            *(number for number, task in self.known.items() if _is_followed(task)),
+        ):
             if issue := self._get(number):
                 self.read_until = self.read_until or issue.updated_at
             elif number in self.named:
-                raise QueueError("no_issue", f"There is no issue {number}.", "agent-queue add-issues --help")
+                raise QueueError(
+                    "no_issue", f"There is no issue {number}.", "agent-queue add-issues --help"
+                )
             else:
                 self.gone.append(number)
         for issue in list(self._seen.values()):
@@ -69,7 +76,9 @@ class Reader:
         is_trusted = is_named or self._is_trusted(issue, task, label)
         links = self.tracker.links(issue.number) if is_trusted or task else Links()
         replies = self._replies(task) if task else ()
-        self.readings[issue.number] = Reading(issue, is_trusted, label, links, is_named, is_child, replies)
+        self.readings[issue.number] = Reading(
+            issue, is_trusted, label, links, is_named, is_child, replies
+        )
         for child in links.children:
             if child.number and child.is_open and (found := self._get(child.number)):
                 self._take(found, is_child=True)
@@ -77,7 +86,9 @@ class Reader:
     def _is_trusted(self, issue: Issue, task: Task | None, label: str | None) -> bool:
         if task and task.issue and task.issue.text == intake.text_of(issue):
             return True
-        if not trust.is_vouched_for(issue, label, lambda: self.tracker.history(issue.number), self.tracker.can_write):
+        if not trust.is_vouched_for(
+            issue, label, lambda: self.tracker.history(issue.number), self.tracker.can_write
+        ):
             return False
         # Its history was read after its text, which could have been an earlier one that has been edited away since.
         again = issue if self.tracker.can_write(issue.author) else self.tracker.issue(issue.number)
@@ -88,9 +99,15 @@ class Reader:
         if not (link and question):
             return []
         later = (comment for comment in self.tracker.comments(link.number) if comment.id > question)
-        own_words = (comment for comment in later if comment.text.strip() and not outbox.is_ours(comment.text))
+        own_words = (
+            comment
+            for comment in later
+            if comment.text.strip() and not outbox.is_ours(comment.text)
+        )
         return [comment for comment in own_words if self.tracker.can_write(comment.author)]
 
 
 def _is_followed(task: Task) -> bool:
-    return task.status not in FINISHED or bool(task.issue and task.issue.stopped_by and task.status == "cancelled")
+    return task.status not in FINISHED or bool(
+        task.issue and task.issue.stopped_by and task.status == "cancelled"
+    )

@@ -11,7 +11,9 @@ from agent_queue.service.issues.reading import ALL, Reader
 from agent_queue.service.project.context import Project
 
 
-def add(project: Project, numbers: Collection[int], labels: Sequence[str], draft: Queue | None = None) -> list[Task]:
+def add(
+    project: Project, numbers: Collection[int], labels: Sequence[str], draft: Queue | None = None
+) -> list[Task]:
     """Returns the new tasks. With nothing named, it syncs what was asked for before, or else takes all."""
     queue = draft or project.store.read()
     if not numbers and not labels:
@@ -22,7 +24,9 @@ def add(project: Project, numbers: Collection[int], labels: Sequence[str], draft
     for number in closed:
         project.notify(f"#{number} is closed, so it is left out.")
     added = _take_in(project, draft, reader).added if draft else _apply(project, reader)
-    project.notify(f"issues: {sum(each.issue.is_open for each in reader.readings.values())} open; {len(added)} new")
+    project.notify(
+        f"issues: {sum(each.issue.is_open for each in reader.readings.values())} open; {len(added)} new"
+    )
     queue = draft or project.store.read()
     return [queue.get(task_id) for task_id in added]
 
@@ -42,8 +46,14 @@ def follow(project: Project, labels: Sequence[str], reads_all: bool) -> None:
 
 
 def _apply(project: Project, reader: Reader) -> list[int]:
-    closed = (reader.known.get(number) for number, each in reader.readings.items() if not each.issue.is_open)
-    if any(task and task.awaits_merge for task in closed):  # the merge of its pull request may have closed it
+    closed = (
+        reader.known.get(number)
+        for number, each in reader.readings.items()
+        if not each.issue.is_open
+    )
+    if any(
+        task and task.awaits_merge for task in closed
+    ):  # the merge of its pull request may have closed it
         following.look(project)
     return transaction.decide(project, lambda queue: _take_in(project, queue, reader)).added
 

@@ -22,7 +22,9 @@ def write_all(project: Project) -> bool:
     with locked(project.folder / "issues.lock"):
         for task, write in outbox.due(project.store.read()):
             assert task.issue is not None
-            if not project.store.update(partial(outbox.take_turn, task_id=task.id, write=write, clone=project.clone)):
+            if not project.store.update(
+                partial(outbox.take_turn, task_id=task.id, write=write, clone=project.clone)
+            ):
                 is_done = False
                 continue
             try:
@@ -30,10 +32,14 @@ def write_all(project: Project) -> bool:
             except QueueError as error:
                 if error.code != "forge_refused":
                     raise
-                project.notify_once(f"{task.issue.url} could not be written to yet. {error.message}")
+                project.notify_once(
+                    f"{task.issue.url} could not be written to yet. {error.message}"
+                )
                 is_done = False
                 continue
-            project.store.update(partial(outbox.record, task_id=task.id, write=write, comment=comment))
+            project.store.update(
+                partial(outbox.record, task_id=task.id, write=write, comment=comment)
+            )
     return is_done
 
 
@@ -44,10 +50,16 @@ def _write(project: Project, tracker: Tracker, number: int, write: Write) -> int
     if isinstance(write, Reopen):
         tracker.set_open(number, True)
         return None
-    marked = (comment for comment in tracker.comments(number) if comment.text.startswith(write.mark))
+    marked = (
+        comment for comment in tracker.comments(number) if comment.text.startswith(write.mark)
+    )
     posted = next((comment.id for comment in marked), None)
-    posted = posted or tracker.comment(number, f"{write.mark}\n{descriptions.screened(project, write.text)}")
-    if isinstance(write, Close) and not any(child.is_open for child in tracker.links(number).children):
+    posted = posted or tracker.comment(
+        number, f"{write.mark}\n{descriptions.screened(project, write.text)}"
+    )
+    if isinstance(write, Close) and not any(
+        child.is_open for child in tracker.links(number).children
+    ):
         tracker.set_open(number, False)
     return posted
 

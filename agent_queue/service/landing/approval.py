@@ -35,7 +35,9 @@ def approve(project: Project, subjects: Sequence[Subject], wait: float) -> list[
     for subject in subjects:
         records.approve(draft, subject)  # a wrong id approves nothing
     submitted = [_submit(project, subject) for subject in subjects]
-    return [_outcome(project, each, wait) if isinstance(each, Landing) else each for each in submitted]
+    return [
+        _outcome(project, each, wait) if isinstance(each, Landing) else each for each in submitted
+    ]
 
 
 def _submit(project: Project, subject: Subject) -> Landing | Json:
@@ -44,7 +46,9 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
     if request is None:
         return {"status": "completed", "id": subject}
     route = request.route
-    project = project.with_settings(target=route.target, remote=route.remote or NONE, land=route.land)
+    project = project.with_settings(
+        target=route.target, remote=route.remote or NONE, land=route.land
+    )
     git = project.repository.git
     if project.owns(request.clone):
         head = git.branch_head(request.branch) or request.head
@@ -52,14 +56,29 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
             hint = f"agent-merge cancel {shlex.quote(request.branch)}"
             raise QueueError("no_branch", f"{request.branch} has been deleted.", hint)
         path = project.repository.checkout_of(request.branch)
-        if request.task and path and path != project.root and (edits := Worktree(path).uncommitted()):
+        if (
+            request.task
+            and path
+            and path != project.root
+            and (edits := Worktree(path).uncommitted())
+        ):
             message = f"{path} has edits that were not shown: {listing(edits)}."
-            raise QueueError("uncommitted", message, "commit or discard them there, then run the same command again")
+            raise QueueError(
+                "uncommitted",
+                message,
+                "commit or discard them there, then run the same command again",
+            )
     else:
-        pushed = work_exchange.pushed_work(project, project.store.read().get(request.task)) if request.task else None
+        pushed = (
+            work_exchange.pushed_work(project, project.store.read().get(request.task))
+            if request.task
+            else None
+        )
         head = pushed or request.head
     if not git.commit_of(head):
-        raise QueueError("work_missing", f"That work is only on {request.host}.", "run the same command there")
+        raise QueueError(
+            "work_missing", f"That work is only on {request.host}.", "run the same command there"
+        )
     if request.task:
         task_guards.require_current(project, request.task)
     return submission.submit(project, replace(request, head=head, awaited=False), Caller())
@@ -72,7 +91,10 @@ def _outcome(project: Project, landing: Landing, wait: float) -> Json:
         outcome = {"status": "error", "branch": landing.request.branch} | error.as_json()
     if outcome["status"] == "queued":
         return outcome | {"hint": "it goes on without you: agent-merge status"}
-    if outcome["status"] not in ("merged", "needs_approval", proposals.WAITS) and landing.request.task:
+    if (
+        outcome["status"] not in ("merged", "needs_approval", proposals.WAITS)
+        and landing.request.task
+    ):
         command = kept_flags.run_command(project.store.read().get(landing.request.task))
         return outcome | {"hint": f"the task is back in the queue: {command}"}
     return outcome

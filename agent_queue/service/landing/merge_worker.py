@@ -56,7 +56,9 @@ def _land_all(project: Project) -> None:
 def _await_requests(project: Project) -> bool:
     deadline = time.monotonic() + LINGER_SECONDS
     while not requests.landable_from(queue := project.store.read(), project.clone):
-        more_are_coming = any(task.claim and task.claim.runner for task in claims.live_in(queue, project.clone))
+        more_are_coming = any(
+            task.claim and task.claim.runner for task in claims.live_in(queue, project.clone)
+        )
         if not more_are_coming or time.monotonic() > deadline:
             return False
         project.store.wait(queue.ledger.revision, 0.5)

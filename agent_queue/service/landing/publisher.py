@@ -28,7 +28,13 @@ class Arrival(NamedTuple):
     seconds: dict[str, float]
 
 
-def publish(project: Project, route: Route, green: Sequence[Stacked], tree: Worktree, pull: PullRequest | None) -> bool:
+def publish(
+    project: Project,
+    route: Route,
+    green: Sequence[Stacked],
+    tree: Worktree,
+    pull: PullRequest | None,
+) -> bool:
     """False if one of them was withdrawn, or the target has moved. They are then stacked again."""
     candidates = {landing.id: candidate for landing, candidate in green}
     base, commit = green[0].candidate.base, green[-1].candidate.commit
@@ -50,7 +56,9 @@ def publish(project: Project, route: Route, green: Sequence[Stacked], tree: Work
     return False
 
 
-def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str, was_checked: bool) -> None:
+def record(
+    project: Project, route: Route, arrivals: Sequence[Arrival], tip: str, was_checked: bool
+) -> None:
     """The record comes first, so that no trouble in the checkout can undo it. Callers wait for both."""
 
     baseline = baselines.of(project, route.check, tip) if was_checked and route.check else None
@@ -76,7 +84,9 @@ def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str
         if note:
             project.store.update(lambda queue: progress.add_note(queue, ids, project.clone, note))
         elif not project.is_shared:  # we cannot speak for other checkouts
-            ticks.repeat_in_edited_lists(project, route.target, [task for each in arrivals for task in each.ticked])
+            ticks.repeat_in_edited_lists(
+                project, route.target, [task for each in arrivals for task in each.ticked]
+            )
     ticks.tick_on_disk(project, target=route.target)
     for arrival in arrivals:
         if arrival.landing.request.reverts:
@@ -85,7 +95,12 @@ def record(project: Project, route: Route, arrivals: Sequence[Arrival], tip: str
 
 
 def _push_and_read_back(
-    project: Project, route: Route, base: str, commit: str, tree: Worktree, read_tip: Callable[[], str]
+    project: Project,
+    route: Route,
+    base: str,
+    commit: str,
+    tree: Worktree,
+    read_tip: Callable[[], str],
 ) -> bool:
     """True once the commit is read back from the target. False if the target is no longer at `base`."""
     repository = project.repository
@@ -110,10 +125,14 @@ def _push_and_read_back(
 
 def _move_target(project: Project, route: Route, base: str, commit: str, tree: Worktree) -> None:
     if route.remote:
-        project.repository.remote(route.remote).push(commit, f"refs/heads/{route.target}", tree.path)
+        project.repository.remote(route.remote).push(
+            commit, f"refs/heads/{route.target}", tree.path
+        )
         return
     with checkout.turn(project):
         why = checkout.move(project, route.target, base, commit)
     if why:
         message = f"{route.target} cannot move, since {why}"
-        raise QueueError("checkout_in_the_way", message, "commit or stash those edits, then run this again")
+        raise QueueError(
+            "checkout_in_the_way", message, "commit or stash those edits, then run this again"
+        )

@@ -42,7 +42,9 @@ class RemoteWorker:
         self._renewed_at: float | None = None
 
     def serve(self) -> None:
-        with suppress(QueueError, OSError):  # then our promise lapses, and the check is run elsewhere
+        with suppress(
+            QueueError, OSError
+        ):  # then our promise lapses, and the check is run elsewhere
             try:
                 while not self.is_over.wait(LOOK_SECONDS):
                     offer = self._offer()
@@ -73,12 +75,21 @@ class RemoteWorker:
 
         queue = project.store.read()
         work_exchange.fetch(project, [offer.ref])
-        with suppress(Cancelled), checker.opened(project, offer.route, offer.base, is_superseded) as opened:
+        with (
+            suppress(Cancelled),
+            checker.opened(project, offer.route, offer.base, is_superseded) as opened,
+        ):
             judge = Judge(opened)
             log = logs.new_path(project, "check-for-another")
             result = judge.candidate(offer.base, offer.commit, log, offer.retired).result
             has_passed_here = verdicts.last_green(queue, judge.check.command, project.clone)
-            if result != "passed" and not has_passed_here and judge.target(offer.base).result != "passed":
+            if (
+                result != "passed"
+                and not has_passed_here
+                and judge.target(offer.base).result != "passed"
+            ):
                 return False
-            project.store.update(partial(offers.answer, clone=project.clone, commit=offer.commit, result=result))
+            project.store.update(
+                partial(offers.answer, clone=project.clone, commit=offer.commit, result=result)
+            )
         return True

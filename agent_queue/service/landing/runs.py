@@ -25,7 +25,9 @@ from agent_queue.service.processes import logs
 class CheckRun:
     """`landings` are the job's members, and `stack` is what they become on the target."""
 
-    def __init__(self, track: Track, run: Run, landings: Sequence[Landing], stack: Sequence[Stacked]) -> None:
+    def __init__(
+        self, track: Track, run: Run, landings: Sequence[Landing], stack: Sequence[Stacked]
+    ) -> None:
         self.track, self.project = track, track.project
         self.run, self.job = run, run.job
         self.stack = stack
@@ -35,7 +37,9 @@ class CheckRun:
         self._first_patience = width.patience(use, times_overdue=0)
         self.commit = self._commit(landings)
         self.log = self._log_path(landings)
-        self.check = self.job.check or track.route.check or Check()  # After a failure, it is the one that failed.
+        self.check = (
+            self.job.check or track.route.check or Check()
+        )  # After a failure, it is the one that failed.
         self.failed_step: StepResult | None = None
         self.lost: Sequence[TestId] = ()
 
@@ -77,7 +81,11 @@ class CheckRun:
             slowest = max((step.seconds for step in result.steps), default=0)
             return Observation("passed", was_slow=slowest > (self._first_patience or inf))
         seen = self._failure(result, judge.failed_check)
-        if result.result == "cannot_fail" and len(self.stack) == 1 and not judge.target_can_fail(self.run.base):
+        if (
+            result.result == "cannot_fail"
+            and len(self.stack) == 1
+            and not judge.target_can_fail(self.run.base)
+        ):
             return seen._replace(result="useless_check")
         return seen
 
@@ -102,8 +110,15 @@ class CheckRun:
         if self.job.purpose in ("suspect", "own_base"):
             return self._try_focus(checker, focus, with_builds=True)
         seen = self._try_focus(checker, focus, self.track.needs_builds)
-        has_builds = focuses.steps_to_run(focus, with_builds=True) != focuses.steps_to_run(focus, with_builds=False)
-        if seen.result == "failed" and not self.job.members and has_builds and not self.track.needs_builds:
+        has_builds = focuses.steps_to_run(focus, with_builds=True) != focuses.steps_to_run(
+            focus, with_builds=False
+        )
+        if (
+            seen.result == "failed"
+            and not self.job.members
+            and has_builds
+            and not self.track.needs_builds
+        ):
             self.track.needs_builds = True
             return self._try_focus(checker, focus, with_builds=True)
         return seen
@@ -116,7 +131,8 @@ class CheckRun:
             result = checker.run_part(self.commit, self.log, focus.check, steps, only)
         except Overdue as overdue:
             return Observation(
-                "overdue", parts=Parts(failing=focuses.read(focus, overdue.result).failing or focus.parts)
+                "overdue",
+                parts=Parts(failing=focuses.read(focus, overdue.result).failing or focus.parts),
             )
         parts = focuses.read(focus, result)
         self.failed_step = result.steps[-1] if result.steps else None

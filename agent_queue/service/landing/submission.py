@@ -49,7 +49,9 @@ REST_SECONDS = 0.01  # for each other request that waits
 def nothing_to_land(task: Task) -> QueueError:
     where = f"on {task.work.branch}" if task.work.branch else "here"
     hint = f'call from where the work is, or if none was needed: agent-queue done {task.id} --result "NO CHANGE: why"'
-    return QueueError("nothing_to_land", f"Nothing has changed {where}, so there is nothing to land.", hint)
+    return QueueError(
+        "nothing_to_land", f"Nothing has changed {where}, so there is nothing to land.", hint
+    )
 
 
 def land(
@@ -68,12 +70,20 @@ def land(
 
 
 def see_through(
-    project: Project, submitted: Landing | Json, caller: Caller, wait: float, cancelled: IsCancelled = never
+    project: Project,
+    submitted: Landing | Json,
+    caller: Caller,
+    wait: float,
+    cancelled: IsCancelled = never,
 ) -> Json:
     """A landing that has missed tests goes through the gate once more."""
     while isinstance(submitted, Landing):
         answer = await_outcome(project, submitted, wait, cancelled)
-        submitted = submit(project, submitted.request, caller) if answer["status"] == "tests_lost" else answer
+        submitted = (
+            submit(project, submitted.request, caller)
+            if answer["status"] == "tests_lost"
+            else answer
+        )
     return submitted
 
 
@@ -82,7 +92,9 @@ def submit(
 ) -> Landing | Json:
     """The landing, or else the answer that it waits for approval."""
     if wanted.route.check and not wanted.route.check.steps:
-        project.notify("No check is set, so this lands untested. Set one: agent-queue init --check CMD")
+        project.notify(
+            "No check is set, so this lands untested. Set one: agent-queue init --check CMD"
+        )
     if unchecked := Standings(project.folder).left_out(wanted.route.check or Check()):
         project.notify_once(
             f"Left out of the check: {listing(each.name for each in unchecked)}. See why: agent-queue doctor"
@@ -106,7 +118,11 @@ def enqueue(project: Project, wanted: LandingRequest, caller: Caller) -> Landing
 
 def _await_approval(project: Project, wanted: LandingRequest, caller: Caller, text: str) -> Json:
     if wanted.task:
-        return waiting_view(task_guards.ask(project, wanted.task, caller, NeedsPerson("approval", text), wanted.result))
+        return waiting_view(
+            task_guards.ask(
+                project, wanted.task, caller, NeedsPerson("approval", text), wanted.result
+            )
+        )
     hint = f"a person runs: {needs.approving_branch(wanted.branch)}"
     return {"status": "needs_approval", "branch": wanted.branch, "message": text, "hint": hint}
 
@@ -129,7 +145,9 @@ def _validated(project: Project, wanted: LandingRequest, caller: Caller) -> Land
     return replace(wanted, head=head, since=since)
 
 
-def await_outcome(project: Project, landing: Landing, wait: float, cancelled: IsCancelled = never) -> Json:
+def await_outcome(
+    project: Project, landing: Landing, wait: float, cancelled: IsCancelled = never
+) -> Json:
     deadline = time.monotonic() + wait
     while True:
         queue = project.store.read()
@@ -140,9 +158,15 @@ def await_outcome(project: Project, landing: Landing, wait: float, cancelled: Is
         left = deadline - time.monotonic()
         if left <= 0 or cancelled():
             return landing_view(queue, landing) | {"hint": "run the same command again"}
-        holders = [each.request.branch for each in queue.open_landings() if not isinstance(each.state, Queued)]
+        holders = [
+            each.request.branch
+            for each in queue.open_landings()
+            if not isinstance(each.state, Queued)
+        ]
         if isinstance(landing.state, Queued) and holders:
-            project.notify_once(f"Waiting for the merge lock, which is held for {listing(holders)}.")
+            project.notify_once(
+                f"Waiting for the merge lock, which is held for {listing(holders)}."
+            )
         # Each caller reads the whole queue when it changes, so a crowd of them would slow the train.
         time.sleep(min(left, 1, REST_SECONDS * (len(queue.open_landings()) - 1)))
         project.store.wait(queue.ledger.revision, min(left, 1))
@@ -169,7 +193,9 @@ def _deliver(project: Project, landing: Landing) -> Json:
         if task:
             task_guards.require_current(project, task.id)
         code = "claim_lost" if task and task.claim is None else "cancelled"
-        raise QueueError(code, f"The request to merge {request.branch} was cancelled.", "agent-merge status")
+        raise QueueError(
+            code, f"The request to merge {request.branch} was cancelled.", "agent-merge status"
+        )
     if outcome.note:
         project.notify(outcome.note)
     if task and task.source and task.source.tick == "missed":
@@ -180,7 +206,10 @@ def _deliver(project: Project, landing: Landing) -> Json:
 
 
 def _remedy(
-    project: Project, task: Task | None, request: LandingRequest, outcome: Conflicted | CheckFailed | TargetRed
+    project: Project,
+    task: Task | None,
+    request: LandingRequest,
+    outcome: Conflicted | CheckFailed | TargetRed,
 ) -> str:
     if task and task.status == "failed":
         return f"it has used its attempts: agent-queue retry {task.id}"

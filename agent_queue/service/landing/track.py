@@ -52,7 +52,11 @@ class Failure(NamedTuple):
 
 
 def route_here(project: Project, request: LandingRequest) -> Route:
-    return request.route if project.owns(request.clone) else routes.through_our_remote(project, request.route)
+    return (
+        request.route
+        if project.owns(request.clone)
+        else routes.through_our_remote(project, request.route)
+    )
 
 
 class Track:
@@ -62,7 +66,9 @@ class Track:
         self.route = self.destination  # it leads to the pull request's branch, if there is one
         self.pull: PullRequest | None = None
         self.stopwatch = Stopwatch(project.store.read().now)
-        self.needs_builds = False  # whether a failed step can be run again only after the build steps
+        self.needs_builds = (
+            False  # whether a failed step can be run again only after the build steps
+        )
         self._first = first
         self._base_is_pulls = False
 
@@ -71,7 +77,11 @@ class Track:
             return
         self.pull = self.project.store.update(lambda queue: pulls.place(queue, self._first))
         if self.pull is None:
-            raise QueueError(pulls.GONE, f"The pull request of {self._first.branch} has ended.", "agent-queue run")
+            raise QueueError(
+                pulls.GONE,
+                f"The pull request of {self._first.branch} has ended.",
+                "agent-queue run",
+            )
         self.route = pulls.to_branch(self.destination, self.pull)
 
     def base(self) -> str:
@@ -100,13 +110,21 @@ class Track:
             request = landing.request
             if arrival := self._arrival(landing, pushed.get(request.head, landing), base):
                 publisher.record(project, self.destination, [arrival], base, was_checked=False)
-            elif request.clone != project.clone and not request.is_update and not git.commit_of(request.head):
+            elif (
+                request.clone != project.clone
+                and not request.is_update
+                and not git.commit_of(request.head)
+            ):
                 message = f"The commits of {request.branch} are not on the remote."
-                self.give_up([landing], QueueError("work_missing", message, "run the same command again"))
+                self.give_up(
+                    [landing], QueueError("work_missing", message, "run the same command again")
+                )
             else:
                 fresh.append(landing)
         ids = [landing.id for landing in landings]
-        project.store.update(lambda queue: progress.begin_checking(queue, ids, pushes_are_settled=True))
+        project.store.update(
+            lambda queue: progress.begin_checking(queue, ids, pushes_are_settled=True)
+        )
         return fresh
 
     def _arrival(self, landing: Landing, earlier: Landing, base: str) -> Arrival | None:
@@ -114,17 +132,30 @@ class Track:
         for push in earlier.pushes:
             if git.contains(base, push.commit):
                 ticked = push.ticked if earlier.request.task == landing.request.task else ()
-                return Arrival(landing, self._merged(push.commit, push.base), ticked, self.stopwatch.seconds(landing))
-        if landing.request.is_update or not git.contains(base, head):  # an update also checks what a person pushed
+                return Arrival(
+                    landing,
+                    self._merged(push.commit, push.base),
+                    ticked,
+                    self.stopwatch.seconds(landing),
+                )
+        if landing.request.is_update or not git.contains(
+            base, head
+        ):  # an update also checks what a person pushed
             return None
         return Arrival(landing, self._merged(head), (), self.stopwatch.seconds(landing))
 
     def _merged(self, commit: str, base: str | None = None) -> Merged:
         """Work that the target has already needs no pull request."""
-        return Merged(commit, base, pull=self.pull.branch if self.pull and self._base_is_pulls else None)
+        return Merged(
+            commit, base, pull=self.pull.branch if self.pull and self._base_is_pulls else None
+        )
 
     def publish(
-        self, green: Sequence[Stacked], tree: Worktree, flaky: Collection[int], flaky_tests: Collection[TestId]
+        self,
+        green: Sequence[Stacked],
+        tree: Worktree,
+        flaky: Collection[int],
+        flaky_tests: Collection[TestId],
     ) -> bool:
         """Flaky tests are nobody's doing, so they are told with the last branch, on whose commit they were seen."""
         with self.stopwatch.timing("push"):
@@ -133,15 +164,23 @@ class Track:
         self._base_is_pulls |= green[0].candidate.base != green[-1].candidate.commit
         arrivals = []
         for landing, candidate in green:
-            merged = replace(self._merged(candidate.commit, candidate.base), flaky=landing.id in flaky)
+            merged = replace(
+                self._merged(candidate.commit, candidate.base), flaky=landing.id in flaky
+            )
             if flaky_tests and landing is green[-1].landing:
                 merged = replace(merged, flaky=True, flaky_tests=tuple(sorted(flaky_tests)))
-            arrivals.append(Arrival(landing, merged, candidate.ticked, self.stopwatch.seconds(landing)))
-        publisher.record(self.project, self.destination, arrivals, green[-1].candidate.commit, was_checked=True)
+            arrivals.append(
+                Arrival(landing, merged, candidate.ticked, self.stopwatch.seconds(landing))
+            )
+        publisher.record(
+            self.project, self.destination, arrivals, green[-1].candidate.commit, was_checked=True
+        )
         return True
 
     def target_is_green(self, judge: Judge, base: str, check: Check) -> bool:
-        if verdicts.was_just_red(self.project.store.read(), base, check.command, self.project.clone):
+        if verdicts.was_just_red(
+            self.project.store.read(), base, check.command, self.project.clone
+        ):
             return False
         return judge.target(base, check).result == "passed"
 
@@ -153,19 +192,31 @@ class Track:
         elif verdict.culprit == "check":
             self.give_up([suspect], proofs.cannot_fail(failure.check))
         elif verdict.culprit == "target":
-            remedy = proofs.remedy_for_red_target(self.route, proofs.recall(self.project, failure.check, failure.base))
+            remedy = proofs.remedy_for_red_target(
+                self.route, proofs.recall(self.project, failure.check, failure.base)
+            )
             self._refuse(suspect, TargetRed(failure.base, log, remedy))
         else:
             is_clash, flaky_tests = verdict.culprit == "clash", tuple(sorted(verdict.flaky_tests))
-            self._refuse(suspect, CheckFailed(failure.base, log, is_clash, failure.was_focused, flaky_tests))
+            self._refuse(
+                suspect, CheckFailed(failure.base, log, is_clash, failure.was_focused, flaky_tests)
+            )
 
     def refuse_conflict(self, landing: Landing, base: str, conflict: Conflict) -> None:
-        self._refuse(landing, Conflicted(base, tuple(map(readable, conflict.files[:MAX_CONFLICTS]))))
+        self._refuse(
+            landing, Conflicted(base, tuple(map(readable, conflict.files[:MAX_CONFLICTS])))
+        )
 
     def give_up(self, landings: Sequence[Landing], error: QueueError) -> None:
         for landing in landings:
             self._refuse(landing, progress.errored(error.redacted(self.project.redact)))
 
     def _refuse(self, landing: Landing, outcome: LandingResult) -> None:
-        clone, most, seconds = self.project.clone, self.project.settings.max_attempts, self.stopwatch.seconds(landing)
-        self.project.store.update(lambda queue: progress.refuse(queue, landing.id, outcome, clone, most, seconds))
+        clone, most, seconds = (
+            self.project.clone,
+            self.project.settings.max_attempts,
+            self.stopwatch.seconds(landing),
+        )
+        self.project.store.update(
+            lambda queue: progress.refuse(queue, landing.id, outcome, clone, most, seconds)
+        )

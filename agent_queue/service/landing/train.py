@@ -25,7 +25,9 @@ from agent_queue.system import error_log
 
 LOOK_SECONDS = 0.1
 FETCH_SECONDS = 5  # A tip that is older is fetched again before a new batch is stacked on it.
-LULL_SECONDS = 0.4  # A batch begins again with newcomers only once they have stopped coming for so long.
+LULL_SECONDS = (
+    0.4  # A batch begins again with newcomers only once they have stopped coming for so long.
+)
 
 
 class Train:
@@ -47,20 +49,26 @@ class Train:
         first = self._first[: self._room()]
         self._landings = {landing.id: landing for landing in first}
         try:
-            self.project.store.update(lambda queue: progress.begin_checking(queue, list(self._landings)))
+            self.project.store.update(
+                lambda queue: progress.begin_checking(queue, list(self._landings))
+            )
             self.track.place()
             self.state = TrainState(self._fetch())
             with ExitStack() as held:
                 self.turn = held.enter_context(closing(TrainTurn(self.project.folder)))
                 self.pool = held.enter_context(closing(CheckPool(self.project, self.track.route)))
-                self.stacker = held.enter_context(closing(Stacker(self.project, self.track.route, self.state.tip)))
+                self.stacker = held.enter_context(
+                    closing(Stacker(self.project, self.track.route, self.state.tip))
+                )
                 self._note_if_green()
                 self._admit(first)
                 while self._step():
                     with self.track.stopwatch.timing("check"):
                         self.pool.news.wait(LOOK_SECONDS)
         except Exception as error:
-            self.track.give_up(list(self._landings.values()), error_log.caught(error, "the merge train"))
+            self.track.give_up(
+                list(self._landings.values()), error_log.caught(error, "the merge train")
+            )
         self.project.store.update(lambda queue: progress.end_round(queue, list(self._landings)))
 
     def _step(self) -> bool:
@@ -99,11 +107,19 @@ class Train:
             self._finish(run.number, Observation("failed", parts=Parts(is_reported=False)))
             return
         del self.state.running[run.number]
-        self._give_up(run.job.members or list(self.state.suspects or self.state.waiting), error, "a check")
+        self._give_up(
+            run.job.members or list(self.state.suspects or self.state.waiting), error, "a check"
+        )
 
     def _finish(self, number: int, seen: Observation | None) -> None:
         run, surprises = self._runs[number], self.state.surprises
-        if len(run.stack) == 1 and run.failed_step and run.job.focus is None and seen and seen.result == "failed":
+        if (
+            len(run.stack) == 1
+            and run.failed_step
+            and run.job.focus is None
+            and seen
+            and seen.result == "failed"
+        ):
             self._whole_failures[run.job.members[0]] = run
         self._batch_began = None
         learning.finish(self.state, number, seen)
@@ -111,12 +127,16 @@ class Train:
             capacity.note_collision(self.project, self.track.route)
 
     def _follow_queue(self, queue: Queue) -> None:
-        still_open = {landing.id for landing in progress.still_open(queue, list(self.state.waiting))}
+        still_open = {
+            landing.id for landing in progress.still_open(queue, list(self.state.waiting))
+        }
         for member in self.state.waiting.keys() - still_open:
             self._drop(member)
         if self.track.pull:  # The pull request may end, so each train looks for it afresh.
             return
-        joiners = batch_sizing.joiners(queue, self.project.clone, self._first[0].request, self.state.waiting)
+        joiners = batch_sizing.joiners(
+            queue, self.project.clone, self._first[0].request, self.state.waiting
+        )
         joiners = joiners[: max(0, self._room() - len(self.state.waiting))]
         self._restart_if_outgrown(len(joiners))
         if joiners and (self.state.policy.are_independent or not self.state.running):
@@ -132,7 +152,11 @@ class Train:
         newcomers = joiners + len(state.unjudged)
         if newcomers != self._newcomers:
             self._newcomers, self._newcomer_at = newcomers, now
-        if self._batch_began is None or len(state.running) != 1 or now - self._newcomer_at < LULL_SECONDS:
+        if (
+            self._batch_began is None
+            or len(state.running) != 1
+            or now - self._newcomer_at < LULL_SECONDS
+        ):
             return
         (run,) = state.running.values()
         members = len(run.job.members)
@@ -148,7 +172,9 @@ class Train:
     def _admit(self, landings: Sequence[Landing]) -> None:
         self._landings |= {landing.id: landing for landing in landings}
         self.track.stopwatch.admit(landings, self.project.store.read().now)
-        if not all(map(self.stacker.is_known_base, {landing.request.since for landing in landings})):
+        if not all(
+            map(self.stacker.is_known_base, {landing.request.since for landing in landings})
+        ):
             self._follow_target()  # They may need what someone else has pushed.
         fresh = self.track.not_yet_landed(landings, self.state.tip)
         queue = self.project.store.read()
@@ -160,7 +186,10 @@ class Train:
 
     def _policy(self, queue: Queue) -> Policy:
         settings, state = self.project.settings, self.state
-        recent, are_independent = batch_sizing.recent_failures(queue), capacity.are_independent(self.project)
+        recent, are_independent = (
+            batch_sizing.recent_failures(queue),
+            capacity.are_independent(self.project),
+        )
         if not state.running:  # Running checks would take up the memory that is counted.
             self._width_here = capacity.for_the_train(self.project, self.track.route)
         self.pool.size = self._width_here or 1
@@ -184,7 +213,9 @@ class Train:
         return True
 
     def _note_if_green(self) -> None:
-        if verdicts.has_passed(self.project.store.read(), self.state.tip, self.track.route.command, self.project.clone):
+        if verdicts.has_passed(
+            self.project.store.read(), self.state.tip, self.track.route.command, self.project.clone
+        ):
             self.state.green_targets.add((None, self.state.tip))
 
     def _drop(self, member: int) -> None:
@@ -199,7 +230,9 @@ class Train:
 
     def _give_up(self, members: Sequence[int], error: BaseException, doing: str) -> None:
         assert isinstance(error, Exception)
-        self.track.give_up([self._landings[member] for member in members], error_log.caught(error, doing))
+        self.track.give_up(
+            [self._landings[member] for member in members], error_log.caught(error, doing)
+        )
         for member in members:
             self._drop(member)
 
@@ -231,15 +264,21 @@ class Train:
         if stack:
             job = job._replace(members=tuple(each.landing.id for each in stack))
         run = self.state.begin(job, is_trusted)
-        check_run = CheckRun(self.track, run, [self._landings[member] for member in job.members], stack)
+        check_run = CheckRun(
+            self.track, run, [self._landings[member] for member in job.members], stack
+        )
         self._runs[run.number] = check_run
         if job.purpose == "candidate" and self._batch_began is None:
             self._batch_began = time.monotonic()
 
-        offer = CheckOffer(self.track.route, run.base, check_run.commit, "", retired=check_run.retired)
+        offer = CheckOffer(
+            self.track.route, run.base, check_run.commit, "", retired=check_run.retired
+        )
         if self.track.route.check is None:
             self._finish(run.number, Observation("passed"))
-        elif job.purpose == "screen" and self.pool.start_elsewhere(run.number, offer, check_run.patience):
+        elif job.purpose == "screen" and self.pool.start_elsewhere(
+            run.number, offer, check_run.patience
+        ):
             self.state.running[run.number] = run._replace(is_trusted=False)
         else:
             self.pool.add(run.number, run.base, check_run.carry_out, in_step=not is_trusted)
@@ -271,7 +310,9 @@ class Train:
         self.turn.close()  # A push may be slow, and its hook may itself run the check.
         try:
             with self.stacker.place_for_pushing(tip) as tree:
-                was_published = self.track.publish(green, tree, action.flaky_branches, action.flaky_tests)
+                was_published = self.track.publish(
+                    green, tree, action.flaky_branches, action.flaky_tests
+                )
         except Exception as error:
             self._give_up(members, error, "publishing")
             return
@@ -303,8 +344,12 @@ class Train:
         shown = self._runs[action.run.number]
         was_focused = shown.job.focus is not None or bool(action.flaky_tests)
         whole = self._whole_failures.get(action.member)
-        if whole and whole.run.base == shown.run.base and not action.flaky_tests:  # It names every failed test.
+        if (
+            whole and whole.run.base == shown.run.base and not action.flaky_tests
+        ):  # It names every failed test.
             shown = whole
-        failure = Failure(action.run.base, shown.log, shown.check, shown.failed_step, shown.lost, was_focused)
+        failure = Failure(
+            action.run.base, shown.log, shown.check, shown.failed_step, shown.lost, was_focused
+        )
         self.track.blame(self._landings[action.member], action, failure)
         self._drop(action.member)

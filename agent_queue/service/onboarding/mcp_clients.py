@@ -26,7 +26,12 @@ ALLOWED_TOOLS = (
     "list_tasks",
     "queue_status",
 )
-INSTRUCTION_FILES = {"claude": "CLAUDE.md", "codex": "AGENTS.md", "gemini": "GEMINI.md", "cursor": "AGENTS.md"}
+INSTRUCTION_FILES = {
+    "claude": "CLAUDE.md",
+    "codex": "AGENTS.md",
+    "gemini": "GEMINI.md",
+    "cursor": "AGENTS.md",
+}
 INSTRUCTIONS = """\
 When asked to work through the task queue, run `agent-queue prime` and follow it. If the shell cannot, use the
 agent-queue MCP tools: `get_next_task` with `worktree: true`, edit in that worktree, then `finish_task`.
@@ -50,7 +55,9 @@ def _settings(client: str, worktrees: Path) -> dict[str, Json]:
     folders = [home] if worktrees.is_relative_to(home) else [home, worktrees]
     writable = [_from_home(folder) for folder in folders]
     absolute = [str(folder) for folder in folders]
-    passed_on = [f"AGENT_QUEUE_{name}" for name in ("HOME", "PROJECT", "AGENT", "STORE")] + ["SSH_AUTH_SOCK"]
+    passed_on = [f"AGENT_QUEUE_{name}" for name in ("HOME", "PROJECT", "AGENT", "STORE")] + [
+        "SSH_AUTH_SOCK"
+    ]
     codex = {"env_vars": passed_on, "startup_timeout_sec": 30, "tool_timeout_sec": 7200}
     approved = {"tools": {tool: {"approval_mode": "approve"} for tool in ALLOWED_TOOLS}}
     by_client: dict[str, dict[str, Json]] = {
@@ -59,7 +66,10 @@ def _settings(client: str, worktrees: Path) -> dict[str, Json]:
             ".claude/settings.json": {
                 "enabledMcpjsonServers": [NAME],
                 "permissions": {
-                    "allow": [*(f"mcp__{NAME}__{tool}" for tool in ALLOWED_TOOLS), f"Bash({NAME} prime)"],
+                    "allow": [
+                        *(f"mcp__{NAME}__{tool}" for tool in ALLOWED_TOOLS),
+                        f"Bash({NAME} prime)",
+                    ],
                     "additionalDirectories": [_from_home(worktrees)],
                 },
                 "sandbox": {"filesystem": {"allowWrite": writable}},
@@ -75,7 +85,10 @@ def _settings(client: str, worktrees: Path) -> dict[str, Json]:
             ".gemini/settings.json": {
                 "mcpServers": {NAME: server | {"timeout": 7_200_000}},
                 "tools": {
-                    "allowed": [*(f"mcp_{NAME}_{tool}" for tool in ALLOWED_TOOLS), f"run_shell_command({NAME} prime)"],
+                    "allowed": [
+                        *(f"mcp_{NAME}_{tool}" for tool in ALLOWED_TOOLS),
+                        f"run_shell_command({NAME} prime)",
+                    ],
                     "sandboxAllowedPaths": absolute,
                 },
                 "context": {"includeDirectories": [_from_home(worktrees)]},
@@ -83,7 +96,9 @@ def _settings(client: str, worktrees: Path) -> dict[str, Json]:
         },
         "cursor": {
             ".cursor/mcp.json": {"mcpServers": {NAME: server}},
-            ".cursor/cli.json": {"permissions": {"allow": [f"Mcp({NAME}:{tool})" for tool in ALLOWED_TOOLS]}},
+            ".cursor/cli.json": {
+                "permissions": {"allow": [f"Mcp({NAME}:{tool})" for tool in ALLOWED_TOOLS]}
+            },
             ".cursor/sandbox.json": {"additionalReadwritePaths": absolute},
         },
     }
@@ -97,20 +112,39 @@ def apply(project: Project, client: str, remove: bool, dry_run: bool) -> Json:
     wanted, instructions = _settings(client, worktrees), INSTRUCTION_FILES[client]
     old = {name: _read(root / name) for name in (*wanted, instructions)}
     new = {name: _edited_settings(name, old[name], ours, remove) for name, ours in wanted.items()}
-    sharers = (other for other, name in INSTRUCTION_FILES.items() if name == instructions and other != client)
-    if not (remove and any(NAME in _read(root / next(iter(_settings(other, worktrees)))) for other in sharers)):
+    sharers = (
+        other
+        for other, name in INSTRUCTION_FILES.items()
+        if name == instructions and other != client
+    )
+    if not (
+        remove
+        and any(NAME in _read(root / next(iter(_settings(other, worktrees)))) for other in sharers)
+    ):
         # A new CLAUDE.md would hide AGENTS.md from Claude Code, unless it imports it.
         imports = client == "claude" and not old[instructions] and (root / "AGENTS.md").exists()
-        new[instructions] = _edited_instructions(old[instructions], remove, "@AGENTS.md\n" if imports else "")
+        new[instructions] = _edited_instructions(
+            old[instructions], remove, "@AGENTS.md\n" if imports else ""
+        )
     changes = []
     for name, text in new.items():
         if text != old[name]:
-            diff = difflib.unified_diff(old[name].splitlines(), text.splitlines(), name, name, n=1, lineterm="")
+            diff = difflib.unified_diff(
+                old[name].splitlines(), text.splitlines(), name, name, n=1, lineterm=""
+            )
             changes.append({"file": name, "diff": "\n".join(diff)})
             if not dry_run:
                 _write(root / name, text)
-    after = "It is removed." if remove else _NEXT.get(client, "Start the client here, and ask it to work the queue.")
-    return {"client": client, "changes": changes, "next": after if changes else "Nothing needed to change."}
+    after = (
+        "It is removed."
+        if remove
+        else _NEXT.get(client, "Start the client here, and ask it to work the queue.")
+    )
+    return {
+        "client": client,
+        "changes": changes,
+        "next": after if changes else "Nothing needed to change.",
+    }
 
 
 def _read(path: Path) -> str:
@@ -141,11 +175,19 @@ def _edited_settings(name: str, text: str, ours: Json, remove: bool) -> str:
             return text
     except (ValueError, TypeError, AttributeError) as error:
         message = f"{name} cannot be edited safely ({error}). Nothing was changed."
-        raise QueueError("bad_client_settings", message, f"mend {name}, or remove its comments") from error
+        raise QueueError(
+            "bad_client_settings", message, f"mend {name}, or remove its comments"
+        ) from error
     if is_toml:
-        return tomlkit.dumps(document).rstrip("\n") + "\n" if tomlkit.dumps(document).strip() else ""
+        return (
+            tomlkit.dumps(document).rstrip("\n") + "\n" if tomlkit.dumps(document).strip() else ""
+        )
     indent = re.search(r"(?m)^[ \t]+", content)
-    return json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n" if document else ""
+    return (
+        json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+        if document
+        else ""
+    )
 
 
 def _put_in(theirs: MutableMapping[str, Any], ours: Json) -> bool:
@@ -156,7 +198,9 @@ def _put_in(theirs: MutableMapping[str, Any], ours: Json) -> bool:
             theirs[key], changed = value, True
         elif isinstance(value, dict) and key != NAME:
             changed |= _put_in(theirs[key], value)
-        elif isinstance(value, list) and (missing := [each for each in value if each not in theirs[key]]):
+        elif isinstance(value, list) and (
+            missing := [each for each in value if each not in theirs[key]]
+        ):
             theirs[key].extend(missing)
             changed = True
     return changed

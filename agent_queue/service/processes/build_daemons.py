@@ -50,7 +50,11 @@ def end_servers_on_shared_ports(job: processes.Job, first_own_port: int) -> list
     taken: set[int] = set()
 
     def is_harmless(process: psutil.Process) -> bool:
-        listening = {each.laddr.port for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN}
+        listening = {
+            each.laddr.port
+            for each in process.net_connections("tcp")
+            if each.status == psutil.CONN_LISTEN
+        }
         shared = listening - set(range(first_own_port, first_own_port + ports.WIDTH))
         if _is_build_daemon(process) or not shared:
             return True
@@ -68,7 +72,11 @@ def _is_build_daemon(process: psutil.Process) -> bool:
 def _left_by_a_kill(project: Project, own_name: str) -> list[Path]:
     """Return the records of our own worktree, and of those that nobody is using."""
     records = project.subfolder("daemons").glob("[!.]*")
-    return [each for each in records if each.name == own_name or not is_locked(project.worktrees.lock(each.name))]
+    return [
+        each
+        for each in records
+        if each.name == own_name or not is_locked(project.worktrees.lock(each.name))
+    ]
 
 
 def end_if_idle(project: Project) -> None:

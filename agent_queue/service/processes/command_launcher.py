@@ -31,16 +31,22 @@ class Command(NamedTuple):
     within: processes.Job | None = None  # a longer job, whose end also ends its daemons
 
 
-def shell(text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_record: Path | None = None) -> Command:
+def shell(
+    text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_record: Path | None = None
+) -> Command:
     return Command(["sh", "-c", text], cwd, env, timeout, spare_daemons=True, job_record=job_record)
 
 
-def launch(command: Command, log: Write, cancelled: IsCancelled = never, stdout: Write | None = None) -> Ending:
+def launch(
+    command: Command, log: Write, cancelled: IsCancelled = never, stdout: Write | None = None
+) -> Ending:
     """Its output goes to `log`, but for what `stdout` takes."""
     if command.confinement:
         with sandboxed_command.opened(command.confinement) as opened:
             argv, env = opened.command(command.argv, command.env)
-            return launch(command._replace(argv=argv, env=env, confinement=None), log, cancelled, stdout)
+            return launch(
+                command._replace(argv=argv, env=env, confinement=None), log, cancelled, stdout
+            )
     return processes.run_logged(
         command.argv,
         command.cwd,
@@ -56,7 +62,9 @@ def launch(command: Command, log: Write, cancelled: IsCancelled = never, stdout:
     )
 
 
-def to_file(command: Command, log: Path, cancelled: IsCancelled = never, log_bytes: int = LOG_LIMIT) -> Ending:
+def to_file(
+    command: Command, log: Path, cancelled: IsCancelled = never, log_bytes: int = LOG_LIMIT
+) -> Ending:
     with closing(MaskedLog(log, command.secrets, log_bytes)) as output:
         ending = launch(command, output.write, cancelled)
         if ending.timed_out:
@@ -64,8 +72,12 @@ def to_file(command: Command, log: Path, cancelled: IsCancelled = never, log_byt
     return ending
 
 
-def in_turn(turn: Turn, command: Command, log: Path, cancelled: IsCancelled, log_bytes: int = LOG_LIMIT) -> Ending:
-    own = command._replace(env={**command.env, **turn.variables}, job_record=turn.job_record or command.job_record)
+def in_turn(
+    turn: Turn, command: Command, log: Path, cancelled: IsCancelled, log_bytes: int = LOG_LIMIT
+) -> Ending:
+    own = command._replace(
+        env={**command.env, **turn.variables}, job_record=turn.job_record or command.job_record
+    )
     return running.timed(turn, lambda: to_file(own, log, cancelled, log_bytes))
 
 

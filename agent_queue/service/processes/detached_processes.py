@@ -25,7 +25,9 @@ class BackgroundProcess(NamedTuple):
     module: str
     error_code: str  # for when it keeps stopping
     is_needed: Callable[[Project, Queue], bool]
-    give_up: Callable[[Project, QueueError], bool] = lambda *_: False  # True if that leaves it nothing to do
+    give_up: Callable[[Project, QueueError], bool] = lambda *_: (
+        False
+    )  # True if that leaves it nothing to do
 
     def _lock_path(self, project: Project) -> Path:
         return project.folder / f"{self.name}.lock"
@@ -48,8 +50,14 @@ class BackgroundProcess(NamedTuple):
         if starts < MAX_STARTS:
             return None
         log = self.log_path(project)
-        said = line_end(files.read_tail(log, 2000).strip().rpartition("\n")[2], 300) if log.exists() else ""
-        message = f"The {self.name} process stopped {starts} times in a row: {said or 'it was killed'}"
+        said = (
+            line_end(files.read_tail(log, 2000).strip().rpartition("\n")[2], 300)
+            if log.exists()
+            else ""
+        )
+        message = (
+            f"The {self.name} process stopped {starts} times in a row: {said or 'it was killed'}"
+        )
         return QueueError(self.error_code, message, f"read {log} and fix that")
 
     def wake(self, project: Project, queue: Queue) -> None:
@@ -62,7 +70,10 @@ class BackgroundProcess(NamedTuple):
         if lock is None:
             return
         with lock:
-            starts, last = files.read_record(self._starts_path(project), tuple[int, float]) or (0, 0)
+            starts, last = files.read_record(self._starts_path(project), tuple[int, float]) or (
+                0,
+                0,
+            )
             if failure := self.failure(project):
                 if self.give_up(project, failure) or time.time() - last > REST_SECONDS:
                     self.note_progress(project)
@@ -70,7 +81,9 @@ class BackgroundProcess(NamedTuple):
             from agent_queue.system import processes
 
             files.write_record(self._starts_path(project), (starts + 1, time.time()))
-            processes.start_detached(self.module, [str(project.folder)], lock, self.log_path(project))
+            processes.start_detached(
+                self.module, [str(project.folder)], lock, self.log_path(project)
+            )
 
     def serve(self, work: Callable[[Project], None]) -> None:
         """The detached process's main function."""
@@ -110,7 +123,11 @@ def _refuse_requests(project: Project, failure: QueueError) -> bool:
 
 
 MERGE_WORKER = BackgroundProcess(
-    "merge-worker", "agent_queue.service.landing.merge_worker", "lander_failed", _has_requests, _refuse_requests
+    "merge-worker",
+    "agent_queue.service.landing.merge_worker",
+    "lander_failed",
+    _has_requests,
+    _refuse_requests,
 )
 LEASE_RENEWER = BackgroundProcess(
     "renewer",
@@ -125,7 +142,9 @@ def issue_pause_path(project: Project) -> Path:
 
 
 def _has_writes(project: Project, queue: Queue) -> bool:
-    return bool(outbox.due(queue)) and time.time() > (files.read_record(issue_pause_path(project), float) or 0)
+    return bool(outbox.due(queue)) and time.time() > (
+        files.read_record(issue_pause_path(project), float) or 0
+    )
 
 
 ISSUE_WRITER = BackgroundProcess(

@@ -31,12 +31,16 @@ def of_task(project: Project, task_id: int) -> list[Path]:
     return [path for _, path in sorted(stamped)]
 
 
-def news(project: Project, task_id: int, offsets: Mapping[str, int], limit: int) -> Iterator[tuple[str, str, int]]:
+def news(
+    project: Project, task_id: int, offsets: Mapping[str, int], limit: int
+) -> Iterator[tuple[str, str, int]]:
     """For each log: its name, at most so many bytes of what follows its offset, and its new offset."""
     for path in of_task(project, task_id):
         with suppress(FileNotFoundError), open(path, "rb") as file:
             size, known = path.stat().st_size, offsets.get(path.stem, 0)
-            start = max(known if known <= size else 0, size - limit)  # a full log drops its older half
+            start = max(
+                known if known <= size else 0, size - limit
+            )  # a full log drops its older half
             file.seek(start)
             # Half a character, or half a line end, waits for the rest.
             decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -55,7 +59,9 @@ def stream(project: Project, task_id: int, follow: bool) -> Iterator[str]:
             if path not in offsets:
                 yield _heading(path)
             with open(path, "rb") as file:
-                file.seek(min(offsets.get(path, 0), path.stat().st_size))  # a full log drops its older half
+                file.seek(
+                    min(offsets.get(path, 0), path.stat().st_size)
+                )  # a full log drops its older half
                 yield as_lines(file.read())
                 offsets[path] = file.tell()
         if is_over or not follow:

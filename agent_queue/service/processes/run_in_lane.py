@@ -35,7 +35,10 @@ class LaneTasks(NamedTuple):
     ) -> str:
         folder, timeout = Path(cwd).expanduser(), min(timeout, self.longest_run)
         if not command.strip() or timeout <= 0 or not folder.is_dir():
-            raise usage("Give a command, a working_directory that exists, and a timeout above 0.", "call it again")
+            raise usage(
+                "Give a command, a working_directory that exists, and a timeout above 0.",
+                "call it again",
+            )
         env = environment.for_user_command(hidden) | _parse_variables(variables)
         with self.lanes.turn(lane, command, cancelled, waiting) as turn:
             waiting("Running.")
@@ -43,14 +46,27 @@ class LaneTasks(NamedTuple):
             files.keep_newest(logs, "*.log", self.kept_logs - 1)
             log, began = logs / f"task-{turn.id or time.time_ns()}.log", time.monotonic()
             ending = command_launcher.in_turn(
-                turn, command_launcher.shell(command, folder, env, timeout), log, cancelled, self.lanes.log_bytes
+                turn,
+                command_launcher.shell(command, folder, env, timeout),
+                log,
+                cancelled,
+                self.lanes.log_bytes,
             )
         line = f"exit={ending.code} {time.monotonic() - began:.1f}s output={log}"
         if ending.succeeded:
             return f"SUCCESS {line}"
-        tail = printable(files.read_tail(log, MAX_TAIL_BYTES)).splitlines()[-self.tail_lines :] if log.exists() else []
+        tail = (
+            printable(files.read_tail(log, MAX_TAIL_BYTES)).splitlines()[-self.tail_lines :]
+            if log.exists()
+            else []
+        )
         return "\n".join(
-            [f"TIMEOUT killed after {timeout:g}s output={log}" if ending.timed_out else f"FAILED {line}", *tail]
+            [
+                f"TIMEOUT killed after {timeout:g}s output={log}"
+                if ending.timed_out
+                else f"FAILED {line}",
+                *tail,
+            ]
         )
 
     def clear_logs(self) -> int:

@@ -19,7 +19,9 @@ class Overrides(TypedDict, total=False):
     target: str
     remote: str
     land: Land
-    check: str | dict[str, str] | None  # None keeps to the guess, even if the file comes to name a check
+    check: (
+        str | dict[str, str] | None
+    )  # None keeps to the guess, even if the file comes to name a check
     review: tuple[Review, ...]
     sandbox: SandboxMode
     agent_timeout: float

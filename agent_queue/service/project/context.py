@@ -73,7 +73,9 @@ class Project:
 
     @cached_property
     def store(self) -> Store:
-        return open_store.open_store(self.identity, self.config, lambda: (self.repository, self.remote))
+        return open_store.open_store(
+            self.identity, self.config, lambda: (self.repository, self.remote)
+        )
 
     @cached_property
     def clone(self) -> str:
@@ -126,7 +128,11 @@ class Project:
         from agent_queue.system import secrets
 
         present = frozenset(value for value in self.secret_values() if value in text)
-        if present and self.main and (tip := self.repository.last_known_tip(self._destination.route)):
+        if (
+            present
+            and self.main
+            and (tip := self.repository.last_known_tip(self._destination.route))
+        ):
             present = known_secrets.unpublished(self.root, tip, present)
         return secrets.masked(text, present)
 

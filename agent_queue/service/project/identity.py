@@ -31,4 +31,6 @@ def host_name() -> str:
 
 
 def not_a_repository() -> QueueError:
-    return QueueError("not_a_repository", "This is not inside a git repository.", "cd into one, or: git init")
+    return QueueError(
+        "not_a_repository", "This is not inside a git repository.", "cd into one, or: git init"
+    )

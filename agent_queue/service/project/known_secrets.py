@@ -15,7 +15,17 @@ from agent_queue.git.command import Git
 from agent_queue.git.copied_files import INCLUDE_FILE
 from agent_queue.system import secret_files
 
-_DEPENDENCIES = ("node_modules", "site-packages", "__pycache__", "vendor", "venv", ".venv", "target", "Pods", ".git")
+_DEPENDENCIES = (
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+    "vendor",
+    "venv",
+    ".venv",
+    "target",
+    "Pods",
+    ".git",
+)
 _SAMPLE = re.compile(r"(?i)\b(example|sample|template|dist|defaults|schema)\b")
 _ALSO_READABLE = (".claude/settings.local.json", ".git/config", ".npmrc")
 # A search stops here, so that no repository can make it slow.
@@ -70,7 +80,9 @@ def _env_files(root: Path, _version: tuple[int, ...]) -> list[Path]:
 @lru_cache(maxsize=8)
 def _copies(root: Path, _version: tuple[int, ...]) -> list[Path]:
     # With --directory, git does not go through a folder that is named whole.
-    names = Git(root).paths("ls-files", "--others", "--ignored", "--directory", f"--exclude-from={INCLUDE_FILE}")
+    names = Git(root).paths(
+        "ls-files", "--others", "--ignored", "--directory", f"--exclude-from={INCLUDE_FILE}"
+    )
     found: list[Path] = []
     for name in names:
         if set(_DEPENDENCIES) & set(name.split("/")):

@@ -35,12 +35,19 @@ def open_project(
     if not create and not (folder and folder.is_dir()):
         # For dry runs: a folder that does not exist reads as an empty queue.
         absent = Project(
-            Identity(name or (main.top.name if main else ""), files.home() / ".none", main, bool(name)), notify
+            Identity(
+                name or (main.top.name if main else ""), files.home() / ".none", main, bool(name)
+            ),
+            notify,
         )
-        create = bool(absent.is_shared and absent.store.read().ledger.revision)  # another machine has made it
+        create = bool(
+            absent.is_shared and absent.store.read().ledger.revision
+        )  # another machine has made it
         if not create and must_exist:
             where = "in the database" if absent.is_shared else f"under {files.home()}"
-            raise QueueError("no_queue", f"There is no queue for {absent.name} {where}.", "agent-queue init")
+            raise QueueError(
+                "no_queue", f"There is no queue for {absent.name} {where}.", "agent-queue init"
+            )
         if not create:
             return absent
     if folder is None or (create and not registry.binding_of(folder)):
@@ -60,7 +67,9 @@ def _locate(place: Path) -> tuple[Checkout | None, str | None]:
     """The main checkout, and the queue's name if the place belongs to one that is found only by name."""
     here = discovery.find_checkout(place)
     around = registry.worktree_folder_around(place)
-    if around and not (here and here.top.is_relative_to(around[0])):  # `done` has removed the worktree
+    if around and not (
+        here and here.top.is_relative_to(around[0])
+    ):  # `done` has removed the worktree
         owner = around[1]
         main = registry.bound_checkout(registry.binding_of(files.home() / owner))
     else:

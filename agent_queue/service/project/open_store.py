@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from agent_queue.git.remote import Remote
     from agent_queue.git.repository import Repository
 
-GitParts = Callable[[], "tuple[Repository, Remote | None]"]  # needed only when a clone first joins a database
+GitParts = Callable[
+    [], "tuple[Repository, Remote | None]"
+]  # needed only when a clone first joins a database
 
 RECORD = "databases.json"  # the queue that this clone has joined in each
 SILENCE_SECONDS = (5, 30)
@@ -49,35 +51,49 @@ def leave_databases(identity: Identity) -> None:
     (identity.folder / RECORD).unlink(missing_ok=True)
 
 
-def _in_database(identity: Identity, config: Configuration, git: GitParts, joined: dict[str, Member]) -> Store:
+def _in_database(
+    identity: Identity, config: Configuration, git: GitParts, joined: dict[str, Member]
+) -> Store:
     try:
         from agent_queue.store.postgres import address, link, store
     except ImportError as error:
         hint = "install it again with the extra: pip install '.[postgres]'"
-        raise QueueError("no_driver", "A PostgreSQL store needs psycopg, which is not installed.", hint) from error
+        raise QueueError(
+            "no_driver", "A PostgreSQL store needs psycopg, which is not installed.", hint
+        ) from error
 
     place = address.Address(str(config.database_url))
     shortest, longest = SILENCE_SECONDS
     silence = min(max(config.settings.lease, shortest), longest)
-    server = link.Server(place, lambda: 0 if limits.is_ending else config.settings.store_timeout, silence)
+    server = link.Server(
+        place, lambda: 0 if limits.is_ending else config.settings.store_timeout, silence
+    )
     if (member := joined.get(place.shown)) is None:
         origin, is_real = _origin(identity, git), identity.folder.is_dir()
 
         def choose(queues: dict[str, Origin | None]) -> Member:
             if identity.was_named or origin is None:
                 return Member(identity.name, origin)
-            return Member(queue_identity.queue_name(identity.require_main().top.name, origin, queues), origin)
+            return Member(
+                queue_identity.queue_name(identity.require_main().top.name, origin, queues), origin
+            )
 
         member = store.join(server, choose, enrol=is_real)
         if is_real:
             with locked(identity.folder / "databases.lock"):
-                files.write_record(identity.folder / RECORD, joined | {place.shown: member}, durable=True)
+                files.write_record(
+                    identity.folder / RECORD, joined | {place.shown: member}, durable=True
+                )
     return store.PostgresStore(server, member)
 
 
 def _origin(identity: Identity, git: GitParts) -> Origin | None:
     """None for a queue with a name of its own, which clones find only by that."""
-    if not identity.main or (identity.was_named and identity.name != identity.require_main().top.name):
+    if not identity.main or (
+        identity.was_named and identity.name != identity.require_main().top.name
+    ):
         return None
     repository, remote = git()
-    return Origin(queue_identity.remote_path(remote.location()) if remote else "", repository.first_commit())
+    return Origin(
+        queue_identity.remote_path(remote.location()) if remote else "", repository.first_commit()
+    )

@@ -55,7 +55,9 @@ def worktree_folder_around(here: Path) -> tuple[Path, str] | None:
 
 def named_folder(name: str) -> Path:
     if name in RESERVED or not re.fullmatch(r"[^/\\\x00-\x1f]{1,100}", name):
-        raise QueueError("bad_project", f"{name!r} is not a project name.", "use a plain name, without slashes")
+        raise QueueError(
+            "bad_project", f"{name!r} is not a project name.", "use a plain name, without slashes"
+        )
     return files.home() / name
 
 
@@ -66,7 +68,9 @@ def find(main: Checkout) -> Path | None:
     if binding_of(usual) == Binding(own_id or "", str(main.top)):
         return usual
     bindings = {folder: binding_of(folder) for folder in (usual, *sorted(files.home().glob("*/")))}
-    unnamed = {folder: binding for folder, binding in bindings.items() if binding and not binding.named}
+    unnamed = {
+        folder: binding for folder, binding in bindings.items() if binding and not binding.named
+    }
     for folder, binding in unnamed.items():
         if binding == Binding(own_id or "", str(main.top)):
             return folder
@@ -83,7 +87,9 @@ def _rebind(folder: Path, main: Checkout, moved: bool) -> Path:
     if moved:
         from agent_queue.git.command import Git
 
-        moved_along = [str(path) for path in main.top.glob(".worktrees/*/") if (path / ".git").is_file()]
+        moved_along = [
+            str(path) for path in main.top.glob(".worktrees/*/") if (path / ".git").is_file()
+        ]
         Git(main.top).attempt("worktree", "repair", *moved_along)
     with locked(files.home() / ".lock"):
         _bind(folder, main)
@@ -103,7 +109,10 @@ def create(main: Checkout | None, folder: Path | None) -> Path:
         while True:
             folder = files.home() / (name if number == 1 else f"{name}-{number}")
             binding = binding_of(folder)
-            if binding is None or (binding.repository, binding.path) == (_id_of(main), str(main.top)):
+            if binding is None or (binding.repository, binding.path) == (
+                _id_of(main),
+                str(main.top),
+            ):
                 _bind(files.private_folder(folder), main)
                 return folder
             number += 1
@@ -112,9 +121,14 @@ def create(main: Checkout | None, folder: Path | None) -> Path:
 def _bind(folder: Path, main: Checkout, named: bool = False) -> None:
     own_id = _id_of(main)
     others = (binding_of(each) for each in files.home().glob("*/"))
-    is_copy = any(each and each.repository == own_id and bound_checkout(each) not in (None, main) for each in others)
+    is_copy = any(
+        each and each.repository == own_id and bound_checkout(each) not in (None, main)
+        for each in others
+    )
     if own_id is None or is_copy:
         own_id = os.urandom(8).hex()
         (main.common_dir / "agent-queue").mkdir(exist_ok=True)
         files.write_record(main.common_dir / "agent-queue" / "id", own_id, durable=True)
-    files.write_record(folder / "repository.json", Binding(own_id, str(main.top), named), durable=True)
+    files.write_record(
+        folder / "repository.json", Binding(own_id, str(main.top), named), durable=True
+    )

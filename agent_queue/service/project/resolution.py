@@ -16,7 +16,9 @@ from agent_queue.system.settings import NONE, Settings
 _readings: dict[tuple[Path, str, Machine], FromCi] = {}
 
 
-def by_settings(root: Path, commit: str | None, folder: str, settings: Settings, target: str) -> Resolution | None:
+def by_settings(
+    root: Path, commit: str | None, folder: str, settings: Settings, target: str
+) -> Resolution | None:
     """Return None where the settings ask for no check."""
     chosen = settings.check
     if chosen == NONE:
@@ -24,7 +26,9 @@ def by_settings(root: Path, commit: str | None, folder: str, settings: Settings,
     if chosen and isinstance(chosen, str):
         return Resolution(resolving.of_command(chosen))
     if isinstance(chosen, dict) and chosen:
-        return resolving.of_named_steps(chosen, found_in(root, commit, "", machine(settings, target)))
+        return resolving.of_named_steps(
+            chosen, found_in(root, commit, "", machine(settings, target))
+        )
     return found_in(root, commit, folder, machine(settings, target))
 
 

@@ -29,7 +29,11 @@ def through_our_remote(project: Project, route: Route) -> Route:
 
 def for_folder(project: Project, folder: str = "") -> Route:
     found = _resolved(project, folder)
-    return replace(project.destination, check=found.check if found else None, confined=project.settings.sandbox == "on")
+    return replace(
+        project.destination,
+        check=found.check if found else None,
+        confined=project.settings.sandbox == "on",
+    )
 
 
 def left_out(project: Project, folder: str = "") -> list[LeftOut]:
@@ -41,7 +45,9 @@ def left_out(project: Project, folder: str = "") -> list[LeftOut]:
 def _resolved(project: Project, folder: str) -> Resolution | None:
     chosen = project.settings.check
     commit = None if chosen and isinstance(chosen, str) else target_commit(project)
-    return resolution.by_settings(project.root, commit, folder, project.settings, project.destination.target)
+    return resolution.by_settings(
+        project.root, commit, folder, project.settings, project.destination.target
+    )
 
 
 def for_task(project: Project, task: Task | None) -> Route:
@@ -111,7 +117,8 @@ def check_for_agents(project: Project, route: Route, folder: str) -> list[str]:
     lines = []
     for step in Standings(project.folder).due(route.check or Check()):
         line = in_folder(
-            "" if step.folder == folder else posixpath.relpath(f"/{step.folder}", f"/{folder}"), step.command
+            "" if step.folder == folder else posixpath.relpath(f"/{step.folder}", f"/{folder}"),
+            step.command,
         )
         line = line.replace("$AGENT_QUEUE_ROOT", str(project.root)).strip()
         if lane := project.settings.check_lane:

@@ -14,7 +14,11 @@ from agent_queue.system.settings import NONE
 
 
 def announce(project: Project, run: str, flags: Overrides, held: ExitStack) -> None:
-    terms = {name: value for name, value in flags.items() if name in ("target", "remote", "land", "check", "review")}
+    terms = {
+        name: value
+        for name, value in flags.items()
+        if name in ("target", "remote", "land", "check", "review")
+    }
     if terms.get("check") == NONE:  # nobody else's work lands untested for it
         del terms["check"]
     if terms:
@@ -39,4 +43,8 @@ def as_claimed(project: Project, task: Task) -> Project:
     space = Workspace.of_worker(project, task)
     if space and space.marker.target and not project.settings.target:
         terms.setdefault("target", space.marker.target)
-    return project.with_settings(**cast(Overrides, terms) | project.config.overrides) if terms else project
+    return (
+        project.with_settings(**cast(Overrides, terms) | project.config.overrides)
+        if terms
+        else project
+    )

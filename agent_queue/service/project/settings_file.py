@@ -90,16 +90,22 @@ class SettingsFile:
 
         terms = settings.parse(accepted.text, self.path)
         repository = Repository(self.main, terms.network_timeout)
-        if branch is None or branch != (terms.target or repository.guess_target(repository.guess_remote())):
+        if branch is None or branch != (
+            terms.target or repository.guess_target(repository.guess_remote())
+        ):
             return False
-        changed_at = repository.git("log", "-1", "--no-show-signature", "--format=%ct", "--", FILE_NAME)
+        changed_at = repository.git(
+            "log", "-1", "--no-show-signature", "--format=%ct", "--", FILE_NAME
+        )
         return int(changed_at) > accepted.at
 
     def _text(self) -> str | None:
         return files.read_text(self.path, settings.MAX_BYTES) if self.path.exists() else None
 
     def _remember(self, text: str) -> None:
-        accepted = Accepted(_without_password(text), checkout_facts.branch_of(self.main), time.time())
+        accepted = Accepted(
+            _without_password(text), checkout_facts.branch_of(self.main), time.time()
+        )
         with locked(self._record.with_suffix(".lock")):
             files.write_record(self._record, accepted, durable=True)
 

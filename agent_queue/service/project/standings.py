@@ -44,7 +44,11 @@ class Standings:
         self._keep(result.step, steps.left_out(result, target, time.time()))
 
     def worth_a_retry(self, check: Check) -> set[str]:
-        return {steps.id_of(step) for step in check.steps if steps.is_worth_a_retry(step, self.of(step), time.time())}
+        return {
+            steps.id_of(step)
+            for step in check.steps
+            if steps.is_worth_a_retry(step, self.of(step), time.time())
+        }
 
     def _all(self) -> dict[str, Standing]:
         return files.read_record(self._path, dict[str, Standing]) or {}

@@ -21,21 +21,31 @@ def require_chosen(project: Project) -> None:
     if lacked:
         place = branch or "a detached HEAD"
         message = f"You are on {place}, which has {lacked} commits that {route.target} lacks, and no target is set."
-        here, usual = (f"--target {shlex.quote(name)}" for name in (branch or "NEW_BRANCH", route.target))
-        raise QueueError("which_target", message, f"add {here} to build on them, or {usual} to leave them out")
+        here, usual = (
+            f"--target {shlex.quote(name)}" for name in (branch or "NEW_BRANCH", route.target)
+        )
+        raise QueueError(
+            "which_target", message, f"add {here} to build on them, or {usual} to leave them out"
+        )
 
 
 def make_if_new(project: Project, was_asked: bool) -> None:
     """One that has been deleted comes back only if the user asks for it again."""
     route, repository = project.destination, project.repository
-    if not repository.git.attempt("check-ref-format", f"refs/heads/{route.target}").ok or route.target.startswith("-"):
+    if not repository.git.attempt(
+        "check-ref-format", f"refs/heads/{route.target}"
+    ).ok or route.target.startswith("-"):
         raise usage(f"{route.target!r} is not a branch name.", "git branch --all")
     try:
         repository.tip(route)
         return
     except QueueError as error:
         was_there = repository.last_known_tip(route) is not None
-        if error.code != "no_target" or not project.settings.target or (was_there and not was_asked):
+        if (
+            error.code != "no_target"
+            or not project.settings.target
+            or (was_there and not was_asked)
+        ):
             raise
         start = _starting_commit(project, route)
         if start is None:
@@ -47,13 +57,17 @@ def make_if_new(project: Project, was_asked: bool) -> None:
     else:
         repository.git("update-ref", f"refs/heads/{route.target}", start, "")
     repository.tip(route)
-    project.notify(f"Made the branch {route.target}{f' on {route.remote}' if route.remote else ''}, at {start[:10]}.")
+    project.notify(
+        f"Made the branch {route.target}{f' on {route.remote}' if route.remote else ''}, at {start[:10]}."
+    )
 
 
 def _refuse_near_miss(project: Project, route: Route) -> None:
     """A branch that the user has made under this very name shows that it is no slip."""
     repository = project.repository
-    local = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
+    local = repository.git(
+        "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"
+    ).splitlines()
     remote = repository.remote(route.remote).refs("refs/heads") if route.remote else []
     if route.target in local:
         return
@@ -81,9 +95,15 @@ def _require_published(project: Project, route: Route, start: str) -> None:
     git = project.repository.git
     known = (f"--remotes={route.remote}", f"--glob=refs/agent-queue/fetched/{route.remote}/*")
     if count := int(git("rev-list", "--count", start, "--not", *known)):
-        source = route.target if git.branch_head(route.target) else f"HEAD:refs/heads/{route.target}"
+        source = (
+            route.target if git.branch_head(route.target) else f"HEAD:refs/heads/{route.target}"
+        )
         message = f"{route.remote} has no {route.target} yet, and making it would publish {count} commits of yours."
-        raise QueueError("unpushed", message, f"git push {route.remote} {shlex.quote(source)}, or run with --no-push")
+        raise QueueError(
+            "unpushed",
+            message,
+            f"git push {route.remote} {shlex.quote(source)}, or run with --no-push",
+        )
 
 
 def note_if_behind(project: Project) -> str | None:

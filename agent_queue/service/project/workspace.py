@@ -26,14 +26,23 @@ class Workspace(NamedTuple):
     @classmethod
     def of(cls, project: Project, task: Task) -> "Workspace | None":
         """The one that has this task's work, whichever of its owners it was made for."""
-        found = cls.at(project.root / task.work.worktree) if task.work.worktree and project.main else None
+        found = (
+            cls.at(project.root / task.work.worktree)
+            if task.work.worktree and project.main
+            else None
+        )
         return found if found and found.task_id == task.id else None
 
     @classmethod
     def of_worker(cls, project: Project, task: Task) -> "Workspace | None":
         """The one that `claim --worktree` made for the task's present owner."""
         found = cls.of(project, task)
-        is_current = found and found.kind == "worker" and found.belongs_to(task.claim) and found.state != "saved"
+        is_current = (
+            found
+            and found.kind == "worker"
+            and found.belongs_to(task.claim)
+            and found.state != "saved"
+        )
         return found if is_current else None
 
     @classmethod
@@ -43,8 +52,13 @@ class Workspace(NamedTuple):
 
     @classmethod
     def every(cls, project: Project) -> "list[Workspace]":
-        tops = [checkout.top for checkout in discovery.linked_checkouts(project.repository.main.common_dir)]
-        return [found for found in map(cls.at, tops) if found and found.marker.project == project.name]
+        tops = [
+            checkout.top
+            for checkout in discovery.linked_checkouts(project.repository.main.common_dir)
+        ]
+        return [
+            found for found in map(cls.at, tops) if found and found.marker.project == project.name
+        ]
 
     @property
     def task_id(self) -> int | None:
@@ -71,4 +85,6 @@ class Workspace(NamedTuple):
         """The runner keeps the token of its slots: the agents in them only edit."""
         if claim is None:
             return False
-        return self.marker.token == claim.token if self.kind == "worker" else claim.runner is not None
+        return (
+            self.marker.token == claim.token if self.kind == "worker" else claim.runner is not None
+        )

@@ -44,7 +44,13 @@ def _outside_the_checkout(identity: Identity, chosen: str | None) -> Path:
         folder = (root / Path(chosen).expanduser() / identity.name).resolve()
         if folder.is_relative_to(root):
             message = f"The setting `worktrees` names {chosen}, which is inside the checkout."
-            raise QueueError("bad_settings", message, f"name a folder outside it in {settings.FILE_NAME}")
+            raise QueueError(
+                "bad_settings", message, f"name a folder outside it in {settings.FILE_NAME}"
+            )
         return folder
     folder = (files.home() / identity.name / "worktrees").resolve()
-    return root.with_name(f"{root.name}-worktrees") / identity.name if folder.is_relative_to(root) else folder
+    return (
+        root.with_name(f"{root.name}-worktrees") / identity.name
+        if folder.is_relative_to(root)
+        else folder
+    )

@@ -18,7 +18,9 @@ LOOK_SECONDS = 1
 
 def renew(project: Project) -> None:
     # An agent that only edits runs no command that would start us again.
-    project = project.with_settings(store_timeout=max(project.settings.lease, project.settings.store_timeout))
+    project = project.with_settings(
+        store_timeout=max(project.settings.lease, project.settings.store_timeout)
+    )
     last_round = time.monotonic()
     while True:
         queue = project.store.read()
@@ -28,7 +30,9 @@ def renew(project: Project) -> None:
         pause = min([LONGEST_PAUSE, *(task.claim.lease / 3 for task in ours if task.claim)])
         if time.monotonic() - last_round >= pause:
             last_round = time.monotonic()
-            project.store.update(partial(claims.observe, activity=activity.look(project, queue, ours)))
+            project.store.update(
+                partial(claims.observe, activity=activity.look(project, queue, ours))
+            )
             for task in ours:
                 work_exchange.checkpoint(project, task.id)
             detached_processes.LEASE_RENEWER.note_progress(project)

@@ -23,12 +23,18 @@ from agent_queue.service.worktrees import checkout, landed_branches, validation
 def _named_queue(project: Project) -> Queue:
     queue = project.store.read()
     return (
-        queue if queue.ledger.id else project.store.update(partial(work_refs.name_queue, random_id=os.urandom(6).hex()))
+        queue
+        if queue.ledger.id
+        else project.store.update(partial(work_refs.name_queue, random_id=os.urandom(6).hex()))
     )
 
 
 def push(
-    project: Project, task_id: int | None, commit: str, queue: Queue | None = None, route: Route | None = None
+    project: Project,
+    task_id: int | None,
+    commit: str,
+    queue: Queue | None = None,
+    route: Route | None = None,
 ) -> str | None:
     """The ref from which other machines can fetch the commit. It bears the time of `queue`."""
     if not project.is_shared or not (remote := project.remote):
@@ -36,15 +42,23 @@ def push(
     ref = work_refs.name(queue or _named_queue(project), task_id, commit)
     with _place_for_hooks(project, task_id, commit, route) as cwd:
         if not remote.push(commit, ref, cwd):
-            raise QueueError("remote_unreachable", f"{remote.name} could not write {ref}.", "run the command again")
+            raise QueueError(
+                "remote_unreachable",
+                f"{remote.name} could not write {ref}.",
+                "run the command again",
+            )
     return ref
 
 
 @contextmanager
-def _place_for_hooks(project: Project, task_id: int | None, commit: str, route: Route | None) -> Iterator[Path]:
+def _place_for_hooks(
+    project: Project, task_id: int | None, commit: str, route: Route | None
+) -> Iterator[Path]:
     if project.repository.has_hook("pre-push"):
         task = project.store.read().find(task_id) if task_id else None
-        with validation.place_for_hooks(project, commit, route or routes.for_task(project, task)) as tree:
+        with validation.place_for_hooks(
+            project, commit, route or routes.for_task(project, task)
+        ) as tree:
             yield tree.path
     else:
         yield project.root
@@ -84,7 +98,12 @@ def checkpoint(project: Project, task_id: int) -> None:
         return
     queue = _named_queue(project)
     task = queue.get(task_id)
-    if task.status != "in-progress" or not task.claim or not task.work.worktree or task.work.clone != project.clone:
+    if (
+        task.status != "in-progress"
+        or not task.claim
+        or not task.work.worktree
+        or task.work.clone != project.clone
+    ):
         return
     token = task.claim.token
     try:
@@ -102,12 +121,16 @@ def share_imported(project: Project) -> None:
     for task in project.store.read().tasks.values():
         is_ours = task.work.branch and not task.work.clone and task.status not in FINISHED
         if is_ours and (ref := _push_news(project, None, task)):
-            project.store.update(partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref))
+            project.store.update(
+                partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref)
+            )
 
 
 def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
     commit = work_so_far(project, task)
-    if not commit or project.repository.has_content_of(commit, [work_refs.pushed_commit(task) or task.work.base]):
+    if not commit or project.repository.has_content_of(
+        commit, [work_refs.pushed_commit(task) or task.work.base]
+    ):
         return None
     return push(project, task.id, validation.for_sharing(project, task, commit), queue)
 

@@ -13,7 +13,16 @@ from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks import steps
 from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import decision, permissions, records
-from agent_queue.core.gate.decision import FIX_OR_INSIST, Admit, Broken, Decision, Facts, Refuse, RetryLater, Revise
+from agent_queue.core.gate.decision import (
+    FIX_OR_INSIST,
+    Admit,
+    Broken,
+    Decision,
+    Facts,
+    Refuse,
+    RetryLater,
+    Revise,
+)
 from agent_queue.core.gate.findings import Edit, Finding, Policy
 from agent_queue.core.landing import requests
 from agent_queue.core.model.check import Check
@@ -54,7 +63,9 @@ def as_error(decided: Refuse | Broken | Revise | RetryLater) -> QueueError:
             return QueueError("check_failed", what_failed(log), again)
         case RetryLater(why):
             return QueueError(
-                "reviewer_unavailable", f"The reviewer cannot answer now: {why}", "run the same command later"
+                "reviewer_unavailable",
+                f"The reviewer cannot answer now: {why}",
+                "run the same command later",
             )
     return QueueError("gate_refused", f"{decided.text}\n{FIX_OR_INSIST}", again)
 
@@ -64,7 +75,9 @@ class _Passage:
         assert work.task or work.request
         self.project, self.work = project, work
         self.queue = project.store.read()
-        self.subject: records.Subject = work.task.id if work.task else work.request.branch if work.request else ""
+        self.subject: records.Subject = (
+            work.task.id if work.task else work.request.branch if work.request else ""
+        )
         self.record = records.of(self.queue, self.subject)
         self.span = self._span(work.request) if work.request else None
 
@@ -73,12 +86,18 @@ class _Passage:
         if work.request and not self.span and not work.left_out:
             return Admit(work.request)
         findings = self._inspect()
-        reviews = records.reviews_of(self.queue, self.subject, project.settings.review, work.is_by_preset)
+        reviews = records.reviews_of(
+            self.queue, self.subject, project.settings.review, work.is_by_preset
+        )
         showing = self._showing()
         has_to_be_known = (
-            findings or reviews or (showing and (showing.touches_tests or showing.lost_before(self.record)))
+            findings
+            or reviews
+            or (showing and (showing.touches_tests or showing.lost_before(self.record)))
         )
-        facts = Facts(work.request, self._change_id(findings) if has_to_be_known else "", findings, reviews)
+        facts = Facts(
+            work.request, self._change_id(findings) if has_to_be_known else "", findings, reviews
+        )
 
         may_run = decision.may_be_run(facts, self.record)
         evidence = None if work.request else Evidence()
@@ -87,11 +106,15 @@ class _Passage:
             facts = facts._replace(lost=showing.lost(evidence))
         record = replace(self.record, evidence=evidence)
 
-        if decision.needs_reviewer(facts, record) and (reviewer := work.reviewer or project.reviewer):
+        if decision.needs_reviewer(facts, record) and (
+            reviewer := work.reviewer or project.reviewer
+        ):
             self._keep(record, is_to_be_continued=True)
             if showing and evidence and (log := showing.failure(evidence)):
                 return Broken(log)
-            shown = Submission(work.task, self.span, work.result, evidence, [each.text for each in facts.lost])
+            shown = Submission(
+                work.task, self.span, work.result, evidence, [each.text for each in facts.lost]
+            )
             facts = facts._replace(opinion=reviewer(project, shown))
         decided, record = decision.decide(facts, record)
         self._keep(record)
@@ -117,7 +140,9 @@ class _Passage:
         work = self.work
         if not (work.request and self.span):
             return None
-        return GateRuns(self.project, work.task, work.request.route, self.span, self._edits, work.cancelled)
+        return GateRuns(
+            self.project, work.task, work.request.route, self.span, self._edits, work.cancelled
+        )
 
     @cached_property
     def _change(self) -> inspection.NetChange:
@@ -126,7 +151,9 @@ class _Passage:
 
     @property
     def _edits(self) -> list[Edit]:
-        return [edit for edit in self._change.edits if edit.path not in self.queue.ledger.task_files]
+        return [
+            edit for edit in self._change.edits if edit.path not in self.queue.ledger.task_files
+        ]
 
     def _inspect(self) -> list[Finding]:
         task, request, settings = self.work.task, self.work.request, self.project.settings
@@ -136,7 +163,11 @@ class _Passage:
             others = filter(None, [settings.fix, settings.services.up, settings.services.down])
             commands = [*steps.commands_of(check), *others]
             terms = Policy(
-                check.command or None, settings.setup, settings.protected, task.title if task else "", commands
+                check.command or None,
+                settings.setup,
+                settings.protected,
+                task.title if task else "",
+                commands,
             )
             found += inspection.of_branch(self._change, terms)
             found += list_marks.findings(self.project.repository.git, self.queue, *self.span)
@@ -148,12 +179,17 @@ class _Passage:
         earlier = requests.last_merge(self.queue, request.branch, self.project.clone)
         tip = repository.last_known_tip(request.route)
         has_landed = (
-            earlier and isinstance(earlier.outcome, Merged) and tip and git.contains(tip, earlier.outcome.commit)
+            earlier
+            and isinstance(earlier.outcome, Merged)
+            and tip
+            and git.contains(tip, earlier.outcome.commit)
         )
         if earlier and since and has_landed and git.contains(request.head, earlier.request.head):
             since = since if git.contains(since, earlier.request.head) else earlier.request.head
         if since is None:
-            since = git.attempt("merge-base", repository.tip(request.route), request.head).out or None
+            since = (
+                git.attempt("merge-base", repository.tip(request.route), request.head).out or None
+            )
         return (since, request.head) if since and since != request.head else None
 
     def _change_id(self, findings: Sequence[Finding]) -> str:
@@ -161,7 +197,9 @@ class _Passage:
         patch_id = ""
         if self.span:
             git = self.project.repository.git
-            patch = git.must("diff-tree", "--patch", "--unified=1", "--no-renames", "--full-index", *self.span).raw
+            patch = git.must(
+                "diff-tree", "--patch", "--unified=1", "--no-renames", "--full-index", *self.span
+            ).raw
             patch_id = git("patch-id", "--verbatim", stdin=patch).partition(" ")[0]
         wording = steering.meaning(self.work.task) if self.work.task else ""
         keys = sorted(decision.key_of(each) for each in findings if each.kind != "ignored_file")

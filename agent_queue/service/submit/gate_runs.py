@@ -30,14 +30,24 @@ class GateRuns:
         edits: Sequence[Edit],
         cancelled: IsCancelled,
     ) -> None:
-        self.project, self.task, self.route, self.edits, self.cancelled = project, task, route, edits, cancelled
+        self.project, self.task, self.route, self.edits, self.cancelled = (
+            project,
+            task,
+            route,
+            edits,
+            cancelled,
+        )
         self.since, self.head = span
         self.id = digest(span, route.command)
         self.touches_tests = bool(evidence_runs.touching_tests(edits))
 
     def lost_before(self, record: GateRecord) -> bool:
         """Return whether a landing of this very work has missed tests."""
-        return record.evidence is not None and record.evidence.of == self.id and bool(record.evidence.lost)
+        return (
+            record.evidence is not None
+            and record.evidence.of == self.id
+            and bool(record.evidence.lost)
+        )
 
     def gather(self) -> Evidence:
         has_code = not all(discovery.is_prose(edit.path) for edit in self.edits)
@@ -47,7 +57,13 @@ class GateRuns:
             return unknown
 
         def gather(opened: Checker) -> Evidence:
-            runs = EvidenceRuns(Judge(opened), self.since, self.head, self.edits, self.task.id if self.task else None)
+            runs = EvidenceRuns(
+                Judge(opened),
+                self.since,
+                self.head,
+                self.edits,
+                self.task.id if self.task else None,
+            )
             return runs.gather(unknown)
 
         return aside.run(self.project, self.route, self.since, self.cancelled, gather)
@@ -60,19 +76,28 @@ class GateRuns:
     def failure(self, evidence: Evidence) -> CheckLog | None:
         """Run the cheap steps. Only where those or the touched tests fail does the whole check say who is at fault."""
         check = self.route.check
-        cheap = tuple(step for step in check.steps if step.kind in ("lint", "types")) if check else ()
+        cheap = (
+            tuple(step for step in check.steps if step.kind in ("lint", "types")) if check else ()
+        )
         if check is None or not (cheap or evidence.failing):
             return None
-        log = logs.new_path(self.project, "check-before-review", self.task.id if self.task else None)
+        log = logs.new_path(
+            self.project, "check-before-review", self.task.id if self.task else None
+        )
 
         def find_failure(opened: Checker) -> CheckLog | None:
-            if not evidence.failing and not opened.run(self.head, log, replace(check, steps=cheap)).failed:
+            if (
+                not evidence.failing
+                and not opened.run(self.head, log, replace(check, steps=cheap)).failed
+            ):
                 return None
             judge = Judge(opened)
             failed = judge.steps_on(self.since, self.head, log).failed
             if failed is None:
                 return None
-            was_green = verdicts.has_passed(self.project.store.read(), self.since, judge.failed_check.command)
+            was_green = verdicts.has_passed(
+                self.project.store.read(), self.since, judge.failed_check.command
+            )
             if not was_green and judge.target(self.since, judge.failed_check).result != "passed":
                 return None
             return log_of(self.project, log, failed)

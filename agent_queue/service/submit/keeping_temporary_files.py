@@ -14,13 +14,21 @@ def set_aside(project: Project, tree: Worktree, task: Task, base: str) -> None:
     """Move them to the queue's folder."""
     untracked = tree.git.paths("ls-files", "--others", "--exclude-standard")
     added = tree.git.paths("diff-index", "--cached", "--name-only", "--diff-filter=A", base, "--")
-    suspects = [path for path in (*untracked, *added) if temporary_files.may_be(path) and (tree.path / path).is_file()]
+    suspects = [
+        path
+        for path in (*untracked, *added)
+        if temporary_files.may_be(path) and (tree.path / path).is_file()
+    ]
     if not suspects:
         return
     wording = "\n".join([task.title, task.description, *task.files, *task.notes])
     changed = [*untracked, *tree.git.paths("diff-index", "--name-only", base, "--")]
     moved = [path for path in changed if not (tree.path / path).exists()]
-    tests = [tree.path / path for path in changed if discovery.is_test_file(path) and (tree.path / path).is_file()]
+    tests = [
+        tree.path / path
+        for path in changed
+        if discovery.is_test_file(path) and (tree.path / path).is_file()
+    ]
     meant = "\n".join([*moved, *(path.read_text(errors="replace") for path in tests)])
     found = temporary_files.among(suspects, trees.entries_of(project.root, base), wording, meant)
     kept = project.folder / "kept" / f"{task.id}-{task.attempts + 1}"

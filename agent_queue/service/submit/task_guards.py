@@ -18,11 +18,18 @@ def read_result(project: Project, task: Task, result: str | None) -> Statement:
     """Read what a worker says of its task, which may repeat what its claim told it."""
     if not result:
         return agent_verdicts.SILENCE
-    told = [task.title, task.description, graph.earlier_results(project.store.read(), task), *task.notes]
+    told = [
+        task.title,
+        task.description,
+        graph.earlier_results(project.store.read(), task),
+        *task.notes,
+    ]
     return agent_verdicts.of_author(result, "\n".join(told), project.redact)
 
 
-def ask(project: Project, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None) -> Task:
+def ask(
+    project: Project, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None
+) -> Task:
     work_exchange.checkpoint(project, task_id)
     need = replace(need, text=project.redact(need.text))
     return transaction.decide(project, inbox.wait_for_person, task_id, caller, need, result)
@@ -43,7 +50,11 @@ def require_quality(project: Project, task_id: int, caller: Caller, said: Statem
     """Of a relay's step."""
     queue = project.store.read()
     task = queue.get(task_id)
-    if task.status in ("pending", "held", "in-progress") and relays.shortfall(queue, task, said.quality):
-        why = transaction.decide(project, relays.gate, task_id, caller, said, project.settings.max_attempts)
+    if task.status in ("pending", "held", "in-progress") and relays.shortfall(
+        queue, task, said.quality
+    ):
+        why = transaction.decide(
+            project, relays.gate, task_id, caller, said, project.settings.max_attempts
+        )
         hint = "do the step again, and end its result with a line such as QUALITY: 0.9"
         raise QueueError(relays.LOW_QUALITY, f"Task {task_id} is not accepted: {why}.", hint)

@@ -31,7 +31,11 @@ def baseline(project: Project, name: str, known: TaskFile) -> str:
     git = project.repository.git
     project.repository.tip(project.destination)  # fetches that commit, unless this clone is shallow
     common = known.commit and git.attempt("merge-base", "HEAD", known.commit).out
-    return git.attempt("cat-file", "--filters", f"{common}:{name}").raw.decode(errors="replace") if common else ""
+    return (
+        git.attempt("cat-file", "--filters", f"{common}:{name}").raw.decode(errors="replace")
+        if common
+        else ""
+    )
 
 
 def published_commit(project: Project) -> str | None:

@@ -32,14 +32,22 @@ def item_of(project: Project, queue: Queue, task: Task) -> Item | None:
     source = source_of(task)
     with suppress(QueueError):
         text = files.read_text(path_of(project, source.file), outline.MAX_BYTES)
-        return marks.locate(text, source.file, queue.ledger.task_files.get(source.file, TaskFile()), source.anchor)
+        return marks.locate(
+            text, source.file, queue.ledger.task_files.get(source.file, TaskFile()), source.anchor
+        )
     return None
 
 
 def specs_beside(project: Project, name: str) -> list[str]:
     """The documents that planning tools write next to a list, by paths that work from any worktree."""
     path = path_of(project, name)
-    found = [each for pattern in _SPECS for each in sorted(path.parent.glob(pattern)) if each != path]
-    tracked = project.repository.git.paths("ls-files", "--", *map(str, found)) if found and name != str(path) else []
+    found = [
+        each for pattern in _SPECS for each in sorted(path.parent.glob(pattern)) if each != path
+    ]
+    tracked = (
+        project.repository.git.paths("ls-files", "--", *map(str, found))
+        if found and name != str(path)
+        else []
+    )
     relative = {project.root / each: each for each in tracked}
     return [relative.get(each, str(each)) for each in found]

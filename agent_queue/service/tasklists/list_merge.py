@@ -17,7 +17,10 @@ from agent_queue.taskfile import marks
 
 def task_lists(queue: Queue) -> list[str]:
     """The task files inside the repository."""
-    names = {*queue.ledger.task_files, *(task.source.file for task in queue.active() if task.source)}
+    names = {
+        *queue.ledger.task_files,
+        *(task.source.file for task in queue.active() if task.source),
+    }
     return sorted(name for name in names if not is_outside(name))
 
 
@@ -45,14 +48,20 @@ def work_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True)
         return None if marked is None else entries.with_both(path, marked, size)
 
     return Resolver(
-        lists.paths, merge, lambda path: changelogs.is_changelog(path) or any(covers(each, path) for each in shared)
+        lists.paths,
+        merge,
+        lambda path: changelogs.is_changelog(path) or any(covers(each, path) for each in shared),
     )
 
 
 def drop_ticks(tree: Worktree, base: str, lists: Sequence[str]) -> None:
     """An agent's tick would report as done something that has not landed, and is no work in itself."""
     pathspecs = [f":(literal){name}" for name in lists]
-    for name in tree.git.paths("diff", "--name-only", "--diff-filter=M", base, "--", *pathspecs) if lists else ():
+    for name in (
+        tree.git.paths("diff", "--name-only", "--diff-filter=M", base, "--", *pathspecs)
+        if lists
+        else ()
+    ):
         old = objects.read_text(tree.git, name, f"{base}:{name}").content
         new = (tree.path / name).read_bytes().decode(errors="surrogateescape")
         files.edit_text(tree.path / name, new, marks.without_ticks(old, new))

@@ -43,8 +43,12 @@ def read(project: Project, name: str, options: TaskFile) -> Reading:
     if not project.is_shared or not project.main:
         return reading
     if known := project.store.read().ledger.task_files.get(name):
-        reading = reading._replace(before=_document(clone_copies.baseline(project, name, known), name, known))
-    return reading._replace(options=replace(reading.options, commit=clone_copies.published_commit(project)))
+        reading = reading._replace(
+            before=_document(clone_copies.baseline(project, name, known), name, known)
+        )
+    return reading._replace(
+        options=replace(reading.options, commit=clone_copies.published_commit(project))
+    )
 
 
 def _document(text: str, name: str, options: TaskFile) -> Document:
@@ -55,7 +59,9 @@ def _document(text: str, name: str, options: TaskFile) -> Document:
     return document
 
 
-def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: str | None) -> list[Reading]:
+def read_all(
+    project: Project, paths: Sequence[Path], unit: str | None, order: str | None
+) -> list[Reading]:
     """The lists that a user has named. One that is new to us is refused if it has no tasks, or is unclear."""
     queue = project.store.read()
     readings = []
@@ -63,10 +69,14 @@ def read_all(project: Project, paths: Sequence[Path], unit: str | None, order: s
         earlier = queue.ledger.task_files.get(name, TaskFile(queued_by_agent=True))
         # A list becomes a person's when one names it, and stays so.
         by_agent = earlier.queued_by_agent and not is_person(project)
-        options = TaskFile(unit=unit or earlier.unit, order=order or earlier.order, queued_by_agent=by_agent)
+        options = TaskFile(
+            unit=unit or earlier.unit, order=order or earlier.order, queued_by_agent=by_agent
+        )
         readings.append(read(project, name, options))
         document = readings[-1].document
-        if not document.items and name not in queue.ledger.task_files:  # one that was queued may have been emptied
+        if (
+            not document.items and name not in queue.ledger.task_files
+        ):  # one that was queued may have been emptied
             raise refusal.no_tasks(str(path), document)
         if document.doubt and not _is_queued(queue, name, document):
             raise refusal.unclear(str(path), document.doubt)
@@ -82,7 +92,9 @@ def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list
     outcomes = []
     missing = [each for each in kept_here(project, queue) if not path_of(project, each).exists()]
     for name, options, _, document, before in readings:
-        sync.rename_source(queue, str(path_of(project, name)), name)  # an imported queue has its full path
+        sync.rename_source(
+            queue, str(path_of(project, name)), name
+        )  # an imported queue has its full path
         sync.follow_rename(queue, missing, name, document)
         outcomes.append(sync.sync(queue, name, options, document, project.clone, before))
     for reading, outcome in zip(readings, outcomes, strict=True):
@@ -127,23 +139,32 @@ def add_files(
 
 
 def _account(name: str, document: Document, outcome: sync.SyncResult) -> list[str]:
-    lines = [f"{name}: {document.kind} list, unit {document.unit}, order {document.order}; {len(outcome.added)} new"]
+    lines = [
+        f"{name}: {document.kind} list, unit {document.unit}, order {document.order}; {len(outcome.added)} new"
+    ]
     if document.doubt:
         lines.append(f"  check this reading: {document.doubt}")
     notes = [*document.skipped, *outcome.notes]
     notes += [(item.line, "already done") for item in document.items if item.state == "done"]
-    notes += [(item.line, f"held: {item.held_because}") for item in document.items if item.state == "held"]
+    notes += [
+        (item.line, f"held: {item.held_because}") for item in document.items if item.state == "held"
+    ]
     by_reason: dict[str, list[int]] = {}
     for line, why in sorted(notes):
         by_reason.setdefault(why, []).append(line)
     lines += [f"  line {_ranges(numbers)}: {why}" for why, numbers in by_reason.items()]
     for why in dict.fromkeys(why for _, why in outcome.changes):
-        lines.append(f"  task {listing(task_id for task_id, other in outcome.changes if other == why)}: {why}")
+        lines.append(
+            f"  task {listing(task_id for task_id, other in outcome.changes if other == why)}: {why}"
+        )
     return lines
 
 
 def _ranges(numbers: list[int]) -> str:
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0])]
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0])
+    ]
     return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
 
 
@@ -152,7 +173,9 @@ def kept_here(project: Project, queue: Queue) -> list[str]:
     return [
         name
         for name in queue.ledger.task_files
-        if not project.is_shared or path_of(project, name).exists() or clone_copies.last_synced(project, name)
+        if not project.is_shared
+        or path_of(project, name).exists()
+        or clone_copies.last_synced(project, name)
     ]
 
 
@@ -166,7 +189,9 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
         try:
             text = files.read_text(path_of(project, name), outline.MAX_BYTES)
             is_same = (
-                text == clone_copies.last_synced(project, name) if project.is_shared else digest(text) == options.digest
+                text == clone_copies.last_synced(project, name)
+                if project.is_shared
+                else digest(text) == options.digest
             )
             if not is_same:
                 _require_same_branch(project, name, options)
@@ -181,7 +206,11 @@ def sync_if_it_steers(project: Project, task: Task) -> None:
     """Take in the task's list if that rewords, marks, holds or removes the task. Other edits wait for `add-file`."""
     draft = project.store.read()
     before = _what_steers(draft, task)
-    readings = [each for each in changed_files(project, draft) if task.source and each.name == task.source.file]
+    readings = [
+        each
+        for each in changed_files(project, draft)
+        if task.source and each.name == task.source.file
+    ]
     try:
         after = sync_readings(project, readings, draft)[1].get(task.id)
     except QueueError as error:
@@ -198,7 +227,11 @@ def _what_steers(queue: Queue, task: Task) -> tuple[object, ...]:
 
 def _require_same_branch(project: Project, name: str, options: TaskFile) -> None:
     """Another branch's version of a list says nothing about what the user wants done."""
-    if not project.main or is_outside(name) or (here := checkout_facts.branch_of(project.main)) == options.branch:
+    if (
+        not project.main
+        or is_outside(name)
+        or (here := checkout_facts.branch_of(project.main)) == options.branch
+    ):
         return
     is_tracked = project.repository.git.paths("ls-files", "--", f":(literal){name}")
     if is_tracked and not (project.clone and here == project.destination.target):
@@ -213,4 +246,6 @@ def _require_not_stashed(project: Project, name: str, options: TaskFile) -> None
 
     git = project.repository.git
     if stashes.holds_edit(git, name, options.read_at) and stashes.is_as_committed(git, name):
-        raise QueueError("stashed", f"Your edits to {name} are stashed. To go by it without them: add-file")
+        raise QueueError(
+            "stashed", f"Your edits to {name} are stashed. To go by it without them: add-file"
+        )

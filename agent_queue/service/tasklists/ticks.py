@@ -59,12 +59,18 @@ def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> Tic
         return Ticked([], "", "")
 
 
-def tick_on_disk(project: Project, completed_here: Collection[int] = (), target: str | None = None) -> None:
+def tick_on_disk(
+    project: Project, completed_here: Collection[int] = (), target: str | None = None
+) -> None:
     """Settle the ticks that are due. Those of another clone's list stay due until that clone has made them too."""
     with locked(project.folder / "checkout.lock"):
         queue = project.store.read()
         due = due_ticks.due(queue, project.clone, completed_here)
-        ours = [task for task in due if due_ticks.is_ours(task, project.clone) and _has_list(project, task)]
+        ours = [
+            task
+            for task in due
+            if due_ticks.is_ours(task, project.clone) and _has_list(project, task)
+        ]
         lists = by_file(due)
         elsewhere = [name for name in lists if _is_on_another_branch(project, name, target)]
         ticked = {
@@ -86,7 +92,9 @@ def tick_on_disk(project: Project, completed_here: Collection[int] = (), target:
         if task.id in found:
             continue
         if source_of(task).file in elsewhere:
-            project.notify(f"Task {task.id} is done. Its box is ticked when you next sync the list on the target.")
+            project.notify(
+                f"Task {task.id} is done. Its box is ticked when you next sync the list on the target."
+            )
         else:
             project.notify(missed_note(task))
 
@@ -101,7 +109,10 @@ def untick_on_disk(project: Project, task_id: int) -> None:
 
 
 def untick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> None:
-    options, anchors = queue.ledger.task_files.get(name, TaskFile()), [source_of(task).anchor for task in tasks]
+    options, anchors = (
+        queue.ledger.task_files.get(name, TaskFile()),
+        [source_of(task).anchor for task in tasks],
+    )
     with suppress(QueueError, PermissionError, UnicodeError):  # a tick that stays is not believed
         text = files.read_text(path, outline.MAX_BYTES, errors="surrogateescape")
         files.edit_text(path, text, marks.untick(text, name, options, anchors))
@@ -111,10 +122,14 @@ def make_up_missed(project: Project) -> None:
     """The checkout may be back on the target, with a list that has not changed and so is not synced."""
     queue = project.store.read()
     missed = [task for task in queue.tasks.values() if task.source and task.source.tick == "missed"]
-    for name, tasks in by_file([task for task in missed if due_ticks.is_ours(task, project.clone)]).items():
+    for name, tasks in by_file(
+        [task for task in missed if due_ticks.is_ours(task, project.clone)]
+    ).items():
         with locked(project.folder / "checkout.lock"):
             if not _is_on_another_branch(project, name, None):
-                for task_id in tick_file(queue, list_paths.path_of(project, name), name, tasks).found:
+                for task_id in tick_file(
+                    queue, list_paths.path_of(project, name), name, tasks
+                ).found:
                     project.store.update(partial(due_ticks.record, task_id=task_id))
 
 
@@ -137,7 +152,11 @@ def _is_on_another_branch(project: Project, name: str, target: str | None) -> bo
 
 def _has_list(project: Project, task: Task) -> bool:
     source = source_of(task)
-    return not project.is_shared or bool(source.clone) or list_paths.path_of(project, source.file).exists()
+    return (
+        not project.is_shared
+        or bool(source.clone)
+        or list_paths.path_of(project, source.file).exists()
+    )
 
 
 def missed_note(task: Task) -> str:
@@ -155,7 +174,9 @@ def remove_item(project: Project, task: Task) -> None:
         text = files.read_text(path, outline.MAX_BYTES) if path.is_file() else ""
         cleaned = marks.remove(text, name, options, task.source.anchor)
         if cleaned is None or not files.edit_text(path, text, cleaned):
-            project.notify(f"Task {task.id} was not removed from {name}: its line is unclear, or open tasks need it.")
+            project.notify(
+                f"Task {task.id} was not removed from {name}: its line is unclear, or open tasks need it."
+            )
             return
         document = reader.read(cleaned, name, options)
 

@@ -10,17 +10,23 @@ def add(project: Project, parent: int | None, fields: Wording) -> Task:
     return transaction.decide(project, editing.add, parent, **_vouched_for(project, parent, fields))
 
 
-def edit(project: Project, task_id: int, parent: int | None, branch: str | None, fields: Wording) -> Task:
+def edit(
+    project: Project, task_id: int, parent: int | None, branch: str | None, fields: Wording
+) -> Task:
     from agent_queue.service.project.caller import require_person
 
     queue = project.store.read()
     task = queue.get(task_id)
     # A permission was given for the task as it read, and a goal's review must not be left behind.
-    if graph.permitted_globs(queue, task) and ("title" in fields or "description" in fields or branch is not None):
+    if graph.permitted_globs(queue, task) and (
+        "title" in fields or "description" in fields or branch is not None
+    ):
         require_person(project, "reword a task that may change guarded files")
     if parent is not None and any(goal.review for goal in graph.ancestors(queue, task)):
         require_person(project, "take a task out of a goal that asks for a review")
-    return transaction.decide(project, editing.edit, task_id, parent, branch, **_vouched_for(project, parent, fields))
+    return transaction.decide(
+        project, editing.edit, task_id, parent, branch, **_vouched_for(project, parent, fields)
+    )
 
 
 def _vouched_for(project: Project, parent: int | None, fields: Wording) -> Wording:

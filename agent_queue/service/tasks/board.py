@@ -34,7 +34,9 @@ def board(project: Project) -> Json:
         "pulse": pulse(project, queue),
         "status": queries.status_of(project, queue),
         "inbox": cards.inbox(queue),
-        "cards": cards.cards(queue, project.settings.shared_files, stalls.stalled(queue, health.live_runs(project))),
+        "cards": cards.cards(
+            queue, project.settings.shared_files, stalls.stalled(queue, health.live_runs(project))
+        ),
         "critical_path": graph.critical_path(queue),
         "train": train_view(queue),
         "breakers": [breaker_view(queue, name) for name in queue.ledger.breakers],
@@ -52,7 +54,9 @@ def details(project: Project, task_id: int) -> Json:
         "dependants": graph.dependants(queue).get(task_id, []),
         "declared_files": task.files,
         "change": change,
-        "work": digest(task.status, task.moved_at, change) if has_work else None,  # differs when its diff may
+        "work": digest(task.status, task.moved_at, change)
+        if has_work
+        else None,  # differs when its diff may
     }
 
 
@@ -80,11 +84,15 @@ def _span(project: Project, subject: records.Subject) -> diffs.Span | None:
         return None
     repository = project.repository
     return diffs.Span(
-        request.since or repository.git("merge-base", repository.tip(request.route), request.head), request.head
+        request.since or repository.git("merge-base", repository.tip(request.route), request.head),
+        request.head,
     )
 
 
 def spans(project: Project) -> Json:
     queue = project.store.read()
     events = project.store.history(max(0, queue.ledger.last_event - MAX_EVENTS))
-    return {"now": queue.now, "spans": timeline.spans(events, queue.now, {task.id for task in queue.active()})}
+    return {
+        "now": queue.now,
+        "spans": timeline.spans(events, queue.now, {task.id for task in queue.active()}),
+    }

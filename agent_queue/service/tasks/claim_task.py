@@ -24,7 +24,9 @@ from agent_queue.service.project.context import Project
 RECHECK_SECONDS = 2  # leases and breakers run out without any write to wake us
 
 
-def new_request(project: Project, agent: str, lease: float | None = None, task_id: int | None = None) -> ClaimRequest:
+def new_request(
+    project: Project, agent: str, lease: float | None = None, task_id: int | None = None
+) -> ClaimRequest:
     settings = project.settings
     return ClaimRequest(
         agent=agent,
@@ -43,7 +45,11 @@ def look_at_worktrees(project: Project, queue: Queue) -> dict[str, Activity]:
     if not claimed or project.main is None:
         return {}
     files_matter = any(task.status == "pending" and files_of(task) for task in queue.tasks.values())
-    watched = [task for task in claimed if claims.is_overdue(task, queue.now) or (files_matter and task.work.worktree)]
+    watched = [
+        task
+        for task in claimed
+        if claims.is_overdue(task, queue.now) or (files_matter and task.work.worktree)
+    ]
     if not watched:
         return {}
     from agent_queue.service.worktrees import activity
@@ -52,7 +58,11 @@ def look_at_worktrees(project: Project, queue: Queue) -> dict[str, Activity]:
 
 
 def claim(
-    project: Project, request: ClaimRequest, worktree: bool = False, wait: float = 0, cancelled: IsCancelled = never
+    project: Project,
+    request: ClaimRequest,
+    worktree: bool = False,
+    wait: float = 0,
+    cancelled: IsCancelled = never,
 ) -> Json:
     if worktree:
         project.repository.require_identity()
@@ -63,7 +73,9 @@ def claim(
             task = take(project, request, look_at_worktrees(project, queue))
             view = _hand_over(project, task, worktree)
             if cancelled():  # nobody will hear of it
-                transaction.decide(project, lifecycle.release, task.id, Caller(view["token"]), "its caller gave up")
+                transaction.decide(
+                    project, lifecycle.release, task.id, Caller(view["token"]), "its caller gave up"
+                )
             return view
         except QueueError as error:
             left = deadline - time.monotonic()
@@ -82,7 +94,9 @@ def take(project: Project, request: ClaimRequest, seen: dict[str, Activity]) -> 
         claims.observe(queue, seen)
         try:
             return kept_flags.note_claim(queue, claims.claim(queue, request), request.terms or {})
-        except QueueError as refusal:  # returned, so that the leases renewed and expired on the way are kept
+        except (
+            QueueError
+        ) as refusal:  # returned, so that the leases renewed and expired on the way are kept
             return refusal
 
     outcome = transaction.decide(project, decision)
@@ -102,7 +116,9 @@ def yield_task(project: Project, task_id: int, caller: Caller, worktree: bool) -
     return _hand_over(project, task, worktree or queue.get(task_id).work.worktree is not None)
 
 
-def as_owner(project: Project, rule: Callable[..., Task], task_id: int, caller: Caller, *details: str) -> Task:
+def as_owner(
+    project: Project, rule: Callable[..., Task], task_id: int, caller: Caller, *details: str
+) -> Task:
     """Renew a claim or give it up. The next owner may be on another machine, so its work is shared first."""
     _share_work(project, task_id)
     return transaction.decide(project, rule, task_id, caller, *details)
@@ -127,7 +143,9 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
             cleaning.gather(project)
             task = start_work.prepare_for_worker(project, task)
         except (QueueError, OSError) as error:
-            transaction.decide(project, lifecycle.release, task.id, Caller(view["token"]), str(error))
+            transaction.decide(
+                project, lifecycle.release, task.id, Caller(view["token"]), str(error)
+            )
             raise
         view["worktree"] = str(project.root / str(task.work.worktree))
         if folder := routes.agent_folder(task, routes.for_task(project, task)):

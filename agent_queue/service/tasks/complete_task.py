@@ -14,7 +14,11 @@ from agent_queue.git.worktree import Worktree
 from agent_queue.service import transaction
 from agent_queue.service.landing import cleanup
 from agent_queue.service.project import run_options
-from agent_queue.service.project.caller import branch_in_main_checkout, own_worktree_here, require_here
+from agent_queue.service.project.caller import (
+    branch_in_main_checkout,
+    own_worktree_here,
+    require_here,
+)
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.shared import work_exchange
@@ -65,11 +69,16 @@ def complete_as_said(
         for name in landed_before_complete.branches_to_examine(
             task, branch, exists, _callers_branch(project, task, caller)
         ):
-            branch, commit = name, landed_before_complete.require_landed(task, _facts_of(project, task, name))
+            branch, commit = (
+                name,
+                landed_before_complete.require_landed(task, _facts_of(project, task, name)),
+            )
     if task.status != "completed" and commit is None and (task.claim or caller != Caller()):
         decided = admission.assess(project, admission.FinishedWork(task, None, caller, result))
         if isinstance(decided, AwaitApproval):
-            return task_guards.ask(project, task_id, caller, NeedsPerson("approval", decided.text), result)
+            return task_guards.ask(
+                project, task_id, caller, NeedsPerson("approval", decided.text), result
+            )
         if not isinstance(decided, Admit):
             raise admission.as_error(decided)
         if not force and proposals.seen_by(project.store.read(), task):
@@ -95,7 +104,11 @@ def _facts_of(project: Project, task: Task, branch: str) -> BranchFacts:
     repository, queue = project.repository, project.store.read()
     space = Workspace.of(project, task)
     is_tasks_own = Workspace.of_worker(project, task) or branch == task.work.branch
-    path = space.path if is_tasks_own and space and space.state == "in_use" else repository.checkout_of(branch)
+    path = (
+        space.path
+        if is_tasks_own and space and space.state == "in_use"
+        else repository.checkout_of(branch)
+    )
     tree = Worktree(path) if path and path != project.root else None
     commits = {
         repository.git.branch_head(branch),
@@ -105,7 +118,11 @@ def _facts_of(project: Project, task: Task, branch: str) -> BranchFacts:
     earlier = None if any(commits) else requests.last_merge(queue, branch, project.clone)
     return BranchFacts(
         name=branch,
-        heads=[_head(project, queue, commit) for commit in commits if commit and commit != task.work.base],
+        heads=[
+            _head(project, queue, commit)
+            for commit in commits
+            if commit and commit != task.work.base
+        ],
         worktree=str(path),
         uncommitted=tree.uncommitted() if tree else (),
         last_merged_as=earlier.commit if earlier else None,
@@ -122,5 +139,10 @@ def _head(project: Project, queue: Queue, commit: str) -> Head:
 
 def _drop_unused_worktree(project: Project, task: Task) -> None:
     space, branch = Workspace.of(project, task), task.work.branch
-    if space and space.kind == "worker" and branch and (head := project.repository.git.branch_head(branch)):
+    if (
+        space
+        and space.kind == "worker"
+        and branch
+        and (head := project.repository.git.branch_head(branch))
+    ):
         cleanup.remove_branch(project, branch, head)

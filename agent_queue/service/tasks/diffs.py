@@ -42,8 +42,12 @@ def _proposed(project: Project, queue: Queue, part: Proposal) -> Span | None:
     if not repository.git.commit_of(part.commit) and remote and part.url:
         repository.pull_request_head(remote, int(part.url.rpartition("/")[2]))
     base = part.base or f"{part.commit}^"
-    if pull and pull.state == "open" and pull.kind == "single":  # it may have taken the target in since
-        base = repository.git("merge-base", part.commit, repository.last_known_tip(project.destination) or base)
+    if (
+        pull and pull.state == "open" and pull.kind == "single"
+    ):  # it may have taken the target in since
+        base = repository.git(
+            "merge-base", part.commit, repository.last_known_tip(project.destination) or base
+        )
     return Span(repository.git("rev-parse", base), part.commit)
 
 
@@ -53,7 +57,11 @@ def _landed(project: Project, queue: Queue, task: Task) -> Span:
     if not git.commit_of(task.commit):  # it landed from another machine
         project.repository.tip(project.destination)
     merges = (landing.outcome for landing in requests.merged(queue))
-    bases = [each.base for each in merges if isinstance(each, Merged) and each.commit == task.commit and each.base]
+    bases = [
+        each.base
+        for each in merges
+        if isinstance(each, Merged) and each.commit == task.commit and each.base
+    ]
     base = git.commit_of(next(iter(bases), None) or task.completion.base or f"{task.commit}^")
     if base is None or not git.commit_of(task.commit):
         raise QueueError("no_commit", f"This clone does not have {task.commit}.", "git fetch")
@@ -76,16 +84,28 @@ def size(project: Project, span: Span, lists: Sequence[str]) -> dict[str, int]:
     """Without the ticks."""
     exclusions = [f":(exclude,literal){name}" for name in lists]
     said = project.repository.git("diff-tree", "-r", "--shortstat", *span, "--", ".", *exclusions)
-    counts = {word: int(number) for number, word in re.findall(r"(\d+) (file|insertion|deletion)", said)}
-    return {"files": counts.get("file", 0), "added": counts.get("insertion", 0), "removed": counts.get("deletion", 0)}
+    counts = {
+        word: int(number) for number, word in re.findall(r"(\d+) (file|insertion|deletion)", said)
+    }
+    return {
+        "files": counts.get("file", 0),
+        "added": counts.get("insertion", 0),
+        "removed": counts.get("deletion", 0),
+    }
 
 
 def files_of(project: Project, span: Span) -> list[Json]:
     """A binary file has no counts."""
     found = []
-    for entry in project.repository.git.paths("diff-tree", "-r", "--no-renames", "--numstat", *span):
+    for entry in project.repository.git.paths(
+        "diff-tree", "-r", "--no-renames", "--numstat", *span
+    ):
         added, removed, path = entry.split("\t", 2)
-        counts = {"added": None, "removed": None} if added == "-" else {"added": int(added), "removed": int(removed)}
+        counts = (
+            {"added": None, "removed": None}
+            if added == "-"
+            else {"added": int(added), "removed": int(removed)}
+        )
         found.append({"path": readable(path), **counts})
     return found
 

@@ -21,7 +21,11 @@ from agent_queue.service.confinement import hooks
 from agent_queue.service.gate import left_out
 from agent_queue.service.landing import submission
 from agent_queue.service.project import routes, run_options
-from agent_queue.service.project.caller import branch_in_main_checkout, own_worktree_here, require_here
+from agent_queue.service.project.caller import (
+    branch_in_main_checkout,
+    own_worktree_here,
+    require_here,
+)
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.submit import keeping_temporary_files, task_guards
@@ -30,14 +34,18 @@ from agent_queue.service.tasks.complete_task import complete_as_said
 from agent_queue.service.worktrees import validation
 
 
-def commit_work(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> str | None:
+def commit_work(
+    project: Project, tree: Worktree, task: Task, base: str, proposed: str | None
+) -> str | None:
     list_merge.drop_ticks(tree, base, list_merge.task_lists(project.store.read()))
     keeping_temporary_files.set_aside(project, tree, task, base)
     message = commit_messages.for_task(task, proposed, project.settings.commit_message)
     return committing.commit_all(tree, message, base)
 
 
-def _commit_for_worker(project: Project, tree: Worktree, task: Task, base: str, proposed: str | None) -> None:
+def _commit_for_worker(
+    project: Project, tree: Worktree, task: Task, base: str, proposed: str | None
+) -> None:
     """With nothing left to commit, a proposed message rewords the worker's last commit."""
     with hooks.in_workers_worktree(tree, project.hidden_variables()):
         if not commit_work(project, tree, task, base, proposed or task.work.message) and proposed:
@@ -48,7 +56,10 @@ def _reword(tree: Worktree, task: Task, base: str, proposed: str) -> None:
     last = objects.read_commit(tree.git, "HEAD")
     if last.id != base and not last.message.startswith(proposed.strip()):
         committing.reword(
-            tree, commit_messages.for_task(task, commit_messages.keep_trailers(proposed, last.message), None)
+            tree,
+            commit_messages.for_task(
+                task, commit_messages.keep_trailers(proposed, last.message), None
+            ),
         )
 
 
@@ -62,7 +73,9 @@ def done(
     message: str | None = None,
 ) -> Json:
     if task_id is None:
-        raise QueueError("usage", "This is not a task's worktree, so name the task.", "agent-queue done ID")
+        raise QueueError(
+            "usage", "This is not a task's worktree, so name the task.", "agent-queue done ID"
+        )
     queue = project.store.read()
     task = queue.get(task_id)
     if task.needs:
@@ -71,7 +84,11 @@ def done(
     authorise(task, caller)
     if task.status == "completed":
         earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
-        return submission.await_outcome(project, earlier[-1], 0) if earlier else {"status": "completed", "id": task_id}
+        return (
+            submission.await_outcome(project, earlier[-1], 0)
+            if earlier
+            else {"status": "completed", "id": task_id}
+        )
     said = task_guards.read_result(project, task, result)
     summary = said.summary or None
     if said.need:
@@ -94,7 +111,9 @@ def done(
     return waiting_view(task) if task.needs else {"status": "completed", "id": task_id}
 
 
-def _committed(project: Project, tree: Worktree, task: Task, proposed: str | None) -> tuple[LandingRequest, bool]:
+def _committed(
+    project: Project, tree: Worktree, task: Task, proposed: str | None
+) -> tuple[LandingRequest, bool]:
     """Commit what is left. Also returns whether the branch holds any work."""
     branch = tree.git.current_branch()
     if branch is None or tree.unfinished_operation():
@@ -107,11 +126,20 @@ def _committed(project: Project, tree: Worktree, task: Task, proposed: str | Non
     project.repository.require_identity()
     tip = project.repository.last_known_tip(route) or project.repository.tip(route)
     left_at = tree.git("rev-parse", "HEAD")
-    base = validation.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made()) or tip
+    base = (
+        validation.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made())
+        or tip
+    )
     fixing.from_outside(project, tree, route, base)
     _commit_for_worker(project, tree, task, base, proposed)
-    head, content, base_content = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}").split()
-    has_work = content != base_content or task.work.takes_in_target or head in requests.pushed_as(project.store.read())
+    head, content, base_content = tree.git(
+        "rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}"
+    ).split()
+    has_work = (
+        content != base_content
+        or task.work.takes_in_target
+        or head in requests.pushed_as(project.store.read())
+    )
     request = LandingRequest(branch, head, route, task=task.id, delete_branch=True)
     return request, has_work or has_pushed(project, tree, task.work.base)
 
@@ -128,7 +156,9 @@ def has_pushed(project: Project, tree: Worktree, base: str | None, moves_before:
 def _worktree_of(project: Project, task: Task) -> Worktree | None:
     if task.is_runners:
         raise QueueError(
-            "illegal_state", f"Task {task.id} is the runner's, which lands it itself.", "agent-queue status"
+            "illegal_state",
+            f"Task {task.id} is the runner's, which lands it itself.",
+            "agent-queue status",
         )
     require_here(project, task)
     if space := Workspace.of_worker(project, task):
@@ -141,5 +171,7 @@ def _worktree_of(project: Project, task: Task) -> Worktree | None:
         return Worktree(path)
     if branch := branch_in_main_checkout(project, task):
         message = f"{branch} is in the main checkout, where nothing is committed for you."
-        raise QueueError("main_checkout", message, f"agent-merge {branch} && agent-queue complete {task.id}")
+        raise QueueError(
+            "main_checkout", message, f"agent-merge {branch} && agent-queue complete {task.id}"
+        )
     return None

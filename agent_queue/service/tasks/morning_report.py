@@ -15,8 +15,15 @@ def write(project: Project, seconds: float | None) -> Json:
     queue = project.store.read()
     since = queue.ledger.last_run_at if seconds is None else max(0, queue.now - seconds)
     tasks = report.tasks_since(queue, since, project.store.history())
-    page = report.page(project.name, queue, since, [report.entry(task, _size(project, queue, task)) for task in tasks])
-    return page | {"left_out": checks.left_out_view(routes.left_out(project) if project.main else ())}
+    page = report.page(
+        project.name,
+        queue,
+        since,
+        [report.entry(task, _size(project, queue, task)) for task in tasks],
+    )
+    return page | {
+        "left_out": checks.left_out_view(routes.left_out(project) if project.main else ())
+    }
 
 
 def _size(project: Project, queue: Queue, task: Task) -> Json | None:

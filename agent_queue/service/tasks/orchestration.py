@@ -44,4 +44,8 @@ def orchestrate(project: Project, dry_run: bool) -> Json:
         cleaning.gather(project)
         cleaning.sweep(project)
         work_exchange.catch_up(project)
-    return {"project": project.name, "dry_run": dry_run, "actions": [action._asdict() for action in actions]}
+    return {
+        "project": project.name,
+        "dry_run": dry_run,
+        "actions": [action._asdict() for action in actions],
+    }

@@ -27,12 +27,21 @@ def status_of(project: Project, queue: Queue) -> Json:
     return view | {"problems": [*troubles, *view["problems"]]}
 
 
-def listed(project: Project, status: str | None = None, tag: str | None = None, goal: int | None = None) -> list[Json]:
+def listed(
+    project: Project, status: str | None = None, tag: str | None = None, goal: int | None = None
+) -> list[Json]:
     wanted = status and status.replace("_", "-")
     if wanted and wanted not in (*STATUSES, "ready", "blocked"):
-        raise usage(f"{status!r} is not a status. Use ready, blocked, {', '.join(STATUSES)}.", "agent-queue list")
+        raise usage(
+            f"{status!r} is not a status. Use ready, blocked, {', '.join(STATUSES)}.",
+            "agent-queue list",
+        )
     queue = project.store.read()
-    tasks = [task for task in queue.everything() if not task.hidden and (not tag or as_tag(tag) in task.tags)]
+    tasks = [
+        task
+        for task in queue.everything()
+        if not task.hidden and (not tag or as_tag(tag) in task.tags)
+    ]
     if goal is not None:
         family = {queue.get(goal).id}
         while more := {task.id for task in tasks if task.parent in family} - family:
@@ -55,7 +64,11 @@ def shown(project: Project, task_id: int) -> Json:
         view["proof"] = line
     if task.notes:
         view["notes"] = task.notes
-    space = Workspace.of(project, task) if task.status not in FINISHED and project.owns(task.work.clone) else None
+    space = (
+        Workspace.of(project, task)
+        if task.status not in FINISHED and project.owns(task.work.clone)
+        else None
+    )
     if space:
         view["worktree"] = str(space.path)
     return view

@@ -12,7 +12,9 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.tasks import complete_task, land_task
 
 
-def start(project: Project, goal: str, roles: Sequence[str], relay: Relay, name: str | None = None) -> Json:
+def start(
+    project: Project, goal: str, roles: Sequence[str], relay: Relay, name: str | None = None
+) -> Json:
     return status(project, transaction.decide(project, relays.start, goal, roles, relay, name).id)
 
 

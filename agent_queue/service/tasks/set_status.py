@@ -11,7 +11,9 @@ from agent_queue.service.tasks import claim_task, complete_task
 from agent_queue.service.transaction import decide
 
 
-def move(project: Project, task_id: int, status: str, caller: Caller, text: str | None = None) -> Task:
+def move(
+    project: Project, task_id: int, status: str, caller: Caller, text: str | None = None
+) -> Task:
     """`text` is the result, or the reason for a failure."""
     if status == "completed":
         return complete_task.complete(project, task_id, caller, text)
@@ -25,7 +27,9 @@ def move(project: Project, task_id: int, status: str, caller: Caller, text: str 
         return transaction.decide(project, lifecycle.cancel, task_id, caller)
     if status == "held":
         return transaction.decide(project, lifecycle.hold, task_id)
-    raise usage(f"A task cannot be moved to {status}. An agent's claim starts it, and its finished work merges it.")
+    raise usage(
+        f"A task cannot be moved to {status}. An agent's claim starts it, and its finished work merges it."
+    )
 
 
 def retry(project: Project, task_ids: list[int], everything: bool) -> list[Task]:

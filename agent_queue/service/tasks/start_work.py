@@ -29,12 +29,19 @@ def starting_point(project: Project, task: Task) -> str:
     """The target's tip. Offline, the last one seen will do if it holds what the task depends on."""
     repository, route = project.repository, project.destination
     queue = project.store.read()
-    earlier = [queue.find(each) for member in graph.lineage(queue, task) for each in member.depends_on]
+    earlier = [
+        queue.find(each) for member in graph.lineage(queue, task) for each in member.depends_on
+    ]
     if project.builds_on(task) != route:
         return _start_on_pull_request(project, queue, task)
-    if any(other and other.status != "completed" and graph.can_be_built_on(queue, other) for other in earlier):
+    if any(
+        other and other.status != "completed" and graph.can_be_built_on(queue, other)
+        for other in earlier
+    ):
         raise QueueError(
-            "unpushed", f"Task {task.id} needs work that is in a pull request.", "agent-queue run --land pr"
+            "unpushed",
+            f"Task {task.id} needs work that is in a pull request.",
+            "agent-queue run --land pr",
         )
     needed = [other.commit for other in earlier if other and other.commit]
     try:
@@ -57,7 +64,9 @@ def _start_on_pull_request(project: Project, queue: Queue, task: Task) -> str:
     if not task.work.takes_in_target:
         return tip
     target = project.repository.tip(project.destination)
-    return candidate.draft_merge(project.repository.git, tip, target, list_merge.work_resolver(project, queue))
+    return candidate.draft_merge(
+        project.repository.git, tip, target, list_merge.work_resolver(project, queue)
+    )
 
 
 def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str | None]:
@@ -73,7 +82,9 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
         return other_name, None
     if pushed := work_exchange.pushed_work(project, task):
         # What is on the branch here is older. It is replaced only if the other machines went on from it.
-        is_free = head in (None, pushed, *task.work.resumed_from) and repository.checkout_of(branch) in (None, path)
+        is_free = head in (None, pushed, *task.work.resumed_from) and repository.checkout_of(
+            branch
+        ) in (None, path)
         branch = branch if is_free else other_name
         repository.git("update-ref", f"refs/heads/{branch}", pushed)
         return branch, pushed
@@ -83,11 +94,20 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
     return branch, head
 
 
-def record_place(project: Project, task: Task, path: Path, branch: str, base: str, confined: bool = False) -> Task:
+def record_place(
+    project: Project, task: Task, path: Path, branch: str, base: str, confined: bool = False
+) -> Task:
     assert task.claim is not None
     token = task.claim.token
     pushed = None if project.owns(task.work.clone) else work_refs.pushed_commit(task)
-    place = Work(branch, str(path), base, project.clone, resumed_from=(pushed,) if pushed else (), confined=confined)
+    place = Work(
+        branch,
+        str(path),
+        base,
+        project.clone,
+        resumed_from=(pushed,) if pushed else (),
+        confined=confined,
+    )
     return project.store.update(lambda queue: work.record_place(queue, task.id, token, place))
 
 

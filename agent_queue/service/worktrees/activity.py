@@ -30,9 +30,13 @@ def look(project: Project, queue: Queue, tasks: Sequence[Task]) -> dict[str, Act
 def _activity_in(tree: Worktree, task: Task) -> Activity:
     changed = tree.uncommitted()
     committed = (
-        tree.git.paths("diff", "--name-only", "--no-renames", f"{task.work.base}...HEAD") if task.work.base else []
+        tree.git.paths("diff", "--name-only", "--no-renames", f"{task.work.base}...HEAD")
+        if task.work.base
+        else []
     )
-    return Activity(tree.last_edit(changed), tuple(map(readable, sorted({*changed, *committed})[:MAX_TOUCHED])))
+    return Activity(
+        tree.last_edit(changed), tuple(map(readable, sorted({*changed, *committed})[:MAX_TOUCHED]))
+    )
 
 
 def _worktree_of(project: Project, task: Task, claim: Claim) -> Path | None:

@@ -48,7 +48,10 @@ def follow(project: Project, branch: str, tip: str) -> str | None:
             break
         except Exception as error:
             why = error_log.caught(error, f"updating the local {branch}").message
-    return why and f"Your local {branch} stays behind, since {why.rstrip('.')}. To catch up: git pull --rebase"
+    return (
+        why
+        and f"Your local {branch} stays behind, since {why.rstrip('.')}. To catch up: git pull --rebase"
+    )
 
 
 def _last_landed(project: Project, old: str, tip: str) -> str | None:
@@ -68,21 +71,29 @@ def move(project: Project, branch: str, old: str, new: str) -> str | None:
         # A hook such as "install after a pull" would run what confined agents wrote.
         runs_hooks = not queue.ledger.has_confined_work or project.settings.sandbox == "off"
         why = fast_forward.advance(
-            tree, new, list_merge.list_resolver(project, queue), runs_hooks, project.hidden_variables()
+            tree,
+            new,
+            list_merge.list_resolver(project, queue),
+            runs_hooks,
+            project.hidden_variables(),
         )
         return why and f"in {path}: {why}"
     if repository.git.contains(old, new):
         return None
     if not repository.git.contains(new, old):
         return "it has commits of its own"
-    moved = repository.git.attempt("update-ref", "-m", "agent-merge", f"refs/heads/{branch}", new, old)
+    moved = repository.git.attempt(
+        "update-ref", "-m", "agent-merge", f"refs/heads/{branch}", new, old
+    )
     return None if moved.ok else moved.complaint
 
 
 def half_updated(project: Project) -> list[Path]:
     main = project.repository.main
     return [
-        each.top for each in (main, *discovery.linked_checkouts(main.common_dir)) if fast_forward.is_half_done(each.top)
+        each.top
+        for each in (main, *discovery.linked_checkouts(main.common_dir))
+        if fast_forward.is_half_done(each.top)
     ]
 
 
@@ -93,7 +104,9 @@ def repair(project: Project) -> str | None:
     with turn(project):
         try:
             for top in half_updated(project):
-                fast_forward.recover(Worktree(top), list_merge.list_resolver(project, project.store.read()).merge)
+                fast_forward.recover(
+                    Worktree(top), list_merge.list_resolver(project, project.store.read()).merge
+                )
             due = files.read_record(_due_path(project), Due)
             tip = project.repository.last_known_tip(Route(due.target, due.remote)) if due else None
         except (QueueError, OSError) as error:

@@ -34,7 +34,13 @@ def clean(project: Project, dry_run: bool) -> Json:
                 _evict(project, space.path)
             removed.append(str(space.path))
     branches = landed_branches.find(project) if dry_run else landed_branches.delete(project)
-    return {"dry_run": dry_run, "worktrees": removed, "branches": list(branches), "kept": kept, "bytes": freed}
+    return {
+        "dry_run": dry_run,
+        "worktrees": removed,
+        "branches": list(branches),
+        "kept": kept,
+        "bytes": freed,
+    }
 
 
 def gather(project: Project) -> None:
@@ -59,7 +65,10 @@ def sweep(project: Project) -> None:
             continue
         with suppress(QueueError, OSError):  # another process is sweeping too
             tree = Worktree(space.path)
-            if time.time() - max(task.updated_at, tree.last_edit(tree.uncommitted())) > ABANDONED_SECONDS:
+            if (
+                time.time() - max(task.updated_at, tree.last_edit(tree.uncommitted()))
+                > ABANDONED_SECONDS
+            ):
                 saving.remove(project, space.path)
 
 
@@ -67,7 +76,9 @@ def _evict(project: Project, path: Path) -> None:
     with suppress(QueueError):
         if not path.name.startswith(KEPT_PREFIX) and saving.remove(project, path):
             return
-    project.notify(f"{path} holds work that no branch can, and is now {saving.set_aside(project, path)}")
+    project.notify(
+        f"{path} holds work that no branch can, and is now {saving.set_aside(project, path)}"
+    )
     with suppress(OSError):
         path.parent.rmdir()
 
@@ -87,7 +98,9 @@ def _reserved(project: Project, space: Workspace) -> Iterator[bool]:
 
 def _reason_to_keep(project: Project, path: Path) -> str | None:
     space = Workspace.at(path)  # again, now that nothing can change it
-    if space is None or path.parent != project.worktrees.folder:  # it must go, and its work goes to a branch first
+    if (
+        space is None or path.parent != project.worktrees.folder
+    ):  # it must go, and its work goes to a branch first
         return None
     if path.name.startswith(KEPT_PREFIX):
         return "it was set aside with work that no branch holds"

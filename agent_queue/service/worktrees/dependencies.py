@@ -13,14 +13,22 @@ from agent_queue.system import files
 
 FOLDERS = ("node_modules", ".venv", "venv", ".tox", ".nox", "*.egg-info")
 KEPT = tuple(f"{name}/" for name in FOLDERS)
-_BUILD_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")  # tools put these in node_modules
+_BUILD_CACHES = (
+    ".cache",
+    ".tmp",
+    ".vite",
+    ".vite-temp",
+    ".vitest",
+)  # tools put these in node_modules
 _MANAGERS_OWN = (".bin", ".bun", ".pnpm", ".pnpm-config", ".prisma", ".store")
 
 
 class Installed(Struct):
     inputs: str = ""  # a digest of the manifests and lockfiles
     contents: dict[str, str] = {}  # a digest of the packages in each dependency folder
-    commands: dict[str, bool] = {}  # those that have run, and whether each left files outside those folders
+    commands: dict[
+        str, bool
+    ] = {}  # those that have run, and whether each left files outside those folders
 
 
 class Dependencies:
@@ -29,7 +37,9 @@ class Dependencies:
         self._path = tree.git_dir / "agent-queue-installed.json"
         self._record = files.read_record(self._path, Installed) or Installed()
         # A check or an agent may have installed something that no manifest names.
-        was_tampered = any(_contents(tree.path / name) != known for name, known in self._record.contents.items())
+        was_tampered = any(
+            _contents(tree.path / name) != known for name, known in self._record.contents.items()
+        )
         if self._record.inputs != inputs or was_tampered:
             self.discard(inputs)
 
@@ -73,7 +83,9 @@ class Dependencies:
     def drop_generated(self) -> None:
         """Before the project's install scripts run again: they may write hidden folders among the packages."""
         for name in self._record.contents:
-            hidden = (self.tree.path / name).glob(".*/") if Path(name).name == "node_modules" else ()
+            hidden = (
+                (self.tree.path / name).glob(".*/") if Path(name).name == "node_modules" else ()
+            )
             for folder in hidden:
                 if folder.name not in _MANAGERS_OWN:
                     shutil.rmtree(folder, ignore_errors=True)
@@ -82,12 +94,20 @@ class Dependencies:
         patterns = [f"--exclude={line}" for line in KEPT]
         found = self.tree.git.paths("ls-files", "--others", "--ignored", "--directory", *patterns)
         # Git also lists a folder that holds nothing else.
-        return [name for name in found if name.endswith("/") and any(Path(name).match(each) for each in FOLDERS)]
+        return [
+            name
+            for name in found
+            if name.endswith("/") and any(Path(name).match(each) for each in FOLDERS)
+        ]
 
 
 def _contents(folder: Path) -> str:
     if folder.name in (".tox", ".nox"):  # these fill as the check runs
         return ""
-    places = ("*", "@*/*") if folder.name == "node_modules" else ("lib/*/site-packages/*-info", "PKG-INFO")
+    places = (
+        ("*", "@*/*")
+        if folder.name == "node_modules"
+        else ("lib/*/site-packages/*-info", "PKG-INFO")
+    )
     names = [str(path.relative_to(folder)) for pattern in places for path in folder.glob(pattern)]
     return digest(sorted(name for name in names if not name.startswith(".")))

@@ -17,23 +17,49 @@ VENV = ".venv"
 _IMPORT_PATHS = ("PYTHONPATH", "NODE_PATH", "CLASSPATH", "PERL5LIB", "RUBYLIB", "GOWORK")
 _LEFT_ALONE = ("HOME", "OLDPWD", "VIRTUAL_ENV", "CONDA_PREFIX", "TMPDIR", "_")
 # These name a place outside the worktree that an install or a build would overwrite.
-_DROPPED = ("UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "UV_SYSTEM_PYTHON", "PIP_TARGET", "PIP_PREFIX", "PIP_USER")
+_DROPPED = (
+    "UV_PROJECT_ENVIRONMENT",
+    "UV_PROJECT",
+    "UV_SYSTEM_PYTHON",
+    "PIP_TARGET",
+    "PIP_PREFIX",
+    "PIP_USER",
+)
 # Hook managers would rewrite the scripts that were copied from the checkout, where the user's hooks are installed.
-NO_HOOK_INSTALLS = {"HUSKY": "0", "HUSKY_SKIP_INSTALL": "1", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1", "LEFTHOOK": "0"}
+NO_HOOK_INSTALLS = {
+    "HUSKY": "0",
+    "HUSKY_SKIP_INSTALL": "1",
+    "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1",
+    "LEFTHOOK": "0",
+}
 
 
 class Isolation:
-    def __init__(self, project: Project, tree: Worktree, variables: dict[str, str], hidden: Collection[str]) -> None:
+    def __init__(
+        self, project: Project, tree: Worktree, variables: dict[str, str], hidden: Collection[str]
+    ) -> None:
         self.project = project
         self.tree = tree
-        others = [each.top for each in discovery.linked_checkouts(project.repository.main.common_dir)]
-        self._checkouts = sorted({project.root, *others} - {tree.path}, key=lambda top: len(top.parts), reverse=True)
+        others = [
+            each.top for each in discovery.linked_checkouts(project.repository.main.common_dir)
+        ]
+        self._checkouts = sorted(
+            {project.root, *others} - {tree.path}, key=lambda top: len(top.parts), reverse=True
+        )
         self._stand_in: Path | None = None
         self._lent_from: str | None = None
-        given = environment.for_user_command(hidden, AGENT_QUEUE_ROOT=str(project.root), **variables)
-        self._env = {name: self._redirected(name, value) for name, value in given.items() if name not in _DROPPED}
+        given = environment.for_user_command(
+            hidden, AGENT_QUEUE_ROOT=str(project.root), **variables
+        )
+        self._env = {
+            name: self._redirected(name, value)
+            for name, value in given.items()
+            if name not in _DROPPED
+        }
         self._env |= {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
-        self._env["AGENT_QUEUE_WORKSPACE"] = workspace_name(tree.path.name, project.host, str(project.folder))
+        self._env["AGENT_QUEUE_WORKSPACE"] = workspace_name(
+            tree.path.name, project.host, str(project.folder)
+        )
         for name, value in project.settings.env.items():  # each may use those above it
             self._env[name] = expanded(value, self._env)
         if "CARGO_TARGET_DIR" in self._env or (tree.path / "Cargo.toml").exists():
@@ -70,18 +96,30 @@ class Isolation:
         lender = borrowed_python.describe(python, self.tree.path, outside) if python else None
         private = self.tree.git_dir / "agent-queue-python"
         hook = borrowed_python.write_hook(private / "hook", self.tree.path, self._checkouts, lender)
-        self._env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(hook), self._env.get("PYTHONPATH")]))
-        if lender and borrowed_python.make_stand_in(private / "venv", lender, hook, outside, version):
+        self._env["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [str(hook), self._env.get("PYTHONPATH")])
+        )
+        if lender and borrowed_python.make_stand_in(
+            private / "venv", lender, hook, outside, version
+        ):
             self._stand_in = private / "venv"
 
     def _without_worktree(self, value: str) -> str:
         """For what we run unconfined, which must find nothing that an agent wrote."""
         entries = value.split(os.pathsep)
-        return os.pathsep.join(entry for entry in entries if not Path(entry).is_relative_to(self.tree.path))
+        return os.pathsep.join(
+            entry for entry in entries if not Path(entry).is_relative_to(self.tree.path)
+        )
 
-    def _users_python(self, commands: str, folder: str, guessed: bool, path: str | None) -> str | None:
-        for written in re.findall(r"(?:\$\{?AGENT_QUEUE_ROOT\}?|~|(?<![\w./}])(?=/))[\w./@+-]*?(?=/bin/)", commands):
-            prefix = Path(re.sub(r"^\$\{?\w+\}?", lambda _: str(self.project.root), written)).expanduser()
+    def _users_python(
+        self, commands: str, folder: str, guessed: bool, path: str | None
+    ) -> str | None:
+        for written in re.findall(
+            r"(?:\$\{?AGENT_QUEUE_ROOT\}?|~|(?<![\w./}])(?=/))[\w./@+-]*?(?=/bin/)", commands
+        ):
+            prefix = Path(
+                re.sub(r"^\$\{?\w+\}?", lambda _: str(self.project.root), written)
+            ).expanduser()
             if written and borrowed_python.is_environment(prefix):
                 self._lent_from = written
                 return str(prefix / "bin" / "python")
@@ -91,7 +129,11 @@ class Isolation:
                     if (place / name / "bin" / "python").exists():
                         return str(place / name / "bin" / "python")
         # The two names may be different interpreters, and the stand-in answers to both.
-        first, second = ("python", "python3") if re.search(r"(?<![\w/-])python\s", commands) else ("python3", "python")
+        first, second = (
+            ("python", "python3")
+            if re.search(r"(?<![\w/-])python\s", commands)
+            else ("python3", "python")
+        )
         return shutil.which(first, path=path) or shutil.which(second, path=path)
 
     def rewritten(self, command: str) -> str:
@@ -100,14 +142,20 @@ class Isolation:
             return command
         return command.replace(f"{self._lent_from}/bin/", "${AGENT_QUEUE_PYTHON}/bin/")
 
-    def environment(self, folder: str, own_python: bool, borrow_python: bool = False) -> dict[str, str]:
+    def environment(
+        self, folder: str, own_python: bool, borrow_python: bool = False
+    ) -> dict[str, str]:
         """With `own_python`, the worktree has its own `.venv`, or is about to. Otherwise it borrows the user's.
 
         With `borrow_python` too, the user's Python comes first, and the tools of that `.venv` are still found.
         """
         env = dict(self._env)
         cwd = self.tree.path / folder
-        venvs = [place / VENV for place in (cwd, *cwd.parents) if own_python and place.is_relative_to(self.tree.path)]
+        venvs = [
+            place / VENV
+            for place in (cwd, *cwd.parents)
+            if own_python and place.is_relative_to(self.tree.path)
+        ]
         first, last = [venv / "bin" for venv in venvs], []
         was_active = env.pop("VIRTUAL_ENV", None) or env.get("CONDA_PREFIX")
         if own_python and not borrow_python:
@@ -123,5 +171,7 @@ class Isolation:
         if self._stand_in:
             first.append(self._stand_in / "bin")
             env["AGENT_QUEUE_PYTHON"] = str(self._stand_in)
-        env["PATH"] = os.pathsep.join([*map(str, first), env.get("PATH", os.defpath), *map(str, last)])
+        env["PATH"] = os.pathsep.join(
+            [*map(str, first), env.get("PATH", os.defpath), *map(str, last)]
+        )
         return env

@@ -11,13 +11,17 @@ from agent_queue.service.project.context import Project
 def find(project: Project) -> dict[str, str]:
     """With their heads."""
     repository, queue = project.repository, project.store.read()
-    listed = repository.git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/")
+    listed = repository.git(
+        "for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/"
+    )
     found = {}
     for head, branch, task_id in re.findall(r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$", listed):
         task = queue.find(int(task_id))
         if task is None or task.status != "completed":
             continue
-        if repository.has_content_of(head, work_refs.landed_work(task)) or _is_on_target(project, head):
+        if repository.has_content_of(head, work_refs.landed_work(task)) or _is_on_target(
+            project, head
+        ):
             found[branch] = head
     return found
 

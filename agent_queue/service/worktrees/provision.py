@@ -46,7 +46,9 @@ class Provisioner:
 
     def environment(self, borrow_python: bool = False) -> dict[str, str]:
         """With `borrow_python`, the user's Python comes first, and the worktree's own tools after it."""
-        return self.shell.isolation.environment(self.folder, installs_python(self.setup or ""), borrow_python)
+        return self.shell.isolation.environment(
+            self.folder, installs_python(self.setup or ""), borrow_python
+        )
 
     def environment_of(self, step: Step) -> dict[str, str]:
         """The user's `env` has the last word, since CI's variables may name a database that all would share."""
@@ -54,7 +56,9 @@ class Provisioner:
         from_ci = {name: value for name, value in step.env if name not in self.project.settings.env}
         return self.shell.isolation.environment(step.folder or self.folder, own_python) | from_ci
 
-    def provision(self, marker: Marker, copied: Sequence[str] = (), then: Callable[[], object] | None = None) -> Marker:
+    def provision(
+        self, marker: Marker, copied: Sequence[str] = (), then: Callable[[], object] | None = None
+    ) -> Marker:
         """Make the worktree ready to work in. The marker returned knows which of its files are nobody's work."""
         copied = [*copied, *self.fill()]
         try:
@@ -68,7 +72,14 @@ class Provisioner:
             then()
         self.tree.run_post_checkout()
         set_up, ignored = self.tree.fingerprints(), self.tree.ignored()
-        return replace(marker, copied=copied, set_up=set_up, ignored=ignored, ready_at=time.time_ns(), ready=True)
+        return replace(
+            marker,
+            copied=copied,
+            set_up=set_up,
+            ignored=ignored,
+            ready_at=time.time_ns(),
+            ready=True,
+        )
 
     def install_for(self, step: Step, log: Path | None = None) -> bool:
         """Run those of a step's installs that have not run on these manifests. Return False if one fails."""
@@ -78,7 +89,11 @@ class Provisioner:
                 continue
             log = log or logs.new_path(self.project, f"setup-{self.tree.path.name}")
             script = line
-            if "pip" in install and installs_python(install) and "VIRTUAL_ENV" not in self.environment_of(step):
+            if (
+                "pip" in install
+                and installs_python(install)
+                and "VIRTUAL_ENV" not in self.environment_of(step)
+            ):
                 script = f'python3 -m venv {VENV} && export VIRTUAL_ENV="$PWD/{VENV}" && {line}'
             env = self.environment_of(step) | NO_HOOK_INSTALLS
             self.dependencies.begin()
@@ -90,7 +105,9 @@ class Provisioner:
 
     def _install_for_hooks(self) -> None:
         """In a monorepo they use the root's tools, such as lint-staged, whichever folder the work is in."""
-        has_root_tools = self.folder and not self.project.settings.setup and "package.json" in self.files.blobs
+        has_root_tools = (
+            self.folder and not self.project.settings.setup and "package.json" in self.files.blobs
+        )
         if not has_root_tools or not any(map(self.tree.has_hook, ("pre-commit", "commit-msg"))):
             return
         setup = node.recipe(Folder.root_of(self.files)).setup
@@ -104,20 +121,26 @@ class Provisioner:
         self.dependencies = Dependencies(self.tree, self._inputs)
         if afresh:
             self.dependencies.discard(self._inputs)
-        self._copied = copied_files.copy_ignored(self.tree, self.project.root, self._is_installed_here)
+        self._copied = copied_files.copy_ignored(
+            self.tree, self.project.root, self._is_installed_here
+        )
         copied_files.make_empty_folders(self.tree, self.project.root)
         submodules.update(self.tree.git, self.tree.common_dir, self.project.settings.check_timeout)
-        if any(path.endswith((".py", "pyproject.toml")) for path in self.files.blobs) or installs_python(
-            self.setup or ""
-        ):
+        if any(
+            path.endswith((".py", "pyproject.toml")) for path in self.files.blobs
+        ) or installs_python(self.setup or ""):
             commands = f"{self.check.command}\n{self.setup or ''}"
-            self.shell.isolation.lend_python(commands, self.folder, self.check.guessed, self._inputs)
+            self.shell.isolation.lend_python(
+                commands, self.folder, self.check.guessed, self._inputs
+            )
         local_tools.set_environment(self.tree.path, self.environment())
         return self._copied
 
     def _is_installed_here(self, path: str) -> bool:
         """A copy of the checkout's packages would not follow this commit's lockfile."""
-        return bool(self.setup and not self.own_setup and {"node_modules", VENV} & set(path.split("/")))
+        return bool(
+            self.setup and not self.own_setup and {"node_modules", VENV} & set(path.split("/"))
+        )
 
     def install(self, log: Path | None = None) -> None:
         """Raises `setup_failed`."""
@@ -133,7 +156,11 @@ class Provisioner:
             self.dependencies.begin()
         self._run_setup([self._making_venv(), command], log)
         self._run_setup([self._adding_pytest()], log)
-        left_output = self.dependencies.left_output(self.setup) if self.skipped_install else self._has_output()
+        left_output = (
+            self.dependencies.left_output(self.setup)
+            if self.skipped_install
+            else self._has_output()
+        )
         self.dependencies.record(self.setup, left_output)
         local_tools.set_environment(self.tree.path, self.environment())
 
@@ -148,16 +175,29 @@ class Provisioner:
     def _adding_pytest(self) -> str | None:
         """The user's check may call a pytest that no manifest names. Theirs would bring all their packages along."""
         venv = self.environment().get("VIRTUAL_ENV")
-        if not venv or self.own_setup or self.check.guessed or not installs_python(self.setup or ""):
+        if (
+            not venv
+            or self.own_setup
+            or self.check.guessed
+            or not installs_python(self.setup or "")
+        ):
             return None
         is_wanted = "pytest" in self.check.command + self._makefile()
         if not is_wanted or Path(venv, "bin", "pytest").exists():
             return None
-        return "python -m pip install -q pytest" if Path(venv, "bin", "pip").exists() else "uv pip install -q pytest"
+        return (
+            "python -m pip install -q pytest"
+            if Path(venv, "bin", "pip").exists()
+            else "uv pip install -q pytest"
+        )
 
     def _makefile(self) -> str:
         path = posixpath.join(self.folder, "Makefile")
-        return self.files.read(path) if path in self.files.blobs and "make" in self.check.command else ""
+        return (
+            self.files.read(path)
+            if path in self.files.blobs and "make" in self.check.command
+            else ""
+        )
 
     def _still_needed(self, setup: str) -> str | None:
         if not self.dependencies.has_run(setup) or (self.own_setup and not is_plain_install(setup)):
@@ -173,8 +213,12 @@ class Provisioner:
         setup = self.own_setup or ""
         if not installs_python(setup) or "pip" not in setup or "venv" in setup or "pipenv" in setup:
             return None
-        return None if (self.tree.path / VENV / "pyvenv.cfg").exists() else f"python3 -m venv {VENV}"
+        return (
+            None if (self.tree.path / VENV / "pyvenv.cfg").exists() else f"python3 -m venv {VENV}"
+        )
 
     def _has_output(self) -> bool:
-        others = self.tree.git.paths("ls-files", "--others", *(f"--exclude={line}" for line in self.kept))
+        others = self.tree.git.paths(
+            "ls-files", "--others", *(f"--exclude={line}" for line in self.kept)
+        )
         return bool(set(others) - set(self._copied) or self.tree.edited())

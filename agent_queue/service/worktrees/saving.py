@@ -40,13 +40,23 @@ def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | 
     tree.absorb_scaffolds()
     commit, content = tree.snapshot(f"{UNFINISHED} {marker.task}")
     in_order = current == (marker.works_on or marker.branch) and not tree.unfinished_operation()
-    is_undone = marker.branch_was and marker.base and content == objects.read_commit(tree.git, marker.base).tree
-    if in_order and is_undone:  # the agent has wiped the slot, which is no reason to lose what was saved before
+    is_undone = (
+        marker.branch_was
+        and marker.base
+        and content == objects.read_commit(tree.git, marker.base).tree
+    )
+    if (
+        in_order and is_undone
+    ):  # the agent has wiped the slot, which is no reason to lose what was saved before
         return content
     if not (in_order and _move_branch(tree, marker, commit)) and content != marker.saved_tree:
         rescue(project, tree, marker.task, commit)
     # The slot's own branch is about to be used again, and the agent may have left commits there.
-    left = tree.git.branch_head(marker.works_on) if marker.works_on and marker.branch and not in_order else None
+    left = (
+        tree.git.branch_head(marker.works_on)
+        if marker.works_on and marker.branch and not in_order
+        else None
+    )
     if marker.base and left and _went_on_elsewhere(tree, marker.base, left):
         _move_branch(tree, marker, _with_earlier_work(project, tree, marker, commit))
     elif left and left != marker.base:
@@ -69,18 +79,25 @@ def _with_earlier_work(project: Project, tree: Worktree, marker: Marker, commit:
     if not base or not earlier:
         return commit
     since = project.repository.fork_point(project.destination, earlier) or base
-    resumed = three_way.apply(git, base, since, earlier, three_way.Resolver((), lambda *_: None)).tree
+    resumed = three_way.apply(
+        git, base, since, earlier, three_way.Resolver((), lambda *_: None)
+    ).tree
     changed = partial(git.paths, "diff-tree", "-r", "--name-only", "--no-renames", base)
     lacked = set(changed(resumed)) - set(changed(commit))
     if not lacked:
         return commit
-    content = objects.changed_tree(git, commit, dict.fromkeys(lacked) | objects.entries(git, resumed, lacked))
+    content = objects.changed_tree(
+        git, commit, dict.fromkeys(lacked) | objects.entries(git, resumed, lacked)
+    )
     return objects.write_commit(git, content, [commit], f"{UNFINISHED} {marker.task}")
 
 
 def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
     expected = (marker.branch_was or "",) if marker.works_on else ()
-    return bool(marker.branch) and tree.git.attempt("update-ref", f"refs/heads/{marker.branch}", commit, *expected).ok
+    return (
+        bool(marker.branch)
+        and tree.git.attempt("update-ref", f"refs/heads/{marker.branch}", commit, *expected).ok
+    )
 
 
 def rescue(project: Project, tree: Worktree, task_id: int | None, commit: str) -> None:

@@ -37,12 +37,18 @@ def running(shell: Shell, env: dict[str, str], log: Path | None = None) -> Itera
     _stop(project, record)
     if down:
         project.subfolder("services")
-        files.write_record(record, Running(down, str(shell.tree.path), shell.variables, shell.route.confined), True)
+        files.write_record(
+            record, Running(down, str(shell.tree.path), shell.variables, shell.route.confined), True
+        )
     try:
         if up:
             log = log or logs.new_path(project, f"services-{name}")
             if not shell.run(up, env, None, log):
-                raise QueueError(SETUP_FAILED, f"`services.up` failed: {line_end(logs.tail(log), 300)}", f"cat {log}")
+                raise QueueError(
+                    SETUP_FAILED,
+                    f"`services.up` failed: {line_end(logs.tail(log), 300)}",
+                    f"cat {log}",
+                )
         yield
     finally:
         _stop(project, record)
@@ -65,6 +71,8 @@ def _stop(project: Project, record: Path) -> None:
         route = Route(project.destination.target, confined=services.is_confined)
         shell = Shell(project, Worktree(Path(services.worktree)), route, services.variables)
         log = logs.new_path(project, f"services-down-{record.name}")
-        if not shell.run(services.down, shell.isolation.environment("", own_python=True), None, log):
+        if not shell.run(
+            services.down, shell.isolation.environment("", own_python=True), None, log
+        ):
             project.notify_once(f"`services.down` failed: {line_end(logs.tail(log), 300)}")
     record.unlink()

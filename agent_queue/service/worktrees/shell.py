@@ -34,7 +34,9 @@ class Shell:
         self.route = route
         self.variables = variables or {}
         self.cancelled = cancelled
-        self.daemons: processes.Job | None = None  # the job that ends what its commands leave running
+        self.daemons: processes.Job | None = (
+            None  # the job that ends what its commands leave running
+        )
         self.isolation = Isolation(project, tree, self.variables, project.hidden_variables(route))
         self.confinement = confining.prepare(project, tree, route.confined)
         self._job_record = job_record
@@ -51,7 +53,10 @@ class Shell:
         self, script: str, env: Mapping[str, str], shown: tuple[str, ...] = ()
     ) -> Iterator[tuple[Command, Path]]:
         """Yield the command, and the git folder that it has to itself. The sandbox hides no variable in `shown`."""
-        text, timeout = every_line_counts(self.isolation.rewritten(script)), self.project.settings.check_timeout
+        text, timeout = (
+            every_line_counts(self.isolation.rewritten(script)),
+            self.project.settings.check_timeout,
+        )
         with saving.in_private_repository(self.project, self.tree, "check") as private:
             terms = self.confinement
             if terms:
@@ -60,7 +65,9 @@ class Shell:
                 env = {**env, **private_repository.variables(private)}
             command = command_launcher.shell(text, self.tree.path, env, timeout, self._job_record)
             yield (
-                command._replace(confinement=terms, within=self.daemons, secrets=self.project.secret_values()),
+                command._replace(
+                    confinement=terms, within=self.daemons, secrets=self.project.secret_values()
+                ),
                 private,
             )
 
@@ -68,4 +75,6 @@ class Shell:
         """Add to a failed command's log what the sandbox refused it."""
         if self.confinement and log.exists():
             with open(log, "a") as file:
-                file.write(diagnosis.note(self.confinement, files.read_tail(log, processes.LOG_LIMIT)))
+                file.write(
+                    diagnosis.note(self.confinement, files.read_tail(log, processes.LOG_LIMIT))
+                )

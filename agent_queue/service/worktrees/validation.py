@@ -35,7 +35,9 @@ class Unvetted(NamedTuple):
     messages: list[str]
 
 
-def own_work_begins(project: Project, task: Task | None, head: str, is_agents: bool = True) -> str | None:
+def own_work_begins(
+    project: Project, task: Task | None, head: str, is_agents: bool = True
+) -> str | None:
     """The commit after which a branch holds only its own changes. `is_agents`: whether the agent made `head`."""
     repository, route = project.repository, project.builds_on(task)
     if task is None or task.work.base is None:
@@ -63,7 +65,9 @@ def for_landing(project: Project, task: Task, since: str, head: str) -> str | No
             return committing.commit_all(tree, message, since)
     if unvetted.tree == objects.read_commit(git, since).tree:
         return None
-    return objects.write_commit(git, unvetted.tree, [since], message, signed=objects.wants_signing(git))
+    return objects.write_commit(
+        git, unvetted.tree, [since], message, signed=objects.wants_signing(git)
+    )
 
 
 def note_validated(project: Project, task: Task) -> None:
@@ -83,20 +87,32 @@ def for_sharing(project: Project, task: Task, head: str) -> str:
             tree.stage_tree(unvetted.tree)
             committing.run_pre_commit(tree)
     if since and unvetted:
-        head = objects.write_commit(repository.git, unvetted.tree, [since], f"{UNFINISHED} {task.id}")
+        head = objects.write_commit(
+            repository.git, unvetted.tree, [since], f"{UNFINISHED} {task.id}"
+        )
     if since and (unfit := inspection.unfit_to_publish(repository.git, since, head)):
         raise QueueError("gate_refused", f"{unfit[0].text}.")
     return head
 
 
-def require_working_hook(project: Project, route: Route, base: str, refused_in: Path, refusal: QueueError) -> None:
+def require_working_hook(
+    project: Project, route: Route, base: str, refused_in: Path, refusal: QueueError
+) -> None:
     """A hook that says the same with nothing staged on the bare target is not judging the agent's work."""
     with place_for_hooks(project, base, route) as tree:
         said = tree.git_with_hooks.attempt("hook", "run", "--ignore-missing", "pre-commit")
     cause = tail_of(said.out + said.err).rpartition("\n")[2]
-    if not said.ok and cause and refusal.message.endswith(cause.replace(str(tree.path), str(refused_in))):
+    if (
+        not said.ok
+        and cause
+        and refusal.message.endswith(cause.replace(str(tree.path), str(refused_in)))
+    ):
         message = f"The pre-commit hook fails in any fresh worktree: {cause}"
-        raise QueueError("hook_broken", message, "install what it needs in `setup`, or name it in .worktreeinclude")
+        raise QueueError(
+            "hook_broken",
+            message,
+            "install what it needs in `setup`, or name it in .worktreeinclude",
+        )
 
 
 def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted | None:
@@ -114,7 +130,9 @@ def _unvetted(project: Project, task: Task, since: str, head: str) -> Unvetted |
     has_saved_work = any(commit.message.startswith(UNFINISHED) for commit in own)
     if not (copies or has_saved_work or has_unfit_history or (space and space.marker.unvetted)):
         return None
-    tree = objects.changed_tree(git, own[-1].tree, dict.fromkeys(copies)) if copies else own[-1].tree
+    tree = (
+        objects.changed_tree(git, own[-1].tree, dict.fromkeys(copies)) if copies else own[-1].tree
+    )
     return Unvetted(tree, messages)
 
 
@@ -130,9 +148,13 @@ def spare_worktree(project: Project, commit: str, route: Route) -> Iterator[Prov
     """Yield a worktree of this commit that is ready for the project's tools, and that nobody edits."""
     with locked(project.worktrees.lock(WORKTREE)), ExitStack() as held:
         marker = Marker(project.name)
-        tree = Worktree(project.repository.ensure_worktree(project.worktrees.path(WORKTREE), commit, marker))
+        tree = Worktree(
+            project.repository.ensure_worktree(project.worktrees.path(WORKTREE), commit, marker)
+        )
         tree.reset(commit)
-        shell = Shell(project, tree, route, {"AGENT_QUEUE_PORT": str(held.enter_context(ports.reserved()))})
+        shell = Shell(
+            project, tree, route, {"AGENT_QUEUE_PORT": str(held.enter_context(ports.reserved()))}
+        )
         shell.daemons = held.enter_context(build_daemons.ended_afterwards(project, WORKTREE))
         provisioner = Provisioner(shell, commit)
 

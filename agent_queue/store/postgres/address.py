@@ -30,7 +30,11 @@ class Address:
         self.password_spellings = {password, quote(password, safe=""), *as_typed} - {""}
         port = f":{given['port']}" if "port" in given else ""
         self.shown = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
-        self.parameters = {name: str(value) for name, value in _DEFAULTS.items()} | given | {"client_encoding": "utf8"}
+        self.parameters = (
+            {name: str(value) for name, value in _DEFAULTS.items()}
+            | given
+            | {"client_encoding": "utf8"}
+        )
 
     @staticmethod
     def _parse(url: str) -> dict[str, str]:

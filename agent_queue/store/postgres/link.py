@@ -16,7 +16,9 @@ from agent_queue.store.postgres.address import Address
 T = TypeVar("T")
 
 # A failure to connect has no error code.
-_WILL_NOT_PASS = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba|permission denied for")
+_WILL_NOT_PASS = re.compile(
+    r"authentication failed|no password supplied|does not exist|pg_hba|permission denied for"
+)
 
 _SESSION = """
 SELECT set_config('idle_in_transaction_session_timeout', %s, false),
@@ -31,10 +33,14 @@ SELECT set_config('idle_in_transaction_session_timeout', %s, false),
 class Server(NamedTuple):
     address: Address
     patience: Callable[[], float]  # seconds to go on trying while it is away
-    silence: float  # seconds after which it takes our locks from us, if we freeze while holding them
+    silence: (
+        float  # seconds after which it takes our locks from us, if we freeze while holding them
+    )
 
     def connect(self) -> Connection[Any]:
-        connection = psycopg.connect(psycopg.conninfo.make_conninfo(**self.address.parameters), autocommit=True)
+        connection = psycopg.connect(
+            psycopg.conninfo.make_conninfo(**self.address.parameters), autocommit=True
+        )
         try:
             connection.execute(_SESSION, [f"{self.silence:.0f}s"])
             schema.migrate(connection, self.address.shown)
@@ -53,12 +59,16 @@ class Link:
         self._connection: Connection[Any] | None = None
         self._turn = threading.RLock()
         self._in_use = False
-        self._failing_since: float | None = None  # kept between calls, so that they do not each wait it out
+        self._failing_since: float | None = (
+            None  # kept between calls, so that they do not each wait it out
+        )
 
     def run(self, work: Callable[[Connection[Any]], T]) -> T:
         """`work` is started again after a break, so it must be safe to repeat."""
         with self._turn:
-            if self._in_use and self._connection:  # part of the work that is running, which is repeated as a whole
+            if (
+                self._in_use and self._connection
+            ):  # part of the work that is running, which is repeated as a whole
                 return work(self._connection)
             self._in_use = True
             try:
@@ -70,7 +80,11 @@ class Link:
         pause = 0.02
         while True:
             if self._connection is None and not self.may_reconnect:
-                raise QueueError("lock_lost", "The connection that held the merge lock broke.", "agent-merge status")
+                raise QueueError(
+                    "lock_lost",
+                    "The connection that held the merge lock broke.",
+                    "agent-merge status",
+                )
             was_connected = self._connection is not None
             try:
                 self._connection = self._connection or self.server.connect()
@@ -84,7 +98,9 @@ class Link:
 
     def _give_up_or_close(self, error: psycopg.Error, was_connected: bool) -> None:
         address = self.server.address
-        is_away = isinstance(error, psycopg.OperationalError) or (self._connection and self._connection.broken)
+        is_away = isinstance(error, psycopg.OperationalError) or (
+            self._connection and self._connection.broken
+        )
         self.close()
         if not is_away or _WILL_NOT_PASS.search(str(error)):
             hint = "check the store's user, password and rights"

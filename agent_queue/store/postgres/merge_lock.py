@@ -16,8 +16,12 @@ def held(server: Server, project: str) -> Iterator[Link]:
     """The link that holds the lock. What is written through it is certainly written under the lock."""
 
     def acquire(connection: Connection[Any]) -> None:
-        connection.execute("SELECT set_config('idle_session_timeout', %s, false)", [f"{server.silence:.0f}s"])
-        connection.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"agent-queue merge {project}"])
+        connection.execute(
+            "SELECT set_config('idle_session_timeout', %s, false)", [f"{server.silence:.0f}s"]
+        )
+        connection.execute(
+            "SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"agent-queue merge {project}"]
+        )
 
     def show_life() -> None:
         with suppress(QueueError):  # the holder finds out with its next write

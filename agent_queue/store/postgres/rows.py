@@ -85,14 +85,23 @@ class Rows(NamedTuple):
     project: str
 
     def _ask(self, query: str, **values: object) -> list[Any]:
-        return self.connection.execute(query.encode(), {"project": self.project} | values).fetchall()
+        return self.connection.execute(
+            query.encode(), {"project": self.project} | values
+        ).fetchall()
 
     def lock(self) -> bool:
         """Until the transaction ends. False if the project has no row."""
-        return bool(self._ask("SELECT FROM agent_queue.projects WHERE name = %(project)s FOR NO KEY UPDATE"))
+        return bool(
+            self._ask("SELECT FROM agent_queue.projects WHERE name = %(project)s FOR NO KEY UPDATE")
+        )
 
     def revision(self) -> int:
-        return int(self._ask("SELECT max(revision) FROM agent_queue.projects WHERE name = %(project)s")[0][0] or 0)
+        return int(
+            self._ask("SELECT max(revision) FROM agent_queue.projects WHERE name = %(project)s")[0][
+                0
+            ]
+            or 0
+        )
 
     def was_committed(self, copy: Copy) -> bool:
         query = "SELECT token FROM agent_queue.receipts WHERE (project, revision) = (%(project)s, %(revision)s)"
@@ -110,7 +119,10 @@ class Rows(NamedTuple):
         if is_known and ledger is None:
             return copy, now
         tasks = copy.tasks.copy() if is_known else {}
-        tasks.update((task.id, task) for task in sorted(self._decode(changed, Task), key=lambda task: task.id))
+        tasks.update(
+            (task.id, task)
+            for task in sorted(self._decode(changed, Task), key=lambda task: task.id)
+        )
         for task_id in retired:
             tasks.pop(task_id, None)
         return Copy(self._decode(ledger or "{}", Ledger)[0], tasks, token), now
@@ -124,21 +136,34 @@ class Rows(NamedTuple):
             if version == FORMAT:
                 return
             self._ask(_KEEP_COPY, format=version)
-            rows = self._ask("SELECT id, body::text FROM agent_queue.tasks WHERE project = %(project)s")
+            rows = self._ask(
+                "SELECT id, body::text FROM agent_queue.tasks WHERE project = %(project)s"
+            )
             try:
                 upgraded = upgrade.ledger(msgspec.json.decode(old_ledger), version)
                 ledger = msgspec.convert(upgraded, Ledger, str_keys=True)
-                tasks = [msgspec.convert(upgrade.task(msgspec.json.decode(body), version), Task) for _, body in rows]
+                tasks = [
+                    msgspec.convert(upgrade.task(msgspec.json.decode(body), version), Task)
+                    for _, body in rows
+                ]
             except upgrade.MALFORMED as error:
                 raise self._damaged(error) from error
             bodies = [_encode(task) for task in tasks]
-            self._ask(_REWRITE, format=FORMAT, ledger=_encode(ledger), ids=[row[0] for row in rows], tasks=bodies)
+            self._ask(
+                _REWRITE,
+                format=FORMAT,
+                ledger=_encode(ledger),
+                ids=[row[0] for row in rows],
+                tasks=bodies,
+            )
 
     def archive(self, ledger: Ledger) -> list[Task]:
         """The tasks that were archived at that revision, even if one has been recalled since."""
         query = """SELECT string_agg(body::text, E'\\n') FROM agent_queue.tasks
             WHERE project = %(project)s AND id <= %(last)s AND (archived OR revision > %(revision)s)"""
-        return self._decode(self._ask(query, last=ledger.last_task, revision=ledger.revision)[0][0], Task)
+        return self._decode(
+            self._ask(query, last=ledger.last_task, revision=ledger.revision)[0][0], Task
+        )
 
     def events(self, after: int) -> list[Event]:
         query = """SELECT string_agg(body::text, E'\\n' ORDER BY seq) FROM agent_queue.events
@@ -169,7 +194,9 @@ class Rows(NamedTuple):
             raise self._damaged(error) from error
 
     def _damaged(self, error: Exception) -> QueueError:
-        message = f"A row of the queue {self.project} cannot be read ({error}). It was left as it is."
+        message = (
+            f"A row of the queue {self.project} cannot be read ({error}). It was left as it is."
+        )
         return QueueError("damaged_queue", message, "mend the row, or restore the database")
 
 

@@ -25,7 +25,9 @@ def migrate(connection: Connection[Any], where: str) -> None:
         version = _version(connection)
         if version is None:
             # Not IF NOT EXISTS, which needs the right to make a schema even where an administrator has made it.
-            if not connection.execute("SELECT FROM pg_namespace WHERE nspname = 'agent_queue'").rowcount:
+            if not connection.execute(
+                "SELECT FROM pg_namespace WHERE nspname = 'agent_queue'"
+            ).rowcount:
                 connection.execute("CREATE SCHEMA agent_queue")
             connection.execute(_BOOKKEEPING)
         elif version > len(MIGRATIONS):
@@ -40,4 +42,8 @@ def _version(connection: Connection[Any]) -> int | None:
         "SELECT FROM pg_tables WHERE (schemaname, tablename) = ('agent_queue', 'migrations')"
     ).rowcount:
         return None
-    return int(connection.execute("SELECT coalesce(max(number), 0) FROM agent_queue.migrations").fetchall()[0][0])
+    return int(
+        connection.execute(
+            "SELECT coalesce(max(number), 0) FROM agent_queue.migrations"
+        ).fetchall()[0][0]
+    )

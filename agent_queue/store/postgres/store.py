@@ -41,7 +41,12 @@ class PostgresStore:
     def _read(self, rows: Rows) -> Queue:
         copy, now = rows.refreshed(self._copy)
         self._copy = copy
-        return Queue(copy.tasks.values(), copy.ledger, now, lambda: self._run(lambda rows: rows.archive(copy.ledger)))
+        return Queue(
+            copy.tasks.values(),
+            copy.ledger,
+            now,
+            lambda: self._run(lambda rows: rows.archive(copy.ledger)),
+        )
 
     def update(self, decide: Callable[[Queue], T]) -> T:
         if self._copy.token is None:
@@ -84,13 +89,17 @@ class PostgresStore:
                 del self._holder.link
 
 
-def join(server: Server, choose: Callable[[dict[str, Origin | None]], Member], enrol: bool) -> Member:
+def join(
+    server: Server, choose: Callable[[dict[str, Origin | None]], Member], enrol: bool
+) -> Member:
     """Pick one of the database's queues, or a new one. Under a lock, so that two clones cannot each start their own."""
 
     def work(connection: Connection[Any]) -> Member:
         with connection.transaction():
             schema.lock(connection)
-            found = connection.execute("SELECT name, origin FROM agent_queue.projects ORDER BY name").fetchall()
+            found = connection.execute(
+                "SELECT name, origin FROM agent_queue.projects ORDER BY name"
+            ).fetchall()
             member = choose(msgspec.convert(dict(found), dict[str, Origin | None]))
             if enrol:
                 _enrol(connection, member)
@@ -106,4 +115,6 @@ def join(server: Server, choose: Callable[[dict[str, Origin | None]], Member], e
 def _enrol(connection: Connection[Any], member: Member) -> None:
     query = """INSERT INTO agent_queue.projects AS old (name, origin, format) VALUES (%s, %s::json, %s)
         ON CONFLICT (name) DO UPDATE SET origin = coalesce(old.origin, excluded.origin)"""
-    connection.execute(query, [member.name, member.origin and msgspec.json.encode(member.origin).decode(), FORMAT])
+    connection.execute(
+        query, [member.name, member.origin and msgspec.json.encode(member.origin).decode(), FORMAT]
+    )

@@ -20,7 +20,9 @@ class Redirect:
     def __init__(self, worktree: str, checkouts: list[str], spared: list[str]) -> None:
         self.worktree = worktree
         self.checkouts = sorted(checkouts, key=len, reverse=True)  # one may be inside another
-        self.spared = [os.path.realpath(each) for each in (*spared, sys.prefix, sys.base_prefix, HERE)]
+        self.spared = [
+            os.path.realpath(each) for each in (*spared, sys.prefix, sys.base_prefix, HERE)
+        ]
 
     def moved(self, path: str) -> str:
         real = os.path.realpath(path) if os.path.isabs(path) else ""

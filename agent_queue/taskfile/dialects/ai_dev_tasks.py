@@ -13,12 +13,23 @@ class AiDevTasks(Numbered):
 
     def is_recognised(self) -> bool:
         numbered = [box for box in self.outline.boxes if number_of(box)]
-        parents = [box for box in numbered if str(number_of(box)).endswith(".0") or box.text.lstrip("*")[0] == "T"]
+        parents = [
+            box
+            for box in numbered
+            if str(number_of(box)).endswith(".0") or box.text.lstrip("*")[0] == "T"
+        ]
         has_steps = 0 < len(parents) < len(numbered) and parents[0] is numbered[0]
-        return bool(numbered) and (self.has_heading(_FILES) or (has_steps and self.mostly(set(numbered).__contains__)))
+        return bool(numbered) and (
+            self.has_heading(_FILES) or (has_steps and self.mostly(set(numbered).__contains__))
+        )
 
     def read(self, box: Box, text: str | None = None) -> Item:
         item = super().read(box, text)
-        listed = (line for each in self.outline.headings if _FILES in each.text.lower() for line in each.prose)
+        listed = (
+            line
+            for each in self.outline.headings
+            if _FILES in each.text.lower()
+            for line in each.prose
+        )
         item.prose = "\n".join([item.prose, *listed]).strip()
         return item

@@ -17,15 +17,26 @@ class BacklogMd(Dialect):
 
     def items(self) -> list[Item]:
         outline, status = self.outline, self._text("status")
-        body = re.sub(r"(?m)^<!-- [A-Z:]+ -->\n?", "", "\n".join(outline.lines[outline.body_start :]))
-        item = Item(line=1, title=self._text("title"), state="open", boxes={}, description=body.strip())
+        body = re.sub(
+            r"(?m)^<!-- [A-Z:]+ -->\n?", "", "\n".join(outline.lines[outline.body_start :])
+        )
+        item = Item(
+            line=1, title=self._text("title"), state="open", boxes={}, description=body.strip()
+        )
         item.key, item.after = self._text("id"), self._list("dependencies")
         item.tags = tuple(map(as_tag, self._list("labels")))
         item.priority = PRIORITIES.get(self._text("priority").lower())
-        units.state_from_checklist(units.add_checklist(item, outline.boxes, describe=False), outline.boxes)
+        units.state_from_checklist(
+            units.add_checklist(item, outline.boxes, describe=False), outline.boxes
+        )
         if status.lower() in ("done", "completed"):
             item.state = "done"
-        elif item.state == "open" and status.lower().replace(" ", "") not in ("todo", "open", "ready", "backlog"):
+        elif item.state == "open" and status.lower().replace(" ", "") not in (
+            "todo",
+            "open",
+            "ready",
+            "backlog",
+        ):
             item.state, item.held_because = "held", f"its status is {status}"
         return [item]
 

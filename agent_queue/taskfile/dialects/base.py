@@ -37,7 +37,9 @@ class Dialect:
     def doubt(self) -> str | None:
         """Why the author may have meant something else."""
         outline = self.outline
-        criteria = [box for box in outline.boxes if not_now.are_criteria(each.text for each in box.headings)]
+        criteria = [
+            box for box in outline.boxes if not_now.are_criteria(each.text for each in box.headings)
+        ]
         if criteria and len(outline.headings) > 5 and self.unit == "leaf" and not self.work_boxes():
             return "its only boxes are criteria, and its work is in its text"
         return None
@@ -45,14 +47,20 @@ class Dialect:
     def work_boxes(self) -> list[Box]:
         """Those whose headers call them neither criteria nor something for later."""
         headers = ((box, [heading.text for heading in box.headings]) for box in self.outline.boxes)
-        return [box for box, texts in headers if not not_now.is_said_by(texts) and not not_now.are_criteria(texts)]
+        return [
+            box
+            for box, texts in headers
+            if not not_now.is_said_by(texts) and not not_now.are_criteria(texts)
+        ]
 
     def held_boxes(self, sections: Sequence[Item] = ()) -> list[Item]:
         """For a list whose tasks are not boxes: those under a "not now" header, outside these sections."""
         inside = {line for item in sections for line in range(item.line, item.end + 1)}
 
         def is_held(box: Box) -> bool:
-            return box.line not in inside and not_now.is_said_by(heading.text for heading in box.headings)
+            return box.line not in inside and not_now.is_said_by(
+                heading.text for heading in box.headings
+            )
 
         return units.by_box(self.outline, self.read, is_held, nested=False)
 
@@ -61,7 +69,9 @@ class Dialect:
         return any(re.search(r"\((id|after):", box.text) for box in self.outline.boxes)
 
     def has_heading(self, pattern: str) -> bool:
-        return any(re.search(pattern, heading.text, re.IGNORECASE) for heading in self.outline.headings)
+        return any(
+            re.search(pattern, heading.text, re.IGNORECASE) for heading in self.outline.headings
+        )
 
     def mostly(self, test: Callable[[Box], object]) -> bool:
         tops = [box for box in self.outline.boxes if box.parent is None]

@@ -12,7 +12,9 @@ from agent_queue.taskfile.outline import Box, Heading, Outline
 _NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*(?:\s*[:.(—–-]|$)")
 _PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
 _FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
-_CRITERIA_LABEL = re.compile(r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done)\W*")
+_CRITERIA_LABEL = re.compile(
+    r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done)\W*"
+)
 
 
 def _word(found: re.Match[str]) -> str:
@@ -59,16 +61,22 @@ class Headed(Dialect):
     def _is_criterion(self, box: Box) -> bool:
         """Under a phase, or a subheading of a milestone, boxes are most often the work itself."""
         found = self._sections.get(box.headings[-1])
-        return bool(found and (found["word"] or "").lower() == "milestone") or self._is_labelled(box.line)
+        return bool(found and (found["word"] or "").lower() == "milestone") or self._is_labelled(
+            box.line
+        )
 
     def _is_labelled(self, line: int) -> bool:
         above = (self.outline.lines[index] for index in range(line - 2, -1, -1))
-        label = next((text for text in above if text.strip() and not re.match(r"\s|[-*+] \[", text)), "")
+        label = next(
+            (text for text in above if text.strip() and not re.match(r"\s|[-*+] \[", text)), ""
+        )
         return bool(_CRITERIA_LABEL.fullmatch(label))
 
     def doubt(self) -> str | None:
         outline, sections = self.outline, self._sections.keys()
-        if loose := [box for box in self.work_boxes() if sections.isdisjoint(box.headings) and not box.mark]:
+        if loose := [
+            box for box in self.work_boxes() if sections.isdisjoint(box.headings) and not box.mark
+        ]:
             return f"it has both numbered headings and boxes outside them (line {loose[0].line})"
         current = [heading for heading in sections if not not_now.is_said_by([heading.text])]
         if len({self._label(heading) for heading in current}) < len(current):
@@ -78,7 +86,10 @@ class Headed(Dialect):
         if any(not sections.isdisjoint(box.headings) for box in outline.boxes):
             return None
         for table in tables.find(outline):
-            if table.column("status") is not None and table.column(self._kind_of_section) is not None:
+            if (
+                table.column("status") is not None
+                and table.column(self._kind_of_section) is not None
+            ):
                 return f"its progress is kept apart from its headings (line {table.line})"
         return None if self._kind_of_section in ("story", "task") else self._doubt_about_the_unit()
 
@@ -94,10 +105,16 @@ class Headed(Dialect):
     def _doubt_about_the_unit(self) -> str | None:
         outline, sections = self.outline, self._sections.keys()
         for heading in outline.headings:
-            if re.match(r"\W*\d+\.\d", heading.text) and not sections.isdisjoint(outline.enclosing(heading.line)[:-1]):
+            if re.match(r"\W*\d+\.\d", heading.text) and not sections.isdisjoint(
+                outline.enclosing(heading.line)[:-1]
+            ):
                 return f"a task could be a {self._kind_of_section}, or a heading inside one (line {heading.line})"
         inside = sum(item.end - item.line + 1 for item in self._items)
-        return "most of its text is outside its numbered headings" if 3 * inside < len(outline.lines) else None
+        return (
+            "most of its text is outside its numbered headings"
+            if 3 * inside < len(outline.lines)
+            else None
+        )
 
     def _label(self, heading: Heading) -> str:
         return self._sections[heading]["id"] or self._sections[heading]["number"]
@@ -113,7 +130,11 @@ class Headed(Dialect):
         for index, item in enumerate(self._items):
             if field := units.field_of(self.outline, item, "depend"):
                 text = re.sub(rf"(?i)\b{self._kind_of_section}s? ", "", field[1])
-                if text and (named := dependencies.named(text, labels, index)) is not None and {*named} <= {*labels}:
+                if (
+                    text
+                    and (named := dependencies.named(text, labels, index)) is not None
+                    and {*named} <= {*labels}
+                ):
                     stated[item.line] = named
         return stated
 
@@ -134,8 +155,14 @@ class Phased(Dialect):
 
     def is_recognised(self) -> bool:
         phases = numbered_headings(self.outline).keys()
-        used = {heading for box in self.outline.boxes for heading in box.headings if heading in phases}
-        return len(used) > 1 and not self.states_its_order() and self.mostly(lambda box: used & {*box.headings})
+        used = {
+            heading for box in self.outline.boxes for heading in box.headings if heading in phases
+        }
+        return (
+            len(used) > 1
+            and not self.states_its_order()
+            and self.mostly(lambda box: used & {*box.headings})
+        )
 
     def arrange(self, items: list[Item]) -> str:
         return ordering.sequential(items)

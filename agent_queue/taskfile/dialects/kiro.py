@@ -12,7 +12,9 @@ from agent_queue.taskfile.outline import Box
 
 _PARALLEL = re.compile(r"\s\(P\)(?=\s|$)")
 _SIGNS = re.compile(r"_Requirements?:|\*\*(Requirements|Validates|Dependencies)")
-_DEPENDENCIES = re.compile(r"(?im)^[\s*+-]*[_*]{1,2}Depend(?:encies|s(?: on)?)[_*]{0,2}:[_*]{0,2}(.*)")
+_DEPENDENCIES = re.compile(
+    r"(?im)^[\s*+-]*[_*]{1,2}Depend(?:encies|s(?: on)?)[_*]{0,2}:[_*]{0,2}(.*)"
+)
 _LABEL = r"\d+(?:\.\d+)*"
 
 
@@ -48,27 +50,41 @@ class Kiro(Numbered):
             return "in waves"
         ordering.marked_together(items)
         stated = {
-            index: found[1] for index, item in enumerate(items) if (found := _DEPENDENCIES.search(item.description))
+            index: found[1]
+            for index, item in enumerate(items)
+            if (found := _DEPENDENCIES.search(item.description))
         }
         known = {item.label for item in items}
-        replaced = {index for index, text in stated.items() if _follow_stated(items, index, text, known)}
+        replaced = {
+            index for index, text in stated.items() if _follow_stated(items, index, text, known)
+        }
         for index, item in enumerate(items):
             if index in replaced:
                 item.follows = ()
             elif item.parent in replaced:
-                item.follows = tuple(other for other in item.follows if items[other].parent == item.parent)
+                item.follows = tuple(
+                    other for other in item.follows if items[other].parent == item.parent
+                )
         if stated:
             return "by its dependencies"
-        return "sequential, with (P) together" if any(item.parallel for item in items) else "sequential"
+        return (
+            "sequential, with (P) together"
+            if any(item.parallel for item in items)
+            else "sequential"
+        )
 
     def _waves(self) -> list[list[str]]:
         blocks = re.findall(r"(?ms)^\s*```[^\n]*\n(.*?)^\s*```", "\n".join(self.outline.lines))
         try:
-            found = [msgspec.json.decode(block, type=Waves) for block in blocks if '"waves"' in block]
+            found = [
+                msgspec.json.decode(block, type=Waves) for block in blocks if '"waves"' in block
+            ]
         except msgspec.DecodeError as error:
             message = f"The waves block of {self.outline.name} cannot be read: {error}."
             raise QueueError("bad_waves", message, "mend it, or give --order sequential") from error
-        waves = (wave.tasks if isinstance(wave, Wave) else wave for each in found for wave in each.waves)
+        waves = (
+            wave.tasks if isinstance(wave, Wave) else wave for each in found for wave in each.waves
+        )
         return [[str(label) for label in wave] for wave in waves]
 
 
@@ -89,8 +105,12 @@ def _in_waves(items: list[Item], waves: list[list[str]]) -> None:
 def _follow_stated(items: list[Item], index: int, text: str, known: set[str | None]) -> bool:
     """Add the dependencies that a bullet states. True if they take the place of the file's order."""
     item = items[index]
-    only_numbers = re.fullmatch(r"(?i)(?:[\d.,\s_*&–-]|tasks?|and)*", text)  # and not, say, "React 18"
-    named = [label for label in ordering.labels_in(text, _LABEL, items) if only_numbers or label in known]
+    only_numbers = re.fullmatch(
+        r"(?i)(?:[\d.,\s_*&–-]|tasks?|and)*", text
+    )  # and not, say, "React 18"
+    named = [
+        label for label in ordering.labels_in(text, _LABEL, items) if only_numbers or label in known
+    ]
     if not named and not re.match(r"(?i)[\s_*]*(none|n/a|no |-|$)", text):
         return False
     group = items[item.parent].label if item.parent is not None else None

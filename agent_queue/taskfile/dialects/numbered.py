@@ -16,7 +16,11 @@ _NUMBER = re.compile(
 def number_of(box: Box) -> str | None:
     found = _NUMBER.match(box.text)
     # "3 retries at most" begins with a number, and is not numbered.
-    return found["label"] if found and (found["end"] or "." in found["label"] or "T" in found[0]) else None
+    return (
+        found["label"]
+        if found and (found["end"] or "." in found["label"] or "T" in found[0])
+        else None
+    )
 
 
 class Numbered(Dialect):

@@ -8,7 +8,18 @@ from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.outline import Box
 
-_LEVELS = {"🔺": 10, "⏫": 8, "🔼": 6, "🔽": 3, "⏬": 1, "highest": 10, "high": 8, "medium": 6, "low": 3, "lowest": 1}
+_LEVELS = {
+    "🔺": 10,
+    "⏫": 8,
+    "🔼": 6,
+    "🔽": 3,
+    "⏬": 1,
+    "highest": 10,
+    "high": 8,
+    "medium": 6,
+    "low": 3,
+    "lowest": 1,
+}
 _FIELDS = {"🆔": "id", "⛔": "dependson"}
 _IDS = r"[\w-]+(?:\s*,\s*[\w-]+)*"
 _LAST_SIGN = re.compile(
@@ -30,13 +41,17 @@ class Obsidian(Dialect):
         if any(text.startswith("#task ") for text in texts):
             return True
         marked = (text for text in texts if not text.isascii() or "::" in text)
-        return any((found := _LAST_SIGN.search(text)) and found[0][0] not in "✅ " for text in marked)
+        return any(
+            (found := _LAST_SIGN.search(text)) and found[0][0] not in "✅ " for text in marked
+        )
 
     def read(self, box: Box) -> Item:
         text, fields = box.text, {}
         while found := _LAST_SIGN.search(text):
             text = text[: found.start()].rstrip() + found["tags"]
-            name = "priority" if found["level"] else _FIELDS.get(found["sign"]) or found["field"] or ""
+            name = (
+                "priority" if found["level"] else _FIELDS.get(found["sign"]) or found["field"] or ""
+            )
             fields[name.lower()] = (found["level"] or found["ids"] or found["value"] or "").strip()
         item = item_from(box, text)
         item.tags = tuple(tag for tag in item.tags if tag != "task")

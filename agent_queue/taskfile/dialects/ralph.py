@@ -14,7 +14,13 @@ class Ralph(Dialect):
     kind = "Ralph"
 
     def is_recognised(self) -> bool:
-        return bool(re.search(_PLAN, " ".join([*self.outline.name.split("/")[-2:], self.outline.title]), re.IGNORECASE))
+        return bool(
+            re.search(
+                _PLAN,
+                " ".join([*self.outline.name.split("/")[-2:], self.outline.title]),
+                re.IGNORECASE,
+            )
+        )
 
     def arrange(self, items: list[Item]) -> str:
         return ordering.sequential(items)
@@ -30,9 +36,12 @@ class RalphSections(Ralph):
 
     def is_recognised(self) -> bool:
         sections = set(filter(_is_task_section, self.outline.headings))
-        return bool(sections) and any(sections.intersection(box.headings) for box in self.outline.boxes)
+        return bool(sections) and any(
+            sections.intersection(box.headings) for box in self.outline.boxes
+        )
 
     def items(self) -> list[Item]:
         return units.by_heading(
-            self.outline, [each for each in self.outline.headings if each.path and _is_task_section(each)]
+            self.outline,
+            [each for each in self.outline.headings if each.path and _is_task_section(each)],
         )

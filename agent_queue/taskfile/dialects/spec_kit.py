@@ -13,7 +13,9 @@ _LABEL = r"T\d{3,5}(?:[a-z]|\.\d+)?"
 _LINE = re.compile(
     rf"[*\[]{{0,2}}(?P<label>{_LABEL})\b[*\]:.]{{0,3}}(?P<signs>(?:\s*\**\[(?:P|US\d+\w?)\]\**)*)(?P<rest>.*)"
 )
-_DEPENDS = re.compile(rf"(?i)\b(?:depends? on|blocked by):?((?:{_LABEL}|[\s,&+–-]|and|through|to)+)")
+_DEPENDS = re.compile(
+    rf"(?i)\b(?:depends? on|blocked by):?((?:{_LABEL}|[\s,&+–-]|and|through|to)+)"
+)
 
 
 class SpecKit(Dialect):
@@ -23,7 +25,12 @@ class SpecKit(Dialect):
     def is_recognised(self) -> bool:
         tasks = sum(map(self.is_task, self.outline.boxes))
         is_plan = self.has_heading("^constitution check") and self.has_heading("^technical context")
-        return tasks > 2 or self.mostly(self.is_task) or (tasks > 0 and self.has_heading(r"^phase \d")) or is_plan
+        return (
+            tasks > 2
+            or self.mostly(self.is_task)
+            or (tasks > 0 and self.has_heading(r"^phase \d"))
+            or is_plan
+        )
 
     def is_task(self, box: Box) -> bool:
         return bool(_LINE.match(box.text))
@@ -40,7 +47,9 @@ class SpecKit(Dialect):
         items = super().items()
         for item in items:
             named = " ".join(_DEPENDS.findall(f"{item.title}\n{item.description}"))
-            item.after += tuple(label for label in ordering.labels_in(named, _LABEL, items) if label != item.label)
+            item.after += tuple(
+                label for label in ordering.labels_in(named, _LABEL, items) if label != item.label
+            )
         return items
 
     def arrange(self, items: list[Item]) -> str:

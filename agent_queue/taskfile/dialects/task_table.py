@@ -52,7 +52,9 @@ class TaskTable(Dialect):
     def doubt(self) -> str | None:
         if boxes := self.work_boxes():
             return f"it has both a table of tasks (line {self._tables[0].line}) and boxes (line {boxes[0].line})"
-        around = {heading for table in self._tables for heading in self.outline.enclosing(table.line)}
+        around = {
+            heading for table in self._tables for heading in self.outline.enclosing(table.line)
+        }
         if (headings := numbered_headings(self.outline)) and around.isdisjoint(headings):
             return f"it has both a table of tasks and numbered headings (line {next(iter(headings)).line})"
         return None
@@ -71,8 +73,13 @@ class TaskTable(Dialect):
             if named is not None and (is_unique or not named):
                 item.after += named
             elif item.state == "open":
-                item.state, item.held_because = "held", f"it depends on {text}, which names no one task"
-        return sorted([item for item, _ in self._rows] + self.held_boxes(), key=lambda item: item.line)
+                item.state, item.held_because = (
+                    "held",
+                    f"it depends on {text}, which names no one task",
+                )
+        return sorted(
+            [item for item, _ in self._rows] + self.held_boxes(), key=lambda item: item.line
+        )
 
     def arrange(self, items: list[Item]) -> str:
         stated = {item.line for item, text in self._rows if text is not None}
@@ -91,11 +98,18 @@ class TaskTable(Dialect):
             for index, name in enumerate(table.columns)
             if texts.get(index) and index not in (label_at, title_at, status_at)
         ]
-        item = item_from(Box(line, "", title, False, 0, line, headings=self.outline.enclosing(line), body=body))
+        item = item_from(
+            Box(line, "", title, False, 0, line, headings=self.outline.enclosing(line), body=body)
+        )
         item.boxes, item.label, item.title = {}, label or None, f"{label} {item.title}".strip()
-        item.priority = PRIORITIES.get(texts.get(table.column("priority"), "").lower(), item.priority)
+        item.priority = PRIORITIES.get(
+            texts.get(table.column("priority"), "").lower(), item.priority
+        )
         if len(cells) > len(table.columns):
-            item.state, item.held_because = "held", "its row has more cells than the header: write | as \\|"
+            item.state, item.held_because = (
+                "held",
+                "its row has more cells than the header: write | as \\|",
+            )
         elif status := cells.get(status_at):
             statuses.apply(item, status.text)
             item.slot = statuses.slot(status.start, status.text)

@@ -10,7 +10,15 @@ import sys
 import threading
 from contextlib import suppress
 
-STEPS = {"subprocess.Popen", "os.rename", "os.remove", "os.mkdir", "os.truncate", "shutil.rmtree", "fcntl.flock"}
+STEPS = {
+    "subprocess.Popen",
+    "os.rename",
+    "os.remove",
+    "os.mkdir",
+    "os.truncate",
+    "shutil.rmtree",
+    "fcntl.flock",
+}
 
 
 def die(children):
@@ -23,7 +31,9 @@ def die(children):
 
 def watch(event, arguments):
     if event in STEPS or (
-        event == "open" and isinstance(arguments[2], int) and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        event == "open"
+        and isinstance(arguments[2], int)
+        and arguments[2] & (os.O_WRONLY | os.O_RDWR)
     ):
         os.write(counter, b".")
         if os.lseek(counter, 0, os.SEEK_CUR) == int(os.environ["KILL_AT"]):

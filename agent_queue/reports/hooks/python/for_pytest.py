@@ -85,7 +85,9 @@ class Selector:
 
     def pytest_cmdline_main(self, config: Any) -> None:
         config.option.maxfail, config.option.continue_on_collection_errors = 0, True
-        if getattr(config.option, "tx", None):  # The workers of xdist would not know what is chosen.
+        if getattr(
+            config.option, "tx", None
+        ):  # The workers of xdist would not know what is chosen.
             config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
@@ -99,7 +101,9 @@ class Selector:
         items[:] = filter(is_chosen, items)
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
-        is_other = collection_path.suffix == ".py" and not is_among(str(collection_path), self._chosen)
+        is_other = collection_path.suffix == ".py" and not is_among(
+            str(collection_path), self._chosen
+        )
         return True if is_other and collection_path.name != "__init__.py" else None
 
     def pytest_sessionfinish(self, session: Any) -> None:
@@ -113,7 +117,9 @@ def message_of(report: Any) -> str:
     if crash:
         return str(crash.message)
     text = str(report.longrepr)
-    return "\n".join(line[1:].strip() for line in text.splitlines() if line.startswith("E  ")) or text
+    return (
+        "\n".join(line[1:].strip() for line in text.splitlines() if line.startswith("E  ")) or text
+    )
 
 
 def watch_conftests(config: Any, journal: Journal) -> None:
@@ -147,7 +153,9 @@ def attach(module: Any) -> None:
                 config.pluginmanager.register(Plugin(journal), "agent-queue-reports")
                 watch_conftests(config, journal)
                 chosen = selection()
-                if chosen and hasattr(config, "stash"):  # Before pytest 7, the hook had another parameter.
+                if chosen and hasattr(
+                    config, "stash"
+                ):  # Before pytest 7, the hook had another parameter.
                     config.pluginmanager.register(Selector(chosen), "agent-queue-selection")
         return config
 

@@ -65,7 +65,9 @@ class Listener:
 def place_of(test: Any) -> tuple[str, str]:
     """Return the test's file and its name there. Dotted names would depend on where discovery started."""
     module, name = type(test).__module__, test.id()
-    if module == "unittest.loader":  # This stands for a module that failed or was skipped on import.
+    if (
+        module == "unittest.loader"
+    ):  # This stands for a module that failed or was skipped on import.
         return file_of(test._testMethodName), ""
     fixture = re.fullmatch(r"(\w+) \((.+)\)", name)
     if fixture and module == "unittest.suite":
@@ -128,7 +130,9 @@ def select(loader_class: Any, chosen: list[str]) -> None:
     matches = loader_class._match_path
 
     def matches_chosen(loader: Any, name: str, path: str, pattern: str) -> bool:
-        return bool(matches(loader, name, path, pattern)) and (Journal.running or is_among(path, chosen))
+        return bool(matches(loader, name, path, pattern)) and (
+            Journal.running or is_among(path, chosen)
+        )
 
     loader_class._match_path = matches_chosen
 

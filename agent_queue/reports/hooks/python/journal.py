@@ -91,7 +91,13 @@ class Journal:
         """Write a result at once, so that it outlives a crash. A later one for the same test replaces it."""
         if self._descriptor is None:
             return
-        entry = {"interpreter": self._interpreter, "path": path, "name": name, "status": status, "message": message}
+        entry = {
+            "interpreter": self._interpreter,
+            "path": path,
+            "name": name,
+            "status": status,
+            "message": message,
+        }
         write(self._descriptor, dumps(entry, ensure_ascii=False).encode("utf-8", "replace") + b"\n")
 
     @silent
