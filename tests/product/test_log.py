@@ -14,7 +14,8 @@ def test_the_help_puts_every_command_in_one_group(repo):
 
 
 def test_verbose_as_the_value_of_an_option_stays_text(repo):
-    assert repo.aq("add", "one", "--description", "--verbose")["description"] == "--verbose"
+    assert repo.aq("add", "--", "--verbose")["title"] == "--verbose"
+    assert repo.aq("claim", "--agent", "--verbose")["agent"] == "--verbose"
 
 
 def test_doctor_names_the_log_which_holds_no_secret_and_no_control_character(repo, monkeypatch):
