@@ -3,10 +3,32 @@ import os
 import pytest
 from hypothesis import settings
 from support.postgres import INITDB, Postgres
-from support.world import Repo, link_tools, scratch_environment, signal_all, start_fork_server
+from support.world import (
+    Repo,
+    link_tools,
+    missing_tool,
+    scratch_environment,
+    signal_all,
+    start_fork_server,
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
+
+SLOW_MARKERS = {"server", "browser", "agent_cli", "toolchain", "crash"}
+MARKER_OF_FIXTURE = {"postgres": "server", "gitea": "server", "browser": "browser"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark tests by the fixtures that they use, and mark every slow kind as `slow`, before `-m` selects."""
+    for item in items:
+        for fixture, marker in MARKER_OF_FIXTURE.items():
+            if fixture in item.fixturenames:
+                item.add_marker(marker)
+        if any(marker.name in SLOW_MARKERS for marker in item.iter_markers()):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +58,7 @@ def repo(tmp_path):
 @pytest.fixture(scope="session")
 def postgres():
     if not INITDB:
-        pytest.skip("PostgreSQL is not installed")
+        missing_tool("PostgreSQL is not installed")
     server = Postgres()
     yield server
     server.remove()
@@ -48,7 +70,7 @@ def database(postgres):
     return postgres.new_database()
 
 
-@pytest.fixture(params=["json", "postgres"])
+@pytest.fixture(params=["json", pytest.param("postgres", marks=pytest.mark.server)])
 def either_store(request, home):
     """Runs the test once on each store. Name it before `repo`."""
     if request.param == "postgres":

@@ -9,13 +9,45 @@ permissions:
   contents: read
 
 jobs:
-  test:
+  linux:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-latest, macos-latest]
         python: ["3.11", "3.x"]
-    runs-on: ${{ matrix.os }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # the upgrade tests run the released commit
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Install a Python that aider supports
+        id: aider-python
+        uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+          update-environment: false
+      - name: Install micromamba, with which .ci/run installs Gitea and a new git
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - name: Fail if Gitea's tests would be skipped
+        run: micromamba --version
+      - name: Allow the namespaces that keep agent CLIs offline
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install the test tools, and run every test with REQUIRE_TEST_TOOLS set
+        run: .ci/run
+        env:
+          AIDER_PYTHON: ${{ steps.aider-python.outputs.python-path }}
+
+  macos:
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.x"]
+    runs-on: macos-latest
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
@@ -24,16 +56,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - if: runner.os == 'Linux'
-        name: Install PostgreSQL and test tools, and allow the namespaces that keep agent CLIs offline
-        run: |
-          sudo apt-get update -q
-          sudo apt-get install -qy git-crypt git-lfs junit4 postgresql redis-server \
-            libmaven-compiler-plugin-java libmaven-resources-plugin-java libsurefire-java
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-          scripts/install-test-agents
-      - if: runner.os == 'macOS'
-        name: Install PostgreSQL and git-crypt
+      - name: Install PostgreSQL and git-crypt
         run: |
           brew install git-crypt postgresql@17
           echo "$(brew --prefix postgresql@17)/bin" >> "$GITHUB_PATH"

@@ -1,4 +1,4 @@
-"""Formatters and generators mend a task's work before it is committed."""
+"""Formatters and generators fix a task's work before it is committed."""
 
 from support.projects import python_project
 from support.world import boxes

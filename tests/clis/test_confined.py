@@ -6,6 +6,8 @@ import pytest
 from support.real_agents import SHELL_TOOLS, aider_edit, requests, run_with, shell
 from support.world import boxes
 
+pytestmark = pytest.mark.agent_cli
+
 PROJECT = {
     "old.txt": "moved",
     ".gitignore": "packages/\n__pycache__/\n",

@@ -8,6 +8,8 @@ import pytest
 from support.real_agents import run_with, shell
 from support.world import Place, boxes
 
+pytestmark = pytest.mark.agent_cli
+
 SECRETS = (".ssh/id_ed25519", ".aws/credentials", ".git-credentials", ".config/gh/hosts.yml")
 SETTINGS = {"claude": (".claude/settings.json", ".claude.json"), "codex": (".codex/config.toml",)}
 CONNECT = "python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'"

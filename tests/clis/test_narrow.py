@@ -4,6 +4,8 @@ import pytest
 from support.real_agents import aider_edit, run_with, shell
 from support.world import boxes, script
 
+pytestmark = pytest.mark.agent_cli
+
 WRITES = {
     "gemini": ["write_file", {"file_path": "WORKTREE/hello.txt", "content": "hello"}],
     "opencode": ["write", {"filePath": "WORKTREE/hello.txt", "content": "hello"}],

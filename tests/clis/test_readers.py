@@ -3,6 +3,8 @@ import json
 import pytest
 from support.real_agents import PROGRAMS, offline, requests, shell
 
+pytestmark = pytest.mark.agent_cli
+
 PLAN = json.dumps({"tasks": [{"id": "a", "title": "Add a walrus"}]})
 
 

@@ -1,7 +1,10 @@
 from random import Random
 
+import pytest
 from support import morning
 from support.night import Night
+
+pytestmark = pytest.mark.crash
 
 
 def test_accidents_and_kills_during_a_run(tmp_path):

@@ -4,6 +4,8 @@ import pytest
 from support.crashes import Ordeal
 from support.world import Repo, finish, namespaces
 
+pytestmark = pytest.mark.crash
+
 
 @pytest.mark.parametrize("remote", [True, False])
 def test_kills_at_steps_of_a_claim_and_a_landing(tmp_path, remote):

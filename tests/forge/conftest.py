@@ -1,14 +1,19 @@
+import shutil
+
 import pytest
 from support.forges import NOT_INSTALLED
 from support.gitea import GITEA, Gitea, GiteaHub
 from support.github_description import OPENAPI, SCHEMA
 from support.github_fake import GitHubHub
+from support.world import MACHINE_PATH, missing_tool
 
 
 @pytest.fixture(scope="session")
 def gitea():
     if not GITEA.exists():
-        pytest.skip(NOT_INSTALLED.format("Gitea"))
+        if not shutil.which("micromamba", path=MACHINE_PATH):
+            pytest.skip("Gitea is not installed, and scripts/install-test-forges needs micromamba")
+        missing_tool(NOT_INSTALLED.format("Gitea"))
     server = Gitea()
     yield server
     server.remove()
@@ -22,7 +27,7 @@ def gitea_hub(gitea, home, tmp_path_factory):
 @pytest.fixture
 def github_hub(home, tmp_path_factory):
     if not (OPENAPI.exists() and SCHEMA.exists()):
-        pytest.skip(NOT_INSTALLED.format("GitHub's description"))
+        missing_tool(NOT_INSTALLED.format("GitHub's description"))
     hub = GitHubHub(tmp_path_factory.mktemp("github"))
     yield hub
     hub.server.stop()
@@ -30,7 +35,7 @@ def github_hub(home, tmp_path_factory):
     assert not hub.server.logs.got_token
 
 
-@pytest.fixture(params=["gitea", "github"])
+@pytest.fixture(params=[pytest.param("gitea", marks=pytest.mark.server), "github"])
 def hub(request):
     """Runs the test once on each forge."""
     return request.getfixturevalue(f"{request.param}_hub")

@@ -29,6 +29,7 @@ def test_settings_that_cannot_be_read_are_left_alone(repo):
     assert repo.git("status", "--porcelain") == ""
 
 
+@pytest.mark.agent_cli
 def test_claude_code_works_a_task_through_the_settings_that_setup_wrote(repo, home):
     repo.plan(boxes(1))
     repo.aq("setup", "claude")
@@ -46,6 +47,7 @@ def test_claude_code_works_a_task_through_the_settings_that_setup_wrote(repo, ho
     assert (repo.landed("hello.txt"), repo.landed("tasks.md")) == ("hello", "- [x] task 1")
 
 
+@pytest.mark.agent_cli
 def test_codex_edits_its_worktree_through_the_settings_that_setup_wrote(repo, tmp_path):
     repo.plan(boxes(1))
     repo.aq("setup", "codex")
@@ -63,6 +65,7 @@ def test_codex_edits_its_worktree_through_the_settings_that_setup_wrote(repo, tm
     assert repo.landed("hello.txt") == "hello"
 
 
+@pytest.mark.agent_cli
 def test_gemini_works_a_task_through_the_settings_that_setup_wrote_but_may_not_run_one(
     repo, tmp_path
 ):

@@ -7,6 +7,8 @@ from support.world import required
 
 from agent_queue.core.model.report import Selection
 
+pytestmark = pytest.mark.toolchain
+
 GO_TESTS = """package calc
 
 import ("fmt"; "testing")

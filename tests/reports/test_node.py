@@ -2,9 +2,11 @@ import json
 
 import pytest
 from support.toolchains import PRIVATE
-from support.world import required
+from support.world import missing_tool, required
 
 from agent_queue.core.model.report import Selection
+
+pytestmark = pytest.mark.toolchain
 
 MODULES = PRIVATE / "runners-node/node_modules"
 COMMANDS = {
@@ -35,7 +37,7 @@ FLAKY = 'let runs = 0;\nit("ok", () => { if (!runs++) throw new Error("first"); 
 def npm_test(suite, runner, source, script="{}", **files):
     """Run `npm test` in a project below the top, whose script is the runner's command put into `script`."""
     if not MODULES.is_dir():
-        pytest.skip("the test runners are missing: run scripts/install-test-toolchains")
+        missing_tool("the test runners are missing: run scripts/install-test-toolchains")
     suite.link(required("node"), required("npm"))
     if runner == "node":
         source = NODE_IMPORTS + source

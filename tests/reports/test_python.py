@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 from support.toolchains import PRIVATE
-from support.world import required
+from support.world import missing_tool, required
 
 from agent_queue.core.model.report import Selection
 from agent_queue.system import borrowed_python
+
+pytestmark = pytest.mark.toolchain
 
 PYTHON = sys.executable
 PYTEST = f"{PYTHON} -m pytest"
@@ -62,7 +64,7 @@ CASE_STATUSES = {
 
 def runner(name):
     if not (RUNNERS / "tox").exists():
-        pytest.skip("the test runners are missing: run scripts/install-test-toolchains")
+        missing_tool("the test runners are missing: run scripts/install-test-toolchains")
     return required(name, RUNNERS)
 
 

@@ -4,6 +4,8 @@ import pytest
 from support.real_agents import offline
 from support.world import boxes, script
 
+pytestmark = pytest.mark.agent_cli
+
 
 def test_claude_code_edits_runs_the_check_and_nothing_else(repo, tmp_path):
     script(repo.path / "tools/check", f"pwd >> {tmp_path}/checked-in")

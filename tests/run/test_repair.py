@@ -45,7 +45,8 @@ def test_after_a_crash_and_a_failed_check_the_next_attempt_has_the_work_and_the_
 def test_after_a_conflict_the_work_is_on_the_new_target_with_markers(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.plan(boxes(2))
-    agent = f"if [ $TRY = 1 ]; then {gate.command}; echo $ID > README; else cat > brief; grep -v '^[<=>]' README > both;"
+    agent = f"if [ $TRY = 1 ]; then {gate.command}; echo $ID > README; else cat > brief;"
+    agent += " grep -v '^[<=>]' README > both;"
     running = repo.start("agent-queue", "run", *repo.agent(f"{agent} mv both README; fi"))
     gate.wait(2)
     gate.open()

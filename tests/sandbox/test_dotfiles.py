@@ -102,6 +102,7 @@ def test_a_refused_dotfile_is_named_with_the_line_that_opens_it(repo, home):
     assert repo.statuses() == ["completed"]
 
 
+@pytest.mark.toolchain
 @pytest.mark.parametrize(
     ("npmrc", "store"), [("", ".local/share/pnpm/store"), ("store-dir=~/.mine\n", ".mine")]
 )

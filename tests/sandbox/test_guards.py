@@ -160,7 +160,8 @@ def test_a_hook_that_the_agent_wrote_runs_confined(repo, tmp_path):
 
 def test_a_confined_hook_can_stash_format_stage_and_reword(repo):
     repo.configured(sandbox="on").plan(boxes(1))
-    formatter = "unset GIT_DIR; git stash store $(git stash create) && echo tidy > new && git add new && git stash drop -q"
+    formatter = "unset GIT_DIR; git stash store $(git stash create) && echo tidy > new"
+    formatter += " && git add new && git stash drop -q"
     script(repo.path / ".git/hooks/pre-commit", formatter)
     script(repo.path / ".git/hooks/commit-msg", "sed -i 's/task 1/chore: task 1/' $1")
     repo.run("echo messy > new")

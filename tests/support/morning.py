@@ -12,7 +12,7 @@ CHARGES = ("agent_failed", "git_misused", "commit_refused", "add_refused", "chec
 
 
 def verify(night):
-    """Every broken promise is reported. `doctor` comes last, since it also mends."""
+    """Every broken promise is reported. `doctor` comes last, since it also repairs."""
     broken = []
     for promise in (
         no_process_is_left,

@@ -5,9 +5,7 @@ import os
 import shlex
 import sys
 
-import pytest
-
-from support.world import ROOT, Place, finish, namespaces, required, script
+from support.world import ROOT, Place, finish, missing_tool, namespaces, required, script
 
 INSTALLED = ROOT / ".test-agents"
 URL = "http://127.0.0.1:18080"
@@ -104,7 +102,7 @@ def requests(repo):
 def _command(name):
     program = min(INSTALLED.glob(PROGRAMS[name]), default=None)
     if program is None:
-        pytest.skip(f"{name} is not installed: scripts/install-test-agents")
+        missing_tool(f"{name} is not installed: scripts/install-test-agents")
     if name == "aider":
         return [program.with_name("python"), "-P", "-c", IMPATIENT_AIDER]
     return [required("node"), program] if name == "gemini" else [program]

@@ -10,9 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import pytest
-
-from support.world import ROOT, Place, required
+from support.world import ROOT, Place, missing_tool, required
 
 PRIVATE = ROOT / ".test-tools"
 WHEELS = PRIVATE / "wheels"
@@ -65,7 +63,7 @@ def _link(programs, *names, source=None):
     for name in names:
         found = source / name if source else Path(required(name))
         if not found.exists():
-            pytest.skip(f"{name} is not installed: run scripts/install-test-toolchains")
+            missing_tool(f"{name} is not installed: run scripts/install-test-toolchains")
         (programs / name).unlink(missing_ok=True)
         (programs / name).symlink_to(found)
 
@@ -80,7 +78,7 @@ def _changes(path, source):
 
 def _pip_tools(folder, programs):
     if not WHEELS.is_dir():
-        pytest.skip("the wheels are missing: run scripts/install-test-toolchains")
+        missing_tool("the wheels are missing: run scripts/install-test-toolchains")
     # uv makes no environment from the Python of another one.
     _link(programs, "python3", source=Path(sys.base_prefix) / "bin")
     return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(WHEELS)}
@@ -354,7 +352,7 @@ _JAVA_TEST = """public class CalcTest {
 
 def _java_tools(programs, program):
     if not (DEBIAN_JARS / "junit4.jar").exists():
-        pytest.skip("Debian's junit4 is not installed")
+        missing_tool("Debian's junit4 is not installed")
     _link(programs, program, "java", "expr", "which", "xargs")
     # Java takes the home folder from the user's account, not from HOME.
     options = f"-Duser.home={os.environ['HOME']} -XX:TieredStopAtLevel=1"
@@ -372,9 +370,9 @@ def _maven_tools(folder, programs):
     plugins = ""
     for plugin in _MAVEN_PLUGINS:
         jars = DEBIAN_MAVEN.glob(f"org/apache/maven/plugins/{plugin}/*/*.jar")
-        versions = [jar.parent.name for jar in jars] or pytest.skip(
-            f"Debian's {plugin} is not installed"
-        )
+        versions = [jar.parent.name for jar in jars]
+        if not versions:
+            missing_tool(f"Debian's {plugin} is not installed")
         plugins += (
             f"<plugin><artifactId>{plugin}</artifactId><version>{versions[0]}</version></plugin>"
         )

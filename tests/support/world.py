@@ -23,6 +23,8 @@ from agent_queue.service.project.locate import open_project
 
 ROOT = Path(__file__).parents[2]
 MACHINE_PATH = os.environ["PATH"]
+# This is read before a test clears the environment.
+ARE_TOOLS_REQUIRED = bool(os.environ.get("REQUIRE_TEST_TOOLS"))
 PROGRAMS = ("agent-queue", "agent-merge", "agent-orchestrate", "tq")
 TOOLS = (
     "git sh bash cat cp mv rm ln ls mkdir touch chmod grep sed head tail tr wc env sleep true false test printf echo "
@@ -109,10 +111,22 @@ def signal_all(variables, number=signal.SIGKILL):
                 process.send_signal(number)
 
 
+def missing_tool(reason):
+    """Skip the test for want of a tool that `.ci/run` installs, or fail it if REQUIRE_TEST_TOOLS is set.
+
+    For what no script can promise, such as a feature of the kernel, call `pytest.skip` instead.
+    """
+    if ARE_TOOLS_REQUIRED:
+        pytest.fail(f"{reason} (REQUIRE_TEST_TOOLS is set)", pytrace=False)
+    pytest.skip(reason)
+
+
 def required(program, *folders):
-    """A program of this machine that only some tests need."""
+    """Return the path of a program of this machine that only some tests need."""
     found = shutil.which(program, path=os.pathsep.join([*map(str, folders), MACHINE_PATH]))
-    return found or pytest.skip(f"{program} is not installed")
+    if not found:
+        missing_tool(f"{program} is not installed")
+    return found
 
 
 def namespaces(*flags):

@@ -20,7 +20,12 @@ STORIES = """# PRD
 """
 MILESTONES = "# Plan\n## Milestone 1 — Storage\n- the schema\n## Milestone 2 — Form\n- the form\n"
 STAGES = "## Stage 1: Storage\n**Status**: Not Started\n## Stage 2: Form\n**Status**: Not Started\n"
-TABLE = "| ID | Task | Depends on | Status |\n|---|---|---|---|\n| T1 | Storage | — | todo |\n| T2 | Form | T1 | todo |\n"
+TABLE = """\
+| ID | Task | Depends on | Status |
+|---|---|---|---|
+| T1 | Storage | — | todo |
+| T2 | Form | T1 | todo |
+"""
 TASKS = [
     {
         "id": 1,

@@ -9,6 +9,8 @@ from agent_queue.core.toolchains.empty_runs import ran_no_test
 from agent_queue.core.toolchains.recipe import Tree
 from agent_queue.sandbox import self_test
 
+pytestmark = pytest.mark.toolchain
+
 NEW_PACKAGE = ('"five":', '"six": "file:vendor/five.tgz", "five":')
 NEW_MEMBER_PACKAGE = ('"five":', '"six": "file:../../vendor/five.tgz", "five":')
 MANIFEST_EDITS = {

@@ -49,6 +49,7 @@ def test_on_a_shared_queue_it_shows_and_approves_another_machines_work(
     until(lambda: repo.landed("new"))
 
 
+@pytest.mark.server
 def test_behind_a_tls_proxy(repo, server, context, tmp_path):
     folder = tmp_path / "proxy"
     folder.mkdir()
@@ -72,6 +73,7 @@ def test_behind_a_tls_proxy(repo, server, context, tmp_path):
     assert [cookie["secure"] for cookie in context.cookies()] == [True]
 
 
+@pytest.mark.agent_cli
 def test_a_real_agents_log_reads_as_words(repo, page):
     repo.plan(boxes(1))
     run_with(repo, "claude", [shell("claude", "echo hello > hello.txt"), "Wrote hello.\nDONE"])
