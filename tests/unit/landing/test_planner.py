@@ -333,7 +333,7 @@ def sharing_a_port(results):
     return [results[0], *[{"port in use"}] * (len(results) - 1)]
 
 
-@settings(max_examples=1000)
+@settings(max_examples=10 * settings().max_examples)
 @given(st.randoms(use_true_random=True))
 def test_in_any_order_only_checked_commits_land_and_only_the_guilty_are_blamed(random):
     branches = range(random.randint(2, 24))

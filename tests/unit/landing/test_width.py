@@ -1,6 +1,6 @@
 import pytest
 
-from agent_queue.core.landing import batch_sizing, width
+from agent_queue.core.landing import width
 from agent_queue.core.landing.width import Room, Use
 
 
@@ -31,13 +31,3 @@ def test_auto_does_not_widen_a_quick_check_or_one_whose_copies_have_just_collide
 def test_patience_grows_each_time_that_it_runs_out():
     assert width.patience(Use(), 0) is None
     assert [width.patience(Use(seconds=30), times) for times in range(3)] == [120, 480, 1920]
-
-
-@pytest.mark.parametrize(
-    ("members", "newcomers", "seconds", "restarts"),
-    [(2, 28, 3, True), (2, 28, 40, False), (20, 1, 3, False), (1, 1, 1, True)],
-)
-def test_a_batch_begins_again_only_while_that_saves_more_than_it_loses(
-    members, newcomers, seconds, restarts
-):
-    assert batch_sizing.is_outgrown(members, newcomers, seconds, usual_seconds=60) == restarts

@@ -43,7 +43,7 @@ def edit(lines, kind, here, there, title):
         line.text = f"- [ ] {title} now" if kind == "reword" else line.text.replace("[ ]", "[x]")
 
 
-@settings(max_examples=600)
+@settings(max_examples=6 * settings().max_examples)
 @given(
     st.lists(st.tuples(st.booleans(), titles), min_size=1, max_size=8),
     places,

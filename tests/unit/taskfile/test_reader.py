@@ -45,5 +45,6 @@ def test_what_only_looks_like_an_annotation_stays(title):
 
 
 def test_code_comments_and_front_matter_hold_no_tasks():
-    text = "---\ntitle: x\nnote: |\n  - [ ] a\n---\n```\n- [ ] b\n```\n<!--\n- [ ] c\n-->\n\n    - [ ] d\n\n- [ ] real\n"
+    text = "---\ntitle: x\nnote: |\n  - [ ] a\n---\n"
+    text += "```\n- [ ] b\n```\n<!--\n- [ ] c\n-->\n\n    - [ ] d\n\n- [ ] real\n"
     assert [(item.title, item.line, item.tags) for item in items(text)] == [("real", 15, ())]

@@ -240,6 +240,7 @@ class Lifecycle(RuleBasedStateMachine):
 
 
 TestLifecycle = Lifecycle.TestCase
+# Failing examples are not shrunk, since that takes minutes.
 TestLifecycle.settings = settings(
-    max_examples=200, stateful_step_count=50, phases=[Phase.generate]
-)  # shrinking takes minutes
+    max_examples=2 * settings().max_examples, stateful_step_count=50, phases=[Phase.generate]
+)

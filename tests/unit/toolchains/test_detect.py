@@ -1,28 +1,9 @@
-import json
-
 import pytest
+from support.trees import PIP, empty, package, tree
 
 from agent_queue.core.toolchains.detect import detect, project_folder
-from agent_queue.core.toolchains.empty_runs import ran_no_test
-from agent_queue.core.toolchains.installs import install_inputs, installs_python, is_plain_install
-from agent_queue.core.toolchains.recipe import Recipe, Tree
-
-
-def tree(files, missing=(), reads=None):
-    def read(path):
-        if reads is not None:
-            reads.append(path)
-        return files[path]
-
-    return Tree(dict.fromkeys(files, "id"), read, lambda program: program not in missing)
-
-
-def package(test=None, scripts=None, **fields):
-    return json.dumps({"scripts": ({"test": test} if test else {}) | (scripts or {}), **fields})
-
-
-def empty(names):
-    return dict.fromkeys(names.split(), "")
+from agent_queue.core.toolchains.installs import install_inputs
+from agent_queue.core.toolchains.recipe import Recipe
 
 
 def under(folder, files):
@@ -44,7 +25,6 @@ GO = empty("go.mod a.go")
 UV_PYTEST = "uv run --no-sync python -m pytest -q"
 VENV = 'PATH="$PWD/.venv/bin:$PATH"'
 VENV_PYTEST = f"{VENV} .venv/bin/python -m pytest -q"
-PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q --disable-pip-version-check"
 NPM_CI = "npm ci --no-audit --no-fund"
 
 WORKSPACE = {
@@ -365,108 +345,3 @@ def test_a_large_tree_costs_few_reads():
     recipe = detect(tree(files | under("web", NPM), reads=reads))
     assert recipe == Recipe("(cd web && npm test)", f"(cd web && {NPM_CI})", programs=("npm",))
     assert reads == ["web/package.json"]
-
-
-def test_the_inputs_of_an_install():
-    inputs = empty(
-        ".npmrc .python-version patches/a.patch pnpm-lock.yaml requirements/base.txt shared.txt"
-    ) | {
-        "package.json": package(
-            dependencies={"a": "file:local/a", "b": "link:local/b", "c": "file:c.tar.gz"}
-        ),
-        "pyproject.toml": '[tool.uv.sources]\nd = {path = "local/d"}\ne = {path = "local/e", editable = true}\n',
-        "requirements.txt": "-r shared.txt\n./local/f\n-e ./local/g\n",
-    }
-    inputs |= empty("c.tar.gz local/a/index.js local/d/d.py local/f/f.py")
-    others = empty("README.md index.js local/b/index.js local/e/e.py local/g/g.py")
-    assert install_inputs(tree(inputs | others)) == sorted(inputs)
-
-
-@pytest.mark.parametrize(
-    ("command", "is_plain", "is_python"),
-    [
-        ("npm ci", True, False),
-        ("cd web && corepack enable && CI=1 pnpm install --frozen-lockfile", True, False),
-        ("yarn --immutable", True, False),
-        ("yarn build", False, False),
-        ("npm ci && npm run build", False, False),
-        ("npm ci > install.log", False, False),
-        ("npm install $(cat packages)", False, False),
-        ("uv sync --all-extras", True, True),
-        ("uv sync --no-editable", False, True),
-        (
-            "python3 -m venv .venv && . .venv/bin/activate && pip install -r dev/requirements.txt",
-            True,
-            True,
-        ),
-        (f"{PIP} -e '.[dev]' 'pytest>=8'", True, True),
-        ("pip install .", False, True),
-        ("uv pip install '.[test]'", False, True),
-        ("pip install --no-deps -e .", True, False),
-        ("pip install --no-build-isolation -e .", True, False),
-        ("(cd api && env -u CONDA_PREFIX A=1 poetry install)", True, True),
-        ("make generate; pipenv sync", False, True),
-        ("echo pip install", False, False),
-        ("pip install 'unclosed", False, False),
-        ("", False, False),
-    ],
-)
-def test_what_a_setup_command_does(command, is_plain, is_python):
-    assert (is_plain_install(command), installs_python(command)) == (is_plain, is_python)
-
-
-# As the runners print them.
-EMPTY_RUNS = [
-    "s          [100%]\n1 skipped in 0.00s",
-    "Ran 0 tests in 0.000s\n\nOK",
-    "Ran 1 test in 0.000s\n\nOK (skipped=1)",
-    "No tests found, exiting with code 0",
-    "Test Suites: 1 skipped, 0 of 1 total\nTests:       1 skipped, 1 total",
-    "No test files found, exiting with code 0",
-    "\x1b[2m      Tests \x1b[22m \x1b[33m1 skipped\x1b[39m\x1b[90m (1)\x1b[39m",
-    "  0 passing (2ms)\n  1 pending",
-    "ok 1 - a # SKIP\n1..1\n# tests 1\n# suites 0\n# pass 0\n# fail 0",
-    "ℹ tests 0\nℹ suites 0\nℹ pass 0",
-    " 0 pass\n 1 skip\n 0 fail\nRan 1 test across 1 file. [11.00ms]",
-    "?   \ta\t[no test files]",
-    "\ta\t\tcoverage: 0.0% of statements",
-    "testing: warning: no tests to run\nPASS\nok  \ta\t0.002s [no tests to run]",
-    "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s",
-    "[INFO] No tests to run.",
-    "[WARNING] Tests run: 1, Failures: 0, Errors: 0, Skipped: 1",
-    "> Task :testClasses UP-TO-DATE\n> Task :test NO-SOURCE",
-]
-REAL_RUNS = [
-    "1 passed in 0.00s",
-    "Ran 2 tests in 0.000s\n\nOK (skipped=1)",
-    "Tests:       1 skipped, 1 passed, 2 total",
-    "      Tests  1 passed | 1 skipped (2)",
-    "  1 passing (3ms)\n  1 pending",
-    "# tests 1\n# suites 0\n# pass 1",
-    " 1 pass\n 0 fail",
-    "ok  \texample.com/calc\t0.001s",
-    "ok  \texample.com/calc\t(cached)",
-    "test result: ok. 1 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s",
-    "[INFO] Tests run: 1, Failures: 0, Errors: 0, Skipped: 0",
-    "> Task :testClasses\n> Task :test",
-]
-
-
-def prefixed(output, prefix):
-    return "".join(f"{prefix}{line}\n" for line in output.splitlines())
-
-
-@pytest.mark.parametrize("prefix", ["", "packages/app test: "])
-def test_a_run_is_empty_only_if_no_runner_ran_a_test(prefix):
-    assert [run for run in EMPTY_RUNS if not ran_no_test(prefixed(run, prefix))] == []
-    nothing = "\n".join(EMPTY_RUNS)
-    assert [
-        run for run in REAL_RUNS if ran_no_test(prefixed(f"{nothing}\n{run}\n{nothing}", prefix))
-    ] == []
-
-
-@pytest.mark.parametrize(
-    "output", ["", "All good\n", "ok test 1" * 500_000, "0 tests skipped\n" * 300_000], ids=range(4)
-)
-def test_unknown_output_is_not_called_empty(output):
-    assert not ran_no_test(output)
