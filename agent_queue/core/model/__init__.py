@@ -1,1 +1,1 @@
-"""What is stored. Records are immutable, so that stores can cache them and see what changed."""
+"""The stored records. They are immutable, so that stores can cache them and see what changed."""

@@ -23,11 +23,13 @@ class Route(Record, frozen=True):
 
     @property
     def command(self) -> str:
-        """Its check as one line, which is empty if there is nothing to run."""
+        """Return the check as one line, which is empty if there is nothing to run."""
         return self.check.command if self.check else ""
 
 
 class LandingRequest(Record, frozen=True):
+    """This asks for the commits of a branch, up to `head`, to land by a route."""
+
     branch: str
     head: str
     route: Route
@@ -49,7 +51,7 @@ class LandingRequest(Record, frozen=True):
 
     @property
     def is_update(self) -> bool:
-        """Of a pull request, with no agent's work in it."""
+        """Return whether it only brings a pull request up to date, with no agent's work in it."""
         return self.takes_in_target and self.task is None
 
 
@@ -69,9 +71,8 @@ class GateRecord(Record, frozen=True):
     approved: str | None = None  # the change that a person let through
     cleared: str | None = None  # the change that a person let through before its tests had run
     reviewed: str | None = None  # the change that the reviewer let through
-    judged_by: Literal["agent", "person"] | None = (
-        None  # who let through the work that was last admitted
-    )
+    # Who let through the work that was last admitted.
+    judged_by: Literal["agent", "person"] | None = None
     evidence: Evidence | None = None
     rounds: int = 0  # of the reviewer's remarks
     flags: tuple[str, ...] = ()  # for the report
@@ -87,32 +88,38 @@ class Candidate(Record, frozen=True):
 
 
 class Merged(Record, frozen=True, tag=True):
+    """The branch has landed."""
+
     commit: str
     base: str | None = None  # unknown if someone else pushed it
     flaky: bool = False
     flaky_tests: tuple[TestId, ...] = ()  # that failed in its batch, and then passed
     note: str | None = None  # why the local target stays behind
-    pull: str | None = (
-        None  # the branch of the pull request that it is on, and so not yet on the target
-    )
+    # The branch of the pull request that it is on, and so not yet on the target.
+    pull: str | None = None
 
 
 class Conflicted(Record, frozen=True, tag=True):
+    """The branch conflicts with `base` in these files."""
+
     base: str
     files: tuple[str, ...]
 
 
 class CheckLog(Record, frozen=True):
+    """This says where the output of a failed check is, and what failed."""
+
     path: str
     tail: str
     host: str | None = None  # if it is on another machine than the one that asked
     step: str | None = None  # the one that failed
-    failed_tests: tuple[
-        tuple[TestId, str], ...
-    ] = ()  # each with its message; the first few have one
+    # Each test with its message. Only the first few have one.
+    failed_tests: tuple[tuple[TestId, str], ...] = ()
 
 
 class CheckFailed(Record, frozen=True, tag=True):
+    """The check failed with the branch on top of `base`."""
+
     base: str
     log: CheckLog
     is_clash: bool = False  # it passes without the newer work
@@ -121,39 +128,47 @@ class CheckFailed(Record, frozen=True, tag=True):
 
 
 class TestsLost(Record, frozen=True, tag=True):
-    """The check passed without tests that the gate had not seen go. So the work goes back to the gate."""
+    """The check passed, but without tests that the gate had not seen go.
+
+    The work therefore goes back to the gate.
+    """
 
     tests: tuple[TestId, ...]
     retired: tuple[str, ...]
 
 
 class TargetRed(Record, frozen=True, tag=True):
+    """The check fails on the target itself, so the branch is not to blame."""
+
     base: str
     log: CheckLog
     hint: str
 
 
 class Errored(Record, frozen=True, tag=True):
+    """The landing stopped on an error, which says nothing about the check."""
+
     code: str
     message: str
     hint: str
 
 
 class Withdrawn(Record, frozen=True, tag=True):
-    pass
+    """The request was taken back before it landed."""
 
 
 LandingResult = Merged | Conflicted | CheckFailed | TestsLost | TargetRed | Errored | Withdrawn
 
 
 class Queued(Record, frozen=True, tag=True):
-    passed_on: tuple[str, float] | None = (
-        None  # the clone that could not land it for its owner, and when
-    )
+    """It waits for the merge worker."""
+
+    # The clone that could not land it for its owner, and when.
+    passed_on: tuple[str, float] | None = None
 
 
 class Checking(Record, frozen=True, tag=True):
-    pass
+    """The merge worker has taken it up."""
 
 
 class Publishing(Record, frozen=True, tag=True):
@@ -161,6 +176,8 @@ class Publishing(Record, frozen=True, tag=True):
 
 
 class Closed(Record, frozen=True, tag=True):
+    """It has ended. It is `delivered` once no caller waits to hear the outcome."""
+
     outcome: LandingResult
     at: float
     seconds: dict[str, float] | None = None  # that each step took
@@ -168,6 +185,8 @@ class Closed(Record, frozen=True, tag=True):
 
 
 class Landing(Record, frozen=True):
+    """A landing is a request in the merge queue, with how far it has come."""
+
     id: int
     request: LandingRequest
     requested_at: float
@@ -191,7 +210,7 @@ class Landing(Record, frozen=True):
 
     @property
     def commit(self) -> str | None:
-        """What it landed as, or would if its last push arrived."""
+        """Return the commit that it landed as, or would if its last push arrived."""
         if isinstance(self.outcome, Merged):
             return self.outcome.commit
         return self.pushes[-1].commit if self.pushes else None

@@ -19,6 +19,8 @@ class Version(Struct):
 
 
 class Verdict(Record, frozen=True):
+    """This records whether a commit passed a check."""
+
     commit: str
     check: str
     passed: bool
@@ -38,6 +40,8 @@ class CheckOffer(Record, frozen=True):
 
 
 class Outage(Record, frozen=True):
+    """This records a series of failures of a model's service."""
+
     since: float
     at: float  # of its last failure
     times: int  # in a row
@@ -46,6 +50,8 @@ class Outage(Record, frozen=True):
 
 
 class Breaker(Record, frozen=True):
+    """A circuit breaker pauses one agent or profile that keeps failing."""
+
     failure_threshold: int = 5
     window_seconds: float = 60
     cooldown_seconds: float = 300
@@ -54,10 +60,12 @@ class Breaker(Record, frozen=True):
     open_until: float | None = None
     reason: str | None = None
     outage: Outage | None = None  # if that is why it is open
-    answered_at: float = 0  # when its model last did
+    answered_at: float = 0  # when its model last answered
 
 
 class Event(Record, frozen=True):
+    """An event is one entry in the queue's history."""
+
     seq: int
     at: float
     kind: str

@@ -9,6 +9,8 @@ Kind = Literal["list", "single", "ticks"]
 
 
 class Opened(Record, frozen=True):
+    """This is how the forge identifies a pull request that has been opened."""
+
     number: int
     node: str
     url: str
@@ -23,6 +25,8 @@ class Try(Record, frozen=True):
 
 
 class PullRequest(Record, frozen=True):
+    """This is our record of a pull request, from when its branch is reserved until it ends."""
+
     branch: str
     kind: Kind
     route: Route
@@ -54,13 +58,14 @@ class PullRequest(Record, frozen=True):
 
 
 class Proposal(Record, frozen=True):
+    """This is a task's part in a pull request."""
+
     pull: str  # its branch
     url: str | None = None
     base: str | None = None
     commit: str | None = None  # None if it has changed nothing there
     landed_from: str | None = None
-    wording: str | None = (
-        None  # digest of the task as it read then; None for a repair that is yet to be made
-    )
+    # A digest of the task as it read then, or None for a repair that is yet to be made.
+    wording: str | None = None
     waits: bool = False  # for nothing but the merge
     carries_dependants: bool = False  # they build on it there, before the merge

@@ -1,3 +1,5 @@
+"""The base class of stored records, and the function that copies one with changes."""
+
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,4 +13,4 @@ __all__ = ["Record", "replace"]
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
-    pass
+    """A record is immutable, and is stored without the fields that have their default values."""

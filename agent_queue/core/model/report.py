@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from agent_queue.core.model.record import Record
 
 TestId = str
-# "not_loaded" stands for a file or a package that could not be imported or compiled, so its tests have no ids.
+# "not_loaded" stands for a file or a package that could not be imported or compiled, so its tests
+# have no ids.
 TestStatus = Literal["passed", "failed", "skipped", "not_loaded"]
 
 

@@ -16,18 +16,18 @@ class Anchor(Record, frozen=True):
     namesakes: int = 1  # items of the file with this title
     twins: int = 1  # those of them that share its context and detail too
     ordinal: int = 0  # its place among the twins
-    checklist: tuple[
-        str, ...
-    ] = ()  # digests of the boxes inside it, so that one added later is not ticked
+    # Digests of the boxes inside it, so that one which is added later is not ticked.
+    checklist: tuple[str, ...] = ()
 
 
 class Source(Record, frozen=True):
+    """This says where a task's box is, and what the list said of it at the last sync."""
+
     file: str
     line: int
     anchor: Anchor
-    digest: str = (
-        ""  # of what the file said at the last sync, so that other edits of the task survive one
-    )
+    # Of what the file said at the last sync, so that other edits of the task survive a sync.
+    digest: str = ""
     depends_on: tuple[int, ...] = ()
     tick: Literal["due", "missed"] | None = None
     mark_held: bool = False
@@ -36,12 +36,13 @@ class Source(Record, frozen=True):
     left_as: Standing | None = None  # when its box was removed
     clone: str = ""  # whose copy of the file changed the box last
     earlier_digests: tuple[str, ...] = ()  # what other clones' copies may still say
-    before_edits: dict[str, str] | None = (
-        None  # digests of the box's values, for fields that were edited elsewhere
-    )
+    # Digests of the box's values, for the fields that were edited elsewhere.
+    before_edits: dict[str, str] | None = None
 
 
 class TaskFile(Record, frozen=True):
+    """This says how a task list is read, and which version of it was synced last."""
+
     digest: str = ""
     branch: str | None = None  # that the checkout was on
     commit: str | None = None  # in a shared queue: the newest published commit of that checkout

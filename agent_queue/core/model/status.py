@@ -12,7 +12,7 @@ UNFINISHED: tuple[Status, ...] = ("pending", "held", "failed", *ACTIVE)
 
 
 class HeldByPerson(Record, frozen=True, tag=True):
-    pass
+    """A person has held it, so only a person lifts the hold."""
 
 
 class HeldByMark(Record, frozen=True, tag=True):
@@ -45,7 +45,7 @@ Hold = NeedsPerson | HeldByPerson | HeldByMark | HeldByGoal | HeldForRival | Hel
 
 
 class Excused(Record, frozen=True, tag=True):
-    """Something that is not the task's fault has stopped it, so a run pauses before it tries again."""
+    """Something that is not the task's fault stopped it, so a run pauses before it tries again."""
 
     code: str  # of the error
     at: float
@@ -88,7 +88,7 @@ FailureKind = Literal[
 
 
 class Failure(Record, frozen=True):
-    """The last one that counted as an attempt."""
+    """This describes a task's last failure that counted as an attempt."""
 
     kind: FailureKind
     detail: str = ""

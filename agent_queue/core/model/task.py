@@ -1,4 +1,4 @@
-"""A task."""
+"""A task, and the records that belong to it."""
 
 from typing import TypedDict
 
@@ -11,21 +11,21 @@ from agent_queue.core.model.status import Delay, Failure, Hold, NeedsPerson, Sta
 
 
 class Claim(Record, frozen=True):
+    """A claim is an agent's ownership of a task, which ends unless its lease is renewed."""
+
     token: str
     agent: str
     started_at: float
     lease: float
     expires_at: float
     host: str = ""
-    clone: str = (
-        ""  # which of those that share the queue; empty where it is not shared, here and below
-    )
+    # Which of the clones that share the queue. Here and below, it is empty if none do.
+    clone: str = ""
     request_id: str | None = None
     runner: str | None = None
     profile: str | None = None
-    terms: dict[str, object] | None = (
-        None  # the flags of a run that was under way when a worker claimed
-    )
+    # The flags of a run that was under way when a worker claimed.
+    terms: dict[str, object] | None = None
 
 
 class Usage(Record, frozen=True):
@@ -34,7 +34,7 @@ class Usage(Record, frozen=True):
 
 
 class Conversation(Record, frozen=True):
-    """An agent's, which its CLI can resume."""
+    """This identifies an agent's conversation, which its CLI can resume."""
 
     id: str
     profile: str
@@ -45,7 +45,7 @@ class Conversation(Record, frozen=True):
 
 
 class Work(Record, frozen=True):
-    """Where what has been done on a task is."""
+    """This says where the work that has been done on a task is."""
 
     branch: str | None = None
     worktree: str | None = None
@@ -63,6 +63,8 @@ class Work(Record, frozen=True):
 
 
 class Completion(Record, frozen=True):
+    """This records when a task was completed, and as which commit."""
+
     at: float
     token: str | None = None  # of the claim that completed it
     commit: str | None = None
@@ -79,11 +81,15 @@ class Orchestrated(Record, frozen=True):
 
 
 class Relay(Record, frozen=True):
+    """These are the limits of a relay: a goal whose steps run in a chain, each with a role."""
+
     token_budget: int | None = None
     min_quality: float = 0
 
 
 class Task(Record, frozen=True):
+    """A task is one piece of work for an agent, or a goal that groups other tasks."""
+
     id: int
     title: str
     position: float
@@ -101,13 +107,11 @@ class Task(Record, frozen=True):
     needs_no_change: bool = False
     review: str | None = None  # who reviews it, whatever the settings say
     asked_reviews: tuple[str, ...] = ()  # by the `--review` of runs
-    begun_with: str | None = (
-        None  # the flag of a run that keeps its work from being pushed to the target
-    )
+    # The flag of a run that keeps its work from being pushed to the target.
+    begun_with: str | None = None
     may_change: tuple[str, ...] = ()  # globs of the guarded files that a person has let it change
-    placed_by_agent: bool = (
-        False  # an agent put it under its goal, so that goal's `may_change` does not reach it
-    )
+    # An agent put it under its goal, so that goal's `may_change` does not reach it.
+    placed_by_agent: bool = False
     hidden: bool = False
 
     depends_on: tuple[int, ...] = ()
@@ -144,17 +148,19 @@ class Task(Record, frozen=True):
 
     @property
     def awaits_merge(self) -> bool:
-        """It is `merging`, but holds no claim and no file."""
+        """Return whether it only waits for its pull request. Then it holds no claim or file."""
         return self.proposal is not None and self.proposal.waits
 
     @property
     def is_on_list_branch(self) -> bool:
+        """Return whether its dependants can build on it in its list's open pull request."""
         return (
             self.proposal is not None and self.proposal.waits and self.proposal.carries_dependants
         )
 
     @property
     def needs(self) -> NeedsPerson | None:
+        """Return what it needs from a person, if it is in the inbox."""
         return self.hold if isinstance(self.hold, NeedsPerson) else None
 
     @property
@@ -167,11 +173,12 @@ class Task(Record, frozen=True):
 
     @property
     def is_runners(self) -> bool:
+        """Return whether `run` holds its claim, and not a worker that claimed it by itself."""
         return self.claim is not None and self.claim.runner is not None
 
 
 class Wording(TypedDict, total=False):
-    """What its author says of a task."""
+    """These are the fields of a task that its author gives."""
 
     title: str
     description: str
