@@ -1,4 +1,4 @@
-"""Whose fault a setback is. Nobody is blamed for what they did not do."""
+"""Whose fault a failure is. Nobody is blamed for what they did not do."""
 
 from typing import TypeGuard
 
@@ -18,7 +18,8 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import clipped, listing, one_line, printable, tail_of
 
-_TESTS_IN_A_BRIEF, _MESSAGE_LENGTH = 15, 600
+_TESTS_IN_A_BRIEF = 15
+_MESSAGE_LENGTH = 600
 
 # What an agent left in its worktree. Every other error is ours, or the machine's.
 _AGENTS_ERRORS: tuple[FailureKind, ...] = (
@@ -30,7 +31,7 @@ _AGENTS_ERRORS: tuple[FailureKind, ...] = (
 
 
 def failure_of_landing(outcome: LandingResult) -> Failure | None:
-    """None if the task is not at fault."""
+    """Return the failure to charge to the task, or None if the task is not at fault."""
     if isinstance(outcome, Conflicted):
         return Failure("conflict", files=outcome.files)
     if isinstance(outcome, CheckFailed):
@@ -39,14 +40,17 @@ def failure_of_landing(outcome: LandingResult) -> Failure | None:
 
 
 def _flaky_note(outcome: CheckFailed) -> str:
+    """Return a line that tells the agent which of its new tests are flaky, if any are."""
     if not outcome.flaky_tests:
         return ""
-    tests = listing(outcome.flaky_tests)
-    return f"Your new tests are flaky, as they failed and then passed on one commit. Make them reliable: {tests}\n"
+    return (
+        "Your new tests are flaky, as they failed and then passed on one commit. "
+        f"Make them reliable: {listing(outcome.flaky_tests)}\n"
+    )
 
 
 def what_failed(log: CheckLog) -> str:
-    """Return the failed step, the failed tests with their messages, and then the end of the output."""
+    """Return the failed step, the failed tests with their messages, and the end of the output."""
     lines = [f"The step `{log.step}` failed."] if log.step else []
     for test, message in log.failed_tests[:_TESTS_IN_A_BRIEF]:
         lines.append(f"Failed: {one_line(test, 300)}")
@@ -59,33 +63,47 @@ def what_failed(log: CheckLog) -> str:
 
 
 def may_clash(request: LandingRequest) -> bool:
-    """Whether it is worth checking on its own base, before it is blamed. Only a task has attempts to lose."""
+    """Return whether a failed request is worth checking on its own base before it is blamed.
+
+    If it passes there, the failure is a semantic conflict. Only a task has attempts to lose.
+    """
     return request.task is not None and request.since is not None and not request.takes_in_target
 
 
 def yields_to_others(queue: Queue, task: Task, outcome: LandingResult, max_attempts: int) -> bool:
-    """Then it goes back to its agent at no cost. Each time takes another task's landing, so that comes to an end."""
+    """Return whether a failed landing costs no attempt, because another task landed meanwhile.
+
+    That holds for a semantic conflict, and for a conflict that would use up the last attempt. Each
+    time takes another task's landing, so the free tries come to an end.
+    """
     is_last_conflict = isinstance(outcome, Conflicted) and task.attempts + 1 >= max_attempts
-    if not (is_last_conflict or (isinstance(outcome, CheckFailed) and outcome.is_clash)):
+    is_semantic_conflict = isinstance(outcome, CheckFailed) and outcome.is_clash
+    if not (is_last_conflict or is_semantic_conflict):
         return False
-    began = max(
-        task.claim.started_at if task.claim else queue.now, task.failure.at if task.failure else 0
-    )
-    landed = (each for each in queue.ledger.landings.values() if isinstance(each.outcome, Merged))
+
+    claimed_at = task.claim.started_at if task.claim else queue.now
+    failed_at = task.failure.at if task.failure else 0
+    began = max(claimed_at, failed_at)
     return any(
-        each.closed_at > began and each.request.task not in (None, task.id) for each in landed
+        isinstance(landing.outcome, Merged)
+        and landing.closed_at > began
+        and landing.request.task not in (None, task.id)
+        for landing in queue.ledger.landings.values()
     )
 
 
 def failure_of_attempt(error: QueueError) -> Failure | None:
-    """None if the agent is not at fault."""
-    return Failure(error.code, tail_of(error.message)) if _is_agents(error.code) else None
+    """Return the failure to charge to the agent, or None if the error is not its fault."""
+    if _is_agents(error.code):
+        return Failure(error.code, tail_of(error.message))
+    return None
 
 
 def _is_agents(code: str) -> TypeGuard[FailureKind]:
+    """Return whether the error comes from what an agent left in its worktree."""
     return code in _AGENTS_ERRORS
 
 
 def may_be_this_machines(outcome: LandingResult) -> bool:
-    """Then another machine might land the same request."""
+    """Return whether the fault may be this machine's, so that another might land the request."""
     return isinstance(outcome, Errored | TargetRed)

@@ -1,4 +1,4 @@
-"""The two callbacks that long operations take, and what stands in when a caller has no use for them."""
+"""The two callbacks that long operations take, and defaults for callers that need neither."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,9 @@ IsCancelled = Callable[[], bool]
 
 
 def ignore(_: object) -> None:
-    pass
+    """Drop the message. This is the `Notify` of a caller that shows nothing."""
 
 
 def never() -> bool:
+    """Return False. This is the `IsCancelled` of a caller that cannot be cancelled."""
     return False

@@ -1,3 +1,5 @@
+"""The error that every front end reports, and the common cases of it."""
+
 import errno
 from collections.abc import Callable
 
@@ -7,7 +9,7 @@ SANDBOX_REMEDY = "let the sandbox write there, or use the MCP server: agent-queu
 
 
 def readable(text: str) -> str:
-    """A file name need not be UTF-8, but what we store and print must be."""
+    """Replace what UTF-8 cannot encode. A file name may hold that, but what we store must not."""
     return text.encode(errors="replace").decode()
 
 
@@ -21,6 +23,7 @@ class QueueError(Exception):
         self.hint = readable(hint)
 
     def redacted(self, redact: Callable[[str], str]) -> "QueueError":
+        """Return a copy of the error whose message has been through `redact`."""
         return QueueError(self.code, redact(self.message), self.hint)
 
     def as_json(self) -> dict[str, str]:
@@ -28,20 +31,26 @@ class QueueError(Exception):
 
 
 def usage(message: str, hint: str = "agent-queue --help") -> QueueError:
+    """Return the error for a command that was called wrongly."""
     return QueueError("usage", message, hint)
 
 
 def claim_lost(task_id: int, why: str) -> QueueError:
+    """Return the error for an agent that acts on a task which it no longer owns."""
     return QueueError("claim_lost", f"Task {task_id} is no longer yours: {why}.", CLAIM_AGAIN)
 
 
 def newer_format(where: str, version: int, known: int) -> QueueError:
-    message = f"{where} has format {version}, and this agent-queue reads up to {known}. It was left as it is."
+    """Return the error for a queue that a later version of agent-queue has stored."""
+    message = (
+        f"{where} has format {version}, and this agent-queue reads up to {known}. "
+        "It was left as it is."
+    )
     return QueueError("newer_format", message, "upgrade agent-queue")
 
 
 def explained(error: Exception) -> QueueError:
-    """Any failure, in the form that every face reports."""
+    """Return any exception as a `QueueError`, which is the form that every front end reports."""
     if isinstance(error, QueueError):
         return error
     if isinstance(error, UnicodeError):

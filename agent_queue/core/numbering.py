@@ -12,9 +12,13 @@ _LIKELY = re.compile(rf"(?i)\A\W*(?:{LABEL}|\d[\d.]*)\b\W*(?=\w)(?!\d+$)")
 
 
 def without_number(title: str) -> str:
-    """One that may be part of the words, as in `M1 chips` or `3 retries`, stays."""
+    """Return the title without its leading number, if that is surely a label.
+
+    One that may be part of the words, as in `M1 chips` or `3 retries`, stays.
+    """
     return _SURE.sub("", title)
 
 
 def without_likely_number(title: str) -> str:
+    """Return the title without any leading number that may be a label."""
     return _LIKELY.sub("", title)

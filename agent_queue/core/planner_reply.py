@@ -16,11 +16,16 @@ from agent_queue.core.text import listing, one_line
 
 Strategy = Literal["sequential", "parallel", "hierarchical"]
 MAX_TASKS = 200
+_MAX_OBJECTS_TRIED = 5000
+# It has no comma, backtick, control character or unmatched parenthesis.
+_PLAIN_PATH = re.compile(r"(?:[^,`()\x00-\x1f]|\([^,`()\x00-\x1f]*\))+")
 
 Words = Annotated[str, Meta(max_length=500)]
 
 
 class Step(Struct):
+    """A step is one task as the planner proposes it."""
+
     id: Words | int
     title: Words
     description: Annotated[str, Meta(max_length=20_000)] = ""
@@ -39,41 +44,53 @@ class BadPlan(Exception):
 
 
 def parse(reply: str, strategy: Strategy) -> list[list[Step]]:
-    """The phases of the plan, each in an order that respects dependencies. Only a hierarchical plan has several."""
+    """Return the phases of the plan in a reply, or raise `BadPlan`.
+
+    Only a hierarchical plan has several phases. In the others, each step comes after those that it
+    depends on.
+    """
     steps = {str(step.id): step for step in _checked(_find(reply))}
-    try:
-        sorter = TopologicalSorter(
-            {name: list(map(str, step.after)) for name, step in steps.items()}
-        )
-        depth: dict[str, int] = {}
-        for name in sorter.static_order():
-            depth[name] = 1 + max((depth[str(other)] for other in steps[name].after), default=0)
-    except CycleError as error:
-        raise BadPlan(
-            f"these tasks wait for each other in a cycle: {' -> '.join(error.args[1])}"
-        ) from error
+    depth = _depths(steps)
+    if strategy == "hierarchical":
+        return _in_phases(list(steps.values()), depth)
+
     ordered = [steps[name] for name in sorted(steps, key=depth.__getitem__)]
     if strategy == "sequential":
-        for index, step in enumerate(ordered):
-            step.after = [ordered[index - 1].id] if index else []
-    return _in_phases(list(steps.values()), depth) if strategy == "hierarchical" else [ordered]
+        previous: list[str | int] = []
+        for step in ordered:
+            step.after = previous
+            previous = [step.id]
+    return [ordered]
+
+
+def _depths(steps: dict[str, Step]) -> dict[str, int]:
+    """Return for each step the length of the longest chain of dependencies that ends with it."""
+    waits = {name: list(map(str, step.after)) for name, step in steps.items()}
+    depth: dict[str, int] = {}
+    try:
+        for name in TopologicalSorter(waits).static_order():
+            depth[name] = 1 + max((depth[other] for other in waits[name]), default=0)
+    except CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise BadPlan(f"these tasks wait for each other in a cycle: {cycle}") from error
+    return depth
 
 
 def _find(reply: str) -> list[Step]:
-    """The last object with a "tasks" key, whatever prose or fence is around it."""
+    """Return the steps in the last JSON object with a "tasks" key, whatever prose is around it."""
+    if not reply:
+        raise BadPlan("the reply is empty")
+
+    decoder = json.JSONDecoder(strict=False)
     found = None
-    for opening in list(re.finditer(r'\{\s*"', reply))[:5000]:
+    for opening in list(re.finditer(r'\{\s*"', reply))[:_MAX_OBJECTS_TRIED]:
         with suppress(ValueError, RecursionError):
-            if "tasks" in (
-                candidate := json.JSONDecoder(strict=False).raw_decode(reply, opening.start())[0]
-            ):
+            candidate, _ = decoder.raw_decode(reply, opening.start())
+            if "tasks" in candidate:
                 found = candidate
     if found is None:
-        raise BadPlan(
-            'the reply holds no valid JSON object with a "tasks" list'
-            if reply
-            else "the reply is empty"
-        )
+        raise BadPlan('the reply holds no valid JSON object with a "tasks" list')
+
     try:
         return msgspec.convert(found, Plan).tasks
     except msgspec.ValidationError as error:
@@ -81,21 +98,21 @@ def _find(reply: str) -> list[Step]:
 
 
 def _checked(steps: list[Step]) -> list[Step]:
+    """Return the steps, or raise `BadPlan` for any faulty ids, titles, links and paths."""
     names = Counter(str(step.id) for step in steps)
     faults = [f"the id {name} is used twice" for name, count in names.items() if count > 1]
     for step in steps:
-        faults += [] if one_line(step.title) else [f"{step.id} has no title"]
-        faults += [
-            f"{step.id} is after {other}, which is unknown"
-            for other in step.after
-            if str(other) not in names
-        ]
+        if not one_line(step.title):
+            faults.append(f"{step.id} has no title")
+        for other in step.after:
+            if str(other) not in names:
+                faults.append(f"{step.id} is after {other}, which is unknown")
         for path in step.files:
             try:
                 normal_path(path)
             except QueueError as error:
                 faults.append(f"{step.id}: {error.message.rstrip('.')}")
-            if not re.fullmatch(r"(?:[^,`()\x00-\x1f]|\([^,`()\x00-\x1f]*\))+", path):
+            if not _PLAIN_PATH.fullmatch(path):
                 faults.append(f"{step.id}: {path!r} is not one plain path")
     if faults:
         raise BadPlan(listing(faults, 20))
@@ -103,16 +120,22 @@ def _checked(steps: list[Step]) -> list[Step]:
 
 
 def _in_phases(steps: list[Step], depth: dict[str, int]) -> list[list[Step]]:
+    """Group the steps by their phases, or by their depth unless every step names a phase."""
     if any(step.phase is None for step in steps):
         steps.sort(key=lambda step: depth[str(step.id)])
         for step in steps:
             step.phase = depth[str(step.id)]
+
     names = list(dict.fromkeys(step.phase for step in steps))
     place = {str(step.id): names.index(step.phase) for step in steps}
-    if late := [
-        step.id
-        for step in steps
-        if any(place[str(other)] > place[str(step.id)] for other in step.after)
-    ]:
-        raise BadPlan(f"{listing(late)} must come after a task of a later phase")
-    return [[step for step in steps if step.phase == name] for name in names]
+    too_early = []
+    for step in steps:
+        if any(place[str(other)] > place[str(step.id)] for other in step.after):
+            too_early.append(step.id)
+    if too_early:
+        raise BadPlan(f"{listing(too_early)} must come after a task of a later phase")
+
+    phases: list[list[Step]] = [[] for _ in names]
+    for step in steps:
+        phases[place[str(step.id)]].append(step)
+    return phases

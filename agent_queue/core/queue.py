@@ -1,3 +1,5 @@
+"""The in-memory queue that every decision reads and changes."""
+
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import cached_property
@@ -14,7 +16,7 @@ from agent_queue.core.model.task import Task, TaskChanges
 
 
 class Queue:
-    """A queue at one instant. Decisions change this draft, and the store commits what they changed."""
+    """This is a queue at one instant. Decisions change it, and the store commits their changes."""
 
     def __init__(
         self,
@@ -33,44 +35,52 @@ class Queue:
 
     @property
     def dirty(self) -> bool:
+        """Return whether there is anything for the store to commit."""
         return bool(self.changed) or self.ledger != self._stored_ledger
 
     @cached_property
     def _archive(self) -> dict[int, Task]:
-        return {task.id: task for task in self._load_archive()} if self.ledger.archived else {}
+        """Return the archived tasks by id. They are read only when they are first needed."""
+        if not self.ledger.archived:
+            return {}
+        return {task.id: task for task in self._load_archive()}
 
     def find(self, task_id: int) -> Task | None:
+        """Return the task with this id, even from the archive, or None if there is none."""
         if task_id in self.tasks or task_id > self.ledger.last_task:
             return self.tasks.get(task_id)
         return self._archive.get(task_id)
 
     def get(self, task_id: int) -> Task:
+        """Return the task with this id, even from the archive, or raise `unknown_id`."""
         if task := self.find(task_id):
             return task
         raise QueueError("unknown_id", f"There is no task {task_id}.", "agent-queue list")
 
     def everything(self) -> list[Task]:
-        """All tasks in queue order, archived ones too. It costs a read of the archive."""
+        """Return all tasks in queue order, archived ones too. It costs a read of the archive."""
         return in_order((self._archive | self.tasks).values())
 
     def active(self) -> list[Task]:
-        """Those that an agent or the train has in hand."""
+        """Return the tasks that an agent or the merge train has in hand."""
         return [
             task for task in self.tasks.values() if task.status in ACTIVE and not task.awaits_merge
         ]
 
     def children(self, goal_id: int) -> list[Task]:
-        """Those of a finished goal may be in the archive."""
-        tasks = self.everything() if self.get(goal_id).status in FINISHED else self.tasks.values()
+        """Return a goal's children in queue order. A finished goal's may be in the archive."""
+        tasks: Iterable[Task] = self.tasks.values()
+        if self.get(goal_id).status in FINISHED:
+            tasks = self.everything()
         return in_order(task for task in tasks if task.parent == goal_id)
 
     def open_landings(self) -> list[Landing]:
-        return sorted(
-            (each for each in self.ledger.landings.values() if each.is_open),
-            key=lambda each: each.id,
-        )
+        """Return the landings that have not ended, oldest first."""
+        landings = [each for each in self.ledger.landings.values() if each.is_open]
+        return sorted(landings, key=lambda each: each.id)
 
     def insert(self, task: Task) -> Task:
+        """Store the task exactly as it is, and mark it as changed."""
         self.tasks[task.id] = task
         self.changed.add(task.id)
         self.ledger.last_task = max(self.ledger.last_task, task.id)
@@ -85,10 +95,11 @@ class Queue:
         return task
 
     def change(self, task_id: int, **fields: Unpack[TaskChanges]) -> Task:
+        """Set these fields of a task, and return the changed task."""
         return self.put(replace(self.get(task_id), **fields))
 
     def put(self, task: Task) -> Task:
-        """In place of the task with its id."""
+        """Replace the stored task with this version, and stamp it with the time if it differs."""
         if task == self.get(task.id):
             return task
         self.recall(task.id)
@@ -109,9 +120,11 @@ class Queue:
         actor: str | None = None,
         detail: str | None = None,
     ) -> None:
+        """Add an event to the queue's history."""
         self.ledger.last_event += 1
         self.events.append(Event(self.ledger.last_event, self.now, kind, task, actor, detail))
 
 
 def in_order(tasks: Iterable[Task]) -> list[Task]:
+    """Return the tasks sorted by their positions in the queue."""
     return sorted(tasks, key=lambda task: task.position)

@@ -9,14 +9,20 @@ KEPT_FINISHED = 200
 
 
 def retire(queue: Queue) -> list[Task]:
-    """Take old finished tasks out of the queue, and return them for the archive."""
+    """Take old finished tasks out of the queue, and return them for the archive.
+
+    A task stays while an unfinished one refers to it, or its tick or its issue is yet to be
+    written.
+    """
     finished = [task for task in queue.tasks.values() if task.status in FINISHED]
     if len(finished) < 2 * KEPT_FINISHED:
         return []
+
     unfinished = {task.id: task for task in queue.tasks.values() if task.status not in FINISHED}
     needed = {other for task in unfinished.values() for other in (*task.depends_on, task.parent)}
     needed.update(queue.ledger.owed_ticks)
     needed.update(task.id for task, _ in outbox.due(queue))
+
     finished.sort(key=lambda task: task.updated_at)
     retired = [
         task

@@ -9,76 +9,106 @@ from agent_queue.core.errors import readable
 
 MAX_TEXT = 200_000
 TAIL_BYTES = 2000
+_SLUG_LENGTH = 40
 
 
 def format_duration(seconds: float) -> str:
+    """Return a duration in the unit that suits it, such as 45s, 12m or 1.5h."""
     if seconds < 90:
         return f"{max(seconds, 0):.0f}s"
-    return f"{seconds / 60:.0f}m" if seconds < 5400 else f"{seconds / 3600:.1f}h"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f}m"
+    return f"{seconds / 3600:.1f}h"
 
 
 def format_time(moment: float | None) -> str | None:
-    return (
-        None
-        if moment is None
-        else datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
-    )
+    """Return a Unix time in ISO 8601, in UTC."""
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
 
 
 def unique(items: Iterable[str]) -> tuple[str, ...]:
+    """Return the items in their order, without repeats."""
     return tuple(dict.fromkeys(items))
 
 
 def digest(*parts: object) -> str:
-    return f"{crc32(repr(parts).encode()):08x}" if any(parts) else ""
+    """Return a short checksum by which a change is noticed. It is empty if all the parts are."""
+    if not any(parts):
+        return ""
+    return f"{crc32(repr(parts).encode()):08x}"
 
 
 def slug(text: str) -> str:
-    """A few words that are safe in a branch or file name."""
-    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:40].strip("-")
+    """Return the text's first words in a form that is safe in a branch or file name."""
+    words = re.findall(r"[a-z0-9]+", text.lower())
+    return "-".join(words)[:_SLUG_LENGTH].strip("-")
 
 
 def printable(text: str) -> str:
-    """The text without escape sequences and control characters, which could drive a terminal."""
+    """Remove escape sequences and control characters, which could drive a terminal."""
     text = re.sub(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))", "", text)
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", readable(text))
 
 
 def as_lines(output: bytes) -> str:
-    """A program's output. What a carriage return would have drawn over gets a line of its own."""
+    """Decode a program's output. What a carriage return would draw over gets a line of its own."""
     return printable(re.sub(r"\r+\n?", "\n", output.decode(errors="replace")))
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    """Return the text as one printable line, cut at the end if it is over the limit."""
+    line = _flattened(text)
+    if len(line) <= limit:
+        return line
+    return line[: limit - 1] + "…"
 
 
 def line_end(text: str, limit: int) -> str:
-    """One line, cut at the start: tools give the cause of a failure last."""
-    line = " ".join(printable(text).split())
-    return line if len(line) <= limit else "…" + line[1 - limit :]
+    """Return the text as one line, cut at the start, since tools give a failure's cause last."""
+    line = _flattened(text)
+    if len(line) <= limit:
+        return line
+    return "…" + line[1 - limit :]
 
 
 def abridged(text: str, limit: int) -> str:
-    """One line, cut in the middle: ours say what failed, and then quote the tool that said why."""
-    line = " ".join(printable(text).split())
+    """Return the text as one line, cut in the middle.
+
+    Our messages say what failed and then quote the tool that said why, so both ends matter.
+    """
+    line = _flattened(text)
+    if len(line) <= limit:
+        return line
     start = limit // 5
-    return line if len(line) <= limit else line[:start] + line_end(line, limit - start)
+    return line[:start] + line_end(line, limit - start)
+
+
+def _flattened(text: str) -> str:
+    """Return the printable text with each run of whitespace as one space."""
+    return " ".join(printable(text).split())
 
 
 def tail_of(text: str, limit: int = TAIL_BYTES) -> str:
+    """Return the end of the printable text, in at most `limit` bytes."""
     return printable(text).strip().encode()[-limit:].decode(errors="ignore")
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
+    """Join the first `limit` items with commas, and say how many more there are."""
     names = [str(item) for item in items]
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
+    shown = ", ".join(names[:limit])
+    if len(names) > limit:
+        return f"{shown} and {len(names) - limit} more"
+    return shown
 
 
 def clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}\n[cut short]"
+    """Return the first `limit` characters of the text, with a note if it had more."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[cut short]"
 
 
 def indent_of(line: str) -> int:
