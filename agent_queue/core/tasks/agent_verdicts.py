@@ -1,7 +1,8 @@
 """The verdict in an agent's last message.
 
-A message is read once, whole and as it was written. Doubt is always resolved towards caution: a refusal counts
-wherever it stands and however it is dressed, while consent must be plain and near the end.
+A message is read once, whole and as it was written. Doubt is always resolved towards caution: a
+refusal counts wherever it stands and however it is dressed, while consent must be plain and near
+the end.
 """
 
 import re
@@ -13,14 +14,16 @@ from agent_queue.core.tasks.completion import MAX_RESULT_BYTES
 from agent_queue.core.text import clipped, printable, tail_of, unique
 
 MAX_TEXT = 4000
-CONSENT_LINES = 40
+CONSENT_LINES = 40  # consent counts only this near the end
+_QUOTED_REVIEW_BYTES = 200
 
 HOW_TO_END = """\
 End with one of these lines, and be honest: giving up is always allowed, and costs nothing.
   `DONE` if the whole task is done. Put nothing else on that line.
   `NO CHANGE: why` if it was done already.
   `QUESTION: text` if a person must decide something. Your work is kept, and you get the answer.
-  `BLOCKED: why` if it cannot be done, or only in part. Never leave a stub or weaken a test or the check."""
+  `BLOCKED: why` if it cannot be done, or only in part. \
+Never leave a stub or weaken a test or the check."""
 
 HOW_TO_END_A_REVIEW = """\
 End with one of these lines:
@@ -40,7 +43,8 @@ _LINE = re.compile(
     (?P<lead> [^\w+"']{0,40} (?:\d{1,3}[.)] [^\w"']{1,9})?
               (?i:(?:final\ )?(?:verdict|status|result|outcome|conclusion|state) \W{1,9})? _{0,2} )
     (?P<qualifier> (?i:not|partly|partially|mostly|almost|half|requests?|requesting) [ _] )?
-    (?P<word> DONE | NO\ CHANGE | QUESTIONS? | BLOCKED | APPROVE | CHANGES ) (?![^\W_] | [._/-]\w | \s*=)
+    (?P<word> DONE | NO\ CHANGE | QUESTIONS? | BLOCKED | APPROVE | CHANGES )
+    (?![^\W_] | [._/-]\w | \s*=)
     (?P<rest> .* )
     """,
     re.VERBOSE,
@@ -54,14 +58,19 @@ _IN_OTHER_CASE = re.compile(
 _MENTIONED_REFUSAL = re.compile(r"\b(?:BLOCKED|QUESTION|CHANGES)\b(?![./-]\w)")
 _EMPTY_ANSWERS = ("none", "n/a", "no", "false", "nothing")
 _HEDGE = re.compile(
-    r"(?i)^\W*(?:(?:no|false|n/a)\s*(?:$|[^\w\s])|(?:not|nope|never|partial|partly|partially|mostly|almost|nearly)\b)"
-    r"|(?<!nothing )\b(?:but|except|apart from)\b|\b(?:not really|not yet|not quite|in part|half|a stub|stubbed)\b|^\?"
+    r"(?i)^\W*(?:(?:no|false|n/a)\s*(?:$|[^\w\s])"
+    r"|(?:not|nope|never|partial|partly|partially|mostly|almost|nearly)\b)"
+    r"|(?<!nothing )\b(?:but|except|apart from)\b"
+    r"|\b(?:not really|not yet|not quite|in part|half|a stub|stubbed)\b|^\?"
 )
 _QUALITY = re.compile(r"(?i)\W*quality\W*?:[\s*`]*(1(?:\.0*)?|0(?:\.\d*)?|\.\d+)\W*")
 
 
 class Statement(NamedTuple):
-    """What an author's message came to. Its texts are redacted, so nothing is ever decided from them."""
+    """This is what an author's message came to.
+
+    Its texts are redacted, so nothing is ever decided from them.
+    """
 
     verdict: Literal["DONE", "NO CHANGE"] | NeedsPerson | None
     quality: float | None
@@ -69,6 +78,7 @@ class Statement(NamedTuple):
 
     @property
     def need(self) -> NeedsPerson | None:
+        """Return what the author needs from a person, if it asked a question or is blocked."""
         return self.verdict if isinstance(self.verdict, NeedsPerson) else None
 
     @property
@@ -95,6 +105,8 @@ class _Said(NamedTuple):
 
 
 class _Entry(NamedTuple):
+    """An entry is a verdict's line, with the lines under it and its place in the message."""
+
     said: _Said
     following: list[str]  # the lines under it, up to the next verdict
     is_quoted: bool
@@ -106,37 +118,36 @@ class _Entry(NamedTuple):
 
     @property
     def answer(self) -> str:
-        """The rest of its line or, under a heading, the next one."""
+        """Return the rest of its line or, if it is a heading, the next line."""
         return self.text.partition("\n")[0]
 
     @property
     def consents(self) -> bool:
+        """Return whether it is a plain DONE, NO CHANGE or APPROVE near the end of the message."""
         if self.said.word in _REFUSALS or not self.said.is_plain or not self.is_near_end:
             return False
         return self.said.word == "NO CHANGE" or not self.said.text
 
 
 def of_author(message: str | None, brief: str, redact: Redact) -> Statement:
-    """Read the message of an agent that was given `brief`. The most cautious of its verdicts wins."""
+    """Read the message of an agent that was given `brief`. Its most cautious verdict wins."""
     text = _plain_text(message or "")
-    entries = [
-        each
-        for each in _entries(_own_lines(text, brief))
-        if each.said.word not in ("APPROVE", "CHANGES")
-    ]
+    entries = _entries(_own_lines(text, brief))
+    entries = [each for each in entries if each.said.word not in ("APPROVE", "CHANGES")]
+
     # A code block is a quotation, of a log say, only if the agent has given a verdict outside it.
-    if any(
-        not each.is_quoted and (each.consents or each.said.word in _REFUSALS) for each in entries
-    ):
-        entries = [each for each in entries if not each.is_quoted]
-    return Statement(
-        _most_cautious(entries, redact), quality_in(text), tail_of(redact(text), MAX_RESULT_BYTES)
-    )
+    unquoted = [each for each in entries if not each.is_quoted]
+    if any(each.consents or each.said.word in _REFUSALS for each in unquoted):
+        entries = unquoted
+
+    verdict = _most_cautious(entries, redact)
+    return Statement(verdict, quality_in(text), tail_of(redact(text), MAX_RESULT_BYTES))
 
 
 def _most_cautious(
     entries: Sequence[_Entry], redact: Redact
 ) -> Literal["DONE", "NO CHANGE"] | NeedsPerson | None:
+    """Return the verdict that wins: BLOCKED, then QUESTION, then NO CHANGE, then DONE."""
     entries = [each for each in entries if not _is_empty_answer(f"{each.said.word}: {each.answer}")]
     blocks = [each.text for each in entries if each.said.word == "BLOCKED"]
     questions = [each.text for each in entries if each.said.word == "QUESTION"]
@@ -158,6 +169,7 @@ def of_reviewer(message: str, brief: str, redact: Redact) -> Review:
     entries = _entries(lines)
     if changes := [each.text for each in entries if each.said.word == "CHANGES"]:
         return Review("CHANGES", _shown(changes, redact) or "it did not say what")
+
     doubts = [
         line for line in lines if _MENTIONED_REFUSAL.search(line) and not _is_empty_answer(line)
     ]
@@ -165,15 +177,16 @@ def of_reviewer(message: str, brief: str, redact: Redact) -> Review:
     doubts += [f"APPROVE: {each.said.text}" for each in approvals if each.said.text]
     if doubts:
         return Review(None, _shown(doubts, redact))
+
     if any(each.consents and not each.is_quoted and not _is_taken_back(each) for each in approvals):
         return Review("APPROVE")
     if not lines:
         return Review(None, "it said nothing")
-    return Review(None, tail_of(redact("\n".join(lines)), 200))
+    return Review(None, tail_of(redact("\n".join(lines)), _QUOTED_REVIEW_BYTES))
 
 
 def _is_taken_back(entry: _Entry) -> bool:
-    """Return whether the word is a heading, or a sign-off, that the line under it answers with a no."""
+    """Return whether the line under the verdict takes it back, as a "no" under a heading does."""
     return bool(entry.following) and bool(_HEDGE.search(entry.following[0]))
 
 
@@ -190,17 +203,22 @@ def quality_in(message: str) -> float | None:
 def may_refuse(line: str) -> bool:
     """Return whether this line must be kept when the rest of a long output is dropped."""
     said = _said_in(printable(line))
-    return said is not None and (
-        said.word in _REFUSALS or (said.word == "APPROVE" and bool(said.text))
-    )
+    if said is None:
+        return False
+    is_qualified_approval = said.word == "APPROVE" and bool(said.text)
+    return said.word in _REFUSALS or is_qualified_approval
 
 
 def _plain_text(message: str) -> str:
+    """Return the message with Unix line ends and no control characters."""
     return printable(re.sub(r"\r\n?", "\n", message))
 
 
 def _shown(texts: Sequence[str], redact: Redact) -> str:
-    """Redacting comes first, since a secret that is cut in half is no longer recognised."""
+    """Join the distinct texts, and then redact and clip them.
+
+    Redacting comes first, since a secret that is cut in half is no longer recognised.
+    """
     return clipped(redact("\n".join(unique(texts)).strip()), MAX_TEXT)
 
 
@@ -217,14 +235,16 @@ def _own_lines(text: str, brief: str) -> list[str]:
 
 
 def _bare(line: str) -> str:
+    """Return the line without quotation marks (`>`) before it or whitespace around it."""
     return line.lstrip("> \t").rstrip()
 
 
 def _echoed(lines: Sequence[str], told: Sequence[str]) -> set[int]:
-    """Return the indexes of the lines that repeat the brief.
+    """Return the indexes of the lines that repeat the brief, whose lines are `told`.
 
-    An agent may truly say what its brief also says. So a line is an echo only between the neighbours that it has in
-    the brief, or in an unbroken run from the brief's first line or one of its headings.
+    An agent may truly say what its brief also says. So a line is an echo only between the
+    neighbours that it has in the brief, or in an unbroken run from the brief's first line or one of
+    its headings.
     """
     passages = set(zip(told, told[1:], told[2:], strict=False))
     echoed = {
@@ -232,6 +252,7 @@ def _echoed(lines: Sequence[str], told: Sequence[str]) -> set[int]:
         for index in range(1, len(lines) - 1)
         if tuple(lines[index - 1 : index + 2]) in passages
     }
+
     starts = {
         line: place for place, line in enumerate(told) if place == 0 or line.startswith("## ")
     }
@@ -248,12 +269,14 @@ def _echoed(lines: Sequence[str], told: Sequence[str]) -> set[int]:
 
 
 def _entries(lines: Sequence[str]) -> list[_Entry]:
+    """Return each line that holds a verdict, together with the lines that continue it."""
     quoted = _in_code_blocks(lines)
     entries: list[_Entry] = []
     goes_on = False
     for index, line in enumerate(lines):
         if said := _said_in(line):
-            entries.append(_Entry(said, [], index in quoted, index >= len(lines) - CONSENT_LINES))
+            is_near_end = index >= len(lines) - CONSENT_LINES
+            entries.append(_Entry(said, [], is_quoted=index in quoted, is_near_end=is_near_end))
             goes_on = True
         elif line.lstrip(_MARKDOWN).startswith(("COMMIT:", "QUALITY:")) or _is_empty_answer(line):
             goes_on = False
@@ -263,20 +286,25 @@ def _entries(lines: Sequence[str]) -> list[_Entry]:
 
 
 def _is_fence(line: str) -> bool:
+    """Return whether the line opens or closes a markdown code block."""
     return re.fullmatch(r"\s*`{3,}[^`]*", line) is not None
 
 
 def _in_code_blocks(lines: Sequence[str]) -> set[int]:
-    """A block that is never closed quotes nothing. Nor does one that ends the message, which is a way to dress it."""
+    """Return the indexes of the lines that a code block quotes.
+
+    A block that is never closed quotes nothing. Nor does one that ends the message, which is only a
+    way to dress a verdict.
+    """
     fences = [index for index, line in enumerate(lines[:-1]) if _is_fence(line)]
-    return {
-        index
-        for start, end in zip(fences[::2], fences[1::2], strict=False)
-        for index in range(start, end)
-    }
+    quoted: set[int] = set()
+    for start, end in zip(fences[::2], fences[1::2], strict=False):
+        quoted.update(range(start, end))
+    return quoted
 
 
 def _said_in(line: str) -> _Said | None:
+    """Return the verdict in a line, if any. A refusal counts even mid-line or in lower case."""
     if not _ANY_WORD.search(line):
         return None
     opening = _opening_of(line)
@@ -295,31 +323,32 @@ def _opening_of(line: str) -> _Said | None:
     found = _LINE.match(line)
     if found is None:
         return None
-    word, rest, qualifier = (
-        found["word"].replace("QUESTIONS", "QUESTION"),
-        found["rest"],
-        found["qualifier"],
-    )
-    text, whole = _text_after_word(rest), line.strip(_MARKDOWN)
+    word = found["word"].replace("QUESTIONS", "QUESTION")
+    rest = found["rest"]
+    qualifier = found["qualifier"]
+    text = _text_after_word(rest)
+    whole = line.strip(_MARKDOWN)
+
     if word == "DONE" and (qualifier or _HEDGE.search(text)):
         return _Said("BLOCKED", f"it said: {whole}", is_plain=False)
     if word == "APPROVE" and qualifier:
         return _Said(word, whole, is_plain=False)
     if word == "BLOCKED" and qualifier and qualifier.lower().startswith("not"):
         return None
+
     is_named = found["lead"].lstrip().startswith(("- ", "* ")) or (rest.startswith("`") and text)
     if word in _REFUSALS and is_named and not rest.lstrip("*`").startswith((":", " -", " —")):
         return None  # a summary that lists a state of that name
     if word == "NO CHANGE" and (qualifier or (text and not rest.lstrip(_MARKDOWN).startswith(":"))):
         return None
-    is_plain = (
-        not line.startswith(("  ", "\t"))
-        and re.fullmatch(r"[\w\s*`#:]*", found["lead"]) is not None
-    )
-    return _Said(word, text, is_plain)
+
+    is_indented = line.startswith(("  ", "\t"))
+    has_plain_lead = re.fullmatch(r"[\w\s*`#:]*", found["lead"]) is not None
+    return _Said(word, text, is_plain=has_plain_lead and not is_indented)
 
 
 def _text_after_word(rest: str) -> str:
+    """Return what follows a verdict's word, without the punctuation and markdown around it."""
     return rest.lstrip(f"{_MARKDOWN}:.!-—–").rstrip(_MARKDOWN)
 
 

@@ -24,25 +24,27 @@ def complete(
     branch: str | None = None,
     commit: str | None = None,
 ) -> Task:
-    """On a caller's word. `landed_before_complete.py` says whether its work allows that."""
+    """Complete a task on a caller's word. If it is completed already, only add a missing result.
+
+    Whether its work has landed is not checked here, but in `landed_before_complete.py`.
+    """
     task = queue.get(task_id)
     actor = authorise(task, caller)
     if task.status == "completed":
-        return (
-            queue.change(task_id, result=tail_of(result, MAX_RESULT_BYTES))
-            if result and not task.result
-            else task
-        )
+        if result and not task.result:
+            return queue.change(task_id, result=tail_of(result, MAX_RESULT_BYTES))
+        return task
+
     require(task, UNFINISHED, "completed")
     require_children_done(queue, task)
     if branch:
         queue.change(task_id, work=replace(task.work, branch=branch))
-    return finish(
-        queue, task_id, actor, result, Completion(queue.now, commit=commit, base=task.work.base)
-    )
+    completion = Completion(queue.now, commit=commit, base=task.work.base)
+    return finish(queue, task_id, actor, result, completion)
 
 
 def require_children_done(queue: Queue, task: Task) -> None:
+    """Raise if the task is a goal with an unfinished task below it that is not optional."""
     if any(
         child.status not in FINISHED and not child.optional
         for child in graph.descendants(queue, task)
@@ -58,12 +60,13 @@ def finish(
     result: str | None = None,
     completion: Completion | None = None,
 ) -> Task:
+    """Mark a task completed and due a tick, and complete the goals that are then done."""
     task = queue.get(task_id)
     if task.claim and not task.is_runners:
         breakers.record_success(queue, task.claim.agent)
-    completion = replace(
-        completion or Completion(queue.now), token=task.claim.token if task.claim else None
-    )
+
+    token = task.claim.token if task.claim else None
+    completion = replace(completion or Completion(queue.now), token=token)
     task = transition(queue, task_id, "completed", completion=completion)
     task = queue.change(
         task_id,
@@ -80,7 +83,7 @@ def finish(
 
 
 def is_fulfilled(children: Sequence[Task], landing: Sequence[int] = ()) -> bool:
-    """Whether a goal with these children is done, once the tasks in `landing` are."""
+    """Return whether a goal with these children is done, once the tasks in `landing` are."""
     required = [child for child in children if child.status != "cancelled" and not child.optional]
     return bool(required) and all(
         child.status == "completed" or child.id in landing for child in required
@@ -88,13 +91,16 @@ def is_fulfilled(children: Sequence[Task], landing: Sequence[int] = ()) -> bool:
 
 
 def complete_goal_if_done(queue: Queue, goal_id: int | None) -> None:
-    goal = queue.tasks.get(goal_id) if goal_id else None
+    """Complete the goal, if there is one and all the children that it requires have completed."""
+    if not goal_id:
+        return
+    goal = queue.tasks.get(goal_id)
     if goal and goal.status not in FINISHED and is_fulfilled(queue.children(goal.id)):
         finish(queue, goal.id, "queue")
 
 
 def completed_by(queue: Queue, task_id: int, landing_first: Sequence[int]) -> list[Task]:
-    """The task, and the goals that complete when it lands behind those others."""
+    """Return the task, and the goals that complete when it lands behind `landing_first`."""
     done = [queue.get(task_id)]
     for goal in graph.ancestors(queue, done[0]):
         if not is_fulfilled(queue.children(goal.id), [*landing_first, *(task.id for task in done)]):
@@ -104,14 +110,16 @@ def completed_by(queue: Queue, task_id: int, landing_first: Sequence[int]) -> li
 
 
 def reopen_goals_above(queue: Queue, task: Task, statuses: Sequence[Status]) -> None:
-    for goal in reversed([] if task.optional else graph.ancestors(queue, task)):
-        if goal.status in statuses:
-            for child in queue.children(
-                goal.id
-            ):  # an open goal's children are never in the archive
-                queue.recall(child.id)
-            transition(queue, goal.id, "pending")
-            if (
-                goal.source and goal.status == "completed"
-            ):  # or our own tick would complete it again
-                queue.change(goal.id, source=replace(goal.source, tick=None, unticked=True))
+    """Make the goals above a revived task pending again, if they have one of these statuses."""
+    if task.optional:
+        return
+    for goal in reversed(graph.ancestors(queue, task)):
+        if goal.status not in statuses:
+            continue
+        # An open goal's children are never in the archive.
+        for child in queue.children(goal.id):
+            queue.recall(child.id)
+        transition(queue, goal.id, "pending")
+        # Otherwise our own tick would complete it again.
+        if goal.source and goal.status == "completed":
+            queue.change(goal.id, source=replace(goal.source, tick=None, unticked=True))

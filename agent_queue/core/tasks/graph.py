@@ -10,13 +10,14 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import one_line, tail_of
 
-MAX_RESULTS = 12_000
+MAX_RESULTS = 12_000  # bytes, for all earlier results together
+_LEAST_RESULT_BYTES = 200
 
 Edges = dict[int, list[int]]
 
 
 def lineage(queue: Queue, task: Task) -> Iterator[Task]:
-    """The task, then the goals above it."""
+    """Yield the task, and then the goals above it."""
     current: Task | None = task
     while current:
         yield current
@@ -24,7 +25,7 @@ def lineage(queue: Queue, task: Task) -> Iterator[Task]:
 
 
 def ancestors(queue: Queue, task: Task) -> list[Task]:
-    """The goals above it, nearest first."""
+    """Return the goals above the task, nearest first."""
     return list(lineage(queue, task))[1:]
 
 
@@ -39,16 +40,27 @@ def permitted_globs(queue: Queue, task: Task) -> tuple[str, ...]:
 
 
 def descendants(queue: Queue, task: Task) -> list[Task]:
-    children = queue.children(task.id) if task.goal else []
-    return [each for child in children for each in (child, *descendants(queue, child))]
+    """Return all tasks below a goal, each goal before its children."""
+    if not task.goal:
+        return []
+    found = []
+    for child in queue.children(task.id):
+        found.append(child)
+        found += descendants(queue, child)
+    return found
 
 
 def can_be_built_on(queue: Queue, task: Task | None) -> bool:
-    """It is on the target, or on the branch that new work starts from."""
-    if task is None or task.status == "completed" or not queue.ledger.pulls:
-        return task is not None and task.status == "completed"
+    """Return whether the task's work is on the target, or on the branch where new work starts."""
+    if task is None:
+        return False
+    if task.status == "completed":
+        return True
+    if not queue.ledger.pulls:
+        return False
     if not task.goal:
         return task.is_on_list_branch
+
     required = [
         child
         for child in queue.children(task.id)
@@ -58,67 +70,75 @@ def can_be_built_on(queue: Queue, task: Task | None) -> bool:
 
 
 def unmet(queue: Queue, task: Task) -> list[int | str]:
-    """The dependencies, its goals' included, that have not completed."""
+    """Return the dependencies of the task and its goals that cannot be built on yet.
+
+    One that names no known task is returned as that name.
+    """
     found: list[int | str] = []
     for holder in lineage(queue, task):
-        found += [
-            each for each in holder.depends_on if not can_be_built_on(queue, queue.find(each))
-        ]
+        for other in holder.depends_on:
+            if not can_be_built_on(queue, queue.find(other)):
+                found.append(other)
         found += holder.unknown_dependencies
     return found
 
 
 def edges(queue: Queue) -> Edges:
-    """For each unfinished task, the unfinished tasks that must complete first."""
+    """Return for each unfinished task the unfinished tasks that must complete first."""
     waits: Edges = {task.id: [] for task in queue.tasks.values() if task.status not in FINISHED}
     for task_id in waits:
         task = queue.tasks[task_id]
-        waits[task_id] += [
-            other
-            for holder in lineage(queue, task)
-            for other in holder.depends_on
-            if other in waits
-        ]
+        for holder in lineage(queue, task):
+            for other in holder.depends_on:
+                if other in waits:
+                    waits[task_id].append(other)
         if task.parent in waits and not task.optional:
             waits[task.parent].append(task_id)
     return waits
 
 
 def untangle(waits: Edges) -> tuple[list[int], list[list[int]]]:
-    """The tasks in an order that respects dependencies, and the cycles that were left out of it."""
+    """Return the tasks in an order that respects dependencies, and the cycles left out of it."""
     remaining = dict(waits)
     cycles: list[list[int]] = []
     while True:
         try:
-            return [
-                each for each in TopologicalSorter(remaining).static_order() if each in remaining
-            ], cycles
+            order = list(TopologicalSorter(remaining).static_order())
         except CycleError as error:
-            cycles.append(error.args[1][::-1])
-            for task_id in error.args[1][1:]:
+            cycle = error.args[1]  # its first task is repeated at its end
+            cycles.append(cycle[::-1])
+            for task_id in cycle[1:]:
                 del remaining[task_id]
+        else:
+            return [task_id for task_id in order if task_id in remaining], cycles
 
 
 def refuse_cycles(queue: Queue, involving: set[int], hint: str) -> None:
-    for cycle in untangle(edges(queue))[1]:
+    """Raise if any of these tasks is in a dependency cycle."""
+    _, cycles = untangle(edges(queue))
+    for cycle in cycles:
         if involving.intersection(cycle):
             chain = " -> ".join(repr(queue.tasks[each].title[:40]) for each in cycle[:8])
             raise QueueError("cycle", f"These tasks would wait for each other: {chain}.", hint)
 
 
 def depths(queue: Queue) -> dict[int, int]:
-    """For each unfinished task, the number of tasks in the longest chain that ends with it."""
+    """Return for each unfinished task the length of the longest chain that ends with it."""
     waits = edges(queue)
     depth: dict[int, int] = {}
-    for task_id in untangle(waits)[0]:
+    order, _ = untangle(waits)
+    for task_id in order:
         before = max((depth.get(other, 0) for other in waits[task_id]), default=0)
         depth[task_id] = before if queue.tasks[task_id].goal else before + 1
     return depth
 
 
 def critical_path(queue: Queue) -> list[int]:
-    waits, depth = edges(queue), depths(queue)
-    path, choices = [], list(depth)
+    """Return the longest chain of unfinished tasks, first to last and without goals."""
+    waits = edges(queue)
+    depth = depths(queue)
+    path = []
+    choices = list(depth)
     while choices:
         path.append(max(choices, key=depth.__getitem__))
         choices = [other for other in waits[path[-1]] if other in depth]
@@ -126,13 +146,13 @@ def critical_path(queue: Queue) -> list[int]:
 
 
 def unblock_counts(queue: Queue) -> dict[int, int]:
-    """For each unfinished task, how many tasks wait for it, directly or not."""
+    """Return for each unfinished task how many tasks wait for it, directly or not."""
     waits = edges(queue)
-    behind: dict[int, int] = defaultdict(
-        int
-    )  # sets of tasks as bit masks, which keeps long chains cheap
+    order, _ = untangle(waits)
+    # These are sets of tasks as bit masks, which keeps long chains cheap.
+    behind: dict[int, int] = defaultdict(int)
     counts = {}
-    for index, task_id in enumerate(reversed(untangle(waits)[0])):
+    for index, task_id in enumerate(reversed(order)):
         mask = behind.pop(task_id, 0)
         own_bit = 0 if queue.tasks[task_id].goal else 1 << index
         counts[task_id] = mask.bit_count()
@@ -142,33 +162,43 @@ def unblock_counts(queue: Queue) -> dict[int, int]:
 
 
 def earlier_results(queue: Queue, task: Task) -> str:
-    """What the tasks that it depends on came to, within a size limit."""
+    """Return the results of the tasks that this one depends on, within a size limit."""
     ids = dict.fromkeys(other for holder in lineage(queue, task) for other in holder.depends_on)
-    direct = [other for each in ids if (other := queue.find(each))]
-    return results_of(
-        [each for other in direct for each in (other, *descendants(queue, other)) if not each.goal]
-    )
+    earlier = []
+    for task_id in ids:
+        if dependency := queue.find(task_id):
+            earlier += [dependency, *descendants(queue, dependency)]
+    return results_of([each for each in earlier if not each.goal])
 
 
 def results_of(tasks: Sequence[Task]) -> str:
-    """The latest get most room, and the oldest are left out when there is none."""
-    entries, room = [], MAX_RESULTS
+    """Return the tasks' results as a list that fits the size limit.
+
+    The latest get most room, and the oldest are left out when there is none.
+    """
+    entries = []
+    room = MAX_RESULTS
     for index, task in enumerate(reversed(tasks)):
-        entry = f"- Task {task.id}, {one_line(task.title, 100)}: "
-        entry += tail_of(
-            task.result or "done", max(200, min(room // 2, room // (len(tasks) - index) * 4))
-        )
-        if (room := room - len(entry.encode())) < 0:
-            entries.append(f"- ({len(tasks) - index} earlier results left out)")
+        tasks_left = len(tasks) - index
+        even_share = room // tasks_left
+        limit = max(_LEAST_RESULT_BYTES, min(room // 2, even_share * 4))
+        result = tail_of(task.result or "done", limit)
+        entry = f"- Task {task.id}, {one_line(task.title, 100)}: {result}"
+
+        room -= len(entry.encode())
+        if room < 0:
+            entries.append(f"- ({tasks_left} earlier results left out)")
             break
         entries.append(entry)
     return "\n".join(reversed(entries))
 
 
 def dependants(queue: Queue) -> dict[int, list[int]]:
-    """For each task, the unfinished ones that name it."""
+    """Return for each task the unfinished tasks that name it as a dependency."""
     found = defaultdict(list)
     for task in queue.tasks.values():
-        for other in task.depends_on if task.status not in FINISHED else ():
+        if task.status in FINISHED:
+            continue
+        for other in task.depends_on:
             found[other].append(task.id)
     return found

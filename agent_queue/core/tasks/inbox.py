@@ -1,5 +1,7 @@
 """Tasks that wait for a person. They hold no claim, and cost no attempt."""
 
+import logging
+
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, UNFINISHED, NeedsPerson
@@ -10,6 +12,8 @@ from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
 from agent_queue.core.tasks.transitions import require, require_not_goal, transition
 from agent_queue.core.text import MAX_TEXT, one_line, tail_of
 
+log = logging.getLogger(__name__)
+
 NEEDS_YOU = "needs_you"
 _INTRODUCTIONS = {
     "answer": "The agent asked",
@@ -19,34 +23,40 @@ _INTRODUCTIONS = {
 
 
 def waiting(queue: Queue) -> list[Task]:
+    """Return the tasks that wait for a person, in queue order."""
     return in_order(task for task in queue.tasks.values() if task.needs)
 
 
 def wait_for_person(
     queue: Queue, task_id: int, caller: Caller, need: NeedsPerson, result: str | None = None
 ) -> Task:
+    """Hold a task in the inbox until a person answers, helps or approves."""
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, UNFINISHED, "put in the inbox")
     require_not_goal(task)
     _require_text(need.text, f'agent-queue ask {task_id} "Which API version?"')
-    work = replace(task.work, finished_head=None)
-    queue.change(task_id, result=tail_of(result) if result else task.result, delay=None, work=work)
+
+    queue.change(task_id, delay=None, work=replace(task.work, finished_head=None))
+    if result:
+        queue.change(task_id, result=tail_of(result))
     queue.log(NEEDS_YOU, task_id, actor, f"{need.kind}: {one_line(need.text, 400)}")
-    return transition(
-        queue,
-        task_id,
-        "held",
-        reason=f"needs {need.kind}: {one_line(need.text)}",
-        hold=replace(need, since=queue.now),
-    )
+
+    reason = f"needs {need.kind}: {one_line(need.text)}"
+    task = transition(queue, task_id, "held", reason=reason, hold=replace(need, since=queue.now))
+    log.info("Task %d is held for a person's %s, and loses no attempt", task_id, need.kind)
+    return task
 
 
 def reply(queue: Queue, task_id: int, text: str) -> Task:
-    """Whatever state it is in, its next agent goes on from its work with this text."""
+    """Give a person's text to the task's next agent, which goes on from the work so far.
+
+    The task may have any unfinished status. Earlier approvals of its work no longer count.
+    """
     task = require(queue.get(task_id), UNFINISHED, "replied to")
     require_not_goal(task)
     _require_text(text, f'agent-queue reply {task_id} "Use version 2"')
+
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")
     steering.add_note(queue, task_id, f"A person says: {text.strip()}")
@@ -54,6 +64,7 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
         task_id, gate=replace(task.gate, approved=None, cleared=None, reviewed=None, rounds=0)
     )
     queue.log("replied", task_id, OPERATOR, one_line(text))
+
     if task.status in ACTIVE or task.needs:
         steering.redirect(queue, task_id, "a person has replied")
         return queue.get(task_id)
@@ -61,9 +72,13 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
 
 
 def reply_to_shown(queue: Queue, task_id: int, text: str, question: str) -> Task:
-    """A page may have been open since before someone else answered."""
+    """Reply only if the task still asks this question.
+
+    A page may have been open since before someone else answered.
+    """
     needs = queue.get(task_id).needs
-    if question != (needs.text if needs else ""):
+    asked = needs.text if needs else ""
+    if question != asked:
         raise QueueError(
             "illegal_state",
             "What it asks has changed since it was shown. Read it again.",
@@ -73,6 +88,7 @@ def reply_to_shown(queue: Queue, task_id: int, text: str, question: str) -> Task
 
 
 def _require_text(text: str, example: str) -> None:
+    """Raise if the text is blank or too long."""
     if not text.strip():
         raise usage("The text is empty.", example)
     if len(text) > MAX_TEXT:

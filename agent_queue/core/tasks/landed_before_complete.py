@@ -9,13 +9,18 @@ from agent_queue.core.text import listing
 
 
 class Head(NamedTuple):
-    """A commit that may hold the task's work: a branch's, a worktree's, or one that another machine pushed."""
+    """A head is a commit that may hold the task's work.
+
+    It is a branch's, a worktree's, or one that another machine pushed.
+    """
 
     landed_as: str | None  # its commit on the target, if we put it there
     has_changes: bool  # that the target lacks
 
 
 class BranchFacts(NamedTuple):
+    """This is what git shows of a branch that may hold a task's work."""
+
     name: str
     heads: Sequence[Head]  # less the task's base, which is no work
     worktree: str | None = None
@@ -26,18 +31,26 @@ class BranchFacts(NamedTuple):
 def branches_to_examine(
     task: Task, named: str | None, named_exists: bool, callers: str | None
 ) -> list[str]:
-    """The last is the one that the task is recorded under. `callers` is the branch of the caller's own worktree."""
+    """Return the branches that must have landed before the task may be completed.
+
+    The last is the one that the task is recorded under. `callers` is the branch of the caller's own
+    worktree.
+    """
     if named:
-        is_perhaps_mistyped = callers is not None and not named_exists
-        return [callers, named] if callers and is_perhaps_mistyped else [named]
+        if callers and not named_exists:  # the name may be mistyped
+            return [callers, named]
+        return [named]
+
     # A new owner may leave the branch that it inherited, and work on one of its own.
     is_inherited = task.claim is not None and not task.is_runners and task.work.worktree is not None
-    branch = (callers if is_inherited else None) or task.work.branch or callers
+    if is_inherited and callers:
+        return [callers]
+    branch = task.work.branch or callers
     return [branch] if branch else []
 
 
 def require_landed(task: Task, branch: BranchFacts) -> str | None:
-    """The commit that the branch landed as, if we know it."""
+    """Raise unless all of the branch's work has landed. Return its commit there, if we know it."""
     if branch.uncommitted:
         message = f"{listing(branch.uncommitted)} in {branch.worktree} has not landed."
         raise QueueError("not_landed", message, f"agent-queue done {task.id}")
@@ -46,4 +59,8 @@ def require_landed(task: Task, branch: BranchFacts) -> str | None:
             f"{branch.name} holds commits that have not landed. (--force completes it anyway.)"
         )
         raise QueueError("not_landed", message, f"agent-merge {branch.name}")
-    return next((head.landed_as for head in branch.heads if head.landed_as), branch.last_merged_as)
+
+    for head in branch.heads:
+        if head.landed_as:
+            return head.landed_as
+    return branch.last_merged_as

@@ -16,31 +16,36 @@ KEPT_NOTES = 12
 
 
 def meaning(task: Task) -> str:
-    """Its text without what changes when a list is renumbered, wrapped or has a step ticked."""
+    """Return the task's text without what renumbering, wrapping or ticking its list changes."""
     return meaning_of(task.title, task.description)
 
 
 def meaning_of(title: str, description: str) -> str:
+    """Return a title and description as one line, without task numbers and check boxes."""
     text = f"{without_number(title)}\n{description}"
     text = re.sub(r"\bT\d{3}\b|\[[ xX]\]", "", text)
     return " ".join(text.split())
 
 
 def is_being_pushed(queue: Queue, task_id: int) -> bool:
-    """Then it is too late to stop it."""
+    """Return whether the task's last push is under way, so that it is too late to stop it."""
     ours = (landing for landing in queue.open_landings() if landing.request.task == task_id)
     return any(isinstance(landing.state, Publishing) for landing in ours)
 
 
 def add_note(queue: Queue, task_id: int, note: str) -> Task:
-    """Finished work goes to an agent again, which must see the note."""
+    """Add a note for the task's next agent. Even finished work then goes to an agent again."""
     task = queue.get(task_id)
     notes = (*task.notes, note)[-KEPT_NOTES:]
     return queue.change(task_id, notes=notes, work=replace(task.work, finished_head=None))
 
 
 def redirect(queue: Queue, task_id: int, why: str) -> None:
-    """The runner starts its agent again. A worker cannot be reached, so it is told when it hands its work in."""
+    """Send a task that is under way, or in the inbox, back to an agent with its new text.
+
+    The runner starts its agent again. A worker cannot be reached, so it keeps its claim and is told
+    when it submits its work.
+    """
     task = queue.get(task_id)
     if not (task.status in ACTIVE or task.needs):
         return
@@ -52,6 +57,7 @@ def redirect(queue: Queue, task_id: int, why: str) -> None:
 
 
 def tell_worker(queue: Queue, task_id: int) -> QueueError:
+    """Mark the task's new text as read, and return the error that shows it to its worker."""
     task = queue.get(task_id)
     queue.change(task_id, work=replace(task.work, unread=False))
     text = "\n".join(filter(None, (task.title, clipped(task.description, 10_000), *task.notes)))

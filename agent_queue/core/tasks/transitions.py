@@ -23,6 +23,7 @@ _WAY_OUT = {"held": "unhold", "failed": "retry", "cancelled": "retry", "pending"
 
 
 def require(task: Task, allowed: Sequence[Status], verb: str) -> Task:
+    """Return the task if it has an allowed status, or raise with the command that moves it on."""
     if task.status in allowed:
         return task
     hint = f"agent-queue {_WAY_OUT.get(task.status, 'show')} {task.id}"
@@ -32,7 +33,7 @@ def require(task: Task, allowed: Sequence[Status], verb: str) -> Task:
 
 
 def require_still(task: Task, shown: str) -> None:
-    """A page may have been open since before it moved."""
+    """Raise unless the task still has the status that a page showed, which may be long ago."""
     if task.status != shown:
         raise QueueError(
             "illegal_state",
@@ -42,6 +43,7 @@ def require_still(task: Task, shown: str) -> None:
 
 
 def require_not_goal(task: Task) -> None:
+    """Raise a usage error if the task is a goal."""
     if task.goal:
         raise usage(
             f"Task {task.id} is a goal. Name one of its tasks.", f"agent-queue show {task.id}"
@@ -59,15 +61,21 @@ def transition(
     completion: Completion | None = None,
     despite_goals: bool = False,
 ) -> Task:
-    """A task that would be pending under a held goal is held instead, unless a person has named it."""
+    """Move a task to a status, and set or clear the fields that go with that status.
+
+    A task that would be pending under a held goal is held instead, unless `despite_goals` says that
+    a person has named it. A task that is no longer active loses its claim and its open landings.
+    """
     task = queue.get(task_id)
-    if status == "pending" and not despite_goals and (goal := holding_goal(queue, task)):
-        status, reason, hold = "held", goal.reason, HeldByGoal()
-    require(
-        task,
-        [source for source, targets in LEGAL_MOVES.items() if status in targets],
-        f"made {status}",
-    )
+    if status == "pending" and not despite_goals:
+        goal = holding_goal(queue, task)
+        if goal:
+            status = "held"
+            reason = goal.reason
+            hold = HeldByGoal()
+    sources = [source for source, targets in LEGAL_MOVES.items() if status in targets]
+    require(task, sources, f"made {status}")
+
     if status != task.status:
         task = replace(task, moved_at=queue.now)
     if task.proposal:
@@ -78,32 +86,45 @@ def transition(
         return queue.put(
             replace(task, status=status, reason=reason, hold=None, claim=claim, agent=agent)
         )
+
     _withdraw_landings(queue, task_id)
     moved = replace(
         task,
         status=status,
         reason=reason,
-        hold=(hold or HeldByPerson()) if status == "held" else None,
+        hold=None,
         claim=None,
-        agent=task.agent if status in ("completed", "failed") else None,
-        completion=(completion or Completion(queue.now)) if status == "completed" else None,
+        agent=None,
+        completion=None,
         work=replace(task.work, files=(), unread=False),
     )
+    if status == "held":
+        moved = replace(moved, hold=hold or HeldByPerson())
+    elif status == "failed":
+        moved = replace(moved, agent=task.agent)
+    elif status == "completed":
+        moved = replace(moved, agent=task.agent, completion=completion or Completion(queue.now))
     return queue.put(moved)
 
 
 def restore(queue: Queue, task_id: int, standing: Standing) -> Task:
-    # The goal that held it may have been let go meanwhile.
-    status = "pending" if standing.hold == HeldByGoal() else standing.status
+    """Put a task back to a status that was remembered for it."""
+    status = standing.status
+    if standing.hold == HeldByGoal():  # the goal that held it may have been let go meanwhile
+        status = "pending"
     return transition(queue, task_id, status, reason=standing.reason, hold=standing.hold)
 
 
 def holding_goal(queue: Queue, task: Task) -> Task | None:
-    return next((goal for goal in graph.ancestors(queue, task) if goal.status == "held"), None)
+    """Return the nearest goal above the task that is held, or None."""
+    for goal in graph.ancestors(queue, task):
+        if goal.status == "held":
+            return goal
+    return None
 
 
 def _withdraw_landings(queue: Queue, task_id: int) -> None:
-    """A task that has lost its owner must not land."""
+    """Withdraw the task's open landings, since a task that has lost its owner must not land."""
     for landing in queue.open_landings():
         if landing.request.task != task_id:
             continue
@@ -111,8 +132,5 @@ def _withdraw_landings(queue: Queue, task_id: int) -> None:
             raise QueueError(
                 "busy", f"Task {task_id} is being pushed right now.", "agent-merge status"
             )
-        queue.put_landing(
-            replace(
-                landing, state=Closed(Withdrawn(), queue.now, delivered=not landing.request.awaited)
-            )
-        )
+        closed = Closed(Withdrawn(), queue.now, delivered=not landing.request.awaited)
+        queue.put_landing(replace(landing, state=closed))

@@ -8,21 +8,26 @@ from agent_queue.core.text import unique
 
 
 def note_rescue(queue: Queue, task_id: int | None, ref: str) -> None:
+    """Record in the history that work was saved under this ref."""
     queue.log("rescued", task_id, detail=ref)
 
 
 def note_set_aside(queue: Queue, task_id: int | None, where_and_why: str) -> None:
+    """Record in the history that work was set aside, with where and why."""
     queue.log("set_aside", task_id, detail=where_and_why)
 
 
 def record_place(queue: Queue, task_id: int, token: str, place: Work) -> Task:
-    """Where the present owner works: its clone, branch, worktree and base."""
+    """Record where the task's present owner works: its clone, branch, worktree and base."""
     task = queue.get(task_id)
     authorise(task, Caller(token))
     work = replace(
-        task.work, clone=place.clone, branch=place.branch, worktree=place.worktree, base=place.base
+        task.work,
+        clone=place.clone,
+        branch=place.branch,
+        worktree=place.worktree,
+        base=place.base,
+        confined=task.work.confined or place.confined,
+        resumed_from=unique((*task.work.resumed_from, *place.resumed_from)),
     )
-    work = replace(work, confined=work.confined or place.confined)
-    return queue.change(
-        task_id, work=replace(work, resumed_from=unique((*work.resumed_from, *place.resumed_from)))
-    )
+    return queue.change(task_id, work=work)
