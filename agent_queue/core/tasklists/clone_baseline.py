@@ -9,18 +9,17 @@ from agent_queue.core.text import digest
 
 
 def unchanged(items: Sequence[Item], before: Sequence[Item]) -> set[int]:
-    """The indexes of the items that say what they said before."""
+    """Return the indexes of the items that say what they said before."""
     known = set(_meanings(before))
     return {index for index, meaning in enumerate(_meanings(items)) if meaning in known}
 
 
 def _meanings(items: Sequence[Item]) -> list[str]:
+    """Return for each item a text that reflects its wording, state and links, but not its line."""
     parents = {item.parent for item in items}
-
-    def meaning(index: int, item: Item) -> str:
-        links = digest(
-            [items[other].title for other in (item.parent, *item.follows) if other is not None]
-        )
+    meanings = []
+    for index, item in enumerate(items):
+        linked = [items[other].title for other in (item.parent, *item.follows) if other is not None]
         own = (
             item.task_fields(),
             item.key,
@@ -29,15 +28,19 @@ def _meanings(items: Sequence[Item]) -> list[str]:
             item.after,
             item.after_ids,
         )
-        return repr((own, links, index in parents))
-
-    return [meaning(index, item) for index, item in enumerate(items)]
+        meanings.append(repr((own, digest(linked), index in parents)))
+    return meanings
 
 
 def outdated(tasks: Sequence[Task], clone: str) -> set[str]:
-    """Digests of what the copy may come to say by pulling, although another clone has moved on from it."""
+    """Return digests of the boxes that another clone has since changed or removed.
+
+    This clone's copy may still come to say those by pulling, which is then no news.
+    """
     found: set[str] = set()
     for source in map(source_of, tasks):
         if clone and source.clone not in ("", clone):
-            found.update(source.earlier_digests, [source.digest] if source.gone else [])
+            found.update(source.earlier_digests)
+            if source.gone:
+                found.add(source.digest)
     return found

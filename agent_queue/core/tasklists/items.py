@@ -19,12 +19,13 @@ class Slot(NamedTuple):
 
 
 class Item(Struct, kw_only=True):
+    """An item is one entry of a task file, which may become a task."""
+
     line: int
     title: str
     state: Literal["open", "done", "held"]
-    boxes: dict[
-        int, str
-    ]  # the lines that are ticked when it is done, with a digest of each checklist entry
+    # The lines that are ticked when it is done, with a digest of each checklist entry.
+    boxes: dict[int, str]
     end: int = 0  # its last line
     slot: Slot | None = None
     span: tuple[int, int] | None = None  # in JSON, where lines mean nothing
@@ -35,9 +36,8 @@ class Item(Struct, kw_only=True):
     prose: str = ""  # what its sections say outside their boxes
     tags: tuple[str, ...] = ()
     key: str | None = None  # an id that its author gave it
-    label: str | None = (
-        None  # a number such as T014 or 2.1, which may change when items are inserted
-    )
+    # A number such as T014 or 2.1, which may change when items are inserted.
+    label: str | None = None
     priority: int | None = None
     files: tuple[str, ...] = ()
     role: str | None = None
@@ -53,6 +53,7 @@ class Item(Struct, kw_only=True):
     held_because: str | None = None
 
     def task_fields(self) -> Wording:
+        """Return the fields that the item gives its task."""
         fields = Wording(
             title=self.title,
             description=self.description,
@@ -71,15 +72,20 @@ class Item(Struct, kw_only=True):
         return fields
 
     def digest(self) -> str:
+        """Return a checksum of the item's task fields, by which an edit is noticed."""
         return digest(self.task_fields())
 
     def make_optional(self) -> None:
+        """Mark the item as optional, which holds it unless it is done."""
         self.optional = True
         if self.state != "done":
-            self.state, self.held_because = "held", "it is optional"
+            self.state = "held"
+            self.held_because = "it is optional"
 
 
 class Document(Struct, kw_only=True):
+    """A document is a task file as it was read: its dialect, its items and what was skipped."""
+
     kind: str
     unit: str
     order: str

@@ -13,22 +13,31 @@ from agent_queue.core.tasklists.items import Item
 from agent_queue.core.text import digest
 
 MAX_COMPARISONS = 50  # candidates tried for each reworded task
+_COMPARED_LENGTH = 300  # of each title
+# How alike two titles must be, before work on the task has begun...
+_ALIKE = 0.6
+_ALIKE_ON_THE_SAME_LINE = 0.4
+# ...and after.
+_ALIKE_WITH_WORDS_ADDED_OR_REMOVED = 0.5
+_ALIKE_BUT_FOR_A_TYPO = 0.9
 NOWHERE = ("",)  # the checklist of an item that has neither a box nor a status to write to
 
 
 def set_anchors(items: Sequence[Item]) -> None:
-    identities = [
-        (
-            item.title,
-            digest(item.headers, item.parent is not None and items[item.parent].title),
-            _detail(item),
-        )
-        for item in items
-    ]
-    namesakes, twins = Counter(item.title for item in items), Counter(identities)
+    """Give each item the anchor by which it is recognised after the file has been edited."""
+    identities = []
+    for item in items:
+        # False stands for no parent in the digests that are stored.
+        parent_title = item.parent is not None and items[item.parent].title
+        identities.append((item.title, digest(item.headers, parent_title), _detail(item)))
+
+    namesakes = Counter(item.title for item in items)
+    twins = Counter(identities)
     seen: Counter[tuple[str, str, str]] = Counter()
     for item, identity in zip(items, identities, strict=True):
-        checklist = tuple(filter(None, item.boxes.values())) if item.boxes or item.slot else NOWHERE
+        checklist: tuple[str, ...] = NOWHERE
+        if item.boxes or item.slot:
+            checklist = tuple(filter(None, item.boxes.values()))
         item.anchor = Anchor(
             *identity, item.key, namesakes[item.title], twins[identity], seen[identity], checklist
         )
@@ -36,10 +45,13 @@ def set_anchors(items: Sequence[Item]) -> None:
 
 
 def _detail(item: Item) -> str:
+    """Return a digest of the item's description that ticking its boxes does not change."""
     return digest(re.sub(r"\[.?\]", "", item.description))
 
 
 class Finder:
+    """A finder looks up the items of a file by their anchors."""
+
     def __init__(self, items: Sequence[Item]) -> None:
         self._by_key: dict[str | None, list[Item]] = defaultdict(list)
         self._by_title: dict[str, list[Item]] = defaultdict(list)
@@ -50,7 +62,7 @@ class Finder:
             self._twins[item.title, item.anchor.context, item.anchor.detail].append(item)
 
     def locate(self, anchor: Anchor) -> Item | None:
-        """The item that certainly is this one, or None."""
+        """Return the item that the anchor certainly stands for, or None if there is any doubt."""
         if anchor.key and len(self._by_key[anchor.key]) == 1:
             return self._by_key[anchor.key][0]
         twins = self._twins[anchor.title, anchor.context, anchor.detail]
@@ -60,52 +72,59 @@ class Finder:
         if len(namesakes) != 1 or anchor.namesakes != 1:
             return None
         found = namesakes[0].anchor
-        return (
-            namesakes[0]
-            if found.context == anchor.context or found.detail == anchor.detail
-            else None
-        )
+        if found.context == anchor.context or found.detail == anchor.detail:
+            return namesakes[0]
+        return None
 
 
 def source_of(task: Task) -> Source:
+    """Return the source of a task that is known to come from a list."""
     assert task.source is not None
     return task.source
 
 
 def has_no_tick(anchor: Anchor) -> bool:
-    """Only the queue knows that such a task is done."""
+    """Return whether the item has nowhere to be ticked, so that only the queue knows it is done."""
     return anchor.checklist == NOWHERE
 
 
 def _by_id(anchor: Anchor, _: bool) -> Hashable:
+    """Identify an item by the id that its author gave it, if it has one."""
     return anchor.key
 
 
 def _by_everything(anchor: Anchor, is_done: bool) -> Hashable:
+    """Identify an item by its text, its section, its place among its twins and its tick."""
     return anchor.title, anchor.context, anchor.detail, anchor.twins, anchor.ordinal, is_done
 
 
 def _by_text_and_section(anchor: Anchor, is_done: bool) -> Hashable:
+    """Identify an item by its text, section and tick, so that twins may come and go."""
     return anchor.title, anchor.context, anchor.detail, is_done
 
 
 def _by_everything_but_the_tick(anchor: Anchor, _: bool) -> Hashable:
+    """Identify an item whose box may have been ticked or cleared by hand."""
     return _by_everything(anchor, False)
 
 
 def _by_title_and_section(anchor: Anchor, is_done: bool) -> Hashable:
+    """Identify an item whose description may have been edited."""
     return anchor.title, anchor.context, is_done
 
 
 def _by_title(anchor: Anchor, is_done: bool) -> Hashable:
+    """Identify an item that may have been edited and moved to another section."""
     return anchor.title, is_done
 
 
 def _by_unique_title(anchor: Anchor, _: bool) -> Hashable:
+    """Identify an item by its title alone, if no other item has that title."""
     return anchor.title if anchor.namesakes == 1 else None
 
 
 def _by_title_without_its_number(anchor: Anchor, is_done: bool) -> Hashable:
+    """Identify an item that may have been renumbered."""
     return without_likely_number(anchor.title), anchor.namesakes, is_done
 
 
@@ -125,32 +144,18 @@ _IDENTITIES = (
 def pair(
     tasks: Sequence[Task], items: Sequence[Item], rewordable: Container[int] | None = None
 ) -> dict[int, Task]:
-    """The task that each item stands for, by the item's index. Surer evidence is used first."""
+    """Return the task that each item stands for, by the item's index.
+
+    Surer evidence is used first, and similar titles last. If `rewordable` is given, only those
+    tasks may be paired by a similar title.
+    """
     pairs: dict[int, Task] = {}
     # A finished task whose line was removed has ended: the same words, written again, are new work.
     left = [task for task in tasks if not (source_of(task).gone and task.status == "completed")]
     left.sort(key=lambda task: (source_of(task).gone, source_of(task).line))
-
-    def pair_by(identity: Callable[[Anchor, bool], Hashable]) -> None:
-        free: dict[Hashable, list[int]] = defaultdict(list)
-        for index in reversed(range(len(items))):
-            if index not in pairs:
-                free[identity(items[index].anchor, items[index].state == "done")].append(index)
-        free.pop(None, None)
-        unpaired = []
-        for task in left:
-            anchor, is_done = source_of(task).anchor, task.status == "completed"
-            candidates = free.get(identity(anchor, is_done))
-            if not candidates and _looks_open(task):
-                candidates = free.get(identity(anchor, False))
-            if candidates:
-                pairs[candidates.pop()] = task
-            else:
-                unpaired.append(task)
-        left[:] = unpaired
-
     for identity in _IDENTITIES:
-        pair_by(identity)
+        left = _pair_by(identity, left, items, pairs)
+
     present = [
         task
         for task in left
@@ -160,22 +165,50 @@ def pair(
     return pairs
 
 
+def _pair_by(
+    identity: Callable[[Anchor, bool], Hashable],
+    tasks: list[Task],
+    items: Sequence[Item],
+    pairs: dict[int, Task],
+) -> list[Task]:
+    """Pair each task with the first free item of the same identity, and return the tasks left."""
+    free: dict[Hashable, list[int]] = defaultdict(list)
+    for index in reversed(range(len(items))):
+        if index not in pairs:
+            item = items[index]
+            free[identity(item.anchor, item.state == "done")].append(index)
+    free.pop(None, None)
+
+    unpaired = []
+    for task in tasks:
+        anchor = source_of(task).anchor
+        candidates = free.get(identity(anchor, task.status == "completed"))
+        if not candidates and _looks_open(task):
+            candidates = free.get(identity(anchor, False))
+        if candidates:
+            pairs[candidates.pop()] = task
+        else:
+            unpaired.append(task)
+    return unpaired
+
+
 def _looks_open(task: Task) -> bool:
-    """Its box is not ticked yet, or it has none."""
+    """Return whether the task's box is yet to be ticked by us, or it has no box to tick."""
     return bool(source_of(task).tick) or has_no_tick(source_of(task).anchor)
 
 
 def _pair_reworded(left: list[Task], items: Sequence[Item], pairs: dict[int, Task]) -> None:
+    """Add to `pairs` the tasks whose titles are like that of a free item near their old line."""
     free = [index for index in range(len(items)) if index not in pairs]
     scored = []
     for task in left:
         place = bisect_left(free, source_of(task).line, key=lambda index: items[index].line)
         start = max(0, place - MAX_COMPARISONS // 2)
-        scored += [
-            (_likeness(task, items[index]), task, index)
-            for index in free[start : start + MAX_COMPARISONS]
-        ]
-    # The closest first, or a task whose box was removed would take the place of its reworded neighbour.
+        for index in free[start : start + MAX_COMPARISONS]:
+            scored.append((_likeness(task, items[index]), task, index))
+
+    # The closest go first, or a task whose box was removed would take the place of its reworded
+    # neighbour.
     taken = set()
     for score, task, index in sorted(scored, key=lambda each: -each[0]):
         if score and index not in pairs and task.id not in taken:
@@ -184,16 +217,27 @@ def _pair_reworded(left: list[Task], items: Sequence[Item], pairs: dict[int, Tas
 
 
 def _likeness(task: Task, item: Item) -> float:
+    """Return how alike the titles are, up to 1, or 0 if the item cannot be this task reworded."""
     source = source_of(task)
     ticked = task.status == "completed" and not _looks_open(task)
     if ticked != (item.state == "done") or (source.anchor.key and item.key):
         return 0
-    old, new = source.anchor.title.lower()[:300], item.title.lower()[:300]
+
+    old = source.anchor.title.lower()[:_COMPARED_LENGTH]
+    new = item.title.lower()[:_COMPARED_LENGTH]
     ratio = SequenceMatcher(None, old, new).ratio()
     if task.status == "pending" and not task.work.branch:
-        return ratio if ratio >= 0.6 or (item.line == source.line and ratio >= 0.4) else 0
+        least = _ALIKE_ON_THE_SAME_LINE if item.line == source.line else _ALIKE
+        return ratio if ratio >= least else 0
+
     # Work has begun, so a wrong guess would tick a box for something that nobody did.
-    old_words, new_words = set(re.findall(r"\w+", old)), set(re.findall(r"\w+", new))
-    reworded = (old_words <= new_words or new_words <= old_words) and ratio >= 0.5
-    corrected = ratio >= 0.9 and re.findall(r"\d+", old) == re.findall(r"\d+", new)
-    return ratio if (reworded or corrected) and item.anchor.context == source.anchor.context else 0
+    if item.anchor.context != source.anchor.context:
+        return 0
+    old_words = set(re.findall(r"\w+", old))
+    new_words = set(re.findall(r"\w+", new))
+    one_contains_the_other = old_words <= new_words or new_words <= old_words
+    if one_contains_the_other and ratio >= _ALIKE_WITH_WORDS_ADDED_OR_REMOVED:
+        return ratio
+    if ratio >= _ALIKE_BUT_FOR_A_TYPO and re.findall(r"\d+", old) == re.findall(r"\d+", new):
+        return ratio
+    return 0
