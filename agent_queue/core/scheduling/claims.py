@@ -1,5 +1,6 @@
 """Handing tasks out, and taking them back when their leases end."""
 
+import logging
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -17,16 +18,17 @@ from agent_queue.core.tasks.lifecycle import release
 from agent_queue.core.tasks.transitions import require, transition
 from agent_queue.core.text import format_duration
 
+log = logging.getLogger(__name__)
+
 QUIET_SECONDS = 600
 SLOT_PREFIX = "run/"
-NOTHING_TO_CLAIM = (
-    "no_items",
-    "not_yet",
-    "paused",
-)  # the errors of a claim that mean no more than that
+# The errors of a claim that mean no more than that there is nothing to claim.
+NOTHING_TO_CLAIM = ("no_items", "not_yet", "paused")
 
 
 class ClaimRequest(NamedTuple):
+    """This says who asks for a task, for how long, and which tasks it would take."""
+
     agent: str
     token: str
     lease: float
@@ -39,9 +41,8 @@ class ClaimRequest(NamedTuple):
     shared_files: Sequence[str] = ()
     terms: dict[str, object] | None = None
     runner: str | None = None
-    profile_for: Callable[[Queue, Task], str | None] | None = (
-        None  # the runner's; None leaves the task alone
-    )
+    # The runner's choice of a profile for each task. If it gives None, the task is left alone.
+    profile_for: Callable[[Queue, Task], str | None] | None = None
 
 
 class Activity(NamedTuple):
@@ -52,34 +53,37 @@ class Activity(NamedTuple):
 
 
 def is_overdue(task: Task, now: float) -> bool:
+    """Return whether the task is in progress and its lease has run out."""
     return task.status == "in-progress" and task.claim is not None and task.claim.expires_at <= now
 
 
 def held_in(queue: Queue, clone: str) -> list[Task]:
+    """Return the active tasks that were claimed in this clone."""
     return [task for task in queue.active() if task.claim and task.claim.clone == clone]
 
 
 def live_in(queue: Queue, clone: str) -> list[Task]:
+    """Return the active tasks that were claimed in this clone, and whose leases still run."""
     return [task for task in held_in(queue, clone) if not is_overdue(task, queue.now)]
 
 
 def observe(queue: Queue, activity: Mapping[str, Activity]) -> None:
-    """Editing a worktree renews its claim, since agents forget heartbeats. Activity is keyed by token."""
+    """Renew each claim from the last edit in its worktree, and note the files that it has changed.
+
+    Agents forget heartbeats, so editing counts as one. `activity` is keyed by the claim's token.
+    """
     for task in queue.active():
-        if task.claim and (seen := activity.get(task.claim.token)):
-            expires_at = max(
-                task.claim.expires_at, min(seen.last_edit, queue.now) + task.claim.lease
-            )
-            queue.put(
-                replace(
-                    task,
-                    claim=replace(task.claim, expires_at=expires_at),
-                    work=replace(task.work, files=seen.files),
-                )
-            )
+        if not task.claim or task.claim.token not in activity:
+            continue
+        seen = activity[task.claim.token]
+        edited_at = min(seen.last_edit, queue.now)
+        expires_at = max(task.claim.expires_at, edited_at + task.claim.lease)
+        renewed = replace(task.claim, expires_at=expires_at)
+        queue.put(replace(task, claim=renewed, work=replace(task.work, files=seen.files)))
 
 
 def expire(queue: Queue) -> list[Task]:
+    """Take back the tasks whose leases have run out, and return them as they were."""
     overdue = [task for task in queue.active() if is_overdue(task, queue.now)]
     for task in overdue:
         queue.log("expired", task.id, task.agent)
@@ -88,6 +92,7 @@ def expire(queue: Queue) -> list[Task]:
 
 
 def live_agents(queue: Queue) -> set[str]:
+    """Return the agents that hold a claim or have completed a task lately."""
     return {
         task.agent
         for task in queue.tasks.values()
@@ -98,7 +103,10 @@ def live_agents(queue: Queue) -> set[str]:
 
 
 def reserved_for_now(queue: Queue) -> list[Task]:
-    """The tasks that the orchestrator has assigned. That lapses, even if it no longer runs."""
+    """Return the pending tasks that the orchestrator has assigned.
+
+    Such an assignment lapses, even if the orchestrator no longer runs.
+    """
     return [
         task
         for task in queue.tasks.values()
@@ -107,12 +115,16 @@ def reserved_for_now(queue: Queue) -> list[Task]:
 
 
 def lapsed_assignments(queue: Queue) -> list[Task]:
+    """Return the tasks that the orchestrator assigned to an agent which has since gone quiet."""
     reserved = reserved_for_now(queue)
-    live = live_agents(queue) if reserved else set()
+    if not reserved:
+        return []
+    live = live_agents(queue)
     return [task for task in reserved if task.assigned_to not in live]
 
 
 def end_lapsed_assignments(queue: Queue) -> list[Task]:
+    """Free the tasks that were kept for an agent which has gone quiet. Return them as they were."""
     lapsed = lapsed_assignments(queue)
     for task in lapsed:
         queue.change(
@@ -122,36 +134,46 @@ def end_lapsed_assignments(queue: Queue) -> list[Task]:
 
 
 def refuse_former_owner(queue: Queue, agent: str, events: Sequence[Event]) -> None:
-    """For a branch that names no task: an agent whose last claim ran out is still landing that task's work."""
-    last = next((each for each in reversed(events) if each.actor == agent and each.task), None)
-    if (
-        last
-        and last.task
-        and last.kind == "expired"
-        and not any(task.agent == agent for task in queue.active())
-    ):
-        raise claim_lost(last.task, "its lease ran out")
+    """Raise `claim_lost` if the agent's last claim ran out and it holds no other.
+
+    This is for a branch that names no task: such an agent is still landing the lost task's work.
+    """
+    if any(task.agent == agent for task in queue.active()):
+        return
+    for event in reversed(events):
+        if event.actor == agent and event.task:
+            if event.kind == "expired":
+                raise claim_lost(event.task, "its lease ran out")
+            return
 
 
 def claim(queue: Queue, request: ClaimRequest) -> Task:
+    """Give the agent the best task that is ready, or raise an error that says why there is none.
+
+    A request that is repeated with the same id gets the same task again.
+    """
     if request.yielding and request.excluded:
         release(queue, request.excluded, request.yielding, kind="yielded")
     if not request.agent.strip() or request.lease <= 0:
         raise usage(
             "A claim needs an agent's name and a lease above 0.", "agent-queue claim --agent NAME"
         )
+
     if request.request_id:
         for task in queue.active():
-            if task.claim and (task.claim.request_id, task.agent) == (
-                request.request_id,
-                request.agent,
-            ):
+            if task.agent != request.agent:
+                continue
+            if task.claim and task.claim.request_id == request.request_id:
+                log.info("A claim repeats an earlier request, so it gets task %d again", task.id)
                 return heartbeat(queue, task.id, Caller(task.claim.token))
     if not breakers.admits(queue, request.agent):
         raise _paused(queue, request.agent)
-    expire(queue)
+
+    for task in expire(queue):
+        log.info("Task %d is taken back and loses no attempt: its lease ran out", task.id)
     for task in end_lapsed_assignments(queue):
         queue.log("unassign", task.id, "queue", f"{task.assigned_to} has gone quiet")
+
     task = _choose(queue, request)
     granted = Claim(
         token=request.token,
@@ -171,6 +193,8 @@ def claim(queue: Queue, request: ClaimRequest) -> Task:
 
 
 def _choose(queue: Queue, request: ClaimRequest) -> Task:
+    """Return the best ready task that this request may take, or raise why there is none."""
+
     def offered(task: Task) -> bool:
         return (
             task.id != request.excluded
@@ -182,45 +206,46 @@ def _choose(queue: Queue, request: ClaimRequest) -> Task:
     if task := ranking.best_ready(queue, request.shared_files, offered, request.agent):
         return task
     if request.task_id is not None:
-        raise _refusal(
-            queue, queue.get(request.task_id), ranking.survey(queue, request.shared_files, offered)
-        )
-    reserved = [task for task in reserved_for_now(queue) if task.assigned_to != request.agent]
-    if queue.active() or reserved:
+        named = queue.get(request.task_id)
+        raise _refusal(queue, named, ranking.survey(queue, request.shared_files, offered))
+    raise _nothing_ready(queue, request.agent)
+
+
+def _nothing_ready(queue: Queue, agent: str) -> QueueError:
+    """Return the error for a claim that found no task. It is `not_yet` if waiting may help."""
+    in_flight = queue.active()
+    reserved = [task for task in reserved_for_now(queue) if task.assigned_to != agent]
+    if in_flight or reserved:
         kept = f", {len(reserved)} kept for other agents" if reserved else ""
-        hint = f"agent-queue claim --agent {shlex.quote(request.agent)} --worktree --wait 90s"
-        raise QueueError(
-            "not_yet", f"Nothing is ready yet; {len(queue.active())} in flight{kept}.", hint
-        )
+        message = f"Nothing is ready yet; {len(in_flight)} in flight{kept}."
+        hint = f"agent-queue claim --agent {shlex.quote(agent)} --worktree --wait 90s"
+        return QueueError("not_yet", message, hint)
     if any(task.awaits_merge for task in queue.tasks.values()):
-        raise QueueError(
-            "no_items", "Nothing to claim until a pull request is merged.", "agent-queue status"
-        )
-    raise QueueError("no_items", "Nothing to claim, and nothing in flight.", "agent-queue status")
+        message = "Nothing to claim until a pull request is merged."
+        return QueueError("no_items", message, "agent-queue status")
+    return QueueError("no_items", "Nothing to claim, and nothing in flight.", "agent-queue status")
 
 
 def _refusal(queue: Queue, task: Task, found: ranking.Survey) -> QueueError:
-    hint = f"agent-queue show {task.id}"
+    """Return the error that says why a task which was asked for by its id cannot be claimed."""
     if task.status in ACTIVE:
-        return QueueError(
-            "illegal_state",
-            f"Task {task.id} is already claimed by {task.agent}.",
-            "agent-queue plan",
-        )
+        message = f"Task {task.id} is already claimed by {task.agent}."
+        return QueueError("illegal_state", message, "agent-queue plan")
     require(task, ("pending",), "claimed")
+
+    hint = f"agent-queue show {task.id}"
     if task.goal:
-        return QueueError(
-            "illegal_state", f"Task {task.id} is a goal; its children are claimed instead.", hint
-        )
+        message = f"Task {task.id} is a goal; its children are claimed instead."
+        return QueueError("illegal_state", message, hint)
     if why := ranking.why_blocked(queue, task, found):
-        return QueueError(
-            "not_yet" if queue.active() else "blocked", f"Task {task.id} {why}.", hint
-        )
+        code = "not_yet" if queue.active() else "blocked"
+        return QueueError(code, f"Task {task.id} {why}.", hint)
     message = f"Task {task.id} is assigned to {task.assigned_to}."
     return QueueError("illegal_state", message, f"agent-queue unassign {task.id}")
 
 
 def _paused(queue: Queue, agent: str) -> QueueError:
+    """Return the error for an agent that its circuit breaker keeps from claiming."""
     breaker = breakers.get(queue, agent)
     left = (breaker.open_until or 0) - queue.now
     how_long = f"for {format_duration(left)}" if left > 0 else "until its trial task ends"
@@ -230,7 +255,11 @@ def _paused(queue: Queue, agent: str) -> QueueError:
 
 
 def heartbeat(queue: Queue, task_id: int, caller: Caller) -> Task:
+    """Renew the lease on an active task, from now."""
     task = queue.get(task_id)
     authorise(task, caller)
     held = require(task, ACTIVE, "renewed").claim
-    return queue.put(replace(task, claim=held and replace(held, expires_at=queue.now + held.lease)))
+    if held is None:  # it is being landed without a claim
+        return task
+    renewed = replace(held, expires_at=queue.now + held.lease)
+    return queue.put(replace(task, claim=renewed))
