@@ -1,4 +1,7 @@
-"""The flags of a run that stay with its tasks, because losing them would land or publish work unasked."""
+"""The flags of a run that stay with its tasks.
+
+Losing them would land or publish work unasked.
+"""
 
 from collections.abc import Collection, Mapping
 
@@ -11,23 +14,23 @@ Flags = Mapping[str, object]
 
 
 def ask_for_reviews(queue: Queue, reviews: Collection[str]) -> None:
-    """Give a run's `--review` to every task that waits, including those that this run will not reach."""
+    """Give a run's `--review` to every task that waits, even those that this run will not reach."""
     for task in list(queue.tasks.values()):
         if task.status not in (*FINISHED, *ACTIVE) and not task.goal:
             _add_reviews(queue, task, reviews)
 
 
 def drop_reviews(queue: Queue) -> None:
-    """Take back what earlier runs asked for. A mark in a list is not theirs, and stays."""
+    """Take back the reviews that earlier runs asked for. Those from a list's marks stay."""
     for task in list(queue.tasks.values()):
         if task.status not in (*FINISHED, *ACTIVE):
             queue.change(task.id, asked_reviews=())
 
 
 def _add_reviews(queue: Queue, task: Task, reviews: Collection[str]) -> Task:
-    return queue.change(
-        task.id, asked_reviews=tuple(sorted({*task.asked_reviews, *reviews} - {"none"}))
-    )
+    """Add these kinds of review to those that runs have asked for on the task."""
+    asked = {*task.asked_reviews, *reviews} - {"none"}
+    return queue.change(task.id, asked_reviews=tuple(sorted(asked)))
 
 
 def note_claim(queue: Queue, task: Task, flags: Flags) -> Task:
@@ -45,7 +48,10 @@ def note_claim(queue: Queue, task: Task, flags: Flags) -> Task:
 
 
 def would_overstep(task: Task, flags: Flags, destination: Route) -> bool:
-    """Return whether a run would send the task's work further than the run that began it, without being told to."""
+    """Return whether a run would send the task's work further than the run that began it.
+
+    A run that was given `--land` has been told to, and so does not overstep.
+    """
     if task.begun_with is None or "land" in flags or destination.remote is None:
         return False
     return task.begun_with == "--no-push" or destination.land == "push"

@@ -10,35 +10,38 @@ from agent_queue.core.tasks.callers import Caller
 
 
 def is_ahead_of_the_train(queue: Queue, runner: str, batch: int) -> bool:
-    """With a whole batch waiting, more work would only wait longer, and conflict more."""
+    """Return whether a whole batch of this run's work waits to land.
+
+    More work would then only wait longer, and conflict more.
+    """
     ours = {task.id for task in queue.active() if task.claim and task.claim.runner == runner}
-    return (
-        sum(
-            isinstance(each.state, Queued) and each.request.task in ours
-            for each in queue.open_landings()
-        )
-        >= batch
-    )
+    queued = [each for each in queue.open_landings() if isinstance(each.state, Queued)]
+    return sum(each.request.task in ours for each in queued) >= batch
 
 
 def renew(queue: Queue, runner: str) -> None:
+    """Renew the lease of every claim that this run holds."""
     for task in queue.active():
         if task.claim and task.claim.runner == runner:
             claims.heartbeat(queue, task.id, Caller())
 
 
 def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list[Task]:
-    """The tasks of this clone's dead runners. What they asked to land goes on without them."""
-    return [
-        task
-        for task in claims.held_in(queue, clone)
-        if task.status == "in-progress"
-        and (claim := task.claim)
-        and claim.runner
-        and not is_alive(claim.runner)
-    ]
+    """Return the tasks in progress of this clone's dead runners.
+
+    What those asked to land goes on without them.
+    """
+    found = []
+    for task in claims.held_in(queue, clone):
+        runner = task.claim.runner if task.claim else None
+        if task.status == "in-progress" and runner and not is_alive(runner):
+            found.append(task)
+    return found
 
 
 def note_start(queue: Queue, began: float) -> None:
-    """For `report`. A run that finds nothing to do leaves the last one's in place."""
+    """Record when this run began, for `report`.
+
+    A run that finds nothing to do does not call this, and so leaves the last one's time in place.
+    """
     queue.ledger.last_run_at = began
