@@ -1,4 +1,4 @@
-"""The JSON that every face gives out."""
+"""The JSON that every front end gives out."""
 
 from typing import Any
 

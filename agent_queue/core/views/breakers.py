@@ -7,6 +7,7 @@ from agent_queue.core.views import Json
 
 
 def breaker_view(queue: Queue, name: str) -> Json:
+    """Return the state and limits of a circuit breaker, with its count of recent failures."""
     breaker = breakers.get(queue, name)
     return {
         "agent_id": name,

@@ -13,67 +13,81 @@ MAX_TEXT = 300
 
 
 def cards(queue: Queue, shared_files: Sequence[str], stalled: Mapping[int, str]) -> list[Json]:
-    """Every task, in the order of claims, and in as few bytes as the board needs."""
-    found, tasks = (
-        ranking.survey(queue, shared_files),
-        [task for task in queue.everything() if not task.hidden],
-    )
-    progress = goal_progress(queue) if any(task.goal for task in tasks) else {}
+    """Return a card for every task that is not hidden, in the order of claims."""
+    found = ranking.survey(queue, shared_files)
+    tasks = [task for task in queue.everything() if not task.hidden]
+    tasks.sort(key=ranking.claim_order(queue, None))
+    progress: dict[int, Json] = {}
+    if any(task.goal for task in tasks):
+        progress = goal_progress(queue)
+    return [_card(queue, task, found, progress, stalled) for task in tasks]
 
-    def card(task: Task) -> Json:
-        sums = progress[task.id] if task.goal else None
-        note = stalled.get(task.id) or ranking.why_blocked(queue, task, found) or task.reason
-        wait = found.blocked.get(task.id)
-        view = {
-            "id": task.id,
-            "title": task.title[:MAX_TEXT],
-            "status": task.status,
-            "state": standing_of(task.status, task.goal, task.id in found.blocked),
-            "tags": task.tags,
-            "priority": task.priority_level,
-            "since": _since(task),
-            "cost": sums["cost"] if sums else task.usage.cost,
-            "depends_on": task.depends_on,
-        }
-        rare = {
-            "note": note[:MAX_TEXT]
-            if note
-            else sums and f"{sums['completed']} of {sums['total']} done",
-            "is_stalled": task.id in stalled,
-            "file_holder": wait.holder if isinstance(wait, ranking.WaitsForFile) else None,
-            "agent": task.agent,
-            "host": task.claim and task.claim.host,
-            "assigned_to": task.assigned_to,
-            "attempts": task.attempts,
-            "parent": task.parent,
-            "goal": task.goal,
-        }
-        return view | {name: value for name, value in rare.items() if value}
 
-    return [card(task) for task in sorted(tasks, key=ranking.claim_order(queue, None))]
+def _card(
+    queue: Queue,
+    task: Task,
+    found: ranking.Survey,
+    progress: Mapping[int, Json],
+    stalled: Mapping[int, str],
+) -> Json:
+    """Return one task in as few bytes as the board needs, so rare fields are left out if empty."""
+    note = stalled.get(task.id) or ranking.why_blocked(queue, task, found) or task.reason
+    cost = task.usage.cost
+    if task.goal:
+        sums = progress[task.id]
+        cost = sums["cost"]
+        note = note or f"{sums['completed']} of {sums['total']} done"
+
+    wait = found.blocked.get(task.id)
+    view = {
+        "id": task.id,
+        "title": task.title[:MAX_TEXT],
+        "status": task.status,
+        "state": standing_of(task.status, task.goal, task.id in found.blocked),
+        "tags": task.tags,
+        "priority": task.priority_level,
+        "since": _since(task),
+        "cost": cost,
+        "depends_on": task.depends_on,
+    }
+    rare = {
+        "note": note and note[:MAX_TEXT],
+        "is_stalled": task.id in stalled,
+        "file_holder": wait.holder if isinstance(wait, ranking.WaitsForFile) else None,
+        "agent": task.agent,
+        "host": task.claim and task.claim.host,
+        "assigned_to": task.assigned_to,
+        "attempts": task.attempts,
+        "parent": task.parent,
+        "goal": task.goal,
+    }
+    return view | {name: value for name, value in rare.items() if value}
 
 
 def _since(task: Task) -> float:
+    """Return when the task came to its status, or the best guess if that is not on record."""
     if task.moved_at:
         return task.moved_at
-    return task.completion.at if task.completion else task.created_at
+    if task.completion:
+        return task.completion.at
+    return task.created_at
 
 
 def inbox(queue: Queue) -> Json:
+    """Return the board's inbox: what waits for a person, what failed, and open pull requests."""
     dependants = graph.dependants(queue)
     needs = []
     for entry in report.needs_you(queue):
-        task = queue.get(entry["id"]) if entry["id"] else None
-        offer = (task.gate if task else queue.ledger.branch_gates[entry["title"]]).offer
-        links = (
-            {
-                "issue": task.issue and task.issue.url,
-                "pull_request": task.proposal and task.proposal.url,
-            }
-            if task
-            else {}
-        )
-        needs.append(entry | links | {"change": offer and offer.change})
+        if entry["id"]:
+            task = queue.get(entry["id"])
+            offer = task.gate.offer
+            entry["issue"] = task.issue and task.issue.url
+            entry["pull_request"] = task.proposal and task.proposal.url
+        else:  # a branch that is no task's
+            offer = queue.ledger.branch_gates[entry["title"]].offer
+        entry["change"] = offer and offer.change
+        needs.append(entry)
+
     failed = [
         {
             "id": task.id,
@@ -88,7 +102,10 @@ def inbox(queue: Queue) -> Json:
 
 
 def search(queue: Queue, text: str) -> list[int]:
-    """The tasks that have every word. One with # before it is an id or a tag, if it is not in the text."""
+    """Return the ids of the tasks that have every word of the text.
+
+    A word may also be the task's id or one of its tags, with or without a # before it.
+    """
     words = text.casefold().split()
 
     def matches(task: Task) -> bool:
@@ -100,7 +117,8 @@ def search(queue: Queue, text: str) -> list[int]:
             *task.tags,
             *task.files,
         )
-        own_text, names = " ".join(parts).casefold(), {str(task.id), *task.tags}
+        own_text = " ".join(parts).casefold()
+        names = {str(task.id), *task.tags}
         return all(word in own_text or word.removeprefix("#") in names for word in words)
 
     return [task.id for task in queue.everything() if matches(task)]

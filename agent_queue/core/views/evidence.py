@@ -7,15 +7,19 @@ _JUDGES = {"agent": "reviewed", "person": "a person approved it"}
 
 
 def line(task: Task) -> str | None:
-    """Return None for a task that has not come to the gate, or that a person has ticked."""
+    """Return the task's evidence in one line, with who let its work through.
+
+    It is None for a task that has not come to the gate, or that a person has ticked.
+    """
     found = task.gate.evidence
     if found is None:
         return None
-    parts = evidence.in_words(found) if found.of else ["nothing changed, on its agent's word"]
-    is_through = task.status in ("merging", "completed")
-    return "; ".join(
-        [*parts, *([_JUDGES[task.gate.judged_by]] if is_through and task.gate.judged_by else [])]
-    )
+    parts = ["nothing changed, on its agent's word"]
+    if found.of:
+        parts = list(evidence.in_words(found))
+    if task.status in ("merging", "completed") and task.gate.judged_by:
+        parts.append(_JUDGES[task.gate.judged_by])
+    return "; ".join(parts)
 
 
 def is_unproven(task: Task) -> bool:

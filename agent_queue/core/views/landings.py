@@ -19,14 +19,17 @@ RECENT = 10
 
 
 def landing_view(queue: Queue, landing: Landing) -> Json:
-    request, outcome = landing.request, landing.outcome
+    """Return what the caller of a landing is told: its place in line, or how it ended."""
+    request = landing.request
+    outcome = landing.outcome
     view: Json = {
         "status": "queued" if landing.is_open else status_word(landing),
         "branch": request.branch,
+        "into": request.route.target,
     }
-    view["into"] = request.route.target
     if request.task:
         view["id"] = request.task
+
     if landing.is_open:
         view["position"] = 1 + sum(each.id < landing.id for each in queue.open_landings())
     elif isinstance(outcome, Merged):
@@ -55,10 +58,12 @@ def landing_view(queue: Queue, landing: Landing) -> Json:
 
 
 def flaky_tests_view(queue: Queue) -> list[Json]:
+    """Return the flaky tests with how often each has flaked, the worst first."""
     return [{"test": test, "count": count} for test, count in flakes.worst_first(queue)]
 
 
 def train_view(queue: Queue) -> Json:
+    """Return the merge queue as JSON: the batch in hand, what waits, and what ended lately."""
     closed = [
         (each, each.state)
         for each in queue.ledger.landings.values()
@@ -77,6 +82,7 @@ def train_view(queue: Queue) -> Json:
 
 
 def _entry(landing: Landing) -> Json:
+    """Return the fields that the merge queue's listing shows for every landing."""
     return {
         "status": status_word(landing),
         "branch": landing.request.branch,
@@ -87,6 +93,7 @@ def _entry(landing: Landing) -> Json:
 
 
 def _closed_entry(landing: Landing, state: Closed) -> Json:
+    """Return the merge queue's entry for a landing that has ended, with its outcome and timings."""
     merged = state.outcome if isinstance(state.outcome, Merged) else None
     return _entry(landing) | {
         "summary": summary(landing),

@@ -6,6 +6,7 @@ from agent_queue.core.views import Json
 
 
 def open_view(queue: Queue) -> list[Json]:
+    """Return each open pull request of ours, with its tasks and whether it is a draft."""
     return [
         {
             "url": pull.url,
@@ -18,7 +19,11 @@ def open_view(queue: Queue) -> list[Json]:
 
 
 def lines(views: list[Json]) -> list[str]:
-    return [
-        f"{each['url'] or each['branch'] + ' (not opened yet)'}{' (draft)' if each['draft'] else ''}"
-        for each in views
-    ]
+    """Return one line for each pull request: its address, or its branch until it has one."""
+    found = []
+    for view in views:
+        line = view["url"] or f"{view['branch']} (not opened yet)"
+        if view["draft"]:
+            line += " (draft)"
+        found.append(line)
+    return found

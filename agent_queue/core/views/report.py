@@ -1,4 +1,4 @@
-"""The inbox, and the page that tells of a night."""
+"""The inbox, and the page that reports on a run."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ from agent_queue.core.views.tasks import task_view
 
 QUOTED_LINES = 8
 _WORK = ("claimed", "completed", "merge_requested", "reverted", "reopened")
-_STANDINGS = {"merging": "To be merged"}
 _REPORTED = (
     "id",
     "title",
@@ -33,14 +32,15 @@ _REPORTED = (
 
 
 def inbox_view(queue: Queue) -> list[Json]:
+    """Return each task that waits for a person, with the command that settles it."""
     return [task_view(task) | {"hint": needs.next_command(task)} for task in inbox.waiting(queue)]
 
 
 def needs_you(queue: Queue) -> list[Json]:
-    """The tasks, and then the branches that are no task's."""
-    entries = [
-        {key: view[key] for key in ("id", "title", "needs", "hint")} for view in inbox_view(queue)
-    ]
+    """Return what waits for a person: the tasks, and then the branches that are no task's."""
+    entries = []
+    for view in inbox_view(queue):
+        entries.append({key: view[key] for key in ("id", "title", "needs", "hint")})
     for branch, record in queue.ledger.branch_gates.items():
         if record.offer and record.offer.change != record.approved:
             need = {"kind": "approval", "text": record.offer.text}
@@ -51,26 +51,27 @@ def needs_you(queue: Queue) -> list[Json]:
 
 
 def inbox_lines(entries: Sequence[Json]) -> list[str]:
+    """Return the inbox as lines for a terminal, with the next command for each entry."""
     lines = []
     for entry in entries:
-        lines.append(
-            f"{entry['id'] or 'branch'} {one_line(entry['title'], 70)}: needs {entry['needs']['kind']}"
-        )
+        kind = entry["needs"]["kind"]
+        lines.append(f"{entry['id'] or 'branch'} {one_line(entry['title'], 70)}: needs {kind}")
         lines += [f"    {line}" for line in entry["needs"]["text"].splitlines()]
-        if entry["id"] and entry["needs"]["kind"] == "approval":
+        if entry["id"] and kind == "approval":
             lines.append(f"    see it: agent-queue diff {entry['id']}")
         lines.append(f"    next: {entry['hint']}")
     return lines
 
 
 def tasks_since(queue: Queue, since: float, events: Sequence[Event]) -> list[Task]:
-    """Those that were worked on, and those that have failed whenever."""
+    """Return the tasks that were worked on since then, and all that failed or wait for a person."""
     worked_on = {event.task for event in events if event.at >= since and event.kind in _WORK}
     tasks = (task for task in queue.everything() if not task.goal and not task.hidden)
     return [task for task in tasks if task.id in worked_on or task.status == "failed" or task.needs]
 
 
 def entry(task: Task, size: Json | None) -> Json:
+    """Return what the report says of one task. `size` is that of its diff."""
     view = {key: value for key, value in task_view(task).items() if key in _REPORTED}
     return view | {
         "size": size,
@@ -83,6 +84,9 @@ def entry(task: Task, size: Json | None) -> Json:
 
 
 def page(project: str, queue: Queue, since: float, entries: list[Json]) -> Json:
+    """Return the whole report as JSON, with the unproven tasks first."""
+    pending = sum(task.status == "pending" and not task.goal for task in queue.tasks.values())
+    begun = sum(each["status"] == "pending" for each in entries)
     return {
         "project": project,
         "since": format_time(since) if since else None,
@@ -90,65 +94,77 @@ def page(project: str, queue: Queue, since: float, entries: list[Json]) -> Json:
         "pull_requests": pull_views.open_view(queue),
         "flaky_tests": flaky_tests_view(queue),
         "tasks": sorted(entries, key=lambda each: not each["unproven"]),
-        "not_started": sum(
-            task.status == "pending" and not task.goal for task in queue.tasks.values()
-        )
-        - sum(each["status"] == "pending" for each in entries),
+        "not_started": pending - begun,
         "tokens": sum(each["tokens"] for each in entries),
         "cost": round(sum(each["cost"] for each in entries), 4),
     }
 
 
 def markdown(report: Json) -> str:
+    """Return the report as a Markdown page, with what needs a person near the top."""
     tasks = report["tasks"]
     failed = [task for task in tasks if task["status"] == "failed"]
-    done = sum(task["status"] == "completed" for task in tasks)
-    counts = f"{done} done, {len(report['needs_you'])} waiting for you, {len(failed)} failed"
-    if proposed := sum(task["status"] == "merging" for task in tasks):
-        counts = f"{proposed} to be merged, {counts}"
-    lines = [f"# {_plain(report['project'])}: {counts}", ""]
-    lines.append(
-        f"Since {report['since'] or 'the start'}. {report['not_started']} not started.{_spent(report)}"
-    )
+    lines = _heading(report, len(failed))
     if report["pull_requests"]:
-        lines += [
-            "",
-            "## Pull requests",
-            "",
-            *(f"- {line}" for line in pull_views.lines(report["pull_requests"])),
-        ]
-    if report["needs_you"] or failed:
-        lines += ["", "## Needs you"]
-    for each in report["needs_you"]:
-        lines += [
-            "",
-            f"### {each['id'] or 'Branch'} {_plain(each['title'])}: needs {each['needs']['kind']}",
-        ]
-        lines += [*_quoted(each["needs"]["text"]), "", f"    {each['hint']}"]
-    for task in failed:
-        lines += ["", f"### {task['id']} {_plain(task['title'])}: failed"]
-        lines += [*_quoted(task["reason"]), "", f"    agent-queue retry {task['id']}"]
+        lines += ["", "## Pull requests", ""]
+        lines += [f"- {line}" for line in pull_views.lines(report["pull_requests"])]
+    lines += _needs_you_section(report["needs_you"], failed)
     if report.get("left_out"):
         lines += ["", "## What CI checks and we did not", ""]
         lines += [f"- {_plain(each['name'])}: {_plain(each['why'])}" for each in report["left_out"]]
     if report["flaky_tests"]:
         lines += ["", "## Flaky tests", ""]
-        lines += [
-            f"- {_plain(each['test'])}: {_times(each['count'])}" for each in report["flaky_tests"]
-        ]
+        for each in report["flaky_tests"]:
+            lines.append(f"- {_plain(each['test'])}: {_times(each['count'])}")
+
     for heading, is_unproven in (("Done, but not proven", True), ("Tasks", False)):
-        if group := [task for task in tasks if task["unproven"] == is_unproven]:
-            lines += ["", f"## {heading}", *(line for task in group for line in task_section(task))]
+        group = [task for task in tasks if task["unproven"] == is_unproven]
+        if group:
+            lines += ["", f"## {heading}"]
+        for task in group:
+            lines += task_section(task)
     return "\n".join(lines)
 
 
+def _heading(report: Json, failed: int) -> list[str]:
+    """Return the report's title with its counts, and a line on the time that it covers."""
+    done = sum(task["status"] == "completed" for task in report["tasks"])
+    proposed = sum(task["status"] == "merging" for task in report["tasks"])
+    counts = f"{done} done, {len(report['needs_you'])} waiting for you, {failed} failed"
+    if proposed:
+        counts = f"{proposed} to be merged, {counts}"
+    since = report["since"] or "the start"
+    return [
+        f"# {_plain(report['project'])}: {counts}",
+        "",
+        f"Since {since}. {report['not_started']} not started.{_spent(report)}",
+    ]
+
+
+def _needs_you_section(waiting: Sequence[Json], failed: Sequence[Json]) -> list[str]:
+    """Return the Markdown for what waits for a person or has failed, each with its command."""
+    if not waiting and not failed:
+        return []
+    lines = ["", "## Needs you"]
+    for each in waiting:
+        need = each["needs"]
+        lines += ["", f"### {each['id'] or 'Branch'} {_plain(each['title'])}: needs {need['kind']}"]
+        lines += [*_quoted(need["text"]), "", f"    {each['hint']}"]
+    for task in failed:
+        lines += ["", f"### {task['id']} {_plain(task['title'])}: failed"]
+        lines += [*_quoted(task["reason"]), "", f"    agent-queue retry {task['id']}"]
+    return lines
+
+
 def _times(count: int) -> str:
+    """Return in words how often a flaky test has flaked."""
     if count == 1:
         return "failed and then passed once"
     return f"failed and then passed {count} times"
 
 
 def task_section(task: Json) -> list[str]:
+    """Return the Markdown lines on one task: its facts, evidence, result and flags."""
     lines = ["", f"### {task['id']} {_plain(task['title'])}", "", _facts(task)]
     if task["proof"]:
         lines += ["", f"Evidence: {task['proof']}."]
@@ -164,15 +180,17 @@ def task_section(task: Json) -> list[str]:
 
 
 def _facts(task: Json) -> str:
-    facts = [
-        f"Landed as {task['commit'][:10]}"
-        if task["commit"]
-        else _STANDINGS.get(task["status"], task["status"].capitalize())
-    ]
+    """Return one line on where a task stands, the size of its change and what it cost."""
+    if task["commit"]:
+        facts = [f"Landed as {task['commit'][:10]}"]
+    elif task["status"] == "merging":
+        facts = ["To be merged"]
+    else:
+        facts = [task["status"].capitalize()]
+
     if size := task["size"]:
-        facts.append(
-            f"+{size['added']} -{size['removed']} in {size['files']} file{'' if size['files'] == 1 else 's'}"
-        )
+        noun = "file" if size["files"] == 1 else "files"
+        facts.append(f"+{size['added']} -{size['removed']} in {size['files']} {noun}")
     if task["issue"]:
         facts.append(f"for {task['issue']}")
     if task["attempts"]:
@@ -181,18 +199,23 @@ def _facts(task: Json) -> str:
 
 
 def _spent(item: Json) -> str:
-    return (
-        f" {item['tokens']:,} tokens, ${item['cost']:.2f}."
-        if item["tokens"] or item["cost"]
-        else ""
-    )
+    """Return a sentence on the tokens and money that were spent, or nothing if none were."""
+    if not item["tokens"] and not item["cost"]:
+        return ""
+    return f" {item['tokens']:,} tokens, ${item['cost']:.2f}."
 
 
 def _quoted(text: str | None) -> list[str]:
-    lines = [line for line in (text or "").splitlines() if line.strip()][-QUOTED_LINES:]
-    return ["", *(f"> {_plain(line)}  " for line in lines)] if lines else []
+    """Return the last few lines of an agent's text as a Markdown quotation."""
+    lines = [line for line in (text or "").splitlines() if line.strip()]
+    if not lines:
+        return []
+    return ["", *(f"> {_plain(line)}  " for line in lines[-QUOTED_LINES:])]
 
 
 def _plain(text: str) -> str:
-    """An agent's words must not become a link, an image or a tag on a colleague's page."""
+    """Return the text as one line with its Markdown escaped.
+
+    An agent's words must not become a link, an image or a tag on a colleague's page.
+    """
     return re.sub(r"([\\`*\[\]<&|]|^#|(?<!\w)_)", r"\\\1", one_line(text, 500))

@@ -14,6 +14,7 @@ from agent_queue.core.views import Json
 
 
 def task_view(task: Task) -> Json:
+    """Return a task as the JSON that every front end gives out."""
     view: Json = {
         "id": task.id,
         "title": task.title,
@@ -53,6 +54,7 @@ def task_view(task: Task) -> Json:
 
 
 def _evidence_view(task: Task) -> Json | None:
+    """Return the tests that prove the task's change, and those it changes or loses, if known."""
     found = task.gate.evidence
     if found is None or not found.is_known:
         return None
@@ -65,7 +67,7 @@ def _evidence_view(task: Task) -> Json | None:
 
 
 def waiting_view(task: Task) -> Json:
-    """What a worker is told of a task that it has left for a person."""
+    """Return what a worker is told of a task that it has left for a person."""
     assert task.needs is not None
     status = f"needs_{task.needs.kind}"
     hint = "leave it to a person, and claim another task"
@@ -73,19 +75,29 @@ def waiting_view(task: Task) -> Json:
 
 
 def detailed_views(queue: Queue, tasks: Sequence[Task], shared_files: Sequence[str]) -> list[Json]:
-    """Tasks with what is derived: why each is blocked, and each goal's progress."""
+    """Return the tasks as JSON, with why each is blocked and with each goal's progress."""
     found = ranking.survey(queue, shared_files)
-    progress = goal_progress(queue) if any(task.goal for task in tasks) else {}
-    return [
-        task_view(task)
-        | {"may_change": graph.permitted_globs(queue, task)}
-        | ({"blocked": ranking.why_blocked(queue, task, found)} if task.id in found.blocked else {})
-        | ({"progress": progress[task.id]} if task.goal else {})
-        for task in tasks
-    ]
+    progress: dict[int, Json] = {}
+    if any(task.goal for task in tasks):
+        progress = goal_progress(queue)
+
+    views = []
+    for task in tasks:
+        view = task_view(task)
+        view["may_change"] = graph.permitted_globs(queue, task)
+        if task.id in found.blocked:
+            view["blocked"] = ranking.why_blocked(queue, task, found)
+        if task.goal:
+            view["progress"] = progress[task.id]
+        views.append(view)
+    return views
 
 
 def goal_progress(queue: Queue) -> dict[int, Json]:
+    """Return for each goal how many tasks below it are completed, of how many, and at what cost.
+
+    Cancelled tasks and optional ones that are held do not count, but what they used does.
+    """
     tasks = {task.id: task for task in queue.everything()}
     progress: dict[int, Json] = defaultdict(
         lambda: {"completed": 0, "total": 0, "tokens": 0, "cost": 0.0}
@@ -108,6 +120,7 @@ def goal_progress(queue: Queue) -> dict[int, Json]:
 
 
 def event_view(event: Event) -> Json:
+    """Return an event of the history as JSON."""
     return {
         "at": format_time(event.at),
         "event": event.kind,
@@ -118,16 +131,17 @@ def event_view(event: Event) -> Json:
 
 
 def is_goal(view: Json) -> bool:
-    """Of a detailed view."""
+    """Return whether a view from `detailed_views` is that of a goal."""
     return "progress" in view
 
 
 def standing(view: Json) -> str:
-    """A detailed view's status, with "pending" told apart into what it means."""
+    """Return a detailed view's status, with "pending" told apart into goal, blocked and ready."""
     return standing_of(view["status"], is_goal(view), "blocked" in view)
 
 
 def standing_of(status: str, has_children: bool, is_blocked: bool) -> str:
+    """Return the status, with "pending" told apart into "goal", "blocked" and "ready"."""
     if status != "pending":
         return status
     if has_children:
