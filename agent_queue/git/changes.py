@@ -4,23 +4,30 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from agent_queue.git.command import Git
-from agent_queue.git.objects import Entry
+from agent_queue.git.objects import LINK_MODE, Entry
 
 _RAW = ("-z", "-r", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 class Change(NamedTuple):
+    """A file before and after a change. It has no entry on a side where it does not exist."""
+
     path: str
     before: Entry | None
     after: Entry | None
 
 
 def between(git: Git, since: str, head: str) -> list[Change]:
+    """Return the files that differ between two commits."""
     return _parsed(git("diff-tree", *_RAW, since, head, "--"))
 
 
 def in_each_commit(git: Git, since: str, head: str) -> list[Change]:
-    """Of a merge, what it has that none of its parents had."""
+    """Return the changes of each commit after `since`, up to `head`.
+
+    A merge's changes are what it has that none of its parents had.
+    """
     commits = git.must("rev-list", head, f"^{since}", "--").raw
     return _parsed(
         git("diff-tree", "--stdin", *_RAW, "-c", "--root", "--no-commit-id", stdin=commits)
@@ -28,32 +35,44 @@ def in_each_commit(git: Git, since: str, head: str) -> list[Change]:
 
 
 def blobs_of(entries: Iterable[Entry | None]) -> set[str]:
-    """A submodule has none."""
-    return {entry.blob for entry in entries if entry and entry.mode != "160000"}
+    """Return the blob ids of these entries. A submodule has none."""
+    return {entry.blob for entry in entries if entry and entry.mode != LINK_MODE}
 
 
 def sizes(git: Git, blobs: Collection[str]) -> dict[str, int]:
+    """Return the size in bytes of each of these blobs that exists."""
     if not blobs:
         return {}
     listed = git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=_lines(blobs))
-    return {blob: int(size) for blob, size in map(str.split, listed.splitlines()) if size.isdigit()}
+    rows = [line.split() for line in listed.splitlines()]
+    return {blob: int(size) for blob, size in rows if size.isdigit()}
 
 
 def texts(git: Git, blobs: Collection[str]) -> dict[str, str]:
-    raw = git.must("cat-file", "--batch", stdin=_lines(blobs)).raw if blobs else b""
-    found, position = {}, 0
+    """Return the text of each blob, read as UTF-8 unless it has UTF-16's byte order mark."""
+    if not blobs:
+        return {}
+    raw = git.must("cat-file", "--batch", stdin=_lines(blobs)).raw
+
+    # For each blob, git prints a line "ID TYPE SIZE", the content and a line end.
+    found = {}
+    position = 0
     while position < len(raw):
         start = raw.index(b"\n", position) + 1
         blob, _, size = raw[position:start].decode().split()
-        content = raw[start : start + int(size)]
-        is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        found[blob] = content.decode("utf-16" if is_wide else "utf-8", errors="replace")
-        position = start + int(size) + 1
+        end = start + int(size)
+        content = raw[start:end]
+        encoding = "utf-16" if content.startswith(_UTF16_MARKS) else "utf-8"
+        found[blob] = content.decode(encoding, errors="replace")
+        position = end + 1
     return found
 
 
 def already_in(git: Git, commit: str, strings: Collection[str]) -> set[str]:
-    """Those of these strings that some file of the commit holds. They go by stdin, which other users cannot see."""
+    """Return those of the strings that some file of the commit holds.
+
+    They may be secrets, so they go by stdin, which other users cannot see.
+    """
     if not strings:
         return set()
     flags = ("-F", "-a", "-h", "-o", "--no-color", "--no-line-number", "--no-column", "-f", "-")
@@ -65,12 +84,20 @@ def _lines(items: Iterable[str]) -> bytes:
 
 
 def _parsed(raw: str) -> list[Change]:
-    fields, changes = raw.split("\0"), []
+    """Parse the output of `git diff-tree --raw -z`. A merge is compared with its first parent."""
+    fields = raw.split("\0")
+    changes = []
     for details, path in zip(fields[::2], fields[1::2], strict=False):
+        # The words are a mode for each side, a blob for each side, and a status.
         words = details.lstrip(":").split()[:-1]
-        modes, blobs = words[: len(words) // 2], words[len(words) // 2 :]
-        before, after = (
-            Entry(modes[side], blobs[side]) if int(modes[side]) else None for side in (0, -1)
-        )
-        changes.append(Change(path, before, after))
+        sides = len(words) // 2
+        modes, blobs = words[:sides], words[sides:]
+        changes.append(Change(path, _entry(modes[0], blobs[0]), _entry(modes[-1], blobs[-1])))
     return changes
+
+
+def _entry(mode: str, blob: str) -> Entry | None:
+    """Return the entry, or None for the mode of zeros that git gives a missing file."""
+    if int(mode) == 0:
+        return None
+    return Entry(mode, blob)

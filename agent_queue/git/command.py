@@ -1,4 +1,7 @@
-"""Running git: no prompts, bounded time, and no stumbling over the lock files of killed commands."""
+"""Running git without prompts, in bounded time, and despite the locks of killed commands.
+
+This module must not log, because the log's handler runs git.
+"""
 
 import os
 import re
@@ -26,15 +29,17 @@ _ENV = {
     "GIT_OPTIONAL_LOCKS": "0",
     "LANGUAGE": "en",  # we read its messages
 }
+_TRIES = 4  # How often a command is run while it meets lock files.
+_TIMED_OUT = 124  # The exit code that timeout(1) uses.
+_LONGEST_COMPLAINT = 600
 _CONFIG = ("submodule.recurse=false", "core.quotePath=false")
 _NO_HOOKS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
     # Since git 2.54, the config can define hooks too.
-    *(
-        f"hook.{event}.enabled=false"
-        for event in ("post-checkout", "post-index-change", "reference-transaction")
-    ),
+    "hook.post-checkout.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.reference-transaction.enabled=false",
 )
 # For a ref, the index or a file that it checks out, git does not say why the write failed.
 _OUT_OF_SPACE = re.compile(
@@ -44,6 +49,8 @@ _OUT_OF_SPACE = re.compile(
 
 
 class Result(NamedTuple):
+    """The exit code, standard output (`raw`) and standard error of a git command."""
+
     code: int
     raw: bytes
     err: str
@@ -54,16 +61,19 @@ class Result(NamedTuple):
 
     @property
     def out(self) -> str:
+        """Return the standard output as text, without its last line ends."""
         return os.fsdecode(self.raw).rstrip("\n")
 
     @property
     def complaint(self) -> str:
-        lines = [
-            line for line in (self.err or self.out).splitlines() if not line.startswith("hint:")
-        ]
-        return line_end(re.sub(r"://[^/@\s]+@", "://", " ".join(lines)), 600)
+        """Return what git said as one short line, without its hints or any login in a URL."""
+        said = self.err or self.out
+        lines = [line for line in said.splitlines() if not line.startswith("hint:")]
+        without_logins = re.sub(r"://[^/@\s]+@", "://", " ".join(lines))
+        return line_end(without_logins, _LONGEST_COMPLAINT)
 
     def failure(self, code: str, doing: str) -> QueueError:
+        """Return the error to raise for this result. A full disk has a code of its own."""
         if self.is_out_of_space:
             return QueueError("disk_full", f"The disk is full: {self.complaint}", "free some space")
         return QueueError(code, f"{doing}: {self.complaint}")
@@ -74,6 +84,8 @@ class Result(NamedTuple):
 
 
 class Git:
+    """Runs git in one folder. `local_remote` is the remote's folder, if on this machine."""
+
     def __init__(
         self,
         top: Path,
@@ -83,29 +95,29 @@ class Git:
     ) -> None:
         self.top = top
         self._env = dict(env or {})
-        self._config = [word for setting in (*_CONFIG, *config) for word in ("-c", setting)]
-        self.local_remote = (
-            local_remote  # our own children work in it, so killed ones leave locks there too
-        )
+        self._config = config_flags([*_CONFIG, *config])
+        # Our own children work in it, so killed ones leave locks there too.
+        self.local_remote = local_remote
 
     def __call__(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
+        """Run a git command and return its output. Raise if it fails."""
         return self.must(*args, stdin=stdin, env=env).out
 
     def must(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> Result:
+        """Run a git command and return its whole result. Raise if it fails."""
         result = self.attempt(*args, stdin=stdin, env=env)
         if not result.ok:
             raise result.failure("git_failed", f"git {_subcommand(args)} failed in {self.top}")
         return result
 
     def paths(self, command: str, *args: str) -> list[str]:
+        """Run a git command with `-z`, and return the items that it lists."""
         return [path for path in self(command, "-z", *args).split("\0") if path]
 
     def on_paths(self, paths: Iterable[str], *args: str, env: dict[str, str] | None = None) -> None:
-        """For any number of paths, none of which is read as a pattern."""
+        """Run a git command on any number of paths, none of which is read as a pattern."""
         from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        self(
-            "--literal-pathspecs", *args, *from_stdin, stdin=os.fsencode("\0".join(paths)), env=env
-        )
+        self("--literal-pathspecs", *args, *from_stdin, stdin=nul_separated(paths), env=env)
 
     def attempt(
         self,
@@ -114,16 +126,21 @@ class Git:
         env: dict[str, str] | None = None,
         timeout: float | None = None,
     ) -> Result:
-        """With its own `timeout`, running out of it is a result. Otherwise that raises, as a kill does."""
-        for _ in range(4):
+        """Run a git command, which may fail. Run it again if a lock that it met has gone.
+
+        Running out of its own `timeout` is a result. The usual time limit raises, as a kill does.
+        """
+        for _ in range(_TRIES):
             result = self._run(args, stdin, env or {}, timeout)
-            if "lock" not in result.err or not self._outwait_locks(result.err) or result.ok:
+            has_outwaited_lock = "lock" in result.err and self._outwait_locks(result.err)
+            if result.ok or not has_outwaited_lock:
                 break
         return result
 
     def _run(
         self, args: tuple[str, ...], stdin: bytes, env: dict[str, str], timeout: float | None
     ) -> Result:
+        """Run git once, within the time limit. Raise if it or a child of it is killed."""
         environment.forget_git_location()
         try:
             from git import Git as Wrapper
@@ -131,86 +148,106 @@ class Git:
             raise QueueError(
                 "no_git", "git is not on PATH.", "install git 2.39 or later"
             ) from error
-        # Git starts hooks, filters and merge drivers, and any of them may run what an agent wrote.
-        blanked = {
-            name: ""
-            for name in (environment.STORE, *environment.FORGE_TOKENS)
-            if name in os.environ
-        }
+
         # GitPython's own time-out ends git, but not what its hooks have started.
         handle = Wrapper("/").execute(
-            ["git", "-C", str(self.top), *self._distrust(), *self._config, *args],
+            ["git", "-C", str(self.top), *self._pinned_flags(), *self._config, *args],
             as_process=True,
             istream=subprocess.PIPE,
-            # Without a ceiling, a command meant for a broken worktree would act on a repository around it.
-            env=self._env
-            | _ENV
-            | blanked
-            | {"GIT_CEILING_DIRECTORIES": str(self.top.parent)}
-            | env,
+            env=self._environment() | env,
             start_new_session=True,  # no terminal to prompt on, and out of reach of Ctrl-C
         )
         assert handle.proc is not None
         output = processes.collect(handle.proc, stdin, lambda: limits.seconds(timeout))
+
         if output is None:
             waited = f"no answer within {limits.seconds(timeout):g}s"
             if timeout:
-                return Result(124, b"", f"timed out: {waited}")
-            message = f"git {_subcommand(args)}, or a hook that it ran, timed out in {self.top}: {waited}."
-            raise QueueError("git_timeout", message, "mend the hook, or raise check_timeout")
-        result = Result(handle.proc.returncode, output[0], output[1].decode(errors="replace"))
-        if victim := _killed_in(result):  # or its silence would be read as "no"
-            processes.signal_group(
-                handle.proc.pid, signal.SIGKILL
-            )  # a hook must not go on in a worktree that we reuse
+                return Result(_TIMED_OUT, b"", f"timed out: {waited}")
+            raise QueueError(
+                "git_timeout",
+                f"git {_subcommand(args)}, or a hook that it ran, "
+                f"timed out in {self.top}: {waited}.",
+                "fix the hook, or raise check_timeout",
+            )
+
+        stdout, stderr = output
+        result = Result(handle.proc.returncode, stdout, stderr.decode(errors="replace"))
+        # A kill must raise, or git's silence would be read as "no".
+        if victim := _killed_in(result):
+            # A hook must not go on in a worktree that we reuse.
+            processes.signal_group(handle.proc.pid, signal.SIGKILL)
             raise QueueError(
                 "git_killed", f"{victim} was killed in {self.top}.", "run the same command again"
             )
         return result
 
-    def _distrust(self) -> list[str]:
-        """Where commands run, git must not go by the worktree's `.git`, or find a hook by itself."""
+    def _environment(self) -> dict[str, str]:
+        """Return the variables that git gets on top of this process's own."""
+        # Git starts hooks, filters and merge drivers, and any of them may run what an agent wrote.
+        hidden = (environment.STORE, *environment.FORGE_TOKENS)
+        blanked = {name: "" for name in hidden if name in os.environ}
+        # Without a ceiling, a command for a broken worktree would act on a repository around it.
+        ceiling = {"GIT_CEILING_DIRECTORIES": str(self.top.parent)}
+        return self._env | _ENV | blanked | ceiling
+
+    def _pinned_flags(self) -> list[str]:
+        """Return the flags that keep git from trusting a worktree in which commands run.
+
+        There, git must not go by the worktree's `.git`, or find a hook by itself.
+        """
         git_dir = pins.pinned_git_dir(self.top)
         if git_dir is None:
             return []
-        return [
-            f"--git-dir={git_dir}",
-            *(word for setting in _NO_HOOKS for word in ("-c", setting)),
-        ]
+        return [f"--git-dir={git_dir}", *config_flags(_NO_HOOKS)]
 
     def _outwait_locks(self, complaint: str) -> bool:
-        """True if git stumbled over a lock that is gone now."""
+        """Wait for the lock that git complained of, and return whether it is gone now."""
         checkout = checkout_at(self.top)
-        repositories = list(filter(None, (checkout and checkout.common_dir, self.local_remote)))
         for name in lock_files.named_in(complaint, checkout):
             lock = (self.top / name).resolve()
-            repository = next(
-                (folder for folder in repositories if lock.is_relative_to(folder)), None
-            )
+            if checkout and lock.is_relative_to(checkout.common_dir):
+                repository = checkout.common_dir
+            elif self.local_remote and lock.is_relative_to(self.local_remote):
+                repository = self.local_remote
+            else:
+                continue
+
             # The user's index may be locked by an editor that we know nothing of.
             is_users_index = lock.name == "index.lock" and not read_marker(self.top)
-            if repository and lock_files.outwait(lock, repository, may_remove=not is_users_index):
+            if lock_files.outwait(lock, repository, may_remove=not is_users_index):
                 return True
         return False
 
     def commit_of(self, revision: str) -> str | None:
-        return (
-            self.attempt(
-                "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-            ).out
-            or None
-        )
+        """Return the id of the commit that a revision names, or None if it names none."""
+        flags = ("--quiet", "--verify", "--end-of-options")
+        return self.attempt("rev-parse", *flags, f"{revision}^{{commit}}").out or None
 
     def branch_head(self, branch: str) -> str | None:
         return self.commit_of(f"refs/heads/{branch}")
 
     def current_branch(self) -> str | None:
-        return (
-            self.attempt("symbolic-ref", "--quiet", "HEAD").out.removeprefix("refs/heads/") or None
-        )
+        """Return the branch that is checked out, or None if HEAD is detached."""
+        ref = self.attempt("symbolic-ref", "--quiet", "HEAD").out
+        return ref.removeprefix("refs/heads/") or None
 
     def contains(self, tip: str, commit: str) -> bool:
+        """Return whether `commit` is `tip` or one of its ancestors."""
         return tip == commit or self.attempt("merge-base", "--is-ancestor", commit, tip).ok
+
+
+def config_flags(settings: Iterable[str]) -> list[str]:
+    """Return the flags that give a git command these `key=value` settings."""
+    flags = []
+    for setting in settings:
+        flags += ["-c", setting]
+    return flags
+
+
+def nul_separated(paths: Iterable[str]) -> bytes:
+    """Return the paths as the input of a git command that has `-z --stdin`."""
+    return os.fsencode("\0".join(paths))
 
 
 def _killed_in(result: Result) -> str | None:
@@ -218,12 +255,13 @@ def _killed_in(result: Result) -> str | None:
     if result.code < 0:
         return "git"
     child = re.search(r"(?m)^error: (.*) died of signal (9|15)$", result.err)
-    return child[1] if child and not result.ok else None
+    if child and not result.ok:
+        return child[1]
+    return None
 
 
 def _subcommand(args: Sequence[str]) -> str:
-    return (
-        next(word for word in args if not word.startswith("-") and "=" not in word)
-        if args[1:]
-        else args[0]
-    )
+    """Return the name of the git command, which may follow flags and `-c key=value`."""
+    if len(args) == 1:
+        return args[0]
+    return next(word for word in args if not word.startswith("-") and "=" not in word)

@@ -23,19 +23,24 @@ class _Reading(NamedTuple):
     stamps: dict[Path, int]  # when each file that they may come from was last changed
 
 
-# Each task asks several times, and a git process costs far more than a look at these files.
+# Each task asks several times, and a git process costs far more than a look at the files.
 _readings: dict[Path, _Reading] = {}
 
 
 def read(git: Git) -> list[Setting]:
-    """Return every setting in force, with the included files resolved. Of two with one key, the later decides."""
+    """Return every setting in force, with includes resolved. Of two with one key, the later wins.
+
+    The answer is remembered until one of the files that it came from changes.
+    """
     known = _readings.get(git.top)
     if known and all(_changed_at(path) == stamp for path, stamp in known.stamps.items()):
         return known.settings
+
     began = time.time_ns()
     settings, origins = _listed(git)
     checkout = discovery.checkout_at(git.top)
-    if checkout and not any(setting.key.startswith("includeif.onbranch") for setting in settings):
+    depends_on_branch = any(setting.key.startswith("includeif.onbranch") for setting in settings)
+    if checkout and not depends_on_branch:
         sources = {*origins, checkout.git_dir / "config.worktree", Path.home() / ".gitconfig"}
         stamps = {path: _changed_at(path) for path in sources}
         if max(stamps.values()) < began - _CLOCK_TICK_NS:
@@ -44,14 +49,18 @@ def read(git: Git) -> list[Setting]:
 
 
 def read_file(git: Git, path: Path) -> list[Setting]:
-    return _listed(git, "--file", str(path))[0]
+    """Return the settings of one config file."""
+    settings, _ = _listed(git, "--file", str(path))
+    return settings
 
 
 def _listed(git: Git, *source: str) -> tuple[list[Setting], set[Path]]:
-    words = git.attempt(
-        "config", "-z", "--show-scope", "--show-origin", *source, "--list"
-    ).out.split("\0")
-    settings, origins = [], set()
+    """Return the settings that `git config --list` shows, and the files that they come from."""
+    listed = git.attempt("config", "-z", "--show-scope", "--show-origin", *source, "--list")
+    words = listed.out.split("\0")
+
+    settings = []
+    origins = set()
     for scope, origin, entry in zip(words[::3], words[1::3], words[2::3], strict=False):
         key, has_value, value = entry.partition("\n")
         settings.append(Setting(scope, key, value if has_value else "true"))
@@ -61,12 +70,14 @@ def _listed(git: Git, *source: str) -> tuple[list[Setting], set[Path]]:
 
 
 def _changed_at(path: Path) -> int:
+    """Return the file's ctime in nanoseconds, or 0 if it cannot be seen."""
     with suppress(OSError):
         return path.stat().st_ctime_ns
     return 0
 
 
 def as_file(settings: Iterable[tuple[str, str]]) -> str:
+    """Return the text of a git config file with these keys and values."""
     lines = []
     for key, value in settings:
         section, _, rest = key.partition(".")

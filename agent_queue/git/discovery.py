@@ -1,4 +1,4 @@
-"""Where a repository is, read from its own files: importing GitPython would double the time of a claim."""
+"""Finding a repository from its own files. Importing GitPython would double a claim's time."""
 
 import os
 from pathlib import Path
@@ -9,17 +9,20 @@ from agent_queue.git import pins
 
 
 class Checkout(NamedTuple):
+    """A worktree's top folder, its own git folder, and the one that all worktrees share."""
+
     top: Path
     git_dir: Path
     common_dir: Path
 
     @property
     def linked(self) -> bool:
+        """Return whether this is a worktree other than the main checkout."""
         return self.git_dir != self.common_dir
 
 
 def working_directory() -> Path:
-    """It may be gone: `done` removes the worktree that its caller stands in."""
+    """Return the current folder, even if it is gone, as after `done` removed the worktree."""
     try:
         return Path.cwd()
     except FileNotFoundError:
@@ -27,18 +30,24 @@ def working_directory() -> Path:
 
 
 def checkout_at(top: Path) -> Checkout | None:
+    """Return the checkout whose top folder this is, or None if it is no such folder."""
     git_dir = pins.pinned_git_dir(top) or top / ".git"
     if git_dir.is_file():
-        git_dir = (
-            top / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
-        ).resolve()
+        link = os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
+        git_dir = (top / link).resolve()
     if not (git_dir / "HEAD").exists():
         return None
+
+    common_dir = git_dir
     pointer = git_dir / "commondir"
-    common_dir = (
-        git_dir / os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else git_dir
-    )
+    if pointer.exists():
+        common_dir = _target_of(pointer)
     return Checkout(top, git_dir.resolve(), common_dir.resolve())
+
+
+def _target_of(pointer: Path) -> Path:
+    """Return the path that one of git's pointer files holds, which may be relative to it."""
+    return pointer.parent / os.fsdecode(pointer.read_bytes()).strip()
 
 
 def uses_reftable(common_dir: Path) -> bool:
@@ -46,10 +55,15 @@ def uses_reftable(common_dir: Path) -> bool:
 
 
 def find_checkout(start: Path) -> Checkout | None:
-    return next(filter(None, map(checkout_at, (start, *start.parents))), None)
+    """Return the innermost checkout that holds this folder."""
+    for folder in (start, *start.parents):
+        if checkout := checkout_at(folder):
+            return checkout
+    return None
 
 
 def require_checkout(top: Path) -> Checkout:
+    """Return the checkout whose top folder this is, or raise."""
     checkout = checkout_at(top)
     if checkout is None:
         raise QueueError("no_worktree", f"{top} is no longer a git worktree.")
@@ -57,11 +71,11 @@ def require_checkout(top: Path) -> Checkout:
 
 
 def linked_checkouts(common_dir: Path) -> list[Checkout]:
-    pointers = sorted(common_dir.glob("worktrees/*/gitdir"))
-    tops = [
-        (pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).resolve().parent
-        for pointer in pointers
-    ]
-    found = filter(None, map(checkout_at, tops))
-    # A copied repository still lists the worktrees of its original.
-    return [checkout for checkout in found if checkout.linked and checkout.common_dir == common_dir]
+    """Return the repository's worktrees that still exist, other than the main checkout."""
+    found = []
+    for pointer in sorted(common_dir.glob("worktrees/*/gitdir")):
+        checkout = checkout_at(_target_of(pointer).resolve().parent)
+        # A copied repository still lists the worktrees of its original.
+        if checkout and checkout.linked and checkout.common_dir == common_dir:
+            found.append(checkout)
+    return found

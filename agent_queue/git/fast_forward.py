@@ -1,5 +1,6 @@
-"""Moving a branch that a person has checked out, without disturbing their edits or leaving it half done."""
+"""Moving a branch that a person has checked out, without harming their edits or half doing it."""
 
+import logging
 import os
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,25 +10,33 @@ from msgspec import Struct
 
 from agent_queue.core.errors import QueueError
 from agent_queue.git import discovery, lock_files, objects
+from agent_queue.git.command import nul_separated
 from agent_queue.git.objects import Entry
 from agent_queue.git.three_way import MergeText, Resolver
 from agent_queue.git.worktree import Worktree
 from agent_queue.system import files
 
+log = logging.getLogger(__name__)
+
 
 class Journal(Struct):
+    """A fast-forward that is under way, with what it takes to finish or undo it after a kill."""
+
     old: str
     new: str
-    staged: dict[str, Entry]  # the edited task lists, with what the index had
-    users: list[
-        str
-    ] = []  # other files that the user had edited or put in the way, which are never put back
+    # The task lists that the user has edited, with what the index had.
+    staged: dict[str, Entry]
+    # Other files that the user had edited or put in the way. They are never put back.
+    users: list[str] = []
 
 
 def advance(
     tree: Worktree, new: str, lists: Resolver, runs_hooks: bool, hidden: Collection[str]
 ) -> str | None:
-    """Fast-forward to `new`. Returns None, or why the checkout stays as it is. Raises if it is worth trying again."""
+    """Fast-forward the user's checkout to `new`. Return None, or why it stays as it is.
+
+    Edits to the task lists are carried over. Raise if it is worth trying again.
+    """
     recover(tree, lists.merge)
     old = tree.git("rev-parse", "HEAD")
     if tree.git.contains(old, new):
@@ -36,39 +45,43 @@ def advance(
         return "a rebase or merge is under way there"
     if not tree.git.contains(new, old):
         return "it has commits of its own"
+
     journal = _plan(tree, old, new, lists.paths)
     for path in journal.staged:
         if _merged(tree, journal, path, _read(tree.path / path), lists.merge) is None:
             return f"your edits to {path} overlap the new ones"
+
     files.write_record(_journal_path(tree.git_dir), journal, durable=True)
     try:
-        # With the index at the new blob git leaves the working copy alone, and we bring that up to date afterwards.
+        # With the index at the new blob, git leaves the file alone. We update that afterwards.
         for path, entry in objects.entries(tree.git, new, journal.staged).items():
             _point_index(tree, path, entry)
         git = tree.git if runs_hooks else tree.git_without_hooks
         flags = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore")
-        result = git.attempt(
-            "merge", *flags, new, env={name: "" for name in hidden if name in os.environ}
-        )
+        blanked = {name: "" for name in hidden if name in os.environ}
+        result = git.attempt("merge", *flags, new, env=blanked)
     except QueueError:
         recover(tree, lists.merge)
         raise
+
     _settle(tree, journal, lists.merge, has_moved=result.ok)
     if result.is_out_of_space or "unable to write" in result.err:
         raise QueueError("disk_full", f"The disk is full: {result.complaint}", "free some space")
-    return None if result.ok else result.complaint
+    if not result.ok:
+        return result.complaint
+    return None
 
 
 def _plan(tree: Worktree, old: str, new: str, lists: Collection[str]) -> Journal:
+    """Return a journal of the user's edits to the files that change from `old` to `new`."""
     fields = tree.git.paths("diff-tree", "-r", "--name-status", "--no-renames", old, new)
     changes = dict(zip(fields[1::2], fields[::2], strict=True))
-    edits = {
-        entry[3:]: entry[:2]
-        for entry in tree.git.paths("status", "--porcelain", "--no-renames", "-uno")
-    }
+    edits = _edits(tree)
+
     journal = Journal(old, new, {})
     for path, change in changes.items():
-        if path in lists and change == "M" and path in edits and set(edits[path]) <= set(" M"):
+        is_only_modified = path in edits and set(edits[path]) <= set(" M")
+        if path in lists and change == "M" and is_only_modified:
             mode, blob = tree.git("ls-files", "--stage", "--", f":(literal){path}").split()[:2]
             journal.staged[path] = Entry(mode, blob)
         elif path in edits or (change == "A" and os.path.lexists(tree.path / path)):
@@ -76,7 +89,14 @@ def _plan(tree: Worktree, old: str, new: str, lists: Collection[str]) -> Journal
     return journal
 
 
+def _edits(tree: Worktree) -> dict[str, str]:
+    """Return each tracked file that has changed, with its two letters from `git status`."""
+    entries = tree.git.paths("status", "--porcelain", "--no-renames", "-uno")
+    return {entry[3:]: entry[:2] for entry in entries}
+
+
 def is_half_done(top: Path) -> bool:
+    """Return whether a fast-forward of this checkout has begun and is not settled."""
     checkout = discovery.checkout_at(top)
     return checkout is not None and _journal_path(checkout.git_dir).exists()
 
@@ -93,10 +113,14 @@ def recover(tree: Worktree, merge: MergeText) -> None:
             "checkout_busy", f"Another git holds {lock}.", "let it finish, then: agent-queue doctor"
         )
     _settle(tree, journal, merge, has_moved=False)
+    log.info("Settled a fast-forward of the checkout that had been interrupted")
 
 
 def _settle(tree: Worktree, journal: Journal, merge: MergeText, has_moved: bool) -> None:
-    """The journal goes only when the checkout is whole again, so a failure here is tried again later."""
+    """Finish the fast-forward if the branch has moved, and undo it if not.
+
+    The journal goes only when the checkout is whole again, so a failure is tried again later.
+    """
     if has_moved or tree.git.contains("HEAD", journal.new):
         for path, entry in journal.staged.items():
             _carry_edits(tree, journal, path, entry, merge)
@@ -106,35 +130,41 @@ def _settle(tree: Worktree, journal: Journal, merge: MergeText, has_moved: bool)
 
 
 def _undo(tree: Worktree, journal: Journal) -> None:
+    """Put back the files that a failed fast-forward wrote, and none that the user did."""
     changed = tree.git.paths(
         "diff-tree", "-r", "--name-only", "--no-renames", journal.old, journal.new
     )
-    before, after = objects.entries(tree.git, "HEAD"), objects.entries(tree.git, journal.new)
-    touched = {
-        entry[3:] for entry in tree.git.paths("status", "--porcelain", "--no-renames", "-uno")
-    }
-    touched |= {path for path in changed if path not in before}
+    before = objects.entries(tree.git, "HEAD")
+    after = objects.entries(tree.git, journal.new)
+    touched = set(_edits(tree)) | {path for path in changed if path not in before}
     suspects = touched.intersection(changed) - {*journal.staged, *journal.users}
     ours = [path for path in suspects if _holds_part_of(tree, path, after.get(path))]
-    for path in ours:  # all of them first, which makes room on a full disk
+
+    # All of them are removed first, which makes room on a full disk.
+    for path in ours:
         (tree.path / path).unlink(missing_ok=True)
         with suppress(OSError):
             os.removedirs((tree.path / path).parent)
-    if added := [path for path in ours if path not in before]:
-        tree.git(
-            "update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(added))
-        )
-    if restored := [path for path in ours if path in before]:
+
+    added = [path for path in ours if path not in before]
+    if added:
+        tree.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(added))
+    restored = [path for path in ours if path in before]
+    if restored:
         tree.git_without_hooks.on_paths(
             restored, "restore", "--source=HEAD", "--staged", "--worktree"
         )
+
     if tree.git("rev-parse", "HEAD") == journal.old:
         for path, entry in journal.staged.items():
             _point_index(tree, path, entry)
 
 
 def _holds_part_of(tree: Worktree, path: str, new: Entry | None) -> bool:
-    """Whether a file is missing, or holds the new content or the start of it. Anything else is the user's."""
+    """Return whether a file is missing, or holds the new content or the start of it.
+
+    An interrupted git may have left it so. Anything else is the user's.
+    """
     file = tree.path / path
     if file.is_symlink():
         content = os.fsencode(os.readlink(file))
@@ -142,10 +172,11 @@ def _holds_part_of(tree: Worktree, path: str, new: Entry | None) -> bool:
         content = file.read_bytes()
     else:
         return not file.is_dir()
-    written = (
-        tree.git.attempt("cat-file", "--filters", f"--path={path}", new.blob).raw if new else None
-    )
-    return written is not None and written.startswith(content)
+
+    if new is None:
+        return False
+    written = tree.git.attempt("cat-file", "--filters", f"--path={path}", new.blob).raw
+    return written.startswith(content)
 
 
 def _carry_edits(
@@ -154,18 +185,19 @@ def _carry_edits(
     """Bring the user's staged and unstaged edits of a list onto its new version."""
     if tree.git("rev-parse", "HEAD") != journal.new:
         return
+
     if staged != objects.entries(tree.git, journal.old, [path]).get(path):
         text = objects.read_text(tree.git, path, staged.blob)
-        merged = text._replace(
-            content=_merged(tree, journal, path, text.content, merge) or text.content
-        )
-        _point_index(tree, path, Entry(staged.mode, objects.write_text(tree.git, path, merged)))
+        content = _merged(tree, journal, path, text.content, merge) or text.content
+        blob = objects.write_text(tree.git, path, text._replace(content=content))
+        _point_index(tree, path, Entry(staged.mode, blob))
+
+    # If the user saves the file meanwhile, it is read again.
     with suppress(FileNotFoundError):
         while True:
-            content = _read(tree.path / path)
-            if files.edit_text(
-                tree.path / path, content, _merged(tree, journal, path, content, merge) or content
-            ):
+            edited = _read(tree.path / path)
+            merged = _merged(tree, journal, path, edited, merge) or edited
+            if files.edit_text(tree.path / path, edited, merged):
                 break
 
 
@@ -176,14 +208,14 @@ def _read(path: Path) -> str:
 def _merged(
     tree: Worktree, journal: Journal, path: str, edited: str, merge: MergeText
 ) -> str | None:
-    old, new = (
-        objects.read_text(tree.git, path, f"{commit}:{path}").content
-        for commit in (journal.old, journal.new)
-    )
+    """Return the edited text with the fast-forward's changes, or None if the two conflict."""
+    old = objects.read_text(tree.git, path, f"{journal.old}:{path}").content
+    new = objects.read_text(tree.git, path, f"{journal.new}:{path}").content
     return merge(path, old, edited, new)
 
 
 def _point_index(tree: Worktree, path: str, entry: Entry) -> None:
+    """Stage this entry for the path, and leave the file itself alone."""
     tree.git("update-index", "--add", "--cacheinfo", *entry, path)
 
 

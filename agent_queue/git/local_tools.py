@@ -11,11 +11,11 @@ from agent_queue.git.command import Git
 from agent_queue.git.configuration import Setting
 from agent_queue.system import files
 
-STAND_INS = "agent-queue-hooks"  # in a worktree's git folder: each runs the true hook in a private repository
+# A folder in a worktree's git folder. Each script in it runs the true hook in a private repository.
+STAND_INS = "agent-queue-hooks"
 SANDBOX_TERMS = f"{STAND_INS}/terms.json"
-HOOKS_IN_USE = (
-    "AGENT_QUEUE_HOOKS"  # their names, by which a stand-in with nothing to run leaves at once
-)
+# A variable with the hooks' names, by which a stand-in that has nothing to run leaves at once.
+HOOKS_IN_USE = "AGENT_QUEUE_HOOKS"
 MESSAGE_HOOKS = ("prepare-commit-msg", "commit-msg")
 HOOKS = (
     "pre-commit",
@@ -27,6 +27,7 @@ HOOKS = (
     "pre-push",
 )
 _VARIABLES = "agent-queue-variables.json"
+_RELATIVE_PATH = re.compile(r"(?<!\S)[\w.][\w./@-]*[./][\w./@-]+(?!\S)")
 _MANAGERS_SETTINGS = (
     ".pre-commit-config.yaml",
     "lefthook.yml",
@@ -36,10 +37,11 @@ _MANAGERS_SETTINGS = (
 
 
 def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[str] = ()) -> Git:
-    """Return a git that finds the user's hooks and drivers from any worktree, and runs them in its environment."""
+    """Return a git that runs the user's hooks and merge drivers in this worktree's environment."""
     checkout = discovery.checkout_at(top)
     if checkout is None or not checkout.linked:
         return Git(top, local_remote, config)
+
     settings = configuration.read(Git(top))
     overrides = _anchored_drivers(settings, checkout_facts.main_checkout(checkout).top, top)
     overrides |= {f"hook.{name}.enabled": "false" for name, _ in _configured_hooks(settings)}
@@ -47,28 +49,32 @@ def git_for_hooks(top: Path, local_remote: Path | None = None, config: Sequence[
     in_use = [name for name in HOOKS if hook_commands(top, name, settings)]
     if in_use:
         overrides["core.hookspath"] = str(checkout.git_dir / STAND_INS)
-    # The environment's PATH leads into the worktree. If that is confined, it is for the sandbox alone, and not for git.
-    variables = {} if is_confined(checkout.git_dir) else environment_of(top)
+
+    # The environment's PATH leads into the worktree. With a sandbox, git itself must not get it.
+    variables: dict[str, str] = {}
+    if not is_confined(checkout.git_dir):
+        variables = environment_of(top)
     variables[HOOKS_IN_USE] = " ".join(in_use)
-    return Git(
-        top,
-        local_remote,
-        [*config, *(f"{key}={value}" for key, value in overrides.items())],
-        variables,
-    )
+
+    own_config = [f"{key}={value}" for key, value in overrides.items()]
+    return Git(top, local_remote, [*config, *own_config], variables)
 
 
 def is_confined(git_dir: Path) -> bool:
+    """Return whether the commands of this worktree run in the sandbox."""
     return (git_dir / SANDBOX_TERMS).exists()
 
 
 def environment_of(top: Path) -> dict[str, str]:
-    checkout = discovery.checkout_at(top)  # a bare repository is none
-    return (checkout and files.read_record(checkout.git_dir / _VARIABLES, dict[str, str])) or {}
+    """Return the variables that were stored for this worktree's hooks."""
+    checkout = discovery.checkout_at(top)
+    if checkout is None:  # It may be a bare repository.
+        return {}
+    return files.read_record(checkout.git_dir / _VARIABLES, dict[str, str]) or {}
 
 
 def set_environment(top: Path, env: Mapping[str, str]) -> None:
-    """For the hooks of a worktree of ours. Only what differs from this process's environment is stored."""
+    """Store the environment for a worktree's hooks, as far as it differs from our own."""
     changed = {
         name: env.get(name, "")
         for name in {*env, *os.environ}
@@ -82,7 +88,7 @@ def has_hook(top: Path, name: str) -> bool:
 
 
 def hook_commands(top: Path, name: str, settings: Sequence[Setting]) -> list[str]:
-    """Return the shell commands for this hook, in git's order: those of the config, and then the script."""
+    """Return the shell commands for a hook in git's order: the config's, then the script."""
     values = {setting.key: setting.value for setting in settings if setting.scope != "command"}
 
     def is_enabled(hook: str) -> bool:
@@ -95,7 +101,9 @@ def hook_commands(top: Path, name: str, settings: Sequence[Setting]) -> list[str
     script = hooks_folder(top, settings) / name
     if os.access(script, os.X_OK):
         commands.append(f"exec {shlex.quote(str(script))}")
-    return commands if is_enabled(name) else []
+    if not is_enabled(name):
+        return []
+    return commands
 
 
 def hooks_setting(settings: Sequence[Setting]) -> str | None:
@@ -110,40 +118,57 @@ def hooks_setting(settings: Sequence[Setting]) -> str | None:
 
 def hooks_folder(top: Path, settings: Sequence[Setting]) -> Path:
     """Return the folder of the project's own hooks, which may be one that only the checkout has."""
-    chosen, checkout = hooks_setting(settings), discovery.checkout_at(top)
+    chosen = hooks_setting(settings)
+    checkout = discovery.checkout_at(top)
+    if checkout is None:
+        return top / ("hooks" if chosen is None else chosen)
     if chosen is None:
-        return (checkout.common_dir if checkout else top) / "hooks"
-    main = checkout_facts.main_checkout(checkout).top if checkout else top
+        return checkout.common_dir / "hooks"
+
+    main = checkout_facts.main_checkout(checkout).top
     is_in_git_folder = Path(chosen).parts[:1] == (".git",)
-    return (main if is_in_git_folder or _is_only_in(main, top, chosen) else top) / chosen
+    if is_in_git_folder or _is_only_in(main, top, chosen):
+        return main / chosen
+    return top / chosen
 
 
 def _configured_hooks(settings: Sequence[Setting]) -> list[tuple[str, str]]:
-    """Return the name and the event of each hook that the config defines, as git 2.54 and later allow."""
-    found = ((re.fullmatch(r"hook\.(.+)\.event", key), value) for _, key, value in settings)
-    return list(dict.fromkeys((match[1], event) for match, event in found if match))
+    """Return the name and event of each hook that the config defines, as git 2.54 allows."""
+    hooks = []
+    for _, key, event in settings:
+        match = re.fullmatch(r"hook\.(.+)\.event", key)
+        if match and (match[1], event) not in hooks:
+            hooks.append((match[1], event))
+    return hooks
 
 
 def _is_only_in(main: Path, top: Path, path: str) -> bool:
+    """Return whether the main checkout has this path and the worktree at `top` has not."""
     return (main / path).exists() and not (top / path).exists()
 
 
 def _anchored_drivers(settings: Sequence[Setting], main: Path, top: Path) -> dict[str, str]:
-    """Return the merge drivers that name a file which only the checkout has, with that file's whole path."""
+    """Return the merge drivers that name a file which only the checkout has, with its full path."""
 
     def anchored(word: re.Match[str]) -> str:
-        return shlex.quote(str(main / word[0])) if _is_only_in(main, top, word[0]) else word[0]
+        if _is_only_in(main, top, word[0]):
+            return shlex.quote(str(main / word[0]))
+        return word[0]
 
     drivers = {key: value for _, key, value in settings if re.fullmatch(r"merge\..*\.driver", key)}
-    found = {
-        key: re.sub(r"(?<!\S)[\w.][\w./@-]*[./][\w./@-]+(?!\S)", anchored, drivers[key])
-        for key in drivers
-    }
-    return {key: command for key, command in found.items() if command != drivers[key]}
+    changed = {}
+    for key, command in drivers.items():
+        new_command = _RELATIVE_PATH.sub(anchored, command)
+        if new_command != command:
+            changed[key] = new_command
+    return changed
 
 
 def ignored_hook_files(main: Path) -> list[str]:
-    """Such as husky's generated folder. A worktree with copies of these runs its hooks for any git, not only ours."""
+    """Return the ignored files that the hooks need, such as husky's generated folder.
+
+    A worktree with copies of these runs its hooks for any git, not only ours.
+    """
     git = Git(main)
     folder = Path(hooks_setting(configuration.read(git)) or "/")
     is_inside = not folder.is_absolute() and folder.parts[:1] not in ((), ("..",), (".git",))

@@ -1,5 +1,6 @@
 """Git's lock files: waiting for a live owner, and clearing up after a dead one."""
 
+import logging
 import os
 import re
 import time
@@ -11,8 +12,11 @@ import psutil
 
 from agent_queue.git import discovery
 
+log = logging.getLogger(__name__)
+
 STALE_SECONDS = 3  # other programs, whose processes we cannot tell, hold one for an instant
 WAIT_SECONDS = 30
+_CLOCK_SLACK_SECONDS = 2  # A process's start time and a file's mtime are only roughly comparable.
 # These may run for days, in a pager or an editor's background, and take no lock.
 _READERS = {
     "log",
@@ -27,17 +31,23 @@ _READERS = {
 
 
 def named_in(complaint: str, checkout: discovery.Checkout | None) -> list[Path]:
+    """Return the lock files that git's error message is about."""
     if found := re.search(r"Unable to create '(.+\.lock)': File exists", complaint):
         return [Path(found[1])]
+
     # With reftable, git does not say which.
-    folders = checkout[1:] if checkout and "cannot lock references" in complaint else ()
-    return [
-        lock for folder in folders if (lock := folder / "reftable" / "tables.list.lock").exists()
-    ]
+    if checkout and "cannot lock references" in complaint:
+        folders = (checkout.git_dir, checkout.common_dir)
+        locks = [folder / "reftable" / "tables.list.lock" for folder in folders]
+        return [lock for lock in locks if lock.exists()]
+    return []
 
 
 def outwait(lock: Path, repository: Path, may_remove: bool = True) -> bool:
-    """Wait for a lock, and remove it if its owner is dead. False if it stays. `repository` is the common git folder."""
+    """Wait for a lock, and remove it if its owner is dead. Return False if it stays.
+
+    `repository` is the common git folder.
+    """
     deadline = time.monotonic() + WAIT_SECONDS
     with suppress(FileNotFoundError):
         seen = lock.stat()
@@ -47,6 +57,7 @@ def outwait(lock: Path, repository: Path, may_remove: bool = True) -> bool:
             if is_old and not may_have_owner(lock, repository):
                 if may_remove and lock.stat().st_mtime_ns == seen.st_mtime_ns:
                     lock.unlink()
+                    log.info("Removed %s: it is old, and no running git can own it", lock)
                 return may_remove
             if time.monotonic() > deadline:
                 return False
@@ -55,16 +66,19 @@ def outwait(lock: Path, repository: Path, may_remove: bool = True) -> bool:
 
 
 def may_have_owner(lock: Path, repository: Path) -> bool:
-    """A lock does not say whose it is, so any git in this repository that is older than the lock counts."""
+    """Return whether a running git may hold this lock.
+
+    A lock does not say whose it is, so any git in this repository that is older than it counts.
+    """
     made_at = lock.stat().st_mtime
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error):
-            is_git = re.fullmatch(r"git(-.*)?", process.info["name"] or "")
-            if (
-                not is_git
-                or process.create_time() > made_at + 2
-                or process.status() == psutil.STATUS_ZOMBIE
-            ):
+            name = process.info["name"] or ""
+            if name != "git" and not name.startswith("git-"):
+                continue
+            if process.create_time() > made_at + _CLOCK_SLACK_SECONDS:
+                continue
+            if process.status() == psutil.STATUS_ZOMBIE:
                 continue
             if not _only_reads(process.cmdline()) and _works_in(process, repository):
                 return True
@@ -72,23 +86,22 @@ def may_have_owner(lock: Path, repository: Path) -> bool:
 
 
 def _only_reads(argv: list[str]) -> bool:
-    words = [
-        word
-        for before, word in pairwise(argv)
-        if before not in ("-c", "-C") and not word.startswith("-")
-    ]
-    return bool(words) and words[0] in _READERS
+    """Return whether this git command line has a subcommand that takes no lock."""
+    for before, word in pairwise(argv):
+        if before not in ("-c", "-C") and not word.startswith("-"):
+            return word in _READERS
+    return False
 
 
 def _works_in(process: psutil.Process, repository: Path) -> bool:
+    """Return whether the process's folder, arguments or GIT_DIR lead to this repository."""
     cwd = Path(process.cwd())
     checkout = discovery.find_checkout(cwd)
     if cwd.is_relative_to(repository) or (checkout and checkout.common_dir == repository):
         return True
-    named = [
-        word.removeprefix("--git-dir=")
-        for word in (*process.cmdline(), process.environ().get("GIT_DIR", ""))
-    ]
-    return any(
-        Path(os.path.realpath(cwd / word)).is_relative_to(repository) for word in named if word
-    )
+
+    for word in (*process.cmdline(), process.environ().get("GIT_DIR", "")):
+        path = word.removeprefix("--git-dir=")
+        if path and Path(os.path.realpath(cwd / path)).is_relative_to(repository):
+            return True
+    return False

@@ -1,8 +1,9 @@
 """A repository of its own for each command that runs in a worktree.
 
-A linked worktree shares its config, stash, hooks and branches with the user's checkout. So while an agent, a hook or a
-check runs, the worktree's `.git` is a folder like a clone's, which borrows the checkout's objects. Our own git goes on
-using the linked worktree (see `pins.py`), and `private_work.py` brings over what the command did that is worth keeping.
+A linked worktree shares its config, stash, hooks and branches with the user's checkout. So while an
+agent, a hook or a check runs, the worktree's `.git` is a folder like a clone's, which borrows the
+checkout's objects. Our own git goes on using the linked worktree (see `pins.py`), and
+`private_work.py` brings over what the command did that is worth keeping.
 """
 
 import os
@@ -26,13 +27,14 @@ Borrower = Literal["agent", "hook", "check"]
 GLOBAL_CONFIG = "global-config"
 _RECORD = "agent-queue-loan.json"
 _OUR_BRANCHES = "refs/heads/agent-queue/"
-# These describe how the checkout's git folder is laid out, or name files whose settings are already resolved.
+# These describe how the checkout's git folder is laid out.
 _NOT_COPIED = (
     "core.worktree",
     "extensions.refstorage",
     "extensions.worktreeconfig",
     "extensions.relativeworktrees",
 )
+# These name files whose settings are already resolved.
 _INCLUDES = ("include.", "includeif.")
 _OWN_SETTINGS = {
     "core.bare": "false",
@@ -45,7 +47,7 @@ _OWN_SETTINGS = {
 
 
 class Loan(Struct):
-    """What a command was given. It is on disk, because we may be killed while the command runs."""
+    """What a command was given. It is on disk, since we may be killed while that runs."""
 
     borrower: Borrower
     head: str
@@ -57,9 +59,11 @@ class Loan(Struct):
 def lend(top: Path, borrower: Borrower, index: Path | None = None) -> Path:
     """Give the worktree a repository of its own, and return that git folder."""
     checkout = discovery.require_checkout(top)
-    git, private = Git(top), top / ".git"
+    git = Git(top)
+    private = top / ".git"
     pins.pin(top, checkout.git_dir)
     end(top, keeps_pin=True)
+
     settings = configuration.read(git)
     branch = checkout_facts.branch_of(checkout)
     refs, symbolic_refs = _refs(git, branch)
@@ -67,7 +71,10 @@ def lend(top: Path, borrower: Borrower, index: Path | None = None) -> Path:
     branches = {name: commit for name, commit in refs.items() if name.startswith("refs/heads/")}
 
     contents = {name: f"ref: {target}\n" for name, target in symbolic_refs.items()}
-    contents["HEAD"] = f"ref: refs/heads/{branch}\n" if branch else f"{head}\n"
+    if branch:
+        contents["HEAD"] = f"ref: refs/heads/{branch}\n"
+    else:
+        contents["HEAD"] = f"{head}\n"
     contents["packed-refs"] = "".join(f"{commit} {name}\n" for name, commit in refs.items())
     contents["objects/info/alternates"] = f"{checkout.common_dir / 'objects'}\n"
     contents[GLOBAL_CONFIG] = configuration.as_file(_plain(settings, {"global"}))
@@ -84,17 +91,19 @@ def lend(top: Path, borrower: Borrower, index: Path | None = None) -> Path:
     _copy_files(checkout, index or checkout.git_dir / "index", private)
     if not hooks.is_relative_to(top):
         _forward_hooks(hooks, private / "hooks")
+
     loan = Loan(borrower, head, branch, branches, index_written_at(private))
     files.write_record(checkout.git_dir / _RECORD, loan)
     return private
 
 
 def variables(private: Path) -> dict[str, str]:
-    """Return what keeps an unconfined command's `git config --global` from the user's own file."""
+    """Return the variable that keeps `git config --global` from the user's own file."""
     return {"GIT_CONFIG_GLOBAL": str(private / GLOBAL_CONFIG)}
 
 
 def current_loan(git_dir: Path) -> Loan | None:
+    """Return the record of the private repository that this worktree has now, if any."""
     return files.read_record(git_dir / _RECORD, Loan)
 
 
@@ -114,14 +123,16 @@ def end(top: Path, keeps_pin: bool = False) -> None:
 
 
 def index_written_at(private: Path) -> int:
+    """Return the ctime of this repository's index in nanoseconds, or 0 if it has none."""
     with suppress(OSError):
         return (private / "index").stat().st_ctime_ns
     return 0
 
 
 def _refs(git: Git, branch: str | None) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the plain refs and the symbolic ones that a clone would have. Other tasks' branches are left out."""
-    refs, symbolic_refs = {}, {}
+    """Return the plain and the symbolic refs that a clone would have, but no other task's."""
+    refs = {}
+    symbolic_refs = {}
     layout = "--format=%(objectname) %(refname) %(symref)"
     for line in git("for-each-ref", layout, "refs/heads", "refs/tags", "refs/remotes").splitlines():
         commit, name, target = line.split(" ")
@@ -133,6 +144,7 @@ def _refs(git: Git, branch: str | None) -> tuple[dict[str, str], dict[str, str]]
 
 
 def _plain(settings: Sequence[Setting], scopes: set[str]) -> list[tuple[str, str]]:
+    """Return the keys and values that these scopes set, without the includes themselves."""
     return [
         (key, value)
         for scope, key, value in settings
@@ -141,23 +153,24 @@ def _plain(settings: Sequence[Setting], scopes: set[str]) -> list[tuple[str, str
 
 
 def _local_settings(settings: Sequence[Setting], top: Path, hooks: Path) -> list[tuple[str, str]]:
+    """Return the config of a private repository: the checkout's settings, and then our own."""
     scopes = {"local", "worktree"}
+    # An identity that is chosen by the checkout's place would not be found from here.
     if any(setting.key.startswith("includeif.gitdir") for setting in settings):
-        scopes.add(
-            "global"
-        )  # an identity that is chosen by the checkout's place would not be found from here
+        scopes.add("global")
+
     own = dict(_OWN_SETTINGS)
+    # A hook manager would otherwise install into the user's folder.
     if not hooks.is_relative_to(top) and local_tools.hooks_setting(settings):
-        own["core.hookspath"] = str(
-            top / ".git" / "hooks"
-        )  # or a hook manager would install into the user's folder
-    copied = [
-        (key, value) for key, value in _plain(settings, scopes) if key not in (*_NOT_COPIED, *own)
-    ]
+        own["core.hookspath"] = str(top / ".git" / "hooks")
+
+    left_out = {*_NOT_COPIED, *own}
+    copied = [(key, value) for key, value in _plain(settings, scopes) if key not in left_out]
     return [*copied, *own.items()]
 
 
 def _copy_files(checkout: Checkout, index: Path, private: Path) -> None:
+    """Give a private repository the index, and the other files that git reads beside it."""
     _, git_dir, common_dir = checkout
     originals = {name: common_dir / name for name in ("info/exclude", "info/attributes", "shallow")}
     originals |= {"index": index, "info/sparse-checkout": git_dir / "info" / "sparse-checkout"}
@@ -173,7 +186,11 @@ def _copy_files(checkout: Checkout, index: Path, private: Path) -> None:
 
 
 def _forward_hooks(hooks: Path, folder: Path) -> None:
-    """Each stays where it is, so it finds the files beside it. A link would let an installer overwrite it."""
+    """Write a script into `folder` for each of the user's hooks, which runs that hook.
+
+    Each hook stays where it is, so it finds the files beside it. A link would let an installer
+    overwrite it.
+    """
     for hook in hooks.glob("*"):
         if not hook.suffix and hook.is_file() and os.access(hook, os.X_OK):
             script = f'#!/bin/sh\nexec {shlex.quote(str(hook))} "$@"\n'

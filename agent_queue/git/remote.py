@@ -14,13 +14,19 @@ from agent_queue.system.time_limits import limits
 _LOST_RACE = re.compile(r"\[rejected\]|but expected|incorrect old value|reference already exists")
 _LOCKED = re.compile(r"\.lock': File exists|cannot lock references")
 _SERVER_TROUBLE = re.compile(
-    r"(?i)\[remote (rejected|failure)\] \((failure|failed to (update ref|lock|write)|unpacker error|bad pack"
-    r"|internal server|unable to migrate|missing necessary|remote failed|reference update failed)"
+    r"(?i)\[remote (rejected|failure)\] \((failure|failed to (update ref|lock|write)"
+    r"|unpacker error|bad pack|internal server|unable to migrate|missing necessary"
+    r"|remote failed|reference update failed)"
+)
+_NEEDS_LOGIN = re.compile(
+    r"could not read (Username|Password)|Authentication failed|Permission denied \(|Host key"
 )
 _REFS_AT_ONCE = 200
 
 
 class Remote:
+    """Fetches from and pushes to one remote, and explains its failures."""
+
     def __init__(self, top: Path, name: str, timeout: float) -> None:
         self.git = Git(top)
         self.name = name
@@ -28,97 +34,96 @@ class Remote:
         self._login = environment.for_credential_helpers()
 
     def _url(self) -> tuple[str, Path | None]:
-        """With its folder, if it is on this machine."""
+        """Return the URL that pushes go to, and its folder if that is on this machine."""
         url = self.git.attempt("remote", "get-url", "--push", "--", self.name).out or self.name
-        return url, None if ":" in url else (self.git.top / Path(url).expanduser()).resolve()
+        if ":" in url:
+            return url, None
+        return url, (self.git.top / Path(url).expanduser()).resolve()
 
     def location(self) -> str:
+        """Return the remote's URL, or its absolute path if it is on this machine."""
         url, folder = self._url()
         return str(folder or url)
 
     def fetch(self, *refspecs: str) -> None:
-        flags = [
+        """Fetch exactly these refs. Tags and remote-tracking branches stay as they are."""
+        flags = (
             "--quiet",
             "--no-tags",
             "--no-write-fetch-head",
             "--no-recurse-submodules",
             "--refmap=",
-        ]
-        flags.append("--no-auto-maintenance")  # our commits start that often enough
-        with_reflog = (
-            "-c",
-            "core.logAllRefUpdates=always",
-        )  # it shows what has been removed from the target
-        result = self.git.attempt(
-            *with_reflog,
-            "fetch",
-            *flags,
-            "--",
-            self.name,
-            *refspecs,
-            env=self._login,
-            timeout=self.timeout,
+            "--no-auto-maintenance",  # Our commits start that often enough.
         )
-        if not result.ok:
-            raise self._failure(result)
+        # The reflog shows what has been removed from the target.
+        with_reflog = ("-c", "core.logAllRefUpdates=always")
+        self._ask(*with_reflog, "fetch", *flags, "--", self.name, *refspecs)
 
     def refs(self, prefix: str) -> list[str]:
-        result = self.git.attempt(
-            "ls-remote",
-            "--refs",
-            "--",
-            self.name,
-            f"{prefix}/*",
-            env=self._login,
-            timeout=self.timeout,
-        )
+        """Return the names of the remote's refs under this prefix."""
+        listed = self._ask("ls-remote", "--refs", "--", self.name, f"{prefix}/*")
+        return [line.partition("\t")[2] for line in listed.splitlines()]
+
+    def _ask(self, *args: str) -> str:
+        """Run a git command that reads from the remote, and return its output or raise."""
+        result = self.git.attempt(*args, env=self._login, timeout=self.timeout)
         if not result.ok:
             raise self._failure(result)
-        return [line.partition("\t")[2] for line in result.out.splitlines()]
+        return result.out
 
     def push(self, commit: str, ref: str, cwd: Path) -> bool:
-        """A plain push, from a worktree that has the commit for hooks to see. False if the ref has moved."""
+        """Push without force, and return False if the ref has moved.
+
+        `cwd` is a worktree that has the commit, for the hooks to see.
+        """
         return self._push(cwd, (), [f"{commit}:{ref}"])
 
     def create(self, commit: str, ref: str) -> None:
-        """At a commit that the remote has already, so hooks have nothing to judge. Someone else may be first."""
+        """Create a ref on the remote, unless someone else is first.
+
+        The remote has the commit already, so the hooks have nothing to judge.
+        """
         self._push(self.git.top, ("--no-verify", f"--force-with-lease={ref}:"), [f"{commit}:{ref}"])
 
     def delete(self, refs: Sequence[str]) -> None:
-        for start in range(
-            0, len(refs), _REFS_AT_ONCE
-        ):  # no content leaves, so hooks have nothing to judge
-            self._push(
-                self.git.top,
-                ("--no-verify",),
-                [f":{ref}" for ref in refs[start : start + _REFS_AT_ONCE]],
-            )
+        """Delete these refs on the remote. No content leaves, so no hook runs."""
+        for start in range(0, len(refs), _REFS_AT_ONCE):
+            deletions = [f":{ref}" for ref in refs[start : start + _REFS_AT_ONCE]]
+            self._push(self.git.top, ("--no-verify",), deletions)
 
     def _push(self, cwd: Path, options: Sequence[str], refspecs: Sequence[str]) -> bool:
-        flags = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules", *options)
+        """Push from `cwd`. Return False if another push was first, and raise for other failures."""
         url, folder = self._url()
-        anchor = (
-            [f"url.{folder}.insteadOf={url}"] if folder else []
-        )  # ../origin.git differs in a worktree
-        git = local_tools.git_for_hooks(cwd, folder, anchor)
-        runs_hook = "--no-verify" not in options and local_tools.has_hook(cwd, "pre-push")
-        timeout = self.timeout + (limits.usual if runs_hook else 0)  # the hook may run the tests
+        config = []
+        if folder:  # A path such as ../origin.git means another folder in a worktree.
+            config.append(f"url.{folder}.insteadOf={url}")
+        git = local_tools.git_for_hooks(cwd, folder, config)
+
+        timeout = self.timeout
+        if "--no-verify" not in options and local_tools.has_hook(cwd, "pre-push"):
+            timeout += limits.usual  # The hook may run the tests.
+
+        flags = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules", *options)
         result = git.attempt(
             "push", *flags, "--", self.name, *refspecs, env=self._login, timeout=timeout
         )
-        if result.ok or _LOST_RACE.search(result.out + result.err):
-            return result.ok
-        if (
-            _hook_refused(result) and ":refs/heads/" not in refspecs[0]
-        ):  # work that no check has seen yet
+        if result.ok:
+            return True
+        if _LOST_RACE.search(result.out + result.err):
+            return False
+
+        # What goes to a ref that is no branch is work that no check has seen yet.
+        if _hook_refused(result) and ":refs/heads/" not in refspecs[0]:
             message = f"The pre-push hook refused the work: {tail_of(result.out + result.err)}"
-            raise QueueError(
-                "commit_refused", message, "mend that, then run the same command again"
-            )
+            raise QueueError("commit_refused", message, "fix that, then run the same command again")
         raise self._failure(result)
 
     def _failure(self, result: Result) -> QueueError:
-        remote, said, test = self.name, result.complaint, f"git ls-remote {self.name}"
+        """Return the error for a failed fetch or push, going by what git said."""
+        remote = self.name
+        said = result.complaint
+        test = f"git ls-remote {remote}"
+
         if "couldn't find remote ref" in said:
             branch = said.rpartition("refs/heads/")[2].split()[0]
             return QueueError(
@@ -126,10 +131,7 @@ class Remote:
                 f"{remote} has no branch {branch}.",
                 f"git push -u {remote} {branch}, or: agent-queue init --target {branch}",
             )
-        if re.search(
-            r"could not read (Username|Password)|Authentication failed|Permission denied \(|Host key",
-            said,
-        ):
+        if _NEEDS_LOGIN.search(said):
             message = f"{remote} asks for a password or key, and nobody is here to give one: {said}"
             return QueueError(
                 "remote_auth",
@@ -143,6 +145,7 @@ class Remote:
             return QueueError(
                 "remote_locked", message, "if that lasts, delete the lock file that it names"
             )
+
         reasons = " ".join(re.findall(r"\[remote \w+\] \(.*\)", result.out))
         if _SERVER_TROUBLE.search(reasons):
             return QueueError(
@@ -152,10 +155,12 @@ class Remote:
             )
         if "[remote rejected]" in result.out or _hook_refused(result):
             hook_said = tail_of(result.out) if _hook_refused(result) else reasons
-            message = f"The push to {remote} was refused, by a hook or a protected branch: {said} {hook_said}".strip()
+            refusal = f"The push to {remote} was refused, by a hook or a protected branch"
+            message = f"{refusal}: {said} {hook_said}".strip()
             return QueueError("push_rejected", message, "allow the push, or add --land pr")
         return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)
 
 
 def _hook_refused(result: Result) -> bool:
+    """Return whether a push was stopped here by the pre-push hook, and not by the remote."""
     return result.code == 1 and "failed to push" in result.err and "[remote " not in result.out

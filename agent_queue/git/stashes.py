@@ -9,10 +9,11 @@ NEWEST = 20  # a stash that swaps a file is a recent one
 
 
 def is_as_committed(git: Git, name: str) -> bool:
+    """Return whether git tracks this file, and it has no changes."""
     spec = f":(literal){name}"
-    return bool(git.paths("ls-files", "--", spec)) and not git.paths(
-        "status", "--porcelain", "--", spec
-    )
+    if not git.paths("ls-files", "--", spec):
+        return False
+    return not git.paths("status", "--porcelain", "--", spec)
 
 
 class Stash(NamedTuple):
@@ -21,13 +22,17 @@ class Stash(NamedTuple):
 
 
 def _may_exist(git: Git, file: str) -> bool:
-    """Most repositories have no stash, which shows without a process unless the refs are in a table."""
+    """Return whether this file of the git folder may exist, without starting a process.
+
+    Most repositories have no stash. Only git can tell that where the refs are in a reftable.
+    """
     checkout = require_checkout(git.top)
     folders = (checkout.git_dir, checkout.common_dir)
     return uses_reftable(checkout.common_dir) or any((folder / file).exists() for folder in folders)
 
 
 def listed(git: Git) -> list[Stash]:
+    """Return the stashes, newest first."""
     if not _may_exist(git, "logs/refs/stash"):
         return []
     flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %ct")
@@ -36,20 +41,22 @@ def listed(git: Git) -> list[Stash]:
 
 
 def holds_edit(git: Git, name: str, since: float) -> bool:
-    """Whether a stash that was made after that time has an edit of this file."""
+    """Return whether a stash that was made after that time has an edit of this file."""
     recent = [stash.commit for stash in listed(git)[:NEWEST] if stash.made_at >= int(since)]
     for commit in (*recent, *_autostashes(git)):
-        if not git.attempt(
-            "diff-tree", "--quiet", "-r", f"{commit}^", commit, "--", f":(literal){name}"
-        ).ok:
+        spec = f":(literal){name}"
+        if not git.attempt("diff-tree", "--quiet", "-r", f"{commit}^", commit, "--", spec).ok:
             return True
     return False
 
 
 def _autostashes(git: Git) -> list[str]:
-    """A merge or rebase that has stopped keeps its own outside the list."""
+    """Return the stashes that a stopped merge or rebase keeps outside the stash list."""
     git_dir = require_checkout(git.top).git_dir
     records = (git_dir / folder / "autostash" for folder in ("rebase-merge", "rebase-apply"))
     found = [record.read_text().strip() for record in records if record.exists()]
-    of_merge = _may_exist(git, "MERGE_AUTOSTASH") and git.commit_of("MERGE_AUTOSTASH")
-    return [*found, of_merge] if of_merge else found
+    if _may_exist(git, "MERGE_AUTOSTASH"):
+        of_merge = git.commit_of("MERGE_AUTOSTASH")
+        if of_merge:
+            found.append(of_merge)
+    return found

@@ -1,4 +1,7 @@
-"""The `.git` files of a worktree's submodules. Our git follows them, so a confined command must not redirect them."""
+"""The `.git` files of a worktree's submodules.
+
+Our git follows them, so a sandboxed command must not redirect them.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -6,6 +9,7 @@ from pathlib import Path
 
 from agent_queue.git import discovery, pins
 from agent_queue.git.command import Git
+from agent_queue.git.objects import LINK_MODE
 from agent_queue.system import files
 
 _RECORD = "agent-queue-submodules.json"  # on disk, since we may be killed while the command runs
@@ -13,16 +17,17 @@ _RECORD = "agent-queue-submodules.json"  # on disk, since we may be killed while
 
 @contextmanager
 def preserved(top: Path) -> Iterator[None]:
+    """Record where each submodule's `.git` leads, and put that back after the block."""
     git_dir = discovery.require_checkout(top).git_dir
     restore(top, git_dir)
-    found = {
-        str(folder.relative_to(top)): discovery.checkout_at(folder) for folder in _submodules(top)
-    }
-    if found:
-        links = {
-            name: str(checkout.git_dir) if checkout else "" for name, checkout in found.items()
-        }
+
+    links = {}
+    for folder in _submodules(top):
+        checkout = discovery.checkout_at(folder)
+        links[str(folder.relative_to(top))] = str(checkout.git_dir) if checkout else ""
+    if links:
         files.write_record(git_dir / _RECORD, links)
+
     try:
         yield
     finally:
@@ -31,13 +36,14 @@ def preserved(top: Path) -> Iterator[None]:
 
 
 def restore(top: Path, git_dir: Path) -> None:
-    for name, link in (files.read_record(git_dir / _RECORD, dict[str, str]) or {}).items():
+    """Put each submodule's `.git` back as it was recorded, or remove it if it had none."""
+    links = files.read_record(git_dir / _RECORD, dict[str, str]) or {}
+    for name, link in links.items():
         folder = top / name
         if not folder.is_dir() or folder.resolve() != top.resolve() / name:
             continue
-        with suppress(
-            FileExistsError, FileNotFoundError
-        ):  # another of our processes is doing the same
+        # Another of our processes may be doing the same.
+        with suppress(FileExistsError, FileNotFoundError):
             if not link:
                 pins.remove_link(folder)
             elif Path(link) != folder / ".git":
@@ -45,20 +51,19 @@ def restore(top: Path, git_dir: Path) -> None:
 
 
 def forget(git_dir: Path) -> None:
+    """Drop the record of the submodules' links, so that they are not put back again."""
     (git_dir / _RECORD).unlink(missing_ok=True)
 
 
 def _submodules(top: Path) -> list[Path]:
+    """Return the folders of a worktree's submodules, and then those of the ones inside them."""
     if not (top / ".gitmodules").exists():
         return []
     entries = Git(top).paths("ls-files", "--stage")
-    own = [top / entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
-    return [
-        *own,
-        *(
-            inner
-            for folder in own
-            if discovery.checkout_at(folder)
-            for inner in _submodules(folder)
-        ),
-    ]
+    own = [top / entry.partition("\t")[2] for entry in entries if entry.startswith(LINK_MODE)]
+
+    inner = []
+    for folder in own:
+        if discovery.checkout_at(folder):
+            inner += _submodules(folder)
+    return own + inner

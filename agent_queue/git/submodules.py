@@ -4,19 +4,24 @@ from pathlib import Path
 
 from agent_queue.core.errors import QueueError
 from agent_queue.git import configuration
-from agent_queue.git.command import Git
+from agent_queue.git.command import Git, config_flags
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 
 def update(git: Git, common_dir: Path, timeout: float) -> None:
-    """Only those whose address the user has accepted, or that a command with the user's rights has added."""
+    """Check out the worktree's submodules, and the ones inside them.
+
+    A submodule is fetched only if the user has accepted its address, or a command with the user's
+    rights has added it.
+    """
     if not (git.top / ".gitmodules").exists():
         return
     known = {setting.key for setting in configuration.read(git)}
     settings = {key: url for key, url in added(common_dir).items() if key not in known}
     settings["protocol.file.allow"] = "always"
-    flags = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
+    flags = config_flags(f"{key}={value}" for key, value in settings.items())
+
     direct = (*flags, "submodule", "--quiet", "update", "--force")
     nested = (
         "submodule",
@@ -33,7 +38,7 @@ def update(git: Git, common_dir: Path, timeout: float) -> None:
 
 
 def accept_added(git: Git, common_dir: Path, config: Path) -> None:
-    """Remember the addresses that `git submodule` wrote to this config, so that our other worktrees fetch them too."""
+    """Remember the addresses that `git submodule` wrote to this config, for other worktrees."""
     if not (git.top / ".gitmodules").exists():
         return
     settings = configuration.read_file(git, config)
@@ -43,9 +48,10 @@ def accept_added(git: Git, common_dir: Path, config: Path) -> None:
         for _, key, url in settings
         if key.startswith("submodule.") and key.endswith(".url")
     }
-    if news := {key: url for key, url in urls.items() if key not in known}:
+    new_urls = {key: url for key, url in urls.items() if key not in known}
+    if new_urls:
         with locked(_record(common_dir).with_suffix(".lock")):
-            files.write_record(_record(common_dir), added(common_dir) | news)
+            files.write_record(_record(common_dir), added(common_dir) | new_urls)
 
 
 def _record(common_dir: Path) -> Path:
@@ -53,4 +59,5 @@ def _record(common_dir: Path) -> Path:
 
 
 def added(common_dir: Path) -> dict[str, str]:
+    """Return the config key and address of each submodule that a trusted command has added."""
     return files.read_record(_record(common_dir), dict[str, str]) or {}

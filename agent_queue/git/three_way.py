@@ -1,4 +1,7 @@
-"""Merging two trees in git's object store. A worktree that reads as dirty, as some always do, cannot stop it."""
+"""Merging two trees in git's object store.
+
+A worktree that reads as dirty, as some always do, cannot stop such a merge.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -13,7 +16,7 @@ MergeText = Callable[[str, str, str, str], str | None]
 
 
 class Resolver(NamedTuple):
-    """Settles conflicts in some files that git cannot."""
+    """Settles conflicts that git cannot, in `paths` and the files that `takes_too` accepts."""
 
     paths: Collection[str]
     merge: MergeText
@@ -27,42 +30,52 @@ class Merged(NamedTuple):
 
 def apply(git: Git, onto: str, since: str, commit: str, resolver: Resolver) -> Merged:
     """Make on `onto` the changes from `since` to `commit`."""
-    # Before git 2.40, merge-tree cannot be told its base. A stand-in for `onto` that descends from it does that.
+    # Before git 2.40, merge-tree cannot be told its base. So we merge a stand-in for `onto`, whose
+    # parent is that base.
     stand_in = objects.write_commit(git, f"{onto}^{{tree}}", [since], "A base for merging")
     return merge(git, stand_in, commit, resolver)
 
 
 def merge(git: Git, ours: str, theirs: str, resolver: Resolver) -> Merged:
+    """Merge two commits into a tree, and let the resolver settle the conflicts that it can."""
     result = git.attempt("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
     tree, *lines = result.out.split("\0")
     if not tree or result.code > 1:
         raise result.failure("git_failed", "git could not apply the branch")
     if result.ok:
         return Merged(tree)
+
     stages: dict[str, list[Entry]] = defaultdict(list)
     for line in filter(None, lines):
         details, _, path = line.partition("\t")
         mode, blob, _ = details.split()
         stages[path].append(Entry(mode, blob))
+
     resolved = {}
     for path, versions in stages.items():
-        is_ours = path in resolver.paths or (
-            resolver.takes_too(path) and _is_merged_as_text(git, path)
-        )
-        if is_ours and (entry := _resolve(git, path, versions, resolver.merge)):
-            resolved[path] = entry
-    if resolved:
-        tree = objects.changed_tree(git, tree, resolved)
+        if _may_resolve(git, path, resolver):
+            entry = _resolve(git, path, versions, resolver.merge)
+            if entry:
+                resolved[path] = entry
+
     remaining = tuple(path for path in stages if path not in resolved)
-    return Merged(tree, None if resolved and not remaining else remaining)
+    if not resolved:
+        return Merged(tree, remaining)
+    return Merged(objects.changed_tree(git, tree, resolved), remaining or None)
 
 
-def _is_merged_as_text(git: Git, path: str) -> bool:
-    """The project may have forbidden that, or have a driver whose word is final."""
+def _may_resolve(git: Git, path: str, resolver: Resolver) -> bool:
+    """Return whether a conflict in this file is the resolver's to settle."""
+    if path in resolver.paths:
+        return True
+    if not resolver.takes_too(path):
+        return False
+    # The project may have forbidden merging it as text, or have a driver whose word is final.
     return git.paths("check-attr", "merge", "--", path)[-1] in ("unspecified", "set", "text")
 
 
 def _resolve(git: Git, path: str, versions: list[Entry], merge_text: MergeText) -> Entry | None:
+    """Merge the base, our and their version of a file as text. Return None if that fails."""
     if len(versions) != 3 or not all(version.is_file for version in versions):
         return None
     base, ours, theirs = (objects.read_text(git, path, version.blob) for version in versions)

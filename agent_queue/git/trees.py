@@ -11,6 +11,7 @@ from agent_queue.git.command import Git
 
 @lru_cache(maxsize=4)
 def entries_of(top: Path, commit: str) -> dict[str, objects.Entry]:
+    """Return the entry of each file of a commit. It is cached, so `commit` must be an id."""
     return objects.entries(Git(top), commit)
 
 
@@ -20,8 +21,13 @@ def _text(top: Path, blob: str) -> str:
 
 
 def tree_of(top: Path, commit: str | None) -> Tree:
-    """`commit` is an id, not a name that may move. Without one, the tree is empty."""
-    blobs = {path: entry.blob for path, entry in entries_of(top, commit).items()} if commit else {}
+    """Return a commit's files for the core to read. Without a commit, there are none.
+
+    `commit` is an id, not a name that may move.
+    """
+    blobs = {}
+    if commit:
+        blobs = {path: entry.blob for path, entry in entries_of(top, commit).items()}
     return Tree(
         blobs,
         lambda path: _text(top, blobs[path]),

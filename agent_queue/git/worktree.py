@@ -12,15 +12,15 @@ from zlib import crc32
 
 from agent_queue.core.errors import QueueError
 from agent_queue.git import discovery, local_tools, objects, private_repository, submodule_links
-from agent_queue.git.command import Git
+from agent_queue.git.command import Git, nul_separated
 from agent_queue.git.marker import Marker, read_marker
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
-LEFT_STASH = "agent-queue-stash.json"  # the newest that the last command left behind
-LOST_LINKS = (
-    "agent-queue-links.json"  # the submodules that it staged at a commit which is not checked out
-)
+# The record of the newest stash that the last command left behind.
+LEFT_STASH = "agent-queue-stash.json"
+# The record of the submodules that it staged at a commit which is not checked out.
+LOST_LINKS = "agent-queue-links.json"
 UNFINISHED_OPERATIONS = (
     "rebase-merge",
     "rebase-apply",
@@ -29,14 +29,23 @@ UNFINISHED_OPERATIONS = (
     "REVERT_HEAD",
     "sequencer",
 )
-_FIELDS_BEFORE_PATH = {
-    "1": 8,
-    "u": 10,
-    "?": 1,
-}  # by the kind of entry in `git status --porcelain=v2`
+# This goes by the kind of entry in `git status --porcelain=v2`: changed, unmerged or untracked.
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+# This matches a reflog line, "COMMIT SUBJECT", of a command that makes a commit.
+_COMMIT_MADE = re.compile(
+    r"(?m)^(\w+) (?:commit|cherry-pick|revert|am|[^:\n]*\((?:pick|continue|squash|fixup)\))"
+)
+# This prints the name of a submodule that has uncommitted or unpushed work.
+_NAME_IF_UNSAVED = (
+    'test -z "$(git status --porcelain)$(git rev-list -1 HEAD --not --remotes --tags)"'
+    ' || echo "$name"'
+)
+_CHUNK_BYTES = 2**20
 
 
 class Worktree:
+    """A folder with checked-out files, which is one of ours or the user's own checkout."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         _, self.git_dir, self.common_dir = discovery.require_checkout(path)
@@ -52,23 +61,30 @@ class Worktree:
         return local_tools.has_hook(self.path, name)
 
     def saving(self) -> AbstractContextManager[None]:
-        """The lock under which its marker and its work are looked at together."""
+        """Return the lock under which its marker and its work are looked at together."""
         return locked(self.git_dir / "agent-queue-saving")
 
     def unfinished_operation(self) -> str | None:
+        """Return git's name for a rebase, merge, cherry-pick or revert that has stopped here."""
         found = [name for name in UNFINISHED_OPERATIONS if (self.git_dir / name).exists()]
         if discovery.uses_reftable(self.common_dir):  # there, these two are refs and not files
             found += [
                 name for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD") if self.git.commit_of(name)
             ]
-        return next(iter(found), None)
+        return found[0] if found else None
 
     def reset(self, commit: str, branch: str | None = None) -> None:
-        """Make it exactly this commit, but for ignored files. Only for our worktrees, once their work is saved."""
+        """Make the worktree exactly this commit, apart from its ignored files.
+
+        This is only for our own worktrees, once their work is saved.
+        """
         self._despite_permissions(lambda: self._reset(commit, branch))
 
     def _despite_permissions(self, action: Callable[[], object]) -> None:
-        """Tests and Go's module cache leave read-only folders, which git cannot empty."""
+        """Run a git action, and if it fails, make the folders writable and run it again.
+
+        Tests and Go's module cache leave read-only folders, which git cannot empty.
+        """
         try:
             action()
         except QueueError as error:
@@ -78,6 +94,7 @@ class Worktree:
             action()
 
     def _reset(self, commit: str, branch: str | None) -> None:
+        """Drop all that earlier commands left here, and check the commit out by force."""
         submodule_links.forget(self.git_dir)
         private_repository.end(self.path)
         for name in (LEFT_STASH, LOST_LINKS):
@@ -86,22 +103,16 @@ class Worktree:
             shutil.rmtree(self.git_dir / name, ignore_errors=True)
         for leftover in self.git_dir.glob("*.lock"):
             leftover.unlink(missing_ok=True)
+
         has_same_attributes = self.git.attempt(
             "diff-tree", "--quiet", "-r", "HEAD", commit, "--", "*.gitattributes"
         ).ok
         # A post-checkout hook may install, and nothing shields the user's environment yet.
         git = self.git_without_hooks
-        git(
-            "checkout",
-            "--quiet",
-            "--force",
-            *(("-B", branch) if branch else ("--detach",)),
-            commit,
-            "--",
-        )
-        if (
-            not has_same_attributes
-        ):  # they apply to files that git has no other reason to write again
+        where = ["-B", branch] if branch else ["--detach"]
+        git("checkout", "--quiet", "--force", *where, commit, "--")
+        # New attributes also apply to files that git has no other reason to write again.
+        if not has_same_attributes:
             git("read-tree", "--empty")
             git("reset", "--quiet", "--hard")
         self.git("clean", "--quiet", "-ffd")
@@ -111,7 +122,7 @@ class Worktree:
         self.git("update-ref", "--no-deref", "HEAD", "HEAD")
 
     def run_post_checkout(self) -> None:
-        """As `git worktree add` would have. It cannot refuse anything."""
+        """Run the post-checkout hook, as `git worktree add` would. It cannot refuse anything."""
         if self.has_hook("post-checkout"):
             head = self.git("rev-parse", "HEAD")
             self.git_with_hooks.attempt(
@@ -119,7 +130,7 @@ class Worktree:
             )
 
     def stage_tree(self, tree: str) -> None:
-        """Make the files that differ between HEAD and this tree as it has them, and leave the others alone."""
+        """Write and stage the files in which this tree differs from HEAD, and no others."""
         changed = self.git.paths("diff-tree", "-r", "--name-only", "--no-renames", "HEAD", tree)
         if changed:
             self.git_without_hooks.on_paths(
@@ -127,23 +138,21 @@ class Worktree:
             )
 
     def count_moves(self) -> int:
+        """Return how many entries the reflog of HEAD has."""
         return int(self.git.attempt("rev-list", "--walk-reflogs", "--count", "HEAD", "--").out or 0)
 
     def commits_made(self, moves_before: int = 0) -> set[str]:
-        """Those that were made here since then, as opposed to pulled or checked out."""
+        """Return the commits that were made here, as opposed to pulled or checked out.
+
+        The first `moves_before` entries of the reflog are left out.
+        """
         latest = f"-{max(0, self.count_moves() - moves_before)}"
-        moves = self.git.attempt(
-            "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", latest
-        ).out
-        return set(
-            re.findall(
-                r"(?m)^(\w+) (?:commit|cherry-pick|revert|am|[^:\n]*\((?:pick|continue|squash|fixup)\))",
-                moves,
-            )
-        )
+        flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %gs")
+        moves = self.git.attempt("log", *flags, latest).out
+        return set(_COMMIT_MADE.findall(moves))
 
     def remove_ignored(self, kept: Sequence[str]) -> None:
-        """But for what these gitignore lines match."""
+        """Remove untracked and ignored files, except those that these gitignore lines match."""
         exclusions = [f"--exclude={line}" for line in kept]
         self._despite_permissions(lambda: self.git("clean", "--quiet", "-ffdx", *exclusions))
         if (self.path / ".gitmodules").exists():
@@ -153,139 +162,161 @@ class Worktree:
         return self.git.paths("ls-files", "--others", "--exclude-standard")
 
     def ignored(self) -> list[str]:
+        """Return what git ignores here. A wholly ignored folder is one name, with a slash."""
         return self.git.paths(
             "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
         )
 
     def exposed(self) -> list[str]:
-        """But for our copies, which are known to be nobody's work."""
-        copied = self._provisioned_files()[0]
+        """Return the files that were ignored when the work began, and no longer are.
+
+        Our copies from the checkout are left out, since they are known to be nobody's work.
+        """
+        copied, _ = self._provisioned_files()
         return [name for name in self._exposed(self._changed()) if name not in copied]
 
     def _exposed(self, changed: Sequence[str]) -> list[str]:
-        """Files from before the work began, such as a `.env` from set-up, that a new .gitignore no longer hides."""
+        """Return those of the files that predate the work, and that .gitignore no longer hides.
+
+        A `.env` that set-up wrote is an example.
+        """
         marker = read_marker(self.path) or Marker("")
-        names, folders = (
-            set(marker.ignored),
-            tuple(name for name in marker.ignored if name.endswith("/")),
-        )
-        were_ignored = (name for name in changed if name in names or name.startswith(folders))
-        paths = ((name, self.path / name) for name in were_ignored)
-        # A file that is moved keeps its mtime, but not its ctime.
-        return [
-            name
-            for name, path in paths
-            if os.path.lexists(path) and path.lstat().st_ctime_ns <= marker.ready_at
-        ]
+        ignored = set(marker.ignored)
+        ignored_folders = tuple(name for name in marker.ignored if name.endswith("/"))
+
+        exposed = []
+        for name in changed:
+            if name not in ignored and not name.startswith(ignored_folders):
+                continue
+            path = self.path / name
+            # A file that is moved keeps its mtime, but not its ctime.
+            if os.path.lexists(path) and path.lstat().st_ctime_ns <= marker.ready_at:
+                exposed.append(name)
+        return exposed
 
     def _status(self, env: dict[str, str] | None = None) -> tuple[list[str], list[str]]:
-        """The changed files, and those that git only reads as changed, being older than their attributes."""
-        listed = self.git(
-            "status", "-z", "--porcelain=v2", "--no-renames", "--untracked-files=all", env=env
-        )
-        names, committed_as = [], {}
-        for entry in listed.split("\0"):
-            if entry[:1] not in _FIELDS_BEFORE_PATH:
+        """Return the changed files, and those that git only reads as changed.
+
+        The second kind have their committed bytes, but are older than their attributes.
+        """
+        flags = ("-z", "--porcelain=v2", "--no-renames", "--untracked-files=all")
+        names = []
+        committed_as = {}
+        for entry in self.git("status", *flags, env=env).split("\0"):
+            kind = entry[:1]
+            if kind not in _FIELDS_BEFORE_PATH:
                 continue
-            fields = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])
-            name = fields[-1]
+            *fields, name = entry.split(" ", _FIELDS_BEFORE_PATH[kind])
             names.append(name)
-            is_edit = entry[0] == "1" and fields[3] == fields[5] and fields[3].startswith("100")
+            if kind != "1":
+                continue
+
+            head_mode, _, worktree_mode, head_blob = fields[3:7]
+            is_edit = head_mode == worktree_mode and head_mode.startswith("100")
             if is_edit and name.isprintable() and not name.startswith('"'):
-                committed_as[name] = fields[6]
-        stdin = os.fsencode("\n".join(committed_as))
-        on_disk = (
-            self.git.attempt("hash-object", "--no-filters", "--stdin-paths", stdin=stdin).out
-            if stdin
-            else ""
-        )
-        same = {
-            name
-            for name, blob in zip(committed_as, on_disk.split(), strict=False)
-            if committed_as[name] == blob
-        }
+                committed_as[name] = head_blob
+
+        same = self._holding(committed_as)
         return [name for name in names if name not in same], list(same)
 
+    def _holding(self, blobs: dict[str, str]) -> set[str]:
+        """Return those of the files whose bytes on disk are exactly the blob given for them."""
+        if not blobs:
+            return set()
+        stdin = os.fsencode("\n".join(blobs))
+        hashed = self.git.attempt("hash-object", "--no-filters", "--stdin-paths", stdin=stdin)
+        on_disk = zip(blobs, hashed.out.split(), strict=False)
+        return {name for name, blob in on_disk if blobs[name] == blob}
+
     def _changed(self) -> list[str]:
-        return self._status()[0]
+        """Return the files that truly differ from HEAD, including the untracked ones."""
+        changed, _ = self._status()
+        return changed
 
     def edited(self) -> list[str]:
-        """The tracked files among the changed ones."""
+        """Return the tracked files that have changed."""
         untracked = set(self.untracked())
         return [name for name in self._changed() if name not in untracked]
 
     def uncommitted(self) -> list[str]:
+        """Return the changed files that are work, and were not left by provisioning."""
         copied, set_up = self._provisioned_files()
         changed = self._changed()
         no_work = {*copied, *set_up, *self._exposed(changed)}
         return [name for name in changed if name not in no_work]
 
     def fingerprints(self) -> dict[str, tuple[int, int]]:
+        """Return the mtime and checksum of each changed file, by which a later edit shows."""
         return {
             name: (_modified(self.path / name), _checksum(self.path / name))
             for name in self._changed()
         }
 
     def last_edit(self, changed: list[str]) -> float:
-        times = [0.0]
-        for path in (
-            *(self.git_dir / name for name in ("logs/HEAD", "HEAD", "reftable/tables.list")),
-            *(self.path / name for name in changed),
-        ):
+        """Return when HEAD last moved or one of these files was last changed."""
+        paths = [self.git_dir / name for name in ("logs/HEAD", "HEAD", "reftable/tables.list")]
+        paths += [self.path / name for name in changed]
+
+        latest = 0.0
+        for path in paths:
+            # Deleting a file changes its folder.
+            witness = path if os.path.lexists(path) else path.parent
             with suppress(OSError):
-                times.append((path if os.path.lexists(path) else path.parent).lstat().st_mtime)
-        return max(times)
+                latest = max(latest, witness.lstat().st_mtime)
+        return latest
 
     def _provisioned_files(self) -> tuple[list[str], list[str]]:
-        """The files that we copied, and those that are still as set-up left them."""
+        """Return the files that we copied, and those that are still as set-up left them."""
         marker = read_marker(self.path) or Marker("")
-        return marker.copied, [
-            name
-            for name, (modified, checksum) in marker.set_up.items()
-            if _modified(self.path / name) == modified or _checksum(self.path / name) == checksum
-        ]
+        untouched = []
+        for name, (modified, checksum) in marker.set_up.items():
+            path = self.path / name
+            if _modified(path) == modified or _checksum(path) == checksum:
+                untouched.append(name)
+        return marker.copied, untouched
 
     def stage_all(self, env: dict[str, str] | None = None, flags: Sequence[str] = ()) -> None:
+        """Stage all of the work, but no inner repository and nothing that provisioning left."""
         changed, unchanged = self._status(env)
         inner_repositories = [f":(exclude,literal){name}" for name in changed if name.endswith("/")]
         added = self.git.attempt(*flags, "add", "--all", "--", ".", *inner_repositories, env=env)
         if not added.ok:
             raise added.failure("add_refused", "git will not add the work")
+
         copied, set_up = self._provisioned_files()
-        if no_work := [*set_up, *unchanged, *self._exposed(changed)]:
+        no_work = [*set_up, *unchanged, *self._exposed(changed)]
+        if no_work:
             self.git.on_paths(no_work, "reset", "--quiet", env=env)
         if copied:
-            self.git(
-                "update-index",
-                "--force-remove",
-                "-z",
-                "--stdin",
-                stdin=os.fsencode("\0".join(copied)),
-                env=env,
-            )
+            stdin = nul_separated(copied)
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=stdin, env=env)
 
     def content(self) -> str:
         """Return the tree that all of the work here comes to. Nothing in the worktree changes."""
-        with (
-            TemporaryDirectory() as folder
-        ):  # not in the repository, where a kill would leave it for good
+        # The spare index is not in the repository, where a kill would leave it for good.
+        with TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": shutil.copy2(self.git_dir / "index", f"{folder}/index")}
             self.stage_all(env, ("-c", "core.safecrlf=false"))
             return self.git("write-tree", env=env)
 
     def write_files(self, tree: str, paths: Collection[str]) -> None:
-        """Make these files as that tree has them, which may be not at all. The index stays as it is."""
+        """Make these files as that tree has them, or delete them. The index stays as it is."""
         if not paths:
             return
         present = objects.entries(self.git, tree).keys() & paths
         if present:
             self.git_without_hooks.on_paths(present, "restore", f"--source={tree}", "--worktree")
-        for path in (self.path / name for name in paths if name not in present):
+
+        absent = [self.path / name for name in paths if name not in present]
+        for path in absent:
             if path.parent.resolve().is_relative_to(self.path.resolve()) and not path.is_dir():
                 path.unlink(missing_ok=True)
 
     def snapshot(self, message: str) -> tuple[str, str]:
-        """A commit of everything here, and its tree. Nothing in the worktree changes, and no hook can refuse."""
+        """Return a commit of all the work here, and its tree.
+
+        Nothing in the worktree changes, and no hook can refuse.
+        """
         head, head_tree = self.git("rev-parse", "HEAD", "HEAD^{tree}").split()
         if not (self.git_dir / "index").exists():  # it was never filled
             return head, head_tree
@@ -298,27 +329,36 @@ class Worktree:
         return objects.write_commit(self.git, tree, [head], message), tree
 
     def inner_repositories(self, base: str | None = None) -> list[str]:
-        """Folders with a `.git` of their own that are no submodule, whether or not they have been added."""
-        found = [name for name in self.untracked() if name.endswith("/")]
-        set_up = self._provisioned_files()[1] if found else []
-        marker = read_marker(self.path)
-        added = objects.stray_links(self.git, base or (marker and marker.base) or "HEAD")
-        return [*(name.rstrip("/") for name in found if name not in set_up), *added]
+        """Return the folders with a `.git` of their own that are no submodule, added or not."""
+        untracked = [name for name in self.untracked() if name.endswith("/")]
+        if untracked:
+            _, set_up = self._provisioned_files()
+            untracked = [name.rstrip("/") for name in untracked if name not in set_up]
+
+        marker = read_marker(self.path) or Marker("")
+        added = objects.stray_links(self.git, base or marker.base or "HEAD")
+        return untracked + added
 
     def nested_work(self, base: str | None = None) -> list[str]:
-        """Submodules and inner repositories with work that no commit of this repository can hold."""
-        found = self.inner_repositories(base)
-        if not found and (self.path / ".gitmodules").exists():
-            probe = 'test -z "$(git status --porcelain)$(git rev-list -1 HEAD --not --remotes --tags)" || echo "$name"'
-            found = self.git("submodule", "--quiet", "foreach", "--recursive", probe).splitlines()
-        return found
+        """Return the inner repositories, or else submodules, with work no commit here can hold."""
+        if inner := self.inner_repositories(base):
+            return inner
+        if not (self.path / ".gitmodules").exists():
+            return []
+        unsaved = self.git("submodule", "--quiet", "foreach", "--recursive", _NAME_IF_UNSAVED)
+        return unsaved.splitlines()
 
     def absorb_scaffolds(self, base: str | None = None) -> None:
-        """A scaffolder's `git init` does not make its files another project. A clone has a remote, and stays one."""
-        while names := [
-            name for name in self.inner_repositories(base) if _is_scaffold(self.path / name)
-        ]:
-            for name in names:
+        """Turn inner repositories that have no remote into plain folders, and keep their history.
+
+        A scaffolder's `git init` does not make its files another project. A clone stays one.
+        """
+        while True:
+            inner = self.inner_repositories(base)
+            scaffolds = [name for name in inner if _is_scaffold(self.path / name)]
+            if not scaffolds:
+                return
+            for name in scaffolds:
                 shutil.move(self.path / name / ".git", self.place_for_history(Path(name).name))
                 self.git("update-index", "--force-remove", "--", name)
 
@@ -330,17 +370,22 @@ class Worktree:
 
 
 def _is_scaffold(folder: Path) -> bool:
+    """Return whether the folder is a repository without a remote, as `git init` leaves it."""
     return (folder / ".git").is_dir() and not Git(folder).attempt("remote").out
 
 
 def _modified(path: Path) -> int:
-    return path.lstat().st_mtime_ns if os.path.lexists(path) else 0
+    """Return the file's mtime in nanoseconds, or 0 if it is missing."""
+    if not os.path.lexists(path):
+        return 0
+    return path.lstat().st_mtime_ns
 
 
 def _checksum(path: Path) -> int:
+    """Return the CRC-32 of the file's content, or 0 if it is no regular file."""
     checksum = 0
     if path.is_file():
         with open(path, "rb") as file:
-            while chunk := file.read(2**20):
+            while chunk := file.read(_CHUNK_BYTES):
                 checksum = crc32(chunk, checksum)
     return checksum
