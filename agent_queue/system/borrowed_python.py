@@ -1,8 +1,10 @@
-"""Lending the user's Python environment to a worktree, so that it can be read there but never changed.
+"""Lending the user's Python environment to a worktree, where it can be read but not changed.
 
-The stand-in is a virtual environment that sees the user's packages. Whatever is installed goes into the stand-in.
+The stand-in is a virtual environment that sees the user's packages. Whatever is installed goes into
+the stand-in.
 """
 
+import logging
 import shlex
 import shutil
 import subprocess
@@ -14,6 +16,8 @@ import msgspec
 from msgspec import Struct
 
 from agent_queue.system import files
+
+log = logging.getLogger(__name__)
 
 START_SECONDS = 60
 _PROBE = """
@@ -31,6 +35,8 @@ print(json.dumps({
 
 
 class Interpreter(Struct):
+    """A Python installation, with its folders for scripts and for packages."""
+
     executable: str
     prefix: str
     scripts: str
@@ -38,25 +44,30 @@ class Interpreter(Struct):
 
 
 def is_environment(prefix: Path) -> bool:
+    """Return whether this is a virtual or conda environment, and not the system's Python."""
     return (prefix / "pyvenv.cfg").is_file() or (prefix / "conda-meta").is_dir()
 
 
 def describe(python: str, cwd: Path, env: dict[str, str]) -> Interpreter | None:
-    """None if it does not start, as a version manager's shim may not."""
+    """Ask a Python where it keeps things. Return None if it does not start, as a shim may not."""
     with suppress(OSError, subprocess.SubprocessError, msgspec.DecodeError):
         said = _run([python, "-B", "-c", _PROBE], cwd, env)
-        return msgspec.json.decode(said.strip().rpartition(b"\n")[2], type=Interpreter)
+        last_line = said.strip().rpartition(b"\n")[2]
+        return msgspec.json.decode(last_line, type=Interpreter)
     return None
 
 
 def write_hook(
     folder: Path, worktree: Path, checkouts: Sequence[Path], lender: Interpreter | None
 ) -> Path:
-    """The folder to put on PYTHONPATH."""
+    """Write the hook that leads imports from the checkouts to the worktree.
+
+    Return the folder to put on PYTHONPATH.
+    """
     source = Path(__file__).parent / "python_hook" / "sitecustomize.py"
-    files.write_whole(
-        files.private_folder(folder) / source.name, source.read_bytes(), durable=False
-    )
+    files.private_folder(folder)
+    files.write_whole(folder / source.name, source.read_bytes(), durable=False)
+
     spared = [lender.prefix] if lender else []
     record = {
         "worktree": str(worktree),
@@ -70,21 +81,24 @@ def write_hook(
 def make_stand_in(
     folder: Path, lender: Interpreter, hook: Path, env: dict[str, str], version: str
 ) -> bool:
-    """It starts afresh when `version` or the lender changes. False if it cannot be made."""
+    """Make a virtual environment that sees the lender's packages. Return whether that worked.
+
+    One that exists is kept, unless `version` or the lender has changed.
+    """
     scripts = sorted(Path(lender.scripts).glob("*"))
     wanted = repr((str(folder), lender, [script.name for script in scripts], version))
     stamp = folder / "made-for.json"
     if files.read_record(stamp, str) == wanted:
         return True
+
     shutil.rmtree(folder, ignore_errors=True)
+    command = [lender.executable, "-B", "-I", "-m", "venv", "--without-pip", str(folder)]
     try:
-        _run(
-            [lender.executable, "-B", "-I", "-m", "venv", "--without-pip", str(folder)],
-            folder.parent,
-            env,
-        )
-    except (OSError, subprocess.SubprocessError):
+        _run(command, folder.parent, env)
+    except (OSError, subprocess.SubprocessError) as error:
+        log.info("Cannot make a stand-in for the Python at %s: %s", lender.executable, error)
         return False
+
     # The hook is named here too, for commands that set a PYTHONPATH of their own.
     lines = [f"import site; site.addsitedir({site!r})" for site in lender.sites]
     lines.append(
@@ -98,10 +112,15 @@ def make_stand_in(
 
 
 def _lend_scripts(own: Path, lender: Interpreter, scripts: Sequence[Path]) -> None:
-    """A script such as `pytest` names the user's Python on its first lines, so it is wrapped to run with ours."""
+    """Put the lender's scripts into the stand-in's `bin` folder.
+
+    A script such as `pytest` names the user's Python on its first lines, so it is wrapped to run
+    with ours.
+    """
     python = shlex.quote(str(own / "python"))
     for name in ("pip", "pip3"):
         _write_script(own / name, f"{python} -m pip")
+
     lenders_python = f"{Path(lender.executable).parent}/python".encode()
     for script in scripts:
         if (own / script.name).exists() or not script.is_file():
@@ -115,15 +134,17 @@ def _lend_scripts(own: Path, lender: Interpreter, scripts: Sequence[Path]) -> No
 
 
 def _write_script(path: Path, command: str) -> None:
+    """Write a shell script that runs this command with the script's own arguments."""
     files.write_whole(path, f'#!/bin/sh\nexec {command} "$@"\n'.encode(), durable=False, mode=0o755)
 
 
 def _run(argv: list[str], cwd: Path, env: dict[str, str]) -> bytes:
-    options = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+    """Run a Python without PYTHONPATH, and return its output. Raise if it fails."""
+    clean_env = {name: value for name, value in env.items() if name != "PYTHONPATH"}
     return subprocess.run(
         argv,
         cwd=cwd,
-        env=options,
+        env=clean_env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=START_SECONDS,

@@ -1,6 +1,7 @@
 """The log of what we decided and why, from which a bug report can be answered.
 
-Modules write to it with the standard `logging` module. All processes of one queue append to one file.
+Modules write to it with the standard `logging` module. All processes of one queue append to one
+file.
 """
 
 import logging
@@ -24,7 +25,10 @@ KnownSecrets = Callable[[], Collection[str]]
 
 
 class _Handler(logging.Handler):
-    """Appends each record as one line. The file is opened each time, since another process may have rotated it."""
+    """Appends each record to the log as one line, with its secrets masked.
+
+    The file is opened each time, since another process may have rotated it.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,7 +40,7 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if self.path is None:
             return
-        # A full disk or a sandbox may refuse the line, and that must not fail the work that it describes.
+        # A full disk or a sandbox may refuse the line. That must not fail the work it describes.
         with suppress(OSError):
             message = record.getMessage()
             if _may_hold_a_secret(record):
@@ -48,9 +52,9 @@ class _Handler(logging.Handler):
                 file.write(f"{one_line(printable(line), _LONGEST_LINE)}\n".encode(errors="replace"))
 
     def _masked(self, message: str) -> str:
-        from agent_queue.system import (
-            secrets,
-        )  # A claim logs only numbers, and is spared this import.
+        """Return the message without secrets. The known ones are looked up now and then."""
+        # A claim logs only numbers, and is spared this import.
+        from agent_queue.system import secrets
 
         if time.monotonic() > self.secrets_expire_at:
             self.secrets_expire_at = time.monotonic() + _SECRETS_SECONDS
@@ -65,7 +69,7 @@ def _may_hold_a_secret(record: logging.LogRecord) -> bool:
 
 
 class _Follower:
-    """Copies what is added to the log to standard error, so that it also shows what background processes decide."""
+    """Copies new lines of the log to standard error, including those of other processes."""
 
     def __init__(self) -> None:
         self.is_wanted = False
@@ -74,6 +78,7 @@ class _Follower:
         self._lock = threading.Lock()
 
     def follow(self, path: Path) -> None:
+        """Start showing what is added to this log, if that is wanted and has not begun."""
         if not self.is_wanted or self._path:
             return
         self._path = path
@@ -82,6 +87,7 @@ class _Follower:
         threading.Thread(target=self._keep_up, daemon=True).start()
 
     def catch_up(self) -> None:
+        """Show what has been added to the log since the last call."""
         if self._path is None:
             return
         with self._lock, suppress(OSError), open(self._path, "rb") as file:

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-# `git rev-parse --local-env-vars`, less those that only carry configuration. A hook sets them, and they beat `git -C`.
+# These are `git rev-parse --local-env-vars`, less those that only carry configuration. A hook sets
+# them, and they beat `git -C`.
 GIT_LOCATION = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -33,6 +34,7 @@ FORGE_TOKENS = (
     "GITHUB_ENTERPRISE_TOKEN",
     "GITEA_TOKEN",
 )
+_DISTINCTIVE_LENGTH = 10  # A password this long does not turn up in a variable by chance.
 
 
 def has_forge_token() -> bool:
@@ -40,12 +42,12 @@ def has_forge_token() -> bool:
 
 
 def for_credential_helpers() -> dict[str, str]:
-    """`gh`, as git's helper, may need the token that all else goes without."""
+    """Return the forge tokens, which `gh` may need as git's helper, and all else goes without."""
     return {name: os.environ[name] for name in FORGE_TOKENS if name in os.environ}
 
 
 def carrying(passwords: Collection[str]) -> set[str]:
-    """Return the variables that hold one of these passwords, such as PGPASSWORD or DATABASE_URL."""
+    """Return the variables that hold one of these passwords, such as DATABASE_URL."""
     return {
         name
         for name, value in os.environ.items()
@@ -54,26 +56,34 @@ def carrying(passwords: Collection[str]) -> set[str]:
 
 
 def _carries(name: str, value: str, password: str) -> bool:
-    if len(password) >= 10:
+    """Return whether this variable gives the password away."""
+    if len(password) >= _DISTINCTIVE_LENGTH:
         return password in value
+
     # A password such as "postgres" is in PATH too, and is no secret there.
-    is_named_so = value == password and any(
-        word in name.upper() for word in ("PASS", "PW", "SECRET")
-    )
-    return is_named_so or f":{password}@" in value or f"password={password}" in value
+    is_named_as_secret = any(word in name.upper() for word in ("PASS", "PW", "SECRET"))
+    if value == password and is_named_as_secret:
+        return True
+    return f":{password}@" in value or f"password={password}" in value
 
 
 def forget_git_location() -> None:
+    """Drop the variables that would send our git to the repository of a hook that ran us."""
     for name in GIT_LOCATION:
         os.environ.pop(name, None)
 
 
 def for_user_command(hidden: Collection[str], **extra: str) -> dict[str, str]:
-    """Return the environment for a check, a set-up or an agent. No caller can leave out what is hidden from it."""
+    """Return the environment for a check, a set-up or an agent.
+
+    `hidden` has no default, so that no caller can forget to say what must be left out.
+    """
     dropped = {*GIT_LOCATION, STORE, *hidden}
     return {name: value for name, value in os.environ.items() if name not in dropped} | extra
 
 
 def program(name: str) -> str:
-    """One of our programs, as another process can start it: an install need not be on PATH."""
-    return name if shutil.which(name) else str(Path(sys.executable).with_name(name))
+    """Return how another process can start one of our programs, which need not be on PATH."""
+    if shutil.which(name):
+        return name
+    return str(Path(sys.executable).with_name(name))

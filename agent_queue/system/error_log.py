@@ -19,7 +19,10 @@ def path() -> Path:
 
 
 def caught(error: Exception, doing: str) -> QueueError:
-    """The error as users hear of it. One that we did not foresee is logged, and its hint leads to the log."""
+    """Return the error as users hear of it.
+
+    One that we did not foresee is logged, and its hint leads to the log.
+    """
     failure = explained(error)
     if isinstance(error, QueueError):
         return failure
@@ -33,16 +36,19 @@ def caught(error: Exception, doing: str) -> QueueError:
 
 
 def _append(error: Exception, doing: str) -> None:
+    """Add the error's traceback to the log, with the time and the versions in use."""
     import platform
     import subprocess
 
     git = subprocess.run("git --version", shell=True, capture_output=True, text=True).stdout.strip()
-    versions = f"agent-queue {__version__}, Python {platform.python_version()}, {git}, {platform.platform()}"
-    heading = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {doing}, in process {os.getpid()} of {Path(sys.argv[0]).name}"
+    versions = (
+        f"agent-queue {__version__}, Python {platform.python_version()}, "
+        f"{git}, {platform.platform()}"
+    )
+    moment = time.strftime("%Y-%m-%d %H:%M:%S")
+    heading = f"{moment} {doing}, in process {os.getpid()} of {Path(sys.argv[0]).name}"
+    trace = "".join(traceback.format_exception(error))
+
     files.private_folder(files.home())
     with files.open_log(path()) as log:
-        log.write(
-            "\n".join([heading, versions, "".join(traceback.format_exception(error)), ""]).encode(
-                errors="replace"
-            )
-        )
+        log.write(f"{heading}\n{versions}\n{trace}\n".encode(errors="replace"))

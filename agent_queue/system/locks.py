@@ -10,13 +10,16 @@ import portalocker
 
 
 def _open(path: Path) -> IO[bytes]:
-    """For writing, or NFS would refuse an exclusive lock."""
+    """Open a lock file for writing, without which NFS would refuse an exclusive lock."""
     return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb")
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Wait in the kernel, since polling starves. The file is never deleted: that would let a second holder in."""
+    """Hold the lock for the block, and wait for it in the kernel, since polling starves.
+
+    The file is never deleted, because that would let a second holder in.
+    """
     with waited_for(path):
         yield
 
@@ -30,14 +33,14 @@ def shared(path: Path) -> Iterator[None]:
 
 
 def waited_for(path: Path) -> IO[bytes]:
-    """The lock, held until the file is closed."""
+    """Wait for the lock, and return a file that holds it until it is closed."""
     file = _open(path)
     portalocker.lock(file, portalocker.LOCK_EX)
     return file
 
 
 def try_lock(path: Path) -> IO[bytes] | None:
-    """The lock, held until the file is closed, or None if someone has it."""
+    """Return a file that holds the lock until it is closed, or None if someone has the lock."""
     file = _open(path)
     try:
         portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
@@ -48,6 +51,7 @@ def try_lock(path: Path) -> IO[bytes] | None:
 
 
 def is_locked(path: Path) -> bool:
+    """Return whether someone holds this lock exclusively."""
     try:
         with suppress(FileNotFoundError), open(path, "rb") as file:
             portalocker.lock(file, portalocker.LOCK_SH | portalocker.LOCK_NB)
@@ -57,5 +61,6 @@ def is_locked(path: Path) -> bool:
 
 
 def await_release(path: Path) -> None:
+    """Wait until nobody holds this lock exclusively."""
     with suppress(FileNotFoundError), open(path, "rb") as file:
         portalocker.lock(file, portalocker.LOCK_SH)

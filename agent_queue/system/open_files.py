@@ -5,7 +5,7 @@ from contextlib import suppress
 
 
 def allow(wanted: int) -> int:
-    """Raise our own limit that far, if we may. Returns how many of them we have."""
+    """Raise our limit on open files to `wanted` if we may, and return how many we can have."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or soft >= wanted:
         return wanted

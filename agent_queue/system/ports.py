@@ -13,7 +13,7 @@ WIDTH = 10
 
 @contextmanager
 def reserved() -> Iterator[int]:
-    """The first port of a range that nobody else is given meanwhile."""
+    """Yield the first port of a range that nobody else is given meanwhile."""
     folder = files.private_folder(files.home() / ".ports")
     for port in count(FIRST, WIDTH):
         if lock := try_lock(folder / f"{port}.lock"):

@@ -1,5 +1,6 @@
 """Child processes that can be found and ended again, even by our successor after a crash."""
 
+import logging
 import os
 import resource
 import select
@@ -20,12 +21,19 @@ from msgspec import Struct
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.system import files
 
+logger = logging.getLogger(__name__)  # In this module, `log` is where a command's output goes.
+
 TAG_PREFIX = "AGENT_QUEUE_JOB_"
 GRACE_SECONDS = 3
 POLL_SECONDS = 0.25
 LOG_LIMIT = 5_000_000
-# Servers such as nginx and Redis leave their session and write over their environment. So on Linux a job is also marked
-# by its limit on file locks, which every descendant inherits, and which the kernel does not enforce.
+_CLOCK_SLACK_SECONDS = 2  # The start time of a process is known only roughly.
+_GIVE_UP_SECONDS = 30  # A process that outlasts SIGKILL so long is not ours, or is stuck.
+_CHUNK_BYTES = 65536
+_LAST_READS = 32
+# Servers such as nginx and Redis leave their session and write over their environment. So on Linux
+# a job is also marked by its limit on file locks, which every descendant inherits, and which the
+# kernel does not enforce.
 _CAN_MARK = (
     sys.platform == "linux"
     and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
@@ -46,73 +54,110 @@ class Job(Struct):
 
     @property
     def mark(self) -> int:
-        """A number that stands for the tag, and that is too large to limit anything."""
+        """Return a number that stands for the tag, and that is too large to limit anything."""
         return int(self.tag[-15:], 16) | 1 << 60
 
     def members(self) -> list[psutil.Process]:
-        found, parents = {}, {}
+        """Return the living processes that have the job's tag or session, and their descendants."""
+        found = {}
+        parents = {}
         owns_its_id = self._owns_its_id()
+        earliest = self.started - _CLOCK_SLACK_SECONDS
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.pid == os.getpid() or process.create_time() < self.started - 2:
+                if process.pid == os.getpid() or process.create_time() < earliest:
                     continue
                 parents[process] = process.ppid()
                 if (owns_its_id and self._is_in_session(process)) or self._is_tagged(process):
                     found[process.pid] = process
-        while children := {
-            each.pid: each
-            for each, pid in parents.items()
-            if pid in found and each.pid not in found
-        }:
+
+        while True:
+            children = {
+                child.pid: child
+                for child, parent in parents.items()
+                if parent in found and child.pid not in found
+            }
+            if not children:
+                return _living(list(found.values()))
             found |= children
-        return _living(list(found.values()))
 
     def _is_tagged(self, process: psutil.Process) -> bool:
+        """Return whether the process has inherited this job's mark or variable."""
         if _CAN_MARK and process.rlimit(psutil.RLIMIT_LOCKS)[0] == self.mark:
             return True
         return self.tag in process.environ()
 
     def _owns_its_id(self) -> bool:
-        """Whether the first process's id still means this job. The kernel reuses none that names a live session."""
-        if not self.pid or psutil.boot_time() > self.started + 2:
+        """Return whether the first process's id still means this job.
+
+        That process may have ended, since the kernel reuses no id that names a live session.
+        """
+        if not self.pid or psutil.boot_time() > self.started + _CLOCK_SLACK_SECONDS:
             return False
         with suppress(psutil.Error):
-            return abs(psutil.Process(self.pid).create_time() - self.started) < 2
+            created = psutil.Process(self.pid).create_time()
+            return abs(created - self.started) < _CLOCK_SLACK_SECONDS
         return True
 
     def _is_in_session(self, process: psutil.Process) -> bool:
-        """A process may have cleared its environment, and macOS hides that of its own programs."""
+        """Return whether the process is the job's first, or works in its session and folder.
+
+        The tag is not enough: a process may clear its environment, and macOS hides that of its own
+        programs.
+        """
+        if process.pid == self.pid:
+            return True
         with suppress(OSError):
-            return process.pid == self.pid or (
-                os.getsid(process.pid) == self.pid and self._works_here(process)
-            )
+            return os.getsid(process.pid) == self.pid and self._works_here(process)
         return False
 
     def _works_here(self, process: psutil.Process) -> bool:
-        """Ids come round again, so a session alone could be a stranger's."""
+        """Return whether the process works in the job's folder.
+
+        Ids come round again, so a session alone could be a stranger's.
+        """
         return bool(self.folder) and Path(process.cwd()).is_relative_to(self.folder)
 
     def end(self, is_spared: Callable[[psutil.Process], bool] | None = None) -> None:
-        """Return only when all are gone. SIGTERM comes first, so that git can remove its lock files."""
+        """End the job's processes, and wait until they are gone.
+
+        SIGTERM comes first, so that git can remove its lock files.
+        """
         deadline = time.monotonic() + GRACE_SECONDS
         while members := _without(self.members(), is_spared):
-            patient = time.monotonic() < deadline
-            for process in members:
-                with suppress(psutil.Error):
-                    process.send_signal(signal.SIGTERM if patient else signal.SIGKILL)
-            until = deadline if patient else time.monotonic() + 1
-            while (members := _living(members)) and time.monotonic() < until:
-                time.sleep(0.005)
-            for process in members:
-                with suppress(psutil.Error):
-                    process.kill()
-            if time.monotonic() > deadline + 30:  # not ours to kill, or stuck in the kernel
+            if time.monotonic() < deadline:
+                _send(members, signal.SIGTERM)
+                survivors = _await_exit(members, deadline)
+            else:
+                _send(members, signal.SIGKILL)
+                survivors = _await_exit(members, time.monotonic() + 1)
+            _send(survivors, signal.SIGKILL)
+
+            if time.monotonic() > deadline + _GIVE_UP_SECONDS:
+                logger.info("Gave up on %d processes that SIGKILL does not end", len(survivors))
                 return
+
+
+def _send(processes: list[psutil.Process], number: int) -> None:
+    """Send a signal to each of the processes that is still there."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def _await_exit(processes: list[psutil.Process], until: float) -> list[psutil.Process]:
+    """Wait for the processes to end, until that monotonic time. Return those that live on."""
+    living = _living(processes)
+    while living and time.monotonic() < until:
+        time.sleep(0.005)
+        living = _living(living)
+    return living
 
 
 def _without(
     processes: list[psutil.Process], is_spared: Callable[[psutil.Process], bool] | None
 ) -> list[psutil.Process]:
+    """Return the processes that are not spared. One that cannot be looked at is left out."""
     if is_spared is None:
         return processes
     others = []
@@ -124,6 +169,7 @@ def _without(
 
 
 def _living(processes: list[psutil.Process]) -> list[psutil.Process]:
+    """Return the processes that are still running, and are not zombies."""
     living = []
     for process in processes:
         with suppress(psutil.Error):
@@ -136,11 +182,12 @@ def end_recorded(record: Path) -> None:
     """End what a dead process left running."""
     if job := files.read_record(record, Job):
         job.end()
+        logger.info("Ended whatever was left of the recorded job of process %d", job.pid)
     record.unlink(missing_ok=True)
 
 
 def become_job(record: Path) -> None:
-    """Tag every child that we start from now on, git too, so that our successor can end what we leave running."""
+    """Tag every child that we start from now on, so that our successor can end what we leave."""
     job = Job.new()
     files.write_record(record, job)
     os.environ[job.tag] = "1"
@@ -153,33 +200,39 @@ def start(
     within: Job | None = None,
     **options: Any,
 ) -> tuple[subprocess.Popen[bytes], Job]:
-    """Start a job. With `within`, its processes also belong to that longer one."""
+    """Start a job, and note it in `record`. With `within`, it is also part of that longer job."""
     job = Job.new()
-    job.folder = os.path.realpath(options["cwd"]) if options.get("cwd") else ""
+    if options.get("cwd"):
+        job.folder = os.path.realpath(options["cwd"])
+    # The record comes first, so that no kill leaves a child that nobody knows of.
     if record:
-        files.write_record(
-            record, job
-        )  # first, so that no kill leaves a child that nobody knows of
+        files.write_record(record, job)
+
     outer = within or job
     child = subprocess.Popen(
         argv, env={**env, job.tag: "1", outer.tag: "1"}, preexec_fn=_marking(outer.mark), **options
     )
     with suppress(psutil.Error):
-        job.pid, job.started = child.pid, psutil.Process(child.pid).create_time()
+        job.started = psutil.Process(child.pid).create_time()
+        job.pid = child.pid
     if record:
-        with suppress(OSError):  # the tag is on record, which is enough
+        with suppress(OSError):  # The tag is on record, which is enough.
             files.write_record(record, job)
     return child, job
 
 
 def _marking(mark: int) -> Callable[[], None] | None:
-    """It runs between fork and exec, so it is one call into C that takes no lock."""
+    """Return a `preexec_fn` that gives a child this mark, where the system allows marks.
+
+    It runs between fork and exec, so it is one call into C that takes no lock.
+    """
     if not _CAN_MARK:
         return None
     return partial(resource.setrlimit, psutil.RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
 
 
 def signal_group(leader: int, number: int) -> None:
+    """Send a signal to a process group, if it is still there and is ours."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, number)
 
@@ -187,26 +240,30 @@ def signal_group(leader: int, number: int) -> None:
 def collect(
     child: subprocess.Popen[bytes], stdin: bytes, limit: Callable[[], float]
 ) -> tuple[bytes, bytes] | None:
-    """The output of a child that leads its own group. None if it was ended for taking longer than the limit."""
+    """Feed a child that leads its own group, and return its standard output and error.
+
+    If it takes longer than `limit()` seconds, end its group and return None.
+    """
     began = time.monotonic()
-    pipe, child.stdin = (
-        child.stdin,
-        None,
-    )  # `communicate` gives up on unwritten input when it times out
+    # We write the input ourselves, since `communicate` gives up on the rest when it times out.
+    pipe = child.stdin
+    child.stdin = None
     if len(stdin) > select.PIPE_BUF:
         threading.Thread(target=_feed, args=(pipe, stdin), daemon=True).start()
     else:
         _feed(pipe, stdin)
+
     has_exited = False
     while True:
         try:
             return child.communicate(timeout=POLL_SECONDS)
-        except subprocess.TimeoutExpired as partial:
-            if has_exited:  # what it left in the background keeps the pipes open
-                return partial.stdout or b"", partial.stderr or b""
+        except subprocess.TimeoutExpired as so_far:
+            if has_exited:  # What it left in the background keeps the pipes open.
+                return so_far.stdout or b"", so_far.stderr or b""
             has_exited = child.poll() is not None
         if not has_exited and time.monotonic() - began > limit():
             break
+
     signal_group(child.pid, signal.SIGTERM)
     with suppress(subprocess.TimeoutExpired):
         child.wait(GRACE_SECONDS)
@@ -215,6 +272,7 @@ def collect(
 
 
 def _feed(pipe: IO[bytes] | None, data: bytes) -> None:
+    """Write the data to a child's input and close it. The child need not read it all."""
     if pipe:
         with suppress(BrokenPipeError), pipe:
             pipe.write(data)
@@ -241,6 +299,8 @@ class CappedLog:
 
 
 class Ending(NamedTuple):
+    """How a command ended: its exit code, and whether we cut it short."""
+
     code: int
     timed_out: bool = False
     stopped: bool = False
@@ -264,7 +324,10 @@ def run_logged(
     spare_daemons: bool = False,
     within: Job | None = None,
 ) -> Ending:
-    """Run a command to its end. Its output goes to `log`, but for what `stdout` takes if that is given."""
+    """Run a command until it ends, times out or should stop, and then end what it started.
+
+    Its output goes to `log`. If `stdout` is given, the standard output goes there instead.
+    """
     child, job = start(
         argv,
         env,
@@ -280,15 +343,20 @@ def run_logged(
     pipes = [pipe for pipe in (child.stdout, child.stderr) if pipe]
 
     def pump(patience: float) -> bool:
-        waiting = select.poll()  # `select` fails past descriptor 1023
+        """Pass on the output that comes within so many seconds. Return whether any did."""
+        waiting = select.poll()  # `select` fails past descriptor 1023.
         for pipe in pipes:
             waiting.register(pipe, select.POLLIN)
         ready = {descriptor for descriptor, _ in waiting.poll(1000 * patience)}
         readable = [pipe for pipe in pipes if pipe.fileno() in ready]
         for pipe in readable:
-            if not (chunk := os.read(pipe.fileno(), 65536)):
+            chunk = os.read(pipe.fileno(), _CHUNK_BYTES)
+            if not chunk:
                 pipes.remove(pipe)
-            (stdout if stdout and pipe is child.stdout else log)(chunk)
+            if stdout and pipe is child.stdout:
+                stdout(chunk)
+            else:
+                log(chunk)
         return bool(readable)
 
     with child:
@@ -305,34 +373,25 @@ def run_logged(
             if cut_short or not spare_daemons:
                 job.end()
             signal_group(child.pid, signal.SIGKILL)
-        for _ in range(32):  # bounded, since a daemon may keep the pipe and go on writing
+        # This is bounded, since a daemon may keep the pipe and go on writing.
+        for _ in range(_LAST_READS):
             if not pump(0):
                 break
     if record:
         record.unlink(missing_ok=True)
-    return Ending(child.returncode, timed_out, cut_short and not timed_out)
+    return Ending(child.returncode, timed_out, stopped=cut_short and not timed_out)
 
 
 def start_detached(module: str, arguments: Sequence[str], lock: IO[bytes], log: Path) -> None:
-    """Start one of our own modules so that it outlives us. It takes over the lock, as its standard input."""
-    # It is part of no job of ours, or it would be ended along with the agent that happened to start it.
+    """Start one of our modules so that it outlives us. It gets the lock as its standard input."""
+    # It is part of no job, or it would be ended along with the agent that happened to start it.
     unmark = _marking(resource.RLIM_INFINITY)
     env = {name: value for name, value in os.environ.items() if not name.startswith(TAG_PREFIX)}
+    # The shell leaves at once, so that a long-lived caller collects no zombies.
+    in_background = ["sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
     with lock, files.open_log(log) as output:
-        # The shell leaves at once, so that a long-lived caller collects no zombies.
-        detach = [
-            "sh",
-            "-c",
-            'exec 3<&0; "$@" <&3 3<&- &',
-            "sh",
-            sys.executable,
-            "-P",
-            "-m",
-            module,
-            *arguments,
-        ]
         subprocess.run(
-            detach,
+            [*in_background, sys.executable, "-P", "-m", module, *arguments],
             cwd="/",
             env=env,
             stdin=lock,
@@ -344,7 +403,7 @@ def start_detached(module: str, arguments: Sequence[str], lock: IO[bytes], log: 
 
 
 def take_over_lock() -> IO[bytes]:
-    """In a detached process: the lock that it was handed, out of reach of its own children."""
+    """Return the lock that this detached process was handed, and keep it from its children."""
     lock = os.fdopen(os.dup(0), "rb")
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)

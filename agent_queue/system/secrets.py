@@ -1,4 +1,7 @@
-"""Finding keys and tokens by their shape, with detect-secrets, and by their known values. Nothing is sent anywhere."""
+"""Finding keys and tokens by their shape, with detect-secrets, and by their known values.
+
+Nothing is sent anywhere. This module must not log, because the log's handler uses it.
+"""
 
 import re
 from collections.abc import Collection, Iterator
@@ -9,8 +12,8 @@ from typing import NamedTuple
 MASK = "[a key]"
 KNOWN = "a secret from this machine's files or variables"
 
-# Importing the scanner takes longer than the rest of the gate, so it is asked only about text with one of these hints.
-# For each of its precise detectors: what it finds, and what every match holds.
+# Importing the scanner takes longer than the rest of the gate, so it is asked only about text with
+# one of these hints. For each of its precise detectors: what it finds, and what every match holds.
 _DETECTORS = {
     "aws.AWSKeyDetector": (
         "an AWS key",
@@ -52,14 +55,16 @@ _KEY_START = (
 _KEY_LINE = r"[A-Za-z0-9+/]{40,}+={0,2}"
 _LAST_LINES = rf"(?:{_GAP}[A-Za-z0-9+/=]{{1,39}}+){{0,2}}{_GAP}"
 _PRIVATE_KEY = re.compile(rf"{_KEY_START}((?:{_KEY_LINE}{_GAP}){{1,3}})")
-# A short last line belongs to the key only before the closing marker. Otherwise it is the prose that follows.
+# A short last line belongs to the key only before the closing marker. Otherwise it is prose.
 _WHOLE_KEY = re.compile(
-    rf"{_KEY_START}{_KEY_LINE}(?:{_GAP}{_KEY_LINE})*+(?:{_LAST_LINES}-----END [A-Z0-9 ]{{0,40}}-----)?"
+    rf"{_KEY_START}{_KEY_LINE}(?:{_GAP}{_KEY_LINE})*+"
+    rf"(?:{_LAST_LINES}-----END [A-Z0-9 ]{{0,40}}-----)?"
 )
 _UNFINISHED_KEY = re.compile(rf"{_KEY_START}(?:(?:{_GAP}{_KEY_LINE})++{_LAST_LINES})?\Z")
 _PLACEHOLDER = re.compile(r"(?i:example|placeholder|redacted|your[_-])|x{8}|X{8}|0{12}")
 _LONGEST = 400
 _SHORTEST_BEGINNING = 6
+_MOST_FOUND = 100
 
 
 class Secret(NamedTuple):
@@ -78,50 +83,60 @@ def added(before: str, after: str, known: Collection[str] = ()) -> list[Secret]:
     for what, value, position in _candidates(after):
         if value not in found and not _PLACEHOLDER.search(value) and value not in before:
             found[value] = Secret(what, value, after.count("\n", 0, position) + 1)
-            if len(found) >= 100:
+            if len(found) >= _MOST_FOUND:
                 break
     return list(found.values())
 
 
 def _candidates(text: str) -> Iterator[tuple[str, str, int]]:
+    """Yield the kind, value and position of everything in the text that is shaped like a key."""
     for key in _PRIVATE_KEY.finditer(text):
         # Keys of one type begin alike, so a later line tells them apart.
         yield "a private key", re.findall(r"[A-Za-z0-9+/]{40,}", key[1])[-1], key.start()
+
     for what, shape in _OTHER_SHAPES:
         for match in re.finditer(shape, text, re.ASCII):
             if _stands_alone(text, *match.span()):
                 yield what, match[0], match.start()
+
     for detector, (what, hint) in _DETECTORS.items():
-        for start in (match.start() for match in re.finditer(hint, text, re.ASCII)):
+        for match in re.finditer(hint, text, re.ASCII):
+            start = match.start()
+            if not _stands_alone(text, start, len(text)):
+                continue
             # The scanner sees a short piece, so that a minified line cannot make it slow.
-            for pattern in _patterns(detector) if _stands_alone(text, start, len(text)) else ():
+            for pattern in _patterns(detector):
                 token = pattern.match(text, start, start + _LONGEST)
                 if token and (not token[0].isupper() or _stands_alone(text, *token.span())):
                     yield what, token[0], start
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """Inside a longer run of letters, such as encoded data, a short prefix turns up by chance."""
+    """Return whether this part of the text has no letter or digit on either side.
+
+    Inside a longer run of letters, such as encoded data, a short prefix turns up by chance.
+    """
     starts = not text[start - 1 : start].isalnum() or text.endswith(("\\n", "\\t"), 0, start)
     return starts and not text[end : end + 1].isalnum()
 
 
 @cache
 def _patterns(detector: str) -> list[re.Pattern[str]]:
+    """Import one of the detectors of detect-secrets, and return its patterns."""
     module, name = detector.split(".")
     return list(getattr(import_module(f"detect_secrets.plugins.{module}"), name).denylist)
 
 
 def private_key_lines(text: str) -> list[str]:
-    return [
-        line
-        for key in _WHOLE_KEY.findall(text)
-        for line in re.findall(_KEY_LINE, key.replace("\\n", "\n"))
-    ]
+    """Return the full lines of encoded data of each private key in the text."""
+    lines = []
+    for key in _WHOLE_KEY.findall(text):
+        lines += re.findall(_KEY_LINE, key.replace("\\n", "\n"))
+    return lines
 
 
 def start_of_unfinished_key(text: str) -> int:
-    """Return where a private key begins that may go on after the text, or else the text's length."""
+    """Return where a private key begins that may go on after the text, or else its length."""
     key = _UNFINISHED_KEY.search(text)
     return key.start() if key else len(text)
 
@@ -133,11 +148,16 @@ def masked(text: str, known: Collection[str] = ()) -> str:
     present = {value for value in known if value in text}
     for value in sorted(shaped | present, key=len, reverse=True):  # one may be part of another
         text = text.replace(value, MASK)
-    return _without_beginnings(text, known) if "…" in text else text
+    if "…" in text:
+        return _without_beginnings(text, known)
+    return text
 
 
 def _without_beginnings(text: str, known: Collection[str]) -> str:
-    """We shorten long lines, such as a tool call in a log, and the cut may fall inside a secret."""
+    """Mask each known value that is cut off by an ellipsis.
+
+    We shorten long lines, such as a tool call in a log, and the cut may fall inside a secret.
+    """
     for value in known:
         if value[:_SHORTEST_BEGINNING] in text:
             for length in range(_SHORTEST_BEGINNING, len(value)):

@@ -1,4 +1,4 @@
-"""`.agent-queue.yml`."""
+"""Reading and editing the project's settings file, `.agent-queue.yml`."""
 
 import re
 from collections.abc import Mapping
@@ -86,9 +86,12 @@ _DURATIONS = (
     "lease",
     "store_timeout",
 )
+_LISTS = ("shared_files", "keep", "review", "protected", "sandbox_allow")
+_LONGEST_DURATION = 30  # in characters
 
 
 def parse(text: str, path: Path) -> Settings:
+    """Return the settings in this text. Raise an error that names the line of any fault."""
     if not text:
         return Settings()
     import yaml
@@ -101,57 +104,74 @@ def parse(text: str, path: Path) -> Settings:
         raise _fault(path, line, f"this is not valid YAML ({error.problem})") from error
     except (yaml.YAMLError, RecursionError) as error:
         raise _fault(path, 0, "this is not valid YAML") from error
-    return Settings() if root is None else _section(path, root, Settings)
+
+    if root is None:
+        return Settings()
+    settings: Settings = _section(path, root, Settings)
+    return settings
 
 
 def _fault(path: Path, line: int, problem: str) -> QueueError:
+    """Return the error for a problem in the settings file. `line` counts from 0."""
     return QueueError("bad_settings", f"{path.name} line {line + 1}: {problem}.", f"edit {path}")
 
 
 def _entries(
     path: Path, node: "yaml.Node", keeps_empty: bool = False
 ) -> "dict[str, tuple[int, yaml.Node]]":
-    if node.id != "mapping":  # type: ignore[attr-defined]
+    """Return each key of a YAML mapping with its line and value. Raise if one is set twice."""
+    if not _is_mapping(node):
         raise _fault(path, node.start_mark.line, "expected lines of the form `key: value`")
+
     entries = {}
     for key, value in node.value:
-        if (name := str(key.value).strip()) in entries:
+        name = str(key.value).strip()
+        if name in entries:
             raise _fault(path, key.start_mark.line, f"{name!r} is set twice")
         entries[name] = (key.start_mark.line, value)
+
     return {
-        name: entry
-        for name, entry in entries.items()
-        if keeps_empty or entry[1].value not in ("", "~", "null")
+        name: (line, value)
+        for name, (line, value) in entries.items()
+        if keeps_empty or value.value not in ("", "~", "null")
     }
 
 
+def _is_mapping(node: "yaml.Node") -> bool:
+    import yaml
+
+    return isinstance(node, yaml.MappingNode)
+
+
 def _section(path: Path, node: "yaml.Node", kind: Any) -> Any:
-    values = {}
+    """Return the struct of this kind that a YAML mapping describes."""
+    values: dict[str, Any] = {}
     for name, (line, value) in _entries(path, node).items():
         if name not in kind.__struct_fields__:
-            from difflib import get_close_matches
+            raise _fault(path, line, _unknown_key(name, kind.__struct_fields__))
 
-            close = "".join(
-                f"; did you mean {each!r}"
-                for each in get_close_matches(name, kind.__struct_fields__, 1)
-            )
-            raise _fault(path, line, f"unknown key {name!r}{close}")
         if name == "agents":
-            values[name] = {
-                each: _agent(path, entry) for each, (_, entry) in _entries(path, value).items()
-            }
-            continue
-        if name == "services":
+            agents = _entries(path, value)
+            values[name] = {each: _agent(path, entry) for each, (_, entry) in agents.items()}
+        elif name == "services":
             values[name] = _section(path, value, Services)
-            continue
-        if name == "env" or (name == "check" and value.id == "mapping"):  # type: ignore[attr-defined]
+        elif name == "env" or (name == "check" and _is_mapping(value)):
             values[name] = _named_texts(path, name, value)
-            continue
-        try:
-            values[name] = _value(name, value, kind.__annotations__[name])
-        except (QueueError, msgspec.ValidationError) as error:
-            raise _fault(path, line, f"{name}: {str(error).rstrip('.')}") from error
+        else:
+            try:
+                values[name] = _value(name, value, kind.__annotations__[name])
+            except (QueueError, msgspec.ValidationError) as error:
+                raise _fault(path, line, f"{name}: {str(error).rstrip('.')}") from error
     return kind(**values)
+
+
+def _unknown_key(name: str, known: tuple[str, ...]) -> str:
+    """Say that a key is unknown, and suggest the closest known one."""
+    from difflib import get_close_matches
+
+    if close := get_close_matches(name, known, 1):
+        return f"unknown key {name!r}; did you mean {close[0]!r}"
+    return f"unknown key {name!r}"
 
 
 def _named_texts(path: Path, setting: str, node: "yaml.Node") -> dict[str, str]:
@@ -169,66 +189,83 @@ def _named_texts(path: Path, setting: str, node: "yaml.Node") -> dict[str, str]:
 
 
 def _agent(path: Path, node: "yaml.Node") -> Any:
-    return (
-        AgentSettings(command=node.value)
-        if isinstance(node.value, str)
-        else _section(path, node, AgentSettings)
-    )
+    """Return an agent's settings, which may be given as just its command."""
+    if isinstance(node.value, str):
+        return AgentSettings(command=node.value)
+    return _section(path, node, AgentSettings)
 
 
 def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
-    plain = (
-        node.value
-        if isinstance(node.value, str)
-        else [getattr(each, "value", {}) for each in node.value]
-    )
+    """Convert a setting's text or list to its type, allowing the short forms that it has."""
+    plain = node.value
+    if not isinstance(plain, str):
+        plain = [getattr(each, "value", {}) for each in node.value]
+    text = str(plain)
+
     if name in _DURATIONS:
-        return msgspec.convert(parse_duration(str(plain)[:30]), Annotated[float, Meta(gt=0)])
+        seconds = parse_duration(text[:_LONGEST_DURATION])
+        return msgspec.convert(seconds, Annotated[float, Meta(gt=0)])
     if name == "commit_message":
-        unknown = [
-            each for each in re.findall(r"\{(\w*)\}", str(plain)) if each not in PLACEHOLDERS
-        ]
-        if unknown:
-            raise usage(f"{{{unknown[0]}}} is none of {{title}}, {{id}} and {{tags}}")
-        if not isinstance(plain, str):
-            raise usage("put it in quotes")
+        _validate_commit_message(plain)
     if name == "check" and isinstance(plain, list):
         return "\n".join(msgspec.convert(plain, list[str]))
-    if name == "parallel_checks" and str(plain).isdecimal():
-        return msgspec.convert(int(str(plain)), kind)
+    if name == "parallel_checks" and text.isdecimal():
+        return msgspec.convert(int(text), kind)
     if name == "sandbox":
-        plain = {"true": "on", "false": "off"}.get(
-            str(plain), plain
-        )  # as a YAML formatter may spell them
-    if name in ("shared_files", "keep", "review", "protected", "sandbox_allow") and isinstance(
-        plain, str
-    ):
+        # A YAML formatter may spell them so.
+        plain = {"true": "on", "false": "off"}.get(text, plain)
+    if name in _LISTS and isinstance(plain, str):
         return split_list(plain)
     return msgspec.convert(plain, kind, strict=False)
+
+
+def _validate_commit_message(template: object) -> None:
+    """Raise if the template has an unknown placeholder, or YAML did not read it as text."""
+    for placeholder in re.findall(r"\{(\w*)\}", str(template)):
+        if placeholder not in PLACEHOLDERS:
+            raise usage(f"{{{placeholder}}} is none of {{title}}, {{id}} and {{tags}}")
+    if not isinstance(template, str):
+        raise usage("put it in quotes")
 
 
 def store_values(path: Path, values: Mapping[str, object]) -> None:
     """Set top-level keys, leaving every other line as it is."""
     import yaml
 
-    text = files.read_text(path, MAX_BYTES) if path.exists() else "# Settings for agent-queue.\n"
+    text = "# Settings for agent-queue.\n"
+    if path.exists():
+        text = files.read_text(path, MAX_BYTES)
     newline = "\r\n" if "\r\n" in text else "\n"
-    root = yaml.compose(text, yaml.BaseLoader)
-    if isinstance(root, yaml.MappingNode) and root.flow_style:  # No line can follow its braces.
-        root.flow_style = False
-        block = (
-            yaml.serialize(root, allow_unicode=True).replace("\n", newline) if root.value else ""
-        )
-        text = text[: root.start_mark.index] + block + text[root.end_mark.index :].lstrip()
+    text = _without_outer_braces(text, newline)
+
     for name, value in values.items():
-        entry = yaml.safe_dump(
-            {name: value}, width=10_000, allow_unicode=True, sort_keys=False
-        ).replace("\n", newline)
-        old_entry = re.search(
-            rf"(?m)(?:^|(?<=\A\ufeff))[\"']?{name}[\"']?\s*:.*\n?(?:(?:\s*\n)*[ \t]+\S.*\n?)*", text
-        )
-        if old_entry:
-            text = text[: old_entry.start()] + entry + text[old_entry.end() :]
-        else:
-            text += ("" if text.endswith("\n") or not text else newline) + entry
+        entry = yaml.safe_dump({name: value}, width=10_000, allow_unicode=True, sort_keys=False)
+        text = _with_entry(text, name, entry.replace("\n", newline), newline)
     files.write_text(path, text)
+
+
+def _without_outer_braces(text: str, newline: str) -> str:
+    """Rewrite a file of the form `{key: value}` as lines, since no line can follow its braces."""
+    import yaml
+
+    root = yaml.compose(text, yaml.BaseLoader)
+    if not isinstance(root, yaml.MappingNode) or not root.flow_style:
+        return text
+
+    root.flow_style = False
+    block = ""
+    if root.value:
+        block = yaml.serialize(root, allow_unicode=True).replace("\n", newline)
+    return text[: root.start_mark.index] + block + text[root.end_mark.index :].lstrip()
+
+
+def _with_entry(text: str, name: str, entry: str, newline: str) -> str:
+    """Return the text with this entry in place of the key's old one, or else at its end."""
+    key_line = rf"(?m)(?:^|(?<=\A\ufeff))[\"']?{name}[\"']?\s*:.*\n?"
+    indented_lines = r"(?:(?:\s*\n)*[ \t]+\S.*\n?)*"
+    if old_entry := re.search(key_line + indented_lines, text):
+        return text[: old_entry.start()] + entry + text[old_entry.end() :]
+
+    if text and not text.endswith("\n"):
+        text += newline
+    return text + entry

@@ -10,8 +10,11 @@ class TimeLimits:
         self.is_ending = False  # the user has asked the process to stop
 
     def seconds(self, own: float | None) -> float:
+        """Return how long to wait for a git command, which may have a limit of its own."""
         limit = own or max(self.usual, self.SHORTEST)
-        return min(limit, self.WHEN_ENDING) if self.is_ending else limit
+        if self.is_ending:
+            return min(limit, self.WHEN_ENDING)
+        return limit
 
 
 limits = TimeLimits()

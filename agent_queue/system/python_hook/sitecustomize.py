@@ -1,6 +1,7 @@
-"""Runs as any Python starts in one of our worktrees, and leads editable installs of the checkout to that worktree.
+"""Leads editable installs of the checkout to one of our worktrees, as any Python starts there.
 
-A copy of this file is put beside a redirect.json. It must work on whichever Python the project uses.
+A copy of this file is put beside a redirect.json. It must work on whichever Python the project
+uses.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 class Redirect:
+    """Maps paths in the user's checkouts to the same paths in the worktree."""
+
     def __init__(self, worktree: str, checkouts: list[str], spared: list[str]) -> None:
         self.worktree = worktree
         self.checkouts = sorted(checkouts, key=len, reverse=True)  # one may be inside another
@@ -25,10 +28,12 @@ class Redirect:
         ]
 
     def moved(self, path: str) -> str:
+        """Return the worktree's twin of a path in a checkout's source, or else the path."""
         real = os.path.realpath(path) if os.path.isabs(path) else ""
         checkout = next((each for each in self.checkouts if _is_in(real, each)), None)
         if checkout is None or "site-packages" in real.split(os.sep):
             return path
+
         # An environment may be inside the checkout. The reverse, as under /usr/src, spares nothing.
         if any(_is_in(real, each) and _is_in(each, checkout) for each in self.spared):
             return path
@@ -46,6 +51,7 @@ class MovedFinder:
         return getattr(self._finder, name)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        """Find a module as the install's own finder does, but in the worktree."""
         from importlib.util import spec_from_file_location
 
         spec: ModuleSpec | None = self._finder.find_spec(name, path, target)
@@ -60,6 +66,7 @@ def _is_in(path: str, folder: str) -> bool:
 
 
 def redirect_imports() -> None:
+    """Point `sys.path` and the finders of editable installs at the worktree."""
     import json
 
     with open(os.path.join(HERE, "redirect.json"), encoding="utf-8") as file:
@@ -77,7 +84,7 @@ def redirect_imports() -> None:
 
 
 def run_shadowed() -> None:
-    """The `sitecustomize` that Python would have run without us."""
+    """Run the `sitecustomize` that Python would have run without us."""
     from importlib.machinery import PathFinder
     from importlib.util import module_from_spec
 
