@@ -1,3 +1,5 @@
+"""What every store offers."""
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
@@ -12,19 +14,22 @@ class Store(Protocol):
     location: str  # for people, so without any password
 
     def read(self) -> Queue:
-        """A snapshot. Changes made to it go nowhere, which is what a dry run needs."""
+        """Return a snapshot. Changes made to it go nowhere, which is what a dry run needs."""
 
     def update(self, decide: Callable[[Queue], T]) -> T:
-        """Apply a decision under the lock, and commit its changes and events together, or nothing if it raises.
+        """Apply a decision under the lock, and commit its changes and events together.
 
-        The decision may be run again, if a try was not committed.
+        Nothing is committed if it raises. It may be run again, if a try was not committed.
         """
 
     def history(self, after: int = 0) -> list[Event]:
-        """The events with a greater `seq`, oldest first."""
+        """Return the events with a greater `seq`, oldest first."""
 
     def wait(self, revision: int, timeout: float) -> None:
         """Return when the queue is past this revision, or the time is up."""
 
     def merge_lock(self) -> AbstractContextManager[None]:
-        """Take it before the queue's lock, never after. Once it is lost, its holder's calls raise `lock_lost`."""
+        """Return the lock for merging, which is taken before the queue's lock and never after.
+
+        Once it is lost, its holder's calls raise `lock_lost`.
+        """

@@ -1,5 +1,6 @@
 """The default store: `queue.json` behind a file lock, and an append-only archive beside it."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -16,16 +17,21 @@ from agent_queue.core.queue import Queue
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 KEPT_EVENTS = 100
 POLL_SECONDS = 0.02
 EVENTS = "events.archive.jsonl"
-# An upgrade writes a new archive, so that renaming queue.json is its one step, and the old archive is its copy.
+# The archive of each format. An upgrade writes a new one, so that renaming queue.json is its one
+# step, and the old archive is its copy.
 TASKS = {1: "tasks.archive.jsonl", 2: "tasks.archive.2.jsonl", 3: "tasks.archive.3.jsonl"}
 
 
 class State(Version):
+    """The content of queue.json."""
+
     ledger: Ledger
     tasks: list[Task]
     events: list[Event]
@@ -35,10 +41,13 @@ class State(Version):
 
 
 class JsonStore:
+    """A `Store` in one folder of this machine."""
+
     def __init__(self, folder: Path, superseded: QueueError | None = None) -> None:
         self.folder = folder
         self.location = str(folder)
-        self.superseded = superseded  # why this is no longer the queue: it can be read, if it exists, but not changed
+        # Why this is no longer the queue. It can then be read, if it exists, but not changed.
+        self.superseded = superseded
         self.path = folder / "queue.json"
         self.last_good = folder / "queue.last-good.json"
         self._cached: tuple[bytes, State] | None = None
@@ -47,6 +56,7 @@ class JsonStore:
         return self._queue(self._load())
 
     def update(self, decide: Callable[[Queue], T]) -> T:
+        """Apply a decision under the queue's lock, and save the queue if it changed."""
         if self.superseded:
             raise self.superseded
         with locked(self.folder / "queue.lock"):
@@ -58,19 +68,25 @@ class JsonStore:
             return outcome
 
     def history(self, after: int = 0) -> list[Event]:
+        """Return the events with a greater `seq`, and read the archive only if it may hold some."""
         state = self._load()
-        recent_suffices = state.events and state.events[0].seq <= after + 1
-        older = (
-            [] if recent_suffices else self._read_archive(EVENTS, state.archived_event_bytes, Event)
-        )
-        return [event for event in older + state.events if event.seq > after]
+        events = state.events
+        recent_suffices = events and events[0].seq <= after + 1
+        if not recent_suffices:
+            events = self._read_archive(EVENTS, state.archived_event_bytes, Event) + events
+        return [event for event in events if event.seq > after]
 
     def wait(self, revision: int, timeout: float) -> None:
+        """Return when the queue is past this revision, or the time is up."""
         deadline = time.monotonic() + timeout
         stamp = self._stamp()
-        if self._load().ledger.revision == revision:
-            while self._stamp() == stamp and (left := deadline - time.monotonic()) > 0:
-                time.sleep(min(POLL_SECONDS, left))
+        if self._load().ledger.revision != revision:
+            return
+        while self._stamp() == stamp:
+            left = deadline - time.monotonic()
+            if left <= 0:
+                return
+            time.sleep(min(POLL_SECONDS, left))
 
     def merge_lock(self) -> AbstractContextManager[None]:
         return locked(self.folder / "merge.lock")
@@ -86,6 +102,7 @@ class JsonStore:
             return kept
 
     def _stamp(self) -> tuple[int, ...]:
+        """Return a value that changes whenever queue.json is written."""
         with suppress(FileNotFoundError):
             stat = self.path.stat()
             return stat.st_ino, stat.st_mtime_ns, stat.st_size
@@ -95,7 +112,9 @@ class JsonStore:
         return Queue(state.tasks, state.ledger, time.time(), lambda: self._archived_tasks(state))
 
     def _archived_tasks(self, state: State) -> list[Task]:
-        name, size = TASKS[state.format], state.archived_task_bytes
+        """Return the archived tasks, upgraded if they are in an older format."""
+        name = TASKS[state.format]
+        size = state.archived_task_bytes
         if state.format == FORMAT:
             return self._read_archive(name, size, Task)
         try:
@@ -105,6 +124,7 @@ class JsonStore:
             raise _damaged(self.folder / name, str(error)) from error
 
     def _load(self) -> State:
+        """Return what queue.json holds, or an empty state if it was never written."""
         was_written = self.last_good.exists()
         try:
             data = self.path.read_bytes()
@@ -114,56 +134,68 @@ class JsonStore:
             if was_written:
                 raise _damaged(self.path, "it is missing") from None
             return State(FORMAT, Ledger(), [], [])
+
+        # Another thread may replace the cache meanwhile, so it is read once.
         cached = self._cached
         if cached is None or cached[0] != data:
-            cached = self._cached = (data, self._decode(data, self.path))
+            cached = (data, self._decode(data, self.path))
+            self._cached = cached
         return cached[1]
 
     def _decode(self, data: bytes, path: Path) -> State:
+        """Parse a queue file of our format, an older one, or that of jschell12/agent-queue."""
         try:
             if _is_foreign(data):
                 from agent_queue.store.import_jschell12 import convert
 
                 tasks = convert(data)
-                return State(
-                    FORMAT, Ledger(last_task=max((task.id for task in tasks), default=0)), tasks, []
-                )
+                last_task = max((task.id for task in tasks), default=0)
+                return State(FORMAT, Ledger(last_task=last_task), tasks, [])
+
             if not data.startswith(b'{"format":%d,' % FORMAT):
                 version = msgspec.json.decode(data, type=Version).format
                 if version > FORMAT:
                     raise newer_format(str(path), version, FORMAT)
                 if version < FORMAT:
-                    return msgspec.convert(
-                        upgrade.whole(msgspec.json.decode(data)), State, str_keys=True
-                    )
+                    upgraded = upgrade.whole(msgspec.json.decode(data))
+                    return msgspec.convert(upgraded, State, str_keys=True)
             return msgspec.json.decode(data, type=State)
         except (msgspec.DecodeError, *upgrade.MALFORMED) as error:
             raise _damaged(path, str(error)) from error
 
     def _commit(self, old: State, queue: Queue) -> None:
+        """Save the queue, after moving old tasks and events to the archives.
+
+        A file of another program or an older format is first kept as a copy.
+        """
         if self._cached and _is_foreign(self._cached[0]):
             files.write_whole(self.folder / "queue.original.json", self._cached[0])
+            log.info("Converting a queue of jschell12/agent-queue, and keeping a copy of it")
         task_bytes = old.archived_task_bytes
         if old.format < FORMAT:
-            files.write_whole(
-                self.folder / f"queue.format-{old.format}.json", self.path.read_bytes()
-            )
+            copy = self.folder / f"queue.format-{old.format}.json"
+            files.write_whole(copy, self.path.read_bytes())
             task_bytes = self._append_archive(TASKS[FORMAT], 0, self._archived_tasks(old))
+            log.info("Upgrading the queue from format %d to %d", old.format, FORMAT)
+
         events = old.events + queue.events
-        cut = len(events) - KEPT_EVENTS if len(events) > 2 * KEPT_EVENTS else 0
+        cut = 0
+        if len(events) > 2 * KEPT_EVENTS:
+            cut = len(events) - KEPT_EVENTS
         task_bytes = self._append_archive(TASKS[FORMAT], task_bytes, retention.retire(queue))
         event_bytes = self._append_archive(EVENTS, old.archived_event_bytes, events[:cut])
+
         queue.ledger.revision += 1
-        state = State(
-            FORMAT, queue.ledger, list(queue.tasks.values()), events[cut:], task_bytes, event_bytes
-        )
+        tasks = list(queue.tasks.values())
+        state = State(FORMAT, queue.ledger, tasks, events[cut:], task_bytes, event_bytes)
         data = msgspec.json.encode(state)
         files.write_whole(self.path, data)
         self._cached = (data, state)
-        with suppress(OSError):  # the change is safe already, and must not be reported as failed
+        with suppress(OSError):  # The change is safe already, and must not be reported as failed.
             files.write_whole(self.last_good, data, durable=False)
 
     def _append_archive(self, name: str, committed: int, records: list[Task] | list[Event]) -> int:
+        """Add records after an archive's `committed` bytes, and return its new length."""
         if not records:
             return committed
         with open(self.folder / name, "ab", opener=files.private) as file:
@@ -176,6 +208,7 @@ class JsonStore:
         return committed + written
 
     def _read_archive(self, name: str, committed: int, kind: type[T]) -> list[T]:
+        """Return the records in an archive's first `committed` bytes."""
         if not committed:
             return []
         with open(self.folder / name, "rb") as file:
@@ -186,6 +219,7 @@ class JsonStore:
 
 
 def _is_foreign(data: bytes) -> bool:
+    """Return whether this is a queue of jschell12/agent-queue, which is a bare array."""
     return data[:100].lstrip().startswith(b"[")
 
 

@@ -1,5 +1,6 @@
 """A connection that is made again when it breaks, for a bounded time."""
 
+import logging
 import re
 import threading
 import time
@@ -13,9 +14,13 @@ from agent_queue.core.errors import QueueError
 from agent_queue.store.postgres import schema
 from agent_queue.store.postgres.address import Address
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
-# A failure to connect has no error code.
+_FIRST_PAUSE_SECONDS = 0.04
+_LONGEST_PAUSE_SECONDS = 0.5
+# A failure to connect has no error code, so its text must tell whether waiting can help.
 _WILL_NOT_PASS = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba|permission denied for"
 )
@@ -26,18 +31,22 @@ SELECT set_config('idle_in_transaction_session_timeout', %s, false),
        set_config('statement_timeout', '0', false),
        set_config('lock_timeout', '0', false),
        set_config('tcp_keepalives_idle', '60', false),
-       CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END
+       CASE current_setting('synchronous_commit')
+           WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END
 """
 
 
 class Server(NamedTuple):
+    """A database, and how long it and we wait for each other."""
+
     address: Address
-    patience: Callable[[], float]  # seconds to go on trying while it is away
-    silence: (
-        float  # seconds after which it takes our locks from us, if we freeze while holding them
-    )
+    # The seconds to go on trying while it is away.
+    patience: Callable[[], float]
+    # The seconds after which it takes our locks from us, if we freeze while holding them.
+    silence: float
 
     def connect(self) -> Connection[Any]:
+        """Open a connection with our session's settings, and bring the schema up to date."""
         connection = psycopg.connect(
             psycopg.conninfo.make_conninfo(**self.address.parameters), autocommit=True
         )
@@ -51,7 +60,10 @@ class Server(NamedTuple):
 
 
 class Link:
-    """Threads take turns on it. Their writes would have to anyway, and a database has few connections to give."""
+    """One connection, which is made again when it breaks, and on which threads take turns.
+
+    Their writes would have to anyway, and a database has few connections to give.
+    """
 
     def __init__(self, server: Server) -> None:
         self.server = server
@@ -59,16 +71,14 @@ class Link:
         self._connection: Connection[Any] | None = None
         self._turn = threading.RLock()
         self._in_use = False
-        self._failing_since: float | None = (
-            None  # kept between calls, so that they do not each wait it out
-        )
+        # This is kept between calls, so that they do not each wait out the same outage.
+        self._failing_since: float | None = None
 
     def run(self, work: Callable[[Connection[Any]], T]) -> T:
-        """`work` is started again after a break, so it must be safe to repeat."""
+        """Call `work` with the connection. It starts again after a break, so it must allow that."""
         with self._turn:
-            if (
-                self._in_use and self._connection
-            ):  # part of the work that is running, which is repeated as a whole
+            # A nested call is part of the work that is running, which is repeated as a whole.
+            if self._in_use and self._connection:
                 return work(self._connection)
             self._in_use = True
             try:
@@ -77,7 +87,8 @@ class Link:
                 self._in_use = False
 
     def _persist(self, work: Callable[[Connection[Any]], T]) -> T:
-        pause = 0.02
+        """Call `work` until it succeeds, and connect again after each break, if that is allowed."""
+        pause = _FIRST_PAUSE_SECONDS
         while True:
             if self._connection is None and not self.may_reconnect:
                 raise QueueError(
@@ -91,22 +102,25 @@ class Link:
                 outcome = work(self._connection)
             except psycopg.Error as error:
                 self._give_up_or_close(error, was_connected)
-                time.sleep(pause := min(2 * pause, 0.5))
+                time.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             else:
                 self._failing_since = None
                 return outcome
 
     def _give_up_or_close(self, error: psycopg.Error, was_connected: bool) -> None:
+        """Close the failed connection. Raise if waiting cannot help, or has lasted too long."""
         address = self.server.address
-        is_away = isinstance(error, psycopg.OperationalError) or (
-            self._connection and self._connection.broken
-        )
+        is_broken = self._connection is not None and self._connection.broken
+        is_away = is_broken or isinstance(error, psycopg.OperationalError)
         self.close()
+
         if not is_away or _WILL_NOT_PASS.search(str(error)):
             hint = "check the store's user, password and rights"
             raise address.failure("store_refused", "refused us", error, hint) from None
         if was_connected or self._failing_since is None:
             self._failing_since = time.monotonic()
+            log.info("The database cannot be reached, or its connection broke")
         elif time.monotonic() - self._failing_since >= self.server.patience():
             hint = "start the database, then run the same command again"
             raise address.failure("store_unreachable", "cannot be reached", error, hint) from None

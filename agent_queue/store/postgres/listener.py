@@ -15,6 +15,8 @@ RECONNECT_SECONDS = 0.5
 
 
 class Listener:
+    """Hears of writes to one queue through LISTEN, on a thread and connection of its own."""
+
     def __init__(self, server: Server, project: str) -> None:
         self.server = server
         self.channel = f"agent_queue_{sha256(project.encode()).hexdigest()[:16]}"
@@ -23,11 +25,13 @@ class Listener:
         self._heard = 0
 
     def wait(self, has_changed: IsCancelled, timeout: float) -> None:
+        """Return when `has_changed` says so, or the time is up. It is asked after each write."""
         deadline = time.monotonic() + timeout
         with self._news:
             if self._thread is None:
                 self._thread = threading.Thread(target=self._listen, daemon=True)
                 self._thread.start()
+
         while True:
             heard = self._heard
             if has_changed():
@@ -37,6 +41,7 @@ class Listener:
                     return
 
     def _listen(self) -> None:
+        """Wake the waiting threads at each notification, and connect again after any break."""
         while True:
             with suppress(psycopg.Error, QueueError), self.server.connect() as connection:
                 connection.execute(f"LISTEN {self.channel}".encode())

@@ -13,7 +13,10 @@ from agent_queue.store.postgres.link import Link, Server
 
 @contextmanager
 def held(server: Server, project: str) -> Iterator[Link]:
-    """The link that holds the lock. What is written through it is certainly written under the lock."""
+    """Hold the project's merge lock, and yield the link that holds it.
+
+    That link never reconnects, so what is written through it is certainly written under the lock.
+    """
 
     def acquire(connection: Connection[Any]) -> None:
         connection.execute(
@@ -24,6 +27,7 @@ def held(server: Server, project: str) -> Iterator[Link]:
         )
 
     def show_life() -> None:
+        """Keep the session from being ended as idle, until the lock is released."""
         with suppress(QueueError):  # the holder finds out with its next write
             while not released.wait(server.silence / 4):
                 link.run(lambda connection: connection.execute("SELECT"))

@@ -1,9 +1,10 @@
-"""The store's operations. Decisions are made here, under a lock on the project's row, and never in SQL."""
+"""The store's operations. Decisions are made in Python, under a lock on the project's row."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,10 +19,14 @@ from agent_queue.store.postgres.link import Link, Server
 from agent_queue.store.postgres.listener import Listener
 from agent_queue.store.postgres.rows import Copy, Rows
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 
 class PostgresStore:
+    """A `Store` in a database. It keeps a copy of the queue, and reads only what changed."""
+
     def __init__(self, server: Server, member: Member) -> None:
         self.server = server
         self.member = member
@@ -32,6 +37,7 @@ class PostgresStore:
         self._copy = Copy(Ledger(), {})
 
     def _run(self, work: Callable[[Rows], T]) -> T:
+        """Do the work on the merge lock's link if this thread holds that, or else the usual one."""
         link: Link = getattr(self._holder, "link", self._link)
         return link.run(lambda connection: work(Rows(connection, self.member.name)))
 
@@ -39,6 +45,7 @@ class PostgresStore:
         return self._run(self._read)
 
     def _read(self, rows: Rows) -> Queue:
+        """Bring our copy up to date, and return it as a queue on the database's clock."""
         copy, now = rows.refreshed(self._copy)
         self._copy = copy
         return Queue(
@@ -49,6 +56,7 @@ class PostgresStore:
         )
 
     def update(self, decide: Callable[[Queue], T]) -> T:
+        """Apply a decision in a transaction, exactly once even if the connection breaks."""
         if self._copy.token is None:
             self.read()  # the one large read, which others should not have to wait for
         sent: list[tuple[Copy, T]] = []
@@ -58,18 +66,26 @@ class PostgresStore:
                 if not rows.lock():
                     _enrol(rows.connection, self.member)
                     rows.lock()
-                # With the lock, an earlier try is over. It may have been committed, with only the reply lost.
-                if sent and rows.was_committed(sent[-1][0]):
-                    return sent[-1][1]
+
+                # With the lock, an earlier try is over. Perhaps only its reply was lost.
+                if sent:
+                    last_copy, last_outcome = sent[-1]
+                    if rows.was_committed(last_copy):
+                        log.info("Not repeating a write that was committed before the break")
+                        return last_outcome
+
                 queue = self._read(rows)
                 outcome = decide(queue)
                 if not queue.dirty and queue.ledger.revision:
                     return outcome
-                retired, token = retention.retire(queue), os.urandom(8).hex()
+
+                retired = retention.retire(queue)
+                token = os.urandom(8).hex()
                 queue.ledger.revision += 1
                 rows.write(queue, retired, token, self._listener.channel)
-                sent.append((Copy(queue.ledger, queue.tasks.copy(), token), outcome))
-            self._copy = sent[-1][0]
+                written = Copy(queue.ledger, queue.tasks.copy(), token)
+                sent.append((written, outcome))
+            self._copy = written
             return outcome
 
         return self._run(transact)
@@ -82,6 +98,7 @@ class PostgresStore:
 
     @contextmanager
     def merge_lock(self) -> Iterator[None]:
+        """Hold the merge lock, and send this thread's calls through the link that holds it."""
         with merge_lock.held(self.server, self.member.name) as self._holder.link:
             try:
                 yield
@@ -92,7 +109,10 @@ class PostgresStore:
 def join(
     server: Server, choose: Callable[[dict[str, Origin | None]], Member], enrol: bool
 ) -> Member:
-    """Pick one of the database's queues, or a new one. Under a lock, so that two clones cannot each start their own."""
+    """Let `choose` pick one of the database's queues or a new one, and add it if `enrol` is set.
+
+    This happens under a lock, so that two clones cannot each start their own.
+    """
 
     def work(connection: Connection[Any]) -> Member:
         with connection.transaction():
@@ -105,16 +125,14 @@ def join(
                 _enrol(connection, member)
             return member
 
-    link = Link(server)
-    try:
+    with closing(Link(server)) as link:
         return link.run(work)
-    finally:
-        link.close()
 
 
 def _enrol(connection: Connection[Any], member: Member) -> None:
-    query = """INSERT INTO agent_queue.projects AS old (name, origin, format) VALUES (%s, %s::json, %s)
+    """Add the project's row. If it has one, only a missing origin is filled in."""
+    query = """INSERT INTO agent_queue.projects AS old (name, origin, format)
+        VALUES (%s, %s::json, %s)
         ON CONFLICT (name) DO UPDATE SET origin = coalesce(old.origin, excluded.origin)"""
-    connection.execute(
-        query, [member.name, member.origin and msgspec.json.encode(member.origin).decode(), FORMAT]
-    )
+    origin = member.origin and msgspec.json.encode(member.origin).decode()
+    connection.execute(query, [member.name, origin, FORMAT])
