@@ -1,4 +1,7 @@
-"""The start of a confined command on Linux. It runs in a bare interpreter, so it imports only the standard library."""
+"""The start of a sandboxed command on Linux.
+
+It runs in a bare interpreter, so it imports only the standard library.
+"""
 
 import json
 import os
@@ -13,13 +16,17 @@ CANNOT_RUN = 126
 
 
 def main() -> NoReturn:
-    interface, access, argv = int(sys.argv[1]), Access(*json.loads(sys.argv[2])), sys.argv[3:]
+    """Enter the sandbox, and run a command in it.
+
+    The arguments are Landlock's version, the `Access` as JSON, and then the command.
+    """
+    interface = int(sys.argv[1])
+    access = Access(*json.loads(sys.argv[2]))
+    argv = sys.argv[3:]
 
     def start() -> NoReturn:
-        for number in (
-            signal.SIGPIPE,
-            signal.SIGXFSZ,
-        ):  # Python ignores these, and a command would inherit that
+        # Python ignores these, and a command would inherit that.
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         landlock.restrict(access, interface)
         try:
@@ -31,6 +38,8 @@ def main() -> NoReturn:
     kernel.give_up_privileges()
     if interface >= landlock.SOCKETS:
         start()
+
+    # An older Landlock cannot guard Unix sockets.
     from agent_queue.sandbox import socket_guard
 
     socket_guard.run_guarded(start, [*access.writable, landlock.SHARED_MEMORY, *landlock.SERVICES])

@@ -1,4 +1,7 @@
-"""Landlock, which any user may apply to their own processes. https://docs.kernel.org/userspace-api/landlock.html"""
+"""Landlock, which any user may apply to their own processes.
+
+See https://docs.kernel.org/userspace-api/landlock.html.
+"""
 
 import os
 import stat
@@ -9,21 +12,39 @@ from contextlib import suppress
 from agent_queue.sandbox import kernel
 from agent_queue.sandbox.access import Access, is_within
 
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+# The numbers of its system calls.
+_CREATE_RULESET = 444
+_ADD_RULE = 445
+_RESTRICT_SELF = 446
+
+_ASK_VERSION = 1
 _PATH_BENEATH = 1
 
-WRITE_FILE, READ_FILE, REMOVE_DIR, REMOVE_FILE = 1 << 1, 1 << 2, 1 << 4, 1 << 5
-MAKE_CHAR, MAKE_DIR, MAKE_REG, MAKE_SOCK, MAKE_FIFO, MAKE_BLOCK, MAKE_SYM = (
-    1 << bit for bit in range(6, 13)
-)
-REFER, TRUNCATE, RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 16
+# The rights that it can grant.
+WRITE_FILE = 1 << 1
+READ_FILE = 1 << 2
+REMOVE_DIR = 1 << 4
+REMOVE_FILE = 1 << 5
+MAKE_CHAR = 1 << 6
+MAKE_DIR = 1 << 7
+MAKE_REG = 1 << 8
+MAKE_SOCK = 1 << 9
+MAKE_FIFO = 1 << 10
+MAKE_BLOCK = 1 << 11
+MAKE_SYM = 1 << 12
+REFER = 1 << 13
+TRUNCATE = 1 << 14
+RESOLVE_UNIX = 1 << 16
+
 _ON_FILES = WRITE_FILE | READ_FILE | TRUNCATE | RESOLVE_UNIX
 _MAKING = MAKE_DIR | MAKE_REG | MAKE_SOCK | MAKE_FIFO | MAKE_SYM
 _WRITING = WRITE_FILE | TRUNCATE | REMOVE_DIR | REMOVE_FILE | REFER | RESOLVE_UNIX | _MAKING
 _SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
 
 # The versions of its interface that first guard each of these.
-TRUNCATING, SCOPES, SOCKETS = 3, 6, 9
+TRUNCATING = 3
+SCOPES = 6
+SOCKETS = 9
 
 DEVICES = [
     "/dev/null",
@@ -47,20 +68,24 @@ SERVICES = [
 
 
 def version() -> int:
+    """Return the newest version of Landlock that the kernel has, or 0 if it has none."""
     with suppress(OSError):
-        return kernel.call("syscall", _CREATE_RULESET, None, 0, 1)
+        return kernel.call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
     return 0
 
 
 def restrict(access: Access, interface: int) -> None:
-    """This process, and all that it starts."""
+    """Limit this process, and all that it starts, to this access.
+
+    `interface` is the version of Landlock to keep to.
+    """
     handled = _WRITING | READ_FILE | MAKE_CHAR | MAKE_BLOCK
     if interface < SOCKETS:
         handled &= ~RESOLVE_UNIX
-    attributes = struct.pack(
-        "QQQ", handled, 0, _SIGNALS_AND_ABSTRACT_SOCKETS if interface >= SCOPES else 0
-    )
+    scopes = _SIGNALS_AND_ABSTRACT_SOCKETS if interface >= SCOPES else 0
+    attributes = struct.pack("QQQ", handled, 0, scopes)
     ruleset = kernel.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+
     rules = [
         ([*access.writable, *DEVICES, SHARED_MEMORY], _WRITING),
         (access.linkless, _WRITING & ~MAKE_SYM),
@@ -70,6 +95,7 @@ def restrict(access: Access, interface: int) -> None:
     for top in ("/", *access.readable, *access.writable, *access.linkless):
         below = [path for path in access.hidden if path != top and is_within(path, [top])]
         rules.append((list(_all_but(top, below)), READ_FILE))
+
     for paths, rights in rules:
         for path in paths:
             _allow(ruleset, path, rights & handled)
@@ -78,7 +104,10 @@ def restrict(access: Access, interface: int) -> None:
 
 
 def _all_but(path: str, hidden: list[str]) -> Iterator[str]:
-    """Landlock has no exceptions, so a folder that holds something hidden is allowed entry by entry."""
+    """Yield paths that together cover `path`, except for what is hidden in it.
+
+    Landlock has no exceptions, so a folder that holds something hidden is allowed entry by entry.
+    """
     below = [each for each in hidden if is_within(each, [path])]
     if not below:
         yield path
@@ -90,14 +119,14 @@ def _all_but(path: str, hidden: list[str]) -> Iterator[str]:
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
+    """Add a rule that grants these rights at and below a path, if that path exists."""
     try:
         descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except OSError:
         return
     if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
         rights &= _ON_FILES
-    with suppress(OSError):  # it stays refused
-        kernel.call(
-            "syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0
-        )
+    rule = struct.pack("=Qi", rights, descriptor)
+    with suppress(OSError):  # The path then stays refused.
+        kernel.call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
     os.close(descriptor)

@@ -11,44 +11,60 @@ _SERVICES = ["/private/var/run/mDNSResponder", "/private/var/run/syslog"]
 
 
 def profile(access: Access) -> str:
-    writable = [*access.writable, *access.linkless]
+    """Return the text of a profile that allows a command this access."""
     rules = [
         "(version 1)",
         "(allow default)",
         "(deny file-write* appleevent-send lsopen signal)",
         "(allow signal (target same-sandbox))",
-        f"(allow file-write* {_DEVICES})",
-        *(f"(allow file-write* {_below(path)})" for path in writable),
-        *(
-            f"(deny file-write-create (require-all {_below(path)} (vnode-type SYMLINK)))"
-            for path in access.linkless
-        ),
-        *(
-            f"(allow file-write-create file-write-unlink (require-all {_below(path)} (vnode-type DIRECTORY)))"
-            for path in access.lock_parents
-        ),
-        "(deny network-outbound (remote unix-socket))",
-        *(
-            f"(allow network-outbound (remote unix-socket {_below(path)}))"
-            for path in (*access.writable, *_SERVICES)
-        ),
+        *_write_rules(access),
+        *_socket_rules(access),
+        *_read_rules(access),
     ]
-    verdicts = dict.fromkeys(access.hidden, "deny") | dict.fromkeys(
-        [*access.readable, *writable], "allow"
-    )
-    for path in sorted(verdicts, key=len):  # so that the inner of two places decides
-        rules.append(f"({verdicts[path]} file-read-data {_below(path)})")
-    # Some programs open each folder above the one that they want. That shows only its names, as on Linux.
-    above = {
-        str(folder) for path in (*access.readable, *writable) for folder in PurePath(path).parents
-    }
-    for folder in sorted(above):
-        if is_within(folder, access.hidden):
-            rules.append(
-                f"(allow file-read-data (literal {json.dumps(folder, ensure_ascii=False)}))"
-            )
     return "\n".join(rules)
 
 
+def _write_rules(access: Access) -> list[str]:
+    """Return the exceptions to the ban on writing."""
+    rules = [f"(allow file-write* {_DEVICES})"]
+    for path in (*access.writable, *access.linkless):
+        rules.append(f"(allow file-write* {_below(path)})")
+    for path in access.linkless:
+        rules.append(f"(deny file-write-create (require-all {_below(path)} (vnode-type SYMLINK)))")
+    for path in access.lock_parents:
+        folders = f"(require-all {_below(path)} (vnode-type DIRECTORY))"
+        rules.append(f"(allow file-write-create file-write-unlink {folders})")
+    return rules
+
+
+def _socket_rules(access: Access) -> list[str]:
+    """Return the rules that refuse Unix sockets, except in writable places and basic services."""
+    rules = ["(deny network-outbound (remote unix-socket))"]
+    for path in (*access.writable, *_SERVICES):
+        rules.append(f"(allow network-outbound (remote unix-socket {_below(path)}))")
+    return rules
+
+
+def _read_rules(access: Access) -> list[str]:
+    """Return the rules that refuse the hidden places, except for what is allowed inside them."""
+    allowed = [*access.readable, *access.writable, *access.linkless]
+    verdicts = dict.fromkeys(access.hidden, "deny") | dict.fromkeys(allowed, "allow")
+    rules = []
+    for path in sorted(verdicts, key=len):  # The inner of two places comes later, and decides.
+        rules.append(f"({verdicts[path]} file-read-data {_below(path)})")
+
+    # Some programs open each folder above the one they want. That shows only names, as on Linux.
+    above = {str(folder) for path in allowed for folder in PurePath(path).parents}
+    for folder in sorted(above):
+        if is_within(folder, access.hidden):
+            rules.append(f"(allow file-read-data (literal {_quoted(folder)}))")
+    return rules
+
+
 def _below(path: str) -> str:
-    return f"(subpath {json.dumps(path, ensure_ascii=False)})"
+    """Return the filter that matches this path and all that is inside it."""
+    return f"(subpath {_quoted(path)})"
+
+
+def _quoted(path: str) -> str:
+    return json.dumps(path, ensure_ascii=False)

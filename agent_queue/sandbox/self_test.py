@@ -10,7 +10,7 @@ from agent_queue.core.text import line_end
 from agent_queue.sandbox.access import Access
 from agent_queue.sandbox.wrapping import BARE_PYTHON, wrapped
 
-_TRIAL = """
+_PROBE = """
 import _socket, os
 
 def works(action):
@@ -33,22 +33,26 @@ print(" or ".join(name for name, action in escapes.items() if works(action)))
 
 
 def fault() -> str | None:
-    """None if it holds."""
+    """Return why the sandbox does not hold on this machine, or None if it does."""
     if sys.platform == "linux":
         from agent_queue.sandbox import landlock
 
         if landlock.version() < landlock.TRUNCATING:
             return "it needs Linux 6.2 or later, with Landlock enabled"
+
     try:
-        trial = _try()
+        probe = _run_probe()
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"it cannot start: {error}"
-    if trial.returncode:
-        return f"it cannot start: {line_end(trial.stderr, 200)}"
-    return f"it does not stop {trial.stdout.strip()}" if trial.stdout.strip() else None
+    if probe.returncode:
+        return f"it cannot start: {line_end(probe.stderr, 200)}"
+    if escapes := probe.stdout.strip():
+        return f"it does not stop {escapes}"
+    return None
 
 
-def _try() -> subprocess.CompletedProcess[str]:
+def _run_probe() -> subprocess.CompletedProcess[str]:
+    """Run a sandboxed script that tries forbidden things in a new folder, and names what works."""
     # Not in TMPDIR, which may be too long a path for a socket.
     with TemporaryDirectory(dir="/tmp") as name, socket.socket(socket.AF_UNIX) as server:
         folder = Path(name).resolve()
@@ -57,8 +61,15 @@ def _try() -> subprocess.CompletedProcess[str]:
         (folder / "hidden").touch()
         server.bind(str(folder / "socket"))
         server.listen()
-        access = Access([str(folder / "inside")], [str(folder / "hidden")], [], [], [])
-        argv = wrapped([*BARE_PYTHON, "-c", _TRIAL], access)
+
+        access = Access(
+            writable=[str(folder / "inside")],
+            hidden=[str(folder / "hidden")],
+            readable=[],
+            linkless=[],
+            lock_parents=[],
+        )
+        argv = wrapped([*BARE_PYTHON, "-c", _PROBE], access)
         return subprocess.run(
             argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
         )
