@@ -33,6 +33,8 @@ from agent_queue.system.masked_log import MaskedLog
 
 
 class Assignment(NamedTuple):
+    """What an agent is told to do, where, and with which rights."""
+
     brief: str
     tree: Worktree
     env: Mapping[str, str]
@@ -44,21 +46,28 @@ class Assignment(NamedTuple):
 
 
 def is_confined(project: Project, profile: Profile) -> bool:
+    """Return whether this profile's agents run in our sandbox."""
     return confining.is_in_force(project, profile.preset is not PLAIN)
 
 
 def grant_for(
     project: Project, profile: Profile, edit: bool, check: Sequence[str], scratch: Path
 ) -> Grant:
+    """Return what an agent may do: whether it edits, and which commands of the check it runs."""
     confined = is_confined(project, profile)
-    whole = [local_check.command()] if check else []
-    if check and project.settings.check_lane:
-        return Grant(edit, [*check, *whole], scratch, line.default_folder(), confined)
+    if not check:
+        return Grant(edit, [], scratch, confined=confined)
+
+    whole_check = local_check.command()
+    if project.settings.check_lane:
+        return Grant(edit, [*check, whole_check], scratch, line.default_folder(), confined)
     parts = [part for step in check for part in simple_commands(step)]
-    return Grant(edit, [*unique(parts), *whole], scratch, confined=confined)
+    return Grant(edit, [*unique(parts), whole_check], scratch, confined=confined)
 
 
 class Agent:
+    """One start of an agent's CLI, with its log, its transcript and its watch for hangs."""
+
     def __init__(self, project: Project, profile: Profile, log: Path) -> None:
         self.project = project
         self.profile = profile
@@ -70,20 +79,28 @@ class Agent:
 
     @property
     def totals(self) -> Usage:
-        """As its CLI reports them."""
+        """Return the tokens and cost as the CLI reports them, perhaps with earlier runs."""
         return Usage(self.transcript.tokens, self.transcript.cost)
 
     @property
     def usage(self) -> Usage:
+        """Return what this run alone used. If the CLI gives no cost, it comes from the tokens."""
         tokens = max(0, self.totals.tokens - self._counted.tokens)
         cost = max(0, self.totals.cost - self._counted.cost)
-        return Usage(tokens, cost or tokens * self.profile.settings.usd_per_million_tokens / 1e6)
+        if not cost:
+            cost = tokens * self.profile.settings.usd_per_million_tokens / 1e6
+        return Usage(tokens, cost)
 
     def run(
         self, assignment: Assignment, record: Path | None = None, should_stop: IsCancelled = never
     ) -> processes.Ending:
+        """Run the CLI until it exits, times out, hangs or is stopped.
+
+        Its processes are noted in `record`, so that they can be ended if we are killed.
+        """
         if assignment.resumes and self.transcript.reports_totals:
             self._counted = assignment.resumes.totals
+
         borrower: Borrower = "agent" if assignment.edit else "check"
         with (
             closing(self._log),
@@ -94,18 +111,16 @@ class Agent:
             brief_file.write_bytes(assignment.brief.encode())
             argv, env = self._command(assignment, brief_file)
             if confined:
+                # The sandbox goes by the user's variables, or the CLI's home would be half hidden.
                 moved = self.profile.preset.state(env).environment
-                argv, env = confined.command(
-                    argv, env
-                )  # by the user's variables, or its own home would be half hidden
+                argv, env = confined.command(argv, env)
                 env |= moved
-            is_fed = self.profile.preset.brief_on_stdin or self.profile.command
-            with open(brief_file if is_fed else os.devnull, "rb") as stdin:
-                cwd, timeout = (
-                    assignment.tree.path / assignment.folder,
-                    self.project.settings.agent_timeout,
-                )
-                if not confined:  # a confined agent cannot write the user's own
+
+            reads_stdin = self.profile.preset.brief_on_stdin or self.profile.command
+            with open(brief_file if reads_stdin else os.devnull, "rb") as stdin:
+                cwd = assignment.tree.path / assignment.folder
+                timeout = self.project.settings.agent_timeout
+                if not confined:  # A confined agent cannot write the user's own repository.
                     env |= private_repository.variables(private)
                 command = command_launcher.Command(
                     argv, cwd, env, timeout, stdin, job_record=record
@@ -113,52 +128,52 @@ class Agent:
                 ending = self._launch(command, should_stop)
             if confined and not ending.succeeded:
                 self._log.write(diagnosis.note(confined.terms, self.transcript.recent).encode())
-        if (
-            self.transcript.error
-        ):  # it becomes the task's reason, and a CLI may quote the key that was refused
+
+        if self.transcript.error:
+            # It becomes the task's reason, and a CLI may quote the key that was refused.
             self.transcript.error = self.project.redact(self.transcript.error)
-        return ending._replace(stopped=False) if self.silence.was_too_long else ending
+        if self.silence.was_too_long:
+            return ending._replace(stopped=False)
+        return ending
 
     @contextmanager
     def _surroundings(
         self, assignment: Assignment
     ) -> Iterator[tuple[Path, SandboxedCommand | None]]:
-        """A folder for its brief, and its sandbox if it has one."""
-        terms = (
-            confining.prepare(self.project, assignment.tree, True)
-            if is_confined(self.project, self.profile)
-            else None
-        )
-        if terms is None:
+        """Yield a temporary folder for the agent's brief, and its sandbox if it has one."""
+        policy = None
+        if is_confined(self.project, self.profile):
+            policy = confining.prepare(self.project, assignment.tree, True)
+        if policy is None:
             with TemporaryDirectory(dir=self.project.subfolder("briefs")) as folder:
                 yield Path(folder), None
             return
+
         state = self.profile.preset.state(assignment.env)
-        terms = replace(
-            terms,
-            writable=(
-                *terms.writable,
-                *(f"{folder}/" for folder in state.folders),
-                *map(str, state.files),
-            ),
-            readable=(*terms.readable, *map(str, state.logins)),
-            settings=(*terms.settings, *map(str, state.settings)),
+        state_folders = [f"{folder}/" for folder in state.folders]
+        policy = replace(
+            policy,
+            writable=(*policy.writable, *state_folders, *map(str, state.files)),
+            readable=(*policy.readable, *map(str, state.logins)),
+            settings=(*policy.settings, *map(str, state.settings)),
             lock_parents=tuple(map(str, state.lock_parents)),
             own_login=state.variables,
             only_reads=not assignment.edit and self.profile.preset is not PLAIN,
         )
-        with sandboxed_command.opened(terms) as confined:
+        with sandboxed_command.opened(policy) as confined:
             yield confined.temporary, confined
 
     def _command(
         self, assignment: Assignment, brief_file: Path
     ) -> tuple[list[str], dict[str, str]]:
-        preset, scratch = self.profile.preset, brief_file.with_name("policy.toml")
+        """Write the preset's scratch file, and return the CLI's command line and environment."""
+        preset = self.profile.preset
+        scratch = brief_file.with_name("policy.toml")
+        session = assignment.resumes.id if assignment.resumes else None
         grant = grant_for(self.project, self.profile, assignment.edit, assignment.check, scratch)
-        grant = grant._replace(
-            session=assignment.resumes.id if assignment.resumes else None, budget=assignment.budget
-        )
+        grant = grant._replace(session=session, budget=assignment.budget)
         scratch.write_bytes(preset.scratch_text(grant).encode())
+
         placeholders = {"{prompt}": assignment.brief, "{prompt_file}": str(brief_file)}
         program, *arguments = (placeholders.get(word, word) for word in self.profile.argv(grant))
         found = shutil.which(program)  # whatever the worktree puts on PATH
@@ -172,6 +187,8 @@ class Agent:
     def _launch(
         self, command: command_launcher.Command, should_stop: IsCancelled
     ) -> processes.Ending:
+        """Run the command, feed its output to the transcript, and end it if it hangs."""
+
         def read_stdout(chunk: bytes) -> None:
             self.silence.broken()
             self.transcript.read_stdout(chunk)
@@ -193,6 +210,6 @@ class Agent:
 
 
 def usage_of(agents: Sequence[Agent]) -> Usage:
-    return Usage(
-        sum(agent.usage.tokens for agent in agents), sum(agent.usage.cost for agent in agents)
-    )
+    tokens = sum(agent.usage.tokens for agent in agents)
+    cost = sum(agent.usage.cost for agent in agents)
+    return Usage(tokens, cost)

@@ -19,33 +19,38 @@ from agent_queue.system.processes import Ending
 
 
 def of(agent: Agent, ending: Ending, has_edited: Callable[[], bool]) -> AttemptResult | None:
-    transcript, settings = agent.transcript, agent.project.settings
+    """Return what went wrong with an agent's run, or None if it ended properly."""
+    transcript = agent.transcript
+    settings = agent.project.settings
     if ending.stopped:
         return Stopped()
     if agent.silence.was_too_long:
-        return Unavailable(
-            f"the agent was silent for {format_duration(settings.idle_timeout)}", transcript.recent
-        )
+        reason = f"the agent was silent for {format_duration(settings.idle_timeout)}"
+        return Unavailable(reason, transcript.recent)
     if not (ending.code or ending.timed_out or transcript.error):
         return None
     if transcript.is_over_budget:
         return Stopped("the run's budget is spent")
     if outcome := account_trouble(agent, has_edited):
         return outcome
-    said = one_line(transcript.error or transcript.last_line)
-    reason = f"the agent failed with exit code {ending.code}: {said}".rstrip(": ")
+
     if ending.timed_out:
         reason = f"the agent timed out after {format_duration(settings.agent_timeout)}"
-    # Patterns lag behind the CLIs' words, so any failure before the first answer counts as an outage.
+        failure = Failure("timed_out", transcript.recent)
+    else:
+        said = one_line(transcript.error or transcript.last_line)
+        reason = f"the agent failed with exit code {ending.code}: {said}".rstrip(": ")
+        failure = Failure("agent_failed", transcript.recent)
+
+    # Patterns lag behind the CLIs' words, so any failure before the first answer is an outage.
     is_idle = agent.profile.preset is not PLAIN and not transcript.has_worked and not has_edited()
     if is_idle or transcript.is_outage:
         return Unavailable(reason, transcript.recent)
-    return Failed(
-        Failure("timed_out" if ending.timed_out else "agent_failed", transcript.recent), reason
-    )
+    return Failed(failure, reason)
 
 
 def account_trouble(agent: Agent, has_edited: Callable[[], bool]) -> AttemptResult | None:
+    """Return the usage limit or the lost login that the agent's CLI complains of, if any."""
     transcript = agent.transcript
     said = one_line(transcript.complaint)
     is_guess = not (transcript.error or transcript.resets_at)

@@ -1,5 +1,6 @@
 """One attempt at a task. It is judged by its worktree, never by the exit code alone."""
 
+import logging
 import posixpath
 import time
 from pathlib import Path
@@ -18,8 +19,10 @@ from agent_queue.core.runs.outcomes import (
     AttemptResult,
     Failed,
     Finished,
+    InfrastructureFailure,
     NoChange,
     Report,
+    SentBack,
     Stopped,
     Unavailable,
     Waits,
@@ -47,10 +50,15 @@ from agent_queue.service.tasks import land_task, orchestration, start_work
 from agent_queue.service.worktrees import saving, validation
 from agent_queue.system import error_log
 
+log = logging.getLogger(__name__)
+
+_MAX_TITLE = 2000
 _NO_VERDICT = NeedsPerson("help", "the agent did not say whether it had finished.")
 
 
 class Attempt:
+    """Runs an agent on a claimed task in a slot, and submits the work that it leaves."""
+
     def __init__(
         self,
         project: Project,
@@ -78,20 +86,23 @@ class Attempt:
             profiles.for_role(reviewer.ROLE), self.agents, lambda: self.must_stop
         )
         is_by_preset = self.profile.preset is not PLAIN
-        self._hand_in = Submitter(
+        self._submitter = Submitter(
             project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset
         )
         self._message = task.work.message
         self._brief = ""  # the last that its author was given
-        self._stays_here = False  # its saved work holds something that other machines must not get
-        self._moves = 0  # of the slot's HEAD, before the agent began
-        self._found: dict[str, tuple[int, int]] = {}  # what was uncommitted before the agent began
+        self._stays_here = False  # Its saved work holds something that other machines must not get.
+        # The state of the slot before the agent began.
+        self._head_moves_before = 0
+        self._uncommitted_before: dict[str, tuple[int, int]] = {}
 
     @property
     def last_line(self) -> str:
+        """Return the latest line of output, for the live view."""
         return self.agents[-1].transcript.last_line if self.agents else "preparing"
 
     def run(self) -> Report:
+        """Make the attempt, save its work, and record in the queue how it ended."""
         assert self.task.claim is not None
         try:
             routes.require_check(self.project, self.route)
@@ -99,17 +110,25 @@ class Attempt:
         except Exception as error:
             failure = error_log.caught(error, f"an attempt at task {self.task.id}")
             outcome = Stopped() if self.must_stop else outcomes.of_error(failure)
-        troubled = None
+
+        troubled_reviewer = None
         if self._reviewer.trouble and not self.must_stop:
-            outcome, troubled = self._reviewer.trouble, self._reviewer.profile.name
+            outcome = self._reviewer.trouble
+            troubled_reviewer = self._reviewer.profile.name
+            log.info("The reviewer of task %d, %s, cannot work", self.task.id, troubled_reviewer)
         outcome = outcomes.redacted(outcome, self.project.redact)
+        log.info("The attempt at task %d ends: %s", self.task.id, _in_words(outcome))
+
         usage = usage_of(self.agents)
         self.slot.try_to_save()
         if not isinstance(outcome, Finished | NoChange) and not self._stays_here:
             work_exchange.checkpoint(self.project, self.task.id)
+
         max_attempts = self.project.settings.max_attempts
         answered_ago = time.monotonic() - self._answered_at if self._answered_at else None
-        report = Report(outcome, usage, self._message, self._conversation, answered_ago, troubled)
+        report = Report(
+            outcome, usage, self._message, self._conversation, answered_ago, troubled_reviewer
+        )
         if self._reviewer.has_answered:
             transaction.decide(self.project, outages.record_review, self._reviewer.profile.name)
         transaction.decide(
@@ -118,26 +137,33 @@ class Attempt:
         return report
 
     def _land_again(self) -> AttemptResult | None:
+        """Submit work that an earlier attempt finished. Return None if an agent is needed."""
         head = self.task.work.finished_head
         if head is None:
             return None
         branch, latest = start_work.take_over_branch(self.project, self.task, self.slot.path)
-        return self._hand_in.again(branch, head) if latest == head else None
+        if latest != head:
+            log.info("Task %d needs an agent again: its finished branch has moved", self.task.id)
+            return None
+        log.info("Task %d needs no agent: its finished work is submitted again", self.task.id)
+        return self._submitter.again(branch, head)
 
     def _work(self) -> AttemptResult:
+        """Prepare the slot, run the task's agent in it, and judge what it did."""
         project, task = self.project, self.task
         folder = routes.agent_folder(task, self.route)
         start = self.slot.prepare(task, self.route, folder, lambda: self.must_stop)
         if self.must_stop:
             return Stopped()
+
         # A plain command may itself be a Python program, which needs the user's packages.
         env = start.provisioner.environment(borrow_python=self.profile.preset is PLAIN) | {
             "AGENT_QUEUE_TASK_ID": str(task.id),
-            "AGENT_QUEUE_TASK_TITLE": one_line(task.title, 2000),
+            "AGENT_QUEUE_TASK_TITLE": one_line(task.title, _MAX_TITLE),
             "AGENT_QUEUE_ATTEMPT": str(task.attempts + 1),
         }
-        self._moves = start.tree.count_moves()
-        self._found = start.found
+        self._head_moves_before = start.tree.count_moves()
+        self._uncommitted_before = start.uncommitted
         text = brief.write(
             project,
             project.store.read(),
@@ -152,41 +178,49 @@ class Attempt:
         assignment = Assignment(
             text, start.tree, env, folder, edit=True, check=check, budget=self.budget
         )
-        agent, mishap = self._resume(start, assignment) or self._converse(assignment)
-        if litter := self.profile.preset.litter:
-            start.tree.git("clean", "--quiet", "-fd", "--", litter, posixpath.join(folder, litter))
+        agent, agent_error = self._resume(start, assignment) or self._converse(assignment)
+        if pattern := self.profile.preset.temporary_files:
+            in_folder = posixpath.join(folder, pattern)
+            start.tree.git("clean", "--quiet", "-fd", "--", pattern, in_folder)
+
         said = agent_verdicts.of_author(agent.transcript.message, self._brief, project.redact)
-        if mishap is None and self.profile.preset is not PLAIN and said.verdict is None:
-            if (
-                not agent.transcript.tokens
-                and not self._has_edited()
-                and (trouble := agent_errors.account_trouble(agent, self._has_edited))
-            ):
+        if agent_error is None and self.profile.preset is not PLAIN and said.verdict is None:
+            did_nothing = not agent.transcript.tokens and not self._has_edited()
+            if did_nothing and (trouble := agent_errors.account_trouble(agent, self._has_edited)):
                 return trouble
-            said, mishap = self._ask_for_verdict(said, assignment)
-        return self._by_verdict(agent, start, said, Stopped() if self.must_stop else mishap)
+            said, agent_error = self._ask_for_verdict(said, assignment)
+        if self.must_stop:
+            agent_error = Stopped()
+        return self._by_verdict(agent, start, said, agent_error)
 
     def _resume(
         self, start: Start, assignment: Assignment
     ) -> tuple[Agent, AttemptResult | None] | None:
-        """None if the agent must start afresh."""
+        """Go on with the task's earlier conversation, and return the agent and its error.
+
+        Return None if there is none that the CLI can resume, so that the agent must start afresh.
+        """
         earlier = conversations.to_resume(self.task, self.profile.name, self.project.clone)
         preset = self.profile.preset
         if not earlier or not preset.resumes or self.profile.command:
             return None
         if earlier.folder != str(start.tree.path) and not preset.resumes_elsewhere:
             return None
+
+        log.info("Task %d resumes its agent's earlier conversation", self.task.id)
         text = brief.follow_up(self.project, self.task, self.route, self.profile, start)
-        agent, mishap = self._converse(assignment._replace(brief=text, resumes=earlier))
-        has_lost_it = isinstance(mishap, Unavailable) and not (
-            agent.transcript.has_worked or agent.transcript.is_outage
-        )
-        return None if has_lost_it else (agent, mishap)
+        agent, agent_error = self._converse(assignment._replace(brief=text, resumes=earlier))
+        has_reached_model = agent.transcript.has_worked or agent.transcript.is_outage
+        if isinstance(agent_error, Unavailable) and not has_reached_model:
+            log.info("Task %d starts afresh: its CLI has lost the conversation", self.task.id)
+            return None
+        return agent, agent_error
 
     def _converse(self, assignment: Assignment) -> tuple[Agent, AttemptResult | None]:
-        name = f"attempt-{self.task.attempts + 1}-{time.strftime('%H%M%S')}" + (
-            "-resumed" if assignment.resumes else ""
-        )
+        """Run the task's author, remember its conversation, and return it with its error if any."""
+        name = f"attempt-{self.task.attempts + 1}-{time.strftime('%H%M%S')}"
+        if assignment.resumes:
+            name += "-resumed"
         agent = Agent(self.project, self.profile, logs.new_path(self.project, name, self.task.id))
         self.agents.append(agent)
         self._brief = assignment.brief
@@ -205,21 +239,21 @@ class Attempt:
         return agent, agent_errors.of(agent, ending, self._has_edited)
 
     def _by_verdict(
-        self, agent: Agent, start: Start, said: Statement, mishap: AttemptResult | None
+        self, agent: Agent, start: Start, said: Statement, agent_error: AttemptResult | None
     ) -> AttemptResult:
-        need, result = said.need, said.summary
-        if need or mishap:
-            self._keep_ignored_files(start, result)
-        if need and (
-            mishap is None or isinstance(mishap, Failed)
-        ):  # a script that gives up may exit 1
-            return Waits(need, result)
-        orchestration.sync_changed_files(
-            self.project
-        )  # an edit of the last second may have changed this task
-        return mishap or self._judge(agent, start, said)
+        """Return the attempt's result: a need for a person, the agent's error, or else its work."""
+        if said.need or agent_error:
+            self._keep_ignored_files(start, said.summary)
+        # A script that gives up may exit 1, so what it needs counts for more than its failure.
+        if said.need and (agent_error is None or isinstance(agent_error, Failed)):
+            return Waits(said.need, said.summary)
+
+        # An edit of the list in the last second may have changed this task.
+        orchestration.sync_changed_files(self.project)
+        return agent_error or self._judge(agent, start, said)
 
     def _keep_ignored_files(self, start: Start, result: str) -> list[Finding]:
+        """Save with the work those of the agent's files that git would leave out, and list them."""
         found = left_out.findings(start.tree, self.task, start.base, result)
         left_out.keep_with_the_work(start.tree, found)
         self._stays_here = bool(found)
@@ -228,12 +262,13 @@ class Attempt:
     def _ask_for_verdict(
         self, said: Statement, assignment: Assignment
     ) -> tuple[Statement, AttemptResult | None]:
-        """Return the statement with a verdict, or else with the outage that kept one from us."""
-        agent = Agent(
-            self.project,
-            self.profile,
-            logs.new_path(self.project, f"verdict-{time.strftime('%H%M%S')}", self.task.id),
-        )
+        """Have a read-only agent give the verdict that the author left out.
+
+        Return the statement with a verdict, or else with the outage that kept one from us.
+        """
+        log.info("The agent of task %d gave no verdict, so it is asked for one", self.task.id)
+        name = f"verdict-{time.strftime('%H%M%S')}"
+        agent = Agent(self.project, self.profile, logs.new_path(self.project, name, self.task.id))
         self.agents.append(agent)
         text = brief.asking_for_verdict(self.task, said.summary)
         ending = agent.run(
@@ -250,10 +285,13 @@ class Attempt:
         return said._replace(verdict=answer.verdict or _NO_VERDICT), None
 
     def _has_edited(self) -> bool:
-        return Worktree(self.slot.path).fingerprints() != self._found
+        """Return whether the slot's uncommitted files differ from those that the agent found."""
+        return Worktree(self.slot.path).fingerprints() != self._uncommitted_before
 
     def _judge(self, agent: Agent, start: Start, said: Statement) -> AttemptResult:
-        tree, base, result = start.tree, start.base, said.summary
+        """Commit and submit the work of an agent that ended properly, or say why that cannot be."""
+        tree = start.tree
+        result = said.summary
         if tree.unfinished_operation() or tree.git.current_branch() != self.slot.own_branch:
             reason = "the agent switched branch, or left a rebase or merge half done"
             return Failed(Failure("git_misused", reason), reason)
@@ -261,52 +299,69 @@ class Attempt:
             return Waits(NeedsPerson("help", f"its agent has finished, but {why}"), result)
         if why := relays.shortfall(self.project.store.read(), self.task, said.quality):
             return Failed(Failure(relays.LOW_QUALITY, f"{result}\n({why})"), why)
-        own_messages: list[str] = []
-        if (left_at := tree.git("rev-parse", "HEAD")) != base:  # it committed, and may have pulled
-            start_work.starting_point(self.project, self.task)  # it fetches
-            task = replace(self.task, work=replace(self.task.work, base=base))
-            is_agents = left_at in tree.commits_made(self._moves)
-            base = validation.own_work_begins(self.project, task, left_at, is_agents) or base
-            own_messages = [
-                self.project.redact(commit.message)
-                for commit in objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
-            ]
-            tree.git("reset", "--quiet", "--soft", base)
+
+        base, own_messages = self._undo_own_commits(tree, start.base)
         if proposed := commit_messages.proposal(result, own_messages):
-            self._message = posts.closing_only(
-                proposed, f"{self.task.title}\n{self.task.description}"
-            )
+            wording = f"{self.task.title}\n{self.task.description}"
+            self._message = posts.closing_only(proposed, wording)
         if fixed := fixing.in_slot(start.provisioner, base):
             self.project.notify(
                 f"The formatters and generators changed {listing(fixed)} for task {self.task.id}."
             )
+
         head = self._commit(tree, base)
-        if (
-            not head
-            and base != start.base
-            and land_task.has_pushed(self.project, tree, start.base, self._moves)
+        may_have_pushed = not head and base != start.base
+        if may_have_pushed and land_task.has_pushed(
+            self.project, tree, start.base, self._head_moves_before
         ):
             self.project.notify(
                 f"The agent of task {self.task.id} pushed to {self.route.target} itself, unchecked."
             )
             head = base
+
         left_behind = self._keep_ignored_files(start._replace(base=base), result)
         if head and start.resumed and self.task.notes and said.declares_no_change:
-            doubt = "its agent says that nothing needs to change, but the work of an earlier attempt is still there"
+            doubt = (
+                "its agent says that nothing needs to change, "
+                "but the work of an earlier attempt is still there"
+            )
             return Waits(NeedsPerson("help", doubt), result)
         if head or left_behind or self.task.work.takes_in_target:
-            return self._hand_in.commit(start, base, head or base, result, left_behind)
+            return self._submitter.commit(start, base, head or base, result, left_behind)
+        return self._judge_unchanged(agent, said)
+
+    def _undo_own_commits(self, tree: Worktree, base: str) -> tuple[str, list[str]]:
+        """Turn any commits that the agent made back into staged changes, which we commit as one.
+
+        Return the commit on which its work begins, which is newer if it pulled, and its messages.
+        """
+        left_at = tree.git("rev-parse", "HEAD")
+        if left_at == base:
+            return base, []
+
+        start_work.starting_point(self.project, self.task)  # This fetches the target.
+        task = replace(self.task, work=replace(self.task.work, base=base))
+        is_agents = left_at in tree.commits_made(self._head_moves_before)
+        base = validation.own_work_begins(self.project, task, left_at, is_agents) or base
+        commits = objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
+        messages = [self.project.redact(commit.message) for commit in commits]
+        tree.git("reset", "--quiet", "--soft", base)
+        return base, messages
+
+    def _judge_unchanged(self, agent: Agent, said: Statement) -> AttemptResult:
+        """Return the result of an attempt that changed no file. It fails unless that was meant."""
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
-        if not agent.transcript.tokens and (
-            outcome := agent_errors.account_trouble(agent, self._has_edited)
-        ):
-            return outcome
+        if not agent.transcript.tokens:
+            trouble = agent_errors.account_trouble(agent, self._has_edited)
+            if trouble:
+                return trouble
         if self.task.needs_no_change or said.declares_no_change:
             saving.release_slot(self.slot.path, None)
-            return self._hand_in.no_change(result)
-        return Failed(Failure("no_change", result), "the agent changed nothing")
+            return self._submitter.no_change(said.summary)
+        return Failed(Failure("no_change", said.summary), "the agent changed nothing")
 
     def _commit(self, tree: Worktree, base: str) -> str | None:
+        """Commit the worktree's changes, and return the commit, or None if there are none."""
         try:
             return land_task.commit_work(self.project, tree, self.task, base, self._message)
         except QueueError as error:
@@ -314,7 +369,27 @@ class Attempt:
                 validation.require_working_hook(self.project, self.route, base, tree.path, error)
             if error.code != commit_messages.MESSAGE_REFUSED or self._message is None:
                 raise
+            # The agent proposed the message that was refused, so the fault is its own.
             self._message = None
-            raise QueueError(
-                "commit_refused", error.message
-            ) from error  # its own message, so its own fault
+            raise QueueError("commit_refused", error.message) from error
+
+
+def _in_words(outcome: AttemptResult) -> str:
+    """Return how an attempt ended and why, in one line for the log."""
+    match outcome:
+        case Finished():
+            return "its work passed the gate, and is to land"
+        case NoChange():
+            return "nothing needed to change"
+        case Waits(need):
+            return f"it needs a person's {need.kind}: {one_line(need.text)}"
+        case SentBack(remarks):
+            return f"the reviewer asks for changes: {one_line(remarks)}"
+        case Failed(failure, reason):
+            return f"it failed ({failure.kind}): {one_line(reason)}"
+        case InfrastructureFailure(error):
+            return f"the agent is not to blame ({error.code}): {one_line(error.message)}"
+        case Unavailable(reason):
+            return f"it counts as an outage: {one_line(reason)}"
+        case _:
+            return one_line(outcome.reason)

@@ -1,7 +1,7 @@
 """What an agent is told: short, and complete."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,10 +22,14 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_context
 from agent_queue.system import environment
 
+MAX_TITLE = 2000
 MAX_DESCRIPTION = 20_000
 MAX_PROSE = 3000
 RECENT_SUBJECTS = 5
-_ADD_A_TEST = "If you change behaviour, add a test that fails without your change. We run it on the old code too."
+_ADD_A_TEST = (
+    "If you change behaviour, add a test that fails without your change. "
+    "We run it on the old code too."
+)
 _IN_THE_SANDBOX = "You are in a sandbox: write only here and in $TMPDIR."
 
 
@@ -38,21 +42,29 @@ def write(
     resumed: bool = False,
     marked: Sequence[str] = (),
 ) -> str:
+    """Return the brief for an agent that begins a new conversation on the task.
+
+    `resumed` says that earlier work is in its worktree, and `marked` names the files in which that
+    work left conflict markers.
+    """
     role = [f"You are the {task.role}." if task.role else "", profile.settings.instructions]
     sections = {
         "Your role": "\n".join(filter(None, role)),
         **background(project, queue, task),
         "Last attempt": _last_attempt(task, resumed, marked),
-        "Since it was written": "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes),
+        "Since it was written": _notes(task),
         "Recent commit subjects": _recent_subjects(project),
-        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route, profile)),
+        "Rules": _rules(project, task, route, profile),
     }
-    parts = [
-        f"# Task {task.id}: {clipped(task.title, 2000)}",
-        clipped(task.description, MAX_DESCRIPTION),
-    ]
+    heading = f"# Task {task.id}: {clipped(task.title, MAX_TITLE)}"
+    return page([heading, clipped(task.description, MAX_DESCRIPTION)], sections)
+
+
+def page(paragraphs: Sequence[str], sections: Mapping[str, str | None]) -> str:
+    """Return markdown of the paragraphs and then the headed sections, without the empty ones."""
+    parts = [paragraph for paragraph in paragraphs if paragraph]
     parts += [f"## {name}\n{text}" for name, text in sections.items() if text]
-    return printable("\n\n".join(filter(None, parts))) + "\n"
+    return printable("\n\n".join(parts)) + "\n"
 
 
 def background(project: Project, queue: Queue, task: Task) -> dict[str, str]:
@@ -64,35 +76,36 @@ def background(project: Project, queue: Queue, task: Task) -> dict[str, str]:
 
 
 def follow_up(project: Project, task: Task, route: Route, profile: Profile, start: Start) -> str:
-    """For an agent that has the first brief, and its own work, in its conversation."""
+    """Return a short brief for an agent whose conversation has the first one and its own work."""
     sections = {
         "Where you are": f"You now work in {start.tree.path}. Use no other copy of the project.",
         "Last attempt": _last_attempt(task, start.resumed, start.marked),
-        "Since it was written": "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes),
-        "Rules": "\n".join(f"- {rule}" for rule in _rules(project, task, route, profile)),
+        "Since it was written": _notes(task),
+        "Rules": _rules(project, task, route, profile),
     }
-    parts = [f"## {name}\n{text}" for name, text in sections.items() if text]
-    return (
-        printable(
-            "\n\n".join([f"# Go on with task {task.id}: {clipped(task.title, 2000)}", *parts])
-        )
-        + "\n"
-    )
+    return page([f"# Go on with task {task.id}: {clipped(task.title, MAX_TITLE)}"], sections)
 
 
 def asking_for_verdict(task: Task, message: str) -> str:
-    parts = [
+    """Return the brief that asks how a task ended, whose agent's last message did not say."""
+    said = message or "(nothing)"
+    paragraphs = [
         f"# How did task {task.id} end?",
-        f"An agent was given this task: {clipped(task.title, 2000)}",
+        f"An agent was given this task: {clipped(task.title, MAX_TITLE)}",
         clipped(task.description, MAX_DESCRIPTION),
         *task.notes,
-        f"Its work is in this folder. It closed with no verdict, saying:\n\n{message or '(nothing)'}",
+        f"Its work is in this folder. It closed with no verdict, saying:\n\n{said}",
         f"Read what you need, change nothing, and give the verdict. {agent_verdicts.HOW_TO_END}",
     ]
-    return printable("\n\n".join(filter(None, parts))) + "\n"
+    return page(paragraphs, {})
+
+
+def _notes(task: Task) -> str:
+    return "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes)
 
 
 def _context(project: Project, queue: Queue, task: Task) -> list[str]:
+    """Return lines on where the task comes from: its goals, its files and its place in a list."""
     lines = []
     for goal in reversed(graph.ancestors(queue, task)):
         lines.append(
@@ -104,15 +117,8 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
         lines.append(f"Files: {listing(task.files, 40)}")
     if task.source:
         item = list_context.item_of(project, queue, task)
-        lines.append(
-            "From: "
-            + " > ".join(
-                (
-                    task.source.file,
-                    *(filter(None, (item.list_title, *item.headers)) if item else task.tags),
-                )
-            )
-        )
+        headings = filter(None, (item.list_title, *item.headers)) if item else task.tags
+        lines.append("From: " + " > ".join((task.source.file, *headings)))
         if specs := list_context.specs_beside(project, task.source.file):
             lines.append(f"Read as needed: {listing(specs, 12)}")
         if item and item.prose:
@@ -123,13 +129,15 @@ def _context(project: Project, queue: Queue, task: Task) -> list[str]:
 
 
 def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
+    """Return what the agent must know of the task's last failure and of its earlier work."""
     lines = []
-    if setback := failures.last_failure(task):
-        kind, detail = setback
+    if last_failure := failures.last_failure(task):
+        kind, detail = last_failure
         lines.append(f"It ended with: {kind.replace('_', ' ')}.")
         if kind == "clash":
             lines.append(
-                "Your work passed alone, but fails the check together with work that has landed since."
+                "Your work passed alone, "
+                "but fails the check together with work that has landed since."
             )
         lines += [f"    {line}" for line in detail.splitlines()]
     if task.proposal and task.proposal.commit and not resumed:
@@ -138,7 +146,8 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
         )
     if resumed:
         lines.append(
-            "Its work is here, uncommitted, on the newest target. Go on from it; do not start again."
+            "Its work is here, uncommitted, on the newest target. "
+            "Go on from it; do not start again."
         )
     if marked:
         lines.append(
@@ -149,13 +158,14 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
 
 
 def _recent_subjects(project: Project) -> str:
-    """People's own, since ours may be plain titles."""
+    """Return the subjects of people's latest commits. Ours may be plain titles, so are left out."""
     tip = project.repository.last_known_tip(project.destination)
     return _subjects_up_to(project.root, tip) if tip else ""
 
 
 @lru_cache(maxsize=1)
 def _subjects_up_to(top: Path, tip: str) -> str:
+    """Return a markdown list of the last subjects before `tip` that lack our trailer."""
     not_ours = ("--invert-grep", f"--grep=^{commit_messages.TRAILER}:")
     listing_flags = ("--no-merges", "--no-commit-header", "--format=%s", f"-{RECENT_SUBJECTS}")
     subjects = Git(top)("rev-list", *listing_flags, *not_ours, tip, "--").splitlines()
@@ -163,6 +173,7 @@ def _subjects_up_to(top: Path, tip: str) -> str:
 
 
 def _guarded_files(project: Project, task: Task) -> str:
+    """Return the rule on which changes wait for approval, and which this task may make unasked."""
     guarded = "CI, git hooks, what the check runs"
     if protected := project.settings.protected:
         guarded += f", protected paths ({listing(protected, 20)})"
@@ -173,6 +184,7 @@ def _guarded_files(project: Project, task: Task) -> str:
 
 
 def _about_the_check(project: Project, route: Route, steps: Sequence[str]) -> str | None:
+    """Return the rule that says how to run the check and what it runs, if there is a check."""
     if not steps:
         return None
     rule = f"Your work lands only if `{local_check.command()}` passes, so run it if you can."
@@ -184,26 +196,42 @@ def _about_the_check(project: Project, route: Route, steps: Sequence[str]) -> st
     return "\n    ".join([f"{rule} It runs:", *shown])
 
 
-def _rules(project: Project, task: Task, route: Route, profile: Profile) -> list[str]:
+def _rules(project: Project, task: Task, route: Route, profile: Profile) -> str:
+    """Return the rules that the agent must keep for this task, as a markdown list."""
     folder = routes.agent_folder(task, route)
-    check, lane = routes.check_for_agents(project, route, folder), project.settings.check_lane
+    check = routes.check_for_agents(project, route, folder)
+    lane = project.settings.check_lane
     confined = is_confined(project, profile)
     may_run_anything = profile.preset is PLAIN or (confined and profile.preset.has_shell)
-    tq = shlex.join([environment.program("tq"), "-q", lane or ""])
-    take_turns = lane and f"Put `{tq}` before any other build or test, so that they take turns."
+
     rules = [
-        "Edit files in this folder, for this task only. Other agents are doing the other tasks.",
-        folder
-        and f"This folder is {folder} in the repository. Paths in this brief are from the repository's root.",
-        "Do not commit, push, stash, switch branch, tick the task list or claim tasks. That is done for you.",
-        _IN_THE_SANDBOX if confined else None,
-        _about_the_check(project, route, check),
-        _ADD_A_TEST if route.check and route.check.has_tests and not task.needs_no_change else None,
-        take_turns if may_run_anything else None,
+        "Edit files in this folder, for this task only. Other agents are doing the other tasks."
+    ]
+    if folder:
+        rules.append(
+            f"This folder is {folder} in the repository. "
+            "Paths in this brief are from the repository's root."
+        )
+    rules.append(
+        "Do not commit, push, stash, switch branch, tick the task list or claim tasks. "
+        "That is done for you."
+    )
+    if confined:
+        rules.append(_IN_THE_SANDBOX)
+    if about_the_check := _about_the_check(project, route, check):
+        rules.append(about_the_check)
+    if route.check and route.check.has_tests and not task.needs_no_change:
+        rules.append(_ADD_A_TEST)
+    if lane and may_run_anything:
+        tq = shlex.join([environment.program("tq"), "-q", lane])
+        rules.append(f"Put `{tq}` before any other build or test, so that they take turns.")
+    rules += [
         _guarded_files(project, task),
         "Close with a few lines on what you did, for the tasks that follow.",
-        "Among them put a line `COMMIT: subject`, in the style of the project's recent commit subjects.",
-        "It is fine to change no file." if task.needs_no_change else None,
-        agent_verdicts.HOW_TO_END,
+        "Among them put a line `COMMIT: subject`, "
+        "in the style of the project's recent commit subjects.",
     ]
-    return [rule for rule in rules if rule]
+    if task.needs_no_change:
+        rules.append("It is fine to change no file.")
+    rules.append(agent_verdicts.HOW_TO_END)
+    return "\n".join(f"- {rule}" for rule in rules)

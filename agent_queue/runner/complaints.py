@@ -1,30 +1,37 @@
 """The words in which the CLIs tell of a limit, a lost login or a fault of the service."""
 
 LIMIT = (
-    r"hit your [\w ]{0,20}limit|usage limit (reached|exceeded)|(?<!disk )quota exceeded|credit balance is too low"
-    r"|out of credits"
+    r"hit your [\w ]{0,20}limit|usage limit (reached|exceeded)|(?<!disk )quota exceeded"
+    r"|credit balance is too low|out of credits"
 )
 LOGIN = r"not logged in|invalid api key|login expired|please run /login"
 
-# Where the text is known to be the CLI's own error, and not the task's output, more can be trusted.
+# Where the text is known to be the CLI's own error, and not the task's output, more is trusted.
 API_LIMIT = (
-    rf"{LIMIT}|\b(402|429)\b|rate.?limit|usage limits?|(?<!disk )quota|resource.?(has been )?exhausted"
+    rf"{LIMIT}|\b(402|429)\b|rate.?limit|usage limits?|(?<!disk )quota"
+    r"|resource.?(has been )?exhausted"
     r"|insufficient.(credit|balance|fund)|payment required|spend(ing)? (cap|limit)"
 )
 API_LOGIN = (
-    rf"{LOGIN}|\b401\b|authenticat|unauthorized|set an auth method|could not be refreshed|(sign|log) in again"
-    r"|token (has )?(expired|been revoked)|api key (is )?(not valid|missing|expired)|(incorrect|no|missing) api key"
+    rf"{LOGIN}|\b401\b|authenticat|unauthorized|set an auth method|could not be refreshed"
+    r"|(sign|log) in again|token (has )?(expired|been revoked)"
+    r"|api key (is )?(not valid|missing|expired)|(incorrect|no|missing) api key"
     r"|must specify the \w+_API_KEY|missing environment variable"
 )
 OUTAGE = (
-    r"\b(?<![.:/-])5(0[0234]|2\d)\b(?! ?(tokens|ms|[kmg]?b)\b)|overloaded|at capacity|high demand|bad gateway"
-    r"|internal.?(server.?)?error|(service|temporarily|currently).?unavailable|gateway.?time.?out|server.side issue"
-    r"|connection.?(error|refused|reset|closed|lost|failed)|(unable to|cannot|could not|failed to) connect"
-    r"|stream disconnected|error sending request|fetch failed|socket hang up|network error|request timed out"
-    r"|\bE(CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND|AI_AGAIN)\b|litellm\.Timeout"
+    r"\b(?<![.:/-])5(0[0234]|2\d)\b(?! ?(tokens|ms|[kmg]?b)\b)"
+    r"|overloaded|at capacity|high demand|bad gateway"
+    r"|internal.?(server.?)?error|(service|temporarily|currently).?unavailable"
+    r"|gateway.?time.?out|server.side issue"
+    r"|connection.?(error|refused|reset|closed|lost|failed)"
+    r"|(unable to|cannot|could not|failed to) connect"
+    r"|stream disconnected|error sending request|fetch failed|socket hang up|network error"
+    r"|request timed out|\bE(CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND|AI_AGAIN)\b|litellm\.Timeout"
 )
 
 
 def with_status(message: str, status: int | None) -> str:
-    """Providers word their errors as they like, and the HTTP status is the part that they share."""
-    return f"{message} (HTTP {status})" if status and str(status) not in message else message
+    """Add the HTTP status to an error, since providers share that and not their wording."""
+    if status and str(status) not in message:
+        return f"{message} (HTTP {status})"
+    return message

@@ -1,4 +1,4 @@
-"""Planning a queued goal in a detached process, since a planner can outlast any caller's time limit."""
+"""Planning a queued goal in a detached process, since a planner can outlast a caller's limit."""
 
 import sys
 import time
@@ -24,54 +24,62 @@ from agent_queue.system.locks import is_locked, try_lock
 
 
 def _path(project: Project, goal_id: int, kind: str) -> Path:
+    """Return the path of the lock, the log or the failure record of a goal's planning."""
     return project.subfolder("plans") / f"goal-{goal_id}.{kind}"
 
 
 def plan_and_queue(
     project: Project, goal_id: int, strategy: Strategy, wait: float, cancelled: IsCancelled = never
 ) -> Json:
-    """Start the planning, or attach to it. A failure is told once, and the next call tries afresh."""
-    deadline, started = time.monotonic() + wait, False
-    lock_path, failure_path = _path(project, goal_id, "lock"), _path(project, goal_id, "failure")
+    """Start planning a goal, or attach to the planning, and wait up to `wait` seconds for tasks.
+
+    A failure is raised once, and the next call tries afresh.
+    """
+    deadline = time.monotonic() + wait
+    has_started = False
+    lock_path = _path(project, goal_id, "lock")
+    failure_path = _path(project, goal_id, "failure")
     while True:
         is_planning = is_locked(lock_path)
         queue = project.store.read()
         goal = queue.get(goal_id)
-        if goal.goal and (
-            created := [task for task in queries.listed(project, goal=goal_id) if not is_goal(task)]
-        ):
-            used = (goal.meta or {}).get("strategy", strategy)
+        members = queries.listed(project, goal=goal_id) if goal.goal else []
+        created = [task["id"] for task in members if not is_goal(task)]
+        if created:
             return {
                 "goal_id": goal_id,
-                "strategy": used,
-                "tasks_created": [t["id"] for t in created],
+                "strategy": (goal.meta or {}).get("strategy", strategy),
+                "tasks_created": created,
                 "count": len(created),
             }
+
         if not is_planning:
             failure = files.read_record(failure_path, tuple[str, str, str])
             failure_path.unlink(missing_ok=True)
-            if failure or started:
+            if failure:
+                raise QueueError(*failure)
+            if has_started:
                 raise QueueError(
-                    *failure
-                    or ("planner_failed", "The planning process was ended.", "call it again")
+                    "planner_failed", "The planning process was ended.", "call it again"
                 )
             require(goal, ("pending", "held"), "planned")
-            planner.choose(project)
+            planner.choose(project)  # This fails at once if no agent is installed.
             if lock := try_lock(lock_path):
                 arguments = [str(project.folder), str(goal_id), strategy]
                 processes.start_detached(__name__, arguments, lock, _path(project, goal_id, "log"))
-                started = True
+                has_started = True
+
         if time.monotonic() >= deadline or cancelled():
             return {"goal_id": goal_id, "status": "planning", "hint": "call it again"}
         project.store.wait(queue.ledger.revision, 0.2)
 
 
 def _plan(project: Project, goal_id: int, strategy: Strategy) -> None:
+    """Have the planner write a task list for the goal, and queue its tasks under the goal."""
     goal = project.store.read().get(goal_id)
-    path = planner.decompose(
-        project, f"{goal.title}\n{goal.description}", strategy, planner.choose(project)
-    )["file"]
-    readings = list_sync.read_all(project, [Path(path)], None, None)
+    wording = f"{goal.title}\n{goal.description}"
+    plan = planner.decompose(project, wording, strategy, planner.choose(project))
+    readings = list_sync.read_all(project, [Path(plan["file"])], None, None)
 
     def decision(queue: Queue) -> None:
         if not queue.children(goal_id):
@@ -82,14 +90,16 @@ def _plan(project: Project, goal_id: int, strategy: Strategy) -> None:
 
 
 def main() -> None:
+    """Plan the goal that the arguments name, and leave any failure in a file for the caller."""
     with processes.take_over_lock():
-        project, goal_id = reopen(Path(sys.argv[1])), int(sys.argv[2])
+        project = reopen(Path(sys.argv[1]))
+        goal_id = int(sys.argv[2])
         try:
             _plan(project, goal_id, cast(Strategy, sys.argv[3]))
         except (QueueError, OSError) as error:
-            files.write_record(
-                _path(project, goal_id, "failure"), tuple(explained(error).as_json().values())
-            )
+            failure = explained(error)
+            record = (failure.code, failure.message, failure.hint)
+            files.write_record(_path(project, goal_id, "failure"), record)
 
 
 if __name__ == "__main__":

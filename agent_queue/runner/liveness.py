@@ -1,5 +1,6 @@
 """Which runs are alive on this machine, and clearing up after those that are not."""
 
+import logging
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,13 +14,16 @@ from agent_queue.service.project.context import Project
 from agent_queue.system import processes
 from agent_queue.system.locks import is_locked, locked
 
+log = logging.getLogger(__name__)
+
 
 def job_record(project: Project, run: str, part: object) -> Path:
+    """Return the file that names the processes of one part of a run, such as a slot."""
     return project.subfolder("runs") / f"{run}.{part}.job"
 
 
 def announce(project: Project, held: ExitStack) -> str:
-    """A name for this run, which counts as alive until `held` is closed or the process dies."""
+    """Return a new name for this run, which counts as alive until `held` is closed or we die."""
     run = f"run-{os.urandom(6).hex()}"
     folder = project.subfolder("runs")
     with locked(folder / "recovery.lock"):
@@ -44,6 +48,7 @@ def recover(project: Project) -> None:
     with locked(folder / "recovery.lock"):
         for lock in folder.glob("run-*.lock"):
             if not is_locked(lock):
+                log.info("Clearing up after %s, which was killed", lock.stem)
                 for record in folder.glob(f"{lock.stem}.*.job"):
                     processes.end_recorded(record)
                 lock.with_suffix(".terms").unlink(missing_ok=True)

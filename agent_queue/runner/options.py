@@ -13,6 +13,7 @@ OUTAGE_FACTOR = 5  # a run has more to lose by giving up on the database than a 
 
 
 def pinned(project: Project) -> Project:
+    """Return the project with its target, check and sandbox fixed for the length of a run."""
     destination = project.destination
     return project.with_settings(
         target=destination.target,
@@ -25,7 +26,10 @@ def pinned(project: Project) -> Project:
 
 
 class RunOptions:
-    """The check for each list. Once it has tests it stays, since the agents' own work could change a guess."""
+    """A run's flags, and the route for each task list.
+
+    A route stays once its check has tests, since the agents' own work could change a guess.
+    """
 
     def __init__(self, project: Project, flags: Overrides) -> None:
         self.project = project
@@ -36,7 +40,7 @@ class RunOptions:
         return self._for_folder(routes.list_folder(task))
 
     def routes(self, queue: Queue) -> list[Route]:
-        """One for each check that the open tasks need. Without tasks, the one for this folder."""
+        """Return the distinct routes of the open tasks, or this folder's if there are none."""
         open_tasks = (
             task
             for task in queue.tasks.values()
@@ -46,9 +50,11 @@ class RunOptions:
         return list(dict.fromkeys(map(self._for_folder, folders)))
 
     def _for_folder(self, folder: str) -> Route:
+        """Return the folder's route. One whose guessed check has no tests yet is guessed again."""
         known = self._routes.get(folder)
         if known is None or (known.check and known.check.guessed and not known.check.has_tests):
-            self._routes[folder] = routes.for_folder(self.project, folder)
-            if known and known.command != self._routes[folder].command:
-                self.project.notify(f"The check is now: {self._routes[folder].command}")
+            route = routes.for_folder(self.project, folder)
+            self._routes[folder] = route
+            if known and known.command != route.command:
+                self.project.notify(f"The check is now: {route.command}")
         return self._routes[folder]

@@ -31,28 +31,38 @@ from agent_queue.system.settings import FILE_NAME
 
 SPARE_FILES = 64
 FILES_PER_SLOT = 16  # at most, as it starts a command
+_URL_WITH_SECRET = r"https?://[^/]*(:[^/]*|[^/]{20,})@"
+_REVIEW_NOTE = (
+    "A second agent reviews each task, which costs money. `--review none` turns that off, and "
+    "`agents: {reviewer: {args: --model NAME}}` in the settings gives it a cheaper model."
+)
 
 
 def require_target(project: Project, was_given: bool) -> None:
+    """Refuse to run without a git identity or a clear target. A new target is made."""
     project.repository.require_identity()
     targets.make_if_new(project, was_given)
     targets.require_chosen(project)
 
 
 def require_safety(project: Project, found: list[Route]) -> None:
+    """Refuse to run without a check, its programs or a way to land, or with unpushed commits."""
     for route in found:
         routes.require_check(project, route)
         _require_programs(project, route)
     access.require_way_to_land(project)
     route = project.destination
     if count := project.repository.unpushed(route):
-        message = f"Your local {route.target} has {count} unpushed commits, which the agents would not see."
-        raise QueueError(
-            "unpushed", message, f"{project.repository.how_to_push(route)}, or run with --no-push"
+        message = (
+            f"Your local {route.target} has {count} unpushed commits, "
+            "which the agents would not see."
         )
+        hint = f"{project.repository.how_to_push(route)}, or run with --no-push"
+        raise QueueError("unpushed", message, hint)
 
 
 def slots_that_fit(project: Project, wanted: int) -> int:
+    """Return how many agents the limit on open files allows, and say so if that is fewer."""
     files = open_files.allow(SPARE_FILES + FILES_PER_SLOT * wanted)
     fitting = max(1, (files - SPARE_FILES) // FILES_PER_SLOT)
     if fitting < wanted:
@@ -63,20 +73,23 @@ def slots_that_fit(project: Project, wanted: int) -> int:
 
 
 def require_sandbox(project: Project, profiles: Profiles) -> None:
-    """Where the settings insist on it."""
-    remote = project.remote if is_confined(project, profiles.default) else None
-    if remote and re.match(r"https?://[^/]*(:[^/]*|[^/]{20,})@", remote.location()):
-        remedy = "Keep it in a credential helper"
+    """Refuse to run if a sandbox is required and missing, and warn of a token that agents see."""
+    if not is_confined(project, profiles.default):
+        return
+    remote = project.remote
+    if remote and re.match(_URL_WITH_SECRET, remote.location()):
         project.notify(
-            f"The address of {remote.name} holds a password or token, which agents can read. {remedy}."
+            f"The address of {remote.name} holds a password or token, which agents can read. "
+            "Keep it in a credential helper."
         )
 
 
 def _require_programs(project: Project, route: Route) -> None:
-    is_guessed = (
-        route.check and route.check.guessed and route.check.has_tests and not project.settings.setup
-    )
-    needed = routes.recipe_for(project, route).programs if is_guessed else ()
+    """Refuse to run if a guessed check needs a program that is not installed."""
+    is_guessed = route.check and route.check.guessed and route.check.has_tests
+    if not is_guessed or project.settings.setup:
+        return
+    needed = routes.recipe_for(project, route).programs
     if missing := [program for program in needed if not shutil.which(program)]:
         message = f"This project is built with {listing(missing)}, which is not on PATH."
         raise QueueError(
@@ -85,6 +98,7 @@ def _require_programs(project: Project, route: Route) -> None:
 
 
 def set_breakers(queue: Queue, project: Project) -> None:
+    """Give the breakers their fallbacks, and close those that an outage or a logout opened."""
     for name, agent in project.settings.agents.items():
         if agent.fallback:
             breakers.configure(queue, name, fallback_agent=agent.fallback)
@@ -95,61 +109,56 @@ def set_breakers(queue: Queue, project: Project) -> None:
 
 
 def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
-    commands = [route.command for route in found]
-    standings, chosen = Standings(project.folder), [route.check for route in found if route.check]
+    """Return what a run on these routes will do: its target, check, setup and agent."""
+    standings = Standings(project.folder)
+    chosen = [route.check for route in found if route.check]
     left_out = [each for check in chosen for each in routes.left_out(project, check.folder)]
     setups = [routes.setup_of(project, route, routes.recipe_for(project, route)) for route in found]
+    steps = [step for check in chosen for step in standings.due(check)]
+    fixes = [fix.line for route in found for fix in fixing.fixes_of(project, route)]
+    notes = _notes(project, chosen)
+    if "auto" in project.settings.review and profiles.default.preset is not PLAIN:
+        notes.append(_REVIEW_NOTE)
+
     return {
         "target": found[0].target,
         "push": found[0].remote,
         "land": found[0].land,
-        "check": "; ".join(filter(None, commands)) or None,
-        "steps": checks.steps_view(step for check in chosen for step in standings.due(check)),
+        "check": "; ".join(route.command for route in found if route.command) or None,
+        "steps": checks.steps_view(steps),
         "left_out": checks.left_out_view(left_out),
-        "fix": "; ".join(
-            unique(fix.line for route in found for fix in fixing.fixes_of(project, route))
-        )
-        or None,
-        "notes": [*_notes(project, chosen), *filter(None, [_review_note(project, profiles)])],
+        "fix": "; ".join(unique(fixes)) or None,
+        "notes": notes,
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,
         "sandbox": is_confined(project, profiles.default),
     }
 
 
-def _review_note(project: Project, profiles: Profiles) -> str | None:
-    if "auto" not in project.settings.review or profiles.default.preset is PLAIN:
-        return None
-    return (
-        "A second agent reviews each task, which costs money. `--review none` turns that off, and "
-        "`agents: {reviewer: {args: --model NAME}}` in the settings gives it a cheaper model."
-    )
-
-
 def _notes(project: Project, chosen: list[Check]) -> list[str]:
-    notes, settings = [], project.settings
+    """Return warnings about the checks: none yet, no tests, or a database that is not set up."""
+    notes = []
     if any(not check.steps for check in chosen):
         notes.append("There is no check yet. One is taken up with the first commit that has one.")
     elif any(check.guessed and not check.has_tests for check in chosen):
         notes.append(
             "There are no tests yet. They are taken up with the first commit that has some."
         )
-    if not settings.services.up and not settings.env:
-        commit, here = (
-            routes.target_commit(project),
-            resolution.machine(settings, project.destination.target),
-        )
-        named = (
-            resolution.from_ci(project.root, commit, here).databases
-            if any(each.ci_files for each in chosen)
-            else ()
-        )
-        if kind := databases.found_in(tree_of(project.root, commit), named):
-            notes.append(databases.advice(kind, FILE_NAME))
+
+    settings = project.settings
+    if settings.services.up or settings.env:
+        return notes
+    commit = routes.target_commit(project)
+    machine = resolution.machine(settings, project.destination.target)
+    has_ci = any(check.ci_files for check in chosen)
+    named = resolution.from_ci(project.root, commit, machine).databases if has_ci else ()
+    if kind := databases.found_in(tree_of(project.root, commit), named):
+        notes.append(databases.advice(kind, FILE_NAME))
     return notes
 
 
 def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
+    """Return what `run --dry-run` shows: the summary, the command, the order and a first brief."""
     try:
         targets.require_chosen(project)
     except QueueError as error:
@@ -157,19 +166,15 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
     order = ranking.likely_order(queue, project.settings.shared_files)
     first = order[0] if order else None
     route = routes.for_task(project, first)
-    check = routes.check_for_agents(
-        project, route, routes.agent_folder(first, route) if first else ""
-    )
-    return summary(
-        project, RunOptions(project, project.config.overrides).routes(queue), profiles
-    ) | {
-        "command": shlex.join(
-            profiles.default.argv(
-                grant_for(project, profiles.default, True, check, Path("policy.toml"))
-            )
-        ),
-        "order": [{"id": task.id, "title": task.title} for task in order],
-        "brief": brief.write(project, queue, first, route, profiles.for_role(first.role))
-        if first
-        else None,
-    }
+    folder = routes.agent_folder(first, route) if first else ""
+    check = routes.check_for_agents(project, route, folder)
+
+    found = RunOptions(project, project.config.overrides).routes(queue)
+    shown = summary(project, found, profiles)
+    grant = grant_for(project, profiles.default, True, check, Path("policy.toml"))
+    shown["command"] = shlex.join(profiles.default.argv(grant))
+    shown["order"] = [{"id": task.id, "title": task.title} for task in order]
+    shown["brief"] = None
+    if first:
+        shown["brief"] = brief.write(project, queue, first, route, profiles.for_role(first.role))
+    return shown

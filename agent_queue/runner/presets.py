@@ -14,4 +14,5 @@ PRESETS = {
     "copilot": copilot.PRESET,
     "aider": aider.PRESET,
 }
+# For a command of the user's own, of which we know nothing.
 PLAIN = Preset("", lambda _: [], "log the agent in")

@@ -12,6 +12,8 @@ from agent_queue.system import error_log
 
 
 class Prover:
+    """Tries each route's check on the target, on a thread, and keeps what is wrong with it."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.findings: list[QueueError] = []
@@ -19,6 +21,7 @@ class Prover:
         self._is_cancelled = False
 
     def ensure(self, route: Route) -> None:
+        """Start proving the route's check, unless that has begun already."""
         if route.command and route not in self._threads:
             self._threads[route] = threading.Thread(target=self._prove, args=(route,))
             self._threads[route].start()
@@ -28,11 +31,13 @@ class Prover:
         return any(thread.is_alive() for thread in self._threads.values())
 
     def close(self) -> None:
+        """Cancel the proofs, and wait for their threads."""
         self._is_cancelled = True
         for thread in self._threads.values():
             thread.join()
 
     def _prove(self, route: Route) -> None:
+        """Prove one route's check, and tell the user of each finding."""
         try:
             with suppress(Cancelled):
                 for finding in proving.prove(self.project, route, lambda: self._is_cancelled):

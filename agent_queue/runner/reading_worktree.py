@@ -13,7 +13,10 @@ from agent_queue.system import processes
 
 @contextmanager
 def opened(project: Project, role: str, commit: str) -> Iterator[tuple[Worktree, Path]]:
-    """With the record for its agent's processes. It holds no work, so whatever a killed agent left is dropped."""
+    """Yield a fresh worktree at the commit, and the record for its agent's processes.
+
+    It holds no work, so whatever a killed agent left is dropped.
+    """
     name, lock = project.worktrees.take_free(role)
     with lock:
         record = project.subfolder("plans") / f"{name}.job"
@@ -22,8 +25,9 @@ def opened(project: Project, role: str, commit: str) -> Iterator[tuple[Worktree,
             project.worktrees.path(name), commit, Marker(project.name)
         )
         try:
-            Worktree(path).reset(commit)
-            copied_files.copy_instructions(Worktree(path), project.root, "")
-            yield Worktree(path), record
+            tree = Worktree(path)
+            tree.reset(commit)
+            copied_files.copy_instructions(tree, project.root, "")
+            yield tree, record
         finally:
             project.repository.remove_worktree(path)

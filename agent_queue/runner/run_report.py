@@ -1,4 +1,4 @@
-"""Telling of a run: its events as they happen, the `notify` command, and the report at the end."""
+"""Telling of a run: its events as they happen, the `notify` command, and the closing report."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -34,6 +34,8 @@ _WORTH_NOTIFYING = ("failed", "breaker_opened", "target_red", NEEDS_YOU, "pull_r
 
 
 class Reporter:
+    """Follows the events of a run, calls the user's `notify` command, and sums up at the end."""
+
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.project = pool.project
@@ -43,10 +45,11 @@ class Reporter:
         self._notifier = ThreadPoolExecutor(1)
 
     def news(self, queue: Queue) -> list[Event]:
-        events = (
-            self.project.store.history(self._seen) if queue.ledger.last_event > self._seen else []
-        )
-        events = [event for event in events if event.seq <= queue.ledger.last_event]
+        """Return the events since the last call, note them for the report, and notify of some."""
+        if queue.ledger.last_event <= self._seen:
+            return []
+        history = self.project.store.history(self._seen)
+        events = [event for event in history if event.seq <= queue.ledger.last_event]
         for event in events:
             self._seen = event.seq
             task = queue.find(event.task) if event.task else None
@@ -55,39 +58,19 @@ class Reporter:
             if event.kind == "flake":
                 self._flakes.append(f"Flaky: {event.detail}. See: agent-queue report")
             if event.kind in _WORTH_NOTIFYING:
-                about: Json = {"title": task and task.title}
+                about: Json = {"title": task.title if task else None}
                 if task and task.needs:
                     about |= {"needs": task_view(task)["needs"], "hint": needs.next_command(task)}
                 self._notifier.submit(self._notify, self._redacted(event_view(event) | about))
         return events
 
     def close(self) -> Json:
-        pool, queue = self.pool, self.project.store.read()
+        """Return the run's closing report, once the `notify` command has been given it too."""
+        pool = self.pool
+        queue = self.project.store.read()
         found = ranking.survey(queue, self.project.settings.shared_files)
         given_up = retry_policy.given_up(queue, pool.this_run)
-        failed, left = [], []
-        for task in queue.tasks.values():
-            entry = {"id": task.id, "title": task.title, "why": task.reason}
-            if task.status == "failed":
-                hint = f"agent-queue logs {task.id}; agent-queue retry {task.id}"
-                failed.append(entry | {"branch": task.work.branch, "hint": hint})
-            elif task.status == "held" and not (task.goal or task.needs):
-                left.append(
-                    entry
-                    | {
-                        "why": f"held: {task.reason or 'by hand'}",
-                        "hint": f"agent-queue unhold {task.id}",
-                    }
-                )
-            elif task.status == "pending" and not task.goal:
-                assigned = task.assigned_to and f"assigned to {task.assigned_to}"
-                why = (
-                    ranking.why_blocked(queue, task, found)
-                    or assigned
-                    or task.reason
-                    or "not started"
-                )
-                left.append(entry | {"why": why, "hint": _way_on(queue, task)})
+        failed, left = _failed_and_left(queue, found)
         report: Json = {
             "project": self.project.name,
             "ok": not (failed or given_up or pool.failure or pool.aborted),
@@ -103,14 +86,16 @@ class Reporter:
             "seconds": round(queue.now - pool.this_run.began, 1),
             "tokens": pool.tokens,
             "cost": round(pool.cost, 4),
-        } | (pool.failure.as_json() if pool.failure else {})
+        }
+        if pool.failure:
+            report |= pool.failure.as_json()
         report = {key: self._redacted(value) for key, value in report.items()}
         self._notifier.submit(self._notify, {"event": "run_finished"} | report)
         self._notifier.shutdown()
         return report
 
     def _redacted(self, value: Any) -> Any:
-        """A reason may quote a hook, a CLI or a worker, whose words nothing else has masked."""
+        """Mask the secrets in a JSON value, whose reasons may quote a hook, a CLI or a worker."""
         if isinstance(value, str):
             return self.project.redact(value)
         if isinstance(value, dict):
@@ -120,6 +105,7 @@ class Reporter:
         return value
 
     def _notes(self) -> list[str]:
+        """Return the closing warnings on the check, flakes, ticks and a target that is behind."""
         notes = [each.message for each in self.pool.prover.findings if each.code == CANNOT_FAIL]
         notes += self._flakes[:MOST_FLAKES]
         notes += filter(None, [upkeep.note_on_ticks(self.project.store.read())])
@@ -128,6 +114,7 @@ class Reporter:
         return notes
 
     def _notify(self, message: Json) -> None:
+        """Run the user's `notify` command, if there is one, with the message as JSON on stdin."""
         if not (command := self.project.settings.notify):
             return
         with TemporaryFile() as stdin:
@@ -143,16 +130,48 @@ class Reporter:
                 self.project.notify("The notify command failed.")
 
 
+def _failed_and_left(queue: Queue, found: ranking.Survey) -> tuple[list[Json], list[Json]]:
+    """Return the failed tasks and those left undone, each with its reason and the next command."""
+    failed: list[Json] = []
+    left: list[Json] = []
+    for task in queue.tasks.values():
+        entry: Json = {"id": task.id, "title": task.title, "why": task.reason}
+        if task.status == "failed":
+            entry["branch"] = task.work.branch
+            entry["hint"] = f"agent-queue logs {task.id}; agent-queue retry {task.id}"
+            failed.append(entry)
+        elif task.status == "held" and not (task.goal or task.needs):
+            entry["why"] = f"held: {task.reason or 'by hand'}"
+            entry["hint"] = f"agent-queue unhold {task.id}"
+            left.append(entry)
+        elif task.status == "pending" and not task.goal:
+            entry["why"] = _why_pending(queue, task, found)
+            entry["hint"] = _way_on(queue, task)
+            left.append(entry)
+    return failed, left
+
+
+def _why_pending(queue: Queue, task: Task, found: ranking.Survey) -> str:
+    """Return why the run left a task pending."""
+    if blocked := ranking.why_blocked(queue, task, found):
+        return blocked
+    if task.assigned_to:
+        return f"assigned to {task.assigned_to}"
+    return task.reason or "not started"
+
+
 def _way_on(queue: Queue, task: Task) -> str:
-    """For a task that the run left pending."""
+    """Return what the user can do next about a task that the run left pending."""
     if task.assigned_to:
         return f"agent-queue unassign {task.id}; agent-queue run"
     if task.unknown_dependencies and task.issue:
         return "close or queue the issues that block it; agent-queue run"
     if task.unknown_dependencies:
-        return "mend its (after: …) in the list; agent-queue run"
+        return "fix its (after: …) in the list; agent-queue run"
     if isinstance(task.delay, Excused) and task.delay.hint:
         return f"agent-queue logs {task.id}; {task.delay.hint}; agent-queue run"
-    if any(other.awaits_merge for other in queue.tasks.values()) and graph.unmet(queue, task):
+    if not graph.unmet(queue, task):
+        return kept_flags.run_command(task)
+    if any(other.awaits_merge for other in queue.tasks.values()):
         return "merge the pull requests; agent-queue run"
-    return "agent-queue plan" if graph.unmet(queue, task) else kept_flags.run_command(task)
+    return "agent-queue plan"

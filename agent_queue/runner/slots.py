@@ -1,4 +1,4 @@
-"""Slots: worktrees that are used for one task after another, so that installed dependencies survive."""
+"""Slots: worktrees that serve one task after another, so that installed dependencies survive."""
 
 from contextlib import ExitStack, suppress
 from itertools import count
@@ -26,33 +26,39 @@ from agent_queue.system.locks import try_lock
 
 
 class Start(NamedTuple):
+    """The state of a slot in which an agent is about to begin."""
+
     tree: Worktree
     base: str
     branch: str
-    resumed: bool
-    marked: tuple[str, ...]
+    resumed: bool  # Earlier work was put back.
+    marked: tuple[str, ...]  # the files in which that left conflict markers
     provisioner: Provisioner
-    found: dict[str, tuple[int, int]]  # what is uncommitted before the agent begins
+    uncommitted: dict[str, tuple[int, int]]  # the fingerprints of the uncommitted files
 
 
 class Slot:
+    """A worktree with a branch and a port of its own, in which one agent works at a time."""
+
     def __init__(self, project: Project, number: int, port: int) -> None:
         self.project = project
         self.number = number
         self.port = port
         self.path = project.worktrees.path(f"slot-{number}")
-        # Not the task's branch, which keeps the saved work safe while the slot starts from a newer base.
+        # The task's own branch keeps the saved work safe while this one starts from a newer base.
         self.own_branch = project.worktrees.slot_branch(number)
         self.variables = {"AGENT_QUEUE_SLOT": str(number), "AGENT_QUEUE_PORT": str(port)}
         self._is_rescued = False  # whatever a person left here between two runs
         self._task_scope = ExitStack()  # what lasts from `prepare` until the work is saved
 
     def open(self) -> None:
+        """Save whatever a person or a killed run left here."""
         with suppress(QueueError, OSError):  # it is tried again before the slot's first task
             self._rescue_idle()
         self.try_to_save()
 
     def _rescue_idle(self) -> None:
+        """Save, once, what a person left here between runs. If git cannot, move it aside."""
         if self._is_rescued:
             return
         try:
@@ -65,6 +71,7 @@ class Slot:
         self._is_rescued = True
 
     def prepare(self, task: Task, route: Route, folder: str, cancelled: IsCancelled) -> Start:
+        """Reset the slot to the task's base, provision it, and put the task's saved work back."""
         project = self.project
         self._rescue_idle()
         self.save()
@@ -75,6 +82,7 @@ class Slot:
         write_marker(self.path, marker)
         start_work.record_place(project, task, self.path, branch, base, route.confined)
         tree.reset(base, self.own_branch)
+
         variables = self.variables | build_daemons.variables(project)
         provisioner = Provisioner(Shell(project, tree, route, variables, cancelled), base)
         instructions = copied_files.copy_instructions(tree, project.root, folder)
@@ -83,9 +91,8 @@ class Slot:
             for name in instructions
             if not permissions.may_change(project.store.read(), task, name)
         ]
-        if (
-            provisioner.setup or project.settings.services.up
-        ):  # what the agent itself starts ends with the agent
+        # Only these leave daemons, since what the agent itself starts ends with the agent.
+        if provisioner.setup or project.settings.services.up:
             daemons = build_daemons.ended_afterwards(project, self.path.name)
             provisioner.shell.daemons = self._task_scope.enter_context(daemons)
         marker = provisioner.provision(
@@ -99,23 +106,22 @@ class Slot:
             since = validation.own_work_begins(project, task, saved) or base
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
         write_marker(self.path, marker)
-        found = tree.fingerprints() if saved else marker.set_up
-        return Start(
-            tree, base, branch, bool(saved and tree.uncommitted()), marked, provisioner, found
-        )
+        uncommitted = tree.fingerprints() if saved else marker.set_up
+        resumed = bool(saved and tree.uncommitted())
+        return Start(tree, base, branch, resumed, marked, provisioner, uncommitted)
 
     def _make_ready_for_checks(self, provisioner: Provisioner) -> None:
-        """The agent can run the check, so it needs the steps' tools, and services of its own."""
+        """Install the steps' tools and start the services, so the agent can run the check."""
         project, shell = self.project, provisioner.shell
         for step in Standings(project.folder).due(provisioner.check):
             provisioner.install_for(step)  # if that fails, the check says so
-        if shell.daemons and (
-            taken := build_daemons.end_servers_on_shared_ports(shell.daemons, self.port)
-        ):
-            advice = "To keep it for the agent, have it listen on $AGENT_QUEUE_PORT."
-            project.notify_once(
-                f"`setup` left a server on port {listing(taken)}, which was ended. {advice}"
-            )
+        if shell.daemons:
+            taken = build_daemons.end_servers_on_shared_ports(shell.daemons, self.port)
+            if taken:
+                project.notify_once(
+                    f"`setup` left a server on port {listing(taken)}, which was ended. "
+                    "To keep it for the agent, have it listen on $AGENT_QUEUE_PORT."
+                )
         self._task_scope.enter_context(services.running(shell, provisioner.environment()))
 
     def save(self) -> None:
@@ -124,7 +130,7 @@ class Slot:
             saving.save_and_free_slot(self.project, self.path)
 
     def try_to_save(self) -> None:
-        """What fails now, for want of space say, is tried again before the slot's next task."""
+        """Save the work, or warn that it failed. It is tried again before the next task."""
         try:
             self.save()
         except Exception as error:
@@ -134,6 +140,7 @@ class Slot:
             )
 
     def close(self) -> None:
+        """Save the work and delete the slot's branch. The worktree stays for the next run."""
         with suppress(QueueError, OSError):  # the next run saves what this cannot
             self.save()
             tree = Worktree(self.path)
@@ -143,7 +150,7 @@ class Slot:
 
 
 def acquire(project: Project, wanted: int, held: ExitStack) -> list[Slot]:
-    """The first slots that no other run has."""
+    """Return the first slots that no other run has, locked until `held` is closed."""
     slots: list[Slot] = []
     for number in count(1):
         if len(slots) == wanted:

@@ -28,6 +28,8 @@ from agent_queue.service.worktrees.activity import MAX_TOUCHED
 
 
 class Submitter(NamedTuple):
+    """Submits one task's work to the gate, and turns the decision into the attempt's result."""
+
     project: Project
     task: Task
     route: Route
@@ -38,6 +40,7 @@ class Submitter(NamedTuple):
     def commit(
         self, start: Start, base: str, head: str, result: str, left_behind: Sequence[Finding]
     ) -> AttemptResult:
+        """Submit a new commit. If the gate admits it, free the slot and return it as finished."""
         wanted = self._request(start.branch, base, head, result)
         decided = self._assess(wanted, result, left_behind)
         if not isinstance(decided, Admit) or self.must_stop():
@@ -48,23 +51,26 @@ class Submitter(NamedTuple):
         return self._finished(decided.request or wanted, files)
 
     def again(self, branch: str, head: str) -> AttemptResult:
-        """Work that was finished before, and did not land through no fault of its own."""
+        """Submit work that was finished before, and did not land through no fault of its own."""
         result = self.task.result
-        wanted = self._request(
-            branch, validation.own_work_begins(self.project, self.task, head), head, result
-        )
+        since = validation.own_work_begins(self.project, self.task, head)
+        wanted = self._request(branch, since, head, result)
         decided = self._assess(wanted, result)
         if not isinstance(decided, Admit) or self.must_stop():
             return self._held_back(decided, result)
         return self._finished(decided.request or wanted)
 
     def no_change(self, result: str) -> AttemptResult:
+        """Submit the claim that the task needs no change."""
         decided = self._assess(None, result)
-        return NoChange(result) if isinstance(decided, Admit) else self._held_back(decided, result)
+        if isinstance(decided, Admit):
+            return NoChange(result)
+        return self._held_back(decided, result)
 
     def _request(
         self, branch: str, since: str | None, head: str, result: str | None
     ) -> LandingRequest:
+        """Return a request to land the commits after `since` up to `head`, which nobody awaits."""
         return LandingRequest(
             branch,
             head,
@@ -84,6 +90,7 @@ class Submitter(NamedTuple):
         result: str | None,
         left_behind: Sequence[Finding] = (),
     ) -> Decision:
+        """Return the gate's decision on the work. Without a request, the work changes nothing."""
         assert self.task.claim is not None
         caller = Caller(self.task.claim.token)
         work = FinishedWork(
@@ -99,13 +106,13 @@ class Submitter(NamedTuple):
         return admission.assess(self.project, work)
 
     def _held_back(self, decided: Decision, result: str | None) -> AttemptResult:
-        return (
-            Stopped()
-            if self.must_stop() or isinstance(decided, Admit)
-            else outcomes.of_gate(decided, result or "")
-        )
+        """Return the result for work that goes no further, because of the gate or a stop."""
+        if self.must_stop() or isinstance(decided, Admit):
+            return Stopped()
+        return outcomes.of_gate(decided, result or "")
 
     def _finished(self, request: LandingRequest, files: Sequence[str] = ()) -> AttemptResult:
+        """Share admitted work with the other machines, and return it as ready to land."""
         try:
             ref = work_exchange.push(self.project, self.task.id, request.head)
         except QueueError as error:

@@ -15,12 +15,14 @@ from agent_queue.runner import complaints, reset_times
 MAX_LINE_BYTES = 4_000_000
 KEPT_BYTES = 500_000
 KEPT_REFUSALS = 50
+_RECENT_BYTES = 4000
+_COMPLAINT_LINES = 3
 
 Event = dict[str, Any]
 
 
 class Transcript:
-    """For a plain command, whose message is its stdout."""
+    """What we learn from an agent's output. For a plain command, the message is its stdout."""
 
     reports_cost = False
     reports_events = False
@@ -40,10 +42,12 @@ class Transcript:
         self.open_tools: set[str | None] = set()
 
     def write(self, chunk: bytes) -> None:
-        self._recent = (self._recent + chunk)[-4000:]
+        """Add to the log, and to the recent output that explains a failure."""
+        self._recent = (self._recent + chunk)[-_RECENT_BYTES:]
         self._log(chunk)
 
     def read_stdout(self, chunk: bytes) -> None:
+        """Take in a piece of stdout. Of a very long one, the middle is dropped."""
         self._stdout += chunk
         if len(self._stdout) > 4 * KEPT_BYTES:
             self._stdout = _without_middle(self._stdout)
@@ -63,8 +67,11 @@ class Transcript:
 
     @property
     def complaint(self) -> str:
-        """Only the end counts: an agent that works on rate limits talks of them all along."""
-        return self.error or "\n".join(self.recent.splitlines()[-3:])
+        """Return the CLI's error, or else its last lines.
+
+        Only the end counts, since an agent that works on rate limits talks of them all along.
+        """
+        return self.error or "\n".join(self.recent.splitlines()[-_COMPLAINT_LINES:])
 
     @property
     def is_in_tool(self) -> bool:
@@ -72,46 +79,44 @@ class Transcript:
 
     @property
     def is_outage(self) -> bool:
+        """Return whether the CLI's own error tells of a fault of the service or the network."""
         return bool(self.error and re.search(complaints.OUTAGE, self.error, re.IGNORECASE))
 
     def limit_ends(self) -> float | None:
+        """Return the time at which the usage limit ends, if the CLI has told it."""
         return self.resets_at or reset_times.read(self.complaint, time.time())
 
 
 def _without_middle(output: bytes) -> bytes:
-    """Keep both ends of a long output, and the lines between them that could stop the work from landing."""
-    start, end = (
-        _line_start_near(output, KEPT_BYTES),
-        _line_start_near(output, len(output) - KEPT_BYTES),
-    )
+    """Return both ends of a long output, and the lines between that could stop a landing."""
+    start = _line_start_near(output, KEPT_BYTES)
+    end = _line_start_near(output, len(output) - KEPT_BYTES)
     lines = output[start:end].decode(errors="replace").splitlines()
-    # A line is kept whole or not at all, since half a secret would not be recognised.
-    refusals = [line for line in lines if agent_verdicts.may_refuse(line)][:KEPT_REFUSALS]
-    kept = [
-        line if len(line) <= agent_verdicts.MAX_TEXT else "BLOCKED: see the log"
-        for line in refusals
-    ]
-    return b"\n".join(
-        [
-            output[:start].rstrip(b"\n"),
-            *(line.encode() for line in kept),
-            b"[cut short]",
-            output[end:],
-        ]
-    )
+    refusals = [line for line in lines if agent_verdicts.may_refuse(line)]
+
+    kept = [output[:start].rstrip(b"\n")]
+    for line in refusals[:KEPT_REFUSALS]:
+        # A line is kept whole or not at all, since half a secret would not be recognised.
+        if len(line) <= agent_verdicts.MAX_TEXT:
+            kept.append(line.encode())
+        else:
+            kept.append(b"BLOCKED: see the log")
+    return b"\n".join([*kept, b"[cut short]", output[end:]])
 
 
 def _line_start_near(output: bytes, position: int) -> int:
+    """Return where the line at `position` starts, or `position` if that is far back."""
     newline = output.rfind(b"\n", position - KEPT_BYTES // 2, position)
     return position if newline < 0 else newline + 1
 
 
 class LineTranscript(Transcript):
-    """For a CLI whose output is understood line by line. An empty chunk is the end."""
+    """The transcript of a CLI whose output is understood line by line."""
 
     _message = ""
 
     def read_stdout(self, chunk: bytes) -> None:
+        """Pass each whole line to `read_line`. An empty chunk is the end of the output."""
         *lines, rest = (self._stdout + (chunk or b"\n")).split(b"\n")
         self._stdout = rest[-MAX_LINE_BYTES:]
         for line in lines:
@@ -126,20 +131,25 @@ class LineTranscript(Transcript):
 
 
 class EventTranscript(LineTranscript):
-    """For a CLI that prints a JSON event on each line. The log gets them in words."""
+    """The transcript of a CLI that prints a JSON event on each line."""
 
     reports_events = True
 
     def read_line(self, line: bytes) -> None:
+        """Log the line's event in words. A line that is no known event is logged as it is."""
         with suppress(msgspec.DecodeError, KeyError, TypeError, AttributeError):
             line = self.read_event(msgspec.json.decode(line)).encode()
         if line:
             self.write(line + b"\n")
 
     def read_event(self, event: Event) -> str:
+        """Note what the event tells, and return its text for the log, which may be empty."""
         raise NotImplementedError
 
 
 def tool_call(name: str, arguments: object) -> str:
-    first = next(iter(arguments.values()), "") if isinstance(arguments, dict) else arguments
+    """Return a line for the log, with a tool's name and its first argument."""
+    first = arguments
+    if isinstance(arguments, dict):
+        first = next(iter(arguments.values()), "")
     return f"> {name} {one_line(str(first))}"

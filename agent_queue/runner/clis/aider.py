@@ -24,32 +24,25 @@ _GIT_WITHOUT_ADD = '#!/bin/sh\n[ "$1" = add ] || exec git "$@"\n'
 _TOKENS = re.compile(r"Tokens: ([\d.]+)(k?) sent.* ([\d.]+)(k?) received\.")
 _COST = re.compile(r"(?:^|received\. )Cost: \$[\d.]+ message, \$([\d.]+) session\.$")
 _FAILURE = re.compile(r"litellm\.\w+: |Model \S+ has hit a token limit|No LLM model was specified")
-_BANNER = re.compile(
-    r"(?ms)\A.*?^Repo-map: .*?\n\n(?:\n\S+\n)*"
-)  # with the files that the brief names
+# Its opening lines, with the files that the brief names.
+_BANNER = re.compile(r"(?ms)\A.*?^Repo-map: .*?\n\n(?:\n\S+\n)*")
 _EDIT = re.compile(r"(?ms)^(?:\S+\n)?(`{3,4})\w*\n(?:\S+\n)?<{5,9} SEARCH$.*?^>{5,9} REPLACE\n\1$")
 
 
 def _arguments(grant: Grant) -> list[str]:
-    plain = ["--no-pretty", "--no-fancy-input"]
-    flags = [
-        "--yes-always",
-        *_OURS_TO_DO,
-        *_UNASKED,
-        *plain,
-        *([] if grant.edit else ["--dry-run"]),
-    ]
-    history = [
-        "--chat-history-file",
-        f"{grant.scratch}.chat",
-        "--input-history-file",
-        f"{grant.scratch}.input",
-    ]
-    return ["--message-file", "{prompt_file}", *flags, *history]
+    """Return the flags for one unattended message, with aider's history outside the worktree."""
+    arguments = ["--message-file", "{prompt_file}", "--yes-always", *_OURS_TO_DO, *_UNASKED]
+    arguments += ["--no-pretty", "--no-fancy-input"]
+    if not grant.edit:
+        arguments.append("--dry-run")
+    arguments += ["--chat-history-file", f"{grant.scratch}.chat"]
+    arguments += ["--input-history-file", f"{grant.scratch}.input"]
+    return arguments
 
 
 def _environment(grant: Grant) -> dict[str, str]:
-    # No flag stops it from opening the URLs of an error, installing a provider's package, or wrapping lines.
+    """Return aider's variables. In the sandbox, also write a `git` for it that skips `add`."""
+    # No flag stops it from opening an error's URLs, installing a package, or wrapping lines.
     environment = {"BROWSER": "true", "PIP_NO_INDEX": "1", "COLUMNS": "10000"}
     if not grant.confined:
         return environment
@@ -60,10 +53,9 @@ def _environment(grant: Grant) -> dict[str, str]:
 
 
 def _state(env: Mapping[str, str]) -> State:
-    logins, variables = (
-        [places.users(env, ".aider/oauth-keys.env")],
-        rf"AIDER_\w+|{places.PROVIDER_KEYS}",
-    )
+    """Return the files and credentials that aider needs in the sandbox, for its model."""
+    logins = [places.users(env, ".aider/oauth-keys.env")]
+    variables = rf"AIDER_\w+|{places.PROVIDER_KEYS}"
     model = env.get("AIDER_MODEL", "")
     if model.startswith("bedrock/"):
         logins += places.aws_logins(env)
@@ -79,12 +71,17 @@ def _state(env: Mapping[str, str]) -> State:
 
 
 class Aider(LineTranscript):
-    """A line that counts tokens follows each of the model's replies. What comes after the last is aider's own."""
+    """Reads aider's text.
+
+    A line that counts tokens follows each of the model's replies. What comes after the last is
+    aider's own.
+    """
 
     reports_cost = True
     _said = ""  # since the last such line
 
     def read_line(self, line: bytes) -> None:
+        """Note a cost or an error, or collect the line for the reply that a count will end."""
         self.write(line + b"\n")
         text = line.decode(errors="replace").rstrip()
         if cost := _COST.search(text):
@@ -92,19 +89,23 @@ class Aider(LineTranscript):
         if count := _TOKENS.match(text):
             self.tokens += _number(count[1], count[2]) + _number(count[3], count[4])
             self._message = _EDIT.sub("", _BANNER.sub("", self._said))
-            self.has_worked, self.error, self._said = True, None, ""
+            self.has_worked = True
+            self.error = None
+            self._said = ""
         elif _FAILURE.match(text):  # it exits with 0 all the same
             self.error = text
         elif not cost and not text.startswith("Applied edit to "):
             self._said = f"{self._said}{text}\n"[-KEPT_BYTES:]
 
     def read_stdout(self, chunk: bytes) -> None:
+        """Read on, and count it as an error if the output ends with no reply from the model."""
         super().read_stdout(chunk)
         if not (chunk or self.has_worked or self.error):
             self.error = self.last_line or "aider ended without asking its model"
 
 
 def _number(digits: str, thousands: str) -> int:
+    """Return the value of a count such as "1.2k", given as its digits and its suffix."""
     return round(float(digits) * (1000 if thousands else 1))
 
 
@@ -116,7 +117,7 @@ PRESET = Preset(
     complaints.API_LIMIT,
     complaints.API_LOGIN,
     _environment,
-    litter=".aider*",
+    temporary_files=".aider*",
     has_shell=False,
     brief_on_stdin=False,
     state=_state,

@@ -14,44 +14,30 @@ from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
 
 _LOGIN = ".credentials.json"
+_SMALLEST_BUDGET = 0.0001  # It refuses a cap of nothing.
 _COUNTED = re.compile(r"(?i)(input|output|cache_?creation_?input)_?tokens")
 
 
 def _arguments(grant: Grant) -> list[str]:
-    arguments = [
-        "-p",
-        "--output-format",
-        "stream-json",
-        "--verbose",
-        "--permission-prompts",
-        "none",
-    ]
+    """Return Claude Code's flags for an unattended run with the permissions of the grant."""
+    arguments = ["-p", "--output-format", "stream-json", "--verbose"]
+    arguments += ["--permission-prompts", "none"]
     if grant.session:
         arguments += ["--resume", grant.session]
     if grant.budget is not None:
-        arguments += [
-            "--max-budget-usd",
-            f"{max(grant.budget, 0.0001):.4f}",
-        ]  # it refuses a cap of nothing
+        arguments += ["--max-budget-usd", f"{max(grant.budget, _SMALLEST_BUDGET):.4f}"]
     if not grant.edit:
         return [*arguments, "--tools", "Read,Grep,Glob"]
     if grant.confined:
-        return [
-            *arguments,
-            "--permission-mode",
-            "bypassPermissions",
-            "--settings",
-            '{"sandbox": {"enabled": false}}',
-        ]
-    rules = [f"Bash({command}{more})" for command in grant.commands for more in ("", " *")]
+        settings = json.dumps({"sandbox": {"enabled": False}})
+        return [*arguments, "--permission-mode", "bypassPermissions", "--settings", settings]
+
+    rules = []
+    for command in grant.commands:
+        rules += [f"Bash({command})", f"Bash({command} *)"]
     # As JSON, since --allowedTools would split a command at its commas.
-    return [
-        *arguments,
-        "--permission-mode",
-        "acceptEdits",
-        "--settings",
-        json.dumps({"permissions": {"allow": rules}}),
-    ]
+    settings = json.dumps({"permissions": {"allow": rules}})
+    return [*arguments, "--permission-mode", "acceptEdits", "--settings", settings]
 
 
 def _folder(env: Mapping[str, str]) -> Path:
@@ -59,14 +45,16 @@ def _folder(env: Mapping[str, str]) -> Path:
 
 
 def _stand_in(env: Mapping[str, str]) -> StandIn:
-    """For the login alone."""
+    """Return the folder that holds a copy of the login, and nothing else, for the sandbox."""
     original = Path(env.get("CLAUDE_SECURESTORAGE_CONFIG_DIR") or _folder(env))
     return StandIn(original, places.ours("claude"), _LOGIN, unlinked=["*"])
 
 
 def _state(env: Mapping[str, str]) -> State:
+    """Return the files and credentials that Claude Code needs in the sandbox, for its provider."""
     stand_in = _stand_in(env)
-    logins, variables = [stand_in.original / _LOGIN], [r"ANTHROPIC_\w+|CLAUDE_CODE_\w+"]
+    logins = [stand_in.original / _LOGIN]
+    variables = [r"ANTHROPIC_\w+|CLAUDE_CODE_\w+"]
     if places.is_set(env, "CLAUDE_CODE_USE_BEDROCK"):
         logins += places.aws_logins(env)
         variables.append(places.AWS_VARIABLES)
@@ -82,15 +70,15 @@ def _state(env: Mapping[str, str]) -> State:
     )
     names = (".claude.json", ".local/share/claude", ".config/anthropic", ".mcp.json")
     state = state._replace(settings=[_folder(env), *(places.users(env, name) for name in names)])
-    if (
-        sys.platform == "darwin"
-    ):  # the login is in the keychain, under a name that depends on the folder
+    if sys.platform == "darwin":
+        # The login is in the keychain, under a name that depends on the folder.
         return state._replace(lock_parents=[stand_in.original])
     moved = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(stand_in.folder)}
     return state._replace(folders=[*state.folders, stand_in.folder], environment=kept | moved)
 
 
 def _environment(grant: Grant) -> dict[str, str]:
+    """Return the variables for a sandboxed start, and make the copy of the login ready."""
     if not grant.confined:
         return {}
     if sys.platform != "darwin":
@@ -104,11 +92,16 @@ def _environment(grant: Grant) -> dict[str, str]:
 
 
 def _before_each_command(_: Grant) -> str:
-    """It may not save a shell snapshot, so each command gets a login shell, which may set PATH anew."""
+    """Return a script that restores PATH before each of the agent's commands.
+
+    It may not save a shell snapshot, so each command gets a login shell, which may set PATH anew.
+    """
     return 'export PATH="$AGENT_QUEUE_PATH"\n'
 
 
 class Claude(EventTranscript):
+    """Reads the events of `claude --output-format stream-json`."""
+
     reports_cost = True
     reports_totals = True
 
@@ -120,18 +113,25 @@ class Claude(EventTranscript):
             self.open_tools -= {block.get("tool_use_id") for block in event["message"]["content"]}
         if event["type"] == "rate_limit_event" and event["rate_limit_info"]["status"] == "rejected":
             self.resets_at = event["rate_limit_info"].get("resetsAt")
-        return self._read_result(event) if event["type"] == "result" else ""
+        if event["type"] == "result":
+            return self._read_result(event)
+        return ""
 
     def _read_answer(self, message: Event) -> str:
+        """Note the tools that an answer starts, and return its text and calls for the log."""
         blocks = [block for block in message["content"] if block["type"] in ("text", "tool_use")]
         self.has_worked |= bool(blocks) and message.get("model") != "<synthetic>"
         self.open_tools |= {block["id"] for block in blocks if "id" in block}
-        return "\n".join(
-            each["text"] if "text" in each else tool_call(each["name"], each["input"])
-            for each in blocks
-        )
+        lines = []
+        for block in blocks:
+            if "text" in block:
+                lines.append(block["text"])
+            else:
+                lines.append(tool_call(block["name"], block["input"]))
+        return "\n".join(lines)
 
     def _read_result(self, event: Event) -> str:
+        """Note the last message, error and usage, and return the refused calls and the error."""
         self._message = event.get("result") or ""
         said = self._message or "; ".join(event.get("errors", ())) or event["subtype"]
         self.error = said if event.get("is_error") else None
@@ -139,16 +139,21 @@ class Claude(EventTranscript):
         self.is_over_budget = event.get("subtype") == "error_max_budget_usd"
         self.open_tools.clear()
         self.cost = event.get("total_cost_usd") or 0
-        # Only modelUsage counts subagents. Reads from the cache are left out, as they are for the other CLIs.
+        # Only modelUsage counts subagents. Cache reads are left out, as for the other CLIs.
         usages = list((event.get("modelUsage") or {}).values()) or [event.get("usage") or {}]
-        self.tokens = sum(
-            count for usage in usages for name, count in usage.items() if _COUNTED.fullmatch(name)
-        )
-        refused = [
-            tool_call(each["tool_name"], each["tool_input"])
-            for each in event.get("permission_denials", ())
-        ]
-        return "\n".join([*(f"refused: {call}" for call in refused), *filter(None, [self.error])])
+        self.tokens = sum(map(_tokens_in, usages))
+
+        lines = []
+        for denial in event.get("permission_denials", ()):
+            lines.append(f"refused: {tool_call(denial['tool_name'], denial['tool_input'])}")
+        if self.error:
+            lines.append(self.error)
+        return "\n".join(lines)
+
+
+def _tokens_in(usage: Mapping[str, int]) -> int:
+    """Return the tokens of input, of output and written to the cache, however they are spelt."""
+    return sum(count for name, count in usage.items() if _COUNTED.fullmatch(name))
 
 
 PRESET = Preset(

@@ -31,22 +31,24 @@ _TOOLS = ("command_execution", "mcp_tool_call", "collab_tool_call", "file_change
 
 
 def _arguments(grant: Grant) -> list[str]:
-    access = ["--sandbox", "workspace-write" if grant.edit else "read-only"]
-    if (
-        grant.confined
-    ):  # its own sandbox cannot start inside ours, which keeps a reader from writing
+    """Return Codex's arguments for an unattended run, which reads its brief from stdin."""
+    arguments = ["exec", "--json"]
+    if grant.confined:
+        # Its own sandbox cannot start inside ours, which keeps a reader from writing.
+        arguments.append("--dangerously-bypass-approvals-and-sandbox")
         # A login shell may set PATH anew, without the worktree's own programs.
-        access = [
-            "--dangerously-bypass-approvals-and-sandbox",
-            "--config",
-            "allow_login_shell=false",
-        ]
-    elif grant.lanes:
-        access += ["--add-dir", str(grant.lanes)]
-    return ["exec", "--json", *access, *(["resume", grant.session] if grant.session else []), "-"]
+        arguments += ["--config", "allow_login_shell=false"]
+    else:
+        arguments += ["--sandbox", "workspace-write" if grant.edit else "read-only"]
+        if grant.lanes:
+            arguments += ["--add-dir", str(grant.lanes)]
+    if grant.session:
+        arguments += ["resume", grant.session]
+    return [*arguments, "-"]
 
 
 def _stand_in(env: Mapping[str, str]) -> StandIn:
+    """Return the folder that a sandboxed Codex uses in place of the user's own."""
     original = places.users(env, ".codex", "CODEX_HOME")
     return StandIn(
         original,
@@ -58,18 +60,20 @@ def _stand_in(env: Mapping[str, str]) -> StandIn:
 
 
 def _settings(folder: Path) -> dict[str, Any]:
+    """Return Codex's settings, or none if they cannot be read."""
     with suppress(OSError, ValueError):
         return tomllib.loads((folder / "config.toml").read_text())
     return {}
 
 
 def _uses_keyring(folder: Path) -> bool:
-    """There the login's name depends on the folder, which therefore cannot be moved."""
+    """Return whether the login is in the keyring, whose entry is tied to the folder's path."""
     store = _settings(folder).get("cli_auth_credentials_store")
     return store in ("keyring", "auto") and not (folder / "auth.json").exists()
 
 
 def _providers_variables(settings: Mapping[str, Any]) -> list[str]:
+    """Return a pattern for each variable that a configured provider reads, but for forge tokens."""
     names = []
     with suppress(AttributeError, TypeError):  # Codex itself says what is wrong with its settings
         for provider in settings.get("model_providers", {}).values():
@@ -78,7 +82,12 @@ def _providers_variables(settings: Mapping[str, Any]) -> list[str]:
 
 
 def _state(env: Mapping[str, str]) -> State:
-    original, own = _stand_in(env)[:2]
+    """Return the files and credentials that Codex needs in the sandbox.
+
+    It gets a home of its own, unless its login is in the keyring and so cannot move.
+    """
+    stand_in = _stand_in(env)
+    original, own = stand_in.original, stand_in.folder
     settings = _settings(original)
     logins = [original / "auth.json"]
     variables = [r"OPENAI_API_KEY|CODEX_\w+", *_providers_variables(settings)]
@@ -97,6 +106,7 @@ def _state(env: Mapping[str, str]) -> State:
 
 
 def _environment(grant: Grant) -> dict[str, str]:
+    """Make the stand-in folder ready for a sandboxed start. No variables are needed."""
     if grant.confined:
         stand_in = _stand_in(os.environ)
         (stand_in.original / "sessions").mkdir(parents=True, exist_ok=True)
@@ -105,6 +115,8 @@ def _environment(grant: Grant) -> dict[str, str]:
 
 
 class Codex(EventTranscript):
+    """Reads the events of `codex exec --json`."""
+
     reports_totals = True
 
     def read_event(self, event: Event) -> str:
@@ -128,9 +140,11 @@ class Codex(EventTranscript):
         return ""
 
     def _read_item(self, item: Event) -> str:
+        """Note a completed message or tool call, and return its line for the log."""
         self.open_tools.discard(item.get("id"))
         if item["type"] in ("agent_message", *_TOOLS):
-            self.has_worked, self.error = True, None
+            self.has_worked = True
+            self.error = None
         if item["type"] == "agent_message":
             self._message = str(item["text"])
             return self._message

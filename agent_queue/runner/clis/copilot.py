@@ -17,23 +17,40 @@ _RUN_OTHERS = ("tq", "sh", "bash", "zsh", "env", "sudo", "xargs", "timeout", "ni
 
 
 def _shell_rule(command: str) -> str:
-    """It matches a command's name, or for a few also the subcommand, and never the whole line."""
+    """Return the permission that lets Copilot run a command.
+
+    Copilot matches a command's name, or for a few also the subcommand, and never the whole line.
+    """
     words = [word for word in command.split() if not re.match(r"\w+=", word)]
     if not words or words[0] in _RUN_OTHERS or not re.fullmatch(r"[\w./+-]+", words[0]):
         return f"shell({command})"
-    return f"shell({' '.join(words[:2])})" if words[0] in ("git", "gh") else f"shell({words[0]}:*)"
+    if words[0] in ("git", "gh"):
+        return f"shell({' '.join(words[:2])})"
+    return f"shell({words[0]}:*)"
 
 
 def _arguments(grant: Grant) -> list[str]:
-    tools = [*(["write"] if grant.edit else []), *dict.fromkeys(map(_shell_rule, grant.commands))]
-    access = ["--allow-all"] if grant.runs_anything else [f"--allow-tool={tool}" for tool in tools]
-    # Without -C, a resumed conversation works in the folder where it began.
-    resume = ["-C", ".", f"--resume={grant.session}"] if grant.session else []
-    return ["-p", "{prompt}", "--no-ask-user", "--output-format", "json", *access, *resume]
+    """Return Copilot's flags for an unattended run with the permissions of the grant."""
+    arguments = ["-p", "{prompt}", "--no-ask-user", "--output-format", "json"]
+    if grant.runs_anything:
+        arguments.append("--allow-all")
+    else:
+        if grant.edit:
+            arguments.append("--allow-tool=write")
+        for rule in dict.fromkeys(map(_shell_rule, grant.commands)):
+            arguments.append(f"--allow-tool={rule}")
+    if grant.session:
+        # Without -C, a resumed conversation works in the folder where it began.
+        arguments += ["-C", ".", f"--resume={grant.session}"]
+    return arguments
 
 
 def _stand_in(env: Mapping[str, str]) -> StandIn:
-    """Its login is never renewed, and shares a file with the list of trusted folders, so no change goes back."""
+    """Return the folder that a sandboxed Copilot uses in place of the user's own.
+
+    Its login is never renewed, and shares a file with the list of trusted folders, so no change
+    goes back.
+    """
     original = places.users(env, ".copilot", "COPILOT_HOME")
     return StandIn(
         original,
@@ -46,7 +63,9 @@ def _stand_in(env: Mapping[str, str]) -> StandIn:
 
 
 def _state(env: Mapping[str, str]) -> State:
-    original, own, login = _stand_in(env)[:3]
+    """Return the files and credentials that Copilot needs in the sandbox."""
+    stand_in = _stand_in(env)
+    original, own = stand_in.original, stand_in.folder
     environment = {
         "COPILOT_HOME": str(own),
         "COPILOT_PKG_CACHE_HOME": str(own),
@@ -55,7 +74,7 @@ def _state(env: Mapping[str, str]) -> State:
     settings = [original, places.users(env, ".agents"), places.users(env, ".claude/skills")]
     return State(
         [own],
-        logins=[original / login],
+        logins=[original / stand_in.login],
         variables=r"COPILOT_\w+",
         environment=environment,
         settings=settings,
@@ -63,36 +82,35 @@ def _state(env: Mapping[str, str]) -> State:
 
 
 def _environment(grant: Grant) -> dict[str, str]:
+    """Make the stand-in folder ready for a sandboxed start. No variables are needed."""
     if grant.confined:
         _stand_in(os.environ).serve(grant.scratch.parent)
     return {}
 
 
 def _tokens_of(session: str) -> int:
-    """It prints none. They are in the last event of the conversation's own record."""
-    for folder in _stand_in(os.environ)[:2]:
+    """Return a conversation's tokens from the end of its record, since Copilot prints none."""
+    stand_in = _stand_in(os.environ)
+    for folder in (stand_in.original, stand_in.folder):
         record = folder / "session-state" / session / "events.jsonl"
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             if not record.is_file():
                 continue
             with record.open("rb") as file:
                 file.seek(max(0, record.stat().st_size - KEPT_BYTES))
-                endings = [
-                    line
-                    for line in file.read(KEPT_BYTES).splitlines()
-                    if b'"session.shutdown"' in line
-                ]
-            usages = [
-                model["usage"] for model in json.loads(endings[-1])["data"]["modelMetrics"].values()
-            ]
-            return sum(
-                each["inputTokens"] - each["cacheReadTokens"] + each["outputTokens"]
-                for each in usages
-            )
+                lines = file.read(KEPT_BYTES).splitlines()
+            endings = [line for line in lines if b'"session.shutdown"' in line]
+            tokens = 0
+            for model in json.loads(endings[-1])["data"]["modelMetrics"].values():
+                usage = model["usage"]
+                tokens += usage["inputTokens"] - usage["cacheReadTokens"] + usage["outputTokens"]
+            return tokens
     return 0
 
 
 class Copilot(EventTranscript):
+    """Reads the events of `copilot --output-format json`."""
+
     reports_totals = True
 
     def read_stdout(self, chunk: bytes) -> None:
@@ -103,7 +121,8 @@ class Copilot(EventTranscript):
     def read_event(self, event: Event) -> str:
         data = event.get("data", {})
         if event["type"] == "assistant.message":
-            self.has_worked, self.error = True, None
+            self.has_worked = True
+            self.error = None
             if data["content"] and not data.get("parentToolCallId"):
                 self._message = data["content"]
             return str(data["content"])
@@ -121,8 +140,13 @@ class Copilot(EventTranscript):
 
     @property
     def complaint(self) -> str:
-        """A missing login is told before any event, and a page of advice follows it."""
-        return super().complaint if self.error or self.has_worked else self.recent
+        """Return the CLI's complaint, or all recent output if there was no answer or error.
+
+        A missing login is told before any event, and a page of advice follows it.
+        """
+        if self.error or self.has_worked:
+            return super().complaint
+        return self.recent
 
 
 PRESET = Preset(

@@ -1,4 +1,4 @@
-"""Cursor's CLI. It cannot be aimed at a scripted model, so all of this follows its documentation."""
+"""Cursor's CLI. It cannot be aimed at a scripted model, so this follows its documentation."""
 
 from collections.abc import Mapping
 
@@ -9,18 +9,19 @@ from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
 
 
 def _arguments(grant: Grant) -> list[str]:
-    access = (
-        ["--force", "--sandbox", "disabled"]
-        if grant.runs_anything
-        else []
-        if grant.edit
-        else ["--mode", "ask"]
-    )
-    resume = ["--resume", grant.session] if grant.session else []
-    return ["-p", "--trust", "--output-format", "stream-json", *access, *resume, "{prompt}"]
+    """Return Cursor's flags for an unattended run with the permissions of the grant."""
+    arguments = ["-p", "--trust", "--output-format", "stream-json"]
+    if grant.runs_anything:
+        arguments += ["--force", "--sandbox", "disabled"]
+    elif not grant.edit:
+        arguments += ["--mode", "ask"]
+    if grant.session:
+        arguments += ["--resume", grant.session]
+    return [*arguments, "{prompt}"]
 
 
 def _state(env: Mapping[str, str]) -> State:
+    """Return the files and credentials that Cursor needs in the sandbox."""
     folder = places.users(env, ".cursor", "CURSOR_CONFIG_DIR")
     logins = [
         places.users(env, ".config", "XDG_CONFIG_HOME") / "cursor/auth.json",
@@ -32,6 +33,8 @@ def _state(env: Mapping[str, str]) -> State:
 
 
 class Cursor(EventTranscript):
+    """Reads the events of `cursor-agent --output-format stream-json`."""
+
     def read_event(self, event: Event) -> str:
         self.session = event.get("session_id") or self.session
         if event["type"] == "assistant":

@@ -22,26 +22,34 @@ _WRITTEN = (
 
 
 def _arguments(grant: Grant) -> list[str]:
-    mode = [
-        "--approval-mode",
-        "auto_edit" if grant.edit else "default",
-        "--policy",
-        str(grant.scratch),
-    ]
+    """Return Gemini's flags for an unattended run with the permissions of the grant."""
+    arguments = ["-p", "Follow the brief above.", "-o", "stream-json", "--skip-trust"]
     if grant.runs_anything:
-        mode = ["--approval-mode", "yolo"]
-    resume = ["--resume", grant.session] if grant.session else []
-    return ["-p", "Follow the brief above.", "-o", "stream-json", "--skip-trust", *mode, *resume]
+        arguments += ["--approval-mode", "yolo"]
+    else:
+        mode = "auto_edit" if grant.edit else "default"
+        arguments += ["--approval-mode", mode, "--policy", str(grant.scratch)]
+    if grant.session:
+        arguments += ["--resume", grant.session]
+    return arguments
 
 
 def _policy(grant: Grant) -> str:
-    rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {}\ndecision = "allow"\npriority = 100\n'
+    """Return the text of a policy file that lets Gemini run the granted commands."""
+    rule = (
+        "[[rule]]\n"
+        'toolName = "run_shell_command"\n'
+        "commandPrefix = {}\n"
+        'decision = "allow"\n'
+        "priority = 100\n"
+    )
     return "\n".join(
         rule.format(json.dumps(command, ensure_ascii=False)) for command in grant.commands
     )
 
 
 def _stand_in(env: Mapping[str, str]) -> StandIn:
+    """Return the folder that a sandboxed Gemini uses in place of the user's own."""
     original = places.users(env, "", "GEMINI_CLI_HOME") / ".gemini"
     return StandIn(
         original, places.ours("gemini") / ".gemini", "oauth_creds.json", _WRITTEN, ["settings.json"]
@@ -49,8 +57,10 @@ def _stand_in(env: Mapping[str, str]) -> StandIn:
 
 
 def _state(env: Mapping[str, str]) -> State:
-    original, own, login = _stand_in(env)[:3]
-    logins = [original / name for name in (login, "gemini-credentials.json", ".env")]
+    """Return the files and credentials that Gemini needs in the sandbox."""
+    stand_in = _stand_in(env)
+    original, own = stand_in.original, stand_in.folder
+    logins = [original / name for name in (stand_in.login, "gemini-credentials.json", ".env")]
     variables = r"GEMINI_\w+|GOOGLE_API_KEY"
     if places.is_set(env, "GOOGLE_GENAI_USE_VERTEXAI"):
         logins += places.google_logins(env)
@@ -63,12 +73,15 @@ def _state(env: Mapping[str, str]) -> State:
 
 
 def _environment(grant: Grant) -> dict[str, str]:
+    """Make the stand-in folder ready for a sandboxed start. No variables are needed."""
     if grant.confined:
         _stand_in(os.environ).serve(grant.scratch.parent)
     return {}
 
 
 class Gemini(EventTranscript):
+    """Reads the events of `gemini -o stream-json`. Its message is what follows the last tool."""
+
     def read_event(self, event: Event) -> str:
         if event["type"] == "init":
             self.session = event["session_id"]
@@ -77,7 +90,8 @@ class Gemini(EventTranscript):
             self._message = (self._message + event["content"])[-KEPT_BYTES:]
             return str(event["content"])
         elif event["type"] == "tool_use":
-            self.has_worked, self._message = True, ""
+            self.has_worked = True
+            self._message = ""
             self.open_tools.add(event.get("tool_id"))
             return tool_call(event["tool_name"], event.get("parameters", {}))
         elif event["type"] == "tool_result":
@@ -88,11 +102,8 @@ class Gemini(EventTranscript):
             stats = event.get("stats", {})
             self.tokens = stats.get("total_tokens", 0) - stats.get("cached", 0)
             if event["status"] != "success":
-                self.error = (
-                    event.get("error", {}).get("message")
-                    or self.last_line
-                    or "it ended with an error"
-                )
+                said = event.get("error", {}).get("message")
+                self.error = said or self.last_line or "it ended with an error"
             return self.error or ""
         return ""
 

@@ -12,9 +12,13 @@ from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
 
 
 def _arguments(grant: Grant) -> list[str]:
-    """With no message, it takes stdin as it is."""
-    resume = ["--session", grant.session] if grant.session else []
-    return ["run", "--format", "json", *(["--auto"] if grant.runs_anything else []), *resume]
+    """Return opencode's arguments. They hold no message, so it takes stdin as it is."""
+    arguments = ["run", "--format", "json"]
+    if grant.runs_anything:
+        arguments.append("--auto")
+    if grant.session:
+        arguments += ["--session", grant.session]
+    return arguments
 
 
 def _data(env: Mapping[str, str]) -> Path:
@@ -22,40 +26,41 @@ def _data(env: Mapping[str, str]) -> Path:
 
 
 def _state(env: Mapping[str, str]) -> State:
-    data, own = _data(env), places.ours("opencode")
+    """Return the files and credentials that opencode needs in the sandbox."""
+    data = _data(env)
+    own = places.ours("opencode")
     locks = places.users(env, ".local/state", "XDG_STATE_HOME") / "opencode/locks"
-    # The user's database holds approved commands, and each snapshot is a git folder, whose settings run programs.
+    # The user's database holds approved commands, and each snapshot is a git folder, whose
+    # settings run programs.
     environment = {
         "OPENCODE_DB": str(own / "sessions.db"),
         "OPENCODE_CONFIG_CONTENT": env.get("OPENCODE_CONFIG_CONTENT") or '{"snapshot": false}',
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
     }
+
+    settings = [
+        data,
+        locks.parent,
+        places.users(env, ".config", "XDG_CONFIG_HOME") / "opencode",
+        places.users(env, ".cache", "XDG_CACHE_HOME") / "opencode",
+    ]
+    for name in (".opencode", ".agents", ".claude/CLAUDE.md", ".claude/skills"):
+        settings.append(places.users(env, name))
+    for variable in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"):
+        settings += places.named_by(env, variable)
+
     return State(
         folders=[own, data / "log", data / "tool-output", locks],
         files=[data / "auth.json"],
         logins=[data / "auth.json"],
         variables=rf"OPENCODE_\w+|{places.PROVIDER_KEYS}",
         environment=environment,
-        settings=[
-            data,
-            locks.parent,
-            places.users(env, ".config", "XDG_CONFIG_HOME") / "opencode",
-            places.users(env, ".cache", "XDG_CACHE_HOME") / "opencode",
-            *(
-                places.users(env, name)
-                for name in (".opencode", ".agents", ".claude/CLAUDE.md", ".claude/skills")
-            ),
-            *(
-                Path(env[name])
-                for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
-                if env.get(name)
-            ),
-        ],
+        settings=settings,
     )
 
 
 def _make_its_folders(env: Mapping[str, str]) -> None:
-    """It stops if it can neither find nor make these, though it need not write in them."""
+    """Make the folders without which opencode stops, though it need not write in them."""
     config = places.users(env, ".config", "XDG_CONFIG_HOME") / "opencode"
     programs = places.users(env, ".cache", "XDG_CACHE_HOME") / "opencode/bin"
     for folder in (config, programs, _data(env) / "repos"):
@@ -63,31 +68,29 @@ def _make_its_folders(env: Mapping[str, str]) -> None:
 
 
 def _environment(grant: Grant) -> dict[str, str]:
+    """Return the variable that gives opencode the permissions of the grant."""
     if grant.confined:
         _make_its_folders(os.environ)
+
+    permissions: dict[str, object]
     if grant.runs_anything:
-        return {
-            "OPENCODE_PERMISSION": json.dumps(
-                dict.fromkeys(("edit", "bash", "external_directory"), "allow")
-            )
-        }
-    shell = {"*": "deny"} | {f"{command}*": "allow" for command in grant.commands}
-    return {
-        "OPENCODE_PERMISSION": json.dumps(
-            {"edit": "allow" if grant.edit else "deny", "bash": shell}
-        )
-    }
+        permissions = {"edit": "allow", "bash": "allow", "external_directory": "allow"}
+    else:
+        shell = {"*": "deny"} | {f"{command}*": "allow" for command in grant.commands}
+        permissions = {"edit": "allow" if grant.edit else "deny", "bash": shell}
+    return {"OPENCODE_PERMISSION": json.dumps(permissions)}
 
 
 class Opencode(EventTranscript):
+    """Reads the events of `opencode run --format json`."""
+
     reports_cost = True
 
     def read_event(self, event: Event) -> str:
         self.session = event.get("sessionID") or self.session
         part = event.get("part", {})
-        if (
-            event["type"] == "step_start"
-        ):  # a tool is told of only when it has ended, so any step may be in one
+        if event["type"] == "step_start":
+            # A tool is told of only when it has ended, so any step may be in one.
             self.open_tools.add("step")
         elif event["type"] == "step_finish":
             self.open_tools.clear()
@@ -97,7 +100,8 @@ class Opencode(EventTranscript):
             )
             self.cost += part["cost"]
         elif event["type"] == "text":
-            self.has_worked, self._message = True, part["text"]
+            self._message = part["text"]
+            self.has_worked = True
             return str(self._message)
         elif event["type"] == "tool_use":
             self.has_worked = True

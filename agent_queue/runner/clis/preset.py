@@ -22,6 +22,7 @@ class Grant(NamedTuple):
 
     @property
     def runs_anything(self) -> bool:
+        """Return whether it may run any command unasked, as only a sandboxed author may."""
         return self.confined and self.edit
 
 
@@ -38,17 +39,18 @@ class State(NamedTuple):
 
 
 class Preset(NamedTuple):
+    """How to start one CLI, read its output, and give it what it needs in the sandbox."""
+
     program: str
     arguments: Callable[[Grant], list[str]]
-    login: str
+    login: str  # how the user logs in
     transcript: type[Transcript] = Transcript
     limit_text: str = complaints.LIMIT
     login_text: str = complaints.LOGIN
-    environment: Callable[[Grant], dict[str, str]] = (
-        lambda _: {}
-    )  # called once, just before a start
+    # It is called once, just before a start.
+    environment: Callable[[Grant], dict[str, str]] = lambda _: {}
     scratch_text: Callable[[Grant], str] = lambda _: ""
-    litter: str | None = None  # what it leaves in a worktree that is not work
+    temporary_files: str | None = None  # what it leaves in a worktree that is not work
     resumes: bool = False
     resumes_elsewhere: bool = False  # in another folder than the conversation began in
     has_shell: bool = True
@@ -57,5 +59,6 @@ class Preset(NamedTuple):
 
 
 def simple_commands(command: str) -> list[str]:
-    """The CLIs judge each part of a compound command alone."""
-    return list(dict.fromkeys([command, *re.split(r"\s*(?:&&|\|\||[;|\n])\s*", command.strip())]))
+    """Return a command and its parts, since the CLIs judge each part of a compound one alone."""
+    parts = re.split(r"\s*(?:&&|\|\||[;|\n])\s*", command.strip())
+    return list(dict.fromkeys([command, *parts]))

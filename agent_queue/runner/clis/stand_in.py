@@ -1,8 +1,9 @@
 """A folder that a confined CLI uses in place of its own.
 
-A CLI saves a renewed login by renaming a new file over the old one. The sandbox can allow that only for a whole
-folder, and the CLI's own also holds settings that run commands. So the CLI gets a folder with links to those settings,
-which stay read-only, and a copy of the login. The two logins are kept alike, since renewing one voids the other.
+A CLI saves a renewed login by renaming a new file over the old one. The sandbox can allow that only
+for a whole folder, and the CLI's own also holds settings that run commands. So the CLI gets a
+folder with links to those settings, which stay read-only, and a copy of the login. The two logins
+are kept alike, since renewing one voids the other.
 """
 
 import json
@@ -30,19 +31,19 @@ class _Login(NamedTuple):
 
 
 class StandIn(NamedTuple):
+    """A `folder` with links to the settings in `original`, and a copy of its `login` file."""
+
     original: Path
     folder: Path
     login: str
-    unlinked: Sequence[
-        str
-    ] = ()  # patterns for what the CLI must be able to write, and so has its own of
-    settings: Sequence[
-        str
-    ] = ()  # linked even if the user has none, so that no agent leaves any for the next
-    returns_login: bool = True
+    # Patterns for what the CLI must be able to write, and so has its own of.
+    unlinked: Sequence[str] = ()
+    # These are linked even if the user has none, so that no agent leaves any for the next.
+    settings: Sequence[str] = ()
+    returns_login: bool = True  # A renewed login is copied back to the user's folder.
 
     def serve(self, lasts_while: Path) -> None:
-        """Make it ready, and keep the logins alike until that path is gone."""
+        """Make the folder ready, and keep the logins alike until `lasts_while` is gone."""
         files.private_folder(self.folder)
         present = os.listdir(self.original) if self.original.is_dir() else []
         for name in {*present, *self.settings} - {self.login}:
@@ -53,8 +54,9 @@ class StandIn(NamedTuple):
             threading.Thread(target=self._watch, args=(lasts_while,)).start()
 
     def match_logins(self) -> None:
-        """The newer one wins, but a user who has logged out stays so."""
-        users_path, copy_path = (self.original / self.login).resolve(), self.folder / self.login
+        """Copy the newer login over the older one. A user who has logged out stays so."""
+        users_path = (self.original / self.login).resolve()
+        copy_path = self.folder / self.login
         with suppress(OSError):
             users, copy = _read(users_path), _read(copy_path)
             if users is None:
@@ -67,6 +69,7 @@ class StandIn(NamedTuple):
                 _write(users_path, copy)
 
     def _watch(self, lasts_while: Path) -> None:
+        """Keep the logins alike while the path exists, and match them once more after that."""
         is_running = True
         while is_running:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -74,6 +77,7 @@ class StandIn(NamedTuple):
             self.match_logins()
 
     def _link(self, name: str) -> None:
+        """Link the name to the user's own file, in place of whatever an agent left there."""
         link, target = self.folder / name, self.original / name
         with suppress(FileExistsError, FileNotFoundError):  # another start was quicker
             if link.is_symlink() and link.readlink() == target:
@@ -85,7 +89,7 @@ class StandIn(NamedTuple):
 
 
 def _read(path: Path) -> _Login | None:
-    """An agent may have put a link or a pipe there."""
+    """Return the login in a regular file, or None. An agent may have put a link or a pipe there."""
     with (
         suppress(OSError),
         open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file,
@@ -97,7 +101,10 @@ def _read(path: Path) -> _Login | None:
 
 
 def _write(path: Path, login: _Login) -> None:
-    """With the time of its source, or a copy would seem newer than a renewal made meanwhile."""
+    """Replace a login in one step, with the time of its source.
+
+    With a later time, a copy would seem newer than a renewal made meanwhile.
+    """
     with (
         suppress(FileNotFoundError),
         NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.") as file,
@@ -109,6 +116,8 @@ def _write(path: Path, login: _Login) -> None:
 
 
 def _is_whole(content: bytes) -> bool:
+    """Return whether a login is a JSON object with something in it, and so not half written."""
     with suppress(ValueError, RecursionError):
-        return isinstance(login := json.loads(content), dict) and bool(login)
+        login = json.loads(content)
+        return isinstance(login, dict) and bool(login)
     return False
