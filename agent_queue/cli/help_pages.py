@@ -1,4 +1,4 @@
-"""What we add to typer's commands: a list of commands in groups, and `--verbose` on every command."""
+"""What we add to typer: a list of commands in groups, and `--verbose` on every command."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,6 +27,7 @@ class VerboseCommand(TyperCommand):
     """A command that also takes `--verbose`, without each function having to declare it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Act on `--verbose` and take it out, unless it is an option's value or follows `--`."""
         options = (
             each for each in self.params if isinstance(each, TyperOption) and not each.is_flag
         )

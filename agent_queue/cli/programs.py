@@ -1,4 +1,4 @@
-"""The entry points. A command's module is imported only when that command runs, which keeps a claim quick."""
+"""The entry points. Only the module of the command that runs is imported, to keep claims quick."""
 
 from agent_queue.cli.application import Program
 
@@ -61,15 +61,24 @@ AGENT_QUEUE = Program(
             "cancel",
         ),
         "For an agent that you start yourself": (
-            *("prime", "claim", "check", "heartbeat", "done", "complete"),
-            *("ask", "release", "yield", "fail"),
+            "prime",
+            "claim",
+            "check",
+            "heartbeat",
+            "done",
+            "complete",
+            "ask",
+            "release",
+            "yield",
+            "fail",
         ),
         "Set up and maintain": ("init", "setup", "mcp", "breaker", "clean", "export", "import"),
     },
 )
 AGENT_MERGE = Program(
     "agent-merge",
-    "Land branches on the target one after another, behind the check. Without a command, it merges.",
+    "Land branches on the target one after another, behind the check. "
+    "Without a command, it merges.",
     ["agent-merge", "agent-merge my-branch --delete-branch", "agent-merge status"],
     {"merge": ("merge", "status", "cancel", "approve")},
     default="merge",
@@ -77,7 +86,8 @@ AGENT_MERGE = Program(
 AGENT_ORCHESTRATE = Program("agent-orchestrate", "", [], {"orchestrate": ("orchestrate",)})
 TQ = Program(
     "tq",
-    "Run expensive commands one at a time, machine-wide. Without a command of its own, it runs yours.",
+    "Run expensive commands one at a time, machine-wide. "
+    "Without a command of its own, it runs yours.",
     [
         "tq make test",
         "tq -q android -t 30m ./gradlew build",

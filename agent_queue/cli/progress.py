@@ -12,28 +12,34 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from agent_queue.cli.session import Session
+from agent_queue.cli.session import Session, hanging
 from agent_queue.core.landing.progress import status_word
 from agent_queue.core.model.ledger import Event
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import MAX_REASON
-from agent_queue.core.text import abridged, format_duration, listing, one_line
+from agent_queue.core.text import abridged, format_duration, indent_of, listing, one_line
 from agent_queue.core.views import Json, checks
 from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.report import inbox_lines
 from agent_queue.runner.pool import Pool
 from agent_queue.runner.run_report import Reporter
 
-SHOWN = 15
+SHOWN = 15  # tasks under each heading of the closing account
+_SHORT_COMMIT = 10
+_HEADINGS = {
+    "landed": "Landed",
+    "no_change": "Needed no change",
+    "failed": "Failed",
+    "left": "Left",
+}
 
 
 @contextmanager
 def shown(session: Session, pool: Pool, reporter: Reporter) -> Iterator[Callable[[Queue], None]]:
-    live = (
-        Live(console=Console(stderr=True), transient=True, refresh_per_second=4)
-        if sys.stderr.isatty()
-        else None
-    )
+    """Yield the function that shows a run's progress, which the run calls at each step."""
+    live = None
+    if sys.stderr.isatty():
+        live = Live(console=Console(stderr=True), transient=True, refresh_per_second=4)
     said: set[str | None] = {None}
 
     def observe(queue: Queue) -> None:
@@ -43,7 +49,8 @@ def shown(session: Session, pool: Pool, reporter: Reporter) -> Iterator[Callable
         if pool.stopping not in said:
             said.add(pool.stopping)
             session.notify(
-                f"No new work will start: {pool.stopping}. Ctrl-C ends what is running, and saves it."
+                f"No new work will start: {pool.stopping}. "
+                "Ctrl-C ends what is running, and saves it."
             )
         if live:
             live.update(_view(queue, pool))
@@ -53,27 +60,37 @@ def shown(session: Session, pool: Pool, reporter: Reporter) -> Iterator[Callable
 
 
 def _event_line(queue: Queue, event: Event) -> str:
+    """Return one line for an event: its time, its kind, its task or actor, and its detail."""
     task = queue.find(event.task) if event.task else None
-    subject = f"{task.id} {one_line(task.title, 60)}" if task else event.actor or ""
-    detail = "" if event.kind in ("added", "merge_requested") else event.detail or ""
-    detail = detail[:10] if event.kind == "completed" else abridged(detail, MAX_REASON)
-    return f"{time.strftime('%H:%M:%S', time.localtime(event.at))} {event.kind} {subject}: {detail}".rstrip(
-        ": "
-    )
+    subject = event.actor or ""
+    if task:
+        subject = f"{task.id} {one_line(task.title, 60)}"
+
+    detail = event.detail or ""
+    if event.kind in ("added", "merge_requested"):
+        detail = ""
+    elif event.kind == "completed":
+        detail = detail[:_SHORT_COMMIT]
+    else:
+        detail = abridged(detail, MAX_REASON)
+    moment = time.strftime("%H:%M:%S", time.localtime(event.at))
+    return f"{moment} {event.kind} {subject}: {detail}".rstrip(": ")
 
 
 def _view(queue: Queue, pool: Pool) -> Group:
+    """Return the live view: a progress bar, a row for each busy slot, and the merge queue."""
     counts = Counter(
         task.status for task in queue.tasks.values() if not task.goal and task.status != "cancelled"
     )
     done = counts["completed"] + queue.ledger.archived.get("completed", 0)
     total = done + counts.total() - counts["completed"]
-    figures = f"{done}/{total} done, {counts['failed']} failed, {format_duration(queue.now - pool.this_run.began)}"
+    elapsed = format_duration(queue.now - pool.this_run.began)
+    figures = f"{done}/{total} done, {counts['failed']} failed, {elapsed}"
+    if pool.cost:
+        figures += f", ${pool.cost:.2f}"
     top = Table.grid(padding=(0, 1))
-    top.add_row(
-        ProgressBar(total, done, width=30),
-        Text(figures + (f", ${pool.cost:.2f}" if pool.cost else "")),
-    )
+    top.add_row(ProgressBar(total, done, width=30), Text(figures))
+
     columns = (Column(no_wrap=True, ratio=ratio) for ratio in (None, 2, None, 3))
     slots = Table.grid(*columns, padding=(0, 2), expand=True)
     for attempt in sorted(pool.running.values(), key=lambda attempt: attempt.slot.number):
@@ -91,10 +108,16 @@ def _view(queue: Queue, pool: Pool) -> Group:
 
 
 def opening(summary: Json, jobs: int) -> str:
-    push = f"pushing to {summary['push']}" if summary["push"] else "not pushing"
+    """Return the first lines of a run, which say who works, where it lands and what checks it."""
     if summary["land"] != "push":
         push = f"by pull request on {summary['push']}"
-    agent = f"{summary['agent']} in a sandbox" if summary["sandbox"] else summary["agent"]
+    elif summary["push"]:
+        push = f"pushing to {summary['push']}"
+    else:
+        push = "not pushing"
+    agent = summary["agent"]
+    if summary["sandbox"]:
+        agent += " in a sandbox"
     check = summary["check"] or "none"
     if len(summary["steps"]) > 1:
         check = ", ".join(step["name"] for step in summary["steps"])
@@ -103,65 +126,69 @@ def opening(summary: Json, jobs: int) -> str:
 
 
 def preview_text(preview: Json) -> str:
+    """Return the text of `run --dry-run`."""
     lines = [f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "land", "setup")]
     if len(preview["steps"]) > 1:
-        lines += [
-            "check:",
-            *(f"  {each['name']}: {one_line(each['command'], 300)}" for each in preview["steps"]),
-        ]
+        lines.append("check:")
+        for step in preview["steps"]:
+            lines.append(f"  {step['name']}: {one_line(step['command'], 300)}")
     else:
         lines.append(f"check: {preview['check'] or 'no'}")
     lines += [*checks.left_out_lines(preview["left_out"]), *preview["notes"]]
     lines += [f"{key}: {preview[key] or 'no'}" for key in ("fix", "agent", "command")]
     lines.append(f"sandbox: {'yes' if preview['sandbox'] else 'no'}")
-    lines += [
-        "order:",
-        *(f"  {each['id']} {one_line(each['title'], 100)}" for each in preview["order"]),
-    ]
+    lines.append("order:")
+    lines += [f"  {task['id']} {one_line(task['title'], 100)}" for task in preview["order"]]
     return "\n".join([*lines, "", "The first brief:", "", preview["brief"] or "(nothing to do)"])
 
 
 def report_text(report: Json) -> str:
-    lines = [f"Needs you: {len(report['needs_you'])}"] if report["needs_you"] else []
-    lines += [f"  {line}" for line in inbox_lines(report["needs_you"][:SHOWN])]
-    for key, name in (
-        ("landed", "Landed"),
-        ("no_change", "Needed no change"),
-        ("failed", "Failed"),
-        ("left", "Left"),
-    ):
+    """Return the closing account of a run, with what needs a person first."""
+    lines = []
+    if report["needs_you"]:
+        lines.append(f"Needs you: {len(report['needs_you'])}")
+        lines += [f"  {line}" for line in inbox_lines(report["needs_you"][:SHOWN])]
+    for key, heading in _HEADINGS.items():
         entries = report[key]
-        lines += [f"{name}: {len(entries)}"] if entries else []
-        for each in entries if key == "failed" else entries[:SHOWN]:
-            lines.append(
-                f"  {each['id']} {one_line(each['title'], 70)}  {(each.get('commit') or '')[:10]}".rstrip()
-            )
-            lines += (
-                [f"    {abridged(each['why'] or '', MAX_REASON)}", f"    next: {each['hint']}"]
-                if "why" in each
-                else []
-            )
-        lines += (
-            [f"  and {len(entries) - SHOWN} more"]
-            if len(entries) > SHOWN and key != "failed"
-            else []
-        )
+        limit = len(entries) if key == "failed" else SHOWN
+        lines += _task_section(heading, entries, limit)
     if report["pull_requests"]:
-        lines += [
-            "To be merged:",
-            *(f"  {line}" for line in pull_views.lines(report["pull_requests"])),
-        ]
-    lines += [*checks.left_out_lines(report["left_out"]), *report["notes"]]
-    lines += [f"Stopped: {report['stopped']}"] if report["stopped"] else []
-    lines += [f"next: {report['hint']}"] if "hint" in report else []
-    spent = (
-        f", {report['tokens']:,} tokens, ${report['cost']:.2f}"
-        if report["tokens"] or report["cost"]
-        else ""
-    )
-    return "\n".join(
-        [
-            *(lines or ["Nothing was left to do."]),
-            f"Took {format_duration(report['seconds'])}{spent}.",
-        ]
-    )
+        lines.append("To be merged:")
+        lines += [f"  {line}" for line in pull_views.lines(report["pull_requests"])]
+
+    lines += checks.left_out_lines(report["left_out"])
+    lines += map(hanging, report["notes"])
+    if report["stopped"]:
+        lines.append(f"Stopped: {hanging(report['stopped'])}")
+    if "hint" in report:
+        lines.append(f"next: {report['hint']}")
+    if not lines:
+        lines.append("Nothing was left to do.")
+
+    spent = ""
+    if report["tokens"] or report["cost"]:
+        spent = f", {report['tokens']:,} tokens, ${report['cost']:.2f}"
+    lines.append(f"Took {format_duration(report['seconds'])}{spent}.")
+    return "\n".join(lines)
+
+
+def _task_section(heading: str, entries: list[Json], limit: int) -> list[str]:
+    """Return a heading and up to `limit` tasks, each with its commit or its reason and hint."""
+    if not entries:
+        return []
+    lines = [f"{heading}: {len(entries)}"]
+    for entry in entries[:limit]:
+        commit = (entry.get("commit") or "")[:_SHORT_COMMIT]
+        lines.append(f"  {entry['id']} {one_line(entry['title'], 70)}  {commit}".rstrip())
+        if "why" in entry:
+            lines += _reason_lines(entry["why"] or "")
+            lines.append(f"    next: {entry['hint']}")
+    if len(entries) > limit:
+        lines.append(f"  and {len(entries) - limit} more")
+    return lines
+
+
+def _reason_lines(reason: str) -> list[str]:
+    """Return a task's reason, indented. Its lines keep their own depth, as a traceback needs."""
+    lines = reason.strip().split("\n")
+    return [" " * (4 + indent_of(line)) + abridged(line, MAX_REASON) for line in lines]

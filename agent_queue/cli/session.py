@@ -41,10 +41,13 @@ _EXIT_CODES = {
 
 
 def exit_code(outcome: str) -> int:
+    """Return the exit code for a result's status or an error's code. An unknown one gives 1."""
     return _EXIT_CODES.get(outcome, 1)
 
 
 class Session:
+    """Opens the project for a command, and prints its answer as JSON or as text for a person."""
+
     def __init__(self, as_json: bool) -> None:
         self.project_name: str | None = None
         self.asked_for_json = as_json
@@ -52,18 +55,25 @@ class Session:
 
     @staticmethod
     def of(context: Context, project_name: str | None = None, as_json: bool = False) -> "Session":
-        """The program's own, which also answers for a command that fails."""
+        """Return the program's session, set to a command's options. Each command calls it first.
+
+        The same session answers if the command fails. The imports are over by now, so garbage
+        collection is turned on again.
+        """
         gc.freeze()
         gc.enable()
         session: Session = context.obj
-        session.project_name, session.asked_for_json = project_name, as_json
+        session.project_name = project_name
+        session.asked_for_json = as_json
         return session
 
     @property
     def as_json(self) -> bool:
+        """Return whether to print JSON: if asked to, or into a pipe unless this is a report."""
         return self.asked_for_json or not (self.is_report or sys.stdout.isatty())
 
     def project(self, create: bool = False, must_exist: bool = True) -> "Project":
+        """Open the project that `--project` names, or else that of the current folder."""
         from agent_queue.service.project.locate import open_project
 
         return open_project(
@@ -75,27 +85,32 @@ class Session:
         )
 
     def notify(self, message: str) -> None:
+        """Tell the user something on stderr, apart from the answer."""
         print(printable(message), file=sys.stderr, flush=True)
 
     def answer(self, value: Any, text: Callable[[Any], object] | None = None) -> None:
-        """`text` gives a string, or prints for itself."""
+        """Print the value as JSON, or through `text`, which gives a string or prints for itself."""
         if self.as_json:
             sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
-        elif isinstance(shown := (text or fields)(value), str):
-            print(printable(shown))
+        else:
+            shown = (text or fields)(value)
+            if isinstance(shown, str):
+                print(printable(shown))
         sys.stdout.flush()
 
     def answer_task(self, task: Task) -> None:
         self.answer(task_view(task), task_line)
 
     def fail(self, error: QueueError) -> None:
+        """Print an error and what to do next, as JSON on stdout or as text on stderr."""
         if self.as_json:
             self.answer(error.as_json())
         else:
-            self.notify(f"error: {error.message}\nnext: {error.hint}")
+            self.notify(f"error: {hanging(error.message)}\nnext: {error.hint}")
 
 
 def _review(project: "Project", submission: "Submission") -> "Opinion":
+    """Have an agent review a submission. The runner is imported only if it comes to that."""
     from agent_queue.runner import reviewer
 
     return reviewer.for_worker(project, submission)
@@ -105,16 +120,29 @@ def task_line(task: dict[str, Any]) -> str:
     return f"{task['id']} [{task['status']}] {one_line(task['title'])}"
 
 
-def fields(value: dict[str, Any]) -> str:
-    def shown(item: Any) -> str:
-        if isinstance(item, dict):
-            return ", ".join(f"{key} {each}" for key, each in item.items())
-        return (
-            ", ".join(map(str, item))
-            if isinstance(item, list | tuple)
-            else str(item).replace("\n", "\n    ")
-        )
+def task_lines(tasks: list[dict[str, Any]]) -> str | None:
+    """Return a line for each task, or None if there are no tasks."""
+    return "\n".join(map(task_line, tasks)) or None
 
-    return "\n".join(
-        f"{key}: {shown(item)}" for key, item in value.items() if item not in (None, "", (), [], {})
-    )
+
+def hanging(text: str) -> str:
+    """Return the text with each line after the first indented, so that it reads as one message."""
+    return text.replace("\n", "\n    ")
+
+
+def fields(value: dict[str, Any]) -> str:
+    """Return a `key: value` line for each value that is not empty. Further lines are indented."""
+    lines = []
+    for key, item in value.items():
+        if item not in (None, "", (), [], {}):
+            lines.append(f"{key}: {hanging(_field_text(item))}")
+    return "\n".join(lines)
+
+
+def _field_text(item: object) -> str:
+    """Return a JSON value as text, with commas between the members of a list or an object."""
+    if isinstance(item, dict):
+        return ", ".join(f"{key} {each}" for key, each in item.items())
+    if isinstance(item, list | tuple):
+        return ", ".join(map(str, item))
+    return str(item)

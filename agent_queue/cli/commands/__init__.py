@@ -1,1 +1,1 @@
-"""One function for each command. Its docstring is its help, and the lines that begin with `$` its examples."""
+"""One function for each command. Its docstring is its help, and its epilog has the examples."""

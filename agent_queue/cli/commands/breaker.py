@@ -1,3 +1,5 @@
+"""The `breaker` command."""
+
 from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
@@ -14,11 +16,12 @@ app = Typer()
 
 
 @app.command(
+    short_help="See, pause or resume agents that keep failing.",
     epilog=examples(
         "agent-queue breaker list",
         "agent-queue breaker reset claude",
         "agent-queue breaker configure claude --threshold 3 --fallback codex",
-    )
+    ),
 )
 def breaker(
     context: Context,

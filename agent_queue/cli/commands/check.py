@@ -1,3 +1,5 @@
+"""The `check` command."""
+
 import signal
 from typing import Annotated
 
@@ -22,14 +24,15 @@ def check(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """Run the check on the files here, committed or not, as a landing would. Exits 6 if it fails."""
+    """Run the check on the files here, committed or not, as a landing would.
+
+    Exits 6 if it fails.
+    """
     from agent_queue.service.checks import check_here, local_check
 
     session = Session.of(context, project_name, as_json)
-    for number in (
-        signal.SIGTERM,
-        signal.SIGHUP,
-    ):  # so that the step is ended, and its services are taken down
+    # These act as Ctrl-C does, so that the step is ended and its services are taken down.
+    for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     if plan := local_check.plan_here():
         answer = local_check.run(plan, step, fix)
@@ -40,15 +43,15 @@ def check(
 
 
 def _text(answer: Json) -> str:
+    """Return the check's result for a person: the steps that passed, or what failed and its log."""
     lines = checks.left_out_lines(answer.get("left_out", ()))
     if "fixed" in answer:
         lines.append(f"Fixed {listing(answer['fixed'])}.")
     if answer["status"] == "passed":
         names = listing((step["name"] for step in answer["steps"]), 30)
-        return "\n".join(
-            [*lines, f"Passed: {names}." if names else "There is nothing to check yet."]
-        )
-    failed = [f"  {test}" for test in answer["failed_tests"]]
-    return "\n".join(
-        [*lines, answer["tail"], "", answer["message"], *failed, f"log: {answer['log']}"]
-    )
+        lines.append(f"Passed: {names}." if names else "There is nothing to check yet.")
+    else:
+        lines += [answer["tail"], "", answer["message"]]
+        lines += [f"  {test}" for test in answer["failed_tests"]]
+        lines.append(f"log: {answer['log']}")
+    return "\n".join(lines)

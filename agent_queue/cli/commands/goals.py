@@ -1,3 +1,5 @@
+"""The commands that turn one goal into several tasks."""
+
 import os
 import shlex
 from pathlib import Path
@@ -39,29 +41,35 @@ def decompose(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Have a planner agent turn a goal or a document into a task list, for you to read, edit and run."""
+    """Have a planner agent turn a goal or a document into a task list, to read, edit and run."""
     from agent_queue.runner import planner
 
     session = Session.of(context, project_name, as_json)
+    document = ""
+    if source:
+        document = planner.read_document(source)
+        goal = goal or f"Carry out {source.name}"
 
-    def text(plan: Json) -> str:
-        path = " -> ".join(plan["critical_path"])
-        return f"{plan['count']} tasks, width {plan['width']}\ncritical path: {path}\nnext: {plan['next']}"
-
-    document = planner.read_document(source) if source else ""
-    goal = goal or (f"Carry out {source.name}" if source else "")
     project = session.project(create=True)
-    plan = planner.decompose(
-        project, goal, strategy, planner.choose(project, profile, command), output, document
-    )
-    session.answer(
-        plan | {"next": f"agent-queue run {shlex.quote(os.path.relpath(plan['file']))}"}, text
-    )
+    chosen = planner.choose(project, profile, command)
+    plan = planner.decompose(project, goal, strategy, chosen, output, document)
+    plan["next"] = f"agent-queue run {shlex.quote(os.path.relpath(plan['file']))}"
+    session.answer(plan, _plan_text)
+
+
+def _plan_text(plan: Json) -> str:
+    lines = [
+        f"{plan['count']} tasks, width {plan['width']}",
+        f"critical path: {' -> '.join(plan['critical_path'])}",
+        f"next: {plan['next']}",
+    ]
+    return "\n".join(lines)
 
 
 @app.command(
     epilog=examples(
-        'agent-queue relay start "Audit the API" --roles researcher,implementer,reviewer --min-quality 0.7',
+        'agent-queue relay start "Audit the API" '
+        "--roles researcher,implementer,reviewer --min-quality 0.7",
         "agent-queue relay status 1",
         "agent-queue relay retry 1 2",
     )
@@ -87,10 +95,9 @@ def relay(
     session = Session.of(context, project_name, as_json)
     if action == "start":
         limits = Relay(token_budget, min_quality)
-        session.answer(
-            relay_control.start(session.project(create=True), subject, roles.split(","), limits),
-            tables.relay_table,
-        )
+        project = session.project(create=True)
+        started = relay_control.start(project, subject, roles.split(","), limits)
+        session.answer(started, tables.relay_table)
     elif action == "list":
         session.answer(relay_control.listed(session.project()), tables.relays_table)
     elif not subject.isdecimal() or (action == "retry" and step is None):

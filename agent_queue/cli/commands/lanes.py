@@ -1,3 +1,5 @@
+"""The commands of `tq`."""
+
 import shlex
 import shutil
 import signal
@@ -19,7 +21,11 @@ from agent_queue.lanes.line import Lanes, parse_capacities
 
 app = Typer()
 
-TIMED_OUT, CANNOT_RUN, NOT_FOUND, SIGNALLED = 124, 126, 127, 128
+# The exit codes of `timeout` and of shells.
+TIMED_OUT = 124
+CANNOT_RUN = 126
+NOT_FOUND = 127
+SIGNALLED = 128  # plus the signal's number
 
 
 @app.command(
@@ -41,33 +47,42 @@ def run(
     data_dir: DataDir = None,
     queue_capacity: Capacities = None,
 ) -> int:
-    """Wait for a turn, then run the command. Its output and exit code pass through; 124 is a time-out."""
+    """Wait for a turn, then run the command.
+
+    Its output and exit code pass through; 124 is a time-out.
+    """
     session = Session.of(context)
-    seconds, lanes = parse_duration(timeout), Lanes(data_dir, parse_capacities(queue_capacity))
+    seconds = parse_duration(timeout)
+    lanes = Lanes(data_dir, parse_capacities(queue_capacity))
     if folder and not folder.is_dir():
         raise usage(f"{folder} is not a folder.", "tq --help")
+
     is_shell_text = len(command) == 1 and " " in command[0] and not shutil.which(command[0])
-    for number in (
-        signal.SIGTERM,
-        signal.SIGINT,
-    ):  # while waiting; a running command gets them itself
+    if is_shell_text:
+        label = command[0]
+        argv = ["sh", "-c", *command]
+    else:
+        label = shlex.join(command)
+        argv = command
+
+    # These handlers are for the wait. A running command gets the signals itself.
+    for number in (signal.SIGTERM, signal.SIGINT):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _: sys.exit(SIGNALLED + received))
     waiting = session.notify if sys.stderr.isatty() else ignore
-    with lanes.turn(
-        queue, command[0] if is_shell_text else shlex.join(command), waiting=waiting
-    ) as turn:
+    with lanes.turn(queue, label, waiting=waiting) as turn:
         try:
-            ending = running.in_the_open(
-                ["sh", "-c", *command] if is_shell_text else command, folder, seconds, turn
-            )
+            ending = running.in_the_open(argv, folder, seconds, turn)
         except (FileNotFoundError, PermissionError) as error:
             session.notify(f"tq: {command[0]}: {error.strerror}")
             return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
+
     if ending.timed_out:
         session.notify(f"tq: timed out after {seconds:g}s")
         return TIMED_OUT
-    return SIGNALLED - ending.code if ending.code < 0 else ending.code
+    if ending.code < 0:  # A signal ended it.
+        return SIGNALLED - ending.code
+    return ending.code
 
 
 @app.command("list", epilog=examples("tq list --json"))
@@ -83,10 +98,8 @@ def list_(
 
     def text(listing: Json) -> str | None:
         keys = ("id", "queue_name", "status", "pid", "command")
-        tables.table(
-            ("ID", "LANE", "STATUS", "PID", "COMMAND"),
-            ([t[key] for key in keys] for t in listing["tasks"]),
-        )
+        rows = ([ticket[key] for key in keys] for ticket in listing["tasks"])
+        tables.table(("ID", "LANE", "STATUS", "PID", "COMMAND"), rows)
         return None if listing["tasks"] else "The lanes are empty."
 
     session.is_report = True

@@ -1,9 +1,11 @@
+"""The commands that add tasks and steer them."""
+
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
 from agent_queue.cli.commands.options import AsJson, ProjectName, TaskId, examples
-from agent_queue.cli.session import Session, task_line
+from agent_queue.cli.session import Session, task_lines
 from agent_queue.core.errors import usage
 from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_priority, split_list
@@ -38,7 +40,7 @@ def _wording(
     role: str | None,
     meta: list[str] | None,
 ) -> Wording:
-    """The options that were given."""
+    """Return the fields of a task for the options that were given. The others are left out."""
     fields = Wording()
     if tags is not None:
         fields["tags"] = split_list(tags)
@@ -57,7 +59,7 @@ def _wording(
     if meta is not None:
         if not all("=" in each for each in meta):
             raise usage("--meta takes key=value.")
-        fields["meta"] = {key: value for key, _, value in (each.partition("=") for each in meta)}
+        fields["meta"] = dict(each.split("=", 1) for each in meta)
     return fields
 
 
@@ -130,7 +132,7 @@ def cancel(
 
 
 @app.command(
-    short_help="Queue failed or cancelled tasks again.",
+    short_help="Queue a failed or cancelled task again.",
     epilog=examples("agent-queue retry 3 4", "agent-queue retry --all"),
 )
 def retry(
@@ -140,12 +142,14 @@ def retry(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Queue failed or cancelled tasks again, with their work and fresh attempts."""
+    """Queue failed or cancelled tasks again, with their work and fresh attempts.
+
+    For a completed task use `reopen`, and for a held one `unhold`.
+    """
     session = Session.of(context, project_name, as_json)
-    revived = [
-        task_view(task) for task in set_status.retry(session.project(), task_ids or [], everything)
-    ]
-    session.answer(revived, lambda views: "\n".join(map(task_line, views)) or "No task has failed.")
+    revived = set_status.retry(session.project(), task_ids or [], everything)
+    views = [task_view(task) for task in revived]
+    session.answer(views, lambda _: task_lines(views) or "No task has failed.")
 
 
 @app.command(epilog=examples("agent-queue assign 3 a1"))
@@ -194,11 +198,14 @@ def hold(
     session.answer_task(transaction.decide(session.project(), lifecycle.hold, task_id))
 
 
-@app.command(epilog=examples("agent-queue unhold 3"))
+@app.command(short_help="Queue a held task again.", epilog=examples("agent-queue unhold 3"))
 def unhold(
     context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
 ) -> None:
-    """Let a held task be claimed again."""
+    """Let a held task be claimed again.
+
+    For a failed or cancelled task use `retry`, and for a completed one `reopen`.
+    """
     session = Session.of(context, project_name, as_json)
     session.answer_task(transaction.decide(session.project(), lifecycle.unhold, task_id))
 

@@ -1,3 +1,5 @@
+"""The commands that serve MCP and set up its clients."""
+
 from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
@@ -58,7 +60,10 @@ def setup(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add the MCP server, a few instructions and sandbox access to a client's project settings. Safe to repeat."""
+    """Add the MCP server, a few instructions and sandbox access to a client's project settings.
+
+    Safe to repeat.
+    """
     from agent_queue.service.onboarding import mcp_clients
 
     session = Session.of(context, project_name, as_json)

@@ -1,3 +1,5 @@
+"""The commands of `agent-merge`."""
+
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer

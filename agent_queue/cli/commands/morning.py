@@ -1,3 +1,5 @@
+"""The commands with which a person reads the results of a run and settles what it left."""
+
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
@@ -57,7 +59,10 @@ def approve(
     session = Session.of(context, project_name, as_json)
     outcomes = approval.approve(session.project(), task_ids, parse_duration(wait))
     session.answer(outcomes, lambda each: "\n\n".join(map(fields, each)))
-    return next(filter(None, (exit_code(outcome["status"]) for outcome in outcomes)), 0)
+    for outcome in outcomes:
+        if code := exit_code(outcome["status"]):
+            return code
+    return 0
 
 
 @app.command(epilog=examples("agent-queue diff 3"))
@@ -90,11 +95,18 @@ def report(
     session.answer(page, report_views.markdown)
 
 
-@app.command(epilog=examples("agent-queue reopen 3"))
+@app.command(
+    short_help="Queue a completed task again. Its code stays.",
+    epilog=examples("agent-queue reopen 3"),
+)
 def reopen(
     context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
 ) -> None:
-    """Untick a completed task and queue it again. No code changes."""
+    """Untick a completed task and queue it again. No code changes.
+
+    For a failed or cancelled task use `retry`, and for a held one `unhold`. To take its code out
+    again, use `revert`.
+    """
     session = Session.of(context, project_name, as_json)
     session.answer_task(undo_task.reopen(session.project(), task_id))
 

@@ -1,3 +1,5 @@
+"""The arguments and options that several commands share."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -45,5 +47,5 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON, also on a terminal."
 
 
 def examples(*commands: str) -> str:
-    """The end of a command's help. After \\b, lines are not wrapped."""
+    """Return the end of a command's help. After \\b, lines are not wrapped."""
     return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)

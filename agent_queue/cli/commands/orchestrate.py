@@ -1,3 +1,5 @@
+"""The one command of `agent-orchestrate`."""
+
 from typing import Annotated
 
 from typer import Context, Option, Typer
@@ -23,18 +25,17 @@ def orchestrate(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep the queue moving: return expired claims, retry, hold, prioritise, assign, reorder and sync.
+    """Keep the queue moving.
 
-    It gives a reason for each action, and undoes only its own decisions. --version prints the version.
+    It returns expired claims, retries, holds, prioritises, assigns, reorders and syncs. It gives a
+    reason for each action, and undoes only its own decisions. --version prints the version.
     """
 
     session = Session.of(context, project_name, as_json)
 
     def text(report: Json) -> str:
-        return (
-            "\n".join(f"{each['action']} {each['id']}: {each['why']}" for each in report["actions"])
-            or "Nothing to do."
-        )
+        lines = [f"{each['action']} {each['id']}: {each['why']}" for each in report["actions"]]
+        return "\n".join(lines) or "Nothing to do."
 
     seconds = max(parse_duration(interval), 0.1)
     orchestrator = Orchestrator(session.project(), dry_run)

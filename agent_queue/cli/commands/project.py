@@ -1,3 +1,5 @@
+"""The commands that set a queue up, fill it and maintain it."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +15,7 @@ from agent_queue.cli.commands.options import (
     Unit,
     examples,
 )
-from agent_queue.cli.session import Session, fields, task_line
+from agent_queue.cli.session import Session, fields, hanging, task_lines
 from agent_queue.core.parse import issue_labels, issue_number
 from agent_queue.core.views import Json, checks
 from agent_queue.core.views.tasks import task_view
@@ -33,10 +35,10 @@ def init(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create the queue, and write the target branch and any --check to .agent-queue.yml. Safe to repeat.
+    """Create the queue, and write the target branch and any --check to .agent-queue.yml.
 
-    The steps that it finds in your CI are written out too, and a guess is only shown.
-    A --target that does not exist yet is made.
+    The steps that it finds in your CI are written out too, and a guess is only shown. A --target
+    that does not exist yet is made. Safe to repeat.
     """
     from agent_queue.service.admin.init import initialise
 
@@ -64,16 +66,12 @@ def add_file(
     from agent_queue.service.tasklists import list_sync
 
     session = Session.of(context, project_name, as_json)
-    list_sync.read_all(
-        session.project(must_exist=False), paths, unit, order
-    )  # a refusal leaves no queue behind
+    # The lists are read first, so that a refusal leaves no queue behind.
+    list_sync.read_all(session.project(must_exist=False), paths, unit, order)
     project = session.project(create=not dry_run, must_exist=False)
-    added = list_sync.add_files(
-        project, paths, unit, order, project.store.read() if dry_run else None
-    )
-    session.answer(
-        [task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None
-    )
+    draft = project.store.read() if dry_run else None
+    added = list_sync.add_files(project, paths, unit, order, draft)
+    session.answer([task_view(task) for task in added], task_lines)
 
 
 @app.command(
@@ -97,13 +95,13 @@ def add_issues(
     from agent_queue.service.issues import syncing
 
     session = Session.of(context, project_name, as_json)
-    named, labels = [issue_number(number) for number in numbers or ()], issue_labels(label)
+    named = [issue_number(number) for number in numbers or ()]
+    labels = issue_labels(label)
     access.forge_of(session.project(must_exist=False))  # so that a refusal leaves no queue behind
     project = session.project(create=not dry_run, must_exist=False)
-    added = syncing.add(project, named, labels, project.store.read() if dry_run else None)
-    session.answer(
-        [task_view(task) for task in added], lambda views: "\n".join(map(task_line, views)) or None
-    )
+    draft = project.store.read() if dry_run else None
+    added = syncing.add(project, named, labels, draft)
+    session.answer([task_view(task) for task in added], task_lines)
 
 
 @app.command(epilog=examples("agent-queue doctor"))
@@ -115,34 +113,48 @@ def doctor(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """Say what is wrong here, and the command that mends it. Exits 1 if anything is."""
+    """Say what is wrong here, and the command that fixes it. Exits 1 if anything is."""
     from agent_queue.service.admin import doctor
 
     session = Session.of(context, project_name, as_json)
-
-    def text(report: Json) -> str:
-        lines = [f"{each['problem']}\n  fix: {each['fix']}" for each in report["problems"]] or [
-            "All is well."
-        ]
-        check = report.get("check")
-        left_out = checks.left_out_lines(check.get("left_out", ())) if check else []
-        return "\n".join(
-            [*([_check_text(check)] if check and check["command"] else []), *left_out, *lines]
-        )
-
     project = session.project(must_exist=False)
     if restore:
         doctor.restore(project)
     report = doctor.examine(project)
-    session.answer(report, text)
+    session.answer(report, _doctor_text)
     return 0 if report["ok"] else 1
 
 
-def _check_text(check: Json) -> str:
-    unknown = "not tried yet" if check.get("has_source", True) else "there is no source to spoil"
-    can_fail = {True: "yes", False: "no", None: unknown}[check["can_fail"]]
+def _doctor_text(report: Json) -> str:
+    """Return the doctor's report for a person: the check, the decision log, and each problem."""
+    lines = []
+    if check := report.get("check"):
+        if check["command"]:
+            lines += _check_lines(check)
+        lines += checks.left_out_lines(check.get("left_out", ()))
+    lines.append(f"log: {report['log']}")
+
+    for each in report["problems"]:
+        lines += [hanging(each["problem"]), f"  fix: {hanging(each['fix'])}"]
+    if not report["problems"]:
+        lines.append("All is well.")
+    return "\n".join(lines)
+
+
+def _check_lines(check: Json) -> list[str]:
+    """Return lines on the check: its command, its result on the target, and whether it can fail."""
+    if check["can_fail"] is not None:
+        can_fail = "yes" if check["can_fail"] else "no"
+    elif check.get("has_source", True):
+        can_fail = "not tried yet"
+    else:
+        can_fail = "there is no source to mutate"
     origin = " (guessed)" if check["guessed"] else ""
-    return f"check: {check['command']}{origin}\n  target: {check['target'] or 'not tried yet'}\n  can fail: {can_fail}"
+    return [
+        f"check: {check['command']}{origin}",
+        f"  target: {check['target'] or 'not tried yet'}",
+        f"  can fail: {can_fail}",
+    ]
 
 
 @app.command(epilog=examples("agent-queue clean --dry-run"))

@@ -1,3 +1,5 @@
+"""The commands that show the queue and change nothing."""
+
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
@@ -9,6 +11,8 @@ from agent_queue.core.views.plan import mermaid_diagram
 from agent_queue.service.tasks import queries
 
 app = Typer()
+
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
 @app.command(
@@ -27,7 +31,7 @@ def status(
     while True:
         revision = project.store.read().ledger.revision
         if watch and not session.as_json:
-            print("\x1b[H\x1b[2J", end="")
+            print(_CLEAR_SCREEN, end="")
         session.answer(queries.status(project), tables.status_table)
         if not watch:
             return

@@ -1,4 +1,7 @@
+"""The `run` command."""
+
 import signal
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -69,9 +72,10 @@ def run(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """Start agents on the task lists, and land what they do. Exits 1 if a task failed, 8 if one needs a person.
+    """Start agents on the task lists, and land what they do.
 
-    The first Ctrl-C stops new work. The second saves and ends everything.
+    Exits 1 if a task failed, 8 if one needs a person. The first Ctrl-C stops new work. The second
+    saves and ends everything.
     """
     from agent_queue.cli import progress
     from agent_queue.runner import pool, preflight, profiles, run_report
@@ -101,7 +105,8 @@ def run(
     if timeout:
         overrides["agent_timeout"] = parse_duration(timeout)
     project = project.with_settings(**overrides)
-    lists, labels = paths or [], issue_labels(issues)
+    lists = paths or []
+    labels = issue_labels(issues)
     agents = profiles.Profiles(project, profile, command)
     draft = project.store.read()
     if dry_run:
@@ -122,27 +127,23 @@ def run(
     # Only now is a queue made, so that a refusal leaves nothing behind.
     project = session.project(create=all(path.is_file() for path in lists), must_exist=False)
     project = pinned(project.with_settings(**overrides))
-    terms = RunOptions(project, overrides)
+    options = RunOptions(project, overrides)
     list_sync.add_files(project, lists, unit, order)
     if labels:
         syncing.add(project, (), labels)
     transaction.decide(project, preflight.set_breakers, project)
     jobs = preflight.slots_that_fit(project, jobs)
-    session.notify(progress.opening(preflight.summary(project, terms.routes(draft), agents), jobs))
-    if budget and not (
-        agents.default.preset.transcript.reports_cost
-        or agents.default.settings.usd_per_million_tokens
-    ):
+    summary = preflight.summary(project, options.routes(draft), agents)
+    session.notify(progress.opening(summary, jobs))
+    agent = agents.default
+    has_cost = agent.preset.transcript.reports_cost or agent.settings.usd_per_million_tokens
+    if budget and not has_cost:
         session.notify(
-            f"{agents.default.name} reports no cost, so the budget cannot stop it. See docs/running.md."
+            f"{agent.name} reports no cost, so the budget cannot stop it. See docs/running.md."
         )
 
-    workers = pool.Pool(project, terms, agents, jobs, budget, watch, labels)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(
-                number, lambda received, _: workers.interrupt(at_once=received != signal.SIGINT)
-            )
+    workers = pool.Pool(project, options, agents, jobs, budget, watch, labels)
+    _handle_signals(workers.interrupt)
     reporter = run_report.Reporter(workers)
     with progress.shown(session, workers, reporter) as observe:
         workers.run(observe)
@@ -152,4 +153,18 @@ def run(
         return INTERRUPTED
     if not report["ok"]:
         return 1
-    return NEEDS_A_PERSON if report["needs_you"] or report["pull_requests"] else 0
+    if report["needs_you"] or report["pull_requests"]:
+        return NEEDS_A_PERSON
+    return 0
+
+
+def _handle_signals(interrupt: Callable[[bool], None]) -> None:
+    """Call `interrupt` on a signal, with whether to end at once, as all but Ctrl-C ask."""
+
+    def handle(received: int, _frame: object) -> None:
+        interrupt(received != signal.SIGINT)
+
+    signal.signal(signal.SIGINT, handle)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # An ignored one stays so, as under nohup.
+            signal.signal(number, handle)

@@ -1,3 +1,5 @@
+"""The `serve` command."""
+
 from typing import Annotated
 
 from typer import Context, Option, Typer
@@ -21,7 +23,10 @@ def serve(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Serve the live board and the HTTP API. It prints a link for you, and one for agents that cannot approve."""
+    """Serve the live board and the HTTP API.
+
+    It prints a link for you, and one for agents that cannot approve.
+    """
     from agent_queue.web import server
 
     session = Session.of(context, project_name, as_json)

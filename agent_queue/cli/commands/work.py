@@ -1,3 +1,5 @@
+"""The commands for an agent that claims and finishes tasks by itself."""
+
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
@@ -32,12 +34,13 @@ WithWorktree = Annotated[
 def _project_and_caller(
     session: Session, task_id: int, token: str | None, agent: str | None
 ) -> tuple[Project, Caller]:
-    from agent_queue.service.project.caller import (
-        caller_here,
-    )  # it loads git's adapter, which a claim does without
+    """Open the project, and work out who calls about the task, from the options or the worktree."""
+    # This loads git's adapter, which a claim does without.
+    from agent_queue.service.project.caller import caller_here
 
     project = session.project()
-    return project, caller_here(project, task_id, Caller(token, agent))[1]
+    _, caller = caller_here(project, task_id, Caller(token, agent))
+    return project, caller
 
 
 @app.command(epilog=examples("agent-queue claim --agent a1 --worktree --wait 90s"))
@@ -62,14 +65,13 @@ def claim(
     session = Session.of(context, project_name, as_json)
     project = session.project()
     seconds = parse_duration(lease) if lease else None
-    request = claim_task.new_request(project, agent or "", seconds, task_id)._replace(
-        request_id=request_id
-    )
+    request = claim_task.new_request(project, agent or "", seconds, task_id)
+    request = request._replace(request_id=request_id)
     session.answer(claim_task.claim(project, request, worktree, parse_duration(wait)))
 
 
 @app.command(
-    short_help="Commit, merge, tick the box and clean up.",
+    short_help="Finish a task: commit, merge and tick its box.",
     epilog=examples('agent-queue done --result "Added /login"'),
 )
 def done(
@@ -85,7 +87,10 @@ def done(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """In a task's worktree: commit what is left, merge, tick the box and clean up."""
+    """In a task's worktree: commit what is left, merge, tick the box and clean up.
+
+    If there is nothing to merge, or the work has landed already, use `complete`.
+    """
     from agent_queue.service.project.caller import caller_here
     from agent_queue.service.tasks import land_task
 
@@ -99,7 +104,10 @@ def done(
     return exit_code(outcome["status"])
 
 
-@app.command(epilog=examples("agent-queue complete 3 --branch fix-login"))
+@app.command(
+    short_help="Finish a task without merging: only tick its box.",
+    epilog=examples("agent-queue complete 3 --branch fix-login"),
+)
 def complete(
     context: Context,
     task_id: TaskId,
@@ -114,7 +122,10 @@ def complete(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """Mark a task as done and tick its box, without merging."""
+    """Mark a task as done and tick its box, without merging.
+
+    To commit and merge its work as well, use `done`.
+    """
     from agent_queue.service.tasks import complete_task
 
     session = Session.of(context, project_name, as_json)
@@ -146,14 +157,15 @@ def ask(
 
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
-    session.answer_task(
-        task_guards.ask(
-            project, task_id, caller, NeedsPerson("help" if blocked else "answer", text)
-        )
-    )
+    need = NeedsPerson("help" if blocked else "answer", text)
+    session.answer_task(task_guards.ask(project, task_id, caller, need))
 
 
-@app.command("yield", epilog=examples("agent-queue yield 3 --agent a1"))
+@app.command(
+    "yield",
+    short_help="Give a task back, and claim a different one.",
+    epilog=examples("agent-queue yield 3 --agent a1"),
+)
 def yield_(
     context: Context,
     task_id: TaskId,
@@ -163,13 +175,19 @@ def yield_(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Release a task and claim a different one, in one step."""
+    """Release a task and claim a different one, in one step.
+
+    To claim no other, use `release`. If nobody should take the task again, use `fail`.
+    """
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer(claim_task.yield_task(project, task_id, caller, worktree))
 
 
-@app.command(epilog=examples('agent-queue fail 3 --reason "The API has no such endpoint"'))
+@app.command(
+    short_help="Give a task up, so that nobody takes it until a retry.",
+    epilog=examples('agent-queue fail 3 --reason "The API has no such endpoint"'),
+)
 def fail(
     context: Context,
     task_id: TaskId,
@@ -179,7 +197,10 @@ def fail(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give up on a task. Its work is kept."""
+    """Give up on a task. Its work is kept, and nobody takes it until a `retry`.
+
+    To let another agent try it, use `release`, or `yield` to claim a different one as well.
+    """
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer_task(
@@ -187,7 +208,10 @@ def fail(
     )
 
 
-@app.command(epilog=examples("agent-queue release 3"))
+@app.command(
+    short_help="Give a task back, for another agent to take.",
+    epilog=examples("agent-queue release 3"),
+)
 def release(
     context: Context,
     task_id: TaskId,
@@ -196,7 +220,10 @@ def release(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a task back. The next owner gets its work."""
+    """Give a task back. The next owner gets its work.
+
+    To claim a different one as well, use `yield`. If nobody should take it again, use `fail`.
+    """
     session = Session.of(context, project_name, as_json)
     project, caller = _project_and_caller(session, task_id, token, agent)
     session.answer_task(claim_task.as_owner(project, lifecycle.release, task_id, caller))
