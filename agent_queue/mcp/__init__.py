@@ -1,1 +1,1 @@
-"""The MCP server: a thin face on the services."""
+"""The MCP server: a thin front end to the services."""

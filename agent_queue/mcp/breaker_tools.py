@@ -1,3 +1,5 @@
+"""The MCP tools that show and steer circuit breakers."""
+
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +9,10 @@ from agent_queue.service.tasks import breaker_control
 
 
 def add(connection: Connection) -> None:
+    """Register the tools of the set `breakers`."""
+
     async def change(agent_id: str, rule: Callable[..., None], **arguments: Any) -> str:
+        """Apply a rule to an agent's breaker, and return the breaker as JSON."""
         return await connection.do(
             lambda _: breaker_control.change(connection.project(True), agent_id, rule, **arguments)
         )
@@ -40,14 +45,17 @@ def add(connection: Connection) -> None:
         cooldown_seconds: float | None = None,
         fallback_agent: str | None = None,
     ) -> str:
-        """Set its limits: at first 5 failures in 60 s, and a cool-down of 300 s. The fallback works meanwhile."""
-        times = {"window_seconds": window_seconds, "cooldown_seconds": cooldown_seconds}
+        """Set its limits: at first 5 failures in 60 s, and a cool-down of 300 s.
+
+        The fallback works meanwhile.
+        """
         return await change(
             agent_id,
             breakers.configure,
             failure_threshold=failure_threshold,
             fallback_agent=fallback_agent,
-            **times,
+            window_seconds=window_seconds,
+            cooldown_seconds=cooldown_seconds,
         )
 
     @connection.tool(ADDS)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -48,14 +49,18 @@ class Call:
         return self.over.is_set()
 
     def say(self, news: str) -> None:
+        """Set the text of the next progress notification."""
         self.news = news
 
 
 class Connection:
+    """The server's state for its one client: the project, and the claims that it keeps alive."""
+
     def __init__(self, app: MCPServer, project_name: str | None, notify: Notify) -> None:
         self.app = app
         self.agent = os.environ.get("AGENT_QUEUE_AGENT") or f"mcp-{os.urandom(3).hex()}"
-        self._project_name, self._notify = project_name, notify
+        self._project_name = project_name
+        self._notify = notify
         self._project: Project | None = None
         self._tokens: dict[int, str] = {}
         self._renewed: set[int] = set()
@@ -63,31 +68,52 @@ class Connection:
         self._threads = ThreadPoolExecutor(256)
 
     def tool(self, annotations: ToolAnnotations) -> Callable[[Callable[..., Any]], object]:
-        """Without output schemas, which every agent would pay for in context."""
-        return self.app.tool(annotations=annotations, structured_output=False)
+        """Return a decorator that registers a tool, described by its docstring on one line.
+
+        It has no output schema, which every agent would pay for in context.
+        """
+
+        def register(function: Callable[..., Any]) -> object:
+            description = " ".join((function.__doc__ or "").split())
+            decorate = self.app.tool(
+                description=description, annotations=annotations, structured_output=False
+            )
+            return decorate(function)
+
+        return register
 
     async def do(
         self, work: Callable[[Call], object], context: Context[Any, Any] | None = None
     ) -> str:
+        """Run blocking work on a thread, and return its answer as text or JSON.
+
+        With a context, the client hears of progress meanwhile. If it cancels, the work is told.
+        """
         call = Call()
         future = asyncio.wrap_future(self._threads.submit(work, call))
         try:
-            ticks = 0
-            while not (await asyncio.wait([future], timeout=PROGRESS_SECONDS))[0]:
+            for tick in count(1):
+                done, _ = await asyncio.wait([future], timeout=PROGRESS_SECONDS)
+                if done:
+                    break
                 if context:
-                    await context.report_progress(ticks := ticks + 1, message=call.news)
+                    await context.report_progress(tick, message=call.news)
             answer = future.result()
         except Exception as error:
             failure = error_log.caught(error, "an MCP call")
             raise ToolError(failure.message) from failure
         finally:
             call.over.set()
-        return answer if isinstance(answer, str) else msgspec.json.encode(answer).decode()
+
+        if isinstance(answer, str):
+            return answer
+        return msgspec.json.encode(answer).decode()
 
     def project(self, create: bool = False) -> Project:
-        """Opened late, since the lanes need no repository."""
+        """Return the project, which is opened on first use, since the lanes need no repository."""
         if self._project is None:
-            at = Path(folder) if (folder := os.environ.get("CLAUDE_PROJECT_DIR")) else None
+            folder = os.environ.get("CLAUDE_PROJECT_DIR")
+            at = Path(folder) if folder else None
             self._project = open_project(
                 self._project_name,
                 create=create,
@@ -99,7 +125,7 @@ class Connection:
         return self._project
 
     def hidden_variables(self) -> set[str]:
-        """A client that uses only the lanes has no queue, whose variables we would have to hide."""
+        """Return the variables to keep from commands: none, if the client has opened no queue."""
         return self._project.hidden_variables() if self._project else set()
 
     def claim(
@@ -110,6 +136,7 @@ class Connection:
         wait: float = 0,
         task_id: int | None = None,
     ) -> Json:
+        """Claim a task for the client, remember its token, and keep its lease renewed."""
         project = self.project()
         request = claim_task.new_request(project, agent or self.agent, task_id=task_id)
         task = claim_task.claim(
@@ -120,23 +147,24 @@ class Connection:
         return task
 
     def caller(self, task_id: int, token: str | None = None) -> Caller:
+        """Return who calls about a task, by the token given or else the one that we remember."""
         return claim_task.remote_caller(self.project(), task_id, token or self._tokens.get(task_id))
 
     def forget(self, task_id: int) -> None:
-        """For a claim that the client has ended itself."""
+        """Stop renewing a claim that the client has ended itself, and drop its token."""
         self._renewed.discard(task_id)
         self._tokens.pop(task_id, None)
 
     def _renew(self, project: Project) -> None:
+        """Renew the client's claims, three times in each lease, until the connection closes."""
         pause = 0.0
         while not self._closed.wait(pause or 1):
             with suppress(QueueError, OSError):
                 pause = project.settings.lease / 3
             for task_id in list(self._renewed):
+                caller = Caller(self._tokens.get(task_id, ""))
                 try:
-                    transaction.decide(
-                        project, claims.heartbeat, task_id, Caller(self._tokens.get(task_id, ""))
-                    )
+                    transaction.decide(project, claims.heartbeat, task_id, caller)
                 except (QueueError, OSError) as error:
                     if explained(error).code in ("claim_lost", "illegal_state"):
                         self._renewed.discard(task_id)

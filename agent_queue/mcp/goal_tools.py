@@ -1,3 +1,5 @@
+"""The MCP tools that add goals and plan them."""
+
 from typing import Any
 
 from mcp.server.mcpserver import Context
@@ -13,6 +15,8 @@ from agent_queue.service.tasks import queries
 
 
 def add(connection: Connection) -> None:
+    """Register the tools of the set `goals`."""
+
     @connection.tool(ADDS)
     async def create_goal(
         name: str, description: str, metadata: dict[str, Any] | None = None
@@ -32,7 +36,10 @@ def add(connection: Connection) -> None:
     async def decompose_goal(
         context: Context[Any, Any], goal_id: int, strategy: Strategy = "parallel"
     ) -> str:
-        """Have a planner agent split a goal into tasks, and queue them. On status planning, call it again."""
+        """Have a planner agent split a goal into tasks, and queue them.
+
+        On status planning, call it again.
+        """
 
         def work(call: Call) -> Json:
             return goal_planning.plan_and_queue(
@@ -50,6 +57,8 @@ def add(connection: Connection) -> None:
     async def list_goals(status: str | None = None) -> str:
         """Goals, with their progress."""
         wanted = "pending" if status == "active" else status
-        return await connection.do(
-            lambda _: [t for t in queries.listed(connection.project(), wanted) if is_goal(t)]
-        )
+
+        def work(_: Call) -> list[Json]:
+            return [task for task in queries.listed(connection.project(), wanted) if is_goal(task)]
+
+        return await connection.do(work)

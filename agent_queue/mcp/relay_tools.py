@@ -1,3 +1,5 @@
+"""The MCP tools that pass a goal along a chain of roles."""
+
 from typing import Any
 
 from mcp.server.mcpserver import Context
@@ -9,6 +11,8 @@ from agent_queue.service.tasks import relay_control
 
 
 def add(connection: Connection) -> None:
+    """Register the tools of the set `relay`."""
+
     @connection.tool(ADDS)
     async def create_relay_pipeline(
         name: str,
@@ -32,7 +36,10 @@ def add(connection: Connection) -> None:
 
     @connection.tool(READS)
     async def get_relay_baton(pipeline_id: int) -> str:
-        """What the current step must know. To change code, first claim it: get_next_task with worktree true."""
+        """What the current step must know.
+
+        To change code, first claim it: get_next_task with worktree true.
+        """
         return await connection.do(
             lambda _: relay_control.handoff(connection.project(), pipeline_id)
         )
@@ -47,17 +54,18 @@ def add(connection: Connection) -> None:
         l_score: float | None = None,
         output_entity_id: int | str | None = None,
     ) -> str:
-        """Hand in the current step, with your score of it from 0 to 1."""
+        """Submit the current step, with your score of it from 0 to 1."""
 
         def work(_: Call) -> Json:
             given = {"l_score": l_score, "output_entity_id": output_entity_id}
             meta = {key: value for key, value in given.items() if value is not None}
-            report = (output_summary, quality_score, tokens_used)
             return relay_control.advance(
                 connection.project(),
                 pipeline_id,
                 connection.caller,
-                *report,
+                output_summary,
+                quality_score,
+                tokens_used,
                 PATIENCE_SECONDS,
                 meta,
             )
@@ -68,7 +76,7 @@ def add(connection: Connection) -> None:
     async def retry_relay_step(
         pipeline_id: int, step_index: int, token_budget: int | None = None
     ) -> str:
-        """Queue a failed or held step again, counting from 0, with a new budget if that was spent."""
+        """Queue a failed or held step again, counting from 0, with a new budget if it ran out."""
         return await connection.do(
             lambda _: relay_control.retry(
                 connection.project(), pipeline_id, step_index, token_budget
@@ -78,6 +86,9 @@ def add(connection: Connection) -> None:
     @connection.tool(READS)
     async def list_relay_pipelines(status: str | None = None, limit: int = 50) -> str:
         """Relays, newest first."""
-        return await connection.do(
-            lambda _: relay_control.listed(connection.project(), status)[::-1][: max(limit, 0)]
-        )
+
+        def work(_: Call) -> list[Json]:
+            newest_first = relay_control.listed(connection.project(), status)[::-1]
+            return newest_first[: max(limit, 0)]
+
+        return await connection.do(work)

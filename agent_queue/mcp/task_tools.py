@@ -1,3 +1,5 @@
+"""The MCP tools that add, claim and finish tasks."""
+
 from typing import Any, Literal
 
 from mcp.server.mcpserver import Context
@@ -31,6 +33,8 @@ _WHEN_NONE = {
 
 
 def add(connection: Connection) -> None:
+    """Register the tools of the set `tasks`."""
+
     @connection.tool(ADDS)
     async def create_task(
         title: str,
@@ -60,7 +64,10 @@ def add(connection: Connection) -> None:
         worktree: bool = False,
         wait_seconds: float = 0,
     ) -> str:
-        """Claim the best ready task. To change code, pass worktree true and edit only in the folder returned."""
+        """Claim the best ready task.
+
+        To change code, pass worktree true and edit only in the folder returned.
+        """
 
         def work(call: Call) -> Json:
             try:
@@ -80,18 +87,24 @@ def add(connection: Connection) -> None:
         error: str | None = None,
         token: str | None = None,
     ) -> str:
-        """Give back, claim, complete (with no merge), fail or cancel a task. A token is needed only after a restart."""
+        """Give back, claim, complete (with no merge), fail or cancel a task.
+
+        A token is needed only after a restart.
+        """
 
         def work(call: Call) -> Json:
             project = connection.project()
-            if status == "in_progress" and not (task := project.store.read().get(task_id)).claim:
-                return connection.claim(call, None, task_id=task_id)
-            caller = connection.caller(task_id, token)
             if status == "in_progress":
-                return task_view(transaction.decide(project, claims.heartbeat, task.id, caller))
-            task = set_status.move(
-                project, task_id, status, caller, error or result if status == "failed" else result
-            )
+                if not project.store.read().get(task_id).claim:
+                    return connection.claim(call, None, task_id=task_id)
+                caller = connection.caller(task_id, token)
+                return task_view(transaction.decide(project, claims.heartbeat, task_id, caller))
+
+            caller = connection.caller(task_id, token)
+            text = result
+            if status == "failed" and error:
+                text = error
+            task = set_status.move(project, task_id, status, caller, text)
             connection.forget(task_id)
             return task_view(task)
 
@@ -105,7 +118,10 @@ def add(connection: Connection) -> None:
         token: str | None = None,
         message: str | None = None,
     ) -> str:
-        """Commit the task's worktree, check it, merge it and tick its box. On status queued, call it again."""
+        """Commit the task's worktree, check it, merge it and tick its box.
+
+        On status queued, call it again.
+        """
 
         def work(call: Call) -> Json:
             caller = connection.caller(task_id, token)
