@@ -1,1 +1,1 @@
-"""The board and the HTTP API: a thin face on the services."""
+"""The board and the HTTP API: a thin front end to the services."""

@@ -45,6 +45,7 @@ class Query(Struct):
 
 
 def _wording(call: Call) -> Wording:
+    """Return the fields of a task that the request gives. The others are left out."""
     given = call.read(Fields)
     wording = Wording()
     if given.title is not None:
@@ -63,13 +64,19 @@ def _wording(call: Call) -> Wording:
 
 
 def create(call: Call) -> Json:
+    """Add a task from the board's editor."""
     wording = _wording(call)
     wording.setdefault("title", "")
     return task_view(transaction.decide(call.project, editing.add, **wording))
 
 
 def steer(call: Call) -> Json:
-    wish, project = call.read(Steer), call.project
+    """Change a task's status, place, agent or wording, whichever the request gives.
+
+    If the page showed a status that the task no longer has, the change is refused.
+    """
+    wish = call.read(Steer)
+    project = call.project
     task: Task
     if wish.was:
         transitions.require_still(project.store.read().get(wish.id), wish.was)
@@ -86,6 +93,7 @@ def steer(call: Call) -> Json:
 
 
 def log(call: Call) -> Json:
+    """Return what has been added to a task's logs since the offsets that the page has."""
     try:
         offsets = msgspec.json.decode(call.read(Query).after, type=dict[str, int])
     except msgspec.DecodeError as error:
@@ -94,40 +102,46 @@ def log(call: Call) -> Json:
 
 
 def diff(call: Call) -> Json:
+    """Return the changes of a task or a branch, or those of one of its files."""
     query = call.read(Query)
     return board.diff(call.project, query.id or query.branch, query.path)
 
 
 def report(call: Call) -> Json:
+    """Return the report on the last run, or on the period that `since` gives."""
     since = call.read(Query).since
     return morning_report.write(call.project, parse_duration(since) if since else None)
 
 
+def pulse(call: Call) -> Json:
+    return {"pulse": board.pulse(call.project, call.project.store.read())}
+
+
+def search(call: Call) -> Json:
+    """Return the ids of the tasks that match the words."""
+    return {"ids": cards.search(call.project.store.read(), call.read(Query).words)}
+
+
+def details(call: Call) -> Json:
+    """Return all that the board's panel shows of one task."""
+    return board.details(call.project, call.values["id"])
+
+
+def reset_breaker(call: Call) -> Json:
+    return breaker_control.change(call.project, call.read(Steer).agent, breakers.reset)
+
+
 ROUTES = [
     route("GET", "/api/board", lambda call: board.board(call.project)),
-    route(
-        "GET",
-        "/api/pulse",
-        lambda call: {"pulse": board.pulse(call.project, call.project.store.read())},
-    ),
-    route(
-        "GET",
-        "/api/search",
-        lambda call: {"ids": cards.search(call.project.store.read(), call.read(Query).words)},
-    ),
+    route("GET", "/api/pulse", pulse),
+    route("GET", "/api/search", search),
     route("GET", "/api/timeline", lambda call: board.spans(call.project)),
     route("GET", "/api/report", report),
     route("POST", "/api/tasks", create),
-    route(
-        "GET", "/api/tasks/{id:int}", lambda call: board.details(call.project, call.values["id"])
-    ),
+    route("GET", "/api/tasks/{id:int}", details),
     route("POST", "/api/tasks/{id:int}", steer),
     route("GET", "/api/tasks/{id:int}/log", log),
     route("GET", "/api/tasks/{id:int}/diff", diff),
     route("GET", "/api/branches/diff", diff),
-    route(
-        "POST",
-        "/api/breakers/reset",
-        lambda call: breaker_control.change(call.project, call.read(Steer).agent, breakers.reset),
-    ),
+    route("POST", "/api/breakers/reset", reset_breaker),
 ]

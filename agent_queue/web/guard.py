@@ -17,15 +17,16 @@ from agent_queue.web import tokens
 from agent_queue.web.plumbing import refusal
 
 MAX_BODY = 1_000_000
-TOKEN_ONLY = (
-    "/task",
-    "/instructions",
-)  # the first claims on a GET, and the second shows the workers' token
+# The cookie will not do for these: the first claims on a GET, and the second shows a token.
+TOKEN_ONLY = ("/task", "/instructions")
 _SIGN_IN = Path(__file__).with_name("static") / "sign-in.html"
 
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "strict-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -34,6 +35,8 @@ _HEADERS = {
 
 
 class Guard:
+    """Middleware that admits only our own host, origin and tokens, and limits request bodies."""
+
     def __init__(
         self, app: ASGIApp, token: str, names: Collection[str], for_workers: Sequence[Route]
     ) -> None:
@@ -43,18 +46,22 @@ class Guard:
             (method, each.path) for each in for_workers for method in each.methods or ()
         }
         self.names = {"localhost", *(name.lower() for name in names)}
-        # Browsers send cookies to every port of a host, so ours is not the token, and has a name of its own.
+        # Browsers send cookies to every port of a host, so ours is not the token, and has a name
+        # of its own.
         self.cookie = tokens.derived(token, "board")
         self.cookie_name = f"agent-queue-{tokens.derived(token, 'name')[:8]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, received = Request(scope), 0
+        """Pass a request on or refuse it. A person who opens the board by token gets a cookie."""
+        request = Request(scope)
+        received = 0
         has_token = _shows(request, self.token)
 
         async def limited() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > MAX_BODY:
+            received += len(message.get("body", b""))
+            if received > MAX_BODY:
                 raise QueueError(
                     "too_large", f"A request is limited to {MAX_BODY:,} bytes.", "send less"
                 )
@@ -65,10 +72,10 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 if has_token and scope["path"] == "/" and message["status"] in (200, 304):
-                    secure = "; Secure" if scope["scheme"] == "https" else ""
-                    headers["Set-Cookie"] = (
-                        f"{self.cookie_name}={self.cookie}; Path=/; HttpOnly; SameSite=Strict{secure}"
-                    )
+                    cookie = f"{self.cookie_name}={self.cookie}; Path=/; HttpOnly; SameSite=Strict"
+                    if scope["scheme"] == "https":
+                        cookie += "; Secure"
+                    headers["Set-Cookie"] = cookie
             await send(message)
 
         error = self._objection(request, has_token)
@@ -80,7 +87,9 @@ class Guard:
             await refusal(error)(scope, limited, guarded)
 
     def _objection(self, request: Request, has_token: bool) -> QueueError | None:
-        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        """Return why the request is refused, or None. A worker's request is marked as such."""
+        host = request.headers.get("host", "")
+        origin = request.headers.get("origin")
         if not self._is_ours(host):
             return QueueError(
                 "forbidden",
@@ -91,15 +100,7 @@ class Guard:
             return QueueError(
                 "forbidden", "Requests from other sites are refused.", "open the board itself"
             )
-        from_the_board = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
-        cookie_will_do = (
-            from_the_board
-            and request.scope["path"] not in TOKEN_ONLY
-            and (request.method == "GET" or origin)
-        )
-        if has_token or (
-            cookie_will_do and _same(request.cookies.get(self.cookie_name, ""), self.cookie)
-        ):
+        if has_token or self._is_signed_in(request):
             return None
         if _shows(request, tokens.for_workers(self.token)):
             if (request.method, request.scope["path"]) in self.for_workers:
@@ -116,8 +117,21 @@ class Guard:
             "use the URL that agent-queue serve printed",
         )
 
+    def _is_signed_in(self, request: Request) -> bool:
+        """Return whether the request has our cookie, and is one for which a cookie is enough."""
+        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+            return False
+        if request.scope["path"] in TOKEN_ONLY:
+            return False
+        if request.method != "GET" and not request.headers.get("origin"):
+            return False
+        return _same(request.cookies.get(self.cookie_name, ""), self.cookie)
+
     def _is_ours(self, host: str) -> bool:
-        """Only a name can be rebound to this machine, so any plain address will do."""
+        """Return whether a Host header is an allowed name or a plain address.
+
+        Only a name can be rebound to this machine, so any plain address will do.
+        """
         try:
             name = urlsplit(f"//{host}").hostname or ""
             return name in self.names or bool(ipaddress.ip_address(name))
@@ -126,9 +140,11 @@ class Guard:
 
 
 def _shows(request: Request, token: str) -> bool:
+    """Return whether the request has the token, as a bearer token or in its query."""
     bearer = request.headers.get("authorization", "").partition(" ")[2]
     return any(_same(given, token) for given in (bearer, request.query_params.get("token", "")))
 
 
 def _same(given: str, secret: str) -> bool:
+    """Compare in constant time, so that the timing tells nothing of the secret."""
     return hmac.compare_digest(given.encode(), secret.encode())

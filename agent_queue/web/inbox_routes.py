@@ -1,4 +1,4 @@
-"""A person's decisions."""
+"""The HTTP routes for a person's decisions."""
 
 from msgspec import Struct
 
@@ -27,31 +27,36 @@ class Approval(Struct):
 
 
 def reply(call: Call) -> Json:
+    """Answer a task, provided that it still asks what the page showed."""
     given = call.read(Reply)
-    return task_view(
-        transaction.decide(call.project, inbox.reply_to_shown, given.id, given.text, given.question)
+    task = transaction.decide(
+        call.project, inbox.reply_to_shown, given.id, given.text, given.question
     )
+    return task_view(task)
 
 
 def approve(call: Call) -> Json:
+    """Approve a task or a branch, provided that its change is still what the page showed."""
     given = call.read(Approval)
     subject = given.id or given.branch
     records.require_shown(call.project.store.read(), subject, given.change)
     return approval.approve(call.project, [subject], wait=0)[0]
 
 
+def reopen(call: Call) -> Json:
+    """Queue a completed task again."""
+    return task_view(undo_task.reopen(call.project, call.values["id"]))
+
+
+def revert(call: Call) -> Json:
+    """Undo a landed task, and wait a while for the revert to land."""
+    return undo_task.revert(call.project, call.values["id"], REVERT_WAIT)
+
+
 ROUTES = [
     route("POST", "/api/tasks/{id:int}/reply", reply),
     route("POST", "/api/tasks/{id:int}/approve", approve),
     route("POST", "/api/branches/approve", approve),
-    route(
-        "POST",
-        "/api/tasks/{id:int}/reopen",
-        lambda call: task_view(undo_task.reopen(call.project, call.values["id"])),
-    ),
-    route(
-        "POST",
-        "/api/tasks/{id:int}/revert",
-        lambda call: undo_task.revert(call.project, call.values["id"], REVERT_WAIT),
-    ),
+    route("POST", "/api/tasks/{id:int}/reopen", reopen),
+    route("POST", "/api/tasks/{id:int}/revert", revert),
 ]

@@ -24,14 +24,19 @@ _STATUS = {
     "unknown_id": 404,
     "too_large": 413,
     "internal": 500,
+    "system": 503,
+    "disk_full": 503,
+    "read_only": 503,
+    "damaged_queue": 503,
+    "store_unreachable": 503,
 }
-_STATUS |= dict.fromkeys(
-    ("system", "disk_full", "read_only", "damaged_queue", "store_unreachable"), 503
-)
+_LOOK_SECONDS = 0.5  # between looks at whether the client has gone
 threads = ThreadPoolExecutor(512)  # each waiting agent and each open board holds one
 
 
 class Call(NamedTuple):
+    """A request, as a handler sees it."""
+
     project: Project
     values: dict[str, Any]  # from the path, the query and the body
     url: str
@@ -40,6 +45,7 @@ class Call(NamedTuple):
     is_worker: bool  # by its token
 
     def read(self, shape: type[T]) -> T:
+        """Return the request's values as that type, or refuse them as a usage error."""
         try:
             return msgspec.convert(self.values, shape, strict=False)
         except msgspec.ValidationError as error:
@@ -51,42 +57,45 @@ def as_json(value: object, status: int = 200) -> Response:
 
 
 def refusal(error: QueueError) -> Response:
+    """Return an error as a response. A code with no status of its own is a conflict, 409."""
     return as_json({"success": False} | error.as_json(), _STATUS.get(error.code, 409))
 
 
 def route(method: str, path: str, handler: Callable[[Call], object]) -> Route:
+    """Return a route that runs a blocking handler on a thread, and tells it if the client goes."""
+
     async def endpoint(request: Request) -> Response:
         if request.method != method:  # HEAD, which must not claim
             return Response(status_code=405)
-        state, gone = request.app.state, threading.Event()
+        state = request.app.state
+        gone = threading.Event()
         try:
             values = {**request.query_params, **await _body(request), **request.path_params}
             url = str(request.base_url).rstrip("/")
-            call = Call(
-                state.project,
-                values,
-                url,
-                state.token,
-                gone.is_set,
-                request.scope.get("is_worker", False),
-            )
+            is_worker = request.scope.get("is_worker", False)
+            call = Call(state.project, values, url, state.token, gone.is_set, is_worker)
             future = asyncio.wrap_future(threads.submit(handler, call))
-            while not (await asyncio.wait([future], timeout=0.5))[0]:
+            while True:
+                done, _ = await asyncio.wait([future], timeout=_LOOK_SECONDS)
+                if done:
+                    break
                 if state.is_closing() or await request.is_disconnected():
                     gone.set()
             answer = future.result()
         except Exception as error:
             return refusal(explained(error))
-        return PlainTextResponse(answer) if isinstance(answer, str) else as_json(answer)
+        if isinstance(answer, str):
+            return PlainTextResponse(answer)
+        return as_json(answer)
 
     return Route(path, endpoint, methods=[method])
 
 
 async def _body(request: Request) -> dict[str, Any]:
+    """Return the values in a JSON or form body. Empty fields of a form are left out."""
     body = await request.body()
-    if body.lstrip().startswith(b"{") or (
-        body and "json" in request.headers.get("content-type", "")
-    ):
+    is_declared_json = "json" in request.headers.get("content-type", "")
+    if body.lstrip().startswith(b"{") or (body and is_declared_json):
         try:
             return msgspec.json.decode(body, type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:

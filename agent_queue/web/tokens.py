@@ -1,4 +1,4 @@
-"""The board's token is a person's. Workers get one that is derived from it, and cannot lead back to it."""
+"""The board's token is a person's. Workers get one that is derived from it and cannot reveal it."""
 
 import hmac
 import os
@@ -10,7 +10,7 @@ from agent_queue.system.locks import locked
 
 
 def for_people(queue_folder: Path) -> str:
-    """It is kept, so that open pages outlast a restart."""
+    """Return the person's token. It is kept in a file, so that open pages outlast a restart."""
     # Taken out of the environment, or the checks that we start would inherit it.
     if fixed := os.environ.pop("AGENT_QUEUE_WEB_TOKEN", ""):
         return fixed
@@ -22,6 +22,7 @@ def for_people(queue_folder: Path) -> str:
 
 
 def derived(token: str, purpose: str) -> str:
+    """Return a secret for one purpose, from which the token cannot be worked out."""
     return hmac.new(token.encode(), purpose.encode(), "sha256").hexdigest()
 
 
