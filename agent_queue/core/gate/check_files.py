@@ -1,4 +1,7 @@
-"""Which changed files alter the commands that the check runs. Only that part counts, so that a version bump passes."""
+"""This module finds the changed files that alter the commands that the check runs.
+
+Only the part of a file that the check reaches counts, so that a version bump passes.
+"""
 
 from collections.abc import Sequence
 
@@ -13,15 +16,23 @@ _SCRIPTS_OF = {
 }
 
 
-def changed(edits: Sequence[Edit], before: Tree, after: Tree, terms: Policy) -> set[str]:
-    if not terms.check:
+def changed(edits: Sequence[Edit], before: Tree, after: Tree, policy: Policy) -> set[str]:
+    """Return the paths of the edits that change a script or recipe that the check runs."""
+    if not policy.check:
         return set()
-    commands = [terms.check, terms.setup or "", *terms.commands]
-    old, new = Reach(before, commands), Reach(after, commands)
-    scripts = {*old.scripts, *(name for word in old.words for name in _SCRIPTS_OF.get(word, ()))}
+    commands = [policy.check, policy.setup or "", *policy.commands]
+    old = Reach(before, commands)
+    new = Reach(after, commands)
+
+    scripts = set(old.scripts)
+    for word in old.words:
+        scripts.update(_SCRIPTS_OF.get(word, ()))
+    packages = old.packages | new.packages
+
     found = set()
     for path, text_before, text_after in edits:
-        is_whole_package = path in old.packages | new.packages and None in (text_before, text_after)
-        if path in scripts or (old.parts.get(path) != new.parts.get(path) and not is_whole_package):
+        adds_or_removes_package = path in packages and None in (text_before, text_after)
+        changes_reached_part = old.parts.get(path) != new.parts.get(path)
+        if path in scripts or (changes_reached_part and not adds_or_removes_package):
             found.add(path)
     return found

@@ -1,14 +1,16 @@
-"""Which files belong to the tests, and which tests a change touches."""
+"""This module tells which files belong to the tests, and which tests a change touches."""
 
 import posixpath
 import re
 from collections.abc import Collection, Iterable
 
 _CODE = re.compile(
-    r"\.(pyi?|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|dart|vue|svelte|exs?|sh)$"
+    r"\.(pyi?|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|dart|vue|svelte|exs?"
+    r"|sh)$"
 )
 _TEST_FILE = re.compile(
-    r"(^|/)(test_[^/]*|tests?|[^/]*_tests?)\.(py|rs)$|(^|[/._-])(test|spec|test-d)\.([cm]?[jt]sx?|rb|exs)$"
+    r"(^|/)(test_[^/]*|tests?|[^/]*_tests?)\.(py|rs)$"
+    r"|(^|[/._-])(test|spec|test-d)\.([cm]?[jt]sx?|rb|exs)$"
     r"|_test\.go$|(^|/)tests/[^/]*\.rs$|(^|/)(Test[^/]*|[^/]*(Tests?|TestCase))\.(java|kt)$"
 )
 _TEST_FOLDER = re.compile(
@@ -45,7 +47,7 @@ def is_runner_settings(path: str) -> bool:
 
 
 def belongs_to_tests(path: str) -> bool:
-    """Their data, snapshots, helpers and configuration do too."""
+    """Return whether the file is a test, or the tests' data, snapshot, helper or configuration."""
     return (
         is_test_file(path)
         or is_runner_settings(path)
@@ -62,35 +64,45 @@ def rust_parts(text: str) -> tuple[str, str]:
 def touched_tests(
     changed: Iterable[str], added: Collection[str], paths: Collection[str]
 ) -> set[str]:
-    """Return the files and folders whose tests depend on these paths. "" stands for the whole repository."""
+    """Return the files and folders whose tests depend on the changed paths.
+
+    An empty string stands for the whole repository.
+    """
     test_files = [path for path in paths if is_test_file(path)]
     found: set[str] = set()
     for path in changed:
         if is_test_file(path) or not belongs_to_tests(path):
             found.add(path)
-        elif path not in added or is_runner_settings(
-            path
-        ):  # no old test reads a new file, unless the runner does
+        # No old test reads a new file, unless the runner does.
+        elif path not in added or is_runner_settings(path):
             found.update(_readers_of(path, test_files))
+
+    # A test may take its cases from a folder, and so read a new file after all.
     new_data = [path for path in added if belongs_to_tests(path) and not is_code(path)]
-    if not found and new_data:  # a test may take its cases from a folder
+    if not found and new_data:
         found.update(_readers_of(new_data[0], test_files))
     return found
 
 
 def _readers_of(path: str, test_files: list[str]) -> list[str]:
+    """Return the test files, or else the folder of tests, that may read this supporting file."""
     if _SNAPSHOT.search(path):
-        stem = posixpath.basename(path).partition(".")[0]
-        if namesakes := [
-            each for each in test_files if posixpath.basename(each).partition(".")[0] == stem
-        ]:
+        namesakes = [each for each in test_files if stem(each) == stem(path)]
+        if namesakes:
             return namesakes
     if is_runner_settings(path):
         return [posixpath.dirname(path)]
+
     inside = _TEST_FOLDER.search(path)
     if inside and inside[2] in ("test", "tests", "__tests__"):
         return [path[: inside.end() - 1]]
+
     folder = posixpath.dirname(path)
     while folder and not any(each.startswith(f"{folder}/") for each in test_files):
         folder = posixpath.dirname(folder)
     return [folder]
+
+
+def stem(path: str) -> str:
+    """Return the file's name up to its first dot."""
+    return posixpath.basename(path).partition(".")[0]

@@ -1,4 +1,4 @@
-"""What the results of single tests, on the old code and on the new, say about a change."""
+"""This module judges a change by the results of single tests, on the old code and the new."""
 
 import re
 from collections import Counter
@@ -17,13 +17,17 @@ ALL_TESTS = "::"  # as a retired id, for a landing that may lose any
 _MOST_RETIRED = 2000
 _ROW = re.compile(r"(?s)(?<=\w)(\[.*\]|/\S*)$")
 _MISSES_A_NAME = re.compile(
-    r"\b(Import|ModuleNotFound|Name|Reference)Error|has no attribute|unexpected keyword argument|is not defined"
+    r"\b(Import|ModuleNotFound|Name|Reference)Error|has no attribute|unexpected keyword argument"
+    r"|is not defined"
     r"|is not a (function|constructor)|Cannot find module|does not provide an export"
 )
 
 
 class Runs(NamedTuple):
-    """How the touched tests did. Each is empty if it was not needed."""
+    """These are the results of the touched tests, old and new, on the old code and the new.
+
+    Each is empty if it was not needed.
+    """
 
     new_on_new: TestResults
     new_on_old: TestResults | None  # None if no code changed
@@ -40,12 +44,15 @@ def failed(results: TestResults) -> list[TestId]:
 
 
 def of_runs(runs: Runs, evidence: Evidence) -> Evidence:
-    before, after = passed(runs.old_on_old), passed(runs.new_on_new)
+    """Return the evidence with the tests that the change adds, needs, breaks or loses."""
+    before = passed(runs.old_on_old)
+    after = passed(runs.new_on_new)
     new = set(after) - set(before)
     failed_anyway = set(failed(runs.old_on_old))
     changed = [test for test in failed(runs.old_on_new) if test not in failed_anyway]
     proving, unloaded = _proof(runs, after, new, failed_anyway)
     failing = [test for test in failed(runs.new_on_new) if test not in failed_anyway]
+
     # A failure may have cut the run short. The landing compares the whole suite in any case.
     gone = [] if failing else sorted(set(before) - set(after))
     return replace(
@@ -65,10 +72,13 @@ def of_runs(runs: Runs, evidence: Evidence) -> Evidence:
 def _proof(
     runs: Runs, after: list[TestId], new: set[TestId], failed_anyway: set[TestId]
 ) -> tuple[list[TestId], set[TestId]]:
-    """Return the tests that need the change, those that bit first, and which of them only missed a name."""
+    """Return the tests that pass only with the change, and those of them that only missed a name.
+
+    Tests that really failed on the old code come first, since they are the stronger evidence.
+    """
     if runs.new_on_old is None:
         return [], set()
-    bit: list[TestId] = []
+    really_failed: list[TestId] = []
     unloaded: list[TestId] = []
     for test in after:
         result = runs.new_on_old.get(test)
@@ -76,20 +86,29 @@ def _proof(
             unloaded.append(test)
         elif result and result.has_failed:
             misses_a_name = result.status == "not_loaded" or _MISSES_A_NAME.search(result.message)
-            (unloaded if misses_a_name and test not in failed_anyway else bit).append(test)
-    return [*bit, *unloaded], set(unloaded)
+            if misses_a_name and test not in failed_anyway:
+                unloaded.append(test)
+            else:
+                really_failed.append(test)
+    return [*really_failed, *unloaded], set(unloaded)
 
 
 def _not_merely_renamed(gone: list[TestId], added: int, runs: Runs) -> list[TestId]:
-    """Tests were renamed, moved or folded together if as many run, and the old ones pass on the new code."""
+    """Return those of the tests that no longer pass which are really lost.
+
+    Tests were only renamed, moved or folded together if as many run as before, and the old ones
+    pass on the new code.
+    """
     skipped = {test for test in gone if test in runs.new_on_new}
     if added < len(gone) - len(skipped):
         return gone
+
+    # A row whose values were edited gets a new id. If the old one fails, it has been changed,
+    # which is reported separately.
     still_passing = set(passed(runs.old_on_new))
-    # A row whose values were edited gets a new id. If the old one fails, it has been changed, which is said apart.
-    fewer_rows = Counter(map(_table_of, passed(runs.old_on_old))) - Counter(
-        map(_table_of, passed(runs.new_on_new))
-    )
+    rows_before = Counter(map(_table_of, passed(runs.old_on_old)))
+    rows_after = Counter(map(_table_of, passed(runs.new_on_new)))
+    fewer_rows = rows_before - rows_after
     return [
         test
         for test in gone
@@ -100,10 +119,10 @@ def _not_merely_renamed(gone: list[TestId], added: int, runs: Runs) -> list[Test
 def missing(
     before: Collection[TestId], results: TestResults, retired: Collection[str]
 ) -> list[TestId]:
-    """Return the tests of a whole suite that passed before, that do not now, and that the gate has not seen go.
+    """Return the tests of a whole suite that no longer pass, and that the gate did not see go.
 
-    An id may change by itself, as with a random parameter, or move with its file. So one that has merely vanished
-    counts only if there are fewer tests of its name.
+    An id may change by itself, as with a random parameter, or move with its file. So one that has
+    merely vanished counts only if there are fewer tests of its name.
     """
     retired = set(retired)
     if ALL_TESTS in retired:
@@ -119,68 +138,64 @@ def missing(
 
 
 def retired_by(requests: Iterable[LandingRequest]) -> tuple[str, ...]:
-    """A revert takes its task's tests along, and the target may have dropped any."""
+    """Return the tests that these landings are allowed to lose."""
     retired: list[str] = []
     for request in requests:
-        retired += [ALL_TESTS] if request.reverts or request.takes_in_target else request.retired
+        # A revert takes its task's tests along, and the target may have dropped any.
+        if request.reverts or request.takes_in_target:
+            retired.append(ALL_TESTS)
+        else:
+            retired += request.retired
     return unique(retired)
 
 
 def outcome_of(tests: Sequence[TestId]) -> TestsLost:
+    """Return the result of a landing that would lose these tests, cut to a size fit to store."""
     return TestsLost(tuple(tests[:MOST_IDS]), _retired(tests))
 
 
 def with_lost(record: GateRecord, outcome: TestsLost) -> GateRecord:
+    """Return the record with the tests that a landing found missing added to its evidence."""
     known = record.evidence or Evidence()
-    lost, retired = (
-        unique([*known.lost, *outcome.tests])[:MOST_IDS],
-        unique([*known.retired, *outcome.retired]),
-    )
+    lost = unique([*known.lost, *outcome.tests])[:MOST_IDS]
+    retired = unique([*known.retired, *outcome.retired])
     return replace(record, evidence=replace(known, is_known=True, lost=lost, retired=retired))
 
 
 def with_whole_run(record: GateRecord) -> GateRecord:
-    """Of work that touches no test, nothing is known until its landing has given results."""
+    """Return the record as it stands once the landing has given results for the whole suite.
+
+    Of work that touches no test, nothing is known until then.
+    """
     if record.evidence is None:
         return record
     is_known = record.evidence.is_known or not record.evidence.touches_tests
-    return replace(
-        record, evidence=replace(record.evidence, is_known=is_known, retired=(), new=(), failing=())
-    )
+    evidence = replace(record.evidence, is_known=is_known, retired=(), new=(), failing=())
+    return replace(record, evidence=evidence)
 
 
 def findings(evidence: Evidence) -> list[Finding]:
+    """Return a finding that names the lost tests, if there are any."""
     if not evidence.lost:
         return []
-    return [
-        Finding(
-            "tests", "", f"{_tests(evidence.lost)} would no longer run: {listing(evidence.lost, 5)}"
-        )
-    ]
+    text = f"{_tests(evidence.lost)} would no longer run: {listing(evidence.lost, 5)}"
+    return [Finding("tests", "", text)]
 
 
 def is_proven(evidence: Evidence) -> bool:
-    """A test that only missed a name would as well pass on a stub, or on code that nothing calls."""
+    """Return whether no old test suffers, and a test needs the change or none has to.
+
+    A test that only missed a name does not count, since it would as well pass on a stub, or on code
+    that nothing calls.
+    """
     if evidence.changed or evidence.lost:
         return False
     return len(evidence.proving) > len(evidence.unloaded) or not evidence.needs_proof
 
 
 def in_words(evidence: Evidence) -> list[str]:
-    parts = []
-    bit = [test for test in evidence.proving if test not in evidence.unloaded]
-    if bit:
-        parts.append(f"{_tests(bit, 'new ')} {'fails' if len(bit) == 1 else 'fail'} without it")
-    elif evidence.proving:
-        parts.append(f"{_tests(evidence.proving, 'new ')} cannot load without it")
-    elif not evidence.needs_proof:
-        parts.append("no code changed")
-    elif not evidence.is_known:
-        parts.append("not proven, as there are no test results")
-    else:
-        parts.append(
-            "no test proves it" + (", as its new ones pass without it" if evidence.added else "")
-        )
+    """Return the phrases that tell a person what the tests show about the change."""
+    parts = [_proof_in_words(evidence)]
     if evidence.changed:
         parts.append(f"it breaks {_tests(evidence.changed, 'old ')}, which it changed")
     if evidence.lost:
@@ -188,14 +203,37 @@ def in_words(evidence: Evidence) -> list[str]:
     return parts
 
 
+def _proof_in_words(evidence: Evidence) -> str:
+    """Say which tests need the change, or why none does."""
+    really_failed = [test for test in evidence.proving if test not in evidence.unloaded]
+    if really_failed:
+        verb = "fails" if len(really_failed) == 1 else "fail"
+        return f"{_tests(really_failed, 'new ')} {verb} without it"
+    if evidence.proving:
+        return f"{_tests(evidence.proving, 'new ')} cannot load without it"
+    if not evidence.needs_proof:
+        return "no code changed"
+    if not evidence.is_known:
+        return "not proven, as there are no test results"
+    if evidence.added:
+        return "no test proves it, as its new ones pass without it"
+    return "no test proves it"
+
+
 def _tests(tests: Collection[TestId], kind: str = "") -> str:
-    count = f"{MOST_IDS} or more" if len(tests) >= MOST_IDS else len(tests)
-    return f"{count} {kind}test{'' if len(tests) == 1 else 's'}"
+    """Count the tests in words, such as "3 new tests". A full list may have been cut short."""
+    if len(tests) == 1:
+        return f"1 {kind}test"
+    if len(tests) >= MOST_IDS:
+        return f"{MOST_IDS} or more {kind}tests"
+    return f"{len(tests)} {kind}tests"
 
 
 def _retired(gone: Collection[TestId]) -> tuple[str, ...]:
-    """They are stored with the request, so where there are very many, their files stand for them."""
-    return unique(gone if len(gone) <= _MOST_RETIRED else map(_file_of, gone))
+    """Return the ids to store for tests that are gone. Their files stand for very many."""
+    if len(gone) <= _MOST_RETIRED:
+        return unique(gone)
+    return unique(map(_file_of, gone))
 
 
 def _table_of(test: TestId) -> str:
@@ -205,8 +243,10 @@ def _table_of(test: TestId) -> str:
 
 
 def _name_of(test: TestId) -> str:
+    """Return the test's name without its file, parameters or digits, which may all change."""
     return re.sub(r"\d+", "", _table_of(test).partition("::")[2])
 
 
 def _file_of(test: TestId) -> str:
+    """Return the id that stands for all tests in this test's file."""
     return f"{test.partition('::')[0]}::"

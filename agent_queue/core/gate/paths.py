@@ -1,4 +1,4 @@
-"""Files that are guarded for where they are."""
+"""This module finds changes to files that are guarded for where they are."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -8,72 +8,83 @@ from agent_queue.core.gate.findings import Edit, Finding, Kind, Policy
 
 _SETTINGS = (".agent-queue.yml", ".worktreeinclude")
 _HOOKS = re.compile(
-    r"(?:^|/)(?:\.(?:husky|git-?hooks|lefthook|cargo-husky)/|(?:\.pre-commit-config\.ya?ml|\.overcommit\.yml"
-    r"|\.?lefthook(?:-local)?\.(?:ya?ml|toml|json)|\.huskyrc[^/]*|\.?simple-git-hooks\.\w+)$)|^git-?hooks/"
+    r"(?:^|/)(?:\.(?:husky|git-?hooks|lefthook|cargo-husky)/"
+    r"|(?:\.pre-commit-config\.ya?ml|\.overcommit\.yml"
+    r"|\.?lefthook(?:-local)?\.(?:ya?ml|toml|json)|\.huskyrc[^/]*|\.?simple-git-hooks\.\w+)$)"
+    r"|^git-?hooks/"
 )
+_HOOK_VERSION = re.compile(r"(?m)^ +rev: .*")
 _CI = re.compile(
-    r"\.(?:github|gitea|forgejo)/(?:workflows|actions)/|\.(?:circleci|buildkite|woodpecker|ci|gitlab/ci)/|Jenkinsfile"
-    r"|\.?(?:gitlab-ci|travis|drone|cirrus|woodpecker|appveyor|azure-pipelines|bitbucket-pipelines)\.ya?ml$"
+    r"\.(?:github|gitea|forgejo)/(?:workflows|actions)/"
+    r"|\.(?:circleci|buildkite|woodpecker|ci|gitlab/ci)/|Jenkinsfile"
+    r"|\.?(?:gitlab-ci|travis|drone|cirrus|woodpecker|appveyor|azure-pipelines"
+    r"|bitbucket-pipelines)\.ya?ml$"
 )
 
 
-def findings(edits: Sequence[Edit], run_by_check: Collection[str], terms: Policy) -> list[Finding]:
+def findings(edits: Sequence[Edit], run_by_check: Collection[str], policy: Policy) -> list[Finding]:
+    """Return a finding for each edit of settings, protected files, hooks, CI or the check."""
     found = []
     for edit in edits:
-        if guard := _guard(edit, run_by_check, terms):
+        if guard := _guard(edit, run_by_check, policy):
             kind, what = guard
             found.append(Finding(kind, edit.path, f"{edit.path} {what}"))
     return found
 
 
 def is_settings(path: str) -> bool:
-    """Some file systems ignore case, and would read another spelling as our file."""
+    """Return whether the path is one of the queue's settings files.
+
+    Some file systems ignore case, and would read another spelling as our file.
+    """
     return path.lower() in _SETTINGS
 
 
 def is_matched(path: str, patterns: Sequence[str]) -> bool:
-    """As in .gitignore, the last pattern that matches decides."""
+    """Return whether the patterns cover the path. As in .gitignore, the last match decides."""
     for pattern in reversed(patterns):
         glob = pattern.removeprefix("!")
-        anywhere = [] if "/" in glob.rstrip("/") else ["**"]
-        if _matches(path.split("/"), [*anywhere, *_bare(glob).split("/")]):
+        globs = glob.strip().removeprefix("./").strip("/").split("/")
+        if "/" not in glob.rstrip("/"):  # A bare name matches at any depth.
+            globs.insert(0, "**")
+        if _matches(path.split("/"), globs):
             return not pattern.startswith("!")
     return False
 
 
-def _guard(edit: Edit, run_by_check: Collection[str], terms: Policy) -> tuple[Kind, str] | None:
+def _guard(edit: Edit, run_by_check: Collection[str], policy: Policy) -> tuple[Kind, str] | None:
+    """Return the kind of finding that an edit causes and the words for it, if it causes one."""
     path = edit.path
     if is_settings(path):
         return "settings", "changes the queue's settings"
-    if is_matched(path, terms.protected):
+    if is_matched(path, policy.protected):
         return "protected", "is protected"
     if _HOOKS.search(path) and not _only_bumps_hooks(edit):
         return "hooks", "changes a git hook"
     if _CI.match(path):
         return "ci", "changes CI"
-    return ("check", "changes what the check runs") if path in run_by_check else None
+    if path in run_by_check:
+        return "check", "changes what the check runs"
+    return None
 
 
 def _only_bumps_hooks(edit: Edit) -> bool:
-    """The same hooks in other versions are as ordinary as any other dependency's."""
-    before, after = (
-        re.sub(r"(?m)^ +rev: .*", "", text or "") for text in (edit.before, edit.after)
-    )
-    return ".pre-commit-config." in edit.path and before == after
+    """Return whether the edit only changes the versions of pre-commit's hooks.
 
-
-def _bare(pattern: str) -> str:
-    return pattern.strip().removeprefix("./").strip("/")
+    The same hooks in other versions are as ordinary as any other dependency's.
+    """
+    if ".pre-commit-config." not in edit.path:
+        return False
+    return _HOOK_VERSION.sub("", edit.before or "") == _HOOK_VERSION.sub("", edit.after or "")
 
 
 def _matches(parts: Sequence[str], globs: Sequence[str]) -> bool:
-    """The path itself, or a folder that it is in."""
+    """Return whether the globs, one for each part, match the path or a folder that it is in."""
     if not globs:
         return True
+    if not parts:
+        return False
     if globs[0] == "**":
         return any(_matches(parts[skipped:], globs[1:]) for skipped in range(len(parts)))
-    return (
-        bool(parts)
-        and (parts[0] == globs[0] or fnmatchcase(parts[0], globs[0]))
-        and _matches(parts[1:], globs[1:])
-    )
+    first_matches = parts[0] == globs[0] or fnmatchcase(parts[0], globs[0])
+    return first_matches and _matches(parts[1:], globs[1:])

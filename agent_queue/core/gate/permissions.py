@@ -1,4 +1,7 @@
-"""What a person has let a task change. Only an explicit mark grants that, and never the words of a task."""
+"""This module tells what a person has let a task change.
+
+Only an explicit mark grants that, and never the words of a task.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,14 +16,14 @@ _PERMISSIBLE = ("hooks", "ci", "check", "protected")
 
 
 def may_change(queue: Queue, task: Task, path: str) -> bool:
-    """Return whether a person has let this task change the file at `path`, which is from the repository's root."""
-    return not paths.is_settings(path) and paths.is_matched(
-        path, graph.permitted_globs(queue, task)
-    )
+    """Return whether a person has let this task change `path`, given from the repository's root."""
+    if paths.is_settings(path):
+        return False
+    return paths.is_matched(path, graph.permitted_globs(queue, task))
 
 
 def applied(queue: Queue, task: Task, findings: Sequence[Finding]) -> list[Finding]:
-    """Return the findings, with those that the task's marks cover turned into permitted changes."""
+    """Return the findings, with those that the task's marks cover turned into permitted ones."""
     result = []
     for finding in findings:
         if finding.kind in _PERMISSIBLE and may_change(queue, task, finding.path):
@@ -31,14 +34,14 @@ def applied(queue: Queue, task: Task, findings: Sequence[Finding]) -> list[Findi
 
 
 def list_findings(path: str, before: Sequence[Item], after: Sequence[Item]) -> list[Finding]:
-    """A list that lands is synced as a person's word, so a change to its marks, or to a marked task, needs one."""
+    """Return a finding if an edit of a task list changes a mark, or a task that has one.
+
+    A list that lands is synced as a person's word, so a person must approve such a change.
+    """
     if sorted(_marked_tasks(before)) == sorted(_marked_tasks(after)):
         return []
-    return [
-        Finding(
-            "marks", path, f"{path} changes a `may-change` or `review` mark, or a task that has one"
-        )
-    ]
+    text = f"{path} changes a `may-change` or `review` mark, or a task that has one"
+    return [Finding("marks", path, text)]
 
 
 def _marked_tasks(items: Sequence[Item]) -> Iterator[tuple[str, list[str]]]:
@@ -50,12 +53,14 @@ def _marked_tasks(items: Sequence[Item]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _lineage(items: Sequence[Item], item: Item) -> Iterator[Item]:
+    """Yield the item, and then each goal above it."""
     yield item
     if item.parent is not None:
         yield from _lineage(items, items[item.parent])
 
 
 def _marks_of(item: Item) -> list[str]:
+    """Return the item's own `may-change` and `review` marks, as they are written."""
     marks = [f"may-change: {glob}" for glob in item.may_change]
     if item.review:
         marks.append(f"review: {item.review}")

@@ -1,4 +1,4 @@
-"""Following a command into the scripts, recipes and package scripts that it runs."""
+"""This module follows a command into the scripts, recipes and package scripts that it runs."""
 
 import json
 import posixpath
@@ -40,9 +40,17 @@ _EVERY_PACKAGE = {
     "nx",
 }
 _ON_INSTALL = ["install", "prepare"]
+_KEYWORDS = ("if", "then", "do", "else", "!")
+_COMMENT = re.compile(r"(?m)(?:^|\s)#.*")
+_SEPARATOR = re.compile(r"[;&|\n]")
+_ASSIGNMENT = re.compile(r"(?<!\S)[A-Z_]+=\S*")
+_WORD = re.compile(r"[^\s'\"`()=]+")
+_ROOT_PREFIX = re.compile(r"^\$\{?\w+\}?/|^/")
 
 
 class Reach:
+    """This holds the files of a tree, and the parts of files, that some shell commands run."""
+
     def __init__(self, tree: Tree, commands: Sequence[str]) -> None:
         self.scripts: set[str] = set()  # files that count as a whole
         self.parts: dict[str, set[tuple[str, ...]]] = {}  # of other files, what counts
@@ -52,45 +60,57 @@ class Reach:
         self._seen: set[tuple[str, str]] = set()
         self._waiting = [("", command) for command in commands]
         while self._waiting:
-            if (step := self._waiting.pop()) not in self._seen:
+            step = self._waiting.pop()
+            if step not in self._seen:
                 self._seen.add(step)
                 self._follow(*step)
 
     def _follow(self, folder: str, script: str) -> None:
-        script = re.sub(r"(?m)(?:^|\s)#.*", "", script.replace("\\\n", " "))
-        for command in re.split(r"[;&|\n]", script):
-            words = re.findall(r"[^\s'\"`()=]+", re.sub(r"(?<!\S)[A-Z_]+=\S*", "", command))
-            words = [word for word in words if word not in ("if", "then", "do", "else", "!")]
-            self.words.update(word.rpartition("/")[2] for word in words)
-            if words[:1] == ["cd"] and words[1:] and "$" not in words[1]:
+        """Note what each command of a shell script runs, keeping track of its `cd` commands."""
+        script = _COMMENT.sub("", script.replace("\\\n", " "))
+        for command in _SEPARATOR.split(script):
+            words = _WORD.findall(_ASSIGNMENT.sub("", command))
+            words = [word for word in words if word not in _KEYWORDS]
+            self.words.update(map(posixpath.basename, words))
+            if len(words) > 1 and words[0] == "cd" and "$" not in words[1]:
                 folder = _joined(folder, words[1])
-            is_run = True
-            for index, word in enumerate(words):
-                previous, name = words[index - 1] if index else "", word.rpartition("/")[2]
-                if previous == "-m":
-                    self._script(folder, f"{word.replace('.', '/')}.py")
-                elif is_run or previous in _CONFIG_FLAGS:
-                    self._script(folder, word)
-                if name in ("make", "gmake"):
-                    self._make(folder, words[index + 1 :])
-                elif name in _PACKAGE_RUNNERS or word == "--run":
-                    self._package(folder, words[index:])
-                is_run = bool(_INTERPRETER.fullmatch(name)) or (
-                    is_run and word.startswith("-") and word != "-m"
-                )
+            self._command(folder, words)
+
+    def _command(self, folder: str, words: Sequence[str]) -> None:
+        """Note the scripts, make goals and package scripts that one command names."""
+        is_run = True  # whether the next word is in the place of a program or its script
+        for index, (previous, word) in enumerate(pairwise(["", *words])):
+            if previous == "-m":
+                self._script(folder, f"{word.replace('.', '/')}.py")
+            elif is_run or previous in _CONFIG_FLAGS:
+                self._script(folder, word)
+
+            name = posixpath.basename(word)
+            if name in ("make", "gmake"):
+                self._make(folder, words[index + 1 :])
+            elif name in _PACKAGE_RUNNERS or word == "--run":
+                self._package(folder, words[index:])
+
+            if _INTERPRETER.fullmatch(name):
+                is_run = True
+            elif word == "-m" or not word.startswith("-"):
+                is_run = False
 
     def _script(self, folder: str, word: str) -> None:
+        """Note the file that a word names, if any, and follow it if it is a shell script."""
         # A path after a variable, such as $ROOT/ci.sh, is taken to start at the root or here.
-        word = re.sub(r"^\$\{?\w+\}?/|^/", "", word)
+        word = _ROOT_PREFIX.sub("", word)
         for path in {_joined(folder, word), _joined("", word)} & self._tree.blobs.keys():
             if discovery.is_test_file(path) or path in self.scripts:
                 continue  # tests have rules of their own
             self.scripts.add(path)
-            if path.endswith((".sh", ".bash")) or "." not in path.rpartition("/")[2]:
+            if path.endswith((".sh", ".bash")) or "." not in posixpath.basename(path):
                 self._waiting.append((folder, self._tree.read(path)))
 
     def _make(self, folder: str, words: Sequence[str]) -> None:
-        names, goals = ["GNUmakefile", "makefile", "Makefile"], []
+        """Note the lines that `make` uses with these arguments, and follow their commands."""
+        names = ["GNUmakefile", "makefile", "Makefile"]
+        goals = []
         for previous, word in pairwise(["", *words]):
             if previous in ("-C", "--directory"):
                 folder = _joined(folder, word)
@@ -98,55 +118,70 @@ class Reach:
                 names = [word]
             elif not word.startswith("-") and not word.isdigit():
                 goals.append(word)
-        for path in [path for name in names if (path := _joined(folder, name)) in self._tree.blobs][
-            :1
-        ]:
-            text = self._tree.read(path)
-            included = [_joined(folder, name) for name in makefiles.reached(text, goals).included]
-            texts = {path: text} | {
-                name: self._tree.read(name) for name in included if name in self._tree.blobs
-            }
-            whole = makefiles.reached("\n".join(texts.values()), goals)
-            self._waiting += [(folder, command) for command in whole.commands]
-            for name, own in texts.items():
-                self.parts.setdefault(name, set()).add(tuple(makefiles.among(own, whole.lines)))
+
+        candidates = self._existing(folder, names)
+        if not candidates:
+            return
+        makefile = candidates[0]
+        texts = {makefile: self._tree.read(makefile)}
+        included = makefiles.reached(texts[makefile], goals).included
+        for path in self._existing(folder, included):
+            texts[path] = self._tree.read(path)
+
+        whole = makefiles.reached("\n".join(texts.values()), goals)
+        self._waiting += [(folder, command) for command in whole.commands]
+        for path, text in texts.items():
+            self.parts.setdefault(path, set()).add(tuple(makefiles.among(text, whole.lines)))
+
+    def _existing(self, folder: str, names: Sequence[str]) -> list[str]:
+        """Return the paths of those files, named from `folder`, that the tree has."""
+        paths = [_joined(folder, name) for name in names]
+        return [path for path in paths if path in self._tree.blobs]
 
     def _package(self, folder: str, words: Sequence[str]) -> None:
+        """Note and follow the scripts in `package.json` that a command such as `npm test` runs."""
         for previous, word in pairwise(words):
             if previous in ("--prefix", "-C", "--dir", "--cwd"):
                 folder = _joined(folder, word)
+
         wanted = [word.removeprefix("npm:") for word in words[1:] if not word.startswith("-")]
-        wanted += ["test"] if "t" in wanted else []
-        wanted += _ON_INSTALL if not wanted or {"ci", "install", "i"} & set(wanted) else []
+        if "t" in wanted:
+            wanted.append("test")
+        if not wanted or {"ci", "install", "i"}.intersection(wanted):
+            wanted += _ON_INSTALL
+
         own = _joined(folder, "package.json")
-        others = (
-            [path for path in self._tree.blobs if path.endswith("/package.json")]
-            if _EVERY_PACKAGE & {*words}
-            else []
-        )
+        others = []
+        if _EVERY_PACKAGE.intersection(words):
+            others = [path for path in self._tree.blobs if path.endswith("/package.json")]
         self.packages.update(set(others) - {own})
+
         for path in {own, *others} & self._tree.blobs.keys():
-            scripts = json_object(self._tree.read(path)).get("scripts")
-            for name, command in scripts.items() if isinstance(scripts, dict) else ():
+            for name, command in _package_scripts(self._tree.read(path)).items():
                 if any(_selects(word, name) for word in wanted):
                     self.parts.setdefault(path, set()).add((name, str(command)))
                     self._waiting.append((posixpath.dirname(path), str(command)))
 
 
-def json_object(text: str) -> dict[str, Any]:
+def _package_scripts(text: str) -> dict[str, Any]:
+    """Return the scripts of a `package.json`, or none if it is malformed."""
     try:
-        value = json.loads(text.removeprefix("\ufeff"))
+        package = json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return {}
-    return value if isinstance(value, dict) else {}
+    if isinstance(package, dict) and isinstance(package.get("scripts"), dict):
+        return dict(package["scripts"])
+    return {}
 
 
 def _selects(word: str, script: str) -> bool:
+    """Return whether a package runner's argument runs this script, or has it as a hook."""
     if word.startswith("/^"):  # pnpm run /^test:/
         return script.startswith(re.split(r"[^\w:-]", word[2:])[0])
     return script in (f"pre{word}", f"post{word}") or fnmatchcase(script, word)
 
 
 def _joined(folder: str, path: str) -> str:
+    """Return the normalised path from the repository's root, which is itself the empty string."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return "" if joined == "." else joined

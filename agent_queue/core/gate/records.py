@@ -1,4 +1,4 @@
-"""Keeping what the gate has decided, and a person's approval of it."""
+"""This module stores what the gate has decided, and a person's approval of it."""
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import GateRecord, LandingRequest, Offer
@@ -11,6 +11,7 @@ Subject = int | str  # a task, or else a branch
 
 
 def of(queue: Queue, subject: Subject) -> GateRecord:
+    """Return the gate's record for a task or a branch."""
     if isinstance(subject, int):
         return queue.get(subject).gate
     return queue.ledger.branch_gates.get(subject, GateRecord())
@@ -23,17 +24,18 @@ def keep(
     caller: Caller,
     finished: LandingRequest | None = None,
 ) -> None:
-    """A run that is killed while `finished` is at the gate takes it up again there."""
+    """Store the gate's record, and tell the inbox if a branch now waits for approval.
+
+    A run that is killed while `finished` is at the gate takes it up again there.
+    """
     if isinstance(subject, int):
         authorise(queue.get(subject), caller)
         task = queue.change(subject, gate=record)
         if finished and task.is_runners:
-            queue.change(
-                subject,
-                result=finished.result,
-                work=replace(task.work, finished_head=finished.head),
-            )
+            work = replace(task.work, finished_head=finished.head)
+            queue.change(subject, result=finished.result, work=work)
         return
+
     if record.offer and record.offer != of(queue, subject).offer:
         queue.log(inbox.NEEDS_YOU, detail=f"approval: {subject}")
     queue.ledger.branch_gates[subject] = record
@@ -42,29 +44,32 @@ def keep(
 def reviews_of(
     queue: Queue, subject: Subject, settings: tuple[str, ...], is_by_preset: bool
 ) -> set[str]:
-    """A run can add to what the settings ask, and so can a list, on the task or on a goal above it."""
-    # A branch that names no task may be the work of any claim that has named no branch.
-    tasks = (
-        [queue.get(subject)]
-        if isinstance(subject, int)
-        else [task for task in queue.active() if not task.work.branch]
-    )
-    asked = {
-        member.review for task in tasks for member in graph.lineage(queue, task) if member.review
-    }
-    asked.update(review for task in tasks for review in task.asked_reviews)
-    asked.update(settings)
+    """Return who must review the work: "agent", "person", both or neither.
+
+    A run can add to what the settings ask, and so can a list, on the task or on a goal above it.
+    """
+    if isinstance(subject, int):
+        tasks = [queue.get(subject)]
+    else:
+        # A branch that names no task may be the work of any claim that has named no branch.
+        tasks = [task for task in queue.active() if not task.work.branch]
+
+    asked = set(settings)
+    for task in tasks:
+        asked.update(member.review for member in graph.lineage(queue, task) if member.review)
+        asked.update(task.asked_reviews)
     if "auto" in asked and is_by_preset:
         asked.add("agent")
     return asked - {"none", "auto"}
 
 
 def note_set_aside(queue: Queue, task_id: int, note: str) -> None:
+    """Record in the task's history that temporary files were left out of its commit."""
     queue.log("set_aside", task_id, detail=note)
 
 
 def drop_offer(queue: Queue, branch: str) -> bool:
-    """False if that branch does not wait for approval."""
+    """Forget a branch's pending approval, and return whether it had one."""
     record = of(queue, branch)
     if record.offer is None or record.offer.change == record.approved:
         return False
@@ -73,7 +78,10 @@ def drop_offer(queue: Queue, branch: str) -> bool:
 
 
 def require_shown(queue: Queue, subject: Subject, change: str) -> None:
-    """A page may have been open since before the work changed."""
+    """Raise if the work that waits for approval is not the change that the person was shown.
+
+    A page may have been open since before the work changed.
+    """
     offer = of(queue, subject).offer
     if offer and offer.change != change:
         raise QueueError(
@@ -84,24 +92,35 @@ def require_shown(queue: Queue, subject: Subject, change: str) -> None:
 
 
 def approve(queue: Queue, subject: Subject) -> Offer:
-    """Work with a branch must then be handed in again, and passes if it is still the same change."""
-    record = of(queue, subject)
+    """Record a person's approval of the work that waits for it, and return what was approved.
+
+    Work with a branch must then be submitted again, and passes if it is still the same change.
+    A task with nothing to land completes at once.
+    """
+    offer = _require_offer(queue, subject)
+    record = replace(of(queue, subject), approved=offer.change, judged_by="person")
+    keep(queue, subject, record, Caller())
+
     if isinstance(subject, str):
-        if record.offer is None:
-            raise QueueError(
-                "nothing_to_approve", f"{subject} does not wait for approval.", "agent-queue inbox"
-            )
-    elif not (
-        (task := queue.get(subject)).needs and task.needs.kind == "approval" and record.offer
-    ):
-        hint = needs.next_command(task) if task.needs else "agent-queue inbox"
-        raise QueueError("nothing_to_approve", f"Task {subject} does not wait for approval.", hint)
-    assert record.offer is not None
-    keep(
-        queue, subject, replace(record, approved=record.offer.change, judged_by="person"), Caller()
-    )
-    task_id = subject if isinstance(subject, int) else None
-    queue.log("approved", task_id, OPERATOR, None if task_id else str(subject))
-    if task_id and record.offer.request is None:
-        completion.complete(queue, task_id, Caller())
-    return record.offer
+        queue.log("approved", None, OPERATOR, subject)
+        return offer
+    queue.log("approved", subject, OPERATOR, None)
+    if offer.request is None:
+        completion.complete(queue, subject, Caller())
+    return offer
+
+
+def _require_offer(queue: Queue, subject: Subject) -> Offer:
+    """Return the pending approval of a task or a branch, or raise if it has none."""
+    offer = of(queue, subject).offer
+    if isinstance(subject, str):
+        if offer is None:
+            message = f"{subject} does not wait for approval."
+            raise QueueError("nothing_to_approve", message, "agent-queue inbox")
+        return offer
+
+    task = queue.get(subject)
+    if task.needs and task.needs.kind == "approval" and offer:
+        return offer
+    hint = needs.next_command(task) if task.needs else "agent-queue inbox"
+    raise QueueError("nothing_to_approve", f"Task {subject} does not wait for approval.", hint)

@@ -1,4 +1,4 @@
-"""The fallback for a check that gives no results for single tests: lost tests, as far as their text shows them."""
+"""This module finds lost tests by their text, where a check gives no results for single tests."""
 
 import re
 from collections.abc import Sequence
@@ -10,11 +10,16 @@ _TEST = re.compile(
     r"(?m)^\s*((async )?def test|func Test|(it|test)\b[ (.]|#\[(\w+::)?test|@Test|@test )"
 )
 _SKIP = re.compile(
-    r"\b(skip(Test|If|if|Unless)?|Skip(f|Now)?|xfail|expectedFailure|xit|xdescribe)\b|\.(only|todo)\(|#\[ignore|@Disabled"
+    r"\b(skip(Test|If|if|Unless)?|Skip(f|Now)?|xfail|expectedFailure|xit|xdescribe)\b"
+    r"|\.(only|todo)\(|#\[ignore|@Disabled"
 )
 
 
 def findings(edits: Sequence[Edit]) -> list[Finding]:
+    """Return a finding for each file that reconfigures, skips or loses tests.
+
+    Counts are summed over all files, so that moving a test to another file is no finding.
+    """
     tests = [
         edit for edit in edits if discovery.is_test_file(edit.path) or edit.path.endswith(".rs")
     ]
@@ -27,6 +32,7 @@ def findings(edits: Sequence[Edit]) -> list[Finding]:
 
 
 def _reconfigures(edit: Edit) -> bool:
+    """Return whether the edit changes or deletes an existing settings file of a test runner."""
     return (
         discovery.is_runner_settings(edit.path)
         and not discovery.is_test_file(edit.path)
@@ -35,4 +41,5 @@ def _reconfigures(edit: Edit) -> bool:
 
 
 def _growth(pattern: re.Pattern[str], edit: Edit) -> int:
+    """Return how many more times the pattern occurs after the edit than before it."""
     return len(pattern.findall(edit.after or "")) - len(pattern.findall(edit.before or ""))

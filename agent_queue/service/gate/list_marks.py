@@ -1,4 +1,4 @@
-"""Finding the changes that a branch makes to the marks in task lists."""
+"""This module finds the changes that a branch makes to the marks in task lists."""
 
 import re
 
@@ -18,31 +18,29 @@ _LIKE_A_LIST = re.compile(r"(?i)\.(?:md|mdx|markdown|txt)$|(?:^|/)(?:todo|tasks|
 
 
 def findings(git: Git, queue: Queue, since: str, head: str) -> list[Finding]:
-    """Lists that are not queued count too, since a person may queue one without knowing who wrote it."""
+    """Return a finding for each task list whose `may-change` or `review` marks are changed.
+
+    Lists that are not queued count too, since a person may queue one without knowing who wrote it.
+    """
     known = queue.ledger.task_files
     found = []
     for path, old, new in changes.between(git, since, head):
         if path in known and new and not new.is_file:
-            found.append(
-                Finding(
-                    "marks", path, f"{path} is a task list, and would no longer be a plain file"
-                )
-            )
+            text = f"{path} is a task list, and would no longer be a plain file"
+            found.append(Finding("marks", path, text))
         elif path in known or _LIKE_A_LIST.search(path):
             options = known.get(path, TaskFile())
-            found += permissions.list_findings(
-                path, _items(git, path, old, options), _items(git, path, new, options)
-            )
+            before = _items(git, path, old, options)
+            after = _items(git, path, new, options)
+            found += permissions.list_findings(path, before, after)
     return found
 
 
 def _items(git: Git, path: str, entry: Entry | None, options: TaskFile) -> list[Item]:
-    """Return the tasks of one version of a file, or none if it can hold no mark that a sync would take."""
-    if (
-        entry is None
-        or not entry.is_file
-        or changes.sizes(git, [entry.blob])[entry.blob] > outline.MAX_BYTES
-    ):
+    """Return the tasks of one version of a file, or none if a sync would take no mark from it."""
+    if entry is None or not entry.is_file:
+        return []
+    if changes.sizes(git, [entry.blob])[entry.blob] > outline.MAX_BYTES:
         return []
     text = changes.texts(git, [entry.blob])[entry.blob]
     if not _MARK.search(text):

@@ -1,1 +1,1 @@
-"""The one path from finished work to the merge train."""
+"""This package is the one path from finished work to the merge train."""

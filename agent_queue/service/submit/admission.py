@@ -1,9 +1,10 @@
-"""The gate's one path: inspect the work, gather its evidence, have it reviewed, and decide.
+"""The gate has this one path: inspect the work, gather its evidence, have it reviewed, decide.
 
-`run`, `done`, `complete`, `approve` and `agent-merge` all come here, from any face. What each slow step has found is
-stored before the next begins, so a kill loses one step.
+`run`, `done`, `complete`, `approve` and `agent-merge` all come here, from any front end. What each
+slow step has found is stored before the next begins, so a kill loses one step.
 """
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from agent_queue.core.gate import decision, permissions, records
 from agent_queue.core.gate.decision import (
     FIX_OR_INSIST,
     Admit,
+    AwaitApproval,
     Broken,
     Decision,
     Facts,
@@ -23,7 +25,8 @@ from agent_queue.core.gate.decision import (
     RetryLater,
     Revise,
 )
-from agent_queue.core.gate.findings import Edit, Finding, Policy
+from agent_queue.core.gate.evidence import in_words
+from agent_queue.core.gate.findings import Finding, Policy
 from agent_queue.core.landing import requests
 from agent_queue.core.model.check import Check
 from agent_queue.core.model.evidence import Evidence
@@ -32,13 +35,17 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.tasks import steering
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.text import digest
+from agent_queue.core.text import digest, listing
 from agent_queue.service.gate import inspection, list_marks
 from agent_queue.service.project.context import Project, Reviewer, Submission
 from agent_queue.service.submit.gate_runs import GateRuns
 
+log = logging.getLogger(__name__)
+
 
 class FinishedWork(NamedTuple):
+    """A task's or a branch's work is submitted to the gate in this form."""
+
     task: Task | None
     request: LandingRequest | None  # None if the task's agent says that nothing needs to change
     caller: Caller
@@ -50,85 +57,102 @@ class FinishedWork(NamedTuple):
 
 
 def assess(project: Project, work: FinishedWork) -> Decision:
+    """Take finished work through the gate, and return what is to happen to it."""
     return _Passage(project, work).decide()
 
 
 def as_error(decided: Refuse | Broken | Revise | RetryLater) -> QueueError:
-    """For a worker, who keeps its claim and mends the fault."""
-    again = "mend that, then run the same command again"
+    """Return the decision as an error for a worker, who keeps its claim and fixes the fault."""
+    again = "fix that, then run the same command again"
     match decided:
         case Revise(remarks):
             return QueueError("changes_requested", f"The reviewer asks: {remarks}", again)
-        case Broken(log):
-            return QueueError("check_failed", what_failed(log), again)
+        case Broken(check_log):
+            return QueueError("check_failed", what_failed(check_log), again)
         case RetryLater(why):
-            return QueueError(
-                "reviewer_unavailable",
-                f"The reviewer cannot answer now: {why}",
-                "run the same command later",
-            )
+            message = f"The reviewer cannot answer now: {why}"
+            return QueueError("reviewer_unavailable", message, "run the same command later")
     return QueueError("gate_refused", f"{decided.text}\n{FIX_OR_INSIST}", again)
 
 
 class _Passage:
+    """This is one piece of work on its way through the gate."""
+
     def __init__(self, project: Project, work: FinishedWork) -> None:
-        assert work.task or work.request
-        self.project, self.work = project, work
+        self.project = project
+        self.work = work
         self.queue = project.store.read()
-        self.subject: records.Subject = (
-            work.task.id if work.task else work.request.branch if work.request else ""
-        )
+        self.subject: records.Subject
+        if work.task:
+            self.subject = work.task.id
+            self.name = f"task {work.task.id}"
+        else:
+            assert work.request
+            self.subject = work.request.branch
+            self.name = f"branch {work.request.branch}"
         self.record = records.of(self.queue, self.subject)
         self.span = self._span(work.request) if work.request else None
 
     def decide(self) -> Decision:
-        project, work = self.project, self.work
+        """Inspect, test and review the work as far as is needed, and store the decision."""
+        work = self.work
         if work.request and not self.span and not work.left_out:
+            log.info("The gate admits %s, which has no new commits to inspect", self.name)
             return Admit(work.request)
+
         findings = self._inspect()
         reviews = records.reviews_of(
-            self.queue, self.subject, project.settings.review, work.is_by_preset
+            self.queue, self.subject, self.project.settings.review, work.is_by_preset
         )
-        showing = self._showing()
-        has_to_be_known = (
-            findings
-            or reviews
-            or (showing and (showing.touches_tests or showing.lost_before(self.record)))
-        )
-        facts = Facts(
-            work.request, self._change_id(findings) if has_to_be_known else "", findings, reviews
-        )
+        runs = self._runs()
+        # The change's id costs two git commands, and only a review or an approval needs it.
+        may_lose_tests = runs and (runs.touches_tests or runs.lost_before(self.record))
+        change_id = ""
+        if findings or reviews or may_lose_tests:
+            change_id = self._change_id(findings)
+        facts = Facts(work.request, change_id, findings, reviews)
+        if findings:
+            found = listing(f"{each.text} ({each.kind})" for each in findings)
+            log.info("The gate finds in %s: %s", self.name, found)
 
-        may_run = decision.may_be_run(facts, self.record)
         evidence = None if work.request else Evidence()
-        if showing and may_run:
-            evidence = self._gather(showing)
-            facts = facts._replace(lost=showing.lost(evidence))
+        if runs and decision.may_be_run(facts, self.record):
+            evidence = self._gather(runs)
+            facts = facts._replace(lost=runs.lost(evidence))
+            if runs.touches_tests:
+                log.info("The tests of %s show: %s", self.name, "; ".join(in_words(evidence)))
         record = replace(self.record, evidence=evidence)
 
-        if decision.needs_reviewer(facts, record) and (
-            reviewer := work.reviewer or project.reviewer
-        ):
+        reviewer = work.reviewer or self.project.reviewer
+        if reviewer and decision.needs_reviewer(facts, record):
             self._keep(record, is_to_be_continued=True)
-            if showing and evidence and (log := showing.failure(evidence)):
-                return Broken(log)
-            shown = Submission(
-                work.task, self.span, work.result, evidence, [each.text for each in facts.lost]
-            )
-            facts = facts._replace(opinion=reviewer(project, shown))
+            failure = runs.failure(evidence) if runs and evidence else None
+            if failure:
+                log.info("The gate sends %s back unreviewed, since it fails the check", self.name)
+                return Broken(failure)
+            lost = [each.text for each in facts.lost]
+            shown = Submission(work.task, self.span, work.result, evidence, lost)
+            facts = facts._replace(opinion=reviewer(self.project, shown))
+
         decided, record = decision.decide(facts, record)
         self._keep(record)
+        _log_decision(self.name, decided, record)
         return decided
 
-    def _gather(self, showing: GateRuns) -> Evidence:
-        if (known := self.record.evidence) and known.of == showing.id:
+    def _gather(self, runs: GateRuns) -> Evidence:
+        """Return the stored evidence if it is of this very work, and else run the touched tests."""
+        if (known := self.record.evidence) and known.of == runs.id:
             return known
-        if showing.touches_tests:
+        if runs.touches_tests:
             self._keep(self.record, is_to_be_continued=True)
-        return showing.gather()
+        return runs.gather()
 
     def _keep(self, record: GateRecord, is_to_be_continued: bool = False) -> None:
-        """With `is_to_be_continued`, a run that is killed in the next step goes on from here, with no agent."""
+        """Store the gate's record, if it has changed or a slow step comes next.
+
+        With `is_to_be_continued`, a run that is killed in the next step goes on from here, with no
+        agent.
+        """
         if record != self.record or is_to_be_continued:
             finished = self.work.request if is_to_be_continued else None
             self.project.store.update(
@@ -136,12 +160,15 @@ class _Passage:
             )
         self.record = record
 
-    def _showing(self) -> GateRuns | None:
+    def _runs(self) -> GateRuns | None:
+        """Return what runs tests and checks on the change, or None if there are no commits."""
         work = self.work
         if not (work.request and self.span):
             return None
+        task_lists = self.queue.ledger.task_files
+        edits = [edit for edit in self._change.edits if edit.path not in task_lists]
         return GateRuns(
-            self.project, work.task, work.request.route, self.span, self._edits, work.cancelled
+            self.project, work.task, work.request.route, self.span, edits, work.cancelled
         )
 
     @cached_property
@@ -149,33 +176,36 @@ class _Passage:
         assert self.span is not None
         return inspection.NetChange(self.project.repository.git, *self.span)
 
-    @property
-    def _edits(self) -> list[Edit]:
-        return [
-            edit for edit in self._change.edits if edit.path not in self.queue.ledger.task_files
-        ]
-
     def _inspect(self) -> list[Finding]:
-        task, request, settings = self.work.task, self.work.request, self.project.settings
+        """Return what is found without running anything, with the task's permissions applied."""
         found = list(self.work.left_out)
-        if request and self.span:
-            check = request.route.check or Check()
-            others = filter(None, [settings.fix, settings.services.up, settings.services.down])
-            commands = [*steps.commands_of(check), *others]
-            terms = Policy(
-                check.command or None,
-                settings.setup,
-                settings.protected,
-                task.title if task else "",
-                commands,
-            )
-            found += inspection.of_branch(self._change, terms)
+        if self.work.request and self.span:
+            check = self.work.request.route.check or Check()
+            found += inspection.of_branch(self._change, self._policy(check))
             found += list_marks.findings(self.project.repository.git, self.queue, *self.span)
-        return permissions.applied(self.queue, task, found) if task else found
+        if self.work.task:
+            return permissions.applied(self.queue, self.work.task, found)
+        return found
+
+    def _policy(self, check: Check) -> Policy:
+        """Return what the work is judged by, with every command that its check would run."""
+        settings = self.project.settings
+        others = filter(None, [settings.fix, settings.services.up, settings.services.down])
+        return Policy(
+            check=check.command or None,
+            setup=settings.setup,
+            protected=settings.protected,
+            title=self.work.task.title if self.work.task else "",
+            commands=[*steps.commands_of(check), *others],
+        )
 
     def _span(self, request: LandingRequest) -> tuple[str, str] | None:
-        """The commits that have not landed. None if there are none, or if the merge worker will refuse them as foreign."""
-        repository, git, since = self.project.repository, self.project.repository.git, request.since
+        """Return the base and the head of the commits that have not landed.
+
+        Return None if there are none, or if the merge worker will refuse them as foreign.
+        """
+        repository = self.project.repository
+        git = repository.git
         earlier = requests.last_merge(self.queue, request.branch, self.project.clone)
         tip = repository.last_known_tip(request.route)
         has_landed = (
@@ -184,16 +214,25 @@ class _Passage:
             and tip
             and git.contains(tip, earlier.outcome.commit)
         )
-        if earlier and since and has_landed and git.contains(request.head, earlier.request.head):
-            since = since if git.contains(since, earlier.request.head) else earlier.request.head
+
+        since = request.since
         if since is None:
-            since = (
-                git.attempt("merge-base", repository.tip(request.route), request.head).out or None
-            )
-        return (since, request.head) if since and since != request.head else None
+            since = git.attempt("merge-base", repository.tip(request.route), request.head).out
+        elif since and earlier and has_landed:
+            # The branch has landed before, so only what came after that counts.
+            landed = earlier.request.head
+            if git.contains(request.head, landed) and not git.contains(since, landed):
+                since = landed
+        if not since or since == request.head:
+            return None
+        return since, request.head
 
     def _change_id(self, findings: Sequence[Finding]) -> str:
-        """One line of context ties a change to its place, and survives a rebase that meets no conflict."""
+        """Return a digest of the patch, the task's wording and the findings.
+
+        One line of context ties a change to its place, and survives a rebase that meets no
+        conflict.
+        """
         patch_id = ""
         if self.span:
             git = self.project.repository.git
@@ -204,3 +243,23 @@ class _Passage:
         wording = steering.meaning(self.work.task) if self.work.task else ""
         keys = sorted(decision.key_of(each) for each in findings if each.kind != "ignored_file")
         return digest(patch_id, wording, keys)
+
+
+def _log_decision(name: str, decided: Decision, record: GateRecord) -> None:
+    """Log what the gate has decided about the named task or branch, and why."""
+    match decided:
+        case Admit() if record.judged_by == "person":
+            log.info("The gate admits %s, which a person has approved", name)
+        case Admit() if record.judged_by == "agent":
+            log.info("The gate admits %s, which the reviewer has approved", name)
+        case Admit():
+            log.info("The gate admits %s, since nothing in it needs an approval", name)
+        case Refuse(text):
+            log.info("The gate sends %s back to its author: %s", name, text)
+        case Revise():
+            log.info("The reviewer asks for changes to %s, in round %d", name, record.rounds)
+        case AwaitApproval(text):
+            first_reason = text.partition("\n")[0]
+            log.info("The gate holds %s for a person's approval: %s", name, first_reason)
+        case RetryLater(why):
+            log.info("The review of %s must wait: %s", name, why)
