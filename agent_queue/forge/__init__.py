@@ -1,1 +1,1 @@
-"""GitHub and Gitea, behind one interface. They know no rules."""
+"""This package puts GitHub and Gitea behind one interface. It makes no decisions."""

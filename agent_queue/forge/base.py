@@ -1,6 +1,7 @@
-"""What we ask of a forge.
+"""This is the interface through which we work with pull requests on any forge.
 
-Any call may raise a QueueError: `forge_auth`, `forge_unreachable`, `forge_refused`, or the `RateLimited` below.
+Any call may raise a QueueError: `forge_auth`, `forge_unreachable`, `forge_refused`, or the
+`RateLimited` below.
 """
 
 from collections.abc import Sequence
@@ -22,16 +23,19 @@ DELETED = Look("closed", head="", is_draft=False, checks="none", objections=())
 
 
 class Address(NamedTuple):
+    """This tells where a repository's forge has its API."""
+
     kind: Literal["github", "gitea"]
     api: str  # without a closing slash
     owner: str
     name: str
-    is_from_setting: bool = (
-        False  # the user wrote `api` down, and we did not derive it from the remote
-    )
+    # The user wrote `api` down, and we did not derive it from the remote.
+    is_from_setting: bool = False
 
 
 class RateLimited(QueueError):
+    """The forge takes no more requests before `until`, in seconds since the epoch."""
+
     def __init__(self, until: float) -> None:
         super().__init__(
             "forge_limited", "The forge's rate limit is reached.", "wait; the next run catches up"
@@ -40,24 +44,29 @@ class RateLimited(QueueError):
 
 
 class Forge(Protocol):
+    """This is a client for one repository on a forge."""
+
     issues: Tracker
 
     def rules(self, branch: str) -> Rules: ...
 
     def open_pull(self, branch: str, base: str, title: str, body: str, is_draft: bool) -> Handle:
-        """If that branch has ever had one, in any state, it is returned and none is opened."""
+        """Open a pull request, or return the one that the branch has had, in any state."""
 
     def edit_pull(self, pull: Handle, title: str, body: str, is_draft: bool) -> None: ...
 
     def close_pull(self, pull: Handle) -> None: ...
 
     def look(self, pulls: Sequence[Handle]) -> dict[int, Look]:
-        """By number. One that has been deleted reads as closed."""
+        """Return how each pull request stands, by number. A deleted one reads as closed."""
 
     def failed_jobs(self, commit: str) -> list[FailedJob]:
-        """Not those that were cancelled."""
+        """Return the CI jobs that failed on the commit, without those that were cancelled."""
 
     def review(self, pull: Handle, review_id: int) -> Review: ...
 
     def merge(self, pull: Handle, head: str, method: MergeMethod | None) -> MergeAnswer:
-        """Only that head, and never past a rule. Without a method, it joins the merge queue."""
+        """Ask the forge to merge exactly that head, and never past one of its rules.
+
+        Without a method, the pull request joins the forge's merge queue.
+        """

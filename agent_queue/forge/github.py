@@ -1,4 +1,4 @@
-"""GitHub and its Enterprise Server."""
+"""This is the client for pull requests on GitHub and its Enterprise Server."""
 
 import re
 from collections.abc import Sequence
@@ -27,9 +27,11 @@ from agent_queue.forge.http import (
     unauthorised,
     unreachable,
 )
+from agent_queue.forge.rest_issues import NOBODY
 from agent_queue.forge.tracker import Tracker
 
 NODES_AT_ONCE = 100
+WRITE_GAP_SECONDS = 1.0
 METHODS: dict[MergeMethod, str] = {
     "merge": "mergeCommitAllowed",
     "squash": "squashMergeAllowed",
@@ -56,63 +58,65 @@ _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
 
 class GitHub:
+    """This implements `Forge` with GitHub's REST and GraphQL APIs."""
+
     def __init__(self, address: Address, token: str) -> None:
         self.http = Http(address.api, token)
-        self.http.write_gap = 0.0 if is_loopback(address.api) else 1.0
+        self.http.write_gap = 0.0 if is_loopback(address.api) else WRITE_GAP_SECONDS
         self._names = {"owner": address.owner, "name": address.name}
         self._repo = f"/repos/{quote(address.owner, safe='')}/{quote(address.name, safe='')}"
         self._graphql_url = address.api.removesuffix("/v3") + "/graphql"
         self.issues: Tracker = GitHubIssues(self.http, self._repo, self._names, self._graphql)
 
     def rules(self, branch: str) -> Rules:
+        """Return the branch's rules, from classic branch protection and rulesets together."""
         variables = self._names | {"branch": branch, "ref": f"refs/heads/{branch}"}
-        repository = self._graphql(queries.RULES, variables, optional="branchProtectionRule")[
-            "repository"
-        ]
+        data = self._graphql(queries.RULES, variables, optional="branchProtectionRule")
+        repository = data["repository"]
         ref = repository["ref"] or {}
-        classic = [
-            rule for rule in (ref.get("refUpdateRule"), ref.get("branchProtectionRule")) if rule
-        ]
+        views = (ref.get("refUpdateRule"), ref.get("branchProtectionRule"))
+        classic = [rule for rule in views if rule]
+
         # A plan without rulesets answers 403.
-        rulesets = self.http.pages(
-            f"{self._repo}/rules/branches/{quote(branch, safe='')}", allow=(403, 404)
-        )
+        path = f"{self._repo}/rules/branches/{quote(branch, safe='')}"
+        rulesets = self.http.pages(path, allow=(403, 404))
         kinds = {rule["type"] for rule in rulesets}
 
-        methods = {method for method, field in METHODS.items() if repository[field]}
-        if "required_linear_history" in kinds or any(
-            rule["requiresLinearHistory"] for rule in classic
-        ):
-            methods.discard("merge")
+        allowed = {method for method, field in METHODS.items() if repository[field]}
+        linear_rules = (rule["requiresLinearHistory"] for rule in classic)
+        if "required_linear_history" in kinds or any(linear_rules):
+            allowed.discard("merge")
         for rule in rulesets:
-            methods &= set((rule.get("parameters") or {}).get("allowed_merge_methods") or METHODS)
+            parameters = rule.get("parameters") or {}
+            allowed &= set(parameters.get("allowed_merge_methods") or METHODS)
+        methods = tuple(method for method in METHODS if method in allowed)
+
         has_queue = "merge_queue" in kinds or repository["mergeQueue"] is not None
-        is_required = (
-            has_queue or bool(kinds & RULES_AGAINST_PUSHING) or any(map(_forbids_pushing, classic))
-        )
-        return Rules(
-            is_required, has_queue, tuple(method for method in METHODS if method in methods)
-        )
+        is_protected = bool(kinds & RULES_AGAINST_PUSHING) or any(map(_forbids_pushing, classic))
+        return Rules(has_queue or is_protected, has_queue, methods)
 
     def open_pull(self, branch: str, base: str, title: str, body: str, is_draft: bool) -> Handle:
+        """Return the branch's pull request, opening one if it has never had any.
+
+        Where the repository's plan has no drafts, an ordinary pull request is opened instead.
+        """
         if found := self._find(branch):
             return found
+        path = f"{self._repo}/pulls"
         fields = {"head": branch, "base": base, "title": title, "body": body}
-        answer = self.http.call(
-            "POST", f"{self._repo}/pulls", fields | {"draft": is_draft}, allow=(422,)
-        )
+        answer = self.http.call("POST", path, fields | {"draft": is_draft}, allow=(422,))
         if answer.status == 422 and _NO_DRAFTS in answer.message.lower():
-            answer = self.http.call("POST", f"{self._repo}/pulls", fields, allow=(422,))
+            answer = self.http.call("POST", path, fields, allow=(422,))
         if answer.status != 422:
             return _handle(answer.json)
-        if found := self._find(branch):  # another process was quicker
+        if found := self._find(branch):  # Another process was quicker.
             return found
         raise refused(answer.message)
 
     def edit_pull(self, pull: Handle, title: str, body: str, is_draft: bool) -> None:
-        now = self.http.call(
-            "PATCH", f"{self._repo}/pulls/{pull.number}", {"title": title, "body": body}
-        ).json
+        """Set the title and body, and the draft state where the repository has drafts."""
+        path = f"{self._repo}/pulls/{pull.number}"
+        now = self.http.call("PATCH", path, {"title": title, "body": body}).json
         if now["state"] != "open" or bool(now.get("draft")) == is_draft:
             return
         try:
@@ -127,19 +131,18 @@ class GitHub:
             self.http.call("PATCH", path, {"state": "closed"})
 
     def look(self, pulls: Sequence[Handle]) -> dict[int, Look]:
+        """Return how each pull request stands, by number. A deleted one reads as closed."""
         looks: dict[int, Look] = {}
         for start in range(0, len(pulls), NODES_AT_ONCE):
-            some = pulls[start : start + NODES_AT_ONCE]
-            nodes = self._graphql(
-                queries.LOOK, self._names | {"ids": [pull.node for pull in some]}
-            )["nodes"]
-            looks |= {
-                pull.number: _look(node) if node else DELETED
-                for pull, node in zip(some, nodes, strict=True)
-            }
+            batch = pulls[start : start + NODES_AT_ONCE]
+            variables = self._names | {"ids": [pull.node for pull in batch]}
+            nodes = self._graphql(queries.LOOK, variables)["nodes"]
+            for pull, node in zip(batch, nodes, strict=True):
+                looks[pull.number] = _look(node) if node else DELETED
         return looks
 
     def failed_jobs(self, commit: str) -> list[FailedJob]:
+        """Return the commit's failed statuses and check runs, without those that were cancelled."""
         statuses = self.http.pages(f"{self._repo}/commits/{commit}/status", "statuses")
         runs = self.http.pages(f"{self._repo}/commits/{commit}/check-runs", "check_runs")
         jobs = [
@@ -147,47 +150,48 @@ class GitHub:
             for status in statuses
             if status["state"] in ("failure", "error")
         ]
-        return jobs + [
-            self._failed_run(run) for run in runs if run["conclusion"] in FAILED_CONCLUSIONS
-        ]
+        jobs += [self._failed_run(run) for run in runs if run["conclusion"] in FAILED_CONCLUSIONS]
+        return jobs
 
     def review(self, pull: Handle, review_id: int) -> Review:
+        """Return a review's text, with its comments on single lines."""
         path = f"{self._repo}/pulls/{pull.number}"
         review = self.http.get(f"{path}/reviews/{review_id}")
+        remarks = []
         # The review's own list of comments gives places in the diff, and no lines.
-        remarks = tuple(
-            Remark(
-                comment["path"],
-                comment.get("line") or comment.get("original_line"),
-                comment["body"],
-            )
-            for comment in self.http.pages(f"{path}/comments")
-            if comment["pull_request_review_id"] == review_id
-        )
-        return Review((review["user"] or {}).get("login", "ghost"), review["body"] or "", remarks)
+        for comment in self.http.pages(f"{path}/comments"):
+            if comment["pull_request_review_id"] == review_id:
+                line = comment.get("line") or comment.get("original_line")
+                remarks.append(Remark(comment["path"], line, comment["body"]))
+        author = (review["user"] or {}).get("login", NOBODY)
+        return Review(author, review["body"] or "", tuple(remarks))
 
     def merge(self, pull: Handle, head: str, method: MergeMethod | None) -> MergeAnswer:
+        """Ask GitHub to merge exactly that head, or without a method to queue it for merging."""
         now = self._graphql(queries.MERGE_STATE, {"id": pull.node})["node"]
         if answer := _settled(now, head):
             return answer
         if method is None:
             return self._enqueue(pull, head)
+
         # GitHub would let an administrator's merge past these without a word.
         if now["isMergeQueueEnabled"]:
             return MergeAnswer("refused", "the branch has a merge queue")
-        if (status := now["mergeStateStatus"]) not in ("CLEAN", "HAS_HOOKS"):
+        status = now["mergeStateStatus"]
+        if status not in ("CLEAN", "HAS_HOOKS"):
             return MergeAnswer("refused", OBSTACLES.get(status, status.lower()))
+
+        path = f"{self._repo}/pulls/{pull.number}/merge"
         fields = {"sha": head, "merge_method": method}
-        reply = self.http.call(
-            "PUT", f"{self._repo}/pulls/{pull.number}/merge", fields, allow=(403, 405, 409, 422)
-        )
+        reply = self.http.call("PUT", path, fields, allow=(403, 405, 409, 422))
         if reply.status == 200:
             return MergeAnswer("accepted")
-        return MergeAnswer(
-            "later" if "Base branch was modified" in reply.message else "refused", reply.message
-        )
+        if "Base branch was modified" in reply.message:
+            return MergeAnswer("later", reply.message)
+        return MergeAnswer("refused", reply.message)
 
     def _enqueue(self, pull: Handle, head: str) -> MergeAnswer:
+        """Put the pull request in GitHub's merge queue, and return whether it was taken."""
         try:
             self._graphql(queries.ENQUEUE, {"id": pull.node, "head": head})
         except QueueError as error:
@@ -197,43 +201,50 @@ class GitHub:
         return MergeAnswer("accepted")
 
     def _find(self, branch: str) -> Handle | None:
+        """Return the pull request that this branch has, in any state, if it has one."""
         head = quote(f"{self._names['owner']}:{branch}", safe="")
-        # GitHub drops a filter that it cannot resolve, so the branch is compared again.
-        found = self.http.get(f"{self._repo}/pulls?state=all&head={head}")
-        return next((_handle(pull) for pull in found if pull["head"]["ref"] == branch), None)
+        for pull in self.http.get(f"{self._repo}/pulls?state=all&head={head}"):
+            # GitHub drops a filter that it cannot resolve, so the branch is compared again.
+            if pull["head"]["ref"] == branch:
+                return _handle(pull)
+        return None
 
     def _failed_run(self, run: Any) -> FailedJob:
+        """Describe a failed check run by the end of its log, or else by its own summary."""
         log = ""
-        if (run["app"] or {}).get(
-            "slug"
-        ) == "github-actions":  # where a job has the id of its check run
-            log = _TIMESTAMP.sub(
-                "", self.http.log_tail(f"{self._repo}/actions/jobs/{run['id']}/logs")
-            )
-        said = "\n".join(
-            filter(None, (run["output"][part] for part in ("title", "summary", "text")))
-        )
-        return FailedJob(run["name"], run["html_url"] or "", log or said[-LOG_TAIL_BYTES:])
+        app = run["app"] or {}
+        if app.get("slug") == "github-actions":  # There, a job has the id of its check run.
+            tail = self.http.log_tail(f"{self._repo}/actions/jobs/{run['id']}/logs")
+            log = _TIMESTAMP.sub("", tail)
+        output = [run["output"][part] for part in ("title", "summary", "text")]
+        summary = "\n".join(filter(None, output))
+        return FailedJob(run["name"], run["html_url"] or "", log or summary[-LOG_TAIL_BYTES:])
 
     def _graphql(self, query: str, variables: object, optional: str = "") -> Any:
-        """A node that is gone is null, and so is the `optional` field if we may not see it."""
+        """Send a GraphQL request and return its data, or raise for an error in the answer.
+
+        A node that is gone is null, and so is the `optional` field if we may not see it.
+        """
         is_read = query.lstrip().startswith("query")
-        answer = self.http.call(
-            "POST", self._graphql_url, {"query": query, "variables": variables}, is_read=is_read
-        )
+        request = {"query": query, "variables": variables}
+        answer = self.http.call("POST", self._graphql_url, request, is_read=is_read)
         reply = answer.json
         for error in reply.get("errors") or ():
-            kind, path = error.get("type"), error.get("path") or [None]
+            kind = error.get("type")
+            path = error.get("path") or [None]
             why = self.http.without_token(str(error.get("message")))
             if kind in ("RATE_LIMITED", "RATE_LIMIT"):
                 raise self.http.limited(answer.headers)
-            if path[-1] == optional or (
+            is_missing_node = (
                 kind == "NOT_FOUND" and path[0] in ("node", "nodes") and len(path) <= 2
-            ):
+            )
+            if path[-1] == optional or is_missing_node:
                 continue
             if kind in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
                 raise unauthorised(why)
-            raise unreachable(why) if why.startswith("Something went wrong") else refused(why)
+            if why.startswith("Something went wrong"):
+                raise unreachable(why)
+            raise refused(why)
         return reply["data"]
 
 
@@ -242,6 +253,7 @@ def _handle(pull: Any) -> Handle:
 
 
 def _forbids_pushing(rule: Any) -> bool:
+    """Return whether a classic branch protection rule asks for a pull request."""
     demands = (
         "requiresApprovingReviews",
         "requiredApprovingReviewCount",
@@ -252,7 +264,7 @@ def _forbids_pushing(rule: Any) -> bool:
 
 
 def _settled(pull: Any, head: str) -> MergeAnswer | None:
-    """The answer to a merge, if there is no point in asking for it."""
+    """Return the answer to a merge if the pull request's state gives it, or None if we must ask."""
     if pull is None or pull["state"] == "CLOSED":
         return MergeAnswer("refused", "it is closed")
     if pull["state"] == "MERGED":
@@ -269,6 +281,7 @@ def _settled(pull: Any, head: str) -> MergeAnswer | None:
 
 
 def _look(pull: Any) -> Look:
+    """Turn GraphQL's view of a pull request into a `Look`."""
     reviews = (pull["latestOpinionatedReviews"] or {}).get("nodes") or ()
     objections = [
         int(each["fullDatabaseId"])
@@ -288,8 +301,12 @@ def _look(pull: Any) -> Look:
 
 
 def _checks(rollup: Any, head: str) -> Literal["none", "pending", "red", "green"]:
+    """Sum up GitHub's checks in one word. Results for an earlier commit count as pending."""
     if rollup is None:
         return "none"
-    if rollup["state"] in ("PENDING", "EXPECTED") or (rollup["commit"] or {}).get("oid") != head:
+    if rollup["state"] in ("PENDING", "EXPECTED"):
+        return "pending"
+    commit = rollup["commit"] or {}
+    if commit.get("oid") != head:
         return "pending"
     return "green" if rollup["state"] == "SUCCESS" else "red"

@@ -1,14 +1,17 @@
-"""What we ask GitHub in GraphQL."""
+"""These are the queries and mutations that we send to GitHub in GraphQL."""
 
-# Either view of classic protection may be hidden: the first from administrators, the second from everyone else.
+# Either view of classic protection may be hidden: the first from administrators,
+# and the second from everyone else.
 RULES = """
 query($owner: String!, $name: String!, $branch: String!, $ref: String!) {
   repository(owner: $owner, name: $name) {
     mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
     mergeQueue(branch: $branch) { id }
     ref(qualifiedName: $ref) {
-      refUpdateRule { viewerCanPush requiredApprovingReviewCount requiredStatusCheckContexts requiresLinearHistory }
-      branchProtectionRule { requiresApprovingReviews requiredStatusCheckContexts requiresLinearHistory lockBranch }
+      refUpdateRule { viewerCanPush requiredApprovingReviewCount requiredStatusCheckContexts \
+requiresLinearHistory }
+      branchProtectionRule { requiresApprovingReviews requiredStatusCheckContexts \
+requiresLinearHistory lockBranch }
     }
   }
 }"""
@@ -31,7 +34,8 @@ query($owner: String!, $name: String!, $ids: [ID!]!) {
 MERGE_STATE = """
 query($id: ID!) {
   node(id: $id) {
-    ... on PullRequest { state headRefOid isDraft mergeStateStatus isInMergeQueue isMergeQueueEnabled }
+    ... on PullRequest { state headRefOid isDraft mergeStateStatus isInMergeQueue \
+isMergeQueueEnabled }
   }
 }"""
 
@@ -40,11 +44,18 @@ mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
 }"""
 
-MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+MARK_READY = (
+    "mutation($id: ID!) "
+    "{ markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+)
 
-MARK_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
+MARK_DRAFT = (
+    "mutation($id: ID!) "
+    "{ convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
+)
 
-# `lastEditedAt` is of the body alone. Renames have their own list, so that no number of labellings can hide one.
+# `lastEditedAt` is of the body alone. Renames have their own list,
+# so that no number of labellings can hide one.
 ISSUE_HISTORY = """
 query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {

@@ -1,7 +1,11 @@
-"""Requests to a forge's API: who gets the token, pages, limits, and failures in our words."""
+"""This module makes requests to a forge's API.
+
+It decides who gets the token, reads pages, keeps to rate limits, and puts failures in our words.
+"""
 
 import ipaddress
 import json
+import logging
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -15,15 +19,21 @@ from agent_queue import __version__
 from agent_queue.core.errors import QueueError
 from agent_queue.forge.base import RateLimited
 
+log = logging.getLogger(__name__)
+
 SECONDS = 30.0
 MAX_ANSWER_BYTES = 32 * 2**20
 LOG_TAIL_BYTES = 32 * 2**10
 MAX_REDIRECTS = 5
+REDIRECTS = (301, 302, 303, 307, 308)
 MAX_PAGES = 100
+MAX_MESSAGE = 300
 DEFAULT_PAUSE = 60  # what GitHub asks for when a limit names no time
 
 
 class Answer(NamedTuple):
+    """This is a forge's whole response to one request."""
+
     status: int
     headers: Mapping[str, str]
     text: str
@@ -37,14 +47,14 @@ class Answer(NamedTuple):
 
     @property
     def message(self) -> str:
-        """Why it refused, on one line."""
+        """Return the forge's own words for why it refused, on one line, or nothing."""
         with suppress(ValueError, AttributeError, TypeError):
             said = json.loads(self.text)
-            details = [
-                each.get("message") if isinstance(each, dict) else each
-                for each in said.get("errors") or ()
-            ]
-            return " ".join(": ".join(filter(None, [said.get("message"), *details])).split())[:300]
+            parts = [said.get("message")]
+            for error in said.get("errors") or ():
+                parts.append(error.get("message") if isinstance(error, dict) else error)
+            text = ": ".join(filter(None, parts))
+            return " ".join(text.split())[:MAX_MESSAGE]
         return ""
 
 
@@ -76,11 +86,14 @@ def is_loopback(url: str) -> bool:
 
 
 def _origin(url: str) -> tuple[str, str | None, int | None]:
+    """Return the URL's scheme, host and port, which together decide who may get the token."""
     parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    default_port = {"http": 80, "https": 443}.get(parts.scheme)
+    return parts.scheme, parts.hostname, parts.port or default_port
 
 
 def limit_ends(headers: Mapping[str, str]) -> float:
+    """Return when a rate limit ends, in seconds since the epoch, from the response's headers."""
     now = time.time()
     after = headers.get("retry-after", "")
     if after.isdecimal():
@@ -94,6 +107,7 @@ def limit_ends(headers: Mapping[str, str]) -> float:
 
 
 def _is_limited(answer: Answer) -> bool:
+    """Return whether the answer is a rate limit, which GitHub may report with a 403."""
     if answer.status != 403:
         return answer.status == 429
     is_spent = answer.headers.get("x-ratelimit-remaining") == "0"
@@ -101,6 +115,8 @@ def _is_limited(answer: Answer) -> bool:
 
 
 class Http:
+    """This is an HTTP client for one API, which sends the token to that API's origin alone."""
+
     def __init__(
         self, api: str, token: str = "", page_size: tuple[str, int] = ("per_page", 100)
     ) -> None:
@@ -127,7 +143,11 @@ class Http:
         allow: Collection[int] = (),
         is_read: bool = False,
     ) -> Answer:
-        """Raises for a failure, unless its status is in `allow`. `path` may be a whole URL."""
+        """Make a request, and raise for a failure unless its status is in `allow`.
+
+        `path` may be a whole URL. Writes are kept `write_gap` seconds apart, and `is_read` exempts
+        a POST that changes nothing.
+        """
         if time.time() < self._limited_until:
             raise RateLimited(self._limited_until)
         if method == "GET" or is_read:
@@ -139,30 +159,37 @@ class Http:
             self._last_write = time.monotonic()
 
     def pages(self, path: str, key: str | None = None, *, allow: Collection[int] = ()) -> list[Any]:
-        """Counts the pages itself, since a `Link` may name another host."""
+        """Return the items on all pages of a list, which each page holds under `key` if given.
+
+        A status in `allow` ends the list. We count the pages, since a `Link` may name another host.
+        """
         parameter, size = self._page_size
+        separator = "&" if "?" in path else "?"
         items: list[Any] = []
         for number in range(1, MAX_PAGES + 1):
-            answer = self.call(
-                "GET",
-                f"{path}{'&' if '?' in path else '?'}{parameter}={size}&page={number}",
-                allow=allow,
-            )
+            url = f"{path}{separator}{parameter}={size}&page={number}"
+            answer = self.call("GET", url, allow=allow)
             if answer.status in allow:
                 return items
-            page = (answer.json[key] if key else answer.json) or []
+            page = answer.json[key] if key else answer.json
+            if not page:
+                return items
             items += page
+
             total = answer.headers.get("x-total-count", "")
             if link := answer.headers.get("link"):
                 has_more = 'rel="next"' in link
             else:
                 has_more = len(page) == size or (total.isdecimal() and len(items) < int(total))
-            if not page or not has_more:
+            if not has_more:
                 return items
         raise refused(f"a list has more than {MAX_PAGES} pages.")
 
     def log_tail(self, path: str) -> str:
-        """Empty if the log has expired, or is out of reach: the job is red all the same."""
+        """Return the end of a CI job's log, or nothing if it has expired or is out of reach.
+
+        The job has failed all the same, so that is no error.
+        """
         try:
             return self._judged(self._follow("GET", path, None, is_log=True), ()).text
         except RateLimited:
@@ -171,11 +198,17 @@ class Http:
             return ""
 
     def limited(self, headers: Mapping[str, str]) -> RateLimited:
-        """Asking again before the time can get a token banned, so we remember it."""
+        """Remember when the rate limit ends, and return the error to raise.
+
+        Asking again before that time can get a token banned.
+        """
         self._limited_until = limit_ends(headers)
+        pause = self._limited_until - time.time()
+        log.info("The forge's rate limit is reached, so it is not asked for %.0f s", pause)
         return RateLimited(self._limited_until)
 
     def _judged(self, answer: Answer, allow: Collection[int]) -> Answer:
+        """Return the answer if it is a success or allowed, and else raise the fitting error."""
         if _is_limited(answer):
             raise self.limited(answer.headers)
         if answer.status < 300 or answer.status in allow:
@@ -183,18 +216,18 @@ class Http:
         why = f"{answer.message} (HTTP {answer.status})".strip()
         if answer.status >= 500:
             raise unreachable(why)
-        raise unauthorised(why) if answer.status in (401, 403) else refused(why)
+        if answer.status in (401, 403):
+            raise unauthorised(why)
+        raise refused(why)
 
     def _follow(self, method: str, path: str, body: object, is_log: bool = False) -> Answer:
+        """Send a request and follow its redirects, but never send a write to another origin."""
         url = self.api + path if path.startswith("/") else path
         deadline = time.monotonic() + self.seconds
         try:
             for _ in range(MAX_REDIRECTS + 1):
                 answer = self._send(method, url, body, deadline, is_log)
-                if (
-                    answer.status not in (301, 302, 303, 307, 308)
-                    or "location" not in answer.headers
-                ):
+                if answer.status not in REDIRECTS or "location" not in answer.headers:
                     return answer
                 url = urljoin(url, answer.headers["location"])
                 if method != "GET" and _origin(url) != _origin(self.api):
@@ -204,9 +237,15 @@ class Http:
         raise unreachable("it redirects without end")
 
     def _send(self, method: str, url: str, body: object, deadline: float, is_log: bool) -> Answer:
-        is_trusted = self._token and _origin(url) == _origin(self.api)
-        headers = {"Authorization": f"Bearer {self._token}"} if is_trusted else {}
-        self._client.cookies.clear()  # they are shared between a host's ports
+        """Send one request, and read its answer within the limits on size and time.
+
+        Of a log, only the end is kept.
+        """
+        headers = {}
+        if self._token and _origin(url) == _origin(self.api):
+            headers["Authorization"] = f"Bearer {self._token}"
+        self._client.cookies.clear()  # They are shared between a host's ports.
+
         content = bytearray()
         with self._client.stream(
             method, url, json=body, headers=headers, timeout=self.seconds
@@ -219,14 +258,17 @@ class Http:
                     raise unreachable("its answer is too long")
                 if time.monotonic() > deadline:
                     raise unreachable("its answer takes too long")
+
         if is_log and len(content) == LOG_TAIL_BYTES:
             del content[: content.find(b"\n", 0, 1000) + 1]  # half a line could hold half a secret
         text = content.decode(errors="replace")
         # A good answer is left whole, since a short token could be any word in it.
-        is_shown = is_log or response.status_code >= 300
-        return Answer(
-            response.status_code, response.headers, self.without_token(text) if is_shown else text
-        )
+        if is_log or response.status_code >= 300:
+            text = self.without_token(text)
+        return Answer(response.status_code, response.headers, text)
 
     def without_token(self, text: str) -> str:
-        return text.replace(self._token, "***") if self._token else text
+        """Return the text with our token masked, so that it may be shown."""
+        if not self._token:
+            return text
+        return text.replace(self._token, "***")

@@ -1,4 +1,7 @@
-"""What we ask of a forge's issues. Calls fail as those in `base.py` do. No pull request is ever returned."""
+"""This is the interface through which we read and write issues on any forge.
+
+Calls fail as those in `base.py` do. No pull request is ever returned as an issue.
+"""
 
 from typing import Protocol
 
@@ -6,25 +9,29 @@ from agent_queue.core.issues.facts import Comment, History, Issue, Links
 
 
 class Tracker(Protocol):
+    """This is a client for one repository's issues."""
+
     def open_issues(self, label: str | None) -> list[Issue]:
-        """With that label, or all. A label that does not exist matches none."""
+        """Return the open issues with that label, or all. An unknown label matches none."""
 
     def changed_since(self, moment: float) -> list[Issue]:
-        """In any state, that moment included."""
+        """Return the issues, in any state, that changed at that moment or after it."""
 
     def issue(self, number: int) -> Issue | None:
-        """None if it was deleted or moved away, or never was one."""
+        """Return the issue, or None if it was deleted or moved away, or never was one."""
 
-    def links(self, number: int) -> Links: ...
+    def links(self, number: int) -> Links:
+        """Return the issues that block this one, and its sub-issues."""
 
-    def history(self, number: int) -> History: ...
+    def history(self, number: int) -> History:
+        """Return who labelled the issue, and when it was last edited."""
 
     def comments(self, number: int) -> list[Comment]: ...
 
     def can_write(self, user: str) -> bool:
-        """False where the forge will not say."""
+        """Return whether the user has write access, and False where the forge will not say."""
 
     def comment(self, number: int, text: str) -> int:
-        """Returns its id."""
+        """Post a comment on the issue, and return its id."""
 
     def set_open(self, number: int, is_open: bool) -> None: ...

@@ -1,1 +1,1 @@
-"""Landing by pull request."""
+"""These are the rules for landing by pull request."""

@@ -1,4 +1,4 @@
-"""What becomes of a pull request's tasks when it is merged or closed."""
+"""This module decides what becomes of a pull request's tasks when it is merged or closed."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class Arrived(NamedTuple):
 
 
 class Undone(NamedTuple):
-    """Someone took it out again before the merge."""
+    """Someone took a task's work out again before the merge."""
 
     work: Work
 
@@ -36,18 +36,21 @@ Fates = Mapping[int, Arrived | Undone | Work]
 
 
 def record_merge(queue: Queue, branch: str, commit: str, fates: Fates) -> None:
+    """Record that a pull request was merged, and complete or requeue each of its tasks."""
     pull = _end(queue, branch, fates)
     if pull is None:
         return
     queue.put_pull(replace(pull, state="merged", merge_commit=commit))
     queue.log("pull_request_merged", detail=pull.url)
+
+    all_arrived = all(isinstance(fate, Arrived) for fate in fates.values())
     for task in pulls.tasks_of(queue, pull):
         if task.status not in FINISHED:
-            _follow_merge(queue, pull, task, fates.get(task.id), all_arrived=_all_arrived(fates))
+            _follow_merge(queue, pull, task, fates.get(task.id), all_arrived)
+
+    # A checkout gets these ticks with the commit.
     for task in map(queue.get, pull.ticked):
-        if (
-            task.status == "completed" and task.source
-        ):  # a checkout gets these ticks with the commit
+        if task.status == "completed" and task.source:
             due_ticks.record(queue, task.id)
     for task_id in pull.reverts:
         undoing.record_revert(queue, task_id, commit)
@@ -55,45 +58,50 @@ def record_merge(queue: Queue, branch: str, commit: str, fates: Fates) -> None:
 
 
 def record_closing(queue: Queue, branch: str, why: str, fates: Fates) -> None:
+    """Record that a pull request was closed unmerged, and leave its tasks for a person to decide.
+
+    A repair task that has no commits yet is cancelled instead.
+    """
     pull = _end(queue, branch, fates)
     if pull is None:
         return
     queue.put_pull(replace(pull, state="closed"))
     queue.log("pull_request_closed", detail=pull.url)
-    tasks = [task for task in pulls.tasks_of(queue, pull) if task.status not in FINISHED]
-    text = f"{pull.url} {why}" + (
-        ". Commits that people added stay there" if pull.kind == "list" else ""
-    )
+
+    text = f"{pull.url} {why}"
+    if pull.kind == "list":
+        text += ". Commits that people added stay there"
+    tasks = _unfinished_tasks(queue, pull)
     for task in tasks:
-        if task.id in pull.repairs and task.id not in fates:
-            lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was closed")
-            continue
-        if task.id in pull.repairs:  # it mends what came before it
-            queue.change(
-                task.id,
-                depends_on=tuple(
-                    other.id for other in tasks if other.id < task.id and other.id in fates
-                ),
-            )
+        if task.id in pull.repairs:
+            if task.id not in fates:
+                lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was closed")
+                continue
+            # A repair builds on the work that came before it.
+            earlier = tuple(other.id for other in tasks if other.id < task.id and other.id in fates)
+            queue.change(task.id, depends_on=earlier)
         inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", text))
-        if isinstance(kept := fates.get(task.id), Work):
+        kept = fates.get(task.id)
+        if isinstance(kept, Work):
             queue.change(task.id, work=kept)
     _stop_what_stood_on_it(queue)
 
 
 def may_reopen(queue: Queue, pull: PullRequest) -> bool:
-    """Until someone has answered for one of its tasks, or another has taken its place."""
-    tasks = [task for task in pulls.tasks_of(queue, pull) if task.status not in FINISHED]
-    is_replaced = pull.kind == "list" and pulls.find(queue, pull.route, None) is not None
-    return (
-        pull.state == "closed"
-        and bool(tasks)
-        and all(task.needs for task in tasks)
-        and not is_replaced
-    )
+    """Return whether we would take a closed pull request up again if a person reopened it.
+
+    We would until someone has answered for one of its tasks, or another has taken its place.
+    """
+    if pull.state != "closed":
+        return False
+    if pull.kind == "list" and pulls.find(queue, pull.route, None) is not None:
+        return False
+    tasks = _unfinished_tasks(queue, pull)
+    return bool(tasks) and all(task.needs for task in tasks)
 
 
 def record_reopening(queue: Queue, branch: str) -> None:
+    """Record that a closed pull request is open again, so that its tasks wait for its merge."""
     pull = queue.ledger.pulls[branch]
     if not may_reopen(queue, pull):
         return
@@ -105,7 +113,10 @@ def record_reopening(queue: Queue, branch: str) -> None:
 
 
 def _end(queue: Queue, branch: str, fates: Fates) -> PullRequest | None:
-    """None if another process has recorded that already."""
+    """Return the open pull request to end, or None if another process has ended it already.
+
+    Raise `busy` if work is being pushed to it, or has been since `fates` was worked out.
+    """
     pull = queue.ledger.pulls[branch]
     if pull.state != "open":
         return None
@@ -118,16 +129,13 @@ def _end(queue: Queue, branch: str, fates: Fates) -> PullRequest | None:
 
 
 def with_commits(queue: Queue, pull: PullRequest) -> list[Task]:
-    tasks = pulls.tasks_of(queue, pull)
-    return [
-        task
-        for task in tasks
-        if task.status not in FINISHED and task.proposal and task.proposal.commit
-    ]
+    """Return the unfinished tasks that have a commit in the pull request."""
+    tasks = _unfinished_tasks(queue, pull)
+    return [task for task in tasks if task.proposal and task.proposal.commit]
 
 
-def _all_arrived(fates: Fates) -> bool:
-    return all(isinstance(fate, Arrived) for fate in fates.values())
+def _unfinished_tasks(queue: Queue, pull: PullRequest) -> list[Task]:
+    return [task for task in pulls.tasks_of(queue, pull) if task.status not in FINISHED]
 
 
 def _follow_merge(
@@ -137,35 +145,40 @@ def _follow_merge(
     fate: Arrived | Undone | Work | None,
     all_arrived: bool,
 ) -> None:
+    """Complete, requeue, hold or cancel a task, by what the merge did with its work.
+
+    A task with no `fate` has no commit, and completes only if all of the others' work has arrived.
+    """
     part = task.proposal
     assert part is not None
     if task.id in pull.repairs and not (task.awaits_merge and fate):
         lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was merged")
     elif isinstance(fate, Undone):
-        inbox.wait_for_person(
-            queue, task.id, Caller(), NeedsPerson("help", f"{pull.url} was merged with it undone")
-        )
+        need = NeedsPerson("help", f"{pull.url} was merged with it undone")
+        inbox.wait_for_person(queue, task.id, Caller(), need)
         queue.change(task.id, work=fate.work, proposal=None)
     elif isinstance(fate, Work) or (fate is None and not all_arrived):
         transition(queue, task.id, "pending", reason="its pull request was merged without it")
         queue.change(task.id, work=fate or Work(), proposal=None)
     elif part.wording != proposals.wording(task):
         queue.change(task.id, proposal=None)
-        steering.add_note(
-            queue, task.id, "Its work for an earlier wording of this task has been merged."
-        )
+        note = "Its work for an earlier wording of this task has been merged."
+        steering.add_note(queue, task.id, note)
     elif fate is None:
         completion.finish(queue, task.id, ACTOR)
     else:
         if fate.span:
-            queue.change(task.id, proposal=replace(part, base=fate.span[0], commit=fate.span[1]))
+            base, commit = fate.span
+            queue.change(task.id, proposal=replace(part, base=base, commit=commit))
         landed = Completion(queue.now, commit=fate.commit, landed_from=part.landed_from)
         completion.finish(queue, task.id, ACTOR, completion=landed)
+
     if queue.get(task.id).status == "completed" and task.source and task.id not in pull.ticked:
         queue.ledger.owed_ticks = (*queue.ledger.owed_ticks, task.id)
 
 
 def _stop_what_stood_on_it(queue: Queue) -> None:
+    """Requeue active tasks that were building on work which has not been merged after all."""
     for task in queue.active():
         if graph.unmet(queue, task) and not steering.is_being_pushed(queue, task.id):
             transition(queue, task.id, "pending", reason="what it depends on has not been merged")

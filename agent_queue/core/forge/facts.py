@@ -1,4 +1,4 @@
-"""What a forge tells us, in the same words for each."""
+"""These types hold what a forge tells us, in the same words for each forge."""
 
 from typing import Literal, NamedTuple
 
@@ -6,7 +6,7 @@ MergeMethod = Literal["merge", "squash", "rebase"]
 
 
 class Rules(NamedTuple):
-    """Of a branch."""
+    """These are the rules that the forge enforces on a branch."""
 
     requires_pull_request: bool  # even if this user's push would be let through
     has_merge_queue: bool
@@ -14,7 +14,7 @@ class Rules(NamedTuple):
 
 
 class Handle(NamedTuple):
-    """Names a pull request."""
+    """This names a pull request in calls to the forge."""
 
     number: int
     node: str  # GitHub's own id; empty elsewhere
@@ -22,17 +22,15 @@ class Handle(NamedTuple):
 
 
 class Look(NamedTuple):
-    """A pull request as it stands."""
+    """This is a pull request as it stands on the forge."""
 
     state: Literal["open", "merged", "closed"]
     head: str  # to be trusted only while it is open
     is_draft: bool
-    checks: Literal[
-        "none", "pending", "red", "green"
-    ]  # statuses and check runs together, on `head`
-    objections: tuple[
-        int, ...
-    ]  # the reviews that ask for changes, each the latest word of someone with write access
+    # Statuses and check runs together, on `head`.
+    checks: Literal["none", "pending", "red", "green"]
+    # The reviews that ask for changes, each the latest word of someone with write access.
+    objections: tuple[int, ...]
     merge_commit: str | None = None  # once it is merged
     is_in_merge_queue: bool = False
     approvals: int = 0
@@ -45,6 +43,8 @@ class FailedJob(NamedTuple):
 
 
 class Remark(NamedTuple):
+    """This is a review's comment on one place in the change."""
+
     path: str
     line: int | None
     text: str
@@ -57,6 +57,9 @@ class Review(NamedTuple):
 
 
 class MergeAnswer(NamedTuple):
-    # "later": the forge has not made up its mind. "refused": a rule, a conflict, or a head that has moved.
+    """The forge answers this when it is asked to merge."""
+
+    # "later": the forge has not made up its mind.
+    # "refused": a rule, a conflict, or a head that has moved.
     word: Literal["accepted", "later", "refused"]
     why: str = ""

@@ -1,4 +1,4 @@
-"""What to do about an open pull request, given what the forge says of it."""
+"""This module decides what to do about an open pull request, given what the forge says of it."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ UPDATE_RETRY_SECONDS = 300
 
 
 class Surroundings(NamedTuple):
+    """The decision needs these facts besides the pull request itself."""
+
     target_tip: str
     is_behind: bool
     rules: Rules | None  # None unless we may merge
@@ -22,15 +24,15 @@ class Surroundings(NamedTuple):
 
 
 class Withdraw(NamedTuple):
-    pass
+    """Close the pull request, since its work is no longer wanted."""
 
 
 class AnswerReviews(NamedTuple):
-    pass
+    """Send the pull request back to an agent, with the reviews that ask for changes."""
 
 
 class AnswerCi(NamedTuple):
-    pass
+    """Find out which CI jobs the pull request breaks, and send it back to an agent with them."""
 
 
 class Update(NamedTuple):
@@ -40,19 +42,22 @@ class Update(NamedTuple):
 
 
 class Merge(NamedTuple):
+    """Ask the forge to merge the pull request."""
+
     method: MergeMethod | None  # None for the merge queue
     circumstances: str
     was_refused: bool
 
 
 class AwaitCi(NamedTuple):
-    pass
+    """Wait a moment, since CI may not have reported on the new commit yet."""
 
 
 Step = Withdraw | AnswerReviews | AnswerCi | Update | Merge | AwaitCi
 
 
 def decide(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -> Step | None:
+    """Return the next step for an open pull request, or None if there is nothing to do now."""
     if _is_unwanted(queue, pull):
         return Withdraw()
     if repairs.is_under_way(queue, pull) or look.is_in_merge_queue:
@@ -63,6 +68,8 @@ def decide(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) ->
         return AnswerCi()
     if any(each.request.pull == pull.branch for each in queue.open_landings()):
         return None
+
+    # If the forge has refused this very merge before, an update is tried first.
     merge = _merge(queue, pull, look, around)
     if isinstance(merge, Merge) and not merge.was_refused:
         return merge
@@ -70,6 +77,7 @@ def decide(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) ->
 
 
 def _is_unwanted(queue: Queue, pull: PullRequest) -> bool:
+    """Return whether its one task is finished, or all of its tasks are cancelled."""
     if isinstance(pull.subject, int):
         return queue.get(pull.subject).status in FINISHED
     own = [task for task in pulls.tasks_of(queue, pull) if task.id not in pull.repairs]
@@ -77,57 +85,61 @@ def _is_unwanted(queue: Queue, pull: PullRequest) -> bool:
 
 
 def _update(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -> Update | None:
+    """Return an update if the target or the branch has moved, unless it was just tried."""
     if look.head == pull.head and not around.is_behind:
         return None
-    attempt, last = Try(f"{look.head} {around.target_tip}", queue.now), pull.last_update
-    if last and last.circumstances == attempt.circumstances:
-        return (
-            None if last.is_final or queue.now - last.at < UPDATE_RETRY_SECONDS else Update(attempt)
-        )
+    attempt = Try(f"{look.head} {around.target_tip}", queue.now)
+    last = pull.last_update
+    if last is None or last.circumstances != attempt.circumstances:
+        return Update(attempt)
+    if last.is_final or queue.now - last.at < UPDATE_RETRY_SECONDS:
+        return None
     return Update(attempt)
 
 
 def _merge(
     queue: Queue, pull: PullRequest, look: Look, around: Surroundings
 ) -> Merge | AwaitCi | None:
+    """Return how to merge the pull request, or None if anything stands in the way."""
     rules = around.rules
-    if (
-        rules is None
-        or look.is_draft
-        or is_draft(queue, pull)
-        or look.objections
-        or look.checks in ("red", "pending")
-    ):
+    if rules is None:
+        return None
+    if look.is_draft or is_draft(queue, pull):
+        return None
+    if look.objections or look.checks in ("red", "pending"):
         return None
     # Without a merge queue, the target would become a combination that nobody has checked.
     if look.head != pull.head or (around.is_behind and not rules.has_merge_queue):
         return None
-    if any(
-        task.status == "cancelled" and task.proposal and task.proposal.commit
-        for task in pulls.tasks_of(queue, pull)
-    ):
-        return None
+    for task in pulls.tasks_of(queue, pull):
+        if task.status == "cancelled" and task.proposal and task.proposal.commit:
+            return None
     if look.checks == "none" and queue.now - pull.changed_at < CI_GRACE_SECONDS:
         return AwaitCi()
-    circumstances, last = f"{look.head} {look.checks} {look.approvals}", pull.last_merge
-    is_repeated = last is not None and last.circumstances == circumstances
-    if is_repeated and last and last.is_final:  # a merge queue has thrown it out
+
+    circumstances = f"{look.head} {look.checks} {look.approvals}"
+    method = None if rules.has_merge_queue else _method(pull, rules)
+    last = pull.last_merge
+    if last is None or last.circumstances != circumstances:
+        return Merge(method, circumstances, was_refused=False)
+    if last.is_final:  # A merge queue has thrown it out.
         return None
-    return Merge(
-        None if rules.has_merge_queue else _method(pull, rules), circumstances, is_repeated
-    )
+    return Merge(method, circumstances, was_refused=True)
 
 
 def _method(pull: PullRequest, rules: Rules) -> MergeMethod:
-    """A list keeps its commit for each task, where the repository allows that."""
-    liked: tuple[MergeMethod, ...] = (
-        ("merge", "rebase", "squash") if pull.kind == "list" else ("squash", "merge", "rebase")
-    )
-    return next((method for method in liked if method in rules.merge_methods), liked[0])
+    """Return the best merge method that is allowed. A list keeps a commit for each task."""
+    preferred: tuple[MergeMethod, ...] = ("squash", "merge", "rebase")
+    if pull.kind == "list":
+        preferred = ("merge", "rebase", "squash")
+    for method in preferred:
+        if method in rules.merge_methods:
+            return method
+    return preferred[0]
 
 
 def is_draft(queue: Queue, pull: PullRequest) -> bool:
-    """A list's is, until nothing of its lists is left to do."""
+    """Return whether this is a list's pull request, and its lists still have work to do."""
     if pull.kind != "list":
         return False
     own = pulls.tasks_of(queue, pull)
@@ -141,11 +153,12 @@ def _list_of(task: Task) -> str | None:
 
 
 def _is_left_to_do(task: Task) -> bool:
+    """Return whether the task still needs an agent, and has not been set aside in its list."""
     is_set_aside = task.hold in (HeldByMark(), HeldByGoal()) and task.proposal is None
     return not (task.goal or task.awaits_merge or task.status in FINISHED or is_set_aside)
 
 
 def record_merge_request(queue: Queue, branch: str, circumstances: str, was_accepted: bool) -> None:
-    queue.put_pull(
-        replace(queue.ledger.pulls[branch], last_merge=Try(circumstances, queue.now, was_accepted))
-    )
+    """Record that the forge was asked to merge, so that the same request is recognised later."""
+    attempt = Try(circumstances, queue.now, was_accepted)
+    queue.put_pull(replace(queue.ledger.pulls[branch], last_merge=attempt))

@@ -1,4 +1,4 @@
-"""Work that has reached a pull request, and now waits for its merge."""
+"""This module tracks work that has reached a pull request, and now waits for its merge."""
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import pulls
@@ -16,22 +16,27 @@ WAITS = "pull_request"
 
 
 def wording(task: Task) -> str:
+    """Return a digest of what the task asks, to tell at the merge whether it was reworded."""
     return digest(steering.meaning(task))
 
 
 def record_push(queue: Queue, request: LandingRequest, merged: Merged) -> None:
+    """Record that work was pushed to its pull request, and let its task wait for the merge."""
     assert merged.pull is not None
     pull = queue.ledger.pulls[merged.pull]
     pull = replace(
         pull,
         state="open",
         changed_at=queue.now,
-        head=merged.commit if merged.base else pull.head,  # without a base, someone else pushed it
         route=replace(pull.route, confined=pull.route.confined or request.route.confined),
         has_branches=pull.has_branches or not (request.task or request.is_update),
-        reverts=(*pull.reverts, request.reverts) if request.reverts else pull.reverts,
     )
+    if merged.base:  # Without a base, someone else pushed it.
+        pull = replace(pull, head=merged.commit)
+    if request.reverts:
+        pull = replace(pull, reverts=(*pull.reverts, request.reverts))
     queue.put_pull(pull)
+
     if request.task:
         landed_from = request.head if request.delete_branch else None
         part = Proposal(
@@ -41,6 +46,7 @@ def record_push(queue: Queue, request: LandingRequest, merged: Merged) -> None:
 
 
 def record_ticks(queue: Queue, branch: str, task_ids: tuple[int, ...]) -> None:
+    """Record that the pull request ticks these tasks' boxes in their lists."""
     pull = queue.ledger.pulls[branch]
     queue.put_pull(replace(pull, ticked=(*pull.ticked, *task_ids)))
 
@@ -48,56 +54,61 @@ def record_ticks(queue: Queue, branch: str, task_ids: tuple[int, ...]) -> None:
 def wait_for_merge(
     queue: Queue, task_id: int, pull: PullRequest, part: Proposal, result: str | None
 ) -> Task:
+    """End the task's claim, and leave it `merging` until its pull request is merged."""
     agent = queue.get(task_id).agent
-    transition(queue, task_id, "pending", despite_goals=True)  # which ends its claim
-    task = transition(
-        queue, task_id, "merging", reason="it waits for its pull request to be merged"
-    )
+    transition(queue, task_id, "pending", despite_goals=True)  # This ends its claim.
+    reason = "it waits for its pull request to be merged"
+    task = transition(queue, task_id, "merging", reason=reason)
     queue.log("proposed", task_id, agent, pull.url or pull.branch)
+
+    proposal = replace(
+        part,
+        url=pull.url,
+        wording=wording(task),
+        waits=True,
+        carries_dependants=pull.kind == "list",
+    )
+    work = Work(
+        clone=task.work.clone,
+        message=task.work.message,
+        confined=task.work.confined,
+        conversation=task.work.conversation,
+    )
+    result = tail_of(result, completion.MAX_RESULT_BYTES) if result else task.result
     return queue.change(
-        task_id,
-        proposal=replace(
-            part,
-            url=pull.url,
-            wording=wording(task),
-            waits=True,
-            carries_dependants=pull.kind == "list",
-        ),
-        result=tail_of(result, completion.MAX_RESULT_BYTES) if result else task.result,
-        failure=None,
-        delay=None,
-        work=Work(
-            clone=task.work.clone,
-            message=task.work.message,
-            confined=task.work.confined,
-            conversation=task.work.conversation,
-        ),
+        task_id, proposal=proposal, result=result, failure=None, delay=None, work=work
     )
 
 
 def complete_unchanged(queue: Queue, task_id: int, caller: Caller, result: str | None) -> Task:
-    """Its agent found nothing to do. If it looked at a pull request, that holds only once this is merged."""
+    """Complete a task whose agent found nothing to do.
+
+    If the agent looked at a pull request, that holds only once it is merged, so the task waits.
+    """
     task = queue.get(task_id)
     pull = seen_by(queue, task)
     if pull is None:
         return completion.complete(queue, task_id, caller, result)
     authorise(task, caller)
-    earlier = task.proposal if task.proposal and task.proposal.pull == pull.branch else None
-    return wait_for_merge(queue, task_id, pull, earlier or Proposal(pull.branch), result)
+    if task.proposal and task.proposal.pull == pull.branch:
+        return wait_for_merge(queue, task_id, pull, task.proposal, result)
+    return wait_for_merge(queue, task_id, pull, Proposal(pull.branch), result)
 
 
 def seen_by(queue: Queue, task: Task) -> PullRequest | None:
-    """The open pull request on which the task's agent starts."""
-    own = (
-        pull
-        for pull in pulls.open_ones(queue)
-        if task.proposal and task.proposal.pull == pull.branch
-    )
-    lists = (pull for pull in pulls.open_ones(queue) if pull.kind == "list")
-    return next(own, None) or next(lists, None)
+    """Return the open pull request on which the task's agent starts: its own, or else a list's."""
+    open_pulls = pulls.open_ones(queue)
+    for pull in open_pulls:
+        if task.proposal and task.proposal.pull == pull.branch:
+            return pull
+    for pull in open_pulls:
+        if pull.kind == "list":
+            return pull
+    return None
 
 
 def require_not_waiting(task: Task) -> None:
+    """Raise if the task only waits for its pull request to be merged."""
     if task.proposal and task.awaits_merge:
         where = task.proposal.url or task.proposal.pull
         raise QueueError(

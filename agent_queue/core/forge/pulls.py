@@ -1,4 +1,4 @@
-"""Which pull request a piece of work belongs to."""
+"""This module finds or reserves the pull request that a piece of work belongs to."""
 
 import posixpath
 
@@ -19,13 +19,17 @@ def open_ones(queue: Queue) -> list[PullRequest]:
 
 
 def needs_token(queue: Queue, land: Land) -> bool:
-    """Then the forge's token is ours, and is kept from agents and checks."""
+    """Return whether we use the forge's token, which is then kept from agents and checks."""
     return land != "push" or bool(queue.ledger.issues)
 
 
 def mode_in_use(queue: Queue) -> Land | None:
-    """Work goes on landing as it has, for as long as some of it waits in a pull request."""
-    return next((pull.route.land for pull in reversed(open_ones(queue))), None)
+    """Return the landing mode of the newest open pull request, if there is one.
+
+    Work goes on landing as it has, for as long as some of it waits in a pull request.
+    """
+    open_pulls = open_ones(queue)
+    return open_pulls[-1].route.land if open_pulls else None
 
 
 def tasks_of(queue: Queue, pull: PullRequest) -> list[Task]:
@@ -34,49 +38,64 @@ def tasks_of(queue: Queue, pull: PullRequest) -> list[Task]:
     )
 
 
+def own_task(queue: Queue, pull: PullRequest) -> Task | None:
+    """Return the task that the pull request was opened for, if it is for a single task."""
+    for task in tasks_of(queue, pull):
+        if task.id == pull.subject:
+            return task
+    return None
+
+
 def find(queue: Queue, route: Route, task: Task | None, branch: str = "") -> PullRequest | None:
+    """Return the live pull request that takes the work of this task or branch, if there is one."""
     if route.land == "push":
         return None
-    own = queue.ledger.pulls.get(task.proposal.pull) if task and task.proposal else None
-    if own and own.is_live:
-        return own
-    live = (
-        pull
-        for pull in queue.ledger.pulls.values()
-        if pull.is_live and pull.route.target == route.target
-    )
-    if route.land == "pr":
-        return next((pull for pull in live if pull.kind == "list"), None)
-    return next(
-        (
-            pull
-            for pull in live
-            if (pull.kind, pull.subject) == ("single", task.id if task else branch)
-        ),
-        None,
-    )
+    if task and task.proposal:
+        own = queue.ledger.pulls.get(task.proposal.pull)
+        if own and own.is_live:
+            return own
+
+    subject = task.id if task else branch
+    for pull in queue.ledger.pulls.values():
+        if not pull.is_live or pull.route.target != route.target:
+            continue
+        if route.land == "pr":
+            if pull.kind == "list":
+                return pull
+        elif pull.kind == "single" and pull.subject == subject:
+            return pull
+    return None
 
 
 def of_request(queue: Queue, request: LandingRequest) -> PullRequest | None:
+    """Return the live pull request that a landing goes to, if there is one yet."""
     if request.pull:
         named = queue.ledger.pulls.get(request.pull)
-        return named if named and named.is_live else None
-    return find(
-        queue, request.route, queue.find(request.task) if request.task else None, request.branch
-    )
+        if named and named.is_live:
+            return named
+        return None
+    task = queue.find(request.task) if request.task else None
+    return find(queue, request.route, task, request.branch)
 
 
 def builds_on(queue: Queue, route: Route, task: Task | None) -> Route:
-    """The route, led to the branch that holds what this work must start from."""
+    """Return the route to the branch that this work must start from.
+
+    That is the branch of its pull request while that is open, and otherwise the target.
+    """
     pull = find(queue, route, task)
-    return to_branch(route, pull) if pull and pull.state == "open" else route
+    if pull and pull.state == "open":
+        return to_branch(route, pull)
+    return route
 
 
 def to_branch(route: Route, pull: PullRequest) -> Route:
+    """Return the route changed to push straight to the pull request's branch."""
     return replace(route, target=pull.branch, land="push")
 
 
 def can_share_a_check(queue: Queue, request: LandingRequest) -> bool:
+    """Return whether the landing may be checked in one batch with others for the same branch."""
     if request.route.land == "push":
         return True
     pull = of_request(queue, request)
@@ -85,7 +104,10 @@ def can_share_a_check(queue: Queue, request: LandingRequest) -> bool:
 
 
 def place(queue: Queue, request: LandingRequest) -> PullRequest | None:
-    """The pull request that it goes to, which is reserved if there is none. None if the one that it names has ended."""
+    """Return the pull request that a landing goes to, and reserve one if there is none.
+
+    Return None if the landing names a pull request that has ended.
+    """
     pull = of_request(queue, request)
     if pull or request.pull:
         return pull
@@ -99,29 +121,34 @@ def place(queue: Queue, request: LandingRequest) -> PullRequest | None:
 
 
 def reserve(queue: Queue, kind: Kind, route: Route, subject: int | str, name: str) -> PullRequest:
-    """Its branch has a name that is never used again, since after a squash the old one would bring old commits back."""
+    """Record a pull request that is yet to be pushed, and forget those that ended long ago.
+
+    Its branch has a name that is never used again, since after a squash the old one would bring old
+    commits back.
+    """
     for pull in list(queue.ledger.pulls.values()):
         if pull.state != "open" and queue.now - pull.changed_at > KEPT_SECONDS:
             del queue.ledger.pulls[pull.branch]
-    branch = f"{PREFIX}{slug(name) or kind}-{digest(queue.now, queue.ledger.last_landing)[:6]}"
-    return queue.put_pull(
-        PullRequest(branch, kind, replace(route, prove=False), queue.now, subject)
-    )
+
+    suffix = digest(queue.now, queue.ledger.last_landing)[:6]
+    branch = f"{PREFIX}{slug(name) or kind}-{suffix}"
+    reserved = PullRequest(branch, kind, replace(route, prove=False), queue.now, subject)
+    return queue.put_pull(reserved)
 
 
 def record_opening(queue: Queue, branch: str, opened: Opened, posted: str) -> None:
+    """Record that the forge has opened the pull request, and give its tasks the address."""
     pull = queue.ledger.pulls[branch]
     if pull.opened:
         return
     queue.put_pull(replace(pull, opened=opened, posted=posted))
     for task in tasks_of(queue, pull):
-        queue.change(task.id, proposal=task.proposal and replace(task.proposal, url=opened.url))
-    queue.log(
-        "pull_request_opened",
-        pull.subject if isinstance(pull.subject, int) else None,
-        detail=opened.url,
-    )
+        assert task.proposal is not None
+        queue.change(task.id, proposal=replace(task.proposal, url=opened.url))
+    task_id = pull.subject if isinstance(pull.subject, int) else None
+    queue.log("pull_request_opened", task_id, detail=opened.url)
 
 
 def record_posting(queue: Queue, branch: str, posted: str) -> None:
+    """Record the digest of the description that the forge now shows, so that it is sent once."""
     queue.put_pull(replace(queue.ledger.pulls[branch], posted=posted))

@@ -1,5 +1,6 @@
-"""Sending a pull request back to an agent."""
+"""This module sends a pull request back to an agent, to fix CI, a review or a conflict."""
 
+import logging
 from collections.abc import Sequence
 
 from agent_queue.core import attempt_blame
@@ -16,6 +17,8 @@ from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.tasks.transitions import transition
 from agent_queue.core.text import clipped, listing, one_line, printable, tail_of
 
+log = logging.getLogger(__name__)
+
 ACTOR = "forge"
 MAX_ROUNDS = 3
 MAX_JOBS = 5
@@ -25,7 +28,7 @@ URGENT = 9
 
 
 def is_under_way(queue: Queue, pull: PullRequest) -> bool:
-    """The next news waits until this has been seen to."""
+    """Return whether a task of the pull request is being worked on. Further news waits for it."""
     return any(
         not task.awaits_merge and task.status not in FINISHED
         for task in pulls.tasks_of(queue, pull)
@@ -33,90 +36,88 @@ def is_under_way(queue: Queue, pull: PullRequest) -> bool:
 
 
 def for_red_jobs(queue: Queue, branch: str, head: str, jobs: Sequence[FailedJob]) -> None:
-    """`jobs` are those that pass on the target."""
+    """Send the pull request back with the logs of the CI jobs that fail, once for each head.
+
+    `jobs` are those that pass on the target.
+    """
     pull = queue.ledger.pulls[branch]
     if pull.answered_head == head or is_under_way(queue, pull):
         return
     pull = queue.put_pull(replace(pull, answered_head=head))
-    logs = [
-        f"{one_line(job.name)} {one_line(job.url)}\n{_indented(tail_of(job.log, LOG_BYTES))}"
-        for job in jobs
-    ]
-    note = "\n".join(["CI fails on the pull request.", *logs[:MAX_JOBS]])
-    _next_round(
-        queue,
-        pull,
-        "Mend what CI found",
-        f"CI is red: {listing(one_line(job.name) for job in jobs)}",
-        note,
-    )
+
+    lines = ["CI fails on the pull request."]
+    for job in jobs[:MAX_JOBS]:
+        lines.append(f"{one_line(job.name)} {one_line(job.url)}")
+        lines.append(_indented(tail_of(job.log, LOG_BYTES)))
+    why = f"CI is red: {listing(one_line(job.name) for job in jobs)}"
+    _next_round(queue, pull, "Fix what CI found", why, "\n".join(lines))
 
 
 def for_reviews(queue: Queue, branch: str, reviews: dict[int, Review]) -> None:
+    """Send the pull request back with those reviews that no agent has been given yet."""
     pull = queue.ledger.pulls[branch]
     fresh = [review for number, review in reviews.items() if number not in pull.answered_reviews]
     if not fresh or is_under_way(queue, pull):
         return
     pull = queue.put_pull(replace(pull, answered_reviews=(*pull.answered_reviews, *reviews)))
+
     lines = []
     for review in fresh:
         lines.append(f"{review.author} asks for changes to the pull request: {review.text}".strip())
-        lines += [
-            f"- {path}{f':{line}' if line else ''}: {text}" for path, line, text in review.remarks
-        ]
+        for path, line, text in review.remarks:
+            place = f"{path}:{line}" if line else path
+            lines.append(f"- {place}: {text}")
     why = f"{listing(review.author for review in fresh)} asks for changes"
-    _next_round(
-        queue,
-        pull,
-        "Make the changes that a review asks for",
-        why,
-        clipped(printable("\n".join(lines)), MAX_REVIEW),
-    )
+    note = clipped(printable("\n".join(lines)), MAX_REVIEW)
+    _next_round(queue, pull, "Make the changes that a review asks for", why, note)
 
 
 def for_failed_update(queue: Queue, branch: str | None, outcome: LandingResult) -> None:
+    """Send the pull request back if it conflicts with the newest target, or fails with it."""
     pull = queue.ledger.pulls.get(branch or "")
     if pull is None or pull.state != "open" or is_under_way(queue, pull):
         return
     target = pull.route.target
     if isinstance(outcome, Conflicted):
         why = f"it conflicts with {target} in {listing(outcome.files)}"
-        note = f"The newest {target} is merged in here, and {why}. Keep the intent of both sides, and remove every marker."
+        note = (
+            f"The newest {target} is merged in here, and {why}. "
+            "Keep the intent of both sides, and remove every marker."
+        )
     elif isinstance(outcome, CheckFailed):
         why = f"the check fails with the newest {target}"
         failure = _indented(attempt_blame.what_failed(outcome.log))
         note = f"The newest {target} is merged in here, and the check now fails:\n{failure}"
     else:
         return
-    pull = queue.put_pull(
-        replace(pull, last_update=pull.last_update and replace(pull.last_update, is_final=True))
-    )
+
+    if pull.last_update:
+        pull = replace(pull, last_update=replace(pull.last_update, is_final=True))
+    pull = queue.put_pull(pull)
     task = _send_back(queue, pull, f"Bring the pull request up to date with {target}", why, note)
     queue.change(task.id, work=replace(task.work, takes_in_target=True))
+    log.info("Sending %s back as task %d, since %s", pull.url, task.id, why)
 
 
 def _next_round(queue: Queue, pull: PullRequest, title: str, why: str, note: str) -> None:
+    """Send the pull request back and count the round. After too many, ask a person instead."""
     task = _send_back(queue, pull, title, why, note)
-    is_spent = pull.rounds >= MAX_ROUNDS
-    queue.put_pull(
-        replace(queue.ledger.pulls[pull.branch], rounds=0 if is_spent else pull.rounds + 1)
-    )
-    if is_spent:
-        text = f"{pull.url} has been sent back {MAX_ROUNDS} times, and now {why}"
-        inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", text))
+    updated = queue.ledger.pulls[pull.branch]
+    if pull.rounds < MAX_ROUNDS:
+        queue.put_pull(replace(updated, rounds=pull.rounds + 1))
+        return
+    queue.put_pull(replace(updated, rounds=0))
+    text = f"{pull.url} has been sent back {MAX_ROUNDS} times, and now {why}"
+    inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", text))
 
 
 def _send_back(queue: Queue, pull: PullRequest, title: str, why: str, note: str) -> Task:
-    """To its own task, if it has one. The text is a note, so that a file which a log names is not thereby allowed."""
-    own = next(
-        (
-            task
-            for task in pulls.tasks_of(queue, pull)
-            if task.id == pull.subject and task.awaits_merge
-        ),
-        None,
-    )
-    if own:
+    """Requeue the pull request's own task, or else create an urgent one, and return it.
+
+    The text goes in a note, so that a file which a log names is not thereby allowed.
+    """
+    own = pulls.own_task(queue, pull)
+    if own and own.awaits_merge:
         task = transition(queue, own.id, "pending", reason=why, despite_goals=True)
     else:
         task = editing.create(queue, ACTOR, Wording(title=title, priority_level=URGENT))

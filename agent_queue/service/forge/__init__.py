@@ -1,1 +1,1 @@
-"""Opening and following pull requests."""
+"""This package opens pull requests, and follows them until they end."""

@@ -1,7 +1,12 @@
-"""One pass over our pull requests. Any process may make one, and a kill at any point loses nothing."""
+"""This module makes one pass over our pull requests, and takes the next step for each.
 
+Any process may make a pass, and a kill at any point loses nothing.
+"""
+
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +27,7 @@ from agent_queue.core.landing import upkeep
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.pull_request import Opened, PullRequest
 from agent_queue.core.queue import Queue
+from agent_queue.core.text import listing
 from agent_queue.forge.base import Address
 from agent_queue.git.command import Git
 from agent_queue.service import transaction
@@ -31,19 +37,37 @@ from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.system.locks import locked
 
+log = logging.getLogger(__name__)
+
 RULES_SECONDS = 600  # for which a branch's rules are taken to stay the same
 FIRST_QUIET_SECONDS = 60
+_STOP_THE_PASS = ("forge_limited", "forge_auth", "forge_unreachable", "remote_unreachable")
 
 
 class Quiet(NamedTuple):
+    """A head's CI jobs are not asked about before `until`, after a wait of `pause` seconds."""
+
     until: float
     pause: float
+
+
+class _RefusedMerge(NamedTuple):
+    """The forge has refused this merge before, and may be asked again."""
+
+    pull: PullRequest
+    look: Look
+    step: Merge
+
+    @property
+    def last_asked_at(self) -> float:
+        return self.pull.last_merge.at if self.pull.last_merge else 0
 
 
 _quiet: dict[str, Quiet] = {}  # heads that are red through no fault of their own
 
 
 def followed(queue: Queue) -> list[PullRequest]:
+    """Return the pull requests that are open, or that a person may still reopen."""
     return [
         pull
         for pull in queue.ledger.pulls.values()
@@ -52,11 +76,12 @@ def followed(queue: Queue) -> list[PullRequest]:
 
 
 def is_needed(queue: Queue) -> bool:
+    """Return whether there is a pull request to follow, or a tick to propose in one."""
     return bool(followed(queue) or queue.ledger.owed_ticks)
 
 
 def look(project: Project) -> bool:
-    """True if the forge is about to have news, such as whether it will merge."""
+    """Make a pass, and return whether the forge is about to have news, such as of a merge."""
     if not is_needed(project.store.read()):
         return False
     with locked(project.folder / "forge.lock"):
@@ -64,56 +89,63 @@ def look(project: Project) -> bool:
 
 
 class Pass:
+    """This is one pass over the pull requests, with what it has learnt on the way."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.forge = access.forge_of(project)
         self.expects_news = False
         self._tips: dict[str, str] = {}
         self._red_anyway: dict[str, set[str]] = {}
-        self._refused: list[tuple[PullRequest, Look, Merge]] = []
+        self._refused: list[_RefusedMerge] = []
 
     def run(self) -> bool:
+        """Open the new pull requests and act on all. Return whether news is expected soon."""
         for pull in followed(self.project.store.read()):
             if pull.opened is None:
-                self._apart(self._open, pull)
-        before = [pull for pull in followed(self.project.store.read()) if pull.opened]
-        looks = self.forge.look([_handle(pull) for pull in before]) if before else {}
-        # Merges first, since they outdate the others.
-        for pull in sorted(before, key=lambda pull: looks[_handle(pull).number].state != "merged"):
-            self._apart(lambda pull: self._see_to(pull, looks[_handle(pull).number]), pull)
-        if self._refused:  # one at each pass, to spare the rate limit
-            oldest = min(
-                self._refused, key=lambda each: each[0].last_merge.at if each[0].last_merge else 0
-            )
-            self._merge(*oldest)
+                with self._trouble_contained(pull):
+                    self._open(pull)
+
+        opened = [pull for pull in followed(self.project.store.read()) if pull.opened]
+        looks = self.forge.look([_handle(pull) for pull in opened]) if opened else {}
+        # Merges come first, since they outdate the others.
+        opened.sort(key=lambda pull: looks[_handle(pull).number].state != "merged")
+        for pull in opened:
+            with self._trouble_contained(pull):
+                self._see_to(pull, looks[_handle(pull).number])
+
+        if self._refused:  # Only one is tried again at each pass, to spare the rate limit.
+            oldest = min(self._refused, key=lambda refused: refused.last_asked_at)
+            self._merge(oldest.pull, oldest.look, oldest.step)
         tick_requests.propose(self.project)
         return self.expects_news
 
-    def _apart(self, action: Callable[[PullRequest], None], pull: PullRequest) -> None:
-        """One pull request's trouble stops no other."""
+    @contextmanager
+    def _trouble_contained(self, pull: PullRequest) -> Iterator[None]:
+        """Keep one pull request's error from stopping the others, unless it would hit them all."""
         try:
-            action(pull)
+            yield
         except QueueError as error:
-            if error.code in (
-                "forge_limited",
-                "forge_auth",
-                "forge_unreachable",
-                "remote_unreachable",
-            ):
+            if error.code in _STOP_THE_PASS:
                 raise
-            self.expects_news |= error.code in ("busy", pulls.GONE)
-            if error.code not in ("busy", pulls.GONE):
+            if error.code in ("busy", pulls.GONE):
+                self.expects_news = True
+            else:
                 self.project.notify_once(f"{pull.url or pull.branch}: {error.message}")
 
     def _open(self, pull: PullRequest) -> None:
+        """Open a pull request on the forge for a branch that has been pushed, and record it."""
         text = descriptions.of(self.project, self.project.store.read(), pull)
         opened = Opened(*self.forge.open_pull(pull.branch, pull.route.target, *text))
         self.project.store.update(
             lambda queue: pulls.record_opening(queue, pull.branch, opened, text.digest)
         )
+        log.info("Opened %s, to merge %s into %s", opened.url, pull.branch, pull.route.target)
 
     def _see_to(self, seen: PullRequest, look: Look) -> None:
+        """Record that the pull request was reopened, merged or closed, or take its next step."""
         if seen.state == "closed" and look.state != "closed":
+            log.info("%s was closed, and the forge now shows it as %s", seen.url, look.state)
             self.project.store.update(lambda queue: endings.record_reopening(queue, seen.branch))
         pull = self.project.store.read().ledger.pulls[seen.branch]
         if pull.state != "open":
@@ -129,6 +161,7 @@ class Pass:
                 self._take_step(pull.branch, look)
 
     def _describe(self, pull: PullRequest, look: Look) -> Look:
+        """Update the description on the forge if it has changed, and return the look after that."""
         text = descriptions.of(self.project, self.project.store.read(), pull)
         if text.digest == pull.posted:
             return look
@@ -139,108 +172,139 @@ class Pass:
         return look._replace(is_draft=text.is_draft)
 
     def _is_current(self, pull: PullRequest, look: Look) -> bool:
-        """A forge takes a moment to hear of a push."""
+        """Return whether the forge shows the branch's real head, as it may lag after a push."""
         if look.head == pull.head and self.project.repository.git.commit_of(look.head):
             return True
-        is_current = (
-            pull_branches.tip(self.project, pulls.to_branch(self._route(pull), pull)) == look.head
-        )
-        self.expects_news |= not is_current
-        return is_current
+        route = pulls.to_branch(self._route(pull), pull)
+        if pull_branches.tip(self.project, route) == look.head:
+            return True
+        self.expects_news = True
+        return False
 
     def _take_step(self, branch: str, look: Look) -> None:
-        project, queue = self.project, self.project.store.read()
+        """Decide what an open pull request needs next, and do it."""
+        project = self.project
+        queue = project.store.read()
         pull = queue.ledger.pulls[branch]
-        tip = self._target_tip(pull)
-        is_behind = not _contains(project.root, look.head, tip)
-        may_merge = project.settings.auto_merge and look.checks in ("green", "none")
-        rules = self._rules_for(pull) if may_merge else None
-        is_quiet = look.head in _quiet and time.time() < _quiet[look.head].until
-        step = next_step.decide(
-            queue, pull, look, Surroundings(tip, is_behind, rules, not is_quiet)
-        )
+        around = self._surroundings(pull, look)
+        tip = around.target_tip
+
+        step = next_step.decide(queue, pull, look, around)
         match step:
             case Withdraw():
+                log.info("Closing %s, since its work is no longer wanted", pull.url)
                 self.forge.close_pull(_handle(pull))
                 Settlement(project, pull).closed()
             case AnswerReviews():
-                fresh = (
+                fresh = [
                     number for number in look.objections if number not in pull.answered_reviews
-                )
+                ]
                 reviews = {number: self.forge.review(_handle(pull), number) for number in fresh}
+                log.info("Sending %s back: %d new reviews ask for changes", pull.url, len(fresh))
                 transaction.decide(project, repairs.for_reviews, branch, reviews)
             case AnswerCi():
-                self._answer_ci(branch, look.head, tip)
+                self._answer_ci(pull, look.head, tip)
             case Update(attempt):
+                why = "the target has moved" if around.is_behind else "someone else pushed to it"
+                log.info("Checking %s again, since %s", pull.url, why)
+                route = self._route(pull)
                 transaction.decide(
-                    project,
-                    upkeep.request_update,
-                    branch,
-                    attempt,
-                    tip,
-                    self._route(pull),
-                    project.clone,
+                    project, upkeep.request_update, branch, attempt, tip, route, project.clone
                 )
             case Merge(was_refused=True):
-                self._refused.append((pull, look, step))
+                self._refused.append(_RefusedMerge(pull, look, step))
             case Merge():
                 self._merge(pull, look, step)
             case AwaitCi():
                 self.expects_news = True
 
-    def _answer_ci(self, branch: str, head: str, tip: str) -> None:
+    def _surroundings(self, pull: PullRequest, look: Look) -> Surroundings:
+        """Gather what the next step depends on. Rules are read only if a merge is possible."""
+        tip = self._target_tip(pull)
+        is_behind = not _contains(self.project.root, look.head, tip)
+        rules = None
+        if self.project.settings.auto_merge and look.checks in ("green", "none"):
+            rules = self._rules_for(pull)
+        is_quiet = look.head in _quiet and time.time() < _quiet[look.head].until
+        return Surroundings(tip, is_behind, rules, may_ask_about_jobs=not is_quiet)
+
+    def _answer_ci(self, pull: PullRequest, head: str, tip: str) -> None:
+        """Send the pull request back for the CI jobs that fail on it, and not on the target."""
         if tip not in self._red_anyway:
             self._red_anyway[tip] = {job.name for job in self.forge.failed_jobs(tip)}
-        own = (job for job in self.forge.failed_jobs(head) if job.name not in self._red_anyway[tip])
-        if jobs := [job._replace(log=self.project.redact(job.log)) for job in own]:
-            transaction.decide(self.project, repairs.for_red_jobs, branch, head, jobs)
-        else:  # another job may fail yet
-            pause = 2 * _quiet.get(head, Quiet(0, FIRST_QUIET_SECONDS / 2)).pause
-            _quiet[head] = Quiet(time.time() + pause, pause)
+        jobs = [
+            job._replace(log=self.project.redact(job.log))
+            for job in self.forge.failed_jobs(head)
+            if job.name not in self._red_anyway[tip]
+        ]
+        if jobs:
+            names = listing(job.name for job in jobs)
+            log.info("Sending %s back: CI fails there, and not on the target: %s", pull.url, names)
+            transaction.decide(self.project, repairs.for_red_jobs, pull.branch, head, jobs)
+            return
+
+        # Another job may fail yet, so we ask again, but ever more seldom.
+        pause = 2 * _quiet[head].pause if head in _quiet else FIRST_QUIET_SECONDS
+        _quiet[head] = Quiet(time.time() + pause, pause)
+        log.info("%s is red, but breaks no job itself. Asking again in %d s", pull.url, pause)
 
     def _merge(self, pull: PullRequest, look: Look, step: Merge) -> None:
+        """Ask the forge to merge the pull request, unless the target has just moved."""
         # No forge can pin the base, so this is as late as we can look.
         tip = self.project.repository.tip(self._route(pull))
         if step.method and not _contains(self.project.root, look.head, tip):
+            log.info("Not merging %s yet, since the target has just moved", pull.url)
             self.expects_news = True
             return
+
         answer = self.forge.merge(_handle(pull), look.head, step.method)
-        self.expects_news |= answer.word == "later" or (
-            answer.word == "accepted" and step.method is not None
-        )
-        if answer.word == "refused":
+        if answer.word == "later":
+            self.expects_news = True
+            return
+
+        is_accepted = answer.word == "accepted"
+        if is_accepted:
+            method = step.method or "its merge queue"
+            log.info("The forge merges %s by %s (CI: %s)", pull.url, method, look.checks)
+            if step.method is not None:
+                self.expects_news = True
+        else:
+            if not step.was_refused:
+                log.info("The forge refuses to merge %s: %s", pull.url, answer.why)
             self.project.notify_once(f"{pull.url} cannot be merged yet: {answer.why}")
-        if answer.word != "later":
-            is_accepted = answer.word == "accepted"
-            transaction.decide(
-                self.project,
-                next_step.record_merge_request,
-                pull.branch,
-                step.circumstances,
-                is_accepted,
-            )
+        transaction.decide(
+            self.project,
+            next_step.record_merge_request,
+            pull.branch,
+            step.circumstances,
+            is_accepted,
+        )
 
     def _route(self, pull: PullRequest) -> Route:
+        """Return the pull request's route, with this clone's name for the remote."""
         return routes.through_our_remote(self.project, pull.route)
 
     def _target_tip(self, pull: PullRequest) -> str:
+        """Return the tip of the pull request's target, which is fetched once for each pass."""
         if pull.route.target not in self._tips:
             self._tips[pull.route.target] = self.project.repository.tip(self._route(pull))
         return self._tips[pull.route.target]
 
     def _rules_for(self, pull: PullRequest) -> Rules:
-        return _rules(
-            access.require_address(self.project), pull.route.target, time.time() // RULES_SECONDS
-        )
+        """Return the rules of the pull request's target, as they were read in the last minutes."""
+        period = time.time() // RULES_SECONDS
+        return _rules(access.require_address(self.project), pull.route.target, period)
 
 
 @lru_cache(maxsize=8)
 def _rules(address: Address, branch: str, period: float) -> Rules:
+    """Read a branch's rules from the forge. `period` only serves to expire the cache."""
     return access.connected(address).rules(branch)
 
 
 @lru_cache(maxsize=1024)
 def _contains(root: Path, head: str, commit: str) -> bool:
+    """Return whether `commit` is in the history of `head`, which never changes."""
     return Git(root).contains(head, commit)
 
 

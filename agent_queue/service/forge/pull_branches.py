@@ -1,4 +1,4 @@
-"""The branches of our pull requests, which a person may merge and delete at any moment."""
+"""This module reads our pull requests' branches, which a person may delete at any moment."""
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import pulls
@@ -7,6 +7,7 @@ from agent_queue.service.project.context import Project
 
 
 def find_tip(project: Project, route: Route) -> str | None:
+    """Return the tip of the route's branch, or None if the branch is gone."""
     try:
         return project.repository.tip(route)
     except QueueError as error:
@@ -16,6 +17,7 @@ def find_tip(project: Project, route: Route) -> str | None:
 
 
 def tip(project: Project, route: Route) -> str:
+    """Return the tip of the route's branch, or raise `pull_request_ended` if it is gone."""
     if found := find_tip(project, route):
         return found
     raise QueueError(

@@ -1,4 +1,6 @@
-"""Reading back from the target what a pull request that has ended has brought there."""
+"""This module reads back from the target what a pull request that has ended brought there."""
+
+import logging
 
 from agent_queue.core.forge import endings, pulls
 from agent_queue.core.forge.endings import Arrived, Undone
@@ -14,10 +16,14 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees import checkout
 
+log = logging.getLogger(__name__)
+
 MAX_LATE_COMMITS = 50
 
 
 class Settlement:
+    """This works out and records what became of each task in a pull request that has ended."""
+
     def __init__(self, project: Project, pull: PullRequest) -> None:
         assert pull.opened and project.remote
         self.project = project
@@ -30,78 +36,101 @@ class Settlement:
         self.tasks = endings.with_commits(project.store.read(), pull)
 
     def merged(self, commit: str | None) -> None:
-        project, branch = self.project, self.pull.branch
+        """Record the merge, and bring the checkout and the task lists on disk up to date."""
+        project = self.project
+        branch = self.pull.branch
         if not commit or not self.git.contains(self.tip, commit):
-            return self.closed(f"was merged, but is not on {self.route.target}")
+            self.closed(f"was merged, but is not on {self.route.target}")
+            return
+
         included = self._last_included(commit)
         fates = {task.id: self._fate(task, included, commit) for task in self.tasks}
         with checkout.turn(project):
             checkout.note_due(project, self.route)
             project.store.update(lambda queue: endings.record_merge(queue, branch, commit, fates))
+            self._log_merge(commit, fates)
             if note := checkout.follow(project, self.route.target, self.tip):
                 project.notify_once(note)
+
         ticks.tick_on_disk(project, target=self.route.target)
         for task_id in self.pull.reverts:
             ticks.untick_on_disk(project, task_id)
         self._report_mismatch(commit)
-        return self.repository.forget_tip(pulls.to_branch(self.route, self.pull))
+        self.repository.forget_tip(pulls.to_branch(self.route, self.pull))
 
     def closed(self, why: str = "was closed without being merged") -> None:
+        """Record that the pull request ended unmerged, and keep each task's work on a branch."""
         fates = {task.id: self._kept(task, *self._whole_span(task)) for task in self.tasks}
         transaction.decide(self.project, endings.record_closing, self.pull.branch, why, fates)
+        log.info("%s %s. The work of %d tasks is kept", self.pull.url, why, len(fates))
+
+    def _log_merge(self, commit: str, fates: endings.Fates) -> None:
+        """Log the merge, and the tasks whose work it did not bring to the target."""
+        log.info("%s was merged as %s", self.pull.url, commit)
+        for task_id, fate in fates.items():
+            if isinstance(fate, Undone):
+                log.info("Task %d has not landed, since someone undid it before the merge", task_id)
+            elif isinstance(fate, Work):
+                log.info("Task %d has not landed, since the merge does not hold its work", task_id)
 
     def _last_included(self, merge_commit: str) -> str:
-        """The pull request's head may have moved on while the forge was merging an earlier one."""
+        """Return the newest commit of the pull request that the merge holds.
+
+        The pull request's head may have moved on while the forge was merging an earlier one.
+        """
         content = self.git("rev-parse", f"{merge_commit}^{{tree}}")
-        for commit in self.git(
-            "rev-list", "--first-parent", f"-{MAX_LATE_COMMITS}", self.head
-        ).split():
+        newest = self.git("rev-list", "--first-parent", f"-{MAX_LATE_COMMITS}", self.head)
+        for commit in newest.split():
             # As a squash or a merge would make it, or as nothing new to what a rebase made.
-            bases = (f"{merge_commit}^", merge_commit)
-            if any(
-                self.git.attempt("merge-tree", "--write-tree", base, commit).out == content
-                for base in bases
-            ):
-                return commit
+            for base in (f"{merge_commit}^", merge_commit):
+                if self.git.attempt("merge-tree", "--write-tree", base, commit).out == content:
+                    return commit
         return self.head
 
     def _fate(self, task: Task, included: str, merge_commit: str) -> Arrived | Undone | Work:
+        """Return whether the task's work arrived, was undone, or missed the merge and is kept."""
         base, commit = self._span(task)
+        is_list = self.pull.kind == "list"
         if not self._holds(included, base, commit):
-            fork = base if self.pull.kind == "list" else self.git("merge-base", included, commit)
-            return replace(self._kept(task, fork, commit), finished_head=commit)
+            if not is_list:
+                base = self.git("merge-base", included, commit)
+            return replace(self._kept(task, base, commit), finished_head=commit)
         if self._was_undone(task, commit, included, merge_commit):
             return Undone(self._kept(task, base, commit))
-        if self.pull.kind == "list":
-            return Arrived(commit if self.git.contains(self.tip, commit) else merge_commit, None)
-        if (
-            included != merge_commit
-        ):  # the pull request as a whole, without what it took in from the target
+
+        if is_list:
+            if self.git.contains(self.tip, commit):
+                return Arrived(commit, None)
+            return Arrived(merge_commit, None)
+        if included != merge_commit:
+            # The change is the whole pull request, without what it took in from the target.
             base = self.git("merge-base", included, f"{merge_commit}^")
         return Arrived(merge_commit, (base, included))
 
     def _was_undone(self, task: Task, commit: str, included: str, merge_commit: str) -> bool:
-        """That is how a reviewer drops one task of many."""
+        """Return whether the task was unticked, or else reverted, before the merge.
+
+        That is how a reviewer drops one task of many.
+        """
         if task.source and task.id in self.pull.ticked:
             name = task.source.file
             entry = objects.entries(self.git, merge_commit, [name]).get(name)
             text = objects.read_text(self.git, name, entry.blob).content if entry else ""
-            return ticks.tick_text(self.project.store.read(), text, name, [task])[0] != text
-        return bool(
-            self.git(
-                "rev-list", "-1", f"--grep=This reverts commit {commit}", f"{commit}..{included}"
-            )
-        )
+            ticked, _ = ticks.tick_text(self.project.store.read(), text, name, [task])
+            return ticked != text
+        is_revert = f"--grep=This reverts commit {commit}"
+        return bool(self.git("rev-list", "-1", is_revert, f"{commit}..{included}"))
 
     def _holds(self, head: str, base: str, commit: str) -> bool:
-        """Someone may have rebased or squashed the branch."""
+        """Return whether `head` has the work in `base..commit`, even if rebased or squashed."""
         if self.git.contains(head, commit):
             return True
-        return "+" not in self.git(
-            "cherry", head, commit, base
-        ) or not self.repository.has_changes_for(head, commit)
+        if "+" not in self.git("cherry", head, commit, base):  # Each commit has an equivalent.
+            return True
+        return not self.repository.has_changes_for(head, commit)
 
     def _span(self, task: Task) -> tuple[str, str]:
+        """Return the base and the last commit of the task's work, fetching them if need be."""
         assert task.proposal and task.proposal.commit
         commit = task.proposal.commit
         if not self.git.commit_of(commit):  # another machine pushed it after the end
@@ -109,7 +138,7 @@ class Settlement:
         return task.proposal.base or self.git("rev-parse", f"{commit}^"), commit
 
     def _whole_span(self, task: Task) -> tuple[str, str]:
-        """With what people have added to a task's own pull request."""
+        """Return the span of the task's work, with what people added to its own pull request."""
         base, commit = self._span(task)
         if self.pull.kind == "list":
             return base, commit
@@ -117,7 +146,7 @@ class Settlement:
         return self.git("merge-base", self.tip, head), head
 
     def _kept(self, task: Task, base: str, commit: str) -> Work:
-        """On a branch of its own again, for its next owner."""
+        """Put the task's work on a branch of its own again, for its next owner."""
         branch = f"agent-queue/{task.id}-{digest(self.pull.branch)[:6]}"
         self.git("update-ref", f"refs/heads/{branch}", commit)
         pushed = work_exchange.push(self.project, task.id, commit)
@@ -131,12 +160,12 @@ class Settlement:
         )
 
     def _report_mismatch(self, commit: str) -> None:
+        """Tell the user if what the forge merged differs from what our check passed."""
         checked = self.pull.head
-        if (
-            checked
-            and self.git.commit_of(checked)
-            and not self.repository.has_content_of(commit, [checked])
-        ):
+        if not checked or not self.git.commit_of(checked):
+            return
+        if not self.repository.has_content_of(commit, [checked]):
             self.project.notify(
-                f"{self.pull.url} was merged as {commit[:10]}, which is not the content that we checked."
+                f"{self.pull.url} was merged as {commit[:10]}, "
+                "which is not the content that we checked."
             )
