@@ -1,1 +1,1 @@
-"""Taking tasks from a forge's issues."""
+"""These are the rules for taking tasks from a forge's issues."""

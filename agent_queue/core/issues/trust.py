@@ -11,7 +11,10 @@ def is_vouched_for(
     history: Callable[[], History],
     can_write: Callable[[str], bool],
 ) -> bool:
-    """As it reads now. Only its author and writers can edit it, and a template can label it in its author's name."""
+    """Return whether a writer wrote the issue, or labelled it after its last edit.
+
+    Only its author and writers can edit it, and a template can label it in its author's name.
+    """
     if can_write(issue.author):
         return True
     if label is None:
@@ -22,4 +25,8 @@ def is_vouched_for(
 
 
 def why_not(number: int) -> str:
-    return f"nobody with write access has vouched for it as it now reads. Read it, then: agent-queue add-issues {number}"
+    """Return the sentence that tells a person why an issue is not trusted, and what to do."""
+    return (
+        "nobody with write access has vouched for it as it now reads. "
+        f"Read it, then: agent-queue add-issues {number}"
+    )

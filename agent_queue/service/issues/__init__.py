@@ -1,1 +1,1 @@
-"""Reading a forge's issues, and writing back to them."""
+"""This package reads a forge's issues, and writes back to them."""

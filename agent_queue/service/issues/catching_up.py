@@ -1,4 +1,7 @@
-"""Catching up with the forge: pull requests, then issues. Its trouble is told, and never raised."""
+"""This module catches up with the forge: first with pull requests, then with issues.
+
+Trouble with the forge is reported to the user, and never raised.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -17,10 +20,13 @@ FULL_READ_SECONDS = 1800
 
 
 def is_needed(queue: Queue) -> bool:
+    """Return whether the queue has any pull requests or issues to follow."""
     return following.is_needed(queue) or queue.ledger.issues is not None
 
 
 class Follower:
+    """This polls the forge for one process, and keeps to the forge's rate limit."""
+
     def __init__(self, project: Project, labels: Sequence[str] = ()) -> None:
         self.project = project
         self.labels = labels  # new issues with these are queued
@@ -28,7 +34,7 @@ class Follower:
         self._limit = project.folder / "forge-limit.json"  # every process here keeps to it
 
     def look(self) -> bool:
-        """True if the forge is about to have news."""
+        """Follow pull requests and issues once, and return whether news is expected soon."""
         expects_news = self.look_at_pull_requests()
         if self._may_ask() and self.project.store.read().ledger.issues:
             with self._trouble_told("Issues"):
@@ -41,21 +47,25 @@ class Follower:
         return expects_news
 
     def has_read_all(self) -> None:
+        """Note that all issues have just been read, so that only changes are read for a while."""
         self._full_read_due = time.monotonic() + FULL_READ_SECONDS
 
     def look_at_pull_requests(self) -> bool:
+        """Follow the pull requests once, and return whether news is expected soon."""
         if self._may_ask():
             with self._trouble_told("Pull requests"):
                 return following.look(self.project)
         return False
 
     def _may_ask(self) -> bool:
-        return bool(self.project.main) and time.time() >= (
-            files.read_record(self._limit, float) or 0
-        )
+        """Return whether there is a repository, and no rate limit is in force."""
+        if not self.project.main:
+            return False
+        return time.time() >= (files.read_record(self._limit, float) or 0)
 
     @contextmanager
     def _trouble_told(self, what: str) -> Iterator[None]:
+        """Report an error instead of raising it, and share a rate limit with other processes."""
         try:
             yield
         except QueueError as error:

@@ -1,1 +1,1 @@
-"""What a queue needs when several machines share it."""
+"""This package does what a queue needs when several machines share it."""

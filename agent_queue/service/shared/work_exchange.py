@@ -1,5 +1,9 @@
-"""Moving unlanded work between machines, through the remote. A queue that is not shared needs none of it."""
+"""This module moves unlanded work between machines, through the remote.
 
+A queue that is not shared needs none of it.
+"""
+
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,14 +23,15 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.worktrees import checkout, landed_branches, validation
 
+log = logging.getLogger(__name__)
+
 
 def _named_queue(project: Project) -> Queue:
+    """Return the queue, after giving it the random id for its refs' names if it has none."""
     queue = project.store.read()
-    return (
-        queue
-        if queue.ledger.id
-        else project.store.update(partial(work_refs.name_queue, random_id=os.urandom(6).hex()))
-    )
+    if queue.ledger.id:
+        return queue
+    return project.store.update(partial(work_refs.name_queue, random_id=os.urandom(6).hex()))
 
 
 def push(
@@ -36,17 +41,21 @@ def push(
     queue: Queue | None = None,
     route: Route | None = None,
 ) -> str | None:
-    """The ref from which other machines can fetch the commit. It bears the time of `queue`."""
-    if not project.is_shared or not (remote := project.remote):
+    """Push a commit for other machines to fetch, and return its ref, or None if not shared.
+
+    The ref's name bears the time of `queue`.
+    """
+    if not project.is_shared:
         return None
+    remote = project.remote
+    if not remote:
+        return None
+
     ref = work_refs.name(queue or _named_queue(project), task_id, commit)
     with _place_for_hooks(project, task_id, commit, route) as cwd:
         if not remote.push(commit, ref, cwd):
-            raise QueueError(
-                "remote_unreachable",
-                f"{remote.name} could not write {ref}.",
-                "run the command again",
-            )
+            message = f"{remote.name} could not write {ref}."
+            raise QueueError("remote_unreachable", message, "run the command again")
     return ref
 
 
@@ -54,37 +63,42 @@ def push(
 def _place_for_hooks(
     project: Project, task_id: int | None, commit: str, route: Route | None
 ) -> Iterator[Path]:
-    if project.repository.has_hook("pre-push"):
-        task = project.store.read().find(task_id) if task_id else None
-        with validation.place_for_hooks(
-            project, commit, route or routes.for_task(project, task)
-        ) as tree:
-            yield tree.path
-    else:
+    """Yield the folder to push from, which is a worktree at the commit if a pre-push hook runs."""
+    if not project.repository.has_hook("pre-push"):
         yield project.root
+        return
+    task = project.store.read().find(task_id) if task_id else None
+    route = route or routes.for_task(project, task)
+    with validation.place_for_hooks(project, commit, route) as tree:
+        yield tree.path
 
 
 def fetch(project: Project, refs: Sequence[str]) -> None:
-    """Get the commits of those that still exist."""
-    if not refs or not (remote := project.remote):
+    """Fetch the commits of those refs that still exist on the remote."""
+    if not refs:
+        return
+    remote = project.remote
+    if not remote:
         return
     try:
         remote.fetch(*refs)
     except QueueError as error:
         if error.code != "no_target":
             raise
-        for ref in refs if len(refs) > 1 else ():
-            fetch(project, [ref])
+        if len(refs) > 1:  # One missing ref fails the whole fetch.
+            for ref in refs:
+                fetch(project, [ref])
 
 
 def discard(project: Project, refs: Sequence[str]) -> None:
+    """Delete these refs from the remote, if it can be reached."""
     if refs and (remote := project.remote):
         with suppress(QueueError):  # then they go once they are old
             remote.delete(list(refs))
 
 
 def pushed_work(project: Project, task: Task) -> str | None:
-    """The commit that the task's last owner pushed, if that was another clone."""
+    """Fetch and return the commit that the task's last owner pushed, if that was another clone."""
     commit = work_refs.pushed_commit(task)
     if not task.work.pushed or not commit or project.owns(task.work.clone):
         return None
@@ -98,13 +112,11 @@ def checkpoint(project: Project, task_id: int) -> None:
         return
     queue = _named_queue(project)
     task = queue.get(task_id)
-    if (
-        task.status != "in-progress"
-        or not task.claim
-        or not task.work.worktree
-        or task.work.clone != project.clone
-    ):
+    if task.status != "in-progress" or not task.claim:
         return
+    if not task.work.worktree or task.work.clone != project.clone:
+        return
+
     token = task.claim.token
     try:
         if ref := _push_news(project, queue, task):
@@ -120,35 +132,48 @@ def share_imported(project: Project) -> None:
         return
     for task in project.store.read().tasks.values():
         is_ours = task.work.branch and not task.work.clone and task.status not in FINISHED
-        if is_ours and (ref := _push_news(project, None, task)):
-            project.store.update(
-                partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref)
-            )
+        if not is_ours:
+            continue
+        if ref := _push_news(project, None, task):
+            adopt = partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref)
+            project.store.update(adopt)
 
 
 def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
+    """Push the task's work and return its ref, unless it has nothing new since the last push."""
     commit = work_so_far(project, task)
-    if not commit or project.repository.has_content_of(
-        commit, [work_refs.pushed_commit(task) or task.work.base]
-    ):
+    if not commit:
         return None
-    return push(project, task.id, validation.for_sharing(project, task, commit), queue)
+    known = work_refs.pushed_commit(task) or task.work.base
+    if project.repository.has_content_of(commit, [known]):
+        return None
+    ref = push(project, task.id, validation.for_sharing(project, task, commit), queue)
+    if ref:
+        log.info("Pushed the new work on task %d, so that another machine can take over", task.id)
+    return ref
 
 
 def work_so_far(project: Project, task: Task) -> str | None:
+    """Return a commit of the task's work: a snapshot of its worktree, or its branch's head."""
     if found := Workspace.of(project, task):
         tree = Worktree(found.path)
         with tree.saving():
             space = Workspace.of(project, task)  # it may have been saved while we waited
             if space and space.state == "in_use" and not tree.unfinished_operation():
                 return tree.snapshot(f"{UNFINISHED} {task.id}")[0]
-    return project.repository.git.branch_head(task.work.branch) if task.work.branch else None
+    if task.work.branch:
+        return project.repository.git.branch_head(task.work.branch)
+    return None
 
 
 def catch_up(project: Project) -> None:
-    """Do here what follows from other machines' landings, and delete the refs that are obsolete."""
-    if not project.is_shared or not project.main or not (remote := project.remote):
+    """Follow other machines' landings in this clone, and delete the refs that are obsolete."""
+    if not project.is_shared or not project.main:
         return
+    remote = project.remote
+    if not remote:
+        return
+
     with suppress(QueueError, OSError):  # the next call does what this cannot
         route = project.destination
         tip = project.repository.tip(route)
