@@ -1,4 +1,4 @@
-"""Cargo packages and workspaces."""
+"""Guesses how a Cargo package or workspace is tested."""
 
 from agent_queue.core.toolchains.commands import ignore_prefix
 from agent_queue.core.toolchains.folder import Folder, matches, strings, table
@@ -9,6 +9,7 @@ _HASH = "?" * 16
 
 
 def recipe(folder: Folder) -> Recipe:
+    """Return how to test the Cargo package in this folder, or an empty recipe if it has none."""
     if not folder.has("Cargo.toml"):
         return Recipe()
     root = _workspace_root(folder)
@@ -21,29 +22,33 @@ def recipe(folder: Folder) -> Recipe:
 
 
 def _workspace_root(folder: Folder) -> Folder:
+    """Return the root of the Cargo workspace that the crate is in, or else its own folder."""
     for place in (folder, *folder.parents()):
         manifest = place.data("Cargo.toml")
-        if "workspace" in manifest:
-            excluded = [
-                f"{route}/**" for route in strings(table(manifest, "workspace").get("exclude"))
-            ]
-            return folder if matches(place.route_to(folder), excluded) else place
+        if "workspace" not in manifest:
+            continue
+        excluded = strings(table(manifest, "workspace").get("exclude"))
+        if matches(place.route_to(folder), [f"{route}/**" for route in excluded]):
+            return folder
+        return place
     return folder
 
 
 def _compiled_dependencies(root: Folder) -> tuple[str, ...]:
-    """Cargo judges local crates by modification times and never empties an OUT_DIR, so they are built again."""
+    """Return gitignore lines for the compiled dependencies that are kept between checks.
+
+    The repository's own crates are built again, since Cargo judges them by modification times and
+    never empties an OUT_DIR.
+    """
     top = (root, *root.parents())[-1]
-    names = {table(crate.data("Cargo.toml"), "package").get("name") for crate in _named_crates(top)}
+    names = _crate_names(top)
     debug = f"{ignore_prefix(root)}target/debug"
     kept = [f"{debug}/{cache}/*" for cache in _CACHES]
     return (*kept, *sorted(f"!{debug}/*/{name}-{_HASH}" for name in names))
 
 
-def _named_crates(top: Folder) -> list[Folder]:
+def _crate_names(top: Folder) -> set[str]:
+    """Return the names of all the crates at or below this folder."""
     crates = [top, *top.holding("Cargo.toml")]
-    return [
-        crate
-        for crate in crates
-        if isinstance(table(crate.data("Cargo.toml"), "package").get("name"), str)
-    ]
+    names = [table(crate.data("Cargo.toml"), "package").get("name") for crate in crates]
+    return set(strings(names))

@@ -1,4 +1,4 @@
-"""Joining shell commands, and the recipes that hold them."""
+"""Joins shell commands, and the recipes that hold them."""
 
 import re
 import shlex
@@ -9,18 +9,22 @@ from agent_queue.core.toolchains.recipe import Recipe
 
 
 def chain(commands: Iterable[str | None]) -> str | None:
+    """Join the commands with `&&`, less empty and repeated ones. Return None if none is left."""
     return " && ".join(dict.fromkeys(filter(None, commands))) or None
 
 
 def run_in(there: Folder, command: str | None, here: Folder) -> str | None:
-    """The command that, started `here`, runs this one `there`."""
+    """Return a command that is started in the folder `here` and runs this one in `there`."""
     if not command or there is here:
         return command
     route = here.route_to(there)
-    return f"(cd {shlex.quote(f'./{route}' if route.startswith('-') else route)} && {command})"
+    if route.startswith("-"):
+        route = f"./{route}"
+    return f"(cd {shlex.quote(route)} && {command})"
 
 
 def moved(recipe: Recipe, there: Folder, here: Folder) -> Recipe:
+    """Return the recipe of the folder `there`, with commands that can be started in `here`."""
     return recipe._replace(
         check=run_in(there, recipe.check, here),
         setup=run_in(there, recipe.setup, here),
@@ -29,6 +33,7 @@ def moved(recipe: Recipe, there: Folder, here: Folder) -> Recipe:
 
 
 def combined(recipes: Sequence[Recipe]) -> Recipe:
+    """Return one recipe that does all that these do, in their order."""
     return Recipe(
         check=chain(recipe.check for recipe in recipes),
         setup=chain(recipe.setup for recipe in recipes),
@@ -40,6 +45,6 @@ def combined(recipes: Sequence[Recipe]) -> Recipe:
 
 
 def ignore_prefix(folder: Folder) -> str:
-    """How a gitignore line starts that holds in this folder alone."""
+    """Return the start of a gitignore line that applies to this folder alone."""
     escaped = re.sub(r"([\\*?\[])", r"\\\1", folder.path)
     return f"/{escaped}/" if escaped else "/"

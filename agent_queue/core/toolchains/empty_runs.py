@@ -1,6 +1,7 @@
-"""Telling, from its output, a check that passed because it ran no test."""
+"""Tells from its output that a check passed only because it ran no test."""
 
 import re
+from collections.abc import Iterator
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # A summary is short. Longer lines are passed over, which also bounds what a pattern can cost.
@@ -45,20 +46,14 @@ _MAVEN_TOTAL = re.compile(r"\bTests run: (\d+), Failures: \d+, Errors: \d+, Skip
 
 
 def ran_no_test(output: str) -> bool:
-    """Whether a known runner says that it ran no test, and none says that it ran some."""
+    """Return whether a known runner says that it ran no test, and none says that it ran some."""
     is_empty = False
     unittest_total = None
-    for line in _COLOUR.sub("", output).splitlines():
-        if (
-            len(line) > _LONGEST_LINE
-            or not _MAY_BE_SUMMARY.search(line)
-            or _FILE_COUNT.search(line)
-        ):
-            continue
-        line = line.rstrip()
+    for line in _summary_lines(output):
         if _RAN_SOME.search(line):
             return False
-        is_empty = is_empty or bool(_RAN_NONE.search(line))
+        if _RAN_NONE.search(line):
+            is_empty = True
 
         # unittest and Maven count skipped tests as run.
         ran = None
@@ -69,9 +64,20 @@ def ran_no_test(output: str) -> bool:
             unittest_total = None
         elif total := _MAVEN_TOTAL.search(line):
             ran = int(total[1]) - int(total[2])
-        if ran is not None and ran > 0:
-            return False
-        is_empty = is_empty or ran is not None
+        if ran is not None:
+            if ran > 0:
+                return False
+            is_empty = True
+
     if unittest_total is not None:
         return unittest_total == 0
     return is_empty
+
+
+def _summary_lines(output: str) -> Iterator[str]:
+    """Yield the lines that may give a runner's count of tests, without their colours."""
+    for line in _COLOUR.sub("", output).splitlines():
+        if len(line) > _LONGEST_LINE:
+            continue
+        if _MAY_BE_SUMMARY.search(line) and not _FILE_COUNT.search(line):
+            yield line.rstrip()

@@ -1,4 +1,4 @@
-"""Go modules and workspaces."""
+"""Guesses how Go modules and workspaces are tested."""
 
 import re
 
@@ -8,28 +8,38 @@ from agent_queue.core.toolchains.recipe import Recipe
 
 
 def recipe(folder: Folder) -> Recipe:
+    """Return how to test the Go modules at and below this folder, or an empty recipe."""
     if not folder.has("go.mod", "go.work"):
         return Recipe()
-    workspace = next((place for place in (folder, *folder.parents()) if place.has("go.work")), None)
+    workspace = folder.nearest_with("go.work")
     used = _used_modules(workspace) if workspace else set()
 
     # `./...` stops at a nested module, so each is tested from its own folder.
-    nested = [
+    modules = [
         module
         for module in folder.holding("go.mod")
         if module in used or not is_aside(folder.route_to(module))
     ]
-    modules = [folder, *nested] if folder.has("go.mod") else nested
+    if folder.has("go.mod"):
+        modules.insert(0, folder)
+
     with_code = _modules_with_code(folder)
     checks = []
     for module in modules:
-        if module in with_code:
-            prefix = "GOWORK=off " if workspace and module not in used else ""
-            checks.append(run_in(module, f"{prefix}go test ./...", folder))
-    return Recipe(chain(checks), programs=("go",)) if checks else Recipe()
+        if module not in with_code:
+            continue
+        command = "go test ./..."
+        if workspace and module not in used:
+            command = f"GOWORK=off {command}"
+        checks.append(run_in(module, command, folder))
+
+    if not checks:
+        return Recipe()
+    return Recipe(chain(checks), programs=("go",))
 
 
 def _used_modules(workspace: Folder) -> set[Folder]:
+    """Return the modules that the `use` directives of `go.work` name."""
     text = re.sub(r"//.*", "", workspace.text("go.work"))
     directives = re.findall(r"^\s*use\b[ \t]*(\([^)]*\)|.*)", text, re.MULTILINE)
     routes = re.findall(r'"[^"]+"|[^\s()]+', " ".join(directives))
@@ -37,15 +47,13 @@ def _used_modules(workspace: Folder) -> set[Folder]:
 
 
 def _modules_with_code(folder: Folder) -> set[Folder]:
-    """`go test` fails in a module with no package, such as one that only pins tools."""
+    """Return the modules that have a package.
+
+    `go test` fails in a module with none, such as one that only pins tools.
+    """
     packages = {
         folder.at(f"{path}/..")
         for path in folder.files
-        if path.endswith(".go") and path[-9:] != "/tools.go"
+        if path.endswith(".go") and not path.endswith("/tools.go")
     }
-    modules = set()
-    for package in packages:
-        modules.add(
-            next((place for place in (package, *package.parents()) if place.has("go.mod")), folder)
-        )
-    return modules
+    return {package.nearest_with("go.mod") or folder for package in packages}

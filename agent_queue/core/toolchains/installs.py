@@ -1,4 +1,4 @@
-"""What an install depends on, and what a command installs."""
+"""Finds out which files an install depends on, and what a command installs."""
 
 import posixpath
 import re
@@ -13,11 +13,11 @@ from agent_queue.core.toolchains.python_needs import pyproject
 from agent_queue.core.toolchains.recipe import Tree
 
 _INPUT_NAMES = (
-    "package.json package-lock.json npm-shrinkwrap.json .npmrc .nvmrc .node-version pnpm-lock.yaml pnpm-workspace.yaml "
-    ".pnpmfile.cjs .pnpmfile.mjs yarn.lock .yarnrc .yarnrc.yml bun.lock bun.lockb bunfig.toml "
-    "pyproject.toml setup.py setup.cfg tox.ini uv.lock uv.toml poetry.lock poetry.toml pdm.lock Pipfile Pipfile.lock "
-    "pylock.toml .python-version .tool-versions Cargo.toml Cargo.lock go.mod go.sum go.work go.work.sum "
-    "mix.exs mix.lock"
+    "package.json package-lock.json npm-shrinkwrap.json .npmrc .nvmrc .node-version "
+    "pnpm-lock.yaml pnpm-workspace.yaml .pnpmfile.cjs .pnpmfile.mjs yarn.lock .yarnrc .yarnrc.yml "
+    "bun.lock bun.lockb bunfig.toml pyproject.toml setup.py setup.cfg tox.ini uv.lock uv.toml "
+    "poetry.lock poetry.toml pdm.lock Pipfile Pipfile.lock pylock.toml .python-version "
+    ".tool-versions Cargo.toml Cargo.lock go.mod go.sum go.work go.work.sum mix.exs mix.lock"
 )
 _INPUTS = frozenset(_INPUT_NAMES.split())
 _REQUIREMENTS = re.compile(r"(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$")
@@ -69,20 +69,24 @@ _TAKES_PATH = (
 
 
 def is_manifest(path: str) -> bool:
+    """Return whether the file declares dependencies, locks them or sets up their installer."""
     return posixpath.basename(path) in _INPUTS or bool(_REQUIREMENTS.search(path))
 
 
 def install_id(tree: Tree, setup: str | None) -> str:
-    """It changes when the project must be installed again."""
-    # A build needs its readme and licence to be there, whatever they say.
-    inputs = [
-        (path, "" if _PROSE.search(path) else tree.blobs[path]) for path in install_inputs(tree)
-    ]
+    """Return a digest that changes when the project must be installed again."""
+    inputs = []
+    for path in install_inputs(tree):
+        if _PROSE.search(path):
+            # A build needs its readme and licence to be there, whatever they say.
+            inputs.append((path, ""))
+        else:
+            inputs.append((path, tree.blobs[path]))
     return sha256(ascii([inputs, setup]).encode()).hexdigest()
 
 
 def install_inputs(tree: Tree) -> list[str]:
-    """The tracked paths whose change means installing again."""
+    """Return the tracked paths whose change means installing again."""
     root = Folder.root_of(tree)
     found = set()
     for path in root.files:
@@ -92,26 +96,28 @@ def install_inputs(tree: Tree) -> list[str]:
             found.add(path)
         if name in ("pyproject.toml", "setup.cfg", "setup.py"):
             found.update(_read_by_build(root.at(parent), name, tree))
-        if "node_modules/" in path or not (
-            is_requirements or name in ("package.json", "pyproject.toml")
-        ):
+        if "node_modules/" in path:
             continue
-        folder = root.at(parent)
+
+        # An install also copies the local packages that a manifest names.
         if is_requirements:
-            copied = _copied_by_pip(folder, name)
+            copied = _copied_by_pip(root.at(parent), name)
+        elif name == "package.json":
+            copied = _copied_by_node(root.at(parent))
+        elif name == "pyproject.toml":
+            copied = _copied_by_python(root.at(parent))
         else:
-            copied = (
-                _copied_by_node(folder) if name == "package.json" else _copied_by_python(folder)
-            )
+            continue
         for source in copied:
-            found.update(
-                [source.path] if source.path in tree.blobs else map(source.locate, source.files)
-            )
+            if source.path in tree.blobs:
+                found.add(source.path)
+            else:
+                found.update(map(source.locate, source.files))
     return sorted(found)
 
 
 def _read_by_build(project: Folder, name: str, tree: Tree) -> list[str]:
-    """The files that a Python project's metadata comes from, such as its readme, version and dependencies."""
+    """Return the files that a Python project's metadata comes from, such as its readme."""
     text = project.text(name)
     if name == "pyproject.toml":
         backends = [
@@ -119,26 +125,22 @@ def _read_by_build(project: Folder, name: str, tree: Tree) -> list[str]:
             for backend in ("setuptools", "hatch", "pdm", "poetry", "flit")
         ]
         text = repr([pyproject(project, "project"), backends])
+
     words = set(re.findall(r"[\w./-]+", text))
-    modules = re.findall(r"attr\W+([\w.]+)\.\w+", text)
-    for module in (prefix + each.replace(".", "/") for each in modules for prefix in ("", "src/")):
-        words |= {f"{module}.py", f"{module}/__init__.py"}
-    return [
-        path
-        for word in words
-        if (path := posixpath.normpath(posixpath.join(project.path, word))) in tree.blobs
-    ]
+    for module in re.findall(r"attr\W+([\w.]+)\.\w+", text):
+        route = module.replace(".", "/")
+        for stem in (route, f"src/{route}"):
+            words |= {f"{stem}.py", f"{stem}/__init__.py"}
+    return [path for path in map(project.locate, words) if path in tree.blobs]
 
 
 def _copied_by_node(package: Folder) -> list[Folder]:
-    rules = [
-        rule for field in DEPENDENCY_FIELDS for rule in table(manifest(package), field).values()
-    ]
-    sources = [
-        package.at(rule.removeprefix("file:"))
-        for rule in map(str, rules)
-        if rule.startswith(("file:", "."))
-    ]
+    """Return the local dependencies that installing this Node package copies, and does not link."""
+    sources = []
+    for field in DEPENDENCY_FIELDS:
+        for rule in map(str, table(manifest(package), field).values()):
+            if rule.startswith(("file:", ".")):
+                sources.append(package.at(rule.removeprefix("file:")))
     if not sources:
         return []
     root = workspace_root(package)
@@ -148,13 +150,17 @@ def _copied_by_node(package: Folder) -> list[Folder]:
 
 
 def _copied_by_python(project: Folder) -> list[Folder]:
+    """Return the path dependencies that uv or Poetry copies, since they are not editable."""
     poetry = pyproject(project, "tool", "poetry")
     tables = [pyproject(project, "tool", "uv", "sources"), table(poetry, "dependencies")]
     tables += [table(poetry, "dev-dependencies")]
     tables += [table(group, "dependencies") for group in table(poetry, "group").values()]
     rules: list[dict[str, Any]] = []
-    for value in (value for named in tables for value in named.values()):
-        rules += map(table, value if isinstance(value, list) else [value])
+    for named in tables:
+        for value in named.values():
+            alternatives = value if isinstance(value, list) else [value]
+            rules += map(table, alternatives)
+
     copied = [
         rule
         for rule in rules
@@ -164,16 +170,29 @@ def _copied_by_python(project: Folder) -> list[Folder]:
 
 
 def _copied_by_pip(folder: Folder, name: str) -> list[Folder]:
-    """pip looks for an included file beside this one, and for a package from the folder that it runs in."""
-    project = folder.at("..") if posixpath.basename(folder.path) == "requirements" else folder
-    lines = _LOCAL_REQUIREMENT.findall(folder.text(name))
-    return [
-        folder.at(included) if flag else project.at(package) for flag, included, package in lines
-    ]
+    """Return the files that a requirements file includes, and the local packages that it names.
+
+    pip looks for an included file beside this one, and for a package from the folder that it
+    runs in.
+    """
+    project = folder
+    if posixpath.basename(folder.path) == "requirements":
+        project = folder.at("..")
+
+    copied = []
+    for flag, included, package in _LOCAL_REQUIREMENT.findall(folder.text(name)):
+        if flag:
+            copied.append(folder.at(included))
+        else:
+            copied.append(project.at(package))
+    return copied
 
 
 def is_plain_install(command: str) -> bool:
-    """Whether it only installs dependencies, so that it need not run again while they are the same."""
+    """Return whether the command only installs dependencies.
+
+    Such a command need not run again while they stay the same.
+    """
     steps, separators = _parse(command)
     if not steps or separators - set("&();\n") or re.search(r"`|\$\(|(?<!&)&(?!&)", command):
         return False
@@ -181,7 +200,10 @@ def is_plain_install(command: str) -> bool:
 
 
 def installs_python(command: str) -> bool:
-    """Whether it installs a Python project's dependencies, as opposed to building on those that are there."""
+    """Return whether the command installs a Python project's dependencies.
+
+    One that only builds on those that are there does not count.
+    """
     steps, _ = _parse(command)
     return any(
         _starts(step, _PYTHON_INSTALLS)
@@ -191,6 +213,7 @@ def installs_python(command: str) -> bool:
 
 
 def _is_plain(step: list[str]) -> bool:
+    """Return whether one simple command only installs dependencies, or prepares for that."""
     if step[0] in (".", "source"):
         return step[-1].endswith("/activate")
     if step[0] == "yarn" and all(word.startswith("-") for word in step[1:]):
@@ -210,11 +233,12 @@ def _is_plain(step: list[str]) -> bool:
 
 
 def _starts(step: list[str], commands: tuple[str, ...]) -> bool:
+    """Return whether the first word, or the first two, are one of these commands."""
     return step[0] in commands or " ".join(step[:2]) in commands
 
 
 def _parse(command: str) -> tuple[list[list[str]], set[str]]:
-    """The simple commands, and the characters that separate them."""
+    """Return the simple commands of a script, and the characters that separate them."""
     lexer = shlex.shlex(
         command.replace("\\\n", " "), posix=True, punctuation_chars="".join(_SEPARATORS)
     )
@@ -237,18 +261,25 @@ def _parse(command: str) -> tuple[list[list[str]], set[str]]:
 
 
 def _bare(words: list[str]) -> list[str]:
-    """The tool and its arguments, however it was started: `.venv/bin/python -m pip` and `uv pip` are `pip`."""
+    """Return the tool and its arguments, however the tool was started.
+
+    For example, `.venv/bin/python -m pip` and `uv pip` both become `pip`.
+    """
     while words and (words[0] in ("env", "-u", "corepack") or _ASSIGNMENT.match(words[0])):
         if words[:2] == ["corepack", "enable"]:
             break
         words = words[2:] if words[0] == "-u" else words[1:]
     if not words:
         return []
-    program, arguments = posixpath.basename(words[0]), words[1:]
+
+    program = posixpath.basename(words[0])
+    arguments = words[1:]
     if _PYTHON.fullmatch(program) and arguments[:1] == ["-m"]:
         return _bare(arguments[1:])
     if program == "uv" and arguments[:1] == ["pip"]:
         return _bare(arguments)
     while arguments[:1] in (["-q"], ["--quiet"]):
         arguments = arguments[1:]
-    return ["pip" if _PIP.fullmatch(program) else program, *arguments]
+    if _PIP.fullmatch(program):
+        program = "pip"
+    return [program, *arguments]

@@ -1,4 +1,4 @@
-"""Node packages, and how those of a workspace depend on each other."""
+"""Reads Node packages, and how those of a workspace depend on each other."""
 
 import posixpath
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ def manifest(package: Folder) -> dict[str, Any]:
 
 
 def scripts(package: Folder) -> dict[str, str]:
+    """Return the scripts of the package's `package.json`, by name."""
     return {
         name: text
         for name, text in table(manifest(package), "scripts").items()
@@ -24,6 +25,7 @@ def scripts(package: Folder) -> dict[str, str]:
 
 
 def workspace_root(package: Folder) -> Folder:
+    """Return the workspace that lists this package, or else the package itself."""
     for parent in package.parents():
         if matches(parent.route_to(package), _globs(parent)):
             return parent
@@ -31,9 +33,11 @@ def workspace_root(package: Folder) -> Folder:
 
 
 def members(root: Folder) -> list[Folder]:
-    globs = [*_globs(root), "!**/node_modules/**"]
-    if len(globs) == 1:
+    """Return the packages of the workspace in this folder, or none if it is no workspace."""
+    globs = _globs(root)
+    if not globs:
         return []
+    globs = [*globs, "!**/node_modules/**"]
     return [
         package
         for package in root.holding("package.json")
@@ -42,7 +46,10 @@ def members(root: Folder) -> list[Folder]:
 
 
 def with_dependencies(packages: Iterable[Folder], root: Folder) -> dict[Folder, list[Folder]]:
-    """These and the members that they need, each with its direct needs, and placed after them."""
+    """Return these packages and the members that they need, each with its direct needs.
+
+    A package comes after those that it needs, so this is an order in which to build them.
+    """
     by_name = {str(manifest(member).get("name")): member for member in members(root)}
     needs: dict[Folder, list[Folder]] = {}
     ordered: dict[Folder, list[Folder]] = {}
@@ -59,25 +66,29 @@ def with_dependencies(packages: Iterable[Folder], root: Folder) -> dict[Folder, 
 
 
 def output_folders(package: Folder) -> set[str]:
-    """Where the package's entry points lie that are not tracked, and so have to be built."""
+    """Return the top folders of the entry points that are not tracked, and so must be built."""
     entries = []
     pending = [manifest(package).get(field) for field in ("main", "module", "exports", "bin")]
     while pending:
         value = pending.pop()
         if isinstance(value, str):
             entries.append(posixpath.normpath(value))
-        elif isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
     return {entry.split("/")[0] for entry in entries if not _is_tracked(package, entry)}
 
 
 def _is_tracked(package: Folder, entry: str) -> bool:
+    """Return whether an entry point, which may be a pattern, leads to tracked files."""
     if "*" in entry:
         return bool(package.at(posixpath.dirname(entry.partition("*")[0])).files)
     return package.has(entry, f"{entry}.js", f"{entry}/index.js")
 
 
 def _globs(root: Folder) -> list[str]:
+    """Return the globs by which a workspace lists its members."""
     if root.has("pnpm-workspace.yaml"):
         try:
             return strings(table(yaml.safe_load(root.text("pnpm-workspace.yaml"))).get("packages"))

@@ -1,4 +1,4 @@
-"""What a Python project declares that its tests need."""
+"""Reads what a Python project declares that its tests need."""
 
 import ast
 import configparser
@@ -11,24 +11,28 @@ from agent_queue.core.toolchains.folder import Folder, strings, table
 Lists = dict[str, list[str]]
 
 _TEST_NAMES = ("test", "tests", "testing")
-_PYTEST = re.compile(
-    r"^\s*pytest(?![a-z0-9])", re.IGNORECASE | re.MULTILINE
-)  # a plugin brings it along
+# This matches plugins too, since they bring pytest along.
+_PYTEST = re.compile(r"^\s*pytest(?![a-z0-9])", re.IGNORECASE | re.MULTILINE)
 _REQUIREMENTS = re.compile(
     r"((tests?|requirements)/)?([\w.-]*[-_.])?requirements[\w.-]*\.txt|requirements/[\w.-]+\.txt"
 )
 
 
 def pyproject(folder: Folder, *keys: str) -> dict[str, Any]:
+    """Return the table under these keys of `pyproject.toml`, which may be empty."""
     return table(folder.data("pyproject.toml"), *keys)
 
 
 def names_pytest(requirements: Iterable[str]) -> bool:
+    """Return whether one of the requirements is pytest or a plugin of it."""
     return any(map(_PYTEST.search, requirements))
 
 
 def for_tests(lists: Mapping[str, list[str]], *, has_pytest: bool = False) -> list[str]:
-    """Which of these groups, extras or files to install: those named for tests, then one that brings pytest."""
+    """Return which of these groups, extras or files the tests need.
+
+    They are those named for tests and, if pytest is still lacking, one that brings it.
+    """
     chosen = [name for name in lists if name in _TEST_NAMES]
     if has_pytest or any(names_pytest(lists[name]) for name in chosen):
         return chosen
@@ -38,10 +42,12 @@ def for_tests(lists: Mapping[str, list[str]], *, has_pytest: bool = False) -> li
 
 
 def dependencies(folder: Folder) -> list[str]:
+    """Return the requirements in the [project] table of `pyproject.toml`."""
     return strings(pyproject(folder, "project").get("dependencies"))
 
 
 def groups(folder: Folder) -> Lists:
+    """Return the requirements of each dependency group, with uv's older `dev-dependencies`."""
     declared = pyproject(folder, "dependency-groups")
     found = {name: _group(declared, name, set()) for name in declared}
     older = strings(pyproject(folder, "tool", "uv").get("dev-dependencies"))
@@ -51,6 +57,7 @@ def groups(folder: Folder) -> Lists:
 
 
 def _group(declared: dict[str, Any], name: str, seen: set[str]) -> list[str]:
+    """Return a dependency group's requirements, with those of the groups that it includes."""
     items = declared.get(name)
     if name in seen or not isinstance(items, list):
         return []
@@ -63,15 +70,14 @@ def _group(declared: dict[str, Any], name: str, seen: set[str]) -> list[str]:
 
 
 def other_tools_groups(folder: Folder) -> Lists:
-    """Those of PDM, Hatch and tox, which pip can install as well."""
+    """Return the requirement lists of PDM, Hatch and tox, which pip can install as well."""
     found = {
         name: strings(items)
         for name, items in pyproject(folder, "tool", "pdm", "dev-dependencies").items()
     }
     for name, settings in pyproject(folder, "tool", "hatch", "envs").items():
-        found[name] = strings(table(settings).get("dependencies")) + strings(
-            table(settings).get("extra-dependencies")
-        )
+        found[name] = strings(table(settings).get("dependencies"))
+        found[name] += strings(table(settings).get("extra-dependencies"))
     lines = _ini_section(folder, "tox.ini", "testenv").get("deps", [])
     # A colon marks a line for some environments only, and a brace one that tox fills in.
     found["tox"] = [line for line in lines if not re.search("[:{]", line)]
@@ -79,13 +85,17 @@ def other_tools_groups(folder: Folder) -> Lists:
 
 
 def extras(folder: Folder) -> Lists:
+    """Return the requirements of each extra, from `pyproject.toml`, `setup.cfg` and `setup.py`."""
     declared = pyproject(folder, "project", "optional-dependencies")
     found = _setup_py_extras(folder) | _ini_section(folder, "setup.cfg", "options.extras_require")
     return found | {name: strings(items) for name, items in declared.items()}
 
 
 def requirement_files(folder: Folder) -> dict[str, str]:
-    """By purpose: requirements-dev.txt is under "dev", and requirements.txt under ""."""
+    """Return the paths of the requirements files by their purpose.
+
+    For example, requirements-dev.txt is under "dev", and requirements.txt under "".
+    """
     found: dict[str, str] = {}
     for path in folder.files:
         if path.endswith(".txt") and _REQUIREMENTS.fullmatch(path):
@@ -97,6 +107,7 @@ def requirement_files(folder: Folder) -> dict[str, str]:
 
 
 def _ini_section(folder: Folder, name: str, section: str) -> Lists:
+    """Return the lines of each value in an INI file's section, or nothing if it is malformed."""
     parser = configparser.ConfigParser(
         interpolation=None, strict=False, inline_comment_prefixes=("#",)
     )
@@ -111,6 +122,7 @@ def _ini_section(folder: Folder, name: str, section: str) -> Lists:
 
 
 def _setup_py_extras(folder: Folder) -> Lists:
+    """Return the extras that `setup.py` spells out, without running it."""
     try:
         nodes = list(ast.walk(ast.parse(folder.text("setup.py"))))
     except (SyntaxError, ValueError, RecursionError):
@@ -120,22 +132,20 @@ def _setup_py_extras(folder: Folder) -> Lists:
     }
 
     def resolved(node: ast.expr) -> ast.expr:
-        return variables.get(node.id, node) if isinstance(node, ast.Name) else node
+        if isinstance(node, ast.Name):
+            return variables.get(node.id, node)
+        return node
 
     found = {}
     for node in nodes:
-        value = (
-            resolved(node.value)
-            if isinstance(node, ast.keyword) and node.arg == "extras_require"
-            else None
-        )
-        if isinstance(value, ast.Dict):
-            for key, items in zip(value.keys, value.values, strict=True):
-                if isinstance(key, ast.Constant):
-                    constants = [
-                        item.value
-                        for item in ast.walk(resolved(items))
-                        if isinstance(item, ast.Constant)
-                    ]
-                    found[str(key.value)] = strings(constants)
+        if not isinstance(node, ast.keyword) or node.arg != "extras_require":
+            continue
+        value = resolved(node.value)
+        if not isinstance(value, ast.Dict):
+            continue
+        for key, items in zip(value.keys, value.values, strict=True):
+            if isinstance(key, ast.Constant):
+                parts = ast.walk(resolved(items))
+                constants = [part.value for part in parts if isinstance(part, ast.Constant)]
+                found[str(key.value)] = strings(constants)
     return found

@@ -1,4 +1,4 @@
-"""What detection reads, and what it gives."""
+"""Defines what detection reads, a tree, and what it gives, a recipe."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -13,15 +13,13 @@ class Tree(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """Shell commands, each run in the project's folder."""
+    """The shell commands that install and test a project, each run in the project's folder."""
 
     check: str | None = None
-    setup: str | None = (
-        None  # installs the dependencies; skipped while `install_inputs` are unchanged
-    )
+    # This installs the dependencies. It is skipped while `install_inputs` are unchanged.
+    setup: str | None = None
     rebuild: str | None = None  # repeats only what `setup` builds from the project's own source
     always_rebuild: bool = False  # else only if `setup` left files outside the dependency folders
-    keep: tuple[
-        str, ...
-    ] = ()  # caches that are safe to keep between checks, as gitignore lines from the root
+    # These caches are safe to keep between checks. They are gitignore lines from the root.
+    keep: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()  # what the commands need on PATH
