@@ -1,4 +1,4 @@
-"""The actions that stand for a check, as the commands that they run."""
+"""Translates the GitHub actions that stand for a check into the commands that they run."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,9 @@ _SCRIPTS = {
     "codespell-project/actions-codespell": "uvx codespell {codespell} {path|}",
     "crate-ci/typos": "uvx typos {typos} {files|}",
     "zizmorcore/zizmor-action": "uvx zizmor{version} --offline {zizmor} {inputs|.}",
-    "ludeeus/action-shellcheck": "git ls-files -z -- '{scandir|.}/*.sh' | xargs -0 shellcheck {shellcheck}",
+    "ludeeus/action-shellcheck": (
+        "git ls-files -z -- '{scandir|.}/*.sh' | xargs -0 shellcheck {shellcheck}"
+    ),
     "raven-actions/actionlint": "actionlint",
     "bufbuild/buf-lint-action": "buf lint {input|}",
     "hadolint/hadolint-action": "hadolint {dockerfile|Dockerfile}",
@@ -41,50 +43,61 @@ _OPTIONS = {
     "shellcheck": {"severity": "--severity"},
 }
 _NOT_A_CHECK = re.compile(
-    r"checkout|setup|install|cache|artifact|upload|download|toolchain|codecov|coveralls|alls-green|paths-filter|label"
-    r"|changed-files|comment|github-script|harden-runner|token|login|metadata|stale|assign|merge|slack|notif|summary"
-    r"|matcher|autofix|octocov|sponsors"
-    r"|lite-action|report|attest|pages|commit-action|create-pull|free-disk|cancel|skip-dup|tmate|codeql-action/(init|auto)"
+    r"checkout|setup|install|cache|artifact|upload|download|toolchain|codecov|coveralls|alls-green"
+    r"|paths-filter|label|changed-files|comment|github-script|harden-runner|token|login|metadata"
+    r"|stale|assign|merge|slack|notif|summary|matcher|autofix|octocov|sponsors|lite-action|report"
+    r"|attest|pages|commit-action|create-pull|free-disk|cancel|skip-dup|tmate"
+    r"|codeql-action/(init|auto)"
 )
 _PUBLISHES = re.compile(r"publish|deploy|release|pages")
 
 
 def script_of(uses: str, inputs: Mapping[str, str]) -> str | None:
+    """Return the shell command that an action runs with these inputs, if it is a known check."""
     template = _SCRIPTS.get(name_of(uses))
     if not template or inputs.get("install-only") == "true":
         return None
 
-    def field(found: re.Match[str]) -> str:
-        name, _, default = found[1].partition("|")
-        if name == "version":
-            version = inputs.get(name, "").removeprefix("v")
-            return f"@{version}" if re.fullmatch(r"\d+\.\d+\.\d+", version) else ""
-        if name in _OPTIONS:
-            given = {flag: inputs[key] for key, flag in _OPTIONS[name].items() if inputs.get(key)}
-            return " ".join(
-                f"{flag}='{value.strip()}'" for flag, value in given.items() if "'" not in value
-            )
-        return inputs.get(name) or default
+    script = re.sub(r"\{(.*?)\}", lambda found: _field_text(found[1], inputs), template)
+    return " ".join(script.split())
 
-    return " ".join(re.sub(r"\{(.*?)\}", field, template).split())
+
+def _field_text(field: str, inputs: Mapping[str, str]) -> str:
+    """Return the text that replaces a `{name|default}` field in an action's command template."""
+    name, _, default = field.partition("|")
+    if name == "version":
+        version = inputs.get(name, "").removeprefix("v")
+        if re.fullmatch(r"\d+\.\d+\.\d+", version):
+            return f"@{version}"
+        return ""
+
+    if name in _OPTIONS:
+        options = []
+        for key, flag in _OPTIONS[name].items():
+            value = inputs.get(key)
+            if value and "'" not in value:
+                options.append(f"{flag}='{value.strip()}'")
+        return " ".join(options)
+
+    return inputs.get(name) or default
 
 
 def name_of(uses: str) -> str:
+    """Return the action's name from a step's `uses:`, in lower case and without its version."""
     return uses.partition("@")[0].lower()
 
 
 def publishes(uses: str) -> bool:
+    """Return whether the action's name says that it publishes or deploys something."""
     return bool(_PUBLISHES.search(name_of(uses)))
 
 
 def why_not_taken(uses: str) -> str:
     """Return why an action with no known command is left out, or nothing if it is no check."""
     name = name_of(uses)
-    if (
-        _NOT_A_CHECK.search(name)
-        or (publishes(uses) and "goreleaser" not in name)
-        or name in _SCRIPTS
-    ):
+    if _NOT_A_CHECK.search(name) or name in _SCRIPTS:
+        return ""
+    if publishes(uses) and "goreleaser" not in name:
         return ""
     if "codeql" in name:
         return "CodeQL runs on GitHub"

@@ -1,4 +1,4 @@
-"""Which files describe CI, and how their YAML is loaded."""
+"""Finds the files that describe CI, and loads their YAML within safe limits."""
 
 import re
 from collections.abc import Iterable
@@ -40,10 +40,12 @@ class UnreadableError(Exception):
 
 
 def workflow_files(paths: Iterable[str]) -> list[str]:
+    """Return the paths that are GitHub, Gitea or Forgejo workflows, sorted."""
     return sorted(path for path in paths if path.startswith(".") and _WORKFLOW.fullmatch(path))
 
 
 def is_ci_file(path: str) -> bool:
+    """Return whether the path is a workflow, a local action or pre-commit's settings."""
     if not path.endswith((".yml", ".yaml")):
         return False
     return path == PRE_COMMIT or bool(_WORKFLOW.fullmatch(path) or _ACTION.fullmatch(path))
@@ -55,11 +57,11 @@ def other_ci(paths: Iterable[str]) -> dict[str, str]:
 
 
 def load(text: str) -> dict[str, Any]:
-    """Return a YAML mapping whose scalars are all strings."""
+    """Parse a YAML mapping with every scalar left as a string, or raise `UnreadableError`."""
     if len(text) > MAX_CHARACTERS:
         raise UnreadableError(f"it is longer than {MAX_CHARACTERS:,} characters")
     try:
-        _measure(text)
+        _refuse_if_too_large(text)
         document = yaml.load(text, _LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -71,7 +73,7 @@ def load(text: str) -> dict[str, Any]:
     return table(document)
 
 
-def _measure(text: str) -> None:
+def _refuse_if_too_large(text: str) -> None:
     """Refuse nesting that would overflow the C loader's stack, and aliases that multiply."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
@@ -97,6 +99,7 @@ def listed(value: object) -> list[str]:
 
 
 def text_of(mapping: object, key: str) -> str:
+    """Return the string under a key, or "" if it is missing or of another type."""
     value = table(mapping).get(key)
     return value if isinstance(value, str) else ""
 
@@ -113,6 +116,7 @@ def event_of(workflow: dict[str, Any], target: str) -> str | None:
 
 
 def _fires(filters: dict[str, Any], target: str) -> bool:
+    """Return whether a change to the target branch passes a workflow trigger's filters."""
     types = listed(filters.get("types"))
     if types and not {"opened", "synchronize", "checks_requested"} & set(types):
         return False
@@ -124,6 +128,7 @@ def _fires(filters: dict[str, Any], target: str) -> bool:
 
 
 def _selects(patterns: list[str], branch: str) -> bool:
+    """Return whether a branch filter selects the branch. The last matching pattern decides."""
     is_selected = False
     for pattern in patterns:
         if fnmatchcase(branch, pattern.removeprefix("!")):

@@ -1,14 +1,13 @@
-"""The `${{ }}` language, evaluated with what is known before a run."""
+"""Evaluates the `${{ }}` expressions of workflows, with what is known before a run."""
 
 import json
 import re
 from collections.abc import Mapping
 from enum import Enum
 
-UNRESOLVED, SECRET = (
-    "__UNRESOLVED__",
-    "__SECRET__",
-)  # stand in the text for a value that is not known
+# These stand in the text for a value that is not known.
+UNRESOLVED = "__UNRESOLVED__"
+SECRET = "__SECRET__"
 
 _TEMPLATE = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
 _TOKEN = re.compile(r"'(?:[^']|'')*'|-?\d[\d.]*|[\w-]+|&&|\|\||[=!<>]=|\S")
@@ -18,6 +17,8 @@ _MAX_TEXT = 20_000
 
 
 class Unknown(Enum):
+    """A value that only CI knows, which is either an ordinary one or a secret."""
+
     VALUE = UNRESOLVED
     HIDDEN = SECRET
 
@@ -30,10 +31,12 @@ Contexts = Mapping[str, object]
 
 
 def filled(template: str, contexts: Contexts) -> str:
+    """Return the text with each `${{ }}` replaced by its value, or by a marker if unknown."""
     return _TEMPLATE.sub(lambda found: _text(evaluate(found[1], contexts)), template)
 
 
 def is_known(text: str) -> bool:
+    """Return whether the text is free of the markers for secrets and unresolved values."""
     return UNRESOLVED not in text and SECRET not in text
 
 
@@ -55,6 +58,7 @@ def holds(condition: str, contexts: Contexts) -> bool | None:
 
 
 def evaluate(expression: str, contexts: Contexts) -> object:
+    """Return an expression's value, which is unknown if it is malformed or too long."""
     tokens = _TOKEN.findall(expression)
     if len(tokens) > _MAX_TOKENS:
         return Unknown.VALUE
@@ -70,6 +74,7 @@ def _is_true(value: object) -> bool:
 
 
 def _text(value: object) -> str:
+    """Return a value as it is written into a workflow's text."""
     if isinstance(value, Unknown):
         return value.value
     if value is None:
@@ -82,20 +87,27 @@ def _text(value: object) -> str:
 
 
 class _Parser:
+    """A recursive-descent parser that evaluates an expression as it reads the tokens."""
+
     def __init__(self, tokens: list[str], contexts: Contexts) -> None:
         self._tokens = tokens[::-1]
         self._contexts = contexts
 
     def whole(self) -> object:
+        """Evaluate the whole expression. Its value is unknown if tokens are left over."""
         value = self._either()
-        return Unknown.VALUE if self._tokens else value
+        if self._tokens:
+            return Unknown.VALUE
+        return value
 
     def _takes(self, *tokens: str) -> str | None:
+        """Consume and return the next token if it is one of these."""
         if self._tokens and self._tokens[-1] in tokens:
             return self._tokens.pop()
         return None
 
     def _either(self) -> object:
+        """Evaluate a chain of `||`, whose value is the first true operand."""
         value = self._both()
         while self._takes("||"):
             right = self._both()
@@ -104,6 +116,7 @@ class _Parser:
         return value
 
     def _both(self) -> object:
+        """Evaluate a chain of `&&`. An unknown value and `false` together are false."""
         value = self._comparison()
         while self._takes("&&"):
             right = self._comparison()
@@ -115,15 +128,20 @@ class _Parser:
         return value
 
     def _comparison(self) -> object:
+        """Evaluate an operand and any comparisons that follow it."""
         value = self._operand()
         while operator := self._takes("==", "!=", "<", ">", "<=", ">="):
             value = _compare(operator, value, self._operand())
         return value
 
     def _operand(self) -> object:
+        """Evaluate a negation, or an atom followed by `.name` and `[key]` look-ups."""
         if self._takes("!"):
             negated = self._operand()
-            return negated if isinstance(negated, Unknown) else not _is_true(negated)
+            if isinstance(negated, Unknown):
+                return negated
+            return not _is_true(negated)
+
         value = self._atom()
         while opener := self._takes(".", "["):
             if opener == ".":
@@ -134,6 +152,7 @@ class _Parser:
         return value
 
     def _atom(self) -> object:
+        """Evaluate a bracketed expression, a literal, a context's name or a function call."""
         token = self._tokens.pop()
         if token == "(":
             value = self._either()
@@ -155,6 +174,7 @@ class _Parser:
 
 
 def _member(value: object, key: str) -> object:
+    """Return `value.key` as a workflow's expression sees it."""
     if isinstance(value, Unknown) or (isinstance(value, list) and key == "*"):
         return value
     if isinstance(value, Partial):
@@ -165,23 +185,35 @@ def _member(value: object, key: str) -> object:
 
 
 def _compare(operator: str, left: object, right: object) -> object:
+    """Compare two values as GitHub does: equality ignores case, and order is numeric."""
     first, second = _text(left), _text(right)
     if not is_known(first + second):
         return Unknown.VALUE
-    if operator in ("==", "!="):
-        return (first.lower() == second.lower()) == (operator == "==")
+    if operator == "==":
+        return first.lower() == second.lower()
+    if operator == "!=":
+        return first.lower() != second.lower()
+
     difference = float(first) - float(second)
-    return {"<": difference < 0, ">": difference > 0, "<=": difference <= 0, ">=": difference >= 0}[
-        operator
-    ]
+    if operator == "<":
+        return difference < 0
+    if operator == ">":
+        return difference > 0
+    if operator == "<=":
+        return difference <= 0
+    return difference >= 0
 
 
 def _call(name: str, arguments: list[object]) -> object:
-    if name in ("always", "success", "failure", "cancelled"):
-        return name in ("always", "success")
-    unknown = [value for value in arguments if isinstance(value, Unknown)]
-    if unknown:
-        return unknown[0]
+    """Return the result of a built-in function, in a run where nothing has failed so far."""
+    if name in ("always", "success"):
+        return True
+    if name in ("failure", "cancelled"):
+        return False
+    for value in arguments:
+        if isinstance(value, Unknown):
+            return value
+
     texts = [_text(value) for value in arguments]
     if name == "format":
         return re.sub(r"\{(\d+)\}", lambda found: texts[int(found[1]) + 1], texts[0])
@@ -191,9 +223,9 @@ def _call(name: str, arguments: list[object]) -> object:
         return texts[1].lower() in [_text(item).lower() for item in arguments[0]]
     if name in ("contains", "startswith", "endswith") and is_known("".join(texts)):
         whole, part = texts[0].lower(), texts[1].lower()
-        return {
-            "contains": part in whole,
-            "startswith": whole.startswith(part),
-            "endswith": whole.endswith(part),
-        }[name]
+        if name == "startswith":
+            return whole.startswith(part)
+        if name == "endswith":
+            return whole.endswith(part)
+        return part in whole
     return Unknown.VALUE

@@ -1,4 +1,4 @@
-"""What a command turns out to be."""
+"""Describes what a command of CI's turns out to do."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -8,6 +8,8 @@ from agent_queue.core.model.check import CHEAPEST_FIRST, Kind
 
 
 class Role(Enum):
+    """The part that a command plays in a job."""
+
     CHECK = auto()
     GENERATOR = auto()  # writes files, so it is a check only together with a DIFF
     REWRITER = auto()  # a formatter in write mode, likewise
@@ -23,6 +25,8 @@ WRITERS = (Role.GENERATOR, Role.REWRITER, Role.SCRIPT)
 
 
 class Finding(NamedTuple):
+    """One thing that a command does, such as running a linter or publishing a package."""
+
     role: Role
     name: str
     kind: Kind = "lint"
@@ -33,9 +37,11 @@ class Finding(NamedTuple):
 
 
 def having(findings: Sequence[Finding], *roles: Role) -> list[Finding]:
+    """Return the findings that have one of these roles."""
     return [finding for finding in findings if finding.role in roles]
 
 
 def dearest_kind(findings: Sequence[Finding]) -> Kind:
+    """Return the most expensive kind of check among the findings, or "lint" if none."""
     kinds = [finding.kind for finding in having(findings, Role.CHECK)]
     return max(kinds, key=CHEAPEST_FIRST.index, default="lint")

@@ -19,38 +19,33 @@ from agent_queue.core.workflows.tools import PYTHON_TOOLS
 _PIP = re.compile(r"(\S*/)?(pip[\d.]*|uv pip) (-\S+ )*(install|sync) ")
 _PYTHON_INSTALL = re.compile(r"(uv sync|(poetry|pdm|pipenv) (install|sync))\b")
 _TOOL_INSTALL = re.compile(r"(pipx|uv tool) install ")
+# The options that take a value.
 _PIP_OPTIONS = (
-    *(
-        "-r",
-        "--requirement",
-        "-c",
-        "--constraint",
-        "--group",
-        "--python",
-        "-p",
-        "--target",
-        "-t",
-        "--prefix",
-        "--root",
-    ),
-    *(
-        "-i",
-        "--index-url",
-        "--extra-index-url",
-        "-f",
-        "--find-links",
-        "--upgrade-strategy",
-        "--resolution",
-    ),
-    *(
-        "--only-binary",
-        "--no-binary",
-        "--extra",
-        "--cache-dir",
-        "--progress-bar",
-        "--with",
-        "--timeout",
-    ),
+    "-r",
+    "--requirement",
+    "-c",
+    "--constraint",
+    "--group",
+    "--python",
+    "-p",
+    "--target",
+    "-t",
+    "--prefix",
+    "--root",
+    "-i",
+    "--index-url",
+    "--extra-index-url",
+    "-f",
+    "--find-links",
+    "--upgrade-strategy",
+    "--resolution",
+    "--only-binary",
+    "--no-binary",
+    "--extra",
+    "--cache-dir",
+    "--progress-bar",
+    "--with",
+    "--timeout",
 )
 _INSTALLERS = (
     "pip",
@@ -70,16 +65,19 @@ _DISTRIBUTIONS = {"cog": "cogapp", "sphinx-build": "sphinx", "lint-imports": "im
 
 
 def is_install(words: Sequence[str]) -> bool:
+    """Return whether the command installs a Python or Node project's dependencies."""
     line = " ".join(words)
     return bool(_PIP.match(line) or _PYTHON_INSTALL.match(line)) or _is_node_install(words)
 
 
 def is_python_install(words: Sequence[str]) -> bool:
+    """Return whether the command installs Python packages or a Python tool."""
     line = " ".join(words)
     return bool(_PIP.match(line) or _PYTHON_INSTALL.match(line) or _TOOL_INSTALL.match(line))
 
 
 def _is_node_install(words: Sequence[str]) -> bool:
+    """Return whether the command installs a Node project's own dependencies, and no others."""
     given = operands(words[1:], (*FOLDER_OPTIONS, "--filter", "--network-timeout"))
     if words[0] == "yarn" and not given:
         return "--version" not in words
@@ -87,77 +85,81 @@ def _is_node_install(words: Sequence[str]) -> bool:
 
 
 def distribution(program: str) -> str:
+    """Return the name of the package on PyPI that brings this program."""
     return _DISTRIBUTIONS.get(program, program)
 
 
 def _is_literal(word: str) -> bool:
+    """Return whether the word has no variable, substitution or unknown value in it."""
     return is_known(word) and not re.search(r"[$`]", word)
 
 
 def _project_name(requirement: str) -> str:
+    """Return the package's name from a requirement such as `Ruff>=0.5`."""
     return re.split(r"[^\w.-]", requirement)[0].lower()
 
 
+def uses_uv_lock(folder: Folder) -> bool:
+    """Return whether uv is installed, and this folder or one above it has uv's lockfile."""
+    return folder.is_installed("uv") and folder.nearest_with("uv.lock") is not None
+
+
 class Installer:
+    """Turns CI's installs into commands that add only what the guessed setup lacks."""
+
     def __init__(self, tree: Tree, root: Folder) -> None:
         self._tree = tree
         self._root = root
-        self._node_setups: dict[
-            Folder, tuple[Folder, str | None]
-        ] = {}  # most jobs repeat the same install
+        # These are cached, since most jobs repeat the same install.
+        self._node_setups: dict[Folder, tuple[Folder, str | None]] = {}
 
     @cached_property
     def _setup(self) -> str:
-        """The guessed setup. Finding it may read every manifest, so it waits for the first install."""
+        """Return the guessed setup. It is found late, since that may read every manifest."""
         return detect(self._tree._replace(read=self._root.text)).setup or ""
 
     @cached_property
-    def _in_setup(self) -> set[str]:
+    def _setup_words(self) -> set[str]:
         return {word.strip("()") for word in shlex.split(self._setup)}
 
     @property
     def has_venv(self) -> bool:
+        """Return whether the guessed setup makes a `.venv`."""
         return bool(re.search(r"\.venv|uv sync", self._setup))
 
     @property
     def venv_is_uvs(self) -> bool:
-        """Whether uv makes the `.venv`, which then has no pip."""
+        """Return whether uv makes the `.venv`, which then has no pip."""
         return bool(re.search(r"\buv (sync|venv)", self._setup))
 
-    def uses_uv_lock(self, folder: Folder) -> bool:
-        return folder.is_installed("uv") and any(
-            place.has("uv.lock") for place in (folder, *folder.parents())
-        )
-
     def rewritten(self, words: list[str], folder: Folder) -> str | None:
-        """Return the safe form of an install, to run in its folder, or None if nothing of it is needed."""
+        """Return the safe form of an install, to run in its folder, or None if it is not needed."""
         line = " ".join(words)
         if _is_node_install(words):
-            return self._node(folder.at("/".join(option(words, *FOLDER_OPTIONS))), folder)
+            package = folder.at("/".join(option(words, *FOLDER_OPTIONS)))
+            return self._node(package, folder)
+
         if _TOOL_INSTALL.match(line):
-            tools = [
-                word
-                for word in operands(words[2:], _PIP_OPTIONS)
-                if _project_name(word) in PYTHON_TOOLS
-            ]
+            given = operands(words[2:], _PIP_OPTIONS)
+            tools = [word for word in given if _project_name(word) in PYTHON_TOOLS]
             if not tools:
                 return None
-            return self.pip(
-                [word.replace("@", "==") for word in tools] + option(words, "--with"), folder
-            )
+            pinned = [word.replace("@", "==") for word in tools]
+            return self.pip(pinned + option(words, "--with"), folder)
+
         if _PIP.match(line):
             verb = next(index for index, word in enumerate(words) if word in ("install", "sync"))
+            arguments = words[verb + 1 :]
             if words[verb] == "sync":
-                return self.pip(
-                    [f"--requirement={name}" for name in operands(words[verb + 1 :], _PIP_OPTIONS)],
-                    folder,
-                )
-            return self.pip(words[verb + 1 :], folder)
+                arguments = [f"--requirement={name}" for name in operands(arguments, _PIP_OPTIONS)]
+            return self.pip(arguments, folder)
+
         if words[:2] == ["uv", "sync"]:
             return self.sync(words, folder)
         return None  # the guessed setup runs Poetry, with the settings that keep it in the worktree
 
     def _node(self, package: Folder, folder: Folder) -> str | None:
+        """Return a Node package's install as run from `folder`, unless the setup has it."""
         if package not in self._node_setups:
             root = workspace_root(package)
             self._node_setups[package] = root, node.recipe(root).setup
@@ -171,10 +173,10 @@ class Installer:
         """Return the install for what `uv sync` or `uv run` would bring with these options."""
         groups = list(filter(_is_literal, option(words, "--group", "--only-group")))
         extras = list(filter(_is_literal, option(words, "--extra")))
-        if self.uses_uv_lock(folder):
+        if uses_uv_lock(folder):
             flags = [flag for flag in _SYNC_FLAGS if flag in words]
             flags += [f"--group={name}" for name in groups] + [f"--extra={name}" for name in extras]
-            if "uv sync" in self._setup and not folder.path and self._in_setup.issuperset(flags):
+            if "uv sync" in self._setup and not folder.path and self._setup_words.issuperset(flags):
                 return None
             return shlex.join(["uv", "sync", "--frozen", "--inexact", *flags])
         if "--all-extras" in words:
@@ -185,39 +187,52 @@ class Installer:
         return self.pip([*wanted, *(f"--group={name}" for name in ("dev", *groups))], folder)
 
     def pip(self, arguments: Sequence[str], folder: Folder) -> str | None:
-        """Return a pip command for what these arguments name. Options that could lead elsewhere are dropped."""
-        wanted = operands(without(arguments, ["-e", "--editable"]), _PIP_OPTIONS)
-        for group in option(arguments, "--group"):
-            wanted += python_needs.groups(folder).get(group, [])
-        items = [
-            ["-r", name] for name in option(arguments, "-r", "--requirement") if folder.has(name)
-        ]
-        for item in dict.fromkeys(filter(_is_literal, wanted)):
-            path = item.partition("[")[0]
-            if path.startswith(".") or "/" in path or item.endswith(".whl"):
-                if folder.at(path).has("pyproject.toml", "setup.py"):
-                    items.append(["-e", item])
-            elif _project_name(item) not in _INSTALLERS + _PLUGINS_FOR_CI:
-                items.append([item])
+        """Return a pip command for what these arguments name and the guessed setup lacks.
+
+        Options that could lead out of the worktree are dropped.
+        """
+        items = _pip_items(arguments, folder)
         if not folder.path and "(cd " not in self._setup:
             items = [item for item in items if not self._is_covered(item[-1])]
         if not items:
             return None
-        items += [
-            ["-c", name] for name in option(arguments, "-c", "--constraint") if folder.has(name)
-        ]
+
+        for name in option(arguments, "-c", "--constraint"):
+            if folder.has(name):
+                items.append(["-c", name])
         words = shlex.join(word for item in items for word in item)
         if self.venv_is_uvs:
             return f"uv pip install -q {words}"
         return f"python -m pip install -q {words}"
 
     def _is_covered(self, item: str) -> bool:
-        return item in self._in_setup or (
-            item == "." and any(word.startswith(".[") for word in self._in_setup)
-        )
+        """Return whether the guessed setup already installs this requirement, file or path."""
+        if item in self._setup_words:
+            return True
+        return item == "." and any(word.startswith(".[") for word in self._setup_words)
 
     def declares(self, program: str, folder: Folder) -> bool:
         """Return whether the guessed setup may bring a Python tool, as the project names it."""
         texts = [self._setup, folder.text("pyproject.toml")]
-        texts += [self._root.text(word) for word in self._in_setup if word.endswith(".txt")]
+        texts += [self._root.text(word) for word in self._setup_words if word.endswith(".txt")]
         return self.has_venv and any(distribution(program) in text.lower() for text in texts)
+
+
+def _pip_items(arguments: Sequence[str], folder: Folder) -> list[list[str]]:
+    """Return pip's words for each requirements file, local project and package that is named.
+
+    Installers, plugins that only serve CI and paths that are not tracked are left out.
+    """
+    wanted = operands(without(arguments, ["-e", "--editable"]), _PIP_OPTIONS)
+    for group in option(arguments, "--group"):
+        wanted += python_needs.groups(folder).get(group, [])
+
+    items = [["-r", name] for name in option(arguments, "-r", "--requirement") if folder.has(name)]
+    for item in dict.fromkeys(filter(_is_literal, wanted)):
+        path = item.partition("[")[0]
+        if path.startswith(".") or "/" in path or item.endswith(".whl"):
+            if folder.at(path).has("pyproject.toml", "setup.py"):
+                items.append(["-e", item])
+        elif _project_name(item) not in _INSTALLERS + _PLUGINS_FOR_CI:
+            items.append([item])
+    return items

@@ -21,45 +21,51 @@ from agent_queue.core.workflows.targets import Body, Target
 MAX_DEPTH = 8
 MAX_COMMANDS = 20_000
 _OTHER_TOOLCHAIN = re.compile(r"cargo (\+(?!stable)|miri|(.* )?-Z)|rustfmt \+")
+_FOLDER_IN_VARIABLE = re.compile(r"^\$\{\w+\}(?=\w)|^\$\{?\w+\}?/")
 _CARGO_PLUGINS = frozenset(("nextest", "llvm-cov", "machete", "sort"))
 _KNOWN_SCRIPTS = ("manage.py", "gradlew", "mvnw")
 _TOO_DEEP = Finding(Role.HAZARD, "script", why="its scripts are too many or too deep to read")
 
 
 class Judge:
+    """Finds out what shell commands do, and remembers each script that it has read."""
+
     def __init__(self) -> None:
         self.seen: list[str] = []  # every command that was looked at
         self._open: list[Body] = []
         self._judged: dict[Body, list[Finding]] = {}
 
     def statement(self, statement: Statement, folder: Folder) -> list[Finding]:
+        """Return all that a shell statement does when it starts in this folder."""
         findings = []
         if why := hazards.of_statement(statement, folder):
             findings.append(Finding(Role.HAZARD, statement.text, why=why))
         if statement.is_malformed:
-            findings.append(
-                Finding(Role.HAZARD, statement.text, why="its shell text cannot be parsed")
-            )
+            why = "its shell text cannot be parsed"
+            findings.append(Finding(Role.HAZARD, statement.text, why=why))
         if folder.has(*statement.written):
             findings.append(Finding(Role.REWRITER, statement.written[0]))
+
         here = folder
         for command in statement.commands:
-            findings += [
-                _seen_from(folder, here, finding) for finding in self.command(command, here)
-            ]
+            for finding in self.command(command, here):
+                findings.append(_seen_from(folder, here, finding))
             here = after_cd(command, here)
         return findings
 
     def command(self, command: Command, folder: Folder) -> list[Finding]:
+        """Return what one command does, each finding with the program that it needs on PATH."""
         if not command.typed:
             return []
         if len(self.seen) > MAX_COMMANDS:
             return [_TOO_DEEP]
         self.seen.append(command.text)
+
         launcher, inner = unwrapped(command)
         findings = self._program(launcher, inner, folder)
         if not having(findings, Role.CHECK, Role.DIFF):
             findings = [_as_writer(finding, command) for finding in findings]
+
         program = command.words[0]
         if program == "cargo" and _CARGO_PLUGINS.intersection(command.words[1:2]):
             program = f"cargo-{command.words[1]}"
@@ -72,45 +78,40 @@ class Judge:
     def _program(
         self, launcher: tuple[str, ...], command: Command, folder: Folder
     ) -> list[Finding]:
+        """Return what a command does, once launchers such as `uv run` have been taken off it."""
         words = command.words
-        words[0] = re.sub(
-            r"^\$\{\w+\}(?=\w)|^\$\{?\w+\}?/", "", words[0]
-        )  # a folder held in a variable
+        words[0] = _FOLDER_IN_VARIABLE.sub("", words[0])
+        program = words[0]
         label = " ".join(operands(words)[:2])
-        is_own_script = (
-            "/" in words[0] and folder.has(words[0]) and not words[0].endswith(_KNOWN_SCRIPTS)
-        )
-        if is_own_script:
+
+        is_own_script = "/" in program and folder.has(program)
+        if is_own_script and not program.endswith(_KNOWN_SCRIPTS):
             return self._behind(words, launcher, folder)
         if why := hazards.of_command(words, folder):
             return [Finding(Role.HAZARD, label, why=why)]
         if installs.is_install(words):
             return [Finding(Role.INSTALL, " ".join(words[:2]))]
-        if words[-1].endswith("/activate") or (words[0] == "tox" and "--notest" in words):
+        if words[-1].endswith("/activate") or (program == "tox" and "--notest" in words):
             return []
         if _OTHER_TOOLCHAIN.match(" ".join(words)):
-            return [
-                Finding(
-                    Role.UNFIT, " ".join(words[:3]), why="it needs another version of the toolchain"
-                )
-            ]
-        known = tools.recognize(
-            launcher, command._replace(typed=(shlex.quote(words[0]), *command.typed[1:]))
-        )
-        if known is not None:
-            if words[:2] == ["go", "test"] and (why := _go_mode(words)):
-                return [Finding(Role.UNFIT, label, why=why)]
-            return known
-        return self._behind(words, launcher, folder)
+            why = "it needs another version of the toolchain"
+            return [Finding(Role.UNFIT, " ".join(words[:3]), why=why)]
+
+        plain = command._replace(typed=(shlex.quote(program), *command.typed[1:]))
+        known = tools.recognize(launcher, plain)
+        if known is None:
+            return self._behind(words, launcher, folder)
+        if words[:2] == ["go", "test"] and (why := _why_go_test_is_unfit(words)):
+            return [Finding(Role.UNFIT, label, why=why)]
+        return known
 
     def _behind(self, words: list[str], launcher: tuple[str, ...], folder: Folder) -> list[Finding]:
         """Return what the target or script behind a command does."""
         label = " ".join(operands(words)[:2]).partition("\n")[0]
         if target := tox.target_of(words, folder):
             findings = self._target(target, launcher, folder)
-            if (
-                names.kind_of(target.name) == "types"
-            ):  # tests of annotations must not stand for the project's suite
+            # Tests of annotations must not stand for the project's suite.
+            if names.kind_of(target.name) == "types":
                 findings = [finding._replace(kind="types") for finding in findings]
             # What these install goes into their own environments.
             return [finding for finding in findings if finding.role is not Role.INSTALL]
@@ -120,24 +121,18 @@ class Judge:
             return self._target(target, launcher, folder)
         if why := names.unfit(label):
             return [Finding(Role.UNFIT, label, why=why)]
-        return [
-            Finding(
-                Role.UNKNOWN, words[0], why=f"it runs `{label[:40]}`, which is not a known check"
-            )
-        ]
+        why = f"it runs `{label[:40]}`, which is not a known check"
+        return [Finding(Role.UNKNOWN, words[0], why=why)]
 
     def _target(self, target: Target, launcher: tuple[str, ...], folder: Folder) -> list[Finding]:
+        """Return what a make target, package script or the like does, by its text and name."""
         findings = []
         for body in target.bodies:
             for finding in self._body(body):
-                if (
-                    finding.fix
-                    and body.launcher
-                    and not finding.fix.startswith((*targets.MANAGERS, "npx", "node ", "("))
-                ):
-                    finding = finding._replace(
-                        fix=" ".join([*launcher, body.launcher, finding.fix])
-                    )
+                starts_itself = finding.fix.startswith((*targets.MANAGERS, "npx", "node ", "("))
+                if finding.fix and body.launcher and not starts_itself:
+                    fix = " ".join([*launcher, body.launcher, finding.fix])
+                    finding = finding._replace(fix=fix)
                 findings.append(_seen_from(folder, body.folder, finding))
         findings = list(dict.fromkeys(findings))
         if not target.name:
@@ -147,6 +142,7 @@ class Judge:
         return _in_light_of_name(target.name, findings)
 
     def _body(self, body: Body) -> list[Finding]:
+        """Return what a target's script does. Each is judged once, and recursion is cut off."""
         if body in self._open:
             return []
         if len(self._open) >= MAX_DEPTH:
@@ -160,26 +156,30 @@ class Judge:
         return self._judged[body]
 
     def _script(self, script: str, start: Folder) -> list[Finding]:
+        """Return what a whole script does, with its variables written out and `cd` followed."""
         values: dict[str, str] = {}
         for statement in statements(script):
             for name, value in statement.assigned:
                 if not re.search(r"[$`\n;&|<>()'\"]", value):
                     values.setdefault(name, value)
-        findings = []
-        folder = start
         written_out = statements(expanded(script, values))
         if any(statement.is_malformed for statement in written_out):
             written_out = statements(script)
+
+        findings = []
+        folder = start
         for statement in written_out:
-            findings += [
-                _seen_from(start, folder, finding) for finding in self.statement(statement, folder)
-            ]
+            for finding in self.statement(statement, folder):
+                findings.append(_seen_from(start, folder, finding))
             if statement.is_simple:
                 folder = after_cd(statement.commands[0], folder)
+
+        # A call of the script's own function is dropped, since its body has been judged.
         return [finding for finding in findings if f"{finding.name}()" not in values]
 
 
 def after_cd(command: Command, folder: Folder) -> Folder:
+    """Return the working folder after this command, which only a plain `cd` changes."""
     words = command.words
     if len(words) == 2 and words[0] in ("cd", "pushd") and not re.search(r"[$`]", words[1]):
         return folder.at(words[1])
@@ -194,18 +194,20 @@ def _as_writer(finding: Finding, command: Command) -> Finding:
 
 
 def _in_check_mode(name: str, launcher: tuple[str, ...], words: list[str]) -> Finding:
-    """Return the finding for a script that is given `--check`. If it is a generator, it writes without that."""
+    """Return the finding for a script given `--check`. A generator's fix is to drop that flag."""
     finding = Finding(Role.CHECK, name, identity=" ".join(words))
     if names.says_generate(name) or names.says_write(name):
         return finding._replace(fix=" ".join([*launcher, shlex.join(without(words, ["--check"]))]))
     return finding
 
 
-def _go_mode(words: list[str]) -> str:
+def _why_go_test_is_unfit(words: list[str]) -> str:
+    """Return why a `go test` that fuzzes or benchmarks is not run, or nothing."""
     return names.unfit(" ".join(word for word in words if word.startswith(("-fuzz", "-bench"))))
 
 
 def _seen_from(outer: Folder, inner: Folder, finding: Finding) -> Finding:
+    """Return a finding from the `inner` folder with its fix and identity relative to `outer`."""
     if outer is inner:
         return finding
     identity = f"{outer.route_to(inner)}: {finding.identity}"
@@ -213,7 +215,11 @@ def _seen_from(outer: Folder, inner: Folder, finding: Finding) -> Finding:
 
 
 def _in_light_of_name(name: str, findings: list[Finding]) -> list[Finding]:
-    """Return the findings of a target. A name such as `lint` vouches for commands that are not known."""
+    """Return a target's findings, revised by what its name says.
+
+    A name such as `lint` vouches for commands that are not known, and one such as `deploy` rules
+    the target out.
+    """
     unclear = having(findings, Role.UNKNOWN, Role.SCRIPT)
     clear = [finding for finding in findings if finding not in unclear]
     if why := names.unfit(name):

@@ -1,4 +1,4 @@
-"""The rows of a job's matrix, and those that fit the machine."""
+"""Expands a job's matrix into rows, and chooses those that fit the machine."""
 
 import re
 from itertools import islice, product
@@ -14,9 +14,10 @@ MAX_CHOSEN = 12
 
 _PYTHON_KEY = re.compile(r"(?i)py(thon)?([-_]?v(er(sion)?)?s?)?")
 _NAMES_A_CHECK = re.compile(
-    r"(?i)(tox|nox)[-_]?\w*|(task|check|session|command|cmd|script|run|suite|step|job|tool|linter|target|recipe"
-    r"|dir|directory|working-directory|folder|path|package|project|module|workspace|app|service|crate|component)s?"
-    r"|(test[-_])?(group|suite)|test[-_](type|name|path)"
+    r"(?i)(tox|nox)[-_]?\w*"
+    r"|(task|check|session|command|cmd|script|run|suite|step|job|tool|linter|target|recipe|dir"
+    r"|directory|working-directory|folder|path|package|project|module|workspace|app|service|crate"
+    r"|component)s?|(test[-_])?(group|suite)|test[-_](type|name|path)"
 )
 _PLATFORM = re.compile(
     r"(?i)(py|pypy)?[\d.]+\w?(-.*)?|py|.*-(linux|apple|pc|unknown|darwin)\b.*|wasm.*"
@@ -38,42 +39,54 @@ def system_of(runner: object) -> str:
 
 
 def rows_of(matrix: object, contexts: Contexts) -> list[Row]:
+    """Return the rows that a job's `matrix:` expands into. There is always at least one."""
     matrix = value_of(matrix, contexts)
     if not matrix:
         return [{}]
+
     declared = {key: value_of(values, contexts) for key, values in table(matrix).items()}
-    included, excluded = (_mappings(declared.pop(key, None)) for key in ("include", "exclude"))
+    included = _mappings(declared.pop("include", None))
+    excluded = _mappings(declared.pop("exclude", None))
     axes = {key: values for key, values in declared.items() if isinstance(values, list)}
-    rows: list[Row] = []
-    if axes:
-        rows = [
-            dict(zip(axes, values, strict=True))
-            for values in islice(product(*axes.values()), MAX_ROWS)
-        ]
-    rows = [
-        row
-        for row in rows
-        if not any(all(row.get(key) == rule[key] for key in rule) for rule in excluded)
-    ]
+    rows = _combinations(axes, excluded)
+
+    # An `include` extends the rows that it fits, or else is a row of its own.
     added = []
     for extra in included:
-        fitting = [
-            row for row in rows if all(row[key] == extra[key] for key in extra.keys() & axes.keys())
-        ]
+        shared = extra.keys() & axes.keys()
+        fitting = [row for row in rows if all(row[key] == extra[key] for key in shared)]
         for row in fitting:
             row.update(extra)
         if not fitting:
             added.append(extra)
-    rows = [
-        {key: value_of(value, contexts) for key, value in row.items()}
-        for row in (rows + added)[:MAX_ROWS]
-    ]
-    if len(axes) < len(declared) or not rows:
-        return [Partial(row) for row in rows or [{}]]  # another job computes some of it
+
+    evaluated = []
+    for row in (rows + added)[:MAX_ROWS]:
+        evaluated.append({key: value_of(value, contexts) for key, value in row.items()})
+    if len(axes) < len(declared) or not evaluated:
+        return [Partial(row) for row in evaluated or [{}]]  # another job computes some of it
+    return evaluated
+
+
+def _combinations(axes: dict[str, list[Any]], excluded: list[Row]) -> list[Row]:
+    """Return a row for each combination of the axes' values that no `exclude` rule matches."""
+    if not axes:
+        return []
+    rows = []
+    for values in islice(product(*axes.values()), MAX_ROWS):
+        row = dict(zip(axes, values, strict=True))
+        if not any(_fits_rule(row, rule) for rule in excluded):
+            rows.append(row)
     return rows
 
 
+def _fits_rule(row: Row, rule: Row) -> bool:
+    """Return whether the row has every value that the rule names."""
+    return all(row.get(key) == value for key, value in rule.items())
+
+
 def _mappings(value: object) -> list[Row]:
+    """Return the mappings in an `include` or `exclude` list, ignoring anything else."""
     if not isinstance(value, list):
         return []
     return [item for item in value[:MAX_ROWS] if isinstance(item, dict)]
@@ -94,7 +107,7 @@ def distance(row: Row, machine: Machine) -> tuple[int, int, bool, list[int]]:
 
 
 def chosen(rows: list[Row], machine: Machine) -> list[Row]:
-    """Of rows that are sorted best first, return the best for each check that they name."""
+    """Return the best row for each check that the rows name. They must be sorted best first."""
     best: dict[str, Row] = {}
     for row in rows:
         named = [value for key, value in row.items() if _NAMES_A_CHECK.fullmatch(key)]
@@ -104,7 +117,10 @@ def chosen(rows: list[Row], machine: Machine) -> list[Row]:
 
 
 def _with_python(row: Row, python: str) -> Row:
-    """Return the row with the machine's Python, so that `tox -e py${{ matrix.python }}` finds an interpreter."""
+    """Return the row with its Python version replaced by the machine's.
+
+    That way, `tox -e py${{ matrix.python }}` finds an interpreter.
+    """
     changed = type(row)(row)
     for key in row:
         if _PYTHON_KEY.fullmatch(key) and isinstance(row[key], str):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from agent_queue.core.model.check import CHEAPEST_FIRST, LeftOut, Step
 from agent_queue.core.model.record import replace
@@ -9,24 +10,23 @@ from agent_queue.core.workflows.names import slug
 from agent_queue.core.workflows.picking import Pick
 
 MAX_NAMES = 6  # in one entry of those left out
+_SELF_BUILDING = re.compile(r"\b(go|cargo|uv|sphinx)\b")
 _STRICTER = re.compile(r"-race\b|--cov-fail-under|--check-coverage")
 
 
 def repeats(jobs: Sequence[Sequence[Pick]], steps: Sequence[Step]) -> list[LeftOut]:
-    """Return the checks that were dropped as repeats, although their variables or flags make them stricter."""
-    return [
-        LeftOut(pick.step.name, "it repeats a step with other variables or flags")
-        for job in jobs
-        for pick in job
-        if not any(
-            _conditions(pick.step) <= _conditions(step)
-            for step in steps
-            if step.kind == pick.step.kind
-        )
-    ]
+    """Return the checks dropped as repeats, although their variables or flags are stricter."""
+    dropped = []
+    for pick in chain.from_iterable(jobs):
+        alike = [step for step in steps if step.kind == pick.step.kind]
+        if not any(_conditions(pick.step) <= _conditions(step) for step in alike):
+            why = "it repeats a step with other variables or flags"
+            dropped.append(LeftOut(pick.step.name, why))
+    return dropped
 
 
 def _conditions(step: Step) -> set[object]:
+    """Return the variables and flags that may make a step stricter than another like it."""
     return {*step.env, *_STRICTER.findall(step.command)}
 
 
@@ -39,10 +39,12 @@ def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
         if not pick.identities <= covered:
             kept.append(pick)
             covered |= pick.identities
-    ordered: list[Pick] = []
-    for pick in sorted(
+
+    kept_in_order = sorted(
         kept, key=lambda pick: (CHEAPEST_FIRST.index(pick.step.kind), every.index(pick))
-    ):
+    )
+    ordered: list[Pick] = []
+    for pick in kept_in_order:
         for each in (*_builds_before(pick, jobs, kept), pick):
             if each not in ordered:
                 ordered.append(each)
@@ -50,7 +52,7 @@ def merged(jobs: Sequence[Sequence[Pick]]) -> tuple[Step, ...]:
 
 
 def _preference(pick: Pick) -> tuple[int, int, int, bool, int]:
-    """Prefer the step that checks the most, and then the plainest."""
+    """Return a sort key that puts first the step that checks the most, then the plainest."""
     strictness = len(_STRICTER.findall(pick.step.command))
     return (
         -len(pick.identities),
@@ -62,23 +64,25 @@ def _preference(pick: Pick) -> tuple[int, int, int, bool, int]:
 
 
 def _builds_before(pick: Pick, jobs: Sequence[Sequence[Pick]], kept: Sequence[Pick]) -> list[Pick]:
-    """Return the builds whose output a step may read. Go, Cargo and Python's tools build for themselves."""
+    """Return the kept builds that come before a step in its job, as it may read their output.
+
+    Go, Cargo and Python's tools build for themselves, so their builds do not count.
+    """
     job = next(job for job in jobs if pick in job)
-    builds = [each for each in job[: job.index(pick)] if each.step.kind == "build"]
-    wanted = {
-        name
-        for each in builds
-        for name in each.identities
-        if not re.search(r"\b(go|cargo|uv|sphinx)\b", name)
-    }
+    wanted: set[str] = set()
+    for earlier in job[: job.index(pick)]:
+        if earlier.step.kind == "build":
+            wanted.update(name for name in earlier.identities if not _SELF_BUILDING.search(name))
     return [each for each in kept if each.step.kind == "build" and each.identities & wanted]
 
 
 def _named(steps: list[Step]) -> tuple[Step, ...]:
+    """Return the steps under unique names, made of the folder, the name and maybe a number."""
     named: dict[str, Step] = {}
     for step in steps:
         stem = slug(f"{step.folder.rpartition('/')[2]} {step.name}")
-        name, number = stem, 1
+        name = stem
+        number = 1
         while name in named:
             number += 1
             name = f"{stem}-{number}"

@@ -1,4 +1,4 @@
-"""The plain commands that make the files and folders that a check needs."""
+"""Recognises the plain commands that make the files and folders that a check needs."""
 
 import re
 import shlex
@@ -10,7 +10,10 @@ from agent_queue.core.workflows.shell import operands
 
 
 def repeatable(words: list[str], folder: Folder) -> str | None:
-    """Return the form of a `mkdir`, `touch` or `cp` that can be repeated, if it only makes untracked files."""
+    """Return a `mkdir`, `touch` or `cp` in a form that can be run again and again.
+
+    Return None for any other command, and for one that does more than make untracked files.
+    """
     paths = operands(words[1:])
     if words[0] not in ("mkdir", "touch", "cp") or not paths or hazards.of_command(words, folder):
         return None
@@ -20,11 +23,8 @@ def repeatable(words: list[str], folder: Folder) -> str | None:
         return shlex.join(["mkdir", "-p", *paths])
     if words[0] == "touch" and not folder.has(*paths):
         return shlex.join(["touch", *paths])
-    if (
-        words[0] == "cp"
-        and len(paths) == 2
-        and folder.has(paths[0])
-        and not folder.at(paths[1]).files
-    ):
-        return f"[ -e {paths[1]} ] || cp {paths[0]} {paths[1]}"
+    if words[0] == "cp" and len(paths) == 2:
+        source, copy = paths
+        if folder.has(source) and not folder.at(copy).files:
+            return f"[ -e {copy} ] || cp {source} {copy}"
     return None

@@ -1,5 +1,6 @@
 """Reads a project's CI files, and returns the checks that can run here and those that cannot."""
 
+import logging
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -18,13 +19,18 @@ from agent_queue.core.workflows.picking import Pick, Picker
 
 __all__ = ["Machine", "Reading", "ci_files", "read"]
 
+log = logging.getLogger(__name__)
+
 MAX_WORKFLOWS = 60
-# Work on any other target, such as a branch for the night, is bound for one of these in the end.
+_MAX_COMPOSE_FILES = 4
+# Work on any other target, such as a branch for one run, is bound for one of these in the end.
 _TRUNKS = ("main", "master", "develop", "trunk")
 _COMPOSE_FILE = re.compile(r"([\w.-]+/){0,2}(docker-)?compose(\.\w+)?\.ya?ml")
 
 
 class Reading(NamedTuple):
+    """The checks that a project's CI runs, as far as they can run here."""
+
     steps: tuple[Step, ...]
     left_out: tuple[LeftOut, ...]
     databases: tuple[str, ...]  # "postgres", "mysql", "redis" or "mongo"
@@ -37,13 +43,14 @@ def ci_files(paths: Iterable[str]) -> list[str]:
 
 
 def read(tree: Tree, machine: Machine) -> Reading:
-    """Return what the project's CI checks. A file that cannot be read is named, and never raises."""
+    """Return what the project's CI checks. A file that cannot be read is listed as left out."""
     reader = _Reader(tree, machine)
     workflows = documents.workflow_files(tree.blobs)
     for path in workflows[:MAX_WORKFLOWS]:
         reader.add(path)
     if PRE_COMMIT in tree.blobs:
         reader.add(PRE_COMMIT)
+
     unread = [
         LeftOut(path, f"only {MAX_WORKFLOWS} workflows are read")
         for path in workflows[MAX_WORKFLOWS:]
@@ -52,12 +59,15 @@ def read(tree: Tree, machine: Machine) -> Reading:
         LeftOut(path, f"{name} files are not read")
         for path, name in documents.other_ci(tree.blobs).items()
     ]
+
     steps = merging.merged(reader.picks)
     left_out = merging.grouped(reader.left_out + merging.repeats(reader.picks, steps) + unread)
     return Reading(steps, left_out, reader.databases(), frozenset(reader.untested))
 
 
 class _Reader:
+    """Collects the checks of one CI file after another."""
+
     def __init__(self, tree: Tree, machine: Machine) -> None:
         self.picks: list[list[Pick]] = []  # of each job
         self.left_out: list[LeftOut] = []
@@ -70,6 +80,7 @@ class _Reader:
         self._services: list[str] = []
 
     def add(self, path: str) -> None:
+        """Add the checks of one file, or list the file as left out if it cannot be read."""
         try:
             if path == PRE_COMMIT:
                 self._add_hooks()
@@ -78,9 +89,11 @@ class _Reader:
         except UnreadableError as error:
             self.left_out.append(LeftOut(path, str(error)))
         except Exception as error:  # anyone may write these files, and no file may stop a run
+            log.info("The CI file %s is left out, since reading it raised %r", path, error)
             self.left_out.append(LeftOut(path, f"it could not be read ({type(error).__name__})"))
 
     def _add_workflow(self, path: str) -> None:
+        """Add a workflow's jobs, if a change to the target or to a usual trunk starts it."""
         for branch in (self._machine.target, *_TRUNKS):
             if event := documents.event_of(self._flattener.load(path), branch):
                 for job in self._flattener.jobs(path, event, branch):
@@ -88,59 +101,71 @@ class _Reader:
                 return
 
     def _add_job(self, job: Job, event: str) -> None:
+        """Pick one job's checks, and record what it leaves out."""
         picker = Picker(job, self._root, self._machine, self._judge, self._installer)
         picker.pick()
         self._services += job.services
-        self.untested |= set() if job.why_not else picker.untested
-        picks, left_out = picker.picks, picker.left_out
+        if not job.why_not:
+            self.untested |= picker.untested
+
+        picks = picker.picks
+        left_out = picker.left_out
         if event == "push" and picker.publishes:
             # What such a job builds and runs serves the release.
-            picks, left_out = [pick for pick in picks if pick.step.kind != "build"], []
+            picks = [pick for pick in picks if pick.step.kind != "build"]
+            left_out = []
         if job.why_not and (left_out or not job.steps):
             left_out = [LeftOut(job.name, job.why_not)]
         elif picks and job.has_other_rows:
-            left_out.append(
-                LeftOut(job.name, "the other systems and versions of its matrix are not run")
-            )
+            why = "the other systems and versions of its matrix are not run"
+            left_out.append(LeftOut(job.name, why))
+
         self.picks.append(picks)
         self.left_out += left_out
 
     def _add_hooks(self) -> None:
+        """Add a step for pre-commit unless CI has one, and make it skip the unsafe hooks."""
         skipped = hooks.skipped(self._flattener.load(PRE_COMMIT), self._root, self._judge)
         if not any(_runs_hooks(pick) for job in self.picks for pick in job):
+            run = "uvx pre-commit run --all-files"
             step = JobStep(
-                "", "uvx pre-commit run --all-files", "", {}, {}, "", PRE_COMMIT, "", False
+                title="", run=run, uses="", inputs={}, env={}, folder="", source=PRE_COMMIT
             )
             self._add_job(Job("pre-commit", [step]), "pull_request")
-        for job in self.picks if skipped else ():
+        if not skipped:
+            return
+
+        for job in self.picks:
             for index, pick in enumerate(job):
                 if _runs_hooks(pick):
-                    env = dict(pick.step.env)
-                    env["SKIP"] = ",".join(
-                        filter(None, [env.get("SKIP"), *(hook.name for hook in skipped)])
-                    )
-                    job[index] = pick._replace(step=replace(pick.step, env=tuple(env.items())))
+                    job[index] = pick._replace(step=_skipping(pick.step, skipped))
         self.left_out += [hook for hook in skipped if hook.name != hooks.ABOUT_THE_BRANCH]
 
     def databases(self) -> tuple[str, ...]:
-        texts = self._services + [
-            text for text in self._judge.seen if environment.starts_a_service(text)
-        ]
-        if any(re.search(r"docker[ -]compose", text) for text in self._judge.seen):
+        """Return the kinds of database that CI starts as services, by command or with Compose."""
+        commands = self._judge.seen
+        texts = self._services + list(filter(environment.starts_a_service, commands))
+        if any(re.search(r"docker[ -]compose", text) for text in commands):
             files = [
                 path
                 for path in self._root.files
                 if "compose" in path and _COMPOSE_FILE.fullmatch(path)
             ]
-            texts += [
-                image
-                for path in files[:4]
-                for image in re.findall(r"image:.*", self._root.text(path))
-            ]
+            for path in files[:_MAX_COMPOSE_FILES]:
+                texts += re.findall(r"image:.*", self._root.text(path))
         return tuple(environment.databases_in("\n".join(texts)))
 
 
+def _skipping(step: Step, skipped: list[LeftOut]) -> Step:
+    """Return a pre-commit step with these hooks added to its `SKIP` variable."""
+    env = dict(step.env)
+    names = [env.get("SKIP"), *(hook.name for hook in skipped)]
+    env["SKIP"] = ",".join(filter(None, names))
+    return replace(step, env=tuple(env.items()))
+
+
 def _runs_hooks(pick: Pick) -> bool:
+    """Return whether the step runs pre-commit's hooks."""
     return any(
         re.search(r"\b(pre-commit|prek) run", identity)
         for identity in pick.identities | pick.besides

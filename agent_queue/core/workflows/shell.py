@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_SCRIPT = 64_000
+_MAX_VALUE = 1000  # characters of one variable
 _VARIABLE = re.compile(r"\$(?:\{([A-Za-z_]\w*)(?::?-([^{}]*))?\}|([A-Za-z_]\w*))")
 _BASHISM = re.compile(
     r"\[\[|[<>]\(|<<<|&>|\|&|\$'|\w=\(|\{[\w./-]*,[\w.,/-]*\}|pipefail|(?<!\S)source |\[ [^]]* == "
@@ -20,15 +21,14 @@ _ASSIGNMENTS = ("variable_assignment", "declaration_command")
 
 
 class Command(NamedTuple):
+    """One simple command, with the variable assignments that stand before it."""
+
     typed: tuple[str, ...]  # the words, with their quotes
     assignments: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, *words: str) -> "Command":
-        return cls(tuple(map(shlex.quote, words)))
-
     @property
     def words(self) -> list[str]:
+        """Return the words without their quotes, in a new list."""
         return [unquoted(word) for word in self.typed]
 
     @property
@@ -36,10 +36,13 @@ class Command(NamedTuple):
         return " ".join([*self.assignments, *self.typed])
 
     def after(self, count: int) -> "Command":
+        """Return the command without its first `count` words."""
         return self._replace(typed=self.typed[count:])
 
 
 class Statement(NamedTuple):
+    """A part of a script that can run as a step of its own."""
+
     text: str
     commands: tuple[Command, ...]  # at any depth
     assigned: tuple[tuple[str, str], ...] = ()
@@ -50,7 +53,7 @@ class Statement(NamedTuple):
 
     @property
     def posix(self) -> str:
-        """The statement as `sh` can run it."""
+        """Return the statement as `sh` can run it, through bash if it needs bash's syntax."""
         if _BASHISM.search(self.text):
             return f"bash -ec {shlex.quote(self.text)}"
         return self.text
@@ -58,6 +61,7 @@ class Statement(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def unquoted(word: str) -> str:
+    """Return a shell word without its quotes, or unchanged if they do not balance."""
     if not re.search(r"""['"\\]""", word):
         return word
     try:
@@ -71,7 +75,7 @@ def expanded(text: str, values: Mapping[str, str]) -> str:
 
     def value(found: re.Match[str]) -> str:
         default = found[0] if found[2] is None else found[2]
-        return values.get(found[1] or found[3], default)[:1000]
+        return values.get(found[1] or found[3], default)[:_MAX_VALUE]
 
     return _VARIABLE.sub(value, text)
 
@@ -81,8 +85,12 @@ def option(words: Sequence[str], *names: str) -> list[str]:
     values: list[str] = []
     for index, word in enumerate(words):
         name, equals, value = word.partition("=")
-        if name in names:
-            values += [value] if equals else words[index + 1 : index + 2]
+        if name not in names:
+            continue
+        if equals:
+            values.append(value)
+        else:
+            values += words[index + 1 : index + 2]
     return values
 
 
@@ -99,31 +107,46 @@ def without(
 
 
 def operands(words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
+    """Return the words that are no flags, and no values of these options."""
     return [word for word in without(words, options=options) if not word.startswith("-")]
 
 
 @lru_cache(maxsize=512)
 def statements(script: str) -> tuple[Statement, ...]:
-    """Return the statements. `a && b` is two, and a captured output is one with the lines that test it."""
+    """Split a shell script into statements.
+
+    `a && b` is two statements. A captured output is one together with the lines that test it.
+    """
     if len(script) > MAX_SCRIPT:
         return (Statement(script[:80], (), is_malformed=True),)
     root = parse(re.sub(r" \\\n[ \t]*", " ", script).encode(errors="replace"))
     if root.has_error:
         return (_statement([root])._replace(is_malformed=True),)
-    nodes = [
-        part for node in root.named_children if node.type != "comment" for part in _parts(node)
-    ]
+
+    nodes: list[Node] = []
+    for node in root.named_children:
+        if node.type != "comment":
+            nodes += _parts(node)
+
     found = []
     while nodes:
-        count = 1
-        captured = re.match(r"(?:export )?(\w+)=\"?(?:\$\(|`)", _text(nodes[0]))
-        if captured and nodes[0].type in _ASSIGNMENTS:
-            uses = re.compile(rf"\$\{{?{captured[1]}\b")
-            while count < len(nodes) and uses.search(_text(nodes[count])):
-                count += 1
+        count = _length_of_first_statement(nodes)
         found.append(_statement(nodes[:count]))
         nodes = nodes[count:]
     return tuple(found)
+
+
+def _length_of_first_statement(nodes: list["Node"]) -> int:
+    """Return how many nodes belong together: one, or `x=$(...)` and the next ones that read `x`."""
+    captured = re.match(r"(?:export )?(\w+)=\"?(?:\$\(|`)", _text(nodes[0]))
+    if not captured or nodes[0].type not in _ASSIGNMENTS:
+        return 1
+
+    uses = re.compile(rf"\$\{{?{captured[1]}\b")
+    count = 1
+    while count < len(nodes) and uses.search(_text(nodes[count])):
+        count += 1
+    return count
 
 
 def _text(node: "Node") -> str:
@@ -131,8 +154,9 @@ def _text(node: "Node") -> str:
 
 
 def _parts(node: "Node") -> list["Node"]:
+    """Split `a && b` into its commands, and drop the endings that would hide a failure."""
     parts: list[Node] = []
-    # `lint || failed=1` puts the failure off to a later line, which a step of its own would not have.
+    # `lint || failed=1` puts the failure off to a later line, which a step of its own lacks.
     if (
         node.type == "list"
         and node.children[1].type == "||"
@@ -155,6 +179,7 @@ def _parts(node: "Node") -> list["Node"]:
 
 
 def _descendants(nodes: list["Node"]) -> Iterator["Node"]:
+    """Yield these syntax nodes and all below them, in the order of the source."""
     waiting = nodes[::-1]
     while waiting:
         node = waiting.pop()
@@ -162,22 +187,28 @@ def _descendants(nodes: list["Node"]) -> Iterator["Node"]:
         waiting += node.named_children[::-1]
 
 
+def _command(node: "Node") -> Command:
+    """Return the words and assignments of a command's syntax node, without its redirections."""
+    typed = []
+    assignments = []
+    for child in node.named_children:
+        if child.type == "variable_assignment":
+            assignments.append(_text(child))
+        elif "redirect" not in child.type:
+            typed.append(_text(child))
+    return Command(tuple(typed), tuple(assignments))
+
+
 def _statement(nodes: list["Node"]) -> Statement:
-    commands, assigned, written = [], [], []
-    read, bound = set(), set()
+    """Return one statement of these syntax nodes, with its commands, variables and outputs."""
+    commands = []
+    assigned = []
+    written = []
+    read = set()
+    bound = set()
     for node in _descendants(nodes):
         if node.type == "command":
-            children = [(child.type, _text(child)) for child in node.named_children]
-            typed = tuple(
-                text
-                for kind, text in children
-                if kind != "variable_assignment" and "redirect" not in kind
-            )
-            commands.append(
-                Command(
-                    typed, tuple(text for kind, text in children if kind == "variable_assignment")
-                )
-            )
+            commands.append(_command(node))
         elif node.type == "variable_assignment":
             name, _, value = _text(node).partition("=")
             assigned.append((name, unquoted(value)))
@@ -190,6 +221,7 @@ def _statement(nodes: list["Node"]) -> Statement:
             read.update(re.findall(r"^\$\{?([A-Za-z_]\w*)\b(?!:?-)", _text(node)))
         elif node.type == "file_redirect" and re.match(r"\d*&?>(?!&)", _text(node)):
             written.append(unquoted(_text(node.children[-1])))
+
     is_simple = len(nodes) == len(commands) == 1 and nodes[0].type == "command"
     text = "\n".join(map(_text, nodes))
     return Statement(
