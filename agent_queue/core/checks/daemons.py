@@ -1,4 +1,7 @@
-"""The build daemons that may outlive a check, because they read the code under test anew for each build."""
+"""Recognises the build daemons that may outlive a check.
+
+They are harmless, because they read the code under test anew for each build.
+"""
 
 import posixpath
 
@@ -11,6 +14,7 @@ _PROGRAMS = ("sccache", "watchman")
 
 
 def is_build_daemon(arguments: list[str]) -> bool:
+    """Return whether a process with this command line is a build tool's daemon."""
     if not arguments:
         return False
     program = posixpath.basename(arguments[0])

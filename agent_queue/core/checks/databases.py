@@ -1,4 +1,4 @@
-"""Telling that a project has a database, and the settings that give each worktree one of its own."""
+"""Tells that a project has a database, and suggests how to give each worktree its own."""
 
 import re
 from collections.abc import Sequence
@@ -32,8 +32,8 @@ services:
 }
 _NAMES = {"postgres": "PostgreSQL", "mysql": "MySQL", "mongo": "MongoDB", "redis": "Redis"}
 _TELLING_FILES = re.compile(
-    r"(docker-)?compose[\w.-]*\.ya?ml|\.env([._-](example|sample|template|test))?|alembic\.ini|schema\.prisma"
-    r"|settings\.py|database\.yml"
+    r"(docker-)?compose[\w.-]*\.ya?ml|\.env([._-](example|sample|template|test))?|alembic\.ini"
+    r"|schema\.prisma|settings\.py|database\.yml"
 )
 _SIGN = re.compile(
     r"""(?mx) ^[^\#\n]{0,200}?
@@ -43,7 +43,9 @@ _SIGN = re.compile(
       | (?=[\w+]{1,30}://) )
     \b (postgres|mysql|mongo|redis)"""
 )
-_MOST_FILES, _DEEPEST = 10, 3
+_MOST_FILES = 10
+_MOST_CHARACTERS = 50_000  # of each file
+_DEEPEST = 3
 
 
 def found_in(tree: Tree, named_by_ci: Sequence[str]) -> str | None:
@@ -51,22 +53,23 @@ def found_in(tree: Tree, named_by_ci: Sequence[str]) -> str | None:
     found = set(named_by_ci)
     telling = [path for path in tree.blobs if _is_telling(path)]
     for path in sorted(telling, key=lambda path: path.count("/"))[:_MOST_FILES]:
-        found.update(_SIGN.findall(tree.read(path)[:50_000]))
+        found.update(_SIGN.findall(tree.read(path)[:_MOST_CHARACTERS]))
     return next((kind for kind in _NAMES if kind in found), None)
 
 
 def advice(kind: str, settings_file: str) -> str:
+    """Return the warning that a database is shared, with the settings that would end that."""
     lines = "".join(f"  {line}\n" for line in RECIPES.get(kind, RECIPES["compose"]).splitlines())
     return (
-        f"This project uses {_NAMES[kind]}, and all agents and checks would share one database, with you too. "
-        f"To give each its own, add lines like these to {settings_file}:\n{lines.rstrip()}"
+        f"This project uses {_NAMES[kind]}, and all agents and checks would share one database, "
+        f"with you too. To give each its own, add lines like these to {settings_file}:\n"
+        f"{lines.rstrip()}"
     )
 
 
 def _is_telling(path: str) -> bool:
+    """Return whether this is one of the project's own files that may name its database."""
     folder, _, name = path.rpartition("/")
-    return (
-        path.count("/") <= _DEEPEST
-        and bool(_TELLING_FILES.fullmatch(name))
-        and not (folder and is_aside(folder))
-    )
+    if path.count("/") > _DEEPEST or not _TELLING_FILES.fullmatch(name):
+        return False
+    return not folder or not is_aside(folder)

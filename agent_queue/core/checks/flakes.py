@@ -1,4 +1,4 @@
-"""Flaky tests, which have both failed and passed on one commit."""
+"""Keeps count of flaky tests, which have both failed and passed on one commit."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ KEPT = 200
 
 
 def record(queue: Queue, tests: Collection[TestId]) -> None:
-    """Count one more flake for each test. Those that have not flaked for the longest are forgotten first."""
+    """Count one more flake for each test. Those quiet for the longest are forgotten first."""
     if not tests:
         return
     counts = dict(queue.ledger.flaky_tests)
@@ -19,4 +19,5 @@ def record(queue: Queue, tests: Collection[TestId]) -> None:
 
 
 def worst_first(queue: Queue) -> list[tuple[TestId, int]]:
+    """Return each flaky test with its count of flakes, the highest first."""
     return sorted(queue.ledger.flaky_tests.items(), key=lambda item: (-item[1], item[0]))

@@ -1,4 +1,4 @@
-"""The part of a check that failed. Running only that part is far cheaper than running the whole check."""
+"""Narrows a check to the part that failed, which is far cheaper to run than the whole."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -27,6 +27,7 @@ class Focus(NamedTuple):
         return frozenset(self.tests or [f"the step {self.step.name}"])
 
     def limited_to(self, parts: Collection[str]) -> "Focus":
+        """Return the focus with only those of its tests that are among these parts."""
         return self._replace(tests=tuple(test for test in self.tests if test in parts))
 
 
@@ -39,7 +40,10 @@ class Parts(NamedTuple):
 
 
 def on_step(check: Check, step: Step, failed_tests: Sequence[TestId]) -> Focus | None:
-    """Return None if no test is named and no tests come after the step, since little would then be saved."""
+    """Return the focus for a step that failed: a sample of its failed tests, or the step.
+
+    Return None if it is the last step of tests and names no test, since little would then be saved.
+    """
     if failed_tests:
         return Focus(check, step, _sample(failed_tests))
     later = check.steps[len(_before(check, step)) + 1 :]
@@ -49,18 +53,23 @@ def on_step(check: Check, step: Step, failed_tests: Sequence[TestId]) -> Focus |
 
 
 def on_failure(check: Check, result: CheckResult) -> Focus | None:
+    """Return the focus for the step at which a check failed, if one is worth having."""
     if result.failed is None:
         return None
     return on_step(check, result.failed.step, [test for test, _ in result.failed.failed_tests])
 
 
 def _sample(tests: Sequence[TestId]) -> tuple[TestId, ...]:
-    """Take tests from each file and each table in turn, since other ones are likelier to have other causes."""
+    """Return a limited sample of the tests, taken from each file and each table in turn.
+
+    Tests from different files and tables are likelier to fail for different causes.
+    """
     tables = _in_turns(tests, key_ends_at="[")
     return tuple(_in_turns(tables, key_ends_at="::")[:MOST_TESTS])
 
 
 def _in_turns(tests: Iterable[TestId], key_ends_at: str) -> list[TestId]:
+    """Group the tests by their names up to `key_ends_at`, and take one from each in turn."""
     groups: dict[str, list[TestId]] = defaultdict(list)
     for test in tests:
         groups[test.partition(key_ends_at)[0]].append(test)
@@ -68,7 +77,10 @@ def _in_turns(tests: Iterable[TestId], key_ends_at: str) -> list[TestId]:
 
 
 def steps_to_run(focus: Focus, with_builds: bool) -> Check:
-    """Return the step, after the earlier ones if it may read what they make. A user's own step may be a build."""
+    """Return a check of the focused step, after the earlier ones whose output it may read.
+
+    Earlier steps of tests count as builds, since a user's own step may be one.
+    """
     builds = []
     if with_builds or focus.in_context:
         builds = [
@@ -78,11 +90,15 @@ def steps_to_run(focus: Focus, with_builds: bool) -> Check:
 
 
 def _before(check: Check, step: Step) -> list[Step]:
+    """Return the check's steps that come before this one."""
     return list(takewhile(lambda each: each.name != step.name, check.steps))
 
 
 def selection(focus: Focus, known_tests: Iterable[TestId]) -> Selection | None:
-    """Return the tests to run. One known test is enough to show whether a file that did not load now does."""
+    """Return the tests to run for a focus, or None if the whole step runs.
+
+    One known test is enough to show whether a file that did not load now does.
+    """
     if not focus.tests:
         return None
     if focus.in_context:
@@ -96,14 +112,19 @@ def selection(focus: Focus, known_tests: Iterable[TestId]) -> Selection | None:
 
 
 def read(focus: Focus, result: CheckResult) -> Parts:
-    """A test passes only if the report says so, since a filter that matches no test is green in most runners."""
+    """Return which parts of the focus failed and which passed in this result.
+
+    A test passes only if the report says so, since a filter that matches no test is green in most
+    runners.
+    """
     own = next((each for each in result.steps if each.step == focus.step), None)
     if own is None:
         return Parts(is_reported=False)
-    if not focus.tests and own.status == "passed":
-        return Parts(passing=focus.parts)
     if not focus.tests:
+        if own.status == "passed":
+            return Parts(passing=focus.parts)
         return Parts(failing=focus.parts)
+
     if not own.tests and own.status != "passed":
         return Parts(is_reported=False)
     parts = _read_tests(focus.tests, own.tests or {})
@@ -113,6 +134,11 @@ def read(focus: Focus, result: CheckResult) -> Parts:
 
 
 def _read_tests(tests: Collection[TestId], results: TestResults) -> Parts:
+    """Sort these tests into failing and passing by a runner's report.
+
+    A test fails if its file did not load. A whole file passes if the report has tests from it, and
+    does not name the file itself as failed.
+    """
     failed = {test for test, result in results.items() if result.has_failed}
     passed = {test for test, result in results.items() if result.status == "passed"}
     loaded = set(map(_place_of, results))
@@ -122,4 +148,5 @@ def _read_tests(tests: Collection[TestId], results: TestResults) -> Parts:
 
 
 def _place_of(test: TestId) -> str:
+    """Return the file or package that a test is in."""
     return test.partition("::")[0]

@@ -1,4 +1,4 @@
-"""Which steps make up the check: the user's own, or else CI's and the guessed ones."""
+"""Decides which steps make up the check: the user's own, or else CI's and the guessed ones."""
 
 import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -32,6 +32,8 @@ class FromCi(NamedTuple):
 
 
 class Resolution(NamedTuple):
+    """A check, with the steps that were found and are not part of it."""
+
     check: Check
     left_out: Sequence[LeftOut] = ()
 
@@ -43,7 +45,7 @@ def of_command(text: str) -> Check:
 
 
 def without_settings(tree: Tree, folder: str, ci: FromCi) -> Resolution:
-    """Return the check for work in this folder: CI's steps, and the tests of the project that the folder is in."""
+    """Return the check for work in this folder: CI's steps, and its project's guessed tests."""
     project = detect.project_folder(tree, folder)
     from_ci = [step for step in ci.steps if not project or _bears_on(step, project)]
     steps = [*from_ci, *_guessed_steps(tree, project, from_ci, ci.untested)]
@@ -51,46 +53,53 @@ def without_settings(tree: Tree, folder: str, ci: FromCi) -> Resolution:
         LeftOut(step.name, f"it is not for {project}") for step in ci.steps if step not in from_ci
     ]
     check = Check(tuple(_named_apart(steps)), project, guessed=True, ci_files=ci.files)
-    return Resolution(
-        check, [*ci.left_out, *names_elsewhere, *_projects_without_tools(tree, project)]
-    )
+    left_out = [*ci.left_out, *names_elsewhere, *_projects_without_tools(tree, project)]
+    return Resolution(check, left_out)
 
 
 def of_named_steps(commands: Mapping[str, str], found: Resolution) -> Resolution:
-    """Return the user's steps. One that bears the name of a step we found keeps that step's installs and variables."""
+    """Return the check that is made of the user's named commands.
+
+    The steps of CI's that were found and that the user lacks are listed as left out.
+    """
     if commands == as_settings(found.check):  # as `init` wrote them
         return found
+
     known = {step.name: step for step in found.check.steps}
-    steps = []
-    for name, line in commands.items():
-        folder, command = split_folder(line)
-        step, original = Step(name, command, folder=folder), known.get(name)
-        if original and original.line == line:
-            step = replace(original, stands_in=False)
-        elif original:
-            step = replace(step, kind=original.kind, env=original.env, installs=original.installs)
-        steps.append(step)
+    steps = [_users_step(name, line, known.get(name)) for name, line in commands.items()]
+
     lines = {step.line for step in steps}
-    missing = [
-        step
-        for step in known.values()
-        if step.is_from_ci and step.name not in commands and step.line not in lines
-    ]
-    left_out = [
-        *found.left_out,
-        *(LeftOut(step.name, "the `check` setting does not have it") for step in missing),
-    ]
+    left_out = [each for each in found.left_out if each.name not in commands]
+    for step in known.values():
+        if step.is_from_ci and step.name not in commands and step.line not in lines:
+            left_out.append(LeftOut(step.name, "the `check` setting does not have it"))
+
     places = {step.folder for step in steps}
-    check = Check(tuple(steps), places.pop() if len(places) == 1 else "")
-    return Resolution(check, [each for each in left_out if each.name not in commands])
+    folder = places.pop() if len(places) == 1 else ""
+    return Resolution(Check(tuple(steps), folder), left_out)
+
+
+def _users_step(name: str, line: str, original: Step | None) -> Step:
+    """Return a step of the user's, with the installs and variables of a found one of its name."""
+    folder, command = split_folder(line)
+    step = Step(name, command, folder=folder)
+    if original is None:
+        return step
+    if original.line == line:
+        return replace(original, stands_in=False)
+    return replace(step, kind=original.kind, env=original.env, installs=original.installs)
 
 
 def as_settings(check: Check) -> dict[str, str]:
+    """Return the check as the `check` setting holds it, with a command for each step's name."""
     return {step.name: step.line for step in check.steps if not step.stands_in}
 
 
 def of_touched_projects(tree: Tree, check: Check, changed: Iterable[str]) -> list[Check]:
-    """Return the checks of the other projects that these paths are in, beside the check's folder or below it."""
+    """Return the checks of the other projects that the changed paths are in.
+
+    Those projects may lie beside the check's folder or below it.
+    """
     paths = list(changed)
     outside = {path.rpartition("/")[0] for path in paths if not _is_in(path, check.folder)}
     projects = {detect.project_folder(tree, folder) for folder in outside}
@@ -109,6 +118,10 @@ def of_touched_projects(tree: Tree, check: Check, changed: Iterable[str]) -> lis
 def _guessed_steps(
     tree: Tree, project: str, from_ci: Sequence[Step] = (), untested: Collection[str] = ()
 ) -> list[Step]:
+    """Return steps for the tests that the project's files suggest, or else for its build.
+
+    A step whose tests CI's steps already run is only a stand-in for those.
+    """
     tested_by_ci = {
         step.folder for step in from_ci if step.kind == "tests" and step.folder not in untested
     }
@@ -116,19 +129,19 @@ def _guessed_steps(
     steps = []
     for folder, recipe in detect.projects(tree, project).items():
         inner, command = split_folder((recipe.check or "").removeprefix("(").removesuffix(")"))
-        if (
-            inner and "cd " not in command and posixpath.join(folder, inner) in tested_by_ci
-        ):  # a workspace's one member
-            folder, recipe = (
-                posixpath.join(folder, inner),
-                recipe._replace(check=command, programs=()),
-            )
+        member = posixpath.join(folder, inner)
+        if inner and "cd " not in command and member in tested_by_ci:
+            # The workspace has one member, and CI tests it in its own folder.
+            folder = member
+            recipe = recipe._replace(check=command, programs=())
         if recipe.check:
-            # Where a folder has two toolchains, the tests of CI's that we can run may be those of only one.
+            # Where a folder has two toolchains, the tests of CI's that we can run may be those of
+            # only one.
             is_covered = folder in tested_by_ci and len(set(recipe.programs) - {"make"}) <= 1
             is_covered |= in_folder(folder, recipe.check) in in_ci
             name = "tests" if folder == project else f"tests-{slug(folder)}"
             steps.append(Step(name, recipe.check, "tests", folder, GUESSED, stands_in=is_covered))
+
     build = node.build(Folder.root_of(tree).at(project))
     if build and not steps and not any(step.kind in ("build", "tests") for step in from_ci):
         steps.append(Step("build", build, "build", project, GUESSED))
@@ -136,28 +149,38 @@ def _guessed_steps(
 
 
 def _named_apart(steps: Sequence[Step]) -> list[Step]:
-    """CI's steps keep their own order, in which a build may stand before a step that needs it."""
+    """Return CI's steps and then the guessed ones, cheapest first, under distinct names.
+
+    CI's steps keep their own order, in which a build may stand before a step that needs it.
+    """
+    from_ci = [step for step in steps if step.is_from_ci]
+    guessed = [step for step in steps if not step.is_from_ci]
+    guessed.sort(key=lambda step: CHEAPEST_FIRST.index(step.kind))
+
     named: dict[str, Step] = {}
-    for step in sorted(
-        steps, key=lambda step: 0 if step.is_from_ci else 1 + CHEAPEST_FIRST.index(step.kind)
-    ):
-        name = f"guessed-{step.name}" if step.name in named else step.name
+    for step in from_ci + guessed:
+        name = step.name
+        if name in named:
+            name = f"guessed-{name}"
         named[name] = replace(step, name=name)
     return list(named.values())
 
 
 def _projects_without_tools(tree: Tree, project: str) -> list[LeftOut]:
+    """Return the inner projects whose tests are left out because a program is missing."""
     left_out = []
     for folder, recipe in detect.inner_projects(tree, project).items():
         if missing := [program for program in recipe.programs if not tree.is_installed(program)]:
-            left_out.append(
-                LeftOut(f"tests-{slug(folder)}", f"{listing(missing)} is not installed")
-            )
+            why = f"{listing(missing)} is not installed"
+            left_out.append(LeftOut(f"tests-{slug(folder)}", why))
     return left_out
 
 
 def _bears_on(step: Step, project: str) -> bool:
-    """A linter at the root reads every project, but the tests there are another project's."""
+    """Return whether a step of CI's checks the project in this folder.
+
+    A linter at the root reads every project, but the tests there are another project's.
+    """
     if _is_in(f"{step.folder}/", project):
         return True
     return step.kind != "tests" and _is_in(f"{project}/", step.folder)

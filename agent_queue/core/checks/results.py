@@ -1,4 +1,4 @@
-"""What came of running a check, and what is known of the check itself."""
+"""Describes what came of running a check, and what is known of the check itself."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -11,22 +11,24 @@ from agent_queue.core.toolchains.empty_runs import ran_no_test
 
 CanFail = Literal["yes", "no", "no_source"]
 CANNOT_FAIL = "check_cannot_fail"
-_MOST_FAILED_TESTS, _MOST_MESSAGES = 50, 5
+_MOST_FAILED_TESTS = 50
+_MOST_MESSAGES = 5
 
 _IN_WORDS: dict[Result, str] = {
     "passed": "passes",
     "failed": "fails",
     "setup_failed": "cannot be set up",
     "no_tests": "runs no test",
-    "cannot_fail": "passes even with the project's source spoiled",
+    "cannot_fail": "passes even with the project's source mutated",
 }
 
 
 class StepResult(NamedTuple):
+    """What came of running one step."""
+
     step: Step
-    status: Literal[
-        "passed", "failed", "cannot_run"
-    ]  # the last if its program or its install is missing
+    # A step cannot run if its program or its install is missing.
+    status: Literal["passed", "failed", "cannot_run"]
     seconds: float = 0
     output: str = ""
     tests: TestResults | None = None  # None if no runner reported any
@@ -34,9 +36,9 @@ class StepResult(NamedTuple):
 
     @property
     def failed_tests(self) -> list[tuple[TestId, str]]:
-        return [
-            (test, each.message) for test, each in (self.tests or {}).items() if each.has_failed
-        ]
+        """Return each test that failed, with its message."""
+        tests = self.tests or {}
+        return [(test, each.message) for test, each in tests.items() if each.has_failed]
 
     @property
     def has_run_tests(self) -> bool:
@@ -44,16 +46,23 @@ class StepResult(NamedTuple):
 
 
 class CheckResult(NamedTuple):
+    """What came of running a whole check."""
+
     result: Result
     steps: Sequence[StepResult] = ()  # those that ran, less those that were left out for failing
     lost: Sequence[TestId] = ()  # if any, the steps have passed without these tests
 
     @property
     def tests(self) -> TestResults | None:
-        """Return None if no step gave results. A test that passed in any step counts as passed."""
+        """Return the test results of all the steps, or None if no step reported any.
+
+        A test that passed in any step counts as passed.
+        """
         known = [each.tests for each in self.steps if each.tests is not None]
+        if not known:
+            return None
         results = [item for each in known for item in each.items()]
-        return dict(sorted(results, key=lambda item: item[1].status == "passed")) if known else None
+        return dict(sorted(results, key=lambda item: item[1].status == "passed"))
 
     @property
     def seconds(self) -> float:
@@ -61,23 +70,28 @@ class CheckResult(NamedTuple):
 
     @property
     def failed(self) -> StepResult | None:
+        """Return the first step that did not pass, if any."""
         return next((each for each in self.steps if each.status != "passed"), None)
 
 
 def of_steps(steps: Sequence[StepResult]) -> CheckResult:
-    """Return what these steps come to. A step's exit code decides, so that no report can turn it red or green."""
+    """Return the result of the check that these steps make up.
+
+    A step's exit code decides, so that no report can turn it red or green.
+    """
     if any(each.status != "passed" for each in steps):
         return CheckResult("failed", steps)
     tests = [each for each in steps if each.step.kind == "tests"]
     if any(each.has_run_tests for each in tests):
         return CheckResult("passed", steps)
     is_all_reported = all(each.tests is not None for each in tests)
-    is_empty = is_all_reported or ran_no_test("\n".join(each.output for each in tests))
-    return CheckResult("no_tests" if is_empty else "passed", steps)
+    if is_all_reported or ran_no_test("\n".join(each.output for each in tests)):
+        return CheckResult("no_tests", steps)
+    return CheckResult("passed", steps)
 
 
 def shown_failures(result: StepResult) -> tuple[tuple[TestId, str], ...]:
-    """Return as many of the failed tests as are worth storing, with the messages of the first few."""
+    """Return the failed tests that are worth storing, with the messages of the first few."""
     failed = result.failed_tests[:_MOST_FAILED_TESTS]
     return tuple(
         (test, message if place < _MOST_MESSAGES else "")
@@ -86,7 +100,7 @@ def shown_failures(result: StepResult) -> tuple[tuple[TestId, str], ...]:
 
 
 class Proof(Struct, omit_defaults=True):
-    """About one check, for as long as it and its files stay the same."""
+    """What is known about one check, for as long as it and its files stay the same."""
 
     check: str
     commit: str | None = None  # of the target, when it was last checked bare
@@ -103,8 +117,15 @@ class Proof(Struct, omit_defaults=True):
 
 
 def in_words(result: Result) -> str:
+    """Return the result as the end of a sentence that starts with "The check"."""
     return _IN_WORDS[result]
 
 
 def known_can_fail(proof: Proof, tests: str) -> CanFail | None:
-    return None if proof.can_fail == "no" and proof.tests != tests else proof.can_fail
+    """Return whether the check is known to be able to fail, given the digest of today's tests.
+
+    A "no" is forgotten once the tests have changed, since other tests may be able to fail.
+    """
+    if proof.can_fail == "no" and proof.tests != tests:
+        return None
+    return proof.can_fail

@@ -1,4 +1,4 @@
-"""Joining two additions to a changelog, so that each entry stays under its heading."""
+"""Joins two additions to a changelog, so that each entry stays under its heading."""
 
 import re
 from typing import NamedTuple
@@ -14,6 +14,8 @@ _UNDERLINE = re.compile(r"([=~^-])\1{2,}\s*$")
 
 
 class Section(NamedTuple):
+    """One heading of a changelog, with the entries below it."""
+
     gap: str  # the blank lines above it
     heading: str  # with the blank lines below it; the entries above the first heading have none
     rank: str  # the same for headings of one level
@@ -25,51 +27,70 @@ class Section(NamedTuple):
 
 
 def is_changelog(path: str) -> bool:
-    """A bare `changelog` may be a script, or Debian's, whose entries are versions."""
+    """Return whether the file's name is that of a changelog.
+
+    A bare, lower-case `changelog` may be a script, or Debian's, whose entries are versions.
+    """
     found = _NAME.fullmatch(path)
-    return found is not None and not (found[1].islower() and not found[2])
+    if found is None:
+        return False
+    stem, extension = found.groups()
+    return bool(extension) or not stem.islower()
 
 
 def joined(ours: str, theirs: str, following: str) -> str | None:
-    """Both were put in above `following`. None if it is unclear where one belongs."""
-    (first, our_end), (second, their_end) = _sections(ours), _sections(theirs)
+    """Return two additions to a changelog as one text, or None if it is unclear how.
+
+    Both were put in at the same place, above the text `following`.
+    """
+    first, our_end = _sections(ours)
+    second, their_end = _sections(theirs)
     if not first or not second:
         return ours + theirs
-    shared = []  # as when both begin a new release, and a part of it
-    while (
-        first[1:]
-        and second[1:]
-        and first[0].title == second[0].title
-        and not first[0].entries + second[0].entries
-    ):
-        shared.append(first.pop(0))
+
+    # Both may start with the same bare headings, as when both begin a new release.
+    text = ""
+    while len(first) > 1 and len(second) > 1 and first[0].title == second[0].title:
+        if first[0].entries or second[0].entries:
+            break
+        shared = first.pop(0)
         second.pop(0)
+        text += shared.gap + shared.heading
     if not _can_stand_together(first, second, following):
         return None
-    line_break = "\r\n" if ours.endswith("\r\n") else "\n"
+
     merged = {section.title: section for section in first}
     for section in second:
-        known = merged.get(section.title)
-        merged[section.title] = _with_entries(known, section, our_end) if known else section
+        if section.title in merged:
+            merged[section.title] = _with_entries(merged[section.title], section, our_end)
+        else:
+            merged[section.title] = section
     sections = sorted(merged.values(), key=lambda section: bool(section.heading))
-    text = "".join(section.gap + section.heading for section in shared)
+
+    line_break = "\r\n" if ours.endswith("\r\n") else "\n"
     for index, section in enumerate(sections):
-        needs_gap = index > 0 and (
-            section.title == first[0].title or section.title == second[0].title
-        )
-        text += section.gap or line_break * needs_gap
-        text += section.heading + "".join(section.entries)
-    return text + (our_end if sections[-1].title == first[-1].title else their_end)
+        gap = section.gap
+        if not gap and index > 0 and section.title in (first[0].title, second[0].title):
+            gap = line_break
+        text += gap + section.heading + "".join(section.entries)
+
+    if sections[-1].title == first[-1].title:
+        return text + our_end
+    return text + their_end
 
 
 def _can_stand_together(first: list[Section], second: list[Section], following: str) -> bool:
-    ours, theirs = (
-        [section.title for section in side if section.heading] for side in (first, second)
-    )
+    """Return whether both sides' sections can be joined with no entry changing its heading.
+
+    Different headings must be of one level, name no version, and not take in older entries.
+    """
+    ours = [section.title for section in first if section.heading]
+    theirs = [section.title for section in second if section.heading]
     if len(set(ours)) < len(ours) or len(set(theirs)) < len(theirs):
         return False
     if not (ours and theirs) or ours == theirs:
         return True
+
     ranks = {section.rank for section in first + second if section.heading}
     has_versions = any(re.search(r"(?i)\d|unreleased", title) for title in ours + theirs)
     next_lines = following.lstrip("\r\n").splitlines(keepends=True)[:10]
@@ -78,6 +99,7 @@ def _can_stand_together(first: list[Section], second: list[Section], following: 
 
 
 def _with_entries(ours: Section, theirs: Section, our_end: str) -> Section:
+    """Return our section, followed by those entries of theirs that it lacks."""
     known = {entry.strip() for entry in ours.entries}
     fresh = [entry for entry in theirs.entries if entry.strip() not in known]
     if fresh and ours.entries and not _BULLET.match(fresh[0]):  # paragraphs stay apart
@@ -88,7 +110,7 @@ def _with_entries(ours: Section, theirs: Section, our_end: str) -> Section:
 
 
 def _sections(text: str) -> tuple[list[Section], str]:
-    """And the blank lines at its end."""
+    """Return the sections of a piece of changelog, and the blank lines at its end."""
     lines = text.splitlines(keepends=True)
     sections: list[Section] = []
     gap = ""
@@ -96,30 +118,28 @@ def _sections(text: str) -> tuple[list[Section], str]:
         if not line.strip():
             gap += line
             continue
-        if (
-            sections
-            and sections[-1].heading
-            and not (gap or sections[-1].entries)
-            and _UNDERLINE.match(line)
-        ):
-            sections[-1] = sections[-1]._replace(heading=sections[-1].heading + line)
+
+        last = sections[-1] if sections else None
+        if last and last.heading and not last.entries and not gap and _UNDERLINE.match(line):
+            sections[-1] = last._replace(heading=last.heading + line)
         elif rank := _rank(lines, number):
             sections.append(Section(gap, line, rank, []))
-        elif not sections:
+        elif last is None:
             sections.append(Section(gap, "", "", [line]))
-        elif not sections[-1].entries:
-            sections[-1] = sections[-1]._replace(heading=sections[-1].heading + gap, entries=[line])
-        elif _BULLET.match(line) and indent_of(line) <= indent_of(sections[-1].entries[0]):
-            sections[-1].entries.append(gap + line)
+        elif not last.entries:
+            sections[-1] = last._replace(heading=last.heading + gap, entries=[line])
+        elif _BULLET.match(line) and indent_of(line) <= indent_of(last.entries[0]):
+            last.entries.append(gap + line)
         else:
-            sections[-1].entries[-1] += gap + line
+            last.entries[-1] += gap + line  # the entry goes on
         gap = ""
     return sections, gap
 
 
 def _rank(lines: list[str], number: int) -> str:
-    """Empty for a line that is no heading."""
-    line, below = lines[number], lines[number + 1 : number + 4]
+    """Return a text that stands for the level of a heading, or "" if the line is no heading."""
+    line = lines[number]
+    below = lines[number + 1 : number + 4]
     if marked := _MARKED_HEADING.match(line):
         return marked[1]
     if _BULLET.match(line) or line[0].isspace():
@@ -128,4 +148,6 @@ def _rank(lines: list[str], number: int) -> str:
         return f"underlined with {below[0][0]}"
     next_text = next((each for each in below if each.strip()), "")
     stands_apart = number == 0 or not lines[number - 1].strip()
-    return "plain" if stands_apart and _BULLET.match(next_text) else ""
+    if stands_apart and _BULLET.match(next_text):
+        return "plain"
+    return ""
