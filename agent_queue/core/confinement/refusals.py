@@ -1,4 +1,4 @@
-"""Reading from a command's output what the sandbox refused it."""
+"""Reads from a command's output what the sandbox refused it."""
 
 import json
 import re
@@ -12,23 +12,31 @@ _REFUSED = re.compile(
 _PATH = re.compile(
     r"""['"`‘](/[^'"`’\n]+)['"`’]|(?:(?<![\w./:~-])|(?<=://))(/[\w.@+-][\w.@+/=-]*)"""
 )
+_LONGEST_LINE = 2000
 MOST = 5
 
 
 def paths_in(output: str) -> Sequence[str]:
-    """The last path of each line that tells of a refusal, since the first may be the program that speaks."""
+    """Return the paths that the output says were refused.
+
+    The last path of each such line is taken, since the first may be the program that speaks.
+    """
     found = []
     for line in output.splitlines():
-        if _REFUSED.search(line[:2000]) and (paths := _PATH.findall(line[:2000])):
+        line = line[:_LONGEST_LINE]
+        if not _REFUSED.search(line):
+            continue
+        if paths := _PATH.findall(line):
             quoted, bare = paths[-1]
             found.append(quoted or bare.rstrip("."))
     return unique(found)
 
 
 def variables_in(output: str, withheld: Iterable[str]) -> list[str]:
+    """Return those of the withheld variables that the output mentions."""
     return [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", output)]
 
 
 def setting(entries: Sequence[str]) -> str:
-    """A line for the settings file."""
+    """Return the line for the settings file that allows these entries."""
     return f"sandbox_allow: {json.dumps(list(entries), ensure_ascii=False)}"

@@ -1,4 +1,4 @@
-"""Which values of settings and variables are secrets, and which are ordinary."""
+"""Tells which values of settings and variables are secrets, and which are ordinary."""
 
 import base64
 import json
@@ -13,11 +13,12 @@ _SHORTEST_PHRASE = 12  # fewer letters than this may be any word
 _SHORTEST_LINE = 16  # of a value with several lines
 
 _SECRET_WORD = re.compile(
-    r".*(token|secret|password|passwd|passphrase|apikey)s?|(ssh|db|pg|smtp|store|key|user)?(pass|pw|pwd)"
-    r"|credentials?|creds|pat|authorization|mnemonic"
+    r".*(token|secret|password|passwd|passphrase|apikey)s?"
+    r"|(ssh|db|pg|smtp|store|key|user)?(pass|pw|pwd)|credentials?|creds|pat|authorization|mnemonic"
 )
 _SECRET_PAIR = re.compile(
-    r"(api|access|private|encryption|signing|master|app|license|account|auth) key|(cli|basic|http|proxy) auth|^auth$"
+    r"(api|access|private|encryption|signing|master|app|license|account|auth) key"
+    r"|(cli|basic|http|proxy) auth|^auth$"
 )
 # These name a secret only if the value looks like one: SORT_KEY=created_at is none.
 _DOUBTFUL_WORD = re.compile(
@@ -25,19 +26,21 @@ _DOUBTFUL_WORD = re.compile(
 )
 # A name that ends so tells of a secret, or of something else that looks random.
 _DESCRIPTION = re.compile(
-    r"url|uri|host|endpoint|file|path|dir|sock|name|user|username|email|ids?|arn|type|mode|method|provider|header"
-    r"|prefix|algorithm|ttl|expiry|expiration|expires|in|at|lifetime|timeout|length|region|issuer|audience|scopes?"
-    r"|version|revision|commit|sha|checksum|digest|integrity|fingerprint|bucket|env|command|helper|backend"
+    r"url|uri|host|endpoint|file|path|dir|sock|name|user|username|email|ids?|arn|type|mode|method"
+    r"|provider|header|prefix|algorithm|ttl|expiry|expiration|expires|in|at|lifetime|timeout"
+    r"|length|region|issuer|audience|scopes?|version|revision|commit|sha|checksum|digest|integrity"
+    r"|fingerprint|bucket|env|command|helper|backend"
 )
 _FILLER = re.compile(
-    r"(my|a|an|the|not|so|very|super|top|some|dev|development|local|localhost|test|testing|demo|fake|default|admin"
-    r"|root|user|app|api|db|jwt|session|postgres|postgresql|mysql|redis|minio|guest|secret|password|passwd|pass|token"
-    r"|key|access|here|goes|true|false|none|null|undefined|disabled|enabled|insecure|unsafe|only|abc|foo|bar|sk|pk)+"
+    r"(my|a|an|the|not|so|very|super|top|some|dev|development|local|localhost|test|testing|demo"
+    r"|fake|default|admin|root|user|app|api|db|jwt|session|postgres|postgresql|mysql|redis|minio"
+    r"|guest|secret|password|passwd|pass|token|key|access|here|goes|true|false|none|null|undefined"
+    r"|disabled|enabled|insecure|unsafe|only|abc|foo|bar|sk|pk)+"
 )
 _PLACEHOLDER = re.compile(
-    r"(?i)example|placeholder|redacted|dummy|change.?(me|this|it)|replace.?(me|this|with)|\byour|_your|x{5}|\*{3}"
-    r"|\.{3}|0{12}|^<.*>$|^\[.*\]$|\$\{.*\}|\{\{.*\}\}|^\$\(|(?-i:^\$[A-Z_]+$)|^(op|vault|arn):"
-    r"|^(os\.|process\.env|env\b|getenv)"
+    r"(?i)example|placeholder|redacted|dummy|change.?(me|this|it)|replace.?(me|this|with)|\byour"
+    r"|_your|x{5}|\*{3}|\.{3}|0{12}|^<.*>$|^\[.*\]$|\$\{.*\}|\{\{.*\}\}|^\$\(|(?-i:^\$[A-Z_]+$)"
+    r"|^(op|vault|arn):|^(os\.|process\.env|env\b|getenv)"
 )
 _URL = re.compile(r"(?i)[a-z][a-z0-9+.:-]{1,30}://")
 _LOGIN = re.compile(
@@ -50,8 +53,12 @@ _PATH = re.compile(r"(~|\.{0,2})/.*|[\w./-]+\.(json|pem|key|p12|p8|crt|txt|ya?ml
 
 
 def of(name: str, value: str, *, is_private: bool = False) -> set[str]:
-    """Return the secrets in one setting. In a private file, a random value is one under almost any name."""
-    value, words = value.strip(), _words(name)
+    """Return the secrets in one setting.
+
+    In a private file, a random value is a secret under almost any name.
+    """
+    value = value.strip()
+    words = _words(name)
     found = set(_embedded(value))
     if _URL.match(value):
         if {"webhook", "rpc", "secret"} & set(words):
@@ -62,7 +69,10 @@ def of(name: str, value: str, *, is_private: bool = False) -> set[str]:
 
 
 def with_their_names(name: str, value: str) -> set[str]:
-    """Return a password that could be any word or number, as it stands beside its name. Only a copy has both."""
+    """Return the weak passwords in a setting, each as it is written beside its name or user.
+
+    Such a password could be any word or number, so only a text that has both is a copy.
+    """
     found = {
         f"{login['user']}:{login['password']}@"
         for login in _LOGIN.finditer(value)
@@ -70,34 +80,36 @@ def with_their_names(name: str, value: str) -> set[str]:
     }
     words = _words(name)
     if words and _SECRET_WORD.fullmatch(words[-1]) and _is_weak(value):
-        found.update(
-            f"{name}{sign}{quote}{value}" for sign in ("=", " = ", ": ") for quote in ("", '"', "'")
-        )
+        for sign in ("=", " = ", ": "):
+            found.update(f"{name}{sign}{mark}{value}" for mark in ("", '"', "'"))
     return found
 
 
 def _is_weak(password: str | None) -> bool:
+    """Return whether this may be a real password, but is too ordinary to look for alone."""
     if password is None or len(password) < _SHORTEST_PIN:
         return False
     return is_ordinary(password) and not _is_stock(password)
 
 
 def _embedded(value: str) -> Iterator[str]:
-    """Yield the passwords and tokens inside URLs and connection strings, also the ordinary ones."""
+    """Yield the passwords and tokens inside URLs and connection strings, even ordinary ones."""
     for login in _LOGIN.finditer(value):
         if login["password"]:
             yield from (login["password"], unquote(login["password"]))
         if _looks_random(login["user"]):
             yield login["user"]
     for name, parameter in _PARAMETER.findall(value):
-        if _holds_secret(_words(name), parameter, is_private=False) or (
-            name == "key" and _is_mixed(parameter)
-        ):
+        is_api_key = name == "key" and _is_mixed(parameter)
+        if is_api_key or _holds_secret(_words(name), parameter, is_private=False):
             yield from (parameter, unquote(parameter))
 
 
 def has_remote_password(value: str) -> bool:
-    """Return whether a URL in it has any password for another machine. Tests use stock ones for local servers."""
+    """Return whether a URL in the value has any password for another machine.
+
+    Those for this machine do not count, since tests use stock ones for local servers.
+    """
     return any(
         login["password"] and login["host"] not in _THIS_MACHINE for login in _LOGIN.finditer(value)
     )
@@ -107,9 +119,9 @@ def is_ordinary(value: str) -> bool:
     """Return whether honest work may well hold this value without having copied it."""
     if len(value) < SHORTEST or _is_stock(value):
         return True
-    return len(value) < _SHORTEST_PHRASE and bool(
-        re.fullmatch(r"[A-Za-z]?[a-z _-]+|[A-Z_]+|[\d.]+[a-z]{0,2}", value)
-    )
+    if len(value) >= _SHORTEST_PHRASE:
+        return False
+    return bool(re.fullmatch(r"[A-Za-z]?[a-z _-]+|[A-Z_]+|[\d.]+[a-z]{0,2}", value))
 
 
 def _is_stock(value: str) -> bool:
@@ -129,7 +141,7 @@ def spellings(secret: str) -> set[str]:
         quote(raw, safe=""),
         base64.b64encode(raw).decode().rstrip("="),
     }
-    # Inside a longer text, such as `user:password`, base64 depends on how many bytes stand before it.
+    # Inside a longer text, such as `user:password`, base64 depends on how many bytes come first.
     for skipped in range(3):
         whole_groups = raw[skipped : len(raw) - (len(raw) - skipped) % 3]
         if len(whole_groups) >= _SHORTEST_IN_BASE64:
@@ -138,23 +150,21 @@ def spellings(secret: str) -> set[str]:
 
 
 def _holds_secret(words: list[str], value: str, is_private: bool) -> bool:
-    if (
-        not words
-        or _DESCRIPTION.fullmatch(words[-1])
-        or {"public", "publishable", "pub"} & set(words)
-    ):
+    """Return whether a setting holds a secret, judging by the words of its name and its value."""
+    if not words or _DESCRIPTION.fullmatch(words[-1]):
+        return False
+    if {"public", "publishable", "pub"} & set(words):
         return False
     if words == ["pwd"] and value.startswith("/"):
         return False
-    if (
-        _SECRET_WORD.fullmatch(words[-1])
-        or _SECRET_PAIR.search(" ".join(words))
-        or "secret" in words
-    ):
+
+    if _SECRET_WORD.fullmatch(words[-1]) or "secret" in words:
         return True
-    if any(
-        map(_SECRET_WORD.fullmatch, words)
-    ):  # PASSWORD_PROD holds one, and PASSWORD_HASHER does not
+    if _SECRET_PAIR.search(" ".join(words)):
+        return True
+
+    # PASSWORD_PROD holds one, and PASSWORD_HASHER does not.
+    if any(map(_SECRET_WORD.fullmatch, words)):
         return _is_mixed(value) or _looks_random(value)
     if is_private and re.fullmatch(r"[\w+/=.:-]+", value) and not _PATH.fullmatch(value):
         return _looks_random(value)
@@ -162,7 +172,10 @@ def _holds_secret(words: list[str], value: str, is_private: bool) -> bool:
 
 
 def _pieces(value: str) -> list[str]:
-    """Each line counts alone, since a copy may have other line ends or another indent."""
+    """Return the parts of a secret to look for, without a scheme such as "Bearer".
+
+    Each line counts alone, since a copy may have other line ends or another indent.
+    """
     lines = [line.strip() for line in re.split(r"[\r\n]+|\\n(?=[\w+/=-]{16})", value)]
     if len(lines) > 1:
         return [
@@ -172,15 +185,17 @@ def _pieces(value: str) -> list[str]:
 
 
 def _words(name: str) -> list[str]:
+    """Split a name in snake case or camel case into its lower-case words."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _is_mixed(value: str) -> bool:
-    """Return whether it has both cases and a digit, as passwords do and the names of options do not."""
+    """Return whether the value has both cases and a digit, as passwords do and names do not."""
     return all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", r"\d"))
 
 
 def _looks_random(value: str) -> bool:
+    """Return whether the value is a UUID, or has a long run that mixes letters and digits."""
     if _UUID.fullmatch(value):
         return True
     runs = re.findall(r"[A-Za-z0-9+]{16,}", value)
