@@ -20,27 +20,28 @@ def decide(
     **kwargs: P.kwargs,
 ) -> T:
     """Commit one of the core's decisions, then do what it, or a killed process, left to be done."""
-    outcome, queue = project.store.update(lambda queue: (decision(queue, *args, **kwargs), queue))
+
+    def change(queue: Queue) -> tuple[T, Queue]:
+        return decision(queue, *args, **kwargs), queue
+
+    result, queue = project.store.update(change)
     settle(project, queue)
-    return outcome
+    return result
 
 
 def settle(project: Project, queue: Queue) -> None:
-    """The decision stands whatever happens here, and the next command tries again."""
+    """Start the background processes that have work, and tick the boxes that are due.
+
+    A failure is only reported. The decision stands, and the next command tries again.
+    """
     try:
-        _settle(project, queue)
-    except (QueueError, OSError) as error:  # a sandbox may let us read and not write
+        detached_processes.MERGE_WORKER.wake(project, queue)
+        detached_processes.LEASE_RENEWER.wake(project, queue)
+        detached_processes.ISSUE_WRITER.wake(project, queue)
+
+        if due_ticks.due(queue, project.clone, queue.changed):
+            from agent_queue.service.tasklists import ticks
+
+            ticks.tick_on_disk(project, queue.changed)
+    except (QueueError, OSError) as error:  # A sandbox may let us read and not write.
         project.notify_once(f"Unfinished work could not be settled: {explained(error).message}")
-
-
-def _settle(project: Project, queue: Queue) -> None:
-    for process in (
-        detached_processes.MERGE_WORKER,
-        detached_processes.LEASE_RENEWER,
-        detached_processes.ISSUE_WRITER,
-    ):
-        process.wake(project, queue)
-    if due_ticks.due(queue, project.clone, queue.changed):
-        from agent_queue.service.tasklists import ticks
-
-        ticks.tick_on_disk(project, queue.changed)

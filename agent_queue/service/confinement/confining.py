@@ -1,7 +1,6 @@
-"""Whether a worktree's commands are confined, and on what terms."""
+"""Deciding whether a worktree's commands run in the sandbox, and under which policy."""
 
 import os
-import re
 from functools import cache
 from pathlib import Path
 
@@ -19,13 +18,19 @@ from agent_queue.system.settings import FILE_NAME, Settings
 
 _fault = cache(self_test.fault)
 _POSTGRES_SOCKETS = ("/var/run/postgresql", "/tmp")
+_POSTGRES_WORDS = ("postgres", "createdb", "psql")
 
 
 def is_in_force(project: Project, for_preset: bool) -> bool:
-    """Raises `no_sandbox` where the settings insist on one that does not hold."""
+    """Return whether the sandbox is both wanted and working on this machine.
+
+    Under `sandbox: auto` it is wanted only `for_preset`, that is, for a built-in agent's work.
+    Raise `no_sandbox` if the settings insist on a sandbox that does not hold.
+    """
     mode = project.settings.sandbox
     if mode == "off" or (mode == "auto" and not for_preset):
         return False
+
     fault = _fault()
     if fault and mode == "on":
         hint = f"use a machine where it does, or set `sandbox: auto` in {FILE_NAME}"
@@ -37,72 +42,68 @@ def is_in_force(project: Project, for_preset: bool) -> bool:
 
 
 def prepare(project: Project, tree: Worktree, for_preset: bool) -> Confinement | None:
-    """The terms for this worktree's commands. From now on they hold for its hooks too."""
+    """Return the sandbox policy for this worktree's commands, or None if they need none.
+
+    The policy is also stored, so that from now on it holds for the worktree's hooks too.
+    """
     hooks.install(tree.git_dir)
     record = tree.git_dir / local_tools.SANDBOX_TERMS
     if not is_in_force(project, for_preset):
-        if record.exists():  # what confined commands left there has passed no gate
+        if record.exists():  # What sandboxed commands left there has passed no gate.
             tree.remove_ignored(())
             record.unlink()
         return None
-    terms = _terms(project, tree)
-    files.write_record(record, terms)
-    return terms
+
+    policy = _policy(project, tree)
+    files.write_record(record, policy)
+    return policy
 
 
-def _terms(project: Project, tree: Worktree) -> Confinement:
-    allowed = allowances.parse(project.settings.sandbox_allow)
-    # The queue's folder has the claims' tokens and the board's. The settings may have the database's password.
-    hidden = [files.home(), *([project.root / FILE_NAME] if project.settings.store else [])]
+def _policy(project: Project, tree: Worktree) -> Confinement:
+    """Work out what the sandbox hides from this worktree's commands, and what it allows them."""
+    settings = project.settings
+    root = project.root
+    allowed = allowances.parse(settings.sandbox_allow)
+
+    hidden = [files.home()]  # The queue's folder has the claims' tokens and the board's.
+    if settings.store:  # The settings may have the database's password.
+        hidden.append(root / FILE_NAME)
+
     # A copied link leads to the original, so what is copied stays readable.
-    copied = dotfiles.real(known_secrets.copies(project.root))
-    hidden += [
-        path
-        for path in known_secrets.env_files(project.root)
-        if os.path.realpath(path) not in copied
-    ]
-    linked = [path for path in copied if not Path(path).is_relative_to(project.root)]
+    copied = dotfiles.real(known_secrets.copies(root))
+    linked = [path for path in copied if not Path(path).is_relative_to(root)]
+    for path in known_secrets.env_files(root):
+        if os.path.realpath(path) not in copied:
+            hidden.append(path)
+
+    guarded = (root, tree.common_dir, files.home(), project.worktrees.folder, Path.home())
+    writable = [_expanded(root, entry) for entry in allowed.writable]
     return Confinement(
         worktree=str(tree.path),
-        guarded=tuple(
-            map(
-                str,
-                (
-                    project.root,
-                    tree.common_dir,
-                    files.home(),
-                    project.worktrees.folder,
-                    Path.home(),
-                ),
-            )
-        ),
+        guarded=tuple(map(str, guarded)),
         hidden=tuple(map(str, hidden)),
-        writable=(
-            *(_expanded(project, entry) for entry in allowed.writable),
-            *_database_sockets(project.settings),
-        ),
-        readable=tuple(_expanded(project, entry) for entry in allowed.readable),
-        variables=(*allowed.variables, *project.settings.env),
-        checkout=(str(project.root), str(project.repository.main.common_dir), *linked),
-        settings=dotfiles.of_git(project.root),
+        writable=(*writable, *_database_sockets(settings)),
+        readable=tuple(_expanded(root, entry) for entry in allowed.readable),
+        variables=(*allowed.variables, *settings.env),
+        checkout=(str(root), str(project.repository.main.common_dir), *linked),
+        settings=dotfiles.of_git(root),
     )
 
 
 def _database_sockets(settings: Settings) -> list[str]:
-    """Where the settings give each worktree a PostgreSQL database, its commands must reach the server."""
-    if not re.search(
-        "postgres|createdb|psql", " ".join([settings.services.up or "", *settings.env.values()])
-    ):
+    """Return the local PostgreSQL sockets, if the settings give each worktree a database there."""
+    configured = " ".join([settings.services.up or "", *settings.env.values()])
+    if not any(word in configured for word in _POSTGRES_WORDS):
         return []
+
     folders = [settings.env.get("PGHOST", ""), os.environ.get("PGHOST", ""), *_POSTGRES_SOCKETS]
-    sockets = (
-        path
-        for folder in folders
-        if folder.startswith("/")
-        for path in Path(folder).glob(".s.PGSQL.*")
-    )
-    return [str(path) for path in sockets if path.is_socket()]
+    sockets = []
+    for folder in folders:
+        if folder.startswith("/"):
+            sockets += [str(path) for path in Path(folder).glob(".s.PGSQL.*") if path.is_socket()]
+    return sockets
 
 
-def _expanded(project: Project, entry: str) -> str:
-    return os.path.join(project.root, os.path.expanduser(os.path.expandvars(entry)))
+def _expanded(root: Path, entry: str) -> str:
+    """Return an entry of `sandbox_allow` as an absolute path, with `~` and variables filled in."""
+    return os.path.join(root, os.path.expanduser(os.path.expandvars(entry)))

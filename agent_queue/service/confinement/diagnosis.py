@@ -22,65 +22,91 @@ _SHELL_START_UP = (
 )
 
 
-def wanted(terms: Confinement, output: str) -> list[str]:
-    entries = [
-        entry for path in refusals.paths_in(output) if (entry := _entry_for(terms, Path(path)))
-    ]
-    entries += refusals.variables_in(output, allowances.withheld(os.environ, terms.variables))
-    return list(dict.fromkeys(entries))[: refusals.MOST]
+def wanted(policy: Confinement, output: str) -> list[str]:
+    """Return `sandbox_allow` entries for the paths and variables that the output complains of."""
+    entries = []
+    for path in refusals.paths_in(output):
+        if entry := _entry_for(policy, Path(path)):
+            entries.append(entry)
+    entries += refusals.variables_in(output, allowances.withheld(os.environ, policy.variables))
+
+    distinct = list(dict.fromkeys(entries))
+    return distinct[: refusals.MOST]
 
 
-def note(terms: Confinement, output: str) -> str:
-    """For the end of its log. Empty if the output tells of no refusal."""
-    entries = wanted(terms, output)
+def note(policy: Confinement, output: str) -> str:
+    """Return advice for the end of a failed command's log, or "" if it shows no refusal."""
+    entries = wanted(policy, output)
     if not entries:
         return ""
-    return f"\n[it ran in the sandbox. If it needs this, a person adds to {FILE_NAME}: {refusals.setting(entries)}]\n"
+    return (
+        "\n[it ran in the sandbox. If it needs this, "
+        f"a person adds to {FILE_NAME}: {refusals.setting(entries)}]\n"
+    )
 
 
-def _entry_for(terms: Confinement, path: Path) -> str | None:
-    if is_within(str(path), [terms.worktree, *dotfiles.SYSTEM]) or str(path).startswith(
-        str(PRIVATE_TEMP)
-    ):
+def _entry_for(policy: Confinement, path: Path) -> str | None:
+    """Return the `sandbox_allow` entry that opens a refused path, or None if none should."""
+    if is_within(str(path), [policy.worktree, *dotfiles.SYSTEM]):
         return None
-    if path.name in _SHELL_START_UP:
+    if str(path).startswith(str(PRIVATE_TEMP)) or path.name in _SHELL_START_UP:
         return None
-    if is_within(str(path), places.credentials(os.environ)) or _is_hidden_file(terms, path):
+    if is_within(str(path), places.credentials(os.environ)) or _is_hidden_file(policy, path):
         return allowances.READ_ONLY + _shown(path)
-    place = next(each for each in (path, *path.parents) if os.path.exists(each))
-    if place != path and (
-        str(place) in home.shared_folders(os.environ) or _holds_ours(terms, place)
-    ):
-        missing = place / path.relative_to(place).parts[0]
-        place, is_folder = missing, missing != path or not missing.suffix
-    else:
-        is_folder = place.is_dir()
-    if _is_ours(terms, place) or _holds_ours(terms, place):
+
+    place, is_folder = _place_to_open(policy, path)
+    if _is_ours(policy, place) or _holds_ours(policy, place):
         return None
-    return f"{_shown(place)}/" if is_folder else _shown(place)
+    if is_folder:
+        return f"{_shown(place)}/"
+    return _shown(place)
 
 
-def _is_hidden_file(terms: Confinement, path: Path) -> bool:
-    """Return whether it could not even be read. In a cache, it is writing that a program wants."""
-    if str(path) in terms.hidden:
+def _place_to_open(policy: Confinement, path: Path) -> tuple[Path, bool]:
+    """Return what must be writable for this path to be written, and whether that is a folder.
+
+    It is the nearest place that exists. If that is too wide to open, as the home folder is, it is
+    the missing entry just below it.
+    """
+    existing = next(each for each in (path, *path.parents) if os.path.exists(each))
+    if existing == path:
+        return path, path.is_dir()
+
+    is_too_wide = str(existing) in home.shared_folders(os.environ) or _holds_ours(policy, existing)
+    if not is_too_wide:
+        return existing, existing.is_dir()
+
+    missing = existing / path.relative_to(existing).parts[0]
+    return missing, missing != path or not missing.suffix
+
+
+def _is_hidden_file(policy: Confinement, path: Path) -> bool:
+    """Return whether the path is a file that the sandbox did not even let the command read."""
+    if str(path) in policy.hidden:
         return secret_files.is_dotenv(path.name)
-    if _is_ours(terms, path) or not os.path.isfile(path) or {".cache", "Caches"} & set(path.parts):
+    if _is_ours(policy, path) or not os.path.isfile(path):
         return False
-    readable = [
-        *dotfiles.needed(os.environ, "", []),
-        *dotfiles.real([*terms.readable, *terms.settings, *terms.checkout]),
-    ]
+    if ".cache" in path.parts or "Caches" in path.parts:  # There, a program wants to write.
+        return False
+
+    readable = dotfiles.needed(os.environ, "", [])
+    readable += dotfiles.real([*policy.readable, *policy.settings, *policy.checkout])
     target = os.path.realpath(path)
     return is_within(target, dotfiles.hidden(os.environ)) and not is_within(target, readable)
 
 
-def _is_ours(terms: Confinement, path: Path) -> bool:
-    return is_within(str(path), list(terms.hidden)) or ".git" in path.parts
+def _is_ours(policy: Confinement, path: Path) -> bool:
+    """Return whether the path is in a git folder, or in a place that we hide on purpose."""
+    return is_within(str(path), list(policy.hidden)) or ".git" in path.parts
 
 
-def _holds_ours(terms: Confinement, folder: Path) -> bool:
-    return any(is_within(path, [str(folder)]) for path in terms.guarded)
+def _holds_ours(policy: Confinement, folder: Path) -> bool:
+    """Return whether opening the folder would also open a guarded place, such as the checkout."""
+    return any(is_within(path, [str(folder)]) for path in policy.guarded)
 
 
 def _shown(path: Path) -> str:
-    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+    """Return the path as a user would write it, with `~` for the home folder."""
+    if path.is_relative_to(Path.home()):
+        return f"~/{path.relative_to(Path.home())}"
+    return str(path)

@@ -1,4 +1,7 @@
-"""Naming pnpm's store to it. Where it may not write above the store, it would make a new one in the project."""
+"""Telling pnpm where its store is.
+
+Where it may not write above the store, as in the sandbox, it would make a new one in the project.
+"""
 
 import os
 import re
@@ -16,23 +19,36 @@ _SETTING = re.compile(r"""(?m)^(?:store-dir *=|storeDir:) *["']?([^"'\r\n]+?)["'
 
 
 def variables(env: Mapping[str, str], worktree: Path) -> dict[str, str]:
-    """Return none where pnpm is not in use, since npm warns of a variable that it does not know."""
-    is_in_use = shutil.which("pnpm", path=env.get("PATH")) or (worktree / "pnpm-lock.yaml").exists()
-    if not is_in_use and not any(worktree.glob("*/pnpm-lock.yaml")):
+    """Return the variables that name the user's store, if pnpm is in use.
+
+    Otherwise return none, since npm warns of a variable that it does not know.
+    """
+    is_in_use = (
+        shutil.which("pnpm", path=env.get("PATH"))
+        or (worktree / "pnpm-lock.yaml").exists()
+        or any(worktree.glob("*/pnpm-lock.yaml"))
+    )
+    if not is_in_use:
         return {}
     return dict.fromkeys(_VARIABLES, _users_store(env))
 
 
 def stores(env: Mapping[str, str]) -> list[str]:
-    """Return the store that these variables name, as a cache."""
-    return [f"{env[name]}/" for name in _VARIABLES[:1] if env.get(name, "").startswith("/")]
+    """Return the store that these variables name, if any, as a cache folder for the sandbox."""
+    store = env.get(_VARIABLES[0], "")
+    if not store.startswith("/"):
+        return []
+    return [f"{store}/"]
 
 
 def _users_store(env: Mapping[str, str]) -> str:
-    is_macos = sys.platform == "darwin"
+    """Return the store that the user's variables or settings name, or else pnpm's default."""
     chosen = [env[name] for name in _VARIABLES if env.get(name)]
     for path in places.pnpm_settings(env):
         with suppress(OSError):
             chosen += _SETTING.findall(Path(path).read_text(errors="replace"))
-    usable = places.filled(chosen, env)
-    return os.path.normpath(usable[0] if usable else f"{places.pnpm_home(env, is_macos)}/store")
+
+    if usable := places.filled(chosen, env):
+        return os.path.normpath(usable[0])
+    is_macos = sys.platform == "darwin"
+    return os.path.normpath(f"{places.pnpm_home(env, is_macos)}/store")

@@ -1,4 +1,4 @@
-"""One confined command: its private temporary folder, its environment and what it may reach."""
+"""One sandboxed command: its private temporary folder, its environment and what it may reach."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ PRIVATE_TEMP = Path("/tmp/aq-")  # how each command's temporary folder begins
 
 
 class Confinement(Struct, frozen=True):
-    """The terms for the commands of one worktree."""
+    """This is the sandbox policy for the commands of one worktree."""
 
     worktree: str
     guarded: tuple[str, ...]  # no cache is writable if it holds one of these
@@ -33,14 +33,15 @@ class Confinement(Struct, frozen=True):
     lock_parents: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     own_login: str = ""
-    only_reads: bool = False  # its worktree
+    only_reads: bool = False  # whether even its worktree is read-only
     checkout: tuple[str, ...] = ()  # with its git folder: readable even below a dot-folder
-    settings: tuple[
-        str, ...
-    ] = ()  # of git and of its CLI: readable, but for the credentials in them
+    # The settings of git and of the agent's CLI are readable, except for the credentials in them.
+    settings: tuple[str, ...] = ()
 
 
 class SandboxedCommand:
+    """Applies a policy to one command, which has the folder `temporary` to itself."""
+
     def __init__(self, terms: Confinement, temporary: Path) -> None:
         self.terms = terms
         self.temporary = temporary
@@ -48,88 +49,111 @@ class SandboxedCommand:
     def command(
         self, argv: Sequence[str], env: Mapping[str, str]
     ) -> tuple[list[str], dict[str, str]]:
+        """Return the arguments and the variables that run this command inside the sandbox."""
         env = {**env, **pnpm.variables(env, Path(self.terms.worktree))}
         return wrapped(argv, self.access(env, argv[0])), self._environment(env)
 
     def access(self, env: Mapping[str, str], program: str = "") -> Access:
-        terms = self.terms
-        own = [] if terms.only_reads else [terms.worktree]
-        writable = real(
-            [*own, self.temporary, *self._caches(env), *terms.writable, *self._allowed_sockets(env)]
-        )
-        for place in terms.writable:
-            _make(place, files_too=False)
+        """Return which real paths the program may write, may only read, and may not see."""
+        policy = self.terms
+        writable = self._writable(env)
+
+        # The closed places stay hidden even if a toolchain is inside one.
         credentials = real(with_link_targets(places.credentials(env)))
-        closed = [
-            *real(terms.hidden),
-            *(path for path in credentials if not self._holds_ours(path)),
-        ]
+        closed = real(policy.hidden)
+        closed += [path for path in credentials if not self._holds_ours(path)]
+
         # A link in a writable place may be an agent's, so it opens nothing.
-        shown = real([terms.worktree, *with_link_targets(terms.readable)])
-        private = [
-            path for path in dotfiles.hidden(env) if not is_within(path, [*writable, *shown])
-        ]
-        needed = dotfiles.needed(env, program, real([terms.worktree, *writable]))
-        needed += real([*terms.checkout, *with_link_targets(terms.settings)])
-        needed = [
-            path for path in needed if is_within(path, private) and not is_within(path, closed)
-        ]
-        readable = list(dict.fromkeys([*shown, *needed]))
-        hidden = [
-            path
-            for path in dict.fromkeys([*closed, *private])
-            if path not in (*readable, *writable)
-        ]
+        shown = real([policy.worktree, *with_link_targets(policy.readable)])
+        reachable = [*writable, *shown]
+        private = [path for path in dotfiles.hidden(env) if not is_within(path, reachable)]
+
+        needed = dotfiles.needed(env, program, real([policy.worktree, *writable]))
+        needed += real([*policy.checkout, *with_link_targets(policy.settings)])
+        readable = list(shown)
+        for path in needed:
+            if is_within(path, private) and not is_within(path, closed):
+                readable.append(path)
+        readable = list(dict.fromkeys(readable))
+
+        allowed = {*readable, *writable}
+        hidden = [path for path in dict.fromkeys([*closed, *private]) if path not in allowed]
         lanes = real([files.private_folder(line.default_folder())])
-        return Access(writable, hidden, readable, lanes, real(terms.lock_parents))
+        return Access(writable, hidden, readable, lanes, real(policy.lock_parents))
+
+    def _writable(self, env: Mapping[str, str]) -> list[str]:
+        """Return the real paths that the command may write, and make the folders that it lacks."""
+        policy = self.terms
+        own = [] if policy.only_reads else [policy.worktree]
+        caches = self._caches(env)
+        sockets = self._allowed_sockets(env)
+        writable = real([*own, self.temporary, *caches, *policy.writable, *sockets])
+
+        for place in policy.writable:
+            _make(place, files_too=False)
+        return writable
 
     def _caches(self, env: Mapping[str, str]) -> list[str]:
-        caches = places.caches(
-            env, lambda name: shutil.which(name, path=env.get("PATH")), sys.platform == "darwin"
-        )
-        caches = [cache for cache in (*caches, *pnpm.stores(env)) if not self._holds_ours(cache)]
+        """Return the tools' caches that are safe to write, and make those that are missing."""
+
+        def which(name: str) -> str | None:
+            return shutil.which(name, path=env.get("PATH"))
+
+        is_macos = sys.platform == "darwin"
+        known = (*places.caches(env, which, is_macos), *pnpm.stores(env))
+        caches = [cache for cache in known if not self._holds_ours(cache)]
         for cache in caches:
             _make(cache, files_too=True)
         return caches
 
     def _holds_ours(self, place: str) -> bool:
-        """A variable or a link may name any folder."""
+        """Return whether the place holds a guarded one. A variable or link may name any folder."""
         return any(is_within(path, real([place])) for path in real(self.terms.guarded))
 
     def _allowed_sockets(self, env: Mapping[str, str]) -> list[str]:
+        """Return the Unix sockets that the allowed variables name."""
         values = (env.get(name, "").removeprefix("unix://") for name in self.terms.variables)
         return [value for value in values if value.startswith("/") and Path(value).is_socket()]
 
     def _environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables without the withheld ones, and with a private temporary folder."""
         withheld = allowances.withheld(env, self.terms.variables, self.terms.own_login)
         kept = {name: value for name, value in env.items() if name not in withheld}
         temporary = str(self.temporary)
-        # A daemon keeps the sandbox that it began in, so it can serve no other worktree, and the user's serves none.
+
+        # A Gradle daemon keeps the sandbox that it began in. So ours could serve no other worktree,
+        # and the user's can serve none.
         gradle = f"-Dorg.gradle.daemon=false -Dorg.gradle.daemon.registry.base={temporary}/gradle"
         additions = {"GRADLE_OPTS": gradle, "JAVA_TOOL_OPTIONS": f"-Djava.io.tmpdir={temporary}"}
         for name, addition in additions.items():
             kept[name] = f"{kept.get(name, '')} {addition}".strip()
-        own = {
+
+        return kept | {
             "AGENT_QUEUE_SANDBOX": "1",
             "TMPPREFIX": f"{temporary}/zsh",
             "XDG_RUNTIME_DIR": temporary,
+            "TMPDIR": temporary,
+            "TMP": temporary,
+            "TEMP": temporary,
         }
-        return kept | own | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temporary)
 
 
 @contextmanager
-def opened(terms: Confinement) -> Iterator[SandboxedCommand]:
-    top = Path(terms.worktree)
-    # Not in the user's TMPDIR: on macOS that leaves no room for the name of a socket.
+def opened(policy: Confinement) -> Iterator[SandboxedCommand]:
+    """Yield the sandbox for one command, and delete its temporary folder afterwards."""
+    # It is not in the user's TMPDIR, which on macOS leaves no room for the name of a socket.
     temporary = TemporaryDirectory(
         prefix=PRIVATE_TEMP.name, dir=PRIVATE_TEMP.parent, ignore_cleanup_errors=True
     )
-    with temporary as name, submodule_links.preserved(top):
-        yield SandboxedCommand(terms, Path(name).resolve())
+    with temporary as name, submodule_links.preserved(Path(policy.worktree)):
+        yield SandboxedCommand(policy, Path(name).resolve())
 
 
 def _make(place: str, files_too: bool) -> None:
-    """A rule can name only what exists."""
+    """Make a missing place, since a sandbox rule can name only what exists.
+
+    A closing slash marks a folder. Anything else is a file, and is made only with `files_too`.
+    """
     with suppress(OSError):
         if place.endswith("/"):
             os.makedirs(place, exist_ok=True)

@@ -19,6 +19,8 @@ Write = Callable[[bytes], object]
 
 
 class Command(NamedTuple):
+    """Describes a program to run, and the limits that it runs under."""
+
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
@@ -34,19 +36,23 @@ class Command(NamedTuple):
 def shell(
     text: str, cwd: Path, env: Mapping[str, str], timeout: float, job_record: Path | None = None
 ) -> Command:
+    """Return a command that runs this script with `sh`, and may leave daemons running."""
     return Command(["sh", "-c", text], cwd, env, timeout, spare_daemons=True, job_record=job_record)
 
 
 def launch(
     command: Command, log: Write, cancelled: IsCancelled = never, stdout: Write | None = None
 ) -> Ending:
-    """Its output goes to `log`, but for what `stdout` takes."""
+    """Run the command to its end, in the sandbox if it has one.
+
+    Its output goes to `log`, except that standard output goes to `stdout` if that is given.
+    """
     if command.confinement:
-        with sandboxed_command.opened(command.confinement) as opened:
-            argv, env = opened.command(command.argv, command.env)
-            return launch(
-                command._replace(argv=argv, env=env, confinement=None), log, cancelled, stdout
-            )
+        with sandboxed_command.opened(command.confinement) as sandbox:
+            argv, env = sandbox.command(command.argv, command.env)
+            wrapped = command._replace(argv=argv, env=env, confinement=None)
+            return launch(wrapped, log, cancelled, stdout)
+
     return processes.run_logged(
         command.argv,
         command.cwd,
@@ -65,6 +71,7 @@ def launch(
 def to_file(
     command: Command, log: Path, cancelled: IsCancelled = never, log_bytes: int = LOG_LIMIT
 ) -> Ending:
+    """Run the command, and write its output to a log of bounded size with its secrets masked."""
     with closing(MaskedLog(log, command.secrets, log_bytes)) as output:
         ending = launch(command, output.write, cancelled)
         if ending.timed_out:
@@ -75,13 +82,14 @@ def to_file(
 def in_turn(
     turn: Turn, command: Command, log: Path, cancelled: IsCancelled, log_bytes: int = LOG_LIMIT
 ) -> Ending:
-    own = command._replace(
-        env={**command.env, **turn.variables}, job_record=turn.job_record or command.job_record
-    )
+    """Run the command during a turn in a lane that the caller already holds."""
+    env = {**command.env, **turn.variables}
+    own = command._replace(env=env, job_record=turn.job_record or command.job_record)
     return running.timed(turn, lambda: to_file(own, log, cancelled, log_bytes))
 
 
 def in_lane(lane: str | None, command: Command, log: Path, cancelled: IsCancelled) -> Ending:
+    """Wait for a turn in the lane, if one is named, and then run the command."""
     if not lane:
         return to_file(command, log, cancelled)
     with Lanes().turn(lane, command.argv[-1], cancelled) as turn:

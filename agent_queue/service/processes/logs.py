@@ -4,72 +4,100 @@ import codecs
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_queue.core.model.status import ACTIVE
-from agent_queue.core.text import TAIL_BYTES, as_lines, tail_of
+from agent_queue.core.text import TAIL_BYTES, as_lines, line_end, tail_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
 
 KEPT = 300
+_MAX_QUOTED_CHARACTERS = 300
+_FOLLOW_SECONDS = 0.2
+
+
+class Chunk(NamedTuple):
+    """Holds the text that has been added to one log, and the offset at which to go on reading."""
+
+    name: str
+    text: str
+    offset: int
 
 
 def new_path(project: Project, name: str, task_id: int | None = None) -> Path:
+    """Return the path for a new log, and delete the oldest logs if there are too many."""
     folder = project.subfolder("logs")
     files.keep_newest(folder, "*.log", KEPT)
-    return folder / (f"task-{task_id}-{name}.log" if task_id else f"{name}.log")
+    if task_id:
+        return folder / f"task-{task_id}-{name}.log"
+    return folder / f"{name}.log"
 
 
 def tail(log: Path) -> str:
-    return tail_of(files.read_tail(log, 4 * TAIL_BYTES)) if log.exists() else ""
+    """Return the last lines of a log, or an empty string if it is missing."""
+    if not log.exists():
+        return ""
+    return tail_of(files.read_tail(log, 4 * TAIL_BYTES))
 
 
-def of_task(project: Project, task_id: int) -> list[Path]:
+def last_words(log: Path) -> str:
+    """Return the very end of a log on one line, to be quoted in a message."""
+    return line_end(tail(log), _MAX_QUOTED_CHARACTERS)
+
+
+def _of_task(queue_folder: Path, task_id: int) -> list[Path]:
+    """Return the task's logs, oldest first."""
     stamped = []
-    for path in (project.folder / "logs").glob(f"task-{task_id:d}-*.log"):
+    for path in (queue_folder / "logs").glob(f"task-{task_id:d}-*.log"):
         with suppress(FileNotFoundError):
             stamped.append((path.stat().st_mtime, path))
     return [path for _, path in sorted(stamped)]
 
 
 def news(
-    project: Project, task_id: int, offsets: Mapping[str, int], limit: int
-) -> Iterator[tuple[str, str, int]]:
-    """For each log: its name, at most so many bytes of what follows its offset, and its new offset."""
-    for path in of_task(project, task_id):
+    queue_folder: Path, task_id: int, offsets: Mapping[str, int], limit: int
+) -> Iterator[Chunk]:
+    """Yield what each of the task's logs holds after its offset, up to its last `limit` bytes."""
+    for path in _of_task(queue_folder, task_id):
         with suppress(FileNotFoundError), open(path, "rb") as file:
-            size, known = path.stat().st_size, offsets.get(path.stem, 0)
-            start = max(
-                known if known <= size else 0, size - limit
-            )  # a full log drops its older half
+            size = path.stat().st_size
+            offset = offsets.get(path.stem, 0)
+            if offset > size:  # A full log drops its older half.
+                offset = 0
+
+            start = max(offset, size - limit)
             file.seek(start)
-            # Half a character, or half a line end, waits for the rest.
-            decoder = codecs.getincrementaldecoder("utf-8")("replace")
-            content = file.read(limit).removesuffix(b"\r")
-            decoder.decode(content)
-            content = content[: len(content) - len(decoder.getstate()[0])]
-            yield path.stem, as_lines(content), start + len(content)
+            content = _without_partial_end(file.read(limit))
+            yield Chunk(path.stem, as_lines(content), start + len(content))
+
+
+def _without_partial_end(content: bytes) -> bytes:
+    """Cut off half a character, or half a line end, so that it can wait for the rest."""
+    content = content.removesuffix(b"\r")
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    decoder.decode(content)
+    undecoded, _ = decoder.getstate()
+    return content.removesuffix(undecoded)
 
 
 def stream(project: Project, task_id: int, follow: bool) -> Iterator[str]:
+    """Yield the text of the task's logs. With `follow`, go on for as long as it may be running."""
     offsets: dict[Path, int] = {}
     while True:
         queue = project.store.read()
         is_over = queue.get(task_id).status not in ("pending", *ACTIVE)
-        for path in of_task(project, task_id):
+        for path in _of_task(project.folder, task_id):
             if path not in offsets:
-                yield _heading(path)
+                yield f"== {path.stem}\n"
             with open(path, "rb") as file:
-                file.seek(
-                    min(offsets.get(path, 0), path.stat().st_size)
-                )  # a full log drops its older half
+                # A full log drops its older half, and may then be shorter than our offset.
+                file.seek(min(offsets.get(path, 0), path.stat().st_size))
                 yield as_lines(file.read())
                 offsets[path] = file.tell()
+
         if is_over or not follow:
             break
-        project.store.wait(queue.ledger.revision, 0.2)
+        project.store.wait(queue.ledger.revision, _FOLLOW_SECONDS)
+
     if not offsets:
         project.notify(f"Task {task_id} has no logs on this machine.")
-
-
-def _heading(path: Path) -> str:
-    return f"== {path.stem}\n"

@@ -17,6 +17,8 @@ MAX_TAIL_BYTES = 8000
 
 
 class LaneTasks(NamedTuple):
+    """Runs agents' commands in lanes, within limits on their time and their logs."""
+
     lanes: Lanes
     kept_logs: int
     tail_lines: int
@@ -33,43 +35,39 @@ class LaneTasks(NamedTuple):
         cancelled: IsCancelled,
         waiting: Notify,
     ) -> str:
-        folder, timeout = Path(cwd).expanduser(), min(timeout, self.longest_run)
+        """Run a shell command when its turn comes, and return a short report for the agent."""
+        folder = Path(cwd).expanduser()
+        timeout = min(timeout, self.longest_run)
         if not command.strip() or timeout <= 0 or not folder.is_dir():
-            raise usage(
-                "Give a command, a working_directory that exists, and a timeout above 0.",
-                "call it again",
-            )
+            message = "Give a command, a working_directory that exists, and a timeout above 0."
+            raise usage(message, "call it again")
         env = environment.for_user_command(hidden) | _parse_variables(variables)
+        script = command_launcher.shell(command, folder, env, timeout)
+
         with self.lanes.turn(lane, command, cancelled, waiting) as turn:
             waiting("Running.")
             logs = files.private_folder(self.lanes.folder / "output")
             files.keep_newest(logs, "*.log", self.kept_logs - 1)
-            log, began = logs / f"task-{turn.id or time.time_ns()}.log", time.monotonic()
-            ending = command_launcher.in_turn(
-                turn,
-                command_launcher.shell(command, folder, env, timeout),
-                log,
-                cancelled,
-                self.lanes.log_bytes,
-            )
-        line = f"exit={ending.code} {time.monotonic() - began:.1f}s output={log}"
+            log = logs / f"task-{turn.id or time.time_ns()}.log"
+            began = time.monotonic()
+            ending = command_launcher.in_turn(turn, script, log, cancelled, self.lanes.log_bytes)
+
+        facts = f"exit={ending.code} {time.monotonic() - began:.1f}s output={log}"
         if ending.succeeded:
-            return f"SUCCESS {line}"
-        tail = (
-            printable(files.read_tail(log, MAX_TAIL_BYTES)).splitlines()[-self.tail_lines :]
-            if log.exists()
-            else []
-        )
-        return "\n".join(
-            [
-                f"TIMEOUT killed after {timeout:g}s output={log}"
-                if ending.timed_out
-                else f"FAILED {line}",
-                *tail,
-            ]
-        )
+            return f"SUCCESS {facts}"
+        heading = f"FAILED {facts}"
+        if ending.timed_out:
+            heading = f"TIMEOUT killed after {timeout:g}s output={log}"
+        return "\n".join([heading, *self._last_lines(log)])
+
+    def _last_lines(self, log: Path) -> list[str]:
+        if not log.exists():
+            return []
+        lines = printable(files.read_tail(log, MAX_TAIL_BYTES)).splitlines()
+        return lines[-self.tail_lines :]
 
     def clear_logs(self) -> int:
+        """Delete the logs of the commands that have ended, and return how many there were."""
         in_use = {f"task-{task['id']}.log" for task in self.lanes.listing()["tasks"]}
         logs = [path for path in self.lanes.folder.glob("output/*.log") if path.name not in in_use]
         for path in logs:
@@ -78,7 +76,7 @@ class LaneTasks(NamedTuple):
 
 
 def _parse_variables(text: str) -> dict[str, str]:
-    """A comma that no NAME= follows is part of the value."""
+    """Parse "K=v,K2=v2" into variables. A comma that no NAME= follows is part of the value."""
     entries = [entry.strip() for entry in re.split(r",(?=\s*\w+=)", text) if entry.strip()]
     if not all(re.match(r"\w+=", entry) for entry in entries):
         raise usage('env_vars reads "K=v,K2=v2".', "call it again")

@@ -11,18 +11,24 @@ from agent_queue.service.project import registry
 
 
 class Identity(NamedTuple):
+    """Names a queue, its folder and the main checkout of its repository, if it has one."""
+
     name: str
     folder: Path  # of the queue, under the home
     main: Checkout | None
-    was_named: bool = False
+    was_named: bool = False  # whether it was found by its name, and not by its repository
 
     def require_main(self) -> Checkout:
+        """Return the main checkout, or raise if the queue has no repository."""
         if self.main is None:
             raise not_a_repository()
         return self.main
 
     def clone_id(self) -> str:
-        """What tells us from the others that share a queue. Hosts' names repeat, and so do copied disks."""
+        """Return what tells this clone from the others that share its queue.
+
+        It needs the host and the folder's binding, since host names repeat and disks are copied.
+        """
         return f"{host_name()}/{digest(registry.binding_of(self.folder), self.folder)}"
 
 

@@ -1,4 +1,7 @@
-"""The secrets that an agent of this checkout could read: we know their values, so we can keep them in."""
+"""The secrets that an agent of this checkout could read. Knowing them lets us keep them in.
+
+The decision log's handler calls `values`, so nothing here may log.
+"""
 
 import os
 import re
@@ -28,64 +31,77 @@ _DEPENDENCIES = (
 )
 _SAMPLE = re.compile(r"(?i)\b(example|sample|template|dist|defaults|schema)\b")
 _ALSO_READABLE = (".claude/settings.local.json", ".git/config", ".npmrc")
-# A search stops here, so that no repository can make it slow.
-_MAX_DEPTH, _MAX_FOLDERS, _MAX_COPIES_IN_FOLDER = 4, 300, 200
+
+# A search stops at these limits, so that no repository can make it slow.
+_MAX_DEPTH = 4
+_MAX_FOLDERS = 300
+_MAX_COPIES_IN_FOLDER = 200
 _SECONDS_BETWEEN_SEARCHES = 30
 
-# A worktree keeps its copy after the user has changed the original.
+# No secret is forgotten, since a worktree keeps its copy after the user has changed the original.
 _seen: dict[Path | None, set[str]] = {}
 
 
 def values(root: Path | None) -> frozenset[str]:
-    """Return every spelling of the secrets in our variables, in the user's tools' settings and in the checkout."""
+    """Return every spelling of the secrets in our variables, the user's logins and the checkout."""
     paths = [Path(place) for place in places.readable_logins(os.environ)]
     if root:
-        paths += [*env_files(root), *copies(root), *(root / name for name in _ALSO_READABLE)]
+        paths += env_files(root)
+        paths += copies(root)
+        paths += [root / name for name in _ALSO_READABLE]
     found = secret_files.in_environment().union(*map(secret_files.in_file, paths))
+
     known = _seen.setdefault(root, set())
-    known.update([spelling for secret in found for spelling in secret_values.spellings(secret)])
+    for secret in found:
+        known.update(secret_values.spellings(secret))
     return frozenset(known)
 
 
 @lru_cache(maxsize=100)
 def unpublished(root: Path, commit: str, candidates: frozenset[str]) -> frozenset[str]:
-    """Return those that no file of the commit holds. What it holds is no secret any more."""
+    """Return the candidates that no file of the commit holds. The rest are no secret any more."""
     return candidates - changes.already_in(Git(root), commit, candidates)
 
 
 def env_files(root: Path) -> list[Path]:
-    """Return the checkout's dotenv files, but for samples."""
-    return _env_files(root, _version(root))
+    """Return the checkout's dotenv files, except for samples."""
+    return _env_files(root, _cache_key(root))
 
 
 def copies(root: Path) -> list[Path]:
-    """Return the files that `.worktreeinclude` names, but for installed packages."""
+    """Return the files that `.worktreeinclude` names, except for installed packages."""
     if not (root / INCLUDE_FILE).is_file():
         return []
-    return _copies(root, _version(root, root / INCLUDE_FILE))
+    return _copies(root, _cache_key(root, root / INCLUDE_FILE))
 
 
-def _version(*paths: Path) -> tuple[int, ...]:
-    """A new file at the top is seen at once, and a deeper one at the next search."""
-    changed = (path.stat().st_mtime_ns for path in paths if path.exists())
-    return (int(time.monotonic() / _SECONDS_BETWEEN_SEARCHES), *changed)
+def _cache_key(*paths: Path) -> tuple[int, ...]:
+    """Return a key that changes when one of the paths does, and also at regular intervals.
+
+    So a new file at the top of the checkout is seen at once, and a deeper one at the next search.
+    """
+    period = int(time.monotonic() / _SECONDS_BETWEEN_SEARCHES)
+    changed_at = [path.stat().st_mtime_ns for path in paths if path.exists()]
+    return (period, *changed_at)
 
 
 @lru_cache(maxsize=8)
-def _env_files(root: Path, _version: tuple[int, ...]) -> list[Path]:
+def _env_files(root: Path, _key: tuple[int, ...]) -> list[Path]:
+    """Search the checkout for dotenv files that are not samples, once for each cache key."""
     dotenvs = (Path(entry) for entry in _files_below(root) if secret_files.is_dotenv(entry.name))
     return [path for path in dotenvs if os.path.isfile(path) and not _SAMPLE.search(path.name)]
 
 
 @lru_cache(maxsize=8)
-def _copies(root: Path, _version: tuple[int, ...]) -> list[Path]:
+def _copies(root: Path, _key: tuple[int, ...]) -> list[Path]:
+    """Search for the files that `.worktreeinclude` names, once for each cache key."""
     # With --directory, git does not go through a folder that is named whole.
     names = Git(root).paths(
         "ls-files", "--others", "--ignored", "--directory", f"--exclude-from={INCLUDE_FILE}"
     )
     found: list[Path] = []
     for name in names:
-        if set(_DEPENDENCIES) & set(name.split("/")):
+        if any(part in _DEPENDENCIES for part in name.split("/")):
             continue
         if name.endswith("/"):
             found += map(Path, islice(_files_below(root / name), _MAX_COPIES_IN_FOLDER))
@@ -95,7 +111,7 @@ def _copies(root: Path, _version: tuple[int, ...]) -> list[Path]:
 
 
 def _files_below(top: Path) -> Iterator[os.DirEntry[str]]:
-    """The nearest come first."""
+    """Yield the files below a folder, nearest first, until the search's limits are reached."""
     folders = deque([(str(top), 0)])
     for _ in range(_MAX_FOLDERS):
         if not folders:
@@ -105,6 +121,7 @@ def _files_below(top: Path) -> Iterator[os.DirEntry[str]]:
             entries = list(os.scandir(folder))
         except OSError:
             continue
+
         for entry in entries:
             if not entry.is_dir(follow_symlinks=False):
                 yield entry

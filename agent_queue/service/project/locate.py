@@ -1,4 +1,4 @@
-"""Which project a command is about."""
+"""Finding the project that a command is about."""
 
 import os
 from pathlib import Path
@@ -23,33 +23,32 @@ def open_project(
     at: Path | None = None,
     reviewer: Reviewer | None = None,
 ) -> Project:
+    """Open the named project, or else the one around `at` or the working directory.
+
+    A missing queue is made with `create`, and reads as empty without `must_exist`.
+    """
     main, queue_here = _locate(at or discovery.working_directory())
     name = name or os.environ.get("AGENT_QUEUE_PROJECT") or queue_here
+    folder: Path | None
     if name:
-        folder: Path | None = registry.named_folder(name)
-        main = registry.bound_checkout(registry.binding_of(registry.named_folder(name))) or main
+        folder = registry.named_folder(name)
+        main = registry.bound_checkout(registry.binding_of(folder)) or main
     elif main:
         folder = registry.find(main)
     else:
         raise not_a_repository()
+
     if not create and not (folder and folder.is_dir()):
-        # For dry runs: a folder that does not exist reads as an empty queue.
-        absent = Project(
-            Identity(
-                name or (main.top.name if main else ""), files.home() / ".none", main, bool(name)
-            ),
-            notify,
-        )
-        create = bool(
-            absent.is_shared and absent.store.read().ledger.revision
-        )  # another machine has made it
-        if not create and must_exist:
+        absent = _without_folder(name, main, notify)
+        if absent.is_shared and absent.store.read().ledger.revision:
+            create = True  # Another machine has made the queue, so this one needs a folder too.
+        elif must_exist:
             where = "in the database" if absent.is_shared else f"under {files.home()}"
-            raise QueueError(
-                "no_queue", f"There is no queue for {absent.name} {where}.", "agent-queue init"
-            )
-        if not create:
+            message = f"There is no queue for {absent.name} {where}."
+            raise QueueError("no_queue", message, "agent-queue init")
+        else:
             return absent
+
     if folder is None or (create and not registry.binding_of(folder)):
         folder = registry.create(main, folder)
     project = Project(Identity(folder.name, folder, main, bool(name)), notify, reviewer=reviewer)
@@ -57,25 +56,43 @@ def open_project(
     return project
 
 
+def _without_folder(name: str | None, main: Checkout | None, notify: Notify) -> Project:
+    """Return a project for dry runs. Its folder does not exist, and so reads as an empty queue."""
+    default_name = main.top.name if main else ""
+    return Project(Identity(name or default_name, files.home() / ".none", main, bool(name)), notify)
+
+
 def reopen(folder: Path) -> Project:
-    """For our detached processes, which are told the queue's folder."""
+    """Open the project in one of our detached processes, which are told the queue's folder."""
     os.environ["AGENT_QUEUE_HOME"] = str(folder.parent)
     return open_project(folder.name, at=Path("/"))
 
 
 def _locate(place: Path) -> tuple[Checkout | None, str | None]:
-    """The main checkout, and the queue's name if the place belongs to one that is found only by name."""
+    """Return the place's main checkout, and its queue's name if that is found only by name."""
+    main, owner = _main_and_owner(place)
+    if not owner:
+        return main, None
+
+    binding = registry.binding_of(files.home() / owner)
+    if binding and binding.named and registry.bound_checkout(binding) == main:
+        return main, owner
+    return main, None
+
+
+def _main_and_owner(place: Path) -> tuple[Checkout | None, str | None]:
+    """Return the place's main checkout, and the queue whose worktree it is in, if any."""
     here = discovery.find_checkout(place)
-    around = registry.worktree_folder_around(place)
-    if around and not (
-        here and here.top.is_relative_to(around[0])
-    ):  # `done` has removed the worktree
-        owner = around[1]
-        main = registry.bound_checkout(registry.binding_of(files.home() / owner))
-    else:
-        marker = read_marker(here.top) if here and here.linked else None
-        owner = marker.project if marker else ""
-        main = checkout_facts.main_checkout(here) if here else None
-    binding = registry.binding_of(files.home() / owner) if owner else None
-    is_named = binding and binding.named and registry.bound_checkout(binding) == main
-    return main, owner if is_named else None
+    if around := registry.worktree_folder_around(place):
+        worktree_folder, owner = around
+        if not here or not here.top.is_relative_to(worktree_folder):
+            # `done` has removed the worktree, so only the folder above it can tell.
+            return registry.bound_checkout(registry.binding_of(files.home() / owner)), owner
+
+    if here is None:
+        return None, None
+    marker = read_marker(here.top) if here.linked else None
+    main = checkout_facts.main_checkout(here)
+    if marker is None:
+        return main, None
+    return main, marker.project

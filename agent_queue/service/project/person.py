@@ -1,4 +1,4 @@
-"""For what an agent may do too, but with less effect than a person."""
+"""Telling a person from an agent, for commands that an agent may run with less effect."""
 
 from agent_queue.core.errors import QueueError
 from agent_queue.service.project.caller import require_person

@@ -1,7 +1,7 @@
 """Which folder under the home holds a repository's queue.
 
-A repository carries a random id in its git folder, and each queue records the id and path that it belongs to.
-So a moved repository finds its queue again, and a namesake or a copy gets one of its own.
+A repository carries a random id in its git folder, and each queue records the id and path that it
+belongs to. So a moved repository finds its queue again, and a namesake or a copy gets its own.
 """
 
 import os
@@ -21,32 +21,45 @@ OWNER_FILE = ".agent-queue-project"
 
 
 class Binding(Struct):
+    """Ties a queue's folder to the id and the path of its repository."""
+
     repository: str
     path: str
     named: bool = False  # chosen with --project, and found only that way
 
 
 def binding_of(folder: Path) -> Binding | None:
+    """Return the repository that the queue in this folder is bound to, if any."""
     return files.read_record(folder / "repository.json", Binding)
 
 
-def _id_of(main: Checkout | None) -> str | None:
-    return files.read_record(main.common_dir / "agent-queue" / "id", str) if main else None
+def _id_of(main: Checkout) -> str | None:
+    """Return the random id that we have given this repository, if it has one yet."""
+    return files.read_record(main.common_dir / "agent-queue" / "id", str)
 
 
 def bound_checkout(binding: Binding | None) -> Checkout | None:
-    main = discovery.checkout_at(Path(binding.path)) if binding else None
-    return main if binding and _id_of(main) == binding.repository else None
+    """Return the checkout at the binding's path, if it is still the same repository."""
+    if binding is None:
+        return None
+    main = discovery.checkout_at(Path(binding.path))
+    if main and _id_of(main) == binding.repository:
+        return main
+    return None
 
 
 def mark_worktree_folder(folder: Path, project: str) -> None:
+    """Record in a folder of worktrees which project they belong to."""
     if files.read_record(folder / OWNER_FILE, str) != project:
         with locked(files.private_folder(folder) / ".lock"):
             files.write_record(folder / OWNER_FILE, project)
 
 
 def worktree_folder_around(here: Path) -> tuple[Path, str] | None:
-    """The folder of our worktrees that this path is in, and its project. The worktree itself may be gone."""
+    """Return the folder of our worktrees that this path is in, and the name of its project.
+
+    The worktree itself may be gone.
+    """
     for folder in (here, *here.parents):
         if project := files.read_record(folder / OWNER_FILE, str):
             return folder, project
@@ -54,81 +67,100 @@ def worktree_folder_around(here: Path) -> tuple[Path, str] | None:
 
 
 def named_folder(name: str) -> Path:
+    """Return the folder for the project of this name, and refuse a name that is not plain."""
     if name in RESERVED or not re.fullmatch(r"[^/\\\x00-\x1f]{1,100}", name):
-        raise QueueError(
-            "bad_project", f"{name!r} is not a project name.", "use a plain name, without slashes"
-        )
+        message = f"{name!r} is not a project name."
+        raise QueueError("bad_project", message, "use a plain name, without slashes")
     return files.home() / name
 
 
 def find(main: Checkout) -> Path | None:
-    """The repository's queue, if it has one."""
+    """Return the folder of the repository's queue, if it has one, and follow it after a move."""
     usual = files.home() / main.top.name
     own_id = _id_of(main)
-    if binding_of(usual) == Binding(own_id or "", str(main.top)):
+    exact = Binding(own_id or "", str(main.top))
+    if binding_of(usual) == exact:
         return usual
+
     bindings = {folder: binding_of(folder) for folder in (usual, *sorted(files.home().glob("*/")))}
-    unnamed = {
-        folder: binding for folder, binding in bindings.items() if binding and not binding.named
-    }
-    for folder, binding in unnamed.items():
-        if binding == Binding(own_id or "", str(main.top)):
+    for folder, binding in bindings.items():
+        if binding == exact:
             return folder
-    for folder, binding in unnamed.items():
-        moved_here = binding.repository == own_id and not bound_checkout(binding)
-        if moved_here or (own_id is None and binding.path == str(main.top)):
-            return _rebind(folder, main, moved_here)
+
+    for folder, binding in bindings.items():
+        if binding is None or binding.named:
+            continue
+        if binding.repository == own_id and not bound_checkout(binding):  # It has moved here.
+            _repair_worktrees(main)
+            return _rebind(folder, main)
+        if own_id is None and binding.path == str(main.top):  # It was cloned again in its place.
+            return _rebind(folder, main)
+
     if bindings[usual] is None and (usual / "queue.json").exists():
-        return _rebind(usual, main, moved=False)
+        return _rebind(usual, main)
     return None
 
 
-def _rebind(folder: Path, main: Checkout, moved: bool) -> Path:
-    if moved:
-        from agent_queue.git.command import Git
+def _repair_worktrees(main: Checkout) -> None:
+    """Link a moved repository to its worktrees again, including those that moved inside it."""
+    from agent_queue.git.command import Git
 
-        moved_along = [
-            str(path) for path in main.top.glob(".worktrees/*/") if (path / ".git").is_file()
-        ]
-        Git(main.top).attempt("worktree", "repair", *moved_along)
+    inside = main.top.glob(".worktrees/*/")
+    moved_along = [str(path) for path in inside if (path / ".git").is_file()]
+    Git(main.top).attempt("worktree", "repair", *moved_along)
+
+
+def _rebind(folder: Path, main: Checkout) -> Path:
+    """Bind an existing queue to this repository, and return its folder."""
     with locked(files.home() / ".lock"):
         _bind(folder, main)
     return folder
 
 
 def create(main: Checkout | None, folder: Path | None) -> Path:
-    """Make the named folder, or else one for this repository."""
+    """Make the named queue folder, or else one for this repository, and return it."""
     with locked(files.private_folder(files.home()) / ".lock"):
         if folder:
-            if main and not binding_of(files.private_folder(folder)):
+            files.private_folder(folder)
+            if main and not binding_of(folder):
                 _bind(folder, main, named=folder.name != main.top.name)
-            return files.private_folder(folder)
+            return folder
+
         assert main is not None
-        name = main.top.name if main.top.name not in RESERVED else "project"
-        number = 1
-        while True:
-            folder = files.home() / (name if number == 1 else f"{name}-{number}")
-            binding = binding_of(folder)
-            if binding is None or (binding.repository, binding.path) == (
-                _id_of(main),
-                str(main.top),
-            ):
-                _bind(files.private_folder(folder), main)
-                return folder
-            number += 1
+        folder = _free_folder(main)
+        _bind(files.private_folder(folder), main)
+        return folder
+
+
+def _free_folder(main: Checkout) -> Path:
+    """Return the first of NAME, NAME-2 and so on that no other repository's queue is in."""
+    name = "project" if main.top.name in RESERVED else main.top.name
+    folder = files.home() / name
+    number = 1
+    while binding := binding_of(folder):
+        if binding.repository == _id_of(main) and binding.path == str(main.top):
+            break
+        number += 1
+        folder = files.home() / f"{name}-{number}"
+    return folder
 
 
 def _bind(folder: Path, main: Checkout, named: bool = False) -> None:
+    """Bind the queue to the repository, which gets a new id if it has none or is a copy."""
     own_id = _id_of(main)
-    others = (binding_of(each) for each in files.home().glob("*/"))
-    is_copy = any(
-        each and each.repository == own_id and bound_checkout(each) not in (None, main)
-        for each in others
-    )
-    if own_id is None or is_copy:
+    if own_id is None or _is_copy(main, own_id):
         own_id = os.urandom(8).hex()
         (main.common_dir / "agent-queue").mkdir(exist_ok=True)
         files.write_record(main.common_dir / "agent-queue" / "id", own_id, durable=True)
-    files.write_record(
-        folder / "repository.json", Binding(own_id, str(main.top), named), durable=True
-    )
+
+    binding = Binding(own_id, str(main.top), named)
+    files.write_record(folder / "repository.json", binding, durable=True)
+
+
+def _is_copy(main: Checkout, own_id: str) -> bool:
+    """Return whether some queue is bound to another checkout that carries the same id."""
+    for folder in files.home().glob("*/"):
+        binding = binding_of(folder)
+        if binding and binding.repository == own_id and bound_checkout(binding) not in (None, main):
+            return True
+    return False

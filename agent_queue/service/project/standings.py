@@ -1,4 +1,4 @@
-"""How each of CI's steps has done on this machine: whether it was ever green, or why it is left out."""
+"""How each of CI's steps has done on this machine."""
 
 import time
 from collections.abc import Iterable
@@ -11,10 +11,12 @@ from agent_queue.core.model.check import Check, LeftOut, Step
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
-_KEPT = 500
+_MAX_STEPS_KEPT = 500
 
 
 class Standings:
+    """Remembers for each CI step whether it has ever passed here, or why it is left out."""
+
     def __init__(self, queue_folder: Path) -> None:
         self._path = queue_folder / "steps.json"
 
@@ -25,25 +27,36 @@ class Standings:
         return {step_id for step_id, standing in self._all().items() if standing.why_left_out}
 
     def due(self, check: Check) -> list[Step]:
+        """Return the check's steps that should run on this machine."""
         left_out = self.left_out_ids()
         return [step for step in check.steps if steps.is_due(step, check, left_out)]
 
     def left_out(self, check: Check) -> list[LeftOut]:
-        reasons = ((step, self.of(step).why_left_out) for step in check.steps if step.is_from_ci)
-        return [LeftOut(step.name, why) for step, why in reasons if why]
+        """Return the check's CI steps that are left out here, each with its reason."""
+        found = []
+        for step in check.steps:
+            if not step.is_from_ci:
+                continue
+            if why := self.of(step).why_left_out:
+                found.append(LeftOut(step.name, why))
+        return found
 
     def has_unproved(self, check: Check) -> bool:
+        """Return whether any of the check's CI steps has never passed here."""
         return any(step.is_from_ci and not self.of(step).has_passed for step in check.steps)
 
     def note_passed(self, passed: Iterable[Step]) -> None:
+        """Record that these steps can pass here, so that their failures count from now on."""
         for step in passed:
             if step.is_from_ci and not self.of(step).has_passed:
                 self._keep(step, Standing(has_passed=True))
 
     def leave_out(self, result: StepResult, target: str) -> None:
+        """Record that a step is left out, because it failed on the bare target."""
         self._keep(result.step, steps.left_out(result, target, time.time()))
 
     def worth_a_retry(self, check: Check) -> set[str]:
+        """Return the ids of the steps that were left out, and should now be tried again."""
         return {
             steps.id_of(step)
             for step in check.steps
@@ -54,6 +67,8 @@ class Standings:
         return files.read_record(self._path, dict[str, Standing]) or {}
 
     def _keep(self, step: Step, standing: Standing) -> None:
+        """Store the step's standing, and forget the oldest steps if there are too many."""
         with locked(self._path.with_suffix(".lock")):
             known = self._all() | {steps.id_of(step): standing}
-            files.write_record(self._path, dict(list(known.items())[-_KEPT:]), durable=True)
+            newest = list(known.items())[-_MAX_STEPS_KEPT:]
+            files.write_record(self._path, dict(newest), durable=True)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from agent_queue.core.model.task import Claim, Task
 from agent_queue.git import discovery
+from agent_queue.git.discovery import Checkout
 from agent_queue.git.marker import Marker, read_marker
 from agent_queue.service.project.context import Project
 
@@ -12,53 +13,56 @@ State = Literal["idle", "preparing", "in_use", "saved"]
 
 
 class Workspace(NamedTuple):
-    """As its marker was when it was looked up."""
+    """Describes a worktree that we made, by its marker as that was when it was looked up."""
 
     path: Path
     marker: Marker
 
     @classmethod
     def at(cls, path: Path) -> "Workspace | None":
-        """None for a worktree that someone else made."""
+        """Return our worktree at this path. Return None for one that someone else made."""
         marker = read_marker(path)
-        return cls(path, marker) if marker else None
+        if marker is None:
+            return None
+        return cls(path, marker)
 
     @classmethod
     def of(cls, project: Project, task: Task) -> "Workspace | None":
-        """The one that has this task's work, whichever of its owners it was made for."""
-        found = (
-            cls.at(project.root / task.work.worktree)
-            if task.work.worktree and project.main
-            else None
-        )
-        return found if found and found.task_id == task.id else None
+        """Return the worktree that has this task's work, whichever owner it was made for."""
+        if not task.work.worktree or not project.main:
+            return None
+        found = cls.at(project.root / task.work.worktree)
+        if found and found.task_id == task.id:
+            return found
+        return None
 
     @classmethod
     def of_worker(cls, project: Project, task: Task) -> "Workspace | None":
-        """The one that `claim --worktree` made for the task's present owner."""
+        """Return the worktree that `claim --worktree` made for the task's present owner."""
         found = cls.of(project, task)
-        is_current = (
-            found
-            and found.kind == "worker"
-            and found.belongs_to(task.claim)
-            and found.state != "saved"
-        )
-        return found if is_current else None
+        if found is None or found.kind != "worker" or found.state == "saved":
+            return None
+        if not found.belongs_to(task.claim):
+            return None
+        return found
 
     @classmethod
-    def around(cls, project: Project, place: Path) -> "Workspace | None":
-        found = next(filter(None, map(cls.at, (place, *place.parents))), None)
-        return found if found and found.marker.project == project.name else None
+    def around(cls, project_name: str, place: Path) -> "Workspace | None":
+        """Return the nearest of our worktrees that holds this place, if it is this project's."""
+        for folder in (place, *place.parents):
+            if found := cls.at(folder):
+                return found if found.marker.project == project_name else None
+        return None
 
     @classmethod
-    def every(cls, project: Project) -> "list[Workspace]":
-        tops = [
-            checkout.top
-            for checkout in discovery.linked_checkouts(project.repository.main.common_dir)
-        ]
-        return [
-            found for found in map(cls.at, tops) if found and found.marker.project == project.name
-        ]
+    def every(cls, project_name: str, main: Checkout) -> "list[Workspace]":
+        """Return all of the repository's worktrees that were made for this project."""
+        spaces = []
+        for checkout in discovery.linked_checkouts(main.common_dir):
+            found = cls.at(checkout.top)
+            if found and found.marker.project == project_name:
+                spaces.append(found)
+        return spaces
 
     @property
     def task_id(self) -> int | None:
@@ -66,25 +70,30 @@ class Workspace(NamedTuple):
 
     @property
     def kind(self) -> Literal["worker", "slot"]:
-        """A worker's is made for one claim. Every other is used again and again."""
+        """Return "worker" for a worktree made for one claim, and "slot" for one that is reused."""
         return "worker" if self.marker.token else "slot"
 
     @property
     def state(self) -> State:
+        """Return how far the worktree has come with its task, if it has one."""
         if self.marker.task is None:
             return "idle"
         if self.marker.branch is None:
             return "saved"
-        return "in_use" if self.marker.ready else "preparing"
+        if self.marker.ready:
+            return "in_use"
+        return "preparing"
 
     @property
     def may_hold_work(self) -> bool:
+        """Return whether the worktree was made ready for a task, so that it may be edited."""
         return self.marker.task is not None and self.marker.ready
 
     def belongs_to(self, claim: Claim | None) -> bool:
-        """The runner keeps the token of its slots: the agents in them only edit."""
+        """Return whether the holder of this claim is the one who works here."""
         if claim is None:
             return False
-        return (
-            self.marker.token == claim.token if self.kind == "worker" else claim.runner is not None
-        )
+        if self.kind == "worker":
+            return self.marker.token == claim.token
+        # A slot has no token. The runner keeps that, and the agent in the slot only edits.
+        return claim.runner is not None
