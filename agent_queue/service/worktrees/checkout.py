@@ -1,5 +1,6 @@
-"""Letting the user's checkout follow the target. What cannot be done now is remembered, and tried again."""
+"""Letting the user's checkout follow the target. An update that fails is tried again later."""
 
+import logging
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -7,108 +8,160 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import Record
+from agent_queue.core.queue import Queue
 from agent_queue.git import discovery, fast_forward
+from agent_queue.git.command import Git
+from agent_queue.git.discovery import Checkout
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge
 from agent_queue.system import error_log, files
 from agent_queue.system.locks import locked
 
+log = logging.getLogger(__name__)
+
+_DUE_FILE = "checkout-due.json"
+_ATTEMPTS = 2
+
 
 class Due(Record, frozen=True):
-    """The target that the checkout has yet to catch up with."""
+    """Names the target that the checkout has yet to catch up with."""
 
     target: str
     remote: str | None = None
 
 
 def turn(project: Project) -> AbstractContextManager[None]:
-    """Whoever changes the checkout, or must see it settled, holds this."""
+    """Return the lock held by whoever changes the checkout, or must see it settled."""
     return locked(project.folder / "checkout.lock")
 
 
-def _due_path(project: Project) -> Path:
-    return project.folder / "checkout-due.json"
-
-
 def note_due(project: Project, route: Route) -> None:
-    with suppress(OSError):  # it only serves a later try
-        files.write_record(_due_path(project), Due(route.target, route.remote))
+    """Record that the checkout must follow this target, in case the update fails or is killed."""
+    with suppress(OSError):  # The record only serves a later try.
+        files.write_record(project.folder / _DUE_FILE, Due(route.target, route.remote))
 
 
 def follow(project: Project, branch: str, tip: str) -> str | None:
-    """Fast-forward the local target. Returns a note if it stays behind. The caller has the turn."""
-    why: str | None = None
-    for _ in range(2):
+    """Fast-forward the local target, and return a note for the user if it stays behind.
+
+    The caller holds the checkout's lock.
+    """
+    why = None
+    for _ in range(_ATTEMPTS):
         try:
-            old = project.repository.git.branch_head(branch)
-            new = _last_landed(project, old, tip) if old else None
-            why = move(project, branch, old, new) if old and new else None
-            _due_path(project).unlink(missing_ok=True)
+            why = _move_to_last_landed(project, branch, tip)
+            (project.folder / _DUE_FILE).unlink(missing_ok=True)
             break
         except Exception as error:
             why = error_log.caught(error, f"updating the local {branch}").message
+
+    if not why:
+        return None
+    log.info("The local %s stays behind: %s", branch, why)
     return (
-        why
-        and f"Your local {branch} stays behind, since {why.rstrip('.')}. To catch up: git pull --rebase"
+        f"Your local {branch} stays behind, since {why.rstrip('.')}. To catch up: git pull --rebase"
     )
 
 
-def _last_landed(project: Project, old: str, tip: str) -> str | None:
-    """What others have pushed on top may yet be forced off, and would then pass for the user's own commits."""
-    queue = project.store.read()
+def _move_to_last_landed(project: Project, branch: str, tip: str) -> str | None:
+    """Move the local branch to our newest landing up to `tip`. Return why not, if it cannot."""
+    git = project.repository.git
+    old = git.branch_head(branch)
+    if not old:
+        log.info("There is no local %s to update", branch)
+        return None
+
+    new = _last_landed(git, project.store.read(), old, tip)
+    if not new:
+        log.info("The local %s stays at %.10s, since it lacks none of our landings", branch, old)
+        return None
+
+    why = move(project, branch, old, new)
+    if not why:
+        log.info("The local %s followed the target from %.10s to %.10s", branch, old, new)
+    return why
+
+
+def _last_landed(git: Git, queue: Queue, old: str, tip: str) -> str | None:
+    """Return the newest commit between `old` and `tip` that this queue has landed.
+
+    What others have pushed on top may yet be forced off, and would then pass for the user's own
+    commits.
+    """
     landed = {landing.commit for landing in requests.merged(queue)}
     landed |= {pull.merge_commit for pull in queue.ledger.pulls.values()}
-    news = project.repository.git("rev-list", "--topo-order", f"{old}..{tip}").split()
-    return next((commit for commit in news if commit in landed), None)
+    for commit in git("rev-list", "--topo-order", f"{old}..{tip}").split():
+        if commit in landed:
+            return commit
+    return None
 
 
 def move(project: Project, branch: str, old: str, new: str) -> str | None:
-    """Returns why the branch stays where it is, if it does. The caller has the turn."""
+    """Fast-forward a local branch and any checkout of it. Return why not, if it cannot.
+
+    The caller holds the checkout's lock.
+    """
     repository = project.repository
     if path := repository.checkout_of(branch):
-        queue, tree = project.store.read(), Worktree(path)
-        # A hook such as "install after a pull" would run what confined agents wrote.
-        runs_hooks = not queue.ledger.has_confined_work or project.settings.sandbox == "off"
-        why = fast_forward.advance(
-            tree,
-            new,
-            list_merge.list_resolver(project, queue),
-            runs_hooks,
-            project.hidden_variables(),
-        )
-        return why and f"in {path}: {why}"
+        return _advance_checkout(project, path, new)
+
     if repository.git.contains(old, new):
         return None
     if not repository.git.contains(new, old):
         return "it has commits of its own"
-    moved = repository.git.attempt(
-        "update-ref", "-m", "agent-merge", f"refs/heads/{branch}", new, old
-    )
-    return None if moved.ok else moved.complaint
+
+    ref = f"refs/heads/{branch}"
+    moved = repository.git.attempt("update-ref", "-m", "agent-merge", ref, new, old)
+    if not moved.ok:
+        return moved.complaint
+    return None
 
 
-def half_updated(project: Project) -> list[Path]:
-    main = project.repository.main
-    return [
-        each.top
-        for each in (main, *discovery.linked_checkouts(main.common_dir))
-        if fast_forward.is_half_done(each.top)
-    ]
+def _advance_checkout(project: Project, path: Path, new: str) -> str | None:
+    """Fast-forward the checkout at this path, with its files. Return why not, if it cannot."""
+    queue = project.store.read()
+    tree = Worktree(path)
+    # A hook such as "install after a pull" would run what sandboxed agents wrote.
+    runs_hooks = not queue.ledger.has_confined_work or project.settings.sandbox == "off"
+    resolver = list_merge.list_resolver(project.repository, queue)
+
+    why = fast_forward.advance(tree, new, resolver, runs_hooks, project.hidden_variables())
+    if why:
+        return f"in {path}: {why}"
+    return None
+
+
+def _half_updated(main: Checkout) -> list[Path]:
+    """Return the repository's checkouts in which a fast-forward was interrupted."""
+    checkouts = (main, *discovery.linked_checkouts(main.common_dir))
+    return [each.top for each in checkouts if fast_forward.is_half_done(each.top)]
 
 
 def repair(project: Project) -> str | None:
-    """Wait for an update that is under way, and finish one that failed. Returns a note if that fails again."""
+    """Wait for an update of the checkout that is under way, and finish one that failed.
+
+    Return a note for the user if it fails again.
+    """
     if not project.main or not project.folder.is_dir():
         return None
+
     with turn(project):
         try:
-            for top in half_updated(project):
-                fast_forward.recover(
-                    Worktree(top), list_merge.list_resolver(project, project.store.read()).merge
-                )
-            due = files.read_record(_due_path(project), Due)
-            tip = project.repository.last_known_tip(Route(due.target, due.remote)) if due else None
+            repository = project.repository
+            for top in _half_updated(repository.main):
+                log.info("Finishing the interrupted update of %s", top)
+                resolver = list_merge.list_resolver(repository, project.store.read())
+                fast_forward.recover(Worktree(top), resolver.merge)
+
+            due = files.read_record(project.folder / _DUE_FILE, Due)
+            if due is None:
+                return None
+            tip = repository.last_known_tip(Route(due.target, due.remote))
         except (QueueError, OSError) as error:
-            return f"Your checkout is half updated: {error_log.caught(error, 'mending the checkout').message}"
-        return follow(project, due.target, tip) if due and tip else None
+            failure = error_log.caught(error, "repairing the checkout")
+            return f"Your checkout is half updated: {failure.message}"
+
+        if not tip:
+            return None
+        return follow(project, due.target, tip)

@@ -1,39 +1,46 @@
-"""Tasks' branches whose work has landed, but which another machine's merge worker, or a killed one, did not delete."""
+"""The branches of landed tasks that a killed merge worker, or another machine's, left here."""
 
 import re
 from contextlib import suppress
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.landing import Route
 from agent_queue.core.shared import work_refs
+from agent_queue.git.repository import Repository
 from agent_queue.service.project.context import Project
+
+_HEAD_BRANCH_AND_TASK = r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$"
 
 
 def find(project: Project) -> dict[str, str]:
-    """With their heads."""
-    repository, queue = project.repository, project.store.read()
+    """Return the branches of completed tasks that hold nothing unlanded, each with its head."""
+    repository = project.repository
+    queue = project.store.read()
     listed = repository.git(
         "for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/"
     )
+
     found = {}
-    for head, branch, task_id in re.findall(r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$", listed):
+    for head, branch, task_id in re.findall(_HEAD_BRANCH_AND_TASK, listed):
         task = queue.find(int(task_id))
         if task is None or task.status != "completed":
             continue
-        if repository.has_content_of(head, work_refs.landed_work(task)) or _is_on_target(
-            project, head
-        ):
+        is_what_landed = repository.has_content_of(head, work_refs.landed_work(task))
+        if is_what_landed or _is_on_target(repository, project.destination, head):
             found[branch] = head
     return found
 
 
-def _is_on_target(project: Project, head: str) -> bool:
-    tip = project.repository.last_known_tip(project.destination)
-    return tip is not None and not project.repository.has_changes_for(tip, head)
+def _is_on_target(repository: Repository, route: Route, head: str) -> bool:
+    """Return whether the target, as last seen, has all the changes of this commit."""
+    tip = repository.last_known_tip(route)
+    return tip is not None and not repository.has_changes_for(tip, head)
 
 
 def delete(project: Project) -> list[str]:
+    """Delete the landed branches that nobody has checked out, and return their names."""
     deleted = []
-    with suppress(QueueError):  # the next call does what this cannot
+    with suppress(QueueError):  # The next call does what this one cannot.
         for branch, head in find(project).items():
             if project.repository.delete_free_branch(branch, head):
                 deleted.append(branch)

@@ -1,5 +1,6 @@
 """Giving a worktree what git does not: copied files, submodules and installed dependencies."""
 
+import logging
 import posixpath
 import time
 from collections.abc import Callable, Sequence
@@ -8,7 +9,6 @@ from pathlib import Path
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import Check, Step, in_folder
 from agent_queue.core.model.record import replace
-from agent_queue.core.text import line_end
 from agent_queue.core.toolchains import node
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.folder import Folder
@@ -24,42 +24,62 @@ from agent_queue.service.worktrees.isolation import NO_HOOK_INSTALLS, VENV
 from agent_queue.service.worktrees.services import SETUP_FAILED
 from agent_queue.service.worktrees.shell import Shell
 
+# The usual name, `log`, is taken here by the file that a command's output goes to.
+logger = logging.getLogger(__name__)
+
 
 class Provisioner:
-    """For a worktree that holds `commit`, and is to run the check of its shell's route."""
+    """Prepares a worktree that holds `commit` to run the check of its shell's route."""
 
     def __init__(self, shell: Shell, commit: str) -> None:
         self.shell = shell
-        self.project, self.tree = shell.project, shell.tree
+        self.project = shell.project
+        self.tree = shell.tree
         self.check = shell.route.check or Check()
         self.folder = self.check.folder
         self.files = tree_of(self.project.root, commit)
         self.recipe = detect(self.files, self.folder)
         self.setup = routes.setup_of(self.project, shell.route, self.recipe)
+        # This is the setup command if the user wrote it, and None if we guessed it.
         self.own_setup = self.setup if self.project.settings.setup else None
         self.skipped_install = False
 
     @property
     def kept(self) -> Sequence[str]:
+        """Return the patterns of the untracked files that stay when the worktree is reused."""
         chosen = self.project.settings.keep
-        return (*dependencies.KEPT, *self.recipe.keep) if chosen is None else chosen
+        if chosen is None:
+            return (*dependencies.KEPT, *self.recipe.keep)
+        return chosen
+
+    @property
+    def _setup_installs_python(self) -> bool:
+        return installs_python(self.setup or "")
 
     def environment(self, borrow_python: bool = False) -> dict[str, str]:
-        """With `borrow_python`, the user's Python comes first, and the worktree's own tools after it."""
-        return self.shell.isolation.environment(
-            self.folder, installs_python(self.setup or ""), borrow_python
-        )
+        """Return the variables for a command in this worktree.
+
+        With `borrow_python`, the user's Python comes first, and the worktree's own tools after it.
+        """
+        isolation = self.shell.isolation
+        return isolation.environment(self.folder, self._setup_installs_python, borrow_python)
 
     def environment_of(self, step: Step) -> dict[str, str]:
-        """The user's `env` has the last word, since CI's variables may name a database that all would share."""
-        own_python = any(map(installs_python, (self.setup or "", *step.installs)))
+        """Return the variables for one step of the check, including those that CI gives it.
+
+        The user's `env` has the last word, since CI may name a database that all would share.
+        """
+        own_python = self._setup_installs_python or any(map(installs_python, step.installs))
         from_ci = {name: value for name, value in step.env if name not in self.project.settings.env}
         return self.shell.isolation.environment(step.folder or self.folder, own_python) | from_ci
 
     def provision(
         self, marker: Marker, copied: Sequence[str] = (), then: Callable[[], object] | None = None
     ) -> Marker:
-        """Make the worktree ready to work in. The marker returned knows which of its files are nobody's work."""
+        """Make the worktree ready to work in, and call `then` once its packages are installed.
+
+        Return the marker with a record of the files that are nobody's work.
+        """
         copied = [*copied, *self.fill()]
         try:
             self.install()
@@ -67,35 +87,41 @@ class Provisioner:
         except QueueError as error:
             if error.code != SETUP_FAILED or self.own_setup:
                 raise
-            self.project.notify_once(error.message)  # the task may be to mend just that
+            # The task may be to fix just that.
+            logger.info("Going on in %s, though the guessed setup failed", self.tree.path.name)
+            self.project.notify_once(error.message)
+
         if then:
             then()
         self.tree.run_post_checkout()
-        set_up, ignored = self.tree.fingerprints(), self.tree.ignored()
+
         return replace(
             marker,
             copied=copied,
-            set_up=set_up,
-            ignored=ignored,
+            set_up=self.tree.fingerprints(),
+            ignored=self.tree.ignored(),
             ready_at=time.time_ns(),
             ready=True,
         )
 
     def install_for(self, step: Step, log: Path | None = None) -> bool:
-        """Run those of a step's installs that have not run on these manifests. Return False if one fails."""
+        """Run the step's installs that have not run on these manifests.
+
+        Return False if one fails.
+        """
+        name = self.tree.path.name
         for install in step.installs:
             line = in_folder(step.folder, install)
             if self.dependencies.has_run(line):
                 continue
-            log = log or logs.new_path(self.project, f"setup-{self.tree.path.name}")
-            script = line
-            if (
-                "pip" in install
-                and installs_python(install)
-                and "VIRTUAL_ENV" not in self.environment_of(step)
-            ):
-                script = f'python3 -m venv {VENV} && export VIRTUAL_ENV="$PWD/{VENV}" && {line}'
+
+            logger.info("Running `%s` in %s, since the step %s needs it", line, name, step.name)
+            log = log or logs.new_path(self.project, f"setup-{name}")
             env = self.environment_of(step) | NO_HOOK_INSTALLS
+            script = line
+            if "pip" in install and installs_python(install) and "VIRTUAL_ENV" not in env:
+                script = f'python3 -m venv {VENV} && export VIRTUAL_ENV="$PWD/{VENV}" && {line}'
+
             self.dependencies.begin()
             if not self.shell.run(script, env, self.project.settings.setup_lane, log):
                 self.dependencies.note_contents()
@@ -104,121 +130,144 @@ class Provisioner:
         return True
 
     def _install_for_hooks(self) -> None:
-        """In a monorepo they use the root's tools, such as lint-staged, whichever folder the work is in."""
-        has_root_tools = (
-            self.folder and not self.project.settings.setup and "package.json" in self.files.blobs
-        )
-        if not has_root_tools or not any(map(self.tree.has_hook, ("pre-commit", "commit-msg"))):
+        """Install a monorepo's root packages, if it has commit hooks.
+
+        Those use the root's tools, such as lint-staged, whichever folder the work is in.
+        """
+        if not self.folder or self.project.settings.setup or "package.json" not in self.files.blobs:
             return
+        if not self.tree.has_hook("pre-commit") and not self.tree.has_hook("commit-msg"):
+            return
+
         setup = node.recipe(Folder.root_of(self.files)).setup
         if setup and not (self.tree.path / "node_modules").exists():
+            logger.info("Installing at the root of %s, for the commit hooks", self.tree.path.name)
             self._run_setup([setup], None)
             self.dependencies.record(setup, left_output=False)
 
     def fill(self, afresh: bool = False) -> list[str]:
-        """All but the install. Returns the files that were copied."""
-        self._inputs = install_id(self.files, self.project.settings.setup)
-        self.dependencies = Dependencies(self.tree, self._inputs)
+        """Give the worktree everything except the install, and return the files that were copied.
+
+        With `afresh`, the packages that are installed already are discarded.
+        """
+        root = self.project.root
+        inputs = install_id(self.files, self.project.settings.setup)
+        self.dependencies = Dependencies(self.tree, inputs)
         if afresh:
-            self.dependencies.discard(self._inputs)
-        self._copied = copied_files.copy_ignored(
-            self.tree, self.project.root, self._is_installed_here
-        )
-        copied_files.make_empty_folders(self.tree, self.project.root)
+            self.dependencies.discard(inputs)
+
+        self._copied = copied_files.copy_ignored(self.tree, root, self._is_installed_here)
+        copied_files.make_empty_folders(self.tree, root)
         submodules.update(self.tree.git, self.tree.common_dir, self.project.settings.check_timeout)
-        if any(
-            path.endswith((".py", "pyproject.toml")) for path in self.files.blobs
-        ) or installs_python(self.setup or ""):
+
+        has_python = any(path.endswith((".py", "pyproject.toml")) for path in self.files.blobs)
+        if has_python or self._setup_installs_python:
             commands = f"{self.check.command}\n{self.setup or ''}"
-            self.shell.isolation.lend_python(
-                commands, self.folder, self.check.guessed, self._inputs
-            )
+            self.shell.isolation.lend_python(commands, self.folder, self.check.guessed, inputs)
         local_tools.set_environment(self.tree.path, self.environment())
         return self._copied
 
     def _is_installed_here(self, path: str) -> bool:
-        """A copy of the checkout's packages would not follow this commit's lockfile."""
-        return bool(
-            self.setup and not self.own_setup and {"node_modules", VENV} & set(path.split("/"))
-        )
+        """Return whether the guessed setup makes this path, which is then not copied.
+
+        A copy of the checkout's packages would not follow this commit's lockfile.
+        """
+        if not self.setup or self.own_setup:
+            return False
+        parts = path.split("/")
+        return "node_modules" in parts or VENV in parts
 
     def install(self, log: Path | None = None) -> None:
-        """Raises `setup_failed`."""
+        """Run as much of the setup command as is needed, and raise `setup_failed` if it fails."""
         if not self.setup:
             return
-        command = self._still_needed(self.setup)
+
+        command, why = self._still_needed(self.setup)
         self.skipped_install = command != self.setup
         if command is None:
+            logger.info("Skipping the install in %s, since %s", self.tree.path.name, why)
             return
+        logger.info("Running `%s` in %s, since %s", command, self.tree.path.name, why)
+
         if self.skipped_install:
             self.dependencies.drop_generated()
         else:
             self.dependencies.begin()
-        self._run_setup([self._making_venv(), command], log)
-        self._run_setup([self._adding_pytest()], log)
-        left_output = (
-            self.dependencies.left_output(self.setup)
-            if self.skipped_install
-            else self._has_output()
-        )
+        self._run_setup([self._venv_command(), command], log)
+        self._run_setup([self._pytest_command()], log)
+
+        if self.skipped_install:
+            left_output = self.dependencies.left_output(self.setup)
+        else:
+            left_output = self._has_output()
         self.dependencies.record(self.setup, left_output)
         local_tools.set_environment(self.tree.path, self.environment())
 
+    def _still_needed(self, setup: str) -> tuple[str | None, str]:
+        """Return the command that must run (the setup, only a rebuild, or None), and the reason."""
+        if not self.dependencies.has_run(setup):
+            return setup, "no valid install is recorded there"
+        if self.own_setup and not is_plain_install(setup):
+            return setup, "the user's setup does more than install"
+        if not self.recipe.always_rebuild and not self.dependencies.left_output(setup):
+            return None, "its manifests and packages are unchanged"
+
+        why = "what it built from the project's own source may be another commit's"
+        if self.recipe.rebuild and not self.own_setup:
+            return in_folder(self.folder, self.recipe.rebuild), why
+        return setup, why
+
     def _run_setup(self, commands: Sequence[str | None], log: Path | None) -> None:
-        for command in filter(None, commands):
+        """Run the commands that are not None, and raise `setup_failed` at the first that fails."""
+        for command in commands:
+            if not command:
+                continue
             log = log or logs.new_path(self.project, f"setup-{self.tree.path.name}")
             env = self.environment() | NO_HOOK_INSTALLS
             if not self.shell.run(command, env, self.project.settings.setup_lane, log):
-                message = f"The setup command failed: {line_end(logs.tail(log), 300)}"
+                message = f"The setup command failed: {logs.last_words(log)}"
                 raise QueueError(SETUP_FAILED, message, f"cat {log}")
 
-    def _adding_pytest(self) -> str | None:
-        """The user's check may call a pytest that no manifest names. Theirs would bring all their packages along."""
-        venv = self.environment().get("VIRTUAL_ENV")
-        if (
-            not venv
-            or self.own_setup
-            or self.check.guessed
-            or not installs_python(self.setup or "")
-        ):
+    def _venv_command(self) -> str | None:
+        """Return a command that makes a `.venv`, if the user's own setup needs one.
+
+        Their `pip install` expects an active environment, and must not get the user's.
+        """
+        setup = self.own_setup or ""
+        if not installs_python(setup) or "pip" not in setup:
             return None
+        if "venv" in setup or "pipenv" in setup:  # It makes one itself.
+            return None
+        if (self.tree.path / VENV / "pyvenv.cfg").exists():
+            return None
+        return f"python3 -m venv {VENV}"
+
+    def _pytest_command(self) -> str | None:
+        """Return a command that installs pytest, if the user's check calls it and it is missing.
+
+        No manifest may name it, and the user's own pytest would bring all their packages along.
+        """
+        venv = self.environment().get("VIRTUAL_ENV")
+        if not venv or self.own_setup or self.check.guessed or not self._setup_installs_python:
+            return None
+
         is_wanted = "pytest" in self.check.command + self._makefile()
         if not is_wanted or Path(venv, "bin", "pytest").exists():
             return None
-        return (
-            "python -m pip install -q pytest"
-            if Path(venv, "bin", "pip").exists()
-            else "uv pip install -q pytest"
-        )
+        if Path(venv, "bin", "pip").exists():
+            return "python -m pip install -q pytest"
+        return "uv pip install -q pytest"
 
     def _makefile(self) -> str:
+        """Return the text of the Makefile that the check runs, or an empty string."""
         path = posixpath.join(self.folder, "Makefile")
-        return (
-            self.files.read(path)
-            if path in self.files.blobs and "make" in self.check.command
-            else ""
-        )
-
-    def _still_needed(self, setup: str) -> str | None:
-        if not self.dependencies.has_run(setup) or (self.own_setup and not is_plain_install(setup)):
-            return setup
-        if not (self.recipe.always_rebuild or self.dependencies.left_output(setup)):
-            return None
-        # What an install built from the project's own source belongs to another commit.
-        rebuild = None if self.own_setup else self.recipe.rebuild
-        return in_folder(self.folder, rebuild) if rebuild else setup
-
-    def _making_venv(self) -> str | None:
-        """The user's own `pip install` expects an active environment, and must not get theirs."""
-        setup = self.own_setup or ""
-        if not installs_python(setup) or "pip" not in setup or "venv" in setup or "pipenv" in setup:
-            return None
-        return (
-            None if (self.tree.path / VENV / "pyvenv.cfg").exists() else f"python3 -m venv {VENV}"
-        )
+        if path in self.files.blobs and "make" in self.check.command:
+            return self.files.read(path)
+        return ""
 
     def _has_output(self) -> bool:
-        others = self.tree.git.paths(
-            "ls-files", "--others", *(f"--exclude={line}" for line in self.kept)
-        )
-        return bool(set(others) - set(self._copied) or self.tree.edited())
+        """Return whether the install has added or edited files outside the folders that we keep."""
+        exclusions = [f"--exclude={line}" for line in self.kept]
+        untracked = self.tree.git.paths("ls-files", "--others", *exclusions)
+        added = set(untracked) - set(self._copied)
+        return bool(added or self.tree.edited())

@@ -1,6 +1,7 @@
-"""Getting a worktree's work onto a ref. Nothing in one is removed or reused before that."""
+"""Getting a worktree's work onto a ref. Nothing in a worktree is removed or reused before that."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,9 @@ from agent_queue.git.repository import rescue_ref
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
+from agent_queue.store.base import Store
+
+log = logging.getLogger(__name__)
 
 
 def save(project: Project, path: Path) -> None:
@@ -25,48 +29,69 @@ def save(project: Project, path: Path) -> None:
         space = Workspace.at(path)
         if space is None or space.state == "idle":
             return
-        _note_rescues(project, space.task_id, private_work.bring_over(tree))
+
+        for ref in private_work.bring_over(tree):
+            _note_rescue(project.store, space.task_id, ref)
         private_work.restore_stashed_work(tree)
-        marker, current = space.marker, tree.git.current_branch()
+
+        marker = space.marker
+        current = tree.git.current_branch()
         if space.may_hold_work:
             marker = replace(marker, saved_tree=_save_work(project, tree, marker, current))
-        if current:  # set the branch free for the next owner
+        if current:  # Set the branch free for the next owner.
             tree.detach()
         write_marker(path, replace(marker, branch=None))
 
 
 def _save_work(project: Project, tree: Worktree, marker: Marker, current: str | None) -> str:
-    """Returns the tree that was saved."""
+    """Commit the worktree's files to the task's branch or a rescue ref, and return their tree.
+
+    `current` is the branch that is checked out. The work goes straight to the task's branch only
+    if that is the one that we gave the agent, and no rebase or merge is under way.
+    """
     tree.absorb_scaffolds()
     commit, content = tree.snapshot(f"{UNFINISHED} {marker.task}")
     in_order = current == (marker.works_on or marker.branch) and not tree.unfinished_operation()
-    is_undone = (
-        marker.branch_was
-        and marker.base
-        and content == objects.read_commit(tree.git, marker.base).tree
-    )
-    if (
-        in_order and is_undone
-    ):  # the agent has wiped the slot, which is no reason to lose what was saved before
+
+    if in_order and _is_wiped(tree, marker, content):
+        log.info("Task %s keeps its earlier work, since the agent wiped the slot", marker.task)
         return content
-    if not (in_order and _move_branch(tree, marker, commit)) and content != marker.saved_tree:
-        rescue(project, tree, marker.task, commit)
-    # The slot's own branch is about to be used again, and the agent may have left commits there.
-    left = (
-        tree.git.branch_head(marker.works_on)
-        if marker.works_on and marker.branch and not in_order
-        else None
-    )
-    if marker.base and left and _went_on_elsewhere(tree, marker.base, left):
-        _move_branch(tree, marker, _with_earlier_work(project, tree, marker, commit))
-    elif left and left != marker.base:
-        rescue(project, tree, marker.task, left)
-        _move_branch(tree, marker, _with_earlier_work(project, tree, marker, left))
+
+    is_on_branch = in_order and _move_branch(tree, marker, commit)
+    if not is_on_branch and content != marker.saved_tree:
+        _rescue(project.store, tree, marker.task, commit)
+    if not in_order:
+        _save_slot_branch(project, tree, marker, commit)
     return content
 
 
+def _is_wiped(tree: Worktree, marker: Marker, content: str) -> bool:
+    """Return whether a slot that was given earlier work is now back at the files of its base."""
+    if not marker.branch_was or not marker.base:
+        return False
+    return content == objects.read_commit(tree.git, marker.base).tree
+
+
+def _save_slot_branch(project: Project, tree: Worktree, marker: Marker, snapshot: str) -> None:
+    """Save the commits that the agent left on the slot's own branch, which is about to be reused.
+
+    If the agent only went on from them under another name, its whole `snapshot` is saved instead.
+    """
+    if not marker.works_on or not marker.branch:
+        return
+    left = tree.git.branch_head(marker.works_on)
+    if not left:
+        return
+
+    if marker.base and _went_on_elsewhere(tree, marker.base, left):
+        _move_branch(tree, marker, _with_earlier_work(project, tree, marker, snapshot))
+    elif left != marker.base:
+        _rescue(project.store, tree, marker.task, left)
+        _move_branch(tree, marker, _with_earlier_work(project, tree, marker, left))
+
+
 def _went_on_elsewhere(tree: Worktree, base: str, left: str) -> bool:
-    """Whether the agent has only added commits of its own to the slot's branch, under another name."""
+    """Return whether HEAD only adds the agent's own commits to `left`, the slot's branch."""
     if tree.unfinished_operation() or not tree.git.contains("HEAD", left):
         return False
     added = set(tree.git("rev-list", f"{base}..HEAD").split())
@@ -74,67 +99,98 @@ def _went_on_elsewhere(tree: Worktree, base: str, left: str) -> bool:
 
 
 def _with_earlier_work(project: Project, tree: Worktree, marker: Marker, commit: str) -> str:
-    """What was saved before came into the slot uncommitted, so the agent's commits may lack some of it."""
-    git, base, earlier = tree.git, marker.base, marker.branch_was
+    """Return the commit, or a child of it that adds the files of earlier work which it lacks.
+
+    What was saved before came into the slot uncommitted, so the agent's commits may miss some.
+    """
+    git = tree.git
+    base = marker.base
+    earlier = marker.branch_was
     if not base or not earlier:
         return commit
+
     since = project.repository.fork_point(project.destination, earlier) or base
-    resumed = three_way.apply(
-        git, base, since, earlier, three_way.Resolver((), lambda *_: None)
-    ).tree
-    changed = partial(git.paths, "diff-tree", "-r", "--name-only", "--no-renames", base)
-    lacked = set(changed(resumed)) - set(changed(commit))
+    resolves_nothing = three_way.Resolver((), lambda *_: None)
+    resumed = three_way.apply(git, base, since, earlier, resolves_nothing).tree
+
+    changed_in = partial(git.paths, "diff-tree", "-r", "--name-only", "--no-renames", base)
+    lacked = set(changed_in(resumed)) - set(changed_in(commit))
     if not lacked:
         return commit
-    content = objects.changed_tree(
-        git, commit, dict.fromkeys(lacked) | objects.entries(git, resumed, lacked)
-    )
+
+    # A path that the earlier work deleted has no entry there, and so stays None.
+    entries = dict.fromkeys(lacked) | objects.entries(git, resumed, lacked)
+    content = objects.changed_tree(git, commit, entries)
     return objects.write_commit(git, content, [commit], f"{UNFINISHED} {marker.task}")
 
 
 def _move_branch(tree: Worktree, marker: Marker, commit: str) -> bool:
-    expected = (marker.branch_was or "",) if marker.works_on else ()
-    return (
-        bool(marker.branch)
-        and tree.git.attempt("update-ref", f"refs/heads/{marker.branch}", commit, *expected).ok
-    )
+    """Move the task's branch to the commit, and return whether that worked.
+
+    A slot moves it only from where it stood when the slot took over, so newer work is never lost.
+    """
+    if not marker.branch:
+        return False
+
+    command = ["update-ref", f"refs/heads/{marker.branch}", commit]
+    if marker.works_on:
+        command.append(marker.branch_was or "")
+    moved = tree.git.attempt(*command)
+
+    if moved.ok:
+        log.info("Saved the work of task %s on %s, at %.10s", marker.task, marker.branch, commit)
+    else:
+        log.info("Could not move %s to %.10s: %s", marker.branch, commit, moved.complaint)
+    return moved.ok
 
 
-def rescue(project: Project, tree: Worktree, task_id: int | None, commit: str) -> None:
+def _rescue(store: Store, tree: Worktree, task_id: int | None, commit: str) -> None:
+    """Keep a commit on a rescue ref, since it cannot safely go on the task's branch."""
     ref = rescue_ref(f"task-{task_id}", commit)
     tree.git("update-ref", ref, commit)
-    _note_rescues(project, task_id, [ref])
+    _note_rescue(store, task_id, ref)
 
 
-def _note_rescues(project: Project, task_id: int | None, refs: Sequence[str]) -> None:
-    for ref in refs:
-        project.store.update(partial(work.note_rescue, task_id=task_id, ref=ref))
+def _note_rescue(store: Store, task_id: int | None, ref: str) -> None:
+    """Record in the queue that this ref holds work of the task, so that it can be found."""
+    store.update(partial(work.note_rescue, task_id=task_id, ref=ref))
+    log.info("Kept work of task %s in %s, since its branch could not take it", task_id, ref)
 
 
 @contextmanager
 def in_private_repository(project: Project, tree: Worktree, borrower: Borrower) -> Iterator[Path]:
-    """Yield the git folder that a command in this worktree has to itself. Afterwards, an agent's commits are ours."""
+    """Yield a git folder that a command in this worktree has to itself.
+
+    Afterwards, the commits that an agent made there are brought over to the real repository.
+    """
     private = private_repository.lend(tree.path, borrower)
     try:
         yield private
     finally:
         with tree.saving():
             space = Workspace.at(tree.path)
-            _note_rescues(project, space.task_id if space else None, private_work.bring_over(tree))
+            task_id = space.task_id if space else None
+            for ref in private_work.bring_over(tree):
+                _note_rescue(project.store, task_id, ref)
             private_repository.end(tree.path)
 
 
 def save_or_set_aside(project: Project, space: Workspace) -> bool:
-    """False if git cannot hold the work. The worktree is then kept whole under another name, out of the way."""
+    """Save the worktree's work, and return True.
+
+    If git cannot hold the work, keep the worktree whole under another name, and return False.
+    """
     try:
         save(project, space.path)
-        if not (space.may_hold_work and Worktree(space.path).nested_work()):
+        if not space.may_hold_work or not Worktree(space.path).nested_work():
             return True
         why = "it has work in an inner repository"
     except QueueError as error:
-        if error.code not in ("git_failed", "add_refused"):  # a kill or a full disk passes
+        if error.code not in ("git_failed", "add_refused"):  # A kill or a full disk will pass.
             raise
         why = error.message
+
+    log.info("Git cannot hold the work of task %s: %s", space.task_id, why)
     kept = set_aside(project, space.path)
     write_marker(kept, Marker(project.name))
     with suppress(QueueError):
@@ -144,68 +200,91 @@ def save_or_set_aside(project: Project, space: Workspace) -> bool:
 
 
 def set_aside(project: Project, path: Path) -> Path:
-    return project.repository.set_aside(path, project.worktrees.path(path.name).parent)
+    """Move the worktree out of the way, with all that it holds, and return its new path."""
+    kept = project.repository.set_aside(path, project.worktrees.path(path.name).parent)
+    log.info("Set %s aside as %s", path, kept)
+    return kept
 
 
 def release_slot(path: Path, commit: str | None) -> bool:
-    """Put a slot's finished commit on its task's branch, which frees the slot. False if the task has moved on."""
+    """Put a slot's finished commit on its task's branch, and free the slot.
+
+    Return False if the task has moved on.
+    """
     tree = Worktree(path)
     with tree.saving():
         space = Workspace.at(path)
-        if space is None or (commit and not _move_branch(tree, space.marker, commit)):
+        if space is None:
+            return False
+        if commit and not _move_branch(tree, space.marker, commit):
             return False
         write_marker(path, _idle(space.marker, tree.git("rev-parse", "HEAD^{tree}")))
         return True
 
 
 def save_and_free_slot(project: Project, path: Path) -> None:
+    """Save the unfinished work in a slot, and mark the slot as idle."""
     space = Workspace.at(path)
-    if space and space.state != "idle" and save_or_set_aside(project, space):
-        saved = (Workspace.at(path) or space).marker
-        write_marker(path, _idle(saved, saved.saved_tree))
+    if space is None or space.state == "idle":
+        return
+    if save_or_set_aside(project, space):
+        saved = Workspace.at(path) or space  # Saving has changed the marker.
+        write_marker(path, _idle(saved.marker, saved.marker.saved_tree))
 
 
 def _idle(marker: Marker, content: str | None) -> Marker:
-    """It remembers enough to show whether someone edits there afterwards."""
-    idle = Marker(marker.project, saved_tree=content, copied=marker.copied, set_up=marker.set_up)
-    return replace(idle, ignored=marker.ignored, ready_at=marker.ready_at)
+    """Return the marker of an idle slot, which keeps enough to show later edits there."""
+    return Marker(
+        marker.project,
+        saved_tree=content,
+        copied=marker.copied,
+        set_up=marker.set_up,
+        ignored=marker.ignored,
+        ready_at=marker.ready_at,
+    )
 
 
 def has_new_edits(space: Workspace) -> bool:
-    """Since its work was last saved."""
-    if not (space.may_hold_work or space.marker.saved_tree):
+    """Return whether the worktree has been edited since its work was last saved."""
+    if not space.may_hold_work and not space.marker.saved_tree:
         return False
+
     tree = Worktree(space.path)
-    if space.state == "in_use" and not tree.uncommitted():  # its commits are on a branch
+    if space.state == "in_use" and not tree.uncommitted():  # Its commits are on a branch.
         return False
-    return tree.snapshot(UNFINISHED)[1] != space.marker.saved_tree
+    _, content = tree.snapshot(UNFINISHED)
+    return content != space.marker.saved_tree
 
 
 def rescue_idle(project: Project, path: Path) -> None:
-    """A person may have worked in a slot between two runs."""
+    """Keep the edits in an idle slot on a rescue ref. A person may work there between two runs."""
     space = Workspace.at(path)
-    if space and space.state == "idle" and has_new_edits(space):
-        commit, _ = Worktree(path).snapshot(f"Edits found in {path.name}")
-        ref = rescue_ref(path.name, commit)
-        project.repository.git("update-ref", ref, commit)
-        project.notify(f"{path} had edits that were no task's. They are kept in {ref}")
+    if space is None or space.state != "idle" or not has_new_edits(space):
+        return
+
+    commit, _ = Worktree(path).snapshot(f"Edits found in {path.name}")
+    ref = rescue_ref(path.name, commit)
+    project.repository.git("update-ref", ref, commit)
+    log.info("Kept the edits in %s in %s, since they were no task's", path.name, ref)
+    project.notify(f"{path} had edits that were no task's. They are kept in {ref}")
 
 
 def remove(project: Project, path: Path) -> bool:
-    """False if it holds work that no ref can."""
+    """Save the worktree's work and remove it. Return False, and keep it, if no ref can hold all."""
     rescue_idle(project, path)
     save(project, path)
     if Worktree(path).nested_work():
         return False
+
     project.repository.remove_worktree(path)
     if path.parent != project.worktrees.folder:
-        with suppress(OSError):  # an earlier folder goes with its last worktree
+        with suppress(OSError):  # An earlier folder goes with its last worktree.
             path.parent.rmdir()
     return True
 
 
 def remove_landed(project: Project, space: Workspace) -> None:
-    """Its work is on the target, so there is nothing to save."""
+    """Remove a worktree whose work is on the target, so that its commits need no saving."""
     content = Worktree(space.path).git("rev-parse", "HEAD^{tree}")
     write_marker(space.path, replace(space.marker, branch=None, saved_tree=content))
     remove(project, space.path)

@@ -1,4 +1,7 @@
-"""The setting `services`: a database or the like for each task and each check, taken down even after a kill."""
+"""The setting `services`: a database or the like for each task and each check.
+
+They are taken down afterwards, even if our process was killed.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +11,6 @@ from msgspec import Struct
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
-from agent_queue.core.text import line_end
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
@@ -20,7 +22,7 @@ SETUP_FAILED = "setup_failed"
 
 
 class Running(Struct):
-    """What it takes to stop them."""
+    """Records what it takes to stop a worktree's services, so that any process can do it."""
 
     down: str
     worktree: str
@@ -30,25 +32,24 @@ class Running(Struct):
 
 @contextmanager
 def running(shell: Shell, env: dict[str, str], log: Path | None = None) -> Iterator[None]:
-    """Raises `setup_failed`."""
-    project, name = shell.project, shell.tree.path.name
-    up, down = project.settings.services.up, project.settings.services.down
+    """Keep the worktree's services up during the block. Raise `setup_failed` if they fail to."""
+    project = shell.project
+    name = shell.tree.path.name
+    commands = project.settings.services
     record = project.folder / "services" / name
-    _stop(project, record)
-    if down:
+
+    _stop(project, record)  # A killed process may have left them up.
+    if commands.down:
         project.subfolder("services")
-        files.write_record(
-            record, Running(down, str(shell.tree.path), shell.variables, shell.route.confined), True
-        )
+        state = Running(commands.down, str(shell.tree.path), shell.variables, shell.route.confined)
+        files.write_record(record, state, durable=True)
+
     try:
-        if up:
+        if commands.up:
             log = log or logs.new_path(project, f"services-{name}")
-            if not shell.run(up, env, None, log):
-                raise QueueError(
-                    SETUP_FAILED,
-                    f"`services.up` failed: {line_end(logs.tail(log), 300)}",
-                    f"cat {log}",
-                )
+            if not shell.run(commands.up, env, None, log):
+                message = f"`services.up` failed: {logs.last_words(log)}"
+                raise QueueError(SETUP_FAILED, message, f"cat {log}")
         yield
     finally:
         _stop(project, record)
@@ -58,21 +59,25 @@ def stop_abandoned(project: Project) -> None:
     """Take down what a killed process left up, in the worktrees that nobody is using."""
     for record in project.folder.glob("services/[!.]*"):
         if lock := try_lock(project.worktrees.lock(record.name)):
-            with lock, suppress(QueueError, OSError):  # the worktree's next user tries again
+            with lock, suppress(QueueError, OSError):  # The worktree's next user tries again.
                 _stop(project, record)
 
 
 def _stop(project: Project, record: Path) -> None:
-    """With a shell of its own, because it must also run when the task or the check has been cancelled."""
+    """Run the `down` command in this record, if there is one, and delete the record.
+
+    It gets a shell of its own, because it must also run when the task or check was cancelled.
+    """
     services = files.read_record(record, Running)
     if services is None:
         return
-    if Path(services.worktree).is_dir():
+
+    worktree = Path(services.worktree)
+    if worktree.is_dir():
         route = Route(project.destination.target, confined=services.is_confined)
-        shell = Shell(project, Worktree(Path(services.worktree)), route, services.variables)
+        shell = Shell(project, Worktree(worktree), route, services.variables)
         log = logs.new_path(project, f"services-down-{record.name}")
-        if not shell.run(
-            services.down, shell.isolation.environment("", own_python=True), None, log
-        ):
-            project.notify_once(f"`services.down` failed: {line_end(logs.tail(log), 300)}")
+        env = shell.isolation.environment("", own_python=True)
+        if not shell.run(services.down, env, None, log):
+            project.notify_once(f"`services.down` failed: {logs.last_words(log)}")
     record.unlink()

@@ -1,4 +1,4 @@
-"""Running the user's shell commands in one of our worktrees: in its environment, its sandbox and its own repository."""
+"""Running the user's shell commands in one of our worktrees."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +20,8 @@ from agent_queue.system import files, processes
 
 
 class Shell:
+    """Runs commands with a worktree's environment, its sandbox and a repository of their own."""
+
     def __init__(
         self,
         project: Project,
@@ -34,14 +36,14 @@ class Shell:
         self.route = route
         self.variables = variables or {}
         self.cancelled = cancelled
-        self.daemons: processes.Job | None = (
-            None  # the job that ends what its commands leave running
-        )
+        # The end of this job also ends what the shell's commands leave running.
+        self.daemons: processes.Job | None = None
         self.isolation = Isolation(project, tree, self.variables, project.hidden_variables(route))
         self.confinement = confining.prepare(project, tree, route.confined)
         self._job_record = job_record
 
     def run(self, script: str, env: Mapping[str, str], lane: str | None, log: Path) -> bool:
+        """Run the script, in a lane if one is named, and return whether it succeeded."""
         with self.prepared(script, env) as (command, _):
             has_passed = command_launcher.in_lane(lane, command, log, self.cancelled).succeeded
         if not has_passed:
@@ -52,29 +54,29 @@ class Shell:
     def prepared(
         self, script: str, env: Mapping[str, str], shown: tuple[str, ...] = ()
     ) -> Iterator[tuple[Command, Path]]:
-        """Yield the command, and the git folder that it has to itself. The sandbox hides no variable in `shown`."""
-        text, timeout = (
-            every_line_counts(self.isolation.rewritten(script)),
-            self.project.settings.check_timeout,
-        )
+        """Yield the script as a command that is ready to launch, and its private git folder.
+
+        The sandbox hides none of the variables in `shown`.
+        """
+        text = every_line_counts(self.isolation.rewritten(script))
+        timeout = self.project.settings.check_timeout
+
         with saving.in_private_repository(self.project, self.tree, "check") as private:
-            terms = self.confinement
-            if terms:
-                terms = replace(terms, variables=(*terms.variables, *shown))
+            policy = self.confinement
+            if policy:
+                policy = replace(policy, variables=(*policy.variables, *shown))
             else:
                 env = {**env, **private_repository.variables(private)}
+
             command = command_launcher.shell(text, self.tree.path, env, timeout, self._job_record)
-            yield (
-                command._replace(
-                    confinement=terms, within=self.daemons, secrets=self.project.secret_values()
-                ),
-                private,
+            command = command._replace(
+                confinement=policy, within=self.daemons, secrets=self.project.secret_values()
             )
+            yield command, private
 
     def note_refusals(self, log: Path) -> None:
         """Add to a failed command's log what the sandbox refused it."""
         if self.confinement and log.exists():
+            output = files.read_tail(log, processes.LOG_LIMIT)
             with open(log, "a") as file:
-                file.write(
-                    diagnosis.note(self.confinement, files.read_tail(log, processes.LOG_LIMIT))
-                )
+                file.write(diagnosis.note(self.confinement, output))
