@@ -1,9 +1,10 @@
-"""What is wrong here, and the command that mends it."""
+"""`doctor`: what is wrong here, and the command that fixes it."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from agent_queue.core.checks import resolving, results
 from agent_queue.core.errors import SANDBOX_REMEDY, QueueError
@@ -24,147 +25,188 @@ from agent_queue.store.json_store import JsonStore
 from agent_queue.system import decision_log
 from agent_queue.system.settings import NONE
 
-Finding = tuple[str, str]
+Finding = tuple[str, str]  # a problem, and how to fix it
+
+_MIN_FREE_BLOCKS = 256
+_OLDEST_GIT = [2, 39]
 
 
 def examine(project: Project) -> Json:
+    """Return each problem with its fix, what is known of the check, and the decision log's path."""
+    # These are generators, so each runs only in the loop, where its error becomes a finding.
+    examinations = [_folder_problems(project.folder), _queue_problems(project)]
+    if project.main:
+        examinations = [
+            _checkout_problems(project),
+            *examinations,
+            _git_problems(project),
+            _check_problems(project),
+            _remote_problems(project),
+        ]
+
     findings: list[Finding] = []
-    examinations: list[Callable[[Project], Iterator[Finding]]] = [_folder, _queue]
-    for examination in (
-        [_checkout, *examinations, _git, _check, _remote] if project.main else examinations
-    ):
+    for examination in examinations:
         try:
-            findings += examination(project)
+            findings += examination
         except QueueError as error:
-            can_restore = (
-                error.code == "damaged_queue" and JsonStore(project.folder).last_good.exists()
-            )
-            findings.append(
-                (error.message, "agent-queue doctor --restore" if can_restore else error.hint)
-            )
+            fix = error.hint
+            if _can_restore(JsonStore(project.folder), error):
+                fix = "agent-queue doctor --restore"
+            findings.append((error.message, fix))
+
     problems = [{"problem": problem, "fix": fix} for problem, fix in dict.fromkeys(findings)]
-    report: Json = {"project": project.name, "ok": not problems, "problems": problems}
-    report["log"] = str(decision_log.path_in(project.folder))
-    with suppress(QueueError):  # it is among the problems
-        report["check"] = _proof_view(project, _route_here(project))
+    report: Json = {
+        "project": project.name,
+        "ok": not problems,
+        "problems": problems,
+        "log": str(decision_log.path_in(project.folder)),
+    }
+    with suppress(QueueError):  # It is among the problems.
+        report["check"] = _check_view(project, _route_here(project))
     return report
 
 
+def _can_restore(store: JsonStore, error: QueueError) -> bool:
+    """Return whether the error is a damaged queue file, of which there is a good earlier copy."""
+    return error.code == "damaged_queue" and store.last_good.exists()
+
+
 def restore(project: Project) -> None:
+    """Replace a damaged queue file with its last good state. A sound file is left alone."""
     store = JsonStore(project.folder)
     try:
         store.read()
     except QueueError as error:
-        if error.code != "damaged_queue" or not store.last_good.exists():
+        if not _can_restore(store, error):
             raise
-        project.notify(
-            f"The last good state is back. The damaged file is kept as {store.restore()}"
-        )
+        damaged = store.restore()
+        project.notify(f"The last good state is back. The damaged file is kept as {damaged}")
 
 
-def _folder(project: Project) -> Iterator[Finding]:
-    if not project.folder.exists():
+def _folder_problems(folder: Path) -> Iterator[Finding]:
+    """Yield a finding if the queue's folder is missing, read-only or on a full disk."""
+    if not folder.exists():
         yield "There is no queue yet.", "agent-queue init"
-    elif not os.access(project.folder, os.W_OK):
-        yield f"{project.folder} is read-only here.", SANDBOX_REMEDY
-    elif os.statvfs(project.folder).f_bavail < 256:
-        yield f"The disk of {project.folder} is full.", f"df -h {project.folder}"
+    elif not os.access(folder, os.W_OK):
+        yield f"{folder} is read-only here.", SANDBOX_REMEDY
+    elif os.statvfs(folder).f_bavail < _MIN_FREE_BLOCKS:
+        yield f"The disk of {folder} is full.", f"df -h {folder}"
 
 
-def _queue(project: Project) -> Iterator[Finding]:
+def _queue_problems(project: Project) -> Iterator[Finding]:
+    """Yield findings for stalled work, expired leases, a failing target and missing task files."""
     queue = project.store.read()
     for problem in status_view(queue, project.settings.shared_files)["problems"]:
         yield problem, "agent-queue plan"
     yield from health.troubles(project, queue)
+
     for task in queue.active():
         if claims.is_overdue(task, queue.now):
-            yield (
-                f"The lease of {task.agent} on task {task.id} has run out.",
-                "agent-orchestrate --once",
-            )
+            message = f"The lease of {task.agent} on task {task.id} has run out."
+            yield message, "agent-orchestrate --once"
+
     if found := verdicts.red_target(queue):
         target, red = found
-        yield (
-            f"When it was last tried, the check failed on {target} itself: {red.log.path}",
-            red.hint,
-        )
+        message = f"When it was last tried, the check failed on {target} itself: {red.log.path}"
+        yield message, red.hint
+
     for name in list_sync.kept_here(project, queue):
-        if not list_paths.path_of(project, name).is_file():
-            yield (
-                f"The task file {name} is missing, so its boxes cannot be ticked.",
-                f"git restore {name}",
-            )
+        if not list_paths.path_of(project.main, name).is_file():
+            message = f"The task file {name} is missing, so its boxes cannot be ticked."
+            yield message, f"git restore {name}"
 
 
-def _checkout(project: Project) -> Iterator[Finding]:
-    """An update of ours that failed is finished here, since no other command would be the remedy."""
-    if os.access(project.folder, os.W_OK) and (note := checkout.repair(project)):
-        yield note, "mend that, then: agent-queue doctor"
-    file = project.config.file
-    if file and file.read() and file.note:
-        yield file.note, "bring the file back, or: agent-queue init"
+def _checkout_problems(project: Project) -> Iterator[Finding]:
+    """Yield findings if the checkout cannot be updated, or its settings file is not followed.
+
+    An update of ours that failed is finished here, since no other command would be the remedy.
+    """
+    if os.access(project.folder, os.W_OK):
+        note = checkout.repair(project)
+        if note:
+            yield note, "fix that, then: agent-queue doctor"
+
+    if file := project.config.file:
+        file.read()  # This sets its note, or raises if the file is broken.
+        if file.note:
+            yield file.note, "bring the file back, or: agent-queue init"
 
 
-def _git(project: Project) -> Iterator[Finding]:
+def _git_problems(project: Project) -> Iterator[Finding]:
+    """Yield a finding if git is too old, and raise if it has no name and email for commits."""
     version = project.repository.git("--version")
-    if [int(part) for part in re.findall(r"\d+", version)[:2]] < [2, 39]:
+    major_and_minor = [int(part) for part in re.findall(r"\d+", version)[:2]]
+    if major_and_minor < _OLDEST_GIT:
         yield f"{version} is too old.", "install git 2.39 or later"
     project.repository.require_identity()
 
 
-def _check(project: Project) -> Iterator[Finding]:
-    if (
-        not routes.for_folder(project, routes.folder_here()).command
-        and project.settings.check != NONE
-    ):
+def _check_problems(project: Project) -> Iterator[Finding]:
+    """Yield findings if there is no check, if it fails on the target, or if it cannot fail."""
+    configured = routes.for_folder(project, routes.folder_here())
+    if not configured.command and project.settings.check != NONE:
         yield "No check is set, so branches land untested.", "agent-queue init --check CMD"
+
     route = _route_here(project)
     if not route.check or not route.command:
         return
-    shown = _proof_view(project, route)
-    if shown["target"] == "red":
-        red = proofs.red_target(
-            route, proofs.recall(project, route.check, str(routes.target_commit(project)))
-        )
+
+    known = _check_view(project, route)
+    if known["target"] == "red":
+        proof = proofs.recall(project, route.check, str(routes.target_commit(project)))
+        red = proofs.red_target(route, proof)
         yield red.message, red.hint
-    if shown["can_fail"] is False:
+    if known["can_fail"] is False:
         unable = proofs.cannot_fail(route.check)
         yield unable.message, unable.hint
 
 
 def _route_here(project: Project) -> Route:
+    """Return the route for the working directory.
+
+    If it has no check and the user has not turned that off, it gets the last one given as a flag.
+    """
     route = routes.for_folder(project, routes.folder_here())
-    if (
-        route.command
-        or project.settings.check == NONE
-        or not (by_flag := proofs.last_tried(project))
-    ):
+    if route.command or project.settings.check == NONE:
         return route
-    return replace(route, check=resolving.of_command(by_flag))
+    if by_flag := proofs.last_tried(project):
+        return replace(route, check=resolving.of_command(by_flag))
+    return route
 
 
-def _proof_view(project: Project, route: Route) -> Json:
-    """What is remembered. None stands for what has not been tried on the target as it is now."""
-    tip, check = routes.target_commit(project), route.check or Check()
-    view: Json = {"command": check.command or None, "guessed": check.guessed and bool(check.steps)}
-    view |= {"target": None, "can_fail": None}
+def _check_view(project: Project, route: Route) -> Json:
+    """Return what is remembered of the check: whether the target passes, and whether it can fail.
+
+    None stands for what has not been tried on the target as it is now.
+    """
+    tip = routes.target_commit(project)
+    check = route.check or Check()
+    view: Json = {
+        "command": check.command or None,
+        "guessed": check.guessed and bool(check.steps),
+        "target": None,
+        "can_fail": None,
+    }
     if left_out := routes.left_out(project, routes.folder_here()):
         view["left_out"] = checks.left_out_view(left_out)
     if not check.steps or not tip:
         return view
+
     proof = proofs.recall(project, check, tip)
     if proving.is_known_green(project, proof, tip):
         view["target"] = "green"
     elif proof.commit == tip:
         view["target"] = "red"
+
     can_fail = results.known_can_fail(proof, proofs.tests_id(project, tip))
-    return view | {
-        "can_fail": {"yes": True, "no": False}.get(can_fail or ""),
-        "has_source": can_fail != "no_source",
-    }
+    if can_fail in ("yes", "no"):
+        view["can_fail"] = can_fail == "yes"
+    view["has_source"] = can_fail != "no_source"
+    return view
 
 
-def _remote(project: Project) -> Iterator[Finding]:
+def _remote_problems(project: Project) -> Iterator[Finding]:
+    """Yield a finding if the local target has commits that the remote lacks."""
     route = project.destination
     if unpushed := project.repository.unpushed(route):
         message = (

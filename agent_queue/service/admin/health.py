@@ -1,6 +1,7 @@
 """What has stopped on this machine, and the remedy. It is cheap enough for `status`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import retry_policy
@@ -12,29 +13,27 @@ from agent_queue.system.locks import is_locked
 
 
 def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
+    """Yield a problem and its fix for each task, process, checkout or worktree that is stuck."""
     for (reason, hint), task_ids in retry_policy.stalled(queue).items():
-        yield (
-            f"Task {listing(task_ids)} waits, through no fault of its own: {reason.rstrip('.')}.",
-            hint,
-        )
+        why = reason.rstrip(".")
+        yield f"Task {listing(task_ids)} waits, through no fault of its own: {why}.", hint
     if not project.main:
         return
+
     for process in (detached_processes.MERGE_WORKER, detached_processes.LEASE_RENEWER):
         if failure := process.failure(project):
             yield failure.message, failure.hint
-    if (project.folder / "checkout-due.json").exists() and not is_locked(
-        project.folder / "checkout.lock"
-    ):
+
+    is_update_due = (project.folder / "checkout-due.json").exists()
+    if is_update_due and not is_locked(project.folder / "checkout.lock"):
         yield "Your checkout could not be brought up to date.", "agent-queue doctor"
+
     for path in sorted(project.worktrees.folder.glob("kept-*")):
-        yield (
-            f"{path} holds work that git could not save.",
-            f"take what you need, then: git worktree remove -f {path}",
-        )
+        fix = f"take what you need, then: git worktree remove -f {path}"
+        yield f"{path} holds work that git could not save.", fix
 
 
-def live_runs(project: Project) -> Runs:
-    return Runs(
-        project.clone,
-        sorted(lock.stem for lock in project.folder.glob("runs/run-*.lock") if is_locked(lock)),
-    )
+def live_runs(queue_folder: Path, clone: str) -> Runs:
+    """Return the runs that are under way in this clone, which are those whose lock is held."""
+    locks = queue_folder.glob("runs/run-*.lock")
+    return Runs(clone, sorted(lock.stem for lock in locks if is_locked(lock)))

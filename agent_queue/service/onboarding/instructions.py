@@ -4,8 +4,10 @@ INSTRUCTIONS = """\
 You are one of several agents working through a shared task queue. Repeat:
 
 1. agent-queue claim --agent YOUR_NAME --worktree --wait 90s
-   It prints the task as JSON. cd to its "worktree" (or "folder", if given) and edit only there. Heed its "notes".
-2. Do the task, and run `agent-queue check`. Do not tick the task file, push, or switch branch.
+   It prints the task as JSON. cd to its "worktree" (or "folder", if given) \
+and edit only there. Heed its "notes".
+2. Do the task, and run `agent-queue check`. \
+Do not tick the task file, push, or switch branch.
 3. agent-queue done --result "one line for the tasks that follow"
    It commits, checks, merges, ticks the box and removes the worktree.
 
@@ -14,7 +16,7 @@ Exit codes:
 3 nothing is left for you: stop
 4 not yet: run the same command again (a queued merge goes on without you)
 5 conflict: run the git rebase in "hint", resolve it, then done again
-6 the check failed: read "tail", mend it, then done again
+6 the check failed: read "tail", fix it, then done again
 7 the task is no longer yours: leave it, and claim again
 8 it waits for a person: leave it, and claim again
 1 or 2: read "message", and follow "hint"

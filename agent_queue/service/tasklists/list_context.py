@@ -29,25 +29,28 @@ _SPECS = (
 
 
 def item_of(project: Project, queue: Queue, task: Task) -> Item | None:
+    """Return the task's item as its list reads now, or None if it cannot be found there."""
     source = source_of(task)
+    options = queue.ledger.task_files.get(source.file, TaskFile())
     with suppress(QueueError):
-        text = files.read_text(path_of(project, source.file), outline.MAX_BYTES)
-        return marks.locate(
-            text, source.file, queue.ledger.task_files.get(source.file, TaskFile()), source.anchor
-        )
+        text = files.read_text(path_of(project.main, source.file), outline.MAX_BYTES)
+        return marks.locate(text, source.file, options, source.anchor)
     return None
 
 
 def specs_beside(project: Project, name: str) -> list[str]:
-    """The documents that planning tools write next to a list, by paths that work from any worktree."""
-    path = path_of(project, name)
-    found = [
-        each for pattern in _SPECS for each in sorted(path.parent.glob(pattern)) if each != path
-    ]
-    tracked = (
-        project.repository.git.paths("ls-files", "--", *map(str, found))
-        if found and name != str(path)
-        else []
-    )
-    relative = {project.root / each: each for each in tracked}
+    """Return the documents that planning tools write next to a list.
+
+    The paths work from any worktree: relative for a tracked file, and absolute for any other.
+    """
+    path = path_of(project.main, name)
+    found = []
+    for pattern in _SPECS:
+        found += [each for each in sorted(path.parent.glob(pattern)) if each != path]
+
+    relative = {}
+    is_inside_repository = name != str(path)
+    if found and is_inside_repository:
+        tracked = project.repository.git.paths("ls-files", "--", *map(str, found))
+        relative = {project.root / each: each for each in tracked}
     return [relative.get(each, str(each)) for each in found]

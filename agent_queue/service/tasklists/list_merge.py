@@ -8,6 +8,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling.file_overlap import covers
 from agent_queue.core.tasks.paths import is_outside, normal_path
 from agent_queue.git import objects
+from agent_queue.git.repository import Repository
 from agent_queue.git.three_way import Resolver
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
@@ -16,19 +17,20 @@ from agent_queue.taskfile import marks
 
 
 def task_lists(queue: Queue) -> list[str]:
-    """The task files inside the repository."""
-    names = {
-        *queue.ledger.task_files,
-        *(task.source.file for task in queue.active() if task.source),
-    }
+    """Return the names of the task files that are inside the repository."""
+    names = set(queue.ledger.task_files)
+    names.update(task.source.file for task in queue.active() if task.source)
     return sorted(name for name in names if not is_outside(name))
 
 
-def list_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True) -> Resolver:
+def list_resolver(repository: Repository, queue: Queue, keep_their_ticks: bool = True) -> Resolver:
+    """Return a conflict resolver for the task lists, which merges their ticks box by box."""
+
     def merge(path: str, base: str, ours: str, theirs: str) -> str | None:
         try:
-            theirs = theirs if keep_their_ticks else marks.without_ticks(base, theirs)
-            return marks.merge(base, ours, theirs, project.repository.merge_text)
+            if not keep_their_ticks:
+                theirs = marks.without_ticks(base, theirs)
+            return marks.merge(base, ours, theirs, repository.merge_text)
         except (QueueError, UnicodeError):
             return None
 
@@ -36,32 +38,40 @@ def list_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True)
 
 
 def work_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True) -> Resolver:
-    """For agents' work: it also keeps what both sides have added to a changelog, or to another shared file."""
-    lists = list_resolver(project, queue, keep_their_ticks)
+    """Return a conflict resolver for agents' work.
+
+    It merges the task lists, and keeps what both sides added to a changelog or other shared file.
+    """
+    repository = project.repository
+    lists = list_resolver(repository, queue, keep_their_ticks)
     shared = [normal_path(pattern) for pattern in project.settings.shared_files]
 
     def merge(path: str, base: str, ours: str, theirs: str) -> str | None:
         if path in lists.paths:
             return lists.merge(path, base, ours, theirs)
-        size = entries.marker_size(base, ours, theirs)
-        marked = project.repository.mark_conflicts(base, ours, theirs, size)
-        return None if marked is None else entries.with_both(path, marked, size)
 
-    return Resolver(
-        lists.paths,
-        merge,
-        lambda path: changelogs.is_changelog(path) or any(covers(each, path) for each in shared),
-    )
+        size = entries.marker_size(base, ours, theirs)
+        marked = repository.mark_conflicts(base, ours, theirs, size)
+        if marked is None:
+            return None
+        return entries.with_both(path, marked, size)
+
+    def is_shared(path: str) -> bool:
+        return changelogs.is_changelog(path) or any(covers(pattern, path) for pattern in shared)
+
+    return Resolver(lists.paths, merge, is_shared)
 
 
 def drop_ticks(tree: Worktree, base: str, lists: Sequence[str]) -> None:
-    """An agent's tick would report as done something that has not landed, and is no work in itself."""
+    """Take out the ticks that an agent has made in these lists since `base`.
+
+    Such a tick would report as done something that has not landed, and is no work in itself.
+    """
+    if not lists:
+        return
+
     pathspecs = [f":(literal){name}" for name in lists]
-    for name in (
-        tree.git.paths("diff", "--name-only", "--diff-filter=M", base, "--", *pathspecs)
-        if lists
-        else ()
-    ):
+    for name in tree.git.paths("diff", "--name-only", "--diff-filter=M", base, "--", *pathspecs):
         old = objects.read_text(tree.git, name, f"{base}:{name}").content
         new = (tree.path / name).read_bytes().decode(errors="surrogateescape")
         files.edit_text(tree.path / name, new, marks.without_ticks(old, new))

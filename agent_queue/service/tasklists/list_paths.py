@@ -3,18 +3,28 @@
 from pathlib import Path
 
 from agent_queue.git import discovery
-from agent_queue.service.project.context import Project
+from agent_queue.git.discovery import Checkout
 
 
-def name_of(project: Project, path: Path) -> str:
-    """Relative to the repository where it is inside, so that every worktree and machine means the same file."""
+def name_of(main: Checkout | None, path: Path) -> str:
+    """Return the name under which the queue knows the list at this path.
+
+    It is relative if the main checkout has the list, so that every worktree and machine means the
+    same file. Otherwise it is absolute.
+    """
     real = path.resolve()
     checkout = discovery.find_checkout(real.parent)
-    if not checkout or not project.main or checkout.common_dir != project.main.common_dir:
+    if not checkout or not main or checkout.common_dir != main.common_dir:
         return str(real)
+
     relative = real.relative_to(checkout.top)
-    return relative.as_posix() if (project.root / relative).exists() else str(real)
+    if (main.top / relative).exists():
+        return relative.as_posix()
+    return str(real)
 
 
-def path_of(project: Project, name: str) -> Path:
-    return project.root / name if project.main else Path(name)
+def path_of(main: Checkout | None, name: str) -> Path:
+    """Return where the list of this name is on disk. A relative name is in the main checkout."""
+    if main is None:
+        return Path(name)
+    return main.top / name

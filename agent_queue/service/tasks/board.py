@@ -21,22 +21,26 @@ MAX_EVENTS = 3000
 
 
 def pulse(project: Project, queue: Queue) -> str:
-    """It differs whenever the board would, but for the passing of time."""
-    return digest(queue.ledger.revision, Lanes().listing(), health.live_runs(project))
+    """Return a digest that changes whenever the board would, except for the passing of time."""
+    lanes = Lanes().listing()
+    runs = health.live_runs(project.folder, project.clone)
+    return digest(queue.ledger.revision, lanes, runs)
 
 
 def board(project: Project) -> Json:
+    """Return all that the board's main page shows."""
     queue = project.store.read()
+    # The pulse is taken first, so that a change during the rest makes the page ask again.
+    current_pulse = pulse(project, queue)
+    stalled = stalls.stalled(queue, health.live_runs(project.folder, project.clone))
     return {
         "project": project.name,
         "now": queue.now,
         "revision": queue.ledger.revision,
-        "pulse": pulse(project, queue),
+        "pulse": current_pulse,
         "status": queries.status_of(project, queue),
         "inbox": cards.inbox(queue),
-        "cards": cards.cards(
-            queue, project.settings.shared_files, stalls.stalled(queue, health.live_runs(project))
-        ),
+        "cards": cards.cards(queue, project.settings.shared_files, stalled),
         "critical_path": graph.critical_path(queue),
         "train": train_view(queue),
         "breakers": [breaker_view(queue, name) for name in queue.ledger.breakers],
@@ -45,54 +49,68 @@ def board(project: Project) -> Json:
 
 
 def details(project: Project, task_id: int) -> Json:
+    """Return what the board shows of one task: what `show` does, with its history and links."""
     queue = project.store.read()
     task = queue.get(task_id)
     change = task.gate.offer.change if task.gate.offer else None
-    has_work = task.commit or task.work.branch or (task.proposal and task.proposal.commit)
+
+    work_version = None  # It changes whenever the task's diff may have.
+    if task.commit or task.work.branch or (task.proposal and task.proposal.commit):
+        work_version = digest(task.status, task.moved_at, change)
+
     return queries.shown(project, task_id) | {
         "history": queries.history(project, task_id),
         "dependants": graph.dependants(queue).get(task_id, []),
         "declared_files": task.files,
         "change": change,
-        "work": digest(task.status, task.moved_at, change)
-        if has_work
-        else None,  # differs when its diff may
+        "work": work_version,
     }
 
 
 def log(project: Project, task_id: int, offsets: Mapping[str, int]) -> Json:
-    found = list(logs.news(project, task_id, offsets, MAX_LOG))
-    chunks = [{"name": name, "text": text} for name, text, _ in found if text]
-    return {"chunks": chunks, "offsets": {name: offset for name, _, offset in found}}
+    """Return what the task's logs hold after these offsets, and the offsets for the next call."""
+    chunks = list(logs.news(project.folder, task_id, offsets, MAX_LOG))
+    return {
+        "chunks": [{"name": chunk.name, "text": chunk.text} for chunk in chunks if chunk.text],
+        "offsets": {chunk.name: chunk.offset for chunk in chunks},
+    }
 
 
 def diff(project: Project, subject: records.Subject, path: str | None) -> Json:
-    """Its files, or the patch of one."""
+    """Return the files that a task or branch changes, or the patch of the one at `path`."""
     span = _span(project, subject)
+    if span is None and path is None:
+        return {"files": []}
+    if span is None:
+        return {"text": ""}
+
+    git = project.repository.git
     if path is None:
-        return {"files": diffs.files_of(project, span) if span else []}
-    return diffs.of_file(project, span, path, MAX_DIFF) if span else {"text": ""}
+        return {"files": diffs.files_of(git, span)}
+    return diffs.of_file(git, span, path, MAX_DIFF)
 
 
 def _span(project: Project, subject: records.Subject) -> diffs.Span | None:
+    """Return the commits around the work of a task, or of a branch that waits for approval."""
     queue = project.store.read()
     if isinstance(subject, int):
         return diffs.span_of(project, queue, queue.get(subject))
-    offer = records.of(queue, subject).offer
-    request = offer.request if offer else None
-    if request is None:
+
+    pending = records.of(queue, subject).offer
+    if pending is None or pending.request is None:
         return None
+
+    request = pending.request
     repository = project.repository
-    return diffs.Span(
-        request.since or repository.git("merge-base", repository.tip(request.route), request.head),
-        request.head,
-    )
+    base = request.since
+    if not base:
+        base = repository.git("merge-base", repository.tip(request.route), request.head)
+    return diffs.Span(base, request.head)
 
 
 def spans(project: Project) -> Json:
+    """Return the timeline's bars, worked out from the most recent events."""
     queue = project.store.read()
     events = project.store.history(max(0, queue.ledger.last_event - MAX_EVENTS))
-    return {
-        "now": queue.now,
-        "spans": timeline.spans(events, queue.now, {task.id for task in queue.active()}),
-    }
+    active_ids = {task.id for task in queue.active()}
+    return {"now": queue.now, "spans": timeline.spans(events, queue.now, active_ids)}

@@ -11,15 +11,19 @@ from agent_queue.service.project.context import Project
 
 
 def shown(project: Project, name: str) -> Json:
+    """Return the state of the circuit breaker of this name."""
     return breaker_view(project.store.read(), name)
 
 
 def listed(project: Project) -> list[Json]:
+    """Return the state of every circuit breaker."""
     queue = project.store.read()
     return [breaker_view(queue, name) for name in queue.ledger.breakers]
 
 
 def change(project: Project, name: str, rule: Callable[..., None], **arguments: Any) -> Json:
+    """Apply one of the core's rules to a circuit breaker, and return its new state."""
+
     def decision(queue: Queue) -> Json:
         rule(queue, name, **arguments)
         return breaker_view(queue, name)

@@ -1,8 +1,11 @@
 """`complete`: calling a task done without merging, which its work must allow."""
 
+from pathlib import Path
+
 from agent_queue.core.forge import proposals
 from agent_queue.core.gate.decision import Admit, AwaitApproval
 from agent_queue.core.landing import requests
+from agent_queue.core.model.landing import Route
 from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
@@ -10,6 +13,7 @@ from agent_queue.core.tasks import completion, landed_before_complete, needs
 from agent_queue.core.tasks.agent_verdicts import Statement
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.landed_before_complete import BranchFacts, Head
+from agent_queue.git.repository import Repository
 from agent_queue.git.worktree import Worktree
 from agent_queue.service import transaction
 from agent_queue.service.landing import cleanup
@@ -25,6 +29,8 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.service.submit import admission, task_guards
 from agent_queue.service.tasklists import ticks
 
+_OPERATOR = Caller()  # a caller that gave neither a token nor an agent's name
+
 
 def complete(
     project: Project,
@@ -35,6 +41,7 @@ def complete(
     force: bool = False,
     clean: bool = False,
 ) -> Task:
+    """Read the worker's result, and complete the task without merging anything."""
     said = task_guards.read_result(project, project.store.read().get(task_id), result)
     return complete_as_said(project, task_id, caller, said, branch, force, clean)
 
@@ -48,43 +55,43 @@ def complete_as_said(
     force: bool = False,
     clean: bool = False,
 ) -> Task:
-    """Complete a task whose worker's result has been read already."""
+    """Complete a task whose worker's result has been read, or else make it wait for a person.
+
+    Without `force`, any work that it has must have landed. `clean` deletes its item from its list.
+    """
     task = project.store.read().get(task_id)
     if not force:
         proposals.require_not_waiting(task)
     authorise(task, caller)
+
     project = run_options.as_claimed(project, task)
     result = said.summary or None
+    is_open = task.status != "completed"
     commit = None
     if not force:
         needs.require_settled(task)
-        if task.status != "completed" and said.need:
+        if is_open and said.need:
             return task_guards.ask(project, task_id, caller, said.need, result)
-        if caller != Caller():
+        if caller != _OPERATOR:
             authorise(task_guards.require_current(project, task_id), caller)
         task_guards.require_quality(project, task_id, caller, said)
-    if task.status != "completed" and project.main and not force:
-        require_here(project, task)
-        exists = bool(branch and project.repository.git.branch_head(branch))
-        for name in landed_before_complete.branches_to_examine(
-            task, branch, exists, _callers_branch(project, task, caller)
-        ):
-            branch, commit = (
-                name,
-                landed_before_complete.require_landed(task, _facts_of(project, task, name)),
-            )
-    if task.status != "completed" and commit is None and (task.claim or caller != Caller()):
+        if is_open and project.main:
+            branch, commit = _require_landed(project, task, caller, branch)
+
+    # An agent's task that landed no commit has not been through the gate yet.
+    if is_open and commit is None and (task.claim or caller != _OPERATOR):
         decided = admission.assess(project, admission.FinishedWork(task, None, caller, result))
         if isinstance(decided, AwaitApproval):
-            return task_guards.ask(
-                project, task_id, caller, NeedsPerson("approval", decided.text), result
-            )
+            need = NeedsPerson("approval", decided.text)
+            return task_guards.ask(project, task_id, caller, need, result)
         if not isinstance(decided, Admit):
             raise admission.as_error(decided)
         if not force and proposals.seen_by(project.store.read(), task):
-            proposals.require_not_waiting(
-                transaction.decide(project, proposals.complete_unchanged, task_id, caller, result)
+            task = transaction.decide(
+                project, proposals.complete_unchanged, task_id, caller, result
             )
+            proposals.require_not_waiting(task)
+
     task = transaction.decide(project, completion.complete, task_id, caller, result, branch, commit)
     if clean:
         ticks.remove_item(project, task)
@@ -93,56 +100,87 @@ def complete_as_said(
     return task
 
 
+def _require_landed(
+    project: Project, task: Task, caller: Caller, named: str | None
+) -> tuple[str | None, str | None]:
+    """Refuse unless every branch that may hold the task's work has landed.
+
+    Return the branch to record the task under, and the commit that it landed as, if we know it.
+    """
+    require_here(project, task)
+    named_exists = bool(named and project.repository.git.branch_head(named))
+    callers = _callers_branch(project, task, caller)
+
+    branch = named
+    commit = None
+    for branch in landed_before_complete.branches_to_examine(task, named, named_exists, callers):
+        commit = landed_before_complete.require_landed(task, _facts_of(project, task, branch))
+    return branch, commit
+
+
 def _callers_branch(project: Project, task: Task, caller: Caller) -> str | None:
-    """Where the caller has been working, if that is not a worktree that we made for it."""
-    own_tree = None if Workspace.of_worker(project, task) else own_worktree_here(project)
-    branch = own_tree.git.current_branch() if own_tree else None
-    return branch or (branch_in_main_checkout(project, task) if caller != Caller() else None)
+    """Return the branch that the caller has worked on outside any worktree that we made for it."""
+    if not Workspace.of_worker(project, task):
+        own_tree = own_worktree_here(project)
+        branch = own_tree.git.current_branch() if own_tree else None
+        if branch:
+            return branch
+
+    if caller == _OPERATOR:
+        return None
+    return branch_in_main_checkout(project, task)
 
 
 def _facts_of(project: Project, task: Task, branch: str) -> BranchFacts:
-    repository, queue = project.repository, project.store.read()
+    """Gather what git and the queue know about whether the work on this branch has landed."""
+    repository = project.repository
+    queue = project.store.read()
     space = Workspace.of(project, task)
     is_tasks_own = Workspace.of_worker(project, task) or branch == task.work.branch
-    path = (
-        space.path
-        if is_tasks_own and space and space.state == "in_use"
-        else repository.checkout_of(branch)
-    )
+
+    path: Path | None
+    if is_tasks_own and space and space.state == "in_use":
+        path = space.path
+    else:
+        path = repository.checkout_of(branch)
     tree = Worktree(path) if path and path != project.root else None
-    commits = {
-        repository.git.branch_head(branch),
-        work_exchange.pushed_work(project, task) if is_tasks_own else None,
-        tree.git.commit_of("HEAD") if tree else None,
-    }
-    earlier = None if any(commits) else requests.last_merge(queue, branch, project.clone)
+
+    commits = {repository.git.branch_head(branch)}
+    if is_tasks_own:
+        commits.add(work_exchange.pushed_work(project, task))
+    if tree:
+        commits.add(tree.git.commit_of("HEAD"))
+
+    last_merged_as = None
+    if not any(commits):  # The branch may have been deleted when it was merged.
+        earlier = requests.last_merge(queue, branch, project.clone)
+        if earlier:
+            last_merged_as = earlier.commit
+
+    own_commits = [commit for commit in commits if commit and commit != task.work.base]
     return BranchFacts(
         name=branch,
-        heads=[
-            _head(project, queue, commit)
-            for commit in commits
-            if commit and commit != task.work.base
-        ],
+        heads=[_head(repository, project.destination, queue, commit) for commit in own_commits],
         worktree=str(path),
         uncommitted=tree.uncommitted() if tree else (),
-        last_merged_as=earlier.commit if earlier else None,
+        last_merged_as=last_merged_as,
     )
 
 
-def _head(project: Project, queue: Queue, commit: str) -> Head:
-    tip = project.repository.tip(project.destination)
+def _head(repository: Repository, route: Route, queue: Queue, commit: str) -> Head:
+    """Return what this commit landed as, or else whether it has changes that the target lacks."""
+    tip = repository.tip(route)
     landing = requests.pushed_as(queue).get(commit)
-    if landing and landing.commit and project.repository.git.contains(tip, landing.commit):
+    if landing and landing.commit and repository.git.contains(tip, landing.commit):
         return Head(landed_as=landing.commit, has_changes=False)
-    return Head(landed_as=None, has_changes=project.repository.has_changes_for(tip, commit))
+    return Head(landed_as=None, has_changes=repository.has_changes_for(tip, commit))
 
 
 def _drop_unused_worktree(project: Project, task: Task) -> None:
-    space, branch = Workspace.of(project, task), task.work.branch
-    if (
-        space
-        and space.kind == "worker"
-        and branch
-        and (head := project.repository.git.branch_head(branch))
-    ):
+    """Remove the branch and the worktree that a completed task's worker was given."""
+    space = Workspace.of(project, task)
+    branch = task.work.branch
+    if space is None or space.kind != "worker" or not branch:
+        return
+    if head := project.repository.git.branch_head(branch):
         cleanup.remove_branch(project, branch, head)

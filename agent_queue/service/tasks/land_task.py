@@ -10,6 +10,7 @@ from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
+from agent_queue.core.queue import Queue
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require
 from agent_queue.core.views import Json
@@ -37,6 +38,10 @@ from agent_queue.service.worktrees import validation
 def commit_work(
     project: Project, tree: Worktree, task: Task, base: str, proposed: str | None
 ) -> str | None:
+    """Commit the worktree's changes, without the agent's ticks and temporary files.
+
+    Return the new commit, or None if there was nothing to commit.
+    """
     list_merge.drop_ticks(tree, base, list_merge.task_lists(project.store.read()))
     keeping_temporary_files.set_aside(project, tree, task, base)
     message = commit_messages.for_task(task, proposed, project.settings.commit_message)
@@ -46,21 +51,20 @@ def commit_work(
 def _commit_for_worker(
     project: Project, tree: Worktree, task: Task, base: str, proposed: str | None
 ) -> None:
-    """With nothing left to commit, a proposed message rewords the worker's last commit."""
+    """Commit what the worker left. If that is nothing, reword its last commit as proposed."""
     with hooks.in_workers_worktree(tree, project.hidden_variables()):
-        if not commit_work(project, tree, task, base, proposed or task.work.message) and proposed:
+        commit = commit_work(project, tree, task, base, proposed or task.work.message)
+        if not commit and proposed:
             _reword(tree, task, base, proposed)
 
 
 def _reword(tree: Worktree, task: Task, base: str, proposed: str) -> None:
+    """Give the worker's last commit the proposed message, and keep its trailers."""
     last = objects.read_commit(tree.git, "HEAD")
-    if last.id != base and not last.message.startswith(proposed.strip()):
-        committing.reword(
-            tree,
-            commit_messages.for_task(
-                task, commit_messages.keep_trailers(proposed, last.message), None
-            ),
-        )
+    if last.id == base or last.message.startswith(proposed.strip()):
+        return
+    with_trailers = commit_messages.keep_trailers(proposed, last.message)
+    committing.reword(tree, commit_messages.for_task(task, with_trailers, None))
 
 
 def done(
@@ -72,10 +76,14 @@ def done(
     cancelled: IsCancelled = never,
     message: str | None = None,
 ) -> Json:
+    """Commit the task's work, ask for it to land, and wait up to `wait` seconds for the answer.
+
+    A task that needs no change is completed without a merge. Calling this again is safe.
+    """
     if task_id is None:
-        raise QueueError(
-            "usage", "This is not a task's worktree, so name the task.", "agent-queue done ID"
-        )
+        problem = "This is not a task's worktree, so name the task."
+        raise QueueError("usage", problem, "agent-queue done ID")
+
     queue = project.store.read()
     task = queue.get(task_id)
     if task.needs:
@@ -83,38 +91,84 @@ def done(
     proposals.require_not_waiting(task)
     authorise(task, caller)
     if task.status == "completed":
-        earlier = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
-        return (
-            submission.await_outcome(project, earlier[-1], 0)
-            if earlier
-            else {"status": "completed", "id": task_id}
-        )
+        return _earlier_answer(project, queue, task_id)
+
     said = task_guards.read_result(project, task, result)
     summary = said.summary or None
     if said.need:
         return waiting_view(task_guards.ask(project, task_id, caller, said.need, summary))
+
     project = run_options.as_claimed(project, task)
     tree = _worktree_of(project, require(task, ACTIVE, "finished"))
-    proposed = (message or "").strip() or commit_messages.proposal(summary)
-    proposed = proposed and posts.closing_only(proposed, f"{task.title}\n{task.description}")
     if tree:
+        # An ignored file that the gate refused before, and that is still there, is meant as work.
         insisted_on = [ignored_files.finding(name) for name in left_out.refused_before(tree, task)]
         left_out.keep_with_the_work(tree, insisted_on)
-        wanted, has_work = _committed(project, tree, task, proposed)
+
+        proposed = _proposed_message(task, message, summary)
+        request, has_work = _committed(project, tree, task, proposed)
         left_behind = left_out.findings(tree, task, task.work.base or "HEAD", summary)
         if has_work or left_behind:
-            wanted = replace(wanted, result=summary)
-            return submission.land(project, wanted, caller, wait, cancelled, left_behind, said)
-    if not (task.needs_no_change or said.declares_no_change):
+            request = replace(request, result=summary)
+            return submission.land(project, request, caller, wait, cancelled, left_behind, said)
+
+    if not task.needs_no_change and not said.declares_no_change:
         raise submission.nothing_to_land(task)
     task = complete_as_said(project, task_id, caller, said)
-    return waiting_view(task) if task.needs else {"status": "completed", "id": task_id}
+    if task.needs:
+        return waiting_view(task)
+    return {"status": "completed", "id": task_id}
+
+
+def _earlier_answer(project: Project, queue: Queue, task_id: int) -> Json:
+    """Return the answer of a completed task's last landing, for a `done` that is repeated."""
+    landings = [landing for landing in requests.merged(queue) if landing.request.task == task_id]
+    if not landings:
+        return {"status": "completed", "id": task_id}
+    return submission.await_outcome(project, landings[-1], 0)
+
+
+def _proposed_message(task: Task, message: str | None, summary: str | None) -> str | None:
+    """Return the commit message that the worker gave, or else one that its result proposes.
+
+    It may close only the issues that the task itself names.
+    """
+    proposed = (message or "").strip() or commit_messages.proposal(summary)
+    if not proposed:
+        return proposed
+    return posts.closing_only(proposed, f"{task.title}\n{task.description}")
 
 
 def _committed(
     project: Project, tree: Worktree, task: Task, proposed: str | None
 ) -> tuple[LandingRequest, bool]:
-    """Commit what is left. Also returns whether the branch holds any work."""
+    """Commit what is left. Return a request to land the branch, and whether it holds any work."""
+    branch = _branch_to_land(tree, task)
+    route = routes.for_task(project, task)
+    repository = project.repository
+    repository.require_identity()
+
+    tip = repository.last_known_tip(route) or repository.tip(route)
+    left_at = tree.git("rev-parse", "HEAD")
+    is_agents = left_at in tree.commits_made()
+    base = validation.own_work_begins(project, task, left_at, is_agents) or tip
+
+    fixing.from_outside(project, tree, route, base)
+    _commit_for_worker(project, tree, task, base, proposed)
+
+    ids = tree.git("rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}")
+    head, content, base_content = ids.split()
+    has_work = (
+        content != base_content
+        or task.work.takes_in_target
+        or head in requests.pushed_as(project.store.read())
+        or has_pushed(project, tree, task.work.base)
+    )
+    return LandingRequest(branch, head, route, task=task.id, delete_branch=True), has_work
+
+
+def _branch_to_land(tree: Worktree, task: Task) -> str:
+    """Return the worktree's branch. Refuse an unfinished rebase or merge, or the wrong branch."""
     branch = tree.git.current_branch()
     if branch is None or tree.unfinished_operation():
         message = f"{tree.path} is in the middle of a rebase or merge, or on no branch."
@@ -122,56 +176,41 @@ def _committed(
     if Workspace.at(tree.path) and branch != task.work.branch:
         hint = f"git switch {task.work.branch} && git merge {branch}"
         raise QueueError("wrong_branch", f"The worktree is on {branch}.", hint)
-    route = routes.for_task(project, task)
-    project.repository.require_identity()
-    tip = project.repository.last_known_tip(route) or project.repository.tip(route)
-    left_at = tree.git("rev-parse", "HEAD")
-    base = (
-        validation.own_work_begins(project, task, left_at, is_agents=left_at in tree.commits_made())
-        or tip
-    )
-    fixing.from_outside(project, tree, route, base)
-    _commit_for_worker(project, tree, task, base, proposed)
-    head, content, base_content = tree.git(
-        "rev-parse", "HEAD", "HEAD^{tree}", f"{base}^{{tree}}"
-    ).split()
-    has_work = (
-        content != base_content
-        or task.work.takes_in_target
-        or head in requests.pushed_as(project.store.read())
-    )
-    request = LandingRequest(branch, head, route, task=task.id, delete_branch=True)
-    return request, has_work or has_pushed(project, tree, task.work.base)
+    return branch
 
 
 def has_pushed(project: Project, tree: Worktree, base: str | None, moves_before: int = 0) -> bool:
-    """Whether the agent has put its commits on the target itself, as it was told not to."""
-    made = tree.commits_made(moves_before) if base else set()
+    """Return whether the agent has put its commits on the target itself, as it was told not to."""
+    if not base:
+        return False
+    made = tree.commits_made(moves_before)
     if not made:
         return False
-    arrived = tree.git("rev-list", f"{base}..{project.repository.tip(project.destination)}").split()
+
+    tip = project.repository.tip(project.destination)
+    arrived = tree.git("rev-list", f"{base}..{tip}").split()
     return not made.isdisjoint(arrived)
 
 
 def _worktree_of(project: Project, task: Task) -> Worktree | None:
+    """Return the worktree with the worker's work, whether we made it or the worker did."""
     if task.is_runners:
-        raise QueueError(
-            "illegal_state",
-            f"Task {task.id} is the runner's, which lands it itself.",
-            "agent-queue status",
-        )
+        message = f"Task {task.id} is the runner's, which lands it itself."
+        raise QueueError("illegal_state", message, "agent-queue status")
     require_here(project, task)
+
     if space := Workspace.of_worker(project, task):
         return Worktree(space.path)
     if here := own_worktree_here(project):
         return here
-    # One with our marker is a former owner's.
-    path = project.repository.checkout_of(task.work.branch) if task.work.branch else None
-    if path and path != project.root and not Workspace.at(path):
-        return Worktree(path)
+    if task.work.branch:
+        path = project.repository.checkout_of(task.work.branch)
+        # One with our marker is a former owner's.
+        if path and path != project.root and not Workspace.at(path):
+            return Worktree(path)
+
     if branch := branch_in_main_checkout(project, task):
         message = f"{branch} is in the main checkout, where nothing is committed for you."
-        raise QueueError(
-            "main_checkout", message, f"agent-merge {branch} && agent-queue complete {task.id}"
-        )
+        hint = f"agent-merge {branch} && agent-queue complete {task.id}"
+        raise QueueError("main_checkout", message, hint)
     return None

@@ -11,24 +11,26 @@ from agent_queue.service.tasks import diffs
 
 
 def write(project: Project, seconds: float | None) -> Json:
-    """By default, from the start of the last run."""
+    """Return the report on the last so many seconds, or by default since the last run began."""
     queue = project.store.read()
-    since = queue.ledger.last_run_at if seconds is None else max(0, queue.now - seconds)
+    since = queue.ledger.last_run_at
+    if seconds is not None:
+        since = max(0, queue.now - seconds)
+
     tasks = report.tasks_since(queue, since, project.store.history())
-    page = report.page(
-        project.name,
-        queue,
-        since,
-        [report.entry(task, _size(project, queue, task)) for task in tasks],
-    )
-    return page | {
-        "left_out": checks.left_out_view(routes.left_out(project) if project.main else ())
-    }
+    entries = [report.entry(task, _size(project, queue, task)) for task in tasks]
+    page = report.page(project.name, queue, since, entries)
+
+    left_out = routes.left_out(project) if project.main else []
+    return page | {"left_out": checks.left_out_view(left_out)}
 
 
 def _size(project: Project, queue: Queue, task: Task) -> Json | None:
+    """Return how many files and lines the task changed, or None if this clone cannot tell."""
     try:
         span = diffs.span_of(project, queue, task)
-        return diffs.size(project, span, list_merge.task_lists(queue)) if span else None
-    except QueueError:  # its commits are on another machine
+        if span is None:
+            return None
+        return diffs.size(project.repository.git, span, list_merge.task_lists(queue))
+    except QueueError:  # Its commits are on another machine.
         return None

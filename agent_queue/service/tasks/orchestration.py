@@ -15,20 +15,27 @@ from agent_queue.service.worktrees import cleaning
 
 
 def sync_changed_files(project: Project, draft: Queue | None = None) -> list[Action]:
+    """Sync each task file that has changed, and return an action for each task that it affects.
+
+    With a `draft`, only that snapshot changes.
+    """
     actions = []
     for reading in list_sync.changed_files(project, draft or project.store.read()):
-        name = reading.name
         try:
-            (outcome,), _ = list_sync.sync_readings(project, [reading], draft)
+            results, _ = list_sync.sync_readings(project, [reading], draft)
         except QueueError as error:
             project.notify_once(f"Not synced: {error.message}")
             continue
-        actions += [Action("sync", task_id, f"it is new in {name}") for task_id in outcome.added]
-        actions += [Action("sync", task_id, f"{why} in {name}") for task_id, why in outcome.changes]
+
+        for task_id in results[0].added:
+            actions.append(Action("sync", task_id, f"it is new in {reading.name}"))
+        for task_id, why in results[0].changes:
+            actions.append(Action("sync", task_id, f"{why} in {reading.name}"))
     return actions
 
 
 def orchestrate(project: Project, dry_run: bool) -> Json:
+    """Sync the task files, apply the orchestrator's rules and tidy up. Report each action."""
     snapshot = project.store.read()
     seen = claim_task.look_at_worktrees(project, snapshot)
     max_attempts = project.settings.max_attempts
@@ -37,13 +44,19 @@ def orchestrate(project: Project, dry_run: bool) -> Json:
         claims.observe(queue, seen)
         return orchestrator.decide(queue, max_attempts)
 
-    actions = sync_changed_files(project, snapshot if dry_run else None)
-    actions += decision(snapshot) if dry_run else transaction.decide(project, decision)
+    if dry_run:
+        actions = sync_changed_files(project, snapshot)
+        actions += decision(snapshot)
+    else:
+        actions = sync_changed_files(project)
+        actions += transaction.decide(project, decision)
+
     if project.main and not dry_run:
         detached_processes.help_other_clones(project)
         cleaning.gather(project)
         cleaning.sweep(project)
         work_exchange.catch_up(project)
+
     return {
         "project": project.name,
         "dry_run": dry_run,

@@ -10,6 +10,7 @@ from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.text import listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.git import committing, objects, three_way
+from agent_queue.git.repository import Repository
 from agent_queue.service import transaction
 from agent_queue.service.landing import submission
 from agent_queue.service.project import routes
@@ -21,75 +22,76 @@ from agent_queue.service.worktrees import validation
 
 
 def reopen(project: Project, task_id: int) -> Task:
+    """Put a finished task back in the queue and clear its box. Its commits stay on the target."""
     task = transaction.decide(project, undoing.reopen, task_id)
     ticks.untick_on_disk(project, task_id)
     return task
 
 
 def revert(project: Project, task_id: int, wait: float) -> Json:
-    """It is a person's word, so it passes no gate. It must still pass the check."""
+    """Land a commit that undoes the task's work, and wait up to `wait` seconds for the answer.
+
+    It is a person's word, so it passes no gate. It must still pass the check.
+    """
     require_person(project, "revert")
     queue = project.store.read()
     task = queue.get(task_id)
-    earlier = [
-        landing for landing in queue.ledger.landings.values() if landing.request.reverts == task_id
-    ]
-    is_repeated = earlier and (
-        earlier[-1].is_open
-        or (task.status == "held" and not task.work.branch and earlier[-1].commit)
-    )
-    landing = (
-        earlier[-1]
-        if is_repeated
-        else _request(project, queue, undoing.require_undoable(task, "reverted"))
-    )
-    outcome = submission.await_outcome(project, landing, wait)
-    dependants = [
-        {"id": each.id, "title": each.title} for each in undoing.landed_dependants(queue, task_id)
-    ]
-    if outcome["status"] in ("conflict", "check_failed") and not outcome.get("target_red"):
-        outcome["hint"] = _by_hand(queue, task)
-    return outcome | {"id": task_id, "dependants": dependants}
+    landing = _earlier_revert(queue, task)
+    if landing is None:
+        landing = _request(project, queue, undoing.require_undoable(task, "reverted"))
+
+    answer = submission.await_outcome(project, landing, wait)
+    if answer["status"] in ("conflict", "check_failed") and not answer.get("target_red"):
+        answer["hint"] = _by_hand(queue, task)
+
+    dependants = undoing.landed_dependants(queue, task_id)
+    return answer | {
+        "id": task_id,
+        "dependants": [{"id": each.id, "title": each.title} for each in dependants],
+    }
+
+
+def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
+    """Return the revert that a repeated command asks about: one under way, or one just landed."""
+    reverts = [each for each in queue.ledger.landings.values() if each.request.reverts == task.id]
+    if not reverts:
+        return None
+
+    last = reverts[-1]
+    is_still_reverted = task.status == "held" and not task.work.branch and last.commit
+    if last.is_open or is_still_reverted:
+        return last
+    return None
 
 
 def _request(project: Project, queue: Queue, task: Task) -> Landing:
+    """Commit the opposite of the task's work on a branch of its own, and queue that to land."""
     span = diffs.span_of(project, queue, task)
     if span is None or span.base == span.head:
-        raise QueueError(
-            "nothing_to_revert",
-            f"Task {task.id} landed no commit.",
-            f"agent-queue reopen {task.id}",
-        )
-    repository, route = project.repository, routes.for_task(project, task)
+        raise _nothing_to_revert(task, f"Task {task.id} landed no commit.")
+
+    repository = project.repository
+    git = repository.git
+    route = routes.for_task(project, task)
     repository.require_identity()
-    git, tip = repository.git, repository.tip(project.builds_on(None))
+    tip = repository.tip(project.builds_on(None))
     if not git.contains(tip, task.commit or span.head):
-        message = f"The work of task {task.id} is not on {route.target}."
-        raise QueueError("nothing_to_revert", message, f"agent-queue reopen {task.id}")
+        raise _nothing_to_revert(task, f"The work of task {task.id} is not on {route.target}.")
     undoing.require_alone(queue, task, set(git("rev-list", f"{span.base}..{span.head}").split()))
-    # As a commit on top of the task's own, so that it can be applied like any other change.
-    opposite = objects.write_commit(
-        git, f"{span.base}^{{tree}}", [span.head], "The opposite of a task"
-    )
-    undone = three_way.apply(
-        git, tip, span.head, opposite, list_merge.list_resolver(project, queue)
-    )
-    if undone.conflicts is not None:
-        message = f"Later work has changed the same lines in {listing(undone.conflicts)}."
-        raise QueueError("conflict", message, _by_hand(queue, task))
+
+    undone = _tree_without(repository, queue, task, span, tip)
     subject = one_line(objects.read_commit(git, span.head).message.partition("\n")[0])
     message = f'Revert "{subject}"\n\nThis reverts commit {span.head}, which was task {task.id}.\n'
     with validation.place_for_hooks(project, tip, route) as tree:
-        tree.stage_tree(undone.tree)
+        tree.stage_tree(undone)
+        # A goal was ticked by the commit of its last task, which may be another one.
         for name, members in ticks.by_file(list(graph.lineage(queue, task))).items():
-            if not is_outside(
-                name
-            ):  # a goal was ticked by its last task's commit, which may be another
+            if not is_outside(name):
                 ticks.untick_file(queue, tree.path / name, name, members)
         head = committing.commit_all(tree, message, tip)
     if head is None:
-        message = f"The work of task {task.id} has been undone already."
-        raise QueueError("nothing_to_revert", message, f"agent-queue reopen {task.id}")
+        raise _nothing_to_revert(task, f"The work of task {task.id} has been undone already.")
+
     branch = f"agent-queue/revert-{task.id}"
     git("update-ref", f"refs/heads/{branch}", head)
     request = LandingRequest(
@@ -105,7 +107,31 @@ def _request(project: Project, queue: Queue, task: Task) -> Landing:
     return submission.enqueue(project, request, Caller())
 
 
+def _tree_without(
+    repository: Repository, queue: Queue, task: Task, span: diffs.Span, tip: str
+) -> str:
+    """Return the tree of `tip` with the task's change undone, or raise `conflict`."""
+    # The opposite is a commit on top of the task's own, so it can be applied like any other change.
+    git = repository.git
+    before = f"{span.base}^{{tree}}"
+    opposite = objects.write_commit(git, before, [span.head], "The opposite of a task")
+
+    resolver = list_merge.list_resolver(repository, queue)
+    undone = three_way.apply(git, tip, span.head, opposite, resolver)
+    if undone.conflicts is not None:
+        message = f"Later work has changed the same lines in {listing(undone.conflicts)}."
+        raise QueueError("conflict", message, _by_hand(queue, task))
+    return undone.tree
+
+
+def _nothing_to_revert(task: Task, message: str) -> QueueError:
+    return QueueError("nothing_to_revert", message, f"agent-queue reopen {task.id}")
+
+
 def _by_hand(queue: Queue, task: Task) -> str:
-    if later := [each for each in undoing.landed_dependants(queue, task.id) if each.commit]:
-        return f"tasks {listing(each.id for each in later)} were built on it, so first: agent-queue revert {later[-1].id}"
-    return f"undo it with git, then: agent-queue reopen {task.id}"
+    """Return a hint on what the user can do about a task that cannot be reverted as it is."""
+    later = [each for each in undoing.landed_dependants(queue, task.id) if each.commit]
+    if not later:
+        return f"undo it with git, then: agent-queue reopen {task.id}"
+    later_ids = listing(each.id for each in later)
+    return f"tasks {later_ids} were built on it, so first: agent-queue revert {later[-1].id}"
