@@ -74,7 +74,7 @@ def _move_to_last_landed(project: Project, branch: str, tip: str) -> str | None:
 
     new = _last_landed(git, project.store.read(), old, tip)
     if not new:
-        log.info("The local %s stays at %.10s, since it lacks none of our landings", branch, old)
+        log.info("The local %s needs no update: at %.10s it has all our landings", branch, old)
         return None
 
     why = move(project, branch, old, new)
