@@ -130,8 +130,9 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
     if record.approved == facts.inspected:
         record = replace(record, cleared=facts.inspected)
 
+    must_prove = any(finding.kind == "permitted" for finding in facts.findings)
     if facts.change == record.approved:
-        return _admit(facts, record, must_prove=False), replace(record, judged_by="person")
+        return _admit(facts, record, must_prove), replace(record, judged_by="person")
 
     if _has_news_for_the_agent(facts, record):
         unfit = [finding for finding in facts.findings if finding.kind in _BACK_TO_THE_AGENT]
@@ -166,7 +167,6 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
         offer = Offer(facts.change, _lines(reasons), facts.request)
         return AwaitApproval(offer.text), replace(record, offer=offer)
 
-    must_prove = any(finding.kind == "permitted" for finding in facts.findings)
     judged = replace(record, offer=None, judged_by="agent" if is_reviewed else None)
     return _admit(facts, record, must_prove), judged
 

@@ -223,3 +223,9 @@ def test_a_long_list_of_findings_is_cut_and_says_so():
     findings = [finding("ci", f"{number}.yml") for number in range(decision.SHOWN + 3)]
     lines = decision.decide(facts(*findings, *findings), NEW)[0].text.splitlines()
     assert lines == [*(each.text for each in findings[: decision.SHOWN]), "and 3 more"]
+
+
+def test_approving_one_file_does_not_spare_a_permitted_one_the_mutation_check():
+    waiting = facts(finding("permitted"), finding("ci", "ci.yml"))
+    decided, _ = decision.decide(waiting, approval_of(waiting))
+    assert decided.request.route.prove
