@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
+from agent_queue.core.errors import QueueError
 from agent_queue.core.text import one_line, printable
 from agent_queue.system import files
 
@@ -40,8 +41,9 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if self.path is None:
             return
-        # A full disk or a sandbox may refuse the line. That must not fail the work it describes.
-        with suppress(OSError):
+        # A full disk may refuse the line, and git may fail as the secrets are looked up. The line
+        # is then dropped, since it must not fail the work that it describes.
+        with suppress(OSError, QueueError):
             message = record.getMessage()
             if _may_hold_a_secret(record):
                 message = self._masked(message)
@@ -57,8 +59,8 @@ class _Handler(logging.Handler):
         from agent_queue.system import secrets
 
         if time.monotonic() > self.secrets_expire_at:
-            self.secrets_expire_at = time.monotonic() + _SECRETS_SECONDS
             self.secrets = self.known_secrets()
+            self.secrets_expire_at = time.monotonic() + _SECRETS_SECONDS
         return secrets.masked(message, self.secrets)
 
 
