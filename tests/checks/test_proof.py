@@ -75,14 +75,14 @@ def test_a_change_that_disarms_the_guess_is_at_fault(tmp_path):
     repo = project(tmp_path, "sh app.sh")
     repo.branch("disarm", {"scripts/test": "#!/bin/sh\n"}).merge(code=8)
     reply = repo.merge("approve", "disarm", code=6)
-    assert "source spoiled" in reply["tail"] and "target_red" not in reply.json
+    assert "source mutated" in reply["tail"] and "target_red" not in reply.json
 
 
 def test_the_users_own_check_is_only_warned_of(tmp_path):
     repo = project(tmp_path, "true")
     repo.plan(boxes(1))
     report = repo.run("touch a", "--check", "scripts/test").json
-    assert len(report["landed"]) == 1 and "source spoiled" in report["notes"][0]
+    assert len(report["landed"]) == 1 and "source mutated" in report["notes"][0]
 
 
 NONE_OR_SOME = "sh app.sh && python3 -m unittest discover -s . 2>&1 | cat"

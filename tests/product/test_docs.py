@@ -9,7 +9,7 @@ from agent_queue.cli import programs
 from agent_queue.system.settings import Settings
 
 REFERENCE = (ROOT / "docs/reference.md").read_text()
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(text, language):
@@ -67,7 +67,7 @@ def test_what_a_page_points_to_exists(page):
     ):
         assert (ROOT / "agent_queue" / module).exists()
     for test in re.findall(r"`(test_\w+)`", text):
-        assert any(f"def {test}(" in path.read_text() for path in ROOT.glob("tests/*/test_*.py"))
+        assert any(f"def {test}(" in path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
 
 
 def test_the_readmes_commands(tmp_path):
