@@ -1,4 +1,7 @@
-"""Our own syntax within a box: `Title -- description #tag !high (id: x) (after: y) (files: a, b) (role: r) [1]`."""
+"""Reads our own syntax within a box.
+
+It looks like `Title -- description #tag !high (id: x) (after: y) (files: a, b) (role: r) [1]`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +22,8 @@ _TOKEN = re.compile(
       \s*: (?P<value> (?:[^()]|\([^()]*\))*+ ) \)
     | (?<!\S) \#(?P<tag> (?![\d.]+(?![\w-])) \w[^\s\#,.;:!?()\[\]*"']* ) (?![^\s,.;:!?)])
     | (?<!\S) !(?P<priority> high|normal|low|10|[1-9] ) (?!\S)
-    | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ ) (?= $ | \#\w | !\w | \((?:id|after|files|role|review|may-change): )
+    | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ )
+      (?= $ | \#\w | !\w | \((?:id|after|files|role|review|may-change): )
     | (?<=\s) (?P<dash> --|— ) (?=\s)
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -31,60 +35,81 @@ CHECKPOINT = re.compile(
 
 @lru_cache(maxsize=1)
 def _prose(headings: tuple[Heading, ...]) -> str:
+    """Return the text that these sections have outside their boxes."""
     return "\n".join(line for heading in headings for line in heading.prose)
 
 
 def state_of(box: Box) -> str:
+    """Return the state that the box's mark gives. A mark that we do not know holds it."""
     return {"": "open", "x": "done", "X": "done"}.get(box.mark, "held")
 
 
 def item_from(box: Box, text: str | None = None) -> Item:
-    """The box as a task. A dialect that has signs of its own passes the text that is left without them."""
+    """Return the box as a task.
+
+    A dialect that has signs of its own passes the text that is left without them.
+    """
     item = Item(line=box.line, end=box.end, title="", state="open", boxes={box.line: ""})
-    if state_of(box) == "done":
-        item.state = "done"
-    elif state_of(box) == "held":
-        item.state, item.held_because = (
-            "held",
-            f"its mark is [{box.mark}], which tools read differently",
-        )
-    elif box.text.startswith("~~"):
-        item.state, item.held_because = "held", "it is struck out"
-    if box.starred:
-        item.make_optional()
+    _set_state(item, box)
     item.prose = _prose(box.headings)
     item.headers = tuple(heading.text for heading in box.headings)
-    tags = [tag for header in item.headers if (tag := header_tag(header))]
-    text = box.text if text is None else text
-    parts, position = [""], 0
-    for token in _TOKEN.finditer(text):
-        parts[-1] += text[position : token.start()]
-        position = token.end()
-        if token["literal"] or token["escaped"]:
-            parts[-1] += token["literal"] or token["escaped"]
-        elif token["dash"]:
-            if len(parts) == 1:
-                parts.append("")
-            else:
-                parts[-1] += token["dash"]
-        elif token["tag"]:
-            tags.append(as_tag(token["tag"]))
-        else:
-            _annotate(item, token)
-    parts[-1] += text[position:]
-    title, *summary = (" ".join(part.split()) for part in parts)
+    tags = list(filter(None, map(header_tag, item.headers)))
+
+    if text is None:
+        text = box.text
+    title, *summary = _take_annotations(item, text, tags)
     item.title = title or " ".join(box.text.split())
     item.description = "\n".join([*summary, dedent("\n".join(box.body))]).strip()
+
     for token in _wrapped_tokens(box):
-        tags += [as_tag(token["tag"])] if token["tag"] else []
+        if token["tag"]:
+            tags.append(as_tag(token["tag"]))
         _annotate(item, token)
     item.tags = unique(tags)
     item.is_checkpoint = bool(CHECKPOINT.match(item.title))
     return item
 
 
+def _set_state(item: Item, box: Box) -> None:
+    """Make the item done, held or optional, as its box says."""
+    if state_of(box) == "done":
+        item.state = "done"
+    elif state_of(box) == "held":
+        item.state = "held"
+        item.held_because = f"its mark is [{box.mark}], which tools read differently"
+    elif box.text.startswith("~~"):
+        item.state = "held"
+        item.held_because = "it is struck out"
+    if box.starred:
+        item.make_optional()
+
+
+def _take_annotations(item: Item, text: str, tags: list[str]) -> list[str]:
+    """Move the text's annotations to the item, and its tags to `tags`.
+
+    Return what is left: the title, and then the summary if a dash sets one off.
+    """
+    parts = [""]
+    position = 0
+    for token in _TOKEN.finditer(text):
+        parts[-1] += text[position : token.start()]
+        position = token.end()
+        if token["literal"] or token["escaped"]:
+            parts[-1] += token["literal"] or token["escaped"]
+        elif token["dash"] and len(parts) == 1:
+            parts.append("")
+        elif token["dash"]:
+            parts[-1] += token["dash"]
+        elif token["tag"]:
+            tags.append(as_tag(token["tag"]))
+        else:
+            _annotate(item, token)
+    parts[-1] += text[position:]
+    return [" ".join(part.split()) for part in parts]
+
+
 def take_marks(item: Item, box: Box) -> None:
-    """Give a task the `may-change` and `review` marks of a box in its checklist, which is no task of its own."""
+    """Give a task the `may-change` and `review` marks of a box in its checklist."""
     if not any("(" in line for line in (box.text, *box.body[: box.wrapped])):
         return
     step = item_from(box)
@@ -94,14 +119,15 @@ def take_marks(item: Item, box: Box) -> None:
 
 
 def _wrapped_tokens(box: Box) -> Iterator[re.Match[str]]:
-    """The annotations that end the lines which run on from the box's own, as when an editor wraps it."""
+    """Yield the annotations at the ends of a box's further lines, as when an editor wraps it."""
     for line in box.body[: box.wrapped]:
-        end, trailing = len(line), []
+        end = len(line)
+        trailing = []
         for token in reversed(list(_TOKEN.finditer(line))):
-            stands_alone = (
-                not line[token.end() : end].strip() and not line[: token.start()][-1:].strip()
-            )
-            if not stands_alone or not (token["field"] or token["tag"] or token["priority"]):
+            touches_a_word = line[: token.start()][-1:].strip()
+            text_after = line[token.end() : end].strip()
+            is_annotation = token["field"] or token["tag"] or token["priority"]
+            if touches_a_word or text_after or not is_annotation:
                 break
             end = token.start()
             trailing.append(token)
@@ -109,10 +135,9 @@ def _wrapped_tokens(box: Box) -> Iterator[re.Match[str]]:
 
 
 def _annotate(item: Item, token: re.Match[str]) -> None:
-    field, values = (
-        (token["field"] or "").lower(),
-        split_list((token["value"] or "").replace("`", "")),
-    )
+    """Set the item's field that one annotation, such as `!high` or `(after: x)`, names."""
+    field = (token["field"] or "").lower()
+    values = split_list((token["value"] or "").replace("`", ""))
     if token["priority"]:
         item.priority = PRIORITIES.get(token["priority"].lower()) or int(token["priority"])
     elif token["numbers"]:
@@ -132,4 +157,5 @@ def _annotate(item: Item, token: re.Match[str]) -> None:
 
 
 def header_tag(header: str) -> str:
+    """Return the tag that a header gives its tasks, without its links and markup."""
     return as_tag(re.sub(r"\]\([^)]*\)|[\[\]*`,]", "", header))

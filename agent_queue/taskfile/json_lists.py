@@ -1,4 +1,4 @@
-"""Task Master's `tasks.json` and Ralph's `prd.json`."""
+"""Reads Task Master's `tasks.json` and Ralph's `prd.json`."""
 
 import json
 import math
@@ -33,6 +33,8 @@ _NOT_TEXT = {
 
 
 class Entry(Struct, rename="camel"):
+    """These are the fields of a task or a story that we read as more than text."""
+
     title: Annotated[str, Meta(pattern=r"\S")]
     id: str | int | float | None = None
     status: str | None = None
@@ -48,8 +50,10 @@ class Entry(Struct, rename="camel"):
 
 
 def _whole(name: str | float) -> str | float:
-    """To JSON, 2.0 is 2."""
-    return int(name) if isinstance(name, float) and name.is_integer() else name
+    """Return an id such as 2.0 as 2, since they are the same to JSON."""
+    if isinstance(name, float) and name.is_integer():
+        return int(name)
+    return name
 
 
 def is_json(text: str, name: str) -> bool:
@@ -57,6 +61,7 @@ def is_json(text: str, name: str) -> bool:
 
 
 def read(text: str, name: str) -> Document:
+    """Return the tasks of a JSON file, or raise an error that says what is wrong with it."""
     if json_spans.depth(text) > MAX_DEPTH:
         raise QueueError("too_deep", f"{name} nests over {MAX_DEPTH} deep.", "flatten it")
     try:
@@ -76,132 +81,159 @@ def _has_list(value: Any, key: str) -> bool:
 
 
 def _unread(root: Any) -> str | None:
-    groups = root.items() if isinstance(root, dict) else ()
-    for key, group in groups:
-        for name, inner in group.items() if isinstance(group, dict) else ():
+    """Return a doubt if the file has tasks one level deeper than we read."""
+    if not isinstance(root, dict):
+        return None
+    for key, group in root.items():
+        if not isinstance(group, dict):
+            continue
+        for name, inner in group.items():
             if _has_list(inner, "tasks") and inner["tasks"]:
                 return f"it has more tasks under {key}.{name}"
     return None
 
 
 def _rank(priority: str | float | None) -> float:
-    """Ralph takes the lowest number first. A story without one comes last."""
+    """Return a story's place in Ralph's order: the lowest number first, and none last."""
     if number := re.fullmatch(r"(?i)\s*P?(-?\d{1,9}(\.\d+)?)\s*", str(priority)):
         return float(number[1])
     return {"critical": 0, "high": 1, "medium": 2, "low": 3}.get(str(priority).lower(), math.inf)
 
 
 def _description(fields: dict[str, Any]) -> str:
+    """Return the fields that are only text as one description, each under its name."""
     parts = []
     for key, value in fields.items():
-        if value and key not in _NOT_TEXT:
-            heading = (
-                ""
-                if key == "description"
-                else re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).capitalize() + ":\n"
-            )
-            lines = (
-                [f"- {_words(each)}" for each in value]
-                if isinstance(value, list)
-                else [_words(value)]
-            )
-            parts.append(heading + "\n".join(lines))
+        if not value or key in _NOT_TEXT:
+            continue
+        lines = []
+        if key != "description":
+            heading = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).capitalize()
+            lines.append(f"{heading}:")
+        if isinstance(value, list):
+            lines += [f"- {_as_text(each)}" for each in value]
+        else:
+            lines.append(_as_text(value))
+        parts.append("\n".join(lines))
     return "\n\n".join(parts)
 
 
-def _words(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 class _Reader:
+    """Collects the items of one JSON text, each with the place of its status in that text."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.line_ends = [found.end() for found in re.finditer(r"\r\n?|\n", text)]
         self.items: list[Item] = []
 
     def document(self, root: Any) -> Document:
-        top = json_spans.members(self.text, self.text.index("{")) if isinstance(root, dict) else {}
-        kind, unit, order = "Task Master", "leaf", "by its dependencies"
+        """Return the tasks, whether `root` holds stories, tasks, or tasks under tags."""
+        top: dict[str, Span] = {}
+        if isinstance(root, dict):
+            top = json_spans.members(self.text, self.text.index("{"))
+
+        kind = "Task Master"
+        unit = "leaf"
+        order = "by its dependencies"
         if _has_list(root, "userStories"):
-            kind, unit, order = "Ralph", "story", self._stories(root, top["userStories"])
+            kind = "Ralph"
+            unit = "story"
+            order = self._stories(root, top["userStories"])
         elif _has_list(root, "tasks"):
             self._tasks(root["tasks"], top["tasks"], "")
             if not any("dependencies" in task for task in root["tasks"]):  # some other tool's file
                 order = ordering.sequential(self.items)
         else:
-            self._tagged(
-                {tag: root[tag]["tasks"] for tag in top if _has_list(root[tag], "tasks")}, top
-            )
+            tags = {tag: root[tag]["tasks"] for tag in top if _has_list(root[tag], "tasks")}
+            self._tagged(tags, top)
         return Document(
             kind=kind, unit=unit, order=order, items=self.items, skipped=[], doubt=_unread(root)
         )
 
     def _tagged(self, tags: dict[str, list[Any]], top: dict[str, Span]) -> None:
-        """Tags are separate lines of work, and often copies of each other, so only one runs."""
+        """Add the tasks of each tag, and hold all but those of the main one.
+
+        Tags are separate lines of work, and often copies of each other, so only one runs.
+        """
         used = [tag for tag in tags if tags[tag]]
         for tag in used:
-            main, first = "master" if "master" in used else used[0], len(self.items)
-            self._tasks(
-                tags[tag],
-                json_spans.members(self.text, top[tag].start)["tasks"],
-                f"{tag}/" * (tag != main),
-            )
+            main = "master" if "master" in used else used[0]
+            prefix = "" if tag == main else f"{tag}/"
+            first = len(self.items)
+            span = json_spans.members(self.text, top[tag].start)["tasks"]
+            self._tasks(tags[tag], span, prefix)
+
             for item in self.items[first:]:
                 item.headers = (tag,)
-                item.tags = (as_tag(tag),) if tag != "master" else ()
+                if tag != "master":
+                    item.tags = (as_tag(tag),)
                 if tag != main and item.state != "done":
-                    item.state, item.held_because = (
-                        "held",
-                        f"its tag is {tag}, and only {main} runs",
-                    )
+                    item.state = "held"
+                    item.held_because = f"its tag is {tag}, and only {main} runs"
 
     def _tasks(self, tasks: list[Any], span: Span, prefix: str) -> None:
+        """Add Task Master's tasks and their subtasks, with `prefix` before each label."""
         for entry, fields, place in self._entries(tasks, span):
-            index, task = len(self.items), self._add(entry, fields, place, f"{prefix}{entry.id}")
+            task = self._add(entry, fields, place, f"{prefix}{entry.id}")
             task.after = tuple(f"{prefix}{other}" for other in entry.dependencies or ())
-            if not entry.subtasks:
-                continue
-            siblings = {str(subtask.id) for subtask in entry.subtasks}
-            is_under_way = entry.status == "in-progress"
-            inner = json_spans.members(self.text, place.start)["subtasks"]
-            for subtask, subfields, subplace in self._entries(fields["subtasks"], inner):
-                own = str(subtask.id).removeprefix(f"{entry.id}.")
-                child = self._add(subtask, subfields, subplace, f"{task.label}.{own}")
-                child.parent, child.prose = (
-                    index,
-                    f"It is part of: {task.title}\n{task.description}",
-                )
-                child.priority = child.priority or task.priority
-                child.after = tuple(
-                    f"{task.label}.{other.removeprefix(f'{entry.id}.')}"
-                    if other in siblings
-                    else prefix + other
-                    for other in map(str, subtask.dependencies or ())
-                )
-                child.after = tuple(
-                    other for other in child.after if other not in (task.label, child.label)
-                )
-                if task.state == "done":
-                    child.state = "done"
-                elif is_under_way and child.state == "open":  # Task Master offers these first
-                    task.state, task.held_because = "open", None
+            if entry.subtasks:
+                inner = json_spans.members(self.text, place.start)["subtasks"]
+                self._subtasks(entry, fields["subtasks"], inner, prefix)
+
+    def _subtasks(self, entry: Entry, subtasks: list[Any], span: Span, prefix: str) -> None:
+        """Add the subtasks of `entry`, which is the task that was added last."""
+        index = len(self.items) - 1
+        task = self.items[index]
+        siblings = {str(subtask.id) for subtask in entry.subtasks or ()}
+
+        def label_of(subtask_id: str) -> str:
+            number = subtask_id.removeprefix(f"{entry.id}.")
+            return f"{task.label}.{number}"
+
+        for subtask, fields, place in self._entries(subtasks, span):
+            child = self._add(subtask, fields, place, label_of(str(subtask.id)))
+            child.parent = index
+            child.prose = f"It is part of: {task.title}\n{task.description}"
+            child.priority = child.priority or task.priority
+
+            after = []
+            for other in map(str, subtask.dependencies or ()):
+                label = label_of(other) if other in siblings else prefix + other
+                if label not in (task.label, child.label):
+                    after.append(label)
+            child.after = tuple(after)
+
+            if task.state == "done":
+                child.state = "done"
+            elif entry.status == "in-progress" and child.state == "open":
+                # Task Master offers these first.
+                task.state = "open"
+                task.held_because = None
 
     def _stories(self, root: dict[str, Any], span: Span) -> str:
+        """Add Ralph's stories in order of priority, and return the name of their order."""
         entries = self._entries(root["userStories"], span)
         entries.sort(key=lambda each: _rank(each[0].priority))
         context = _description(
             {key: value for key, value in root.items() if key not in ("userStories", "branchName")}
         )
+
         stated = set()
         for index, (entry, fields, place) in enumerate(entries):
             item = self._add(entry, fields, place, None if entry.id is None else str(entry.id))
-            item.title, item.prose = (
-                f"{item.label}: {item.title}" if item.label else item.title,
-                context,
-            )
-            if (
-                after := entry.dependencies if entry.depends_on is None else entry.depends_on
-            ) is not None:
+            if item.label:
+                item.title = f"{item.label}: {item.title}"
+            item.prose = context
+            after = entry.depends_on
+            if after is None:
+                after = entry.dependencies
+            if after is not None:
                 item.after = tuple(map(str, after))
                 stated.add(index)
         ordering.sequential(self.items)
@@ -210,10 +242,12 @@ class _Reader:
         return "by its dependencies" if stated else "by priority"
 
     def _entries(self, values: list[Any], span: Span) -> list[tuple[Entry, dict[str, Any], Span]]:
+        """Return each element of an array as an entry, as raw fields and as a place in the text."""
         entries = msgspec.convert(values, list[Entry])
         return list(zip(entries, values, json_spans.elements(self.text, span.start), strict=True))
 
     def _add(self, entry: Entry, fields: dict[str, Any], span: Span, label: str | None) -> Item:
+        """Add and return the item of one entry, with the slot in which its status is written."""
         line = bisect_right(self.line_ends, span.start) + 1
         item = Item(
             line=line,
@@ -223,20 +257,18 @@ class _Reader:
             label=label,
             span=span,
         )
-        item.description, item.priority = (
-            _description(fields),
-            _LEVELS.get(str(entry.priority).lower()),
-        )
+        item.description = _description(fields)
+        item.priority = _LEVELS.get(str(entry.priority).lower())
+
         places = json_spans.members(self.text, span.start)
         if entry.passes is not None:
-            item.state, item.slot = (
-                "done" if entry.passes else "open",
-                Slot(*places["passes"], "true", "false"),
-            )
+            item.state = "done" if entry.passes else "open"
+            item.slot = Slot(*places["passes"], "true", "false")
         elif entry.status is not None:
             statuses.apply(item, entry.status)
             item.slot = Slot(*places["status"], '"done"', '"pending"')
         elif fields.keys() & {"done", "completed", "complete", "state"}:
-            item.state, item.held_because = "held", "it has neither `status` nor `passes`"
+            item.state = "held"
+            item.held_because = "it has neither `status` nor `passes`"
         self.items.append(item)
         return item

@@ -1,4 +1,4 @@
-"""Headers that say that what stands under them is no work for an agent now."""
+"""Recognises headers which say that what stands under them is no work for an agent now."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,67 +7,78 @@ from functools import lru_cache
 from agent_queue.core.tasklists.items import Item
 
 _THINGS = (
-    r"(?: (?:work|tasks?|items?|ideas?|features?|enhancements?|improvements?|plans?|considerations?|phases?|scope"
-    r"|extensions?|directions?|releases?|versions?|roadmap|backlog|goals?|proposals?|stories))*"
+    r"(?: (?:work|tasks?|items?|ideas?|features?|enhancements?|improvements?|plans?"
+    r"|considerations?|phases?|scope|extensions?|directions?|releases?|versions?|roadmap|backlog"
+    r"|goals?|proposals?|stories))*"
 )
 PUT_OFF = (
-    r"future|post (?:mvp|launch|v\d+)|later|someday|maybe|icebox|parking lot|parked|postponed|deferred|declined"
-    r"|rejected|dropped|abandoned|cancell?ed|won ?t ?(?:do|fix|have|implement)|not (?:now|planned|doing)"
-    r"|out of scope|not in scope|non goals?"
+    r"future|post (?:mvp|launch|v\d+)|later|someday|maybe|icebox|parking lot|parked|postponed"
+    r"|deferred|declined|rejected|dropped|abandoned|cancell?ed|won ?t ?(?:do|fix|have|implement)"
+    r"|not (?:now|planned|doing)|out of scope|not in scope|non goals?"
 )
 _NOT_NOW = re.compile(
-    rf"(?:(?:possible|potential|explicitly|for) )?(?:{PUT_OFF}|on hold){_THINGS}(?: (?:for|to|until) .*)?"
+    rf"(?:(?:possible|potential|explicitly|for) )?(?:{PUT_OFF}|on hold){_THINGS}"
+    r"(?: (?:for|to|until) .*)?"
 )
 _SIGN_OFF = re.compile(
     r"(?:(?:final|human|manual|owner|stakeholder|release) )?sign ?offs?(?: checklist| required)?"
     r"|(?:human|stakeholder|owner) (?:approvals?|review)|approvals? required"
 )
 _CRITERIA = re.compile(
-    r"(?i)\b(criteria|success metrics|definition of done|done when|open questions|(deliver\w+|review) checklist)\b"
+    r"(?i)\b(criteria|success metrics|definition of done|done when|open questions"
+    r"|(deliver\w+|review) checklist)\b"
 )
 
 
 @lru_cache(maxsize=256)
 def _parts(header: str) -> list[str]:
-    """A whole part must say it: "Deferred loading" is a feature."""
+    """Return the header's phrases, in lower case and without signs or leading numbers.
+
+    A pattern must match a whole phrase, since "Deferred loading" is a feature.
+    """
     parts = re.split(r"[:()\[\]/&,—–]| - | and ", header.lower())
     return [" ".join(re.findall(r"[^\W_]+", part)).lstrip("0123456789 ") for part in parts]
 
 
-def _put_off(header: str) -> bool:
+def _is_put_off(header: str) -> bool:
     return any(map(_NOT_NOW.fullmatch, _parts(header)))
 
 
 def _is_sign_off(header: str) -> bool:
-    return any(map(_SIGN_OFF.fullmatch, _parts(header))) or _parts(header) in (
-        ["approval"],
-        ["approvals"],
-    )
+    parts = _parts(header)
+    return any(map(_SIGN_OFF.fullmatch, parts)) or parts in (["approval"], ["approvals"])
 
 
 def is_said_by(headers: Iterable[str]) -> bool:
-    return any(_put_off(header) or _is_sign_off(header) for header in headers)
+    """Return whether any of the headers puts its work off, or leaves it to a person."""
+    return any(_is_put_off(header) or _is_sign_off(header) for header in headers)
 
 
 def are_criteria(headers: Iterable[str]) -> bool:
+    """Return whether any of the headers introduces criteria or questions, and not work."""
     return any(map(_CRITERIA.search, headers))
 
 
 def hold(item: Item, headers: Sequence[str]) -> None:
-    """What is put off blocks nothing. A sign-off is a gate for what follows it."""
+    """Hold the item if one of the headers says "not now".
+
+    What is put off blocks nothing. A sign-off is a gate for what follows it.
+    """
     for header in headers:
-        if _put_off(header):
-            item.optional, why = True, f'"{header}" says not now'
+        if _is_put_off(header):
+            item.optional = True
+            why = f'"{header}" says not now'
         elif _is_sign_off(header):
             why = f'"{header}" is for a person'
         else:
             continue
         if item.state != "done":
-            item.state, item.held_because = "held", why
+            item.state = "held"
+            item.held_because = why
 
 
 def keep_what_is_needed(items: Sequence[Item], exempt: Sequence[bool]) -> None:
-    """A task that names one that is put off must wait for it, unless that one is `exempt`."""
+    """Let a task wait for one that it names, even if that is put off, unless it is `exempt`."""
     named = {name.lower() for item in items if not item.optional for name in item.after}
     for item, is_exempt in zip(items, exempt, strict=True):
         if not is_exempt and named & {(item.label or "").lower(), (item.key or "").lower()}:

@@ -1,4 +1,7 @@
-"""The boxes and headers of a markdown file, with their lines. mistune decides what is code or a comment."""
+"""Finds the boxes and headers of a markdown file, with their lines.
+
+The mistune library decides what is code or a comment.
+"""
 
 import re
 from bisect import bisect_right
@@ -13,20 +16,25 @@ from agent_queue.core.errors import QueueError
 MAX_BYTES = 10_000_000
 MAX_LINE = 20_000
 MAX_DEPTH = 16
+_MAX_FRONT_MATTER_LINES = 1000
 
 _GAP = r"[ \t\u00a0\u202f\u3000]"
 _BULLET = r"(?:[-*+]|\d{1,9}[.)])"
 BOX = re.compile(
-    rf"(?P<lead>\ufeff?(?:{_GAP}|>)*+)(?P<bullets>(?:{_BULLET}{_GAP}++){{0,{MAX_DEPTH + 1}}}|{_BULLET})"
-    rf"\[(?P<mark>{_GAP}{{0,2}}[^\]\[\d\s]?{_GAP}{{0,2}})\](?![(\[])(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
+    rf"(?P<lead>\ufeff?(?:{_GAP}|>)*+)"
+    rf"(?P<bullets>(?:{_BULLET}{_GAP}++){{0,{MAX_DEPTH + 1}}}|{_BULLET})"
+    rf"\[(?P<mark>{_GAP}{{0,2}}[^\]\[\d\s]?{_GAP}{{0,2}})\](?![(\[])"
+    rf"(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
 )
 DELIMITER_ROW = re.compile(r"(?=.*\|)(?=.*-)(?!\s*- )[\s|:-]+")
 FIELD = re.compile(
-    r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?P<name>status|dependencies|depends on)[*_]{0,2}\s?:[*_]{0,2}\s*(?P<value>.*)"
+    r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?P<name>status|dependencies|depends on)[*_]{0,2}"
+    r"\s?:[*_]{0,2}\s*(?P<value>.*)"
 )
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
+_OTHER_BLOCK = re.compile(r"\s*(<|```|~~~|---|\*\*\*|___|>|\|)")
 # Line numbers travel through the parser between two private-use characters.
 _STAMP = re.compile("\ue000(\\d+)\ue001")
 
@@ -40,6 +48,8 @@ class Heading(Struct, eq=False):
 
 
 class Box(Struct, eq=False):
+    """This is a list item with a checkbox, from its own `line` to the `end` of its body."""
+
     line: int
     mark: str
     text: str
@@ -54,6 +64,8 @@ class Box(Struct, eq=False):
 
 
 class Outline(Struct):
+    """This is the structure of one markdown file. Its lines are counted from 1."""
+
     name: str
     lines: list[str]
     front_matter: dict[str, Any]
@@ -63,42 +75,45 @@ class Outline(Struct):
     hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
     title: str = ""
     starts: list[int] = []  # where each line begins in the text
-    in_paragraphs: set[int] = (
-        set()
-    )  # the lines of fields and table delimiters that are no code or comment
+    # the lines of fields and table delimiters that are no code or comment
+    in_paragraphs: set[int] = set()
 
     def enclosing(self, line: int) -> tuple[Heading, ...]:
+        """Return the headings that enclose the line, outermost first."""
         index = bisect_right(self.headings, line, key=lambda heading: heading.line)
         return self.headings[index - 1].path if index else ()
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends. `splitlines` would also break at characters that markdown does not."""
+    """Return the lines with their ends.
+
+    The `splitlines` method would also break at characters that markdown does not.
+    """
     return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
 
 
 def parse(text: str, name: str) -> Outline:
-    lines = [line.rstrip("\r\n") for line in split_lines(text.removeprefix("\ufeff"))]
+    """Return the outline of a markdown text. `name` is its file's."""
+    whole_lines = split_lines(text.removeprefix("\ufeff"))
+    lines = [line.rstrip("\r\n") for line in whole_lines]
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE and BOX.match(line):
-            raise QueueError(
-                "too_large", f"{name} line {number} is over {MAX_LINE:,} characters.", "shorten it"
-            )
+            message = f"{name} line {number} is over {MAX_LINE:,} characters."
+            raise QueueError("too_large", message, "shorten it")
+
     front_matter, body_start = _front_matter(lines, name)
-    outline = Outline(name, lines, front_matter, body_start, [], [], [])
-    lengths = map(len, split_lines(text.removeprefix("\ufeff")))
-    outline.starts = list(accumulate(lengths, initial=int(text.startswith("\ufeff"))))
+    outline = Outline(name, lines, front_matter, body_start, boxes=[], headings=[], hidden=[])
+    bom_length = int(text.startswith("\ufeff"))
+    outline.starts = list(accumulate(map(len, whole_lines), initial=bom_length))
+
     found = {number: match for number, line in enumerate(lines, 1) if (match := BOX.match(line))}
     stamped = [
         _stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)
     ]
-    import mistune  # Most landings read no task list, and are spared this import.
-
-    state = mistune.BlockState()
-    state.process("\n".join(stamped) + "\n")
-    mistune.BlockParser(max_nested_level=MAX_DEPTH + 2).parse(state)
-    outline.boxes = sorted(_walk(state.tokens, None, 0, outline, found), key=lambda box: box.line)
+    boxes = _walk(_block_tokens(stamped), None, 0, outline, found)
+    outline.boxes = sorted(boxes, key=lambda box: box.line)
     outline.headings.sort(key=lambda heading: heading.line)
+
     seen = {box.line for box in outline.boxes}
     for number, match in found.items():
         if number not in seen:
@@ -107,27 +122,35 @@ def parse(text: str, name: str) -> Outline:
     return outline
 
 
+def _block_tokens(lines: list[str]) -> list[dict[str, Any]]:
+    """Return mistune's tree of the blocks in these lines."""
+    import mistune  # Most landings read no task list, and are spared this import.
+
+    state = mistune.BlockState()
+    state.process("\n".join(lines) + "\n")
+    mistune.BlockParser(max_nested_level=MAX_DEPTH + 2).parse(state)
+    return state.tokens
+
+
 def _why_hidden(match: re.Match[str], in_front_matter: bool) -> str:
+    """Return why a line that looks like a box is none."""
     if in_front_matter:
         return "it is in the front matter"
     if not match["text"].strip():
         return "it has no text"
-    return (
-        "it is inside code, a comment or a paragraph"
-        if match["bullets"]
-        else "it has no bullet: write `- [ ]`"
-    )
+    if match["bullets"]:
+        return "it is inside code, a comment or a paragraph"
+    return "it has no bullet: write `- [ ]`"
 
 
 def _front_matter(lines: list[str], name: str) -> tuple[dict[str, Any], int]:
+    """Return the YAML between the file's opening `---` lines, and how many lines it takes."""
     start = next((index for index, line in enumerate(lines) if line.strip()), 0)
-    opening = [line.rstrip() for line in lines[start : start + 1000]]
+    opening = [line.rstrip() for line in lines[start : start + _MAX_FRONT_MATTER_LINES]]
+    if opening[:1] != ["---"] or "---" not in opening[1:]:
+        return {}, 0
     first_entry = next((line for line in opening[1:] if line and not line.startswith("#")), "")
-    if (
-        opening[:1] != ["---"]
-        or not re.match(r"[\w-]+\s*:(\s|$)", first_entry)
-        or "---" not in opening[1:]
-    ):
+    if not re.match(r"[\w-]+\s*:(\s|$)", first_entry):
         return {}, 0
     import yaml
 
@@ -135,34 +158,41 @@ def _front_matter(lines: list[str], name: str) -> tuple[dict[str, Any], int]:
     try:
         return yaml.load("\n".join(opening[1:end]), yaml.BaseLoader), start + end + 1
     except (yaml.YAMLError, RecursionError) as error:
-        line = start + 2 + getattr(getattr(error, "problem_mark", None), "line", 0)
+        mark = getattr(error, "problem_mark", None)
+        line = start + 2 + getattr(mark, "line", 0)
         raise QueueError(
             "bad_front_matter", f"{name} line {line} is not valid YAML.", f"edit {name}"
         ) from error
 
 
 def _plain_indent(text: str) -> str:
+    """Return the text with plain spaces for its tabs and its unusual spaces."""
     return re.sub(r"[\u00a0\u202f\u3000]", " ", text).expandtabs(4)
 
 
 def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
+    """Return a line for mistune, with its number stamped in if we need to find it again.
+
+    That is so of a box, a heading, a field and a table's delimiter. Mistune keeps no line numbers.
+    """
     stamp = f"\ue000{number}\ue001"
     if box and box["bullets"] and box["text"].strip():
         bullets = re.sub(rf"({_BULLET}){_GAP}*", r"\1 ", box["bullets"])
         return f"{_plain_indent(box['lead'])}{bullets}{stamp}{box['text']}"
+
     line = lines[number - 1].replace("\ue000", "")
     text = line.lstrip()
-    line = _plain_indent(line[: len(line) - len(text)]) + re.sub(r"^(#+)\u00a0", r"\1 ", text)
+    indent = line[: len(line) - len(text)]
+    line = _plain_indent(indent) + re.sub(r"^(#+)\u00a0", r"\1 ", text)
     if hashes := _HASHES.match(line):
         return hashes[0] + stamp + line[hashes.end() :]
     if FIELD.match(line) or DELIMITER_ROW.fullmatch(line):
         return line + stamp
+
     underlined = number < len(lines) and _UNDERLINE.fullmatch(lines[number])
-    return (
-        line + stamp
-        if underlined and re.search(r"\w", text) and not text.startswith(("```", "~~~"))
-        else line
-    )
+    if underlined and re.search(r"\w", text) and not text.startswith(("```", "~~~")):
+        return line + stamp
+    return line
 
 
 def _walk(
@@ -172,12 +202,17 @@ def _walk(
     outline: Outline,
     found: dict[int, re.Match[str]],
 ) -> Iterator[Box]:
+    """Yield the boxes among mistune's tokens, and add headings and fields to the outline.
+
+    `found` has the match of each line that looks like a box.
+    """
     if depth > MAX_DEPTH:
         raise QueueError(
             "too_deep", f"{outline.name} nests lists over {MAX_DEPTH} deep.", "flatten the list"
         )
     for token in tokens:
-        children, owner = token.get("children", []), parent
+        children = token.get("children", [])
+        owner = parent
         if token["type"] == "heading" and not depth:
             if stamp := _STAMP.search(token["text"]):
                 text = " ".join(_STAMP.sub("", token["text"]).split())
@@ -186,23 +221,29 @@ def _walk(
             outline.in_paragraphs.update(map(int, _STAMP.findall(token["text"])))
         elif token["type"] == "list_item" and children:
             stamp = _STAMP.match(children[0].get("text", ""))
-            if stamp and (match := found.get(line := int(stamp[1]))):
-                indent = len(_plain_indent(match["lead"]))
-                owner = Box(
-                    line,
-                    match["mark"].strip(),
-                    match["text"].strip(),
-                    bool(match["star"]),
-                    indent,
-                    line,
-                    parent,
-                )
-                if parent:
-                    parent.children.append(owner)
+            if stamp and int(stamp[1]) in found:
+                line = int(stamp[1])
+                owner = _new_box(line, found[line], parent)
                 yield owner
-        yield from _walk(
-            children, owner, depth + (token["type"] in ("list", "block_quote")), outline, found
-        )
+
+        is_nesting = token["type"] in ("list", "block_quote")
+        yield from _walk(children, owner, depth + is_nesting, outline, found)
+
+
+def _new_box(line: int, match: re.Match[str], parent: Box | None) -> Box:
+    """Return the box of a line that matched `BOX`, and add it to its parent's children."""
+    box = Box(
+        line=line,
+        mark=match["mark"].strip(),
+        text=match["text"].strip(),
+        starred=bool(match["star"]),
+        indent=len(_plain_indent(match["lead"])),
+        end=line,
+        parent=parent,
+    )
+    if parent:
+        parent.children.append(box)
+    return box
 
 
 def _attach_text(outline: Outline) -> None:
@@ -210,36 +251,50 @@ def _attach_text(outline: Outline) -> None:
     boxes = {box.line: box for box in outline.boxes}
     headings = {heading.line: heading for heading in outline.headings}
     tops = [heading for heading in outline.headings if heading.level == 1]
-    title = tops[0] if len(tops) == 1 and tops[0] is outline.headings[0] else None
-    outline.title = title.text if title else ""
+    title = None
+    if len(tops) == 1 and tops[0] is outline.headings[0]:
+        title = tops[0]
+        outline.title = title.text
+
     enclosing: tuple[Heading, ...] = ()
     section: Heading | None = None
     owner: Box | None = None
     for number, line in enumerate(outline.lines[outline.body_start :], outline.body_start + 1):
         if number in headings:
-            section, owner = headings[number], None
-            enclosing = (*(each for each in enclosing if each.level < section.level), section)
-            enclosing = section.path = () if section is title else enclosing
+            section = headings[number]
+            owner = None
+            if section is not title:
+                outer = [each for each in enclosing if each.level < section.level]
+                section.path = (*outer, section)
+            enclosing = section.path
         elif number in boxes:
             owner = boxes[number]
             owner.headings = enclosing
         elif line.strip():
-            indent = len(_plain_indent(line[: len(line) - len(line.lstrip(" \t>\u00a0"))]))
-            is_block = _LIST_ITEM.match(line) or re.match(
-                r"\s*(<|```|~~~|---|\*\*\*|___|>|\|)", line
-            )
-            runs_on = owner and owner.end == number - 1 and not is_block
-            while owner and indent <= owner.indent and not runs_on:
-                owner = owner.parent
-            if owner:
-                owner.wrapped += (
-                    not is_block
-                    and number == owner.line + owner.wrapped + 1
-                    and len(line) <= MAX_LINE
-                )
-                if owner.body and owner.end < number - 1:
-                    owner.body.append("")
-                owner.body.append(_plain_indent(line).rstrip())
-                owner.end = number
-            elif section and not _UNDERLINE.fullmatch(line):
+            owner = _add_to_body(owner, number, line)
+            if owner is None and section and not _UNDERLINE.fullmatch(line):
                 section.prose.append(line.rstrip())
+
+
+def _add_to_body(owner: Box | None, number: int, line: str) -> Box | None:
+    """Add a line to the box that it belongs to, and return that box, if there is one.
+
+    It is `owner` if the line runs on from it, or else the nearest of it and its ancestors that is
+    indented less than the line.
+    """
+    margin = line[: len(line) - len(line.lstrip(" \t>\u00a0"))]
+    indent = len(_plain_indent(margin))
+    is_block = _LIST_ITEM.match(line) or _OTHER_BLOCK.match(line)
+    runs_on = owner and owner.end == number - 1 and not is_block
+    while owner and indent <= owner.indent and not runs_on:
+        owner = owner.parent
+    if owner is None:
+        return None
+
+    if not is_block and number == owner.line + owner.wrapped + 1 and len(line) <= MAX_LINE:
+        owner.wrapped += 1
+    if owner.body and owner.end < number - 1:
+        owner.body.append("")
+    owner.body.append(_plain_indent(line).rstrip())
+    owner.end = number
+    return owner

@@ -1,4 +1,4 @@
-"""From a file's text to its items."""
+"""Turns a task file's text into its items."""
 
 from typing import Any
 
@@ -41,11 +41,11 @@ _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
 
 def read(text: str, name: str, options: TaskFile) -> Document:
-    document = (
-        _json(text, name, options)
-        if json_lists.is_json(text, name)
-        else _markdown(text, name, options)
-    )
+    """Return the tasks of a markdown or JSON list, each with an anchor to find it again."""
+    if json_lists.is_json(text, name):
+        document = _json(text, name, options)
+    else:
+        document = _markdown(text, name, options)
     set_anchors(document.items)
     return document
 
@@ -60,27 +60,32 @@ def _json(text: str, name: str, options: TaskFile) -> Document:
 
 
 def _markdown(text: str, name: str, options: TaskFile) -> Document:
+    """Read a markdown list in the first dialect that recognises it.
+
+    The options, or else the front matter, may override that dialect's unit and order.
+    """
     parsed = outline.parse(text, name)
     is_ours = parsed.front_matter.get("kind") == "agent-queue"
-    kinds = (Dialect,) if is_ours else DIALECTS
-    dialect = next(each for kind in kinds if (each := kind(parsed)).is_recognised())
+    dialect = Dialect(parsed) if is_ours else _dialect_of(parsed)
     unit = options.unit or _chosen(parsed, "unit", ("leaf", "top", "section"))
     order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
-    items = _overridden(dialect, unit) if unit and unit != dialect.unit else dialect.items()
-    if unit and not items:
-        items = _overridden(Dialect(parsed), unit)
+
+    items = _items(dialect, unit)
     if not is_ours:
         _hold_what_is_not_for_now(items)
     _pass_down_holds(items)
+
     skipped = parsed.hidden + _not_tasks(dialect, items)
-    doubt = None if unit or is_ours else dialect.doubt()
+    doubt = None
+    if not unit and not is_ours:
+        doubt = dialect.doubt()
     if not is_ours and type(dialect) in _BOXES_ALONE:
         passed_over = _passed_over(parsed)
         skipped += passed_over
-        open_sections = {item.headers for item in items if item.state != "done"}
-        sections = {item.headers for item in items} if open_sections else open_sections
-        if not unit and items and len(passed_over) > len(sections):
-            doubt = f"most of its work is in headings or tables that have no boxes (line {passed_over[0][0]})"
+        if not unit and items and len(passed_over) > _count_sections(items):
+            line, _ = passed_over[0]
+            doubt = f"most of its work is in headings or tables that have no boxes (line {line})"
+
     order = _ORDERS[order](items) if order else dialect.arrange(items)
     for item in items:
         item.list_title = parsed.title
@@ -95,23 +100,50 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     )
 
 
+def _dialect_of(parsed: Outline) -> Dialect:
+    """Return the first dialect that recognises the file. The last one recognises any."""
+    dialects = (kind(parsed) for kind in DIALECTS)
+    return next(dialect for dialect in dialects if dialect.is_recognised())
+
+
+def _items(dialect: Dialect, unit: str | None) -> list[Item]:
+    """Return the tasks in the chosen unit. If the dialect finds none, any box may be one."""
+    if not unit:
+        return dialect.items()
+    items = dialect.items() if unit == dialect.unit else _overridden(dialect, unit)
+    return items or _overridden(Dialect(dialect.outline), unit)
+
+
+def _count_sections(items: list[Item]) -> int:
+    """Return how many sections have tasks, or 0 if all the tasks are done."""
+    if all(item.state == "done" for item in items):
+        return 0
+    return len({item.headers for item in items})
+
+
 def _chosen(parsed: Outline, key: str, choices: tuple[str, ...]) -> Any:
+    """Return the front matter's choice for this key, or None if it makes none."""
     value = str(parsed.front_matter.get(key, "")).lower()
-    if (
-        value and value not in choices and not value.isdigit()
-    ):  # site generators number their pages with `order`
-        message = f"{parsed.name}: `{key}` must be {' or '.join(choices)}."
-        raise QueueError("bad_front_matter", message, f"edit {parsed.name}")
-    return value if value in choices else None
+    if value in choices:
+        return value
+    if not value or value.isdigit():  # Site generators number their pages with `order`.
+        return None
+    message = f"{parsed.name}: `{key}` must be {' or '.join(choices)}."
+    raise QueueError("bad_front_matter", message, f"edit {parsed.name}")
 
 
 def _overridden(dialect: Dialect, unit: str) -> list[Item]:
+    """Return the tasks in a unit that the user chose in place of the dialect's own."""
     if unit == "section":
         return units.by_section(dialect.outline, dialect.read)
     return units.by_box(dialect.outline, dialect.read, dialect.is_task, nested=unit == "leaf")
 
 
 def _hold_what_is_not_for_now(items: list[Item]) -> None:
+    """Hold the items under "not now" headers.
+
+    One whose own box makes it optional stays so, even if another task names it.
+    """
     by_its_box = [item.optional and item.boxes.get(item.line) == "" for item in items]
     for item in items:
         not_now.hold(item, item.headers)
@@ -119,22 +151,23 @@ def _hold_what_is_not_for_now(items: list[Item]) -> None:
 
 
 def _pass_down_holds(items: list[Item]) -> None:
+    """Hold the open children of each held item."""
     for item in items:
-        if item.parent is not None and (parent := items[item.parent]).state == "held":
-            item.optional |= parent.optional
-            if item.state == "open":
-                item.state, item.held_because = "held", "the box above it is held"
+        if item.parent is None or items[item.parent].state != "held":
+            continue
+        item.optional |= items[item.parent].optional
+        if item.state == "open":
+            item.state = "held"
+            item.held_because = "the box above it is held"
 
 
 def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
-    """What looks like work too, in a list whose tasks are its boxes."""
+    """Return the line of each heading or table that looks like work, in a list of boxes."""
     with_boxes = {heading for box in parsed.boxes for heading in box.headings}
-    bare = units.by_heading(
-        parsed, [each for each in headed.numbered_headings(parsed) if each not in with_boxes]
-    )
+    bare = [each for each in headed.numbered_headings(parsed) if each not in with_boxes]
     found = [
         (item.line, "a heading with no boxes, in a list of boxes")
-        for item in bare
+        for item in units.by_heading(parsed, bare)
         if item.state == "open"
     ]
     of_tasks = filter(task_table.is_of_tasks, tables.find(parsed))
@@ -142,12 +175,18 @@ def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
 
 
 def _not_tasks(dialect: Dialect, items: list[Item]) -> list[tuple[int, str]]:
+    """Return the line of each box that is no task, with the reason."""
     own = {item.line for item in items}
-    inside = {
-        line for item in items if item.end > item.line for line in range(item.line, item.end + 1)
-    }
-    return [
-        (box.line, "part of a task's checklist" if box.line in inside else dialect.why_no_task)
-        for box in dialect.outline.boxes
-        if box.line not in own
-    ]
+    inside: set[int] = set()
+    for item in items:
+        inside.update(range(item.line + 1, item.end + 1))
+
+    skipped = []
+    for box in dialect.outline.boxes:
+        if box.line in own:
+            continue
+        if box.line in inside:
+            skipped.append((box.line, "part of a task's checklist"))
+        else:
+            skipped.append((box.line, dialect.why_no_task))
+    return skipped

@@ -1,4 +1,4 @@
-"""Refusing a document that is no list that we can read for certain."""
+"""These errors refuse a document that we cannot read as a list for certain."""
 
 import shlex
 
@@ -11,6 +11,7 @@ def decompose_hint(path: str) -> str:
 
 
 def no_tasks(path: str, document: Document) -> QueueError:
+    """Return the error for a file without tasks, which explains the first line passed over."""
     why = "A task is a line such as `- [ ] Add a login page`."
     if document.skipped:
         line, reason = min(document.skipped)
@@ -21,5 +22,8 @@ def no_tasks(path: str, document: Document) -> QueueError:
 
 
 def unclear(path: str, doubt: str) -> QueueError:
-    message = f"It is unclear what the tasks of {path} are: {doubt}. Have it rewritten, or choose with --unit."
+    message = (
+        f"It is unclear what the tasks of {path} are: {doubt}. "
+        "Have it rewritten, or choose with --unit."
+    )
     return QueueError("unclear_list", message, decompose_hint(path))

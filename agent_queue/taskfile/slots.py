@@ -1,4 +1,4 @@
-"""Changing statuses that are words: a table's cell, a section's `Status:` line, a JSON value."""
+"""Changes statuses that are words: a table's cell, a section's `Status:` line, a JSON value."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,9 @@ from agent_queue.taskfile import reader
 
 
 def written(text: str, values: Iterable[tuple[Slot, str]]) -> str:
-    parts, position = [], 0
+    """Return the text with each value written into its slot."""
+    parts = []
+    position = 0
     for slot, value in sorted(dict(values).items()):
         parts += [text[position : slot.start], value]
         position = slot.end
@@ -22,6 +24,7 @@ def written(text: str, values: Iterable[tuple[Slot, str]]) -> str:
 
 @lru_cache(maxsize=4)
 def _items(text: str) -> tuple[list[Item], Finder]:
+    """Return the items that have a status, and a finder of them. An unreadable text has none."""
     items: list[Item] = []
     if re.search(r"(?i)status|state|done|passes", text):  # most lists need no second parse
         with suppress(QueueError, UnicodeError):
@@ -30,20 +33,29 @@ def _items(text: str) -> tuple[list[Item], Finder]:
 
 
 def split(old: str, new: str) -> tuple[str, list[tuple[Anchor, str]]]:
-    """The new text with the statuses of the old, and the new statuses that were taken out."""
-    before, reverted, changes = _items(old)[1], [], []
-    for item in _items(new)[0]:
-        if item.slot and (was := before.locate(item.anchor)) and was.slot:
-            old_value, new_value = (
-                old[was.slot.start : was.slot.end],
-                new[item.slot.start : item.slot.end],
-            )
-            if old_value != new_value:
-                reverted.append((item.slot, old_value))
-                changes.append((item.anchor, new_value))
+    """Return the new text with the statuses of the old, and the statuses that were taken out."""
+    _, old_finder = _items(old)
+    new_items, _ = _items(new)
+    reverted = []
+    changes = []
+    for item in new_items:
+        was = old_finder.locate(item.anchor)
+        if not (item.slot and was and was.slot):
+            continue
+        old_value = old[was.slot.start : was.slot.end]
+        new_value = new[item.slot.start : item.slot.end]
+        if old_value != new_value:
+            reverted.append((item.slot, old_value))
+            changes.append((item.anchor, new_value))
     return written(new, reverted), changes
 
 
 def applied(text: str, changes: list[tuple[Anchor, str]]) -> str:
-    found = ((_items(text)[1].locate(anchor), value) for anchor, value in changes)
-    return written(text, [(item.slot, value) for item, value in found if item and item.slot])
+    """Return the text with the statuses that `split` took out, where it still has their items."""
+    values = []
+    for anchor, value in changes:
+        _, finder = _items(text)
+        item = finder.locate(anchor)
+        if item and item.slot:
+            values.append((item.slot, value))
+    return written(text, values)

@@ -1,4 +1,4 @@
-"""A status that is written as a word or a sign, where a list has no box."""
+"""Reads and writes a status that is a word or a sign, where a list has no box."""
 
 import re
 import unicodedata
@@ -16,33 +16,44 @@ _OPEN_SIGNS = " \ufe0f⬜☐🔲◻□⚪[]-–—*_`"
 
 
 def _words(status: str) -> str:
+    """Return the status in lower case, without its signs and markup."""
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", status).lower()))
 
 
 def is_done(status: str) -> bool:
-    is_sign = status.strip(_OPEN_SIGNS).startswith(tuple(DONE_SIGNS)) and not re.search(
-        r"[^\W\d_]", status
-    )
-    return is_sign or bool(_DONE.match(_words(status)))
+    """Return whether the status is a tick with no letters, or begins with a word like "done"."""
+    has_tick = status.strip(_OPEN_SIGNS).startswith(tuple(DONE_SIGNS))
+    if has_tick and not re.search(r"[^\W\d_]", status):
+        return True
+    return bool(_DONE.match(_words(status)))
 
 
 def apply(item: Item, status: str) -> None:
-    """A status that we do not know is held, like a mark that we do not know."""
-    words, signs = _words(status), status.strip(_OPEN_SIGNS)
+    """Set the item's state from a status. One that we do not know holds it, as a mark would."""
+    words = _words(status)
+    is_blank = not status.strip(_OPEN_SIGNS)
     if is_done(status):
-        item.state, item.held_because = "done", None
-    elif item.state != "done" and signs and not _OPEN.fullmatch(words):
-        item.state, item.held_because = "held", f"its status is {status}"
+        item.state = "done"
+        item.held_because = None
+    elif item.state != "done" and not is_blank and not _OPEN.fullmatch(words):
+        item.state = "held"
+        item.held_because = f"its status is {status}"
         item.optional = bool(_DROPPED.match(words))
 
 
 def slot(start: int, status: str) -> Slot:
-    """The place of a status in markdown. What we write there follows its style."""
+    """Return the place of a status in markdown, with what to write there in the same style."""
     end = start + len(status)
     if re.fullmatch(r"\[.?\]", status):
         return Slot(start, end, "[x]", "[ ]")
     if status.strip("-–—") and not re.search(r"\w", status):
         return Slot(start, end, "✅", "⬜")
-    done, undone = ("yes", "no") if status.lower() in ("yes", "no") else ("done", "todo")
-    style = str.upper if status.isupper() else str.lower if status.islower() else str.capitalize
-    return Slot(start, end, style(done), style(undone))
+
+    done, undone = "done", "todo"
+    if status.lower() in ("yes", "no"):
+        done, undone = "yes", "no"
+    if status.isupper():
+        return Slot(start, end, done.upper(), undone.upper())
+    if status.islower():
+        return Slot(start, end, done, undone)
+    return Slot(start, end, done.capitalize(), undone.capitalize())

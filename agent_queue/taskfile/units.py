@@ -1,8 +1,8 @@
-"""What one task is: each box, each top box with its checklist, or each section."""
+"""Divides a file into tasks: each box, each top box with its checklist, or each section."""
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from textwrap import dedent
 
 from agent_queue.core.tasklists.items import Item
@@ -23,12 +23,17 @@ _DONE_HEADING = re.compile(
 def by_box(
     outline: Outline, read: ReadBox, is_task: Callable[[Box], bool], nested: bool
 ) -> list[Item]:
-    """With `nested`, a task under a task is its child. Any other box under a task is part of its checklist."""
+    """Return an item for each box that is a task.
+
+    With `nested`, a task under a task is its child. Any other box under a task is part of its
+    checklist.
+    """
     items: list[Item] = []
     owners: dict[Box | None, int | None] = {None: None}
     checklists: dict[int, list[Box]] = {}
     for box in outline.boxes:
-        owner = owners[box] = owners.get(box.parent)
+        owner = owners.get(box.parent)
+        owners[box] = owner
         if is_task(box) and (nested or owner is None):
             owners[box] = len(items)
             items.append(read(box))
@@ -41,90 +46,117 @@ def by_box(
 
 
 def by_section(outline: Outline, read: ReadBox) -> list[Item]:
-    """Each heading that has boxes of its own. A box that is under none is a task by itself."""
+    """Return an item for each heading that has boxes of its own, and each top box under none."""
     sections: dict[Heading | Box, list[Box]] = {}
     for box in outline.boxes:
-        sections.setdefault(
-            box.headings[-1] if box.headings else list(_ancestry(box))[-1], []
-        ).append(box)
-    return [
-        add_checklist(read(head), boxes[1:])
-        if isinstance(head, Box)
-        else _section(outline, head, lambda _: True)
-        for head, boxes in sections.items()
-    ]
+        head = box.headings[-1] if box.headings else _top_box(box)
+        sections.setdefault(head, []).append(box)
+
+    items = []
+    for head, boxes in sections.items():
+        if isinstance(head, Box):
+            items.append(add_checklist(read(head), boxes[1:]))
+        else:
+            items.append(_section(outline, head, lambda _: True))
+    return items
 
 
 def by_heading(
     outline: Outline, headings: Sequence[Heading], whole_title: bool = False
 ) -> list[Item]:
-    """Each of these headings with all that is under it, boxes or not."""
+    """Return an item for each of these headings, with all that is under it, boxes or not."""
     chosen = set(headings)
     items = [_section(outline, heading, chosen.__contains__, whole_title) for heading in headings]
     for item in items:
-        if field := field_of(outline, item, "status"):
-            line, value = field
-            status = re.split(r"\s[|·]\s", value)[0].strip(
-                "*_` "
-            )  # other fields may share its line
-            start = (
-                outline.starts[line - 1]
-                + len(outline.lines[line - 1].rstrip())
-                - len(value)
-                + value.index(status)
-            )
-            statuses.apply(item, status)
-            item.slot = statuses.slot(start, status)
-            summary = item.description.removesuffix(_text(outline, item))
-            item.description = (summary + _text(outline, item, without=line)).strip()
-        if (title := _DONE_HEADING.sub("", item.title).strip()) != item.title:
-            item.title, item.state = title, "done"
+        _take_status(outline, item)
+        title = _DONE_HEADING.sub("", item.title).strip()
+        if title != item.title:
+            item.title = title
+            item.state = "done"
         not_now.hold(item, [item.title])
     return items
 
 
+def _take_status(outline: Outline, item: Item) -> None:
+    """Set a section's state from its `Status:` line, and leave that out of its description."""
+    field = field_of(outline, item, "status")
+    if field is None:
+        return
+    line, value = field
+    # Other fields may share its line.
+    status = re.split(r"\s[|·]\s", value)[0].strip("*_` ")
+    line_end = outline.starts[line - 1] + len(outline.lines[line - 1].rstrip())
+    start = line_end - len(value) + value.index(status)
+    statuses.apply(item, status)
+    item.slot = statuses.slot(start, status)
+
+    summary = item.description.removesuffix(_text(outline, item))
+    item.description = (summary + _text(outline, item, without=line)).strip()
+
+
 def field_of(outline: Outline, item: Item, name: str) -> tuple[int, str] | None:
-    """The line and value of a field such as `**Status:** open`, above the section's first subheading."""
+    """Return the line and value of a section's field, such as `**Status:** open`.
+
+    It must stand above the first subheading, and its name must begin with `name`.
+    """
     for line in range(item.line + 1, item.end + 1):
-        found = (
-            FIELD.match(outline.lines[line - 1].rstrip()) if line in outline.in_paragraphs else None
-        )
-        if (
-            found
-            and found["name"].lower().startswith(name)
-            and outline.enclosing(line)[-1].line == item.line
-        ):
-            return (line, found["value"]) if found["value"] else None
+        if line not in outline.in_paragraphs:
+            continue
+        found = FIELD.match(outline.lines[line - 1].rstrip())
+        if not found or not found["name"].lower().startswith(name):
+            continue
+        if outline.enclosing(line)[-1].line != item.line:
+            continue
+        if not found["value"]:
+            return None
+        return line, found["value"]
     return None
 
 
 def _section(
     outline: Outline, head: Heading, ends_it: Callable[[Heading], bool], whole_title: bool = False
 ) -> Item:
-    first = bisect_right(outline.headings, head.line, key=lambda heading: heading.line)
-    later = (outline.headings[index] for index in range(first, len(outline.headings)))
-    stop = next(
-        (each.line for each in later if each.level <= head.level or ends_it(each)),
-        len(outline.lines) + 1,
+    """Return a heading as a task.
+
+    Its boxes are its checklist, unless a subheading puts them off.
+    """
+    stop = _line_after(outline, head, ends_it)
+    start = bisect_left(outline.boxes, head.line, key=lambda box: box.line)
+    end = bisect_left(outline.boxes, stop, key=lambda box: box.line)
+    boxes = []
+    for box in outline.boxes[start:end]:
+        subheadings = box.headings[len(head.path) :]
+        if not not_now.is_said_by(heading.text for heading in subheadings):
+            boxes.append(box)
+
+    title = head.text
+    if whole_title:  # In "Stage 1 — Storage" the dash does not end the title.
+        title = re.sub(r"(?<= )(—|--)(?= )", r"\\\1", title)
+    as_box = Box(
+        head.line, "", title, starred=False, indent=0, end=stop - 1, headings=head.path[:-1]
     )
-    start, end = (
-        bisect_left(outline.boxes, line, key=lambda box: box.line) for line in (head.line, stop)
-    )
-    boxes = [
-        box
-        for box in outline.boxes[start:end]
-        if not not_now.is_said_by(heading.text for heading in box.headings[len(head.path) :])
-    ]
-    # In "Stage 1 — Storage" the dash does not end the title.
-    title = re.sub(r"(?<= )(—|--)(?= )", r"\\\1", head.text) if whole_title else head.text
-    item = item_from(Box(head.line, "", title, False, 0, stop - 1, headings=head.path[:-1]))
+    item = item_from(as_box)
     item.boxes = {}
     item.description = f"{item.description}\n{_text(outline, item)}".strip()
-    return state_from_checklist(add_checklist(item, boxes, describe=False), boxes)
+    add_checklist(item, boxes, describe=False)
+    return state_from_checklist(item, boxes)
+
+
+def _line_after(outline: Outline, head: Heading, ends_it: Callable[[Heading], bool]) -> int:
+    """Return the first line past a section, which a subheading ends too if `ends_it` says so."""
+    first = bisect_right(outline.headings, head.line, key=lambda heading: heading.line)
+    for index in range(first, len(outline.headings)):
+        heading = outline.headings[index]
+        if heading.level <= head.level or ends_it(heading):
+            return heading.line
+    return len(outline.lines) + 1
 
 
 def _text(outline: Outline, item: Item, without: int = 0) -> str:
-    """A section as it is written, so that each step stays with its own text."""
+    """Return a section as it is written, so that each step stays with its own text.
+
+    The line numbered `without` is left out.
+    """
     lines = [
         outline.lines[line - 1].rstrip()
         for line in range(item.line + 1, item.end + 1)
@@ -133,36 +165,38 @@ def _text(outline: Outline, item: Item, without: int = 0) -> str:
     return re.sub(r"\A[=-]+\n|\n-{3,}\Z", "", "\n".join(lines).strip()).strip()
 
 
-def _ancestry(box: Box | None) -> Iterator[Box]:
-    while box:
-        yield box
+def _top_box(box: Box) -> Box:
+    while box.parent:
         box = box.parent
+    return box
 
 
 def add_checklist(item: Item, boxes: Sequence[Box], describe: bool = True) -> Item:
+    """Have these boxes ticked with the item, unless they are optional or held, and return it.
+
+    With `describe`, they are added to its description.
+    """
     lines = []
     for box in boxes:
-        lines += [
-            f"{' ' * box.indent}- [{box.mark or ' '}]{'*' * box.starred} {box.text}",
-            *box.body,
-        ]
+        star = "*" if box.starred else ""
+        lines.append(f"{' ' * box.indent}- [{box.mark or ' '}]{star} {box.text}")
+        lines += box.body
         item.end = max(item.end, box.end)
         take_marks(item, box)
         if not box.starred and state_of(box) != "held":
             item.boxes[box.line] = digest(box.text.split())
     if describe:
-        item.description = f"{item.description}\n{dedent(chr(10).join(lines))}".strip()
+        checklist = dedent("\n".join(lines))
+        item.description = f"{item.description}\n{checklist}".strip()
     return item
 
 
 def state_from_checklist(item: Item, boxes: Sequence[Box]) -> Item:
-    """For an item that has no box of its own."""
+    """Give an item that has no box of its own the state of its required boxes, and return it."""
     states = {state_of(box) for box in boxes if not box.starred}
     if states == {"done"}:
         item.state = "done"
     elif "held" in states:
-        item.state, item.held_because = (
-            "held",
-            "one of its boxes has a mark that tools read differently",
-        )
+        item.state = "held"
+        item.held_because = "one of its boxes has a mark that tools read differently"
     return item

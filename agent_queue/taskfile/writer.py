@@ -1,4 +1,4 @@
-"""Writing a plan in our own syntax. Whatever a planner wrote stays text."""
+"""Writes a plan in our own syntax. Whatever a planner wrote stays text."""
 
 import re
 from collections.abc import Sequence
@@ -7,39 +7,53 @@ from agent_queue.core.planner_reply import Step
 from agent_queue.core.text import one_line, printable, slug
 from agent_queue.taskfile.annotations import CHECKPOINT
 
+_LONGEST_HEADING = 2000
+_LONGEST_TITLE = 600
 _SIGN = re.compile(
-    r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`—~]|(?<!\S)(?:[#!]|-(?=-)|\[(?=\d))|\((?=[\w-]+\s*:)|<(?=!--)"
+    r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`—~]"
+    r"|(?<!\S)(?:[#!]|-(?=-)|\[(?=\d))|\((?=[\w-]+\s*:)|<(?=!--)"
 )
 
 
 def markdown(goal: str, phases: Sequence[Sequence[Step]], nested: bool) -> str:
-    steps = [step for phase in phases for step in phase]
-    names = [slug(str(step.id)) for step in steps]
-    if (
-        len(set(names)) < len(names)
-        or not all(names)
-        or any(name.startswith("phase-") for name in names)
-    ):
-        names = [f"t{number}" for number in range(1, len(steps) + 1)]
-    ids = {str(step.id): name for step, name in zip(steps, names, strict=True)}
+    """Return a plan as a task list. With `nested`, each phase is a box after the one before."""
+    ids = _ids([step for phase in phases for step in phase])
+    indent = "  " if nested else ""
     lines = ["---", "kind: agent-queue", "---", f"# {_heading(goal)}", ""]
     for number, phase in enumerate(phases, 1):
         if nested:
-            name = f": {phase[0].phase}" if isinstance(phase[0].phase, str) else ""
-            after = f" (after: phase-{number - 1})" if number > 1 else ""
-            lines.append(f"- [ ] {_title(f'Phase {number}{name}')} (id: phase-{number}){after}")
-        indent = "  " if nested else ""
-        lines += [indent + line if line else "" for step in phase for line in _box(step, ids)]
+            lines.append(_phase_box(number, phase[0]))
+        for step in phase:
+            lines += [indent + line if line else "" for line in _box(step, ids)]
     return "\n".join(lines) + "\n"
 
 
+def _ids(steps: Sequence[Step]) -> dict[str, str]:
+    """Return the id to write for each of the planner's. If any will not do, all are numbered."""
+    names = [slug(str(step.id)) for step in steps]
+    are_unique = len(set(names)) == len(names)
+    if not are_unique or any(not name or name.startswith("phase-") for name in names):
+        names = [f"t{number}" for number in range(1, len(steps) + 1)]
+    return {str(step.id): name for step, name in zip(steps, names, strict=True)}
+
+
+def _phase_box(number: int, first_step: Step) -> str:
+    title = f"Phase {number}"
+    if isinstance(first_step.phase, str):
+        title += f": {first_step.phase}"
+    line = f"- [ ] {_title(title)} (id: phase-{number})"
+    if number > 1:
+        line += f" (after: phase-{number - 1})"
+    return line
+
+
 def _box(step: Step, ids: dict[str, str]) -> list[str]:
+    """Return the lines of one step: its box with annotations, and then its description."""
     parts = [f"- [ ] {_title(step.title)}"]
-    parts += [
-        f"#{tag}"
-        for each in step.tags
-        if re.search(r"[^\d_-]", tag := "-".join(re.findall(r"\w+", each)))
-    ]
+    for each in step.tags:
+        tag = "-".join(re.findall(r"\w+", each))
+        if re.search(r"[^\d_-]", tag):  # A number is not read as a tag.
+            parts.append(f"#{tag}")
     fields = {
         "id": [ids[str(step.id)]],
         "after": [ids[str(other)] for other in step.after],
@@ -47,29 +61,35 @@ def _box(step: Step, ids: dict[str, str]) -> list[str]:
     }
     parts += [f"({name}: {', '.join(values)})" for name, values in fields.items() if values]
     body = [f"  {_body_line(line)}".rstrip() for line in printable(step.description).splitlines()]
-    return [
-        " ".join(parts),
-        *([""] if body else []),
-        *body,
-    ]  # a line that ran on could hold annotations
+    if not body:
+        return [" ".join(parts)]
+    return [" ".join(parts), "", *body]  # A line that ran on could hold annotations.
 
 
 def _heading(goal: str) -> str:
-    """With `--unit section` the heading is read as a task, so it must hold no mark either."""
-    return _SIGN.sub(_escaped, one_line(goal, 2000))
+    """Return the goal with our signs escaped, since `--unit section` reads it as a task."""
+    return _SIGN.sub(_escaped, one_line(goal, _LONGEST_HEADING))
 
 
 def _escaped(sign: re.Match[str]) -> str:
+    """Return a sign with a backslash before it, or a span of code as it is."""
     return sign["code"] or f"\\{sign[0]}"
 
 
 def _title(text: str) -> str:
-    title = one_line(text, 600)
-    title = f"Reach {title}" if CHECKPOINT.match(title) else title
+    """Return a title that is read back as plain text, and never as a checkpoint."""
+    title = one_line(text, _LONGEST_TITLE)
+    if CHECKPOINT.match(title):
+        title = f"Reach {title}"
     return _SIGN.sub(_escaped, title)
 
 
 def _body_line(line: str) -> str:
-    """A line that begins with a word, even as a bullet, can open no box, header, fence or comment."""
+    """Return a line of a description, escaped unless it begins with a word.
+
+    One that does, even as a bullet, can open no box, header, fence or comment.
+    """
     line = line.strip()
-    return line if not line or re.match(r"(?:[-*] |\d+\. )?`?[^\W\d_]", line) else f"\\{line}"
+    if not line or re.match(r"(?:[-*] |\d+\. )?`?[^\W\d_]", line):
+        return line
+    return f"\\{line}"

@@ -1,3 +1,5 @@
+"""Defines how a list of no particular tool is read, which each dialect builds on."""
+
 import re
 from collections.abc import Callable, Sequence
 
@@ -6,9 +8,15 @@ from agent_queue.taskfile import not_now, ordering, units
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.outline import Box, Outline
 
+_FEW_HEADINGS = 5  # A file with more may be a document, whose work is in its text.
+
+
+def _headers(box: Box) -> list[str]:
+    return [heading.text for heading in box.headings]
+
 
 class Dialect:
-    """A free-form list. The other dialects say how they differ from it."""
+    """Reads a free-form list. The other dialects say how they differ from it."""
 
     kind = "free-form"
     unit = "leaf"
@@ -35,37 +43,37 @@ class Dialect:
         return ordering.parallel(items)
 
     def doubt(self) -> str | None:
-        """Why the author may have meant something else."""
-        outline = self.outline
-        criteria = [
-            box for box in outline.boxes if not_now.are_criteria(each.text for each in box.headings)
-        ]
-        if criteria and len(outline.headings) > 5 and self.unit == "leaf" and not self.work_boxes():
+        """Return why the author may have meant other tasks than those that we found."""
+        if self.unit != "leaf" or len(self.outline.headings) <= _FEW_HEADINGS:
+            return None
+        has_criteria = any(not_now.are_criteria(_headers(box)) for box in self.outline.boxes)
+        if has_criteria and not self.work_boxes():
             return "its only boxes are criteria, and its work is in its text"
         return None
 
     def work_boxes(self) -> list[Box]:
-        """Those whose headers call them neither criteria nor something for later."""
-        headers = ((box, [heading.text for heading in box.headings]) for box in self.outline.boxes)
-        return [
-            box
-            for box, texts in headers
-            if not not_now.is_said_by(texts) and not not_now.are_criteria(texts)
-        ]
+        """Return the boxes whose headers call them neither criteria nor something for later."""
+        boxes = []
+        for box in self.outline.boxes:
+            headers = _headers(box)
+            if not not_now.is_said_by(headers) and not not_now.are_criteria(headers):
+                boxes.append(box)
+        return boxes
 
     def held_boxes(self, sections: Sequence[Item] = ()) -> list[Item]:
-        """For a list whose tasks are not boxes: those under a "not now" header, outside these sections."""
+        """Return the boxes under a "not now" header that are outside these sections.
+
+        It serves a list whose tasks are not boxes.
+        """
         inside = {line for item in sections for line in range(item.line, item.end + 1)}
 
         def is_held(box: Box) -> bool:
-            return box.line not in inside and not_now.is_said_by(
-                heading.text for heading in box.headings
-            )
+            return box.line not in inside and not_now.is_said_by(_headers(box))
 
         return units.by_box(self.outline, self.read, is_held, nested=False)
 
     def states_its_order(self) -> bool:
-        """In our own syntax, which no guess may overrule."""
+        """Return whether a box has our own `id` or `after`, which no guess may overrule."""
         return any(re.search(r"\((id|after):", box.text) for box in self.outline.boxes)
 
     def has_heading(self, pattern: str) -> bool:
@@ -74,5 +82,6 @@ class Dialect:
         )
 
     def mostly(self, test: Callable[[Box], object]) -> bool:
+        """Return whether more than half of the top boxes pass the test."""
         tops = [box for box in self.outline.boxes if box.parent is None]
         return sum(bool(test(box)) for box in tops) * 2 > len(tops)

@@ -1,4 +1,4 @@
-"""Stories or milestones as numbered headings. Their boxes or bullets are their criteria."""
+"""Reads stories or milestones as numbered headings. Their boxes or bullets are criteria."""
 
 import re
 from functools import cached_property
@@ -18,18 +18,20 @@ _CRITERIA_LABEL = re.compile(
 
 
 def _word(found: re.Match[str]) -> str:
+    """Return what a numbered heading calls its section, such as "story" for `US-3`."""
     word = (found["prefix"] or found["word"]).lower()
     return _PREFIXES.get(word, word)
 
 
 def numbered_headings(outline: Outline) -> dict[Heading, re.Match[str]]:
-    """Those of the one kind that is likeliest to be the unit of work."""
+    """Return the numbered headings of the finest kind, which is likeliest the unit of work."""
     found = _all_numbered(outline)
     word = min(map(_word, found.values()), key=_FINEST_FIRST.index, default=None)
     return {heading: match for heading, match in found.items() if _word(match) == word}
 
 
 def _all_numbered(outline: Outline) -> dict[Heading, re.Match[str]]:
+    """Return each heading that is numbered, apart from the file's title, with its match."""
     headings = outline.headings[1:] if outline.title else outline.headings
     return {heading: found for heading in headings if (found := _NUMBERED.match(heading.text))}
 
@@ -48,6 +50,7 @@ class Headed(Dialect):
         return _word(next(iter(self._sections.values())))
 
     def is_recognised(self) -> bool:
+        """Return whether the numbered sections are the tasks, rather than the boxes in them."""
         if not self._sections or self.states_its_order():
             return False
         boxes = self.work_boxes()
@@ -59,62 +62,74 @@ class Headed(Dialect):
         return self._kind_of_section == "task" or all(map(self._is_criterion, inside))
 
     def _is_criterion(self, box: Box) -> bool:
-        """Under a phase, or a subheading of a milestone, boxes are most often the work itself."""
+        """Return whether the box is right under a milestone, or under a label for criteria.
+
+        Under a phase, or a subheading of a milestone, boxes are most often the work itself.
+        """
         found = self._sections.get(box.headings[-1])
-        return bool(found and (found["word"] or "").lower() == "milestone") or self._is_labelled(
-            box.line
-        )
+        if found and (found["word"] or "").lower() == "milestone":
+            return True
+        return self._is_labelled(box.line)
 
     def _is_labelled(self, line: int) -> bool:
-        above = (self.outline.lines[index] for index in range(line - 2, -1, -1))
-        label = next(
-            (text for text in above if text.strip() and not re.match(r"\s|[-*+] \[", text)), ""
-        )
-        return bool(_CRITERIA_LABEL.fullmatch(label))
+        """Return whether the list with this line follows a label like "Acceptance criteria"."""
+        for number in range(line - 1, 0, -1):
+            text = self.outline.lines[number - 1]
+            if text.strip() and not re.match(r"\s|[-*+] \[", text):
+                return bool(_CRITERIA_LABEL.fullmatch(text))
+        return False
 
     def doubt(self) -> str | None:
-        outline, sections = self.outline, self._sections.keys()
-        if loose := [
-            box for box in self.work_boxes() if sections.isdisjoint(box.headings) and not box.mark
-        ]:
-            return f"it has both numbered headings and boxes outside them (line {loose[0].line})"
+        """Return why the numbered headings may not be the file's tasks, or not all of them."""
+        sections = self._sections.keys()
+        for box in self.work_boxes():
+            if sections.isdisjoint(box.headings) and not box.mark:
+                return f"it has both numbered headings and boxes outside them (line {box.line})"
         current = [heading for heading in sections if not not_now.is_said_by([heading.text])]
         if len({self._label(heading) for heading in current}) < len(current):
             return "its headings use a number twice"
         if line := self._row_without_a_heading():
             return f"a table names work that has no heading (line {line})"
-        if any(not sections.isdisjoint(box.headings) for box in outline.boxes):
+
+        if any(not sections.isdisjoint(box.headings) for box in self.outline.boxes):
             return None
-        for table in tables.find(outline):
-            if (
-                table.column("status") is not None
-                and table.column(self._kind_of_section) is not None
-            ):
+        for table in tables.find(self.outline):
+            has_status = table.column("status") is not None
+            if has_status and table.column(self._kind_of_section) is not None:
                 return f"its progress is kept apart from its headings (line {table.line})"
-        return None if self._kind_of_section in ("story", "task") else self._doubt_about_the_unit()
+        if self._kind_of_section in ("story", "task"):
+            return None
+        return self._doubt_about_the_unit()
 
     def _row_without_a_heading(self) -> int | None:
+        """Return the line of a table's row that begins with an id which no heading has."""
         ids = {found["id"].upper() for found in _all_numbered(self.outline).values() if found["id"]}
+        if not ids:
+            return None
         for number, text in enumerate(self.outline.lines, 1):
-            found = _NUMBERED.match(text.split("|")[1].strip()) if text.startswith("|") else None
-            is_alike = found and found["id"] and _word(found) == self._kind_of_section
-            if ids and found and is_alike and found["id"].upper() not in ids:
+            if not text.startswith("|"):
+                continue
+            found = _NUMBERED.match(text.split("|")[1].strip())
+            if not found or not found["id"]:
+                continue
+            if _word(found) == self._kind_of_section and found["id"].upper() not in ids:
                 return number
         return None
 
     def _doubt_about_the_unit(self) -> str | None:
-        outline, sections = self.outline, self._sections.keys()
+        """Return why sections as large as milestones or phases may not be the tasks."""
+        outline = self.outline
         for heading in outline.headings:
-            if re.match(r"\W*\d+\.\d", heading.text) and not sections.isdisjoint(
-                outline.enclosing(heading.line)[:-1]
-            ):
-                return f"a task could be a {self._kind_of_section}, or a heading inside one (line {heading.line})"
+            if not re.match(r"\W*\d+\.\d", heading.text):
+                continue
+            if not self._sections.keys().isdisjoint(outline.enclosing(heading.line)[:-1]):
+                kind = self._kind_of_section
+                return f"a task could be a {kind}, or a heading inside one (line {heading.line})"
+
         inside = sum(item.end - item.line + 1 for item in self._items)
-        return (
-            "most of its text is outside its numbered headings"
-            if 3 * inside < len(outline.lines)
-            else None
-        )
+        if 3 * inside < len(outline.lines):
+            return "most of its text is outside its numbered headings"
+        return None
 
     def _label(self, heading: Heading) -> str:
         return self._sections[heading]["id"] or self._sections[heading]["number"]
@@ -125,17 +140,23 @@ class Headed(Dialect):
 
     @cached_property
     def _stated(self) -> dict[int, tuple[str, ...]]:
-        """What sections say they depend on, by their line. One that is unclear keeps its place in the file's order."""
-        labels, stated = list(map(self._label, self._sections)), {}
+        """Return what sections say they depend on, by their line.
+
+        One that is unclear is left out, and so keeps its place in the file's order.
+        """
+        labels = list(map(self._label, self._sections))
+        stated = {}
         for index, item in enumerate(self._items):
-            if field := units.field_of(self.outline, item, "depend"):
-                text = re.sub(rf"(?i)\b{self._kind_of_section}s? ", "", field[1])
-                if (
-                    text
-                    and (named := dependencies.named(text, labels, index)) is not None
-                    and {*named} <= {*labels}
-                ):
-                    stated[item.line] = named
+            field = units.field_of(self.outline, item, "depend")
+            if field is None:
+                continue
+            _, value = field
+            text = re.sub(rf"(?i)\b{self._kind_of_section}s? ", "", value)
+            if not text:
+                continue
+            named = dependencies.named(text, labels, index)
+            if named is not None and set(named) <= set(labels):
+                stated[item.line] = named
         return stated
 
     def items(self) -> list[Item]:
@@ -149,7 +170,7 @@ class Headed(Dialect):
 
 
 class Phased(Dialect):
-    """Boxes under `Phase 1`, `Phase 2` and so on: each is a task, and the numbers are an order."""
+    """Reads each box under `Phase 1`, `Phase 2` and so on as a task, in that order."""
 
     kind = "phased"
 

@@ -1,4 +1,7 @@
-"""Kiro and cc-sdd: each leaf with its detail bullets, in waves, by stated dependencies, or in file order."""
+"""Kiro and cc-sdd: each leaf is a task, with its detail bullets.
+
+They run in waves, by stated dependencies, or in the file's order.
+"""
 
 import re
 
@@ -30,6 +33,7 @@ class Kiro(Numbered):
     kind = "Kiro"
 
     def is_recognised(self) -> bool:
+        """Return whether the boxes are numbered, and the path or the text has a sign of Kiro."""
         if not self.mostly(number_of):
             return False
         return (
@@ -45,35 +49,36 @@ class Kiro(Numbered):
         return item
 
     def arrange(self, items: list[Item]) -> str:
+        """Order the items in waves, or else by their bullets and the file. Name that order."""
         if waves := self._waves():
             _in_waves(items, waves)
             return "in waves"
+
         ordering.marked_together(items)
-        stated = {
-            index: found[1]
-            for index, item in enumerate(items)
-            if (found := _DEPENDENCIES.search(item.description))
-        }
         known = {item.label for item in items}
-        replaced = {
-            index for index, text in stated.items() if _follow_stated(items, index, text, known)
-        }
+        is_any_stated = False
+        replaced = set()
+        for index, item in enumerate(items):
+            if found := _DEPENDENCIES.search(item.description):
+                is_any_stated = True
+                if _follow_stated(items, index, found[1], known):
+                    replaced.add(index)
+
         for index, item in enumerate(items):
             if index in replaced:
                 item.follows = ()
             elif item.parent in replaced:
-                item.follows = tuple(
-                    other for other in item.follows if items[other].parent == item.parent
-                )
-        if stated:
+                siblings = (other for other in item.follows if items[other].parent == item.parent)
+                item.follows = tuple(siblings)
+
+        if is_any_stated:
             return "by its dependencies"
-        return (
-            "sequential, with (P) together"
-            if any(item.parallel for item in items)
-            else "sequential"
-        )
+        if any(item.parallel for item in items):
+            return "sequential, with (P) together"
+        return "sequential"
 
     def _waves(self) -> list[list[str]]:
+        """Return the labels of each wave that the file's blocks of JSON list."""
         blocks = re.findall(r"(?ms)^\s*```[^\n]*\n(.*?)^\s*```", "\n".join(self.outline.lines))
         try:
             found = [
@@ -81,39 +86,55 @@ class Kiro(Numbered):
             ]
         except msgspec.DecodeError as error:
             message = f"The waves block of {self.outline.name} cannot be read: {error}."
-            raise QueueError("bad_waves", message, "mend it, or give --order sequential") from error
-        waves = (
-            wave.tasks if isinstance(wave, Wave) else wave for each in found for wave in each.waves
-        )
-        return [[str(label) for label in wave] for wave in waves]
+            raise QueueError("bad_waves", message, "fix it, or give --order sequential") from error
+
+        waves = []
+        for block in found:
+            for wave in block.waves:
+                labels = wave.tasks if isinstance(wave, Wave) else wave
+                waves.append([str(label) for label in labels])
+        return waves
 
 
 def _in_waves(items: list[Item], waves: list[list[str]]) -> None:
-    """What no wave names, such as a checkpoint, comes alone after all that stands above it in the file."""
+    """Order the items by the waves that name them or their parents.
+
+    What no wave names, such as a checkpoint, comes alone after all that stands above it in the
+    file.
+    """
     wave_of = {label.rstrip("."): number for number, wave in enumerate(waves) for label in wave}
     stages: dict[tuple[int, int], list[int]] = {}
     latest = -1
     for index in ordering.leaves(items):
         item = items[index]
-        group = items[item.parent].label if item.parent is not None else None
-        wave = wave_of.get(item.label or "", wave_of.get(group or ""))
-        latest = max(latest, latest if wave is None or item.optional else wave)
-        stages.setdefault((latest, index) if wave is None else (wave, -1), []).append(index)
+        parents_wave = wave_of.get(_parent_label(items, item) or "")
+        wave = wave_of.get(item.label or "", parents_wave)
+        if wave is None:
+            stages[latest, index] = [index]
+            continue
+        stages.setdefault((wave, -1), []).append(index)
+        if not item.optional:
+            latest = max(latest, wave)
     ordering.in_stages(items, [stages[key] for key in sorted(stages)])
 
 
+def _parent_label(items: list[Item], item: Item) -> str | None:
+    if item.parent is None:
+        return None
+    return items[item.parent].label
+
+
 def _follow_stated(items: list[Item], index: int, text: str, known: set[str | None]) -> bool:
-    """Add the dependencies that a bullet states. True if they take the place of the file's order."""
+    """Add the dependencies that a bullet states. Return whether they replace the file's order."""
     item = items[index]
-    only_numbers = re.fullmatch(
-        r"(?i)(?:[\d.,\s_*&–-]|tasks?|and)*", text
-    )  # and not, say, "React 18"
-    named = [
-        label for label in ordering.labels_in(text, _LABEL, items) if only_numbers or label in known
-    ]
+    # Among other words, a number may be no label, as in "React 18".
+    only_numbers = re.fullmatch(r"(?i)(?:[\d.,\s_*&–-]|tasks?|and)*", text)
+    labels = ordering.labels_in(text, _LABEL, items)
+    named = [label for label in labels if only_numbers or label in known]
     if not named and not re.match(r"(?i)[\s_*]*(none|n/a|no |-|$)", text):
         return False
-    group = items[item.parent].label if item.parent is not None else None
-    item.after += tuple(label for label in named if label not in (item.label, group))
+
+    own_labels = (item.label, _parent_label(items, item))
+    item.after += tuple(label for label in named if label not in own_labels)
     # cc-sdd's `_Depends:` adds to the file's order.
     return "_Depends" not in item.description

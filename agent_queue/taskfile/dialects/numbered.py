@@ -1,4 +1,4 @@
-"""What the dialects that number their boxes have in common."""
+"""Holds what the dialects that number their boxes have in common."""
 
 import re
 
@@ -9,25 +9,27 @@ from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.outline import Box
 
 _NUMBER = re.compile(
-    r"(?:\*\*)?(?:T|Task )?(?P<label>\d{1,3}(?:\.\d{1,3}[a-z]?)*)(?P<end>[.:)]?)(?P<star>\*(?!\*))?(?:\*\*)?:?\s"
+    r"(?:\*\*)?(?:T|Task )?(?P<label>\d{1,3}(?:\.\d{1,3}[a-z]?)*)"
+    r"(?P<end>[.:)]?)(?P<star>\*(?!\*))?(?:\*\*)?:?\s"
 )
 
 
 def number_of(box: Box) -> str | None:
+    """Return the number with which the box begins, such as "2.1", if it is numbered."""
     found = _NUMBER.match(box.text)
     # "3 retries at most" begins with a number, and is not numbered.
-    return (
-        found["label"]
-        if found and (found["end"] or "." in found["label"] or "T" in found[0])
-        else None
-    )
+    if found and (found["end"] or "." in found["label"] or "T" in found[0]):
+        return found["label"]
+    return None
 
 
 class Numbered(Dialect):
     def read(self, box: Box, text: str | None = None) -> Item:
+        """Return the box as a task, labelled by its number. A starred number is optional."""
         item = item_from(box, text)
         item.label = number_of(box)
-        if (found := _NUMBER.match(box.text)) and found["star"]:
+        found = _NUMBER.match(box.text)
+        if found and found["star"]:
             item.make_optional()
         return item
 
@@ -41,7 +43,7 @@ class Numbered(Dialect):
         return ordering.sequential(items)
 
     def _nest_by_number(self) -> None:
-        """2.1 belongs to 2 or 2.0, indented or not."""
+        """Make box 2.1 a child of box 2 or 2.0, whether or not it is indented."""
         seen: dict[str, Box] = {}
         for box in self.outline.boxes:
             if number := (number_of(box) or "").removesuffix(".0"):
@@ -50,7 +52,10 @@ class Numbered(Dialect):
 
 
 def _settle_groups(items: list[Item]) -> None:
-    """Here a parent is only a heading for its children, and never work of its own."""
+    """Make each parent done if its required children are, and optional if none is required.
+
+    Here a parent is only a heading for its children, and never work of its own.
+    """
     children: dict[int | None, list[Item]] = {}
     for index, item in reversed(list(enumerate(items))):
         required = [child.state for child in children.get(index, ()) if not child.optional]

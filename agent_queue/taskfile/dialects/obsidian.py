@@ -26,7 +26,8 @@ _LAST_SIGN = re.compile(
     rf"""(?: (?P<level>[🔺⏫🔼🔽⏬])\ufe0f?
            | (?P<sign>[🆔⛔])\ufe0f?\s*(?P<ids>{_IDS})
            | [\[(](?P<field>\w+)::\s*(?P<value>[^\])]*)[\])],?
-           | [➕⏳🛫📅✅❌]\ufe0f?\s*\d{{4}}-\d\d-\d\d | 🔁\ufe0f?[\w\s,]+ | 🏁\ufe0f?\s*\w+ | \s\^[\w-]+
+           | [➕⏳🛫📅✅❌]\ufe0f?\s*\d{{4}}-\d\d-\d\d
+           | 🔁\ufe0f?[\w\s,]+ | 🏁\ufe0f?\s*\w+ | \s\^[\w-]+
          ) (?P<tags>(?:\s+\#\S+)*+) \s*$""",
     re.VERBOSE,
 )
@@ -37,22 +38,31 @@ class Obsidian(Dialect):
     tolerates_cycles = True  # the plugin does
 
     def is_recognised(self) -> bool:
+        """Return whether a box has the `#task` tag, or ends in a sign that is only Obsidian's."""
         texts = [box.text for box in self.outline.boxes]
         if any(text.startswith("#task ") for text in texts):
             return True
-        marked = (text for text in texts if not text.isascii() or "::" in text)
-        return any(
-            (found := _LAST_SIGN.search(text)) and found[0][0] not in "✅ " for text in marked
-        )
+        for text in texts:
+            if text.isascii() and "::" not in text:
+                continue
+            found = _LAST_SIGN.search(text)
+            if found and not found[0].startswith(("✅", " ")):
+                return True
+        return False
 
     def read(self, box: Box) -> Item:
-        text, fields = box.text, {}
+        """Return the box as a task, with the signs at its end taken as its fields."""
+        text = box.text
+        fields = {}
         while found := _LAST_SIGN.search(text):
             text = text[: found.start()].rstrip() + found["tags"]
-            name = (
-                "priority" if found["level"] else _FIELDS.get(found["sign"]) or found["field"] or ""
-            )
-            fields[name.lower()] = (found["level"] or found["ids"] or found["value"] or "").strip()
+            if found["level"]:
+                fields["priority"] = found["level"]
+            elif found["sign"]:
+                fields[_FIELDS[found["sign"]]] = found["ids"]
+            elif found["field"]:
+                fields[found["field"].lower()] = found["value"].strip()
+
         item = item_from(box, text)
         item.tags = tuple(tag for tag in item.tags if tag != "task")
         item.key = fields.get("id", item.key)

@@ -1,4 +1,7 @@
-"""Ralph plans, which are worked from the top down: `fix_plan.md`, or a plan with `### Task N:` sections."""
+"""Reads Ralph plans, which are worked from the top down.
+
+Such a plan is a `fix_plan.md`, or has `### Task N:` sections.
+"""
 
 import re
 
@@ -14,13 +17,9 @@ class Ralph(Dialect):
     kind = "Ralph"
 
     def is_recognised(self) -> bool:
-        return bool(
-            re.search(
-                _PLAN,
-                " ".join([*self.outline.name.split("/")[-2:], self.outline.title]),
-                re.IGNORECASE,
-            )
-        )
+        """Return whether the file's folder, name or title calls it a plan of Ralph's."""
+        names = [*self.outline.name.split("/")[-2:], self.outline.title]
+        return bool(re.search(_PLAN, " ".join(names), re.IGNORECASE))
 
     def arrange(self, items: list[Item]) -> str:
         return ordering.sequential(items)
@@ -31,6 +30,8 @@ def _is_task_section(heading: Heading) -> bool:
 
 
 class RalphSections(Ralph):
+    """Reads each `Task N:` section as a task, with its boxes as the checklist."""
+
     unit = "section"
     why_no_task = "it is outside every `Task N:` section"
 
@@ -41,7 +42,5 @@ class RalphSections(Ralph):
         )
 
     def items(self) -> list[Item]:
-        return units.by_heading(
-            self.outline,
-            [each for each in self.outline.headings if each.path and _is_task_section(each)],
-        )
+        sections = [each for each in self.outline.headings if each.path and _is_task_section(each)]
+        return units.by_heading(self.outline, sections)

@@ -1,4 +1,4 @@
-"""A table with a task in each row."""
+"""Reads a table that has a task in each row."""
 
 import re
 from functools import cached_property
@@ -10,7 +10,7 @@ from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.dialects.headed import numbered_headings
 from agent_queue.taskfile.outline import Box
-from agent_queue.taskfile.tables import SandboxedCommand, Table
+from agent_queue.taskfile.tables import Cell, Table
 
 _ID = r"(task |story )?(id|#)|no"
 _TASK = r"task( name| title| description)?|work item|story"
@@ -20,16 +20,21 @@ _STATUS = r"status|state|done"
 
 
 def _roles(table: Table) -> tuple[int | None, int | None]:
-    """The columns of the id and the title."""
-    label, task, title = table.column(_ID), table.column(_TASK), table.column(_TITLE)
-    if label is None and task is not None:
+    """Return the columns of the id and the title. A column named "Task" may hold either."""
+    label = table.column(_ID)
+    task = table.column(_TASK)
+    title = table.column(_TITLE)
+    if task is None:
+        return label, title
+    if label is None and title is not None:
         texts = [cells[task].text for cells in table.rows.values() if len(cells) > task]
-        if title is not None and all(re.fullmatch(r"\S*\d\S*", text) for text in texts):
+        if all(re.fullmatch(r"\S*\d\S*", text) for text in texts):
             return task, title
-    return label, title if task is None else task
+    return label, task
 
 
 def is_of_tasks(table: Table) -> bool:
+    """Return whether the names of the table's columns show that its rows are tasks."""
     label, title = _roles(table)
     has_order = label is not None and table.column(_AFTER) is not None
     is_tracked = label is not None or table.column(_STATUS) is not None
@@ -50,70 +55,86 @@ class TaskTable(Dialect):
         return bool(self._tables) and (has_order or not self.work_boxes())
 
     def doubt(self) -> str | None:
+        """Return why the work may be in the file's boxes or headings instead."""
         if boxes := self.work_boxes():
-            return f"it has both a table of tasks (line {self._tables[0].line}) and boxes (line {boxes[0].line})"
+            return (
+                f"it has both a table of tasks (line {self._tables[0].line}) "
+                f"and boxes (line {boxes[0].line})"
+            )
+
         around = {
             heading for table in self._tables for heading in self.outline.enclosing(table.line)
         }
-        if (headings := numbered_headings(self.outline)) and around.isdisjoint(headings):
-            return f"it has both a table of tasks and numbered headings (line {next(iter(headings)).line})"
+        headings = list(numbered_headings(self.outline))
+        if headings and around.isdisjoint(headings):
+            return f"it has both a table of tasks and numbered headings (line {headings[0].line})"
         return None
 
     @cached_property
     def _rows(self) -> list[tuple[Item, str | None]]:
-        """Each task, with the text of its dependencies."""
+        """Return each task, with the text of its dependencies."""
         rows = (self._row(table, line) for table in self._tables for line in table.rows)
         return list(filter(None, rows))
 
     def items(self) -> list[Item]:
+        """Return the rows as tasks. One whose dependencies are unclear is held."""
         labels = [item.label or "" for item, _ in self._rows]
-        is_unique = len(set(filter(None, labels))) == len(list(filter(None, labels)))
+        given = [label for label in labels if label]
+        is_unique = len(set(given)) == len(given)
         for index, (item, text) in enumerate(self._rows):
             named = dependencies.named(text or "", labels, index)
             if named is not None and (is_unique or not named):
                 item.after += named
             elif item.state == "open":
-                item.state, item.held_because = (
-                    "held",
-                    f"it depends on {text}, which names no one task",
-                )
-        return sorted(
-            [item for item, _ in self._rows] + self.held_boxes(), key=lambda item: item.line
-        )
+                item.state = "held"
+                item.held_because = f"it depends on {text}, which names no one task"
+
+        items = [item for item, _ in self._rows] + self.held_boxes()
+        return sorted(items, key=lambda item: item.line)
 
     def arrange(self, items: list[Item]) -> str:
         stated = {item.line for item, text in self._rows if text is not None}
         return ordering.unless_stated(items, stated)
 
     def _row(self, table: Table, line: int) -> tuple[Item, str | None] | None:
-        cells: dict[int | None, SandboxedCommand] = dict(enumerate(table.rows[line]))
+        """Return a row's task with the text of its dependencies, or None if it is no task.
+
+        That text is None if the table has no such column.
+        """
+        cells: dict[int | None, Cell] = dict(enumerate(table.rows[line]))
         texts = {index: cell.text.replace("\\|", "|") for index, cell in cells.items()}
-        (label_at, title_at), status_at = _roles(table), table.column(_STATUS)
-        label, title = texts.get(label_at, "").strip("*`#~. "), texts.get(title_at, "")
+        label_at, title_at = _roles(table)
+        status_at = table.column(_STATUS)
+        title = texts.get(title_at, "")
+        label = texts.get(label_at, "").strip("*`#~. ")
         label = re.sub(r"^\[(.*)\]\(.*", r"\1", label)
         if not title or (not label and title.strip("*: ").lower() == "total"):
             return None
+
         body = [
             f"{name}: {texts[index]}"
             for index, name in enumerate(table.columns)
             if texts.get(index) and index not in (label_at, title_at, status_at)
         ]
-        item = item_from(
-            Box(line, "", title, False, 0, line, headings=self.outline.enclosing(line), body=body)
-        )
-        item.boxes, item.label, item.title = {}, label or None, f"{label} {item.title}".strip()
-        item.priority = PRIORITIES.get(
-            texts.get(table.column("priority"), "").lower(), item.priority
-        )
+        headings = self.outline.enclosing(line)
+        box = Box(line, "", title, starred=False, indent=0, end=line, headings=headings, body=body)
+        item = item_from(box)
+        item.boxes = {}
+        item.label = label or None
+        item.title = f"{label} {item.title}".strip()
+        priority = texts.get(table.column("priority"), "")
+        item.priority = PRIORITIES.get(priority.lower(), item.priority)
+
         if len(cells) > len(table.columns):
-            item.state, item.held_because = (
-                "held",
-                "its row has more cells than the header: write | as \\|",
-            )
+            item.state = "held"
+            item.held_because = "its row has more cells than the header: write | as \\|"
         elif status := cells.get(status_at):
             statuses.apply(item, status.text)
             item.slot = statuses.slot(status.start, status.text)
         elif "✅" in label + title:
             item.state = "done"
+
         after_at = table.column(_AFTER)
-        return item, None if after_at is None else texts.get(after_at, "")
+        if after_at is None:
+            return item, None
+        return item, texts.get(after_at, "")
