@@ -1,1 +1,1 @@
-"""How each single test did, for any shell command."""
+"""Finds out how each single test did, for any shell command."""

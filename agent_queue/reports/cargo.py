@@ -24,7 +24,7 @@ _STATUSES: dict[str, TestStatus] = {"ok": "passed", "FAILED": "failed", "ignored
 
 
 class _Binary:
-    """The output of one test binary, or of one crate's doctests, in which case it has no path."""
+    """Holds the output of one test binary, or of one crate's doctests, which have no path."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -33,6 +33,7 @@ class _Binary:
         self.crash = ""
 
     def add(self, line: str) -> None:
+        """Take in one line, and keep it if it is part of this binary's own run of tests."""
         if _START.match(line):
             self.depth += 1
         elif line.startswith("test result: "):
@@ -47,6 +48,7 @@ class _Binary:
             self.lines.append(line)
 
     def results(self) -> TestResults:
+        """Return each test's result. A crash fails the unfinished test, or else the name ""."""
         messages = dict(_CAPTURED.findall("\n".join(self.lines)))
         results: TestResults = {}
         listed = set(self.lines)
@@ -57,9 +59,8 @@ class _Binary:
             if test := _TEST.match(line):
                 name, verdict = test.groups()
                 unfinished = ""
-                if (
-                    not verdict
-                ):  # The test crashed, or its own output has pushed the verdict off the line.
+                # The test crashed, or its own output has pushed the verdict off the line.
+                if not verdict:
                     unfinished = name
                     verdict = "FAILED" if f"    {name}" in listed else "ok"
                 results[name] = result_of(_STATUSES[verdict], messages.get(name, ""))
@@ -69,11 +70,15 @@ class _Binary:
 
 
 def was_started(folder: Path) -> bool:
-    """Return whether `cargo test` went through our shim, which it does not when a test starts it."""
+    """Return whether `cargo test` went through our shim. It does not when a test starts it."""
     return (folder / _NOTED).exists()
 
 
 def read(top: Path, folder: Path, output: str) -> list[TestResults]:
+    """Return the report that Cargo's output holds, if any.
+
+    A file that does not compile is reported as not loaded.
+    """
     noted = folder / _NOTED
     if not noted.exists() and "\ntest result: " not in output:
         return []
@@ -99,6 +104,7 @@ def read(top: Path, folder: Path, output: str) -> list[TestResults]:
 
 
 def _binaries(output: str) -> list[_Binary]:
+    """Split Cargo's output at the heading of each test binary."""
     binaries = [_Binary("")]
     for line in output.splitlines():
         header = _BINARY.match(line)
@@ -110,19 +116,20 @@ def _binaries(output: str) -> list[_Binary]:
 
 
 def _source_of(top: Path, places: Sequence[Path], binary: str) -> str:
-    """Return the binary's root source file. Cargo prints it from its package, and does not name that package."""
+    """Return the binary's root source file, or else the name of its crate.
+
+    Cargo prints that file from its package, and does not name the package.
+    """
+    crate = Path(binary).name.rpartition("-")[0]
     for place in places:
         dependencies = place / f"{binary}.d"
-        if dependencies.is_file():
-            source = re.search(r": ((?:\\ |\S)+)", dependencies.read_text(errors="replace"))
-            if source:
-                crate = Path(binary).name.rpartition("-")[0]
-                return _located(
-                    top,
-                    _crate_first([place, *places], crate, binary),
-                    source[1].replace("\\ ", " "),
-                )
-    return Path(binary).name.rpartition("-")[0]
+        if not dependencies.is_file():
+            continue
+        source = re.search(r": ((?:\\ |\S)+)", dependencies.read_text(errors="replace"))
+        if source:
+            path = source[1].replace("\\ ", " ")
+            return _located(top, _crate_first([place, *places], crate, binary), path)
+    return crate
 
 
 def _crate_first(places: Sequence[Path], crate: str, binary: str) -> Sequence[Path]:
@@ -149,7 +156,7 @@ def _located(top: Path, places: Sequence[Path], path: str) -> str:
 
 
 def _doctests(top: Path, places: Sequence[Path], results: TestResults) -> TestResults:
-    """Number the doctests of each item, since their line numbers change with any edit above them."""
+    """Number the doctests of each item, since their lines change with any edit above them."""
     doctests = [match for name in results if (match := _DOCTEST.match(name))]
     counts: Counter[str] = Counter()
     numbered = {}

@@ -10,16 +10,19 @@ from agent_queue.reports.results import combined
 
 
 class Collector:
-    """Serves one run of one command in the worktree `top`. The command may read and write the empty `folder`."""
+    """Serves one run of one command in the worktree `top`.
+
+    The command may read and write the empty `folder`.
+    """
 
     def __init__(self, top: Path, folder: Path, only: Selection | None = None) -> None:
-        """With `only`, the runners that can be told run just those tests, and go on whatever fails."""
+        """With `only`, have the runners that can be told run just those tests, whatever fails."""
         self._only = only
         self._top = top.resolve()
         self._folder = folder.resolve()
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Install the hooks, and return the variables to lay over the command's environment `env`."""
+        """Install the hooks, and return the variables to lay over the command's `env`."""
         with contextlib.suppress(OSError):
             if self._only is not None:
                 selection.write(self._top, self._folder, self._only)
@@ -27,7 +30,10 @@ class Collector:
         return {}
 
     def results(self, output: str) -> TestResults | None:
-        """Return how each test did in the command that printed `output`, or None if no runner reported."""
+        """Return how each test did in the command that printed `output`.
+
+        Return None if no runner reported.
+        """
         try:
             reports = self._reports(output)
         except (OSError, ValueError):

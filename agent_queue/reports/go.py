@@ -24,6 +24,8 @@ class Event(Record, frozen=True, rename="pascal"):
 
 
 class _Package:
+    """Collects the events of one package's tests."""
+
     def __init__(self) -> None:
         self.statuses: dict[str, TestStatus] = {}
         self.unfinished: set[str] = set()
@@ -34,9 +36,8 @@ class _Package:
             self.lines[event.test].append(event.output)
         elif event.action in ("run", "cont"):
             self.unfinished.add(event.test)
-        elif (
-            event.action == "pause"
-        ):  # A parallel test that awaits its turn is not to blame for a crash.
+        elif event.action == "pause":
+            # A parallel test that awaits its turn is not to blame for a crash.
             self.unfinished.discard(event.test)
         elif event.action in _STATUSES:
             self.unfinished.discard(event.test)
@@ -44,7 +45,10 @@ class _Package:
                 self.statuses[event.test] = _STATUSES[event.action]
 
     def results(self) -> dict[str, TestResult]:
-        """Return the result of each test. The empty name stands for a package that failed outside its tests."""
+        """Return the result of each test.
+
+        The empty name stands for a package that failed outside its tests.
+        """
         statuses = dict(self.statuses)
         if statuses.pop("", None) == "passed":
             # Before Go 1.20, what a test prints can hide its verdict or pass for another test's.
@@ -59,12 +63,12 @@ class _Package:
     def _result(self, test: str, status: TestStatus) -> TestResult:
         if status != "failed":
             return result_of(status)
-        return result_of(
-            status, "".join(line for line in self.lines[test] if not _FRAMING.match(line))
-        )
+        lines = [line for line in self.lines[test] if not _FRAMING.match(line)]
+        return result_of(status, "".join(lines))
 
 
 def read(folder: Path, output: str) -> list[TestResults]:
+    """Return the report of all runs of `go test`, in which a later run counts as a retry."""
     runs = oldest_first(folder, "*.go")
     results: TestResults = {}
     for run in runs:
@@ -76,6 +80,7 @@ def read(folder: Path, output: str) -> list[TestResults]:
 
 
 def _read_run(text: str, output: str) -> TestResults:
+    """Return the results in one run's events. A package that was not built is "not_loaded"."""
     packages: dict[str, _Package] = defaultdict(_Package)
     compiler_output: dict[str, str] = defaultdict(str)
     not_built = {package: _compiler_errors(package, output) for package in _NOT_BUILT.findall(text)}

@@ -20,7 +20,7 @@ _SHIMS = {
 
 
 class Addition(NamedTuple):
-    """What we put at the front of a variable."""
+    """This is what we put at the front of a variable."""
 
     entry: str
     separator: str
@@ -45,9 +45,8 @@ def install(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     (folder / "additions.json").write_text(json.dumps(additions))
     env = {"PATH": os.defpath, **env}
     for program in _SHIMS:
-        if shutil.which(
-            program, path=env["PATH"]
-        ):  # A script that asks for a missing program must not find ours.
+        # A script that asks for a missing program must not find ours.
+        if shutil.which(program, path=env["PATH"]):
             _write_shim(folder, program, additions)
     variables = {}
     for name, (entry, separator) in additions.items():
@@ -67,6 +66,7 @@ def _copy(source: Path, target: Path, pattern: str) -> None:
 
 
 def _write_shim(folder: Path, program: str, additions: Mapping[str, Addition]) -> None:
+    """Write the script that stands in for `program` at the front of the command's PATH."""
     values = {"program": program, "folder": str(folder)}
     values |= {f"our_{name}": addition.entry for name, addition in additions.items()}
     lines = ["#!/bin/sh", *(f"aq_{name}={shlex.quote(value)}" for name, value in values.items())]

@@ -1,4 +1,4 @@
-"""Reads the journals that our hooks in Python and Node write, with one line of JSON for each result."""
+"""Reads the journals of our hooks in Python and Node, with a line of JSON for each result."""
 
 import functools
 from collections.abc import Iterator
@@ -27,7 +27,10 @@ def oldest_first(folder: Path, pattern: str) -> list[Path]:
 
 
 def decoded(text: str, kind: type[Line]) -> Iterator[Line]:
-    """Yield the lines that are JSON of this kind. A runner that was killed may have left half a line."""
+    """Yield the lines that are JSON of this kind.
+
+    A runner that was killed may have left half a line.
+    """
     decoder = msgspec.json.Decoder(kind)
     for line in text.split("\n"):
         try:
@@ -37,7 +40,7 @@ def decoded(text: str, kind: type[Line]) -> Iterator[Line]:
 
 
 def read(top: Path, folder: Path) -> list[TestResults]:
-    """Return a report for each interpreter, since a test that tox runs on a second Python is no retry."""
+    """Return a report for each interpreter, since tox's run on a second Python is no retry."""
     journals = oldest_first(folder, "*.jsonl")
     if not journals:
         return []

@@ -42,20 +42,22 @@ def read(top: Path, since: int) -> list[TestResults]:
 
 
 def _report_files(top: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield each module with each of its reports, from a walk that stays short in a tree of any size."""
+    """Yield each module with each of its reports, from a walk that is short in any tree."""
     waiting = deque([(top, _DEPTH, False)])
     outside_builds = 0
     while waiting:
         folder, depth, in_build = waiting.popleft()
-        outside_builds += not in_build
-        if not in_build and outside_builds > _FOLDERS_OUTSIDE_BUILDS:
-            continue
+        if not in_build:
+            outside_builds += 1
+            if outside_builds > _FOLDERS_OUTSIDE_BUILDS:
+                continue
         try:
             entries = list(os.scandir(folder))
         except OSError:
             continue
         if any(entry.name in _BUILD_FILES for entry in entries):
-            depth, in_build = _DEPTH, True
+            depth = _DEPTH
+            in_build = True
         for entry in entries:
             if entry.name.startswith(".") or not entry.is_dir(follow_symlinks=False):
                 continue
@@ -67,6 +69,7 @@ def _report_files(top: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _id(module: str, case: ElementTree.Element) -> str:
+    """Return a case's id as `Class#method`, after its module unless that is the top."""
     name = f"{case.get('classname', '')}#{case.get('name', '')}".removesuffix("#")
     if module == ".":
         return name
@@ -74,7 +77,10 @@ def _id(module: str, case: ElementTree.Element) -> str:
 
 
 def _result(case: ElementTree.Element) -> TestResult:
-    """Return the case's result. Surefire marks a pass on a retry with other tags, such as flakyFailure."""
+    """Return the case's result.
+
+    Surefire marks a pass on a retry with other tags, such as flakyFailure.
+    """
     for child in case:
         if child.tag in ("failure", "error"):
             message = child.get("message") or child.text or ""

@@ -1,4 +1,4 @@
-"""What the readers of all runners share: ids, short messages, and one result for a test that ran twice."""
+"""Gives all readers their ids, short messages, and one result for a test that ran twice."""
 
 import os
 from collections.abc import Iterable
@@ -16,14 +16,20 @@ def relative(top: Path, path: str | Path) -> str:
 
 
 def id_of(place: str, name: str) -> TestId:
-    """Return the id of a test in a file or a package. With no name, the id stands for the whole place."""
+    """Return the id of a test in a file or a package.
+
+    With no name, the id stands for the whole place.
+    """
     if not name:
         return place
     return f"{place}::{name}"
 
 
 def result_of(status: TestStatus, message: str = "") -> TestResult:
-    """Return a result. A long message loses its middle, since some tools give the cause first and others last."""
+    """Return a result.
+
+    A long message loses its middle, since some tools give the cause first and others last.
+    """
     if status in ("passed", "skipped"):
         return TestResult(status)
     message = printable(message).strip()
@@ -40,7 +46,7 @@ def add_attempt(results: TestResults, test: TestId, result: TestResult) -> None:
 
 
 def combined(reports: Iterable[TestResults]) -> TestResults:
-    """Join the reports of runs that are not retries of each other, so a failure in any of them counts."""
+    """Join the reports of runs that are not retries of each other, so any failure counts."""
     results: TestResults = {}
     for report in reports:
         for test, result in report.items():

@@ -1,4 +1,7 @@
-"""Tells the hooks which tests to run. A runner that they cannot tell runs all of its own, which only takes longer."""
+"""Tells the hooks which tests to run.
+
+A runner that they cannot tell runs all of its own, which only takes longer.
+"""
 
 import json
 import os
@@ -14,6 +17,7 @@ _REPEAT_NUMBER = re.compile(r" #\d+$")  # which our hooks add to the later tests
 
 
 def write(top: Path, folder: Path, only: Selection) -> None:
+    """Write the chosen tests into the folder, in the form that each runner's hook reads."""
     names: dict[str, list[str]] = defaultdict(list)
     for test in only.tests:
         place, _, name = test.partition("::")
@@ -28,9 +32,8 @@ def write(top: Path, folder: Path, only: Selection) -> None:
     (folder / "names.json").write_text(json.dumps(by_file))
     (folder / "packages.go").write_text("".join(f"{place}\n" for place in names))
     every_name = [name for each in names.values() for name in each]
-    if all(
-        every_name
-    ):  # These runners have one filter for all files, so it cannot let a whole file through.
+    # These runners have one filter for all files, so it cannot let a whole file through.
+    if all(every_name):
         (folder / "titles.json").write_text(json.dumps(_title_pattern(every_name)))
         (folder / "only.go").write_text(f"{_go_pattern(every_name)}\n")
         _write_cargo_names(folder, every_name)
@@ -39,13 +42,22 @@ def write(top: Path, folder: Path, only: Selection) -> None:
 
 
 def _title_pattern(names: Iterable[str]) -> str:
-    """Return a JavaScript pattern for these titles. Its runners join a title's parts with a space, or as we do."""
-    titles = (_REPEAT_NUMBER.sub("", name).split(" > ") for name in names)
-    return "|".join("( > | )".join(map(_escaped, parts)) + "$" for parts in titles)
+    """Return a JavaScript pattern for these titles.
+
+    Its runners join a title's parts with a space, or as we do.
+    """
+    patterns = []
+    for name in names:
+        parts = _REPEAT_NUMBER.sub("", name).split(" > ")
+        patterns.append("( > | )".join(map(_escaped, parts)) + "$")
+    return "|".join(patterns)
 
 
 def _go_pattern(names: Collection[str]) -> str:
-    """Return a pattern for these tests. It also filters subtests, unless some test is wanted whole."""
+    """Return a pattern for these tests.
+
+    It also filters subtests, unless some test is wanted whole.
+    """
     levels = [name.split("/") for name in names]
     tests = {each[0] for each in levels}
     pattern = _any_of(tests)
@@ -66,24 +78,26 @@ def _escaped(text: str) -> str:
 
 
 def _write_cargo_names(folder: Path, names: Collection[str]) -> None:
-    if all(
-        re.fullmatch(r"[\w:]+", name) for name in names
-    ):  # A doctest's name holds its line, which we drop.
+    """Write the names for Cargo's filter, unless one is no plain path."""
+    # A doctest's name holds its line, which we drop.
+    if all(re.fullmatch(r"[\w:]+", name) for name in names):
         (folder / "only.cargo").write_text(" ".join(names))
 
 
 def _write_go_files(top: Path, folder: Path, chosen: Collection[Path]) -> None:
+    """Write a pattern for the Go tests in the chosen files and folders, and then their packages."""
     if top in chosen:
         return
-    files = [
-        file for path in chosen for file in (path, *path.rglob("*_test.go")) if _is_go_test(file)
-    ]
+    files: list[Path] = []
+    for path in chosen:
+        files += filter(_is_go_test, (path, *path.rglob("*_test.go")))
     names = sorted({name for file in files for name in _GO_TEST.findall(file.read_bytes())})
-    if b"TestMain" not in names and (
-        names or not files
-    ):  # a helper or a TestMain serves tests in other files
-        packages = sorted({os.fsencode(file.parent) for file in files})
-        (folder / "only.go").write_bytes(b"\n".join([b"^(%s)$" % b"|".join(names), *packages, b""]))
+    if b"TestMain" in names or (files and not names):
+        return  # A helper or a TestMain serves tests in other files.
+
+    pattern = b"^(%s)$" % b"|".join(names)
+    packages = sorted({os.fsencode(file.parent) for file in files})
+    (folder / "only.go").write_bytes(b"\n".join([pattern, *packages, b""]))
 
 
 def _is_go_test(path: Path) -> bool:

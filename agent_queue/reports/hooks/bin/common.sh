@@ -1,5 +1,5 @@
-# The start of every shim. The lines above set $aq_program, $aq_folder and our entry in each variable.
-# The prefix keeps us from changing a variable that the command has exported.
+# The start of every shim. The lines above set $aq_program, $aq_folder and our entry in each
+# variable. The prefix keeps us from changing a variable that the command has exported.
 
 # without VALUE ENTRY SEPARATOR leaves the value without that entry in $aq_rest.
 without() {

@@ -6,7 +6,8 @@ case ${1-}/${3-} in
   *) exec go "$@" ;;
 esac
 
-# The style is "local" when no package is named, in which case Go also shows what passing tests print.
+# The style is "local" when no package is named, in which case Go also shows what passing tests
+# print.
 aq_style=local aq_verbose='' aq_json='' aq_previous=''
 for aq_argument in ${GOFLAGS-} "$@"; do
   case $aq_argument in --*) aq_argument=${aq_argument#-} ;; esac
@@ -26,8 +27,9 @@ for aq_argument in ${GOFLAGS-} "$@"; do
   aq_previous=$aq_argument
 done
 
-# The first line of this file is a pattern for the chosen tests, and the others are the folders of their packages.
-# Tests that are chosen by name have their packages' import paths in packages.go instead.
+# The first line of this file is a pattern for the chosen tests, and the others are the folders of
+# their packages. Tests that are chosen by name have their packages' import paths in packages.go
+# instead.
 if [ -e "$aq_folder/only.go" ]; then
   aq_here=$(pwd -P)
   for aq_argument do

@@ -1,4 +1,5 @@
-# Node's permission model would refuse to load our hook, and tests with no isolation start before it has loaded.
+# Node's permission model would refuse to load our hook, and tests with no isolation start before it
+# has loaded.
 case " $* ${NODE_OPTIONS-} " in
   *" --permission "* | *" --experimental-permission "* | *"-test-isolation=none "*)
     withdraw

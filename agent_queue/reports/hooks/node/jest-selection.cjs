@@ -1,4 +1,5 @@
-// Has Jest run only the chosen files. It reads each further argument as a pattern for a test's path.
+// Has Jest run only the chosen files. It reads each further argument as a pattern for a test's
+// path.
 "use strict";
 
 const { selection, titleFlags } = require("./journal.cjs");

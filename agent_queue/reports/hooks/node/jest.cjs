@@ -1,4 +1,5 @@
-// Reports Jest's results as its scheduler adds them up. Flags would replace the project's reporters or output file.
+// Reports Jest's results as its scheduler adds them up. Flags would replace the project's reporters
+// or output file.
 "use strict";
 const { Journal, silent, withdraw } = require("./journal.cjs");
 

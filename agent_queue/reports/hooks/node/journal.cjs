@@ -35,7 +35,8 @@ const withdraw = silent(() => {
   }
 });
 
-// Returns whether a runner has started in this process, in which case any other was started by a test.
+// Returns whether a runner has started in this process, in which case any other was started by a
+// test.
 function isWithdrawn() {
   return withdrawn;
 }
@@ -70,7 +71,8 @@ function messageOf(error) {
   return Buffer.from(text.replace(/\n\s+at .*/g, "")).toString();
 }
 
-// The results of one run. A `project` is one of several configurations under which the same file may run.
+// The results of one run. A `project` is one of several configurations under which the same file
+// may run.
 class Journal {
   constructor(project) {
     this.interpreter = `${process.execPath} ${project || ""}`;

@@ -1,4 +1,5 @@
-// Reports Mocha's results from its runner's events. Mocha has room for one reporter, which stays the project's.
+// Reports Mocha's results from its runner's events. Mocha has room for one reporter, which stays
+// the project's.
 "use strict";
 const { resolve } = require("path");
 const { Journal, isChosen, isWithdrawn, selection, silent, titlePattern, withdraw } = require("./journal.cjs");
@@ -6,7 +7,8 @@ const { Journal, isChosen, isWithdrawn, selection, silent, titlePattern, withdra
 let outermost;
 let loadError;
 
-// The first Mocha to load files is the outermost. One that is merely imported may yet start itself again with flags.
+// The first Mocha to load files is the outermost. One that is merely imported may yet start itself
+// again with flags.
 const claim = silent((mocha) => {
   if (isWithdrawn()) {
     return;

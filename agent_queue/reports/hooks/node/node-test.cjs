@@ -1,4 +1,5 @@
-// Reports the results of node:test. Under `node --test` each file has a process of its own, which reports for itself.
+// Reports the results of node:test. Under `node --test` each file has a process of its own, which
+// reports for itself.
 "use strict";
 const { fileURLToPath } = require("url");
 const { Journal, isChosen, isWithdrawn, silent, withdraw } = require("./journal.cjs");
@@ -51,7 +52,8 @@ function watchExit() {
   process.on("exit", silent(recordExit));
 }
 
-// This is called as a child of `node --test` starts, and with each stream of events that node:test makes.
+// This is called as a child of `node --test` starts, and with each stream of events that node:test
+// makes.
 module.exports = (stream) => {
   if (!journal) {
     if (isWithdrawn() || STARTS_CHILDREN) {

@@ -1,5 +1,5 @@
-// Runs as any Node of a check starts, and waits for a test runner. Each start pays for this file, so the rest is
-// loaded only when it is needed.
+// Runs as any Node of a check starts, and waits for a test runner. Each start pays for this file,
+// so the rest is loaded only when it is needed.
 "use strict";
 const EventEmitter = require("events");
 const Module = require("module");
@@ -29,7 +29,8 @@ function watchModules() {
   };
 }
 
-// Asking node:test for a reporter would crash a script that names its own, so we listen to its stream of events.
+// Asking node:test for a reporter would crash a script that names its own, so we listen to its
+// stream of events.
 function watchStreams() {
   const init = EventEmitter.init;
   EventEmitter.init = function () {

@@ -1,5 +1,5 @@
-// Reports Vitest's results. A `--reporter` flag would replace those of the project's configuration, so we take the
-// state from whichever built-in reporter starts first.
+// Reports Vitest's results. A `--reporter` flag would replace those of the project's configuration,
+// so we take the state from whichever built-in reporter starts first.
 "use strict";
 const { realpathSync } = require("fs");
 const { dirname, join } = require("path");

@@ -1,1 +1,4 @@
-"""Hooks for the project's Python, which may be as old as 3.7. They use only the standard library."""
+"""These hooks run in the project's Python, which may be as old as 3.7.
+
+They use only the standard library.
+"""

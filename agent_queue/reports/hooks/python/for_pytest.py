@@ -1,4 +1,7 @@
-"""Reports pytest's results. Under xdist only the controller has this plugin, and it hears of every test."""
+"""Reports pytest's results.
+
+Under xdist only the controller has this plugin, and it hears of every test.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +16,16 @@ if TYPE_CHECKING:
 
 
 class Plugin:
+    """Writes each of pytest's results to the journal."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._root = ""
         self._failed: set[str] = set()
         self._unreported: set[str] = set()
 
-    # Old versions of pluggy cannot see the parameters of a decorated hook, so each hook calls a silent method.
+    # Old versions of pluggy cannot see the parameters of a decorated hook, so each hook calls a
+    # silent method.
     def pytest_sessionstart(self, session: Any) -> None:
         self._start(session)
 
@@ -52,6 +58,7 @@ class Plugin:
 
     @silent
     def _add_phase(self, report: Any) -> None:
+        """Record a test's setup, call or teardown. A failure in any of them stands."""
         if report.when == "setup":
             self._failed.discard(report.nodeid)  # This may be a retry.
         if report.nodeid in self._failed:
@@ -69,6 +76,7 @@ class Plugin:
 
     @silent
     def _mark(self, nodeid: str, status: str, message: str = "") -> None:
+        """Write a test's status, and keep track of the tests that started and have no result."""
         if status == "started":
             self._unreported.add(nodeid)
         else:
@@ -84,11 +92,13 @@ class Selector:
         self._chosen = chosen
 
     def pytest_cmdline_main(self, config: Any) -> None:
-        config.option.maxfail, config.option.continue_on_collection_errors = 0, True
-        if getattr(
-            config.option, "tx", None
-        ):  # The workers of xdist would not know what is chosen.
-            config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
+        config.option.maxfail = 0
+        config.option.continue_on_collection_errors = True
+        # The workers of xdist would not know what is chosen.
+        if getattr(config.option, "tx", None):
+            config.option.dist = "no"
+            config.option.tx = []
+            config.option.numprocesses = 0
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         names = chosen_names()
@@ -101,25 +111,28 @@ class Selector:
         items[:] = filter(is_chosen, items)
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
-        is_other = collection_path.suffix == ".py" and not is_among(
-            str(collection_path), self._chosen
-        )
-        return True if is_other and collection_path.name != "__init__.py" else None
+        """Ignore the modules that are not chosen. None leaves the decision to other plugins."""
+        if collection_path.suffix != ".py" or collection_path.name == "__init__.py":
+            return None
+        if is_among(str(collection_path), self._chosen):
+            return None
+        return True
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        # A later command of the step may have some of the chosen tests. But a search goes by the exit code too.
+        # A later command of the step may have some of the chosen tests. But a search goes by the
+        # exit code too.
         if not (session.testsfailed and is_search()):
             session.exitstatus = 0
 
 
 def message_of(report: Any) -> str:
+    """Return why a test failed, without its traceback where that can be told apart."""
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash:
         return str(crash.message)
     text = str(report.longrepr)
-    return (
-        "\n".join(line[1:].strip() for line in text.splitlines() if line.startswith("E  ")) or text
-    )
+    errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E  ")]
+    return "\n".join(errors) or text
 
 
 def watch_conftests(config: Any, journal: Journal) -> None:
@@ -141,7 +154,10 @@ def watch_conftests(config: Any, journal: Journal) -> None:
 
 
 def attach(module: Any) -> None:
-    """Register the plugin with no option or variable, since those fail where the plugin cannot be imported."""
+    """Have each configuration that pytest makes register our plugin.
+
+    An option or a variable would fail where the plugin cannot be imported.
+    """
     get_config = module.get_config
 
     def get_watched_config(*args: Any, **kwargs: Any) -> Any:
@@ -153,9 +169,8 @@ def attach(module: Any) -> None:
                 config.pluginmanager.register(Plugin(journal), "agent-queue-reports")
                 watch_conftests(config, journal)
                 chosen = selection()
-                if chosen and hasattr(
-                    config, "stash"
-                ):  # Before pytest 7, the hook had another parameter.
+                # Before pytest 7, the hook had another parameter.
+                if chosen and hasattr(config, "stash"):
                     config.pluginmanager.register(Selector(chosen), "agent-queue-selection")
         return config
 

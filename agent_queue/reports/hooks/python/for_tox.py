@@ -1,6 +1,7 @@
 """Hands our hooks on to the commands of tox, which drops PYTHONPATH.
 
-An override of `pass_env` would pass the rest of that path too, and loses to a project's own `set_env`.
+An override of `pass_env` would pass the rest of that path too, and loses to a project's own
+`set_env`.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def attach(module: Any) -> None:
+    """Put our folder back on the PYTHONPATH of each command that tox starts."""
     popen: Any = subprocess.Popen
     start = popen.__init__
 

@@ -26,6 +26,8 @@ STATUSES = {
 
 
 class Listener:
+    """Copies to the journal each call that a suite makes to its result object."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._folder = os.getcwd()
@@ -47,9 +49,11 @@ class Listener:
 
     @silent
     def _record(self, method: str, test: Any, *details: Any) -> None:
+        """Write what a call to one of the result's methods, such as `addFailure`, says."""
         if method == "addSubTest" and details[-1] is None:
             return
-        status, message = STATUSES[method], ""
+        status = STATUSES[method]
+        message = ""
         if method == "addUnexpectedSuccess":
             message = "The test passed, but is marked as an expected failure."
         elif status == "failed":
@@ -63,11 +67,14 @@ class Listener:
 
 
 def place_of(test: Any) -> tuple[str, str]:
-    """Return the test's file and its name there. Dotted names would depend on where discovery started."""
-    module, name = type(test).__module__, test.id()
-    if (
-        module == "unittest.loader"
-    ):  # This stands for a module that failed or was skipped on import.
+    """Return the test's file and its name there.
+
+    Dotted names would depend on where discovery started.
+    """
+    module = type(test).__module__
+    name = test.id()
+    # This stands for a module that failed or was skipped on import.
+    if module == "unittest.loader":
         return file_of(test._testMethodName), ""
     fixture = re.fullmatch(r"(\w+) \((.+)\)", name)
     if fixture and module == "unittest.suite":
@@ -83,7 +90,7 @@ def place_of(test: Any) -> tuple[str, str]:
 
 @silent
 def keep_chosen(suite: Any, names: dict[str, list[str]]) -> None:
-    """Take out of the suite the tests that are not chosen by name, in the files that have such names."""
+    """Take the tests that are not chosen out of the suite, in files where some are named."""
     kept = []
     for test in suite._tests:
         if hasattr(test, "_tests"):
@@ -98,11 +105,15 @@ def keep_chosen(suite: Any, names: dict[str, list[str]]) -> None:
 
 
 def is_fixture(name: str) -> bool:
-    """A fixture that failed is reported like a test, and runs only for the sake of other tests."""
+    """Return whether the name is a fixture's.
+
+    One that failed is reported like a test, and runs only for the sake of other tests.
+    """
     return name.endswith(("setUpClass", "tearDownClass", "setUpModule", "tearDownModule"))
 
 
 def file_of(module: str) -> str:
+    """Return a module's file, even if it could not be imported."""
     loaded = getattr(sys.modules.get(module), "__file__", None)
     if loaded:
         return str(loaded)
@@ -127,12 +138,13 @@ def withdraw_before(loader_class: Any, method: str) -> None:
 
 
 def select(loader_class: Any, chosen: list[str]) -> None:
+    """Have discovery pass over the files that are not chosen, unless a test started it."""
     matches = loader_class._match_path
 
     def matches_chosen(loader: Any, name: str, path: str, pattern: str) -> bool:
-        return bool(matches(loader, name, path, pattern)) and (
-            Journal.running or is_among(path, chosen)
-        )
+        if not matches(loader, name, path, pattern):
+            return False
+        return Journal.running or is_among(path, chosen)
 
     loader_class._match_path = matches_chosen
 

@@ -1,4 +1,4 @@
-"""The file to which the outermost test runner of this process writes its results."""
+"""Keeps the file to which the outermost test runner of this process writes its results."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def silent(function: Callable[..., None]) -> Callable[..., None]:
 
 @silent
 def withdraw() -> None:
-    """Take our entries out of the environment, so that no runner that a test starts will report."""
+    """Take our entries out of the environment, so that no runner which a test starts reports."""
     with open(os.path.join(FOLDER, "additions.json"), encoding="utf-8") as file:
         additions = json.load(file)
     for name, (entry, separator) in additions.items():
@@ -66,6 +66,7 @@ def chosen_names() -> dict[str, list[str]]:
 
 
 def is_among(path: str, chosen: list[str]) -> bool:
+    """Return whether the path is one of the chosen ones, or lies in one."""
     real = os.path.realpath(path) + os.sep
     return any(real.startswith(each + os.sep) for each in chosen)
 
@@ -88,7 +89,10 @@ class Journal:
 
     @silent
     def add(self, path: str, name: str, status: str, message: str = "") -> None:
-        """Write a result at once, so that it outlives a crash. A later one for the same test replaces it."""
+        """Write a result at once, so that it outlives a crash.
+
+        A later one for the same test replaces it.
+        """
         if self._descriptor is None:
             return
         entry = {

@@ -1,6 +1,7 @@
 """Runs as any Python of a check starts, and hands over to watcher.py.
 
-Our code is compiled under a name that is no file's, or coverage.py would count it towards the project's threshold.
+Our code is compiled under a name that is no file's, or coverage.py would count it
+towards the project's threshold.
 """
 
 import os

@@ -24,14 +24,15 @@ class ImportWatcher:
         self.searching: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in HOOKS or name in self.searching:
+        """Find a runner's module as Python would, and have our hook attached once it has run."""
+        if name not in HOOKS or name in self.searching or name in sys.modules:
             return None
         from importlib.machinery import SourceFileLoader
         from importlib.util import find_spec
 
         self.searching.add(name)
         try:
-            spec = find_spec(name) if name not in sys.modules else None
+            spec = find_spec(name)
         finally:
             self.searching.discard(name)
         # Other kinds of loader are shared between modules.
@@ -53,13 +54,15 @@ def load(name: str) -> Any:
     """Import one of our files under a name that coverage.py leaves alone."""
     module = type(sys)(f"{PACKAGE}.{name}")
     if module.__name__ not in sys.modules:
-        module.__package__, module.__file__ = PACKAGE, os.path.join(HERE, f"{name}.py")
+        module.__package__ = PACKAGE
+        module.__file__ = os.path.join(HERE, f"{name}.py")
         with open(module.__file__, "rb") as file:
             exec(compile(file.read(), "<agent-queue>", "exec"), vars(module))
     return sys.modules.setdefault(module.__name__, module)
 
 
 def attach(name: str, module: Any) -> None:
+    """Load the hook for the runner of this name, and hand it the runner's module."""
     try:
         sys.modules.setdefault(PACKAGE, type(sys)(PACKAGE))
         load("journal")
@@ -69,7 +72,7 @@ def attach(name: str, module: Any) -> None:
 
 
 def run_shadowed() -> None:
-    """Import the `sitecustomize` that Python would have run without us, and leave it in our place."""
+    """Import the `sitecustomize` that Python would have run without us, in our place."""
     ours = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
