@@ -1,1 +1,1 @@
-"""Choosing, running and proving the check."""
+"""Chooses, runs and proves the check."""

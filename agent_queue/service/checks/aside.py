@@ -1,8 +1,10 @@
-"""Running tests on work that is not landing yet, in worktrees that the merge train does not use."""
+"""Runs tests on work that is not landing yet, in worktrees that the merge train does not use."""
 
+import logging
 import time
 from collections.abc import Callable
 from math import inf
+from pathlib import Path
 from typing import TypeVar
 
 from agent_queue.core.callbacks import IsCancelled
@@ -11,6 +13,8 @@ from agent_queue.core.model.landing import Route
 from agent_queue.service.checks import capacity, checker, turns
 from agent_queue.service.checks.checker import Cancelled, Checker, Overdue
 from agent_queue.service.project.context import Project
+
+log = logging.getLogger(__name__)
 
 Found = TypeVar("Found")
 
@@ -22,12 +26,15 @@ def run(
     cancelled: IsCancelled,
     work: Callable[[Checker], Found],
 ) -> Found:
-    """Do the work in the gate's turn. It starts again if a test seems to hang, or if it keeps the train waiting."""
-    patience = width.patience(capacity.use_of(project, route), times_overdue=0)
+    """Do the work in the gate's turn, and return what it finds.
+
+    It starts again if a test seems to hang, or if it keeps the train waiting.
+    """
+    patience = width.patience(capacity.use_of(project.folder, route), times_overdue=0)
     limit = patience or width.LEAST_PATIENCE
-    most = capacity.for_the_gate(project, route)
+    most = capacity.for_the_gate(project.folder, project.settings, route)
     while True:
-        should_stop = _unless_train_waits(project, limit, cancelled)
+        should_stop = _unless_train_waits(project.folder, limit, cancelled)
         try:
             with (
                 turns.for_the_gate(project, cancelled),
@@ -36,22 +43,25 @@ def run(
                 opened.patience = patience
                 return work(opened)
         except Overdue:
+            log.info(
+                "A gate run starts again with more time: a step took over %.0f s", patience or 0
+            )
             patience = None
         except Cancelled:
             if cancelled():
                 raise
-            limit *= (
-                width.OVERDUE_FACTOR
-            )  # So even a slow run comes to its end while branches keep landing.
+            log.info("A gate run starts again later: the train has waited %.0f s for it", limit)
+            # So even a slow run comes to its end while branches keep landing.
+            limit *= width.OVERDUE_FACTOR
 
 
-def _unless_train_waits(project: Project, limit: float, cancelled: IsCancelled) -> IsCancelled:
-    """Return a test that turns true, and stays so, once the train has waited for `limit` seconds."""
+def _unless_train_waits(folder: Path, limit: float, cancelled: IsCancelled) -> IsCancelled:
+    """Return a test that turns true, and stays so, once the train has waited `limit` seconds."""
     deadline = inf
 
     def should_stop() -> bool:
         nonlocal deadline
-        if deadline == inf and turns.is_train_waiting(project.folder):
+        if deadline == inf and turns.is_train_waiting(folder):
             deadline = time.monotonic() + limit
         return cancelled() or time.monotonic() > deadline
 

@@ -1,4 +1,7 @@
-"""`check` for a person or a worker. The files here are checked in a worktree of ours, exactly as a landing would."""
+"""Runs `check` for a person or a worker.
+
+The files here are checked in a worktree of ours, exactly as a landing would.
+"""
 
 from agent_queue.core.callbacks import never
 from agent_queue.core.checks import steps
@@ -21,28 +24,37 @@ from agent_queue.service.worktrees import validation
 
 
 def run(project: Project, name: str | None, with_fixes: bool) -> Json:
+    """Check the files of the current checkout as they are, and return the answer to show.
+
+    With `name`, only that step runs. With `with_fixes`, the formatters first change the files.
+    """
     here = discovery.find_checkout(discovery.working_directory())
     if here is None or here.common_dir != project.repository.main.common_dir:
         raise not_a_repository()
-    tree, space = Worktree(here.top), Workspace.at(here.top)
-    task = project.store.read().find(space.task_id) if space and space.task_id else None
-    project = run_options.as_claimed(project, task) if task else project
-    route = (
-        routes.for_task(project, task) if task else routes.for_folder(project, routes.folder_here())
-    )
+
+    space = Workspace.at(here.top)
+    task = None
+    if space and space.task_id:
+        task = project.store.read().find(space.task_id)
+    if task:
+        project = run_options.as_claimed(project, task)
+        route = routes.for_task(project, task)
+    else:
+        route = routes.for_folder(project, routes.folder_here())
     if route.check is None:
         raise QueueError(
             "no_check", "The settings ask for no check.", "agent-queue init --check CMD"
         )
     chosen = steps.named(route.check.steps, name)
+
+    tree = Worktree(here.top)
     head = tree.git("rev-parse", "HEAD")
     base = validation.own_work_begins(project, task, head) or head
     fixed = fixing.from_outside(project, tree, route, base) if with_fixes else []
     commit = objects.write_commit(tree.git, tree.content(), [head], "The files as they are")
     log = logs.new_path(project, f"check-{commit[:12]}")
-    alone = replace(
-        route.check, steps=tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen)
-    )
+    named_steps = tuple(replace(step, source=SETTINGS, stands_in=False) for step in chosen)
+    alone = replace(route.check, steps=named_steps)
 
     def run_steps(opened: Checker) -> CheckResult:
         if name:  # even one that is left out
@@ -51,6 +63,7 @@ def run(project: Project, name: str | None, with_fixes: bool) -> Json:
 
     outcome = aside.run(project, route, base, never, run_steps)
     build_daemons.end_if_idle(project)
+
     answer = checks.result_view(outcome, str(log), logs.tail(log))
     extras = {
         "fixed": fixed,

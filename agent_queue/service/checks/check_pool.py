@@ -1,4 +1,4 @@
-"""Running several checks at once: each in a worktree of its own here, or on a machine that has volunteered."""
+"""Runs several checks at once, each in a worktree of its own or on a remote worker."""
 
 import threading
 import time
@@ -21,7 +21,14 @@ from agent_queue.service.shared import work_exchange
 from agent_queue.system.locks import is_locked
 
 MOST_THREADS = 64
+_POLL_SECONDS = 0.1
 Work = Callable[[Checker], Observation]
+
+
+class _Waiting(NamedTuple):
+    base: str
+    work: Work
+    in_step: bool
 
 
 class _Here(NamedTuple):
@@ -37,7 +44,7 @@ class _Elsewhere(NamedTuple):
 
 
 class CheckPool:
-    """A check is known by the number of its run."""
+    """Runs up to `size` checks here, and more elsewhere. Each is known by its run's number."""
 
     def __init__(self, project: Project, route: Route) -> None:
         self.project = project
@@ -45,7 +52,7 @@ class CheckPool:
         self.size = 1
         self.news = threading.Event()
         self._threads = ThreadPoolExecutor(MOST_THREADS)
-        self._waiting: dict[int, tuple[str, Work, bool]] = {}
+        self._waiting: dict[int, _Waiting] = {}
         self._here: dict[int, _Here] = {}
         self._elsewhere: dict[int, _Elsewhere] = {}
         self._pushed: list[str] = []
@@ -53,32 +60,40 @@ class CheckPool:
 
     @property
     def is_idle(self) -> bool:
-        """A check that was cancelled counts until its processes have ended."""
+        """Return whether no check waits or runs here.
+
+        One that was cancelled counts until its processes have ended.
+        """
         return not (self._waiting or self._here)
 
     def volunteers(self, queue: Queue) -> list[str]:
+        """Return the other clones that are ready to run our checks."""
         if not self.route.remote:
             return []
         return offers.volunteers(queue, self.project.clone)
 
     def add(self, number: int, base: str, work: Work, in_step: bool) -> None:
-        """With `in_step`, it starts together with the others. So any harm that they do each other shows in all."""
-        self._waiting[number] = (base, work, in_step)
+        """Queue a check, which `follow` starts once there is room.
+
+        With `in_step`, its steps start together with those of the others. So any harm that they do
+        each other shows in all.
+        """
+        self._waiting[number] = _Waiting(base, work, in_step)
 
     def start_elsewhere(self, number: int, offer: CheckOffer, patience: float | None) -> bool:
-        """Return False if no other machine is free."""
+        """Push the commit and offer its check to a free remote worker.
+
+        Return whether one has it.
+        """
         busy = {each.clone for each in self._elsewhere.values()}
-        clone = next(
-            (clone for clone in self.volunteers(self.project.store.read()) if clone not in busy),
-            None,
-        )
-        ref = (
-            work_exchange.push(self.project, None, offer.commit, route=self.route)
-            if clone
-            else None
-        )
-        if not (clone and ref):
+        free = [clone for clone in self.volunteers(self.project.store.read()) if clone not in busy]
+        clone = next(iter(free), None)
+        if not clone:
             return False
+        ref = work_exchange.push(self.project, None, offer.commit, route=self.route)
+        if not ref:
+            return False
+
         self.project.store.update(partial(offers.make, clone=clone, offer=replace(offer, ref=ref)))
         self._elsewhere[number] = _Elsewhere(clone, time.monotonic() + (patience or inf))
         self._pushed.append(ref)
@@ -91,6 +106,7 @@ class CheckPool:
                 del self._here[number]
                 if not here.cancelled.is_set():
                     yield number, here.future.exception() or here.future.result()
+
         for number, (clone, deadline) in list(self._elsewhere.items()):
             offer = queue.ledger.check_offers.get(clone)
             if offer and offer.result:
@@ -116,6 +132,7 @@ class CheckPool:
                 self._start(next(iter(self._waiting)))
 
     def close(self) -> None:
+        """End all checks, delete the refs that were pushed for them, and wait for the threads."""
         try:
             self.follow(())
             work_exchange.discard(self.project, self._pushed)
@@ -123,11 +140,16 @@ class CheckPool:
             self._threads.shutdown()
 
     def _withdraw(self, number: int) -> None:
-        self.project.store.update(partial(offers.withdraw, clone=self._elsewhere.pop(number).clone))
+        """Take back the offer of a check from the remote worker that has it."""
+        clone = self._elsewhere.pop(number).clone
+        self.project.store.update(partial(offers.withdraw, clone=clone))
 
     def _start(self, number: int) -> None:
+        """Start a waiting check in a thread, which sets `news` as it ends."""
         base, work, in_step = self._waiting.pop(number)
-        place, cancelled, is_ready = self._free_place(), threading.Event(), threading.Event()
+        place = self._free_place()
+        cancelled = threading.Event()
+        is_ready = threading.Event()
 
         def run() -> Observation:
             try:
@@ -145,18 +167,24 @@ class CheckPool:
         self._here[number] = _Here(place, future, cancelled, is_ready)
 
     def _await_the_others(self, is_ready: threading.Event, cancelled: threading.Event) -> None:
+        """Say that this check is ready for its steps, and wait until all the others here are."""
         is_ready.set()
         with self._filling:
             others = list(self._here.values())
         for other in others:
-            while not (other.is_ready.wait(0.1) or cancelled.is_set()):
+            while not (other.is_ready.wait(_POLL_SECONDS) or cancelled.is_set()):
                 continue
 
     def _free_place(self) -> int:
-        """Return the lowest, whose packages are likeliest to be installed. A run may be proving the check there."""
+        """Return the number of the worktree for the next check.
+
+        The lowest is likeliest to have its packages installed. One that is locked is passed over if
+        possible, since a run may be proving the check there.
+        """
         taken = {each.place for each in self._here.values()}
-        free = [place for place in range(1, self.size + len(taken) + 1) if place not in taken][
-            : self.size - len(taken)
-        ]
-        locks = {place: self.project.worktrees.lock(checker.worktree_name(place)) for place in free}
-        return next((place for place in free if not is_locked(locks[place])), free[0])
+        untaken = [place for place in range(1, self.size + len(taken) + 1) if place not in taken]
+        free = untaken[: self.size - len(taken)]
+        for place in free:
+            if not is_locked(self.project.worktrees.lock(checker.worktree_name(place))):
+                return place
+        return free[0]

@@ -1,4 +1,4 @@
-"""Running the project's formatters and generators on a task's work, so that they cost no agent run."""
+"""Runs the project's formatters and generators on a task's work, to spare an agent run."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,19 +19,31 @@ Changes = Mapping[str, Entry | None]  # None for a file that is removed
 
 
 def fixes_of(project: Project, route: Route) -> list[Step]:
-    """Return the user's `fix`, or else those of the steps that run here, each as a step of its own."""
-    if chosen := project.settings.fix:
-        return [] if chosen == NONE else [Step("fix", chosen, "lint")]
+    """Return the user's `fix`, or else the fixes of the steps that run here, each as a step."""
+    chosen = project.settings.fix
+    if chosen == NONE:
+        return []
+    if chosen:
+        return [Step("fix", chosen, "lint")]
     due = Standings(project.folder).due(route.check or Check())
     return [replace(step, command=step.fix, kind="lint") for step in due if step.fix]
 
 
 def in_slot(provisioner: Provisioner, base: str) -> list[str]:
-    """Fix the work where it is, with whatever its agent has installed. Return the files that changed."""
-    project, tree, route = provisioner.project, provisioner.tree, provisioner.shell.route
+    """Fix the work where it is, with whatever its agent has installed.
+
+    Return the files that changed.
+    """
+    project = provisioner.project
+    tree = provisioner.tree
+    route = provisioner.shell.route
     fixes = fixes_of(project, route)
-    if not fixes or (work := tree.content()) == tree.git("rev-parse", f"{base}^{{tree}}"):
+    if not fixes:
         return []
+    work = tree.content()
+    if work == tree.git("rev-parse", f"{base}^{{tree}}"):
+        return []
+
     fixed = _run(provisioner, fixes, work)
     wanted = _due_to_the_work(project, route, fixes, base, work, fixed)
     tree.write_files(work, fixed.keys() - wanted.keys())
@@ -39,13 +51,19 @@ def in_slot(provisioner: Provisioner, base: str) -> list[str]:
 
 
 def from_outside(project: Project, tree: Worktree, route: Route, base: str) -> list[str]:
-    """Fix the work in a worker's or a person's folder, where we install nothing. Return the files that changed."""
+    """Fix the work in a worker's or a person's folder, and return the files that changed.
+
+    We install nothing there, so the fixes run on a copy.
+    """
     fixes = fixes_of(project, route)
-    if not fixes or (work := tree.content()) == tree.git("rev-parse", f"{base}^{{tree}}"):
+    if not fixes:
         return []
-    with validation.spare_worktree(
-        project, objects.write_commit(tree.git, work, [base], "Work to fix"), route
-    ) as spare:
+    work = tree.content()
+    if work == tree.git("rev-parse", f"{base}^{{tree}}"):
+        return []
+
+    commit = objects.write_commit(tree.git, work, [base], "Work to fix")
+    with validation.spare_worktree(project, commit, route) as spare:
         fixed = _run(spare, fixes, spare.tree.content())
     wanted = _due_to_the_work(project, route, fixes, base, work, fixed)
     if not wanted or tree.content() != work:  # its owner has gone on editing
@@ -55,33 +73,37 @@ def from_outside(project: Project, tree: Worktree, route: Route, base: str) -> l
 
 
 def _run(provisioner: Provisioner, fixes: Sequence[Step], before: str) -> Changes:
-    """Return what they changed. One that fails may have left a file half written, so its changes are undone."""
-    tree, reached = provisioner.tree, before
+    """Run the fixes on the tree `before`, and return what they changed.
+
+    One that fails may have left a file half written, so its changes are undone.
+    """
+    tree = provisioner.tree
+    reached = before
     tree.stage_all()  # pre-commit looks only at the files that git knows
     for fix in fixes:
         if _succeeds(provisioner, fix):
             reached = tree.content()
         else:
-            tree.write_files(
-                reached,
-                {change.path for change in changes.between(tree.git, reached, tree.content())},
-            )
+            unfinished = changes.between(tree.git, reached, tree.content())
+            tree.write_files(reached, {change.path for change in unfinished})
     return {change.path: change.after for change in changes.between(tree.git, before, reached)}
 
 
 def _succeeds(provisioner: Provisioner, fix: Step) -> bool:
-    project, shell = provisioner.project, provisioner.shell
-    log = logs.new_path(project, f"fix-{provisioner.tree.path.name}")
+    """Run one fix, and return whether it succeeded.
+
+    It has a second try, since many exit with 1 because they have fixed something.
+    """
+    shell = provisioner.shell
+    lane = provisioner.project.settings.check_lane
+    log = logs.new_path(provisioner.project, f"fix-{provisioner.tree.path.name}")
     if not provisioner.install_for(fix, log):
         return False
-    for _ in range(2):  # many exit 1 because they have fixed something
-        with shell.prepared(fix.line, provisioner.environment_of(fix), tuple(dict(fix.env))) as (
-            command,
-            _git_dir,
-        ):
-            ending = command_launcher.in_lane(
-                project.settings.check_lane, command, log, shell.cancelled
-            )
+
+    for _ in range(2):
+        env = provisioner.environment_of(fix)
+        with shell.prepared(fix.line, env, tuple(dict(fix.env))) as (command, _private):
+            ending = command_launcher.in_lane(lane, command, log, shell.cancelled)
         if ending.succeeded or ending.timed_out or ending.stopped:
             break
     return ending.succeeded
@@ -90,11 +112,15 @@ def _succeeds(provisioner: Provisioner, fix: Step) -> bool:
 def _due_to_the_work(
     project: Project, route: Route, fixes: Sequence[Step], base: str, work: str, fixed: Changes
 ) -> Changes:
-    """Leave out what the fixes also do without the work, such as reformatting an old file or leaving a cache."""
+    """Return the changes of the fixes, less those that they also make without the work.
+
+    Such a change reformats an old file or leaves a cache.
+    """
     git = project.repository.git
     others = fixed.keys() - {change.path for change in changes.between(git, base, work)}
     if not others:
         return fixed
+
     with validation.spare_worktree(project, base, route) as spare:
         anyway = _run(spare, fixes, spare.tree.content())
     candidates = others & anyway.keys()

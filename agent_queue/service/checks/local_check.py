@@ -1,4 +1,7 @@
-"""`check` for one of `run`'s agents. It runs in the agent's own worktree and sandbox, which cannot reach the queue."""
+"""Runs `check` for one of `run`'s agents.
+
+It runs in the agent's own worktree and sandbox, which cannot reach the queue.
+"""
 
 import os
 import shlex
@@ -43,6 +46,8 @@ class Prepared(Struct):
 
 
 class Plan(Struct):
+    """This is all that an agent's `check` needs to know, left for it in its git folder."""
+
     top: str
     base: str  # where the task's work begins
     steps: list[Prepared]
@@ -52,12 +57,14 @@ class Plan(Struct):
 
 
 def command() -> str:
+    """Return the command line with which an agent runs the check."""
     return shlex.join([environment.program("agent-queue"), "check"])
 
 
 def describe(provisioner: Provisioner, agents_env: Mapping[str, str], base: str) -> None:
     """Leave the steps where the agent's `check` finds them."""
-    project, shell = provisioner.project, provisioner.shell
+    project = provisioner.project
+    shell = provisioner.shell
 
     def prepared(step: Step) -> Prepared:
         env = provisioner.environment_of(step)
@@ -65,82 +72,83 @@ def describe(provisioner: Provisioner, agents_env: Mapping[str, str], base: str)
         differences = {
             name: env.get(name) for name in names if env.get(name) != agents_env.get(name)
         }
-        differences["PATH"] = env[
-            "PATH"
-        ]  # an agent's CLI may start a login shell, which sets it anew
+        # An agent's CLI may start a login shell, which sets it anew.
+        differences["PATH"] = env["PATH"]
         return Prepared(step, shell.isolation.rewritten(step.line), differences)
 
-    due, fixes = (
-        Standings(project.folder).due(provisioner.check),
-        fixing.fixes_of(project, shell.route),
+    due = Standings(project.folder).due(provisioner.check)
+    fixes = fixing.fixes_of(project, shell.route)
+    plan = Plan(
+        top=str(shell.tree.path),
+        base=base,
+        steps=[prepared(step) for step in due],
+        fixes=[prepared(fix) for fix in fixes],
+        lane=project.settings.check_lane,
+        timeout=project.settings.check_timeout,
     )
-    limits = (project.settings.check_lane, project.settings.check_timeout)
-    plan = Plan(str(shell.tree.path), base, [*map(prepared, due)], [*map(prepared, fixes)], *limits)
     files.write_record(shell.tree.git_dir / _RECORD, plan)
 
 
 def plan_here() -> Plan | None:
-    """Return None unless the caller is an agent in its slot."""
+    """Return the plan that was left for the caller, if that is an agent in its slot."""
     if "AGENT_QUEUE_SLOT" not in os.environ:
         return None
     here = discovery.working_directory()
-    checkouts = filter(None, map(discovery.checkout_at, (here, *here.parents)))
-    return next(
-        filter(None, (files.read_record(each.git_dir / _RECORD, Plan) for each in checkouts)), None
-    )
+    for folder in (here, *here.parents):
+        checkout = discovery.checkout_at(folder)
+        if checkout and (plan := files.read_record(checkout.git_dir / _RECORD, Plan)):
+            return plan
+    return None
 
 
 def run(plan: Plan, name: str | None, with_fixes: bool) -> Json:
+    """Run the fixes if asked, then the steps until one fails, and return the answer to show."""
     chosen = steps.named([each.step for each in plan.steps], name)
-    folder, top = Path(tempfile.mkdtemp(prefix="check-")), Path(plan.top)
+    folder = Path(tempfile.mkdtemp(prefix="check-"))
+    top = Path(plan.top)
     log = folder / "check.log"
     done: list[StepResult] = []
 
     def run_one(each: Prepared) -> StepResult:
-        env = {
-            key: value
-            for key, value in {**os.environ, **each.variables}.items()
-            if value is not None
-        }
+        variables = {**os.environ, **each.variables}
+        env = {key: value for key, value in variables.items() if value is not None}
         shell = command_launcher.shell(every_line_counts(each.script), top, env, plan.timeout)
         reports = folder / f"reports-{len(done)}"
         return step_runner.run(
             each.step, shell._replace(spare_daemons=False), reports, plan.lane, log, never
         )
 
-    others: set[str] = set()
-    for fix in plan.fixes if with_fixes else ():
+    fixes = plan.fixes if with_fixes else []
+    outside_the_work: set[str] = set()
+    for fix in fixes:
         with _as_committed(top):
             touched = _changed(top, plan.base, "HEAD")
             run_one(fix)
-            others |= set() if fix.step.is_from_ci else _changed(top) - touched
+            if not fix.step.is_from_ci:
+                outside_the_work |= _changed(top) - touched
+
     with _as_committed(top):
         for each in plan.steps:
             if each.step in chosen and all(result.status == "passed" for result in done):
                 done.append(run_one(each))
-    if others:  # the target may never have had that fix, and the landing tells which of these the work has caused
-        _git(
-            top,
-            "--literal-pathspecs",
-            "restore",
-            "--staged",
-            "--worktree",
-            f"--source={plan.base}",
-            "--",
-            *others,
-        )
+
+    # The target may never have had that fix, and the landing tells which of these the work has
+    # caused.
+    if outside_the_work:
+        restore = ("restore", "--staged", "--worktree", f"--source={plan.base}")
+        _git(top, "--literal-pathspecs", *restore, "--", *outside_the_work)
     return checks.result_view(results.of_steps(done), str(log), logs.tail(log))
 
 
 @contextmanager
 def _as_committed(top: Path) -> Iterator[None]:
-    """Steps such as `git diff --exit-code` expect the work to be committed.
+    """Commit the work for the time being, as steps such as `git diff --exit-code` expect.
 
-    This is the agent's own repository. If we are killed, the commit that stays is one that the runner folds in.
+    This is the agent's own repository. If we are killed, the commit that stays is one that the
+    runner folds in.
     """
-    if any(_git(top, "rev-parse", "--quiet", "--verify", name) for name in _UNDER_WAY) or _git(
-        top, "ls-files", "-u"
-    ):
+    is_merging = any(_git(top, "rev-parse", "--quiet", "--verify", name) for name in _UNDER_WAY)
+    if is_merging or _git(top, "ls-files", "-u"):
         yield  # a commit would end what the agent has begun
         return
     before = _git(top, "rev-parse", "HEAD").strip()
@@ -153,11 +161,16 @@ def _as_committed(top: Path) -> Iterator[None]:
 
 
 def _changed(top: Path, *commits: str) -> set[str]:
+    """Return the paths that `git diff` names for these commits."""
     return set(_git(top, "diff", "-z", "--name-only", "--no-renames", *commits).split("\0")) - {""}
 
 
 def _git(top: Path, *arguments: str) -> str:
-    """Unlike our own git, it goes by the worktree's `.git`. It may fail, where an agent's CLI keeps that read-only."""
+    """Run git, and return its output whether or not it fails.
+
+    Unlike our own git, it goes by the worktree's `.git`. It may fail where an agent's CLI keeps
+    that read-only.
+    """
     ended = subprocess.run(
         ["git", *_QUIETLY, *arguments], cwd=top, capture_output=True, stdin=subprocess.DEVNULL
     )

@@ -1,5 +1,6 @@
-"""Proving the check as a run starts: the bare target passes it, and spoiled source does not."""
+"""Proves the check as a run starts: the bare target passes it, and mutated source does not."""
 
+import logging
 from collections.abc import Iterator
 
 from agent_queue.core.callbacks import IsCancelled
@@ -11,22 +12,20 @@ from agent_queue.service.checks import checker, proofs, turns
 from agent_queue.service.checks.judge import Judge
 from agent_queue.service.project.context import Project
 
+log = logging.getLogger(__name__)
+
 
 def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[QueueError]:
-    """Yields what is wrong, as soon as it is found."""
+    """Try the check on the target, and yield each thing that is wrong as soon as it is found."""
     tip = project.repository.tip(route)
     with (
         turns.for_the_gate(project, cancelled),
         checker.opened(project, route, tip, cancelled) as opened,
     ):
         judge = Judge(opened)
-        is_new_to_sandbox = route.confined and not project.store.read().ledger.has_confined_work
         proof = proofs.recall(project, judge.check, tip)
-        if (
-            is_new_to_sandbox
-            or opened.standings.has_unproved(judge.check)
-            or not is_known_green(project, proof, tip)
-        ):
+        if reason := _why_run_the_target(judge, proof, tip):
+            log.info("Checking the bare target %.12s, since %s", tip, reason)
             proof = judge.target(tip, mode="every_step")
             for each in opened.standings.left_out(judge.check):
                 yield proofs.left_out(each)
@@ -37,27 +36,42 @@ def prove(project: Project, route: Route, cancelled: IsCancelled) -> Iterator[Qu
             yield proofs.cannot_fail(judge.check)
 
 
+def _why_run_the_target(judge: Judge, proof: Proof, tip: str) -> str | None:
+    """Return why the bare target must be checked, or None if what is known of it will do."""
+    if judge.route.confined and not judge.project.store.read().ledger.has_confined_work:
+        return "no work has landed from the sandbox yet"
+    if judge.checker.standings.has_unproved(judge.check):
+        return "some of CI's steps have never passed here"
+    if not is_known_green(judge.project, proof, tip):
+        return "it is not known to be green"
+    return None
+
+
 def has_turned_green(project: Project, route: Route, tip: str, cancelled: IsCancelled) -> bool:
+    """Check a target that was red, and return whether it passes now."""
     with (
         turns.for_the_gate(project, cancelled),
         checker.opened(project, route, tip, cancelled) as opened,
     ):
+        log.info("Checking the bare target %.12s, to see whether it has turned green", tip)
         return Judge(opened).target(tip).result == "passed"
 
 
 def is_known_green(project: Project, proof: Proof, tip: str) -> bool:
-    """It is, if the check passed on the target and only task lists have changed since."""
+    """Return whether the check passed on the target, and only task lists have changed since."""
     queue = project.store.read()
     if proof.commit == tip and proof.result:
         return proof.result == "passed"
-    last = verdicts.last_green(queue, proof.check, project.clone) or (
-        proof.result == "passed" and proof.commit
-    )
+
+    last = verdicts.last_green(queue, proof.check, project.clone)
+    if not last and proof.result == "passed":
+        last = proof.commit
     if not last:
         return False
-    compared = project.repository.git.attempt(
-        "diff-tree", "-r", "-z", "--name-only", "--no-renames", last, tip
-    )
-    return compared.ok and set(filter(None, compared.out.split("\0"))) <= set(
-        queue.ledger.task_files
-    )
+
+    git = project.repository.git
+    compared = git.attempt("diff-tree", "-r", "-z", "--name-only", "--no-renames", last, tip)
+    if not compared.ok:
+        return False
+    changed = set(compared.out.split("\0")) - {""}
+    return changed <= set(queue.ledger.task_files)

@@ -1,4 +1,4 @@
-"""Running one step, and reading how each of its tests did."""
+"""Runs one step, and reads how each of its tests did."""
 
 import time
 from pathlib import Path
@@ -22,15 +22,20 @@ def run(
     cancelled: IsCancelled,
     only: Selection | None = None,
 ) -> StepResult:
-    """`reports` is a new folder that the command may write to. With `only`, not all tests need run."""
+    """Run the step's command in the lane, and return its result with those of its tests.
+
+    `reports` is a new folder that the command may write to. With `only`, not all tests need run.
+    """
     collector = None
     if step.kind == "tests":
         reports.mkdir()
         collector = Collector(command.cwd, reports, only)
         command = command._replace(env={**command.env, **collector.variables(command.env)})
+
     began = time.monotonic()
     ending = command_launcher.in_lane(lane, command, log, cancelled)
     seconds = time.monotonic() - began
+
     output = log.read_text(errors="replace") if log.exists() else ""
     tests = collector.results(output) if collector else None
     if ending.succeeded:

@@ -1,8 +1,9 @@
-"""The merge train and the gate take turns to run tests, so that neither can taint a result of the other.
+"""The merge train and the gate take turns to run tests, so that neither can taint the other's.
 
-The train closes the door, waits until all gate runs that came in before have ended, and opens the door again as it
-starts. Gate runs that come in then wait for it to end, and all go before its next turn. So neither side starves.
-Any other test run of ours, such as one that proves the check, counts as the gate's.
+The train closes the door, waits until all gate runs that came in before have ended, and opens the
+door again as it starts. Gate runs that come in then wait for it to end, and all go before its next
+turn. So neither side starves. Any other test run of ours, such as one that proves the check, counts
+as the gate's.
 """
 
 import time
@@ -17,10 +18,14 @@ from agent_queue.service.project.context import Project
 from agent_queue.system.locks import is_locked, shared, try_lock
 
 POLL_SECONDS = 0.05
-_DOOR, _CAME_IN, _TRAIN = "turn-door.lock", "turn-gate.lock", "turn-train.lock"
+_DOOR = "turn-door.lock"
+_CAME_IN = "turn-gate.lock"
+_TRAIN = "turn-train.lock"
 
 
 class TrainTurn:
+    """Holds the locks by which the merge train keeps the gate from running tests."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._door: IO[bytes] | None = None
@@ -42,10 +47,12 @@ class TrainTurn:
         return self.is_held
 
     def close(self) -> None:
+        """End the turn, and stop waiting for the next."""
         self.end()
         self._open_door()
 
     def end(self) -> None:
+        """End the turn, if one is held, so that the gate's runs can start."""
         if self._turn:
             self._turn.close()
         self._turn = None
@@ -57,6 +64,7 @@ class TrainTurn:
 
 
 def is_gate_waiting(folder: Path) -> bool:
+    """Return whether a gate run has come in, and so runs or waits for the train's turn to end."""
     lock = try_lock(folder / _CAME_IN)
     if lock:
         lock.close()
@@ -64,13 +72,17 @@ def is_gate_waiting(folder: Path) -> bool:
 
 
 def is_train_waiting(folder: Path) -> bool:
+    """Return whether the train has closed the door, and waits for its turn."""
     return is_locked(folder / _DOOR)
 
 
 @contextmanager
 def for_the_gate(project: Project, cancelled: IsCancelled) -> Iterator[None]:
-    """Wait for the gate's turn. Cancelling ends the wait, so the caller must ask `cancelled` before it runs a test."""
-    if capacity.are_independent(project):
+    """Wait for the gate's turn.
+
+    Cancelling ends the wait, so the caller must ask `cancelled` before it runs a test.
+    """
+    if capacity.are_independent(project.settings):
         yield
         return
     folder = project.folder

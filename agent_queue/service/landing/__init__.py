@@ -1,1 +1,1 @@
-"""Landing branches through the merge train."""
+"""Lands branches through the merge train."""

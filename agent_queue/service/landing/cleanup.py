@@ -1,4 +1,7 @@
-"""Cleaning up after a landing. Nothing unlanded is deleted, and a failure here never undoes the landing."""
+"""Cleans up after a landing.
+
+Nothing unlanded is deleted, and a failure here never undoes the landing.
+"""
 
 from contextlib import suppress
 
@@ -11,13 +14,17 @@ from agent_queue.service.worktrees import saving
 
 
 def delete_free_branch(project: Project, request: LandingRequest) -> None:
+    """Delete a landed branch of this clone, if that was asked for and it is not checked out."""
     if request.delete_branch and project.owns(request.clone):
         with suppress(QueueError):
             project.repository.delete_free_branch(request.branch, request.head)
 
 
 def remove_branch(project: Project, branch: str, head: str) -> None:
-    """With its worktree, if that is ours. This is the caller's part, since it may be standing in that worktree."""
+    """Delete a landed branch, with its worktree if that is ours, or say why it is kept.
+
+    This is the caller's part, since it may be standing in that worktree.
+    """
     try:
         if why := _free_branch(project, branch, head):
             project.notify(f"The branch {branch} was kept, since {why}.")
@@ -28,6 +35,7 @@ def remove_branch(project: Project, branch: str, head: str) -> None:
 
 
 def _free_branch(project: Project, branch: str, head: str) -> str | None:
+    """Free the branch from the worktree that has it checked out, or return why it must stay."""
     if project.repository.git.branch_head(branch) not in (None, head):
         return "it has newer commits"
     path = project.repository.checkout_of(branch)

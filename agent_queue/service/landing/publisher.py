@@ -1,5 +1,6 @@
-"""Moving the target to a checked commit, and recording that it has."""
+"""Moves the target to a checked commit, and records that it has."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -18,10 +19,14 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees import checkout
 
+log = logging.getLogger(__name__)
+
 PAUSES = (1, 3)  # after a push that the server fumbled
 
 
 class Arrival(NamedTuple):
+    """This is a landing whose work is on the target, with what is to be recorded of it."""
+
     landing: Landing
     merged: Merged
     ticked: tuple[int, ...]
@@ -35,12 +40,19 @@ def publish(
     tree: Worktree,
     pull: PullRequest | None,
 ) -> bool:
-    """False if one of them was withdrawn, or the target has moved. They are then stacked again."""
+    """Move the target to the top of a checked stack, and return whether that happened.
+
+    It does not if one of them was withdrawn, or if the target has moved. They are then stacked
+    again.
+    """
     candidates = {landing.id: candidate for landing, candidate in green}
-    base, commit = green[0].candidate.base, green[-1].candidate.commit
-    if not project.store.update(
-        lambda queue: progress.begin_publishing(queue, candidates, pull.branch if pull else None)
-    ):
+    base = green[0].candidate.base
+    commit = green[-1].candidate.commit
+    pull_branch = pull.branch if pull else None
+    may_push = project.store.update(
+        lambda queue: progress.begin_publishing(queue, candidates, pull_branch)
+    )
+    if not may_push:
         return False
 
     def read_tip() -> str:
@@ -59,9 +71,13 @@ def publish(
 def record(
     project: Project, route: Route, arrivals: Sequence[Arrival], tip: str, was_checked: bool
 ) -> None:
-    """The record comes first, so that no trouble in the checkout can undo it. Callers wait for both."""
+    """Close these landings as merged, and bring the user's checkout up to the new `tip`.
 
-    baseline = baselines.of(project, route.check, tip) if was_checked and route.check else None
+    The record comes first, so that no trouble in the checkout can undo it. Callers wait for both.
+    """
+    baseline = None
+    if was_checked and route.check:
+        baseline = baselines.of(project.folder, route.check, tip)
 
     def decision(queue: Queue) -> None:
         if baseline and baseline.passed:
@@ -76,6 +92,7 @@ def record(
         for arrival in arrivals:
             cleanup.delete_free_branch(project, arrival.landing.request)
         return
+
     ids = [arrival.landing.id for arrival in arrivals]
     with checkout.turn(project):
         checkout.note_due(project, route)
@@ -84,9 +101,9 @@ def record(
         if note:
             project.store.update(lambda queue: progress.add_note(queue, ids, project.clone, note))
         elif not project.is_shared:  # we cannot speak for other checkouts
-            ticks.repeat_in_edited_lists(
-                project, route.target, [task for each in arrivals for task in each.ticked]
-            )
+            ticked_tasks = [task for each in arrivals for task in each.ticked]
+            ticks.repeat_in_edited_lists(project, route.target, ticked_tasks)
+
     ticks.tick_on_disk(project, target=route.target)
     for arrival in arrivals:
         if arrival.landing.request.reverts:
@@ -102,12 +119,16 @@ def _push_and_read_back(
     tree: Worktree,
     read_tip: Callable[[], str],
 ) -> bool:
-    """True once the commit is read back from the target. False if the target is no longer at `base`."""
+    """Push the commit, and return whether it is then read back from the target.
+
+    Nothing is pushed if the target is no longer at `base`. A push that breaks is tried again.
+    """
     repository = project.repository
-    # A plain push would also succeed on a target that someone has wound back, and bring back what they removed.
+    # A plain push would also succeed on a target that someone has wound back, and bring back what
+    # they removed.
     tip = read_tip()
     pauses = iter(PAUSES)
-    while tip == base != commit:
+    while tip == base and base != commit:
         project.store.read()  # raises if the merge lock was lost meanwhile
         try:
             _move_target(project, route, base, commit, tree)
@@ -115,15 +136,20 @@ def _push_and_read_back(
         except QueueError as error:
             # Even a push that failed may have arrived, with only its answer lost.
             tip = read_tip()
-            pause = next(pauses, None) if error.code in ("push_failed", "git_killed") else None
-            if tip == base and pause is None:
+            pause = None
+            if error.code in ("push_failed", "git_killed"):
+                pause = next(pauses, None)
+            if pause is not None:
+                log.info("The push broke with %s, so we look again in %d s", error.code, pause)
+                time.sleep(pause)
+            elif tip == base:
                 raise
-            time.sleep(pause or 0)
             tip = read_tip()
     return repository.git.contains(tip, commit)
 
 
 def _move_target(project: Project, route: Route, base: str, commit: str, tree: Worktree) -> None:
+    """Push the commit to the remote's target, or move the local one if there is no remote."""
     if route.remote:
         project.repository.remote(route.remote).push(
             commit, f"refs/heads/{route.target}", tree.path

@@ -1,5 +1,6 @@
-"""Running checks for the machine that has the merge lock, while we wait for it."""
+"""Runs checks for the machine that has the merge lock, while we wait for it."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -16,22 +17,25 @@ from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 
+log = logging.getLogger(__name__)
+
 LOOK_SECONDS = 0.5
 RENEWAL_SECONDS = offers.PROMISE_SECONDS / 3
 
 
 @contextmanager
 def meanwhile(project: Project) -> Iterator[None]:
+    """Serve as a remote worker in a thread until the block ends, if the queue is shared."""
     if not project.is_shared or not project.remote:
         yield
         return
-    volunteer = RemoteWorker(project)
-    thread = threading.Thread(target=volunteer.serve)
+    worker = RemoteWorker(project)
+    thread = threading.Thread(target=worker.serve)
     thread.start()
     try:
         yield
     finally:
-        volunteer.is_over.set()
+        worker.is_over.set()
         thread.join()
 
 
@@ -42,9 +46,9 @@ class RemoteWorker:
         self._renewed_at: float | None = None
 
     def serve(self) -> None:
-        with suppress(
-            QueueError, OSError
-        ):  # then our promise lapses, and the check is run elsewhere
+        """Run the checks offered to this clone, until `is_over` or they do not work here."""
+        # After an error our promise lapses, and the check is run elsewhere.
+        with suppress(QueueError, OSError):
             try:
                 while not self.is_over.wait(LOOK_SECONDS):
                     offer = self._offer()
@@ -55,6 +59,7 @@ class RemoteWorker:
                     self.project.store.update(partial(offers.retire, clone=self.project.clone))
 
     def _offer(self) -> CheckOffer | None:
+        """Return the check that is offered to this clone, and renew our promise if that is due."""
         clone = self.project.clone
         if self._renewed_at is None or time.monotonic() - self._renewed_at > RENEWAL_SECONDS:
             self._renewed_at = time.monotonic()
@@ -62,8 +67,9 @@ class RemoteWorker:
         return self.project.store.read().ledger.check_offers.get(clone)
 
     def _run(self, offer: CheckOffer) -> bool:
-        """False if the check does not work on this machine."""
-        project, next_look = self.project, 0.0
+        """Run the check and store its result. Return False if it does not work on this machine."""
+        project = self.project
+        next_look = 0.0
 
         def is_superseded() -> bool:
             nonlocal next_look
@@ -80,15 +86,15 @@ class RemoteWorker:
             checker.opened(project, offer.route, offer.base, is_superseded) as opened,
         ):
             judge = Judge(opened)
-            log = logs.new_path(project, "check-for-another")
-            result = judge.candidate(offer.base, offer.commit, log, offer.retired).result
+            log_path = logs.new_path(project, "check-for-another")
+            result = judge.candidate(offer.base, offer.commit, log_path, offer.retired).result
+            log.info("The check of %.12s for another machine gave %s", offer.commit, result)
             has_passed_here = verdicts.last_green(queue, judge.check.command, project.clone)
-            if (
-                result != "passed"
-                and not has_passed_here
-                and judge.target(offer.base).result != "passed"
-            ):
-                return False
+            if result != "passed" and not has_passed_here:
+                log.info("Checking the bare target %.12s: it is not known green here", offer.base)
+                if judge.target(offer.base).result != "passed":
+                    log.info("This machine runs no more checks for others, since they fail here")
+                    return False
             project.store.update(
                 partial(offers.answer, clone=project.clone, commit=offer.commit, result=result)
             )

@@ -1,5 +1,6 @@
-"""Carrying out one job of the merge train's planner, and keeping what a refusal would show of it."""
+"""Carries out one job of the merge train's planner, and keeps what a refusal would show."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from math import inf
@@ -21,29 +22,33 @@ from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.landing.track import Track
 from agent_queue.service.processes import logs
 
+log = logging.getLogger(__name__)
+
 
 class CheckRun:
-    """`landings` are the job's members, and `stack` is what they become on the target."""
+    """Runs one job. `landings` are its members, and `stack` is what they become on the target."""
 
     def __init__(
         self, track: Track, run: Run, landings: Sequence[Landing], stack: Sequence[Stacked]
     ) -> None:
-        self.track, self.project = track, track.project
-        self.run, self.job = run, run.job
+        self.track = track
+        self.project = track.project
+        self.run = run
+        self.job = run.job
         self.stack = stack
         self.retired = evidence.retired_by(landing.request for landing in landings)
-        use = capacity.use_of(self.project, track.route)
+        use = capacity.use_of(self.project.folder, track.route)
         self.patience = width.patience(use, self.job.times_overdue)
         self._first_patience = width.patience(use, times_overdue=0)
         self.commit = self._commit(landings)
         self.log = self._log_path(landings)
-        self.check = (
-            self.job.check or track.route.check or Check()
-        )  # After a failure, it is the one that failed.
+        # After a failure, it is the one that failed.
+        self.check = self.job.check or track.route.check or Check()
         self.failed_step: StepResult | None = None
         self.lost: Sequence[TestId] = ()
 
     def _commit(self, landings: Sequence[Landing]) -> str:
+        """Return the commit to check: the stack's top, a branch as it is, or the bare target."""
         if self.stack:
             return self.stack[-1].candidate.commit
         if landings:
@@ -57,6 +62,7 @@ class CheckRun:
         return logs.new_path(self.project, f"check-{top.id}-{self.run.number}", top.request.task)
 
     def carry_out(self, checker: Checker) -> Observation:
+        """Run the job with this checker, and return what the planner is to learn from it."""
         checker.patience = self.patience
         if self.job.focus:
             return self._run_focus(checker, self.job.focus)
@@ -72,6 +78,7 @@ class CheckRun:
             return self._failure(overdue.result, self.check)._replace(result="overdue")
 
     def _run_stack(self, judge: Judge) -> Observation:
+        """Run the whole check on the stack. Only a trusted run may prove or remember anything."""
         if not self.run.is_trusted:
             result = judge.screen(self.run.base, self.commit, self.log, self.retired)
         else:
@@ -80,22 +87,24 @@ class CheckRun:
         if result.result == "passed":
             slowest = max((step.seconds for step in result.steps), default=0)
             return Observation("passed", was_slow=slowest > (self._first_patience or inf))
+
         seen = self._failure(result, judge.failed_check)
-        if (
-            result.result == "cannot_fail"
-            and len(self.stack) == 1
-            and not judge.target_can_fail(self.run.base)
-        ):
+        may_be_useless = result.result == "cannot_fail" and len(self.stack) == 1
+        if may_be_useless and not judge.target_can_fail(self.run.base):
             return seen._replace(result="useless_check")
         return seen
 
     def _measured(self) -> AbstractContextManager[None]:
-        if capacity.are_independent(self.project):
+        """Measure the check's cores and memory, unless other checks may run beside it."""
+        if capacity.are_independent(self.project.settings):
             return nullcontext()
-        return capacity.measured(self.project, self.track.route)
+        return capacity.measured(self.project.folder, self.track.route)
 
     def _failure(self, result: CheckResult, check: Check) -> Observation:
-        self.check, self.failed_step, self.lost = check, result.failed, result.lost
+        """Keep what a refusal would show of a failure, and return it as an observation."""
+        self.check = check
+        self.failed_step = result.failed
+        self.lost = result.lost
         other_check = check if check != self.track.route.check else None
         return Observation(result.result, focuses.on_failure(check, result), check=other_check)
 
@@ -105,35 +114,37 @@ class CheckRun:
         return Observation("failed", focuses.on_failure(self.check, judge.last_on_target))
 
     def _run_focus(self, checker: Checker, focus: Focus) -> Observation:
-        """A search goes without the builds until the bare target shows that it needs them. Blame never does."""
+        """Run only the step or the tests that failed before.
+
+        A search goes without the builds until the bare target shows that it needs them. Blame never
+        does.
+        """
         self.check = focus.check
         if self.job.purpose in ("suspect", "own_base"):
             return self._try_focus(checker, focus, with_builds=True)
+
         seen = self._try_focus(checker, focus, self.track.needs_builds)
-        has_builds = focuses.steps_to_run(focus, with_builds=True) != focuses.steps_to_run(
-            focus, with_builds=False
-        )
-        if (
-            seen.result == "failed"
-            and not self.job.members
-            and has_builds
-            and not self.track.needs_builds
-        ):
-            self.track.needs_builds = True
-            return self._try_focus(checker, focus, with_builds=True)
-        return seen
+        if seen.result != "failed" or self.job.members or self.track.needs_builds:
+            return seen
+        steps_with_builds = focuses.steps_to_run(focus, with_builds=True)
+        if steps_with_builds == focuses.steps_to_run(focus, with_builds=False):
+            return seen
+
+        log.info("Searches now include the build steps, since the target fails without them")
+        self.track.needs_builds = True
+        return self._try_focus(checker, focus, with_builds=True)
 
     def _try_focus(self, checker: Checker, focus: Focus, with_builds: bool) -> Observation:
-        known = baselines.of(self.project, focus.check, self.run.base)
+        """Run the focus once, and return which of its parts failed and which passed."""
+        known = baselines.of(self.project.folder, focus.check, self.run.base)
         only = focuses.selection(focus, known.passed if known else ())
         steps = focuses.steps_to_run(focus, with_builds)
         try:
             result = checker.run_part(self.commit, self.log, focus.check, steps, only)
         except Overdue as overdue:
-            return Observation(
-                "overdue",
-                parts=Parts(failing=focuses.read(focus, overdue.result).failing or focus.parts),
-            )
+            failing = focuses.read(focus, overdue.result).failing or focus.parts
+            return Observation("overdue", parts=Parts(failing=failing))
+
         parts = focuses.read(focus, result)
         self.failed_step = result.steps[-1] if result.steps else None
         if parts.failing or not parts.is_reported:

@@ -1,4 +1,4 @@
-"""Stacking branches on the target. The same branches on the same base give the very same commits."""
+"""Stacks branches on the target. The same branches on the same base give the very same commits."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +19,8 @@ WORKTREE = "stack"
 
 
 class Stacker:
+    """Builds candidates in a worktree of its own, which it keeps locked until it is closed."""
+
     def __init__(self, project: Project, route: Route, tip: str) -> None:
         self.project = project
         self._lock = waited_for(project.worktrees.lock(WORKTREE))
@@ -32,6 +34,7 @@ class Stacker:
         self.move_to(tip)
 
     def move_to(self, tip: str) -> None:
+        """Build on this tip from now on, and forget the candidates of closed landings."""
         self._tip = tip
         self._bases.add(tip)
         self._builder = None
@@ -39,13 +42,13 @@ class Stacker:
         self._built = {key: each for key, each in self._built.items() if each.landing.id in is_open}
 
     def is_known_base(self, commit: str | None) -> bool:
-        """Whether the tip holds it."""
+        """Return whether the tip holds the commit on which a branch began. None counts as held."""
         if commit and commit not in self._bases and self.tree.git.contains(self._tip, commit):
             self._bases.add(commit)
         return commit in self._bases
 
     def on(self, below: Sequence[Stacked], landing: Landing) -> Stacked:
-        """Raises Conflict."""
+        """Return the branch as it stands on those below it, or raise Conflict."""
         base = below[-1].candidate.commit if below else self._tip
         if (base, landing.id) not in self._built:
             if self._builder is None:
@@ -58,7 +61,10 @@ class Stacker:
 
     @contextmanager
     def place_for_pushing(self, commit: str) -> Iterator[Worktree]:
-        """A pre-push hook judges the files around it, and may need the project's tools."""
+        """Yield the worktree from which to push the commit.
+
+        A pre-push hook judges the files around it, and may need the project's tools.
+        """
         if not self.tree.has_hook("pre-push"):
             yield self.tree
             return
