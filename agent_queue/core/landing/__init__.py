@@ -1,1 +1,1 @@
-"""Getting a branch onto the target."""
+"""Decides how a branch gets onto the target."""

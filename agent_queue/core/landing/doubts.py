@@ -1,4 +1,4 @@
-"""What is known of a branch before the merge train has checked it."""
+"""Gathers what is known of a branch before the merge train has checked it."""
 
 from agent_queue.core import attempt_blame
 from agent_queue.core.checks import focus
@@ -11,6 +11,7 @@ from agent_queue.core.queue import Queue
 
 
 def of(queue: Queue, landing: Landing) -> Branch:
+    """Return what the planner should know of a landing: its own base, and how it failed before."""
     request = landing.request
     check = request.route.check or Check()
     branch = Branch(new_tests=frozenset(request.new_tests))
@@ -41,12 +42,14 @@ def _last_failure(queue: Queue, request: LandingRequest) -> CheckFailed | None:
 
 
 def _is_same_work(one: LandingRequest, other: LandingRequest) -> bool:
+    """Return whether two requests are for the same task, or else for the same branch."""
     if one.task or other.task:
         return one.task == other.task
     return (one.branch, one.clone) == (other.branch, other.clone)
 
 
 def _focus_on(check: Check, failure: CheckFailed) -> Focus | None:
+    """Return the part of the check in which an earlier landing failed, if it still has it."""
     step = next((step for step in check.steps if step.name == failure.log.step), None)
     if step is None:
         return None

@@ -1,4 +1,7 @@
-"""What the merge train's planner asks for, and what it is told. A branch is known by the id of its landing."""
+"""Defines what the merge train's planner asks for, and what it is told.
+
+A branch is known by the id of its landing.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -19,10 +22,11 @@ Purpose = Literal[
 
 
 class Policy(NamedTuple):
+    """These are the limits and the history by which the planner decides."""
+
     width: int = 1
-    are_independent: bool = (
-        False  # The user has said that checks side by side cannot affect each other.
-    )
+    # The user has said that checks side by side cannot affect each other.
+    are_independent: bool = False
     batch: int = 32
     reruns: int = 1
     recent_failures: tuple[bool, ...] = ()  # as `batch_sizing` gives them
@@ -30,16 +34,19 @@ class Policy(NamedTuple):
 
 
 class Branch(NamedTuple):
+    """This is what is known of a branch as it joins the train."""
+
     is_doubtful: bool = False  # It has failed before, or its own tests failed at the gate.
     failed_before: Focus | None = None
-    own_base: str | None = (
-        None  # This is None where a clash with newer work would make no difference.
-    )
+    # This is None where a clash with newer work would make no difference.
+    own_base: str | None = None
     began_on_green: bool = False
     new_tests: frozenset[TestId] = frozenset()
 
 
 class Job(NamedTuple):
+    """This is a check that the planner wants, on these branches or else on the bare target."""
+
     purpose: Purpose
     members: Stack = ()
     focus: Focus | None = None  # Without one, the whole check runs.
@@ -48,6 +55,8 @@ class Job(NamedTuple):
 
 
 class Run(NamedTuple):
+    """This is a job that has started on the tip `base`."""
+
     number: int
     job: Job
     base: str
@@ -56,7 +65,7 @@ class Run(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """What came of a run. A "useless_check" cannot fail, even on the bare target."""
+    """This is what came of a run. A "useless_check" cannot fail, even on the bare target."""
 
     result: Result | Literal["overdue", "useless_check"]
     focus: Focus | None = None  # what failed, if the whole check ran
@@ -66,17 +75,23 @@ class Observation(NamedTuple):
 
 
 class Start(NamedTuple):
+    """The train is to start these jobs together."""
+
     jobs: tuple[Job, ...]
     is_trusted: bool
 
 
 class Publish(NamedTuple):
+    """The train is to move the target to the commit on which this run has passed."""
+
     run: Run
     flaky_branches: frozenset[int]
     flaky_tests: frozenset[TestId]
 
 
 class Reject(NamedTuple):
+    """The train is to refuse this branch, for a failure that is the culprit's."""
+
     member: int
     culprit: Literal["branch", "clash", "flaky", "target", "check"]
     run: Run  # whose log shows the failure

@@ -1,8 +1,9 @@
-"""What the merge train does next. One check at a time is a width of 1.
+"""Decides what the merge train does next. One check at a time is a width of 1.
 
-While all is green, each batch has one check. A failure that names tests or a step is traced with only those. Any other
-is traced with whole checks, side by side where there is room. Unless the user has said that checks are independent,
-those only sort the branches, and the check on which the target moves runs by itself.
+While all is green, each batch has one check. A failure that names tests or a step is traced with
+only those. Any other is traced with whole checks, side by side where there is room. Unless the user
+has said that checks are independent, those only sort the branches, and the check on which the
+target moves runs by itself.
 """
 
 from collections import defaultdict
@@ -13,15 +14,22 @@ from agent_queue.core.landing.jobs import Action, Job, Publish, Reject, Run, Sta
 from agent_queue.core.landing.learning import CONTROLS, OUTAGE_STREAK
 from agent_queue.core.landing.train_state import Group, TrainState
 
-FEW = 3  # So few new branches go straight into a candidate, since a screen would make each wait for two checks.
-MOST_WAVES, MOST_SORTING_RUNS = 3, 16  # Cleared branches land once they have waited for both.
+# So few new branches go straight into a candidate, since a screen would make each wait for two
+# checks.
+FEW = 3
+# Cleared branches land once they have waited for so many waves, and so many runs.
+MOST_WAVES = 3
+MOST_SORTING_RUNS = 16
 MOST_SURPRISES = 2  # After so many, checks are taken to affect each other, and run one at a time.
 
 Needs = dict[int, list[Job]]  # the runs that each suspect still needs
 
 
 def next_action(state: TrainState) -> Action | None:
-    """Return None to wait for a run that is under way."""
+    """Return what the train should do now, or None to wait for a run that is under way.
+
+    A verdict comes first, then a stack that has passed, and then a new check.
+    """
     needs: Needs = {}
     for member in state.in_order(state.suspects):
         verdict = blame.judge(state, member)
@@ -47,19 +55,25 @@ def next_action(state: TrainState) -> Action | None:
 
 
 def _width(state: TrainState) -> int:
+    """Return how many checks may run at once, which is 1 once they have affected each other."""
     if state.surprises >= MOST_SURPRISES:
         return 1
     return state.policy.width
 
 
 def _start_one(state: TrainState, job: Job | None) -> Start | None:
-    if job is None or any(run.job == job for run in state.running.values()):
+    """Return the start of one trusted check, unless there is no job or it is running already."""
+    if job is None or _is_running(state, job):
         return None
     return Start((job,), is_trusted=True)
 
 
 def _publishing(state: TrainState) -> Publish | Reject | None:
-    """Nothing lands that would spoil a running candidate or a search."""
+    """Return the publication of the largest stack that has passed, with what was flaky in it.
+
+    A branch that added a flaky test is refused instead. Nothing lands that would outdate a running
+    candidate or a search.
+    """
     if not state.green or state.search or _has_running(state, "candidate"):
         return None
     run = max(state.green, key=lambda each: len(each.job.members))
@@ -88,38 +102,46 @@ def _has_running(state: TrainState, purpose: str) -> bool:
 
 
 def _urgent_job(state: TrainState, needs: Needs) -> Job | None:
-    """Return a run that only repeats what failed, and so is quick, or one that may show an outage."""
+    """Return a quick run that only repeats what failed, or one that may show an outage."""
     if state.search and (prefix := state.search.next_prefix()) is not None:
         return Job("search", state.search.stack[:prefix], state.search.focus)
     if state.red_streak >= OUTAGE_STREAK and not state.red_targets:
         return Job("target", times_overdue=state.target_times_overdue)
     for member, jobs in needs.items():
-        if jobs[0].focus and (
-            not state.suspects[member].has_hung or state.suspects[member].was_overtaken
-        ):
+        suspect = state.suspects[member]
+        if jobs[0].focus and (not suspect.has_hung or suspect.was_overtaken):
             return jobs[0]
     return None
 
 
 def _only_job(state: TrainState, needs: Needs) -> Job | None:
-    """Return the best use of a check that runs by itself. Such a check lands its branches if it passes."""
+    """Return the best use of a check that runs by itself.
+
+    Such a check lands its branches if it passes.
+    """
     for member, jobs in needs.items():
         suspect = state.suspects[member]
         # Good work goes first, and its pass spares the bare target a run.
         is_due = suspect.was_overtaken or (suspect.is_pointed_at and not suspect.has_hung)
         if (is_due and not suspect.awaits_witness) or state.red_targets:
             return jobs[0]
-    for group in state.groups:
-        half = tuple(group.members[: len(group.members) // 2])
-        return Job("candidate", _with_cleared(state, half))
+
+    if state.groups:
+        return Job("candidate", _with_cleared(state, _first_half(state.groups[0])))
     if candidate := _candidate(state, may_screen=False):
         return candidate
-    for jobs in needs.values():
-        return jobs[0]
+    if needs:
+        first_jobs = next(iter(needs.values()))
+        return first_jobs[0]
     return _candidate(state, may_screen=False, with_deferred=True)
 
 
+def _first_half(group: Group) -> tuple[int, ...]:
+    return tuple(group.members[: len(group.members) // 2])
+
+
 def _with_cleared(state: TrainState, members: tuple[int, ...]) -> tuple[int, ...]:
+    """Return these branches, and on top of them as many cleared ones as fit in a batch."""
     room = state.policy.batch - len(members)
     return (*members, *state.in_order(state.cleared - state.deferred)[:room])
 
@@ -127,11 +149,16 @@ def _with_cleared(state: TrainState, members: tuple[int, ...]) -> tuple[int, ...
 def _candidate(
     state: TrainState, may_screen: bool = True, with_deferred: bool = False
 ) -> Job | None:
+    """Return a check of the branches that may land next, if one can start now.
+
+    They are the cleared ones, and new ones unless those are being screened. A semantic conflict is
+    halved first, and a recheck that is due runs before the whole check.
+    """
     if _has_running(state, "candidate") or state.green:
         return None
     clash = next((group for group in state.groups if group.is_clash), None)
     if clash and not state.busy.intersection(clash.members):
-        return Job("candidate", tuple(clash.members[: len(clash.members) // 2]))
+        return Job("candidate", _first_half(clash))
 
     members = list(state.cleared)
     if not (may_screen and _is_screening(state)):
@@ -152,10 +179,11 @@ def _is_screening(state: TrainState) -> bool:
 
 
 def _recent_failures(state: TrainState) -> list[bool]:
-    """Return those of the queue, with the ones that are still being traced."""
+    """Return whether each recent landing failed, counting those that are still being judged."""
     suspects = [each for each in state.suspects.values() if each.is_pointed_at and not each.focus]
     open_failures = [True] * (len(state.groups) + len(suspects))
-    return [*state.policy.recent_failures, *open_failures, *[False] * len(state.cleared)]
+    passes = [False] * len(state.cleared)
+    return [*state.policy.recent_failures, *open_failures, *passes]
 
 
 def _batch_size(state: TrainState) -> int:
@@ -164,7 +192,7 @@ def _batch_size(state: TrainState) -> int:
 
 
 def _beside_others(state: TrainState, needs: Needs, free: int) -> Job | None:
-    """Return a check for a free place, where checks are independent and so need not wait for each other."""
+    """Return a check for a free place, where checks are independent and so never wait."""
     if candidate := _candidate(state):
         return candidate
     if jobs := _sorting_jobs(state, needs, free):
@@ -190,12 +218,15 @@ def _wave_or_one(state: TrainState, needs: Needs, free: int) -> Start | None:
             shared[member] = wanted
         elif state.suspects[member].was_overtaken and not state.suspects[member].awaits_witness:
             return _start_one(state, wanted[0])
+
     controls = []
     if has_room_for_controls and any(state.suspects[member].is_pointed_at for member in shared):
+        # If the bare target passes beside a suspect, the suspect's failure is believed.
         controls = [Job("target")] * CONTROLS
         shared = {
             member: [job for job in jobs if job != Job("target")] for member, jobs in shared.items()
         }
+
     jobs = [*_sorting_jobs(state, shared, free - len(controls)), *controls]
     if len(jobs) > 1:
         return Start(tuple(jobs), is_trusted=False)
@@ -203,6 +234,7 @@ def _wave_or_one(state: TrainState, needs: Needs, free: int) -> Start | None:
 
 
 def _must_run_alone(state: TrainState, member: int, has_room_for_controls: bool) -> bool:
+    """Return whether a check that runs beside others could not judge this suspect."""
     suspect = state.suspects[member]
     if (
         suspect.must_run_alone
@@ -216,7 +248,7 @@ def _must_run_alone(state: TrainState, member: int, has_room_for_controls: bool)
 
 
 def _sorting_jobs(state: TrainState, needs: Needs, free: int) -> list[Job]:
-    """Return up to `free` whole checks that judge suspects, split red groups and screen new branches."""
+    """Return up to `free` checks that judge suspects, split red groups and screen new branches."""
     jobs: list[Job] = []
     for wanted in needs.values():
         jobs += [job for job in wanted if job not in jobs and not _is_running(state, job)]
@@ -241,11 +273,15 @@ def _is_running(state: TrainState, job: Job) -> bool:
 
 
 def _idle(state: TrainState, group: Group) -> list[int]:
+    """Return the group's branches that are in no running check."""
     return [member for member in group.members if member not in state.busy]
 
 
 def _split(state: TrainState, group: Group, checks: int) -> list[Job]:
-    """One part is left unchecked if need be, since it holds the bad branch when the others pass."""
+    """Return up to so many checks, each of one part of a red group.
+
+    One part is left unchecked if need be, since it holds the bad branch when the others pass.
+    """
     members = _idle(state, group)
     size = ceil(len(members) / (checks + 1))
     if len(members) <= checks:

@@ -1,4 +1,4 @@
-"""A landing's way from queued to closed, and what its outcome means for its task."""
+"""Takes a landing from queued to closed, and applies its outcome to its task."""
 
 from collections.abc import Mapping, Sequence
 
@@ -44,26 +44,31 @@ Seconds = dict[str, float]
 
 
 def still_open(queue: Queue, landing_ids: Sequence[int]) -> list[Landing]:
-    """Any of them may have been withdrawn since it was read."""
+    """Return those of the landings that have not been closed or withdrawn since they were read."""
     found = (queue.ledger.landings.get(landing_id) for landing_id in landing_ids)
     return [landing for landing in found if landing and landing.is_open]
 
 
 def is_for_another(landing: Landing, clone: str) -> bool:
-    """Whether it was asked for by another clone of a shared queue."""
+    """Return whether the landing was asked for by another clone of a shared queue."""
     return bool(clone) and landing.request.clone not in ("", clone)
 
 
 def begin_checking(
     queue: Queue, landing_ids: Sequence[int], pushes_are_settled: bool = False
 ) -> None:
-    """One whose push a killed merge worker began cannot be withdrawn until we know whether that arrived."""
+    """Mark these landings as being checked.
+
+    One whose push a killed merge worker began stays as it is until `pushes_are_settled`. It cannot
+    be withdrawn until we know whether that push arrived.
+    """
     for landing in still_open(queue, landing_ids):
         if pushes_are_settled or not isinstance(landing.state, Publishing):
             queue.put_landing(replace(landing, state=Checking()))
 
 
 def end_round(queue: Queue, landing_ids: Sequence[int]) -> None:
+    """Queue again those of a train's landings that were still being checked as it ended."""
     for landing in still_open(queue, landing_ids):
         if isinstance(landing.state, Checking):
             queue.put_landing(replace(landing, state=Queued()))
@@ -72,7 +77,11 @@ def end_round(queue: Queue, landing_ids: Sequence[int]) -> None:
 def begin_publishing(
     queue: Queue, candidates: Mapping[int, Candidate], pull: str | None = None
 ) -> bool:
-    """Record the candidates before a push. False if one was withdrawn, which spoils those stacked on it."""
+    """Record the candidates before a push, and return whether it may go ahead.
+
+    It may not if their pull request has ended, or if one was withdrawn, since others are stacked on
+    it.
+    """
     landings = still_open(queue, list(candidates))
     if len(landings) < len(candidates) or (pull and not queue.ledger.pulls[pull].is_live):
         return False
@@ -85,7 +94,7 @@ def begin_publishing(
 
 
 def restart(queue: Queue, landing_ids: Sequence[int]) -> None:
-    """Queue them again because the target moved, unless that keeps happening."""
+    """Queue these landings again because the target moved, unless that keeps happening."""
     for landing in still_open(queue, landing_ids):
         again = queue.put_landing(replace(landing, state=Queued(), restarts=landing.restarts + 1))
         if again.restarts >= MAX_RESTARTS:
@@ -101,7 +110,10 @@ def refuse(
     max_attempts: int,
     seconds: Seconds,
 ) -> None:
-    """Another clone's request is left to others instead, if the fault may be this machine's."""
+    """Close a landing with an outcome other than a merge.
+
+    Another clone's request is left to others instead, if the fault may be this machine's.
+    """
     for landing in still_open(queue, [landing_id]):
         has_turns = is_for_another(landing, clone) and landing.restarts < MAX_RESTARTS
         if has_turns and attempt_blame.may_be_this_machines(outcome):
@@ -115,6 +127,7 @@ def refuse(
 def record_merge(
     queue: Queue, landing_id: int, merged: Merged, ticked: Sequence[int], seconds: Seconds
 ) -> None:
+    """Close a landing as merged, and record its flaky tests and the boxes that it ticked."""
     for landing in still_open(queue, [landing_id]):
         close(queue, landing, merged, seconds=seconds)
         flakes.record(queue, merged.flaky_tests)
@@ -127,13 +140,14 @@ def record_merge(
 
 
 def note_results(queue: Queue, landings: Sequence[Landing]) -> None:
-    """Their check has given results for single tests, and missed none."""
-    for task in filter(None, (queue.find(each.request.task or 0) for each in landings)):
-        queue.change(task.id, gate=evidence.with_whole_run(task.gate))
+    """Note for each landing's task that the check reported on single tests, and missed none."""
+    for landing in landings:
+        if task := queue.find(landing.request.task or 0):
+            queue.change(task.id, gate=evidence.with_whole_run(task.gate))
 
 
 def give_up(queue: Queue, clone: str, error: QueueError) -> bool:
-    """On this clone's requests, blaming nobody. False if it has none."""
+    """Close this clone's requests with an error that blames nobody. Return whether it had any."""
     ours = [landing for landing in queue.open_landings() if not is_for_another(landing, clone)]
     for landing in ours:
         close(queue, landing, errored(error))
@@ -151,28 +165,19 @@ def close(
     max_attempts: int = 0,
     seconds: Seconds | None = None,
 ) -> Landing:
+    """Close a landing, apply its outcome to its pull request, task or branch, and return it."""
     request = landing.request
-    landing = queue.put_landing(
-        replace(landing, state=Closed(outcome, queue.now, seconds, not request.awaited))
-    )
+    closed = Closed(outcome, queue.now, seconds, delivered=not request.awaited)
+    landing = queue.put_landing(replace(landing, state=closed))
     _forget_old(queue)
+
     task = queue.find(request.task) if request.task else None
     if isinstance(outcome, Merged) and outcome.pull:
         proposals.record_push(queue, request, outcome)
     elif request.is_update:
         repairs.for_failed_update(queue, request.pull, outcome)
     elif task is None:
-        _owe_ticks_again(queue, request, outcome)
-        queue.log(status_word(landing), detail=request.branch)
-        if isinstance(outcome, TestsLost):
-            gates = queue.ledger.branch_gates
-            gates[request.branch] = evidence.with_lost(
-                gates.get(request.branch, GateRecord()), outcome
-            )
-        if isinstance(outcome, Merged):
-            queue.ledger.branch_gates.pop(request.branch, None)
-        if isinstance(outcome, Merged) and request.reverts:
-            undoing.record_revert(queue, request.reverts, outcome.commit)
+        _close_without_task(queue, landing, outcome)
     elif isinstance(outcome, Merged):
         landed_from = request.head if request.delete_branch else None
         landed = Completion(
@@ -181,12 +186,30 @@ def close(
         completion.finish(queue, task.id, task.agent or "merge", request.result, landed)
     else:
         _hand_back(queue, task.id, landing, outcome, max_attempts)
+
     if isinstance(outcome, Merged) and outcome.flaky:
         _note_flake(queue, request, outcome)
     return landing
 
 
+def _close_without_task(queue: Queue, landing: Landing, outcome: LandingResult) -> None:
+    """Log the outcome of a branch that is no task's, and update what the gate knows of it."""
+    request = landing.request
+    _owe_ticks_again(queue, request, outcome)
+    queue.log(status_word(landing), detail=request.branch)
+
+    gates = queue.ledger.branch_gates
+    if isinstance(outcome, TestsLost):
+        record = gates.get(request.branch, GateRecord())
+        gates[request.branch] = evidence.with_lost(record, outcome)
+    elif isinstance(outcome, Merged):
+        gates.pop(request.branch, None)
+        if request.reverts:
+            undoing.record_revert(queue, request.reverts, outcome.commit)
+
+
 def _note_flake(queue: Queue, request: LandingRequest, merged: Merged) -> None:
+    """Record in the history, and on the task, what failed and then passed."""
     what = listing(merged.flaky_tests, 3) or "the check"
     queue.log("flake", request.task, detail=f"{what} failed, then passed, on {request.branch}")
     if task := queue.find(request.task or 0):
@@ -194,6 +217,7 @@ def _note_flake(queue: Queue, request: LandingRequest, merged: Merged) -> None:
 
 
 def _owe_ticks_again(queue: Queue, request: LandingRequest, outcome: LandingResult) -> None:
+    """If a pull request of ticks could not be made, close it and owe its ticks again."""
     pull = queue.ledger.pulls.get(request.pull or "")
     if pull and isinstance(outcome, Errored | TargetRed | Conflicted):
         queue.ledger.owed_ticks = (*queue.ledger.owed_ticks, *pull.ticked)
@@ -203,17 +227,23 @@ def _owe_ticks_again(queue: Queue, request: LandingRequest, outcome: LandingResu
 def _hand_back(
     queue: Queue, task_id: int, landing: Landing, outcome: LandingResult, max_attempts: int
 ) -> None:
+    """Return a task whose work did not land to its worker, or to the queue.
+
+    A failure of its own counts against it. After any other, its finished work is kept.
+    """
     if queue.get(task_id).claim:
         transition(queue, task_id, "in-progress")
         task = claims.heartbeat(queue, task_id, Caller())
     else:
         task = restore(queue, task_id, landing.task_was or Standing())
+
     if failure := attempt_blame.failure_of_landing(outcome):
         if attempt_blame.yields_to_others(queue, task, outcome, max_attempts):
             failures.give_way(queue, task_id, failure, summary(landing))
         else:
             failures.count_attempt(queue, task_id, failure, summary(landing), max_attempts)
         return
+
     if task.is_runners or (task.gate.approved and not task.claim):
         queue.change(
             task_id,
@@ -224,12 +254,12 @@ def _hand_back(
         queue.change(task_id, gate=evidence.with_lost(task.gate, outcome))
         failures.return_to_gate(queue, task_id, summary(landing))
         return
-    failures.excuse(
-        queue, task_id, _excuse_for(outcome, landing.request.clone, queue.now), summary(landing)
-    )
+    excuse = _excuse_for(outcome, landing.request.clone, queue.now)
+    failures.excuse(queue, task_id, excuse, summary(landing))
 
 
 def _excuse_for(outcome: LandingResult, clone: str, now: float) -> Excused:
+    """Return the record of a failure that is not the task's own, and so costs no attempt."""
     if isinstance(outcome, TargetRed):
         return Excused("target_red", now, detail=outcome.log.tail, hint=outcome.hint)
     if isinstance(outcome, Errored):
@@ -238,21 +268,19 @@ def _excuse_for(outcome: LandingResult, clone: str, now: float) -> Excused:
 
 
 def add_note(queue: Queue, landing_ids: Sequence[int], clone: str, note: str) -> None:
-    """That the local target stays behind, for those who asked from this clone."""
-    for landing in filter(None, map(queue.ledger.landings.get, landing_ids)):
+    """Add to this clone's merged landings a note on why its local target stays behind."""
+    for landing_id in landing_ids:
+        landing = queue.ledger.landings.get(landing_id)
+        if landing is None or is_for_another(landing, clone):
+            continue
         state = landing.state
-        if (
-            isinstance(state, Closed)
-            and isinstance(state.outcome, Merged)
-            and not is_for_another(landing, clone)
-        ):
-            queue.put_landing(
-                replace(landing, state=replace(state, outcome=replace(state.outcome, note=note)))
-            )
+        if isinstance(state, Closed) and isinstance(state.outcome, Merged):
+            noted = replace(state.outcome, note=note)
+            queue.put_landing(replace(landing, state=replace(state, outcome=noted)))
 
 
 def deliver(queue: Queue, landing: Landing) -> Landing:
-    """Its caller has come for the outcome. Returns it as it now is."""
+    """Note that the landing's caller has come for the outcome, and return it as it now is."""
     stored = queue.ledger.landings.get(landing.id)
     if stored and isinstance(stored.state, Closed):
         return queue.put_landing(replace(stored, state=replace(stored.state, delivered=True)))
@@ -274,13 +302,16 @@ _WORDS = {
 
 
 def status_word(landing: Landing) -> str:
+    """Return the `status` that an answer gives for this landing."""
     if isinstance(landing.outcome, Merged) and landing.outcome.pull:
         return proposals.WAITS
     return _WORDS[type(landing.outcome or landing.state)]
 
 
 def summary(landing: Landing) -> str:
-    branch, target = landing.request.branch, landing.request.route.target
+    """Return in a few words how the landing went."""
+    branch = landing.request.branch
+    target = landing.request.route.target
     match landing.outcome:
         case Merged(pull=str(pull)):
             return f"{branch} is on {pull}, which waits to be merged into {target}"
@@ -309,6 +340,7 @@ def summary(landing: Landing) -> str:
 
 
 def _forget_old(queue: Queue) -> None:
+    """Delete old closed landings. Those that may still be asked for are kept longer."""
     closed = [landing for landing in queue.ledger.landings.values() if not landing.is_open]
     closed.sort(key=lambda landing: landing.closed_at, reverse=True)
     for age, landing in enumerate(closed[KEPT_OUTCOMES:]):

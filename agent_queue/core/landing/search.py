@@ -1,7 +1,7 @@
-"""Searching a red stack for its bad branches, with only what failed.
+"""Searches a red stack for its bad branches, with only what failed.
 
-A prefix is the first so many branches of the stack. Each failed test is searched for by bisection, and each run
-answers for all of them. A search only points: `blame.py` decides.
+A prefix is the first so many branches of the stack. Each failed test is searched for by bisection,
+and each run answers for all of them. A search only points: `blame.py` decides.
 """
 
 from collections import defaultdict
@@ -28,7 +28,11 @@ class Search:
         return self.failing[len(self.stack)] - self.failing.get(0, frozenset())
 
     def next_prefix(self) -> int | None:
-        """Return None when the search is over."""
+        """Return how many branches to run next, or None when the search is over.
+
+        The whole stack comes first, then the bare target, and then the middle of each open
+        interval.
+        """
         if len(self.stack) not in self.failing:
             return len(self.stack)
         if not self.traceable:

@@ -1,4 +1,4 @@
-"""The landings that we ask for ourselves: a pull request's updates, and the ticks that single ones left out."""
+"""Asks for our own landings: a pull request's updates, and the ticks that were left out."""
 
 from collections.abc import Sequence
 
@@ -19,6 +19,7 @@ RETRY_SECONDS = 600
 def request_update(
     queue: Queue, branch: str, attempt: Try, target_tip: str, route: Route, clone: str
 ) -> None:
+    """Ask for the target to be merged into an open pull request that has no landing under way."""
     pull = queue.ledger.pulls[branch]
     if pull.state != "open" or any(each.request.pull == branch for each in queue.open_landings()):
         return
@@ -30,52 +31,49 @@ def request_update(
 
 
 def ticks_to_propose(queue: Queue, shared_files: Sequence[str]) -> list[Task]:
-    """They go in one pull request once all else is at rest, since ticks on neighbouring lines would conflict."""
-    if (
-        not queue.ledger.owed_ticks
-        or pulls.open_ones(queue)
-        or queue.active()
-        or queue.open_landings()
-    ):
+    """Return the completed tasks whose ticks should now go into a pull request.
+
+    They go in one, once all else is at rest, since ticks on neighbouring lines would conflict.
+    """
+    if not queue.ledger.owed_ticks:
         return []
-    tried = (
-        pull
-        for pull in queue.ledger.pulls.values()
-        if pull.kind == "ticks" and pull.state == "closed"
-    )
-    if any(not pull.opened and queue.now - pull.changed_at < RETRY_SECONDS for pull in tried):
+    if pulls.open_ones(queue) or queue.active() or queue.open_landings():
         return []
+    for pull in queue.ledger.pulls.values():
+        has_failed = pull.kind == "ticks" and pull.state == "closed" and not pull.opened
+        if has_failed and queue.now - pull.changed_at < RETRY_SECONDS:
+            return []
     if ranking.survey(queue, shared_files).ready:
         return []
-    owed = (
-        member
-        for task_id in queue.ledger.owed_ticks
-        for member in graph.lineage(queue, queue.get(task_id))
-    )
-    done = {task.id: task for task in owed if task.status == "completed"}
+
+    done = {}
+    for task_id in queue.ledger.owed_ticks:
+        for task in graph.lineage(queue, queue.get(task_id)):
+            if task.status == "completed":
+                done[task.id] = task
     return list(done.values())
 
 
 def note_on_ticks(queue: Queue) -> str | None:
-    """If their pull request could not be made."""
-    pull_of = queue.ledger.pulls.get
-    tries = [
-        each
-        for each in queue.ledger.landings.values()
-        if (pull := pull_of(each.request.branch)) and pull.kind == "ticks"
-    ]
-    if (
-        not queue.ledger.owed_ticks
-        or not tries
-        or tries[-1].is_open
-        or isinstance(tries[-1].outcome, Merged)
-    ):
+    """Return a note for the user if the last pull request of ticks could not be made."""
+    if not queue.ledger.owed_ticks:
         return None
-    return f"The ticks are not on the target yet, and a later run tries again: {progress.summary(tries[-1])}"
+    last = None
+    for landing in queue.ledger.landings.values():
+        pull = queue.ledger.pulls.get(landing.request.branch)
+        if pull and pull.kind == "ticks":
+            last = landing
+    if last is None or last.is_open or isinstance(last.outcome, Merged):
+        return None
+    why = progress.summary(last)
+    return f"The ticks are not on the target yet, and a later run tries again: {why}"
 
 
 def request_ticks(queue: Queue, owed: tuple[int, ...], wanted: LandingRequest | None) -> None:
-    """Without a request, the target has them already."""
+    """Settle the owed ticks by asking for their pull request.
+
+    Without `wanted`, the target has them already.
+    """
     if queue.ledger.owed_ticks != owed:  # another machine was quicker
         return
     queue.ledger.owed_ticks = ()

@@ -1,4 +1,4 @@
-"""How many checks `parallel_checks: auto` runs at once, and how long a check is given."""
+"""Decides how many checks `parallel_checks: auto` runs at once, and how long each is given."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ LEAST_PATIENCE = 10
 
 
 class Use(Struct):
-    """What has been seen of one check on this machine."""
+    """This is what has been seen of one check on this machine."""
 
     seconds: float = 0  # the usual time of its steps, where they pass
     busy_seconds: float = 0  # of the last run whose cores were measured
@@ -28,15 +28,20 @@ class Room(NamedTuple):
 
 
 def may_widen(use: Use, now: float) -> bool:
+    """Return whether the check is slow enough to be worth copies, and they have done no harm."""
     return use.busy_seconds >= WORTH_SECONDS and not has_collided(use, now)
 
 
 def has_collided(use: Use, now: float) -> bool:
+    """Return whether copies of the check have recently affected each other."""
     return now - use.collided_at < COLLISION_SECONDS
 
 
 def fitting(use: Use, room: Room) -> int:
-    """Return how many copies of the check fit. All cores count, since the load of agents comes in short bursts."""
+    """Return how many copies of the check fit.
+
+    All cores count, since the load of agents comes in short bursts.
+    """
     width = min(MOST, round(room.cores / max(use.cores, LEAST_CORES)))
     if use.memory:
         width = min(width, int(room.free_memory / (2 * use.memory)))
@@ -44,14 +49,20 @@ def fitting(use: Use, room: Room) -> int:
 
 
 def usual_seconds(before: float, seconds: float) -> float:
-    """Rise at once and fall slowly, since a run that was served from a cache says little about the next."""
+    """Return a check's usual time, updated with that of one more run.
+
+    It rises at once and falls slowly, since a run that was served from a cache says little about
+    the next.
+    """
     return max(seconds, 0.8 * before + 0.2 * seconds)
 
 
 def patience(use: Use, times_overdue: int) -> float | None:
-    """Return after how long a step is taken to hang, and is tried again. That is unknown until the check has passed."""
+    """Return after how long a step is taken to hang, and is tried again.
+
+    That is unknown until the check has passed.
+    """
     if not use.seconds:
         return None
-    return (
-        max(LEAST_PATIENCE, OVERDUE_FACTOR * use.seconds) * float(OVERDUE_FACTOR) ** times_overdue
-    )
+    first_try = max(LEAST_PATIENCE, OVERDUE_FACTOR * use.seconds)
+    return first_try * float(OVERDUE_FACTOR) ** times_overdue
