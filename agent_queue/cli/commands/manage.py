@@ -59,7 +59,8 @@ def _wording(
     if meta is not None:
         if not all("=" in each for each in meta):
             raise usage("--meta takes key=value.")
-        fields["meta"] = dict(each.split("=", 1) for each in meta)
+        pairs = (each.partition("=")[::2] for each in meta)
+        fields["meta"] = dict[str, object](pairs)
     return fields
 
 
