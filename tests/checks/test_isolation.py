@@ -153,6 +153,14 @@ def test_installing_is_skipped_while_the_manifests_are_unchanged(repo, installs)
     assert installs() == 2
 
 
+def test_the_helper_that_husky_writes_is_no_reason_to_install_again(repo, installs, tmp_path):
+    with open(tmp_path / "bin/npm", "a") as npm:
+        npm.write("mkdir -p .husky/_; touch .husky/_/husky.sh\n")
+    for name in "ab":
+        repo.branch(name, {name: "1"}).merge()
+    assert installs() == 1
+
+
 def test_a_dropped_dependency_is_gone_and_a_failed_install_is_the_candidates_fault(repo, installs):
     repo.aq("add", "one")
     repo.branch("warm", {"a": "1"}).merge()

@@ -301,10 +301,10 @@ def _learn_from_search(state: TrainState, run: Run, seen: Observation) -> None:
     search = state.search
     if search is None:
         return
-    search.failing[len(run.job.members)] = failing
+    search.record(run.job, failing)
     if run.job.members == search.stack and search.red.job.focus is None:
         _note_unsteady(state, search.red, seen.parts.passing)
-    if search.next_prefix() is None:
+    if search.next_job() is None:
         _end_search(state, search)
 
 
@@ -328,13 +328,13 @@ def _end_search(state: TrainState, search: Search) -> None:
         # It has failed on the whole stack, and on its own prefix.
         state.suspects[member] = Suspect(focus, since=state.ended, failures=2)
     if culprits:
-        state.recheck = search.focus.limited_to(search.traceable)
+        state.recheck = search.focus.limited_to(search.intervals)
         return
     if search.red.job.focus is None and search.focus.parts <= state.unsteady.keys():
         state.second_chances += 1
         return  # They all passed alone, so the whole check is tried again.
 
-    if search.failing.get(0):
+    if search.on_target:
         state.red_streak = OUTAGE_STREAK
     if search.red.job.focus is None:
         _suspect_group(state, search.red, Observation("failed"), Weight.HINT, may_use_names=False)

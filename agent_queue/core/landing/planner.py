@@ -103,8 +103,8 @@ def _has_running(state: TrainState, purpose: str) -> bool:
 
 def _urgent_job(state: TrainState, needs: Needs) -> Job | None:
     """Return a quick run that only repeats what failed, or one that may show an outage."""
-    if state.search and (prefix := state.search.next_prefix()) is not None:
-        return Job("search", state.search.stack[:prefix], state.search.focus)
+    if state.search:
+        return state.search.next_job()
     if state.red_streak >= OUTAGE_STREAK and not state.red_targets:
         return Job("target", times_overdue=state.target_times_overdue)
     for member, jobs in needs.items():

@@ -1,62 +1,71 @@
 """Searches a red stack for its bad branches, with only what failed.
 
 A prefix is the first so many branches of the stack. Each failed test is searched for by bisection,
-and each run answers for all of them. A search only points: `blame.py` decides.
+and tests share a run for as long as their searches agree. A search only points: `blame.py` decides.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from agent_queue.core.checks.focus import Focus
-from agent_queue.core.landing.jobs import Run, Stack
+from agent_queue.core.landing.jobs import Job, Run, Stack
+
+# The longest prefix that is known to pass, and the shortest that is known to fail.
+Interval = tuple[int, int]
 
 
 @dataclass
 class Search:
+    """One search. It runs the whole stack first, then the bare target, and then prefixes."""
+
     red: Run  # the run that failed
     focus: Focus
-    failing: dict[int, frozenset[str]] = field(default_factory=dict)  # on each prefix that has run
+    repeated: frozenset[str] | None = None  # what has failed again on the whole stack
+    on_target: frozenset[str] | None = None  # what fails without any of the branches
+    intervals: dict[str, Interval] = field(default_factory=dict)  # for each traced part
 
     @property
     def stack(self) -> Stack:
         return self.red.job.members
 
-    @property
-    def traceable(self) -> frozenset[str]:
-        """Return what fails again on the whole stack, and does not on the bare target."""
-        return self.failing[len(self.stack)] - self.failing.get(0, frozenset())
-
-    def next_prefix(self) -> int | None:
-        """Return how many branches to run next, or None when the search is over.
-
-        The whole stack comes first, then the bare target, and then the middle of each open
-        interval.
-        """
-        if len(self.stack) not in self.failing:
-            return len(self.stack)
-        if not self.traceable:
-            return None
-        if 0 not in self.failing:
-            return 0
-        for passes, fails in sorted(self._intervals()):
+    def next_job(self) -> Job | None:
+        """Return the next run, or None when the search is over."""
+        if self.repeated is None:
+            return Job("search", self.stack, self.focus)
+        if self.repeated and self.on_target is None:
+            return Job("search", (), self.focus.limited_to(self.repeated))
+        for (passes, fails), parts in sorted(self._parts_by_interval().items()):
             if fails - passes > 1:
-                return (passes + fails) // 2
+                middle = (passes + fails) // 2
+                return Job("search", self.stack[:middle], self.focus.limited_to(parts))
         return None
+
+    def record(self, job: Job, failing: Collection[str]) -> None:
+        """Take in what failed in the run that `next_job` asked for."""
+        assert job.focus is not None
+        if self.repeated is None:
+            self.repeated = frozenset(failing)
+        elif self.on_target is None:
+            self.on_target = frozenset(failing)
+            self.intervals = dict.fromkeys(self.repeated - self.on_target, (0, len(self.stack)))
+        else:
+            for part in job.focus.parts:
+                passes, fails = self.intervals[part]
+                if part in failing:
+                    self.intervals[part] = (passes, len(job.members))
+                else:
+                    self.intervals[part] = (len(job.members), fails)
 
     def culprits(self) -> dict[int, Focus]:
         """Return each branch with which something begins to fail, and what does."""
-        return {
-            self.stack[fails - 1]: self.focus.limited_to(parts)
-            for (_, fails), parts in self._intervals().items()
-        }
+        culprits = {}
+        for (_, fails), parts in self._parts_by_interval().items():
+            culprits[self.stack[fails - 1]] = self.focus.limited_to(parts)
+        return culprits
 
-    def _intervals(self) -> dict[tuple[int, int], set[str]]:
-        """Return the parts by the two prefixes between which they first fail."""
-        intervals = defaultdict(set)
-        remaining = set(self.traceable)
-        for passes, fails in pairwise(sorted(self.failing)):
-            for part in remaining & self.failing[fails]:
-                intervals[passes, fails].add(part)
-                remaining.remove(part)
-        return intervals
+    def _parts_by_interval(self) -> dict[Interval, set[str]]:
+        parts = defaultdict(set)
+        for part, interval in self.intervals.items():
+            parts[interval].add(part)
+        return parts

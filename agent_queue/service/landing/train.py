@@ -341,6 +341,8 @@ class Train:
                 if stack is None:
                     return True
                 stacks.append(stack)
+        if self._has_grown(start.jobs[0]):
+            return True
 
         needs_turn = not are_independent and self.track.route.check is not None
         if needs_turn and not self._take_turn():
@@ -356,6 +358,14 @@ class Train:
             log.info("The train waits for the gate's test runs, which could taint its check")
         self._is_waiting_for_turn = not has_turn
         return has_turn
+
+    def _has_grown(self, job: Job) -> bool:
+        """Take in the branches that came while a batch was stacked. Return whether any did."""
+        if job.purpose != "candidate" or len(job.members) >= self.state.policy.batch:
+            return False
+        before = set(self.state.waiting)
+        self._follow_queue(self.project.store.read())
+        return self.state.waiting.keys() != before
 
     def _begin(self, job: Job, stack: list[Stacked], is_trusted: bool) -> None:
         """Start one job, here or on a remote worker. With no check to run, it passes at once."""

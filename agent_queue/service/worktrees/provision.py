@@ -28,6 +28,10 @@ from agent_queue.service.worktrees.shell import Shell
 logger = logging.getLogger(__name__)
 
 
+# Older versions of husky write this even when told not to install, and no check reads it.
+_HUSKY = "**/.husky/_/"
+
+
 class Provisioner:
     """Prepares a worktree that holds `commit` to run the check of its shell's route."""
 
@@ -267,7 +271,7 @@ class Provisioner:
 
     def _has_output(self) -> bool:
         """Return whether the install has added or edited files outside the folders that we keep."""
-        exclusions = [f"--exclude={line}" for line in self.kept]
+        exclusions = [f"--exclude={line}" for line in (*self.kept, _HUSKY)]
         untracked = self.tree.git.paths("ls-files", "--others", *exclusions)
         added = set(untracked) - set(self._copied)
         return bool(added or self.tree.edited())

@@ -17,13 +17,11 @@ def searched(broken_by, stack=STACK):
     focus = Focus(Check((STEP,)), STEP, tuple(broken_by))
     search = Search(Run(1, Job("candidate", stack), "base", 0, True), focus)
     prefixes = []
-    while (prefix := search.next_prefix()) is not None:
-        assert prefix not in prefixes
-        prefixes.append(prefix)
-        present = (TARGET, *stack[:prefix])
-        search.failing[prefix] = frozenset(
-            test for test, branch in broken_by.items() if branch in present
-        )
+    while job := search.next_job():
+        assert len(job.members) not in prefixes
+        prefixes.append(len(job.members))
+        present = (TARGET, *job.members)
+        search.record(job, [test for test in job.focus.tests if broken_by[test] in present])
     return {branch: set(each.tests) for branch, each in search.culprits().items()}, prefixes
 
 
