@@ -240,3 +240,12 @@ def test_no_test_of_the_gate_runs_beside_a_check_that_may_move_the_target(projec
     assert (
         json.loads(finish(caller).out)["status"] == "merged" and not (tmp_path / "overlap").exists()
     )
+
+
+def test_a_bad_branch_behind_a_test_that_ends_the_run_costs_no_further_whole_check(project):
+    first = "import os, pytest\n@pytest.mark.parametrize('n', range(9))\ndef test_many(n): pass\n"
+    last = "def test_y(): os.path.exists('crash') and os._exit(1)\ndef test_z(): assert not os.path.exists('z')\n"
+    project.start({"test_z.py": first + last})
+    answers = project.land([{"z": "1"}, *good(2), {"crash": "1"}])
+    assert statuses(answers) == ["check_failed", "merged", "merged", "check_failed"]
+    assert project.whole_runs.read_text() == "xx"

@@ -12,6 +12,8 @@ from agent_queue.core.model.report import Selection, TestId, TestResults
 
 MOST_TESTS = 40  # A few failed tests find a branch as well as thousands do.
 
+MOST_UNREACHED = 200  # Their names must fit into a command line.
+
 
 class Focus(NamedTuple):
     """One step of a check, or some tests of that step."""
@@ -20,6 +22,7 @@ class Focus(NamedTuple):
     step: Step
     tests: tuple[TestId, ...] = ()
     in_context: bool = False  # The tests' whole files run, after the build steps.
+    unreached: tuple[TestId, ...] = ()  # The failure ended the run before these, as a panic does.
 
     @property
     def parts(self) -> frozenset[str]:
@@ -57,6 +60,18 @@ def on_failure(check: Check, result: CheckResult) -> Focus | None:
     if result.failed is None:
         return None
     return on_step(check, result.failed.step, [test for test, _ in result.failed.failed_tests])
+
+
+def with_unreached(focus: Focus, result: CheckResult, known_tests: Collection[TestId]) -> Focus:
+    """Add the known tests that a failed run never came to, if they are a small part of all.
+
+    Another bad branch may hide there, and running them first can spare a whole check.
+    """
+    reported = result.tests or {}
+    unreached = tuple(test for test in known_tests if test not in reported)
+    if not focus.tests or len(unreached) > min(MOST_UNREACHED, len(known_tests) / 3):
+        return focus
+    return focus._replace(unreached=unreached)
 
 
 def _sample(tests: Sequence[TestId]) -> tuple[TestId, ...]:

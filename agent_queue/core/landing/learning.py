@@ -328,7 +328,8 @@ def _end_search(state: TrainState, search: Search) -> None:
         # It has failed on the whole stack, and on its own prefix.
         state.suspects[member] = Suspect(focus, since=state.ended, failures=2)
     if culprits:
-        state.recheck = search.focus.limited_to(search.intervals)
+        traced = search.focus.limited_to(search.intervals)
+        state.recheck = traced._replace(tests=traced.tests + traced.unreached, unreached=())
         return
     if search.red.job.focus is None and search.focus.parts <= state.unsteady.keys():
         state.second_chances += 1

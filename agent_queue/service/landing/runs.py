@@ -106,7 +106,11 @@ class CheckRun:
         self.failed_step = result.failed
         self.lost = result.lost
         other_check = check if check != self.track.route.check else None
-        return Observation(result.result, focuses.on_failure(check, result), check=other_check)
+        focus = focuses.on_failure(check, result)
+        known = baselines.of(self.project.folder, check, self.run.base)
+        if focus and known:
+            focus = focuses.with_unreached(focus, result, known.passed)
+        return Observation(result.result, focus, check=other_check)
 
     def _run_target(self, judge: Judge) -> Observation:
         if self.track.target_is_green(judge, self.commit, self.check):
