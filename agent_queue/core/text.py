@@ -73,6 +73,23 @@ def line_end(text: str, limit: int) -> str:
     return "…" + line[1 - limit :]
 
 
+def last_lines(text: str, limit: int) -> str:
+    """Return the end of a program's output with its lines kept, so that a traceback stays one."""
+    text = printable(text).strip()
+    if len(text) <= limit:
+        return text
+    return "…" + text[1 - limit :]
+
+
+def abridged_lines(text: str, limit: int) -> str:
+    """Return the text cut in the middle as by `abridged`, but with its lines kept."""
+    text = printable(text).strip()
+    if len(text) <= limit:
+        return text
+    start = limit // 5
+    return text[:start] + last_lines(text, limit - start)
+
+
 def abridged(text: str, limit: int) -> str:
     """Return the text as one line, cut in the middle.
 

@@ -180,9 +180,10 @@ def _living(processes: list[psutil.Process]) -> list[psutil.Process]:
 
 def end_recorded(record: Path) -> None:
     """End what a dead process left running."""
-    if job := files.read_record(record, Job):
+    job = files.read_record(record, Job)
+    if job and (left := job.members()):
+        logger.info("Ending %d processes that an earlier job has left running", len(left))
         job.end()
-        logger.info("Ended whatever was left of the recorded job of process %d", job.pid)
     record.unlink(missing_ok=True)
 
 

@@ -31,3 +31,18 @@ def test_the_log_has_a_bounded_size(repo):
     path.write_bytes(b"x" * (files.LOG_BYTES + 1))
     logging.getLogger("agent_queue.test").info("One more line")
     assert path.stat().st_size < 200
+
+
+def test_verbose_shows_what_the_merge_worker_decides(repo):
+    said = repo.branch("work", {"bad": "1"}).merge("--verbose", code=6).err
+    assert "Check 1 ended: failed" in said and "Refusing work" in said
+
+
+def test_a_traceback_in_a_message_keeps_its_lines(repo):
+    repo.configured(setup="printf 'Traceback:\\n  File x\\nOSError: no\\n'; false").plan(
+        "- [ ] one\n"
+    )
+    assert (
+        "\n  File x\nOSError: no"
+        in repo.aq("claim", "--agent", "a", "--worktree", code=1)["message"]
+    )

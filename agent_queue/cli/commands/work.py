@@ -185,7 +185,7 @@ def yield_(
 
 
 @app.command(
-    short_help="Give a task up, so that nobody takes it until a retry.",
+    short_help="Give a task up, so that it waits until it is retried.",
     epilog=examples('agent-queue fail 3 --reason "The API has no such endpoint"'),
 )
 def fail(
@@ -197,7 +197,7 @@ def fail(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give up on a task. Its work is kept, and nobody takes it until a `retry`.
+    """Give up on a task. Its work is kept, and nobody takes it until it is retried.
 
     To let another agent try it, use `release`, or `yield` to claim a different one as well.
     """

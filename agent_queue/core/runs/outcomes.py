@@ -25,7 +25,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.runs import outages, retry_policy
 from agent_queue.core.tasks import failures, inbox, lifecycle, steering
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.text import abridged, one_line, tail_of
+from agent_queue.core.text import abridged, abridged_lines, one_line, tail_of
 
 log = logging.getLogger(__name__)
 
@@ -274,5 +274,5 @@ def _excuse(queue: Queue, task: Task, outcome: InfrastructureFailure, clone: str
         queue.change(
             task.id, result=finished.result, work=replace(task.work, finished_head=finished.head)
         )
-    task = failures.excuse(queue, task.id, excused, abridged(error.message, MAX_REASON))
+    task = failures.excuse(queue, task.id, excused, abridged_lines(error.message, MAX_REASON))
     retry_policy.log_pause(task)

@@ -10,7 +10,7 @@ from agent_queue.core.confinement import refusals
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import Check, LeftOut
 from agent_queue.core.model.landing import Route
-from agent_queue.core.text import line_end, listing
+from agent_queue.core.text import last_lines, listing
 from agent_queue.git.trees import tree_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
@@ -98,7 +98,7 @@ def red_target(route: Route, proof: Proof) -> QueueError:
         where += ", and only in the sandbox"
     if proof.step:
         where += f", at the step {proof.step}"
-    message = f"The check {results.in_words(proof.result)} {where}: {line_end(proof.cause, 300)}"
+    message = f"The check {results.in_words(proof.result)} {where}: {last_lines(proof.cause, 300)}"
     return QueueError("target_red", message, remedy_for_red_target(route, proof))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.model.status import ACTIVE
-from agent_queue.core.text import TAIL_BYTES, as_lines, line_end, tail_of
+from agent_queue.core.text import TAIL_BYTES, as_lines, last_lines, tail_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
 
@@ -41,8 +41,8 @@ def tail(log: Path) -> str:
 
 
 def last_words(log: Path) -> str:
-    """Return the very end of a log on one line, to be quoted in a message."""
-    return line_end(tail(log), _MAX_QUOTED_CHARACTERS)
+    """Return the very end of a log, to be quoted in a message."""
+    return last_lines(tail(log), _MAX_QUOTED_CHARACTERS)
 
 
 def _of_task(queue_folder: Path, task_id: int) -> list[Path]:
