@@ -197,7 +197,8 @@ class Worktree:
     def _status(self, env: dict[str, str] | None = None) -> tuple[list[str], list[str]]:
         """Return the changed files, and those that git only reads as changed.
 
-        The second kind have their committed bytes, but are older than their attributes.
+        The second kind have the bytes that were committed. Git reports them only because of a later
+        rule in `.gitattributes`, such as one for line endings.
         """
         flags = ("-z", "--porcelain=v2", "--no-renames", "--untracked-files=all")
         names = []

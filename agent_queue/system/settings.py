@@ -200,7 +200,8 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
     plain = node.value
     if not isinstance(plain, str):
         plain = [getattr(each, "value", {}) for each in node.value]
-    text = str(plain)
+    # A list is never spelled out, since its aliases could make that take for ever.
+    text = plain if isinstance(plain, str) else "a list"
 
     if name in _DURATIONS:
         seconds = parse_duration(text[:_LONGEST_DURATION])
@@ -221,11 +222,11 @@ def _value(name: str, node: "yaml.Node", kind: Any) -> Any:
 
 def _validate_commit_message(template: object) -> None:
     """Raise if the template has an unknown placeholder, or YAML did not read it as text."""
-    for placeholder in re.findall(r"\{(\w*)\}", str(template)):
-        if placeholder not in PLACEHOLDERS:
-            raise usage(f"{{{placeholder}}} is none of {{title}}, {{id}} and {{tags}}")
     if not isinstance(template, str):
         raise usage("put it in quotes")
+    for placeholder in re.findall(r"\{(\w*)\}", template):
+        if placeholder not in PLACEHOLDERS:
+            raise usage(f"{{{placeholder}}} is none of {{title}}, {{id}} and {{tags}}")
 
 
 def store_values(path: Path, values: Mapping[str, object]) -> None:

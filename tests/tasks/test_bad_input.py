@@ -68,3 +68,9 @@ def test_pasted_settings_and_an_ascii_locale(repo):
     repo.aq("add", "größe")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "größe" in finish(repo.start("agent-queue", "list", env=ascii_only)).out
+
+
+@pytest.mark.parametrize("key", ["keep", "lease", "commit_message"])
+def test_a_deeply_nested_setting_is_refused_with_its_line(repo, key):
+    repo.write({".agent-queue.yml": f"{key}: {'[' * 300}{']' * 300}\n"})
+    assert "line 1" in repo.aq("init", code=1)["message"]

@@ -102,7 +102,7 @@ def logs(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a task's agents and checks printed."""
+    """Show what a task's agents and checks printed. For its events, see `log`."""
     from agent_queue.service.processes import logs
 
     session = Session.of(context, project_name, as_json)

@@ -182,13 +182,15 @@ def _update(queue: Queue, task: Task, reading: Reading, outcome: IntakeResult) -
         queue.change(task.id, issue=replace(link, label=label))
         _revive(queue, task)
         if queue.get(task.id).status not in FINISHED:
-            _follow(queue, queue.get(task.id), reading, outcome)
+            _update_task_from_issue(queue, queue.get(task.id), reading, outcome)
 
     link = _link_of(queue.get(task.id))
     queue.change(task.id, issue=replace(link, stamp=stamp(issue)))
 
 
-def _follow(queue: Queue, task: Task, reading: Reading, outcome: IntakeResult) -> None:
+def _update_task_from_issue(
+    queue: Queue, task: Task, reading: Reading, outcome: IntakeResult
+) -> None:
     """Give the task the issue's trusted text, its labels, and any replies to its question."""
     issue = reading.issue
     link = _link_of(task)

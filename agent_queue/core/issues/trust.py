@@ -1,8 +1,9 @@
-"""An issue's text becomes a prompt, so someone with write access must stand behind it."""
+"""Issues and their comments become prompts, so someone with write access must stand behind them."""
 
 from collections.abc import Callable
 
-from agent_queue.core.issues.facts import History, Issue
+from agent_queue.core.issues import outbox
+from agent_queue.core.issues.facts import Comment, History, Issue
 
 
 def is_vouched_for(
@@ -22,6 +23,13 @@ def is_vouched_for(
     past = history()
     own = (each for each in past.labellings if each.label.casefold() == label.casefold())
     return any(each.at >= past.edited_at and can_write(each.by) for each in own)
+
+
+def is_trusted_reply(comment: Comment, question: int, can_write: Callable[[str], bool]) -> bool:
+    """Return whether a writer made this comment after ours with the id `question`."""
+    if comment.id <= question or not comment.text.strip() or outbox.is_ours(comment.text):
+        return False
+    return can_write(comment.author)
 
 
 def why_not(number: int) -> str:

@@ -31,8 +31,11 @@ def has_passed(queue: Queue, commit: str, check: str, clone: str | None = None) 
     return any((each.commit, each.check) == (commit, check) for each in green)
 
 
-def last_green(queue: Queue, check: str, clone: str) -> str | None:
-    """Return the commit of the target that this clone judged last, if it passed."""
+def latest_commit_if_green(queue: Queue, check: str, clone: str) -> str | None:
+    """Return the commit of the target that this clone judged last, or None if that failed.
+
+    A pass shows that the check works on this machine, so the bare target need not be run again.
+    """
     for verdict in queue.ledger.verdicts:
         if (verdict.check, verdict.clone) == (check, clone):
             return verdict.commit if verdict.passed else None

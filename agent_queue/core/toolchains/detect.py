@@ -76,7 +76,13 @@ def _own_recipe(folder: Folder) -> Recipe:
     """
     for_python = python.recipe(folder)
     for_node = node.recipe(folder)
-    others = [for_node, cargo.recipe(folder), go.recipe(folder), jvm.recipe(folder), _mix(folder)]
+    others = [
+        for_node,
+        cargo.recipe(folder),
+        go.recipe(folder),
+        jvm.recipe(folder),
+        _elixir_recipe(folder),
+    ]
     found = [for_python, *others]
     whole = combined(found)
 
@@ -106,7 +112,7 @@ def _own_recipe(folder: Folder) -> Recipe:
     return whole
 
 
-def _mix(folder: Folder) -> Recipe:
+def _elixir_recipe(folder: Folder) -> Recipe:
     """Return how to test the Elixir project in this folder, or an empty recipe if it has none."""
     if not folder.has("mix.exs"):
         return Recipe()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from agent_queue.core.callbacks import IsCancelled
-from agent_queue.core.landing import width
+from agent_queue.core.landing import parallel_checks
 from agent_queue.core.model.landing import Route
 from agent_queue.service.checks import capacity, checker, turns
 from agent_queue.service.checks.checker import Cancelled, Checker, Overdue
@@ -30,8 +30,8 @@ def run(
 
     It starts again if a test seems to hang, or if it keeps the train waiting.
     """
-    patience = width.patience(capacity.use_of(project.folder, route), times_overdue=0)
-    limit = patience or width.LEAST_PATIENCE
+    patience = parallel_checks.patience(capacity.use_of(project.folder, route), times_overdue=0)
+    limit = patience or parallel_checks.LEAST_PATIENCE
     most = capacity.for_the_gate(project.folder, project.settings, route)
     while True:
         should_stop = _unless_train_waits(project.folder, limit, cancelled)
@@ -52,7 +52,7 @@ def run(
                 raise
             log.info("A gate run starts again later: the train has waited %.0f s for it", limit)
             # So even a slow run comes to its end while branches keep landing.
-            limit *= width.OVERDUE_FACTOR
+            limit *= parallel_checks.OVERDUE_FACTOR
 
 
 def _unless_train_waits(folder: Path, limit: float, cancelled: IsCancelled) -> IsCancelled:

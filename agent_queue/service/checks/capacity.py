@@ -1,4 +1,4 @@
-"""Measures what a check costs on this machine, and decides how many copies run at once."""
+"""Measures what a check costs on this machine, and applies `parallel_checks` to that."""
 
 import os
 import resource
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import psutil
 
-from agent_queue.core.landing import width
-from agent_queue.core.landing.width import Room, Use
+from agent_queue.core.landing import parallel_checks
+from agent_queue.core.landing.parallel_checks import Room, Use
 from agent_queue.core.model.landing import Route
 from agent_queue.system import files
 from agent_queue.system.locks import locked
@@ -54,7 +54,7 @@ def _changing(folder: Path, route: Route) -> Iterator[Use]:
 def note_pass(folder: Path, route: Route, seconds: float) -> None:
     """Let the time of a check that has passed count towards its usual time."""
     with _changing(folder, route) as use:
-        use.seconds = width.usual_seconds(use.seconds, seconds)
+        use.seconds = parallel_checks.usual_seconds(use.seconds, seconds)
 
 
 def note_collision(folder: Path, route: Route) -> None:
@@ -73,7 +73,9 @@ def measured(folder: Path, route: Route) -> Iterator[None]:
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
 
     with _changing(folder, route) as use:
-        if seconds < min(width.WORTH_SECONDS, use.seconds):  # One that failed at once says little.
+        if seconds < min(
+            parallel_checks.WORTH_SECONDS, use.seconds
+        ):  # One that failed at once says little.
             return
         use.busy_seconds = seconds
         use.cores = (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / seconds
@@ -96,13 +98,15 @@ def for_the_train(folder: Path, settings: Settings, route: Route) -> Width:
 
     use = use_of(folder, route)
     now = time.time()
-    if not width.may_widen(use, now):
-        if width.has_collided(use, now):
+    if not parallel_checks.may_widen(use, now):
+        if parallel_checks.has_collided(use, now):
             return Width(None, "copies of the check have affected each other within a day")
         return Width(None, "the check has not been seen to take long enough to be worth copies")
     if settings.check_lane:
         return Width(1, "`check_lane` is set")
-    return Width(width.fitting(use, _room()), "so many fit in the cores and the free memory")
+    return Width(
+        parallel_checks.fitting(use, _room()), "so many fit in the cores and the free memory"
+    )
 
 
 def for_the_gate(folder: Path, settings: Settings, route: Route) -> int:
@@ -114,9 +118,9 @@ def for_the_gate(folder: Path, settings: Settings, route: Route) -> int:
     if chosen != "auto":
         return chosen
     use = use_of(folder, route)
-    if width.has_collided(use, time.time()):
+    if parallel_checks.has_collided(use, time.time()):
         return 1
-    return max(LEAST_FOR_THE_GATE, width.fitting(use, _room()))
+    return max(LEAST_FOR_THE_GATE, parallel_checks.fitting(use, _room()))
 
 
 def _room() -> Room:

@@ -63,7 +63,7 @@ def is_known_green(project: Project, proof: Proof, tip: str) -> bool:
     if proof.commit == tip and proof.result:
         return proof.result == "passed"
 
-    last = verdicts.last_green(queue, proof.check, project.clone)
+    last = verdicts.latest_commit_if_green(queue, proof.check, project.clone)
     if not last and proof.result == "passed":
         last = proof.commit
     if not last:

@@ -126,13 +126,11 @@ class Reader:
         question = outbox.open_question(task)
         if not (task.issue and question):
             return []
-        replies = []
-        for comment in self.tracker.comments(task.issue.number):
-            if comment.id <= question or not comment.text.strip() or outbox.is_ours(comment.text):
-                continue
-            if self.tracker.can_write(comment.author):
-                replies.append(comment)
-        return replies
+        return [
+            comment
+            for comment in self.tracker.comments(task.issue.number)
+            if trust.is_trusted_reply(comment, question, self.tracker.can_write)
+        ]
 
 
 def _is_followed(task: Task) -> bool:

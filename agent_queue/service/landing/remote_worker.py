@@ -89,7 +89,9 @@ class RemoteWorker:
             log_path = logs.new_path(project, "check-for-another")
             result = judge.candidate(offer.base, offer.commit, log_path, offer.retired).result
             log.info("The check of %.12s for another machine gave %s", offer.commit, result)
-            has_passed_here = verdicts.last_green(queue, judge.check.command, project.clone)
+            has_passed_here = verdicts.latest_commit_if_green(
+                queue, judge.check.command, project.clone
+            )
             if result != "passed" and not has_passed_here:
                 log.info("Checking the bare target %.12s: it is not known green here", offer.base)
                 if judge.target(offer.base).result != "passed":

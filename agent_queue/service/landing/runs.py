@@ -10,7 +10,7 @@ from agent_queue.core.checks import focus as focuses
 from agent_queue.core.checks.focus import Focus, Parts
 from agent_queue.core.checks.results import CheckResult, StepResult
 from agent_queue.core.gate import evidence
-from agent_queue.core.landing import width
+from agent_queue.core.landing import parallel_checks
 from agent_queue.core.landing.jobs import Observation, Run
 from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import Landing
@@ -38,8 +38,8 @@ class CheckRun:
         self.stack = stack
         self.retired = evidence.retired_by(landing.request for landing in landings)
         use = capacity.use_of(self.project.folder, track.route)
-        self.patience = width.patience(use, self.job.times_overdue)
-        self._first_patience = width.patience(use, times_overdue=0)
+        self.patience = parallel_checks.patience(use, self.job.times_overdue)
+        self._first_patience = parallel_checks.patience(use, times_overdue=0)
         self.commit = self._commit(landings)
         self.log = self._log_path(landings)
         # After a failure, it is the one that failed.

@@ -31,7 +31,7 @@ def test_the_latest_verdict_counts(passes, green):
     queue = queue_of()
     for passed in passes:
         verdicts.remember(queue, "commit", "check", "ant", passed)
-    assert verdicts.last_green(queue, "check", "ant") == green
+    assert verdicts.latest_commit_if_green(queue, "check", "ant") == green
     assert verdicts.was_just_red(queue, "commit", "check", "ant") == (green is None)
 
 
