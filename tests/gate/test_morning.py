@@ -92,3 +92,11 @@ def test_a_revert_unticks_the_goal_on_the_target(repo):
         "held",
         "completed",
     ]
+
+
+def test_work_that_was_not_pushed_is_reverted_without_a_push(repo):
+    repo.plan("- [ ] one\n")
+    repo.run("touch work", "--no-push")
+    pushed = repo.origin.git("rev-parse", "main")
+    assert repo.aq("revert", 1)["status"] == "merged" and not (repo.path / "work").exists()
+    assert repo.origin.git("rev-parse", "main") == pushed

@@ -19,6 +19,7 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge, ticks
 from agent_queue.service.tasks import diffs
 from agent_queue.service.worktrees import validation
+from agent_queue.system.settings import NONE
 
 
 def reopen(project: Project, task_id: int) -> Task:
@@ -36,6 +37,8 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
     require_person(project, "revert")
     queue = project.store.read()
     task = queue.get(task_id)
+    if _landed_only_here(project, task):  # So its revert must not be pushed either.
+        project = project.with_settings(remote=NONE)
     landing = _earlier_revert(queue, task)
     if landing is None:
         landing = _request(project, queue, undoing.require_undoable(task, "reverted"))
@@ -49,6 +52,16 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
         "id": task_id,
         "dependants": [{"id": each.id, "title": each.title} for each in dependants],
     }
+
+
+def _landed_only_here(project: Project, task: Task) -> bool:
+    """Return whether the task is on the local target but not on the remote's, as by `--no-push`."""
+    route = project.destination
+    if not (task.commit and route.remote):
+        return False
+    git = project.repository.git
+    is_here = git.contains(f"refs/heads/{route.target}", task.commit)
+    return is_here and not git.contains(project.repository.tip(route), task.commit)
 
 
 def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
