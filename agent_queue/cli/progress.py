@@ -127,7 +127,10 @@ def opening(summary: Json, jobs: int) -> str:
 
 def preview_text(preview: Json) -> str:
     """Return the text of `run --dry-run`."""
-    lines = [f"{key}: {preview[key] or 'no'}" for key in ("target", "push", "land", "setup")]
+    keys = ["target", "push", "land", "setup"]
+    if not preview["push"]:  # "land: push" would read as a contradiction.
+        keys.remove("land")
+    lines = [f"{key}: {preview[key] or 'no'}" for key in keys]
     if len(preview["steps"]) > 1:
         lines.append("check:")
         for step in preview["steps"]:

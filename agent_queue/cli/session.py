@@ -144,5 +144,6 @@ def _field_text(item: object) -> str:
     if isinstance(item, dict):
         return ", ".join(f"{key} {each}" for key, each in item.items())
     if isinstance(item, list | tuple):
-        return ", ".join(map(str, item))
+        separator = "; " if any(isinstance(each, dict) for each in item) else ", "
+        return separator.join(map(_field_text, item))
     return str(item)

@@ -363,9 +363,9 @@ class Train:
         """Take in the branches that came while a batch was stacked. Return whether any did."""
         if job.purpose != "candidate" or len(job.members) >= self.state.policy.batch:
             return False
-        before = set(self.state.waiting)
+        before = (self.state.tip, set(self.state.waiting))
         self._follow_queue(self.project.store.read())
-        return self.state.waiting.keys() != before
+        return (self.state.tip, set(self.state.waiting)) != before  # Taking one in may fetch.
 
     def _begin(self, job: Job, stack: list[Stacked], is_trusted: bool) -> None:
         """Start one job, here or on a remote worker. With no check to run, it passes at once."""

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from agent_queue.core.errors import QueueError
@@ -58,10 +59,16 @@ def follow(project: Project, branch: str, tip: str) -> str | None:
 
     if not why:
         return None
-    log.info("The local %s stays behind: %s", branch, why)
+    _log_once("The local %s stays behind: %s", branch, why)
     return (
         f"Your local {branch} stays behind, since {why.rstrip('.')}. To catch up: git pull --rebase"
     )
+
+
+@lru_cache(maxsize=4)
+def _log_once(template: str, *values: str) -> None:
+    """Log a line unless it has just been logged, since a shared queue asks every few seconds."""
+    log.info(template, *values)
 
 
 def _move_to_last_landed(project: Project, branch: str, tip: str) -> str | None:
@@ -69,12 +76,12 @@ def _move_to_last_landed(project: Project, branch: str, tip: str) -> str | None:
     git = project.repository.git
     old = git.branch_head(branch)
     if not old:
-        log.info("There is no local %s to update", branch)
+        _log_once("There is no local %s to update", branch)
         return None
 
     new = _last_landed(git, project.store.read(), old, tip)
     if not new:
-        log.info("The local %s needs no update: at %.10s it has all our landings", branch, old)
+        _log_once("The local %s needs no update: at %.10s it has all our landings", branch, old)
         return None
 
     why = move(project, branch, old, new)

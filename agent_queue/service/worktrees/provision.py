@@ -119,7 +119,7 @@ class Provisioner:
             if self.dependencies.has_run(line):
                 continue
 
-            logger.info("Running `%s` in %s, since the step %s needs it", line, name, step.name)
+            logger.info("Running an install in %s, since the step %s needs it", name, step.name)
             log = log or logs.new_path(self.project, f"setup-{name}")
             env = self.environment_of(step) | NO_HOOK_INSTALLS
             script = line
@@ -191,7 +191,8 @@ class Provisioner:
         if command is None:
             logger.info("Skipping the install in %s, since %s", self.tree.path.name, why)
             return
-        logger.info("Running `%s` in %s, since %s", command, self.tree.path.name, why)
+        # The command is not logged, since it may hold a credential that we do not know of.
+        logger.info("Running the setup in %s, since %s", self.tree.path.name, why)
 
         if self.skipped_install:
             self.dependencies.drop_generated()
