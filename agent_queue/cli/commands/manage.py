@@ -12,7 +12,7 @@ from agent_queue.core.parse import parse_priority, split_list
 from agent_queue.core.tasks import editing, lifecycle
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
-from agent_queue.service.tasks import authoring, set_status
+from agent_queue.service.tasks import authoring
 
 app = Typer()
 
@@ -147,6 +147,8 @@ def retry(
 
     For a completed task use `reopen`, and for a held one `unhold`.
     """
+    from agent_queue.service.tasks import set_status
+
     session = Session.of(context, project_name, as_json)
     revived = set_status.retry(session.project(), task_ids or [], everything)
     views = [task_view(task) for task in revived]

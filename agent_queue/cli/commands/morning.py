@@ -11,9 +11,7 @@ from agent_queue.core.tasks import inbox as inbox_rules
 from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views import report as report_views
 from agent_queue.service import transaction
-from agent_queue.service.landing import approval
 from agent_queue.service.project.caller import require_person
-from agent_queue.service.tasks import diffs, morning_report, undo_task
 
 app = Typer()
 
@@ -56,6 +54,8 @@ def approve(
     as_json: AsJson = False,
 ) -> int:
     """Let the work that waits for approval land."""
+    from agent_queue.service.landing import approval
+
     session = Session.of(context, project_name, as_json)
     outcomes = approval.approve(session.project(), task_ids, parse_duration(wait))
     session.answer(outcomes, lambda each: "\n\n".join(map(fields, each)))
@@ -70,6 +70,8 @@ def diff(
     context: Context, task_id: TaskId, project_name: ProjectName = None, as_json: AsJson = False
 ) -> None:
     """Show a task's work, landed or not."""
+    from agent_queue.service.tasks import diffs
+
     session = Session.of(context, project_name, as_json)
     session.is_report = True
     text = diffs.of_task(session.project(), task_id, MAX_DIFF)
@@ -89,6 +91,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write one page of markdown on the last run."""
+    from agent_queue.service.tasks import morning_report
+
     session = Session.of(context, project_name, as_json)
     session.is_report = True
     page = morning_report.write(session.project(), parse_duration(since) if since else None)
@@ -107,6 +111,8 @@ def reopen(
     For a failed or cancelled task use `retry`, and for a held one `unhold`. To take its code out
     again, use `revert`.
     """
+    from agent_queue.service.tasks import undo_task
+
     session = Session.of(context, project_name, as_json)
     session.answer_task(undo_task.reopen(session.project(), task_id))
 
@@ -120,6 +126,8 @@ def revert(
     as_json: AsJson = False,
 ) -> int:
     """Undo a task behind the check, untick it and hold it."""
+    from agent_queue.service.tasks import undo_task
+
     session = Session.of(context, project_name, as_json)
     outcome = undo_task.revert(session.project(), task_id, parse_duration(wait))
     session.answer(outcome)
