@@ -74,3 +74,11 @@ def test_pasted_settings_and_an_ascii_locale(repo):
 def test_a_deeply_nested_setting_is_refused_with_its_line(repo, key):
     repo.write({".agent-queue.yml": f"{key}: {'[' * 300}{']' * 300}\n"})
     assert "line 1" in repo.aq("init", code=1)["message"]
+
+
+def test_init_adds_to_settings_that_are_written_in_braces(repo):
+    repo.write({".agent-queue.yml": '{"check": "false", "batch": 3}\n'}).aq(
+        "init", "--check", "true"
+    )
+    settings = repo.project.settings
+    assert (settings.check, settings.batch) == ("true", 3)
