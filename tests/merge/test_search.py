@@ -225,11 +225,9 @@ def test_the_run_names_a_flaky_check_in_its_account_and_its_report(repo, tmp_pat
 
 
 def test_no_test_of_the_gate_runs_beside_a_check_that_may_move_the_target(project, tmp_path):
-    gate, running = Gate(tmp_path), tmp_path / "running"
-    alone = f"mkdir {running} || touch {tmp_path}/overlap"
-    project.start(
-        check=f"{alone}; if [ -e slow ]; then {gate.command}; fi; rm -r {running}; {PYTEST}"
-    )
+    gate = Gate(tmp_path)
+    alone = f"exec 9> {tmp_path}/running; flock -n 9 || touch {tmp_path}/overlap"
+    project.start(check=f"{alone}; if [ -e slow ]; then {gate.command}; fi; {PYTEST}")
     slow = project.repo.branch("slow", {"slow": "1"})
     tested = project.repo.branch("tested", {"test_new.py": "def test_new():\n    pass\n"})
     slow.merge("--wait", 0, code=4)

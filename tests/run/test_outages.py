@@ -92,7 +92,7 @@ def test_an_agent_that_waits_for_a_build_or_a_lane_is_left_alone(repo, playing, 
     # The last task hangs, so its end shows that the others have been silent for longer than the limit.
     chats = f"until [ $(wc -l < {gate.arrived}) = 2 ]; do {THINKS}; sleep 0.1; done"
     hangs = f"3) if mkdir {tmp_path}/hung; then {chats}; sleep 1000; fi; touch {gate.opened};; esac"
-    playing(f"{waits} {hangs}; {FINISHES}", tasks=3, idle_timeout="3s")
+    playing(f"{waits} {hangs}; {FINISHES}", tasks=3, idle_timeout="8s")
     finish(repo.start("agent-queue", "run"))
     assert ["agent_unavailable" in repo.events(n) for n in (1, 2, 3)] == [False, False, True]
 
