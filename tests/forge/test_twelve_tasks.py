@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import time
 
 import pytest
 from support.pull_requests import briefs, hosted, recording
@@ -53,7 +54,14 @@ class Team:
         elif self._is_mended(pull, changed):
             self.hub.status(pull["head"], "success")
             self.hub.review(pull["number"], "approve", "Fine")
-            self.hub.merge(pull["number"], "squash", delete_branch=True)
+            # Gitea may not be ready until something changes, so the team then comes back after the next run.
+            leaves_at = time.monotonic() + 10
+            until(
+                lambda: (
+                    self.hub.try_to_merge(pull["number"], "squash", delete_branch=True)
+                    or time.monotonic() > leaves_at
+                )
+            )
 
     def _is_mended(self, pull, changed):
         merged = self.hub.clone().git("merge-tree", "--write-tree", "main", pull["head"], code=None)

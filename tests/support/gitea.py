@@ -235,20 +235,19 @@ class GiteaHub(Hub):
         )
 
     def merge(self, number, method="squash", delete_branch=False):
+        until(lambda: self.try_to_merge(number, method, delete_branch))
+
+    def try_to_merge(self, number, method="squash", delete_branch=False):
+        """Look at the pull request and press the button once. Return False if Gitea is not ready for that."""
+        self.api("GET", f"/pulls/{number}")
         path = f"/repos/{self.owner}/{self.name}/pulls/{number}/merge"
-
-        def is_accepted():
-            fields = {"Do": method, "delete_branch_after_merge": delete_branch}
-            answer = self.server.request("teammate", "POST", path, fields)
-            assert (
-                answer.is_success
-                or "try again later" in answer.text
-                or "out of date" in answer.text
-            ), answer.text
-            return answer.is_success
-
-        until(is_accepted)
+        fields = {"Do": method, "delete_branch_after_merge": delete_branch}
+        answer = self.server.request("teammate", "POST", path, fields)
+        if not answer.is_success:
+            assert "try again later" in answer.text or "out of date" in answer.text, answer.text
+            return False
         until(lambda: self.api("GET", f"/pulls/{number}")["merged"])
+        return True
 
     def close(self, number):
         self.api("PATCH", f"/pulls/{number}", {"state": "closed"})
