@@ -67,10 +67,7 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def line_end(text: str, limit: int) -> str:
     """Return the text as one line, cut at the start, since tools give a failure's cause last."""
-    line = _flattened(text)
-    if len(line) <= limit:
-        return line
-    return "…" + line[1 - limit :]
+    return last_lines(_flattened(text), limit)
 
 
 def last_lines(text: str, limit: int) -> str:
@@ -95,11 +92,7 @@ def abridged(text: str, limit: int) -> str:
 
     Our messages say what failed and then quote the tool that said why, so both ends matter.
     """
-    line = _flattened(text)
-    if len(line) <= limit:
-        return line
-    start = limit // 5
-    return line[:start] + line_end(line, limit - start)
+    return abridged_lines(_flattened(text), limit)
 
 
 def _flattened(text: str) -> str:

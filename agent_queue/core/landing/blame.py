@@ -6,6 +6,7 @@ It must fail by itself, the same thing must then pass without it, and it must fa
 from agent_queue.core.checks.focus import Focus
 from agent_queue.core.landing.jobs import Job, Observation, Reject
 from agent_queue.core.landing.train_state import Suspect, TrainState
+from agent_queue.core.text import unique
 
 # A test may fail twice by chance, so it must fail more often if it is cheap to run, or if it has
 # been flaky.
@@ -87,7 +88,7 @@ def _target_job(state: TrainState, suspect: Suspect) -> Job:
     for other in state.suspects.values():
         if other.focus and other.focus.step == focus.step and not other.is_witnessed:
             tests += other.focus.tests
-    return Job("target", focus=focus._replace(tests=tuple(dict.fromkeys(tests))))
+    return Job("target", focus=focus._replace(tests=unique(tests)))
 
 
 def _may_have_clashed(state: TrainState, member: int, suspect: Suspect) -> bool:
