@@ -32,6 +32,8 @@ _AGENTS_ERRORS: tuple[FailureKind, ...] = (
 
 def failure_of_landing(outcome: LandingResult) -> Failure | None:
     """Return the failure to charge to the task, or None if the task is not at fault."""
+    if isinstance(outcome, Conflicted) and outcome.clash:
+        return Failure("clash", outcome.clash, outcome.files)
     if isinstance(outcome, Conflicted):
         return Failure("conflict", files=outcome.files)
     if isinstance(outcome, CheckFailed):
@@ -78,7 +80,8 @@ def yields_to_others(queue: Queue, task: Task, outcome: LandingResult, max_attem
     """
     is_last_conflict = isinstance(outcome, Conflicted) and task.attempts + 1 >= max_attempts
     is_semantic_conflict = isinstance(outcome, CheckFailed) and outcome.is_clash
-    if not (is_last_conflict or is_semantic_conflict):
+    is_defined_twice = isinstance(outcome, Conflicted) and bool(outcome.clash)
+    if not (is_last_conflict or is_semantic_conflict or is_defined_twice):
         return False
 
     claimed_at = task.claim.started_at if task.claim else queue.now

@@ -22,8 +22,9 @@ DRAFT_MERGE = "A merge that is yet to be finished"
 class Conflict(Exception):
     """The changes conflict in these files. It names none if no one file is the cause."""
 
-    def __init__(self, files: tuple[str, ...]) -> None:
+    def __init__(self, files: tuple[str, ...], clash: str = "") -> None:
         self.files = files
+        self.clash = clash  # what is defined twice, if the files merge cleanly
 
 
 class Builder:

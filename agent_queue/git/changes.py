@@ -34,6 +34,12 @@ def in_each_commit(git: Git, since: str, head: str) -> list[Change]:
     )
 
 
+def merged_from_both(git: Git, merged: str, ours: str, theirs: str) -> list[Change]:
+    """Return the files of `merged` that differ from both sides, as changes to `ours`."""
+    stdin = f"{merged} {ours} {theirs}\n".encode()
+    return _parsed(git("diff-tree", "--stdin", *_RAW, "-c", "--no-commit-id", stdin=stdin))
+
+
 def blobs_of(entries: Iterable[Entry | None]) -> set[str]:
     """Return the blob ids of these entries. A submodule has none."""
     return {entry.blob for entry in entries if entry and entry.mode != LINK_MODE}

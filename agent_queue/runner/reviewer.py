@@ -23,6 +23,7 @@ ROLE = "reviewer"
 MAX_DIFF = 60_000  # some CLIs take the brief as one argument, which Linux limits to 128 kB
 _MAX_WORDING = 20_000
 
+_ERASED = "Its author insists on undoing newer work. Approve only if the task needs that"
 _RULES = f"""\
 Read this folder as you need, and change nothing. It holds the project with the change made.
 Say what of the task is missing or faked. \
@@ -146,6 +147,7 @@ def _brief(project: Project, submission: Submission, profile: Profile) -> str:
         **background,
         "The author's words": result,
         "What running the tests has shown": _evidence(submission) if span else None,
+        _ERASED: "\n".join(submission.erased),
         "The change": change,
         "Your role": profile.settings.instructions,
         "Rules": _RULES,

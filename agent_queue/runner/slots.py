@@ -80,7 +80,7 @@ class Slot:
         marker = Marker(project.name, task.id, None, branch, self.own_branch, saved, base)
         tree = Worktree(project.repository.ensure_worktree(self.path, base, Marker(project.name)))
         write_marker(self.path, marker)
-        start_work.record_place(project, task, self.path, branch, base, route.confined)
+        start_work.record_place(project, task, self.path, branch, base, saved, route.confined)
         tree.reset(base, self.own_branch)
 
         variables = self.variables | build_daemons.variables(project)

@@ -78,7 +78,10 @@ def for_failed_update(queue: Queue, branch: str | None, outcome: LandingResult) 
     if pull is None or pull.state != "open" or is_under_way(queue, pull):
         return
     target = pull.route.target
-    if isinstance(outcome, Conflicted):
+    if isinstance(outcome, Conflicted) and outcome.clash:
+        why = f"it clashes with {target} in {listing(outcome.files)}"
+        note = f"The newest {target} is merged in here, and now:\n{_indented(outcome.clash)}"
+    elif isinstance(outcome, Conflicted):
         why = f"it conflicts with {target} in {listing(outcome.files)}"
         note = (
             f"The newest {target} is merged in here, and {why}. "

@@ -15,7 +15,8 @@ from agent_queue.core.text import digest, unique
 MAX_ROUNDS = 2
 SHOWN = 12
 FIX_OR_INSIST = "Fix that. If it is meant, submit it again as it is, and a person will decide."
-_BACK_TO_THE_AGENT = ("secret", "large_file", "link", "ignored_file", "hollow")
+_AGAINST_OTHERS = ("erased", "defined_twice")
+_BACK_TO_THE_AGENT = ("secret", "large_file", "link", "ignored_file", "hollow", *_AGAINST_OTHERS)
 
 
 class Approves(NamedTuple):
@@ -57,6 +58,11 @@ class Facts(NamedTuple):
     opinion: Opinion | None = None
 
     @property
+    def erased(self) -> list[Finding]:
+        """Return what the change undoes of other work, which a reviewer may accept."""
+        return [finding for finding in self.findings if finding.kind == "erased"]
+
+    @property
     def change(self) -> str:
         """Return the id that an approval or a review is given for.
 
@@ -77,6 +83,7 @@ class Refuse(NamedTuple):
     """The work goes back to its author, who can fix what was found or insist on it."""
 
     text: str
+    files: tuple[str, ...] = ()  # in which it is at odds with work that landed meanwhile
 
 
 class Broken(NamedTuple):
@@ -107,7 +114,9 @@ def may_be_run(facts: Facts, record: GateRecord) -> bool:
     """
     if _is_cleared(facts, record):
         return True
-    return all(finding.kind == "permitted" for finding in facts.findings)
+    if _has_news_for_the_agent(facts, record):
+        return False
+    return all(finding.kind in ("permitted", "erased") for finding in facts.findings)
 
 
 def needs_reviewer(facts: Facts, record: GateRecord) -> bool:
@@ -136,7 +145,8 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
 
     if _has_news_for_the_agent(facts, record):
         unfit = [finding for finding in facts.findings if finding.kind in _BACK_TO_THE_AGENT]
-        refusal = Refuse(_lines([each.text for each in unfit]))
+        files = unique(each.path for each in unfit if each.kind in _AGAINST_OTHERS)
+        refusal = Refuse(_lines([each.text for each in unfit]), files)
         return refusal, replace(record, refused=tuple(map(key_of, unfit)))
 
     reasons = [] if _is_cleared(facts, record) else _reasons(facts.findings)
@@ -158,6 +168,8 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
     is_reviewed = record.reviewed == facts.change
     if not is_reviewed or "person" in facts.reviews:
         reasons += [finding.text for finding in facts.lost]
+        if not _is_cleared(facts, record):
+            reasons += [f"its author was told, and insists: {each.text}" for each in facts.erased]
     if "person" in facts.reviews:
         if facts.request:
             reasons.append("a person is to review it")
@@ -173,6 +185,8 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
 
 def key_of(finding: Finding) -> str:
     """Return the key by which a finding is recognised when the work is submitted again."""
+    if finding.kind == "erased":  # To erase other lines of the same file is not to insist.
+        return f"{finding.kind}:{finding.path}:{digest(finding.text)}"
     return f"{finding.kind}:{finding.path}"
 
 
@@ -201,8 +215,9 @@ def _is_cleared(facts: Facts, record: GateRecord) -> bool:
 
 def _reasons(findings: Sequence[Finding]) -> list[str]:
     """Return a sentence for each finding that needs a person's approval."""
+    findings = [each for each in findings if each.kind not in ("permitted", "erased")]
     insisted_on = [each for each in findings if each.kind in _BACK_TO_THE_AGENT]
-    guarded = [each for each in findings if each not in insisted_on and each.kind != "permitted"]
+    guarded = [each for each in findings if each not in insisted_on]
     return [
         *(f"{each.text} (its author was told, and left it so)" for each in insisted_on),
         *(each.text for each in guarded),

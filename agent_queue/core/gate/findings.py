@@ -10,6 +10,8 @@ Kind = Literal[
     "ignored_file",
     "tests",
     "hollow",
+    "erased",
+    "defined_twice",
     "settings",
     "marks",
     "hooks",
@@ -25,7 +27,7 @@ class Finding(NamedTuple):
 
     kind: Kind
     path: str
-    text: str  # one short sentence that names the file, and never holds a secret
+    text: str  # a short sentence that names the file, and never holds a secret
 
 
 class Policy(NamedTuple):

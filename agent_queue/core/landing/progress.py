@@ -35,7 +35,7 @@ from agent_queue.core.tasklists import due_ticks
 from agent_queue.core.tasks import completion, failures, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.tasks.transitions import restore, transition
-from agent_queue.core.text import listing
+from agent_queue.core.text import listing, one_line
 
 MAX_RESTARTS = 8
 KEPT_OUTCOMES = 50
@@ -317,6 +317,8 @@ def summary(landing: Landing) -> str:
             return f"{branch} is on {pull}, which waits to be merged into {target}"
         case Merged():
             return f"{branch} is on {target}"
+        case Conflicted(clash=clash) if clash:
+            return f"clashes with {target}: {one_line(clash, 400)}"
         case Conflicted(files=files):
             return f"conflicts with {target} in {listing(files)}"
         case CheckFailed(flaky_tests=flaky) if flaky:

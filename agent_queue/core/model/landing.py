@@ -104,6 +104,7 @@ class Conflicted(Record, frozen=True, tag=True):
 
     base: str
     files: tuple[str, ...]
+    clash: str = ""  # what the two define twice, if they merge cleanly
 
 
 class CheckLog(Record, frozen=True):

@@ -60,6 +60,7 @@ class Work(Record, frozen=True):
     confined: bool = False  # a preset's agent has had a hand in it
     conversation: Conversation | None = None
     takes_in_target: bool = False  # it starts from a merge of the target into its pull request
+    first_base: str | None = None  # the commit on which it began, before any repair
 
 
 class Completion(Record, frozen=True):

@@ -162,8 +162,8 @@ def of_gate(
             return Failed(failure, "the check failed before its review")
         case RetryLater(why):
             return Stopped(why)
-        case Refuse(text):
-            failure = Failure("gate_refused", f"{text}\n{FIX_OR_INSIST}")
+        case Refuse(text, files):
+            failure = Failure("gate_refused", f"{text}\n{FIX_OR_INSIST}", files)
             return Failed(failure, one_line(text, MAX_REASON))
         case Revise(remarks):
             return SentBack(remarks)

@@ -74,7 +74,7 @@ def finish(
         failure=None,
         delay=None,
         begun_with=None,
-        work=replace(task.work, finished_head=None),
+        work=replace(task.work, finished_head=None, first_base=None),
         source=task.source and replace(task.source, tick="due", unticked=False),
     )
     queue.log("completed", task_id, actor, task.commit)

@@ -18,7 +18,10 @@ def note_set_aside(queue: Queue, task_id: int | None, where_and_why: str) -> Non
 
 
 def record_place(queue: Queue, task_id: int, token: str, place: Work) -> Task:
-    """Record where the task's present owner works: its clone, branch, worktree and base."""
+    """Record where the task's present owner works: its clone, branch, worktree and base.
+
+    A place has a first base only if the work starts afresh there.
+    """
     task = queue.get(task_id)
     authorise(task, Caller(token))
     work = replace(
@@ -27,6 +30,7 @@ def record_place(queue: Queue, task_id: int, token: str, place: Work) -> Task:
         branch=place.branch,
         worktree=place.worktree,
         base=place.base,
+        first_base=place.first_base or task.work.first_base or place.base,
         confined=task.work.confined or place.confined,
         resumed_from=unique((*task.work.resumed_from, *place.resumed_from)),
     )

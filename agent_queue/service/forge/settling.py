@@ -153,6 +153,7 @@ class Settlement:
         return Work(
             branch,
             base=base,
+            first_base=base,
             clone=self.project.clone,
             pushed=pushed,
             message=task.work.message,

@@ -12,9 +12,10 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import completion
 from agent_queue.core.text import listing
 from agent_queue.git import objects
-from agent_queue.git.candidate import DRAFT_MERGE, Builder, finished_merge
+from agent_queue.git.candidate import DRAFT_MERGE, Builder, Conflict, finished_merge
 from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
+from agent_queue.service.gate import concurrent_work
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.tasklists.list_merge import task_lists, work_resolver
@@ -40,6 +41,8 @@ def build(
     if request.takes_in_target:
         merged = _take_in_target(project, queue, builder, tip, request)
         if merged:
+            if request.is_update and merged != tip:  # The gate judges an agent's own merge.
+                _refuse_clash(git, queue, git("rev-parse", f"{merged}^2"), tip, merged)
             return Candidate(tip, merged)
 
     since = _own_commits_begin(queue, git, tip, request, below)
@@ -50,12 +53,20 @@ def build(
     if links := objects.stray_links(git, tip, commit):
         message = f"{listing(links)} would land as a link to a repository that nobody else has."
         raise QueueError("nested_work", message, "add its files, or make it a submodule")
+    _refuse_clash(git, queue, tip, request.head, commit)
     if request.task is None or commit == tip:
         return Candidate(tip, commit)
 
     done = _tasks_to_tick(queue, request, request.task, below)
     commit, ticked = _with_ticks(queue, builder, tip, commit, done)
     return Candidate(tip, commit, tuple(ticked))
+
+
+def _refuse_clash(git: Git, queue: Queue, tip: str, head: str, merged: str) -> None:
+    """Raise Conflict if the branch and the tip have merged into two definitions of one name."""
+    if found := concurrent_work.clashes(git, queue, tip, head, merged):
+        text = "\n".join(f"{each.text}." for each in found)
+        raise Conflict(tuple(each.path for each in found), text)
 
 
 def _tasks_to_tick(

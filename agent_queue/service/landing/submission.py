@@ -242,6 +242,8 @@ def _remedy(
         return f"{outcome.hint}, then run the same command again"
 
     fix = "resolve the conflicts" if isinstance(outcome, Conflicted) else "fix the failure"
+    if isinstance(outcome, Conflicted) and outcome.clash:
+        fix = "leave one definition of each name"
     onto = outcome.base[:12]
     if request.since and not project.repository.git.contains(outcome.base, request.since):
         # Otherwise, what was removed from the target would come along.

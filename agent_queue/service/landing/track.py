@@ -226,7 +226,7 @@ class Track:
 
     def refuse_conflict(self, landing: Landing, base: str, conflict: Conflict) -> None:
         files = tuple(map(readable, conflict.files[:MAX_CONFLICTS]))
-        self._refuse(landing, Conflicted(base, files))
+        self._refuse(landing, Conflicted(base, files, self.project.redact(conflict.clash)))
 
     def give_up(self, landings: Sequence[Landing], error: QueueError) -> None:
         """Refuse these landings with an error, from which secrets are removed."""

@@ -36,6 +36,7 @@ class Submission(NamedTuple):
     result: str | None
     evidence: Evidence | None  # None if the change may not be run yet
     lost: list[str]  # what is said of the tests that it loses
+    erased: list[str]  # and of the other work that it undoes
 
 
 # Agents are started a layer above, so a front end passes this in.

@@ -36,7 +36,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.tasks import steering
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import digest, listing
-from agent_queue.service.gate import inspection, list_marks
+from agent_queue.service.gate import concurrent_work, inspection, list_marks
 from agent_queue.service.project.context import Project, Reviewer, Submission
 from agent_queue.service.submit.gate_runs import GateRuns
 
@@ -131,7 +131,8 @@ class _Passage:
                 log.info("The gate sends %s back unreviewed, since it fails the check", self.name)
                 return Broken(failure)
             lost = [each.text for each in facts.lost]
-            shown = Submission(work.task, self.span, work.result, evidence, lost)
+            erased = [each.text for each in facts.erased]
+            shown = Submission(work.task, self.span, work.result, evidence, lost, erased)
             facts = facts._replace(opinion=reviewer(self.project, shown))
 
         decided, record = decision.decide(facts, record)
@@ -183,6 +184,9 @@ class _Passage:
             check = self.work.request.route.check or Check()
             found += inspection.of_branch(self._change, self._policy(check))
             found += list_marks.findings(self.project.repository.git, self.queue, *self.span)
+            found += concurrent_work.findings(
+                self.project, self.queue, self.work.task, self.work.request, self.span[0]
+            )
         if self.work.task:
             return permissions.applied(self.queue, self.work.task, found)
         return found

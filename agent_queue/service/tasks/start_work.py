@@ -6,6 +6,7 @@ from pathlib import Path
 from agent_queue.core.commit_messages import UNFINISHED
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.queue import Queue
 from agent_queue.core.shared import work_refs
@@ -138,7 +139,13 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
 
 
 def record_place(
-    project: Project, task: Task, path: Path, branch: str, base: str, confined: bool = False
+    project: Project,
+    task: Task,
+    path: Path,
+    branch: str,
+    base: str,
+    saved: str | None,
+    confined: bool = False,
 ) -> Task:
     """Record in the queue the worktree, branch and base on which the task's owner works."""
     assert task.claim is not None
@@ -153,6 +160,8 @@ def record_place(
     place = Work(
         branch, str(path), base, project.clone, resumed_from=resumed_from, confined=confined
     )
+    if not saved:
+        place = replace(place, first_base=base)
     return project.store.update(lambda queue: work.record_place(queue, task.id, token, place))
 
 
@@ -176,7 +185,7 @@ def prepare_for_worker(project: Project, task: Task) -> Task:
     base = start
     if saved and task.work.base:  # Earlier work stays on the commit that it was begun on.
         base = task.work.base
-    task = record_place(project, task, path, branch, base)
+    task = record_place(project, task, path, branch, base, saved)
 
     needs_validation = False
     if saved:

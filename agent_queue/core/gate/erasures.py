@@ -1,0 +1,189 @@
+"""This module finds where a change undoes work that landed while it was being written.
+
+Lines are compared by their words, so that a line may be moved, wrapped again, or combined with
+another, as long as what the other author put into it is still there.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from agent_queue.core.gate.findings import Edit, Finding
+from agent_queue.core.text import one_line
+
+OPAQUE = "\0"  # A file that is not compared by its lines has this and its id in place of a text.
+SHOWN_LINES = 6
+
+_WORD = re.compile(r"\w+|[<>=!&|+*/%-]+")
+_BOX = re.compile(r"^(\s*(?:[-*+]|\d+[.)])\s+)\[.\]")
+_LOCK_FILE = re.compile(r"(?:[.-]lock(?:b|file|\.\w+)?|shrinkwrap\.json|\.sum|\.resolved)$")
+_SOURCE_NAMED_LOCK = re.compile(r"[.-]lock\.(?!json$|ya?ml$|hcl$|toml$)\w+$")
+_GENERATED = re.compile(r"@generated|DO NOT EDIT|(?i:auto-?generated (?:by|file|via))")
+
+_Words = tuple[str, ...]
+
+
+class Erasure(NamedTuple):
+    """A change undoes these lines of a file, or else the whole file if it names none."""
+
+    path: str
+    removed: tuple[str, ...] = ()  # lines that the others had added
+    restored: tuple[str, ...] = ()  # lines that they had deleted
+    was_deleted: bool = False  # the others had deleted the whole file
+
+
+class _Difference(NamedTuple):
+    """An edit takes these lines away and adds those, wherever in the file they stand."""
+
+    old: Counter[_Words]
+    new: Counter[_Words]
+
+
+def find(theirs: Sequence[Edit], ours: Sequence[Edit]) -> list[Erasure]:
+    """Return what `ours` undoes of `theirs`, which landed meanwhile and on which it stands."""
+    landed = {edit.path: edit for edit in theirs}
+    their_changes = {edit.path: _difference(edit) for edit in theirs}
+    our_changes = {edit.path: _difference(edit) for edit in ours}
+    our_texts = {edit.after for edit in ours}
+
+    found = []
+    for edit in ours:
+        other = landed.get(edit.path)
+        if other is None or _is_generated(edit) or edit.before == edit.after:
+            continue
+        if other.before == other.after:  # Only its mode has changed.
+            continue
+
+        if other.after is None:
+            if _is_brought_back(other, edit):
+                found.append(Erasure(edit.path, was_deleted=True))
+        elif not other.after or other.after.startswith(OPAQUE):
+            is_lost = edit.after is None or other.after.startswith(OPAQUE)
+            if is_lost and other.after not in our_texts:
+                found.append(Erasure(edit.path))
+        else:
+            removed = _removed(other, edit, their_changes, our_changes)
+            restored = _restored(other, edit, their_changes[edit.path], our_changes[edit.path])
+            if removed or restored:
+                found.append(Erasure(edit.path, removed, restored))
+    return found
+
+
+def finding(erasure: Erasure, author: str) -> Finding:
+    """Return the finding that shows the erased lines, and says whose they are."""
+    path = erasure.path
+    meanwhile = f"{author} landed while this was being written"
+    if erasure.was_deleted:
+        return Finding("erased", path, f"{path} is back, though its deletion by {meanwhile}")
+    if not erasure.removed and not erasure.restored:
+        return Finding("erased", path, f"{path} is no longer the file that {meanwhile}")
+
+    lines = [f"{path} undoes what {meanwhile}:"]
+    for label, erased in (("removes", erasure.removed), ("brings back", erasure.restored)):
+        lines += [f"  {label}: {one_line(line, 160)}" for line in erased[:SHOWN_LINES]]
+        if len(erased) > SHOWN_LINES:
+            lines.append(f"  and {label} {len(erased) - SHOWN_LINES} more lines")
+    return Finding("erased", path, "\n".join(lines))
+
+
+def _is_generated(edit: Edit) -> bool:
+    """Return whether a tool writes the file, so that its source is what counts."""
+    if _LOCK_FILE.search(edit.path) and not _SOURCE_NAMED_LOCK.search(edit.path):
+        return True
+    return bool(_GENERATED.search((edit.before or "")[:300]))
+
+
+def _is_brought_back(other: Edit, edit: Edit) -> bool:
+    """Return whether a file that the others deleted is back with most of what it held."""
+    deleted = Counter(_lines(other.before))
+    kept = deleted & Counter(_lines(edit.after))
+    is_opaque = (edit.after or "").startswith(OPAQUE)
+    return is_opaque or 2 * kept.total() >= deleted.total()
+
+
+def _removed(
+    other: Edit, edit: Edit, theirs: Mapping[str, _Difference], ours: Mapping[str, _Difference]
+) -> tuple[str, ...]:
+    """Return the lines that the others added to the file, and whose words the edit takes away."""
+    path = edit.path
+    suspects = theirs[path].new & ours[path].old
+    if not suspects:
+        return ()
+
+    added = _count(theirs[path].new) - _count(theirs[path].old)
+    lost = added & (_count(ours[path].old) - _count(ours[path].new))
+    at_first = set(_WORD.findall(other.before or ""))
+    at_last = set(_WORD.findall(edit.after or ""))
+    # An old name that is gone from the whole file has been renamed, and their lines must follow.
+    renamed = at_first - at_last if edit.after else set()
+    moved_here = _joined(each.old for name, each in theirs.items() if name != path)
+    moved_away = _joined(each.new for name, each in ours.items() if name != path)
+
+    erased = set()
+    for line in suspects:
+        own = [word for word in line if word in added and word not in renamed]
+        gone = [word for word in own if word in lost]
+        is_last_use = any(word not in at_last and word[0].isalnum() for word in gone)
+        if gone and (is_last_use or 2 * len(gone) > len(own)):
+            phrase = f" {' '.join(line)} "
+            if phrase not in moved_here and phrase not in moved_away:
+                erased.add(line)
+    return _as_written(edit.before, erased)
+
+
+def _restored(other: Edit, edit: Edit, theirs: _Difference, ours: _Difference) -> tuple[str, ...]:
+    """Return the lines that the others deleted, and that the edit puts back where they were."""
+    suspects = theirs.old & ours.new
+    if not suspects:
+        return ()
+
+    deleted = _count(theirs.old) - _count(theirs.new)
+    back = deleted & (_count(ours.new) - _count(ours.old))
+    # New code may well repeat a common line, but not between the same neighbours.
+    places = _neighbourhoods(other.before) & _neighbourhoods(edit.after)
+    in_place = {line for _, line, _ in places}
+    erased = {line for line in suspects if line in in_place and any(word in back for word in line)}
+    return _as_written(edit.after, erased)
+
+
+def _neighbourhoods(text: str | None) -> set[tuple[_Words, _Words, _Words]]:
+    """Return each line between the line before it and the line after it."""
+    pairs = pairwise([(), *_lines(text), ()])
+    return {(before, line, after) for (before, line), (_, after) in pairwise(pairs)}
+
+
+def _difference(edit: Edit) -> _Difference:
+    before = Counter((edit.before or "").splitlines())
+    after = Counter((edit.after or "").splitlines())
+    # Only the lines that differ are split into words, since most of a file stays as it is.
+    old = Counter(filter(None, map(_words, (before - after).elements())))
+    new = Counter(filter(None, map(_words, (after - before).elements())))
+    return _Difference(old - new, new - old)
+
+
+def _words(line: str) -> _Words:
+    """Return the line's words and operators. The tick in a task's box is not one of them."""
+    return tuple(_WORD.findall(_BOX.sub(r"\1", line)))
+
+
+def _lines(text: str | None) -> list[_Words]:
+    return list(filter(None, map(_words, (text or "").splitlines())))
+
+
+def _count(lines: Counter[_Words]) -> Counter[str]:
+    return Counter(word for line in lines.elements() for word in line)
+
+
+def _joined(files: Iterable[Counter[_Words]]) -> str:
+    """Return the words of these lines as one text, in which a line is found however it wraps."""
+    return f" {' '.join(word for lines in files for line in lines for word in line)} "
+
+
+def _as_written(text: str | None, wanted: set[_Words]) -> tuple[str, ...]:
+    """Return the lines of the text that have these words, in their order and once each."""
+    if not wanted:
+        return ()
+    lines = (line.strip() for line in (text or "").splitlines() if _words(line) in wanted)
+    return tuple(dict.fromkeys(lines))
