@@ -136,6 +136,6 @@ def _in_phases(steps: list[Step], depth: dict[str, int]) -> list[list[Step]]:
         raise BadPlan(f"{listing(too_early)} must come after a task of a later phase")
 
     phases: list[list[Step]] = [[] for _ in names]
-    for step in steps:
+    for step in sorted(steps, key=lambda step: depth[str(step.id)]):
         phases[place[str(step.id)]].append(step)
     return phases
