@@ -16,10 +16,11 @@ from agent_queue.taskfile.outline import Box, Heading
 _TOKEN = re.compile(
     r"""
       (?P<literal> (?P<ticks>`++) .+? (?<!`)(?P=ticks)(?!`) )
-    | \\(?P<escaped> [\\#!(\[<—`~-] )
+    | \\(?P<escaped> [\\#!(（\[<—`~-] )
     | (?P<comment> <!-- .*? --> )
-    | \( (?P<field> id|after|files|role|may-change | review (?=\s*:\s*(?:person|agent)\s*\)) )
-      \s*: (?P<value> (?:[^()]|\([^()]*\))*+ ) \)
+    | [(（] \s* (?P<field>
+        id|after|files|role|may-change | review (?=\s*[:：]\s*(?:person|agent)\s*[)）]) )
+      \s*[:：] (?P<value> (?:[^()（）]|[(（][^()（）]*[)）])*+ ) [)）]
     | (?<!\S) \#(?P<tag> (?![\d.]+(?![\w-])) \w[^\s\#,.;:!?()\[\]*"']* ) (?![^\s,.;:!?)])
     | (?<!\S) !(?P<priority> high|normal|low|10|[1-9] ) (?!\S)
     | (?<!\S) (?P<numbers> (?:\[\d{1,9}\]\s*+)++ )
@@ -110,7 +111,7 @@ def _take_annotations(item: Item, text: str, tags: list[str]) -> list[str]:
 
 def take_marks(item: Item, box: Box) -> None:
     """Give a task the `may-change` and `review` marks of a box in its checklist."""
-    if not any("(" in line for line in (box.text, *box.body[: box.wrapped])):
+    if not any("(" in line or "（" in line for line in (box.text, *box.body[: box.wrapped])):
         return
     step = item_from(box)
     item.may_change += step.may_change
@@ -137,7 +138,7 @@ def _wrapped_tokens(box: Box) -> Iterator[re.Match[str]]:
 def _annotate(item: Item, token: re.Match[str]) -> None:
     """Set the item's field that one annotation, such as `!high` or `(after: x)`, names."""
     field = (token["field"] or "").lower()
-    values = split_list((token["value"] or "").replace("`", ""))
+    values = split_list(re.sub("[，、]", ",", token["value"] or "").replace("`", ""))
     if token["priority"]:
         item.priority = PRIORITIES.get(token["priority"].lower()) or int(token["priority"])
     elif token["numbers"]:

@@ -1,4 +1,4 @@
-"""Reads Task Master's `tasks.json` and Ralph's `prd.json`."""
+"""Reads Task Master's `tasks.json`, and the stories of a `prd.json`."""
 
 import json
 import math
@@ -12,11 +12,13 @@ from msgspec import Meta, Struct
 from agent_queue.core.errors import QueueError
 from agent_queue.core.parse import PRIORITIES, as_tag
 from agent_queue.core.tasklists.items import Document, Item, Slot
-from agent_queue.taskfile import json_spans, ordering, statuses
+from agent_queue.core.text import one_line
+from agent_queue.taskfile import json_shapes, json_spans, ordering, statuses
 from agent_queue.taskfile.json_spans import Span
 from agent_queue.taskfile.refusal import decompose_hint
 
 MAX_DEPTH = 64
+_LONGEST_TITLE = 200  # of a story that has only a description
 
 _LEVELS = PRIORITIES | {"critical": 10}
 _NOT_TEXT = {
@@ -32,7 +34,7 @@ _NOT_TEXT = {
 }
 
 
-class Entry(Struct, rename="camel"):
+class Entry(Struct):
     """These are the fields of a task or a story that we read as more than text."""
 
     title: Annotated[str, Meta(pattern=r"\S")]
@@ -41,8 +43,7 @@ class Entry(Struct, rename="camel"):
     passes: bool | None = None
     priority: str | float | None = None
     dependencies: list[str | int | float] | None = None
-    depends_on: list[str | int | float] | None = None
-    subtasks: "list[Entry] | None" = None
+    subtasks: list[Any] | None = None
 
     def __post_init__(self) -> None:
         self.id = self.id and _whole(self.id)
@@ -57,13 +58,18 @@ def _whole(name: str | float) -> str | float:
 
 
 def is_json(text: str, name: str) -> bool:
-    return name.lower().endswith(".json") or bool(re.match(r'\ufeff?\s*\{\s*"', text))
+    return name.lower().endswith(".json") or bool(re.match(r'\ufeff?\s*(\[\s*)?\{\s*"', text))
+
+
+def require_shallow(text: str, name: str) -> None:
+    """Refuse JSON that nests so deeply that reading it could exhaust the stack."""
+    if json_spans.depth(text) > MAX_DEPTH:
+        raise QueueError("too_deep", f"{name} nests over {MAX_DEPTH} deep.", "flatten it")
 
 
 def read(text: str, name: str) -> Document:
     """Return the tasks of a JSON file, or raise an error that says what is wrong with it."""
-    if json_spans.depth(text) > MAX_DEPTH:
-        raise QueueError("too_deep", f"{name} nests over {MAX_DEPTH} deep.", "flatten it")
+    require_shallow(text, name)
     try:
         return _Reader(text).document(msgspec.json.decode(text.removeprefix("\ufeff")))
     except msgspec.ValidationError as error:
@@ -74,6 +80,16 @@ def read(text: str, name: str) -> Document:
         raise QueueError(
             "bad_json", f"{name} is not valid JSON: {error}.", f"edit {name}"
         ) from error
+
+
+def _entry(fields: Any) -> Entry:
+    """Return a task or a story as an entry, whichever of the usual names its fields have."""
+    if isinstance(fields, dict):
+        keys = json_shapes.keys_of(fields)
+        fields = fields | {field: fields[key] for field, key in keys.items()}
+        if keys.get("title") == "description":
+            fields["title"] = one_line(str(fields["title"]), _LONGEST_TITLE)
+    return msgspec.convert(fields, Entry)
 
 
 def _has_list(value: Any, key: str) -> bool:
@@ -100,7 +116,7 @@ def _rank(priority: str | float | None) -> float:
     return {"critical": 0, "high": 1, "medium": 2, "low": 3}.get(str(priority).lower(), math.inf)
 
 
-def _description(fields: dict[str, Any]) -> str:
+def description(fields: dict[str, Any]) -> str:
     """Return the fields that are only text as one description, each under its name."""
     parts = []
     for key, value in fields.items():
@@ -138,22 +154,37 @@ class _Reader:
         if isinstance(root, dict):
             top = json_spans.members(self.text, self.text.index("{"))
 
-        kind = "Task Master"
-        unit = "leaf"
+        tags = {tag: root[tag]["tasks"] for tag in top if _has_list(root[tag], "tasks")}
+        has_stories = any(_has_list(root, key) and root[key] for key in json_shapes.STORIES)
+        if has_stories or not (tags or _has_list(root, "tasks")):
+            return self._plan(root)
+
         order = "by its dependencies"
-        if _has_list(root, "userStories"):
-            kind = "Ralph"
-            unit = "story"
-            order = self._stories(root, top["userStories"])
-        elif _has_list(root, "tasks"):
+        if _has_list(root, "tasks"):
             self._tasks(root["tasks"], top["tasks"], "")
-            if not any("dependencies" in task for task in root["tasks"]):  # some other tool's file
+            # Some other tool's file may state none.
+            if not any("dependencies" in json_shapes.keys_of(task) for task in root["tasks"]):
                 order = ordering.sequential(self.items)
         else:
-            tags = {tag: root[tag]["tasks"] for tag in top if _has_list(root[tag], "tasks")}
             self._tagged(tags, top)
         return Document(
-            kind=kind, unit=unit, order=order, items=self.items, skipped=[], doubt=_unread(root)
+            kind="Task Master",
+            unit="leaf",
+            order=order,
+            items=self.items,
+            skipped=[],
+            doubt=_unread(root),
+        )
+
+    def _plan(self, root: Any) -> Document:
+        """Return the stories of a plan, which may keep them in epics or phases."""
+        lists, doubt = json_shapes.story_lists(self.text, root)
+        order = self._stories(root, lists)
+        labels = [item.label for item in self.items if item.label]
+        if len(set(labels)) < len(labels) and any(item.after for item in self.items):
+            doubt = "its stories depend on ids, and use an id twice"
+        return Document(
+            kind="Ralph", unit="story", order=order, items=self.items, skipped=[], doubt=doubt
         )
 
     def _tagged(self, tags: dict[str, list[Any]], top: dict[str, Span]) -> None:
@@ -190,7 +221,7 @@ class _Reader:
         """Add the subtasks of `entry`, which is the task that was added last."""
         index = len(self.items) - 1
         task = self.items[index]
-        siblings = {str(subtask.id) for subtask in entry.subtasks or ()}
+        siblings = {str(_entry(subtask).id) for subtask in subtasks}
 
         def label_of(subtask_id: str) -> str:
             number = subtask_id.removeprefix(f"{entry.id}.")
@@ -216,13 +247,20 @@ class _Reader:
                 task.state = "open"
                 task.held_because = None
 
-    def _stories(self, root: dict[str, Any], span: Span) -> str:
-        """Add Ralph's stories in order of priority, and return the name of their order."""
-        entries = self._entries(root["userStories"], span)
-        entries.sort(key=lambda each: _rank(each[0].priority))
-        context = _description(
-            {key: value for key, value in root.items() if key not in ("userStories", "branchName")}
-        )
+    def _stories(self, root: Any, lists: list[json_shapes.Found]) -> str:
+        """Add the stories of each array by priority, and return the name of their order."""
+        entries = []
+        for found in lists:
+            stories = self._entries(found.entries, found.span)
+            entries += sorted(stories, key=lambda each: _rank(each[0].priority))
+
+        about = {}
+        if isinstance(root, dict):
+            for key, span in json_spans.members(self.text, self.text.index("{")).items():
+                has_stories = any(span.start <= each.span.start < span.end for each in lists)
+                if key != "branchName" and not has_stories:
+                    about[key] = root[key]
+        context = description(about)
 
         stated = set()
         for index, (entry, fields, place) in enumerate(entries):
@@ -230,11 +268,8 @@ class _Reader:
             if item.label:
                 item.title = f"{item.label}: {item.title}"
             item.prose = context
-            after = entry.depends_on
-            if after is None:
-                after = entry.dependencies
-            if after is not None:
-                item.after = tuple(map(str, after))
+            if entry.dependencies is not None:
+                item.after = tuple(map(str, entry.dependencies))
                 stated.add(index)
         ordering.sequential(self.items)
         for index in stated:
@@ -243,7 +278,7 @@ class _Reader:
 
     def _entries(self, values: list[Any], span: Span) -> list[tuple[Entry, dict[str, Any], Span]]:
         """Return each element of an array as an entry, as raw fields and as a place in the text."""
-        entries = msgspec.convert(values, list[Entry])
+        entries = map(_entry, values)
         return list(zip(entries, values, json_spans.elements(self.text, span.start), strict=True))
 
     def _add(self, entry: Entry, fields: dict[str, Any], span: Span, label: str | None) -> Item:
@@ -257,17 +292,19 @@ class _Reader:
             label=label,
             span=span,
         )
-        item.description = _description(fields)
+        keys = json_shapes.keys_of(fields)
+        taken = set(keys.values()) - {"description"}
+        item.description = description({key: fields[key] for key in fields if key not in taken})
         item.priority = _LEVELS.get(str(entry.priority).lower())
 
         places = json_spans.members(self.text, span.start)
         if entry.passes is not None:
             item.state = "done" if entry.passes else "open"
-            item.slot = Slot(*places["passes"], "true", "false")
+            item.slot = Slot(*places[keys["passes"]], "true", "false")
         elif entry.status is not None:
             statuses.apply(item, entry.status)
-            item.slot = Slot(*places["status"], '"done"', '"pending"')
-        elif fields.keys() & {"done", "completed", "complete", "state"}:
+            item.slot = Slot(*places[keys["status"]], '"done"', '"pending"')
+        elif any(map(fields.get, ("done", "completed", "complete"))):
             item.state = "held"
             item.held_because = "it has neither `status` nor `passes`"
         self.items.append(item)

@@ -12,7 +12,7 @@ from agent_queue.core.model.source import Anchor, TaskFile
 from agent_queue.core.tasklists.items import Item, Slot
 from agent_queue.core.tasklists.matching import Finder, has_no_tick, set_anchors
 from agent_queue.taskfile import json_lists, json_spans, outline, reader, slots, statuses
-from agent_queue.taskfile.outline import BOX, split_lines
+from agent_queue.taskfile.outline import BOX, mark_of, plain_mark, split_lines
 
 
 class Change(NamedTuple):
@@ -64,13 +64,17 @@ def _mark(lines: list[str], number: int) -> re.Match[str]:
 
 
 def _set_mark(lines: list[str], number: int, mark: str) -> None:
-    start, end = _mark(lines, number).span("mark")
+    """Write a mark into the box on this line, or the sign for it if the box is a sign."""
+    box = _mark(lines, number)
+    if not box["bracket"]:
+        mark = "☑" if mark.strip().lower() == "x" else "☐"
+    start, end = box.span("mark")
     line = lines[number - 1]
     lines[number - 1] = line[:start] + mark + line[end:]
 
 
 def _is_ticked(lines: list[str], number: int) -> bool:
-    return _mark(lines, number)["mark"].strip().lower() == "x"
+    return plain_mark(_mark(lines, number)).lower() == "x"
 
 
 def _says_done(text: str, slot: Slot) -> bool:
@@ -141,7 +145,7 @@ def remove(text: str, name: str, options: TaskFile, anchor: Anchor) -> str | Non
     boxes, _ = _boxes(_blank(text))
     for box in boxes:
         is_anothers = item.line <= box.line <= item.end and box.line not in item.boxes
-        if is_anothers and _mark(lines, box.line)["mark"].lower() != "x":
+        if is_anothers and not _is_ticked(lines, box.line):
             return None
 
     rest = "".join(lines[: item.line - 1] + lines[item.end :])
@@ -175,8 +179,8 @@ def _changes(old: str, new: str) -> list[Change]:
         was = old_finder.locate(box.anchor)
         if not was or old_lines[was.line - 1] == new_lines[box.line - 1]:
             continue
-        old_mark = _mark(old_lines, was.line)["mark"]
-        new_mark = _mark(new_lines, box.line)["mark"]
+        old_mark = mark_of(_mark(old_lines, was.line))
+        new_mark = mark_of(_mark(new_lines, box.line))
         if old_mark != new_mark:
             changes.append(Change(box, old_mark, new_mark))
     return changes

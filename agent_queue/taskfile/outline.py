@@ -4,6 +4,7 @@ The mistune library decides what is code or a comment.
 """
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -18,18 +19,30 @@ MAX_LINE = 20_000
 MAX_DEPTH = 16
 _MAX_FRONT_MATTER_LINES = 1000
 
-_GAP = r"[ \t\u00a0\u202f\u3000]"
+_ODD_SPACES = "\u00a0\u2000-\u200b\u202f\u2060\u3000"
+_GAP = rf"[ \t{_ODD_SPACES}]"
 _BULLET = r"(?:[-*+]|\d{1,9}[.)])"
+_ODD_BULLET = "[•◦▪▫‣⁃●○·・–—−－＊\uf0b7\uf0a7]"  # The last two are Word's.
+_ANY_BULLET = rf"(?:{_BULLET}|{_ODD_BULLET})"
+# A word processor's box is one sign, which stands for these marks.
+SIGNS = {"☐": " ", "☑": "x", "☒": "x"}
 BOX = re.compile(
     rf"(?P<lead>\ufeff?(?:{_GAP}|>)*+)"
-    rf"(?P<bullets>(?:{_BULLET}{_GAP}++){{0,{MAX_DEPTH + 1}}}|{_BULLET})"
-    rf"\[(?P<mark>{_GAP}{{0,2}}[^\]\[\d\s]?{_GAP}{{0,2}})\](?![(\[])"
+    rf"(?P<bullets>(?:{_ANY_BULLET}{_GAP}++){{0,{MAX_DEPTH + 1}}}|{_ANY_BULLET})"
+    rf"(?P<bracket>[\[［【])?"
+    rf"(?P<mark>(?(bracket){_GAP}{{0,2}}[^\]\[］】\d\s]?{_GAP}{{0,2}}|[{''.join(SIGNS)}]))"
+    rf"(?(bracket)[\]］】](?![(\[])|\ufe0f?)"
     rf"(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
+)
+_NEARLY_A_BOX = re.compile(
+    r"(?!\s*\|)\W{0,24}?(?:\w{1,3}(?:\.\d+)*[.)]?\s\W{0,4}?)?"
+    r"(?:\[(?:[-=>~!?/]{2,3}|(?i:xx|wip|todo))\](?![(\[])"
+    r"|\\?\[\s+\\?\]|\\\[[xX]?\\\]|[(（]\s[)）]|[☐⬜🔲□◻❏❑▢]|<input[^>]*checkbox)\W*\w"
 )
 DELIMITER_ROW = re.compile(r"(?=.*\|)(?=.*-)(?!\s*- )[\s|:-]+")
 FIELD = re.compile(
-    r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?P<name>status|dependencies|depends on)[*_]{0,2}"
-    r"\s?:[*_]{0,2}\s*(?P<value>.*)"
+    r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?P<name>status|dependencies|depends on|blocked by)[*_]{0,2}"
+    r"\s?[:：][*_]{0,2}\s*(?P<value>.*)"
 )
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
@@ -92,6 +105,23 @@ def split_lines(text: str) -> list[str]:
     return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
 
 
+def mark_of(box: re.Match[str]) -> str:
+    """Return the mark of a line that matched `BOX`, as it would be between plain brackets."""
+    if not box["bracket"]:
+        return SIGNS[box["mark"]]
+    return box["mark"]
+
+
+def plain_mark(box: re.Match[str]) -> str:
+    """Return the box's mark without spaces, and with a full-width letter as a plain one."""
+    return unicodedata.normalize("NFKC", _plain_indent(mark_of(box))).strip()
+
+
+def _is_list_item(box: re.Match[str]) -> bool:
+    """Return whether the box has a bullet, or is a sign that serves as one."""
+    return bool(box["bullets"] or not box["bracket"])
+
+
 def parse(text: str, name: str) -> Outline:
     """Return the outline of a markdown text. `name` is its file's."""
     whole_lines = split_lines(text.removeprefix("\ufeff"))
@@ -118,6 +148,9 @@ def parse(text: str, name: str) -> Outline:
     for number, match in found.items():
         if number not in seen:
             outline.hidden.append((number, _why_hidden(match, number <= body_start)))
+    for number, line in enumerate(lines, 1):
+        if number not in found and _NEARLY_A_BOX.match(line[:MAX_LINE]):
+            outline.hidden.append((number, "it only looks like a box: write `- [ ]`"))
     _attach_text(outline)
     return outline
 
@@ -138,7 +171,7 @@ def _why_hidden(match: re.Match[str], in_front_matter: bool) -> str:
         return "it is in the front matter"
     if not match["text"].strip():
         return "it has no text"
-    if match["bullets"]:
+    if _is_list_item(match):
         return "it is inside code, a comment or a paragraph"
     return "it has no bullet: write `- [ ]`"
 
@@ -167,7 +200,7 @@ def _front_matter(lines: list[str], name: str) -> tuple[dict[str, Any], int]:
 
 def _plain_indent(text: str) -> str:
     """Return the text with plain spaces for its tabs and its unusual spaces."""
-    return re.sub(r"[\u00a0\u202f\u3000]", " ", text).expandtabs(4)
+    return re.sub(f"[{_ODD_SPACES}]", " ", text).expandtabs(4)
 
 
 def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
@@ -176,8 +209,9 @@ def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
     That is so of a box, a heading, a field and a table's delimiter. Mistune keeps no line numbers.
     """
     stamp = f"\ue000{number}\ue001"
-    if box and box["bullets"] and box["text"].strip():
-        bullets = re.sub(rf"({_BULLET}){_GAP}*", r"\1 ", box["bullets"])
+    if box and _is_list_item(box) and box["text"].strip():
+        bullets = re.sub(_ODD_BULLET, "-", box["bullets"] or "-")
+        bullets = re.sub(rf"({_BULLET}){_GAP}*", r"\1 ", bullets)
         return f"{_plain_indent(box['lead'])}{bullets}{stamp}{box['text']}"
 
     line = lines[number - 1].replace("\ue000", "")
@@ -234,7 +268,7 @@ def _new_box(line: int, match: re.Match[str], parent: Box | None) -> Box:
     """Return the box of a line that matched `BOX`, and add it to its parent's children."""
     box = Box(
         line=line,
-        mark=match["mark"].strip(),
+        mark=plain_mark(match),
         text=match["text"].strip(),
         starred=bool(match["star"]),
         indent=len(_plain_indent(match["lead"])),

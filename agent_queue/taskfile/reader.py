@@ -1,12 +1,23 @@
 """Turns a task file's text into its items."""
 
+from contextlib import suppress
 from typing import Any
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.source import TaskFile
 from agent_queue.core.tasklists.items import Document, Item
 from agent_queue.core.tasklists.matching import set_anchors
-from agent_queue.taskfile import json_lists, not_now, ordering, outline, tables, units
+from agent_queue.taskfile import (
+    asides,
+    beads,
+    json_lists,
+    loose_dependencies,
+    not_now,
+    ordering,
+    outline,
+    tables,
+    units,
+)
 from agent_queue.taskfile.dialects import (
     ai_dev_tasks,
     backlog_md,
@@ -37,21 +48,36 @@ DIALECTS = (
     Dialect,
 )
 _BOXES_ALONE = (ralph.Ralph, headed.Phased, Dialect)
+_UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
 
 def read(text: str, name: str, options: TaskFile) -> Document:
     """Return the tasks of a markdown or JSON list, each with an anchor to find it again."""
-    if json_lists.is_json(text, name):
-        document = _json(text, name, options)
+    if beads.is_export(text, name):
+        document = _settled(beads.read(text, name), options)
+    elif json_lists.is_json(text, name):
+        document = _settled(json_lists.read(text, name), options)
     else:
         document = _markdown(text, name, options)
     set_anchors(document.items)
     return document
 
 
-def _json(text: str, name: str, options: TaskFile) -> Document:
-    document = json_lists.read(text, name)
+def units_that_read(text: str, name: str) -> dict[str, int]:
+    """Return each unit that reads the list beyond doubt, with how many tasks it leaves to do."""
+    counts = {}
+    for unit in _UNITS:
+        with suppress(QueueError):
+            document = read(text, name, TaskFile(unit=unit))
+            count = sum(item.state == "open" for item in document.items)
+            if count and not document.doubt:
+                counts[unit] = count
+    return counts
+
+
+def _settled(document: Document, options: TaskFile) -> Document:
+    """Return a JSON list with its holds passed down, and in the order that the user chose."""
     not_now.keep_what_is_needed(document.items, [False] * len(document.items))
     _pass_down_holds(document.items)
     if options.order:
@@ -66,8 +92,10 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     """
     parsed = outline.parse(text, name)
     is_ours = parsed.front_matter.get("kind") == "agent-queue"
+    if not is_ours:
+        asides.set_aside(parsed)
     dialect = Dialect(parsed) if is_ours else _dialect_of(parsed)
-    unit = options.unit or _chosen(parsed, "unit", ("leaf", "top", "section"))
+    unit = options.unit or _chosen(parsed, "unit", _UNITS)
     order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
 
     items = _items(dialect, unit)
@@ -75,7 +103,8 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
         _hold_what_is_not_for_now(items)
     _pass_down_holds(items)
 
-    skipped = parsed.hidden + _not_tasks(dialect, items)
+    own = {item.line for item in items}
+    skipped = [note for note in parsed.hidden if note[0] not in own] + _not_tasks(dialect, items)
     doubt = None
     if not unit and not is_ours:
         doubt = dialect.doubt()
@@ -87,6 +116,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
             doubt = f"most of its work is in headings or tables that have no boxes (line {line})"
 
     order = _ORDERS[order](items) if order else dialect.arrange(items)
+    unread = [] if is_ours else loose_dependencies.link(items, parsed.boxes)
     for item in items:
         item.list_title = parsed.title
     return Document(
@@ -94,7 +124,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
         unit=unit or dialect.unit,
         order=order,
         items=items,
-        skipped=skipped,
+        skipped=skipped + unread,
         tolerates_cycles=dialect.tolerates_cycles,
         doubt=doubt,
     )

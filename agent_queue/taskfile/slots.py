@@ -26,7 +26,9 @@ def written(text: str, values: Iterable[tuple[Slot, str]]) -> str:
 def _items(text: str) -> tuple[list[Item], Finder]:
     """Return the items that have a status, and a finder of them. An unreadable text has none."""
     items: list[Item] = []
-    if re.search(r"(?i)status|state|done|passes", text):  # most lists need no second parse
+    if re.search(
+        r"(?i)status|state|done|passe[sd]|\x22complete", text
+    ):  # most lists need no second parse
         with suppress(QueueError, UnicodeError):
             items = [item for item in reader.read(text, "", TaskFile()).items if item.slot]
     return items, Finder(items)

@@ -9,7 +9,7 @@ from agent_queue.taskfile.not_now import PUT_OFF
 _WHOLLY = r"\b(?! (?:when|except|in part)\b)"
 DONE_WORD = rf"(?:done|completed?|finished|shipped|merged|implemented){_WHOLLY}"
 DONE_SIGNS = "✅✔✓☑"
-_DONE = re.compile(rf"{DONE_WORD}|(yes|true|x){_WHOLLY}")
+_DONE = re.compile(rf"{DONE_WORD}|(yes|true|x|closed|passed){_WHOLLY}")
 _OPEN = re.compile(r"to ?do|pending|not (yet )?started|open|ready|planned|new|backlog|no")
 _DROPPED = re.compile(rf"(?:{PUT_OFF}|skipped)\b")
 _OPEN_SIGNS = " \ufe0f⬜☐🔲◻□⚪[]-–—*_`"

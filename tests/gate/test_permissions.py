@@ -62,10 +62,17 @@ def test_a_list_that_an_agent_queued_grants_nothing_until_a_person_names_it(repo
     assert [repo.task(each)["may_change"] for each in (1, 2)] == [["a"], ["b"]]
 
 
-@pytest.mark.parametrize("name", ["tasks.md", "next.md"])
-def test_an_agents_mark_in_a_list_waits_for_a_person(repo, name):
+@pytest.mark.parametrize(
+    ("name", "mark"),
+    [
+        ("tasks.md", "(may-change: **)"),
+        ("next.md", "(may-change: **)"),
+        ("tasks.md", "（ may-change：**）"),
+    ],
+)
+def test_an_agents_mark_in_a_list_waits_for_a_person(repo, name, mark):
     repo.plan(boxes(1))
-    report = repo.run(f"echo '- [ ] More (may-change: **)' >> {name}", code=8)
+    report = repo.run(f"echo '- [ ] More {mark}' >> {name}", code=8)
     assert name in report["needs_you"][0]["needs"]["text"] and repo.statuses() == ["held"]
 
 

@@ -46,7 +46,7 @@ def set_anchors(items: Sequence[Item]) -> None:
 
 def _detail(item: Item) -> str:
     """Return a digest of the item's description that ticking its boxes does not change."""
-    return digest(re.sub(r"\[.?\]", "", item.description))
+    return digest(re.sub(r"\[.?\]|[［【].?[］】]|[☐☑☒]", "", item.description))
 
 
 class Finder:

@@ -35,6 +35,16 @@ def tasks_from(queue: Queue, file: str) -> list[Task]:
     return [task for task in queue.everything() if task.source and task.source.file == file]
 
 
+def left_to_do(queue: Queue, file: str) -> list[Task]:
+    """Return the list's unfinished tasks, apart from those that are optional and held."""
+    return [
+        task
+        for task in queue.tasks.values()
+        if task.source and task.source.file == file and task.status not in FINISHED
+        if not (task.optional and task.status == "held")
+    ]
+
+
 def sync(
     queue: Queue,
     file: str,
@@ -93,10 +103,11 @@ def sync(
 
 
 def rename_source(queue: Queue, old: str, new: str) -> None:
-    """Point the tasks of one list at its new name. Archived tasks are left alone."""
-    for task in list(queue.tasks.values()):
-        if task.source and task.source.file == old:
-            queue.change(task.id, source=replace(task.source, file=new))
+    """Point the tasks of one list at its new name, archived ones too."""
+    if old == new:
+        return
+    for task in tasks_from(queue, old):
+        queue.change(task.id, source=replace(source_of(task), file=new))
 
 
 def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Document) -> None:

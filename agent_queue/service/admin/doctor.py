@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.scheduling import claims
+from agent_queue.core.tasklists import sync
+from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.views import Json, checks
 from agent_queue.core.views.status import status_view
 from agent_queue.service.admin import health
@@ -111,9 +114,22 @@ def _queue_problems(project: Project) -> Iterator[Finding]:
         yield message, red.hint
 
     for name in list_sync.kept_here(project, queue):
-        if not list_paths.path_of(project.main, name).is_file():
+        left = sync.left_to_do(queue, name)
+        if left and not list_paths.path_of(project.main, name).is_file():
             message = f"The task file {name} is missing, so its boxes cannot be ticked."
-            yield message, f"git restore {name}"
+            yield message, _how_to_restore(project, name, left[0].id)
+
+
+def _how_to_restore(project: Project, name: str, task_id: int) -> str:
+    """Return the command that brings back a list from the last commit that had it, if any did."""
+    git = project.repository.git
+    if not is_outside(name):
+        last_change = git.attempt("rev-list", "-1", "HEAD", "--", f":(literal){name}").out
+        for commit in ("HEAD", f"{last_change[:12]}~"):
+            if git.attempt("cat-file", "-t", f"{commit}:{name}").out == "blob":
+                path = os.path.relpath(list_paths.path_of(project.main, name))
+                return shlex.join(["git", "restore", f"--source={commit}", "--", path])
+    return f"put it back, or cancel its tasks, such as with: agent-queue cancel {task_id}"
 
 
 def _checkout_problems(project: Project) -> Iterator[Finding]:

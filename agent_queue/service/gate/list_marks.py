@@ -13,7 +13,7 @@ from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
 from agent_queue.taskfile import outline, reader
 
-_MARK = re.compile(r"(?i)\((?:may-change|review)\s*:")
+_MARK = re.compile(r"(?i)[(（]\s*(?:may-change|review)\s*[:：]")
 _LIKE_A_LIST = re.compile(r"(?i)\.(?:md|mdx|markdown|txt)$|(?:^|/)(?:todo|tasks|roadmap)$")
 
 

@@ -84,9 +84,12 @@ def read_all(
         document = reading.document
         # A list that was queued before may have been emptied on purpose.
         if not document.items and name not in queue.ledger.task_files:
+            if unit and reader.read(reading.text, name, TaskFile()).items:
+                raise refusal.wrong_unit(str(path), unit)
             raise refusal.no_tasks(str(path), document)
         if document.doubt and not _is_queued(queue, name, document):
-            raise refusal.unclear(str(path), document.doubt)
+            units = reader.units_that_read(reading.text, name)
+            raise refusal.unclear(str(path), document.doubt, units)
         readings.append(reading)
     return readings
 
@@ -153,7 +156,7 @@ def add_files(
     for reading, result in zip(readings, results, strict=True):
         for line in _account(reading.name, reading.document, result):
             project.notify(line)
-        if reading.options.queued_by_agent and "(may-change" in reading.text.lower():
+        if reading.options.queued_by_agent and "may-change" in reading.text.lower():
             project.notify("  its may-change marks count only once a person has run add-file on it")
         added += [queue.tasks[task_id] for task_id in result.added]
     return added
@@ -214,12 +217,15 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
     """Read the task files that differ from their last sync.
 
     One that cannot be read is left alone, since it may be half saved. So is one that git changed.
+    A finished list may be deleted.
     """
     if project.main and fast_forward.is_half_done(project.root):
         return []
 
     readings = []
     for name in kept_here(project, queue):
+        if not path_of(project.main, name).exists() and not sync.left_to_do(queue, name):
+            continue
         options = queue.ledger.task_files[name]
         try:
             if _is_unchanged(project, name, options):

@@ -74,7 +74,7 @@ class Dialect:
 
     def states_its_order(self) -> bool:
         """Return whether a box has our own `id` or `after`, which no guess may overrule."""
-        return any(re.search(r"\((id|after):", box.text) for box in self.outline.boxes)
+        return any(re.search(r"[(（]\s*(id|after)\s*[:：]", box.text) for box in self.outline.boxes)
 
     def has_heading(self, pattern: str) -> bool:
         return any(

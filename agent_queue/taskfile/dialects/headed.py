@@ -148,6 +148,7 @@ class Headed(Dialect):
         stated = {}
         for index, item in enumerate(self._items):
             field = units.field_of(self.outline, item, "depend")
+            field = field or units.field_of(self.outline, item, "blocked by")
             if field is None:
                 continue
             _, value = field

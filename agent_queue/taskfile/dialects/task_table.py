@@ -5,7 +5,7 @@ from functools import cached_property
 
 from agent_queue.core.parse import PRIORITIES
 from agent_queue.core.tasklists.items import Item
-from agent_queue.taskfile import dependencies, ordering, statuses, tables
+from agent_queue.taskfile import dependencies, ordering, statuses, tables, units
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.dialects.headed import numbered_headings
@@ -16,6 +16,7 @@ _ID = r"(task |story )?(id|#)|no"
 _TASK = r"task( name| title| description)?|work item|story"
 _TITLE = r"title|summary|name|description|work|item|deliverable|feature"
 _AFTER = r"depends( on)?|dependenc(y|ies)|deps|blocked by|after|prerequisites?"
+_NAME = r"\w(?:[\w.-]*\w)?"
 _STATUS = r"status|state|done"
 
 
@@ -39,6 +40,24 @@ def is_of_tasks(table: Table) -> bool:
     has_order = label is not None and table.column(_AFTER) is not None
     is_tracked = label is not None or table.column(_STATUS) is not None
     return title is not None and (has_order or (is_tracked and table.column(_TASK) is not None))
+
+
+def _listed(lines: list[str], labels: list[str]) -> list[str]:
+    """Return the ids that a phase lists, or nothing if one of its entries begins with none."""
+    found: list[str] = []
+    for line in lines:
+        bullet = re.match(r"(?:[-*+]|\d+[.)])\s+", line)
+        text = line[bullet.end() :] if bullet else line
+        # "T1, T2" and "Tasks: T1-T4" are only ids, and "T1: Storage" begins with one.
+        named = dependencies.named(text.rpartition(":")[2], [*labels, ""], len(labels)) or ()
+        first = re.findall(_NAME, text)[:1]
+        if first and first[0] in labels and (not named or ":" in text):
+            named = (first[0],)
+        if named and set(named) <= set(labels):
+            found += named
+        elif bullet and not re.match(r"\W*(?i:goal|outcome|exit|why|note)s?\b[^:]{0,12}:", text):
+            return []
+    return list(dict.fromkeys(found))
 
 
 class TaskTable(Dialect):
@@ -66,7 +85,7 @@ class TaskTable(Dialect):
             heading for table in self._tables for heading in self.outline.enclosing(table.line)
         }
         headings = list(numbered_headings(self.outline))
-        if headings and around.isdisjoint(headings):
+        if headings and around.isdisjoint(headings) and not self._phases:
             return f"it has both a table of tasks and numbered headings (line {headings[0].line})"
         return None
 
@@ -75,6 +94,24 @@ class TaskTable(Dialect):
         """Return each task, with the text of its dependencies."""
         rows = (self._row(table, line) for table in self._tables for line in table.rows)
         return list(filter(None, rows))
+
+    @cached_property
+    def _phases(self) -> list[list[str]]:
+        """Return the ids that each phase lists, or nothing if the phases hold other work."""
+        labels = [item.label for item, _ in self._rows if item.label]
+        if not labels or len(set(labels)) < len(labels):
+            return []
+        tabled = {line for table in self._tables for line in table.rows}
+        phases = []
+        for section in units.by_heading(self.outline, list(numbered_headings(self.outline))):
+            if not tabled.isdisjoint(range(section.line, section.end + 1)):
+                return []
+            listed = _listed(self.outline.lines[section.line : section.end], labels)
+            is_about_one_row = not set(labels).isdisjoint(re.findall(_NAME, section.title)[:1])
+            if not listed or is_about_one_row:
+                return []
+            phases.append(listed)
+        return phases
 
     def items(self) -> list[Item]:
         """Return the rows as tasks. One whose dependencies are unclear is held."""
@@ -94,7 +131,20 @@ class TaskTable(Dialect):
 
     def arrange(self, items: list[Item]) -> str:
         stated = {item.line for item, text in self._rows if text is not None}
-        return ordering.unless_stated(items, stated)
+        if not self._phases:
+            return ordering.unless_stated(items, stated)
+
+        # A row belongs to the first phase that lists it. Those in no phase come last.
+        left = {item.label or index: index for index, item in enumerate(items)}
+        phases = [[left.pop(name) for name in phase if name in left] for phase in self._phases]
+        stages = []
+        for phase in (*phases, list(left.values())):
+            if stated:
+                stages.append(phase)
+            else:
+                stages += [[index] for index in phase]
+        ordering.in_stages(items, stages)
+        return "phase by phase"
 
     def _row(self, table: Table, line: int) -> tuple[Item, str | None] | None:
         """Return a row's task with the text of its dependencies, or None if it is no task.

@@ -1,0 +1,38 @@
+"""What we advise about a list works when it is followed."""
+
+import re
+import shlex
+
+TABLE = "| ID | Task | Depends on |\n|-|-|-|\n| T1 | Store | |\n"
+
+
+def test_each_unit_that_a_refusal_offers_reads_the_list(repo):
+    repo.write({"tasks.md": f"{TABLE}## More\n- [ ] Ask\n- [ ] Tell\n"})
+    refused = repo.aq("add-file", "tasks.md", code=None)
+    offers = set(re.findall(r"--unit (\w+) \((\d+) to do", refused.out + refused.err))
+    assert offers
+    for unit, count in offers:
+        assert len(repo.aq("add-file", "tasks.md", "--dry-run", "--unit", unit).json) == int(count)
+
+
+def test_a_unit_that_finds_nothing_is_named_as_the_cause(repo):
+    refused = repo.write({"tasks.md": TABLE}).aq("add-file", "tasks.md", "--unit", "top", code=None)
+    assert "without --unit" in refused.out + refused.err
+    assert len(repo.aq("add-file", "tasks.md").json) == 1
+
+
+def test_a_deleted_list_is_missed_only_while_it_has_work(repo):
+    repo.publish({"tasks.md": "- [ ] one\n"}).aq("add-file", "tasks.md")
+    repo.git("rm", "-q", "tasks.md")
+    repo.git("commit", "-qm", "Drop the list")
+    repo.git("push", "-q", "origin", "main")
+    said = repo.aq("doctor", code=None)
+    hint = re.search(r"git restore .*?tasks\.md", said.out + said.err)
+    repo.git(*shlex.split(hint[0])[1:])
+    assert repo.read("tasks.md") == "- [ ] one\n"
+
+    repo.aq("complete", 1)
+    repo.git("clean", "-qf", "tasks.md")
+    repo.aq("add", "two")
+    for said in (repo.run("touch file$ID"), repo.aq("doctor", code=None)):
+        assert "tasks.md" not in said.out + said.err
