@@ -16,10 +16,12 @@ from agent_queue.core.text import one_line
 OPAQUE = "\0"  # A file that is not compared by its lines has this and its id in place of a text.
 SHOWN_LINES = 6
 
-_WORD = re.compile(r"\w+|[<>=!&|+*/%-]+")
+_VERSION = re.compile(r"v?(\d+(?:\.\d+)+)[\w.-]*")
+_WORD = re.compile(r"v?\d+\.\d[\w.-]*\w|\w+|[<>=!&|+*/%-]+")
 _BOX = re.compile(r"^(\s*(?:[-*+]|\d+[.)])\s+)\[.\]")
 _LOCK_FILE = re.compile(r"(?:[.-]lock(?:b|file|\.\w+)?|shrinkwrap\.json|\.sum|\.resolved)$")
 _SOURCE_NAMED_LOCK = re.compile(r"[.-]lock\.(?!json$|ya?ml$|hcl$|toml$)\w+$")
+_BUNDLE = re.compile(r"\.(?:min\.m?js|min\.css|js\.map|css\.map)$")
 _GENERATED = re.compile(r"@generated|DO NOT EDIT|(?i:auto-?generated (?:by|file|via))")
 
 _Words = tuple[str, ...]
@@ -92,7 +94,7 @@ def _is_generated(edit: Edit) -> bool:
     """Return whether a tool writes the file, so that its source is what counts."""
     if _LOCK_FILE.search(edit.path) and not _SOURCE_NAMED_LOCK.search(edit.path):
         return True
-    return bool(_GENERATED.search((edit.before or "")[:300]))
+    return bool(_BUNDLE.search(edit.path) or _GENERATED.search((edit.before or "")[:300]))
 
 
 def _is_brought_back(other: Edit, edit: Edit) -> bool:
@@ -125,12 +127,32 @@ def _removed(
     for line in suspects:
         own = [word for word in line if word in added and word not in renamed]
         gone = [word for word in own if word in lost]
-        is_last_use = any(word not in at_last and word[0].isalnum() for word in gone)
+        is_last_use = any(word not in at_last and _is_name(word) for word in gone)
         if gone and (is_last_use or 2 * len(gone) > len(own)):
             phrase = f" {' '.join(line)} "
-            if phrase not in moved_here and phrase not in moved_away:
+            is_moved = phrase in moved_here or phrase in moved_away
+            if not is_moved and not _is_superseded(line, ours[path].new):
                 erased.add(line)
     return _as_written(edit.before, erased)
+
+
+def _is_superseded(line: _Words, written: Iterable[_Words]) -> bool:
+    """Return whether the line names a release, and is written again with only a later one."""
+    if not any(_VERSION.fullmatch(word) and word.count(".") > 1 for word in line):
+        return False
+    return any(len(other) == len(line) and all(map(_is_kept, line, other)) for other in written)
+
+
+def _is_kept(word: str, successor: str) -> bool:
+    """Return whether the successor is the same word, or a version that is not earlier."""
+    old, new = _VERSION.fullmatch(word), _VERSION.fullmatch(successor)
+    if old and new:
+        return _sortable(new[1]) >= _sortable(old[1])
+    return word == successor
+
+
+def _sortable(version: str) -> list[tuple[int, str]]:
+    return [(len(number), number) for number in version.split(".")]
 
 
 def _restored(other: Edit, edit: Edit, theirs: _Difference, ours: _Difference) -> tuple[str, ...]:
@@ -140,7 +162,7 @@ def _restored(other: Edit, edit: Edit, theirs: _Difference, ours: _Difference) -
         return ()
 
     deleted = _count(theirs.old) - _count(theirs.new)
-    back = deleted & (_count(ours.new) - _count(ours.old))
+    back = set(filter(_is_name, deleted & (_count(ours.new) - _count(ours.old))))
     # New code may well repeat a common line, but not between the same neighbours.
     places = _neighbourhoods(other.before) & _neighbourhoods(edit.after)
     in_place = {line for _, line, _ in places}
@@ -166,6 +188,11 @@ def _difference(edit: Edit) -> _Difference:
 def _words(line: str) -> _Words:
     """Return the line's words and operators. The tick in a task's box is not one of them."""
     return tuple(_WORD.findall(_BOX.sub(r"\1", line)))
+
+
+def _is_name(word: str) -> bool:
+    """Return whether the word is more than an operator, which says little by itself."""
+    return word[0].isalnum() or word[0] == "_"
 
 
 def _lines(text: str | None) -> list[_Words]:

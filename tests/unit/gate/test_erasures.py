@@ -18,6 +18,8 @@ def find(first, landed, submitted, path="f"):
         ("x = [a]", "x = [a, b]", "x = [a, c]", "x = [a, b]"),
         ("", "add('GET', '/find', view)", "add('GET', '/save', view)", "add('GET', '/find', view)"),
         ("if a < b:", "if a <= b:", "if a < b and c:", "if a <= b:"),
+        ("a 1.2.0", "a 1.10.0", "a 1.9.0", "a 1.10.0"),
+        ("rate = 0.1", "rate = 0.2", "rate = 0.3", "rate = 0.2"),
         (None, "new file", None, "new file"),
         ("- [ ] a", "- [x] a\n- [ ] 新しい", "- [ ] a", "- [ ] 新しい"),
     ],
@@ -40,6 +42,7 @@ def test_a_line_that_landed_is_missed(first, landed, submitted, removed):
         ("def foo():", "def foo():\nfoo()", "def bar():\nbar()"),
         ("a\nreturn None\nb", "a\nb", "a\nb\nc\nreturn None"),
         ("", "# @generated\nhash 1", "# @generated\nhash 2"),
+        ('"version": "4.4.5"', '"version": "4.4.8"', '"version": "4.10.0-rc.1"'),
         ("old text", None, "quite another file"),
     ],
 )
@@ -47,8 +50,10 @@ def test_an_honest_resolution_erases_nothing(first, landed, submitted):
     assert find(first, landed, submitted) == []
 
 
-@pytest.mark.parametrize("path", ["uv.lock", "a/package-lock.json", "pnpm-lock.yaml", "go.sum"])
-def test_a_lock_file_may_be_made_again(path):
+@pytest.mark.parametrize(
+    "path", ["uv.lock", "a/package-lock.json", "pnpm-lock.yaml", "go.sum", "a.min.js"]
+)
+def test_a_lock_file_or_a_bundle_may_be_made_again(path):
     assert find("v1", "v2", "v3", path) == []
     assert find("v1", "v2", "v3", "file-lock.ts")
 
