@@ -15,6 +15,7 @@ from agent_queue.taskfile import (
     not_now,
     ordering,
     outline,
+    preamble,
     tables,
     units,
 )
@@ -117,8 +118,10 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
 
     order = _ORDERS[order](items) if order else dialect.arrange(items)
     unread = [] if is_ours else loose_dependencies.link(items, parsed.boxes)
+    for_every_task = preamble.of(parsed, items)
     for item in items:
         item.list_title = parsed.title
+        item.preamble = for_every_task
     return Document(
         kind=dialect.kind,
         unit=unit or dialect.unit,

@@ -34,6 +34,7 @@ class Item(Struct, kw_only=True):
     headers: tuple[str, ...] = ()
     list_title: str = ""
     prose: str = ""  # what its sections say outside their boxes
+    preamble: tuple[str, ...] = ()  # what its list says to every task
     tags: tuple[str, ...] = ()
     key: str | None = None  # an id that its author gave it
     # A number such as T014 or 2.1, which may change when items are inserted.
