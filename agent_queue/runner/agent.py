@@ -19,7 +19,7 @@ from agent_queue.git.private_repository import Borrower
 from agent_queue.git.worktree import Worktree
 from agent_queue.lanes import line
 from agent_queue.runner.presets import PLAIN, Grant, simple_commands
-from agent_queue.runner.profiles import Profile
+from agent_queue.runner.profiles import COMMAND, Profile
 from agent_queue.runner.silence import Silence
 from agent_queue.runner.transcripts import Transcript
 from agent_queue.service.checks import local_check
@@ -90,6 +90,17 @@ class Agent:
         if not cost:
             cost = tokens * self.profile.settings.usd_per_million_tokens / 1e6
         return Usage(tokens, cost)
+
+    @property
+    def signature(self) -> str | None:
+        """Return the agent's name for a commit, with its model if we know it."""
+        profile = self.profile
+        if profile.name == COMMAND:
+            return None
+        name = profile.name if profile.preset is PLAIN else profile.preset.program
+        if model := self.transcript.model or profile.model:
+            return f"{name} ({model})"
+        return name
 
     def run(
         self, assignment: Assignment, record: Path | None = None, should_stop: IsCancelled = never

@@ -33,6 +33,14 @@ class Profile(NamedTuple):
         command = self.command or [self.preset.program, *self.preset.arguments(grant)]
         return command + self.extra
 
+    @property
+    def model(self) -> str | None:
+        """Return the model that a preset's extra arguments choose, if they do."""
+        if self.preset is PLAIN:
+            return None
+        found = re.search(r"(?:^| )(?:--model[ =]|-m )(\S+)", " ".join(self.extra))
+        return found[1] if found else None
+
     def require_installed(self) -> None:
         program = self.command[0] if self.command else self.preset.program
         if not shutil.which(program):

@@ -37,6 +37,7 @@ class Transcript:
         self.tokens = 0
         self.cost = 0.0
         self.session: str | None = None
+        self.model: str | None = None
         self.has_worked = False  # the model has answered in this run
         self.is_over_budget = False
         self.open_tools: set[str | None] = set()

@@ -23,6 +23,7 @@ _UNASKED = (
 _GIT_WITHOUT_ADD = '#!/bin/sh\n[ "$1" = add ] || exec git "$@"\n'
 _TOKENS = re.compile(r"Tokens: ([\d.]+)(k?) sent.* ([\d.]+)(k?) received\.")
 _COST = re.compile(r"(?:^|received\. )Cost: \$[\d.]+ message, \$([\d.]+) session\.$")
+_MODEL = re.compile(r"(?:Main model|Model): (\S+) with ")
 _FAILURE = re.compile(r"litellm\.\w+: |Model \S+ has hit a token limit|No LLM model was specified")
 # Its opening lines, with the files that the brief names.
 _BANNER = re.compile(r"(?ms)\A.*?^Repo-map: .*?\n\n(?:\n\S+\n)*")
@@ -84,6 +85,8 @@ class Aider(LineTranscript):
         """Note a cost or an error, or collect the line for the reply that a count will end."""
         self.write(line + b"\n")
         text = line.decode(errors="replace").rstrip()
+        if model := _MODEL.match(text):
+            self.model = self.model or model[1]
         if cost := _COST.search(text):
             self.cost = float(cost[1])
         if count := _TOKENS.match(text):

@@ -107,6 +107,8 @@ class Claude(EventTranscript):
 
     def read_event(self, event: Event) -> str:
         self.session = event.get("session_id") or self.session
+        if event["type"] == "system":
+            self.model = event.get("model") or self.model
         if event["type"] == "assistant":
             return self._read_answer(event["message"])
         if event["type"] == "user":

@@ -125,6 +125,7 @@ class Copilot(EventTranscript):
             self.error = None
             if data["content"] and not data.get("parentToolCallId"):
                 self._message = data["content"]
+                self.model = data.get("model")
             return str(data["content"])
         if event["type"] == "tool.execution_start":
             self.open_tools.add(data["toolCallId"])

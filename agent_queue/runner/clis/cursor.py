@@ -37,6 +37,8 @@ class Cursor(EventTranscript):
 
     def read_event(self, event: Event) -> str:
         self.session = event.get("session_id") or self.session
+        if event["type"] == "system":
+            self.model = event.get("model") or self.model
         if event["type"] == "assistant":
             self.has_worked = True
             self._message = "".join(block.get("text", "") for block in event["message"]["content"])

@@ -85,6 +85,7 @@ class Gemini(EventTranscript):
     def read_event(self, event: Event) -> str:
         if event["type"] == "init":
             self.session = event["session_id"]
+            self.model = event.get("model")
         elif event["type"] == "message" and event["role"] == "assistant":
             self.has_worked = True
             self._message = (self._message + event["content"])[-KEPT_BYTES:]
