@@ -1,44 +1,32 @@
 """The message of a task's commit: the agent's own if it gave one, else the project's template."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 from agent_queue.core.model.task import Task
 from agent_queue.core.text import one_line, printable, unique
 
 TRAILER = "Agent-Queue-Task"
+AGENT_TRAILER = "Agent-Queue-Agent"
 MESSAGE_REFUSED = "message_refused"
 UNFINISHED = "Unfinished work on task"
 PLACEHOLDERS = ("title", "id", "tags")
 MAX_SUBJECT = 500
 MAX_MESSAGE = 20_000
-CLOSING_LINES = 5
+WIDTH = 72
+
+_SKIPS_CI = re.compile(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
+_LINK_TO_A_FILE = re.compile(r"\[([^\]\n]+)\]\((?!https?:)[^)\s]*[./][^)\s]*\)")
+_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)]) +")
+# Git would read these lines as the start of a patch, or as our trailers.
+_NOT_TEXT = re.compile(rf"-{{3,}}\s*$|(?:{TRAILER}|{AGENT_TRAILER}):")
 
 
-def proposed_subject(result: str | None) -> str | None:
-    """Return the subject on a `COMMIT:` line near the end of an agent's message, if it has one.
-
-    Models often wrap such a line in markdown, which is removed.
-    """
-    lines = [line.strip() for line in (result or "").splitlines() if line.strip()]
-    for line in reversed(lines[-CLOSING_LINES:]):
-        found = re.fullmatch(r"([*`]*)COMMIT:([*`]*)\s*(.+)", line)
-        if not found:
-            continue
-
-        opening, closing, subject = found.groups()
-        if not closing:  # the markdown encloses the whole line
-            subject = subject.removesuffix(opening)
-        if subject.count("`") == 2 and subject[0] == subject[-1] == "`":
-            subject = subject.strip("`")
-        return one_line(subject, MAX_SUBJECT) or None
-    return None
-
-
-def proposal(result: str | None, own_messages: Sequence[str] = ()) -> str | None:
+def proposal(subject: str | None, own_messages: Sequence[str] = ()) -> str | None:
     """Join the messages of the agent's own commits, oldest first, into one message.
 
-    A `COMMIT:` line in its result replaces the first subject.
+    The subject from its `COMMIT:` line, if it gave one, replaces the first subject.
     """
     paragraphs: list[str] = []
     trailers: list[str] = []
@@ -47,7 +35,7 @@ def proposal(result: str | None, own_messages: Sequence[str] = ()) -> str | None
             text, found = _split_trailers(message)
             paragraphs += text
             trailers += found
-    if subject := proposed_subject(result):
+    if subject:
         paragraphs[:1] = [subject]
     if not paragraphs:
         return None
@@ -62,12 +50,62 @@ def keep_trailers(message: str, replaced: str) -> str:
     return _join(paragraphs, [*trailers, *old_trailers])
 
 
-def for_task(task: Task, proposed: str | None, template: str | None) -> str:
-    """Return the proposed message, or else the template's, with a trailer that names the task."""
+def has_body(message: str) -> bool:
+    paragraphs, _ = _split_trailers(message)
+    return len(paragraphs) > 1
+
+
+def for_task(task: Task, proposed: str | None, template: str | None, bare: bool = False) -> str:
+    """Return the proposed message, or else the template's, with the task's body and trailers.
+
+    A `bare` message has only the trailer that names the task, for a hook that refuses the rest.
+    """
     default = by_template(template, task.title, str(task.id), task.tags)
     paragraphs, trailers = _split_trailers(proposed or default)
-    others = [line for line in trailers if not line.startswith(f"{TRAILER}:")]
-    return _join(paragraphs, [*others, f"{TRAILER}: {task.id}"]) + "\n"
+    trailers = [line for line in trailers if not line.startswith(f"{TRAILER}:")]
+    if not bare:
+        account = task.work.account
+        for passage in account.body:
+            body, own_trailers = _body_and_trailers(passage)
+            paragraphs += body
+            trailers += own_trailers
+        trailers += [f"{AGENT_TRAILER}: {one_line(name, 100)}" for name in account.authors]
+    return _join(unique(paragraphs), [*trailers, f"{TRAILER}: {task.id}"]) + "\n"
+
+
+def _body_and_trailers(passage: str) -> tuple[list[str], list[str]]:
+    """Return an agent's words as wrapped paragraphs, and the trailers that they end with."""
+    text = _LINK_TO_A_FILE.sub(r"\1", _SKIPS_CI.sub(r"(\1)", printable(passage)))
+    lines = [line for line in text.splitlines() if not _NOT_TEXT.match(line)]
+    paragraphs = [each for each in re.split(r"\n\s*\n", "\n".join(lines).strip()) if each]
+
+    trailers: list[str] = []
+    if paragraphs and re.fullmatch(r"(?:[\w-]+-[Bb]y: .+\n?)+", paragraphs[-1]):
+        trailers = paragraphs.pop().splitlines()
+    return list(map(_wrapped, paragraphs)), trailers
+
+
+def _wrapped(paragraph: str) -> str:
+    """Wrap a paragraph that is too wide. Each list item hangs, and indented code is left alone."""
+    lines = paragraph.splitlines()
+    if max(map(len, lines)) <= WIDTH or "```" in paragraph or paragraph.startswith("    "):
+        return paragraph
+
+    items: list[str] = []
+    for line in lines:
+        if items and not _BULLET.match(line):
+            items[-1] += f" {line.strip()}"
+        else:
+            items.append(line)
+
+    wrapped = []
+    for item in items:
+        bullet = _BULLET.match(item)
+        hang = " " * bullet.end() if bullet else ""
+        wrapped += textwrap.wrap(
+            item, WIDTH, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
+        )
+    return "\n".join(wrapped)
 
 
 def by_template(

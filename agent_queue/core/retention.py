@@ -6,6 +6,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 
 KEPT_FINISHED = 200
+KEPT_FOR_NOTES = 150  # Briefs never read the archive.
 
 
 def retire(queue: Queue) -> list[Task]:
@@ -24,6 +25,9 @@ def retire(queue: Queue) -> list[Task]:
     needed.update(task.id for task, _ in outbox.due(queue))
 
     finished.sort(key=lambda task: task.updated_at)
+    if unfinished:
+        with_notes = [task.id for task in finished if task.work.account.notes]
+        needed.update(with_notes[-KEPT_FOR_NOTES:])
     retired = [
         task
         for task in finished[:-KEPT_FINISHED]

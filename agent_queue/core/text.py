@@ -1,7 +1,7 @@
 """Text made short, and safe to show."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from zlib import crc32
 
@@ -119,6 +119,30 @@ def clipped(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[cut short]"
+
+
+def both_ends(text: str, limit: int) -> str:
+    """Return the text, or its start and its end in equal parts if it is over the limit."""
+    text = text.strip()
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]} […] {text[-(limit // 2) :]}"
+
+
+def within_limit(passages: Sequence[str], limit: int) -> list[str]:
+    """Return the passages with the longest cut short, so that together they keep to the limit."""
+    lengths = sorted(map(len, passages))
+    for index, length in enumerate(lengths):
+        share = limit // (len(lengths) - index)
+        if length > share:
+            return [clipped(passage, share) for passage in passages]
+        limit -= length
+    return list(passages)
+
+
+def quoted(text: str) -> str:
+    """Return the text as a markdown quotation, in which no line can pass for one of ours."""
+    return "\n".join(f"> {line}".rstrip() for line in text.splitlines())
 
 
 def indent_of(line: str) -> int:

@@ -10,10 +10,10 @@ from agent_queue.git.worktree import Worktree
 _AGAIN = "fix that, then run the same command again"
 
 
-def commit_all(tree: Worktree, message: str, base: str) -> str | None:
+def commit_all(tree: Worktree, message: str, base: str, fallback: str = "") -> str | None:
     """Commit what is uncommitted, and return the commit, or None if there was nothing.
 
-    `base` is where the work began.
+    `base` is where the work began. If a hook refuses the message, the `fallback` is tried.
     """
     _refuse_nested_work(tree, base)
     tree.stage_all()
@@ -26,6 +26,9 @@ def commit_all(tree: Worktree, message: str, base: str) -> str | None:
         if tree.git.attempt("diff", "--cached", "--quiet").ok:
             break
         result = _commit(tree, message)
+        may_fall_back = not result.ok and fallback not in ("", message)
+        if may_fall_back and _refusal(tree, result).code == MESSAGE_REFUSED:
+            result = _commit(tree, fallback)
         if result.ok:
             return tree.git("rev-parse", "HEAD")
         # Formatting hooks fix the files and fail, expecting a second try.

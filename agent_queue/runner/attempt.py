@@ -8,12 +8,11 @@ from pathlib import Path
 from agent_queue.core import commit_messages, relays
 from agent_queue.core.callbacks import never
 from agent_queue.core.errors import QueueError
-from agent_queue.core.forge import posts
 from agent_queue.core.gate.findings import Finding
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Failure, NeedsPerson
-from agent_queue.core.model.task import Conversation, Task
+from agent_queue.core.model.task import Account, Conversation, Task
 from agent_queue.core.runs import conversations, outages, outcomes
 from agent_queue.core.runs.outcomes import (
     AttemptResult,
@@ -27,8 +26,9 @@ from agent_queue.core.runs.outcomes import (
     Unavailable,
     Waits,
 )
-from agent_queue.core.tasks import agent_verdicts
+from agent_queue.core.tasks import accounts, agent_verdicts
 from agent_queue.core.tasks.agent_verdicts import Statement
+from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import listing, one_line
 from agent_queue.git import objects, private_work
 from agent_queue.git.worktree import Worktree
@@ -89,7 +89,7 @@ class Attempt:
         self._submitter = Submitter(
             project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset
         )
-        self._message = task.work.message
+        self._described = task.work  # with what its agents have said of it so far
         self._brief = ""  # the last that its author was given
         self._stays_here = False  # Its saved work holds something that other machines must not get.
         # The state of the slot before the agent began.
@@ -127,7 +127,7 @@ class Attempt:
         max_attempts = self.project.settings.max_attempts
         answered_ago = time.monotonic() - self._answered_at if self._answered_at else None
         report = Report(
-            outcome, usage, self._message, self._conversation, answered_ago, troubled_reviewer
+            outcome, usage, self._described, self._conversation, answered_ago, troubled_reviewer
         )
         if self._reviewer.has_answered:
             transaction.decide(self.project, outages.record_review, self._reviewer.profile.name)
@@ -164,15 +164,9 @@ class Attempt:
         }
         self._head_moves_before = start.tree.count_moves()
         self._uncommitted_before = start.uncommitted
-        text = brief.write(
-            project,
-            project.store.read(),
-            task,
-            self.route,
-            self.profile,
-            start.resumed,
-            start.marked,
-        )
+        if not (start.resumed or task.proposal):  # None of the described work is here.
+            self._described = replace(task.work, message=None, account=Account())
+        text = brief.write(project, project.store.read(), task, self.route, self.profile, start)
         check = routes.check_for_agents(project, self.route, folder)
         local_check.describe(start.provisioner, env, start.base)
         assignment = Assignment(
@@ -183,7 +177,9 @@ class Attempt:
             in_folder = posixpath.join(folder, pattern)
             start.tree.git("clean", "--quiet", "-fd", "--", pattern, in_folder)
 
-        said = agent_verdicts.of_author(agent.transcript.message, self._brief, project.redact)
+        # The slot's path means nothing to a later reader, and must not reach the history.
+        message = agent.transcript.message.replace(f"{start.tree.path}/", "")
+        said = agent_verdicts.of_author(message, self._brief, project.redact)
         if agent_error is None and self.profile.preset is not PLAIN and said.verdict is None:
             did_nothing = not agent.transcript.tokens and not self._has_edited()
             if did_nothing and (trouble := agent_errors.account_trouble(agent, self._has_edited)):
@@ -301,9 +297,13 @@ class Attempt:
             return Failed(Failure(relays.LOW_QUALITY, f"{result}\n({why})"), why)
 
         base, own_messages = self._undo_own_commits(tree, start.base)
-        if proposed := commit_messages.proposal(result, own_messages):
-            wording = f"{self.task.title}\n{self.task.description}"
-            self._message = posts.closing_only(proposed, wording)
+        is_prose = said.verdict is not None and not said.is_echo
+        words = accounts.Words(result, agent.signature, is_prose, own_messages)
+        described = replace(self.task, work=self._described)
+        self._described = accounts.with_words(described, words, is_same_commit=start.resumed)
+        result = accounts.result(self._described.account, result)
+        self._keep_account()
+
         if fixed := fixing.in_slot(start.provisioner, base):
             self.project.notify(
                 f"The formatters and generators changed {listing(fixed)} for task {self.task.id}."
@@ -329,6 +329,14 @@ class Attempt:
         if head or left_behind or self.task.work.takes_in_target:
             return self._submitter.commit(start, base, head or base, result, left_behind)
         return self._judge_unchanged(agent, said)
+
+    def _keep_account(self) -> None:
+        """Store what the agent has said now, since a kill at the gate keeps its work too."""
+        assert self.task.claim is not None
+        caller = Caller(self.task.claim.token)
+        self.project.store.update(
+            lambda queue: accounts.keep(queue, self.task.id, caller, self._described)
+        )
 
     def _undo_own_commits(self, tree: Worktree, base: str) -> tuple[str, list[str]]:
         """Turn any commits that the agent made back into staged changes, which we commit as one.
@@ -362,15 +370,18 @@ class Attempt:
 
     def _commit(self, tree: Worktree, base: str) -> str | None:
         """Commit the worktree's changes, and return the commit, or None if there are none."""
+        task = replace(self.task, work=self._described)
         try:
-            return land_task.commit_work(self.project, tree, self.task, base, self._message)
+            return land_task.commit_work(self.project, tree, task, base, task.work.message)
         except QueueError as error:
             if error.code == "commit_refused":
                 validation.require_working_hook(self.project, self.route, base, tree.path, error)
-            if error.code != commit_messages.MESSAGE_REFUSED or self._message is None:
+            if error.code != commit_messages.MESSAGE_REFUSED:
+                raise
+            self._described = accounts.without_subject(task.work)
+            if task.work.message is None:
                 raise
             # The agent proposed the message that was refused, so the fault is its own.
-            self._message = None
             raise QueueError("commit_refused", error.message) from error
 
 

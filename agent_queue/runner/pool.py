@@ -44,6 +44,7 @@ CHORE_SECONDS = 1
 CHORE_PAUSE_FACTOR = 20  # Slow chores take at most a twentieth of the loop's time.
 CATCH_UP_SECONDS = 15
 LOOK_SECONDS = 1.5
+LOOK_FOR_BRIEFS_SECONDS = 15  # A brief names the files that the other agents have changed.
 
 
 class Pool:
@@ -79,6 +80,7 @@ class Pool:
         self._forge_watch = ForgeWatch(project, labels)
         self._news = threading.Event()
         self._chores_due = self._renewal_due = self._catch_up_due = self._look_due = 0.0
+        self._look_for_briefs_due = 0.0
         self._activity: dict[str, claims.Activity] = {}  # as last seen in the busy worktrees
         self._logged_pause: str | None = None
 
@@ -275,8 +277,11 @@ class Pool:
             self._log_pause("no task is ready that this run's profiles may take now")
             return
         # A look costs two processes for each busy slot.
-        if overdue or time.monotonic() >= self._look_due:
-            self._activity = claim_task.look_at_worktrees(self.project, queue)
+        is_for_briefs = time.monotonic() >= self._look_for_briefs_due
+        if overdue or is_for_briefs or time.monotonic() >= self._look_due:
+            self._activity = claim_task.look_at_worktrees(self.project, queue, is_for_briefs)
+            if is_for_briefs:
+                self._look_for_briefs_due = time.monotonic() + LOOK_FOR_BRIEFS_SECONDS
             self._look_due = time.monotonic() + LOOK_SECONDS
 
         for slot in free:

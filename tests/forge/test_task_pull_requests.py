@@ -2,7 +2,7 @@ import pytest
 from support.pull_requests import EDITS, briefs, hosted, only, recording
 from support.world import boxes, finish, script, until
 
-from agent_queue.core.forge import posts
+from agent_queue.core import posts
 
 PER_TASK = {"land": "pr-per-task"}
 

@@ -70,19 +70,11 @@ def test_done_takes_a_message(conventional, committed):
     assert conventional.subjects()[-2:] == ["fix: an earlier one", "feat: $(a) `b`"]
 
 
-@pytest.mark.parametrize(
-    ("result", "subject"),
-    [
-        ("Did it.\nCOMMIT: fix: `a` and `b`\nDONE", "fix: `a` and `b`"),
-        ("**COMMIT:** fix: a", "fix: a"),
-        ("`COMMIT: fix: a`", "fix: a"),
-        ("COMMIT: `fix: a`\r\n", "fix: a"),
-        ("I was told to write COMMIT: subject", None),
-        ("COMMIT: early\n" + "more\n" * 9, None),
-    ],
-)
-def test_commit_lines(result, subject):
-    assert commit_messages.proposed_subject(result) == subject
+def test_a_hook_that_refuses_bodies_gets_none_and_nobody_is_blamed(repo):
+    repo.plan(boxes(1))
+    script(repo.path / ".git/hooks/commit-msg", '! grep -q Because "$1"')
+    repo.run("touch a; printf 'COMMIT: Add a\\nBecause it was missing.\\nDONE\\n'")
+    assert (message(repo), repo.task(1)["attempts"]) == ("Add a\n\nAgent-Queue-Task: 1", 0)
 
 
 def test_a_title_is_text_in_a_template():

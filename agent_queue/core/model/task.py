@@ -44,6 +44,17 @@ class Conversation(Record, frozen=True):
     totals: Usage = Usage()  # as its CLI last reported them
 
 
+class Account(Record, frozen=True):
+    """This is what a task's agents have said of their work, over all of its attempts."""
+
+    subject: str | None = None  # the first that was proposed, which names its pull request
+    descriptions: tuple[str, ...] = ()  # that of the work itself, and then those of its repairs
+    body: tuple[str, ...] = ()  # for the commit that is being made
+    authors: tuple[str, ...] = ()  # of that commit, each with its model if we know it
+    notes: tuple[str, ...] = ()  # for later tasks
+    needs_subject: bool = False  # a hook has refused the last one
+
+
 class Work(Record, frozen=True):
     """This says where the work that has been done on a task is."""
 
@@ -55,6 +66,7 @@ class Work(Record, frozen=True):
     resumed_from: tuple[str, ...] = ()  # pushed commits that another clone went on from
     files: tuple[str, ...] = ()  # that its present owner has changed
     message: str | None = None  # for its commit, as its agent proposed it
+    account: Account = Account()
     finished_head: str | None = None  # it needs no agent, only another try at landing
     unread: bool = False  # the task has changed since its worker was given it
     confined: bool = False  # a preset's agent has had a hand in it

@@ -20,7 +20,7 @@ from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Excused, Failure, MetOutage, NeedsPerson, SeemedLimited
-from agent_queue.core.model.task import Claim, Conversation, Task, Usage
+from agent_queue.core.model.task import Claim, Conversation, Task, Usage, Work
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import outages, retry_policy
 from agent_queue.core.tasks import failures, inbox, lifecycle, steering
@@ -122,7 +122,7 @@ class Report(NamedTuple):
 
     outcome: AttemptResult
     usage: Usage
-    message: str | None  # for the commit, to be kept for later attempts
+    work: Work  # whose commit message and account are kept for later attempts
     conversation: Conversation | None = None
     answered_ago: float | None = None  # seconds since a preset's model last answered
     reviewer: str | None = None  # its profile, if the outcome is its limit or its outage
@@ -186,7 +186,12 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
     if not task.claim or task.claim.token != claim.token or task.status == "merging":
         log.info("Task %d has moved on since this attempt began, so its result is dropped", task_id)
         return
-    work = replace(task.work, message=report.message, conversation=report.conversation)
+    work = replace(
+        task.work,
+        message=report.work.message,
+        account=report.work.account,
+        conversation=report.conversation,
+    )
     task = queue.change(task_id, work=work)
 
     caller = Caller(claim.token)

@@ -32,6 +32,7 @@ End with one of these lines:
 
 Redact = Callable[[str], str]
 _REFUSALS = ("BLOCKED", "QUESTION", "CHANGES")
+_OTHER_KEYWORDS = ("COMMIT:", "REWORD:", "NOTE:", "QUALITY:")
 
 _MARKDOWN = " \t*`#_"  # models wrap such lines in it
 _ANY_WORD = re.compile("DONE|NO CHANGE|APPROVE|(?i:QUESTION|BLOCKED|CHANGES)")
@@ -75,6 +76,7 @@ class Statement(NamedTuple):
     verdict: Literal["DONE", "NO CHANGE"] | NeedsPerson | None
     quality: float | None
     summary: str
+    is_echo: bool = False  # it repeats a part of its brief
 
     @property
     def need(self) -> NeedsPerson | None:
@@ -132,7 +134,9 @@ class _Entry(NamedTuple):
 def of_author(message: str | None, brief: str, redact: Redact) -> Statement:
     """Read the message of an agent that was given `brief`. Its most cautious verdict wins."""
     text = _plain_text(message or "")
-    entries = _entries(_own_lines(text, brief))
+    own_lines = _own_lines(text, brief)
+    is_echo = len(own_lines) < sum(bool(_bare(line)) for line in text.splitlines())
+    entries = _entries(own_lines)
     entries = [each for each in entries if each.said.word not in ("APPROVE", "CHANGES")]
 
     # A code block is a quotation, of a log say, only if the agent has given a verdict outside it.
@@ -141,7 +145,7 @@ def of_author(message: str | None, brief: str, redact: Redact) -> Statement:
         entries = unquoted
 
     verdict = _most_cautious(entries, redact)
-    return Statement(verdict, quality_in(text), tail_of(redact(text), MAX_RESULT_BYTES))
+    return Statement(verdict, quality_in(text), tail_of(redact(text), MAX_RESULT_BYTES), is_echo)
 
 
 def _most_cautious(
@@ -278,7 +282,7 @@ def _entries(lines: Sequence[str]) -> list[_Entry]:
             is_near_end = index >= len(lines) - CONSENT_LINES
             entries.append(_Entry(said, [], is_quoted=index in quoted, is_near_end=is_near_end))
             goes_on = True
-        elif line.lstrip(_MARKDOWN).startswith(("COMMIT:", "QUALITY:")) or _is_empty_answer(line):
+        elif line.lstrip(_MARKDOWN).startswith(_OTHER_KEYWORDS) or _is_empty_answer(line):
             goes_on = False
         elif goes_on and not _is_fence(line):
             entries[-1].following.append(line)

@@ -8,7 +8,8 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.status import FINISHED
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.text import one_line, tail_of
+from agent_queue.core.tasks import closing
+from agent_queue.core.text import both_ends, one_line
 
 MAX_RESULTS = 12_000  # bytes, for all earlier results together
 _LEAST_RESULT_BYTES = 200
@@ -182,7 +183,10 @@ def results_of(tasks: Sequence[Task]) -> str:
         tasks_left = len(tasks) - index
         even_share = room // tasks_left
         limit = max(_LEAST_RESULT_BYTES, min(room // 2, even_share * 4))
-        result = tail_of(task.result or "done", limit)
+        description = closing.read(task.result).description or "done"
+        # A wide character takes several bytes, and later lines must not pass for our own.
+        width = len(description.encode(errors="replace")) / len(description)
+        result = both_ends(description, int(limit / width)).replace("\n", "\n  > ")
         entry = f"- Task {task.id}, {one_line(task.title, 100)}: {result}"
 
         room -= len(entry.encode())

@@ -1,6 +1,7 @@
 """Tasks that wait for a person. They hold no claim, and cost no attempt."""
 
 import logging
+from itertools import pairwise
 
 from agent_queue.core.errors import QueueError, usage
 from agent_queue.core.model.record import replace
@@ -15,6 +16,7 @@ from agent_queue.core.text import MAX_TEXT, one_line, tail_of
 log = logging.getLogger(__name__)
 
 NEEDS_YOU = "needs_you"
+_PERSON_SAYS = "A person says: "
 _INTRODUCTIONS = {
     "answer": "The agent asked",
     "help": "The agent was blocked",
@@ -59,7 +61,7 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
 
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")
-    steering.add_note(queue, task_id, f"A person says: {text.strip()}")
+    steering.add_note(queue, task_id, f"{_PERSON_SAYS}{text.strip()}")
     queue.change(
         task_id, gate=replace(task.gate, approved=None, cleared=None, reviewed=None, rounds=0)
     )
@@ -69,6 +71,17 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
         steering.redirect(queue, task_id, "a person has replied")
         return queue.get(task_id)
     return lifecycle.requeue(queue, task_id, Caller())
+
+
+def answers(task: Task) -> list[tuple[str, str]]:
+    """Return each question of the task's agents, or what blocked them, with a person's answer."""
+    found = []
+    for note, following in pairwise(task.notes):
+        introduction, _, question = note.partition(": ")
+        was_asked = introduction in (_INTRODUCTIONS["answer"], _INTRODUCTIONS["help"])
+        if was_asked and following.startswith(_PERSON_SAYS):
+            found.append((question, following.removeprefix(_PERSON_SAYS)))
+    return found
 
 
 def reply_to_shown(queue: Queue, task_id: int, text: str, question: str) -> Task:

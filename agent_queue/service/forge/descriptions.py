@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from agent_queue.core import commit_messages
-from agent_queue.core.forge import next_step, posts, pulls
+from agent_queue.core import commit_messages, posts
+from agent_queue.core.forge import next_step, pulls
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import digest, one_line
@@ -29,7 +29,8 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
     template = project.settings.commit_message
     own = pulls.own_task(queue, pull)
     if own:
-        title = commit_messages.for_task(own, own.work.message, template).partition("\n")[0]
+        proposed = own.work.account.subject or own.work.message
+        title = commit_messages.for_task(own, proposed, template).partition("\n")[0]
         entry = report.entry(own, None) | {"status": "merging"}
         body = "\n".join(report.task_section(entry)).strip()
     elif pull.kind == "list":

@@ -5,10 +5,10 @@ You are one of several agents working through a shared task queue. Repeat:
 
 1. agent-queue claim --agent YOUR_NAME --worktree --wait 90s
    It prints the task as JSON. cd to its "worktree" (or "folder", if given) \
-and edit only there. Heed its "notes".
+and edit only there. Heed its "context" and "notes".
 2. Do the task, and run `agent-queue check`. \
 Do not tick the task file, push, or switch branch.
-3. agent-queue done --result "one line for the tasks that follow"
+3. agent-queue done --result "what you changed and why"
    It commits, checks, merges, ticks the box and removes the worktree.
 
 Exit codes:
@@ -22,6 +22,7 @@ Exit codes:
 1 or 2: read "message", and follow "hint"
 
 Editing your worktree keeps your claim alive. Inside it, you need no token.
+Later tasks should know something: add a line "NOTE: text" to the result
 Nothing to change: agent-queue done --result "NO CHANGE: why"
 A person must decide: agent-queue ask ID "question"
 Cannot be done, or only in part: agent-queue ask ID "why" --blocked

@@ -43,17 +43,19 @@ def new_request(
     )
 
 
-def look_at_worktrees(project: Project, queue: Queue) -> dict[str, Activity]:
+def look_at_worktrees(project: Project, queue: Queue, at_all: bool = False) -> dict[str, Activity]:
     """Return the activity in the worktrees that could change a decision, keyed by token.
 
     Those are the worktrees of overdue claims, and all others too if a pending task names files.
-    This runs git, so it must never be called under the queue's lock.
+    With `at_all`, it is all of them in any case. This runs git, so it must never be called under
+    the queue's lock.
     """
     claimed = [task for task in queue.active() if task.status == "in-progress" and task.claim]
     if not claimed or project.main is None:
         return {}
 
-    files_matter = any(task.status == "pending" and files_of(task) for task in queue.tasks.values())
+    pending = (task for task in queue.tasks.values() if task.status == "pending")
+    files_matter = at_all or any(map(files_of, pending))
     watched = [
         task
         for task in claimed
@@ -161,7 +163,7 @@ def _hand_over(project: Project, task: Task, worktree: bool) -> Json:
     view: Json = {"token": task.claim.token}
     if worktree:
         task = _with_worktree(project, task, task.claim.token)
-        view |= _where_to_work(project, task)
+        view |= _where_to_work(project, task) | _surroundings(project, task)
 
     if task.parent or task.depends_on:
         queue = project.store.read()
@@ -198,6 +200,15 @@ def _where_to_work(project: Project, task: Task) -> Json:
     if folder := routes.agent_folder(task, routes.for_task(project, task)):
         return {"worktree": worktree, "folder": f"{worktree}/{folder}"}
     return {"worktree": worktree}
+
+
+def _surroundings(project: Project, task: Task) -> Json:
+    """Return what the task's list says and what others are doing. A plain claim stays quick."""
+    from agent_queue.service.tasks import briefing
+
+    if context := briefing.as_text(project, project.store.read(), task):
+        return {"context": context}
+    return {}
 
 
 def _what_came_before(queue: Queue, task: Task) -> Json:

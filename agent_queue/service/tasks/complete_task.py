@@ -92,6 +92,8 @@ def complete_as_said(
             )
             proposals.require_not_waiting(task)
 
+    if "NOTE" in said.summary:
+        task_guards.keep_words(project, project.store.read().get(task_id), caller, said)
     task = transaction.decide(project, completion.complete, task_id, caller, result, branch, commit)
     if clean:
         ticks.remove_item(project, task)

@@ -98,6 +98,14 @@ def patch(project: Project, base: str, head: str, limit: int) -> str:
     return clipped(printable(text), limit)
 
 
+def of_commit(git: Git, commit: str, paths: Sequence[str], limit: int) -> str:
+    """Return about `limit` characters of a commit's changes to these files, in a compact form."""
+    flags = ("-r", "--patch", "--no-commit-id", "--unified=1", *_PLAIN_DIFF)
+    raw = git.must("diff-tree", *flags, commit, "--", *(f":(literal){path}" for path in paths)).raw
+    text = printable(raw[: _MAX_BYTES_PER_CHARACTER * limit].decode(errors="replace"))
+    return re.sub(r"(?m)^(diff --git|index|---) .*\n", "", text)
+
+
 def of_task(project: Project, task_id: int, limit: int) -> str:
     """Return the diff of the task's work, or an empty string if it has none."""
     queue = project.store.read()

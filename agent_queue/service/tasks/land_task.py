@@ -1,9 +1,9 @@
 """`done`: committing a task's work, and asking for it to land."""
 
-from agent_queue.core import commit_messages
+from agent_queue.core import commit_messages, posts
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
-from agent_queue.core.forge import posts, proposals
+from agent_queue.core.forge import proposals
 from agent_queue.core.gate import ignored_files
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import LandingRequest
@@ -11,6 +11,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import accounts, closing
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require
 from agent_queue.core.views import Json
@@ -44,8 +45,10 @@ def commit_work(
     """
     list_merge.drop_ticks(tree, base, list_merge.task_lists(project.store.read()))
     keeping_temporary_files.set_aside(project, tree, task, base)
-    message = commit_messages.for_task(task, proposed, project.settings.commit_message)
-    return committing.commit_all(tree, message, base)
+    template = project.settings.commit_message
+    message = commit_messages.for_task(task, proposed, template)
+    bare = commit_messages.for_task(task, proposed, template, bare=True)
+    return committing.commit_all(tree, message, base, fallback=bare)
 
 
 def _commit_for_worker(
@@ -105,7 +108,9 @@ def done(
         insisted_on = [ignored_files.finding(name) for name in left_out.refused_before(tree, task)]
         left_out.keep_with_the_work(tree, insisted_on)
 
-        proposed = _proposed_message(task, message, summary)
+        task = task_guards.keep_words(project, task, caller, said, message)
+        summary = accounts.result(task.work.account, said.summary) or None
+        proposed = _proposed_message(task, message, said.summary)
         request, has_work = _committed(project, tree, task, proposed)
         left_behind = left_out.findings(tree, task, task.work.base or "HEAD", summary)
         if has_work or left_behind:
@@ -128,14 +133,14 @@ def _earlier_answer(project: Project, queue: Queue, task_id: int) -> Json:
     return submission.await_outcome(project, landings[-1], 0)
 
 
-def _proposed_message(task: Task, message: str | None, summary: str | None) -> str | None:
+def _proposed_message(task: Task, message: str | None, summary: str) -> str | None:
     """Return the commit message that the worker gave, or else one that its result proposes.
 
     It may close only the issues that the task itself names.
     """
-    proposed = (message or "").strip() or commit_messages.proposal(summary)
+    proposed = (message or "").strip() or closing.read(summary).subject
     if not proposed:
-        return proposed
+        return None
     return posts.closing_only(proposed, f"{task.title}\n{task.description}")
 
 

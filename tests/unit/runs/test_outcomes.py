@@ -8,7 +8,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import decision
 from agent_queue.core.model.landing import CheckLog
 from agent_queue.core.model.status import Failure, NeedsPerson
-from agent_queue.core.model.task import Usage
+from agent_queue.core.model.task import Usage, Work
 from agent_queue.core.runs import outcomes
 from agent_queue.core.runs.outcomes import (
     Failed,
@@ -36,7 +36,7 @@ OUTAGE = Unavailable("overloaded", "529")
 
 
 def end(queue, task, result, **fields):
-    report = Report(result, Usage(), None)._replace(**fields)
+    report = Report(result, Usage(), Work())._replace(**fields)
     outcomes.conclude(queue, task.id, task.claim, report, MAX_ATTEMPTS)
     return queue.get(task.id)
 
@@ -100,7 +100,7 @@ def test_a_former_owner_changes_nothing_but_what_was_spent(result):
     lifecycle.release(queue, 1, Caller(), "taken away")
     owner = runner_claim(queue)
 
-    task = end(queue, former, result, usage=Usage(100), message="feat: stale")
+    task = end(queue, former, result, usage=Usage(100), work=Work(message="feat: stale"))
     assert (task.status, task.claim, task.attempts) == ("in-progress", owner.claim, 0)
     assert task.work == owner.work and task.usage.tokens == 100
     assert queue.open_landings() == []

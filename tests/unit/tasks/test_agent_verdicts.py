@@ -100,7 +100,7 @@ def test_redacting_changes_no_verdict_and_no_score():
     said = agent_verdicts.of_author(
         "NO CHANGE: it is there\nQUALITY: 0.8", "", lambda text: "[a key]"
     )
-    assert said == ("NO CHANGE", 0.8, "[a key]")
+    assert said[:3] == ("NO CHANGE", 0.8, "[a key]")
 
 
 def test_no_half_of_a_secret_survives_a_cut():

@@ -1,0 +1,98 @@
+"""A task's account of its work. A repair adds to it, and does not replace it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent_queue.core import commit_messages, posts
+from agent_queue.core.model.record import replace
+from agent_queue.core.model.task import Account, Task, Work
+from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import closing
+from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.closing import Closing
+from agent_queue.core.text import both_ends, unique
+
+MAX_DESCRIPTION = 3000
+KEPT_REPAIRS = 4
+KEPT_NOTES = 5
+
+
+class Words(NamedTuple):
+    """This is what an author said as it finished."""
+
+    message: str
+    author: str | None = None
+    # It was written for a reader. A script's output is not, and so makes no commit's body.
+    is_prose: bool = True
+    own_commits: Sequence[str] = ()  # their messages
+
+
+def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
+    """Return the task's work, with these words in its account and its commit message.
+
+    `is_same_commit` says that the work of earlier attempts goes into the commit that is made now.
+    """
+    said = closing.read(words.message)
+    work = task.work
+    if said.rewords:
+        work = replace(work, message=None, account=Account(authors=work.account.authors))
+    elif not is_same_commit:
+        work = replace(work, message=None, account=replace(work.account, body=(), authors=()))
+    account = work.account
+
+    proposed = commit_messages.proposal(said.subject, words.own_commits)
+    if is_same_commit and is_repair(work):
+        message = work.message and commit_messages.keep_trailers(work.message, proposed or "")
+    else:
+        message = proposed or work.message
+
+    wording = f"{task.title}\n{task.description}"
+    message = message and posts.closing_only(message, wording)
+    body = posts.closing_only(_body(said, words, is_wanted=not account.body), wording)
+    description = both_ends(said.description, MAX_DESCRIPTION)
+    first, *repairs = unique((*account.descriptions, description))
+    account = Account(
+        subject=account.subject or (message and message.partition("\n")[0]),
+        descriptions=(first, *repairs[-KEPT_REPAIRS:]),
+        body=unique(filter(None, (*account.body, body))),
+        notes=unique((*account.notes, *said.notes))[-KEPT_NOTES:],
+        authors=unique(filter(None, (*account.authors, words.author))),
+    )
+    return replace(work, message=message, account=account)
+
+
+def is_repair(work: Work) -> bool:
+    """Return whether an attempt has finished this work once, so that its subject is settled."""
+    return bool(work.account.descriptions) and not work.account.needs_subject
+
+
+def _body(said: Closing, words: Words, is_wanted: bool) -> str:
+    """Return the text under the subject, or else the whole description if a body is wanted."""
+    if said.body:
+        return both_ends(said.body, MAX_DESCRIPTION)
+    has_own_body = any(commit_messages.has_body(message) for message in words.own_commits)
+    is_fit = (words.is_prose or said.subject) and len(said.description) <= MAX_DESCRIPTION
+    if is_wanted and is_fit and not has_own_body:
+        return said.description
+    return ""
+
+
+def without_subject(work: Work) -> Work:
+    """Return the work once a hook has refused its subject, so that the next agent gives another."""
+    account = replace(work.account, subject=None, needs_subject=True)
+    return replace(work, message=None, account=account)
+
+
+def result(account: Account, message: str) -> str:
+    """Return a task's result: what earlier attempts described, and then the last message."""
+    latest = both_ends(closing.read(message).description, MAX_DESCRIPTION)
+    earlier = [text for text in account.descriptions if text not in latest]
+    return "\n\n".join(filter(None, (*earlier, message)))
+
+
+def keep(queue: Queue, task_id: int, caller: Caller, described: Work) -> Task:
+    """Store the commit message and the account of this work, if the caller still owns the task."""
+    task = queue.get(task_id)
+    authorise(task, caller)
+    work = replace(task.work, message=described.message, account=described.account)
+    return queue.change(task_id, work=work)
