@@ -5,6 +5,7 @@ In doubt, it stays a conflict.
 
 import json
 import re
+from typing import NamedTuple
 
 from agent_queue.core.conflicts import changelogs
 from agent_queue.core.text import indent_of
@@ -27,11 +28,19 @@ def marker_size(*texts: str) -> int:
     return max(map(len, lookalikes), default=6) + 1
 
 
-def with_both(path: str, marked: str, size: int) -> str | None:
-    """Return the file with each conflict resolved by keeping what both sides added.
+class Addition(NamedTuple):
+    """What both sides have added at one place, and the merged text up to the next such place."""
+
+    ours: str
+    theirs: str
+    following: str
+
+
+def additions(marked: str, size: int) -> tuple[str, list[Addition]] | None:
+    """Return the text above the first conflict, and the conflicts.
 
     `marked` shows each conflict with its base, between markers of this size. Return None if a
-    side has changed a line, or if the additions cannot both stand.
+    side has changed a line.
     """
     conflict = (
         rf"(?ms)^<{{{size}}} [^\n]*\n(.*?)"
@@ -39,11 +48,22 @@ def with_both(path: str, marked: str, size: int) -> str | None:
         rf"^={{{size}}}\r?\n(.*?)"
         rf"^>{{{size}}} [^\n]*\n"
     )
-    merged, *rest = re.split(conflict, marked)
-    for start in range(0, len(rest), 4):
-        ours, base, theirs, following = rest[start : start + 4]
-        if base:
-            return None
+    above, *rest = re.split(conflict, marked)
+    if any(rest[1::4]):
+        return None
+    return above, list(map(Addition, rest[::4], rest[2::4], rest[3::4]))
+
+
+def with_both(path: str, marked: str, size: int) -> str | None:
+    """Return the file with each conflict resolved by keeping what both sides added.
+
+    Return None if a side has changed a line, or if the additions cannot both stand.
+    """
+    found = additions(marked, size)
+    if found is None:
+        return None
+    merged, conflicts = found
+    for ours, theirs, following in conflicts:
         if changelogs.is_changelog(path):
             both = changelogs.joined(ours, theirs, following)
         else:

@@ -1,0 +1,153 @@
+import json
+
+import pytest
+
+from agent_queue.core.conflicts import manifests
+
+
+def no_line_merge(base, ours, theirs):
+    return None
+
+
+def package(**tables):
+    return json.dumps({"name": "shop", **tables}, indent=2) + "\n"
+
+
+def needs(*names, version="1"):
+    return package(dependencies=dict.fromkeys(names, version))
+
+
+def project(listed, rest=""):
+    return f'[project]\nname = "shop"\ndependencies = {listed}\n{rest}'
+
+
+def tall(*lines):
+    return project("[\n" + "".join(f"    {line}\n" for line in lines) + "]")
+
+
+def go(*blocks):
+    return "module shop\n\ngo 1.21\n" + "".join(f"\n{block}\n" for block in blocks)
+
+
+def windows(text):
+    return "\ufeff" + text.replace("\n", "\r\n").removesuffix("\r\n")
+
+
+SOURCES = "\n[tool.uv.sources]\n"
+POETRY = '[tool.poetry.dependencies]\npython = "^3.11"\n'
+CRATE = '[package]\nname = "shop"\n\n[dependencies]\n'
+BINARY = '\n[[bin]]\nname = "shop"\n'
+INDIRECT = "require z/z v1.0.0 // indirect"
+
+# The manifest, and its text in the base, on our side, on theirs and once it is merged.
+MERGED = {
+    "sorted": ("package.json", needs("a"), needs("a", "c"), needs("a", "b"), needs("a", "b", "c")),
+    "unsorted": (
+        "package.json",
+        needs("z"),
+        needs("z", "c"),
+        needs("z", "b"),
+        needs("z", "c", "b"),
+    ),
+    "new table": ("package.json", package(), needs("b"), needs("a"), needs("a", "b")),
+    "empty table": ("app/package.json", needs(), needs("b"), needs("a"), needs("a", "b")),
+    "removal": ("package.json", needs("a", "b"), needs("a"), needs("a", "b", "c"), needs("a", "c")),
+    "the same": ("package.json", needs(), needs("a", "b"), needs("a", "c"), needs("a", "b", "c")),
+    "neighbours": (
+        "package.json",
+        package(dependencies={"a": "1", "b": "1"}),
+        package(dependencies={"a": "2", "b": "1"}),
+        package(dependencies={"a": "1", "b": "2"}),
+        needs("a", "b", version="2"),
+    ),
+    "line ends": (
+        "package.json",
+        *map(windows, (needs(), needs("b"), needs("a"), needs("a", "b"))),
+    ),
+    "one line": (
+        "pyproject.toml",
+        *map(project, ('["b"]', '["b", "c"]', '["a", "b"]', '["a", "b", "c"]')),
+    ),
+    "one line and many": (
+        "pyproject.toml",
+        project("[]"),
+        project('["b"]'),
+        tall('"a",'),
+        tall('"a",', '"b",'),
+    ),
+    "comments": (
+        "pyproject.toml",
+        tall('"a"'),
+        tall('"a",', '"c>=1"  # for "x", [y]'),
+        tall('"a",', "# why", "\"b; os_name == 'nt'\""),
+        tall('"a",', "# why", "\"b; os_name == 'nt'\",", '"c>=1"  # for "x", [y]'),
+    ),
+    "sources": (
+        "pyproject.toml",
+        project("[]"),
+        project('["b"]', SOURCES + 'b = { path = "b" }\n'),
+        project('["a"]', SOURCES + 'a = { path = "a" }\n'),
+        project('["a", "b"]', SOURCES + 'a = { path = "a" }\nb = { path = "b" }\n'),
+    ),
+    "groups": (
+        "pyproject.toml",
+        project("[]"),
+        project("[]", '\n[dependency-groups]\ndev = ["b"]\n'),
+        project("[]", '\n[dependency-groups]\ndev = ["a"]\ndocs = ["c"]\n'),
+        project("[]", '\n[dependency-groups]\ndev = ["a", "b"]\ndocs = ["c"]\n'),
+    ),
+    "poetry": (
+        "pyproject.toml",
+        *(POETRY + added for added in ("", 'b = "1"\n', 'a = "1"\n', 'b = "1"\na = "1"\n')),
+    ),
+    "cargo": (
+        "Cargo.toml",
+        CRATE + BINARY,
+        CRATE + 'b = { version = "1", features = [\n  "x",\n] }\n' + BINARY,
+        CRATE + "a.workspace = true\n" + BINARY,
+        CRATE + 'a.workspace = true\nb = { version = "1", features = [\n  "x",\n] }\n' + BINARY,
+    ),
+    "go": (
+        "go.mod",
+        go(),
+        go("require b/b v1.0.0", INDIRECT),
+        go("require a/a v1.0.0", "replace a/a => ../a"),
+        go("require (\n\ta/a v1.0.0\n\tb/b v1.0.0\n)", INDIRECT, "replace a/a => ../a"),
+    ),
+}
+CONFLICTING = {
+    "two versions": ("package.json", needs(), needs("a"), needs("a", version="2")),
+    "removed and changed": ("package.json", needs("a"), needs(), needs("a", version="2")),
+    "two spellings": ("pyproject.toml", *map(project, ("[]", '["A_b==1"]', '["a-b==2"]'))),
+    "scripts": ("package.json", package(), package(scripts={"a": ""}), package(scripts={"b": ""})),
+    "malformed": ("package.json", needs(), "{", needs("a")),
+    "go": ("go.mod", go(), go("require a/a v1.0.0"), go("require a/a v1.1.0")),
+}
+
+
+@pytest.mark.parametrize("name", MERGED)
+def test_dependencies_are_merged_by_key_and_keep_their_layout(name):
+    *given, merged = MERGED[name]
+    assert manifests.merge(*given, no_line_merge) == (merged, None)
+
+
+@pytest.mark.parametrize("name", CONFLICTING)
+def test_anything_else_stays_a_conflict(name):
+    text, conflict = manifests.merge(*CONFLICTING[name], no_line_merge)
+    assert text is None and conflict
+
+
+def test_two_versions_that_git_merges_cleanly_are_marked_as_a_conflict():
+    ours, theirs = tall('"a==1",', '"m",'), tall('"m",', '"a==2",')
+    both = tall('"a==1",', '"m",', '"a==2",')
+    text, conflict = manifests.merge("pyproject.toml", tall('"m",'), ours, theirs, lambda *_: both)
+    assert conflict == "the two sides want different versions of a"
+    assert text.count("<<<<<<< ") == 2
+
+
+def test_one_version_that_git_would_keep_twice_stands_once():
+    ours, theirs = tall('"a",', '"m",'), tall('"m",', '"a",')
+    both = tall('"a",', '"m",', '"a",')
+    assert (
+        manifests.merge("pyproject.toml", tall('"m",'), ours, theirs, lambda *_: both).text == ours
+    )
