@@ -15,17 +15,29 @@ from agent_queue.git.objects import Entry
 MergeText = Callable[[str, str, str, str], str | None]
 
 
+class Merged(NamedTuple):
+    tree: str  # with conflict markers, if there are conflicts
+    conflicts: tuple[str, ...] | None = None  # empty for a conflict that is in no one file
+
+
+class Sides(NamedTuple):
+    """The three commits of a merge."""
+
+    base: str
+    ours: str
+    theirs: str
+
+
 class Resolver(NamedTuple):
-    """Settles conflicts that git cannot, in `paths` and the files that `takes_too` accepts."""
+    """Settles conflicts that git cannot, in `paths` and the files that `takes_too` accepts.
+
+    `revise` then sees the whole merge, even one in which git found no conflict.
+    """
 
     paths: Collection[str]
     merge: MergeText
     takes_too: Callable[[str], bool] = lambda _: False
-
-
-class Merged(NamedTuple):
-    tree: str  # with conflict markers, if there are conflicts
-    conflicts: tuple[str, ...] | None = None  # empty for a conflict that is in no one file
+    revise: Callable[[Git, Sides, Merged], Merged] | None = None
 
 
 def apply(git: Git, onto: str, since: str, commit: str, resolver: Resolver) -> Merged:
@@ -33,11 +45,30 @@ def apply(git: Git, onto: str, since: str, commit: str, resolver: Resolver) -> M
     # Before git 2.40, merge-tree cannot be told its base. So we merge a stand-in for `onto`, whose
     # parent is that base.
     stand_in = objects.write_commit(git, f"{onto}^{{tree}}", [since], "A base for merging")
-    return merge(git, stand_in, commit, resolver)
+    return merge(git, stand_in, commit, resolver, since)
 
 
-def merge(git: Git, ours: str, theirs: str, resolver: Resolver) -> Merged:
+def merge(git: Git, ours: str, theirs: str, resolver: Resolver, base: str | None = None) -> Merged:
     """Merge two commits into a tree, and let the resolver settle the conflicts that it can."""
+    merged = _merge_files(git, ours, theirs, resolver)
+    if resolver.revise is None:
+        return merged
+    base = base or git("merge-base", ours, theirs)
+    return resolver.revise(git, Sides(base, ours, theirs), merged)
+
+
+def merge_attribute(git: Git, path: str) -> str:
+    """Return "text" if git merges the file by lines, "binary" if it must not, or its driver."""
+    value = git.paths("check-attr", "merge", "--", path)[-1]
+    if value in ("unspecified", "set"):
+        return "text"
+    if value == "unset":
+        return "binary"
+    return value
+
+
+def _merge_files(git: Git, ours: str, theirs: str, resolver: Resolver) -> Merged:
+    """Merge two commits, and offer the resolver each file that conflicts."""
     result = git.attempt("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
     tree, *lines = result.out.split("\0")
     if not tree or result.code > 1:
@@ -71,7 +102,7 @@ def _may_resolve(git: Git, path: str, resolver: Resolver) -> bool:
     if not resolver.takes_too(path):
         return False
     # The project may have forbidden merging it as text, or have a driver whose word is final.
-    return git.paths("check-attr", "merge", "--", path)[-1] in ("unspecified", "set", "text")
+    return merge_attribute(git, path) == "text"
 
 
 def _resolve(git: Git, path: str, versions: list[Entry], merge_text: MergeText) -> Entry | None:

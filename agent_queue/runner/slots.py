@@ -10,13 +10,14 @@ from agent_queue.core.gate import permissions
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.task import Task
 from agent_queue.core.text import listing
-from agent_queue.git import candidate, copied_files, private_repository
+from agent_queue.core.toolchains.installs import is_manifest
+from agent_queue.git import candidate, copied_files, objects, private_repository
 from agent_queue.git.marker import Marker, write_marker
 from agent_queue.git.worktree import Worktree
+from agent_queue.service.merging import resolving
 from agent_queue.service.processes import build_daemons
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.standings import Standings
-from agent_queue.service.tasklists import list_merge
 from agent_queue.service.tasks import start_work
 from agent_queue.service.worktrees import saving, services, validation
 from agent_queue.service.worktrees.provision import Provisioner
@@ -100,21 +101,38 @@ class Slot:
         )
         marked: tuple[str, ...] = ()
         if saved:
-            resolver = list_merge.work_resolver(
-                project, project.store.read(), keep_their_ticks=False
+            resolver = resolving.work_resolver(
+                project,
+                project.store.read(),
+                route,
+                keep_their_ticks=False,
+                is_for_agent=True,
+                cancelled=cancelled,
             )
             since = validation.own_work_begins(project, task, saved) or base
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
+            if not any(map(is_manifest, marked)):  # No installer can read conflict markers.
+                self._install_for_saved_work(provisioner, base)
         write_marker(self.path, marker)
         uncommitted = tree.fingerprints() if saved else marker.set_up
         resumed = bool(saved and tree.uncommitted())
         return Start(tree, base, branch, resumed, marked, provisioner, uncommitted)
 
+    def _install_for_saved_work(self, provisioner: Provisioner, base: str) -> None:
+        """Install again, if the work that was put back has other dependencies than its base."""
+        git = provisioner.tree.git
+        work = objects.write_commit(git, git("write-tree"), [base], "Work to install for")
+        if provisioner.follow(work):
+            self._install_for_steps(provisioner)
+
+    def _install_for_steps(self, provisioner: Provisioner) -> None:
+        for step in Standings(self.project.folder).due(provisioner.check):
+            provisioner.install_for(step)  # if that fails, the check says so
+
     def _make_ready_for_checks(self, provisioner: Provisioner) -> None:
         """Install the steps' tools and start the services, so the agent can run the check."""
         project, shell = self.project, provisioner.shell
-        for step in Standings(project.folder).due(provisioner.check):
-            provisioner.install_for(step)  # if that fails, the check says so
+        self._install_for_steps(provisioner)
         if shell.daemons:
             taken = build_daemons.end_servers_on_shared_ports(shell.daemons, self.port)
             if taken:

@@ -170,7 +170,7 @@ def _node_tools(manager, source="node"):
             manager,
             source=None if manager == "npm" else PRIVATE / source / "node_modules/.bin",
         )
-        _pack(
+        pack(
             folder / "vendor/five.tgz",
             {"package.json": _package("five"), "index.js": "module.exports = 5;\n"},
         )
@@ -186,7 +186,7 @@ def _node_tools(manager, source="node"):
     return tools
 
 
-def _pack(path, files):
+def pack(path, files):
     path.parent.mkdir(exist_ok=True)
     with tarfile.open(path, "w:gz") as archive:
         for name, text in files.items():

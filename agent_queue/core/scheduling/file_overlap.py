@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from agent_queue.core.conflicts.declarations import is_manifest
+from agent_queue.core.conflicts.lock_files import is_lock_file
 from agent_queue.core.model.task import Task
 from agent_queue.core.scheduling.prefix_index import PrefixIndex
 from agent_queue.core.tasks.paths import normal_path
@@ -123,7 +125,11 @@ class FileIndex:
         self._plain: PlainPaths | None = None  # made only once a glob is asked about
 
     def _exclusive(self, paths: Iterable[str]) -> Iterable[str]:
-        """Return the paths except for the shared files, which any number of tasks may change."""
+        """Return the paths except for those that any number of tasks may change.
+
+        Those are the shared files, and the manifests and lock files, which are merged by key.
+        """
+        paths = [path for path in paths if not (is_manifest(path) or is_lock_file(path))]
         if not self._shared:
             return paths
         return [path for path in paths if not any(covers(shared, path) for shared in self._shared)]

@@ -6,7 +6,7 @@ Each records itself in `Task.orchestrated`, and yields to `Task.overrides`.
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product, starmap
 from typing import NamedTuple
 
 from agent_queue.core.model.record import replace
@@ -15,7 +15,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.parse import PRIORITIES
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.scheduling import claims
-from agent_queue.core.scheduling.file_overlap import FileIndex, files_of
+from agent_queue.core.scheduling.file_overlap import files_of, overlaps
 from agent_queue.core.tasks import editing, graph, lifecycle
 from agent_queue.core.tasks.transitions import transition
 from agent_queue.core.text import format_duration
@@ -98,10 +98,9 @@ def _conflicting_task(queue: Queue, task: Task) -> Task | None:
     """
     if not task.failure or task.failure.conflicts < CONFLICTS_BEFORE_HOLD:
         return None
-    contested = FileIndex(())
-    contested.add(task.id, task.failure.files)
     for other in queue.active():
-        if contested.clash(files_of(other)) or set(other.tags) & set(task.tags):
+        pairs = product(task.failure.files, files_of(other))
+        if any(starmap(overlaps, pairs)) or set(other.tags) & set(task.tags):
             return other
     return None
 

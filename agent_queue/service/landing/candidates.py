@@ -16,9 +16,10 @@ from agent_queue.git.candidate import DRAFT_MERGE, Builder, Conflict, finished_m
 from agent_queue.git.command import Git
 from agent_queue.git.objects import Entry
 from agent_queue.service.gate import concurrent_work
+from agent_queue.service.merging.resolving import work_resolver
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import ticks
-from agent_queue.service.tasklists.list_merge import task_lists, work_resolver
+from agent_queue.service.tasklists.list_merge import task_lists
 from agent_queue.taskfile import marks
 
 
@@ -48,7 +49,7 @@ def build(
     since = _own_commits_begin(queue, git, tip, request, below)
     if since == request.head:
         return Candidate(tip, tip)
-    resolver = work_resolver(project, queue, keep_their_ticks=request.task is None)
+    resolver = work_resolver(project, queue, request.route, keep_their_ticks=request.task is None)
     commit = builder.replay(tip, request.head, since, request.branch, request.rebase, resolver)
     if links := objects.stray_links(git, tip, commit):
         message = f"{listing(links)} would land as a link to a repository that nobody else has."
@@ -90,7 +91,7 @@ def _take_in_target(
     """
     git = builder.git
     target = request.route.target
-    resolver = work_resolver(project, queue)
+    resolver = work_resolver(project, queue, request.route)
     if request.is_update:
         return builder.take_in(tip, project.repository.tip(request.route), target, resolver)
 

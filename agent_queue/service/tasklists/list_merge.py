@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 
-from agent_queue.core.conflicts import changelogs, entries
 from agent_queue.core.errors import QueueError
 from agent_queue.core.queue import Queue
-from agent_queue.core.scheduling.file_overlap import covers
-from agent_queue.core.tasks.paths import is_outside, normal_path
+from agent_queue.core.tasks.paths import is_outside
 from agent_queue.git import objects
 from agent_queue.git.repository import Repository
 from agent_queue.git.three_way import Resolver
 from agent_queue.git.worktree import Worktree
-from agent_queue.service.project.context import Project
 from agent_queue.system import files
 from agent_queue.taskfile import marks
 
@@ -35,31 +32,6 @@ def list_resolver(repository: Repository, queue: Queue, keep_their_ticks: bool =
             return None
 
     return Resolver(task_lists(queue), merge)
-
-
-def work_resolver(project: Project, queue: Queue, keep_their_ticks: bool = True) -> Resolver:
-    """Return a conflict resolver for agents' work.
-
-    It merges the task lists, and keeps what both sides added to a changelog or other shared file.
-    """
-    repository = project.repository
-    lists = list_resolver(repository, queue, keep_their_ticks)
-    shared = [normal_path(pattern) for pattern in project.settings.shared_files]
-
-    def merge(path: str, base: str, ours: str, theirs: str) -> str | None:
-        if path in lists.paths:
-            return lists.merge(path, base, ours, theirs)
-
-        size = entries.marker_size(base, ours, theirs)
-        marked = repository.mark_conflicts(base, ours, theirs, size)
-        if marked is None:
-            return None
-        return entries.with_both(path, marked, size)
-
-    def is_shared(path: str) -> bool:
-        return changelogs.is_changelog(path) or any(covers(pattern, path) for pattern in shared)
-
-    return Resolver(lists.paths, merge, is_shared)
 
 
 def drop_ticks(tree: Worktree, base: str, lists: Sequence[str]) -> None:

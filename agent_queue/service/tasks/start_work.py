@@ -17,11 +17,11 @@ from agent_queue.git.marker import Marker, task_worktree_name, write_marker
 from agent_queue.git.repository import Repository
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.forge import pull_branches
+from agent_queue.service.merging import resolving
 from agent_queue.service.project import routes, run_options
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
 from agent_queue.service.shared import work_exchange
-from agent_queue.service.tasklists import list_merge
 from agent_queue.service.worktrees.cleaning import sweep
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.saving import save_or_set_aside
@@ -100,7 +100,8 @@ def _start_on_pull_request(project: Project, queue: Queue, task: Task) -> str:
         return tip
 
     target = project.repository.tip(project.destination)
-    resolver = list_merge.work_resolver(project, queue)
+    route = routes.for_task(project, task)
+    resolver = resolving.work_resolver(project, queue, route, is_for_agent=True)
     return candidate.draft_merge(project.repository.git, tip, target, resolver)
 
 

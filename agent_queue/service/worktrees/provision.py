@@ -108,6 +108,27 @@ class Provisioner:
             ready=True,
         )
 
+    def follow(self, commit: str) -> bool:
+        """Install again if the worktree now holds a commit with other manifests or lock files.
+
+        Return whether it does. A failure is only logged, since it may be the agent's to fix.
+        """
+        files = tree_of(self.project.root, commit)
+        inputs = install_id(files, self.project.settings.setup)
+        if inputs == install_id(self.files, self.project.settings.setup):
+            return False
+
+        self.files = files
+        self.dependencies = Dependencies(self.tree, inputs)
+        try:
+            self.install()
+            self._install_for_hooks()
+        except QueueError as error:
+            if error.code != SETUP_FAILED:
+                raise
+            logger.info("Going on in %s, though the setup failed on its work", self.tree.path.name)
+        return True
+
     def install_for(self, step: Step, log: Path | None = None) -> bool:
         """Run the step's installs that have not run on these manifests.
 

@@ -1,0 +1,1 @@
+"""Settling the conflicts that need no agent."""
