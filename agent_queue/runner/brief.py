@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from agent_queue.core import commit_messages, relays
+from agent_queue.core.conflicts.lock_files import is_lock_file
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
@@ -190,6 +191,11 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
         lines.append(
             "Where both did the same thing, keep what has landed, and fit yours to it. "
             "Remove every conflict marker."
+        )
+    if stale := list(filter(is_lock_file, marked)):
+        lines.append(
+            f"Make {listing(stale)} again with the package manager, once the manifests are right. "
+            "We left the target's version, which lacks your changes."
         )
     return "\n".join(lines)
 

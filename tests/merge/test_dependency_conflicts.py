@@ -87,7 +87,8 @@ def test_a_repair_gets_merged_dependencies_and_no_markers_in_the_lock_file(repo,
         f"""if [ ! -e {seen}/first ]; then
             touch {seen}/first
             cp {work.path}/package.json {work.path}/yarn.lock {work.path}/README.md .
-            (cd {rival.path} && env -u GIT_DIR -u GIT_WORK_TREE sh -c 'git pull -q --rebase origin main && git push -q origin HEAD:main')
+            unset GIT_DIR GIT_WORK_TREE
+            cd {rival.path} && git pull -q --rebase origin main && git push -q origin HEAD:main
         else
             cat > {seen}/brief
             cp package.json yarn.lock node_modules/installed {seen}
@@ -98,8 +99,8 @@ def test_a_repair_gets_merged_dependencies_and_no_markers_in_the_lock_file(repo,
 
     both = needing(m="1", n="1", z="1")
     assert (seen / "package.json").read_text() == both["package.json"]
-    assert (seen / "installed").read_text() == both["package.json"]
     if can_lock:
+        assert (seen / "installed").read_text() == both["package.json"]
         assert (seen / "yarn.lock").read_text() == both["yarn.lock"]
     else:
         assert (seen / "yarn.lock").read_text() == needing(m="1", z="1")["yarn.lock"]
