@@ -51,11 +51,33 @@ def test_a_conflict_goes_to_an_agent_and_markers_never_reach_the_forge(github_hu
     repo = hosted(github_hub, tmp_path, boxes(1), **PER_TASK)
     repo.run("echo ours > shared", code=8)
     github_hub.push("main", {"shared": "theirs\n", ".github/workflows/ci.yml": "on: push\n"})
-    repo.run("grep -q '<<<<<<<' shared || exit 1; [ $TRY = 1 ] || echo both > shared", code=8)
+    resolving = "[ $TRY = 1 ] || echo ours theirs > shared"
+    repo.run(f"grep -q '<<<<<<<' shared || exit 1; {resolving}", code=8)
     branch = only(github_hub.pulls())["branch"]
-    assert (repo.origin.git("show", f"{branch}:shared"), repo.task(1)["attempts"]) == ("both", 1)
+    assert repo.origin.git("show", f"{branch}:shared") == "ours theirs"
+    assert repo.task(1)["attempts"] == 1
     repo.origin.git("merge-base", "--is-ancestor", "main", branch)
     assert "<<<<<<<" not in repo.origin.git("log", "-p", "-m", branch)
+
+
+def test_a_repair_may_not_erase_what_the_target_has_gained(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), **PER_TASK)
+    repo.run("echo ours > shared", code=8)
+    github_hub.push("main", {"shared": "theirs\n"})
+    repo.run("echo ours > shared", code=8)
+    assert "removes: theirs" in repo.task(1)["needs"]["text"]
+
+
+def test_an_update_that_would_define_a_name_twice_goes_to_an_agent(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), **PER_TASK)
+    old = "a = 1\nb = 2\nc = 3\n"
+    github_hub.push("main", {"shop.py": old})
+    repo.run("echo 'def money(): return 1' >> shop.py", code=8)
+    github_hub.push("main", {"shop.py": f"def money(): return 2\n{old}"})
+    repo.run(recording(tmp_path, "sed -i '$s/money/price/' shop.py"), code=8)
+    assert "defines `money` twice" in briefs(tmp_path, 1)
+    branch = only(github_hub.pulls())["branch"]
+    assert repo.origin.git("show", f"{branch}:shop.py").count("def money") == 1
 
 
 def test_auto_merge_takes_only_a_checked_head_that_is_green(hub, tmp_path):

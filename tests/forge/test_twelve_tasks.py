@@ -14,7 +14,7 @@ TASKS = "".join(
     for n in range(1, 13)
 )
 AGENT = """
-case $BRIEF in *"conflicts with"*) grep -q '<<<<<<<' shared && echo both > shared;; esac
+case $BRIEF in *"conflicts with"*) grep -q '<<<<<<<' shared && echo ours theirs > shared;; esac
 case $BRIEF in *"CI fails"*) echo mended > for-ci;; esac
 case $BRIEF in *"asks for changes"*) echo said > for-review;; esac
 [ $ID -gt 12 ] || [ -f task-$ID ] || { echo $ID >> task-$ID; [ $ID != 3 ] || echo ours > shared; }
@@ -98,7 +98,7 @@ def test_twelve_tasks_reach_a_protected_main_once_each(gitea_hub, tmp_path, mode
     assert set(repo.statuses()) == {"completed"} and not team.mischief and not gitea_hub.pulls()
     assert [repo.landed(f"task-{n}") for n in range(1, 13)] == [str(n) for n in range(1, 13)]
     assert [repo.landed(name) for name in ("shared", "for-ci", "for-review")] == [
-        "both",
+        "ours theirs",
         "mended",
         "said",
     ]

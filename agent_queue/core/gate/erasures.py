@@ -163,17 +163,11 @@ def _restored(other: Edit, edit: Edit, theirs: _Difference, ours: _Difference) -
 
     deleted = _count(theirs.old) - _count(theirs.new)
     back = set(filter(_is_name, deleted & (_count(ours.new) - _count(ours.old))))
-    # New code may well repeat a common line, but not between the same neighbours.
-    places = _neighbourhoods(other.before) & _neighbourhoods(edit.after)
-    in_place = {line for _, line, _ in places}
+    # New code may well repeat a common line, but not beside the same neighbour.
+    pairs = set(pairwise(_lines(other.before))) & set(pairwise(_lines(edit.after)))
+    in_place = {line for pair in pairs for line in pair}
     erased = {line for line in suspects if line in in_place and any(word in back for word in line)}
     return _as_written(edit.after, erased)
-
-
-def _neighbourhoods(text: str | None) -> set[tuple[_Words, _Words, _Words]]:
-    """Return each line between the line before it and the line after it."""
-    pairs = pairwise([(), *_lines(text), ()])
-    return {(before, line, after) for (before, line), (_, after) in pairwise(pairs)}
 
 
 def _difference(edit: Edit) -> _Difference:

@@ -60,6 +60,7 @@ def test_a_lock_file_or_a_bundle_may_be_made_again(path):
 
 def test_what_was_deleted_must_not_come_back():
     assert find("a\nbug()\nb", "a\nb", "a\nbug()\nb") == [Erasure("f", restored=("bug()",))]
+    assert find("a\nbug()\nb", "a\nb", "a\nbug()\nmine\nb")[0].restored == ("bug()",)
     assert find("a\nb", None, "a\nb\nc") == [Erasure("f", was_deleted=True)]
 
 
