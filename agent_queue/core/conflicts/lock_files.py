@@ -17,6 +17,8 @@ class Tool(NamedTuple):
 
 _NPM = Tool("package.json", "npm install --package-lock-only --ignore-scripts --no-audit --no-fund")
 _BERRY = Tool("package.json", "yarn install --mode=update-lockfile --no-immutable")
+# Without --force, Yarn 1 does not write a lock file that is good enough, and our layout would stay.
+_YARN = "YARN_IGNORE_SCRIPTS=true yarn install --force --ignore-scripts --ignore-engines"
 # Before version 2, Poetry upgrades everything unless it gets a flag that later versions refuse.
 _POETRY = "poetry lock --no-interaction $(poetry lock --help | grep -o -e --no-update | head -n 1)"
 # We take only go.sum, so a tidy one is right only if go.mod was tidy too.
@@ -30,10 +32,7 @@ _TOOLS = {
     "pnpm-lock.yaml": Tool(
         "package.json", "pnpm install --lockfile-only --ignore-scripts --no-frozen-lockfile"
     ),
-    "yarn.lock": Tool(
-        "package.json",
-        "YARN_IGNORE_SCRIPTS=true yarn install --ignore-scripts --ignore-engines --non-interactive",
-    ),
+    "yarn.lock": Tool("package.json", _YARN),
     "uv.lock": Tool("pyproject.toml", "env -u UV_FROZEN -u UV_LOCKED uv lock"),
     "poetry.lock": Tool("pyproject.toml", _POETRY),
     # This keeps the version of every package that is not the workspace's own.

@@ -121,10 +121,12 @@ def toml_packages(text: str) -> Table:
 
 def indented(text: str, has_head: bool) -> Table:
     """Cut up YAML as a lock file has it, at the lines with the least indentation."""
-    lines = re.findall(r".*\n", text)
-    head = ""
     if has_head:
-        head = lines.pop(0).replace(": {}\n", ":\n")
+        head, *lines = re.findall(r".*\n", text)
+    else:
+        # The comment at the top of a file belongs to no entry.
+        head = re.findall(r"\A(?:#.*\n)*(?:\n(?=\n))*", text)[0]
+        lines = re.findall(r".*\n", text[len(head) :])
 
     entries: list[tuple[str, Entry]] = []
     before = ""

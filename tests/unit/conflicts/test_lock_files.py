@@ -47,6 +47,12 @@ def test_the_tool_starts_from_the_target_with_the_versions_that_only_the_branch_
     assert lock_files.starting_points(path, base, ours, theirs) == [both, ours]
 
 
+def test_the_comment_at_the_top_stays_there_when_both_add_a_first_package():
+    base, ours, theirs = (f"# yarn\n\n{text}" for text in ("", yarn(b=1), yarn(a=1)))
+    both, _ = lock_files.starting_points("yarn.lock", base, ours, theirs)
+    assert both == f"# yarn\n\n{yarn(a=1, b=1)}"
+
+
 def test_poetry_gets_the_targets_hash_so_that_it_sees_work_to_do():
     base, ours, theirs = (f'{toml(a=1)}\n[metadata]\ncontent-hash = "{each}"\n' for each in "abc")
     assert lock_files.starting_points("poetry.lock", base, ours, theirs) == [ours]

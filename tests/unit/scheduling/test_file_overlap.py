@@ -59,6 +59,11 @@ def test_shared_files_are_nobodys(shared, is_exempt):
     assert (index.clash(["docs/NEWS.md"]) is None) == is_exempt
 
 
+@pytest.mark.parametrize("path", ["package.json", "web/pnpm-lock.yaml", "go.mod", "uv.lock"])
+def test_manifests_and_lock_files_are_nobodys(path):
+    assert index_of(path).clash([path]) is None
+
+
 @pytest.mark.parametrize("path", ["src/a.py", "src/*.py"])
 def test_the_first_task_to_have_a_file_is_named(path):
     index = index_of(path)
