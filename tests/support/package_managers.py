@@ -24,8 +24,8 @@ printf 'package main\\n\\nimport _ "example.com/%s"\\n' "$NAME" > "$NAME.go"
 go mod tidy"""
 # `poetry add` would write the path of the agent's own worktree.
 _POETRY_ADD = """WHEEL=vendor/$NAME-1.0-py3-none-any.whl
-awk -v line="$NAME = { path = \\"$WHEEL\\" }" '{ print } /^python = / { print line }' pyproject.toml > new
-mv new pyproject.toml && poetry lock"""
+printf '%s = { path = "%s" }\\n' "$NAME" "$WHEEL" >> pyproject.toml
+poetry lock"""
 MANAGERS = {
     "npm": Manager(
         "npm", f"npm install --no-audit {_TARBALL}", "package.json", "package-lock.json"
