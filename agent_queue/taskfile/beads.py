@@ -1,5 +1,6 @@
 """Reads the export of the beads issue tracker, which has one JSON object on each line."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Annotated
@@ -12,12 +13,14 @@ from agent_queue.core.parse import as_tag
 from agent_queue.core.tasklists.items import Document, Item, Slot
 from agent_queue.core.text import unique
 from agent_queue.taskfile import json_lists, json_spans, statuses
+from agent_queue.taskfile.json_spans import Span
 
 _LEVELS = {0: 10, 1: 8, 2: 5, 3: 3, 4: 2}
 _BLOCKING = ("blocks", "blocked-by", "waits-for")
 _NO_WORK = ("gate", "message", "event", "agent", "role", "rig", "convoy", "merge-request")
 _TEXT = ("description", "design", "acceptance_criteria", "notes")
 _LINE = re.compile(r"[^\s\ufeff][^\r\n]*")
+_CLOSED_AT = re.compile(r'\s*,\s*"closed_at"\s*:\s*')
 
 
 class Link(Struct):
@@ -40,6 +43,8 @@ class Issue(Struct):
     issue_type: str | None = None
     labels: list[str] | None = None
     dependencies: list[Link] | None = None
+    created_at: str | int | None = None
+    updated_at: str | int | None = None
     defer_until: str | None = None
     is_template: bool | None = None
     pinned: bool | None = None
@@ -121,8 +126,26 @@ def _item(issue: Issue, number: int, text: str, line: re.Match[str]) -> Item:
         item.priority = _LEVELS.get(issue.priority)
     if issue.status is not None:
         statuses.apply(item, issue.status)
-        item.slot = Slot(*json_spans.members(text, line.start())["status"], '"closed"', '"open"')
+        item.slot = _slot(issue, text, json_spans.members(text, line.start()))
     return item
+
+
+def _slot(issue: Issue, text: str, places: dict[str, Span]) -> Slot:
+    """Return the place of the status, with the `closed_at` that beads requires of a closed issue.
+
+    That is the issue's last time and not the clock's, since a tick is made in several copies of
+    the list, which must come out the same.
+    """
+    start, end = places["status"]
+    is_elsewhere = "closed_at" in places
+    if is_elsewhere and _CLOSED_AT.fullmatch(text, end, places["closed_at"].start):
+        end = places["closed_at"].end
+        is_elsewhere = False
+
+    time = issue.updated_at or issue.created_at
+    if is_elsewhere or not time:
+        return Slot(start, end, '"closed"', '"open"')
+    return Slot(start, end, f'"closed","closed_at":{json.dumps(time)}', '"open"')
 
 
 def _linked(issues: dict[str, Issue], items: dict[str, Item], deleted: set[str]) -> list[Item]:
