@@ -21,6 +21,12 @@ def test_a_unit_that_finds_nothing_is_named_as_the_cause(repo):
     assert len(repo.aq("add-file", "tasks.md").json) == 1
 
 
+def test_leaving_out_the_unit_is_not_offered_for_a_list_that_would_be_refused(repo):
+    repo.write({"tasks.md": "## Phase 1: Cart\n### 1.1 Scope\n"})
+    refused = repo.aq("add-file", "tasks.md", "--unit", "leaf", code=None)
+    assert "--unit section (1 to do)" in refused.out + refused.err
+
+
 def test_a_deleted_list_is_missed_only_while_it_has_work(repo):
     repo.publish({"tasks.md": "- [ ] one\n"}).aq("add-file", "tasks.md")
     repo.git("rm", "-q", "tasks.md")

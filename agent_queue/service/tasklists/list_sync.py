@@ -84,7 +84,11 @@ def read_all(
         document = reading.document
         # A list that was queued before may have been emptied on purpose.
         if not document.items and name not in queue.ledger.task_files:
-            if unit and reader.read(reading.text, name, TaskFile()).items:
+            guessed = reader.read(reading.text, name, TaskFile())
+            if guessed.items and guessed.doubt:
+                units = reader.units_that_read(reading.text, name)
+                raise refusal.unclear(str(path), guessed.doubt, units)
+            if unit and guessed.items:
                 raise refusal.wrong_unit(str(path), unit)
             raise refusal.no_tasks(str(path), document)
         if document.doubt and not _is_queued(queue, name, document):
