@@ -307,5 +307,22 @@ class _Reader:
         elif any(map(fields.get, ("done", "completed", "complete"))):
             item.state = "held"
             item.held_because = "it has neither `status` nor `passes`"
+        _hold_if_told_to(item, entry, fields)
         self.items.append(item)
         return item
+
+
+def _hold_if_told_to(item: Item, entry: Entry, fields: dict[str, Any]) -> None:
+    """Hold an open entry if a second field says that it is blocked, dropped or done."""
+    if item.state != "open":
+        return
+    words = [key for key, value in fields.items() if value is True]
+    if entry.status:
+        words.append(entry.status)
+    for word in words:
+        is_dropped = statuses.is_dropped(word)
+        is_disputed = word == entry.status and statuses.is_done(word)
+        if is_dropped or is_disputed or word.lower() == "blocked":
+            item.state = "held"
+            item.held_because = f"it is also marked as {word}"
+            item.optional = is_dropped

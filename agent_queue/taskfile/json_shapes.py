@@ -9,10 +9,11 @@ from agent_queue.taskfile.json_spans import Span
 # In each of these, the likeliest name comes first.
 STORIES = ("userStories", "user_stories", "stories")
 _LISTS = (*STORIES, "tasks", "features", "items", "issues", "requirements", "backlog", "")
+_IS_DONE = ("isDone", "is_done", "isComplete", "is_complete", "isCompleted", "is_completed")
 _FIELDS = {
     "title": ("title", "name", "task", "story", "summary", "feature", "description"),
     "status": ("status", "state"),
-    "passes": ("passes", "passed", "done", "completed", "complete"),
+    "passes": ("passes", "passed", "done", "completed", "complete", "implemented", *_IS_DONE),
     "dependencies": ("dependsOn", "depends_on", "dependencies", "blockedBy", "blocked_by", "deps"),
 }
 

@@ -43,6 +43,7 @@ DIALECTS = (
     openspec.OpenSpec,
     obsidian.Obsidian,
     task_table.TaskTable,
+    headed.Steps,
     headed.Headed,
     ralph.Ralph,
     headed.Phased,
@@ -95,8 +96,8 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     is_ours = parsed.front_matter.get("kind") == "agent-queue"
     if not is_ours:
         asides.set_aside(parsed)
-    dialect = Dialect(parsed) if is_ours else _dialect_of(parsed)
     unit = options.unit or _chosen(parsed, "unit", _UNITS)
+    dialect = Dialect(parsed) if is_ours else _dialect_of(parsed, unit)
     order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
 
     items = _items(dialect, unit)
@@ -109,6 +110,8 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     doubt = None
     if not unit and not is_ours:
         doubt = dialect.doubt()
+    if isinstance(dialect, headed.Headed):
+        skipped += headed.nearly_numbered(parsed, items)
     if not is_ours and type(dialect) in _BOXES_ALONE:
         passed_over = _passed_over(parsed)
         skipped += passed_over
@@ -133,9 +136,12 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     )
 
 
-def _dialect_of(parsed: Outline) -> Dialect:
-    """Return the first dialect that recognises the file. The last one recognises any."""
-    dialects = (kind(parsed) for kind in DIALECTS)
+def _dialect_of(parsed: Outline, unit: str | None) -> Dialect:
+    """Return the first dialect that recognises the file. The last one recognises any.
+
+    No unit names the steps of a phase, so choosing one is the way to run whole phases.
+    """
+    dialects = (kind(parsed) for kind in DIALECTS if not (unit and kind is headed.Steps))
     return next(dialect for dialect in dialects if dialect.is_recognised())
 
 

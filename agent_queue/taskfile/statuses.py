@@ -28,6 +28,11 @@ def is_done(status: str) -> bool:
     return bool(_DONE.match(_words(status)))
 
 
+def is_dropped(status: str) -> bool:
+    """Return whether the status begins with a word like "skipped" or "deferred"."""
+    return bool(_DROPPED.match(_words(status)))
+
+
 def apply(item: Item, status: str) -> None:
     """Set the item's state from a status. One that we do not know holds it, as a mark would."""
     words = _words(status)
@@ -38,7 +43,7 @@ def apply(item: Item, status: str) -> None:
     elif item.state != "done" and not is_blank and not _OPEN.fullmatch(words):
         item.state = "held"
         item.held_because = f"its status is {status}"
-        item.optional = bool(_DROPPED.match(words))
+        item.optional = is_dropped(status)
 
 
 def slot(start: int, status: str) -> Slot:

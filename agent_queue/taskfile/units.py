@@ -18,6 +18,9 @@ _DONE_HEADING = re.compile(
     rf"|[(\[](?i:{statuses.DONE_WORD})\b[^)\]]*[)\]]"
     rf"|[-–—]\s(?i:{statuses.DONE_WORD})$|\b(?:DONE|COMPLETED?)$)"
 )
+_STOPPED_HEADING = re.compile(
+    r"(?i)(?:[(\[❌⛔🚫]|\s[-–—])\W{0,3}(?P<status>skipped|cancell?ed|dropped|blocked|on hold)\W*$"
+)
 
 
 def by_box(
@@ -73,6 +76,8 @@ def by_heading(
         if title != item.title:
             item.title = title
             item.state = "done"
+        elif stopped := _STOPPED_HEADING.search(title):
+            statuses.apply(item, stopped["status"])
         not_now.hold(item, [item.title])
     return items
 

@@ -213,7 +213,7 @@ def test_what_is_put_off_blocks_only_what_names_it(repo):
         "Prose.\n",
         '{"name": "x"}',
         TABLE + "\n- [ ] Other work\n",
-        "## Phase 1: A\n### 1.1 B\n### 1.2 C\n",
+        "## Phase 1: A\n### 1.1 Scope\n### 1.2 C\n",
     ],
     ids=["prose", "json", "table-and-boxes", "two-units"],
 )

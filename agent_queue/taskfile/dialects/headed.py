@@ -10,8 +10,16 @@ from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.outline import Box, Heading, Outline
 
 _NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*(?:\s*[:.(—–-]|$)")
+_NEARLY_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*\s")
 _PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
 _FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
+_STEP = re.compile(
+    r"(?i)[\W_]*(?:[a-z]+ )?(?P<number>\d+(?:\.\d+)+[a-z]?\b|\d+(?=[.):]))[\W_]*(?P<title>.*)"
+)
+_TOPIC = re.compile(
+    r"(?i)(goals?|objectives?|overview|scope|context|background|deliverables|risks|notes"
+    r"|(acceptance|success|exit) criteria)\W*"
+)
 _CRITERIA_LABEL = re.compile(
     r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done)\W*"
 )
@@ -34,6 +42,21 @@ def _all_numbered(outline: Outline) -> dict[Heading, re.Match[str]]:
     """Return each heading that is numbered, apart from the file's title, with its match."""
     headings = outline.headings[1:] if outline.title else outline.headings
     return {heading: found for heading in headings if (found := _NUMBERED.match(heading.text))}
+
+
+def nearly_numbered(outline: Outline, items: list[Item]) -> list[tuple[int, str]]:
+    """Return the line of each heading that only lacks punctuation to be one of these tasks."""
+    words = {_word(found) for found in numbered_headings(outline).values()}
+    inside = {line for item in items for line in range(item.line, item.end + 1)}
+    with_boxes = {heading for box in outline.boxes for heading in box.headings}
+    notes = []
+    for heading in outline.headings:
+        if not heading.path or heading.line in inside or heading in with_boxes:
+            continue
+        found = _NEARLY_NUMBERED.match(heading.text)
+        if found and _word(found) in words and not _NUMBERED.match(heading.text):
+            notes.append((heading.line, "a heading is a task only with a colon after its number"))
+    return notes
 
 
 class Headed(Dialect):
@@ -81,6 +104,18 @@ class Headed(Dialect):
 
     def doubt(self) -> str | None:
         """Return why the numbered headings may not be the file's tasks, or not all of them."""
+        if doubt := self.doubt_about_the_rest():
+            return doubt
+        if self._has_boxes() or self._kind_of_section in ("story", "task"):
+            return None
+        return self._doubt_about_the_unit()
+
+    def _has_boxes(self) -> bool:
+        sections = self._sections.keys()
+        return any(not sections.isdisjoint(box.headings) for box in self.outline.boxes)
+
+    def doubt_about_the_rest(self) -> str | None:
+        """Return why work or progress may be written outside the numbered headings."""
         sections = self._sections.keys()
         for box in self.work_boxes():
             if sections.isdisjoint(box.headings) and not box.mark:
@@ -91,15 +126,13 @@ class Headed(Dialect):
         if line := self._row_without_a_heading():
             return f"a table names work that has no heading (line {line})"
 
-        if any(not sections.isdisjoint(box.headings) for box in self.outline.boxes):
+        if self._has_boxes():
             return None
         for table in tables.find(self.outline):
             has_status = table.column("status") is not None
             if has_status and table.column(self._kind_of_section) is not None:
                 return f"its progress is kept apart from its headings (line {table.line})"
-        if self._kind_of_section in ("story", "task"):
-            return None
-        return self._doubt_about_the_unit()
+        return None
 
     def _row_without_a_heading(self) -> int | None:
         """Return the line of a table's row that begins with an id which no heading has."""
@@ -120,9 +153,9 @@ class Headed(Dialect):
         """Return why sections as large as milestones or phases may not be the tasks."""
         outline = self.outline
         for heading in outline.headings:
-            if not re.match(r"\W*\d+\.\d", heading.text):
+            if not _STEP.match(heading.text):
                 continue
-            if not self._sections.keys().isdisjoint(outline.enclosing(heading.line)[:-1]):
+            if not self._sections.keys().isdisjoint(heading.path[:-1]):
                 kind = self._kind_of_section
                 return f"a task could be a {kind}, or a heading inside one (line {heading.line})"
 
@@ -136,7 +169,35 @@ class Headed(Dialect):
 
     @cached_property
     def _items(self) -> list[Item]:
-        return units.by_heading(self.outline, list(self._sections), whole_title=True)
+        items = units.by_heading(self.outline, list(self._sections), whole_title=True)
+        for item, heading in zip(items, self._sections, strict=True):
+            has_own_state = item.boxes or item.slot
+            if not has_own_state and self._is_done_by_other_headings(heading):
+                item.state = "done"
+        return items
+
+    @cached_property
+    def _subheadings(self) -> dict[Heading, list[Heading]]:
+        """Return the headings that are right under each heading."""
+        under: dict[Heading, list[Heading]] = {}
+        for heading in self.outline.headings:
+            if heading.path[1:]:
+                under.setdefault(heading.path[-2], []).append(heading)
+        return under
+
+    @cached_property
+    def _done_groups(self) -> set[Heading]:
+        """Return the numbered headings around the sections that are marked as done."""
+        groups = [each for each in _all_numbered(self.outline) if each not in self._sections]
+        items = units.by_heading(self.outline, groups)
+        return {each for each, item in zip(groups, items, strict=True) if item.state == "done"}
+
+    def _is_done_by_other_headings(self, heading: Heading) -> bool:
+        """Return whether a phase around the section is done, or each numbered step in it is."""
+        if not self._done_groups.isdisjoint(heading.path):
+            return True
+        steps = [each for each in self._subheadings.get(heading, ()) if _STEP.match(each.text)]
+        return {item.state for item in units.by_heading(self.outline, steps)} == {"done"}
 
     @cached_property
     def _stated(self) -> dict[int, tuple[str, ...]]:
@@ -168,6 +229,64 @@ class Headed(Dialect):
 
     def arrange(self, items: list[Item]) -> str:
         return ordering.unless_stated(items, self._stated)
+
+
+class Steps(Headed):
+    """Reads the numbered headings inside phases, such as `2.1 Store the cart`, as the tasks.
+
+    A phase that has none is one task.
+    """
+
+    unit = "subheading"
+
+    @cached_property
+    def _phases(self) -> dict[Heading, re.Match[str]]:
+        return numbered_headings(self.outline)
+
+    @cached_property
+    def _sections(self) -> dict[Heading, re.Match[str]]:
+        sections = {}
+        for phase, found in self._phases.items():
+            under = self._subheadings.get(phase, ())
+            steps = {each: step for each in under if (step := _STEP.match(each.text))}
+            sections.update(steps or {phase: found})
+        return sections
+
+    @cached_property
+    def _kind_of_section(self) -> str:
+        return "task"
+
+    def is_recognised(self) -> bool:
+        """Return whether phases without boxes have steps, which are work and not topics."""
+        if any(_word(found) in ("story", "task") for found in self._phases.values()):
+            return False
+        if any(not self._phases.keys().isdisjoint(box.headings) for box in self.outline.boxes):
+            return False
+        titles = [
+            each["title"] for head, each in self._sections.items() if head not in self._phases
+        ]
+        if len(set(titles)) < max(len(titles), 2) or any(map(_TOPIC.fullmatch, titles)):
+            return False
+        return Headed(self.outline).is_recognised()
+
+    def doubt(self) -> str | None:
+        """Return why the steps may not be all of the work, or may not show what is done."""
+        for phase in self._phases:
+            if phase in self._sections:
+                continue
+            for heading in self._subheadings[phase]:
+                if heading not in self._sections and not _TOPIC.search(heading.text):
+                    return f"a phase has headings with and without numbers (line {heading.line})"
+        return Headed(self.outline).doubt_about_the_rest()
+
+    def _label(self, heading: Heading) -> str:
+        """Return a step's number, after that of its phase if it has no dot."""
+        if found := self._phases.get(heading):
+            return found["id"] or found["number"]
+        number = self._sections[heading]["number"]
+        if "." in number:
+            return number
+        return f"{self._label(heading.path[-2])}.{number}"
 
 
 class Phased(Dialect):

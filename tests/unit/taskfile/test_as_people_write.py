@@ -224,3 +224,80 @@ def test_a_tick_changes_only_that_issues_status():
 def test_a_bad_line_of_an_export_is_named(line):
     with pytest.raises(QueueError, match="line 9"):
         read(BEADS + line)
+
+
+@pytest.mark.parametrize("more", [{}, {"closed_at": None}])
+def test_an_issue_has_a_closing_time_only_while_it_is_closed(more):
+    time = "2026-03-01T09:00:00Z"
+    first = {"id": "a", "title": "A", "status": "open", **more, "updated_at": time}
+    before = json.dumps(first) + "\n" + bead("b")
+    after = ticked(before, 0)
+    assert json.loads(after.splitlines()[0]) == first | {"status": "closed", "closed_at": time}
+    assert ticked(after, 0) == after
+    reopened = marks.untick(after, "", TaskFile(), [read(after).items[0].anchor])
+    assert "closed" not in reopened
+    assert marks.without_ticks(before, after) == before
+
+
+def states(text, **options):
+    return [item.state for item in reader.read(text, "", TaskFile(**options)).items]
+
+
+STEPS = (
+    "## Phase 1: Cart\n### ✅ 1. Store\n### ✅ 2. Show\n"
+    "## Phase 2: Till\n### 1. Pay\n### **Fix 2.2: Refund**\n"
+    "## Phase 3: Launch\nTell everyone.\n"
+)
+
+
+def test_numbered_headings_inside_phases_are_the_tasks():
+    document = read(STEPS)
+    assert (document.doubt, document.order) == (None, "sequential")
+    assert [item.label for item in document.items] == ["1.1", "1.2", "2.1", "2.2", "3"]
+    assert states(STEPS) == ["done", "done", "open", "open", "open"]
+    assert states(STEPS, unit="section") == ["done", "open", "open"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Phase 1: Cart\n### 1. Goal\n### 2. Work\n",
+        "## Phase 1: Cart\n### 1. Code\n## Phase 2: Till\n### 1. Code\n",
+        "## Phase 1: Cart\n### 1.1 Store\n### 1.2 Show\n### Empty it\n",
+    ],
+)
+def test_headings_that_may_not_be_the_steps_of_a_phase_are_a_doubt(text):
+    assert read(text).doubt
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("## Phase 1: A ✅\n### Task 1: B\n## Phase 2: C\n### Task 2: D\n", ["done", "open"]),
+        ("## Phase 1: A (done)\n### 1.1 B\n## Phase 2: C\n### 2.1 D\n", ["done", "open"]),
+        ("## Task 1: A (SKIPPED)\n## Task 2: B ❌ cancelled\n", ["held", "held"]),
+        ("## Task 1: A [blocked]\n## Task 2: List what is blocked\n", ["held", "open"]),
+    ],
+)
+def test_a_state_that_only_headings_give(text, expected):
+    assert states(text) == expected
+
+
+def test_a_heading_that_lacks_its_colon_is_reported():
+    assert reported("## Task 1: Store\n## Task 2 Show\n## Task 3: Pay\n") == [2]
+
+
+@pytest.mark.parametrize(
+    ("fields", "state"),
+    [
+        ({"passes": False, "status": "blocked"}, "held"),
+        ({"passes": False, "status": "done"}, "held"),
+        ({"passes": False, "skipped": True}, "held"),
+        ({"passes": False, "status": "in progress", "skipped": False}, "open"),
+        ({"passes": True, "blocked": True}, "done"),
+        ({"isDone": True}, "done"),
+        ({"implemented": True}, "done"),
+    ],
+)
+def test_each_field_that_gives_a_storys_state_counts(fields, state):
+    assert states(json.dumps({"stories": [{"title": "Store", **fields}]})) == [state]
