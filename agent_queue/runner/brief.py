@@ -39,7 +39,7 @@ _IN_THE_SANDBOX = "You are in a sandbox: write only here and in $TMPDIR."
 
 _REUSE = (
     "Before you write a helper, look for one that exists, and use or extend it. "
-    "Leave to the other tasks what their titles say that they will do."
+    "If work that has not landed has it, copy it exactly and to the same place, so that they merge."
 )
 _HOW_TO_DESCRIBE = """\
 Close with your commit message: a line `COMMIT: subject`, in the style of the recent subjects, and
@@ -189,7 +189,7 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
             f"It conflicts with newer work in {listing(marked, 40)}. Keep both sides' work."
         )
         lines.append(
-            "Where both did the same thing, keep what has landed, and fit yours to it. "
+            "If landed work has a helper or a pattern for what you did, use it, and drop yours. "
             "Remove every conflict marker."
         )
     if stale := list(filter(is_lock_file, marked)):

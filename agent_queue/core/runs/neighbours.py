@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from posixpath import dirname
 
+from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import graph, inbox
@@ -32,7 +33,7 @@ def sections(queue: Queue, task: Task, room: int = MAX_BYTES) -> dict[str, str]:
     related = [each for each in others if _is_of_same_plan(task, each)]
 
     answered = [each for each in related if each.notes and inbox.answers(each)]
-    beside = [each for each in queue.active() if each.id != task.id]
+    beside = [each for each in others if _is_under_way(each)]
     landed = _landed(queue, related)
 
     # What an earlier section leaves unused goes to the later ones.
@@ -50,6 +51,17 @@ def _is_of_same_plan(task: Task, other: Task) -> bool:
     if task.source and other.source:
         return task.source.file == other.source.file or other.id in task.depends_on
     return True
+
+
+def _is_under_way(task: Task) -> bool:
+    """Return whether an agent has the task, or its work is written and has yet to land."""
+    if task.status in ACTIVE:
+        return not task.is_on_list_branch
+    return _is_written(task) and (task.status == "pending" or task.needs is not None)
+
+
+def _is_written(task: Task) -> bool:
+    return bool(task.work.account.descriptions and task.work.branch)
 
 
 def _landed(queue: Queue, tasks: list[Task]) -> list[Task]:
@@ -105,6 +117,8 @@ def _named(task: Task) -> str:
 
 
 def _beside_line(task: Task) -> str:
+    if _is_written(task) and not task.work.clone:
+        return f"{_named(task)}: written, but not landed. To read it: git show {task.work.branch}"
     if task.description:
         return f"{_named(task)}: {one_line(task.description, 160)}"
     return _named(task)

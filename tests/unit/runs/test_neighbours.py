@@ -42,6 +42,12 @@ def test_a_note_waits_until_its_work_has_landed():
     assert "Use it." not in "".join(neighbours.sections(queue, queue.get(1)).values())
 
 
+def test_work_that_waits_for_its_repair_can_be_read():
+    queue = queue_of({}, {})
+    put_task(queue, 2, work=Work("agent-queue/2", account=Account(descriptions=("Added it.",))))
+    assert "git show agent-queue/2" in neighbours.sections(queue, queue.get(1))[neighbours.BESIDE]
+
+
 def test_a_crowd_fits_and_the_nearest_are_chosen():
     queue = queue_of({"files": ["tax.py"]}, *[{"title": "長い名前" * 20}] * 1050)
     for task_id in range(2, 1002):
