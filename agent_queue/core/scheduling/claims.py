@@ -79,7 +79,10 @@ def observe(queue: Queue, activity: Mapping[str, Activity]) -> None:
         edited_at = min(seen.last_edit, queue.now)
         expires_at = max(task.claim.expires_at, edited_at + task.claim.lease)
         renewed = replace(task.claim, expires_at=expires_at)
-        queue.put(replace(task, claim=renewed, work=replace(task.work, files=seen.files)))
+        work = task.work
+        if task.status == "in-progress":  # The files of submitted work are known exactly.
+            work = replace(work, files=seen.files)
+        queue.put(replace(task, claim=renewed, work=work))
 
 
 def expire(queue: Queue) -> list[Task]:

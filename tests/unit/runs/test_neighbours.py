@@ -4,6 +4,7 @@ from agent_queue.core import retention
 from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Account, Completion, Work
 from agent_queue.core.runs import neighbours
+from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import inbox
 from agent_queue.core.tasks.callers import Caller
 
@@ -66,3 +67,11 @@ def test_an_old_task_with_a_note_stays_out_of_the_archive():
     for task_id in range(1, 451):
         land(queue, task_id, notes=("Use it.",) if task_id == 1 else ())
     assert retention.retire(queue) and 1 in queue.tasks
+
+
+def test_an_old_look_at_a_worktree_leaves_the_files_of_submitted_work_alone():
+    queue = queue_of({})
+    token = claim(queue).claim.token
+    put_task(queue, 1, status="merging", work=Work(files=("cart.py",)))
+    claims.observe(queue, {token: claims.Activity(queue.now, ())})
+    assert queue.get(1).work.files == ("cart.py",)
