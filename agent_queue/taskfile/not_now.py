@@ -24,6 +24,10 @@ _SIGN_OFF = re.compile(
     r"(?:(?:final|human|manual|owner|stakeholder|release) )?sign ?offs?(?: checklist| required)?"
     r"|(?:human|stakeholder|owner) (?:approvals?|review)|approvals? required"
 )
+_ADVICE = re.compile(
+    r"(?:(?:common|known) )?(?:pitfalls|gotchas|anti ?patterns)(?: to avoid)?"
+    r"|(?:common )?(?:mistakes|things|what) to avoid|what not to do|guiding principles|ground rules"
+)
 _CRITERIA = re.compile(
     r"(?i)\b(criteria|success metrics|definition of done|done when|open questions"
     r"|(deliver\w+|review) checklist)\b"
@@ -44,14 +48,19 @@ def _is_put_off(header: str) -> bool:
     return any(map(_NOT_NOW.fullmatch, _parts(header)))
 
 
+def _is_advice(header: str) -> bool:
+    """Return whether the whole header names advice, since "Docs: gotchas" is work."""
+    return all(map(_ADVICE.fullmatch, filter(None, _parts(header)))) and any(_parts(header))
+
+
 def _is_sign_off(header: str) -> bool:
     parts = _parts(header)
     return any(map(_SIGN_OFF.fullmatch, parts)) or parts in (["approval"], ["approvals"])
 
 
 def is_said_by(headers: Iterable[str]) -> bool:
-    """Return whether any of the headers puts its work off, or leaves it to a person."""
-    return any(_is_put_off(header) or _is_sign_off(header) for header in headers)
+    """Return whether any of the headers puts work off, leaves it to a person, or names advice."""
+    return any(_is_put_off(each) or _is_sign_off(each) or _is_advice(each) for each in headers)
 
 
 def are_criteria(headers: Iterable[str]) -> bool:
@@ -68,6 +77,9 @@ def hold(item: Item, headers: Sequence[str]) -> None:
         if _is_put_off(header):
             item.optional = True
             why = f'"{header}" says not now'
+        elif _is_advice(header):
+            item.optional = True
+            why = f'"{header}" is advice'
         elif _is_sign_off(header):
             why = f'"{header}" is for a person'
         else:

@@ -301,3 +301,11 @@ def test_a_heading_that_lacks_its_colon_is_reported():
 )
 def test_each_field_that_gives_a_storys_state_counts(fields, state):
     assert states(json.dumps({"stories": [{"title": "Store", **fields}]})) == [state]
+
+
+@pytest.mark.parametrize(
+    ("header", "state"),
+    [("Common pitfalls to avoid", "held"), ("Ground rules", "held"), ("Docs: gotchas", "open")],
+)
+def test_boxes_of_advice_are_held(header, state):
+    assert states(f"## {header}\n- [ ] Never round a price\n{WORK}") == [state] + ["open"] * 4
