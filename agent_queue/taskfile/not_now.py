@@ -28,6 +28,7 @@ _ADVICE = re.compile(
     r"(?:(?:common|known) )?(?:pitfalls|gotchas|anti ?patterns)(?: to avoid)?"
     r"|(?:common )?(?:mistakes|things|what) to avoid|what not to do|guiding principles|ground rules"
 )
+_ABOUT_THE_PLAN = re.compile(r"success (?:criteria|metrics)|definition of done|open questions")
 _CRITERIA = re.compile(
     r"(?i)\b(criteria|success metrics|definition of done|done when|open questions"
     r"|(deliver\w+|review) checklist)\b"
@@ -87,6 +88,19 @@ def hold(item: Item, headers: Sequence[str]) -> None:
         if item.state != "done":
             item.state = "held"
             item.held_because = why
+
+
+def hold_remarks(items: Sequence[Item]) -> None:
+    """Hold the plan's own criteria and questions, if it has other boxes that are the work."""
+    if all(are_criteria(item.headers) or is_said_by(item.headers) for item in items):
+        return
+    for item in items:
+        if not item.headers or not any(map(_ABOUT_THE_PLAN.fullmatch, _parts(item.headers[0]))):
+            continue
+        item.optional = True
+        if item.state == "open":
+            item.state = "held"
+            item.held_because = f'"{item.headers[0]}" is about the plan, and is no task'
 
 
 def keep_what_is_needed(items: Sequence[Item], exempt: Sequence[bool]) -> None:

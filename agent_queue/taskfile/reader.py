@@ -102,6 +102,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
 
     items = _items(dialect, unit)
     if not is_ours:
+        not_now.hold_remarks([item for item in items if item.line in item.boxes])
         _hold_what_is_not_for_now(items)
     _pass_down_holds(items)
 

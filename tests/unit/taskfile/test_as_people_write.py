@@ -305,7 +305,14 @@ def test_each_field_that_gives_a_storys_state_counts(fields, state):
 
 @pytest.mark.parametrize(
     ("header", "state"),
-    [("Common pitfalls to avoid", "held"), ("Ground rules", "held"), ("Docs: gotchas", "open")],
+    [
+        ("Common pitfalls to avoid", "held"),
+        ("Ground rules", "held"),
+        ("Docs: gotchas", "open"),
+        ("Success criteria", "held"),
+        ("Open questions", "held"),
+        ("Search criteria", "open"),
+    ],
 )
-def test_boxes_of_advice_are_held(header, state):
+def test_boxes_of_advice_or_about_the_plan_are_held(header, state):
     assert states(f"## {header}\n- [ ] Never round a price\n{WORK}") == [state] + ["open"] * 4
