@@ -169,7 +169,7 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
     if last_failure := failures.last_failure(task):
         kind, detail = last_failure
         lines.append(f"It ended with: {kind.replace('_', ' ')}.")
-        if kind == "clash":
+        if kind == "clash" and task.failure and not task.failure.files:
             lines.append(
                 "Your work passed alone, "
                 "but fails the check together with work that has landed since."

@@ -71,6 +71,7 @@ def wait_for_merge(
     work = Work(
         clone=task.work.clone,
         message=task.work.message,
+        account=task.work.account,
         confined=task.work.confined,
         conversation=task.work.conversation,
     )

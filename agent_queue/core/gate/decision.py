@@ -14,7 +14,7 @@ from agent_queue.core.text import digest, unique
 
 MAX_ROUNDS = 2
 SHOWN = 12
-FIX_OR_INSIST = "Fix that. If it is meant, submit it again as it is, and a person will decide."
+FIX_OR_INSIST = "Fix that. If it is meant, submit it again as it is, and it will be judged."
 _AGAINST_OTHERS = ("erased", "defined_twice")
 _BACK_TO_THE_AGENT = ("secret", "large_file", "link", "ignored_file", "hollow", *_AGAINST_OTHERS)
 

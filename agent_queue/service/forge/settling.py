@@ -157,6 +157,7 @@ class Settlement:
             clone=self.project.clone,
             pushed=pushed,
             message=task.work.message,
+            account=task.work.account,
             confined=task.work.confined,
         )
 

@@ -33,7 +33,10 @@ def describe(git: Git, queue: Queue, task: Task, base: str, marked: Sequence[str
     if not task.work.base or not (contested or is_clash):
         return ""
 
-    landed = _landed_between(git, task.work.base, base)
+    # The gate compares with where the work first began, and the train with its last base.
+    was_at_gate = failure is not None and failure.kind == "gate_refused"
+    began = (was_at_gate and task.work.first_base) or task.work.base
+    landed = _landed_between(git, began, base)
     if contested:
         landed = [each for each in landed if contested.intersection(each.files)]
     elif failure:
