@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from agent_queue.core.gate.discovery import is_prose
 from agent_queue.core.gate.findings import Edit, Finding
 from agent_queue.core.text import one_line
 
@@ -131,9 +132,22 @@ def _removed(
         if gone and (is_last_use or 2 * len(gone) > len(own)):
             phrase = f" {' '.join(line)} "
             is_moved = phrase in moved_here or phrase in moved_away
-            if not is_moved and not _is_superseded(line, ours[path].new):
+            is_renumbered = _is_renumbered(path, line, ours[path].new)
+            if not (is_moved or is_renumbered or _is_superseded(line, ours[path].new)):
                 erased.add(line)
     return _as_written(edit.before, erased)
+
+
+def _is_renumbered(path: str, line: _Words, written: Iterable[_Words]) -> bool:
+    """Return whether a line of prose is written again with other whole numbers, and no more.
+
+    Tools write counts and line numbers into documents, and those change with every task.
+    """
+
+    def shape(words: _Words) -> list[str]:
+        return ["0" if word.isdigit() else word for word in words]
+
+    return is_prose(path) and shape(line) in map(shape, written)
 
 
 def _is_superseded(line: _Words, written: Iterable[_Words]) -> bool:

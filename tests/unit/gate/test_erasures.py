@@ -78,3 +78,8 @@ def test_what_landed_may_move_to_another_file(text):
 def test_a_line_that_the_others_only_moved_is_not_theirs():
     moved = [Edit("f", "old line", None), Edit("g", None, "old line")]
     assert erasures.find(moved, [Edit("g", "old line", "better")]) == []
+
+
+def test_a_documents_line_numbers_may_change_but_not_go_back():
+    assert find("", "lib.py, line 344", "lib.py, line 371", path="README.md") == []
+    assert find("a\nwait 5 s", "a\nwait 9 s", "a\nwait 5 s", path="README.md") != []
