@@ -45,7 +45,7 @@ with workspace() as folder:
         seconds.append(time.perf_counter() - began)
     added = sum(
         len(f"{name}{text}".encode())
-        for name, text in neighbours.sections(queue, queue.get(5000)).items()
+        for name, text in neighbours.sections(queue, queue.get(5000), {}).items()
     )
 
     report("a brief, median", f"{median(seconds) * 1000:.0f} ms", "50 ms")

@@ -111,7 +111,7 @@ def follow_up(project: Project, task: Task, route: Route, profile: Profile, star
     room = max(_LEAST_ROOM, neighbours.MAX_BYTES - len(repair[_OTHER_SIDE].encode()))
     sections = {
         "Where you are": f"You now work in {start.tree.path}. Use no other copy of the project.",
-        **neighbours.sections(queue, task, room),
+        **briefing.on_other_tasks(project, queue, task, room),
         **repair,
         "Rules": _rules(project, queue, task, route, profile, start),
     }

@@ -74,3 +74,13 @@ def test_a_worker_gets_the_same_facts_and_leaves_a_note(repo):
     assert "No new dependencies." in context and "Its note: Use price()." in context
     body = repo.origin.git("log", "-1", "--format=%b", "main")
     assert body == "It sells apples.\n\nAgent-Queue-Agent: a1\nAgent-Queue-Task: 1"
+
+
+def test_an_agent_can_read_the_work_that_has_yet_to_land(repo):
+    repo.plan(LIST)
+    first = (
+        "echo apples > fruit; mkdir -p .github/workflows; echo 'on: push' > .github/workflows/a.yml"
+    )
+    second = "eval $(grep -o 'git diff HEAD.*') > seen"
+    repo.run(f"if [ $ID = 1 ]; then {first}; else {second}; fi; echo DONE", "-j", "1", code=8)
+    assert "+apples" in repo.landed("seen")

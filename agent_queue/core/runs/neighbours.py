@@ -4,7 +4,7 @@ There is room for little, so the tasks that are nearest to this one come first.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from heapq import nlargest
 from posixpath import dirname
 
@@ -26,8 +26,13 @@ _LATEST_COMPARED = 500
 _WORD = re.compile(r"\w{4,}")
 
 
-def sections(queue: Queue, task: Task, room: int = MAX_BYTES) -> dict[str, str]:
-    """Return the sections on the task's neighbours by their headings, in `room` bytes."""
+def sections(
+    queue: Queue, task: Task, heads: Mapping[str, str], room: int = MAX_BYTES
+) -> dict[str, str]:
+    """Return the sections on the task's neighbours by their headings, in `room` bytes.
+
+    `heads` has the commit of each task's branch, since an agent's repository lacks those branches.
+    """
     nearness = _Nearness(task)
     others = [each for each in queue.tasks.values() if each.id != task.id and not each.goal]
     related = [each for each in others if _is_of_same_plan(task, each)]
@@ -40,7 +45,8 @@ def sections(queue: Queue, task: Task, room: int = MAX_BYTES) -> dict[str, str]:
     room -= len(BESIDE + LANDED + ANSWERS)
     answers = _fitted(map(_answer_line, nearness.best(answered)), len(answered), room // 4)
     room -= len(answers.encode())
-    working = _fitted(map(_beside_line, nearness.best(beside)), len(beside), room * 2 // 5)
+    lines = (_beside_line(each, heads) for each in nearness.best(beside))
+    working = _fitted(lines, len(beside), room * 2 // 5)
     room -= len(working.encode())
     done = _fitted(map(_landed_line, nearness.best(landed)), len(landed), room)
     return {BESIDE: working, LANDED: done, ANSWERS: answers}
@@ -116,9 +122,10 @@ def _named(task: Task) -> str:
     return line
 
 
-def _beside_line(task: Task) -> str:
-    if _is_written(task) and not task.work.clone:
-        return f"{_named(task)}: written, but not landed. To read it: git show {task.work.branch}"
+def _beside_line(task: Task, heads: Mapping[str, str]) -> str:
+    head = heads.get(task.work.branch or "")
+    if head and _is_written(task):
+        return f"{_named(task)}: written, but not landed. To read it: git diff HEAD...{head[:10]}"
     if task.description:
         return f"{_named(task)}: {one_line(task.description, 160)}"
     return _named(task)

@@ -43,8 +43,16 @@ def sections(
     return {
         "What the list says to every task": preamble,
         "Context": "\n".join(filter(None, lines)),
-        **neighbours.sections(queue, task, room),
+        **on_other_tasks(project, queue, task, room),
     }
+
+
+def on_other_tasks(project: Project, queue: Queue, task: Task, room: int) -> dict[str, str]:
+    """Return the sections on the task's neighbours, in `room` bytes."""
+    layout = "--format=%(refname:lstrip=2) %(objectname)"
+    branches = project.repository.git("for-each-ref", layout, "refs/heads/agent-queue/")
+    heads = dict(line.split(" ") for line in branches.splitlines())
+    return neighbours.sections(queue, task, heads, room)
 
 
 def as_text(project: Project, queue: Queue, task: Task) -> str:

@@ -30,7 +30,7 @@ def test_it_names_the_work_beside_what_landed_and_answers():
     inbox.wait_for_person(queue, 4, Caller(), NeedsPerson("answer", "Cents?"))
     inbox.reply(queue, 4, "Always cents.")
 
-    found = neighbours.sections(queue, queue.get(1))
+    found = neighbours.sections(queue, queue.get(1), {})
     assert found[neighbours.BESIDE] == "- Task 2, Cart (cart.py)"
     assert found[neighbours.LANDED] == "- Task 3, Money (money.py)\n  Its note: Use money()."
     assert '"Cents?": Always cents.' in found[neighbours.ANSWERS]
@@ -40,13 +40,14 @@ def test_a_note_waits_until_its_work_has_landed():
     queue = queue_of({}, {})
     claim(queue, task_id=2)
     put_task(queue, 2, status="merging", work=Work(account=Account(notes=("Use it.",))))
-    assert "Use it." not in "".join(neighbours.sections(queue, queue.get(1)).values())
+    assert "Use it." not in "".join(neighbours.sections(queue, queue.get(1), {}).values())
 
 
 def test_work_that_waits_for_its_repair_can_be_read():
     queue = queue_of({}, {})
     put_task(queue, 2, work=Work("agent-queue/2", account=Account(descriptions=("Added it.",))))
-    assert "git show agent-queue/2" in neighbours.sections(queue, queue.get(1))[neighbours.BESIDE]
+    found = neighbours.sections(queue, queue.get(1), {"agent-queue/2": "abc"})
+    assert found[neighbours.BESIDE].endswith("git diff HEAD...abc")
 
 
 def test_a_crowd_fits_and_the_nearest_are_chosen():
@@ -57,7 +58,7 @@ def test_a_crowd_fits_and_the_nearest_are_chosen():
     for task_id in range(1002, 1052):
         claim(queue, f"agent{task_id}", task_id=task_id)
 
-    found = neighbours.sections(queue, queue.get(1))
+    found = neighbours.sections(queue, queue.get(1), {})
     assert len("".join([*found, *found.values()]).encode()) < 4100
     assert found[neighbours.LANDED].startswith("- Task 3,") and "more)" in found[neighbours.BESIDE]
 
