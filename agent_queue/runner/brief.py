@@ -37,10 +37,10 @@ _ADD_A_TEST = (
 _IN_THE_SANDBOX = "You are in a sandbox: write only here and in $TMPDIR."
 
 
-_REUSE = (
-    "Before you write a helper, look for one that exists, and use or extend it. "
-    "If work that has not landed has it, copy it exactly and to the same place, so that they merge."
-)
+_REUSE = """\
+Write nothing twice. Look for a helper before you write one. Where you would copy a block or a
+  check from nearby code, move it into one helper, and call that from both places. If work that has
+  not landed has the helper, take it exactly as it is, to the same place, so that they merge."""
 _HOW_TO_DESCRIBE = """\
 Close with your commit message: a line `COMMIT: subject`, in the style of the recent subjects, and
   under it a few plain sentences on what the change does and why. They land in the history as you
@@ -151,7 +151,8 @@ def _about_the_repair(
     if resumed and accounts.is_repair(task.work):
         template = project.settings.commit_message
         whole = commit_messages.for_task(task, task.work.message, template)
-        message = whole.rpartition("\n\n")[0]
+        notes = [f"Its note, which stays too: {note}" for note in task.work.account.notes]
+        message = "\n\n".join([whole.rpartition("\n\n")[0], *notes])
     elif resumed or task.proposal:
         said = closing.read(task.result).description or "\n".join(task.work.account.descriptions)
     return {
@@ -189,7 +190,7 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
             f"It conflicts with newer work in {listing(marked, 40)}. Keep both sides' work."
         )
         lines.append(
-            "If landed work has a helper or a pattern for what you did, use it, and drop yours. "
+            "Where yours repeats what has landed, use the landed helper, or make one for both. "
             "Remove every conflict marker."
         )
     if stale := list(filter(is_lock_file, marked)):
