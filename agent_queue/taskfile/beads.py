@@ -143,9 +143,20 @@ def _slot(issue: Issue, text: str, places: dict[str, Span]) -> Slot:
         is_elsewhere = False
 
     time = issue.updated_at or issue.created_at
-    if is_elsewhere or not time:
+    if is_elsewhere:
+        return Slot(start, end, '"closed"', '"open"', _closed_at(text, places))
+    if not time:
         return Slot(start, end, '"closed"', '"open"')
     return Slot(start, end, f'"closed","closed_at":{json.dumps(time)}', '"open"')
+
+
+def _closed_at(text: str, places: dict[str, Span]) -> tuple[int, int]:
+    """Return where the `closed_at` member stands, with one comma."""
+    value = places["closed_at"]
+    ends_before = [other.end for other in places.values() if other.end < value.start]
+    if ends_before:
+        return max(ends_before), value.end
+    return text.rindex("{", 0, value.start) + 1, text.index(",", value.end) + 1
 
 
 def _linked(issues: dict[str, Issue], items: dict[str, Item], deleted: set[str]) -> list[Item]:

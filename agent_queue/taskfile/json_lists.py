@@ -87,6 +87,8 @@ def _entry(fields: Any) -> Entry:
     if isinstance(fields, dict):
         keys = json_shapes.keys_of(fields)
         fields = fields | {field: fields[key] for field, key in keys.items()}
+        if "dependencies" in keys and not isinstance(fields["dependencies"], list | dict):
+            fields["dependencies"] = re.findall(r"[^\s,]+", str(fields["dependencies"]))
         if keys.get("title") == "description":
             fields["title"] = one_line(str(fields["title"]), _LONGEST_TITLE)
     return msgspec.convert(fields, Entry)

@@ -10,11 +10,13 @@ from agent_queue.taskfile.json_spans import Span
 STORIES = ("userStories", "user_stories", "stories")
 _LISTS = (*STORIES, "tasks", "features", "items", "issues", "requirements", "backlog", "")
 _IS_DONE = ("isDone", "is_done", "isComplete", "is_complete", "isCompleted", "is_completed")
+_DEPENDS = ("dependsOn", "depends_on", "dependencies", "blockedBy", "blocked_by", "deps")
+_NEEDS = ("requires", "needs", "prerequisites", "after")
 _FIELDS = {
     "title": ("title", "name", "task", "story", "summary", "feature", "description"),
     "status": ("status", "state"),
     "passes": ("passes", "passed", "done", "completed", "complete", "implemented", *_IS_DONE),
-    "dependencies": ("dependsOn", "depends_on", "dependencies", "blockedBy", "blocked_by", "deps"),
+    "dependencies": (*_DEPENDS, *_NEEDS),
 }
 
 
@@ -33,9 +35,18 @@ def keys_of(fields: dict[str, Any]) -> dict[str, str]:
         present = [name for name in names if fields.get(name) is not None]
         if field == "passes":  # `completed` may be a date.
             present = [name for name in present if name == field or isinstance(fields[name], bool)]
+        if field == "dependencies":  # `needs` may be prose.
+            present = [name for name in present if name in _DEPENDS or _are_ids(fields[name])]
         if present:
             keys[field] = next((name for name in present if fields[name] != []), present[0])
     return keys
+
+
+def _are_ids(value: Any) -> bool:
+    """Return whether the value is an id or an array of ids, which are numbers or single words."""
+    if not isinstance(value, list):
+        value = [value]
+    return all(type(each) in (str, int, float) and len(str(each).split()) == 1 for each in value)
 
 
 def _is_tracked(entries: list[Any]) -> bool:

@@ -116,6 +116,7 @@ def untick(text: str, name: str, options: TaskFile, anchors: Sequence[Anchor]) -
     undone = [
         (item.slot, item.slot.undone) for item in items if item.slot and _says_done(text, item.slot)
     ]
+    undone += [(Slot(*slot.only_if_done, "", ""), "") for slot, _ in undone if slot.only_if_done]
     lines = split_lines(slots.written(text, undone))
     for item in items:
         for number in item.boxes:

@@ -44,6 +44,14 @@ FIELD = re.compile(
     r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?P<name>status|dependencies|depends on|blocked by)[*_]{0,2}"
     r"\s?[:：][*_]{0,2}\s*(?P<value>.*)"
 )
+BARE_STATUS = re.compile(
+    r"(?i)[*_]{0,2}(?P<value>[✅✔✓⬜⏳🚧🔄❌⛔]\ufe0f? ?[*_]{0,2}"
+    r"(?:done|completed?|finished|to ?do|pending|not started|in progress|blocked|skipped)"
+    r"[*_]{0,2}(?: \([^()]*\))?[.!]?[*_]{0,2})"
+)
+_WORK_WITHOUT_A_BOX = re.compile(
+    rf"\s*{_ANY_BULLET}{_GAP}+[*_]{{0,2}}(?:[⏳⌛🚧🔄🔜⭕]|(?:TODO|FIXME|WIP)\b|(?i:to ?do)[*_]{{0,2}}:)\W*\w"
+)
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
@@ -88,13 +96,18 @@ class Outline(Struct):
     hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
     title: str = ""
     starts: list[int] = []  # where each line begins in the text
-    # the lines of fields and table delimiters that are no code or comment
+    # the lines of fields, statuses, bullets of work and table delimiters that are no code or comment
     in_paragraphs: set[int] = set()
 
     def enclosing(self, line: int) -> tuple[Heading, ...]:
         """Return the headings that enclose the line, outermost first."""
         index = bisect_right(self.headings, line, key=lambda heading: heading.line)
         return self.headings[index - 1].path if index else ()
+
+    def bullets_of_work(self) -> list[int]:
+        """Return the lines of bullets that have a sign or word for open work, and no box."""
+        lines = sorted(self.in_paragraphs)
+        return [line for line in lines if _WORK_WITHOUT_A_BOX.match(self.lines[line - 1])]
 
 
 def split_lines(text: str) -> list[str]:
@@ -220,7 +233,8 @@ def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
     line = _plain_indent(indent) + re.sub(r"^(#+)\u00a0", r"\1 ", text)
     if hashes := _HASHES.match(line):
         return hashes[0] + stamp + line[hashes.end() :]
-    if FIELD.match(line) or DELIMITER_ROW.fullmatch(line):
+    is_read = FIELD.match(line) or BARE_STATUS.fullmatch(line.rstrip())
+    if is_read or DELIMITER_ROW.fullmatch(line) or _WORK_WITHOUT_A_BOX.match(line):
         return line + stamp
 
     underlined = number < len(lines) and _UNDERLINE.fullmatch(lines[number])

@@ -108,6 +108,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
 
     own = {item.line for item in items}
     skipped = [note for note in parsed.hidden if note[0] not in own] + _not_tasks(dialect, items)
+    skipped += _without_a_box(parsed, items)
     doubt = None
     if not unit and not is_ours:
         doubt = dialect.doubt()
@@ -212,6 +213,14 @@ def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
     ]
     of_tasks = filter(task_table.is_of_tasks, tables.find(parsed))
     return found + [(table.line, "a table, in a list of boxes") for table in of_tasks]
+
+
+def _without_a_box(parsed: Outline, items: list[Item]) -> list[tuple[int, str]]:
+    """Return the line of each bullet that looks like work, and that no agent would be shown."""
+    to_do = [item for item in items if item.state != "done"]
+    shown = {line for item in to_do for line in range(item.line, item.end + 1)}
+    why = "it looks like work, but has no box: write `- [ ]`"
+    return [(line, why) for line in parsed.bullets_of_work() if line not in shown]
 
 
 def _not_tasks(dialect: Dialect, items: list[Item]) -> list[tuple[int, str]]:

@@ -27,7 +27,7 @@ def _items(text: str) -> tuple[list[Item], Finder]:
     """Return the items that have a status, and a finder of them. An unreadable text has none."""
     items: list[Item] = []
     if re.search(
-        r"(?i)status|state|done|passe[sd]|complete|implemented", text
+        r"(?i)status|state|done|passe[sd]|complete|implemented|[✅✔✓⬜⏳🚧🔄❌⛔]", text
     ):  # most lists need no second parse
         with suppress(QueueError, UnicodeError):
             items = [item for item in reader.read(text, "", TaskFile()).items if item.slot]

@@ -9,7 +9,7 @@ from agent_queue.core.tasklists.items import Item
 from agent_queue.core.text import digest
 from agent_queue.taskfile import not_now, statuses
 from agent_queue.taskfile.annotations import item_from, state_of, take_marks
-from agent_queue.taskfile.outline import FIELD, Box, Heading, Outline
+from agent_queue.taskfile.outline import BARE_STATUS, FIELD, Box, Heading, Outline
 
 ReadBox = Callable[[Box], Item]
 
@@ -84,19 +84,40 @@ def by_heading(
 
 def _take_status(outline: Outline, item: Item) -> None:
     """Set a section's state from its `Status:` line, and leave that out of its description."""
-    field = field_of(outline, item, "status")
+    bare = _bare_status(outline, item)
+    field = field_of(outline, item, "status") or bare
     if field is None:
         return
     line, value = field
     # Other fields may share its line.
     status = re.split(r"\s[|·]\s", value)[0].strip("*_` ")
+    if field is bare and status.count("**") % 2:
+        status = value
     line_end = outline.starts[line - 1] + len(outline.lines[line - 1].rstrip())
     start = line_end - len(value) + value.index(status)
     statuses.apply(item, status)
     item.slot = statuses.slot(start, status)
+    if field is bare:  # Without a sign, the line would no longer be a status.
+        item.slot = item.slot._replace(done="✅ Done", undone="⬜ Todo")
 
     summary = item.description.removesuffix(_text(outline, item))
     item.description = (summary + _text(outline, item, without=line)).strip()
+
+
+def _bare_status(outline: Outline, item: Item) -> tuple[int, str] | None:
+    """Return the line and text of a status that stands alone, such as `✅ Done`.
+
+    If there are several, they are the labels of lists.
+    """
+    found = []
+    for line in range(item.line + 1, item.end + 1):
+        if line not in outline.in_paragraphs or outline.enclosing(line)[-1].line != item.line:
+            continue
+        if status := BARE_STATUS.fullmatch(outline.lines[line - 1].rstrip()):
+            found.append((line, status["value"]))
+    if len(found) != 1:
+        return None
+    return found[0]
 
 
 def field_of(outline: Outline, item: Item, name: str) -> tuple[int, str] | None:

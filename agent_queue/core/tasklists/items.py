@@ -16,6 +16,7 @@ class Slot(NamedTuple):
     end: int
     done: str
     undone: str
+    only_if_done: tuple[int, int] | None = None  # other text, which goes when it is opened again
 
 
 class Item(Struct, kw_only=True):

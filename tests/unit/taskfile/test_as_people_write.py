@@ -316,3 +316,37 @@ def test_each_field_that_gives_a_storys_state_counts(fields, state):
 )
 def test_boxes_of_advice_or_about_the_plan_are_held(header, state):
     assert states(f"## {header}\n- [ ] Never round a price\n{WORK}") == [state] + ["open"] * 4
+
+
+@pytest.mark.parametrize("bullet", ["- ⏳ Pay", "- TODO: Pay", "* **Todo:** Pay", "1. 🚧 Pay"])
+def test_a_bullet_of_work_with_no_box_is_reported(bullet):
+    assert reported(f"- [ ] Store\n{bullet}\n- A remark\n") == [2]
+    assert reported(f"- [x] Store\n  {bullet}\n") == [2]
+    assert reported(f"- [ ] Store\n  {bullet}\n\n```\n{bullet}\n```\n") == []
+
+
+@pytest.mark.parametrize("line", ["✅ Done", "**✅ Done**", "✅ **Completed**", "✅ Done (May)"])
+def test_a_status_may_stand_alone_under_its_heading(line):
+    text = f"## Task 1: Store\n{line}\n## Task 2: Show\n```\n{line}\n```\n"
+    assert states(text) == ["done", "open"]
+    opened = marks.untick(text, "", TaskFile(), [read(text).items[0].anchor])
+    assert states(opened) == ["open", "open"]
+    assert states(ticked(opened, 0)) == ["done", "open"]
+
+
+@pytest.mark.parametrize("key", ["requires", "blockedBy", "needs"])
+@pytest.mark.parametrize("value", [["B"], "B"])
+def test_other_names_for_a_storys_dependencies(key, value):
+    stories = [
+        {"id": "A", "title": "Show", key: value},
+        {"id": "B", "title": "Store", "needs": ["a fast disk"]},
+    ]
+    assert [item.after for item in read(json.dumps({"stories": stories})).items] == [("B",), ()]
+
+
+@pytest.mark.parametrize("place", range(5))
+def test_an_issue_that_is_opened_again_loses_its_closed_at(place):
+    fields = [("id", "a"), ("status", "closed"), ("title", "Store"), ("issue_type", "task")]
+    text = json.dumps(dict([*fields[:place], ("closed_at", "2025-01-01"), *fields[place:]]))
+    opened = marks.untick(text, "", TaskFile(), [read(text).items[0].anchor])
+    assert json.loads(opened) == dict(fields) | {"status": "open"}
