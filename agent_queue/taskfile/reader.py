@@ -16,6 +16,7 @@ from agent_queue.taskfile import (
     ordering,
     outline,
     preamble,
+    statuses,
     tables,
     units,
 )
@@ -102,7 +103,10 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
 
     items = _items(dialect, unit)
     if not is_ours:
-        not_now.hold_remarks([item for item in items if item.line in item.boxes])
+        with_own_box = [item for item in items if item.line in item.boxes]
+        for item in with_own_box:
+            statuses.hold_if_disputed(item, parsed.lines[item.line - 1])
+        not_now.hold_remarks(with_own_box)
         _hold_what_is_not_for_now(items)
     _pass_down_holds(items)
 

@@ -12,6 +12,10 @@ DONE_SIGNS = "✅✔✓☑"
 _DONE = re.compile(rf"{DONE_WORD}|(yes|true|x|closed|passed){_WHOLLY}")
 _OPEN = re.compile(r"to ?do|pending|not (yet )?started|open|ready|planned|new|backlog|no")
 _DROPPED = re.compile(rf"(?:{PUT_OFF}|skipped)\b")
+_ENDS_AS_DONE = re.compile(
+    rf"(?:[{DONE_SIGNS}]\ufe0f? ?[*_]{{0,2}}(?i:{DONE_WORD})|[(\[](?i:{DONE_WORD})[)\]]"
+    r"|\s[-–—] [*_]{0,2}(?:DONE|COMPLETED?))[*_]{0,2}(?: \([^()]*\)| [\d/-]+)?[*_.!\s]*$"
+)
 _OPEN_SIGNS = " \ufe0f⬜☐🔲◻□⚪[]-–—*_`"
 
 
@@ -44,6 +48,14 @@ def apply(item: Item, status: str) -> None:
         item.state = "held"
         item.held_because = f"its status is {status}"
         item.optional = is_dropped(status)
+
+
+def hold_if_disputed(item: Item, text: str) -> None:
+    """Hold an open box whose text ends by saying that it is done. It then blocks nothing."""
+    if item.state == "open" and _ENDS_AS_DONE.search(text):
+        item.state = "held"
+        item.held_because = "its box is open, but its text says that it is done"
+        item.optional = True
 
 
 def slot(start: int, status: str) -> Slot:

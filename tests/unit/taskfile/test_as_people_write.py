@@ -350,3 +350,21 @@ def test_an_issue_that_is_opened_again_loses_its_closed_at(place):
     text = json.dumps(dict([*fields[:place], ("closed_at", "2025-01-01"), *fields[place:]]))
     opened = marks.untick(text, "", TaskFile(), [read(text).items[0].anchor])
     assert json.loads(opened) == dict(fields) | {"status": "open"}
+
+
+@pytest.mark.parametrize(
+    ("ending", "state"),
+    [
+        ("✅ DONE (2026-02-27)", "held"),
+        ("(done)", "held"),
+        ("— **COMPLETE**", "held"),
+        ("until it is done", "open"),
+        ("and show `✅ Done`", "open"),
+        ("(done when it passes)", "open"),
+    ],
+)
+def test_an_open_box_that_says_it_is_done_is_held(ending, state):
+    text = f"# Fix plan\n- [ ] Store {ending}\n- [ ] Show\n"
+    assert states(text) == [state, "open"]
+    assert bool(read(text).items[1].follows) == (state == "open")
+    assert states(ticked(text, 0)) == ["done", "open"]
