@@ -50,7 +50,8 @@ BARE_STATUS = re.compile(
     r"[*_]{0,2}(?: \([^()]*\))?[.!]?[*_]{0,2})"
 )
 _WORK_WITHOUT_A_BOX = re.compile(
-    rf"\s*{_ANY_BULLET}{_GAP}+[*_]{{0,2}}(?:[⏳⌛🚧🔄🔜⭕]|(?:TODO|FIXME|WIP)\b|(?i:to ?do)[*_]{{0,2}}:)\W*\w"
+    rf"\s*{_ANY_BULLET}{_GAP}+[*_]{{0,2}}"
+    rf"(?:[⏳⌛🚧🔄🔜⭕]|(?:TODO|FIXME|WIP)\b|(?i:to ?do)[*_]{{0,2}}:)\W*\w"
 )
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
@@ -96,7 +97,7 @@ class Outline(Struct):
     hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
     title: str = ""
     starts: list[int] = []  # where each line begins in the text
-    # the lines of fields, statuses, bullets of work and table delimiters that are no code or comment
+    # the lines of fields, statuses, work bullets and table delimiters that are no code or comment
     in_paragraphs: set[int] = set()
 
     def enclosing(self, line: int) -> tuple[Heading, ...]:
@@ -131,8 +132,10 @@ def plain_mark(box: re.Match[str]) -> str:
 
 
 def _is_list_item(box: re.Match[str]) -> bool:
-    """Return whether the box has a bullet, or is a sign that serves as one."""
-    return bool(box["bullets"] or not box["bracket"])
+    """Return whether the box has a bullet, or is a sign or a plain box that serves as one."""
+    if box["bullets"] or not box["bracket"]:
+        return True
+    return box["mark"] in (" ", "x", "X") and box["text"][:1].isspace()
 
 
 def parse(text: str, name: str) -> Outline:

@@ -86,7 +86,7 @@ def test_a_pasted_box_is_read_and_ticked_in_its_own_style(box, done):
 
 @pytest.mark.parametrize(
     "box",
-    ["- ( )", r"- \[ \]", "- ⬜", "a. [ ]", "- **[ ]**", "- [ ][P]", "[ ]", "o\t☐", "- [     ]"],
+    ["- ( )", r"- \[ \]", "- ⬜", "a. [ ]", "- **[ ]**", "- [ ][P]", "[~]", "o\t☐", "- [     ]"],
 )
 def test_what_only_looks_like_a_box_is_reported(box):
     assert reported(f"- [ ] Store\n\n{box} Show\n") == [3]
@@ -368,3 +368,10 @@ def test_an_open_box_that_says_it_is_done_is_held(ending, state):
     assert states(text) == [state, "open"]
     assert bool(read(text).items[1].follows) == (state == "open")
     assert states(ticked(text, 0)) == ["done", "open"]
+
+
+def test_a_plain_box_needs_no_bullet():
+    text = "[x] Store\n[ ] Show\n    - [ ] Sort\n[a] A footnote\n"
+    assert states(text) == ["done", "open", "open"]
+    assert reported(text) == [4]
+    assert ticked(text, 1) == text.replace("[ ] Show", "[x] Show")
