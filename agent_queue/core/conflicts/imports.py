@@ -27,6 +27,7 @@ class Context(NamedTuple):
 class Language(NamedTuple):
     statement: re.Pattern[str]
     read: Callable[[re.Match[str], Context], Import | None]
+    may_bind_twice: bool = False  # one name, to the same thing
 
 
 _END = r"[ \t]*(?://.*)?\r?\n"
@@ -118,7 +119,11 @@ def _java(found: re.Match[str], _context: Context) -> Import:
     return Import(found[0], order, {path.rpartition(".")[2]: path})
 
 
-_PYTHON = Language(re.compile(r"[ \t]*(?:from \S+ import \([^)]*\)|from |import ).*\n"), _python)
+_PYTHON = Language(
+    re.compile(r"[ \t]*(?:from \S+ import \([^)]*\)|from |import ).*\n"),
+    _python,
+    may_bind_twice=True,
+)
 _SCRIPT = Language(
     re.compile(
         r"""import\s+(?:(?P<names>[\w$*{},\s]+?)\s+from\s+)?["'](?P<module>[^"'\n]+)["'];?""" + _END
@@ -145,7 +150,8 @@ def is_source(path: str) -> bool:
 def with_both(path: str, marked: str, size: int, standard_modules: Collection[str]) -> str | None:
     """Return the file with both sides' new imports, or None if a conflict holds anything else.
 
-    It is also None if the two sides bind one name to different things.
+    It is also None if the two sides bind one name to different things, or twice where the
+    language forbids that.
     """
     language = _LANGUAGES.get(posixpath.splitext(path)[1])
     found = entries.additions(marked, size)
@@ -159,7 +165,9 @@ def with_both(path: str, marked: str, size: int, standard_modules: Collection[st
         first, second = _read(language, ours, context), _read(language, theirs, context)
         if not first or not second or _frame(ours) != _frame(theirs):
             return None
-        for each in first + second:
+        for each in {each.text: each for each in first + second}.values():
+            if not language.may_bind_twice and not bound.keys().isdisjoint(each.names):
+                return None
             if any(bound.setdefault(name, thing) != thing for name, thing in each.names.items()):
                 return None
 

@@ -50,12 +50,29 @@ def merge(path: str, base: str, ours: str, theirs: str, merge_lines: MergeLines)
 
     form = keyed.Format(partial(_split, name), partial(_settle, merge_lines))
     with suppress(ValueError):
+        if name.endswith(".toml"):
+            _refuse_renumbering(sides)
         by_key = keyed.merge(form, sides[0], sides[1], sides[2])
         if _declares(name, by_key, wanted):
             return Outcome(_written_like(ours, by_key))
     if by_lines is not None and not _declares(name, sides[1], sorted(first)):
         return Outcome(by_lines)  # It had an entry twice before.
     return Outcome(None, "both sides changed the same part of it")
+
+
+def _refuse_renumbering(sides: list[str]) -> None:
+    """Raise Unmergeable if both sides changed the sections of one repeated header.
+
+    Such a section is known only by its number, which a deletion above it shifts.
+    """
+    by_header: dict[str, list[list[str]]] = defaultdict(lambda: [[], [], []])
+    for side, text in enumerate(sides):
+        for key, section in splitting.toml_sections(text).entries.items():
+            if key.startswith("["):
+                by_header[key.rstrip("0123456789")][side].append(section.text)
+    for base, ours, theirs in by_header.values():
+        if base != ours != theirs != base:
+            raise Unmergeable
 
 
 def _plain(text: str) -> str:
@@ -135,11 +152,8 @@ def _split(name: str, keys: Keys, text: str) -> Table | None:
     return splitting.toml_array(text, declarations.requirement_key)
 
 
-def _settle(merge_lines: MergeLines, keys: Keys, base: str, ours: str, theirs: str) -> str:
+def _settle(merge_lines: MergeLines, _keys: Keys, base: str, ours: str, theirs: str) -> str:
     """Merge by lines an entry that both sides changed, or raise Unmergeable."""
-    # A repeated section is known only by its number, so the three may be different ones.
-    if keys[0].startswith("["):
-        raise Unmergeable
     merged = merge_lines(base, ours, theirs)
     if merged is None:
         raise Unmergeable

@@ -50,6 +50,8 @@ def test_a_bare_go_path_is_an_import_only_inside_the_block():
         ("a.go", 'import "math/rand/v2"\n', 'import "crypto/rand"\n'),
         ("a.rs", "use a::{b::Error};\n", "use c::Error;\n"),
         ("A.java", "import a.List;\n", "import b.List;\n"),
+        ("a.js", 'import { x } from "a";\n', 'import { x, y } from "a";\n'),
+        ("a.rs", "use a::B;\n", "use a::{B, C};\n"),
         ("a.txt", "import a\n", "import b\n"),
     ],
 )

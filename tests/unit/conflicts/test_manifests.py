@@ -37,6 +37,7 @@ SOURCES = "\n[tool.uv.sources]\n"
 POETRY = '[tool.poetry.dependencies]\npython = "^3.11"\n'
 CRATE = '[package]\nname = "shop"\n\n[dependencies]\n'
 BINARY = '\n[[bin]]\nname = "shop"\n'
+TOOL = BINARY.replace("shop", "tool")
 INDIRECT = "require z/z v1.0.0 // indirect"
 
 # The manifest, and its text in the base, on our side, on theirs and once it is merged.
@@ -120,6 +121,11 @@ CONFLICTING = {
     "removed and changed": ("package.json", needs("a"), needs(), needs("a", version="2")),
     "two spellings": ("pyproject.toml", *map(project, ("[]", '["A_b==1"]', '["a-b==2"]'))),
     "scripts": ("package.json", package(), package(scripts={"a": ""}), package(scripts={"b": ""})),
+    "no object": ("package.json", "[]", "[1]", "[2]"),
+    "each deletes a repeated section": (
+        "Cargo.toml",
+        *(CRATE + left for left in (BINARY + TOOL, TOOL, BINARY)),
+    ),
     "malformed": ("package.json", needs(), "{", needs("a")),
     "go": ("go.mod", go(), go("require a/a v1.0.0"), go("require a/a v1.1.0")),
 }
