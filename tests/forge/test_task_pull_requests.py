@@ -64,7 +64,8 @@ def test_a_repair_may_not_erase_what_the_target_has_gained(github_hub, tmp_path)
     repo = hosted(github_hub, tmp_path, boxes(1), **PER_TASK)
     repo.run("echo ours > shared", code=8)
     github_hub.push("main", {"shared": "theirs\n"})
-    repo.run("echo ours > shared", code=8)
+    repo.run(recording(tmp_path, "echo ours > shared"), code=8)
+    assert "> +theirs" in briefs(tmp_path, 1)
     assert "removes: theirs" in repo.task(1)["needs"]["text"]
 
 

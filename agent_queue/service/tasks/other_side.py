@@ -8,6 +8,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import closing
 from agent_queue.core.text import both_ends, clipped, listing, one_line, quoted
 from agent_queue.git import objects
+from agent_queue.git.candidate import DRAFT_MERGE
 from agent_queue.git.command import Git
 from agent_queue.service.tasks import diffs
 
@@ -30,12 +31,18 @@ def describe(git: Git, queue: Queue, task: Task, base: str, marked: Sequence[str
     failure = task.failure
     contested = set(marked) | set(failure.files if failure else ())
     is_clash = failure is not None and failure.kind == "clash"
-    if not task.work.base or not (contested or is_clash):
+    draft = objects.read_commit(git, base)
+    if task.work.takes_in_target and draft.message.strip() == DRAFT_MERGE:
+        # A pull request's repair starts from a merge of its head with the target.
+        began, base = draft.parents[0], draft.parents[-1]
+        contested |= set(git.paths("diff", "--name-only", "--no-renames", f"{base}...{began}"))
+    elif task.work.base and (contested or is_clash):
+        # The gate compares with where the work first began, and the train with its last base.
+        was_at_gate = failure is not None and failure.kind == "gate_refused"
+        began = (was_at_gate and task.work.first_base) or task.work.base
+    else:
         return ""
 
-    # The gate compares with where the work first began, and the train with its last base.
-    was_at_gate = failure is not None and failure.kind == "gate_refused"
-    began = (was_at_gate and task.work.first_base) or task.work.base
     landed = _landed_between(git, began, base)
     if contested:
         landed = [each for each in landed if contested.intersection(each.files)]
@@ -79,7 +86,7 @@ def _passage(
     name = f"A commit, {one_line(subject, 120)}"
     if task:
         name = f"Task {task.id}, {one_line(task.title, 120)}"
-        description = closing.read(task.result).description
+        description = closing.read(task.result).gist
 
     paths = [path for path in landed.files if path in contested] or landed.files
     diff = diffs.of_commit(git, landed.commit, paths[:20], MAX_DIFFS)
