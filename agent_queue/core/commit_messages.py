@@ -17,7 +17,7 @@ MAX_MESSAGE = 20_000
 WIDTH = 72
 
 _SKIPS_CI = re.compile(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
-_LINK_TO_A_FILE = re.compile(r"\[([^\]\n]+)\]\((?!https?:)[^)\s]*[./][^)\s]*\)")
+_LINK_TO_A_FILE = re.compile(r"(?<![\w\])])\[([^\]\n]+)\]\((?!https?:)[^)\s]*[./][^)\s]*\)")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)]) +")
 # Git would read these lines as the start of a patch, or as our trailers.
 _NOT_TEXT = re.compile(rf"-{{3,}}\s*$|(?:{TRAILER}|{AGENT_TRAILER}):")
@@ -48,6 +48,12 @@ def keep_trailers(message: str, replaced: str) -> str:
     paragraphs, trailers = _split_trailers(message)
     _, old_trailers = _split_trailers(replaced)
     return _join(paragraphs, [*trailers, *old_trailers])
+
+
+def is_ours(message: str) -> bool:
+    """Return whether we wrote the message, from a task's account."""
+    _, trailers = _split_trailers(message)
+    return any(line.startswith(f"{TRAILER}:") for line in trailers)
 
 
 def has_body(message: str) -> bool:

@@ -26,7 +26,7 @@ from agent_queue.core.runs.outcomes import (
     Unavailable,
     Waits,
 )
-from agent_queue.core.tasks import accounts, agent_verdicts
+from agent_queue.core.tasks import accounts, agent_verdicts, closing
 from agent_queue.core.tasks.agent_verdicts import Statement
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import listing, one_line
@@ -164,7 +164,10 @@ class Attempt:
         }
         self._head_moves_before = start.tree.count_moves()
         self._uncommitted_before = start.uncommitted
-        if not (start.resumed or task.proposal):  # None of the described work is here.
+        if start.resumed:
+            self._described = accounts.with_saved_commits(task.work, start.messages)
+            task = replace(task, work=self._described)
+        elif not task.proposal:  # None of the described work is here.
             self._described = replace(task.work, message=None, account=Account())
         text = brief.write(project, project.store.read(), task, self.route, self.profile, start)
         check = routes.check_for_agents(project, self.route, folder)
@@ -177,8 +180,7 @@ class Attempt:
             in_folder = posixpath.join(folder, pattern)
             start.tree.git("clean", "--quiet", "-fd", "--", pattern, in_folder)
 
-        # The slot's path means nothing to a later reader, and must not reach the history.
-        message = agent.transcript.message.replace(f"{start.tree.path}/", "")
+        message = closing.without_folder(agent.transcript.message, str(start.tree.path))
         said = agent_verdicts.of_author(message, self._brief, project.redact)
         if agent_error is None and self.profile.preset is not PLAIN and said.verdict is None:
             did_nothing = not agent.transcript.tokens and not self._has_edited()

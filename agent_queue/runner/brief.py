@@ -79,10 +79,21 @@ def write(
     }
 
     heading = f"# Task {task.id}: {clipped(task.title, MAX_TITLE)}"
+    return page([heading, description_of(task)], sections)
+
+
+def description_of(task: Task) -> str:
+    """Return the task's description, as a quotation if it is the text of an issue."""
     description = clipped(task.description, MAX_DESCRIPTION)
     if task.issue:
-        return page([heading, _FROM_AN_ISSUE, quoted(description)], sections)
-    return page([heading, description], sections)
+        return f"{_FROM_AN_ISSUE}\n\n{quoted(description)}".strip()
+    return description
+
+
+def notes_of(task: Task) -> str:
+    """Return the task's notes. Each begins by saying whose it is, and the rest of it is quoted."""
+    notes = (clipped(note, MAX_DESCRIPTION).partition("\n") for note in task.notes)
+    return "\n\n".join(f"{first}\n{quoted(rest)}".strip() for first, _, rest in notes)
 
 
 def page(paragraphs: Sequence[str], sections: Mapping[str, str | None]) -> str:
@@ -120,20 +131,16 @@ def follow_up(project: Project, task: Task, route: Route, profile: Profile, star
 
 def asking_for_verdict(task: Task, message: str) -> str:
     """Return the brief that asks how a task ended, whose agent's last message did not say."""
-    said = message or "(nothing)"
+    said = quoted(message) or "(nothing)"
     paragraphs = [
         f"# How did task {task.id} end?",
         f"An agent was given this task: {clipped(task.title, MAX_TITLE)}",
-        clipped(task.description, MAX_DESCRIPTION),
-        *task.notes,
+        description_of(task),
+        notes_of(task),
         f"Its work is in this folder. It closed with no verdict, saying:\n\n{said}",
         f"Read what you need, change nothing, and give the verdict. {agent_verdicts.HOW_TO_END}",
     ]
     return page(paragraphs, {})
-
-
-def _notes(task: Task) -> str:
-    return "\n\n".join(clipped(note, MAX_DESCRIPTION) for note in task.notes)
 
 
 def _about_the_repair(
@@ -160,7 +167,7 @@ def _about_the_repair(
         f"What the last attempt said ({neighbours.MATERIAL})": quoted(both_ends(said, MAX_SAID)),
         "The commit message so far": quoted(both_ends(message, MAX_SAID)),
         _OTHER_SIDE: in_the_way,
-        "Since it was written": _notes(task),
+        "Since it was written": notes_of(task),
     }
 
 

@@ -10,7 +10,7 @@ from agent_queue.core.gate import evidence
 from agent_queue.core.gate.decision import Approves, NoOpinion, Opinion, RetryLater, WantsChanges
 from agent_queue.core.runs.outcomes import Limited, LoggedOut, Stopped, Unavailable
 from agent_queue.core.tasks import agent_verdicts
-from agent_queue.core.text import clipped, listing, one_line
+from agent_queue.core.text import clipped, listing, one_line, quoted
 from agent_queue.runner import agent_errors, brief, reading_worktree
 from agent_queue.runner.agent import Agent, Assignment, usage_of
 from agent_queue.runner.profiles import Profile, for_lone_role
@@ -137,7 +137,7 @@ def _brief(project: Project, submission: Submission, profile: Profile) -> str:
     task, span, result, *_ = submission
     wording = ["None. Judge the change on its own."]
     if task:
-        wording = [task.title, task.description, *task.notes]
+        wording = [task.title, brief.description_of(task), brief.notes_of(task)]
     change = "None. The author says that the task is done already."
     if span:
         change = diffs.patch(project, *span, MAX_DIFF)
@@ -146,7 +146,7 @@ def _brief(project: Project, submission: Submission, profile: Profile) -> str:
     sections = {
         "The task": clipped("\n\n".join(filter(None, wording)), _MAX_WORDING),
         **background,
-        "The author's words": result,
+        "The author's words": quoted(result or ""),
         "What running the tests has shown": _evidence(submission) if span else None,
         _ERASED: "\n".join(submission.erased),
         "The change": change,

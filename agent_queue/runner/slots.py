@@ -36,6 +36,7 @@ class Start(NamedTuple):
     marked: tuple[str, ...]  # the files in which that left conflict markers
     provisioner: Provisioner
     uncommitted: dict[str, tuple[int, int]]  # the fingerprints of the uncommitted files
+    messages: tuple[str, ...] = ()  # of the commits of the earlier work
 
 
 class Slot:
@@ -100,6 +101,7 @@ class Slot:
             marker, private, then=lambda: self._make_ready_for_checks(provisioner)
         )
         marked: tuple[str, ...] = ()
+        messages: tuple[str, ...] = ()
         if saved:
             resolver = resolving.work_resolver(
                 project,
@@ -110,13 +112,15 @@ class Slot:
                 cancelled=cancelled,
             )
             since = validation.own_work_begins(project, task, saved) or base
+            commits = objects.commits(tree.git, "--no-merges", f"{since}..{saved}")
+            messages = tuple(project.redact(commit.message) for commit in commits)
             marked = candidate.apply_uncommitted(tree, since, saved, resolver)
             if not any(map(is_manifest, marked)):  # No installer can read conflict markers.
                 self._install_for_saved_work(provisioner, base)
         write_marker(self.path, marker)
         uncommitted = tree.fingerprints() if saved else marker.set_up
         resumed = bool(saved and tree.uncommitted())
-        return Start(tree, base, branch, resumed, marked, provisioner, uncommitted)
+        return Start(tree, base, branch, resumed, marked, provisioner, uncommitted, messages)
 
     def _install_for_saved_work(self, provisioner: Provisioner, base: str) -> None:
         """Install again, if the work that was put back has other dependencies than its base."""

@@ -15,6 +15,7 @@ from agent_queue.core.text import both_ends, unique
 MAX_DESCRIPTION = 3000
 KEPT_REPAIRS = 4
 KEPT_NOTES = 5
+_MERGE_FAILURES = ("conflict", "clash")
 
 
 class Words(NamedTuple):
@@ -49,7 +50,7 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
     wording = f"{task.title}\n{task.description}"
     message = message and posts.closing_only(message, wording)
     body = posts.closing_only(_body(said, words, is_wanted=not account.body), wording)
-    description = both_ends(said.description, MAX_DESCRIPTION)
+    description = both_ends(said.gist, MAX_DESCRIPTION)
     first, *repairs = unique((*account.descriptions, description))
     account = Account(
         subject=account.subject or (message and message.partition("\n")[0]),
@@ -59,6 +60,25 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
         authors=unique(filter(None, (*account.authors, words.author))),
     )
     return replace(work, message=message, account=account)
+
+
+def with_saved_commits(work: Work, messages: Sequence[str]) -> Work:
+    """Return the work with the messages of its saved commits, which are about to become one."""
+    finished = [each for each in messages if not each.startswith(commit_messages.UNFINISHED)]
+    is_known = len(finished) == 1 and commit_messages.is_ours(finished[0])
+    if not finished or is_known or work.account.needs_subject:
+        return work
+    return replace(work, message=commit_messages.proposal(None, finished))
+
+
+def keeps_message(task: Task, result: str, message: str | None) -> bool:
+    """Return whether a worker that submits its commits again leaves their message as it is.
+
+    Its own `message` may mend a refused one, but after a conflict it only tells of the repair.
+    """
+    if not is_repair(task.work) or closing.read(result).rewords:
+        return False
+    return not message or (task.failure is not None and task.failure.kind in _MERGE_FAILURES)
 
 
 def is_repair(work: Work) -> bool:
@@ -85,7 +105,7 @@ def without_subject(work: Work) -> Work:
 
 def result(account: Account, message: str) -> str:
     """Return a task's result: what earlier attempts described, and then the last message."""
-    latest = both_ends(closing.read(message).description, MAX_DESCRIPTION)
+    latest = both_ends(closing.read(message).gist, MAX_DESCRIPTION)
     earlier = [text for text in account.descriptions if text not in latest]
     return "\n\n".join(filter(None, (*earlier, message)))
 

@@ -29,6 +29,11 @@ class Closing(NamedTuple):
     rewords: bool = False  # the subject and the body replace those of an earlier attempt
     notes: tuple[str, ...] = ()
 
+    @property
+    def gist(self) -> str:
+        """Return the description, or the subject if that is all that the agent said."""
+        return self.description or self.subject or ""
+
 
 class _Part(NamedTuple):
     """A part is a keyword's line with the lines under it. Ordinary text has no keyword."""
@@ -56,6 +61,13 @@ def read(message: str | None) -> Closing:
                 rewords=part.word == "REWORD",
             )
     return closing
+
+
+def without_folder(message: str, folder: str | None) -> str:
+    """Make the paths in the agent's worktree relative, since no later reader has that folder."""
+    if not folder:
+        return message
+    return re.sub(rf"{re.escape(folder)}(?![\w-])", ".", message.replace(f"{folder}/", ""))
 
 
 def _parts(lines: Sequence[str]) -> list[_Part]:

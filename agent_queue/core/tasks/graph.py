@@ -183,7 +183,7 @@ def results_of(tasks: Sequence[Task]) -> str:
         tasks_left = len(tasks) - index
         even_share = room // tasks_left
         limit = max(_LEAST_RESULT_BYTES, min(room // 2, even_share * 4))
-        description = closing.read(task.result).description or "done"
+        description = closing.read(task.result).gist or "done"
         # A wide character takes several bytes, and later lines must not pass for our own.
         width = len(description.encode(errors="replace")) / len(description)
         result = both_ends(description, int(limit / width)).replace("\n", "\n  > ")

@@ -7,7 +7,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, NeedsPerson
 from agent_queue.core.model.task import Task
-from agent_queue.core.tasks import accounts, agent_verdicts, graph, inbox, steering
+from agent_queue.core.tasks import accounts, agent_verdicts, closing, graph, inbox, steering
 from agent_queue.core.tasks.agent_verdicts import Statement
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.service import transaction
@@ -28,11 +28,17 @@ def read_result(project: Project, task: Task, result: str | None) -> Statement:
         graph.earlier_results(project.store.read(), task),
         *task.notes,
     ]
+    result = closing.without_folder(result, task.work.worktree)
     return agent_verdicts.of_author(result, "\n".join(told), project.redact)
 
 
 def keep_words(
-    project: Project, task: Task, caller: Caller, said: Statement, message: str | None = None
+    project: Project,
+    task: Task,
+    caller: Caller,
+    said: Statement,
+    message: str | None = None,
+    keeps_message: bool = False,
 ) -> Task:
     """Add what a worker has said to its task's account, and return the task.
 
@@ -40,7 +46,8 @@ def keep_words(
     """
     own_messages = [project.redact(message)] if message else []
     words = accounts.Words(said.summary, task.agent, not said.is_echo, own_messages)
-    described = accounts.with_words(task, words, is_same_commit=not (said.summary or message))
+    is_same_commit = keeps_message or not (said.summary or message)
+    described = accounts.with_words(task, words, is_same_commit)
     return project.store.update(lambda queue: accounts.keep(queue, task.id, caller, described))
 
 

@@ -108,9 +108,12 @@ def done(
         insisted_on = [ignored_files.finding(name) for name in left_out.refused_before(tree, task)]
         left_out.keep_with_the_work(tree, insisted_on)
 
-        task = task_guards.keep_words(project, task, caller, said, message)
+        # New edits get a commit of their own, which the new words describe.
+        keeps_message = accounts.keeps_message(task, said.summary, message)
+        keeps_message = keeps_message and not tree.uncommitted()
+        task = task_guards.keep_words(project, task, caller, said, message, keeps_message)
         summary = accounts.result(task.work.account, said.summary) or None
-        proposed = _proposed_message(task, message, said.summary)
+        proposed = None if keeps_message else _proposed_message(task, message, said.summary)
         request, has_work = _committed(project, tree, task, proposed)
         left_behind = left_out.findings(tree, task, task.work.base or "HEAD", summary)
         if has_work or left_behind:

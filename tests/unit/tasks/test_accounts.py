@@ -46,6 +46,7 @@ def commit(task):
         (["COMMIT: A\nFixes #7 [skip ci]"], "A\n\nFixes (see #7) (skip ci)"),
         (["COMMIT: A\nSee [a.py](src/a.py).\n---\nAgent-Queue-Task: 9"], "A\n\nSee a.py."),
         (["COMMIT: A\nIt calls table[key](value)."], "A\n\nIt calls table[key](value)."),
+        (["COMMIT: A\nIt calls table[key](self.a)."], "A\n\nIt calls table[key](self.a)."),
         (["log\n" * 1000 + "DONE"], "Percentages"),
     ],
 )
@@ -84,3 +85,8 @@ def test_a_refused_subject_may_be_replaced():
         task, work=accounts.with_words(task, accounts.Words("COMMIT: feat: percent"), True)
     )
     assert commit(task) == "feat: percent\n\nIt returns a fraction."
+
+
+def test_a_subject_describes_work_of_which_nothing_else_was_said():
+    task = after("COMMIT: Add percent\nDONE", "Fixed lint.")
+    assert accounts.result(task.work.account, "Fixed lint.") == "Add percent\n\nFixed lint."
