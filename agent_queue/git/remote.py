@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from agent_queue.core import push_refusals
 from agent_queue.core.errors import QueueError
 from agent_queue.core.text import tail_of
 from agent_queue.git import local_tools
@@ -155,9 +156,15 @@ class Remote:
             )
         if "[remote rejected]" in result.out or _hook_refused(result):
             hook_said = tail_of(result.out) if _hook_refused(result) else reasons
-            refusal = f"The push to {remote} was refused, by a hook or a protected branch"
+            if push_refusals.is_for_content(result.out + result.err):
+                message = f"{remote} refused a commit for what it holds: {said} {hook_said}"
+                hint = "take that out of the work, or allow it on the remote"
+                return QueueError(push_refusals.CONTENT_REFUSED, message.strip(), hint)
+            refusal = f"The push to {remote} was refused, by a hook or a rule"
             message = f"{refusal}: {said} {hook_said}".strip()
-            return QueueError("push_rejected", message, "allow the push, or add --land pr")
+            return QueueError(
+                push_refusals.PUSH_REJECTED, message, "allow the push, or add --land pr"
+            )
         return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)
 
 

@@ -1,7 +1,7 @@
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from support.world import script
+from support.world import Gate, boxes, script
 
 
 class AsksForPassword(BaseHTTPRequestHandler):
@@ -44,3 +44,39 @@ def test_a_remote_given_by_a_relative_path(repo):
     repo.git("remote", "set-url", "origin", f"../{repo.origin.path.name}")
     repo.branch("work", {"a": "1"}).merge()
     assert repo.landed("a") == "1"
+
+
+def refusing(repo, words):
+    hook = f'read old new ref; git cat-file -e "$new:task-1" 2>/dev/null || exit 0; echo "{words}"; exit 1'
+    return script(repo.origin.path / "hooks/pre-receive", hook)
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "status"),
+    [("GH013: Push cannot contain secrets", 8, "held"), ("our own policy says no", 1, "pending")],
+)
+def test_one_refused_commit_stops_no_other_task(repo, words, code, status):
+    repo.plan(boxes(3))
+    hook = refusing(repo, words)
+    repo.run("echo $ID > task-$ID", "-j", "1", code=code)
+    assert repo.statuses() == [status, "completed", "completed"] and repo.task(1)["attempts"] == 0
+
+    hook.unlink()
+    if status == "held":
+        repo.aq("unhold", "1")
+    repo.run("exit 1")
+
+
+def test_a_refused_commit_is_found_in_its_batch(repo, tmp_path):
+    refusing(repo, "GH001: Large files detected")
+    gate = Gate(tmp_path)
+    repo.configured(check=gate.command)
+    branches = [repo.branch(f"b{number}", {f"task-{number}": "1"}) for number in (0, 2, 1, 3)]
+    branches[0].merge("--wait", "0", code=4)
+    gate.wait()
+    for branch in branches[1:]:
+        branch.merge("--wait", "0", code=4)
+    gate.open()
+    assert branches[2].merge(code=1)["error"] == "content_refused"
+    branches[3].merge()
+    assert [repo.landed(f"task-{number}") for number in range(4)] == ["1", None, "1", "1"]

@@ -27,12 +27,13 @@ from agent_queue.core.model.landing import (
     Withdrawn,
 )
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import Excused, Standing
+from agent_queue.core.model.status import Excused, NeedsPerson, Standing
 from agent_queue.core.model.task import Completion
+from agent_queue.core.push_refusals import CONTENT_REFUSED
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasklists import due_ticks
-from agent_queue.core.tasks import completion, failures, undoing
+from agent_queue.core.tasks import completion, failures, inbox, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.tasks.transitions import restore, transition
 from agent_queue.core.text import listing, one_line
@@ -254,8 +255,21 @@ def _hand_back(
         queue.change(task_id, gate=evidence.with_lost(task.gate, outcome))
         failures.return_to_gate(queue, task_id, summary(landing))
         return
+    is_refused = isinstance(outcome, Errored) and outcome.code == CONTENT_REFUSED
+    if is_refused and (task.is_runners or not task.claim):
+        _ask_about_refusal(queue, task_id, landing)
+        return
+
     excuse = _excuse_for(outcome, landing.request.clone, queue.now)
     failures.excuse(queue, task_id, excuse, summary(landing))
+
+
+def _ask_about_refusal(queue: Queue, task_id: int, landing: Landing) -> None:
+    """Put in the inbox a task whose commit the remote will not take. Its work stays finished."""
+    way_on = f"If you allow that there, it lands as it is after: agent-queue unhold {task_id}"
+    need = NeedsPerson("help", f"{summary(landing)}\n{way_on}")
+    task = inbox.wait_for_person(queue, task_id, Caller(), need)
+    queue.change(task_id, work=replace(task.work, finished_head=landing.request.head))
 
 
 def _excuse_for(outcome: LandingResult, clone: str, now: float) -> Excused:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from math import inf
 from typing import NamedTuple
 
+from agent_queue.core import push_refusals
 from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.errors import DOCTOR, QueueError
 from agent_queue.core.forge import pulls
@@ -121,7 +122,12 @@ def stalled(queue: Queue) -> dict[tuple[str, str], list[int]]:
 
 def why_stop(queue: Queue, run: Run) -> QueueError | None:
     """Return the error that ends this run, if it gave up on a fault that every task would meet."""
-    for task, delay in given_up(queue, run):
+    stopped = given_up(queue, run)
+    for task, delay in stopped:
+        # A refusal in unknown words may be of this one commit, until another meets it too.
+        is_alone = sum(other.code == delay.code for _, other in stopped) == 1
+        if is_alone and push_refusals.may_be_one_commits(delay.code, task.reason or ""):
+            continue
         if delay.code in _STOPS_THE_RUN:
             remedy = delay.hint or "fix that"
             return QueueError(

@@ -5,7 +5,9 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
+from agent_queue.core import push_refusals
 from agent_queue.core.checks.focus import Parts
+from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import batch_sizing, doubts, learning, planner, progress, verdicts
 from agent_queue.core.landing.jobs import Job, Observation, Policy, Publish, Reject, Run, Start
 from agent_queue.core.landing.train_state import TrainState
@@ -69,6 +71,7 @@ class Train:
         self._batch_began: float | None = None
         self._newcomers = 0
         self._is_over = False
+        self._lands_singly = False
 
     def run(self) -> None:
         """Land branches until none waits.
@@ -246,9 +249,9 @@ class Train:
         self._log_width(width, remote_workers)
 
         return Policy(
-            width=width,
+            width=1 if self._lands_singly else width,
             are_independent=capacity.are_independent(settings),
-            batch=settings.batch,
+            batch=1 if self._lands_singly else settings.batch,
             reruns=settings.reruns,
             recent_failures=batch_sizing.recent_failures(queue),
             known_flaky=frozenset(queue.ledger.flaky_tests),
@@ -447,7 +450,7 @@ class Train:
                     green, tree, action.flaky_branches, action.flaky_tests
                 )
         except Exception as error:
-            self._give_up(members, error, "publishing")
+            self._after_failed_push(members, error)
             return
 
         names = self._names(members)
@@ -469,6 +472,26 @@ class Train:
         learning.read_results(self.state)
         for member in members:
             self._forget(member)
+
+    def _after_failed_push(self, members: Sequence[int], error: Exception) -> None:
+        """Refuse the branches of a failed push, unless the remote may object to only one of them.
+
+        They then land one at a time, until that one has been found.
+        """
+        may_be_ones = isinstance(error, QueueError) and push_refusals.may_be_one_commits(
+            error.code, error.message
+        )
+        if may_be_ones and len(members) > 1 and not self._lands_singly:
+            log.info("The push of %s was refused, so each is tried alone", self._names(members))
+            self._lands_singly = True
+            self.state.green.clear()
+            self.state.running.clear()
+            self.project.store.update(
+                lambda queue: progress.begin_checking(queue, members, pushes_are_settled=True)
+            )
+            return
+        self._lands_singly = False
+        self._give_up(members, error, "publishing")
 
     def _recover(self, members: Sequence[int]) -> None:
         """Go on after a stack was not published, since the target moved or one was withdrawn.
