@@ -39,6 +39,7 @@ def merge(
     delete_branch: bool,
 ) -> Json:
     """Land a branch, by default the one that is checked out here, and return the answer."""
+    project = run_options.landing_like_the_run(project)
     repository = project.repository
     queue = project.store.read()
     task_here, owner = caller_here(project, None, caller)

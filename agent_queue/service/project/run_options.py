@@ -38,6 +38,14 @@ def of_live_run(queue_folder: Path) -> dict[str, Any]:
     return {}
 
 
+def landing_like_the_run(project: Project) -> Project:
+    """Return the project set to land by pull request, if a run that is under way does so."""
+    land = of_live_run(project.folder).get("land", "push")
+    if land == "push" or "land" in project.config.overrides:
+        return project
+    return project.with_settings(land=land)
+
+
 def as_claimed(project: Project, task: Task) -> Project:
     """Return the project with the options under which the task was claimed.
 

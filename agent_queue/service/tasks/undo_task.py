@@ -12,8 +12,9 @@ from agent_queue.core.views import Json
 from agent_queue.git import committing, objects, three_way
 from agent_queue.git.repository import Repository
 from agent_queue.service import transaction
+from agent_queue.service.forge import access
 from agent_queue.service.landing import submission
-from agent_queue.service.project import routes
+from agent_queue.service.project import routes, run_options
 from agent_queue.service.project.caller import require_person
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge, ticks
@@ -39,8 +40,14 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
     task = queue.get(task_id)
     if _landed_only_here(project, task):  # So its revert must not be pushed either.
         project = project.with_settings(remote=NONE)
+    project = run_options.landing_like_the_run(project)
+    if task.proposal and not project.settings.land and project.destination.land == "push":
+        # It came by pull request, and so does its undoing.
+        project = project.with_settings(land="pr-per-task")
+
     landing = _earlier_revert(queue, task)
     if landing is None:
+        access.require_way_to_land(project)
         landing = _request(project, queue, undoing.require_undoable(task, "reverted"))
 
     answer = submission.await_outcome(project, landing, wait)
