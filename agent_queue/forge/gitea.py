@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
+from agent_queue.core.forge.authorship import DRAFT_PREFIX
 from agent_queue.core.forge.facts import (
     FailedJob,
     Handle,
@@ -21,7 +22,6 @@ from agent_queue.forge.http import LOG_TAIL_BYTES, Http, refused
 from agent_queue.forge.rest_issues import NOBODY
 from agent_queue.forge.tracker import Tracker
 
-DRAFT_PREFIX = "WIP: "
 PAGE_SIZE = 50
 METHODS: dict[MergeMethod, str] = {
     "merge": "allow_merge_commits",
@@ -63,6 +63,9 @@ class Gitea:
             time.sleep(pause)
         raise refused(f"no pull request from {branch} to {base}: {answer.message}")
 
+    def description(self, pull: Handle) -> str:
+        return self.http.get(f"{self._repo}/pulls/{pull.number}")["body"] or ""
+
     def edit_pull(self, pull: Handle, title: str, body: str, is_draft: bool) -> None:
         fields = {"title": _title(title, is_draft), "body": body}
         self.http.call("PATCH", f"{self._repo}/pulls/{pull.number}", fields)
@@ -78,7 +81,10 @@ class Gitea:
         looks = {}
         for pull in pulls:
             found = listed.get(pull.number) or self._read(pull)
-            looks[pull.number] = self._look(found)
+            look = self._look(found)
+            if found:
+                look = look._replace(base=found["base"]["ref"], title=found["title"])
+            looks[pull.number] = look
         return looks
 
     def failed_jobs(self, commit: str) -> list[FailedJob]:
@@ -191,7 +197,9 @@ def _job_place(url: str) -> str:
 
 def _title(title: str, is_draft: bool) -> str:
     """Return the title, with the prefix by which Gitea knows a draft if it is one."""
-    return DRAFT_PREFIX + title if is_draft else title
+    if is_draft and not title.upper().startswith(("WIP:", "[WIP]")):
+        return DRAFT_PREFIX + title
+    return title
 
 
 def _forbids_pushing(branch: Any) -> bool:

@@ -113,6 +113,9 @@ class GitHub:
             return found
         raise refused(answer.message)
 
+    def description(self, pull: Handle) -> str:
+        return self.http.get(f"{self._repo}/pulls/{pull.number}")["body"] or ""
+
     def edit_pull(self, pull: Handle, title: str, body: str, is_draft: bool) -> None:
         """Set the title and body, and the draft state where the repository has drafts."""
         path = f"{self._repo}/pulls/{pull.number}"
@@ -292,6 +295,8 @@ def _look(pull: Any) -> Look:
         state=pull["state"].lower(),
         head=pull["headRefOid"],
         is_draft=pull["isDraft"],
+        base=pull["baseRefName"],
+        title=pull["title"],
         checks=_checks(pull["statusCheckRollup"], pull["headRefOid"]),
         objections=tuple(sorted(objections)),
         merge_commit=(pull["mergeCommit"] or {}).get("oid"),

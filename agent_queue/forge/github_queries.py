@@ -23,7 +23,7 @@ query($owner: String!, $name: String!, $ids: [ID!]!) {
   repository(owner: $owner, name: $name) { id }
   nodes(ids: $ids) {
     ... on PullRequest {
-      state headRefOid isDraft isInMergeQueue
+      state headRefOid baseRefName title isDraft isInMergeQueue
       mergeCommit { oid }
       statusCheckRollup { state commit { oid } }
       latestOpinionatedReviews(last: 100, writersOnly: true) { nodes { state fullDatabaseId } }

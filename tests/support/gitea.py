@@ -249,6 +249,9 @@ class GiteaHub(Hub):
         until(lambda: self.api("GET", f"/pulls/{number}")["merged"])
         return True
 
+    def edit(self, number, **fields):
+        self.api("PATCH", f"/pulls/{number}", fields)
+
     def close(self, number):
         self.api("PATCH", f"/pulls/{number}", {"state": "closed"})
 

@@ -85,6 +85,12 @@ class GitHubHub(Hub):
                 if not repository.conflicts(pull) and not repository.is_blocked(pull):
                     repository.merge(pull, "squash")
 
+    def edit(self, number, **fields):
+        """Change the title, body or base, as a person would."""
+        with self._current() as repository:
+            for name, value in fields.items():
+                setattr(repository.pull(number), name, value)
+
     def close(self, number):
         with self._current() as repository:
             repository.set_state(repository.pull(number), "closed")

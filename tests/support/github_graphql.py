@@ -150,6 +150,8 @@ class Root:
             "__typename": "PullRequest",
             "state": pull.state.upper(),
             "headRefOid": pull.head,
+            "baseRefName": pull.base,
+            "title": pull.title,
             "isDraft": pull.draft,
             "isInMergeQueue": pull.is_queued,
             "isMergeQueueEnabled": repo.has_merge_queue and pull.base == repo.target,

@@ -236,6 +236,9 @@ class Place:
 
     def write(self, files):
         for name, text in files.items():
+            if text is None:
+                (self.path / name).unlink()
+                continue
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
         return self

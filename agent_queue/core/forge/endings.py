@@ -156,7 +156,9 @@ def _follow_merge(
     elif isinstance(fate, Undone):
         need = NeedsPerson("help", f"{pull.url} was merged with it undone")
         inbox.wait_for_person(queue, task.id, Caller(), need)
-        queue.change(task.id, work=fate.work, proposal=None)
+        # Its tick may have been merged without it.
+        source = task.source and replace(task.source, tick=None, unticked=True)
+        queue.change(task.id, work=fate.work, proposal=None, source=source)
     elif isinstance(fate, Work) or (fate is None and not all_arrived):
         transition(queue, task.id, "pending", reason="its pull request was merged without it")
         queue.change(task.id, work=fate or Work(), proposal=None)

@@ -34,6 +34,8 @@ class Look(NamedTuple):
     merge_commit: str | None = None  # once it is merged
     is_in_merge_queue: bool = False
     approvals: int = 0
+    base: str = ""  # the branch that it goes to, which a person may change
+    title: str = ""
 
 
 class FailedJob(NamedTuple):

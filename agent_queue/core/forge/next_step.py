@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agent_queue.core.forge import pulls, repairs
+from agent_queue.core.forge import authorship, pulls, repairs
 from agent_queue.core.forge.facts import Look, MergeMethod, Rules
 from agent_queue.core.model.pull_request import PullRequest, Try
 from agent_queue.core.model.record import replace
@@ -104,7 +104,7 @@ def _merge(
     rules = around.rules
     if rules is None:
         return None
-    if look.is_draft or is_draft(queue, pull):
+    if look.is_draft or is_draft(queue, pull) or authorship.is_held_by_title(pull, look):
         return None
     if look.objections or look.checks in ("red", "pending"):
         return None

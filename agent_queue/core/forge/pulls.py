@@ -2,6 +2,7 @@
 
 import posixpath
 
+from agent_queue.core.forge.authorship import Heading
 from agent_queue.core.model.landing import Land, LandingRequest, Route
 from agent_queue.core.model.pull_request import Kind, Opened, PullRequest
 from agent_queue.core.model.record import replace
@@ -136,12 +137,17 @@ def reserve(queue: Queue, kind: Kind, route: Route, subject: int | str, name: st
     return queue.put_pull(reserved)
 
 
-def record_opening(queue: Queue, branch: str, opened: Opened, posted: str) -> None:
+def record_opening(
+    queue: Queue, branch: str, opened: Opened, posted: str, heading: Heading
+) -> None:
     """Record that the forge has opened the pull request, and give its tasks the address."""
     pull = queue.ledger.pulls[branch]
     if pull.opened:
         return
-    queue.put_pull(replace(pull, opened=opened, posted=posted))
+    title, is_draft = heading
+    queue.put_pull(
+        replace(pull, opened=opened, posted=posted, posted_title=title, posted_draft=is_draft)
+    )
     for task in tasks_of(queue, pull):
         assert task.proposal is not None
         queue.change(task.id, proposal=replace(task.proposal, url=opened.url))
@@ -149,6 +155,7 @@ def record_opening(queue: Queue, branch: str, opened: Opened, posted: str) -> No
     queue.log("pull_request_opened", task_id, detail=opened.url)
 
 
-def record_posting(queue: Queue, branch: str, posted: str) -> None:
-    """Record the digest of the description that the forge now shows, so that it is sent once."""
-    queue.put_pull(replace(queue.ledger.pulls[branch], posted=posted))
+def record_renaming(queue: Queue, branch: str, target: str) -> None:
+    """Record that the pull request's target has a new name."""
+    pull = queue.ledger.pulls[branch]
+    queue.put_pull(replace(pull, route=replace(pull.route, target=target)))

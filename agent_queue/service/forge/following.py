@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.forge import endings, next_step, pulls, repairs
+from agent_queue.core.forge import authorship, endings, next_step, pulls, repairs
+from agent_queue.core.forge.authorship import Heading
 from agent_queue.core.forge.facts import Handle, Look, Rules
 from agent_queue.core.forge.next_step import (
     AnswerCi,
@@ -26,6 +27,7 @@ from agent_queue.core.forge.next_step import (
 from agent_queue.core.landing import upkeep
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.pull_request import Opened, PullRequest
+from agent_queue.core.model.record import replace
 from agent_queue.core.queue import Queue
 from agent_queue.core.text import listing
 from agent_queue.forge.base import Address
@@ -95,7 +97,7 @@ class Pass:
         self.project = project
         self.forge = access.forge_of(project)
         self.expects_news = False
-        self._tips: dict[str, str] = {}
+        self._tips: dict[str, str | None] = {}
         self._red_anyway: dict[str, set[str]] = {}
         self._refused: list[_RefusedMerge] = []
 
@@ -136,21 +138,30 @@ class Pass:
     def _open(self, pull: PullRequest) -> None:
         """Open a pull request on the forge for a branch that has been pushed, and record it."""
         text = descriptions.of(self.project, self.project.store.read(), pull)
-        opened = Opened(*self.forge.open_pull(pull.branch, pull.route.target, *text))
+        body = authorship.marked(text.body)
+        heading = Heading(text.title, text.is_draft)
+        handle = self.forge.open_pull(
+            pull.branch, pull.route.target, text.title, body, text.is_draft
+        )
+        opened = Opened(*handle)
         self.project.store.update(
-            lambda queue: pulls.record_opening(queue, pull.branch, opened, text.digest)
+            lambda queue: pulls.record_opening(queue, pull.branch, opened, text.digest, heading)
         )
         log.info("Opened %s, to merge %s into %s", opened.url, pull.branch, pull.route.target)
 
     def _see_to(self, seen: PullRequest, look: Look) -> None:
         """Record that the pull request was reopened, merged or closed, or take its next step."""
-        if seen.state == "closed" and look.state != "closed":
+        seen = self._follow_renaming(seen, look)
+        astray = self._why_astray(seen, look)
+        if seen.state == "closed" and look.state != "closed" and not astray:
             log.info("%s was closed, and the forge now shows it as %s", seen.url, look.state)
             self.project.store.update(lambda queue: endings.record_reopening(queue, seen.branch))
         pull = self.project.store.read().ledger.pulls[seen.branch]
         if pull.state != "open":
             return
-        if look.state == "merged":
+        if astray:
+            Settlement(self.project, pull).closed(astray)
+        elif look.state == "merged" and look.merge_commit:
             Settlement(self.project, pull).merged(look.merge_commit)
             self._tips.clear()
         elif look.state == "closed":
@@ -160,16 +171,49 @@ class Pass:
             if self._is_current(pull, look):
                 self._take_step(pull.branch, look)
 
+    def _follow_renaming(self, pull: PullRequest, look: Look) -> PullRequest:
+        """Return the pull request, with its target's new name if the old one is gone."""
+        if self._find_tip(pull.route):
+            return pull
+        for name in filter(None, (look.base, self.project.destination.target)):
+            if self._find_tip(replace(pull.route, target=name)):
+                log.info("%s now goes to %s, since %s is gone", pull.url, name, pull.route.target)
+                transaction.decide(self.project, pulls.record_renaming, pull.branch, name)
+                break
+        return self.project.store.read().ledger.pulls[pull.branch]
+
+    def _why_astray(self, pull: PullRequest, look: Look) -> str | None:
+        """Return why the pull request does not lead to its target. We then leave it alone."""
+        target = pull.route.target
+        if look.state == "merged":
+            self._tips.clear()  # They may be older than the merge.
+        tip = self._find_tip(pull.route)
+        if tip is None:
+            return f"went to {target}, which is gone"
+
+        if look.state == "merged":
+            if look.merge_commit and self.project.repository.git.contains(tip, look.merge_commit):
+                return None
+            return f"was merged into {look.base}, but is not on {target}"
+        if look.state == "open" and look.base != target:
+            return f"has been moved to {look.base}, so it will not reach {target}"
+        return None
+
     def _describe(self, pull: PullRequest, look: Look) -> Look:
-        """Update the description on the forge if it has changed, and return the look after that."""
+        """Update our part of the pull request's text if need be, and return the look after that."""
         text = descriptions.of(self.project, self.project.store.read(), pull)
-        if text.digest == pull.posted:
+        is_known = pull.posted_draft in (None, look.is_draft)
+        if text.digest == pull.posted and is_known:
             return look
-        self.forge.edit_pull(_handle(pull), *text)
-        self.project.store.update(
-            lambda queue: pulls.record_posting(queue, pull.branch, text.digest)
+
+        title, is_draft = authorship.heading(pull, look, Heading(text.title, text.is_draft))
+        if text.digest != pull.posted:
+            body = authorship.with_our_part(self.forge.description(_handle(pull)), text.body)
+            self.forge.edit_pull(_handle(pull), title, body, is_draft)
+        transaction.decide(
+            self.project, authorship.record, pull.branch, look, text.title, is_draft, text.digest
         )
-        return look._replace(is_draft=text.is_draft)
+        return look._replace(title=title, is_draft=is_draft)
 
     def _is_current(self, pull: PullRequest, look: Look) -> bool:
         """Return whether the forge shows the branch's real head, as it may lag after a push."""
@@ -284,11 +328,15 @@ class Pass:
         """Return the pull request's route, with this clone's name for the remote."""
         return routes.through_our_remote(self.project, pull.route)
 
+    def _find_tip(self, route: Route) -> str | None:
+        """Return the tip of a target, or None if it is gone. It is fetched once for each pass."""
+        if route.target not in self._tips:
+            ours = routes.through_our_remote(self.project, route)
+            self._tips[route.target] = pull_branches.find_tip(self.project, ours)
+        return self._tips[route.target]
+
     def _target_tip(self, pull: PullRequest) -> str:
-        """Return the tip of the pull request's target, which is fetched once for each pass."""
-        if pull.route.target not in self._tips:
-            self._tips[pull.route.target] = self.project.repository.tip(self._route(pull))
-        return self._tips[pull.route.target]
+        return self._find_tip(pull.route) or self.project.repository.tip(self._route(pull))
 
     def _rules_for(self, pull: PullRequest) -> Rules:
         """Return the rules of the pull request's target, as they were read in the last minutes."""

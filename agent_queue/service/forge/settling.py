@@ -1,15 +1,18 @@
 """This module reads back from the target what a pull request that has ended brought there."""
 
 import logging
+from functools import cached_property
 
-from agent_queue.core.forge import endings, pulls
+from agent_queue.core.forge import endings, pulls, survival
 from agent_queue.core.forge.endings import Arrived, Undone
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.text import digest
-from agent_queue.git import objects
+from agent_queue.git import changes, objects
 from agent_queue.service import transaction
+from agent_queue.service.forge import pull_branches
+from agent_queue.service.gate.concurrent_work import edits_of
 from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
@@ -32,16 +35,14 @@ class Settlement:
         self.git = project.repository.git
         self.route = routes.through_our_remote(project, pull.route)
         self.head = self.repository.pull_request_head(project.remote.name, pull.opened.number)
-        self.tip = self.repository.tip(self.route)
+        self.tip = pull_branches.find_tip(project, self.route)
         self.tasks = endings.with_commits(project.store.read(), pull)
 
-    def merged(self, commit: str | None) -> None:
+    def merged(self, commit: str) -> None:
         """Record the merge, and bring the checkout and the task lists on disk up to date."""
         project = self.project
         branch = self.pull.branch
-        if not commit or not self.git.contains(self.tip, commit):
-            self.closed(f"was merged, but is not on {self.route.target}")
-            return
+        assert self.tip is not None
 
         included = self._last_included(commit)
         fates = {task.id: self._fate(task, included, commit) for task in self.tasks}
@@ -53,7 +54,8 @@ class Settlement:
                 project.notify_once(note)
 
         ticks.tick_on_disk(project, target=self.route.target)
-        for task_id in self.pull.reverts:
+        undone = [task_id for task_id, fate in fates.items() if isinstance(fate, Undone)]
+        for task_id in (*self.pull.reverts, *undone):
             ticks.untick_on_disk(project, task_id)
         self._report_mismatch(commit)
         self.repository.forget_tip(pulls.to_branch(self.route, self.pull))
@@ -95,11 +97,13 @@ class Settlement:
             if not is_list:
                 base = self.git("merge-base", included, commit)
             return replace(self._kept(task, base, commit), finished_head=commit)
-        if self._was_undone(task, commit, included, merge_commit):
+        if self._was_undone(task, commit, included, merge_commit) or self._was_taken_out(
+            task, included, merge_commit
+        ):
             return Undone(self._kept(task, base, commit))
 
         if is_list:
-            if self.git.contains(self.tip, commit):
+            if self.git.contains(merge_commit, commit):
                 return Arrived(commit, None)
             return Arrived(merge_commit, None)
         if included != merge_commit:
@@ -121,6 +125,44 @@ class Settlement:
         is_revert = f"--grep=This reverts commit {commit}"
         return bool(self.git("rev-list", "-1", is_revert, f"{commit}..{included}"))
 
+    @cached_property
+    def _commits_of_tasks(self) -> set[str]:
+        spans = (f"{base}..{commit}" for base, commit in map(self._span, self.tasks))
+        return {commit for span in spans for commit in self.git("rev-list", span).split()}
+
+            each for base, end in spans for each in self.git("rev-list", end, f"^{base}").split()
+        }
+
+    def _was_taken_out(self, task: Task, included: str, merge_commit: str) -> bool:
+        """Return whether people's commits on the branch have removed most of the task's work."""
+        base, commit = self._span(task)
+        if included == commit:
+            return False
+        if self.pull.kind != "list" and not self.git.contains(f"{merge_commit}^", commit):
+            base = self.git("merge-base", commit, f"{merge_commit}^")
+
+        later = self.git("rev-list", "--first-parent", f"{commit}..{included}").split()
+        of_tasks = self._commits_of_tasks
+        if of_tasks.issuperset(later):
+            return False
+
+        # What only later tasks have changed is their business.
+        by_people: set[str] = set()
+        rewritten: set[str] = set()
+        for each in set(later) - of_tasks:
+            for entry in self.git.paths("diff-tree", "-r", "--numstat", f"{each}^", each):
+                added, _, path = entry.split("\t", 2)
+                by_people.add(path)
+                if added != "0":
+                    rewritten.add(path)
+
+        lists = self.project.store.read().ledger.task_files
+        work = edits_of(self.git, changes.between(self.git, base, commit))
+        since = edits_of(self.git, changes.between(self.git, commit, included))
+        merged = {edit.path: edit.after for edit in since if edit.path in by_people}
+        own = [edit for edit in work if edit.path not in lists]
+        return survival.is_taken_out(own, merged, rewritten)
+
     def _holds(self, head: str, base: str, commit: str) -> bool:
         """Return whether `head` has the work in `base..commit`, even if rebased or squashed."""
         if self.git.contains(head, commit):
@@ -140,7 +182,7 @@ class Settlement:
     def _whole_span(self, task: Task) -> tuple[str, str]:
         """Return the span of the task's work, with what people added to its own pull request."""
         base, commit = self._span(task)
-        if self.pull.kind == "list":
+        if self.pull.kind == "list" or self.tip is None:
             return base, commit
         head = commit if self.git.contains(commit, self.head) else self.head
         return self.git("merge-base", self.tip, head), head
