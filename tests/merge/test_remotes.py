@@ -1,6 +1,7 @@
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pytest
 from support.world import Gate, boxes, script
 
 
@@ -32,6 +33,12 @@ def test_a_remote_that_hangs_blames_nobody(repo):
     hook.unlink()
     repo.configured()
     place.aq("done")
+
+
+def test_a_protected_branch_stops_a_run_at_once(repo):
+    script(repo.origin.path / "hooks/pre-receive", "echo GH006: protected branch; exit 1")
+    repo.aq("add", "One")
+    assert repo.run("touch a", code=1)["error"] == "run_stopped"
 
 
 def test_a_protected_branch(repo):

@@ -49,10 +49,11 @@ def test_names_that_are_not_utf8(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.configured(setup=f"touch made-{ODD_NAME}").plan(boxes(2))
     agent = f"if [ $TRY = 1 ]; then {gate.command}; fi; echo $ID > {ODD_NAME}"
+    agent += f"; [ $TRY != 3 ] || printf '1\\n2\\n' > {ODD_NAME}"
     running = repo.start("agent-queue", "run", *repo.agent(agent))
     gate.wait(2)
     gate.open()
-    assert len(finish(running)["landed"]) == 2 and "conflict" in repo.events()
+    assert len(finish(running)["landed"]) == 2 and {"conflict", "gate_refused"} < set(repo.events())
     assert (repo.path / os.fsdecode(b"caf\xe9")).exists()
 
 

@@ -130,9 +130,6 @@ class Settlement:
         spans = (f"{base}..{commit}" for base, commit in map(self._span, self.tasks))
         return {commit for span in spans for commit in self.git("rev-list", span).split()}
 
-            each for base, end in spans for each in self.git("rev-list", end, f"^{base}").split()
-        }
-
     def _was_taken_out(self, task: Task, included: str, merge_commit: str) -> bool:
         """Return whether people's commits on the branch have removed most of the task's work."""
         base, commit = self._span(task)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agent_queue.core.attempt_blame import what_failed
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.checks import steps
-from agent_queue.core.errors import QueueError
+from agent_queue.core.errors import QueueError, readable
 from agent_queue.core.gate import decision, permissions, records
 from agent_queue.core.gate.decision import (
     FIX_OR_INSIST,
@@ -187,6 +187,10 @@ class _Passage:
             found += concurrent_work.findings(
                 self.project, self.queue, self.work.task, self.work.request, self.span[0]
             )
+        # What is found is stored, so a file's name must be text.
+        found = [
+            each._replace(path=readable(each.path), text=readable(each.text)) for each in found
+        ]
         if self.work.task:
             return permissions.applied(self.queue, self.work.task, found)
         return found

@@ -41,7 +41,7 @@ def test_a_fault_of_the_machine_gets_a_few_tries_with_growing_pauses_and_then_st
     assert retry_policy.why_stop(delayed(code, len(waits) + 1), RUN).code == "run_stopped"
 
 
-@pytest.mark.parametrize("code", ["push_rejected", "remote_auth", "hook_broken", "no_agent"])
+@pytest.mark.parametrize("code", ["remote_auth", "hook_broken", "no_agent"])
 def test_a_refusal_stops_the_run_at_once_with_its_remedy(code):
     assert pauses(code) == []
     error = retry_policy.why_stop(delayed(code, hint="ask for access"), RUN)
