@@ -5,7 +5,7 @@ Any call may raise a QueueError: `forge_auth`, `forge_unreachable`, `forge_refus
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge.facts import (
@@ -14,7 +14,9 @@ from agent_queue.core.forge.facts import (
     Look,
     MergeAnswer,
     MergeMethod,
+    Repository,
     Review,
+    Right,
     Rules,
 )
 from agent_queue.forge.tracker import Tracker
@@ -43,10 +45,23 @@ class RateLimited(QueueError):
         self.until = until
 
 
+def repository_of(answer: Any) -> Repository:
+    """Read a repository's JSON, which has the same shape on both forges."""
+    # An app's token is shown no rights at all, not even that of reading.
+    granted = answer.get("permissions") or {}
+    can_push = bool(granted.get("push") or not granted.get("pull"))
+    return Repository(can_push, (answer.get("parent") or {}).get("full_name"))
+
+
 class Forge(Protocol):
     """This is a client for one repository on a forge."""
 
     issues: Tracker
+
+    def repository(self) -> Repository: ...
+
+    def missing_right(self, right: Right, branch: str) -> str | None:
+        """Try a right without changing anything, and return its name there if it is refused."""
 
     def rules(self, branch: str) -> Rules: ...
 

@@ -13,10 +13,12 @@ from agent_queue.core.forge.facts import (
     MergeAnswer,
     MergeMethod,
     Remark,
+    Repository,
     Review,
+    Right,
     Rules,
 )
-from agent_queue.forge.base import DELETED, Address
+from agent_queue.forge.base import DELETED, Address, repository_of
 from agent_queue.forge.gitea_issues import GiteaIssues
 from agent_queue.forge.http import LOG_TAIL_BYTES, Http, refused
 from agent_queue.forge.rest_issues import NOBODY
@@ -41,6 +43,19 @@ class Gitea:
         self.http = Http(address.api, token, page_size=("limit", PAGE_SIZE))
         self._repo = f"/repos/{quote(address.owner, safe='')}/{quote(address.name, safe='')}"
         self.issues: Tracker = GiteaIssues(self.http, self._repo)
+
+    def repository(self) -> Repository:
+        return repository_of(self.http.get(self._repo))
+
+    def missing_right(self, right: Right, branch: str) -> str | None:
+        """Try a right without changing anything, and return its scope if it is refused."""
+        if right == "issues" and self.http.is_forbidden(f"{self._repo}/issues", {"title": ""}):
+            return "the scope `write:issue`"
+        # This one scope holds the other rights too.
+        invalid = {"head": branch, "base": branch, "title": ""}
+        if right == "pulls" and self.http.is_forbidden(f"{self._repo}/pulls", invalid):
+            return "the scope `write:repository`"
+        return None
 
     def rules(self, branch: str) -> Rules:
         """Return whether the branch needs a pull request, and how one may be merged."""

@@ -13,11 +13,13 @@ from agent_queue.core.forge.facts import (
     MergeAnswer,
     MergeMethod,
     Remark,
+    Repository,
     Review,
+    Right,
     Rules,
 )
 from agent_queue.forge import github_queries as queries
-from agent_queue.forge.base import DELETED, Address
+from agent_queue.forge.base import DELETED, Address, repository_of
 from agent_queue.forge.github_issues import GitHubIssues
 from agent_queue.forge.http import (
     LOG_TAIL_BYTES,
@@ -53,6 +55,13 @@ OBSTACLES = {
     "DIRTY": "it conflicts with its base",
     "UNSTABLE": "a check has not passed",
 }
+PERMISSIONS: dict[Right, str] = {
+    "pulls": "Pull requests: write",
+    "statuses": "Commit statuses: read",
+    "logs": "Actions: read",
+    "merge": "Contents: write",
+    "issues": "Issues: write",
+}
 _NO_DRAFTS = "draft pull requests are not supported"
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
@@ -67,6 +76,23 @@ class GitHub:
         self._repo = f"/repos/{quote(address.owner, safe='')}/{quote(address.name, safe='')}"
         self._graphql_url = address.api.removesuffix("/v3") + "/graphql"
         self.issues: Tracker = GitHubIssues(self.http, self._repo, self._names, self._graphql)
+
+    def repository(self) -> Repository:
+        return repository_of(self.http.get(self._repo))
+
+    def missing_right(self, right: Right, branch: str) -> str | None:
+        """Try a right without changing anything, and return its permission if it is refused."""
+        trials: dict[Right, tuple[str, object]] = {
+            "pulls": ("pulls", {"head": branch, "base": branch, "title": ""}),
+            "statuses": (f"commits/{quote(branch, safe='')}/status", None),
+            "logs": ("actions/runs?per_page=1", None),
+            "merge": ("git/refs", {"ref": "", "sha": ""}),
+            "issues": ("issues", {"title": ""}),
+        }
+        path, invalid_body = trials[right]
+        if self.http.is_forbidden(f"{self._repo}/{path}", invalid_body):
+            return f"the permission `{PERMISSIONS[right]}`, or the classic scope `repo`"
+        return None
 
     def rules(self, branch: str) -> Rules:
         """Return the branch's rules, from classic branch protection and rulesets together."""

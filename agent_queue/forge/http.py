@@ -73,9 +73,8 @@ def refused(why: str) -> QueueError:
 
 
 def unauthorised(why: str) -> QueueError:
-    return QueueError(
-        "forge_auth", f"The forge rejected the token: {why}", "use a token with write access"
-    )
+    hint = "see which rights it lacks: agent-queue doctor"
+    return QueueError("forge_auth", f"The forge rejected the token: {why}", hint)
 
 
 def is_loopback(url: str) -> bool:
@@ -158,6 +157,15 @@ class Http:
         finally:
             self._last_write = time.monotonic()
 
+    def is_forbidden(self, path: str, invalid_body: object = None) -> bool:
+        """Return whether the token may not read the path or, given a body, post to it.
+
+        A forge checks rights before the body, so one that it must reject tries a write harmlessly.
+        """
+        method = "GET" if invalid_body is None else "POST"
+        answer = self.call(method, path, invalid_body, allow=(400, 403, 404, 409, 410, 422))
+        return answer.status == 403
+
     def pages(self, path: str, key: str | None = None, *, allow: Collection[int] = ()) -> list[Any]:
         """Return the items on all pages of a list, which each page holds under `key` if given.
 
@@ -216,7 +224,11 @@ class Http:
         why = f"{answer.message} (HTTP {answer.status})".strip()
         if answer.status >= 500:
             raise unreachable(why)
-        if answer.status in (401, 403):
+        if answer.status == 401:
+            raise QueueError(
+                "forge_auth", f"The forge rejected the token: {why}", "use a new token"
+            )
+        if answer.status == 403:
             raise unauthorised(why)
         raise refused(why)
 

@@ -4,7 +4,7 @@ import pytest
 from support.world import Repo, until
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.forge.facts import Remark, Review, Rules
+from agent_queue.core.forge.facts import Remark, Repository, Review, Rules
 
 BRANCH = "agent-queue/task-1"
 
@@ -191,3 +191,25 @@ def test_a_wrong_token_is_told_and_not_shown(hub, app):
     with pytest.raises(QueueError) as caught:
         hub.connect().rules("main")
     assert caught.value.code == "forge_auth" and "0123456789" not in caught.value.message
+
+
+def test_rights_are_tried_without_changing_anything(hub, app):
+    def missing():
+        forge = hub.connect()
+        rights = ("pulls", "statuses", "logs", "issues")
+        return [right for right in rights if forge.missing_right(right, "main")]
+
+    hub.host(app)
+    assert missing() == []
+    assert hub.pulls("all") == hub.connect().issues.open_issues(None) == []
+    hub.make_read_only()
+    assert missing() == ["pulls", "issues"]
+
+
+def test_a_reader_and_a_fork_are_known_as_such(hub, app):
+    hub.host(app)
+    assert hub.connect().repository() == Repository(can_push=True, fork_of=None)
+    hub.demote()
+    assert not hub.connect().repository().can_push
+    parent = hub.fork()
+    assert hub.connect().repository().fork_of == parent

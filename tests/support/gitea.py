@@ -207,6 +207,21 @@ class GiteaHub(Hub):
             self.api("POST", "/branch_protections", rule, who="boss")
         return repo
 
+    def make_read_only(self):
+        self.token = self.server._new_token("bot", "read:repository", "read:issue")
+        self.environment = {"GITEA_TOKEN": self.token}
+
+    def demote(self):
+        self.api("PUT", "/collaborators/bot", {"permission": "read"}, who="boss")
+
+    def fork(self):
+        """Go on in a fork of the repository, and return its parent's name."""
+        parent = f"{self.owner}/{self.name}"
+        self.api("POST", "/forks", {}, who="bot")
+        self.owner = "bot"
+        self.url = f"{self.server.url}/bot/{self.name}.git"
+        return parent
+
     def pulls(self, state="open"):
         found = []
         for number in count(1):

@@ -41,6 +41,21 @@ class GitHubHub(Hub):
         repo.origin = self.bare
         return repo
 
+    def narrow_token(self, *lacks):
+        """Make it a fine-grained token, which can never be given the right to read check runs."""
+        self.server.lacks = {"checks", *lacks}
+
+    def make_read_only(self):
+        self.narrow_token("pull_requests", "contents", "issues")
+
+    def demote(self):
+        self.repository.can_push = False
+
+    def fork(self):
+        """Make the repository a fork, and return its parent's name."""
+        self.repository.parent = "upstream/app"
+        return self.repository.parent
+
     def pulls(self, state="open"):
         fields = ("number", "branch", "head", "title", "body", "draft", "state")
         with self._current() as repository:

@@ -90,6 +90,8 @@ class Repository:
         self.ruleset_methods = ["merge", "squash", "rebase"]
         self.is_linear = self.has_merge_queue = self.is_admin = False
         self.has_drafts = True
+        self.can_push = True
+        self.parent = None  # of a fork
 
     def create(self, source):
         self.target = source.target

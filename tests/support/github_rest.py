@@ -45,6 +45,27 @@ def _pull(fake, pull):
     }
 
 
+@route("GET", "")
+def get_repository(fake, given, body):
+    repo = fake.repository
+    found = {"permissions": {"admin": repo.is_admin, "push": repo.can_push, "pull": True}}
+    if repo.parent:
+        found |= {"fork": True, "parent": {"full_name": repo.parent}}
+    return 200, found
+
+
+@route("POST", "/git/refs")
+def create_ref(fake, given, body):
+    assert not body["ref"], "the fake makes no refs"
+    raise Refusal(422, "The ref must have at least two slashes")
+
+
+@route("POST", "/issues")
+def create_issue(fake, given, body):
+    assert not body["title"], "the fake opens no issues"
+    raise Refusal(422, "title can't be blank")
+
+
 @route("GET", "/rules/branches/{branch}", pages=True)
 def rules(fake, given, body):
     repo, found = fake.repository, []
@@ -157,15 +178,21 @@ def combined_status(fake, given, body):
     return 200, {"state": state, "statuses": statuses, "total_count": len(statuses)}
 
 
+def _job(fake, check):
+    return {
+        "id": check.id,
+        "name": check.name,
+        "html_url": fake.link(f"runs/{check.id}"),
+        "status": "in_progress" if check.state == "pending" else "completed",
+        "conclusion": None if check.state == "pending" else check.state,
+    }
+
+
 @route("GET", "/commits/{ref}/check-runs", pages="check_runs")
 def check_runs(fake, given, body):
     runs = [
-        {
-            "id": check.id,
-            "name": check.name,
-            "html_url": fake.link(f"runs/{check.id}"),
-            "status": "in_progress" if check.state == "pending" else "completed",
-            "conclusion": None if check.state == "pending" else check.state,
+        _job(fake, check)
+        | {
             "app": {"slug": check.source, "owner": fake.blank_user},
             "output": {"summary": None if check.source == "github-actions" else check.log},
         }
@@ -173,6 +200,24 @@ def check_runs(fake, given, body):
         if check.source != "status"
     ]
     return 200, {"total_count": len(runs), "check_runs": runs}
+
+
+def _actions(fake):
+    """Each job is a workflow run of its own, with the same id."""
+    for sha, named in fake.repository.checks.items():
+        yield from ((sha, check) for check in named.values() if check.source == "github-actions")
+
+
+@route("GET", "/actions/runs", pages="workflow_runs")
+def workflow_runs(fake, given, body):
+    runs = [{"id": job.id} for sha, job in _actions(fake) if given.get("head_sha", sha) == sha]
+    return 200, {"total_count": len(runs), "workflow_runs": runs}
+
+
+@route("GET", "/actions/runs/{run_id}/jobs", pages="jobs")
+def workflow_jobs(fake, given, body):
+    jobs = [_job(fake, job) for _, job in _actions(fake) if job.id == given["run_id"]]
+    return 200, {"total_count": len(jobs), "jobs": jobs}
 
 
 @route("GET", "/actions/jobs/{job_id}/logs")

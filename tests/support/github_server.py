@@ -14,6 +14,17 @@ from support.github_description import Operation, blank_of, checked_error, graph
 from support.github_repository import Refusal
 from support.github_rest import ROUTES
 
+# The permission that a fine-grained token needs, by the first of these that a path holds.
+PERMISSIONS = {
+    "/check-runs": "checks",
+    "/status": "statuses",
+    "/actions": "actions",
+    "/merge": "contents",
+    "/git": "contents",
+    "/pulls": "pull_requests",
+    "/issues": "issues",
+}
+
 
 class FakeGitHub:
     def __init__(self, repository):
@@ -25,6 +36,8 @@ class FakeGitHub:
         self.page_size = 100
         self.has_logs = True
         self.is_away = False
+        self.lacks = set()  # of PERMISSIONS
+        self.failing = {}  # a status for each path that ends so
         self.blank_user = blank_of("simple-user")
         self._limit = None
         self._routes = [
@@ -107,6 +120,15 @@ class FakeGitHub:
         headers = {}
         if (given["owner"], given["repo"]) != (self.repository.owner, self.repository.name):
             return 404, headers, checked_error({"message": "Not Found"})
+        needed = next(
+            (name for part, name in PERMISSIONS.items() if part in operation.template), ""
+        )
+        if needed in self.lacks:
+            message = "Resource not accessible by personal access token"
+            return 403, headers, checked_error({"message": message})
+        for end, status in self.failing.items():
+            if url.path.endswith(end):
+                return status, headers, checked_error({"message": "That went wrong"})
         try:
             status, answer = handler(self, given, body)
         except Refusal as refusal:

@@ -3,6 +3,14 @@
 from typing import Literal, NamedTuple
 
 MergeMethod = Literal["merge", "squash", "rebase"]
+Right = Literal["pulls", "statuses", "logs", "merge", "issues"]
+
+
+class Repository(NamedTuple):
+    """This is the repository, as the token's account sees it."""
+
+    can_push: bool
+    fork_of: str | None  # as `owner/name`
 
 
 class Rules(NamedTuple):

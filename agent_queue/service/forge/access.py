@@ -61,7 +61,13 @@ def require_way_to_land(project: Project) -> None:
     """Raise before any agent starts if finished work could not reach the target."""
     route = project.destination
     if route.land != "push" or project.settings.land not in (None, "push"):
-        forge_of(project).rules(route.target)  # which also tries the token
+        forge = forge_of(project)
+        forge.rules(route.target)  # which also tries the token
+        if parent := forge.repository().fork_of:
+            project.notify_once(
+                f"{route.remote} is a fork of {parent}. Pull requests open in the fork, "
+                f"against its own {route.target}, and not in {parent}."
+            )
     elif project.config.overrides.get("land") != "push" and _requires_pull_request(project):
         message = f"{route.target} is protected, and takes changes by pull request."
         raise QueueError("needs_pull_request", message, "add --land pr, or --land pr-per-task")
