@@ -65,6 +65,11 @@ class Remote:
         listed = self._ask("ls-remote", "--refs", "--", self.name, f"{prefix}/*")
         return [line.partition("\t")[2] for line in listed.splitlines()]
 
+    def default_branch(self) -> str | None:
+        listed = self._ask("ls-remote", "--symref", "--", self.name, "HEAD")
+        found = re.match(r"ref: refs/heads/(\S+)", listed)
+        return found[1] if found else None
+
     def _ask(self, *args: str) -> str:
         """Run a git command that reads from the remote, and return its output or raise."""
         result = self.git.attempt(*args, env=self._login, timeout=self.timeout)

@@ -23,6 +23,7 @@ from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.service.checks import fixing
 from agent_queue.service.forge import access
+from agent_queue.service.issues.catching_up import Follower
 from agent_queue.service.project import resolution, routes, targets
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.standings import Standings
@@ -41,7 +42,14 @@ _REVIEW_NOTE = (
 def require_target(project: Project, was_given: bool) -> None:
     """Refuse to run without a git identity or a clear target. A new target is made."""
     project.repository.require_identity()
-    targets.make_if_new(project, was_given)
+    try:
+        targets.make_if_new(project, was_given)
+    except QueueError as error:
+        if error.code != "no_target":
+            raise
+        # Pull requests follow a target that was renamed, and may have been merged into it.
+        Follower(project).look_at_pull_requests()
+        raise targets.if_renamed(project) or error from None
     targets.require_chosen(project)
 
 

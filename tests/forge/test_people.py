@@ -25,11 +25,10 @@ def test_a_persons_title_and_description_stay_and_stop_the_merge(hub, tmp_path):
 
 def test_one_that_is_moved_to_another_base_is_left_alone(hub, tmp_path):
     repo = hosted(hub, tmp_path, boxes(1), land="pr-per-task")
-    repo.origin.git("branch", "release", "main")
+    hub.push("release", {"version": "1"})
     repo.run(EDITS, code=8)
     pull = only(hub.pulls())
     hub.edit(pull["number"], base="release")
-    repo.origin.git("branch", "-f", "before", pull["branch"])
     repo.run("exit 1", code=8)
     assert "moved to release" in repo.task(1)["needs"]["text"]
 
@@ -54,7 +53,7 @@ def test_a_renamed_target_is_followed(github_hub, tmp_path):
     repo.origin.git("branch", "-m", "main", "trunk")
     github_hub.edit(1, base="trunk")
     github_hub.merge(1)
-    repo.run("exit 1", code=None)
+    assert repo.run("exit 1", code=1)["hint"] == "agent-queue init --target trunk"
     assert repo.statuses() == ["completed"]
 
 

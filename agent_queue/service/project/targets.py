@@ -81,6 +81,18 @@ def make_if_new(project: Project, was_asked: bool) -> None:
     project.notify(f"Made the branch {route.target}{where}, at {start[:10]}.")
 
 
+def if_renamed(project: Project) -> QueueError | None:
+    """Return the error for a target that has left a remote which has another default branch."""
+    route = project.destination
+    if not project.remote or project.repository.last_known_tip(route) is None:
+        return None
+    default = project.remote.default_branch()
+    if default is None:
+        return None
+    message = f"{route.remote} no longer has {route.target}. Its default branch is {default}."
+    return QueueError("no_target", message, f"agent-queue init --target {shlex.quote(default)}")
+
+
 def _refuse_near_miss(repository: Repository, route: Route) -> None:
     """Refuse a new target whose name looks like a typo of an existing branch."""
     listed = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
