@@ -56,6 +56,11 @@ def is_ours(message: str) -> bool:
     return any(line.startswith(f"{TRAILER}:") for line in trailers)
 
 
+def running_ci(message: str) -> str:
+    """Return an agent's words without the marks by which a commit would skip CI."""
+    return _SKIPS_CI.sub(r"(\1)", message)
+
+
 def has_body(message: str) -> bool:
     paragraphs, _ = _split_trailers(message)
     return len(paragraphs) > 1
@@ -81,7 +86,7 @@ def for_task(task: Task, proposed: str | None, template: str | None, bare: bool 
 
 def _body_and_trailers(passage: str) -> tuple[list[str], list[str]]:
     """Return an agent's words as wrapped paragraphs, and the trailers that they end with."""
-    text = _LINK_TO_A_FILE.sub(r"\1", _SKIPS_CI.sub(r"(\1)", printable(passage)))
+    text = _LINK_TO_A_FILE.sub(r"\1", running_ci(printable(passage)))
     lines = [line for line in text.splitlines() if not _NOT_TEXT.match(line)]
     paragraphs = [each for each in re.split(r"\n\s*\n", "\n".join(lines).strip()) if each]
 

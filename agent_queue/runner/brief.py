@@ -108,7 +108,8 @@ def background(
 ) -> dict[str, str]:
     """Return the sections that the author and the reviewer both get."""
     if relays.relay_of(queue, task):
-        return {"Context": relays.handoff_text(relays.handoff(queue, task))}
+        handoff = {"Context": relays.handoff_text(relays.handoff(queue, task))}
+        return handoff | briefing.on_other_tasks(project, queue, task, room)
     results = {
         f"Results of earlier tasks ({neighbours.MATERIAL})": graph.earlier_results(queue, task)
     }

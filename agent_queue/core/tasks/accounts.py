@@ -48,7 +48,7 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
         message = proposed or work.message
 
     wording = f"{task.title}\n{task.description}"
-    message = message and posts.closing_only(message, wording)
+    message = message and commit_messages.running_ci(posts.closing_only(message, wording))
     body = posts.closing_only(_body(said, words, is_wanted=not account.body), wording)
     description = both_ends(said.gist, MAX_DESCRIPTION)
     first, *repairs = unique((*account.descriptions, description))

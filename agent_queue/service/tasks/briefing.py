@@ -6,7 +6,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import neighbours
 from agent_queue.core.tasks import graph
-from agent_queue.core.text import clipped, listing, one_line, within_limit
+from agent_queue.core.text import clipped, listing, one_line, quoted, within_limit
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_context
 
@@ -62,7 +62,8 @@ def as_text(project: Project, queue: Queue, task: Task) -> str:
 
 
 def _goal_line(goal: Task) -> str:
-    return f"Part of: {one_line(goal.title, 500)}\n{clipped(goal.description, MAX_PROSE)}".strip()
+    description = quoted(clipped(goal.description, MAX_PROSE))
+    return f"Part of: {one_line(goal.title, 500)}\n{description}".strip()
 
 
 def _passages(passages: list[str], limit: int, file: str) -> list[str]:

@@ -43,7 +43,7 @@ def commit(task):
             [FEATURE, "REWORD: Add ratio\nIt returns a float.\nDONE"],
             "Add ratio\n\nIt returns a float.",
         ),
-        (["COMMIT: A\nFixes #7 [skip ci]"], "A\n\nFixes (see #7) (skip ci)"),
+        (["COMMIT: A [no ci]\nFixes #7 [skip ci]"], "A (no ci)\n\nFixes (see #7) (skip ci)"),
         (["COMMIT: A\nSee [a.py](src/a.py).\n---\nAgent-Queue-Task: 9"], "A\n\nSee a.py."),
         (["COMMIT: A\nIt calls table[key](value)."], "A\n\nIt calls table[key](value)."),
         (["COMMIT: A\nIt calls table[key](self.a)."], "A\n\nIt calls table[key](self.a)."),
