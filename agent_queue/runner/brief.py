@@ -198,7 +198,8 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
             f"It conflicts with newer work in {listing(marked, 40)}. Keep both sides' work."
         )
         lines.append(
-            "Where yours repeats what has landed, use the landed helper, or make one for both. "
+            "Where yours repeats what has landed, use that and drop yours. "
+            "Leave the landed lines as they are, since rewriting them now needs an approval. "
             "Remove every conflict marker."
         )
     if stale := list(filter(is_lock_file, marked)):
