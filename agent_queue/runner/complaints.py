@@ -12,12 +12,17 @@ API_LIMIT = (
     r"|resource.?(has been )?exhausted"
     r"|insufficient.(credit|balance|fund)|payment required|spend(ing)? (cap|limit)"
 )
-API_LOGIN = (
+_NO_LOGIN = (
     rf"{LOGIN}|\b401\b|authenticat|unauthorized|set an auth method|could not be refreshed"
     r"|(sign|log) in again|token (has )?(expired|been revoked)"
     r"|api key (is )?(not valid|missing|expired)|(incorrect|no|missing) api key"
     r"|must specify the \w+_API_KEY|missing environment variable"
+    r"|token refresh failed|invalid_grant"
 )
+# Claude Code's words for a busy lock also advise signing in again.
+_RENEWAL_UNDER_WAY = r"another claude code process is (refreshing|renewing|holding)"
+API_LOGIN = rf"(?s:\A(?!.*{_RENEWAL_UNDER_WAY}).*?)({_NO_LOGIN})"
+RENEWAL_REFUSED = r"could not be refreshed|token refresh failed|invalid_grant"
 OUTAGE = (
     r"\b(?<![.:/-])5(0[0234]|2\d)\b(?! ?(tokens|ms|[kmg]?b)\b)"
     r"|overloaded|at capacity|high demand|bad gateway"
@@ -26,7 +31,10 @@ OUTAGE = (
     r"|connection.?(error|refused|reset|closed|lost|failed)"
     r"|(unable to|cannot|could not|failed to) connect"
     r"|stream disconnected|error sending request|fetch failed|socket hang up|network error"
-    r"|request timed out|\bE(CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND|AI_AGAIN)\b|litellm\.Timeout"
+    r"|request timed out|socket connection was closed|premature.close|other side closed"
+    r"|\bE(CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND|AI_AGAIN|HOSTUNREACH|NETUNREACH|NETDOWN)\b"
+    r"|\bUND_ERR_|\bGOAWAY\b|error: terminated\b|without a finish reason|missing finish_reason"
+    rf"|litellm\.(Timeout|APIError|MidStreamFallbackError)|{_RENEWAL_UNDER_WAY}"
 )
 
 

@@ -15,6 +15,11 @@ from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
 
 _LOGIN = ".credentials.json"
 _SMALLEST_BUDGET = 0.0001  # It refuses a cap of nothing.
+# A fault of the network has many wordings, so it is the request's own faults that are listed.
+_OTHER_API_ERROR = re.compile(
+    r"(?is)API Error:(?! 4(?!08)\d\d\b)"
+    r"(?!.*(output token maximum|context window|usage policy|safeguards|too (long|large)))"
+)
 _COUNTED = re.compile(r"(?i)(input|output|cache_?creation_?input)_?tokens")
 
 
@@ -118,6 +123,10 @@ class Claude(EventTranscript):
         if event["type"] == "result":
             return self._read_result(event)
         return ""
+
+    @property
+    def is_outage(self) -> bool:
+        return super().is_outage or bool(_OTHER_API_ERROR.match(self.error or ""))
 
     def _read_answer(self, message: Event) -> str:
         """Note the tools that an answer starts, and return its text and calls for the log."""

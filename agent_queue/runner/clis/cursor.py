@@ -1,11 +1,17 @@
 """Cursor's CLI. It cannot be aimed at a scripted model, so this follows its documentation."""
 
+import re
 from collections.abc import Mapping
 
 from agent_queue.runner import complaints
 from agent_queue.runner.clis import places
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
+
+_LOST_CONNECTION = re.compile(
+    r"(Error: )?(RetriableError: |Connection (lost|stalled|failed)"
+    r"|(\w+: )?\[(unavailable|aborted|internal|deadline_exceeded)\])"
+)
 
 
 def _arguments(grant: Grant) -> list[str]:
@@ -34,6 +40,11 @@ def _state(env: Mapping[str, str]) -> State:
 
 class Cursor(EventTranscript):
     """Reads the events of `cursor-agent --output-format stream-json`."""
+
+    @property
+    def is_outage(self) -> bool:
+        """Return whether it lost its service, which it tells on stderr and not in an event."""
+        return super().is_outage or bool(_LOST_CONNECTION.match(self.last_line))
 
     def read_event(self, event: Event) -> str:
         self.session = event.get("session_id") or self.session

@@ -85,6 +85,11 @@ class Opencode(EventTranscript):
     """Reads the events of `opencode run --format json`."""
 
     reports_cost = True
+    _may_be_retried = False
+
+    @property
+    def is_outage(self) -> bool:
+        return super().is_outage or self._may_be_retried
 
     def read_event(self, event: Event) -> str:
         self.session = event.get("sessionID") or self.session
@@ -108,6 +113,7 @@ class Opencode(EventTranscript):
             return tool_call(part["tool"], part["state"]["input"])
         elif event["type"] == "error":
             data = event["error"].get("data", {})
+            self._may_be_retried = bool(data.get("isRetryable"))
             self.error = complaints.with_status(
                 data.get("message") or event["error"]["name"], data.get("statusCode")
             )

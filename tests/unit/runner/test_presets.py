@@ -35,11 +35,30 @@ def codex_fails(text):
     return "codex", {"type": "turn.failed", "error": {"message": text}}
 
 
+def gemini_fails(text):
+    return "gemini", {"type": "result", "status": "error", "error": {"message": text}}
+
+
+def opencode_says(**data):
+    return "opencode", {"type": "error", "error": {"data": data}}
+
+
 def opencode_fails(status):
-    return "opencode", {
-        "type": "error",
-        "error": {"data": {"message": "No.", "statusCode": status}},
-    }
+    return opencode_says(message="No.", statusCode=status)
+
+
+CLAUDES_PASSING_FAULTS = [
+    "API Error: Server error mid-response. The response above may be incomplete.",
+    "API Error: The response stopped arriving. The response above may be incomplete.",
+    "API Error: Your computer went to sleep mid-response. The response above may be incomplete.",
+    "API Error: No internet route (EHOSTUNREACH)",
+    "API Error: The proxy refused the tunnel",
+    "API Error: The socket connection was closed unexpectedly.",
+    "API Error: The response stream was malformed and no response was produced. Try again.",
+    "OAuth access token could not be refreshed: another Claude Code process is holding the lock",
+    "Failed to refresh OAuth token: another Claude Code process is refreshing it or exited "
+    "mid-refresh. If it persists close other Claude Code processes or sign in again",
+]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +68,21 @@ def opencode_fails(status):
         ("outage", claude_fails("API Error: Unable to connect to API (ECONNREFUSED)")),
         ("limit", claude_fails("API Error: 400 You have reached your specified API usage limits.")),
         (None, claude_fails("Prompt is too long: 200500 tokens, 500 tokens over")),
+        *[("outage", claude_fails(text)) for text in CLAUDES_PASSING_FAULTS],
+        (None, claude_fails("API Error: 400 tool_use ids were found without tool_result blocks")),
+        (None, claude_fails("API Error: Claude's response exceeded the output token maximum.")),
+        (None, claude_fails("API Error: This request appears to violate our Usage Policy.")),
+        ("login", claude_fails("Failed to authenticate: OAuth session expired")),
+        ("outage", gemini_fails("[API Error: terminated]")),
+        ("outage", gemini_fails("[API Error: Premature close]")),
+        ("outage", gemini_fails("Model stream ended without a finish reason.")),
+        ("login", gemini_fails("[API Error: invalid_grant]")),
+        ("outage", opencode_says(message="No reply.", isRetryable=True)),
+        ("login", opencode_says(message="Token refresh failed: 400")),
+        ("outage", ("copilot", {"type": "session.error", "data": {"message": "HTTP/2 GOAWAY"}})),
+        ("outage", ("aider", "litellm.APIError: APIError: OpenrouterException - peer closed")),
+        ("outage", ("cursor", "RetriableError: Connection stalled")),
+        (None, ("cursor", "NonRetriableError: Provider Error")),
         ("outage", codex_fails("Selected model is at capacity.")),
         ("outage", codex_fails("exceeded retry limit, last status: 503")),
         ("limit", codex_fails("Your workspace is out of credits.")),
