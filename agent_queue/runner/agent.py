@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,6 +31,8 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
 from agent_queue.system import processes
 from agent_queue.system.masked_log import MaskedLog
+
+_SECONDS_TO_SAVE_A_LOGIN = 3
 
 
 class Assignment(NamedTuple):
@@ -76,6 +79,7 @@ class Agent:
         limit = project.settings.idle_timeout if self.transcript.reports_events else inf
         self.silence = Silence(limit, lambda: self.transcript.is_in_tool)
         self._counted = Usage()  # in earlier runs of the same conversation
+        self._logins_at_start = self._logins()
 
     @property
     def totals(self) -> Usage:
@@ -101,6 +105,26 @@ class Agent:
         if model := self.transcript.model or profile.model:
             return f"{name} ({model})"
         return name
+
+    def has_newer_login(self) -> bool:
+        """Return whether the CLI's login has changed since this agent began.
+
+        It waits a moment, since the process that renewed the login may not have saved it yet.
+        """
+        deadline = time.monotonic() + _SECONDS_TO_SAVE_A_LOGIN
+        while self._logins() == self._logins_at_start:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.1)
+        return True
+
+    def _logins(self) -> dict[Path, int]:
+        """Return when each of the files that hold the CLI's login was last changed."""
+        changed = {}
+        for path in self.profile.preset.state(os.environ).logins:
+            with suppress(OSError):
+                changed[path] = path.stat().st_mtime_ns
+        return changed
 
     def run(
         self, assignment: Assignment, record: Path | None = None, should_stop: IsCancelled = never

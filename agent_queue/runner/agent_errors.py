@@ -1,5 +1,6 @@
 """Why an agent's CLI did not come to a proper end."""
 
+import re
 from collections.abc import Callable
 
 from agent_queue.core.model.status import Failure
@@ -13,6 +14,7 @@ from agent_queue.core.runs.outcomes import (
     Unavailable,
 )
 from agent_queue.core.text import format_duration, one_line
+from agent_queue.runner import complaints
 from agent_queue.runner.agent import Agent
 from agent_queue.runner.presets import PLAIN
 from agent_queue.system.processes import Ending
@@ -56,7 +58,20 @@ def account_trouble(agent: Agent, has_edited: Callable[[], bool]) -> AttemptResu
     is_guess = not (transcript.error or transcript.resets_at)
     if transcript.resets_at or agent.profile.is_limited(transcript.complaint):
         return Limited(f"usage limit: {said}", transcript.limit_ends(), is_guess)
+    if _lost_race_to_renew(agent):
+        return Unavailable("another process renewed the agent's login first", transcript.recent)
     # An agent that has edited files was logged in.
     if agent.profile.is_logged_out(transcript.complaint) and not (is_guess and has_edited()):
         return LoggedOut(f"{LOGGED_OUT}: {said}")
     return None
+
+
+def _lost_race_to_renew(agent: Agent) -> bool:
+    """Return whether a renewal was refused although the login is probably still good.
+
+    A refresh token is good once, and Codex takes no lock while it uses one. A login in a keyring
+    cannot be watched, so an agent that had been working leaves the verdict to the next start.
+    """
+    if not re.search(complaints.RENEWAL_REFUSED, agent.transcript.error or "", re.IGNORECASE):
+        return False
+    return agent.transcript.has_worked or agent.has_newer_login()

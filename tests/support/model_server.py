@@ -4,10 +4,14 @@ It is started inside a network namespace that has only loopback. The script is a
 the last one repeats. A turn is a text, [tool, arguments], or an HTTP status. A status is the answer to every request
 until the CLI is started again, which its launcher tells with a GET. Each request that takes a turn is appended to
 requests.jsonl beside the script, and the path of each GET to fetched.txt.
+
+With SUBSCRIBED_AGENTS set, that many agents work at once, each through the whole script, and need a login (model_logins.py).
 """
 
 import itertools
 import json
+import os
+import re
 import subprocess
 import sys
 import threading
@@ -15,6 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import model_apis
+import model_logins
 
 PORT = 18080
 FAULTS = {401: "Incorrect API key provided", 500: "Internal server error", 529: "Overloaded"}
@@ -43,6 +48,10 @@ class Script:
             turn = turn.replace("WORKTREE", str(worktree))
         return json.loads(turn)
 
+    def turn_after(self, request):
+        """The turn that follows the tool calls which this conversation has had."""
+        return self.turns[len(re.findall(r'"(?:tool_result|function_call_output)"', json.dumps(request)))]
+
     def _advance(self):
         self.turns = self.turns[1:] or self.turns
 
@@ -60,12 +69,23 @@ class Model(BaseHTTPRequestHandler):
             script.restart()
         self._send(200 if self.path == "/started" else 404, "application/json", "{}")
 
+    def do_CONNECT(self):
+        if not logins or self.path.partition(":")[0] not in model_logins.HOSTS:
+            return self._send(403, "application/json", "{}")
+        self.send_response(200)
+        self.end_headers()
+        with logins.tls().wrap_socket(self.connection, server_side=True) as inner:
+            return Model(inner, self.client_address, self.server)
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if logins and self.path.endswith("/oauth/token"):
+            status, answer = logins.renew(request)
+            return self._send(status, "application/json", json.dumps(answer))
         api = next((api for path, api in model_apis.BY_PATH.items() if path in self.path), None)
         if api is None:
             return self._send(404, "application/json", "{}")
-        turn = "ok" if is_aside(request) else script.take(request)
+        turn = self._turn(request)
         if isinstance(turn, int):
             error = {"type": "api_error", "code": turn, "message": FAULTS[turn]}
             return self._send(
@@ -82,6 +102,13 @@ class Model(BaseHTTPRequestHandler):
         end = "data: [DONE]\n\n" if api is model_apis.chat_completions else ""
         return self._send(200, "text/event-stream", stream + end)
 
+    def _turn(self, request):
+        if is_aside(request):
+            return "ok"
+        if not logins:
+            return script.take(request)
+        return script.turn_after(request) if logins.admits(self.headers["Authorization"]) else 401
+
     def _send(self, status, kind, body):
         self.send_response(status)
         self.send_header("Content-Type", kind)
@@ -97,6 +124,9 @@ class Model(BaseHTTPRequestHandler):
 
 
 script = Script(Path(sys.argv[1]))
+logins = None
+if agents := os.environ.get("SUBSCRIBED_AGENTS"):
+    logins = model_logins.Logins(script.path.parent, int(agents))
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 threading.Thread(
     target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True

@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 
+from support import model_logins
 from support.world import ROOT, Place, finish, missing_tool, namespaces, required, script
 
 INSTALLED = ROOT / ".test-agents"
@@ -118,7 +119,7 @@ def _settings(name, checkout):
     return by_name.get(name, {})
 
 
-def offline(repo, name, turns, *command, code=0, **variables):
+def offline(repo, name, turns, *command, code=0, settings=None, **variables):
     """Run the command where this CLI is on PATH, and the only thing on the network is a model with these turns."""
     folder = repo.path.parent
     script(
@@ -126,7 +127,7 @@ def offline(repo, name, turns, *command, code=0, **variables):
         f'curl -so /dev/null {URL}/started\nexec {shlex.join(map(str, _command(name)))} "$@"',
     )
     Place(folder).write({"turns.json": json.dumps(turns)})
-    Place(folder / "home").write(_settings(name, repo.path))
+    Place(folder / "home").write(_settings(name, repo.path) | (settings or {}))
     environment = (
         {"PATH": f"{folder / 'clis'}:{os.environ['PATH']}", "SHELL": "/bin/bash"}
         | VARIABLES[name]
@@ -140,3 +141,20 @@ def run_with(repo, name, turns, *flags, **options):
     return offline(
         repo, name, turns, "agent-queue", "run", "--with", name, "-j", "1", *flags, **options
     )
+
+
+def run_subscribed(repo, name, turns, agents, seconds_left, refresh="refresh-0", **options):
+    """Run several agents at once on one made-up subscription."""
+    folder = repo.path.parent
+    settings = {model_logins.LOGINS[name]: model_logins.first_login(name, seconds_left, refresh)}
+    if name == "claude":
+        model_logins.make_certificate(folder, required("openssl"))
+        options |= {"HTTPS_PROXY": URL, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": str(folder / "ca.pem")}
+        options = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_MAX_RETRIES": "3"} | options
+    else:
+        text = CODEX_SETTINGS.format(checkout=repo.path)
+        text = text.replace('env_key = "SCRIPTED_MODEL_KEY"', "requires_openai_auth = true")
+        settings[".codex/config.toml"] = f'chatgpt_base_url = "{URL}"\n{text}'
+        options["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{URL}/oauth/token"
+    command = ("agent-queue", "run", "--with", name, "-j", str(agents))
+    return offline(repo, name, turns, *command, settings=settings, SUBSCRIBED_AGENTS=str(agents), **options)
