@@ -108,7 +108,7 @@ def _view(queue: Queue, pool: Pool) -> Group:
 
 
 def opening(summary: Json, jobs: int) -> str:
-    """Return the first lines of a run, which say who works, where it lands and what checks it."""
+    """Return the first lines of a run, which say who works and pays, where it lands, what checks it."""
     if summary["land"] != "push":
         push = f"by pull request on {summary['push']}"
     elif summary["push"]:
@@ -122,7 +122,10 @@ def opening(summary: Json, jobs: int) -> str:
     if len(summary["steps"]) > 1:
         check = ", ".join(step["name"] for step in summary["steps"])
     first = f"{jobs} x {agent} into {summary['target']}, {push}; check: {check}"
-    return "\n".join([first, *checks.left_out_lines(summary["left_out"]), *summary["notes"]])
+    payers = [payer["text"] for payer in summary["payers"]]
+    return "\n".join(
+        [first, *payers, *checks.left_out_lines(summary["left_out"]), *summary["notes"]]
+    )
 
 
 def preview_text(preview: Json) -> str:
@@ -140,6 +143,7 @@ def preview_text(preview: Json) -> str:
     lines += [*checks.left_out_lines(preview["left_out"]), *preview["notes"]]
     lines += [f"{key}: {preview[key] or 'no'}" for key in ("fix", "agent", "command")]
     lines.append(f"sandbox: {'yes' if preview['sandbox'] else 'no'}")
+    lines += [payer["text"] for payer in preview["payers"]]
     lines.append("order:")
     lines += [f"  {task['id']} {one_line(task['title'], 100)}" for task in preview["order"]]
     return "\n".join([*lines, "", "The first brief:", "", preview["brief"] or "(nothing to do)"])

@@ -1,5 +1,6 @@
 """What must hold before a run starts, and what it would do."""
 
+import os
 import re
 import shlex
 import shutil
@@ -18,6 +19,7 @@ from agent_queue.core.views import Json, checks
 from agent_queue.git.trees import tree_of
 from agent_queue.runner import brief
 from agent_queue.runner.agent import grant_for, is_confined
+from agent_queue.runner.clis.payers import Launch
 from agent_queue.runner.options import RunOptions
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
@@ -140,7 +142,23 @@ def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,
         "sandbox": is_confined(project, profiles.default),
+        "payers": _payers(project, profiles),
     }
+
+
+def _payers(project: Project, profiles: Profiles) -> list[Json]:
+    """Return who pays for the run's agent, and for each profile of the settings if that differs."""
+    configured = project.settings.agents
+    fallbacks = [agent.fallback for agent in configured.values()]
+    env = {**os.environ, **project.settings.env}
+    found: dict[object, Json] = {}
+    for profile in filter(
+        None, map(profiles.get, [profiles.default.name, *configured, *fallbacks])
+    ):
+        if payer := profile.preset.payer(Launch(env, project.root, profile.model)):
+            entry = {"agent": profile.name, **payer._asdict(), "text": payer.sentence(profile.name)}
+            found.setdefault((profile.preset.program, payer), entry)
+    return list(found.values())
 
 
 def _notes(project: Project, chosen: list[Check]) -> list[str]:

@@ -50,7 +50,9 @@ class Script:
 
     def turn_after(self, request):
         """The turn that follows the tool calls which this conversation has had."""
-        return self.turns[len(re.findall(r'"(?:tool_result|function_call_output)"', json.dumps(request)))]
+        return self.turns[
+            len(re.findall(r'"(?:tool_result|function_call_output)"', json.dumps(request)))
+        ]
 
     def _advance(self):
         self.turns = self.turns[1:] or self.turns
@@ -107,7 +109,7 @@ class Model(BaseHTTPRequestHandler):
             return "ok"
         if not logins:
             return script.take(request)
-        return script.turn_after(request) if logins.admits(self.headers["Authorization"]) else 401
+        return script.turn_after(request) if logins.admits(self.headers) else 401
 
     def _send(self, status, kind, body):
         self.send_response(status)

@@ -149,7 +149,11 @@ def run_subscribed(repo, name, turns, agents, seconds_left, refresh="refresh-0",
     settings = {model_logins.LOGINS[name]: model_logins.first_login(name, seconds_left, refresh)}
     if name == "claude":
         model_logins.make_certificate(folder, required("openssl"))
-        options |= {"HTTPS_PROXY": URL, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": str(folder / "ca.pem")}
+        options |= {
+            "HTTPS_PROXY": URL,
+            "NO_PROXY": "127.0.0.1",
+            "NODE_EXTRA_CA_CERTS": str(folder / "ca.pem"),
+        }
         options = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_MAX_RETRIES": "3"} | options
     else:
         text = CODEX_SETTINGS.format(checkout=repo.path)
@@ -157,4 +161,6 @@ def run_subscribed(repo, name, turns, agents, seconds_left, refresh="refresh-0",
         settings[".codex/config.toml"] = f'chatgpt_base_url = "{URL}"\n{text}'
         options["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{URL}/oauth/token"
     command = ("agent-queue", "run", "--with", name, "-j", str(agents))
-    return offline(repo, name, turns, *command, settings=settings, SUBSCRIBED_AGENTS=str(agents), **options)
+    return offline(
+        repo, name, turns, *command, settings=settings, SUBSCRIBED_AGENTS=str(agents), **options
+    )

@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
+
+import yaml
 
 from agent_queue.runner import complaints
-from agent_queue.runner.clis import places
+from agent_queue.runner.clis import documents, payers, places
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.transcripts import KEPT_BYTES, LineTranscript
 
@@ -21,6 +25,14 @@ _UNASKED = (
 )
 # The sandbox refuses `git add`, and aider would then leave each new file empty.
 _GIT_WITHOUT_ADD = '#!/bin/sh\n[ "$1" = add ] || exec git "$@"\n'
+# Without a model, it takes the first of these whose key is set.
+_PROVIDERS = ("openrouter", "anthropic", "deepseek", "openai", "gemini")
+_BARE_MODELS = {
+    "anthropic": r"claude|sonnet|opus|haiku",
+    "openai": r"gpt|o\d|4",
+    "deepseek": r"deepseek",
+    "gemini": r"gemini|flash",
+}
 _TOKENS = re.compile(r"Tokens: ([\d.]+)(k?) sent.* ([\d.]+)(k?) received\.")
 _COST = re.compile(r"(?:^|received\. )Cost: \$[\d.]+ message, \$([\d.]+) session\.$")
 _MODEL = re.compile(r"(?:Main model|Model): (\S+) with ")
@@ -53,11 +65,33 @@ def _environment(grant: Grant) -> dict[str, str]:
     return environment | {"GIT_PYTHON_GIT_EXECUTABLE": str(git)}
 
 
+def _model_in(folder: Path) -> str:
+    """Return the model that aider's settings in this folder choose, or an empty text."""
+    return str(documents.read(folder / ".aider.conf.yml", parse=yaml.safe_load).get("model") or "")
+
+
+def _payer(launch: Launch) -> Payer:
+    """Return who pays for the model that is chosen, or for the one that aider would choose."""
+    env = launch.env
+    model = launch.model or env.get("AIDER_MODEL") or _model_in(launch.checkout)
+    model = model or _model_in(places.users(env, ""))
+    if not model:
+        keys = (payers.key_for(provider, env) for provider in _PROVIDERS)
+        return next(filter(None, keys), payers.NO_MODEL)
+
+    providers = [name for name, start in _BARE_MODELS.items() if re.match(start, model)]
+    if "/" in model:
+        providers = [model.partition("/")[0]]
+    if not providers:
+        return Payer("unknown", f"that depends on who serves {model}")
+    return payers.key_for(providers[0], env) or Payer("provider", providers[0])
+
+
 def _state(env: Mapping[str, str]) -> State:
     """Return the files and credentials that aider needs in the sandbox, for its model."""
     logins = [places.users(env, ".aider/oauth-keys.env")]
     variables = rf"AIDER_\w+|{places.PROVIDER_KEYS}"
-    model = env.get("AIDER_MODEL", "")
+    model = env.get("AIDER_MODEL") or _model_in(places.users(env, ""))
     if model.startswith("bedrock/"):
         logins += places.aws_logins(env)
         variables += f"|{places.AWS_VARIABLES}"
@@ -124,4 +158,5 @@ PRESET = Preset(
     has_shell=False,
     brief_on_stdin=False,
     state=_state,
+    payer=_payer,
 )

@@ -3,17 +3,29 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from agent_queue.runner import complaints
-from agent_queue.runner.clis import places
+from agent_queue.runner.clis import documents, payers, places
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
+from agent_queue.system import platform
 
 _LOGIN = ".credentials.json"
+_MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+# What it prefers to a subscription, in its own order.
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
+    "CLAUDE_CODE_USE_VERTEX": "Google Vertex AI",
+    "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
+    "CLAUDE_CODE_USE_MANTLE": "Amazon Bedrock",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": "AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Google Cloud",
+}
+_KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _SMALLEST_BUDGET = 0.0001  # It refuses a cap of nothing.
 # A fault of the network has many wordings, so it is the request's own faults that are listed.
 _OTHER_API_ERROR = re.compile(
@@ -52,7 +64,23 @@ def _folder(env: Mapping[str, str]) -> Path:
 def _stand_in(env: Mapping[str, str]) -> StandIn:
     """Return the folder that holds a copy of the login, and nothing else, for the sandbox."""
     original = Path(env.get("CLAUDE_SECURESTORAGE_CONFIG_DIR") or _folder(env))
-    return StandIn(original, places.ours("claude"), _LOGIN, unlinked=["*"])
+    return StandIn(original, places.ours("claude") / "login", _LOGIN, unlinked=["*"])
+
+
+def _settings_files(env: Mapping[str, str], checkout: Path | None = None) -> list[Path]:
+    """Return its settings files, each of which overrides those before it."""
+    found = [_folder(env) / "settings.json"]
+    if checkout:
+        found += [checkout / ".claude/settings.json", checkout / ".claude/settings.local.json"]
+    return found + [folder / "managed-settings.json" for folder in _MANAGED]
+
+
+def _with_settings(env: Mapping[str, str], files: list[Path]) -> dict[str, str]:
+    """Return the variables as it sees them, with those that these settings files set."""
+    merged = dict(env)
+    for path in files:
+        merged |= {name: str(value) for name, value in documents.read(path, "env").items()}
+    return merged
 
 
 def _state(env: Mapping[str, str]) -> State:
@@ -60,13 +88,16 @@ def _state(env: Mapping[str, str]) -> State:
     stand_in = _stand_in(env)
     logins = [stand_in.original / _LOGIN]
     variables = [r"ANTHROPIC_\w+|CLAUDE_CODE_\w+"]
-    if places.is_set(env, "CLAUDE_CODE_USE_BEDROCK"):
-        logins += places.aws_logins(env)
+    # A project's settings are left out, or a change to them could open the cloud's credentials.
+    chosen = _with_settings(env, _settings_files(env))
+    clouds = " ".join(name for variable, name in _CLOUDS.items() if places.is_set(chosen, variable))
+    if "Amazon" in clouds or "AWS" in clouds:
+        logins += places.aws_logins(chosen)
         variables.append(places.AWS_VARIABLES)
-    if places.is_set(env, "CLAUDE_CODE_USE_VERTEX"):
-        logins += places.google_logins(env)
+    if "Google" in clouds:
+        logins += places.google_logins(chosen)
         variables.append(places.GOOGLE_VARIABLES)
-    if places.is_set(env, "CLAUDE_CODE_USE_FOUNDRY"):
+    if "Microsoft" in clouds:
         logins.append(places.users(env, ".azure"))
         variables.append(r"AZURE_\w+")
     kept = {"AGENT_QUEUE_PATH": env.get("PATH", os.defpath)}
@@ -75,18 +106,62 @@ def _state(env: Mapping[str, str]) -> State:
     )
     names = (".claude.json", ".local/share/claude", ".config/anthropic", ".mcp.json")
     state = state._replace(settings=[_folder(env), *(places.users(env, name) for name in names)])
-    if sys.platform == "darwin":
-        # The login is in the keychain, under a name that depends on the folder.
-        return state._replace(lock_parents=[stand_in.original])
+    if platform.is_macos():
+        return _with_keychain(state, stand_in.original, chosen)
     moved = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(stand_in.folder)}
-    return state._replace(folders=[*state.folders, stand_in.folder], environment=kept | moved)
+    # A renewal takes one lock inside the login's folder, and another beside it.
+    folders = [*state.folders, stand_in.folder.parent]
+    return state._replace(folders=folders, environment=kept | moved)
+
+
+def _with_keychain(state: State, folder: Path, env: Mapping[str, str]) -> State:
+    """Add what a renewal needs on macOS. The login cannot move, as its name depends on `folder`."""
+    if env.get("CLAUDE_CODE_OAUTH_TOKEN"):  # It is never renewed, so the keychain stays read-only.
+        return state._replace(lock_parents=[folder])
+    return state._replace(
+        folders=[*state.folders, *platform.keychain_places(env)],
+        files=[folder / ".oauth_refresh.lock.owner"],
+        lock_parents=[folder, Path(f"{folder}.lock"), Path(f"{folder.resolve()}.lock")],
+    )
+
+
+def _payer(launch: Launch) -> Payer:
+    """Return who pays. Under `-p` a key always wins, even one that the user has declined."""
+    files = _settings_files(launch.env, launch.checkout)
+    env = _with_settings(launch.env, files)
+    profile = places.users(env, "", "CLAUDE_CONFIG_DIR") / ".claude.json"
+    account = documents.read(profile, "oauthAccount")
+    has_login = bool(documents.read(_stand_in(env).original / _LOGIN, "claudeAiOauth"))
+    if platform.is_macos():  # Asking the keychain could open a dialog.
+        has_login |= "subscription" in str(account.get("billingType"))
+    subscription = None
+    if has_login or env.get("CLAUDE_CODE_OAUTH_TOKEN"):
+        subscription = Payer("subscription", "Claude")
+
+    for variable in (*_CLOUDS, *_KEYS):
+        if places.is_set(env, variable):
+            payer = Payer("api_key", variable)
+            if variable in _CLOUDS:
+                payer = Payer("provider", _CLOUDS[variable])
+            setters = [path for path in files if variable in documents.read(path, "env")]
+            remedy = f"remove {variable} from {setters[-1]}" if setters else f"unset {variable}"
+            return payer.overriding(subscription, remedy)
+    for path in reversed(files):
+        if documents.read(path).get("apiKeyHelper"):
+            payer = Payer("api_key", "apiKeyHelper")
+            return payer.overriding(subscription, f"remove apiKeyHelper from {path}")
+    if subscription:
+        return subscription
+    if account:
+        return Payer("provider", "Anthropic")
+    return payers.NO_LOGIN
 
 
 def _environment(grant: Grant) -> dict[str, str]:
     """Return the variables for a sandboxed start, and make the copy of the login ready."""
     if not grant.confined:
         return {}
-    if sys.platform != "darwin":
+    if not platform.is_macos():
         _stand_in(os.environ).serve(grant.scratch.parent)
     # Without IS_SANDBOX it refuses to skip permissions as root.
     return {
@@ -179,4 +254,5 @@ PRESET = Preset(
     resumes=True,
     resumes_elsewhere=True,
     state=_state,
+    payer=_payer,
 )

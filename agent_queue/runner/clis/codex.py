@@ -10,10 +10,12 @@ from typing import Any
 
 from agent_queue.core.text import one_line
 from agent_queue.runner import complaints
-from agent_queue.runner.clis import places
+from agent_queue.runner.clis import documents, payers, places
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import Event, EventTranscript
+from agent_queue.system import platform
 from agent_queue.system.environment import FORGE_TOKENS
 
 _WRITTEN = (
@@ -61,9 +63,7 @@ def _stand_in(env: Mapping[str, str]) -> StandIn:
 
 def _settings(folder: Path) -> dict[str, Any]:
     """Return Codex's settings, or none if they cannot be read."""
-    with suppress(OSError, ValueError):
-        return tomllib.loads((folder / "config.toml").read_text())
-    return {}
+    return documents.read(folder / "config.toml", parse=tomllib.loads)
 
 
 def _uses_keyring(folder: Path) -> bool:
@@ -99,10 +99,36 @@ def _state(env: Mapping[str, str]) -> State:
     if not _uses_keyring(original):
         return state._replace(environment={"CODEX_HOME": str(own), "CODEX_SQLITE_HOME": str(own)})
     return state._replace(
-        folders=[*state.folders, original / "thread-writer-locks"],
+        folders=[*state.folders, original / "thread-writer-locks", *platform.keychain_places(env)],
         files=[original / "installation_id", original / "auth.lock"],
         environment={"CODEX_SQLITE_HOME": str(own)},
     )
+
+
+def _payer(launch: Launch) -> Payer:
+    """Return who pays. `codex exec` prefers CODEX_API_KEY to its login, but not OPENAI_API_KEY."""
+    folder = _stand_in(launch.env).original
+    name = str(_settings(folder).get("model_provider", "openai"))
+    provider = documents.read(folder / "config.toml", "model_providers", name, parse=tomllib.loads)
+    login = documents.read(folder / "auth.json")
+    subscription = None
+    if login.get("tokens") and login.get("auth_mode") != "apikey":
+        subscription = Payer("subscription", "ChatGPT")
+
+    if name != "openai" and not provider.get("requires_openai_auth"):
+        payer = Payer("provider", name)
+        if provider.get("env_key") in list(launch.env):  # or else it may be a key, pasted there
+            payer = Payer("api_key", provider["env_key"])
+        return payer.overriding(subscription, f"remove model_provider from {folder}/config.toml")
+    if launch.env.get("CODEX_API_KEY"):
+        return Payer("api_key", "CODEX_API_KEY").overriding(subscription, "unset CODEX_API_KEY")
+    if subscription:
+        return subscription
+    if login.get("OPENAI_API_KEY"):
+        return Payer("api_key", str(folder / "auth.json"))
+    if _uses_keyring(folder):
+        return Payer("unknown", "its login is in the keyring, and `codex login status` tells")
+    return payers.NO_LOGIN
 
 
 def _environment(grant: Grant) -> dict[str, str]:
@@ -162,4 +188,5 @@ PRESET = Preset(
     resumes=True,
     resumes_elsewhere=True,
     state=_state,
+    payer=_payer,
 )

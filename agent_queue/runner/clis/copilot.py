@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from agent_queue.runner import complaints
 from agent_queue.runner.clis import places
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import KEPT_BYTES, Event, EventTranscript, tool_call
@@ -79,6 +80,14 @@ def _state(env: Mapping[str, str]) -> State:
         environment=environment,
         settings=settings,
     )
+
+
+def _payer(launch: Launch) -> Payer:
+    if not launch.env.get("COPILOT_PROVIDER_BASE_URL"):
+        return Payer("subscription", "GitHub Copilot")
+    if launch.env.get("COPILOT_PROVIDER_API_KEY"):
+        return Payer("api_key", "COPILOT_PROVIDER_API_KEY")
+    return Payer("provider", "the server in COPILOT_PROVIDER_BASE_URL")
 
 
 def _environment(grant: Grant) -> dict[str, str]:
@@ -162,4 +171,5 @@ PRESET = Preset(
     resumes_elsewhere=True,
     brief_on_stdin=False,
     state=_state,
+    payer=_payer,
 )

@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 
 from agent_queue.runner import complaints
-from agent_queue.runner.clis import places
+from agent_queue.runner.clis import payers, places
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
+from agent_queue.system import platform
 
 _LOST_CONNECTION = re.compile(
     r"(Error: )?(RetriableError: |Connection (lost|stalled|failed)"
@@ -34,8 +36,12 @@ def _state(env: Mapping[str, str]) -> State:
         folder / "auth.json",
     ]
     settings = [folder, places.users(env, ".local/share/cursor-agent")]
-    written = [folder / "chats", folder / "projects"]
+    written = [folder / "chats", folder / "projects", *platform.keychain_places(env)]
     return State(written, files=logins, logins=logins, variables=r"CURSOR_\w+", settings=settings)
+
+
+def _payer(launch: Launch) -> Payer:
+    return payers.key_for("cursor", launch.env) or Payer("subscription", "Cursor")
 
 
 class Cursor(EventTranscript):
@@ -78,4 +84,5 @@ PRESET = Preset(
     resumes=True,
     brief_on_stdin=False,
     state=_state,
+    payer=_payer,
 )

@@ -5,11 +5,18 @@ import os
 from collections.abc import Mapping
 
 from agent_queue.runner import complaints
-from agent_queue.runner.clis import places
+from agent_queue.runner.clis import documents, payers, places
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.clis.stand_in import StandIn
 from agent_queue.runner.transcripts import KEPT_BYTES, Event, EventTranscript, tool_call
+from agent_queue.system import platform
 
+_WAYS_IN = {
+    "GOOGLE_GENAI_USE_GCA": "oauth-personal",
+    "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
+    "GEMINI_API_KEY": "gemini-api-key",
+}
 _WRITTEN = (
     "tmp",
     "history",
@@ -56,19 +63,44 @@ def _stand_in(env: Mapping[str, str]) -> StandIn:
     )
 
 
+def _way_in(env: Mapping[str, str]) -> str | None:
+    """Return Gemini's name for how it logs in. Its settings win over the variables."""
+    auth = documents.read(_stand_in(env).original / "settings.json", "security", "auth")
+    if auth.get("selectedType"):
+        return str(auth["selectedType"])
+    for variable, way in _WAYS_IN.items():
+        if places.is_set(env, variable):
+            return way
+    return None
+
+
+def _payer(launch: Launch) -> Payer:
+    way = _way_in(launch.env)
+    if way == "oauth-personal":
+        return Payer("subscription", "Google")
+    if way == "vertex-ai":
+        return Payer("provider", "Google Vertex AI")
+    if way == "gemini-api-key":
+        return payers.key_for("gemini", launch.env) or Payer("api_key", "Gemini's own store")
+    return Payer("unknown", "its settings name no Google login, API key or Vertex AI")
+
+
 def _state(env: Mapping[str, str]) -> State:
     """Return the files and credentials that Gemini needs in the sandbox."""
     stand_in = _stand_in(env)
     original, own = stand_in.original, stand_in.folder
     logins = [original / name for name in (stand_in.login, "gemini-credentials.json", ".env")]
     variables = r"GEMINI_\w+|GOOGLE_API_KEY"
-    if places.is_set(env, "GOOGLE_GENAI_USE_VERTEXAI"):
+    if _way_in(env) == "vertex-ai":
         logins += places.google_logins(env)
         variables += f"|{places.GOOGLE_VARIABLES}"
     environment = {"GEMINI_CLI_HOME": str(own.parent), "GEMINI_SANDBOX": "false"}
     settings = [original, places.users(env, ".agents")]
+    folders = [own]
+    if places.is_set(env, "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE"):  # which prefers the keychain
+        folders += platform.keychain_places(env)
     return State(
-        [own], logins=logins, variables=variables, environment=environment, settings=settings
+        folders, logins=logins, variables=variables, environment=environment, settings=settings
     )
 
 
@@ -120,4 +152,5 @@ PRESET = Preset(
     _policy,
     resumes=True,
     state=_state,
+    payer=_payer,
 )

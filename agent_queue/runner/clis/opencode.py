@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agent_queue.runner import complaints
-from agent_queue.runner.clis import places
+from agent_queue.runner.clis import documents, payers, places
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
 
@@ -57,6 +58,26 @@ def _state(env: Mapping[str, str]) -> State:
         environment=environment,
         settings=settings,
     )
+
+
+def _payer(launch: Launch) -> Payer:
+    """Return who pays for the chosen model. A stored login wins over a variable."""
+    config = places.users(launch.env, ".config", "XDG_CONFIG_HOME") / "opencode"
+    model = launch.model
+    for folder in (launch.checkout, config):
+        for name in ("opencode.jsonc", "opencode.json"):
+            model = model or documents.read(folder / name).get("model")
+    if not model:
+        return payers.NO_MODEL
+
+    provider = str(model).partition("/")[0]
+    logins = _data(launch.env) / "auth.json"
+    kind = documents.read(logins, provider).get("type")
+    if kind == "oauth":
+        return Payer("subscription", provider)
+    if kind == "api":
+        return Payer("api_key", str(logins))
+    return payers.key_for(provider, launch.env) or Payer("provider", provider)
 
 
 def _make_its_folders(env: Mapping[str, str]) -> None:
@@ -131,4 +152,5 @@ PRESET = Preset(
     _environment,
     resumes=True,
     state=_state,
+    payer=_payer,
 )

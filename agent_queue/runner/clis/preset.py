@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.runner import complaints
+from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.transcripts import Transcript
 
 
@@ -56,6 +57,7 @@ class Preset(NamedTuple):
     has_shell: bool = True
     brief_on_stdin: bool = True
     state: Callable[[Mapping[str, str]], State] = lambda _: State()
+    payer: Callable[[Launch], Payer | None] = lambda _: None
 
 
 def simple_commands(command: str) -> list[str]:
