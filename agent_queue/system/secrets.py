@@ -3,6 +3,7 @@
 Nothing is sent anywhere. This module must not log, because the log's handler uses it.
 """
 
+import base64
 import re
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -38,6 +39,7 @@ _DETECTORS = {
 _OTHER_SHAPES = [
     ("an Anthropic key", r"sk-ant-[a-z]{3,8}\d\d-[\w-]{32,200}"),
     ("an OpenAI key", r"sk-(?:proj|svcacct|admin)-[\w-]{40,250}"),
+    ("a Codex login", r"rt_[\w-]{40,100}\.[\w-]{40,100}|rt\.\d\.[\w-]{60,1000}"),
     ("a GitHub token", r"github_pat_[A-Za-z0-9]{22}_[A-Za-z0-9]{59}"),
     ("a Google key", r"AIza[\w-]{35}"),
     ("a Google client secret", r"GOCSPX-[\w-]{28}"),
@@ -46,6 +48,9 @@ _OTHER_SHAPES = [
     ("an AWS key", r"aws_secret_access_key *[=:] *[A-Za-z0-9/+]{40}"),
     ("an AWS key", r"AWS_SECRET_ACCESS_KEY *[=:] *['\"]?[A-Za-z0-9/+]{40}"),
 ]
+# Tests are full of other JWTs, so one counts only if it is signed and has OpenAI's claim.
+_SIGNED_JWT = re.compile(r"eyJ[\w-]{10,500}+\.(eyJ[\w-]{30,8000}+)\.[\w-]{40,1400}", re.ASCII)
+_CODEX_CLAIM = b"https://api.openai.com/auth"
 # The scanner takes the first line alone for a key, but code that reads keys has that line too.
 _GAP = r"(?:[\s\"',]|\+(?![A-Za-z0-9+/]{40})|\\[rn]){0,40}+"
 _KEY_START = (
@@ -98,6 +103,11 @@ def _candidates(text: str) -> Iterator[tuple[str, str, int]]:
         for match in re.finditer(shape, text, re.ASCII):
             if _stands_alone(text, *match.span()):
                 yield what, match[0], match.start()
+
+    for jwt in _SIGNED_JWT.finditer(text):
+        whole_groups = jwt[1][: len(jwt[1]) // 4 * 4]
+        if _CODEX_CLAIM in base64.urlsafe_b64decode(whole_groups):
+            yield "a Codex login", jwt[0], jwt.start()
 
     for detector, (what, hint) in _DETECTORS.items():
         for match in re.finditer(hint, text, re.ASCII):

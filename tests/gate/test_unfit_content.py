@@ -1,5 +1,7 @@
 """Keys, large files and links. Every key here is made up when the test runs."""
 
+import base64
+import json
 import random
 import string
 import time
@@ -15,6 +17,13 @@ def noise(length, alphabet=string.ascii_letters + string.digits):
     return "".join(random.Random(length).choices(alphabet, k=length))
 
 
+def signed(claims):
+    parts = (json.dumps(part).encode() for part in ({"alg": "RS256"}, claims))
+    return ".".join(
+        [*(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts), noise(342)]
+    )
+
+
 HEADER = " ".join(["-----BEGIN", "RSA", "PRIVATE", "KEY-----"])
 AWS = "AKIA" + noise(16, string.ascii_uppercase)
 SECRETS = {
@@ -24,6 +33,8 @@ SECRETS = {
     "gitlab": "glpat-" + noise(20),
     "anthropic": "sk-ant-" + "api03-" + noise(95),
     "openai": "sk-proj-" + noise(120),
+    "codex access": signed({"https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}),
+    "codex refresh": f"rt_{noise(43)}.{noise(44)}",
     "google": "AIza" + noise(35),
     "slack": f"xoxb-{noise(12, string.digits)}-{noise(13, string.digits)}-{noise(24)}",
     "stripe": "sk_live_" + noise(99),
@@ -57,6 +68,7 @@ def test_a_secret_is_found_and_not_repeated(tmp_path, name):
             [],
         ),
         ({}, {"a": f"password = '{noise(40)}'", "b": noise(30) + AWS + noise(30)}, []),
+        ({}, {"a": signed({"iss": "https://tests.invalid", "sub": "someone"})}, []),
         ({"a": AWS}, {"a": None, "b": f"moved {AWS}"}, []),
         ({}, {"dump": BIG}, ["large_file"]),
         ({"dump": "small"}, {"dump": BIG}, ["large_file"]),
