@@ -31,6 +31,7 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
 from agent_queue.system import processes
 from agent_queue.system.masked_log import MaskedLog
+from agent_queue.system.settings import FILE_NAME
 
 _SECONDS_TO_SAVE_A_LOGIN = 3
 
@@ -79,6 +80,7 @@ class Agent:
         limit = project.settings.idle_timeout if self.transcript.reports_events else inf
         self.silence = Silence(limit, lambda: self.transcript.is_in_tool)
         self._counted = Usage()  # in earlier runs of the same conversation
+        self._must_not_ask = False  # it was told to run any command unasked
         self._logins_at_start = self._logins()
 
     @property
@@ -105,6 +107,14 @@ class Agent:
         if model := self.transcript.model or profile.model:
             return f"{name} ({model})"
         return name
+
+    @property
+    def _is_held_back(self) -> bool:
+        """Return whether the CLI did not take the mode that a confined author needs."""
+        transcript = self.transcript
+        return self._must_not_ask and (
+            transcript.asks_permission or transcript.was_refused_its_mode
+        )
 
     def has_newer_login(self) -> bool:
         """Return whether the CLI's login has changed since this agent began.
@@ -164,6 +174,13 @@ class Agent:
             if confined and not ending.succeeded:
                 self._log.write(diagnosis.note(confined.terms, self.transcript.recent).encode())
 
+        if self._is_held_back:
+            raise QueueError(
+                "no_agent",
+                f"A policy of {self.profile.preset.program} forbids it to skip its permission "
+                "prompts, as it must in the sandbox.",
+                f"set `sandbox: off` in {FILE_NAME}, which gives it narrow permissions",
+            )
         if self.transcript.error:
             # It becomes the task's reason, and a CLI may quote the key that was refused.
             self.transcript.error = self.project.redact(self.transcript.error)
@@ -207,6 +224,8 @@ class Agent:
         session = assignment.resumes.id if assignment.resumes else None
         grant = grant_for(self.project, self.profile, assignment.edit, assignment.check, scratch)
         grant = grant._replace(session=session, budget=assignment.budget)
+        has_own_mode = self.profile.command or "--permission-mode" in " ".join(self.profile.extra)
+        self._must_not_ask = grant.runs_anything and not has_own_mode
         scratch.write_bytes(preset.scratch_text(grant).encode())
 
         placeholders = {"{prompt}": assignment.brief, "{prompt_file}": str(brief_file)}
@@ -233,7 +252,7 @@ class Agent:
             return command_launcher.launch(
                 command,
                 self.transcript.write,
-                lambda: should_stop() or self.silence.is_too_long(),
+                lambda: should_stop() or self._is_held_back or self.silence.is_too_long(),
                 read_stdout,
             )
         except OSError as error:

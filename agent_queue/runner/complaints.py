@@ -36,6 +36,11 @@ OUTAGE = (
     r"|\bUND_ERR_|\bGOAWAY\b|error: terminated\b|without a finish reason|missing finish_reason"
     rf"|litellm\.(Timeout|APIError|MidStreamFallbackError)|{_RENEWAL_UNDER_WAY}"
 )
+# An organisation's settings can forbid the mode in which a confined Codex or Gemini runs.
+MODE_FORBIDDEN = (
+    r"requirements do not allow `sandbox_mode|YOLO mode is disabled"
+    r"|`(sandbox_mode|permission_profile)` is disallowed by requirements"
+)
 
 
 def with_status(message: str, status: int | None) -> str:

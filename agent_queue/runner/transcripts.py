@@ -40,6 +40,7 @@ class Transcript:
         self.model: str | None = None
         self.has_worked = False  # the model has answered in this run
         self.is_over_budget = False
+        self.asks_permission = False  # the CLI says that it runs in a mode that asks
         self.open_tools: set[str | None] = set()
 
     def write(self, chunk: bytes) -> None:
@@ -82,6 +83,11 @@ class Transcript:
     def is_outage(self) -> bool:
         """Return whether the CLI's own error tells of a fault of the service or the network."""
         return bool(self.error and re.search(complaints.OUTAGE, self.error, re.IGNORECASE))
+
+    @property
+    def was_refused_its_mode(self) -> bool:
+        """Return whether the CLI, before any work, said that it may not skip its permissions."""
+        return not self.has_worked and bool(re.search(complaints.MODE_FORBIDDEN, self.recent))
 
     def limit_ends(self) -> float | None:
         """Return the time at which the usage limit ends, if the CLI has told it."""

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.real_agents import SHELL_TOOLS, aider_edit, requests, run_with, shell
+from support.real_agents import GEMINI_SETTINGS, SHELL_TOOLS, aider_edit, requests, run_with, shell
 from support.world import boxes
 
 pytestmark = pytest.mark.agent_cli
@@ -92,3 +92,24 @@ def test_a_login_that_codex_renews_reaches_the_users_file(repo, home, tmp_path):
         "1",
         "made-up-new",
     )
+
+
+FORBIDDING = {
+    "claude": {
+        ".claude/settings.json": '{"permissions": {"disableBypassPermissionsMode": "disable"}}'
+    },
+    "gemini": {
+        ".gemini/settings.json": json.dumps(
+            GEMINI_SETTINGS | {"security": GEMINI_SETTINGS["security"] | {"disableYoloMode": True}}
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("name", FORBIDDING)
+def test_a_policy_against_skipping_permissions_stops_the_run_with_a_remedy(repo, name):
+    repo.configured(sandbox="on").plan(boxes(1))
+    turns = [shell(name, "echo 1 > made"), "DONE"]
+    reply = run_with(repo, name, turns, settings=FORBIDDING[name], code=1)
+    assert "sandbox: off" in json.loads(reply.out)["hint"]
+    assert (repo.task(1)["status"], repo.task(1)["attempts"]) == ("pending", 0)

@@ -15,6 +15,7 @@ from agent_queue.runner.transcripts import Event, EventTranscript, tool_call
 from agent_queue.system import platform
 
 _LOGIN = ".credentials.json"
+_UNASKED = "bypassPermissions"
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 # What it prefers to a subscription, in its own order.
 _CLOUDS = {
@@ -47,7 +48,7 @@ def _arguments(grant: Grant) -> list[str]:
         return [*arguments, "--tools", "Read,Grep,Glob"]
     if grant.confined:
         settings = json.dumps({"sandbox": {"enabled": False}})
-        return [*arguments, "--permission-mode", "bypassPermissions", "--settings", settings]
+        return [*arguments, "--permission-mode", _UNASKED, "--settings", settings]
 
     rules = []
     for command in grant.commands:
@@ -189,6 +190,8 @@ class Claude(EventTranscript):
         self.session = event.get("session_id") or self.session
         if event["type"] == "system":
             self.model = event.get("model") or self.model
+        if event["type"] == "system" and event.get("subtype") == "init":
+            self.asks_permission = event.get("permissionMode", _UNASKED) != _UNASKED
         if event["type"] == "assistant":
             return self._read_answer(event["message"])
         if event["type"] == "user":

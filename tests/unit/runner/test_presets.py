@@ -184,6 +184,13 @@ def test_a_tool_runs_until_its_result(name, start, end):
     assert read(name, start).is_in_tool and not read(name, start, end).is_in_tool
 
 
+def test_codex_tells_that_its_requirements_forbid_full_access():
+    said = 'Error: requirements do not allow `sandbox_mode = "danger-full-access"`'
+    answer = {"type": "item.completed", "item": {"type": "agent_message", "text": said}}
+    assert read("codex", said).was_refused_its_mode
+    assert not read("codex", answer).was_refused_its_mode
+
+
 def test_geminis_message_is_what_it_said_after_its_last_tool():
     said = [
         {"type": "message", "role": "assistant", "content": text}
