@@ -108,7 +108,7 @@ def _view(queue: Queue, pool: Pool) -> Group:
 
 
 def opening(summary: Json, jobs: int) -> str:
-    """Return the first lines of a run, which say who works and pays, where it lands, what checks it."""
+    """Return a run's first lines: who works, who pays, where it lands and what checks it."""
     if summary["land"] != "push":
         push = f"by pull request on {summary['push']}"
     elif summary["push"]:

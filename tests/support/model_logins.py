@@ -1,6 +1,6 @@
 """A subscription's token server, for the scripted model. Each refresh token is good once.
 
-The first login is refused once every agent has asked the model, so that all of them want to renew it at the same moment.
+The first login is refused once every agent has asked the model, so that all want to renew it at the same moment.
 What happens is appended to tokens.txt.
 """
 

@@ -5,7 +5,8 @@ the last one repeats. A turn is a text, [tool, arguments], or an HTTP status. A 
 until the CLI is started again, which its launcher tells with a GET. Each request that takes a turn is appended to
 requests.jsonl beside the script, and the path of each GET to fetched.txt.
 
-With SUBSCRIBED_AGENTS set, that many agents work at once, each through the whole script, and need a login (model_logins.py).
+With SUBSCRIBED_AGENTS set, that many agents work at once, each through the whole script. They need a login,
+which model_logins.py renews.
 """
 
 import itertools
