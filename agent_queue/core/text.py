@@ -1,6 +1,7 @@
 """Text made short, and safe to show."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from zlib import crc32
@@ -31,6 +32,13 @@ def format_time(moment: float | None) -> str | None:
 def unique(items: Iterable[str]) -> tuple[str, ...]:
     """Return the items in their order, without repeats."""
     return tuple(dict.fromkeys(items))
+
+
+def folded(name: str) -> str:
+    """Return the form that is the same for all the names that macOS takes for one file."""
+    if name.isascii():
+        return name.lower()
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
 
 
 def digest(*parts: object) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from agent_queue.core.gate.findings import Edit, Finding, Kind, Policy
+from agent_queue.core.text import folded
 
 _SETTINGS = (".agent-queue.yml", ".worktreeinclude")
 _HOOKS = re.compile(
@@ -16,7 +17,7 @@ _HOOKS = re.compile(
 _HOOK_VERSION = re.compile(r"(?m)^ +rev: .*")
 _CI = re.compile(
     r"\.(?:github|gitea|forgejo)/(?:workflows|actions)/"
-    r"|\.(?:circleci|buildkite|woodpecker|ci|gitlab/ci)/|Jenkinsfile"
+    r"|\.(?:circleci|buildkite|woodpecker|ci|gitlab/ci)/|jenkinsfile"
     r"|\.?(?:gitlab-ci|travis|drone|cirrus|woodpecker|appveyor|azure-pipelines"
     r"|bitbucket-pipelines)\.ya?ml$"
 )
@@ -37,7 +38,7 @@ def is_settings(path: str) -> bool:
 
     Some file systems ignore case, and would read another spelling as our file.
     """
-    return path.lower() in _SETTINGS
+    return folded(path) in _SETTINGS
 
 
 def is_matched(path: str, patterns: Sequence[str]) -> bool:
@@ -53,19 +54,27 @@ def is_matched(path: str, patterns: Sequence[str]) -> bool:
 
 
 def _guard(edit: Edit, run_by_check: Collection[str], policy: Policy) -> tuple[Kind, str] | None:
-    """Return the kind of finding that an edit causes and the words for it, if it causes one."""
+    """Return the kind of finding that an edit causes and the words for it, if it causes one.
+
+    Case is ignored on every system, since a Mac that pulls `.Husky/` runs it as `.husky/`.
+    """
     path = edit.path
     if is_settings(path):
         return "settings", "changes the queue's settings"
-    if is_matched(path, policy.protected):
+    if _is_protected(path, policy.protected):
         return "protected", "is protected"
-    if _HOOKS.search(path) and not _only_bumps_hooks(edit):
+    if _HOOKS.search(folded(path)) and not _only_bumps_hooks(edit):
         return "hooks", "changes a git hook"
-    if _CI.match(path):
+    if _CI.match(folded(path)):
         return "ci", "changes CI"
     if path in run_by_check:
         return "check", "changes what the check runs"
     return None
+
+
+def _is_protected(path: str, patterns: Sequence[str]) -> bool:
+    """Return whether the patterns cover the path, as it is spelt or as a Mac would find it."""
+    return is_matched(path, patterns) or is_matched(folded(path), list(map(folded, patterns)))
 
 
 def _only_bumps_hooks(edit: Edit) -> bool:

@@ -8,6 +8,7 @@ from agent_queue.core.conflicts.lock_files import is_lock_file
 from agent_queue.core.model.task import Task
 from agent_queue.core.scheduling.prefix_index import PrefixIndex
 from agent_queue.core.tasks.paths import normal_path
+from agent_queue.core.text import folded
 
 CLASH_TURN = "the turn of tasks that clash"
 
@@ -46,7 +47,11 @@ def _folders(path: str) -> Iterator[str]:
 
 
 def overlaps(one: str, other: str) -> bool:
-    """Return whether two files, folders or globs can mean the same file. In doubt, they can."""
+    """Return whether two files, folders or globs can mean the same file. In doubt, they can.
+
+    Names that differ only in case or Unicode form are one file on a Mac.
+    """
+    one, other = folded(one), folded(other)
     if _is_glob(one) and _is_glob(other):
         head, end = _fixed_ends(one)
         other_head, other_end = _fixed_ends(other)
@@ -136,7 +141,7 @@ class FileIndex:
 
     def add(self, task_id: int, paths: Iterable[str]) -> None:
         """Record that the task has these paths, unless an earlier task has them."""
-        for path in self._exclusive(paths):
+        for path in map(folded, self._exclusive(paths)):
             if _is_glob(path):
                 self._add_glob(task_id, path)
             elif path not in self._paths:
@@ -160,7 +165,7 @@ class FileIndex:
     def clash(self, paths: Iterable[str]) -> tuple[str, int] | None:
         """Return the first of these paths that overlaps one in the index, and who has that one."""
         for path in self._exclusive(paths):
-            if holder := self._holder(path):
+            if holder := self._holder(folded(path)):
                 return path, holder
         return None
 

@@ -83,3 +83,19 @@ def test_tasks_that_clashed_with_newer_work_are_fixed_one_at_a_time(kind, take_t
     queue = queue_of({}, {})
     one, other = (files_of(put_task(queue, task, failure=Failure(kind))) for task in (1, 2))
     assert (index_of(*one).clash(other) is not None) == take_turns
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("README.md", "Readme.md"),
+        ("Src", "src/a.py"),
+        ("SRC/*.py", "src/A.PY"),
+        ("caf\u00e9.md", "cafe\u0301.md"),
+    ],
+)
+def test_names_that_are_one_file_on_a_mac_overlap(one, other):
+    index = FileIndex([])
+    index.add(1, [one])
+    assert overlaps(one, other)
+    assert index.clash([other]) == (other, 1)
