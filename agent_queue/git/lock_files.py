@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from agent_queue.git import discovery
+from agent_queue.system.processes import UNREADABLE
 
 log = logging.getLogger(__name__)
 
@@ -71,18 +72,29 @@ def may_have_owner(lock: Path, repository: Path) -> bool:
     A lock does not say whose it is, so any git in this repository that is older than it counts.
     """
     made_at = lock.stat().st_mtime
-    for process in psutil.process_iter(["name"]):
-        with suppress(psutil.Error):
-            name = process.info["name"] or ""
-            if name != "git" and not name.startswith("git-"):
-                continue
-            if process.create_time() > made_at + _CLOCK_SLACK_SECONDS:
-                continue
-            if process.status() == psutil.STATUS_ZOMBIE:
-                continue
-            if not _only_reads(process.cmdline()) and _works_in(process, repository):
+    for process in psutil.process_iter():
+        with suppress(*UNREADABLE):
+            if _is_git_since(process, made_at) and _may_write_in(process, repository):
                 return True
     return False
+
+
+def _is_git_since(process: psutil.Process, moment: float) -> bool:
+    """Return whether the process is a living git that was already running at that moment."""
+    name = process.name()
+    if name != "git" and not name.startswith("git-"):
+        return False
+    if process.create_time() > moment + _CLOCK_SLACK_SECONDS:
+        return False
+    return process.status() != psutil.STATUS_ZOMBIE
+
+
+def _may_write_in(process: psutil.Process, repository: Path) -> bool:
+    """Return whether this git may take locks in the repository."""
+    try:
+        return not _only_reads(process.cmdline()) and _works_in(process, repository)
+    except (OSError, SystemError):  # On macOS this passes, and a live lock must not be removed.
+        return True
 
 
 def _only_reads(argv: list[str]) -> bool:

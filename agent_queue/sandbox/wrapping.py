@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agent_queue.sandbox import seatbelt
 from agent_queue.sandbox.access import Access
+from agent_queue.system import platform
 
 # With -I and -S, nothing from the worktree or the environment runs before the sandbox is up.
 BARE_PYTHON = (sys.executable, "-I", "-S")
@@ -21,7 +22,7 @@ def wrapped(argv: Sequence[str], access: Access, interface: int | None = None) -
 
     `interface` is a version of Landlock to keep to, in place of the kernel's newest.
     """
-    if sys.platform == "darwin":
+    if platform.is_macos():
         return [seatbelt.PROGRAM, "-p", seatbelt.profile(access), *argv]
     from agent_queue.sandbox import landlock
 

@@ -14,7 +14,7 @@ from agent_queue.core.errors import QueueError, newer_format
 from agent_queue.core.model.ledger import FORMAT, Event, Ledger, Version
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.system import files
+from agent_queue.system import files, platform
 from agent_queue.system.locks import locked
 
 log = logging.getLogger(__name__)
@@ -204,7 +204,7 @@ class JsonStore:
             file.truncate(committed)
             written = file.write(msgspec.json.Encoder().encode_lines(records))
             file.flush()
-            files.sync(file.fileno())
+            platform.sync(file.fileno())
         return committed + written
 
     def _read_archive(self, name: str, committed: int, kind: type[T]) -> list[T]:

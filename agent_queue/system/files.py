@@ -3,12 +3,10 @@
 This module must not log, because the log's handler uses it.
 """
 
-import fcntl
 import json
 import os
 import shutil
 import stat
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, TypeVar
@@ -16,6 +14,7 @@ from typing import IO, TypeVar
 import msgspec
 
 from agent_queue.core.errors import QueueError
+from agent_queue.system import platform
 
 T = TypeVar("T")
 LOG_BYTES = 5_000_000
@@ -40,15 +39,6 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def sync(descriptor: int) -> None:
-    """Wait until what was written to this file is on the disk."""
-    if sys.platform == "darwin":  # its fsync stops at the drive's cache
-        with suppress(OSError):  # as on a network volume
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(descriptor)
-
-
 def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600) -> None:
     """Replace a file so that readers see either its old content or the new.
 
@@ -61,7 +51,7 @@ def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600
             file.flush()
             os.fchmod(file.fileno(), mode)
             if durable:
-                sync(file.fileno())
+                platform.sync(file.fileno())
         os.replace(draft, path)
     except OSError:
         draft.unlink(missing_ok=True)
@@ -70,7 +60,7 @@ def write_whole(path: Path, data: bytes, durable: bool = True, mode: int = 0o600
     if durable:
         folder = os.open(path.parent, os.O_RDONLY)
         try:
-            sync(folder)
+            platform.sync(folder)
         finally:
             os.close(folder)
 
@@ -144,7 +134,7 @@ def _overwrite_changed_bytes(descriptor: int, before: bytes, after: bytes) -> No
         for offset in range(start, end):
             if before[offset] != after[offset]:
                 os.pwrite(descriptor, after[offset : offset + 1], offset)
-    sync(descriptor)
+    platform.sync(descriptor)
 
 
 def open_log(path: Path) -> IO[bytes]:

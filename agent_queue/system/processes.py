@@ -19,7 +19,7 @@ import psutil
 from msgspec import Struct
 
 from agent_queue.core.callbacks import IsCancelled, never
-from agent_queue.system import files
+from agent_queue.system import files, platform
 
 logger = logging.getLogger(__name__)  # In this module, `log` is where a command's output goes.
 
@@ -31,12 +31,13 @@ _CLOCK_SLACK_SECONDS = 2  # The start time of a process is known only roughly.
 _GIVE_UP_SECONDS = 30  # A process that outlasts SIGKILL so long is not ours, or is stuck.
 _CHUNK_BYTES = 65536
 _LAST_READS = 32
+# On macOS, psutil now and then lets the last two out of `environ` and `cmdline`.
+UNREADABLE = (psutil.Error, OSError, SystemError)
 # Servers such as nginx and Redis leave their session and write over their environment. So on Linux
 # a job is also marked by its limit on file locks, which every descendant inherits, and which the
 # kernel does not enforce.
 _CAN_MARK = (
-    sys.platform == "linux"
-    and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
+    platform.is_linux() and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
 )
 
 
@@ -64,7 +65,7 @@ class Job(Struct):
         owns_its_id = self._owns_its_id()
         earliest = self.started - _CLOCK_SLACK_SECONDS
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 if process.pid == os.getpid() or process.create_time() < earliest:
                     continue
                 parents[process] = process.ppid()
@@ -162,7 +163,7 @@ def _without(
         return processes
     others = []
     for process in processes:
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             if not is_spared(process):
                 others.append(process)
     return others

@@ -1,8 +1,6 @@
 """Measures what a check costs on this machine, and applies `parallel_checks` to that."""
 
-import os
 import resource
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,12 +12,11 @@ import psutil
 from agent_queue.core.landing import parallel_checks
 from agent_queue.core.landing.parallel_checks import Room, Use
 from agent_queue.core.model.landing import Route
-from agent_queue.system import files
+from agent_queue.system import files, platform
 from agent_queue.system.locks import locked
 from agent_queue.system.settings import Settings
 
 LEAST_FOR_THE_GATE = 2
-_RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # the bytes in one unit of `ru_maxrss`
 
 
 class Width(NamedTuple):
@@ -79,7 +76,7 @@ def measured(folder: Path, route: Route) -> Iterator[None]:
             return
         use.busy_seconds = seconds
         use.cores = (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / seconds
-        use.memory = after.ru_maxrss * _RSS_UNIT
+        use.memory = platform.peak_bytes(after)
 
 
 def are_independent(settings: Settings) -> bool:
@@ -124,7 +121,4 @@ def for_the_gate(folder: Path, settings: Settings, route: Route) -> int:
 
 
 def _room() -> Room:
-    cores = os.cpu_count() or 1
-    if sys.platform == "linux":
-        cores = len(os.sched_getaffinity(0))
-    return Room(cores, psutil.virtual_memory().available)
+    return Room(platform.usable_cores(), psutil.virtual_memory().available)

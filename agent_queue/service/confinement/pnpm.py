@@ -6,12 +6,12 @@ Where it may not write above the store, as in the sandbox, it would make a new o
 import os
 import re
 import shutil
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core.confinement import places
+from agent_queue.system import platform
 
 # pnpm 10 reads the first two, and later versions read the last.
 _VARIABLES = ("npm_config_store_dir", "NPM_CONFIG_STORE_DIR", "pnpm_config_store_dir")
@@ -50,5 +50,4 @@ def _users_store(env: Mapping[str, str]) -> str:
 
     if usable := places.filled(chosen, env):
         return os.path.normpath(usable[0])
-    is_macos = sys.platform == "darwin"
-    return os.path.normpath(f"{places.pnpm_home(env, is_macos)}/store")
+    return os.path.normpath(f"{places.pnpm_home(env, platform.is_macos())}/store")

@@ -11,6 +11,7 @@ from agent_queue.core.text import digest
 from agent_queue.core.workflows import reading
 from agent_queue.core.workflows.reading import Machine
 from agent_queue.git.trees import tree_of
+from agent_queue.system import platform
 from agent_queue.system.settings import NONE, Settings
 
 # Landings seldom change the CI files, so reading them again for each candidate would be waste.
@@ -38,7 +39,7 @@ def by_settings(
 
 def machine(settings: Settings, target: str) -> Machine:
     """Describe this machine, which decides the CI steps that can run here."""
-    system: Literal["linux", "macos"] = "macos" if sys.platform == "darwin" else "linux"
+    system: Literal["linux", "macos"] = "macos" if platform.is_macos() else "linux"
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     has_services = bool(settings.services.up or settings.env)
     return Machine(system, python, target, has_services)
