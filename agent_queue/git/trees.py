@@ -1,12 +1,13 @@
 """A commit's files, as the core reads them."""
 
 import shutil
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from agent_queue.core.toolchains.recipe import Tree
 from agent_queue.git import objects
 from agent_queue.git.command import Git
+from agent_queue.system import interpreters
 
 
 @lru_cache(maxsize=4)
@@ -32,4 +33,5 @@ def tree_of(top: Path, commit: str | None) -> Tree:
         blobs,
         lambda path: _text(top, blobs[path]),
         cache(lambda name: shutil.which(name) is not None),
+        partial(interpreters.suiting, top),
     )

@@ -95,6 +95,10 @@ class Folder:
     def is_installed(self, program: str) -> bool:
         return self._index.tree.is_installed(program)
 
+    def python_for(self, requirement: str) -> str:
+        """Return the program of this machine that suits a project's `requires-python`."""
+        return self._index.tree.python_for(requirement)
+
     def text(self, name: str) -> str:
         """Return a file's text with Unix line ends, or "" if it is not tracked."""
         if not self.has(name):

@@ -321,8 +321,8 @@ def _pip_install(
         pip = _UV_PIP
         reinstall = f"{pip} --no-deps --reinstall"
     else:
-        program = "python3"
-        setup = "python3 -m venv .venv"
+        program = root.python_for(str(pyproject(root, "project").get("requires-python", "")))
+        setup = f"{shlex.quote(program)} -m venv .venv"
         pip = _PIP
         reinstall = f"{pip} --no-deps"
 

@@ -10,6 +10,7 @@ class Tree(NamedTuple):
     blobs: Mapping[str, str]  # every tracked path, with the id of its content
     read: Callable[[str], str]  # the text of a tracked path; it may cost a git call
     is_installed: Callable[[str], bool]  # whether a program is on PATH
+    python_for: Callable[[str], str] = lambda _: "python3"  # which one suits a `requires-python`
 
 
 class Recipe(NamedTuple):
