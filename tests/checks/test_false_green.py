@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support.world import boxes, is_alive, script
+from support.world import boxes, is_alive, linux_only, script
 
 from agent_queue.core.checks.daemons import is_build_daemon
 from agent_queue.core.checks.scripts import every_line_counts
@@ -45,6 +45,7 @@ def test_work_that_fails_only_the_first_line_does_not_land(repo, key):
 
 @pytest.mark.parametrize("key", ["check", "setup"])
 @pytest.mark.parametrize("hiding", ["", "env -i PATH=$PATH STARTED_BY_TEST=$STARTED_BY_TEST"])
+@linux_only("setsid and no /proc")
 def test_no_daemon_is_left_to_answer_for_the_next_commit(repo, tmp_path, key, hiding):
     daemon = script(tmp_path / "daemon", "echo $$ > pid; exec sleep 600")
     start = f"rm -f pid; {hiding} setsid -f {daemon} > /dev/null 2>&1; until [ -s pid ]; do sleep 0.05; done"
@@ -59,6 +60,7 @@ def test_no_daemon_is_left_to_answer_for_the_next_commit(repo, tmp_path, key, hi
     )
 
 
+@linux_only("setsid and no /proc")
 def test_a_daemon_of_one_check_is_gone_when_the_next_begins(repo, tmp_path):
     daemon = script(tmp_path / "daemon", f"echo $$ > {tmp_path}/pid; touch up; exec sleep 600")
     is_gone = f"! grep -s 'S (sleeping)' /proc/$(cat {tmp_path}/pid)/status"
@@ -68,6 +70,7 @@ def test_a_daemon_of_one_check_is_gone_when_the_next_begins(repo, tmp_path):
 
 
 @pytest.mark.parametrize(("port", "is_kept"), [("0", False), ("$AGENT_QUEUE_PORT", True)])
+@linux_only("setsid and no /proc")
 def test_a_slots_server_is_kept_only_on_its_own_port(repo, tmp_path, port, is_kept):
     serve = (
         "import os, socket, sys, time; s = socket.create_server(('127.0.0.1', int(sys.argv[1])))"

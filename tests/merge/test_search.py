@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from support.world import Gate, boxes, finish, script, until
+from support.world import Gate, boxes, finish, linux_only, script, until
 
 from agent_queue.service.checks import turns
 
@@ -224,6 +224,7 @@ def test_the_run_names_a_flaky_check_in_its_account_and_its_report(repo, tmp_pat
     assert "Flaky: the check failed" in repo.aq("report").out
 
 
+@linux_only("flock program")
 def test_no_test_of_the_gate_runs_beside_a_check_that_may_move_the_target(project, tmp_path):
     gate = Gate(tmp_path)
     alone = f"exec 9> {tmp_path}/running; flock -n 9 || touch {tmp_path}/overlap"

@@ -7,6 +7,7 @@ from support.toolchains import prepared, shell
 from support.world import Place, Repo, boxes, script
 
 from agent_queue.sandbox import self_test
+from agent_queue.system import platform
 
 pytestmark = pytest.mark.skipif(
     self_test.fault() is not None, reason="the sandbox does not hold on this machine"
@@ -102,9 +103,12 @@ def test_a_refused_dotfile_is_named_with_the_line_that_opens_it(repo, home):
     assert repo.statuses() == ["completed"]
 
 
+PNPM_HOME = "Library/pnpm" if platform.is_macos() else ".local/share/pnpm"
+
+
 @pytest.mark.toolchain
 @pytest.mark.parametrize(
-    ("npmrc", "store"), [("", ".local/share/pnpm/store"), ("store-dir=~/.mine\n", ".mine")]
+    ("npmrc", "store"), [("", f"{PNPM_HOME}/store"), ("store-dir=~/.mine\n", ".mine")]
 )
 def test_pnpm_uses_the_users_store_and_makes_none_in_the_worktree(repo, home, npmrc, store):
     Place(home).write({".npmrc": npmrc})
@@ -112,9 +116,7 @@ def test_pnpm_uses_the_users_store_and_makes_none_in_the_worktree(repo, home, np
     repo.git("add", "--all")
     repo.configured(sandbox="on", check="true").plan(boxes(1))
     users = shell("pnpm store path", repo.path, repo.environment).stdout.strip()
-    pinned = (
-        "mkdir ~/.local/share/pnpm/.tools/pnpm"  # where it installs the version that a project pins
-    )
+    pinned = f"mkdir ~/{PNPM_HOME}/.tools/pnpm"  # where it installs the version that a project pins
     repo.run(
         f"pnpm add -w ./vendor/five.tgz && pnpm store path > store && ! ls -d .pnpm-store && {pinned}"
     )

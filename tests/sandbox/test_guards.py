@@ -8,14 +8,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.world import Place, boxes, script
+from support.world import Place, boxes, linux_only, script
 
 from agent_queue.core.confinement import places
 from agent_queue.runner.presets import PRESETS
 from agent_queue.sandbox import landlock, seatbelt, self_test
 from agent_queue.sandbox.access import Access
 from agent_queue.sandbox.wrapping import wrapped
-from agent_queue.system import files
+from agent_queue.system import files, platform
 
 pytestmark = pytest.mark.skipif(
     self_test.fault() is not None, reason="the sandbox does not hold on this machine"
@@ -117,10 +117,11 @@ def test_an_agent_has_its_worktree_a_temporary_folder_caches_ports_and_lanes(rep
     repo.configured(sandbox="on").plan(boxes(1))
     serve = "import os, socket; s = socket.create_server(('127.0.0.1', int(os.environ['AGENT_QUEUE_PORT'])))"
     own_socket = "import socket; s = socket.socket(socket.AF_UNIX); s.bind('$TMPDIR/s'); s.listen()"
+    caches = "Library/Caches" if platform.is_macos() else ".cache"
     attempts = {
         "move": "mkdir docs && mv README docs/ && chmod +x docs/README && git diff --stat",
         "temporary": "echo 1 > $TMPDIR/file && mv $TMPDIR/file .",
-        "cache": f"touch {home}/.cache/pip/wheel",
+        "cache": f"touch {home}/{caches}/pip/wheel",
         "port": f'python3 -c "{serve}; socket.create_connection(s.getsockname())"',
         "socket": f'python3 -c "{own_socket}; socket.socket(socket.AF_UNIX).connect(s.getsockname())"',
         "semaphore": "python3 -c 'import multiprocessing; multiprocessing.Lock()'",
@@ -260,6 +261,7 @@ def test_plain_commands_are_not_confined_by_default(repo, tmp_path):
 
 
 @pytest.mark.parametrize("as_root", [True, False])
+@linux_only("Landlock")
 def test_the_landlock_of_ubuntu_24_04_guards_sockets_too(ssh_agent, as_root):
     with tempfile.TemporaryDirectory() as folder:
         for path in (folder, Path(ssh_agent).parent, ssh_agent):
@@ -288,6 +290,7 @@ def test_the_landlock_of_ubuntu_24_04_guards_sockets_too(ssh_agent, as_root):
     assert (ended.stdout.split()[1::2], ended.returncode) == (["own", "tcp"], 7), ended.stderr
 
 
+@linux_only("Landlock")
 def test_where_the_sandbox_does_not_hold_on_refuses_and_auto_says_so(repo, tmp_path):
     """Landlock stacks 16 deep at most, so that is a real machine on which it cannot start."""
     argv = ["agent-queue", "run", "--with", "mine"]

@@ -20,6 +20,8 @@ import yaml
 
 from agent_queue.cli import programs
 from agent_queue.service.project.locate import open_project
+from agent_queue.system import platform
+from agent_queue.system.processes import UNREADABLE
 
 ROOT = Path(__file__).parents[2]
 MACHINE_PATH = os.environ["PATH"]
@@ -30,6 +32,14 @@ TOOLS = (
     "git sh bash cat cp mv rm ln ls mkdir touch chmod grep sed head tail tr wc env sleep true false test printf echo "
     "sort basename dirname uname readlink cksum curl ssh-keygen unshare mount umount setsid flock ip"
 )
+
+macos_only = pytest.mark.skipif(not platform.is_macos(), reason="it needs macOS")
+
+
+def linux_only(needed):
+    """Return a mark that skips a test on macOS, and says what it needs of Linux."""
+    return pytest.mark.skipif(platform.is_macos(), reason=f"macOS has no {needed}")
+
 
 # Most calls fork from a server that has done the imports: real processes, at a tenth of the cost.
 _forks = multiprocessing.get_context("forkserver")
@@ -49,6 +59,10 @@ def link_tools(folder):
     for name in PROGRAMS:
         (folder / name).symlink_to(Path(sys.executable).with_name(name))
     script(folder / "python3", f'exec "{sys.executable}" "$@"')
+    if platform.is_macos():  # Its `sed -i` takes the next word for a backup's suffix.
+        (folder / "sed").unlink()
+        in_place = """if [ "$1" = -i ]; then shift; set -- -i '' "$@"; fi"""
+        script(folder / "sed", f'{in_place}\nexec /usr/bin/sed "$@"')
     return folder
 
 
@@ -61,7 +75,7 @@ def scratch_environment(home, tools):
         "HOME": home,
         "PATH": tools,
         "GIT_CONFIG_NOSYSTEM": 1,
-        "LC_ALL": "C.UTF-8",
+        "LC_ALL": "en_US.UTF-8" if platform.is_macos() else "C.UTF-8",
         "STARTED_BY_TEST": home,
     }
     return {name: str(value) for name, value in environment.items()}
@@ -95,7 +109,7 @@ def processes_with(variables):
     """The processes that were started with these variables, which must be ones that only the test sets."""
     found = []
     for process in psutil.process_iter():
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             if process.pid != os.getpid() and variables.items() <= process.environ().items():
                 found.append(process)
     return found
