@@ -24,6 +24,7 @@ from agent_queue.core.errors import usage
 from agent_queue.core.model.landing import Land
 from agent_queue.core.parse import issue_labels, parse_duration, parse_reviews
 from agent_queue.service.project.configuration import Overrides
+from agent_queue.system import platform
 from agent_queue.system.settings import NONE
 
 app = Typer()
@@ -145,8 +146,11 @@ def run(
     workers = pool.Pool(project, options, agents, jobs, budget, watch, labels)
     _handle_signals(workers.interrupt)
     reporter = run_report.Reporter(workers)
-    with progress.shown(session, workers, reporter) as observe:
-        workers.run(observe)
+    with platform.kept_awake() as is_kept_awake:
+        if is_kept_awake:
+            session.notify("This Mac stays awake during the run, unless you close its lid.")
+        with progress.shown(session, workers, reporter) as observe:
+            workers.run(observe)
     report = reporter.close()
     session.answer(report, progress.report_text)
     if workers.aborted:

@@ -90,7 +90,7 @@ def find(main: Checkout) -> Path | None:
     for folder, binding in bindings.items():
         if binding is None or binding.named:
             continue
-        if binding.repository == own_id and not bound_checkout(binding):  # It has moved here.
+        if binding.repository == own_id and _has_moved(binding, main):
             _repair_worktrees(main)
             return _rebind(folder, main)
         if own_id is None and binding.path == str(main.top):  # It was cloned again in its place.
@@ -99,6 +99,15 @@ def find(main: Checkout) -> Path | None:
     if bindings[usual] is None and (usual / "queue.json").exists():
         return _rebind(usual, main)
     return None
+
+
+def _has_moved(binding: Binding, main: Checkout) -> bool:
+    """Return whether this checkout is the bound one under a new path, and not a copy of it.
+
+    The old path may still lead here, through a link or on a disk that ignores case.
+    """
+    bound = bound_checkout(binding)
+    return bound is None or bound.top.samefile(main.top)
 
 
 def _repair_worktrees(main: Checkout) -> None:

@@ -57,7 +57,6 @@ def make_if_new(project: Project, was_asked: bool) -> None:
 
     try:
         repository.tip(route)
-        return
     except QueueError as error:
         was_there = repository.last_known_tip(route) is not None
         if error.code != "no_target" or not project.settings.target:
@@ -67,6 +66,10 @@ def make_if_new(project: Project, was_asked: bool) -> None:
         start = _starting_commit(repository, route)
         if start is None:
             raise
+    else:
+        if not route.remote:  # On a disk that ignores case, git finds `main` as `Main` too.
+            _refuse_near_miss(repository, route)
+        return
 
     _refuse_near_miss(repository, route)
     if route.remote:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agent_queue.git import discovery
 from agent_queue.git.discovery import Checkout
+from agent_queue.system import platform
 
 
 def name_of(main: Checkout | None, path: Path) -> str:
@@ -12,7 +13,7 @@ def name_of(main: Checkout | None, path: Path) -> str:
     It is relative if the main checkout has the list, so that every worktree and machine means the
     same file. Otherwise it is absolute.
     """
-    real = path.resolve()
+    real = platform.as_on_disk(path.resolve())
     checkout = discovery.find_checkout(real.parent)
     if not checkout or not main or checkout.common_dir != main.common_dir:
         return str(real)
