@@ -48,7 +48,7 @@ jobs:
       matrix:
         python: ["3.11", "3.x"]
     runs-on: macos-latest
-    timeout-minutes: 30
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with:
@@ -56,9 +56,14 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - name: Install PostgreSQL and git-crypt
+      - name: Install PostgreSQL, Git LFS and git-crypt
         run: |
-          brew install git-crypt postgresql@17
+          brew install git-crypt git-lfs postgresql@17
           echo "$(brew --prefix postgresql@17)/bin" >> "$GITHUB_PATH"
+      - name: Run the sandbox's profile under sandbox-exec, and what else only a Mac can show
+        run: scripts/test tests/sandbox/test_macos_profile.py tests/product/test_macos.py
       - run: scripts/install-test-toolchains
-      - run: scripts/test
+        if: ${{ !cancelled() }}
+      - name: Run every test. Those that need Linux, Gitea or an agent CLI skip, and say why
+        if: ${{ !cancelled() }}
+        run: scripts/test

@@ -19,13 +19,14 @@ from agent_queue.git import private_repository
 from agent_queue.git.private_repository import Borrower
 from agent_queue.git.worktree import Worktree
 from agent_queue.lanes import line
+from agent_queue.runner.clis.preset import State
 from agent_queue.runner.presets import PLAIN, Grant, simple_commands
 from agent_queue.runner.profiles import COMMAND, Profile
 from agent_queue.runner.silence import Silence
 from agent_queue.runner.transcripts import Transcript
 from agent_queue.service.checks import local_check
 from agent_queue.service.confinement import confining, diagnosis, sandboxed_command
-from agent_queue.service.confinement.sandboxed_command import SandboxedCommand
+from agent_queue.service.confinement.sandboxed_command import Confinement, SandboxedCommand
 from agent_queue.service.processes import command_launcher
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
@@ -34,6 +35,19 @@ from agent_queue.system.masked_log import MaskedLog
 from agent_queue.system.settings import FILE_NAME
 
 _SECONDS_TO_SAVE_A_LOGIN = 3
+
+
+def with_state(policy: Confinement, state: State) -> Confinement:
+    """Return a worktree's policy, widened by what one CLI needs."""
+    state_folders = [f"{folder}/" for folder in state.folders]
+    return replace(
+        policy,
+        writable=(*policy.writable, *state_folders, *map(str, state.files)),
+        readable=(*policy.readable, *map(str, state.logins)),
+        settings=(*policy.settings, *map(str, state.settings)),
+        lock_parents=tuple(map(str, state.lock_parents)),
+        own_login=state.variables,
+    )
 
 
 class Assignment(NamedTuple):
@@ -201,15 +215,8 @@ class Agent:
                 yield Path(folder), None
             return
 
-        state = self.profile.preset.state(assignment.env)
-        state_folders = [f"{folder}/" for folder in state.folders]
         policy = replace(
-            policy,
-            writable=(*policy.writable, *state_folders, *map(str, state.files)),
-            readable=(*policy.readable, *map(str, state.logins)),
-            settings=(*policy.settings, *map(str, state.settings)),
-            lock_parents=tuple(map(str, state.lock_parents)),
-            own_login=state.variables,
+            with_state(policy, self.profile.preset.state(assignment.env)),
             only_reads=not assignment.edit and self.profile.preset is not PLAIN,
         )
         with sandboxed_command.opened(policy) as confined:

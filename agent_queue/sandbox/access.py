@@ -1,5 +1,6 @@
 """What a command may reach. Every path is absolute, with its links resolved."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -9,6 +10,7 @@ class Access(NamedTuple):
     readable: list[str]  # within what is hidden
     linkless: list[str]  # writable, except for making symbolic links: other programs write there
     lock_parents: list[str]  # in which folders may be made and removed, and nothing more
+    socketless: Sequence[str] = ()  # writable, but other programs' sockets there stay closed
 
 
 def is_within(path: str, folders: list[str]) -> bool:

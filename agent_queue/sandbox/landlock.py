@@ -89,10 +89,11 @@ def restrict(access: Access, interface: int) -> None:
     rules = [
         ([*access.writable, *DEVICES, SHARED_MEMORY], _WRITING),
         (access.linkless, _WRITING & ~MAKE_SYM),
+        (list(access.socketless), _WRITING & ~RESOLVE_UNIX),
         (access.lock_parents, MAKE_DIR | REMOVE_DIR),
         (SERVICES, RESOLVE_UNIX),
     ]
-    for top in ("/", *access.readable, *access.writable, *access.linkless):
+    for top in ("/", *access.readable, *access.writable, *access.linkless, *access.socketless):
         below = [path for path in access.hidden if path != top and is_within(path, [top])]
         rules.append((list(_all_but(top, below)), READ_FILE))
 

@@ -1,9 +1,10 @@
 """Profiles for macOS's `sandbox-exec`. Of two rules that match, the later one decides."""
 
 import json
-from pathlib import PurePath
+from pathlib import Path
 
 from agent_queue.sandbox.access import Access, is_within
+from agent_queue.system import platform
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _DEVICES = '(regex #"^/dev/(null|zero|u?random|tty.*|ptmx|dtracehelper|fd/.*|std(out|err))$")'
@@ -17,6 +18,8 @@ def profile(access: Access) -> str:
         "(allow default)",
         "(deny file-write* appleevent-send lsopen signal)",
         "(allow signal (target same-sandbox))",
+        # No sandbox may start a setuid program, and tests use this one to find their children.
+        '(allow process-exec (with no-sandbox) (literal "/bin/ps"))',
         *_write_rules(access),
         *_socket_rules(access),
         *_read_rules(access),
@@ -27,7 +30,7 @@ def profile(access: Access) -> str:
 def _write_rules(access: Access) -> list[str]:
     """Return the exceptions to the ban on writing."""
     rules = [f"(allow file-write* {_DEVICES})"]
-    for path in (*access.writable, *access.linkless):
+    for path in (*access.writable, *access.linkless, *access.socketless):
         rules.append(f"(allow file-write* {_below(path)})")
     for path in access.linkless:
         rules.append(f"(deny file-write-create (require-all {_below(path)} (vnode-type SYMLINK)))")
@@ -47,14 +50,14 @@ def _socket_rules(access: Access) -> list[str]:
 
 def _read_rules(access: Access) -> list[str]:
     """Return the rules that refuse the hidden places, except for what is allowed inside them."""
-    allowed = [*access.readable, *access.writable, *access.linkless]
+    allowed = [*access.readable, *access.writable, *access.linkless, *access.socketless]
     verdicts = dict.fromkeys(access.hidden, "deny") | dict.fromkeys(allowed, "allow")
     rules = []
     for path in sorted(verdicts, key=len):  # The inner of two places comes later, and decides.
         rules.append(f"({verdicts[path]} file-read-data {_below(path)})")
 
     # Some programs open each folder above the one they want. That shows only names, as on Linux.
-    above = {str(folder) for path in allowed for folder in PurePath(path).parents}
+    above = {str(folder) for path in allowed for folder in Path(path).parents}
     for folder in sorted(above):
         if is_within(folder, access.hidden):
             rules.append(f"(allow file-read-data (literal {_quoted(folder)}))")
@@ -67,4 +70,5 @@ def _below(path: str) -> str:
 
 
 def _quoted(path: str) -> str:
-    return json.dumps(path, ensure_ascii=False)
+    """Return a path as a string of the profile, spelt as the kernel will report it."""
+    return json.dumps(str(platform.as_on_disk(Path(path))), ensure_ascii=False)

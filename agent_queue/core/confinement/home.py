@@ -8,7 +8,7 @@ from agent_queue.core.confinement import places
 # Folders that hold a place for each program, and so are never opened whole.
 _SHARED = (
     "~ ~/.cache ~/.config ~/.local ~/.local/share ~/.local/state",
-    "~/Library ~/Library/Caches ~/Library/Preferences",
+    "~/Library ~/Library/Caches ~/Library/Preferences ~/Library/Logs ~/Library/Containers",
     "$XDG_CACHE_HOME $XDG_CONFIG_HOME $XDG_DATA_HOME $XDG_STATE_HOME",
 )
 _SUPPORT = "~/Library/Application Support"

@@ -10,7 +10,14 @@ _REFUSED = re.compile(
     r"(?i)permission denied|operation not permitted|read-only file system|EACCES|EPERM|AccessDenied"
 )
 _PATH = re.compile(
-    r"""['"`‘](/[^'"`’\n]+)['"`’]|(?:(?<![\w./:~-])|(?<=://))(/[\w.@+-][\w.@+/=-]*)"""
+    r"""['"`‘](/[^'"`’\n]+)['"`’]|(?:(?<![\w./:~-])|(?<=://))"""
+    # A space ends a path that has no quotes, except in these folders of macOS.
+    r"(/[\w.@+-](?:[\w.@+/=-]|(?<=/Application) (?=Support)|(?<=/Group) (?=Containers))*)"
+)
+# SwiftPM says the first, and Chrome the others.
+_NESTED = re.compile(
+    r"(?i)sandbox_apply: Operation not permitted"
+    r"|sandbox initialization failed: Operation not permitted|Failed to initialize sandbox"
 )
 _LONGEST_LINE = 2000
 MOST = 5
@@ -30,6 +37,11 @@ def paths_in(output: str) -> Sequence[str]:
             quoted, bare = paths[-1]
             found.append(quoted or bare.rstrip("."))
     return unique(found)
+
+
+def shows_nested_sandbox(output: str) -> bool:
+    """Return whether a tool failed to start a sandbox of its own, as on macOS it must in ours."""
+    return bool(_NESTED.search(output))
 
 
 def variables_in(output: str, withheld: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from agent_queue.core.confinement import allowances, home, places, refusals
 from agent_queue.sandbox.access import is_within
 from agent_queue.service.confinement import dotfiles
 from agent_queue.service.confinement.sandboxed_command import PRIVATE_TEMP, Confinement
-from agent_queue.system import secret_files
+from agent_queue.system import platform, secret_files
 from agent_queue.system.settings import FILE_NAME
 
 # A login shell complains of these, and goes on without them.
@@ -36,6 +36,13 @@ def wanted(policy: Confinement, output: str) -> list[str]:
 
 def note(policy: Confinement, output: str) -> str:
     """Return advice for the end of a failed command's log, or "" if it shows no refusal."""
+    if refusals.shows_nested_sandbox(output):
+        return (
+            "\n[it ran in the sandbox, inside which a tool cannot start its own. Turn the tool's "
+            "off, as with `swift test --disable-sandbox` or Chrome's `--no-sandbox`; "
+            f"or a person sets `sandbox: off` in {FILE_NAME}]\n"
+        )
+
     entries = wanted(policy, output)
     if not entries:
         return ""
@@ -47,10 +54,12 @@ def note(policy: Confinement, output: str) -> str:
 
 def _entry_for(policy: Confinement, path: Path) -> str | None:
     """Return the `sandbox_allow` entry that opens a refused path, or None if none should."""
-    if is_within(str(path), [policy.worktree, *dotfiles.SYSTEM]):
+    if is_within(str(path), [policy.worktree, *dotfiles.real([policy.worktree]), *dotfiles.SYSTEM]):
         return None
-    if str(path).startswith(str(PRIVATE_TEMP)) or path.name in _SHELL_START_UP:
+    if _is_private_temp(path) or path.name in _SHELL_START_UP:
         return None
+    if any(map(path.is_relative_to, platform.keychain_places(os.environ))):
+        return None  # An entry would open it to every command, and only the CLI should have it.
     if is_within(str(path), places.credentials(os.environ)) or _is_hidden_file(policy, path):
         return allowances.READ_ONLY + _shown(path)
 
@@ -60,6 +69,11 @@ def _entry_for(policy: Confinement, path: Path) -> str | None:
     if is_folder:
         return f"{_shown(place)}/"
     return _shown(place)
+
+
+def _is_private_temp(path: Path) -> bool:
+    """Return whether the path is in a command's temporary folder. On macOS, /tmp is a link."""
+    return str(path).startswith((str(PRIVATE_TEMP), str(PRIVATE_TEMP.resolve())))
 
 
 def _place_to_open(policy: Confinement, path: Path) -> tuple[Path, bool]:

@@ -14,6 +14,7 @@ from agent_queue.git.command import Git
 from agent_queue.sandbox.access import is_within
 
 SYSTEM = ["/bin", "/sbin", "/usr", "/etc", "/proc", "/sys", "/lib", "/dev", "/nix"]
+SYSTEM += ["/System", "/private/etc"]
 _SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 # These keys of git's configuration name files that git reads.
 _GIT_PATHS = (

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from agent_queue.sandbox.access import Access, is_within
 from agent_queue.sandbox.wrapping import wrapped
 from agent_queue.service.confinement import dotfiles, pnpm
 from agent_queue.service.confinement.dotfiles import real, with_link_targets
-from agent_queue.system import files
+from agent_queue.system import files, platform
 
 PRIVATE_TEMP = Path("/tmp/aq-")  # how each command's temporary folder begins
 
@@ -79,7 +78,9 @@ class SandboxedCommand:
         allowed = {*readable, *writable}
         hidden = [path for path in dict.fromkeys([*closed, *private]) if path not in allowed]
         lanes = real([files.private_folder(line.default_folder())])
-        return Access(writable, hidden, readable, lanes, real(policy.lock_parents))
+        # Editors and SSH agents keep their sockets in these, so only the files are opened.
+        shared = [path for path in platform.user_temporary_folders() if not self._holds_ours(path)]
+        return Access(writable, hidden, readable, lanes, real(policy.lock_parents), shared)
 
     def _writable(self, env: Mapping[str, str]) -> list[str]:
         """Return the real paths that the command may write, and make the folders that it lacks."""
@@ -99,8 +100,7 @@ class SandboxedCommand:
         def which(name: str) -> str | None:
             return shutil.which(name, path=env.get("PATH"))
 
-        is_macos = sys.platform == "darwin"
-        known = (*places.caches(env, which, is_macos), *pnpm.stores(env))
+        known = (*places.caches(env, which, platform.is_macos()), *pnpm.stores(env))
         caches = [cache for cache in known if not self._holds_ours(cache)]
         for cache in caches:
             _make(cache, files_too=True)
