@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from support.world import Gate, boxes, finish, script, signal_all
+from support.world import Gate, boxes, finish, linux_only, script, signal_all
 
 PYTEST = "python3 -m pytest -q -p no:cacheprovider"
 APP = "LIMITS = [1, 2]\n\n\ndef add(a, b):\n    return a + b\n"
@@ -248,6 +248,7 @@ def test_a_comment_goes_back_to_its_author(app):
     assert "only got comments" in app.landed("brief")
 
 
+@linux_only("file names that are not UTF-8")
 def test_a_log_that_was_only_moved_is_no_litter_and_an_odd_name_is_no_obstacle(repo):
     repo.publish({"samples/access.log": "GET\n"}).plan(boxes(1))
     repo.run("mv samples examples; touch \"$(printf 's\\377.log')\"")

@@ -5,7 +5,7 @@ import os
 import signal
 
 import pytest
-from support.world import Gate, boxes, finish, is_alive, namespaces, script, until
+from support.world import Gate, boxes, finish, is_alive, linux_only, namespaces, script, until
 
 from agent_queue.git.command import Result
 from agent_queue.service.processes import detached_processes
@@ -45,6 +45,7 @@ def test_an_agent_that_destroys_its_worktree_stops_no_other_task(repo):
     assert repo.statuses()[1] == "completed"
 
 
+@linux_only("file names that are not UTF-8")
 def test_names_that_are_not_utf8(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.configured(setup=f"touch made-{ODD_NAME}").plan(boxes(2))
