@@ -28,6 +28,7 @@ _ENV = {
     "GIT_EDITOR": "true",
     "GIT_OPTIONAL_LOCKS": "0",
     "LANGUAGE": "en",  # we read its messages
+    "LC_ALL": "C",
 }
 _TRIES = 4  # How often a command is run while it meets lock files.
 _TIMED_OUT = 124  # The exit code that timeout(1) uses.
@@ -142,23 +143,13 @@ class Git:
     ) -> Result:
         """Run git once, within the time limit. Raise if it or a child of it is killed."""
         environment.forget_git_location()
-        try:
-            from git import Git as Wrapper
-        except ImportError as error:
-            raise QueueError(
-                "no_git", "git is not on PATH.", "install git 2.39 or later"
-            ) from error
-
-        # GitPython's own time-out ends git, but not what its hooks have started.
-        handle = Wrapper("/").execute(
-            ["git", "-C", str(self.top), *self._pinned_flags(), *self._config, *args],
-            as_process=True,
-            istream=subprocess.PIPE,
-            env=self._environment() | env,
-            start_new_session=True,  # no terminal to prompt on, and out of reach of Ctrl-C
-        )
-        assert handle.proc is not None
-        output = processes.collect(handle.proc, stdin, lambda: limits.seconds(timeout))
+        with self._start(args, env) as child:
+            try:
+                output = processes.collect(child, stdin, lambda: limits.seconds(timeout))
+            except BaseException:  # such as Ctrl-C, which does not reach git itself
+                child.terminate()
+                child.wait()
+                raise
 
         if output is None:
             waited = f"no answer within {limits.seconds(timeout):g}s"
@@ -172,15 +163,34 @@ class Git:
             )
 
         stdout, stderr = output
-        result = Result(handle.proc.returncode, stdout, stderr.decode(errors="replace"))
+        result = Result(child.returncode, stdout, stderr.decode(errors="replace"))
         # A kill must raise, or git's silence would be read as "no".
         if victim := _killed_in(result):
             # A hook must not go on in a worktree that we reuse.
-            processes.signal_group(handle.proc.pid, signal.SIGKILL)
+            processes.signal_group(child.pid, signal.SIGKILL)
             raise QueueError(
                 "git_killed", f"{victim} was killed in {self.top}.", "run the same command again"
             )
         return result
+
+    def _start(self, args: tuple[str, ...], env: dict[str, str]) -> subprocess.Popen[bytes]:
+        """Start git as the leader of a process group, which also holds its hooks."""
+        try:
+            return subprocess.Popen(
+                ["git", "-C", str(self.top), *self._pinned_flags(), *self._config, *args],
+                cwd="/",  # Our own working directory may be gone.
+                env={**os.environ, **self._environment(), **env},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # no terminal to prompt on, and out of reach of Ctrl-C
+            )
+        except OSError as error:
+            if error.filename != "git":
+                raise
+            raise QueueError(
+                "no_git", "git is not on PATH.", "install git 2.39 or later"
+            ) from error
 
     def _environment(self) -> dict[str, str]:
         """Return the variables that git gets on top of this process's own."""

@@ -1,4 +1,4 @@
-"""Finding a repository from its own files. Importing GitPython would double a claim's time."""
+"""Finding a repository from its own files. Starting git would slow every claim down."""
 
 import os
 from pathlib import Path

@@ -1,6 +1,5 @@
 """Imported once by the server that the tests' commands fork from."""
 
-import git  # noqa: F401
 import typer.main
 
 from agent_queue.cli import progress  # noqa: F401
