@@ -104,23 +104,35 @@ def add_issues(
     session.answer([task_view(task) for task in added], task_lines)
 
 
-@app.command(epilog=examples("agent-queue doctor"))
+@app.command(
+    short_help="Say what is wrong here, and the command that fixes it.",
+    epilog=examples("agent-queue doctor", "agent-queue doctor --ask-agent"),
+)
 def doctor(
     context: Context,
     restore: Annotated[
         bool, Option("--restore", help="Replace a damaged queue with its last good state.")
     ] = False,
+    ask_agent: Annotated[
+        bool, Option("--ask-agent", help="Ask the agent for one word, which spends tokens.")
+    ] = False,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """Say what is wrong here, and the command that fixes it. Exits 1 if anything is."""
+    """Say what is wrong here, and the command that fixes it. Exits 1 if anything is.
+
+    It tries the tools and the agent's CLI in the sandbox that a run would give them.
+    """
+    from agent_queue.runner.probes import Probes
     from agent_queue.service.admin import doctor
 
     session = Session.of(context, project_name, as_json)
     project = session.project(must_exist=False)
     if restore:
         doctor.restore(project)
-    report = doctor.examine(project)
+    probes = Probes(ask_agent)
+    report = doctor.examine(project, probes.run)
+    report |= {"agent": probes.agent, "sandbox": probes.is_sandboxed}
     session.answer(report, _doctor_text)
     return 0 if report["ok"] else 1
 
@@ -132,6 +144,12 @@ def _doctor_text(report: Json) -> str:
         if check["command"]:
             lines += _check_lines(check)
         lines += checks.left_out_lines(check.get("left_out", ()))
+    if report["works"]:
+        lines.append(f"agent: {report['agent'] or 'none found'}")
+        where = "in the sandbox" if report["sandbox"] else "with no sandbox"
+        lines.append(f"works {where}: {', '.join(report['works'])}")
+    if report["no_push"]:
+        lines.append("The last task landed only on your local branch. Keep to --no-push.")
     lines.append(f"log: {report['log']}")
 
     for each in report["problems"]:

@@ -3,12 +3,12 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core.checks import resolving, results
-from agent_queue.core.errors import SANDBOX_REMEDY, QueueError
+from agent_queue.core.errors import SANDBOX_REMEDY, QueueError, explained
 from agent_queue.core.landing import verdicts
 from agent_queue.core.model.check import Check
 from agent_queue.core.model.landing import Route
@@ -19,7 +19,9 @@ from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.views import Json, checks
 from agent_queue.core.views.status import status_view
 from agent_queue.service.admin import health
+from agent_queue.service.admin.tool_probes import Probe
 from agent_queue.service.checks import proofs, proving
+from agent_queue.service.forge import rights
 from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_paths, list_sync
@@ -29,13 +31,22 @@ from agent_queue.system import decision_log
 from agent_queue.system.settings import NONE
 
 Finding = tuple[str, str]  # a problem, and how to fix it
+# Agents are started a layer above, so a front end passes this in.
+RunProbes = Callable[[Project, Route], Iterator[Probe]]
 
 _MIN_FREE_BLOCKS = 256
 _OLDEST_GIT = [2, 39]
 
 
-def examine(project: Project) -> Json:
-    """Return each problem with its fix, what is known of the check, and the decision log's path."""
+def examine(project: Project, run_probes: RunProbes) -> Json:
+    """Return each problem with its fix, what works, what is known of the check, and the log."""
+    is_local = False
+    with suppress(QueueError):  # It is among the problems.
+        is_local = _last_landed_locally(project)
+    if is_local:
+        project = project.with_settings(target=project.destination.target, remote=NONE)
+
+    working: list[str] = []
     # These are generators, so each runs only in the loop, where its error becomes a finding.
     examinations = [_folder_problems(project.folder), _queue_problems(project)]
     if project.main:
@@ -44,6 +55,8 @@ def examine(project: Project) -> Json:
             *examinations,
             _git_problems(project),
             _check_problems(project),
+            _probe_problems(project, run_probes, working),
+            _token_problems(project),
             _remote_problems(project),
         ]
 
@@ -56,17 +69,52 @@ def examine(project: Project) -> Json:
             if _can_restore(JsonStore(project.folder), error):
                 fix = "agent-queue doctor --restore"
             findings.append((error.message, fix))
+        except OSError as error:
+            failure = explained(error)
+            findings.append((failure.message, failure.hint))
 
     problems = [{"problem": problem, "fix": fix} for problem, fix in dict.fromkeys(findings)]
     report: Json = {
         "project": project.name,
         "ok": not problems,
         "problems": problems,
+        "works": working,
+        "no_push": is_local,
         "log": str(decision_log.path_in(project.folder)),
     }
     with suppress(QueueError):  # It is among the problems.
         report["check"] = _check_view(project, _route_here(project))
     return report
+
+
+def _last_landed_locally(project: Project) -> bool:
+    """Return whether the newest landing is only on the local target, as after `--no-push`."""
+    if not project.main or not project.folder.exists() or not project.destination.remote:
+        return False
+    completions = [task.completion for task in project.store.read().tasks.values()]
+    landings = [(each.at, each.commit) for each in completions if each and each.commit]
+    if not landings:
+        return False
+
+    _, commit = max(landings)
+    route, git = project.destination, project.repository.git
+    pushed = project.repository.last_known_tip(route)
+    if pushed and git.contains(pushed, commit):
+        return False
+    return git.contains(f"refs/heads/{route.target}", commit)
+
+
+def _probe_problems(
+    project: Project, run_probes: RunProbes, working: list[str]
+) -> Iterator[Finding]:
+    """Yield a finding for each probe that fails, and add the names of the rest to `working`."""
+    if any(_folder_problems(project.folder)):  # The probes need a worktree.
+        return
+    for probe in run_probes(project, _route_here(project)):
+        if probe.problem:
+            yield probe.problem, probe.fix
+        else:
+            working.append(probe.name)
 
 
 def _can_restore(store: JsonStore, error: QueueError) -> bool:
@@ -219,6 +267,11 @@ def _check_view(project: Project, route: Route) -> Json:
         view["can_fail"] = can_fail == "yes"
     view["has_source"] = can_fail != "no_source"
     return view
+
+
+def _token_problems(project: Project) -> Iterator[Finding]:
+    """Yield a finding for each right that the forge's token lacks, if a forge is in use."""
+    yield from rights.problems(project)
 
 
 def _remote_problems(project: Project) -> Iterator[Finding]:

@@ -185,12 +185,17 @@ class Provisioner:
         copied_files.make_empty_folders(self.tree, root)
         submodules.update(self.tree.git, self.tree.common_dir, self.project.settings.check_timeout)
 
+        self.lend_python()
+        local_tools.set_environment(self.tree.path, self.environment())
+        return self._copied
+
+    def lend_python(self) -> None:
+        """Give the worktree a stand-in for the user's Python, if the project has any Python."""
         has_python = any(path.endswith((".py", "pyproject.toml")) for path in self.files.blobs)
         if has_python or self._setup_installs_python:
             commands = f"{self.check.command}\n{self.setup or ''}"
+            inputs = install_id(self.files, self.project.settings.setup)
             self.shell.isolation.lend_python(commands, self.folder, self.check.guessed, inputs)
-        local_tools.set_environment(self.tree.path, self.environment())
-        return self._copied
 
     def _is_installed_here(self, path: str) -> bool:
         """Return whether the guessed setup makes this path, which is then not copied.
