@@ -66,6 +66,11 @@ def activated(folder: Folder, command: str) -> str:
     return f"{_path(folder, root)} {command}"
 
 
+def interpreter(folder: Folder) -> str:
+    """Return the program of this machine that should make the project's `.venv`."""
+    return folder.python_for(str(pyproject(folder, "project").get("requires-python", "")))
+
+
 def _path(folder: Folder, root: Folder) -> str:
     """Return the shell assignment that puts the root's `.venv` first on PATH."""
     return f'PATH="$PWD/{_venv(folder, root)}/bin:$PATH"'
@@ -321,7 +326,7 @@ def _pip_install(
         pip = _UV_PIP
         reinstall = f"{pip} --no-deps --reinstall"
     else:
-        program = root.python_for(str(pyproject(root, "project").get("requires-python", "")))
+        program = interpreter(root)
         setup = f"{shlex.quote(program)} -m venv .venv"
         pip = _PIP
         reinstall = f"{pip} --no-deps"

@@ -2,6 +2,7 @@
 
 import logging
 import posixpath
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import Check, Step, in_folder
 from agent_queue.core.model.record import replace
-from agent_queue.core.toolchains import node
+from agent_queue.core.toolchains import node, python
 from agent_queue.core.toolchains.detect import detect
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.toolchains.installs import install_id, installs_python, is_plain_install
@@ -145,7 +146,8 @@ class Provisioner:
             env = self.environment_of(step) | NO_HOOK_INSTALLS
             script = line
             if "pip" in install and installs_python(install) and "VIRTUAL_ENV" not in env:
-                script = f'python3 -m venv {VENV} && export VIRTUAL_ENV="$PWD/{VENV}" && {line}'
+                new_venv = self._new_venv(step.folder or self.folder)
+                script = f'{new_venv} && export VIRTUAL_ENV="$PWD/{VENV}" && {line}'
 
             self.dependencies.begin()
             if not self.shell.run(script, env, self.project.settings.setup_lane, log):
@@ -271,7 +273,12 @@ class Provisioner:
             return None
         if (self.tree.path / VENV / "pyvenv.cfg").exists():
             return None
-        return f"python3 -m venv {VENV}"
+        return self._new_venv(self.folder)
+
+    def _new_venv(self, folder: str) -> str:
+        """Return the command that makes a virtual environment which suits the folder's project."""
+        program = python.interpreter(Folder.root_of(self.files).at(folder))
+        return f"{shlex.quote(program)} -m venv {VENV}"
 
     def _pytest_command(self) -> str | None:
         """Return a command that installs pytest, if the user's check calls it and it is missing.
