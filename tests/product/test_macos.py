@@ -37,9 +37,7 @@ def test_one_module_asks_which_system_this_is():
         for path in source.rglob("*.py")
         if ASKS_THE_SYSTEM.search(path.read_text())
     ]
-    assert [name for name in asking if not name.startswith("runner/clis/")] == [
-        "system/platform.py"
-    ]
+    assert asking == ["system/platform.py"]
 
 
 def test_a_run_keeps_a_mac_awake_until_it_ends(repo, tmp_path):

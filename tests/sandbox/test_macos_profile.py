@@ -75,6 +75,8 @@ check read ~/Library/Caches/ms-playwright/chromium/chrome
 claude write {KEYCHAIN}
 claude create {KEYCHAIN}.sb-new
 claude mkdir ~/.claude/.oauth_refresh.lock
+claude mkdir ~/.claude.lock
+claude create ~/.claude/.oauth_refresh.lock.owner
 claude create ~/.claude/projects/new
 claude read ~/.claude/settings.json
 claude read ~/.claude.json
@@ -87,6 +89,8 @@ gemini read ~/.gemini/oauth_creds.json
 opencode read ~/.local/share/opencode/auth.json
 copilot read ~/.copilot/config.json
 aider read ~/.aider/oauth-keys.env
+cursor write {KEYCHAIN}
+cursor create ~/.cursor/chats/new
 """
 CLOSED = f"""
 check write {KEYCHAIN}
@@ -106,6 +110,7 @@ check create ~/Library/LaunchAgents/new.plist
 check create ~/Library/Caches/new
 check connect $T/made-up-agent
 claude create ~/.claude/new
+claude mkdir ~/.other.lock
 claude write ~/.claude/settings.json
 claude read ~/.codex/auth.json
 claude create ~/Library/LaunchAgents/new.plist
@@ -114,6 +119,7 @@ codex-keyring write ~/.codex/config.toml
 gemini write {KEYCHAIN}
 opencode write {KEYCHAIN}
 aider write {KEYCHAIN}
+copilot write {KEYCHAIN}
 """
 TABLE = [
     pytest.param(*line.split(maxsplit=2), is_allowed, id=line)
@@ -189,14 +195,9 @@ def run(mac, who, *argv):
 
 
 @pytest.mark.parametrize(("who", "action", "template", "is_allowed"), TABLE)
-def test_the_profile_opens_what_is_needed_and_no_more(
-    request, mac, who, action, template, is_allowed
-):
+def test_the_profile_opens_what_is_needed_and_no_more(mac, who, action, template, is_allowed):
     path = made_ready(mac, action, template)
     operation, kind, _ = ACTIONS[action]
-    is_for_login = is_allowed and who != "check" and ("Keychains" in template or "lock" in template)
-    if is_for_login and path.parent not in PRESETS["claude"].state(os.environ).folders:
-        request.applymarker(pytest.mark.xfail(reason="the presets do not name the keychain yet"))
     assert seatbelt.allows(profile_of(mac, who), operation, path, kind) == is_allowed
 
 
