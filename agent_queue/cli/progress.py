@@ -49,7 +49,7 @@ def shown(session: Session, pool: Pool, reporter: Reporter) -> Iterator[Callable
         if pool.stopping not in said:
             said.add(pool.stopping)
             session.notify(
-                f"No new work will start: {pool.stopping}. "
+                f"No new work will start: {str(pool.stopping).rstrip('.')}. "
                 "Ctrl-C ends what is running, and saves it."
             )
         if live:
