@@ -55,7 +55,8 @@ class Probes:
 
         profile = None
         try:
-            profile = Profiles(project).default
+            # The report names the agent, so this project tells the user nothing.
+            profile = Profiles(Project(project.identity, config=project.config)).default
         except QueueError as error:
             # Workers and `--command` need no preset, so having none is a problem only if asked for.
             if error.code != "no_agent" or project.settings.agent or self._asks_agent:
@@ -175,5 +176,7 @@ def _uses(state: State, is_confined: bool) -> Iterator[_Use]:
         new = f"{shlex.quote(str(path))}/.agent-queue-$$"
         yield _Use("write", path, f"true > {new} && mv {new} {new}.new && rm {new}.new")
     for path in filter(os.path.isdir, state.lock_parents):
+        if path.suffix == ".lock":  # A CLI holds it just now, and must be able to remove it.
+            continue
         lock = f"{shlex.quote(str(path))}/.agent-queue-$$.lock"
         yield _Use("write", path, f"mkdir {lock} && rmdir {lock}")
