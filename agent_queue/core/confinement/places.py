@@ -70,7 +70,12 @@ _READABLE_LOGINS = (
 # usual one.
 _CACHES = {
     "python3 pip": "$CACHES/pip/ $PIP_CACHE_DIR/ $CACHES/virtualenv/ $XDG_DATA_HOME/virtualenv/",
-    "uv": "$XDG_CACHE_HOME/uv/ $UV_CACHE_DIR/ $XDG_DATA_HOME/uv/python/.lock",
+    # `uvx` opens two files beside the installed tools, which must themselves stay read-only.
+    "uv": (
+        "$XDG_CACHE_HOME/uv/ $UV_CACHE_DIR/ $XDG_DATA_HOME/uv/python/.lock "
+        "$UV_PYTHON_INSTALL_DIR/.lock $XDG_DATA_HOME/uv/tools/.lock $UV_TOOL_DIR/.lock "
+        "$XDG_DATA_HOME/uv/tools/.gitignore $UV_TOOL_DIR/.gitignore"
+    ),
     "poetry": "$CACHES/pypoetry/ $POETRY_CACHE_DIR/",
     "pdm": "$CACHES/pdm/ $XDG_STATE_HOME/pdm/",
     "pipenv": "$CACHES/pipenv/",
@@ -89,12 +94,15 @@ _CACHES = {
     ),
     "bun": "~/.bun/install/cache/ $XDG_CACHE_HOME/.bun/ $BUN_INSTALL_CACHE_DIR/",
     "deno": "$CACHES/deno/ $DENO_DIR/",
-    "go": "$CACHES/go-build/ $GOCACHE/ $GOPATH/pkg/ $GOMODCACHE/ $CACHES/golangci-lint/",
+    "go": (
+        "$CACHES/go-build/ $GOCACHE/ $GOPATH/pkg/ $GOMODCACHE/ $CACHES/golangci-lint/ "
+        "$GOLANGCI_LINT_CACHE/ $CACHES/staticcheck/ $STATICCHECK_CACHE/"
+    ),
     "cargo": (
         "$CARGO_HOME/registry/ $CARGO_HOME/git/ $CARGO_HOME/.package-cache "
         "$CARGO_HOME/.package-cache-mutate $CARGO_HOME/.global-cache"
     ),
-    "java": (
+    "java mvn gradle": (
         "~/.m2/repository/ ~/.m2/wrapper/ $GRADLE_USER_HOME/caches/ $GRADLE_USER_HOME/wrapper/ "
         "$GRADLE_USER_HOME/native/ $GRADLE_USER_HOME/workers/ $GRADLE_USER_HOME/notifications/ "
         "$GRADLE_USER_HOME/.tmp/ $GRADLE_USER_HOME/jdks/"
@@ -135,9 +143,19 @@ def caches(
     used = [
         places for programs, places in _CACHES.items() if any(map(is_installed, programs.split()))
     ]
-    usual = "~/Library/Caches" if is_macos else "$XDG_CACHE_HOME"
-    templates = " ".join(used).replace("$CACHES", usual).split()
+    templates = []
+    for usual in _cache_folders(env, is_macos):
+        templates += " ".join(used).replace("$CACHES", usual).split()
     return filled(templates, {**env, "PNPM_HOME": pnpm_home(env, is_macos)})
+
+
+def _cache_folders(env: Mapping[str, str], is_macos: bool) -> list[str]:
+    """Return the platform's usual folders for caches."""
+    if not is_macos:
+        return ["$XDG_CACHE_HOME"]
+    if env.get("XDG_CACHE_HOME"):  # On macOS, Poetry follows this variable, and Go does not.
+        return ["~/Library/Caches", "$XDG_CACHE_HOME"]
+    return ["~/Library/Caches"]
 
 
 def pnpm_home(env: Mapping[str, str], is_macos: bool) -> str:
