@@ -10,10 +10,12 @@ import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 import httpx2
+from socksio import SOCKSError
 
 from agent_queue import __version__
 from agent_queue.core.errors import QueueError
@@ -126,9 +128,19 @@ class Http:
         self._page_size = page_size
         self._last_write = float("-inf")
         self._limited_until = 0.0
+
+    @cached_property
+    def _client(self) -> httpx2.Client:
+        """Return the client, which is made at the first request, since making it can fail."""
         headers = {"User-Agent": f"agent-queue/{__version__}", "Accept": "application/json"}
-        # A proxy cannot reach our loopback, and would be shown the token.
-        self._client = httpx2.Client(headers=headers, trust_env=not is_loopback(api))
+        try:
+            # A proxy cannot reach our loopback, and would be shown the token.
+            return httpx2.Client(headers=headers, trust_env=not is_loopback(self.api))
+        except (ValueError, OSError, httpx2.InvalidURL):
+            # The error is not repeated, since a proxy's address may hold a password.
+            message = "The forge cannot be reached with these settings for proxies or certificates."
+            hint = "check ALL_PROXY, HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE"
+            raise QueueError("forge_unreachable", message, hint) from None
 
     def get(self, path: str) -> Any:
         return self.call("GET", path).json
@@ -244,7 +256,7 @@ class Http:
                 url = urljoin(url, answer.headers["location"])
                 if method != "GET" and _origin(url) != _origin(self.api):
                     raise refused("it sent a write on to another address.")
-        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, SOCKSError, ValueError) as error:
             raise unreachable(self.without_token(str(error)) or type(error).__name__) from None
         raise unreachable("it redirects without end")
 

@@ -1,6 +1,8 @@
 """Addresses, tokens, redirects and limits, and what only one of the forges has."""
 
 import os
+import socket
+import threading
 import time
 
 import pytest
@@ -160,6 +162,23 @@ def test_a_failure_never_repeats_the_token(serve, status, code):
     )
     error = failure(Http(api.url, TOKEN).get, "/")
     assert error.code == code and "bad Bearer ***" in error.message
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks4"])
+def test_a_proxy_that_fails_is_an_unreachable_forge(scheme):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+
+        def hang_up():
+            with proxy.accept()[0] as connection:
+                connection.recv(100)
+
+        if scheme != "socks4":  # which the client does not speak
+            threading.Thread(target=hang_up, daemon=True).start()
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            del os.environ[name]
+        os.environ["ALL_PROXY"] = f"{scheme}://me:secret@127.0.0.1:{proxy.getsockname()[1]}"
+        error = failure(Http("https://forge.invalid", TOKEN).get, "/")
+    assert error.code == "forge_unreachable" and "secret" not in error.message
 
 
 def test_writes_are_spaced_except_on_loopback(serve):
