@@ -18,9 +18,10 @@ from agent_queue.core.forge.facts import (
     Right,
     Rules,
 )
+from agent_queue.forge import job_logs
 from agent_queue.forge.base import DELETED, Address, repository_of
 from agent_queue.forge.gitea_issues import GiteaIssues
-from agent_queue.forge.http import LOG_TAIL_BYTES, Http, refused
+from agent_queue.forge.http import Http, refused
 from agent_queue.forge.rest_issues import NOBODY
 from agent_queue.forge.tracker import Tracker
 
@@ -118,8 +119,7 @@ class Gitea:
             log = ""
             if job_id := job_ids.get(_job_place(status["target_url"])):
                 log = self.http.log_tail(f"{self._repo}/actions/jobs/{job_id}/logs")
-            if not log:
-                log = status["description"][-LOG_TAIL_BYTES:]
+            log = job_logs.up_to_failure(log or status["description"])
             jobs.append(FailedJob(status["context"], status["target_url"], log))
         return jobs
 

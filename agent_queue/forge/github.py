@@ -1,6 +1,5 @@
 """This is the client for pull requests on GitHub and its Enterprise Server."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, Literal
 from urllib.parse import quote
@@ -19,10 +18,10 @@ from agent_queue.core.forge.facts import (
     Rules,
 )
 from agent_queue.forge import github_queries as queries
+from agent_queue.forge import job_logs
 from agent_queue.forge.base import DELETED, Address, repository_of
 from agent_queue.forge.github_issues import GitHubIssues
 from agent_queue.forge.http import (
-    LOG_TAIL_BYTES,
     Http,
     is_loopback,
     refused,
@@ -63,7 +62,6 @@ PERMISSIONS: dict[Right, str] = {
     "issues": "Issues: write",
 }
 _NO_DRAFTS = "draft pull requests are not supported"
-_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
 
 class GitHub:
@@ -243,11 +241,11 @@ class GitHub:
         log = ""
         app = run["app"] or {}
         if app.get("slug") == "github-actions":  # There, a job has the id of its check run.
-            tail = self.http.log_tail(f"{self._repo}/actions/jobs/{run['id']}/logs")
-            log = _TIMESTAMP.sub("", tail)
+            log = self.http.log_tail(f"{self._repo}/actions/jobs/{run['id']}/logs")
+            log = job_logs.up_to_failure(log)
         output = [run["output"][part] for part in ("title", "summary", "text")]
         summary = "\n".join(filter(None, output))
-        return FailedJob(run["name"], run["html_url"] or "", log or summary[-LOG_TAIL_BYTES:])
+        return FailedJob(run["name"], run["html_url"] or "", log or job_logs.tail(summary))
 
     def _graphql(self, query: str, variables: object, optional: str = "") -> Any:
         """Send a GraphQL request and return its data, or raise for an error in the answer.

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 SECONDS = 30.0
 MAX_ANSWER_BYTES = 32 * 2**20
-LOG_TAIL_BYTES = 32 * 2**10
+LOG_TAIL_BYTES = 16 * 2**20  # A job's services may print megabytes after its failure.
 MAX_REDIRECTS = 5
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_PAGES = 100

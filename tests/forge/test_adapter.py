@@ -15,7 +15,8 @@ from agent_queue.core.forge.facts import Rules
 from agent_queue.forge.address import locate
 from agent_queue.forge.base import Address, RateLimited
 from agent_queue.forge.connect import connect, token_for
-from agent_queue.forge.http import LOG_TAIL_BYTES, Http
+from agent_queue.forge.http import Http
+from agent_queue.forge.job_logs import TAIL_CHARACTERS, up_to_failure
 from agent_queue.system.environment import has_forge_token
 
 TOKEN = "made-up-token"
@@ -221,6 +222,20 @@ def test_following_a_hundred_for_an_hour_takes_under_a_fifth_of_the_limit(github
     assert hub.server.counts["points"] * 3600 / 10 < 5000 / 5
 
 
+@pytest.mark.parametrize(
+    ("log", "shown"),
+    [
+        ("a\nb", "a\nb"),
+        ("a\n##[error]one\nb\n##[error]two\nservices", "a\n##[error]one\nb\n##[error]two"),
+        ("##[error]one\nPost job cleanup.\n##[error]no cache", "##[error]one"),
+        ("a\nPost job cleanup.\n##[error]no cache\nb", "a\nPost job cleanup.\n##[error]no cache"),
+        ("echo '##[error]'\nb", "echo '##[error]'\nb"),
+    ],
+)
+def test_a_log_is_cut_after_the_error_that_failed_the_job(log, shown):
+    assert up_to_failure(log) == shown
+
+
 def test_github_s_failed_jobs_are_statuses_and_check_runs(github_hub, app):
     hub = github_hub
     hub.host(app)
@@ -235,8 +250,8 @@ def test_github_s_failed_jobs_are_statuses_and_check_runs(github_hub, app):
     assert logs == {"old": "a status", "app": "a summary"}
     assert (
         tail.startswith("noise\n")
-        and tail.endswith("\n*** the end")
-        and len(tail) <= LOG_TAIL_BYTES
+        and tail.endswith("\n*** the end\n##[error]Process completed with exit code 1.")
+        and len(tail) <= TAIL_CHARACTERS
     )
     assert hub.server.logs.requests and not hub.server.logs.got_token
     hub.server.has_logs = False

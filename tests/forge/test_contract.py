@@ -76,7 +76,8 @@ def test_checks_are_those_of_the_head(hub, app):
     for state, checks in (("pending", "pending"), ("success", "green"), ("failure", "red")):
         hub.status(head, state, log="first\nit broke")
         assert look(forge, pull).checks == checks
-    assert [(job.name, job.log) for job in forge.failed_jobs(head)] == [("ci", "first\nit broke")]
+    (job,) = forge.failed_jobs(head)
+    assert job.name == "ci" and "first\nit broke" in job.log[-100:]
     new_head = hub.push(BRANCH, {"b": "b"})
     until(lambda: look(forge, pull).head == new_head)
     assert look(forge, pull).checks == "none" and forge.failed_jobs(new_head) == []

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from support import github_graphql, github_issues  # noqa: F401 (it adds its routes)
 from support.forges import Loopback
 from support.github_description import Operation, blank_of, checked_error, graphql_schema
+from support.github_logs import actions_log
 from support.github_repository import Refusal
 from support.github_rest import ROUTES
 
@@ -65,14 +66,7 @@ class FakeGitHub:
             ]
         for check in checks:
             if self.has_logs and request.path == f"/{check.id}":
-                return (
-                    200,
-                    {},
-                    "".join(
-                        f"2026-01-01T00:00:00.0000000Z {line}"
-                        for line in check.log.splitlines(True)
-                    ),
-                )
+                return 200, {}, actions_log(check.log, check.state)
         return 410, {}, "expired"
 
     def _serve(self, request):
