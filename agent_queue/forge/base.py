@@ -35,6 +35,10 @@ class Address(NamedTuple):
     is_from_setting: bool = False
 
 
+class NoAnswer(QueueError):
+    """The forge did not answer at all, so any other request would wait in vain too."""
+
+
 class RateLimited(QueueError):
     """The forge takes no more requests before `until`, in seconds since the epoch."""
 
@@ -78,7 +82,7 @@ class Forge(Protocol):
         """Return how each pull request stands, by number. A deleted one reads as closed."""
 
     def failed_jobs(self, commit: str) -> list[FailedJob]:
-        """Return the CI jobs that failed on the commit, without those that were cancelled."""
+        """Return the CI jobs that failed on the commit, or were cancelled there."""
 
     def review(self, pull: Handle, review_id: int) -> Review: ...
 

@@ -32,6 +32,7 @@ METHODS: dict[MergeMethod, str] = {
     "rebase": "allow_rebase",
 }
 FAILED = ("failure", "error")
+CANCELLED = "Has been cancelled"  # Gitea's Actions report such a job as a failure, in these words.
 # Gitea learns of a new branch a moment after the push.
 OPENING_PAUSES = (0.2, 0.4, 0.8, 1.6, 3.0, 0.0)
 FEWEST_TO_LIST = 4  # Fewer pull requests than this are read one by one.
@@ -105,12 +106,7 @@ class Gitea:
 
     def failed_jobs(self, commit: str) -> list[FailedJob]:
         """Return the commit's failed statuses, with the end of the log where Gitea ran the job."""
-        # Gitea's Actions report a cancelled job as a failure, in these words.
-        failed = [
-            status
-            for status in self._statuses(commit)
-            if status["status"] in FAILED and status["description"] != "Has been cancelled"
-        ]
+        failed = [status for status in self._statuses(commit) if status["status"] in FAILED]
         has_actions = any("/actions/runs/" in status["target_url"] for status in failed)
         job_ids = self._job_ids(commit) if has_actions else {}
 
@@ -119,8 +115,11 @@ class Gitea:
             log = ""
             if job_id := job_ids.get(_job_place(status["target_url"])):
                 log = self.http.log_tail(f"{self._repo}/actions/jobs/{job_id}/logs")
-            log = job_logs.up_to_failure(log or status["description"])
-            jobs.append(FailedJob(status["context"], status["target_url"], log))
+            is_cancelled = status["description"] == CANCELLED
+            if not (log or is_cancelled):
+                log = status["description"]
+            log = job_logs.up_to_failure(log)
+            jobs.append(FailedJob(status["context"], status["target_url"], log, is_cancelled))
         return jobs
 
     def review(self, pull: Handle, review_id: int) -> Review:

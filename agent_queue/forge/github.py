@@ -31,6 +31,7 @@ from agent_queue.forge.http import (
 from agent_queue.forge.rest_issues import NOBODY
 from agent_queue.forge.tracker import Tracker
 
+ACTIONS = "github-actions"
 NODES_AT_ONCE = 100
 WRITE_GAP_SECONDS = 1.0
 METHODS: dict[MergeMethod, str] = {
@@ -169,15 +170,19 @@ class GitHub:
         return looks
 
     def failed_jobs(self, commit: str) -> list[FailedJob]:
-        """Return the commit's failed statuses and check runs, without those that were cancelled."""
+        """Return the commit's failed statuses, and its check runs that failed or were cancelled."""
         statuses = self.http.pages(f"{self._repo}/commits/{commit}/status", "statuses")
-        runs = self.http.pages(f"{self._repo}/commits/{commit}/check-runs", "check_runs")
         jobs = [
             FailedJob(status["context"], status["target_url"] or "", status["description"] or "")
             for status in statuses
             if status["state"] in ("failure", "error")
         ]
-        jobs += [self._failed_run(run) for run in runs if run["conclusion"] in FAILED_CONCLUSIONS]
+        runs = self._check_runs(commit)
+        # A workflow that starts twice for one commit may cancel its own first run.
+        not_cancelled = {run["name"] for run in runs if run["conclusion"] != "cancelled"}
+        for run in runs:
+            if run["conclusion"] in FAILED_CONCLUSIONS or run["name"] not in not_cancelled:
+                jobs.append(self._failed_run(run))
         return jobs
 
     def review(self, pull: Handle, review_id: int) -> Review:
@@ -236,16 +241,35 @@ class GitHub:
                 return _handle(pull)
         return None
 
+    def _check_runs(self, commit: str) -> list[Any]:
+        """Return the commit's check runs, or only those of Actions if we may not list them all.
+
+        A fine-grained token cannot be given the right to.
+        """
+        try:
+            return self.http.pages(f"{self._repo}/commits/{commit}/check-runs", "check_runs")
+        except QueueError as error:
+            if error.code != "forge_auth":
+                raise
+        path = f"{self._repo}/actions/runs"
+        jobs = []
+        for run in self.http.pages(f"{path}?head_sha={commit}", "workflow_runs"):
+            jobs += self.http.pages(f"{path}/{run['id']}/jobs", "jobs")
+        return [job | {"app": {"slug": ACTIONS}, "output": {}} for job in jobs]
+
     def _failed_run(self, run: Any) -> FailedJob:
-        """Describe a failed check run by the end of its log, or else by its own summary."""
+        """Describe a failed check run by its log, or else by its own summary."""
         log = ""
         app = run["app"] or {}
-        if app.get("slug") == "github-actions":  # There, a job has the id of its check run.
+        if app.get("slug") == ACTIONS:  # There, a job has the id of its check run.
             log = self.http.log_tail(f"{self._repo}/actions/jobs/{run['id']}/logs")
-            log = job_logs.up_to_failure(log)
-        output = [run["output"][part] for part in ("title", "summary", "text")]
-        summary = "\n".join(filter(None, output))
-        return FailedJob(run["name"], run["html_url"] or "", log or job_logs.tail(summary))
+        if not log:
+            output = [run["output"].get(part) for part in ("title", "summary", "text")]
+            log = "\n".join(filter(None, output))
+        is_cancelled = run["conclusion"] == "cancelled"
+        return FailedJob(
+            run["name"], run["html_url"] or "", job_logs.up_to_failure(log), is_cancelled
+        )
 
     def _graphql(self, query: str, variables: object, optional: str = "") -> Any:
         """Send a GraphQL request and return its data, or raise for an error in the answer.

@@ -19,7 +19,7 @@ from socksio import SOCKSError
 
 from agent_queue import __version__
 from agent_queue.core.errors import QueueError
-from agent_queue.forge.base import RateLimited
+from agent_queue.forge.base import NoAnswer, RateLimited
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +60,8 @@ class Answer(NamedTuple):
         return ""
 
 
-def unreachable(why: str) -> QueueError:
-    return QueueError(
+def unreachable(why: str, kind: type[QueueError] = QueueError) -> QueueError:
+    return kind(
         "forge_unreachable",
         f"The forge cannot be reached: {why}.",
         "check the `forge` setting, or retry",
@@ -257,7 +257,8 @@ class Http:
                 if method != "GET" and _origin(url) != _origin(self.api):
                     raise refused("it sent a write on to another address.")
         except (httpx2.HTTPError, httpx2.InvalidURL, SOCKSError, ValueError) as error:
-            raise unreachable(self.without_token(str(error)) or type(error).__name__) from None
+            why = self.without_token(str(error)) or type(error).__name__
+            raise unreachable(why, NoAnswer) from None
         raise unreachable("it redirects without end")
 
     def _send(self, method: str, url: str, body: object, deadline: float, is_log: bool) -> Answer:

@@ -20,10 +20,10 @@ def up_to_failure(log: str) -> str:
         end = clean_up.start() if clean_up else len(log)
         *_, last = _ERROR.finditer(log, first.start(), end)
         log = log[: last.end()]
-    return tail(log)
+    return _tail(log)
 
 
-def tail(text: str) -> str:
+def _tail(text: str) -> str:
     """Return the end of the text, from the start of a line, as half of one may hide a secret."""
     if len(text) <= TAIL_CHARACTERS:
         return text

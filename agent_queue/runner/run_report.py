@@ -71,11 +71,13 @@ class Reporter:
         found = ranking.survey(queue, self.project.settings.shared_files)
         given_up = retry_policy.given_up(queue, pool.this_run)
         failed, left = _failed_and_left(queue, found)
+        pull_requests = pull_views.open_view(queue)
+        is_red = any(pull["red"] for pull in pull_requests)
         report: Json = {
             "project": self.project.name,
-            "ok": not (failed or given_up or pool.failure or pool.aborted),
+            "ok": not (failed or given_up or is_red or pool.failure or pool.aborted),
             "needs_you": [entry for entry in needs_you(queue) if entry["id"]],
-            "pull_requests": pull_views.open_view(queue),
+            "pull_requests": pull_requests,
             "landed": [each for each in self._completed if each["commit"]],
             "no_change": [each for each in self._completed if not each["commit"]],
             "failed": failed,

@@ -242,7 +242,6 @@ def test_github_s_failed_jobs_are_statuses_and_check_runs(github_hub, app):
     forge, _, head = propose(hub)
     hub.server.page_size = 2
     hub.status(head, "error", "old", "a status", source="status")
-    hub.status(head, "cancelled", "stopped", "log")
     hub.status(head, "timed_out", "app", "a summary", source="some-app")
     hub.status(head, "failure", "actions", "noise\n" * 50_000 + f"{hub.token} the end")
     logs = {job.name: job.log for job in forge.failed_jobs(head)}
@@ -256,6 +255,27 @@ def test_github_s_failed_jobs_are_statuses_and_check_runs(github_hub, app):
     assert hub.server.logs.requests and not hub.server.logs.got_token
     hub.server.has_logs = False
     assert forge.failed_jobs(head)[-1][::2] == ("actions", "")
+
+
+def test_a_fine_grained_token_gets_the_same_jobs_of_actions(github_hub, app):
+    github_hub.host(app)
+    forge, _, head = propose(github_hub)
+    for state in ("success", "failure", "cancelled"):
+        github_hub.status(head, state, state, "output")
+    github_hub.status("another commit", "failure", "other", "output")
+    jobs = forge.failed_jobs(head)
+    github_hub.narrow_token()
+    assert forge.failed_jobs(head) == jobs
+    assert [job.name for job in jobs] == ["failure", "cancelled"]
+
+
+def test_a_cancelled_job_that_was_started_again_is_left_out(github_hub, app):
+    github_hub.host(app)
+    forge, _, head = propose(github_hub)
+    github_hub.status(head, "cancelled", "first", "output")
+    github_hub.status(head, "pending", "second", "output")
+    github_hub.repository.checks[head]["second"].name = "first"
+    assert forge.failed_jobs(head) == []
 
 
 @pytest.mark.parametrize("protection", ["ruleset", "classic"])
@@ -328,5 +348,6 @@ def test_gitea_s_actions_give_their_logs(serve):
     )
     os.environ["GITEA_TOKEN"] = TOKEN
     assert connect(locate("/o/n", f"gitea {api.url}")).failed_jobs("abc") == [
-        ("ci", page, "it broke")
+        ("ci", page, "it broke", False),
+        ("ci", page, "it broke", True),
     ]

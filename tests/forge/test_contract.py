@@ -83,6 +83,14 @@ def test_checks_are_those_of_the_head(hub, app):
     assert look(forge, pull).checks == "none" and forge.failed_jobs(new_head) == []
 
 
+def test_a_cancelled_job_is_red_and_known_as_cancelled(hub, app):
+    hub.host(app)
+    forge, pull, head = propose(hub)
+    hub.status(head, "cancelled", log="waiting")
+    assert look(forge, pull).checks == "red"
+    assert [(job.name, job.is_cancelled) for job in forge.failed_jobs(head)] == [("ci", True)]
+
+
 def test_a_red_status_is_found_on_any_page(hub, app):
     hub.host(app)
     forge, pull, head = propose(hub)

@@ -232,6 +232,8 @@ class GiteaHub(Hub):
         return [_described(pull) for pull in sorted(found, key=lambda pull: pull["number"])]
 
     def status(self, sha, state, context="ci", log=""):
+        if state == "cancelled":  # as Gitea's Actions report it
+            state, log = "failure", "Has been cancelled"
         self.api(
             "POST", f"/statuses/{sha}", {"state": state, "context": context, "description": log}
         )

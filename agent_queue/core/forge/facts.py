@@ -49,7 +49,8 @@ class Look(NamedTuple):
 class FailedJob(NamedTuple):
     name: str
     url: str
-    log: str  # its end, or else what the job said of itself
+    log: str  # up to its failure, or else what the job said of itself
+    is_cancelled: bool = False  # by a person, by another job's failure, or for running out of time
 
 
 class Remark(NamedTuple):

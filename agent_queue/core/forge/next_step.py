@@ -162,3 +162,12 @@ def record_merge_request(queue: Queue, branch: str, circumstances: str, was_acce
     """Record that the forge was asked to merge, so that the same request is recognised later."""
     attempt = Try(circumstances, queue.now, was_accepted)
     queue.put_pull(replace(queue.ledger.pulls[branch], last_merge=attempt))
+
+
+def after_look(pull: PullRequest, look: Look) -> PullRequest:
+    """Return the pull request with what we keep of a look at it."""
+    return replace(pull, is_red=look.checks == "red")
+
+
+def record_look(queue: Queue, branch: str, look: Look) -> None:
+    queue.put_pull(after_look(queue.ledger.pulls[branch], look))

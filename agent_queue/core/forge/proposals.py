@@ -32,7 +32,7 @@ def record_push(queue: Queue, request: LandingRequest, merged: Merged) -> None:
         has_branches=pull.has_branches or not (request.task or request.is_update),
     )
     if merged.base:  # Without a base, someone else pushed it.
-        pull = replace(pull, head=merged.commit)
+        pull = replace(pull, head=merged.commit, is_red=False)
     if request.reverts:
         pull = replace(pull, reverts=(*pull.reverts, request.reverts))
     queue.put_pull(pull)

@@ -35,6 +35,24 @@ def is_under_way(queue: Queue, pull: PullRequest) -> bool:
     )
 
 
+def own_failures(jobs: Sequence[FailedJob], on_target: Sequence[FailedJob]) -> list[FailedJob]:
+    """Return those of a pull request's red jobs that an agent should look into.
+
+    A job that ran out of time reads as cancelled. So does one that another's failure has stopped,
+    and one that never began, which has no log.
+    """
+    suspects = [job for job in jobs if not job.is_cancelled]
+    if not suspects:
+        suspects = [job for job in jobs if job.log]
+    red_anyway = {(job.name, job.is_cancelled) for job in on_target}
+    return [job for job in suspects if (job.name, job.is_cancelled) not in red_anyway]
+
+
+def is_left_red(queue: Queue, pull: PullRequest) -> bool:
+    """Return whether CI is red on the pull request, and no agent is going to see to that."""
+    return pull.is_red and not is_under_way(queue, pull)
+
+
 def for_red_jobs(queue: Queue, branch: str, head: str, jobs: Sequence[FailedJob]) -> None:
     """Send the pull request back with the logs of the CI jobs that fail, once for each head.
 
@@ -48,6 +66,8 @@ def for_red_jobs(queue: Queue, branch: str, head: str, jobs: Sequence[FailedJob]
     lines = ["CI fails on the pull request."]
     for job in jobs[:MAX_JOBS]:
         lines.append(f"{one_line(job.name)} {one_line(job.url)}")
+        if job.is_cancelled:
+            lines.append("It was cancelled, as a job is that hangs or runs out of time.")
         lines.append(_indented(tail_of(job.log, LOG_BYTES)))
     why = f"CI is red: {listing(one_line(job.name) for job in jobs)}"
     _next_round(queue, pull, "Fix what CI found", why, "\n".join(lines))

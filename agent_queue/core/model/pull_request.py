@@ -44,6 +44,7 @@ class PullRequest(Record, frozen=True):
     posted_title: str = ""
     posted_draft: bool | None = True  # None once a person has changed that
     rounds: int = 0  # for which CI or a review has sent it back
+    is_red: bool = False  # CI was, at the last look since our last push
     answered_head: str | None = None  # whose red CI has been seen to
     answered_reviews: tuple[int, ...] = ()
     last_update: Try | None = None

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import authorship, endings, next_step, pulls, repairs
 from agent_queue.core.forge.authorship import Heading
-from agent_queue.core.forge.facts import Handle, Look, Rules
+from agent_queue.core.forge.facts import FailedJob, Handle, Look, Rules
 from agent_queue.core.forge.next_step import (
     AnswerCi,
     AnswerReviews,
@@ -29,8 +29,8 @@ from agent_queue.core.model.landing import Route
 from agent_queue.core.model.pull_request import Opened, PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.queue import Queue
-from agent_queue.core.text import listing
-from agent_queue.forge.base import Address
+from agent_queue.core.text import listing, one_line
+from agent_queue.forge.base import Address, NoAnswer
 from agent_queue.git.command import Git
 from agent_queue.service import transaction
 from agent_queue.service.forge import access, descriptions, pull_branches, tick_requests
@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 RULES_SECONDS = 600  # for which a branch's rules are taken to stay the same
 FIRST_QUIET_SECONDS = 60
-_STOP_THE_PASS = ("forge_limited", "forge_auth", "forge_unreachable", "remote_unreachable")
+_STOP_THE_PASS = ("forge_limited", "remote_unreachable")
 
 
 class Quiet(NamedTuple):
@@ -98,7 +98,7 @@ class Pass:
         self.forge = access.forge_of(project)
         self.expects_news = False
         self._tips: dict[str, str | None] = {}
-        self._red_anyway: dict[str, set[str]] = {}
+        self._red_anyway: dict[str, list[FailedJob]] = {}
         self._refused: list[_RefusedMerge] = []
 
     def run(self) -> bool:
@@ -118,7 +118,8 @@ class Pass:
 
         if self._refused:  # Only one is tried again at each pass, to spare the rate limit.
             oldest = min(self._refused, key=lambda refused: refused.last_asked_at)
-            self._merge(oldest.pull, oldest.look, oldest.step)
+            with self._trouble_contained(oldest.pull):
+                self._merge(oldest.pull, oldest.look, oldest.step)
         tick_requests.propose(self.project)
         return self.expects_news
 
@@ -128,12 +129,13 @@ class Pass:
         try:
             yield
         except QueueError as error:
-            if error.code in _STOP_THE_PASS:
+            if error.code in _STOP_THE_PASS or isinstance(error, NoAnswer):
                 raise
             if error.code in ("busy", pulls.GONE):
                 self.expects_news = True
             else:
-                self.project.notify_once(f"{pull.url or pull.branch}: {error.message}")
+                name = pull.url or pull.branch
+                self.project.notify_once(f"{name}: {error.message}\nnext: {error.hint}")
 
     def _open(self, pull: PullRequest) -> None:
         """Open a pull request on the forge for a branch that has been pushed, and record it."""
@@ -228,6 +230,9 @@ class Pass:
     def _take_step(self, branch: str, look: Look) -> None:
         """Decide what an open pull request needs next, and do it."""
         project = self.project
+        known = project.store.read().ledger.pulls[branch]
+        if next_step.after_look(known, look) != known:
+            transaction.decide(project, next_step.record_look, branch, look)
         queue = project.store.read()
         pull = queue.ledger.pulls[branch]
         around = self._surroundings(pull, look)
@@ -275,18 +280,21 @@ class Pass:
     def _answer_ci(self, pull: PullRequest, head: str, tip: str) -> None:
         """Send the pull request back for the CI jobs that fail on it, and not on the target."""
         if tip not in self._red_anyway:
-            self._red_anyway[tip] = {job.name for job in self.forge.failed_jobs(tip)}
-        jobs = [
-            job._replace(log=self.project.redact(job.log))
-            for job in self.forge.failed_jobs(head)
-            if job.name not in self._red_anyway[tip]
-        ]
+            self._red_anyway[tip] = self.forge.failed_jobs(tip)
+        red = self.forge.failed_jobs(head)
+        own = repairs.own_failures(red, self._red_anyway[tip])
+        jobs = [job._replace(log=self.project.redact(job.log)) for job in own]
         if jobs:
             names = listing(job.name for job in jobs)
             log.info("Sending %s back: CI fails there, and not on the target: %s", pull.url, names)
             transaction.decide(self.project, repairs.for_red_jobs, pull.branch, head, jobs)
             return
 
+        names = listing(one_line(job.name) for job in red) or "a job that is not listed to us"
+        self.project.notify_once(
+            f"CI is red on {pull.url}: {names}. No agent is sent, since that is red on "
+            f"{pull.route.target} too, or there is no failure to show."
+        )
         # Another job may fail yet, so we ask again, but ever more seldom.
         pause = 2 * _quiet[head].pause if head in _quiet else FIRST_QUIET_SECONDS
         _quiet[head] = Quiet(time.time() + pause, pause)

@@ -77,7 +77,8 @@ function drawFailed({ id, title, reason, dependants }) {
   return entry(id, [badge("failed"), taskLink(id)], title, prose(reason), blocks, actions);
 }
 
-function drawPull({ url, branch, tasks, draft }) {
-  const label = badge("merging", draft ? "draft pull request" : "to be merged");
+function drawPull({ url, branch, tasks, draft, red }) {
+  let label = badge("merging", draft ? "draft pull request" : "to be merged");
+  if (red) label = badge("failed", "CI is red");
   return entry(branch, label, outLink(url) || branch, h("p", { class: "line" }, tasks.map(taskLink)));
 }
