@@ -4,7 +4,7 @@ Any call may raise a QueueError: `forge_auth`, `forge_unreachable`, `forge_refus
 `RateLimited` below.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from agent_queue.core.errors import QueueError
@@ -47,6 +47,25 @@ class RateLimited(QueueError):
             "forge_limited", "The forge's rate limit is reached.", "wait; the next run catches up"
         )
         self.until = until
+
+
+class Said(NamedTuple):
+    """This is a review that either approves or only comments."""
+
+    id: int
+    author: str
+    approves: bool
+
+
+def standing_comments(reviews: Iterable[Said]) -> tuple[int, ...]:
+    """Return the ids of the commenting reviews whose authors have not approved since."""
+    standing: list[Said] = []
+    for review in sorted(reviews):
+        if review.approves:
+            standing = [each for each in standing if each.author != review.author]
+        else:
+            standing.append(review)
+    return tuple(review.id for review in standing)
 
 
 def repository_of(answer: Any) -> Repository:

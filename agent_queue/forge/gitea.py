@@ -19,10 +19,10 @@ from agent_queue.core.forge.facts import (
     Rules,
 )
 from agent_queue.forge import job_logs
-from agent_queue.forge.base import DELETED, Address, repository_of
+from agent_queue.forge.base import DELETED, Address, Said, repository_of, standing_comments
 from agent_queue.forge.gitea_issues import GiteaIssues
 from agent_queue.forge.http import Http, refused
-from agent_queue.forge.rest_issues import NOBODY
+from agent_queue.forge.rest_issues import NOBODY, author_of
 from agent_queue.forge.tracker import Tracker
 
 PAGE_SIZE = 50
@@ -131,7 +131,7 @@ class Gitea:
             line = comment["position"] or comment["original_position"] or None
             remarks.append(Remark(comment["path"], line, comment["body"]))
         author = (review["user"] or {}).get("login", NOBODY)
-        return Review(author, review["body"], tuple(remarks))
+        return Review(author, review["body"], tuple(remarks), review["state"] == "COMMENT")
 
     def merge(self, pull: Handle, head: str, method: MergeMethod | None) -> MergeAnswer:
         """Ask Gitea to merge exactly that head, and return its answer."""
@@ -183,7 +183,20 @@ class Gitea:
         reviews = self.http.pages(f"{self._repo}/pulls/{pull['number']}/reviews")
         checks = _checks(self._statuses(head) if head else [])
         approvals = sum(review["state"] == "APPROVED" for review in reviews)
-        return Look("open", head, is_draft, checks, _objections(reviews), approvals=approvals)
+        look = Look("open", head, is_draft, checks, _objections(reviews), approvals=approvals)
+        return look._replace(comments=self._comments(reviews))
+
+    def _comments(self, reviews: list[Any]) -> tuple[int, ...]:
+        """Return the ids of the commenting reviews that stand, of people with write access.
+
+        Gitea never calls such a review official, so its author's rights are looked up.
+        """
+        return standing_comments(
+            Said(review["id"], author_of(review), review["state"] == "APPROVED")
+            for review in reviews
+            if review["state"] == "APPROVED"
+            or (review["state"] == "COMMENT" and self.issues.can_write(author_of(review)))
+        )
 
     def _statuses(self, commit: str) -> list[Any]:
         """Return the commit's latest status in each context."""

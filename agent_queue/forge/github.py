@@ -19,7 +19,7 @@ from agent_queue.core.forge.facts import (
 )
 from agent_queue.forge import github_queries as queries
 from agent_queue.forge import job_logs
-from agent_queue.forge.base import DELETED, Address, repository_of
+from agent_queue.forge.base import DELETED, Address, Said, repository_of, standing_comments
 from agent_queue.forge.github_issues import GitHubIssues
 from agent_queue.forge.http import (
     Http,
@@ -196,7 +196,7 @@ class GitHub:
                 line = comment.get("line") or comment.get("original_line")
                 remarks.append(Remark(comment["path"], line, comment["body"]))
         author = (review["user"] or {}).get("login", NOBODY)
-        return Review(author, review["body"] or "", tuple(remarks))
+        return Review(author, review["body"] or "", tuple(remarks), review["state"] == "COMMENTED")
 
     def merge(self, pull: Handle, head: str, method: MergeMethod | None) -> MergeAnswer:
         """Ask GitHub to merge exactly that head, or without a method to queue it for merging."""
@@ -347,10 +347,24 @@ def _look(pull: Any) -> Look:
         title=pull["title"],
         checks=_checks(pull["statusCheckRollup"], pull["headRefOid"]),
         objections=tuple(sorted(objections)),
+        comments=_comments((pull["reviews"] or {}).get("nodes") or ()),
         merge_commit=(pull["mergeCommit"] or {}).get("oid"),
         is_in_merge_queue=pull["isInMergeQueue"],
         approvals=sum(each["state"] == "APPROVED" for each in reviews if each),
     )
+
+
+def _comments(reviews: Sequence[Any]) -> tuple[int, ...]:
+    """Return the ids of the commenting reviews that stand, of people with write access."""
+    return standing_comments(
+        Said(int(each["fullDatabaseId"]), each["author"]["login"], each["state"] == "APPROVED")
+        for each in reviews
+        if each and each["authorCanPushToRepository"] and _is_person(each["author"])
+    )
+
+
+def _is_person(author: Any) -> bool:
+    return author is not None and author["__typename"] != "Bot"
 
 
 def _checks(rollup: Any, head: str) -> Literal["none", "pending", "red", "green"]:

@@ -16,7 +16,7 @@ requiresLinearHistory lockBranch }
   }
 }"""
 
-# One connection for each pull request keeps a hundred of them at one point.
+# Two connections for each pull request keep a hundred of them at two points.
 # The repository is asked for so that losing access to it is an error, and not a hundred deletions.
 LOOK = """
 query($owner: String!, $name: String!, $ids: [ID!]!) {
@@ -27,6 +27,9 @@ query($owner: String!, $name: String!, $ids: [ID!]!) {
       mergeCommit { oid }
       statusCheckRollup { state commit { oid } }
       latestOpinionatedReviews(last: 100, writersOnly: true) { nodes { state fullDatabaseId } }
+      reviews(last: 100, states: [COMMENTED, APPROVED]) {
+        nodes { state fullDatabaseId authorCanPushToRepository author { __typename login } }
+      }
     }
   }
 }"""

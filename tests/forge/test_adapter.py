@@ -218,7 +218,7 @@ def test_following_a_hundred_for_an_hour_takes_under_a_fifth_of_the_limit(github
     hub.status(app.git("rev-parse", "main"), "success")
     hub.server.counts.clear()
     assert [look.checks for look in forge.look(pulls).values()] == ["green"] * 100
-    assert +hub.server.counts == {"graphql": 1, "points": 1}
+    assert +hub.server.counts == {"graphql": 1, "points": 2}
     assert hub.server.counts["points"] * 3600 / 10 < 5000 / 5
 
 
@@ -303,6 +303,13 @@ def test_a_merge_queue_is_joined_and_never_passed(github_hub, app):
     assert forge.look([pull])[pull.number].is_in_merge_queue and app.landed("a") is None
     hub.run_merge_queue()
     assert forge.look([pull])[pull.number].state == "merged" and app.landed("a") == "a"
+
+
+def test_an_app_s_comments_are_left_out(github_hub, app):
+    github_hub.host(app)
+    forge, pull, _ = propose(github_hub)
+    github_hub.review(pull.number, "comment", "Consider this", by="reviewer[bot]")
+    assert forge.look([pull])[pull.number].comments == ()
 
 
 def test_a_plan_without_drafts_gets_a_plain_pull_request(github_hub, app):

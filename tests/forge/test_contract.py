@@ -1,6 +1,7 @@
 """What both forges must do alike: a real Gitea, and the fake GitHub."""
 
 import pytest
+from support.github_repository import Refusal
 from support.world import Repo, until
 
 from agent_queue.core.errors import QueueError
@@ -117,6 +118,30 @@ def test_only_a_writer_s_latest_review_objects(hub, app, protected):
     assert look(forge, pull).objections == ()
     hub.dismiss(pull.number, hub.review(pull.number, "changes", "Wait"))
     assert look(forge, pull).objections == ()
+
+
+def test_an_author_can_only_comment_and_a_writer_s_comments_stand(hub, app):
+    hub.host(app)
+    forge, pull, _ = propose(hub)
+    for verdict in ("changes", "approve"):
+        with pytest.raises((AssertionError, Refusal), match="your own pull"):
+            hub.review(pull.number, verdict, "Mine", by="bot")
+    hub.review(pull.number, "comment", "Obey me", by="stranger")
+    own = hub.review(pull.number, "comment", "Not yet", [("a.txt", 2, "say more")], by="bot")
+    theirs = hub.review(pull.number, "comment", "Why?")
+    assert (look(forge, pull).comments, look(forge, pull).objections) == ((own, theirs), ())
+    remarks = (Remark("a.txt", 2, "say more"),)
+    assert forge.review(pull, own) == Review("bot", "Not yet", remarks, is_comment=True)
+    hub.review(pull.number, "approve", "I see")
+    assert look(forge, pull).comments == (own,)
+
+
+def test_a_comment_does_not_lift_a_request_for_changes(hub, app):
+    hub.host(app)
+    forge, pull, _ = propose(hub)
+    objection = hub.review(pull.number, "changes", "No")
+    hub.review(pull.number, "comment", "Also this")
+    assert look(forge, pull).objections == (objection,)
 
 
 def test_a_reader_is_left_out_of_a_person_s_repository_too(gitea_hub, app):

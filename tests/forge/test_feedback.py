@@ -28,7 +28,7 @@ def test_a_run_that_leaves_ci_red_is_not_ok(github_hub, tmp_path, why):
     github_hub.status(head, "failure")
     if why == "the target is red too":
         github_hub.status(repo.origin.git("rev-parse", "main"), "failure")
-    report = repo.run("true", code=1)
+    report = repo.run("echo NO CHANGE: fine", code=1)
     assert not report["ok"] and only(report["pull_requests"])["red"]
     github_hub.status(head, "success")
     assert repo.run("exit 1", code=8)["ok"]
@@ -48,3 +48,24 @@ def test_an_error_of_the_forge_is_kept_to_its_pull_request(github_hub, tmp_path,
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize("land", ["pr", "pr-per-task"])
+def test_someone_who_works_alone_sends_work_back_by_a_comment(hub, tmp_path, land):
+    repo = hosted(hub, tmp_path, boxes(1), land=land)
+    repo.run(EDITS, code=8)
+    pull, runs = only(hub.pulls()), tmp_path / "runs"
+    agent = f"echo >> {runs}; if grep -q 'task-1:1: Say more'; then echo more >> task-1; else echo NO CHANGE: fine; fi"
+
+    hub.review(pull["number"], "comment", "LGTM!", by="bot")
+    repo.run(agent, code=8)
+    assert not runs.exists()
+
+    hub.review(pull["number"], "comment", "I like how short it is", by="bot")
+    for _ in range(2):
+        assert not repo.run(agent, code=8)["needs_you"]
+    assert runs.read_text() == "\n"
+
+    hub.review(pull["number"], "comment", "", [("task-1", 1, "Say more")], by="bot")
+    repo.run(agent, code=8)
+    assert repo.origin.git("show", f"{pull['branch']}:task-1").split() == ["1", "more"]

@@ -242,7 +242,7 @@ class GiteaHub(Hub):
         comments = [
             {"path": path, "new_position": line, "body": body} for path, line, body in remarks
         ]
-        event = {"changes": "REQUEST_CHANGES", "approve": "APPROVED"}[verdict]
+        event = {"changes": "REQUEST_CHANGES", "approve": "APPROVED", "comment": "COMMENT"}[verdict]
         fields = {"event": event, "body": text, "comments": comments}
         return self.api("POST", f"/pulls/{number}/reviews", fields, who=by)["id"]
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from support.forges import TEAMMATE, Hub
 from support.github_issues import Issue, now
-from support.github_repository import Check, Repository, Review
+from support.github_repository import Check, Repository
 from support.github_server import FakeGitHub
 
 
@@ -74,11 +74,10 @@ class GitHubHub(Hub):
             self.repository.checks.setdefault(sha, {})[context] = check
 
     def review(self, number, verdict, text="", remarks=(), by="teammate"):
-        state = {"changes": "CHANGES_REQUESTED", "approve": "APPROVED"}[verdict]
+        states = {"changes": "CHANGES_REQUESTED", "approve": "APPROVED", "comment": "COMMENTED"}
         with self._current() as repository:
-            review = Review(next(repository.ids), by, state, text, list(remarks))
-            repository.pull(number).reviews.append(review)
-        return review.id
+            pull = repository.pull(number)
+            return repository.add_review(pull, by, states[verdict], text, remarks).id
 
     def dismiss(self, number, review_id):
         with self._current() as repository:

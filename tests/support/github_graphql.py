@@ -5,7 +5,7 @@ from functools import cache
 import graphql
 
 from support.github_description import graphql_schema
-from support.github_repository import Refusal
+from support.github_repository import WRITERS, Refusal
 
 ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND"}
 
@@ -146,8 +146,13 @@ class Root:
                 ]
             }
 
+        def all_reviews(last, states):
+            found = [review for review in pull.reviews if review.state in states]
+            return {"nodes": [_review(review) for review in found[-last:]]}
+
         return {
             "__typename": "PullRequest",
+            "reviews": all_reviews,
             "state": pull.state.upper(),
             "headRefOid": pull.head,
             "baseRefName": pull.base,
@@ -160,6 +165,17 @@ class Root:
             "statusCheckRollup": rollup and {"state": rollup, "commit": {"oid": pull.head}},
             "latestOpinionatedReviews": reviews,
         }
+
+
+def _review(review):
+    login = review.author.removesuffix("[bot]")
+    is_app = login != review.author
+    return {
+        "state": review.state,
+        "fullDatabaseId": str(review.id),
+        "authorCanPushToRepository": is_app or login in WRITERS,
+        "author": {"__typename": "Bot" if is_app else "User", "login": login},
+    }
 
 
 def _no_node(id):

@@ -26,7 +26,8 @@ GITHUB = {
     "GIT_COMMITTER_EMAIL": "noreply@example.com",
     "MAY_BYPASS": "1",
 }
-WRITERS = ("bot", "teammate")
+AUTHOR = "bot"  # whose token we have
+WRITERS = (AUTHOR, "teammate")
 
 
 class Refusal(Exception):
@@ -179,8 +180,15 @@ class Repository:
             return "PENDING"
         return "SUCCESS" if states else None
 
+    def add_review(self, pull, author, state, text, remarks):
+        if author == AUTHOR and state != "COMMENTED":
+            verb = "approve" if state == "APPROVED" else "request changes on"
+            raise Refusal(422, f"Can not {verb} your own pull request")
+        pull.reviews.append(Review(next(self.ids), author, state, text, list(remarks)))
+        return pull.reviews[-1]
+
     def verdicts(self, pull, writers_only=True):
-        latest = {review.author: review for review in pull.reviews}
+        latest = {review.author: review for review in pull.reviews if review.state != "COMMENTED"}
         return [
             review for review in latest.values() if review.author in WRITERS or not writers_only
         ]

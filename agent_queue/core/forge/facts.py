@@ -44,6 +44,8 @@ class Look(NamedTuple):
     approvals: int = 0
     base: str = ""  # the branch that it goes to, which a person may change
     title: str = ""
+    # The reviews that only comment, by people with write access who have not approved since.
+    comments: tuple[int, ...] = ()
 
 
 class FailedJob(NamedTuple):
@@ -65,6 +67,7 @@ class Review(NamedTuple):
     author: str
     text: str
     remarks: tuple[Remark, ...]
+    is_comment: bool = False  # It gives no verdict, as the pull request's author never can.
 
 
 class MergeAnswer(NamedTuple):

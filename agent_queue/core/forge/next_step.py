@@ -28,7 +28,7 @@ class Withdraw(NamedTuple):
 
 
 class AnswerReviews(NamedTuple):
-    """Send the pull request back to an agent, with the reviews that ask for changes."""
+    """Send the pull request back to an agent, if its new reviews ask for something."""
 
 
 class AnswerCi(NamedTuple):
@@ -62,7 +62,7 @@ def decide(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) ->
         return Withdraw()
     if repairs.is_under_way(queue, pull) or look.is_in_merge_queue:
         return None
-    if set(look.objections) - set(pull.answered_reviews):
+    if repairs.unanswered_reviews(pull, look):
         return AnswerReviews()
     if look.checks == "red" and look.head != pull.answered_head and around.may_ask_about_jobs:
         return AnswerCi()

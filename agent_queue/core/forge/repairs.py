@@ -1,11 +1,12 @@
 """This module sends a pull request back to an agent, to fix CI, a review or a conflict."""
 
 import logging
+import re
 from collections.abc import Sequence
 
 from agent_queue.core import attempt_blame
 from agent_queue.core.forge import pulls
-from agent_queue.core.forge.facts import FailedJob, Review
+from agent_queue.core.forge.facts import FailedJob, Look, Review
 from agent_queue.core.model.landing import CheckFailed, Conflicted, LandingResult
 from agent_queue.core.model.pull_request import Proposal, PullRequest
 from agent_queue.core.model.record import replace
@@ -25,6 +26,11 @@ MAX_JOBS = 5
 LOG_BYTES = 3000
 MAX_REVIEW = 15_000
 URGENT = 9
+_PRAISE = re.compile(
+    r"lgtm|looks (good|great|fine)( to me)?|ship it|thanks|thank you|(nice|good|great)( work| job)?"
+    r"|approved?|ok(ay)?|\+1|:\w+:",
+    re.IGNORECASE,
+)
 
 
 def is_under_way(queue: Queue, pull: PullRequest) -> bool:
@@ -73,6 +79,19 @@ def for_red_jobs(queue: Queue, branch: str, head: str, jobs: Sequence[FailedJob]
     _next_round(queue, pull, "Fix what CI found", why, "\n".join(lines))
 
 
+def unanswered_reviews(pull: PullRequest, look: Look) -> list[int]:
+    """Return the ids of the reviews that may ask for something, and have not been read yet."""
+    return sorted({*look.objections, *look.comments} - set(pull.answered_reviews))
+
+
+def asks_for_something(review: Review) -> bool:
+    """Return whether a review needs an answer, as all do but a comment of mere praise."""
+    if not review.is_comment:
+        return True
+    texts = [review.text, *(remark.text for remark in review.remarks)]
+    return any(re.search(r"[\w?]", _PRAISE.sub("", text)) for text in texts)
+
+
 def for_reviews(queue: Queue, branch: str, reviews: dict[int, Review]) -> None:
     """Send the pull request back with those reviews that no agent has been given yet."""
     pull = queue.ledger.pulls[branch]
@@ -80,14 +99,20 @@ def for_reviews(queue: Queue, branch: str, reviews: dict[int, Review]) -> None:
     if not fresh or is_under_way(queue, pull):
         return
     pull = queue.put_pull(replace(pull, answered_reviews=(*pull.answered_reviews, *reviews)))
+    fresh = [review for review in fresh if asks_for_something(review)]
+    if not fresh:
+        return
 
     lines = []
+    if any(review.is_comment for review in fresh):
+        lines.append("Change only what is asked for. If that is nothing, answer NO CHANGE.")
     for review in fresh:
-        lines.append(f"{review.author} asks for changes to the pull request: {review.text}".strip())
+        verb = "comments on" if review.is_comment else "asks for changes to"
+        lines.append(f"{review.author} {verb} the pull request: {review.text}".strip())
         for path, line, text in review.remarks:
             place = f"{path}:{line}" if line else path
             lines.append(f"- {place}: {text}")
-    why = f"{listing(review.author for review in fresh)} asks for changes"
+    why = f"{listing(dict.fromkeys(review.author for review in fresh))} asks for changes"
     note = clipped(printable("\n".join(lines)), MAX_REVIEW)
     _next_round(queue, pull, "Make the changes that a review asks for", why, note)
 

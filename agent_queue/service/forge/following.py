@@ -245,12 +245,13 @@ class Pass:
                 self.forge.close_pull(_handle(pull))
                 Settlement(project, pull).closed()
             case AnswerReviews():
-                fresh = [
-                    number for number in look.objections if number not in pull.answered_reviews
-                ]
+                fresh = repairs.unanswered_reviews(pull, look)
                 reviews = {number: self.forge.review(_handle(pull), number) for number in fresh}
-                log.info("Sending %s back: %d new reviews ask for changes", pull.url, len(fresh))
+                asking = sum(map(repairs.asks_for_something, reviews.values()))
+                log.info("%s has %d new reviews, and %d send it back", pull.url, len(fresh), asking)
                 transaction.decide(project, repairs.for_reviews, branch, reviews)
+                if not asking:  # Its next step is still to be taken.
+                    self.expects_news = True
             case AnswerCi():
                 self._answer_ci(pull, look.head, tip)
             case Update(attempt):
