@@ -1,7 +1,7 @@
 """What CI and reviewers say of a pull request reaches an agent, or else the user."""
 
 import pytest
-from support.pull_requests import EDITS, briefs, hosted, only, recording
+from support.pull_requests import EDITS, age_pulls, briefs, hosted, only, recording
 from support.world import boxes
 
 PER_TASK = {"land": "pr-per-task"}
@@ -69,3 +69,18 @@ def test_someone_who_works_alone_sends_work_back_by_a_comment(hub, tmp_path, lan
     hub.review(pull["number"], "comment", "", [("task-1", 1, "Say more")], by="bot")
     repo.run(agent, code=8)
     assert repo.origin.git("show", f"{pull['branch']}:task-1").split() == ["1", "more"]
+
+
+def test_one_quick_status_does_not_merge_a_new_head(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), auto_merge=True, **PER_TASK)
+    repo.claim().write({"new": "1"}).aq("done", code=8)
+    github_hub.status(only(github_hub.pulls())["head"], "success", "quick")
+
+    def is_merged():
+        for _ in range(2):  # GitHub does not know at first whether it can be merged.
+            repo.call("agent-orchestrate", "--once")
+        return not github_hub.pulls()
+
+    assert not is_merged()
+    age_pulls(repo)
+    assert is_merged()

@@ -1,5 +1,5 @@
 import pytest
-from support.pull_requests import EDITS, briefs, hosted, only, recording
+from support.pull_requests import EDITS, age_pulls, briefs, hosted, only, recording
 from support.world import boxes, finish, script, until
 
 from agent_queue.core import posts
@@ -94,7 +94,7 @@ def test_auto_merge_takes_only_a_checked_head_that_is_green(hub, tmp_path):
     )
     assert only(hub.pulls("all"))["state"] == "open"
     hub.status(mended, "success")
-    until(lambda: repo.statuses() == ["completed"])
+    until(lambda: age_pulls(repo) or repo.statuses() == ["completed"])
     run.terminate()
     finish(run, 130)
     assert (repo.landed("task-1"), repo.landed("bad")) == ("1", None)

@@ -1,5 +1,6 @@
 """A repository on a forge, for tests of landing by pull request."""
 
+from agent_queue.core.model.record import replace
 from support.world import Repo
 
 EDITS = "echo $ID > task-$ID"
@@ -29,3 +30,14 @@ def briefs(tmp_path, task_id):
 def only(pulls):
     (pull,) = pulls
     return pull
+
+
+def age_pulls(repo, seconds=60):
+    """Date the pull requests back, which spares a test the wait for CI to start."""
+
+    def age(queue):
+        then = queue.now - seconds
+        for pull in list(queue.ledger.pulls.values()):
+            queue.put_pull(replace(pull, changed_at=then, ready_at=then))
+
+    repo.project.store.update(age)

@@ -10,7 +10,7 @@ from agent_queue.core.model.status import FINISHED, HeldByGoal, HeldByMark
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 
-CI_GRACE_SECONDS = 30  # for which a commit without any status may yet get one
+CI_GRACE_SECONDS = 30  # for which CI may yet start a job, whatever has reported so far
 UPDATE_RETRY_SECONDS = 300
 
 
@@ -50,7 +50,7 @@ class Merge(NamedTuple):
 
 
 class AwaitCi(NamedTuple):
-    """Wait a moment, since CI may not have reported on the new commit yet."""
+    """Wait a moment, since not all of CI may have reported yet."""
 
 
 Step = Withdraw | AnswerReviews | AnswerCi | Update | Merge | AwaitCi
@@ -114,7 +114,8 @@ def _merge(
     for task in pulls.tasks_of(queue, pull):
         if task.status == "cancelled" and task.proposal and task.proposal.commit:
             return None
-    if look.checks == "none" and queue.now - pull.changed_at < CI_GRACE_SECONDS:
+    # CI starts on a push, and may start only once the pull request is no draft.
+    if pull.ready_at is None or queue.now - max(pull.changed_at, pull.ready_at) < CI_GRACE_SECONDS:
         return AwaitCi()
 
     circumstances = f"{look.head} {look.checks} {look.approvals}"
@@ -164,10 +165,15 @@ def record_merge_request(queue: Queue, branch: str, circumstances: str, was_acce
     queue.put_pull(replace(queue.ledger.pulls[branch], last_merge=attempt))
 
 
-def after_look(pull: PullRequest, look: Look) -> PullRequest:
+def after_look(pull: PullRequest, look: Look, now: float) -> PullRequest:
     """Return the pull request with what we keep of a look at it."""
-    return replace(pull, is_red=look.checks == "red")
+    ready_at = pull.ready_at
+    if look.is_draft:
+        ready_at = None
+    elif ready_at is None:
+        ready_at = now
+    return replace(pull, is_red=look.checks == "red", ready_at=ready_at)
 
 
 def record_look(queue: Queue, branch: str, look: Look) -> None:
-    queue.put_pull(after_look(queue.ledger.pulls[branch], look))
+    queue.put_pull(after_look(queue.ledger.pulls[branch], look, queue.now))

@@ -45,6 +45,7 @@ class PullRequest(Record, frozen=True):
     posted_draft: bool | None = True  # None once a person has changed that
     rounds: int = 0  # for which CI or a review has sent it back
     is_red: bool = False  # CI was, at the last look since our last push
+    ready_at: float | None = None  # when we saw it opened, or saw it stop being a draft
     answered_head: str | None = None  # whose red CI has been seen to
     answered_reviews: tuple[int, ...] = ()
     last_update: Try | None = None

@@ -231,7 +231,7 @@ class Pass:
         """Decide what an open pull request needs next, and do it."""
         project = self.project
         known = project.store.read().ledger.pulls[branch]
-        if next_step.after_look(known, look) != known:
+        if next_step.after_look(known, look, time.time()) != known:
             transaction.decide(project, next_step.record_look, branch, look)
         queue = project.store.read()
         pull = queue.ledger.pulls[branch]

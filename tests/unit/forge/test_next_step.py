@@ -41,7 +41,8 @@ def opened(kind="single", *others, **fields):
         put_task(queue, task_id, **{"source": in_list("tasks.md")} | task)
     subject = 1 if kind == "single" else "tasks.md"
     pull = PullRequest(BRANCH, kind, Route("main"), queue.now, subject, "open", head="checked")
-    queue.put_pull(replace(pull, **fields))
+    queue.put_pull(replace(pull, **{"ready_at": queue.now} | fields))
+    queue.now += next_step.CI_GRACE_SECONDS
     return queue
 
 
@@ -57,7 +58,7 @@ def step(queue, look=GREEN, **around):
         pytest.param({}, {"rules": None}, NOTHING, id="merging is the user's"),
         pytest.param({"is_draft": True}, {}, NOTHING, id="a draft"),
         pytest.param({"checks": "pending"}, {}, NOTHING, id="CI is running"),
-        pytest.param({"checks": "none"}, {}, AwaitCi, id="CI may yet start"),
+        pytest.param({"checks": "none"}, {}, Merge, id="there is no CI"),
         pytest.param({"checks": "red"}, {}, AnswerCi, id="CI is red"),
         pytest.param({"checks": "red"}, {"may_ask_about_jobs": False}, NOTHING, id="red anyway"),
         pytest.param({"objections": (7,)}, {}, AnswerReviews, id="changes are asked for"),
@@ -88,11 +89,19 @@ def test_news_is_answered_once_and_still_keeps_it_from_merging(look, expected):
     assert type(step(queue, GREEN._replace(**look))) is expected
 
 
+@pytest.mark.parametrize("checks", ["none", "green"])
 @pytest.mark.parametrize(("seconds", "expected"), [(29, AwaitCi), (30, Merge)])
-def test_a_head_without_a_status_is_given_30_seconds_to_get_one(seconds, expected):
+@pytest.mark.parametrize("news", ["pushed", "left draft"])
+def test_ci_is_given_30_seconds_to_start_all_its_jobs(news, checks, seconds, expected):
     queue = opened()
+    if news == "pushed":
+        queue.put_pull(replace(queue.ledger.pulls[BRANCH], changed_at=queue.now))
+    else:
+        next_step.record_look(queue, BRANCH, GREEN._replace(is_draft=True))
+        next_step.record_look(queue, BRANCH, GREEN)
     queue.now += seconds
-    assert type(step(queue, GREEN._replace(checks="none"))) is expected
+    next_step.record_look(queue, BRANCH, GREEN)
+    assert type(step(queue, GREEN._replace(checks=checks))) is expected
 
 
 @pytest.mark.parametrize("look", [GREEN, GREEN._replace(checks="red", objections=(7,))])
