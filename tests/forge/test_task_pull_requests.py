@@ -184,3 +184,15 @@ def test_a_shared_queue_follows_a_pull_request_from_another_machine(github_hub, 
     github_hub.merge(only(github_hub.pulls())["number"])
     other.run(f"grep mended task-1 && {EDITS}", code=8)
     assert repo.statuses() == ["completed", "merging"]
+
+
+def test_a_merge_updates_only_the_next_pull_request_and_those_that_conflict(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(4), **PER_TASK)
+    repo.run(EDITS, code=8)
+    merged, *waiting = github_hub.pulls()
+    github_hub.merge(merged["number"])
+    last = only(repo.origin.git("diff", "--name-only", f"main...{waiting[-1]['head']}").split())
+    github_hub.push("main", {last: "theirs\n"})
+    repo.run(f"echo ours > {last}; echo theirs >> {last}", code=8)
+    heads = [pull["head"] for pull in github_hub.pulls()]
+    assert [pull["head"] not in heads for pull in waiting] == [True, False, True]

@@ -1,5 +1,6 @@
 """This module decides what to do about an open pull request, given what the forge says of it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from agent_queue.core.forge import authorship, pulls, repairs
@@ -12,6 +13,7 @@ from agent_queue.core.queue import Queue
 
 CI_GRACE_SECONDS = 30  # for which CI may yet start a job, whatever has reported so far
 UPDATE_RETRY_SECONDS = 300
+MAX_WAIT_IN_LINE_SECONDS = 3600
 
 
 class Surroundings(NamedTuple):
@@ -21,6 +23,8 @@ class Surroundings(NamedTuple):
     is_behind: bool
     rules: Rules | None  # None unless we may merge
     may_ask_about_jobs: bool  # not while it is known that none of the red ones is its own
+    is_next: bool = True  # in line to be merged
+    conflicts: bool = False  # with the target
 
 
 class Withdraw(NamedTuple):
@@ -86,7 +90,7 @@ def _is_unwanted(queue: Queue, pull: PullRequest) -> bool:
 
 def _update(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -> Update | None:
     """Return an update if the target or the branch has moved, unless it was just tried."""
-    if look.head == pull.head and not around.is_behind:
+    if look.head == pull.head and not _needs_target(queue, pull, look, around):
         return None
     attempt = Try(f"{look.head} {around.target_tip}", queue.now)
     last = pull.last_update
@@ -97,6 +101,59 @@ def _update(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -
     return Update(attempt)
 
 
+def _needs_target(queue: Queue, pull: PullRequest, look: Look, around: Surroundings) -> bool:
+    """Return whether merging the target in is worth a push, which starts CI again.
+
+    Doing so for every pull request after every merge would take a square number of pushes.
+    """
+    if not around.is_behind:
+        return False
+    # The target may have mended a red job.
+    if around.conflicts or pull.kind != "single" or look.checks == "red":
+        return True
+    if around.rules is None:
+        return around.is_next
+    if around.rules.has_merge_queue:  # It tests the combination itself.
+        return _was_refused(pull, look)
+    # The one in front may be stuck.
+    has_waited = queue.now - pull.changed_at >= MAX_WAIT_IN_LINE_SECONDS
+    is_ready = not (_is_held_back(queue, pull, look) or _was_refused(pull, look))
+    return around.is_next or (has_waited and is_ready)
+
+
+def is_next(queue: Queue, pull: PullRequest, looks: Mapping[str, Look]) -> bool:
+    """Return whether this is the oldest pull request for its target that nothing holds back.
+
+    `looks` are by branch. Those that the forge has refused to merge come last.
+    """
+    line = [
+        other
+        for other in pulls.open_ones(queue)
+        if other.route.target == pull.route.target
+        and other.branch in looks
+        and not _is_held_back(queue, other, looks[other.branch])
+    ]
+    line.sort(key=lambda other: _was_refused(other, looks[other.branch]))
+    return bool(line) and line[0].branch == pull.branch
+
+
+def _is_held_back(queue: Queue, pull: PullRequest, look: Look) -> bool:
+    """Return whether a person, CI or unfinished work keeps the pull request from being merged."""
+    if look.is_draft or authorship.is_held_by_title(pull, look):
+        return True
+    return bool(look.objections) or look.checks == "red" or repairs.is_under_way(queue, pull)
+
+
+def _circumstances(look: Look) -> str:
+    return f"{look.head} {look.checks} {look.approvals}"
+
+
+def _was_refused(pull: PullRequest, look: Look) -> bool:
+    """Return whether the forge has refused to merge the pull request as it stands now."""
+    last = pull.last_merge
+    return last is not None and last.circumstances == _circumstances(look)
+
+
 def _merge(
     queue: Queue, pull: PullRequest, look: Look, around: Surroundings
 ) -> Merge | AwaitCi | None:
@@ -104,9 +161,7 @@ def _merge(
     rules = around.rules
     if rules is None:
         return None
-    if look.is_draft or is_draft(queue, pull) or authorship.is_held_by_title(pull, look):
-        return None
-    if look.objections or look.checks in ("red", "pending"):
+    if _is_held_back(queue, pull, look) or is_draft(queue, pull) or look.checks == "pending":
         return None
     # Without a merge queue, the target would become a combination that nobody has checked.
     if look.head != pull.head or (around.is_behind and not rules.has_merge_queue):
@@ -118,7 +173,7 @@ def _merge(
     if pull.ready_at is None or queue.now - max(pull.changed_at, pull.ready_at) < CI_GRACE_SECONDS:
         return AwaitCi()
 
-    circumstances = f"{look.head} {look.checks} {look.approvals}"
+    circumstances = _circumstances(look)
     method = None if rules.has_merge_queue else _method(pull, rules)
     last = pull.last_merge
     if last is None or last.circumstances != circumstances:

@@ -99,6 +99,7 @@ class Pass:
         self.expects_news = False
         self._tips: dict[str, str | None] = {}
         self._red_anyway: dict[str, list[FailedJob]] = {}
+        self._looks: dict[str, Look] = {}
         self._refused: list[_RefusedMerge] = []
 
     def run(self) -> bool:
@@ -110,11 +111,12 @@ class Pass:
 
         opened = [pull for pull in followed(self.project.store.read()) if pull.opened]
         looks = self.forge.look([_handle(pull) for pull in opened]) if opened else {}
+        self._looks = {pull.branch: looks[_handle(pull).number] for pull in opened}
         # Merges come first, since they outdate the others.
-        opened.sort(key=lambda pull: looks[_handle(pull).number].state != "merged")
+        opened.sort(key=lambda pull: self._looks[pull.branch].state != "merged")
         for pull in opened:
             with self._trouble_contained(pull):
-                self._see_to(pull, looks[_handle(pull).number])
+                self._see_to(pull, self._looks[pull.branch])
 
         if self._refused:  # Only one is tried again at each pass, to spare the rate limit.
             oldest = min(self._refused, key=lambda refused: refused.last_asked_at)
@@ -235,7 +237,7 @@ class Pass:
             transaction.decide(project, next_step.record_look, branch, look)
         queue = project.store.read()
         pull = queue.ledger.pulls[branch]
-        around = self._surroundings(pull, look)
+        around = self._surroundings(queue, pull, look)
         tip = around.target_tip
 
         step = next_step.decide(queue, pull, look, around)
@@ -268,15 +270,22 @@ class Pass:
             case AwaitCi():
                 self.expects_news = True
 
-    def _surroundings(self, pull: PullRequest, look: Look) -> Surroundings:
-        """Gather what the next step depends on. Rules are read only if a merge is possible."""
+    def _surroundings(self, queue: Queue, pull: PullRequest, look: Look) -> Surroundings:
+        """Gather what the next step depends on. Rules are read only if we may merge."""
         tip = self._target_tip(pull)
         is_behind = not _contains(self.project.root, look.head, tip)
         rules = None
-        if self.project.settings.auto_merge and look.checks in ("green", "none"):
+        if self.project.settings.auto_merge:
             rules = self._rules_for(pull)
         is_quiet = look.head in _quiet and time.time() < _quiet[look.head].until
-        return Surroundings(tip, is_behind, rules, may_ask_about_jobs=not is_quiet)
+        return Surroundings(
+            tip,
+            is_behind,
+            rules,
+            may_ask_about_jobs=not is_quiet,
+            is_next=is_behind and next_step.is_next(queue, pull, self._looks),
+            conflicts=is_behind and _conflicts(self.project.root, look.head, tip),
+        )
 
     def _answer_ci(self, pull: PullRequest, head: str, tip: str) -> None:
         """Send the pull request back for the CI jobs that fail on it, and not on the target."""
@@ -363,6 +372,12 @@ def _rules(address: Address, branch: str, period: float) -> Rules:
 def _contains(root: Path, head: str, commit: str) -> bool:
     """Return whether `commit` is in the history of `head`, which never changes."""
     return Git(root).contains(head, commit)
+
+
+@lru_cache(maxsize=1024)
+def _conflicts(root: Path, head: str, tip: str) -> bool:
+    """Return whether git cannot merge the two commits by itself."""
+    return not Git(root).attempt("merge-tree", "--write-tree", tip, head).ok
 
 
 def _handle(pull: PullRequest) -> Handle:

@@ -213,3 +213,52 @@ def test_a_lists_pull_request_is_a_draft_while_any_of_the_list_is_left_to_do(oth
 def test_a_single_tasks_pull_request_is_never_a_draft():
     queue = opened("single", {"status": "pending"})
     assert not next_step.is_draft(queue, queue.ledger.pulls[BRANCH])
+
+
+@pytest.mark.parametrize(
+    ("kind", "look", "around", "waited", "expected"),
+    [
+        pytest.param("single", {}, {}, 0, NOTHING, id="it waits in line"),
+        pytest.param("single", {}, {"is_next": True}, 0, Update, id="it is next"),
+        pytest.param("single", {}, {"conflicts": True}, 0, Update, id="it conflicts"),
+        pytest.param("single", {"head": "a person's"}, {}, 0, Update, id="a person pushed"),
+        pytest.param("list", {}, {}, 0, Update, id="tasks build on it"),
+        pytest.param("single", {}, {}, 3600, Update, id="the line is stuck"),
+        pytest.param("single", {}, {"rules": None}, 3600, NOTHING, id="the user is away"),
+        pytest.param(
+            "single",
+            {"checks": "pending"},
+            {"is_next": True, "rules": MERGE_QUEUE},
+            0,
+            NOTHING,
+            id="a merge queue",
+        ),
+    ],
+)
+def test_the_target_is_merged_in_only_where_that_helps(kind, look, around, waited, expected):
+    queue = opened(kind)
+    queue.now += waited
+    around = {"is_behind": True, "is_next": False} | around
+    assert type(step(queue, GREEN._replace(**look), **around)) is expected
+
+
+@pytest.mark.parametrize(
+    ("first", "was_refused", "is_first_next"),
+    [
+        ({}, False, True),
+        ({"checks": "pending"}, False, True),
+        ({"checks": "red"}, False, False),
+        ({"is_draft": True}, False, False),
+        ({"objections": (7,)}, False, False),
+        ({}, True, False),
+        ({"approvals": 1}, True, True),
+    ],
+)
+def test_the_oldest_that_nothing_holds_back_is_next(first, was_refused, is_first_next):
+    queue = opened()
+    queue.put_pull(replace(queue.ledger.pulls[BRANCH], branch="second"))
+    if was_refused:
+        next_step.record_merge_request(queue, BRANCH, step(queue).circumstances, False)
+    looks = {BRANCH: GREEN._replace(**first), "second": GREEN}
+    found = [next_step.is_next(queue, pull, looks) for pull in queue.ledger.pulls.values()]
+    assert found == [is_first_next, not is_first_next]
