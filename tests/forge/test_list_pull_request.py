@@ -11,7 +11,13 @@ def test_a_list_is_one_pull_request_and_is_done_once_that_is_merged(github_hub, 
     report = repo.run(f"[ $ID = 1 ] || test -f task-1 || exit 1; {EDITS}", "--land", "pr", code=8)
     pull = only(hub.pulls())
     assert report["pull_requests"] == [
-        {"url": pull["url"], "branch": pull["branch"], "tasks": [1, 2], "draft": False}
+        {
+            "url": pull["url"],
+            "branch": pull["branch"],
+            "tasks": [1, 2],
+            "draft": False,
+            "red": False,
+        }
     ]
     assert repo.origin.git("log", "--format=%s", f"main..{pull['branch']}").split() == [
         "two",
@@ -107,7 +113,7 @@ def test_a_job_that_is_red_on_the_target_too_is_nobodys_fault(github_hub, tmp_pa
     repo.run(EDITS, code=8)
     for commit in (only(github_hub.pulls())["head"], repo.origin.git("rev-parse", "main")):
         github_hub.status(commit, "failure")
-    repo.run("exit 1", code=8)
+    assert "No agent is sent" in repo.run("exit 1", code=1).err
     assert repo.statuses() == ["merging"]
     github_hub.status(only(github_hub.pulls())["head"], "failure", context="tests")
     repo.run(EDITS, code=8)
