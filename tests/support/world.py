@@ -30,7 +30,8 @@ ARE_TOOLS_REQUIRED = bool(os.environ.get("REQUIRE_TEST_TOOLS"))
 PROGRAMS = ("agent-queue", "agent-merge", "agent-orchestrate", "tq")
 TOOLS = (
     "git sh bash cat cp mv rm ln ls mkdir touch chmod grep sed head tail tr wc env sleep true false test printf echo "
-    "mktemp rmdir realpath sort basename dirname uname readlink cksum curl ssh-keygen unshare mount umount setsid flock ip"
+    "mktemp rmdir realpath sort basename dirname uname readlink cksum curl "
+    "ssh-keygen unshare mount umount setsid flock ip"
 )
 
 macos_only = pytest.mark.skipif(not platform.is_macos(), reason="it needs macOS")
