@@ -18,9 +18,8 @@ from agent_queue.core.model.ledger import Event
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import MAX_REASON
 from agent_queue.core.text import abridged, format_duration, indent_of, listing, one_line
-from agent_queue.core.views import Json, checks
+from agent_queue.core.views import Json, checks, inbox
 from agent_queue.core.views import pulls as pull_views
-from agent_queue.core.views.report import inbox_lines
 from agent_queue.runner.pool import Pool
 from agent_queue.runner.run_report import Reporter
 
@@ -152,9 +151,14 @@ def preview_text(preview: Json) -> str:
 def report_text(report: Json) -> str:
     """Return the closing account of a run, with what needs a person first."""
     lines = []
-    if report["needs_you"]:
-        lines.append(f"Needs you: {len(report['needs_you'])}")
-        lines += [f"  {line}" for line in inbox_lines(report["needs_you"][:SHOWN])]
+    # The failed tasks and the pull requests have headings of their own, and a stop comes last.
+    items = [each for each in report["inbox"] if each["kind"] not in ("failed", "pull_request")]
+    items = [each for each in items if each["text"] != report["stopped"]]
+    if items:
+        lines.append(f"Needs you: {len(items)}")
+        lines += [f"  {line}" for line in inbox.lines(items[:SHOWN])]
+        if len(items) > SHOWN:
+            lines.append("  The rest: agent-queue inbox")
     for key, heading in _HEADINGS.items():
         entries = report[key]
         limit = len(entries) if key == "failed" else SHOWN

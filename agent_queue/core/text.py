@@ -29,6 +29,11 @@ def format_time(moment: float | None) -> str | None:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
 
 
+def format_minute(moment: float) -> str:
+    """Return a Unix time to the minute, in UTC, for a person to read."""
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
+
+
 def unique(items: Iterable[str]) -> tuple[str, ...]:
     """Return the items in their order, without repeats."""
     return tuple(dict.fromkeys(items))

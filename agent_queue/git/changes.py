@@ -3,11 +3,15 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from agent_queue.core.errors import readable
+from agent_queue.core.model.landing import Size
 from agent_queue.git.command import Git
 from agent_queue.git.objects import LINK_MODE, Entry
 
 _RAW = ("-z", "-r", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+_NAMED_PATHS = 12
 
 
 class Change(NamedTuple):
@@ -107,3 +111,19 @@ def _entry(mode: str, blob: str) -> Entry | None:
     if int(mode) == 0:
         return None
     return Entry(mode, blob)
+
+
+def size(git: Git, base: str, head: str, left_out: Collection[str]) -> Size:
+    """Count the files and lines that differ between two commits, apart from those left out."""
+    paths = []
+    added = 0
+    removed = 0
+    for entry in git.paths("diff-tree", "-r", "--no-renames", "--numstat", base, head):
+        plus, minus, path = entry.split("\t", 2)
+        if path in left_out:
+            continue
+        paths.append(readable(path))
+        if plus != "-":  # A binary file has no lines.
+            added += int(plus)
+            removed += int(minus)
+    return Size(len(paths), added, removed, tuple(paths[:_NAMED_PATHS]))

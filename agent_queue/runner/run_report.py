@@ -15,17 +15,17 @@ from agent_queue.core.model.ledger import Event
 from agent_queue.core.model.status import Excused
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.runs import kept_flags, retry_policy
+from agent_queue.core.runs import kept_flags, retry_policy, run_claims
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import graph, needs
 from agent_queue.core.tasks.inbox import NEEDS_YOU
-from agent_queue.core.views import Json, checks
+from agent_queue.core.views import Json, checks, inbox
 from agent_queue.core.views import pulls as pull_views
-from agent_queue.core.views.report import needs_you
 from agent_queue.core.views.tasks import event_view, task_view
 from agent_queue.runner.pool import Pool
 from agent_queue.service.processes import command_launcher
 from agent_queue.service.project import routes, targets
+from agent_queue.service.tasks import morning
 from agent_queue.system import environment
 
 NOTIFY_SECONDS = 30
@@ -40,7 +40,8 @@ class Reporter:
         self.pool = pool
         self.project = pool.project
         self._seen = self.project.store.read().ledger.last_event
-        self._completed: list[Json] = []
+        self._completed: dict[int, None] = {}  # the ids, in order
+        routes.remember_left_out(self.project)
         self._flakes: list[str] = []
         self._notifier = ThreadPoolExecutor(1)
 
@@ -54,7 +55,7 @@ class Reporter:
             self._seen = event.seq
             task = queue.find(event.task) if event.task else None
             if event.kind == "completed" and task and not task.goal:
-                self._completed.append({"id": task.id, "title": task.title, "commit": task.commit})
+                self._completed[task.id] = None
             if event.kind == "flake":
                 self._flakes.append(f"Flaky: {event.detail}. See: agent-queue report")
             if event.kind in _WORTH_NOTIFYING:
@@ -67,19 +68,26 @@ class Reporter:
     def close(self) -> Json:
         """Return the run's closing report, once the `notify` command has been given it too."""
         pool = self.pool
+        self._record_stop()
+        routes.remember_left_out(self.project)
         queue = self.project.store.read()
+        items = morning.inbox_items(self.project, queue)
         found = ranking.survey(queue, self.project.settings.shared_files)
         given_up = retry_policy.given_up(queue, pool.this_run)
-        failed, left = _failed_and_left(queue, found)
+        failed, left = _failed_and_left(queue, found, items)
+        # What a person has reopened or reverted since is no longer done.
+        completed = [task for task in map(queue.get, self._completed) if task.completion]
+        done = [{"id": task.id, "title": task.title, "commit": task.commit} for task in completed]
         pull_requests = pull_views.open_view(queue)
         is_red = any(pull["red"] for pull in pull_requests)
         report: Json = {
             "project": self.project.name,
             "ok": not (failed or given_up or is_red or pool.failure or pool.aborted),
-            "needs_you": [entry for entry in needs_you(queue) if entry["id"]],
+            "needs_you": [entry for entry in inbox.needs_you(items) if entry["id"]],
+            "inbox": items,
             "pull_requests": pull_requests,
-            "landed": [each for each in self._completed if each["commit"]],
-            "no_change": [each for each in self._completed if not each["commit"]],
+            "landed": [each for each in done if each["commit"]],
+            "no_change": [each for each in done if not each["commit"]],
             "failed": failed,
             "left": left,
             "stopped": pool.stopping,
@@ -95,6 +103,16 @@ class Reporter:
         self._notifier.submit(self._notify, {"event": "run_finished"} | report)
         self._notifier.shutdown()
         return report
+
+    def _record_stop(self) -> None:
+        """Leave for the inbox why the run ended early. A task's own fault is there already."""
+        pool = self.pool
+        stop = pool.failure
+        if stop is None and pool.cost >= pool.budget and pool.stopping:
+            stop = QueueError("budget_spent", pool.stopping, "agent-queue run --budget USD")
+        if stop and stop.code != "run_stopped":
+            redacted = stop.redacted(self.project.redact)
+            self.project.store.update(lambda queue: run_claims.note_stop(queue, redacted))
 
     def _redacted(self, value: Any) -> Any:
         """Mask the secrets in a JSON value, whose reasons may quote a hook, a CLI or a worker."""
@@ -132,15 +150,18 @@ class Reporter:
                 self.project.notify("The notify command failed.")
 
 
-def _failed_and_left(queue: Queue, found: ranking.Survey) -> tuple[list[Json], list[Json]]:
+def _failed_and_left(
+    queue: Queue, found: ranking.Survey, items: list[Json]
+) -> tuple[list[Json], list[Json]]:
     """Return the failed tasks and those left undone, each with its reason and the next command."""
     failed: list[Json] = []
     left: list[Json] = []
+    hints = {item["id"]: item["hint"] for item in items if item["kind"] in ("failed", "stuck")}
     for task in queue.tasks.values():
         entry: Json = {"id": task.id, "title": task.title, "why": task.reason}
         if task.status == "failed":
             entry["branch"] = task.work.branch
-            entry["hint"] = f"agent-queue logs {task.id}; agent-queue retry {task.id}"
+            entry["hint"] = hints[task.id]
             failed.append(entry)
         elif task.status == "held" and not (task.goal or task.needs):
             entry["why"] = f"held: {task.reason or 'by hand'}"
@@ -148,7 +169,7 @@ def _failed_and_left(queue: Queue, found: ranking.Survey) -> tuple[list[Json], l
             left.append(entry)
         elif task.status == "pending" and not task.goal:
             entry["why"] = _why_pending(queue, task, found)
-            entry["hint"] = _way_on(queue, task)
+            entry["hint"] = hints.get(task.id) or _way_on(queue, task)
             left.append(entry)
     return failed, left
 
@@ -166,10 +187,6 @@ def _way_on(queue: Queue, task: Task) -> str:
     """Return what the user can do next about a task that the run left pending."""
     if task.assigned_to:
         return f"agent-queue unassign {task.id}; agent-queue run"
-    if task.unknown_dependencies and task.issue:
-        return "close or queue the issues that block it; agent-queue run"
-    if task.unknown_dependencies:
-        return "fix its (after: …) in the list; agent-queue run"
     if isinstance(task.delay, Excused) and task.delay.hint:
         return f"agent-queue logs {task.id}; {task.delay.hint}; agent-queue run"
     if not graph.unmet(queue, task):

@@ -48,6 +48,11 @@ def reopen(call: Call) -> Json:
     return task_view(undo_task.reopen(call.project, call.values["id"]))
 
 
+def preview_revert(call: Call) -> Json:
+    """Return what a revert would undo and hold, so that the page can ask first."""
+    return undo_task.preview(call.project, call.values["id"])
+
+
 def revert(call: Call) -> Json:
     """Undo a landed task, and wait a while for the revert to land."""
     return undo_task.revert(call.project, call.values["id"], REVERT_WAIT)
@@ -58,5 +63,6 @@ ROUTES = [
     route("POST", "/api/tasks/{id:int}/approve", approve),
     route("POST", "/api/branches/approve", approve),
     route("POST", "/api/tasks/{id:int}/reopen", reopen),
+    route("GET", "/api/tasks/{id:int}/revert", preview_revert),
     route("POST", "/api/tasks/{id:int}/revert", revert),
 ]

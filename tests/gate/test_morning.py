@@ -14,10 +14,10 @@ def test_the_report_has_what_needs_you_first_and_keeps_an_agents_words_as_text(r
     )
     repo.run("true", code=8)
     report = repo.aq("report", "--json").json
-    assert [(task["id"], task["size"]["added"]) for task in report["tasks"]] == [(2, 1), (3, 1)]
+    assert [(task["id"], task["files"]) for task in report["tasks"]] == [(3, []), (2, ["file2"])]
     page = repo.aq("report").out
     assert page.index("Which?") < page.index("agent-queue reply 3") < page.index("Landed as")
-    assert r"!\[x\](http://x) \<b>" in page
+    assert "> `![x](http://x)` `<b>`" in page and "1 more were done before" in page
     assert len(repo.aq("report", "--since", "1h", "--json")["tasks"]) == 3
 
 
@@ -100,3 +100,69 @@ def test_work_that_was_not_pushed_is_reverted_without_a_push(repo):
     pushed = repo.origin.git("rev-parse", "main")
     assert repo.aq("revert", 1)["status"] == "merged" and not (repo.path / "work").exists()
     assert repo.origin.git("rev-parse", "main") == pushed
+
+
+def test_the_report_still_covers_the_list_after_a_reply(repo):
+    repo.plan(boxes(3) + "- [-] not now\n")
+    repo.run(
+        "touch file$ID; [ $ID = 2 ] && printf 'A is quick.\\nB is safe.\\nQUESTION: A or B?' || echo DONE",
+        code=8,
+    )
+    assert "    A is quick.\n    B is safe.\n    A or B?" in repo.aq("inbox").out
+    repo.aq("reply", 2, "B")
+    repo.run("echo DONE")
+    page = repo.aq("report").out
+    assert page.startswith("# app: 3 done, 0 waiting for you, 0 failed, 1 held\n")
+    assert "DONE" not in page and "A or B" not in page
+
+
+def test_a_red_target_comes_first_everywhere(repo):
+    repo.configured(check="echo cannot open the database; test -e fixed").plan(boxes(1))
+    (item,) = repo.run("touch work", code=1)["inbox"]
+    assert item["kind"] == "target_red" and repo.aq("report", "--json")["inbox"] == [item]
+    assert "cannot open the database" in repo.aq("inbox").out
+    assert repo.aq("report").out.startswith("# app: 1 problem to fix; 0 done")
+
+    repo.publish({"fixed": ""}).run("exit 1")
+    assert repo.aq("inbox").out == "Nothing needs you.\n"
+
+
+def test_approved_work_that_then_fails_is_in_the_inbox(repo):
+    repo.configured(review="person", check="! test -e work").plan(boxes(1))
+    repo.run("touch work", code=8)
+    repo.aq("approve", 1, code=6)
+    assert "You approved it, but it did not land" in repo.aq("inbox").out
+
+
+def test_a_task_that_landed_twice_is_reverted_whole_even_while_it_is_open_again(repo):
+    repo.plan(boxes(1))
+    for name in ("first", "second"):
+        repo.run(f"touch {name}")
+        repo.aq("reopen", 1)
+    assert "what it landed before is still there" in repo.aq("report").out
+    assert len(repo.aq("revert", 1, "--dry-run")["commits"]) == 2
+
+    repo.aq("revert", 1)
+    assert (repo.landed("first"), repo.landed("second")) == (None, None)
+    page = repo.aq("report").out
+    assert "1 reverted" in page and "Reverted by" in page and "still there" not in page
+
+
+def test_a_revert_holds_what_has_not_landed_until_the_task_is_back(repo):
+    repo.plan("- [ ] one (id: a)\n- [ ] two (id: b) (after: a)\n- [ ] three (after: b)\n")
+    repo.claim().write({"one": "1"}).aq("done")
+    working = repo.claim().write({"two": "2"})
+    assert [each["id"] for each in repo.aq("revert", 1)["held"]] == [2, 3]
+    working.aq("done", code=7)
+    assert repo.statuses() == ["held"] * 3
+
+    repo.aq("unhold", 1)
+    repo.run("touch file$ID")
+    assert repo.statuses() == ["completed"] * 3 and repo.landed("two") == "2"
+
+
+def test_a_revert_that_fails_holds_nothing(repo):
+    repo.configured(check="test -e one").plan("- [ ] one (id: a)\n- [ ] two (after: a)\n")
+    repo.claim().write({"one": "1"}).aq("done")
+    assert repo.aq("revert", 1, code=6)["held"] == []
+    assert repo.statuses() == ["completed", "pending"]

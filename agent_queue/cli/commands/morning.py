@@ -8,8 +8,8 @@ from agent_queue.cli.commands.options import AsJson, MergeWait, ProjectName, Tas
 from agent_queue.cli.session import Session, exit_code, fields
 from agent_queue.core.parse import parse_duration
 from agent_queue.core.tasks import inbox as inbox_rules
-from agent_queue.core.views import pulls as pull_views
-from agent_queue.core.views import report as report_views
+from agent_queue.core.views import inbox as inbox_views
+from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
 from agent_queue.service.project.caller import require_person
 
@@ -21,13 +21,21 @@ MAX_DIFF = 5_000_000
 @app.command(epilog=examples("agent-queue inbox"))
 def inbox(context: Context, project_name: ProjectName = None, as_json: AsJson = False) -> None:
     """Show what needs a person, and the command that settles each."""
+    from agent_queue.service.tasks import morning
+
     session = Session.of(context, project_name, as_json)
     session.is_report = True
-    queue = session.project().store.read()
-    lines = report_views.inbox_lines(report_views.needs_you(queue))
-    lines += [f"To be merged: {line}" for line in pull_views.lines(pull_views.open_view(queue))]
-    text = "\n".join(lines) or "Nothing needs you."
-    session.answer(report_views.inbox_view(queue), lambda _: text)
+    project = session.project()
+    queue = project.store.read()
+    items = morning.inbox_items(project, queue)
+    tasks = [
+        task_view(queue.get(each["id"])) | {"hint": each["hint"]}
+        for each in inbox_views.needs_you(items)
+        if each["id"]
+    ]
+    if session.as_json and len(items) > len(tasks):
+        session.notify("More than these tasks needs you. See `inbox` in: agent-queue report --json")
+    session.answer(tasks, lambda _: "\n".join(inbox_views.lines(items)) or "Nothing needs you.")
 
 
 @app.command(epilog=examples('agent-queue reply 3 "Use version 2"'))
@@ -85,18 +93,19 @@ def diff(
 def report(
     context: Context,
     since: Annotated[
-        str | None, Option(metavar="DUR", help="How far back. The default is the last run.")
+        str | None, Option(metavar="DUR", help="How far back. The default is the last fresh start.")
     ] = None,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write one page of markdown on the last run."""
-    from agent_queue.service.tasks import morning_report
+    """Write one page of markdown on what needs you, and on what has been done."""
+    from agent_queue.core.views import report_text
+    from agent_queue.service.tasks import morning
 
     session = Session.of(context, project_name, as_json)
     session.is_report = True
-    page = morning_report.write(session.project(), parse_duration(since) if since else None)
-    session.answer(page, report_views.markdown)
+    page = morning.report_page(session.project(), parse_duration(since) if since else None)
+    session.answer(page, report_text.markdown)
 
 
 @app.command(
@@ -122,13 +131,17 @@ def revert(
     context: Context,
     task_id: TaskId,
     wait: MergeWait = "5m",
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what it would undo and hold.")] = False,
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> int:
-    """Undo a task behind the check, untick it and hold it."""
+    """Undo all of a task behind the check. It is unticked, and held with what depends on it."""
     from agent_queue.service.tasks import undo_task
 
     session = Session.of(context, project_name, as_json)
+    if dry_run:
+        session.answer(undo_task.preview(session.project(), task_id))
+        return 0
     outcome = undo_task.revert(session.project(), task_id, parse_duration(wait))
     session.answer(outcome)
     return exit_code(outcome["status"])

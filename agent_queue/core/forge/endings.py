@@ -10,7 +10,7 @@ from agent_queue.core.model.landing import Publishing
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import FINISHED, NeedsPerson
-from agent_queue.core.model.task import Completion, Task, Work
+from agent_queue.core.model.task import Completion, Landed, Task, Work
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasklists import due_ticks
 from agent_queue.core.tasks import completion, graph, inbox, lifecycle, steering, undoing
@@ -67,6 +67,8 @@ def record_closing(queue: Queue, branch: str, why: str, fates: Fates) -> None:
         return
     queue.put_pull(replace(pull, state="closed"))
     queue.log("pull_request_closed", detail=pull.url)
+    for task_id in pull.reverts:
+        completion.release_held_for(queue, task_id)
 
     text = f"{pull.url} {why}"
     if pull.kind == "list":
@@ -163,6 +165,10 @@ def _follow_merge(
         transition(queue, task.id, "pending", reason="its pull request was merged without it")
         queue.change(task.id, work=fate or Work(), proposal=None)
     elif part.wording != proposals.wording(task):
+        if fate and part.commit:
+            base, head = fate.span or (part.base, part.commit)
+            earlier = (*task.landed_before, Landed(fate.commit, base, head))
+            queue.change(task.id, landed_before=earlier)
         queue.change(task.id, proposal=None)
         note = "Its work for an earlier wording of this task has been merged."
         steering.add_note(queue, task.id, note)

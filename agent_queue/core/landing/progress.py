@@ -22,6 +22,7 @@ from agent_queue.core.model.landing import (
     Merged,
     Publishing,
     Queued,
+    Size,
     TargetRed,
     TestsLost,
     Withdrawn,
@@ -36,7 +37,7 @@ from agent_queue.core.tasklists import due_ticks
 from agent_queue.core.tasks import completion, failures, inbox, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.tasks.transitions import restore, transition
-from agent_queue.core.text import listing, one_line
+from agent_queue.core.text import listing, one_line, unique
 
 MAX_RESTARTS = 8
 KEPT_OUTCOMES = 50
@@ -140,6 +141,17 @@ def record_merge(
             due_ticks.record(queue, task_id)
 
 
+def note_size(queue: Queue, task_id: int, size: Size) -> None:
+    """Record how much a task's landing has changed. A repair of its pull request adds to that."""
+    task = queue.get(task_id)
+    earlier = task.size
+    if earlier and task.proposal and task.proposal.commit:
+        paths = unique((*earlier.paths, *size.paths))
+        files = max(len(paths), earlier.files, size.files)
+        size = Size(files, earlier.added + size.added, earlier.removed + size.removed, paths)
+    queue.change(task_id, gate=replace(task.gate, size=size))
+
+
 def note_results(queue: Queue, landings: Sequence[Landing]) -> None:
     """Note for each landing's task that the check reported on single tests, and missed none."""
     for landing in landings:
@@ -198,6 +210,9 @@ def _close_without_task(queue: Queue, landing: Landing, outcome: LandingResult) 
     request = landing.request
     _owe_ticks_again(queue, request, outcome)
     queue.log(status_word(landing), detail=request.branch)
+
+    if request.reverts and not isinstance(outcome, Merged):
+        completion.release_held_for(queue, request.reverts)
 
     gates = queue.ledger.branch_gates
     if isinstance(outcome, TestsLost):

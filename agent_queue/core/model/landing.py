@@ -55,6 +55,15 @@ class LandingRequest(Record, frozen=True):
         return self.takes_in_target and self.task is None
 
 
+class Size(Record, frozen=True):
+    """This is how much a change touches, apart from the ticks in task lists."""
+
+    files: int
+    added: int
+    removed: int
+    paths: tuple[str, ...] = ()  # the first few
+
+
 class Offer(Record, frozen=True):
     """Work that waits for a person's approval."""
 
@@ -77,6 +86,7 @@ class GateRecord(Record, frozen=True):
     rounds: int = 0  # of the reviewer's remarks
     flags: tuple[str, ...] = ()  # for the report
     flaked: str | None = None  # what failed as it landed, and then passed
+    size: Size | None = None  # of the work that waits for approval, or else of what has landed
 
 
 class Candidate(Record, frozen=True):

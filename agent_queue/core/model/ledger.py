@@ -63,6 +63,14 @@ class Breaker(Record, frozen=True):
     answered_at: float = 0  # when its model last answered
 
 
+class Stop(Record, frozen=True):
+    """This is why the last run ended before its work did."""
+
+    message: str
+    hint: str
+    at: float
+
+
 class Event(Record, frozen=True):
     """An event is one entry in the queue's history."""
 
@@ -95,5 +103,6 @@ class Ledger(Struct, omit_defaults=True):
     check_offers: dict[str, CheckOffer] = {}  # by the clone that is to run it
     flaky_tests: dict[str, int] = {}  # how often each has failed and then passed
     has_confined_work: bool = False  # whether any has been published
-    last_run_at: float = 0
+    last_run_at: float = 0  # when a run last started afresh, which is where the report begins
+    stop: Stop | None = None
     workdir: str | None = None

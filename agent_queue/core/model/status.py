@@ -29,6 +29,12 @@ class HeldForRival(Record, frozen=True, tag=True):
     rival: int
 
 
+class HeldForRevert(Record, frozen=True, tag=True):
+    """A task that it depends on has been reverted. It goes on once that has landed again."""
+
+    task: int
+
+
 class HeldForBudget(Record, frozen=True, tag=True):
     """It is a relay whose tokens are spent."""
 
@@ -41,7 +47,15 @@ class NeedsPerson(Record, frozen=True, tag=True):
     since: float = 0  # which tells the same question, asked again, from the first
 
 
-Hold = NeedsPerson | HeldByPerson | HeldByMark | HeldByGoal | HeldForRival | HeldForBudget
+Hold = (
+    NeedsPerson
+    | HeldByPerson
+    | HeldByMark
+    | HeldByGoal
+    | HeldForRival
+    | HeldForRevert
+    | HeldForBudget
+)
 
 
 class Excused(Record, frozen=True, tag=True):

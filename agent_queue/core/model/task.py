@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from agent_queue.core.model.issue import IssueLink
-from agent_queue.core.model.landing import GateRecord
+from agent_queue.core.model.landing import GateRecord, Size
 from agent_queue.core.model.pull_request import Proposal
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import Source
@@ -85,6 +85,14 @@ class Completion(Record, frozen=True):
     landed_from: str | None = None  # the head of its branch then, if that branch is to be deleted
 
 
+class Landed(Record, frozen=True):
+    """One change of a task is on the target. It lies between `base` and `head`."""
+
+    commit: str  # on the target, which after a squash is not `head`
+    base: str | None
+    head: str
+
+
 class Orchestrated(Record, frozen=True):
     """What the orchestrator changed, so that it can undo that and nothing else."""
 
@@ -158,6 +166,12 @@ class Task(Record, frozen=True):
     notes: tuple[str, ...] = ()  # its questions, replies and reviews, for its next agent
 
     proposal: Proposal | None = None
+    landed_before: tuple[Landed, ...] = ()  # it was opened again, and these are still in place
+    reverted_by: str | None = None  # the commit that last undid its work
+
+    @property
+    def size(self) -> Size | None:
+        return self.gate.size
 
     @property
     def awaits_merge(self) -> bool:
@@ -234,3 +248,5 @@ class TaskChanges(Wording, total=False):
     gate: GateRecord
     proposal: Proposal | None
     issue: IssueLink | None
+    landed_before: tuple[Landed, ...]
+    reverted_by: str | None

@@ -111,7 +111,10 @@ class _Nearness:
 
 def _files(task: Task) -> tuple[str, ...]:
     """Return the files that a task has changed, or else those that its text names."""
-    return task.work.files or task.files + task.named_files
+    if task.size:
+        return task.size.paths
+    conflicted = task.failure.files if task.failure else ()
+    return task.work.files or task.files + task.named_files + conflicted
 
 
 def _named(task: Task) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Collection
 from math import inf
 from typing import NamedTuple
 
@@ -110,10 +111,17 @@ def waiting_for_green(queue: Queue, run: Run) -> list[Task]:
     return [task for task, delay in given_up(queue, run) if delay.code == "target_red"]
 
 
-def stalled(queue: Queue) -> dict[tuple[str, str], list[int]]:
-    """Return the pending tasks that an outside fault has stopped, by its reason and remedy."""
+def stalled(
+    queue: Queue, is_running: bool = False, but_for: Collection[str] = ()
+) -> dict[tuple[str, str], list[int]]:
+    """Return the pending tasks that an outside fault has stopped, by its reason and remedy.
+
+    Those that a run is about to try again are left out, and so are faults with the given codes.
+    """
     found = defaultdict(list)
     for task, delay in _excused(queue):
+        if delay.code in but_for or (is_running and _pause_after(delay) < inf):
+            continue
         if delay.hint and not _is_over(queue, delay):
             remedy = "fix what that names" if delay.hint == DOCTOR else delay.hint
             found[task.reason or delay.code, f"{remedy}; agent-queue run"].append(task.id)

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 
+from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Queued
+from agent_queue.core.model.ledger import Stop
+from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks.callers import Caller
+
+QUIET_SECONDS = 6 * 3600
 
 
 def is_ahead_of_the_train(queue: Queue, runner: str, batch: int) -> bool:
@@ -40,8 +45,29 @@ def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list
 
 
 def note_start(queue: Queue, began: float) -> None:
-    """Record when this run began, for `report`.
+    """Record that a run has found work. If it starts afresh, the report begins with it."""
+    queue.ledger.stop = None
+    if not queue.ledger.last_run_at or _starts_afresh(queue, began):
+        queue.ledger.last_run_at = began
 
-    A run that finds nothing to do does not call this, and so leaves the last one's time in place.
+
+def _starts_afresh(queue: Queue, began: float) -> bool:
+    """Return whether a run takes up only new work, after all earlier work was settled.
+
+    What still waits for a person does not count once it has been left for `QUIET_SECONDS`.
     """
-    queue.ledger.last_run_at = began
+    tasks = [task for task in queue.tasks.values() if not task.goal]
+    waiting = [task for task in tasks if task.needs or task.status == "failed"]
+    done = [task for task in tasks if task.completion and task.agent]
+    last_work_at = max((task.moved_at for task in (*waiting, *done)), default=0)
+
+    for task in tasks:
+        has_begun = task.work.branch or task.failure or task.notes or task.proposal
+        if task.status in ("pending", *ACTIVE) and (has_begun or task.created_at < last_work_at):
+            return False
+    return all(began - task.moved_at > QUIET_SECONDS for task in waiting)
+
+
+def note_stop(queue: Queue, error: QueueError) -> None:
+    """Record why a run has ended early, for the inbox."""
+    queue.ledger.stop = Stop(error.message, error.hint, queue.now)

@@ -70,6 +70,13 @@ def without_folder(message: str, folder: str | None) -> str:
     return re.sub(rf"{re.escape(folder)}(?![\w-])", ".", message.replace(f"{folder}/", ""))
 
 
+def leading_up_to(message: str | None, question: str) -> str:
+    """Return what the message says before this question, or nothing if it does not ask that."""
+    description = read(message).description
+    place = description.rfind(question.partition("\n")[0])
+    return description[: max(0, place)].rpartition("\n")[0].strip()
+
+
 def _parts(lines: Sequence[str]) -> list[_Part]:
     """Group the lines under their keywords. A note ends at a blank line, and any part at `DONE`."""
     filled = [index for index, line in enumerate(lines) if line.strip()]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import FINISHED, UNFINISHED, Status
+from agent_queue.core.model.status import FINISHED, UNFINISHED, HeldForRevert, Status
 from agent_queue.core.model.task import Completion, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import graph
@@ -79,7 +79,17 @@ def finish(
     )
     queue.log("completed", task_id, actor, task.commit)
     complete_goal_if_done(queue, task.parent)
+    if task.reverted_by:
+        release_held_for(queue, task_id)
     return task
+
+
+def release_held_for(queue: Queue, task_id: int) -> None:
+    """Let go of the tasks that were held for this one's revert, which failed or is made good."""
+    for task in list(queue.tasks.values()):
+        if task.hold == HeldForRevert(task_id):
+            transition(queue, task.id, "pending")
+            queue.log("unheld", task.id, "queue")
 
 
 def is_fulfilled(children: Sequence[Task], landing: Sequence[int] = ()) -> bool:

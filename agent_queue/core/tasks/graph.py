@@ -162,6 +162,44 @@ def unblock_counts(queue: Queue) -> dict[int, int]:
     return counts
 
 
+class Waiting:
+    """This knows the tasks that wait for each unfinished one, directly, or through goals too."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._counts = unblock_counts(queue)
+        self._behind: Edges = defaultdict(list)
+        for task_id, others in edges(queue).items():
+            for other in others:
+                self._behind[other].append(task_id)
+
+    def count(self, task_id: int) -> int:
+        return self._counts.get(task_id, 0)
+
+    def first(self, task_id: int, limit: int) -> list[int]:
+        """Return up to `limit` of the tasks that wait for this one. The nearest are chosen."""
+        reached = [task_id]
+        seen = {task_id}
+        found: list[int] = []
+        for each in reached:
+            for other in self._behind[each]:
+                if other in seen or len(found) == limit:
+                    continue
+                seen.add(other)
+                reached.append(other)
+                if not self._queue.tasks[other].goal:
+                    found.append(other)
+        return sorted(found)
+
+
+def reverted_dependencies(queue: Queue, task: Task) -> list[int]:
+    """Return the tasks that this one depends on, and whose work has been taken out again."""
+    needed = (queue.tasks.get(other) for each in lineage(queue, task) for other in each.depends_on)
+    unfinished = [other for other in needed if other and other.status != "completed"]
+    members = (each for other in unfinished for each in (other, *descendants(queue, other)))
+    return [each.id for each in members if each.reverted_by and not can_be_built_on(queue, each)]
+
+
 def earlier_results(queue: Queue, task: Task) -> str:
     """Return the results of the tasks that this one depends on, within a size limit."""
     ids = dict.fromkeys(other for holder in lineage(queue, task) for other in holder.depends_on)

@@ -1,9 +1,10 @@
 """Taking back a completion: `reopen` leaves the code, and `revert` has taken it out."""
 
 from agent_queue.core.errors import QueueError
-from agent_queue.core.model.landing import GateRecord
+from agent_queue.core.model.landing import GateRecord, Merged
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.task import Task, Work
+from agent_queue.core.model.status import ACTIVE, HeldForRevert
+from agent_queue.core.model.task import Landed, Task, Work
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import completion, graph, steering
 from agent_queue.core.tasks.callers import OPERATOR
@@ -16,10 +17,27 @@ def require_undoable(task: Task, verb: str) -> Task:
     return require(task, ("completed",), verb)
 
 
+def all_landed(queue: Queue, task: Task) -> tuple[Landed, ...]:
+    """Return each change that the task has landed and that is not reverted, oldest first."""
+    if not (task.completion and task.commit):
+        return task.landed_before
+    if task.proposal and task.proposal.commit:
+        return (*task.landed_before, Landed(task.commit, task.proposal.base, task.proposal.commit))
+
+    # A task that was completed by hand knows only where its work began.
+    base = task.completion.base
+    for landing in queue.ledger.landings.values():
+        if isinstance(landing.outcome, Merged) and landing.outcome.commit == task.commit:
+            base = landing.outcome.base or base
+    return (*task.landed_before, Landed(task.commit, base, task.commit))
+
+
 def reopen(queue: Queue, task_id: int) -> Task:
     """Queue a completed task again, and leave the code that it landed in place."""
-    require_undoable(queue.get(task_id), "reopened")
+    task = require_undoable(queue.get(task_id), "reopened")
+    landed = all_landed(queue, task)
     _open_again(queue, task_id)
+    queue.change(task_id, landed_before=landed)
     graph.refuse_cycles(queue, queue.changed, f"agent-queue edit {task_id} --depends-on ...")
     queue.log("reopened", task_id, OPERATOR)
     return steering.add_note(
@@ -27,20 +45,44 @@ def reopen(queue: Queue, task_id: int) -> Task:
     )
 
 
+def begin_revert(queue: Queue, task_id: int) -> list[Task]:
+    """Hold what would otherwise land without the task while it is reverted, and return those.
+
+    That includes the task itself, if it has been reopened.
+    """
+    held = []
+    for task in [queue.get(task_id), *to_hold(queue, task_id)]:
+        if _can_be_held(queue, task):
+            reason = f"task {task_id}, on which it depends, is reverted"
+            if task.id == task_id:
+                reason = "it is being reverted"
+            transition(queue, task.id, "held", reason=reason, hold=HeldForRevert(task_id))
+            queue.log("held", task.id, OPERATOR, reason)
+            held.append(task)
+    return [task for task in held if task.id != task_id]
+
+
+def _can_be_held(queue: Queue, task: Task) -> bool:
+    return task.status in ("pending", *ACTIVE) and not steering.is_being_pushed(queue, task.id)
+
+
 def record_revert(queue: Queue, task_id: int, commit: str) -> None:
     """Hold a task whose work this commit has reverted, and leave a note for its next agent."""
     task = queue.get(task_id)
+    landed = ", ".join(each.commit[:10] for each in all_landed(queue, task))
     if task.status == "completed":
         _open_again(queue, task_id)
-    if queue.get(task_id).status == "pending":
+    begin_revert(queue, task_id)
+    if queue.get(task_id).hold == HeldForRevert(task_id) or task.status == "completed":
         transition(queue, task_id, "held", reason=f"reverted by {commit[:10]}")
+    queue.change(task_id, landed_before=(), reverted_by=commit)
 
     # Its landings go, or its branch would still count as landed.
     for landing in list(queue.ledger.landings.values()):
         if landing.request.task == task_id and not landing.is_open:
             del queue.ledger.landings[landing.id]
 
-    note = f"An earlier try landed as {str(task.commit)[:10]}, and a person reverted it."
+    note = f"An earlier try landed as {landed}, and a person reverted it."
     steering.add_note(queue, task_id, note)
     queue.log("reverted", task_id, OPERATOR, commit)
 
@@ -66,26 +108,37 @@ def to_untick(queue: Queue, task_id: int) -> list[Task]:
 
 def landed_dependants(queue: Queue, task_id: int) -> list[Task]:
     """Return the completed tasks that were built on this one, directly or not."""
-    done = [task for task in queue.everything() if task.status == "completed" and not task.goal]
-    # To depend on a goal is to depend on every task in it.
-    built_on = {each.id for each in graph.lineage(queue, queue.get(task_id))}
-    found: dict[int, Task] = {}
-    while True:
-        more = [
-            task
-            for task in done
-            if task.id not in found and task.id != task_id and _needs(queue, task) & built_on
-        ]
-        if not more:
-            return sorted(found.values(), key=lambda task: task.id)
-        for task in more:
-            found[task.id] = task
-            built_on.update(each.id for each in graph.lineage(queue, task))
+    return [task for task in _dependants(queue, task_id) if task.status == "completed"]
 
 
-def _needs(queue: Queue, task: Task) -> set[int]:
-    """Return the ids that the task, or any goal above it, depends on."""
-    return {other for holder in graph.lineage(queue, task) for other in holder.depends_on}
+def to_hold(queue: Queue, task_id: int) -> list[Task]:
+    """Return the tasks that depend on this one, directly or not, and that a revert holds."""
+    return [
+        task
+        for task in _dependants(queue, task_id)
+        if _can_be_held(queue, task) or task.hold == HeldForRevert(task_id)
+    ]
+
+
+def _dependants(queue: Queue, task_id: int) -> list[Task]:
+    """Return every task that depends on this one, directly or not, by id."""
+    needed_by: dict[int, list[Task]] = {}
+    for task in queue.everything():
+        if not task.goal and task.status != "cancelled":
+            for holder in graph.lineage(queue, task):
+                for other in holder.depends_on:
+                    needed_by.setdefault(other, []).append(task)
+
+    found = {task_id: queue.get(task_id)}
+    unvisited = [found[task_id]]
+    while unvisited:
+        # To depend on a goal is to depend on every task in it.
+        for member in graph.lineage(queue, unvisited.pop()):
+            for task in needed_by.pop(member.id, ()):
+                if task.id not in found:
+                    found[task.id] = task
+                    unvisited.append(task)
+    return [task for _, task in sorted(found.items()) if task.id != task_id]
 
 
 def require_alone(queue: Queue, task: Task, commits: set[str]) -> None:

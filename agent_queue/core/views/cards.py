@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks import graph
-from agent_queue.core.views import Json, pulls, report
+from agent_queue.core.views import Json, task_states
 from agent_queue.core.views.tasks import goal_progress, standing_of
 
 MAX_TEXT = 300
@@ -53,6 +52,8 @@ def _card(
     rare = {
         "note": note and note[:MAX_TEXT],
         "is_stalled": task.id in stalled,
+        "is_reverted": task_states.of(task) == "reverted",
+        "has_landed": bool(task.commit or task.landed_before),
         "file_holder": wait.holder if isinstance(wait, ranking.WaitsForFile) else None,
         "agent": task.agent,
         "host": task.claim and task.claim.host,
@@ -71,34 +72,6 @@ def _since(task: Task) -> float:
     if task.completion:
         return task.completion.at
     return task.created_at
-
-
-def inbox(queue: Queue) -> Json:
-    """Return the board's inbox: what waits for a person, what failed, and open pull requests."""
-    dependants = graph.dependants(queue)
-    needs = []
-    for entry in report.needs_you(queue):
-        if entry["id"]:
-            task = queue.get(entry["id"])
-            offer = task.gate.offer
-            entry["issue"] = task.issue and task.issue.url
-            entry["pull_request"] = task.proposal and task.proposal.url
-        else:  # a branch that is no task's
-            offer = queue.ledger.branch_gates[entry["title"]].offer
-        entry["change"] = offer and offer.change
-        needs.append(entry)
-
-    failed = [
-        {
-            "id": task.id,
-            "title": task.title,
-            "reason": task.reason,
-            "dependants": dependants.get(task.id, []),
-        }
-        for task in queue.tasks.values()
-        if task.status == "failed" and not task.hidden
-    ]
-    return {"needs": needs, "failed": failed, "pull_requests": pulls.open_view(queue)}
 
 
 def search(queue: Queue, text: str) -> list[int]:

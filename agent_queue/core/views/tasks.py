@@ -41,7 +41,7 @@ def task_view(task: Task) -> Json:
         "attempts": task.attempts,
         "result": task.result,
         "commit": task.commit,
-        "evidence": _evidence_view(task),
+        "evidence": evidence_view(task),
         "needs": {"kind": task.needs.kind, "text": task.needs.text} if task.needs else None,
         "pull_request": task.proposal.url if task.proposal else None,
         "issue": task.issue.url if task.issue else None,
@@ -53,7 +53,7 @@ def task_view(task: Task) -> Json:
     return view
 
 
-def _evidence_view(task: Task) -> Json | None:
+def evidence_view(task: Task) -> Json | None:
     """Return the tests that prove the task's change, and those it changes or loses, if known."""
     found = task.gate.evidence
     if found is None or not found.is_known:

@@ -17,6 +17,11 @@ def troubles(project: Project, queue: Queue) -> Iterator[tuple[str, str]]:
     for (reason, hint), task_ids in retry_policy.stalled(queue).items():
         why = reason.rstrip(".")
         yield f"Task {listing(task_ids)} waits, through no fault of its own: {why}.", hint
+    yield from machine_troubles(project)
+
+
+def machine_troubles(project: Project) -> Iterator[tuple[str, str]]:
+    """Yield a problem and its fix for each process, checkout or worktree that is stuck here."""
     if not project.main:
         return
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 from agent_queue.core import commit_messages, posts
 from agent_queue.core.forge import next_step, pulls
 from agent_queue.core.model.pull_request import PullRequest
-from agent_queue.core.queue import Queue
+from agent_queue.core.model.status import FINISHED
+from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.text import digest, one_line
-from agent_queue.core.views import Json, report
+from agent_queue.core.views import Json, inbox, report, report_text
 from agent_queue.service.project.context import Project
 
 TICKS = "Tick the boxes of merged tasks"
@@ -31,13 +32,11 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
     if own:
         proposed = own.work.account.subject or own.work.message
         title = commit_messages.for_task(own, proposed, template).partition("\n")[0]
-        entry = report.entry(own, None) | {"status": "merging"}
-        body = "\n".join(report.task_section(entry)).strip()
+        entry = report.entry(queue, own, "to_be_merged")
+        body = "\n".join(report_text.task_section(entry)).strip()
     elif pull.kind == "list":
         title = commit_messages.by_template(template, f"Tasks from {pull.subject}")
-        entries = [report.entry(task, None) for task in pulls.tasks_of(queue, pull)]
-        page: Json = report.page(project.name, queue, 0, entries) | {"pull_requests": []}
-        body = report.markdown(page | {"not_started": _not_started(queue)})
+        body = report_text.markdown(_report_on_list(project, queue, pull))
     elif pull.kind == "ticks":
         title = commit_messages.by_template(template, TICKS)
         body = "Their own pull requests leave the list alone, so that they never conflict over it."
@@ -51,12 +50,21 @@ def of(project: Project, queue: Queue, pull: PullRequest) -> Description:
     return Description(title, screened(project, body), next_step.is_draft(queue, pull))
 
 
-def _not_started(queue: Queue) -> int:
-    """Count the pending tasks that are no goals, and have no work in a pull request."""
-    return sum(
-        task.status == "pending" and not (task.goal or task.proposal)
+def _report_on_list(project: Project, queue: Queue, pull: PullRequest) -> Json:
+    """Return the report on the pull request's tasks, and on those that are still to come.
+
+    It has their questions, but not what has gone wrong on this machine.
+    """
+    own = pulls.tasks_of(queue, pull)
+    others = in_order(
+        task
         for task in queue.tasks.values()
+        if task.status not in FINISHED and not (task.goal or task.proposal)
     )
+    items = [each for each in inbox.items(queue, inbox.Machine()) if each["kind"] in inbox.NEEDS]
+    page = report.of_tasks(project.name, queue, [*own, *others], items)
+    shown = {task.id for task in own} | {item["id"] for item in items}
+    return page | {"tasks": [each for each in page["tasks"] if each["id"] in shown]}
 
 
 def screened(project: Project, text: str) -> str:

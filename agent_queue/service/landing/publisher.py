@@ -3,20 +3,22 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import progress, verdicts
-from agent_queue.core.model.landing import Landing, Merged, Route
+from agent_queue.core.model.landing import Landing, Merged, Route, Size
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.queue import Queue
+from agent_queue.git import changes
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.checks import baselines
 from agent_queue.service.forge import pull_branches
 from agent_queue.service.landing import cleanup
 from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.project.context import Project
-from agent_queue.service.tasklists import ticks
+from agent_queue.service.tasklists import list_merge, ticks
 from agent_queue.service.worktrees import checkout
 
 log = logging.getLogger(__name__)
@@ -79,7 +81,12 @@ def record(
     if was_checked and route.check:
         baseline = baselines.of(project.folder, route.check, tip)
 
+    sizes = _sizes(project, arrivals)
+
     def decision(queue: Queue) -> None:
+        for landing in progress.still_open(queue, list(sizes)):
+            assert landing.request.task is not None
+            progress.note_size(queue, landing.request.task, sizes[landing.id])
         if baseline and baseline.passed:
             progress.note_results(queue, [arrival.landing for arrival in arrivals])
         if was_checked and route.check:
@@ -109,6 +116,19 @@ def record(
         if arrival.landing.request.reverts:
             ticks.untick_on_disk(project, arrival.landing.request.reverts)
         cleanup.delete_free_branch(project, arrival.landing.request)
+
+
+def _sizes(project: Project, arrivals: Sequence[Arrival]) -> dict[int, Size]:
+    """Return how much each task's landing changes, so that no report has to ask git."""
+    lists = list_merge.task_lists(project.store.read())
+    sizes = {}
+    for landing, merged, *_ in arrivals:
+        request = landing.request
+        base = merged.base or request.since
+        if request.task and base and not request.takes_in_target:
+            with suppress(QueueError):  # The record of the landing matters more.
+                sizes[landing.id] = changes.size(project.repository.git, base, merged.commit, lists)
+    return sizes
 
 
 def _push_and_read_back(

@@ -48,6 +48,15 @@ def left_out(project: Project, folder: str = "") -> list[LeftOut]:
     return [*found.left_out, *Standings(project.folder).left_out(found.check)]
 
 
+def remember_left_out(project: Project) -> None:
+    """Write down what the check leaves out, for the inbox and the report."""
+    found = _resolved(project, "")
+    if found is None:
+        Standings(project.folder).note_seen(Check(), [])
+    else:
+        Standings(project.folder).note_seen(found.check, found.left_out)
+
+
 def _resolved(project: Project, folder: str) -> Resolution | None:
     """Return the folder's check as of the target's commit, or None if no check is wanted."""
     chosen = project.settings.check

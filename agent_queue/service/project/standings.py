@@ -3,15 +3,29 @@
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_queue.core.checks import steps
 from agent_queue.core.checks.results import StepResult
 from agent_queue.core.checks.steps import Standing
 from agent_queue.core.model.check import Check, LeftOut, Step
+from agent_queue.core.model.record import Record
 from agent_queue.system import files
 from agent_queue.system.locks import locked
 
 _MAX_STEPS_KEPT = 500
+
+
+class _Seen(Record, frozen=True):
+    """This is the check as it was last worked out."""
+
+    never_run: list[LeftOut]
+    names: dict[str, str]  # of CI's steps, by their ids
+
+
+class LeftOutSteps(NamedTuple):
+    never_run: list[LeftOut]
+    failing: list[LeftOut]  # on the bare target
 
 
 class Standings:
@@ -19,6 +33,27 @@ class Standings:
 
     def __init__(self, queue_folder: Path) -> None:
         self._path = queue_folder / "steps.json"
+        self._seen_path = queue_folder / "left-out.json"
+
+    def note_seen(self, check: Check, never_run: Iterable[LeftOut]) -> None:
+        """Remember the check, since working it out again would take longer than a report does."""
+        names = {steps.id_of(step): step.name for step in check.steps if step.is_from_ci}
+        seen = _Seen(list(never_run), names)
+        if self._path.parent.is_dir() and seen != self._seen():
+            files.write_record(self._seen_path, seen)
+
+    def last_seen(self) -> LeftOutSteps:
+        """Return what CI checks and we do not, as of when the check was last worked out."""
+        seen = self._seen()
+        failing = [
+            LeftOut(seen.names[step_id], standing.why_left_out)
+            for step_id, standing in self._all().items()
+            if standing.why_left_out and step_id in seen.names
+        ]
+        return LeftOutSteps(seen.never_run, failing)
+
+    def _seen(self) -> _Seen:
+        return files.read_record(self._seen_path, _Seen) or _Seen([], {})
 
     def of(self, step: Step) -> Standing:
         return self._all().get(steps.id_of(step), Standing())

@@ -30,15 +30,17 @@ from agent_queue.core.gate.findings import Finding, Policy
 from agent_queue.core.landing import requests
 from agent_queue.core.model.check import Check
 from agent_queue.core.model.evidence import Evidence
-from agent_queue.core.model.landing import GateRecord, LandingRequest, Merged
+from agent_queue.core.model.landing import GateRecord, LandingRequest, Merged, Size
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.tasks import steering
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import digest, listing
+from agent_queue.git import changes
 from agent_queue.service.gate import concurrent_work, inspection, list_marks
 from agent_queue.service.project.context import Project, Reviewer, Submission
 from agent_queue.service.submit.gate_runs import GateRuns
+from agent_queue.service.tasklists import list_merge
 
 log = logging.getLogger(__name__)
 
@@ -136,9 +138,18 @@ class _Passage:
             facts = facts._replace(opinion=reviewer(self.project, shown))
 
         decided, record = decision.decide(facts, record)
+        is_in_pull_request = work.task and work.task.proposal
+        if isinstance(decided, AwaitApproval) and not is_in_pull_request:
+            record = replace(record, size=self._size())
         self._keep(record)
         _log_decision(self.name, decided, record)
         return decided
+
+    def _size(self) -> Size | None:
+        if self.span is None:
+            return None
+        lists = list_merge.task_lists(self.queue)
+        return changes.size(self.project.repository.git, *self.span, lists)
 
     def _gather(self, runs: GateRuns) -> Evidence:
         """Return the stored evidence if it is of this very work, and else run the touched tests."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from agent_queue.core import breakers
 from agent_queue.core.gate import records
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import graph
+from agent_queue.core.tasks import closing, graph
 from agent_queue.core.text import digest
 from agent_queue.core.views import Json, cards, stalls, timeline
 from agent_queue.core.views.breakers import breaker_view
@@ -13,7 +14,7 @@ from agent_queue.lanes.line import Lanes
 from agent_queue.service.admin import health
 from agent_queue.service.processes import logs
 from agent_queue.service.project.context import Project
-from agent_queue.service.tasks import diffs, queries
+from agent_queue.service.tasks import diffs, morning, queries
 
 MAX_LOG = 60_000
 MAX_DIFF = 200_000
@@ -23,8 +24,11 @@ MAX_EVENTS = 3000
 def pulse(project: Project, queue: Queue) -> str:
     """Return a digest that changes whenever the board would, except for the passing of time."""
     lanes = Lanes().listing()
-    runs = health.live_runs(project.folder, project.clone)
-    return digest(queue.ledger.revision, lanes, runs)
+    machine = morning.machine(project)
+    # Leases and pauses run out, and steps are left out, with no write to the queue.
+    paused = [name for name in queue.ledger.breakers if breakers.state(queue, name) == "open"]
+    stalled = list(stalls.stalled(queue, machine.runs))
+    return digest(queue.ledger.revision, lanes, machine, paused, stalled)
 
 
 def board(project: Project) -> Json:
@@ -39,7 +43,7 @@ def board(project: Project) -> Json:
         "revision": queue.ledger.revision,
         "pulse": current_pulse,
         "status": queries.status_of(project, queue),
-        "inbox": cards.inbox(queue),
+        "inbox": morning.inbox_items(project, queue),
         "cards": cards.cards(queue, project.settings.shared_files, stalled),
         "critical_path": graph.critical_path(queue),
         "train": train_view(queue),
@@ -63,6 +67,8 @@ def details(project: Project, task_id: int) -> Json:
         "dependants": graph.dependants(queue).get(task_id, []),
         "declared_files": task.files,
         "change": change,
+        "has_landed": bool(task.commit or task.landed_before),
+        "context": closing.leading_up_to(task.result, task.needs.text) if task.needs else "",
         "work": work_version,
     }
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError, readable
-from agent_queue.core.landing import requests
-from agent_queue.core.model.landing import Merged, Route
+from agent_queue.core.model.landing import Route
 from agent_queue.core.model.pull_request import Proposal
-from agent_queue.core.model.task import Task
+from agent_queue.core.model.task import Landed, Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.tasks import undoing
 from agent_queue.core.text import clipped, printable
 from agent_queue.core.views import Json
 from agent_queue.git.command import Git
@@ -33,10 +33,11 @@ def span_of(project: Project, queue: Queue, task: Task) -> Span | None:
     """Return the commits around the task's work, whether it is proposed, landed or unfinished."""
     if not project.main:
         return None
-    if task.proposal and (task.awaits_merge or task.status == "completed"):
+    if task.proposal and task.awaits_merge:
         return _proposed(project.repository, project.destination, queue, task.proposal)
     if task.status == "completed":
-        return _landed(project, queue, task)
+        landed = undoing.all_landed(queue, task)
+        return span_of_landed(project, task, landed[-1]) if landed else None
 
     head = work_exchange.pushed_work(project, task) or work_exchange.work_so_far(project, task)
     if not head:
@@ -64,30 +65,21 @@ def _proposed(repository: Repository, route: Route, queue: Queue, part: Proposal
     return Span(repository.git("rev-parse", base), part.commit)
 
 
-def _landed(project: Project, queue: Queue, task: Task) -> Span | None:
-    """Return the commits around what a completed task landed, or None if it landed nothing."""
-    if not task.commit:
-        return None
-    assert task.completion is not None
+def span_of_landed(project: Project, task: Task, landed: Landed) -> Span:
+    """Return the commits around one change that a task has landed, and fetch them if need be."""
+    repository = project.repository
+    git = repository.git
+    route = project.destination
+    if not git.commit_of(landed.commit):  # It landed from another machine.
+        repository.tip(route)
+    url = task.proposal.url if task.proposal else None
+    if not git.commit_of(landed.head) and route.remote and url:
+        repository.pull_request_head(route.remote, int(url.rpartition("/")[2]))
 
-    git = project.repository.git
-    if not git.commit_of(task.commit):  # It landed from another machine, so fetch it.
-        project.repository.tip(project.destination)
-
-    recorded_base = _base_of_merge(queue, task.commit) or task.completion.base
-    base = git.commit_of(recorded_base or f"{task.commit}^")
-    if base is None or not git.commit_of(task.commit):
-        raise QueueError("no_commit", f"This clone does not have {task.commit}.", "git fetch")
-    return Span(base, task.commit)
-
-
-def _base_of_merge(queue: Queue, commit: str) -> str | None:
-    """Return where the target stood before this commit landed, if the queue still records that."""
-    for landing in requests.merged(queue):
-        merge = landing.outcome
-        if isinstance(merge, Merged) and merge.commit == commit and merge.base:
-            return merge.base
-    return None
+    base = git.commit_of(landed.base or f"{landed.head}^")
+    if base is None or not git.commit_of(landed.head):
+        raise QueueError("no_commit", f"This clone does not have {landed.head}.", "git fetch")
+    return Span(base, landed.head)
 
 
 def patch(project: Project, base: str, head: str, limit: int) -> str:
@@ -109,23 +101,10 @@ def of_commit(git: Git, commit: str, paths: Sequence[str], limit: int) -> str:
 def of_task(project: Project, task_id: int, limit: int) -> str:
     """Return the diff of the task's work, or an empty string if it has none."""
     queue = project.store.read()
-    span = span_of(project, queue, queue.get(task_id))
-    if span is None:
-        return ""
-    return patch(project, span.base, span.head, limit)
-
-
-def size(git: Git, span: Span, lists: Sequence[str]) -> dict[str, int]:
-    """Count the files and lines that a change touches, leaving out the ticks in the task lists."""
-    exclusions = [f":(exclude,literal){name}" for name in lists]
-    summary = git("diff-tree", "-r", "--shortstat", *span, "--", ".", *exclusions)
-    found = re.findall(r"(\d+) (file|insertion|deletion)", summary)
-    counts = {word: int(number) for number, word in found}
-    return {
-        "files": counts.get("file", 0),
-        "added": counts.get("insertion", 0),
-        "removed": counts.get("deletion", 0),
-    }
+    task = queue.get(task_id)
+    spans = [span_of_landed(project, task, each) for each in task.landed_before]
+    spans += filter(None, [span_of(project, queue, task)])
+    return "\n".join(patch(project, *span, limit) for span in dict.fromkeys(spans))
 
 
 def files_of(git: Git, span: Span) -> list[Json]:

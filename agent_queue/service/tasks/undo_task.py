@@ -1,10 +1,12 @@
 """`reopen` and `revert`."""
 
+from collections.abc import Sequence
+
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Landing, LandingRequest
-from agent_queue.core.model.task import Task
+from agent_queue.core.model.task import Landed, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import graph, undoing
+from agent_queue.core.tasks import completion, graph, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.text import listing, one_line
@@ -30,45 +32,70 @@ def reopen(project: Project, task_id: int) -> Task:
     return task
 
 
+def preview(project: Project, task_id: int) -> Json:
+    """Return what a revert would undo, which tasks it would hold, and which have landed on it."""
+    queue = project.store.read()
+    landed = _require_landed(queue, queue.get(task_id))
+    return {"commits": [each.commit for each in landed]} | _dependants(queue, task_id)
+
+
 def revert(project: Project, task_id: int, wait: float) -> Json:
-    """Land a commit that undoes the task's work, and wait up to `wait` seconds for the answer.
+    """Land a commit that undoes all of the task's work, and wait up to `wait` seconds for that.
 
     It is a person's word, so it passes no gate. It must still pass the check.
     """
     require_person(project, "revert")
     queue = project.store.read()
     task = queue.get(task_id)
-    if _landed_only_here(project, task):  # So its revert must not be pushed either.
-        project = project.with_settings(remote=NONE)
-    project = run_options.landing_like_the_run(project)
-    if task.proposal and not project.settings.land and project.destination.land == "push":
-        # It came by pull request, and so does its undoing.
-        project = project.with_settings(land="pr-per-task")
-
     landing = _earlier_revert(queue, task)
     if landing is None:
+        landed = _require_landed(queue, task)
+        project = _landing_as_it_did(project, task, landed)
         access.require_way_to_land(project)
-        landing = _request(project, queue, undoing.require_undoable(task, "reverted"))
+        landing = _enqueue(project, _request(project, queue, task, landed), task_id)
 
     answer = submission.await_outcome(project, landing, wait)
+    queue = project.store.read()
     if answer["status"] in ("conflict", "check_failed") and not answer.get("target_red"):
         answer["hint"] = _by_hand(queue, task)
+    dependants = _dependants(queue, task_id)
+    held = [each for each in dependants["held"] if queue.get(each["id"]).status == "held"]
+    return answer | dependants | {"held": held}
 
-    dependants = undoing.landed_dependants(queue, task_id)
-    return answer | {
+
+def _dependants(queue: Queue, task_id: int) -> Json:
+    def named(tasks: Sequence[Task]) -> list[Json]:
+        return [{"id": each.id, "title": each.title} for each in tasks]
+
+    return {
         "id": task_id,
-        "dependants": [{"id": each.id, "title": each.title} for each in dependants],
+        "dependants": named(undoing.landed_dependants(queue, task_id)),
+        "held": named(undoing.to_hold(queue, task_id)),
     }
 
 
-def _landed_only_here(project: Project, task: Task) -> bool:
-    """Return whether the task is on the local target but not on the remote's, as by `--no-push`."""
+def _require_landed(queue: Queue, task: Task) -> tuple[Landed, ...]:
+    """Return what the task has landed, or raise if that is nothing."""
+    if landed := undoing.all_landed(queue, task):
+        return landed
+    undoing.require_undoable(task, "reverted")
+    raise _nothing_to_revert(task, f"Task {task.id} landed no commit.")
+
+
+def _landing_as_it_did(project: Project, task: Task, landed: Sequence[Landed]) -> Project:
+    """Return the project set to land the revert as the work came: unpushed, or by pull request."""
     route = project.destination
-    if not (task.commit and route.remote):
-        return False
     git = project.repository.git
-    is_here = git.contains(f"refs/heads/{route.target}", task.commit)
-    return is_here and not git.contains(project.repository.tip(route), task.commit)
+    commit = landed[-1].commit
+    is_here = git.contains(f"refs/heads/{route.target}", commit)
+    if route.remote and is_here and not git.contains(project.repository.tip(route), commit):
+        return project.with_settings(remote=NONE)
+
+    project = run_options.landing_like_the_run(project)
+    came_by_pull_request = task.proposal or any(each.head != each.commit for each in landed)
+    if came_by_pull_request and not project.settings.land and project.destination.land == "push":
+        return project.with_settings(land="pr-per-task")
+    return project
 
 
 def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
@@ -78,43 +105,60 @@ def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
         return None
 
     last = reverts[-1]
-    is_still_reverted = task.status == "held" and not task.work.branch and last.commit
-    if last.is_open or is_still_reverted:
+    is_in_pull_request = any(
+        pull.is_live and task.id in pull.reverts for pull in queue.ledger.pulls.values()
+    )
+    is_still_reverted = task.status == "held" and task.reverted_by and not task.landed_before
+    if last.is_open or is_in_pull_request or (is_still_reverted and last.commit):
         return last
     return None
 
 
-def _request(project: Project, queue: Queue, task: Task) -> Landing:
-    """Commit the opposite of the task's work on a branch of its own, and queue that to land."""
-    span = diffs.span_of(project, queue, task)
-    if span is None or span.base == span.head:
-        raise _nothing_to_revert(task, f"Task {task.id} landed no commit.")
+def _enqueue(project: Project, request: LandingRequest, task_id: int) -> Landing:
+    """Hold the task's dependants, so that none lands behind the revert, and queue that."""
+    transaction.decide(project, undoing.begin_revert, task_id)
+    try:
+        return submission.enqueue(project, request, Caller())
+    except QueueError:
+        transaction.decide(project, completion.release_held_for, task_id)
+        raise
 
+
+def _request(
+    project: Project, queue: Queue, task: Task, landed: Sequence[Landed]
+) -> LandingRequest:
+    """Commit the opposite of the task's work on a branch of its own, and return its request."""
     repository = project.repository
     git = repository.git
     route = routes.for_task(project, task)
     repository.require_identity()
     tip = repository.tip(project.builds_on(None))
-    if not git.contains(tip, task.commit or span.head):
-        raise _nothing_to_revert(task, f"The work of task {task.id} is not on {route.target}.")
-    undoing.require_alone(queue, task, set(git("rev-list", f"{span.base}..{span.head}").split()))
+    spans = [diffs.span_of_landed(project, task, each) for each in landed]
 
-    undone = _tree_without(repository, queue, task, span, tip)
-    subject = one_line(objects.read_commit(git, span.head).message.partition("\n")[0])
-    message = f'Revert "{subject}"\n\nThis reverts commit {span.head}, which was task {task.id}.\n'
+    undone = tip
+    for each, span in reversed(list(zip(landed, spans, strict=True))):
+        if not git.contains(tip, each.commit):
+            raise _nothing_to_revert(task, f"The work of task {task.id} is not on {route.target}.")
+        undoing.require_alone(queue, task, set(git("rev-list", "..".join(span)).split()))
+        undone = _without(repository, queue, task, span, undone)
+
+    subject = one_line(objects.read_commit(git, spans[0].head).message.partition("\n")[0])
+    body = "\n".join(
+        f"This reverts commit {span.head}, which was task {task.id}." for span in spans
+    )
     with validation.place_for_hooks(project, tip, route) as tree:
-        tree.stage_tree(undone)
+        tree.stage_tree(git("rev-parse", f"{undone}^{{tree}}"))
         # A goal was ticked by the commit of its last task, which may be another one.
         for name, members in ticks.by_file(list(graph.lineage(queue, task))).items():
             if not is_outside(name):
                 ticks.untick_file(queue, tree.path / name, name, members)
-        head = committing.commit_all(tree, message, tip)
+        head = committing.commit_all(tree, f'Revert "{subject}"\n\n{body}\n', tip)
     if head is None:
         raise _nothing_to_revert(task, f"The work of task {task.id} has been undone already.")
 
     branch = f"agent-queue/revert-{task.id}"
     git("update-ref", f"refs/heads/{branch}", head)
-    request = LandingRequest(
+    return LandingRequest(
         branch,
         head,
         route,
@@ -124,24 +168,20 @@ def _request(project: Project, queue: Queue, task: Task) -> Landing:
         clone=project.clone,
         reverts=task.id,
     )
-    return submission.enqueue(project, request, Caller())
 
 
-def _tree_without(
-    repository: Repository, queue: Queue, task: Task, span: diffs.Span, tip: str
-) -> str:
-    """Return the tree of `tip` with the task's change undone, or raise `conflict`."""
+def _without(repository: Repository, queue: Queue, task: Task, span: diffs.Span, tip: str) -> str:
+    """Return a commit on `tip` that undoes one change of the task, or raise `conflict`."""
     # The opposite is a commit on top of the task's own, so it can be applied like any other change.
     git = repository.git
     before = f"{span.base}^{{tree}}"
     opposite = objects.write_commit(git, before, [span.head], "The opposite of a task")
-
     resolver = list_merge.list_resolver(repository, queue)
     undone = three_way.apply(git, tip, span.head, opposite, resolver)
     if undone.conflicts is not None:
         message = f"Later work has changed the same lines in {listing(undone.conflicts)}."
         raise QueueError("conflict", message, _by_hand(queue, task))
-    return undone.tree
+    return objects.write_commit(git, undone.tree, [tip], "A step of a revert")
 
 
 def _nothing_to_revert(task: Task, message: str) -> QueueError:

@@ -1,0 +1,100 @@
+import mistune
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.queues import claim, put_task, queue_of, runner_claim
+
+from agent_queue.core import breakers
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.check import LeftOut
+from agent_queue.core.model.task import Completion
+from agent_queue.core.runs import run_claims
+from agent_queue.core.tasks import editing, failures, lifecycle
+from agent_queue.core.tasks.callers import Caller
+from agent_queue.core.views import inbox, markdown
+from agent_queue.core.views.stalls import Runs
+
+
+def kinds(queue, **machine):
+    return [item["kind"] for item in inbox.items(queue, inbox.Machine(**machine))]
+
+
+def test_what_stops_work_comes_before_the_tasks():
+    queue = queue_of({}, {}, {"depends_on": [2]}, {})
+    failures.fail(queue, 1, Caller(), "no")
+    lifecycle.cancel(queue, 2)
+    breakers.trip(queue, "claude", "usage limit")
+    assert kinds(queue, failing_steps=[LeftOut("mypy", "it is red")]) == [
+        "paused",
+        "stuck",
+        "left_out",
+        "failed",
+    ]
+
+
+def test_a_logout_is_told_once_and_until_a_run_finds_work():
+    queue = queue_of({})
+    breakers.trip(queue, "claude", "logged out")
+    run_claims.note_stop(queue, QueueError("logged_out", "claude is logged out", "claude /login"))
+    assert kinds(queue) == ["stopped"]
+    queue.now += 10_000
+    assert kinds(queue) == ["stopped"]
+    run_claims.note_start(queue, queue.now)
+    assert kinds(queue) == []
+
+
+def test_a_killed_run_is_an_item():
+    queue = queue_of({})
+    runner_claim(queue)
+    assert (kinds(queue, runs=Runs("", ["run"])), kinds(queue, runs=Runs("", []))) == (
+        [],
+        ["stopped"],
+    )
+
+
+def test_a_task_holds_up_all_that_wait_for_it_or_for_its_goal():
+    queue = queue_of({"goal": True}, {"parent": 1}, {"depends_on": [1]}, {"depends_on": [3]}, {})
+    failures.fail(queue, 2, Caller(), "no")
+    (item,) = inbox.items(queue, inbox.Machine())
+    assert inbox.holding_up(item) == "It holds up 2 tasks: 3, 4."
+
+
+@pytest.mark.parametrize(
+    ("other", "hours", "is_afresh"),
+    [("completed", 0, True), ("pending", 24, False), ("failed", 1, False), ("failed", 24, True)],
+)
+def test_when_a_run_starts_afresh(other, hours, is_afresh):
+    queue = queue_of({}, {})
+    run_claims.note_start(queue, queue.now)
+    queue.now += 60
+    put_task(
+        queue,
+        1,
+        status="completed",
+        completion=Completion(queue.now),
+        agent="a",
+        moved_at=queue.now,
+    )
+    put_task(queue, 2, status=other, moved_at=queue.now)
+
+    queue.now += 1 + 3600 * hours
+    claim(queue, task_id=editing.add(queue, title="new").id)
+    run_claims.note_start(queue, queue.now)
+    assert (queue.ledger.last_run_at == queue.now) == is_afresh
+
+
+def test_ordinary_text_gets_no_backslashes():
+    text = "Add `parse_it[0]` for a_b * 2 < 3 & [more] | #4"
+    assert markdown.inline(text) == text
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"`\\ \n[]()!<>|-:&;#b", "<b>", "![x](u)", "[x]: u", "&#64;"]), max_size=14
+    ).map("".join)
+)
+def test_no_text_becomes_a_tag_a_link_or_an_image(text):
+    html = mistune.create_markdown(escape=False, plugins=["table"])(
+        "\n".join(markdown.quotation(text))
+    )
+    assert not any(active in html for active in ("<b>", "<a ", "<img", "<table", "@"))
