@@ -8,10 +8,25 @@ from typing import IO
 
 import portalocker
 
+from agent_queue.core.errors import QueueError
+
 
 def _open(path: Path) -> IO[bytes]:
     """Open a lock file for writing, without which NFS would refuse an exclusive lock."""
     return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb")
+
+
+def _lock(file: IO[bytes], path: Path, flags: portalocker.LockFlags) -> None:
+    """Lock the open file. If its file system has no locks, close it and say so."""
+    try:
+        portalocker.lock(file, flags)
+    except portalocker.AlreadyLocked:
+        raise
+    except portalocker.LockException as error:
+        file.close()
+        message = f"The file system cannot lock {path}: {error.__cause__ or error}."
+        hint = "keep that folder on a local disk. AGENT_QUEUE_HOME moves the queues"
+        raise QueueError("no_locks", message, hint) from error
 
 
 @contextmanager
@@ -28,14 +43,14 @@ def locked(path: Path) -> Iterator[None]:
 def shared(path: Path) -> Iterator[None]:
     """Hold the lock together with any others who only share it."""
     with _open(path) as file:
-        portalocker.lock(file, portalocker.LOCK_SH)
+        _lock(file, path, portalocker.LOCK_SH)
         yield
 
 
 def waited_for(path: Path) -> IO[bytes]:
     """Wait for the lock, and return a file that holds it until it is closed."""
     file = _open(path)
-    portalocker.lock(file, portalocker.LOCK_EX)
+    _lock(file, path, portalocker.LOCK_EX)
     return file
 
 
@@ -43,7 +58,7 @@ def try_lock(path: Path) -> IO[bytes] | None:
     """Return a file that holds the lock until it is closed, or None if someone has the lock."""
     file = _open(path)
     try:
-        portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+        _lock(file, path, portalocker.LOCK_EX | portalocker.LOCK_NB)
     except portalocker.AlreadyLocked:
         file.close()
         return None
@@ -54,7 +69,7 @@ def is_locked(path: Path) -> bool:
     """Return whether someone holds this lock exclusively."""
     try:
         with suppress(FileNotFoundError), open(path, "rb") as file:
-            portalocker.lock(file, portalocker.LOCK_SH | portalocker.LOCK_NB)
+            _lock(file, path, portalocker.LOCK_SH | portalocker.LOCK_NB)
     except portalocker.AlreadyLocked:
         return True
     return False
@@ -63,4 +78,4 @@ def is_locked(path: Path) -> bool:
 def await_release(path: Path) -> None:
     """Wait until nobody holds this lock exclusively."""
     with suppress(FileNotFoundError), open(path, "rb") as file:
-        portalocker.lock(file, portalocker.LOCK_SH)
+        _lock(file, path, portalocker.LOCK_SH)
