@@ -158,4 +158,5 @@ def _make(place: str, files_too: bool) -> None:
         if place.endswith("/"):
             os.makedirs(place, exist_ok=True)
         elif files_too and not os.path.lexists(place):
+            Path(place).parent.mkdir(parents=True, exist_ok=True)
             Path(place).touch()
