@@ -127,7 +127,8 @@ def test_claude_code_may_take_the_lock_beside_its_logins_folder(home, monkeypatc
     lock = Path(
         f"{state.environment.get('CLAUDE_SECURESTORAGE_CONFIG_DIR', home / '.claude')}.lock"
     )
-    assert any(lock.is_relative_to(place) for place in (*state.folders, *state.lock_parents))
+    assert any(map(lock.is_relative_to, state.lock_parents))
+    assert not any(map(lock.is_relative_to, state.folders))  # where a link could be made
 
 
 @pytest.mark.parametrize(

@@ -110,9 +110,13 @@ def _state(env: Mapping[str, str]) -> State:
     if platform.is_macos():
         return _with_keychain(state, stand_in.original, chosen)
     moved = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(stand_in.folder)}
-    # A renewal takes one lock inside the login's folder, and another beside it.
-    folders = [*state.folders, stand_in.folder.parent]
-    return state._replace(folders=folders, environment=kept | moved)
+    # A renewal takes a lock beside the login's folder. With full rights there, a command could
+    # replace that folder with a link, which we would follow when we copy the login.
+    return state._replace(
+        folders=[*state.folders, stand_in.folder],
+        lock_parents=[stand_in.folder.parent],
+        environment=kept | moved,
+    )
 
 
 def _with_keychain(state: State, folder: Path, env: Mapping[str, str]) -> State:
