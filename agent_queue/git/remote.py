@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent_queue.core import push_refusals
 from agent_queue.core.errors import QueueError
+from agent_queue.core.forge import pulls
 from agent_queue.core.text import tail_of
 from agent_queue.git import local_tools
 from agent_queue.git.command import Git, Result
@@ -167,9 +168,10 @@ class Remote:
                 return QueueError(push_refusals.CONTENT_REFUSED, message.strip(), hint)
             refusal = f"The push to {remote} was refused, by a hook or a rule"
             message = f"{refusal}: {said} {hook_said}".strip()
-            return QueueError(
-                push_refusals.PUSH_REJECTED, message, "allow the push, or add --land pr"
-            )
+            hint = "allow the push, or add --land pr"
+            if f"refs/heads/{pulls.PREFIX}" in result.out:
+                hint = f"allow pushes to the branches {pulls.PREFIX}*"
+            return QueueError(push_refusals.PUSH_REJECTED, message, hint)
         return QueueError("remote_unreachable", f"Cannot reach {remote}: {said}", test)
 
 
