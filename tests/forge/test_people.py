@@ -2,7 +2,7 @@
 
 import pytest
 from support.pull_requests import EDITS, hosted, only
-from support.world import boxes
+from support.world import boxes, finish, script
 
 from agent_queue.core.forge import authorship
 
@@ -72,6 +72,50 @@ def test_a_task_whose_work_was_removed_is_not_done(github_hub, tmp_path, files, 
     assert repo.read("tasks.md").count("[x]") == 1 + (status == "completed")
 
 
+def rewrite(hub, command):
+    """A teammate runs the command on our branch, pushes it by force, and merges it."""
+    pull = only(hub.pulls())
+    clone = hub.clone()
+    clone.git("switch", "-q", "--detach", f"origin/{pull['branch']}")
+    finish(clone.start("sh", "-c", command))
+    clone.git("push", "-qf", hub.teammate_url, f"HEAD:refs/heads/{pull['branch']}")
+    hub.merge(pull["number"], "merge", delete_branch=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "statuses"),
+    [
+        ("git reset --hard HEAD^", ["completed", "held"]),
+        ("git rebase -X theirs --onto HEAD~2 HEAD^", ["held", "completed"]),
+        ("echo more >> task-2; git commit -a --amend --no-edit", ["completed", "completed"]),
+    ],
+)
+def test_a_commit_that_a_force_push_dropped_stays_out(github_hub, tmp_path, command, statuses):
+    repo = hosted(github_hub, tmp_path, boxes(2), land="pr")
+    repo.run(EDITS, "-j", "1", code=8)
+    rewrite(github_hub, command)
+    repo.run("exit 1", code=8 if "held" in statuses else 0)
+    assert repo.statuses() == statuses and not github_hub.pulls()
+    assert repo.read("tasks.md").count("[x]") == statuses.count("completed")
+
+
+@pytest.mark.parametrize(
+    ("land", "command", "status"),
+    [
+        ("pr", "git merge -X theirs origin/main", "held"),
+        ("pr-per-task", "git merge -X theirs origin/main", "held"),
+        ("pr", "git merge origin/main; echo both > shared; git commit -am merge", "completed"),
+    ],
+)
+def test_work_that_lost_a_conflict_is_not_done(github_hub, tmp_path, land, command, status):
+    repo = hosted(github_hub, tmp_path, boxes(1), land=land)
+    repo.run("echo ours >> shared", code=8)
+    github_hub.push("main", {"shared": "start\ntheirs\n"})
+    rewrite(github_hub, command)
+    repo.run("exit 1", code=8 if status == "held" else 0)
+    assert repo.statuses() == [status]
+
+
 def test_work_that_came_by_pull_request_is_reverted_by_one(github_hub, tmp_path):
     repo = hosted(github_hub, tmp_path, boxes(1))
     repo.run(EDITS, "--land", "pr", code=8)
@@ -79,3 +123,11 @@ def test_work_that_came_by_pull_request_is_reverted_by_one(github_hub, tmp_path)
     repo.run("exit 1", "--land", "pr")
     repo.aq("revert", "1", code=8)
     assert repo.landed("task-1") == "1" and len(github_hub.pulls()) == 1
+
+
+def test_a_rule_against_our_branches_is_named(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), land="pr")
+    script(repo.origin.path / "hooks/pre-receive", "echo GH006: protected branch; exit 1")
+    assert repo.run(EDITS, code=1)["hint"].startswith(
+        "allow pushes to the branches agent-queue/pr/"
+    )

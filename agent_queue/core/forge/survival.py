@@ -24,8 +24,13 @@ def is_taken_out(
         now = merged.get(edit.path, edit.after)
         if now == edit.before:
             is_gone = True
+        elif edit.path in rewritten:
+            is_gone = False
+        elif added:
+            is_gone = added.isdisjoint(_lines(now))
         else:
-            is_gone = edit.path not in rewritten and bool(added) and added.isdisjoint(_lines(now))
+            removed = _lines(edit.before) - _lines(edit.after)
+            is_gone = bool(removed) and removed <= _lines(now)
         if is_gone and 2 * len(added & moved) <= len(added):
             missing += weight
     return 2 * missing > total

@@ -1,10 +1,13 @@
 """This module reads back from the target what a pull request that has ended brought there."""
 
 import logging
+import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from agent_queue.core.forge import endings, pulls, survival
 from agent_queue.core.forge.endings import Arrived, Undone
+from agent_queue.core.gate.findings import Edit
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
@@ -22,6 +25,7 @@ from agent_queue.service.worktrees import checkout
 log = logging.getLogger(__name__)
 
 MAX_LATE_COMMITS = 50
+_NUMSTAT = re.compile(r"(?s)(?P<added>\d+|-)\t(?:\d+|-)\t(?P<path>.+)")
 
 
 class Settlement:
@@ -93,13 +97,15 @@ class Settlement:
         """Return whether the task's work arrived, was undone, or missed the merge and is kept."""
         base, commit = self._span(task)
         is_list = self.pull.kind == "list"
-        if not self._holds(included, base, commit):
+        if self._holds(included, base, commit):
+            is_gone = self._was_taken_out(task, included, merge_commit)
+        elif self._is_still_on_branch(commit):
             if not is_list:
                 base = self.git("merge-base", included, commit)
             return replace(self._kept(task, base, commit), finished_head=commit)
-        if self._was_undone(task, commit, included, merge_commit) or self._was_taken_out(
-            task, included, merge_commit
-        ):
+        else:
+            is_gone = self._was_dropped(task, included, merge_commit)
+        if is_gone or self._was_undone(task, commit, included, merge_commit):
             return Undone(self._kept(task, base, commit))
 
         if is_list:
@@ -130,35 +136,62 @@ class Settlement:
         spans = (f"{base}..{commit}" for base, commit in map(self._span, self.tasks))
         return {commit for span in spans for commit in self.git("rev-list", span).split()}
 
+    def _is_still_on_branch(self, commit: str) -> bool:
+        """Return whether a commit that the merge lacks came late, and was not dropped by anyone."""
+        if self.git.contains(self.head, commit):
+            return True
+        tip = pull_branches.find_tip(self.project, pulls.to_branch(self.route, self.pull))
+        return tip is not None and self.git.contains(tip, commit)
+
+    def _was_dropped(self, task: Task, included: str, merge_commit: str) -> bool:
+        """Return whether a force push, which replaced the task's commit, left its work out."""
+        merged = self._texts_since(task, included)
+        return survival.is_taken_out(self._work(task, merge_commit), merged, rewritten=())
+
     def _was_taken_out(self, task: Task, included: str, merge_commit: str) -> bool:
         """Return whether people's commits on the branch have removed most of the task's work."""
-        base, commit = self._span(task)
-        if included == commit:
-            return False
-        if self.pull.kind != "list" and not self.git.contains(f"{merge_commit}^", commit):
-            base = self.git("merge-base", commit, f"{merge_commit}^")
-
+        _, commit = self._span(task)
         later = self.git("rev-list", "--first-parent", f"{commit}..{included}").split()
-        of_tasks = self._commits_of_tasks
-        if of_tasks.issuperset(later):
-            return False
 
         # What only later tasks have changed is their business.
         by_people: set[str] = set()
         rewritten: set[str] = set()
-        for each in set(later) - of_tasks:
-            for entry in self.git.paths("diff-tree", "-r", "--numstat", f"{each}^", each):
-                added, _, path = entry.split("\t", 2)
+        for each in set(later) - self._commits_of_tasks:
+            for path, adds_lines in self._changed_by_hand(each):
                 by_people.add(path)
-                if added != "0":
+                if adds_lines:
                     rewritten.add(path)
+        if not by_people:
+            return False
 
+        since = self._texts_since(task, included)
+        merged = {path: text for path, text in since.items() if path in by_people}
+        return survival.is_taken_out(self._work(task, merge_commit), merged, rewritten)
+
+    def _changed_by_hand(self, commit: str) -> Iterator[tuple[str, bool]]:
+        """Yield each file that a commit's author changed, and whether they added lines to it.
+
+        Of a merge, that is only how it differs from what git would have made of it.
+        """
+        flags = ("--remerge-diff", "--numstat", "--no-renames", "--no-show-signature", "--format=")
+        for entry in self.git.paths("show", *flags, commit):
+            if counted := _NUMSTAT.fullmatch(entry):
+                yield counted["path"], counted["added"] != "0"
+
+    def _work(self, task: Task, merge_commit: str) -> list[Edit]:
+        """Return the task's own edits, without its tick."""
+        base, commit = self._span(task)
+        if self.pull.kind != "list" and not self.git.contains(f"{merge_commit}^", commit):
+            base = self.git("merge-base", commit, f"{merge_commit}^")
         lists = self.project.store.read().ledger.task_files
-        work = edits_of(self.git, changes.between(self.git, base, commit))
+        edits = edits_of(self.git, changes.between(self.git, base, commit))
+        return [edit for edit in edits if edit.path not in lists]
+
+    def _texts_since(self, task: Task, included: str) -> dict[str, str | None]:
+        """Return the merged text of each file that differs from the task's commit."""
+        _, commit = self._span(task)
         since = edits_of(self.git, changes.between(self.git, commit, included))
-        merged = {edit.path: edit.after for edit in since if edit.path in by_people}
-        own = [edit for edit in work if edit.path not in lists]
-        return survival.is_taken_out(own, merged, rewritten)
+        return {edit.path: edit.after for edit in since}
 
     def _holds(self, head: str, base: str, commit: str) -> bool:
         """Return whether `head` has the work in `base..commit`, even if rebased or squashed."""

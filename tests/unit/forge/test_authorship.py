@@ -50,6 +50,8 @@ def test_a_description_that_lost_a_mark_is_theirs():
         ([("a", None, "x\ny")], {"a": None, "b": "  x\n  y"}, ["b"], False),
         ([("a", None, "x")], {"a": "better"}, ["a"], False),
         ([("a", None, "x")], {}, [], False),
+        ([("a", "old\nx", "old")], {"a": "old\nx\nof the target"}, [], True),
+        ([("a", "old\nx", "old")], {"a": "old\nof the target"}, [], False),
     ],
 )
 def test_whether_work_was_taken_out(work, merged, rewritten, is_out):
