@@ -23,6 +23,6 @@ def test_a_file_system_without_locks_is_named(tmp_path, monkeypatch, use):
     monkeypatch.setattr(portalocker.portalocker, "LOCKER", refuse)
     path = tmp_path / "queue.lock"
     path.touch()
-    with pytest.raises(QueueError, match="cannot lock .*queue.lock.*No locks") as raised:
+    with pytest.raises(QueueError, match=r"cannot lock .*queue.lock.*No locks") as raised:
         use(path)
     assert raised.value.code == "no_locks"
