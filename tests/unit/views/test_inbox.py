@@ -88,11 +88,10 @@ def test_ordinary_text_gets_no_backslashes():
     assert markdown.inline(text) == text
 
 
-@given(
-    st.lists(
-        st.sampled_from([*"`\\ \n[]()!<>|-:&;#b", "<b>", "![x](u)", "[x]: u", "&#64;"]), max_size=14
-    ).map("".join)
-)
+PIECES = [*"`\\ \n[]()!<>|-:&;#b", "<b>", "![x](u)", "[x]: u", "&#64;"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_no_text_becomes_a_tag_a_link_or_an_image(text):
     html = mistune.create_markdown(escape=False, plugins=["table"])(
         "\n".join(markdown.quotation(text))
