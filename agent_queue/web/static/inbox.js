@@ -9,18 +9,11 @@ const PAGE = 100;
 const NEEDS = { answer: "question", help: "blocked", approval: "needs approval" };
 const branchDiffs = new Map();
 
-export const count = ({ inbox }) =>
-  inbox.needs.length + inbox.failed.length + inbox.pull_requests.filter((each) => !each.draft).length;
+export const count = ({ inbox }) => inbox.length;
 
 export function render(state, cards) {
-  const { needs, failed, pull_requests: pulls } = state.inbox;
   const shown = new Set(cards.map((card) => card.id));
-  const isShown = (entry) => !entry.id || shown.has(entry.id);
-  const entries = [
-    ...needs.filter(isShown).map(drawNeed),
-    ...failed.filter(isShown).map(drawFailed),
-    ...pulls.map(drawPull),
-  ];
+  const entries = state.inbox.filter((item) => !item.id || shown.has(item.id)).map(drawItem);
   if (!entries.length && count(state) > 0) return empty("No match", h("p", {}, "The search hides what needs you."));
   if (!entries.length) return empty("Nothing needs you", h("p", {}, "Questions, approvals and failures come here."));
   const more = entries.length > PAGE && h("p", { class: "quiet" }, `And ${entries.length - PAGE} more.`);
@@ -29,6 +22,13 @@ export function render(state, cards) {
 
 function entry(key, label, title, ...content) {
   return h("article", { class: "surface entry", key }, h("div", { class: "line" }, label), h("h2", {}, title), content);
+}
+
+function drawItem(item) {
+  if (item.kind in NEEDS) return drawNeed({ ...item, status: "held", needs: item });
+  if (item.kind === "failed") return drawFailed({ ...item, reason: item.text });
+  if (item.kind === "pull_request") return drawPull(item.pull);
+  return entry(item.title, badge("failed", "problem"), item.title, prose(item.text), h("code", {}, item.hint));
 }
 
 function drawNeed(need) {
