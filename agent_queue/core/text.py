@@ -61,6 +61,8 @@ def slug(text: str) -> str:
 
 def printable(text: str) -> str:
     """Remove escape sequences and control characters, which could drive a terminal."""
+    if text.replace("\n", "").isprintable():  # Most text is, and this is many times quicker.
+        return text
     text = re.sub(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))", "", text)
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", readable(text))
 

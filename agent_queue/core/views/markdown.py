@@ -14,7 +14,9 @@ def inline(text: str, limit: int = 500) -> str:
 
     That needs no backslashes, which a terminal would show.
     """
-    line = re.sub(r"[\\`]*`", "`", one_line(text, limit))
+    line = one_line(text, limit)
+    if "``" in line or "\\`" in line:
+        line = re.sub(r"[\\`]*`", "`", line)
     if line.count("`") % 2:
         line = line.replace("`", "'")
     if not _ACTIVE.search(line):
