@@ -109,7 +109,7 @@ def test_the_report_still_covers_the_list_after_a_reply(repo):
         code=8,
     )
     assert "    A is quick.\n    B is safe.\n    A or B?" in repo.aq("inbox").out
-    repo.aq("reply", 2, "B")
+    assert repo.aq("reply", 2, "B").err == "next: agent-queue run\n"
     repo.run("echo DONE")
     page = repo.aq("report").out
     assert page.startswith("# app: 3 done, 0 waiting for you, 0 failed, 1 held\n")

@@ -7,6 +7,7 @@ from typer import Argument, Context, Option, Typer
 from agent_queue.cli.commands.options import AsJson, MergeWait, ProjectName, TaskId, examples
 from agent_queue.cli.session import Session, exit_code, fields
 from agent_queue.core.parse import parse_duration
+from agent_queue.core.runs import kept_flags
 from agent_queue.core.tasks import inbox as inbox_rules
 from agent_queue.core.views import inbox as inbox_views
 from agent_queue.core.views.tasks import task_view
@@ -47,10 +48,15 @@ def reply(
     as_json: AsJson = False,
 ) -> None:
     """Answer a task, send it back, or redirect it as it runs."""
+    from agent_queue.service.admin import health
+
     session = Session.of(context, project_name, as_json)
     project = session.project()
     require_person(project, "reply")
-    session.answer_task(transaction.decide(project, inbox_rules.reply, task_id, text))
+    task = transaction.decide(project, inbox_rules.reply, task_id, text)
+    session.answer_task(task)
+    if task.status == "pending" and not health.live_runs(project.folder, project.clone).names:
+        session.notify(f"next: {kept_flags.run_command(task)}")
 
 
 @app.command(epilog=examples("agent-queue approve 3 4"))
