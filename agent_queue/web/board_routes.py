@@ -10,7 +10,7 @@ from agent_queue.core.parse import parse_duration, parse_priority
 from agent_queue.core.scheduling import ranking
 from agent_queue.core.tasks import editing, transitions
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.views import Json, cards, report_text
+from agent_queue.core.views import Json, cards, report_outline, report_text
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
 from agent_queue.service.tasks import board, breaker_control, morning, set_status
@@ -108,10 +108,10 @@ def diff(call: Call) -> Json:
 
 
 def report(call: Call) -> Json:
-    """Return the report, with its text to copy. `since` gives a period of the caller's own."""
+    """Return the report, in words and as text to copy. `since` gives a period of the caller's own."""
     since = call.read(Query).since
     page = morning.report_page(call.project, parse_duration(since) if since else None)
-    return page | {"markdown": report_text.markdown(page)}
+    return page | {"outline": report_outline.outline(page), "markdown": report_text.markdown(page)}
 
 
 def pulse(call: Call) -> Json:

@@ -176,7 +176,8 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
         else:
             reasons.append("its agent says that nothing needs to change")
     if reasons:
-        offer = Offer(facts.change, _lines(reasons), facts.request)
+        flagged = unique(finding.path for finding in (*facts.findings, *facts.lost))[:SHOWN]
+        offer = Offer(facts.change, _lines(reasons), facts.request, flagged)
         return AwaitApproval(offer.text), replace(record, offer=offer)
 
     judged = replace(record, offer=None, judged_by="agent" if is_reviewed else None)

@@ -70,6 +70,7 @@ class Offer(Record, frozen=True):
     change: str  # its id, which a clean rebase keeps
     text: str
     request: LandingRequest | None = None  # None if its agent says that nothing needs to change
+    flagged: tuple[str, ...] = ()  # the files in which the gate found something
 
 
 class GateRecord(Record, frozen=True):

@@ -21,6 +21,19 @@ from agent_queue.core.views.stalls import Runs
 # These kinds come first. Each stops work, or lets work land that CI would refuse.
 BLOCKERS = ("target_red", "stopped", "paused", "stuck", "left_out", "approved_failed")
 NEEDS = ("answer", "help", "approval")
+_LABELS = {
+    "target_red": "red target",
+    "stopped": "stopped",
+    "paused": "paused",
+    "stuck": "stuck",
+    "left_out": "not checked",
+    "approved_failed": "approved, but not landed",
+    "answer": "question",
+    "help": "blocked",
+    "approval": "needs approval",
+    "failed": "failed",
+    "pull_request": "pull request",
+}
 
 _LISTED_IDS = 20
 _MAX_OUTPUT = 1200
@@ -54,6 +67,7 @@ def items(queue: Queue, machine: Machine) -> list[Json]:
 
 def _item(kind: str, title: str, text: str, hint: str, task: Task | None = None) -> Json:
     item: Json = {"kind": kind, "id": None, "title": title, "text": text, "hint": hint}
+    item |= {"label": _LABELS[kind], "is_blocker": kind in BLOCKERS}
     if task:
         item["id"] = task.id
         item["issue"] = task.issue and task.issue.url
@@ -69,6 +83,7 @@ def _with_dependants(queue: Queue, found: list[Json]) -> list[Json]:
         if waiting and item["id"]:
             item["holds_up"] = waiting.count(item["id"])
             item["dependants"] = waiting.first(item["id"], _LISTED_IDS)
+        item["holding_up"] = holding_up(item)
     return found
 
 
@@ -160,7 +175,7 @@ def _need(task: Task) -> Json:
     assert task.needs is not None
     item = _item(task.needs.kind, task.title, task.needs.text, needs.next_command(task), task)
     if task.needs.kind == "approval" and task.gate.offer:
-        return item | {"change": task.gate.offer.change}
+        return item | {"change": task.gate.offer.change, "flagged": task.gate.offer.flagged}
     context = closing.leading_up_to(task.result, task.needs.text)
     return item | {"context": both_ends(context, _MAX_CONTEXT)}
 
@@ -170,7 +185,7 @@ def _branches(queue: Queue) -> Iterator[Json]:
     for branch, record in queue.ledger.branch_gates.items():
         if record.offer and record.offer.change != record.approved:
             item = _item("approval", branch, record.offer.text, needs.approving_branch(branch))
-            yield item | {"change": record.offer.change}
+            yield item | {"change": record.offer.change, "flagged": record.offer.flagged}
 
 
 def _failed(task: Task) -> Json:
