@@ -108,7 +108,7 @@ def diff(call: Call) -> Json:
 
 
 def report(call: Call) -> Json:
-    """Return the report, in words and as text to copy. `since` gives a period of the caller's own."""
+    """Return the report, in words and as text to copy. `since` gives another period."""
     since = call.read(Query).since
     page = morning.report_page(call.project, parse_duration(since) if since else None)
     return page | {"outline": report_outline.outline(page), "markdown": report_text.markdown(page)}

@@ -176,7 +176,7 @@ def decide(facts: Facts, record: GateRecord) -> tuple[Decision, GateRecord]:
         else:
             reasons.append("its agent says that nothing needs to change")
     if reasons:
-        flagged = unique(finding.path for finding in (*facts.findings, *facts.lost))[:SHOWN]
+        flagged = unique(each.path for each in (*facts.findings, *facts.lost) if each.path)
         offer = Offer(facts.change, _lines(reasons), facts.request, flagged)
         return AwaitApproval(offer.text), replace(record, offer=offer)
 

@@ -175,7 +175,7 @@ def _need(task: Task) -> Json:
     assert task.needs is not None
     item = _item(task.needs.kind, task.title, task.needs.text, needs.next_command(task), task)
     if task.needs.kind == "approval" and task.gate.offer:
-        return item | {"change": task.gate.offer.change, "flagged": task.gate.offer.flagged}
+        return item | {"change": task.gate.offer.change}
     context = closing.leading_up_to(task.result, task.needs.text)
     return item | {"context": both_ends(context, _MAX_CONTEXT)}
 
@@ -185,7 +185,7 @@ def _branches(queue: Queue) -> Iterator[Json]:
     for branch, record in queue.ledger.branch_gates.items():
         if record.offer and record.offer.change != record.approved:
             item = _item("approval", branch, record.offer.text, needs.approving_branch(branch))
-            yield item | {"change": record.offer.change, "flagged": record.offer.flagged}
+            yield item | {"change": record.offer.change}
 
 
 def _failed(task: Task) -> Json:
