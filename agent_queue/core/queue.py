@@ -67,6 +67,10 @@ class Queue:
             task for task in self.tasks.values() if task.status in ACTIVE and not task.awaits_merge
         ]
 
+    def in_flight(self) -> list[Task]:
+        """Return the active tasks that are worth waiting for. A person may keep one for days."""
+        return [task for task in self.active() if not task.takeover or task.status == "merging"]
+
     def children(self, goal_id: int) -> list[Task]:
         """Return a goal's children in queue order. A finished goal's may be in the archive."""
         tasks: Iterable[Task] = self.tasks.values()

@@ -233,6 +233,7 @@ class Attempt:
                 self.project.clone,
                 conversations.wording(self.task),
                 agent.totals,
+                "" if self.profile.command else self.profile.preset.program,
             )
         return agent, agent_errors.of(agent, ending, self._has_edited)
 

@@ -191,7 +191,7 @@ class Pool:
         else:
             self._fill_slots(queue)
 
-        self._forge_watch.keep_up(queue, is_idle=not (self.running or queue.active()))
+        self._forge_watch.keep_up(queue, is_idle=not (self.running or queue.in_flight()))
         observe(queue)
         if self.aborted:
             return False
@@ -207,7 +207,7 @@ class Pool:
         """Return whether a run with no attempt under way still has something to do or wait for."""
         if self.stopping:
             return any(task.claim and task.claim.runner == self.name for task in queue.active())
-        if self.prover.is_busy or self.watch or queue.active():
+        if self.prover.is_busy or self.watch or queue.in_flight():
             return True
         if claims.reserved_for_now(queue) or self._ready(queue, self._is_for_us):
             return True

@@ -43,7 +43,12 @@ def _project_and_caller(
     return project, caller
 
 
-@app.command(epilog=examples("agent-queue claim --agent a1 --worktree --wait 90s"))
+@app.command(
+    short_help="Take the best ready task, or the one named.",
+    epilog=examples(
+        "agent-queue claim --agent a1 --worktree --wait 90s", "agent-queue claim 3 --worktree"
+    ),
+)
 def claim(
     context: Context,
     task_id: OptionalId = None,
@@ -61,10 +66,19 @@ def claim(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take the best ready task, or the one named."""
+    """Take the best ready task, or the one named.
+
+    Without --agent, a person takes over a task that waits in the inbox or has failed.
+    """
     session = Session.of(context, project_name, as_json)
     project = session.project()
     seconds = parse_duration(lease) if lease else None
+    if task_id and not agent:
+        from agent_queue.cli import taking_over
+
+        if claims.can_be_taken_over(project.store.read().get(task_id)):
+            session.answer(taking_over.take(project, task_id, seconds, worktree), taking_over.text)
+            return
     request = claim_task.new_request(project, agent or "", seconds, task_id)
     request = request._replace(request_id=request_id)
     session.answer(claim_task.claim(project, request, worktree, parse_duration(wait)))
@@ -97,9 +111,12 @@ def done(
     session = Session.of(context, project_name, as_json)
     project = session.project()
     task_id, caller = caller_here(project, task_id, Caller(token, agent))
+    is_by_hand = bool(task_id and project.store.read().get(task_id).takeover)
     outcome = land_task.done(
         project, task_id, caller, result, parse_duration(wait), message=message
     )
+    if is_by_hand and outcome["status"] == "needs_approval":
+        outcome["hint"] = f"in your own checkout: agent-queue approve {task_id}"
     session.answer(outcome)
     return exit_code(outcome["status"])
 
@@ -220,7 +237,7 @@ def release(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a task back. The next owner gets its work.
+    """Give a task back. The next owner gets its work. One that you took over is in the inbox again.
 
     To claim a different one as well, use `yield`. If nobody should take it again, use `fail`.
     """

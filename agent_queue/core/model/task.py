@@ -10,6 +10,13 @@ from agent_queue.core.model.source import Source
 from agent_queue.core.model.status import Delay, Failure, Hold, NeedsPerson, Standing, Status
 
 
+class Takeover(Record, frozen=True):
+    """This is how a task stood in the inbox when a person took it over."""
+
+    standing: Standing
+    agent: str | None = None  # with which it had failed
+
+
 class Claim(Record, frozen=True):
     """A claim is an agent's ownership of a task, which ends unless its lease is renewed."""
 
@@ -26,6 +33,7 @@ class Claim(Record, frozen=True):
     profile: str | None = None
     # The flags of a run that was under way when a worker claimed.
     terms: dict[str, object] | None = None
+    takeover: Takeover | None = None
 
 
 class Usage(Record, frozen=True):
@@ -42,6 +50,7 @@ class Conversation(Record, frozen=True):
     clone: str = ""
     wording: str = ""  # digest of the task as the agent was told it
     totals: Usage = Usage()  # as its CLI last reported them
+    program: str = ""  # of the preset, unless the user's own command started it
 
 
 class Account(Record, frozen=True):
@@ -197,6 +206,11 @@ class Task(Record, frozen=True):
     @property
     def commit(self) -> str | None:
         return self.completion.commit if self.completion else None
+
+    @property
+    def takeover(self) -> Takeover | None:
+        """Return how it stood in the inbox, if a person has taken it over from there."""
+        return self.claim.takeover if self.claim else None
 
     @property
     def is_runners(self) -> bool:

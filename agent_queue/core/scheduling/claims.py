@@ -10,17 +10,19 @@ from agent_queue.core.errors import QueueError, claim_lost, usage
 from agent_queue.core.model.ledger import Event
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE
-from agent_queue.core.model.task import Claim, Task
+from agent_queue.core.model.task import Claim, Takeover, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks import graph, needs
+from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
 from agent_queue.core.tasks.lifecycle import release
-from agent_queue.core.tasks.transitions import require, transition
-from agent_queue.core.text import format_duration
+from agent_queue.core.tasks.transitions import end_claim, require, require_not_goal, transition
+from agent_queue.core.text import format_duration, listing
 
 log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 600
+TAKEOVER_LEASE = 7 * 24 * 3600
 SLOT_PREFIX = "run/"
 # The errors of a claim that mean no more than that there is nothing to claim.
 NOTHING_TO_CLAIM = ("no_items", "not_yet", "paused")
@@ -43,6 +45,7 @@ class ClaimRequest(NamedTuple):
     runner: str | None = None
     # The runner's choice of a profile for each task. If it gives None, the task is left alone.
     profile_for: Callable[[Queue, Task], str | None] | None = None
+    takes_over: bool = False  # A person asks for a task in the inbox.
 
 
 class Activity(NamedTuple):
@@ -90,7 +93,7 @@ def expire(queue: Queue) -> list[Task]:
     overdue = [task for task in queue.active() if is_overdue(task, queue.now)]
     for task in overdue:
         queue.log("expired", task.id, task.agent)
-        transition(queue, task.id, "pending", reason=f"the lease of {task.agent} ran out")
+        end_claim(queue, task.id, f"the lease of {task.agent} ran out")
     return overdue
 
 
@@ -101,6 +104,7 @@ def live_agents(queue: Queue) -> set[str]:
         for task in queue.tasks.values()
         # The runner's slots start each task afresh, so they know nothing.
         if task.agent and not task.agent.startswith(SLOT_PREFIX)
+        if task.agent != OPERATOR
         if task.claim or (task.completion.at if task.completion else 0) > queue.now - QUIET_SECONDS
     }
 
@@ -162,6 +166,8 @@ def claim(queue: Queue, request: ClaimRequest) -> Task:
             "A claim needs an agent's name and a lease above 0.", "agent-queue claim --agent NAME"
         )
 
+    if request.takes_over:
+        return _take_over(queue, request)
     if request.request_id:
         for task in queue.active():
             if task.agent != request.agent:
@@ -178,7 +184,43 @@ def claim(queue: Queue, request: ClaimRequest) -> Task:
         queue.log("unassign", task.id, "queue", f"{task.assigned_to} has gone quiet")
 
     task = _choose(queue, request)
-    granted = Claim(
+    queue.log("claimed", task.id, request.agent)
+    return transition(queue, task.id, "in-progress", claim=_granted(queue, request, task))
+
+
+def can_be_taken_over(task: Task) -> bool:
+    """Return whether the task waits for a person or has failed, or is in a person's hands."""
+    return bool(task.needs or task.status == "failed" or task.takeover)
+
+
+def _take_over(queue: Queue, request: ClaimRequest) -> Task:
+    """Give a person a task from the inbox, and remember how it stood there.
+
+    If it was taken over in this clone already, that claim is renewed.
+    """
+    assert request.task_id is not None
+    task = queue.get(request.task_id)
+    if task.claim and task.takeover and task.claim.clone == request.clone:
+        return heartbeat(queue, task.id, Caller())
+    if task.claim:
+        message = f"Task {task.id} is already claimed by {task.agent}, at {task.claim.host}."
+        raise QueueError("illegal_state", message, f"agent-queue release {task.id}")
+    if not can_be_taken_over(task):
+        message = f"Task {task.id} is {task.status}, and no longer in the inbox."
+        raise QueueError("illegal_state", message, "agent-queue inbox")
+    require_not_goal(task)
+    if unmet := graph.unmet(queue, task):
+        message = f"Task {task.id} waits for {listing(unmet)}."
+        raise QueueError("blocked", message, f"agent-queue show {task.id}")
+
+    granted = replace(_granted(queue, request, task), takeover=Takeover(task.standing, task.agent))
+    queue.log("claimed", task.id, request.agent, "taken over by hand")
+    transition(queue, task.id, "pending", despite_goals=True)
+    return transition(queue, task.id, "in-progress", claim=granted)
+
+
+def _granted(queue: Queue, request: ClaimRequest, task: Task) -> Claim:
+    return Claim(
         token=request.token,
         agent=request.agent,
         started_at=queue.now,
@@ -191,8 +233,6 @@ def claim(queue: Queue, request: ClaimRequest) -> Task:
         terms=None if request.runner else request.terms,
         profile=request.profile_for(queue, task) if request.profile_for else None,
     )
-    queue.log("claimed", task.id, request.agent)
-    return transition(queue, task.id, "in-progress", claim=granted)
 
 
 def _choose(queue: Queue, request: ClaimRequest) -> Task:
@@ -216,7 +256,7 @@ def _choose(queue: Queue, request: ClaimRequest) -> Task:
 
 def _nothing_ready(queue: Queue, agent: str) -> QueueError:
     """Return the error for a claim that found no task. It is `not_yet` if waiting may help."""
-    in_flight = queue.active()
+    in_flight = queue.in_flight()
     reserved = [task for task in reserved_for_now(queue) if task.assigned_to != agent]
     if in_flight or reserved:
         kept = f", {len(reserved)} kept for other agents" if reserved else ""
@@ -234,6 +274,7 @@ def _refusal(queue: Queue, task: Task, found: ranking.Survey) -> QueueError:
     if task.status in ACTIVE:
         message = f"Task {task.id} is already claimed by {task.agent}."
         return QueueError("illegal_state", message, "agent-queue plan")
+    needs.require_settled(task)
     require(task, ("pending",), "claimed")
 
     hint = f"agent-queue show {task.id}"
@@ -241,7 +282,7 @@ def _refusal(queue: Queue, task: Task, found: ranking.Survey) -> QueueError:
         message = f"Task {task.id} is a goal; its children are claimed instead."
         return QueueError("illegal_state", message, hint)
     if why := ranking.why_blocked(queue, task, found):
-        code = "not_yet" if queue.active() else "blocked"
+        code = "not_yet" if queue.in_flight() else "blocked"
         return QueueError(code, f"Task {task.id} {why}.", hint)
     message = f"Task {task.id} is assigned to {task.assigned_to}."
     return QueueError("illegal_state", message, f"agent-queue unassign {task.id}")

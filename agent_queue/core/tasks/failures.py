@@ -42,8 +42,14 @@ def count_attempt(
 ) -> Task:
     """Charge the task an attempt. Fail it if that was its last, and otherwise hand it back.
 
-    A worker keeps its claim to fix the fault, while the runner starts a new attempt.
+    A worker keeps its claim to fix the fault, while the runner starts a new attempt. A person who
+    has taken the task over may try as often as they like.
     """
+    if queue.get(task_id).takeover:
+        queue.log(failure.kind, task_id, OPERATOR, reason)
+        log.info("Task %d loses no attempt, since a person has it: %s", task_id, reason)
+        return queue.change(task_id, reason=reason)
+
     task = _record(queue, queue.get(task_id), failure)
     queue.log(failure.kind, task_id, task.agent, reason)
     log.info(

@@ -58,6 +58,9 @@ def reply(queue: Queue, task_id: int, text: str) -> Task:
     task = require(queue.get(task_id), UNFINISHED, "replied to")
     require_not_goal(task)
     _require_text(text, f'agent-queue reply {task_id} "Use version 2"')
+    if task.takeover:
+        message = f"Task {task_id} has been taken over by hand, so no agent would read that."
+        raise QueueError("illegal_state", message, f"agent-queue release {task_id}")
 
     if task.needs:
         steering.add_note(queue, task_id, f"{_INTRODUCTIONS[task.needs.kind]}: {task.needs.text}")

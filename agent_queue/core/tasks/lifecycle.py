@@ -18,7 +18,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import completion, graph, needs
 from agent_queue.core.tasks.callers import OPERATOR, Caller, authorise
-from agent_queue.core.tasks.transitions import require, restore, transition
+from agent_queue.core.tasks.transitions import end_claim, require, restore, transition
 from agent_queue.core.text import unique
 
 log = logging.getLogger(__name__)
@@ -31,18 +31,17 @@ def release(
 ) -> Task:
     """Give up an active task at no cost, and record that as an event of this kind.
 
-    It becomes pending, unless it was being landed without a claim. Then it goes back to where it
-    stood before.
+    It becomes pending, unless it was taken over from the inbox or was being landed without a
+    claim. Then it goes back to where it stood before.
     """
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, ACTIVE, "released")
 
-    earlier = _standing_before_landing(queue, task_id)
-    if earlier:
+    if earlier := _standing_before_landing(queue, task_id):
         task = restore(queue, task_id, earlier)
     else:
-        task = transition(queue, task_id, "pending", reason=reason)
+        task = end_claim(queue, task_id, reason)
     queue.log(kind, task_id, actor, reason)
     return task
 
@@ -103,6 +102,8 @@ def hold(
     if isinstance(why, HeldByPerson | HeldByMark):
         allowed += ACTIVE
     task = require(queue.get(task_id), allowed, "held")
+    if task.takeover and task.takeover.standing.hold:
+        task = release(queue, task_id, Caller())
     if task.needs:  # its question must not be lost
         return task
 

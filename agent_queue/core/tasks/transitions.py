@@ -115,6 +115,15 @@ def restore(queue: Queue, task_id: int, standing: Standing) -> Task:
     return transition(queue, task_id, status, reason=standing.reason, hold=standing.hold)
 
 
+def end_claim(queue: Queue, task_id: int, reason: str | None) -> Task:
+    """Make a claimed task pending, or put it back in the inbox if a person took it from there."""
+    takeover = queue.get(task_id).takeover
+    if takeover is None:
+        return transition(queue, task_id, "pending", reason=reason)
+    task = restore(queue, task_id, takeover.standing)
+    return queue.put(replace(task, agent=takeover.agent))
+
+
 def holding_goal(queue: Queue, task: Task) -> Task | None:
     """Return the nearest goal above the task that is held, or None."""
     for goal in graph.ancestors(queue, task):

@@ -260,6 +260,7 @@ PRESET = Preset(
     _before_each_command,
     resumes=True,
     resumes_elsewhere=True,
+    resume=lambda session, _: ["--resume", session],
     state=_state,
     payer=_payer,
 )

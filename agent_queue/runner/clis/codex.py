@@ -187,6 +187,7 @@ PRESET = Preset(
     _environment,
     resumes=True,
     resumes_elsewhere=True,
+    resume=lambda session, _: ["-C", ".", "resume", session],
     state=_state,
     payer=_payer,
 )

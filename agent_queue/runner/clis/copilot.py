@@ -46,6 +46,17 @@ def _arguments(grant: Grant) -> list[str]:
     return arguments
 
 
+def _resume(session: str, env: Mapping[str, str]) -> list[str] | None:
+    """Return the arguments that resume a conversation, if it is in the user's own folder.
+
+    One that was held in the sandbox is in a folder that agents can write to. Outside the sandbox,
+    Copilot would run whatever settings they had left there.
+    """
+    if not (_stand_in(env).original / "session-state" / session).exists():
+        return None
+    return ["-C", ".", f"--resume={session}"]
+
+
 def _stand_in(env: Mapping[str, str]) -> StandIn:
     """Return the folder that a sandboxed Copilot uses in place of the user's own.
 
@@ -169,6 +180,7 @@ PRESET = Preset(
     _environment,
     resumes=True,
     resumes_elsewhere=True,
+    resume=_resume,
     brief_on_stdin=False,
     state=_state,
     payer=_payer,

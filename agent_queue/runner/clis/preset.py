@@ -54,6 +54,8 @@ class Preset(NamedTuple):
     temporary_files: str | None = None  # what it leaves in a worktree that is not work
     resumes: bool = False
     resumes_elsewhere: bool = False  # in another folder than the conversation began in
+    # The arguments with which a person goes on with a conversation in another folder, if they can.
+    resume: Callable[[str, Mapping[str, str]], list[str] | None] = lambda *_: None
     has_shell: bool = True
     brief_on_stdin: bool = True
     state: Callable[[Mapping[str, str]], State] = lambda _: State()

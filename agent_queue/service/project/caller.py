@@ -15,7 +15,21 @@ from agent_queue.store.base import Store
 
 
 def caller_here(project: Project, task_id: int | None, caller: Caller) -> tuple[int | None, Caller]:
-    """Return the task and the caller. Inside a task's worktree, neither needs to be typed."""
+    """Return the task and the caller. Inside a task's worktree, neither needs to be typed.
+
+    Without its token, only a person may act on a task that a person has taken over.
+    """
+    task_id, caller = _from_worktree(project, task_id, caller)
+    if task_id and caller.token is None:
+        task = project.store.read().find(task_id)
+        if task and task.takeover:
+            require_person(project, "act on a task that a person has taken over")
+    return task_id, caller
+
+
+def _from_worktree(
+    project: Project, task_id: int | None, caller: Caller
+) -> tuple[int | None, Caller]:
     here = discovery.working_directory()
     space = Workspace.around(project.name, here)
     if space and space.task_id:
