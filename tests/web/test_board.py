@@ -13,6 +13,11 @@ def add(repo, count):
     repo.write({"tasks.md": boxes(count)}).aq("add-file", "tasks.md")
 
 
+def counting(last, first=1):
+    """A shell command that prints a line for each of these numbers."""
+    return f"i={first - 1}; while [ $((i+=1)) -le {last} ]; do echo line-$i-é; done"
+
+
 def test_create_drag_and_retry(repo, page):
     expect(page.get_by_text("No tasks yet")).to_be_visible()
     assert "token" not in page.url
@@ -324,3 +329,30 @@ def test_counts_ages_and_dependants_are_true(repo, page):
     expect(page.locator('dd[data-key="Needed by"]')).to_have_text("#5")
     button(page, "Delete").click()
     assert "#5" in asked[0]
+
+
+def test_a_diff_leads_with_what_was_flagged_and_is_approved_only_once_it_shows(repo, page):
+    repo.publish({"old.txt": "".join(f"line {number}\n" for number in range(50))})
+    repo.plan(boxes(1))
+    work = f"mv old.txt new.txt; echo more >> new.txt; {counting(9000)} > a-long; touch b c d e"
+    repo.configured(protected=["z.txt"]).run(f"{work}; echo z > z.txt", code=None)
+    page.route("**/diff?*path=z.txt", lambda route: route.abort())
+    page.goto(page.url.partition("#")[0] + "#board")
+    card(page, 1).click()
+    files = page.locator("#panel .diff details")
+    expect(files.first).to_contain_text("z.txt +1 −0 flaggedThe server does not answer")
+    expect(page.locator("#panel .row.added")).to_have_count(498)
+    expect(button(page, "Approve")).to_be_disabled()
+    page.unroute("**/diff?*path=z.txt")
+    expect(button(page, "Approve")).to_be_enabled()
+
+    renamed = files.filter(has_text="old.txt → new.txt renamed, +1 −0")
+    renamed.locator("summary").click()
+    expect(renamed.locator(".added code, .removed code")).to_have_text(["+more"])
+    page.get_by_role("button", name="Show more (8502 lines left)").click()
+    expect(files.nth(1).locator(".row")).to_have_count(2500)
+    # Every drawing of a row gives its button a new handler.
+    number = files.nth(1).locator(".row button").first
+    number.evaluate("(button) => { window.handler = button.onclick }")
+    page.evaluate("dispatchEvent(new Event('redraw'))")
+    assert number.evaluate("(button) => button.onclick === window.handler")

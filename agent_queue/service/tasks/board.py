@@ -84,7 +84,8 @@ def log(project: Project, task_id: int, offsets: Mapping[str, int]) -> Json:
 
 def diff(project: Project, subject: records.Subject, path: str | None) -> Json:
     """Return the files that a task or branch changes, or the patch of the one at `path`."""
-    span = _span(project, subject)
+    queue = project.store.read()
+    span = _span(project, queue, subject)
     if span is None and path is None:
         return {"files": []}
     if span is None:
@@ -92,13 +93,13 @@ def diff(project: Project, subject: records.Subject, path: str | None) -> Json:
 
     git = project.repository.git
     if path is None:
-        return {"files": diffs.files_of(git, span)}
+        offer = records.of(queue, subject).offer
+        return {"files": diffs.files_of(git, span), "flagged": offer.flagged if offer else ()}
     return diffs.of_file(git, span, path, MAX_DIFF)
 
 
-def _span(project: Project, subject: records.Subject) -> diffs.Span | None:
+def _span(project: Project, queue: Queue, subject: records.Subject) -> diffs.Span | None:
     """Return the commits around the work of a task, or of a branch that waits for approval."""
-    queue = project.store.read()
     if isinstance(subject, int):
         return diffs.span_of(project, queue, queue.get(subject))
 

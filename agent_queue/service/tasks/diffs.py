@@ -110,17 +110,30 @@ def of_task(project: Project, task_id: int, limit: int) -> str:
 def files_of(git: Git, span: Span) -> list[Json]:
     """Return each changed file with its added and removed lines. A binary file has no counts."""
     found: list[Json] = []
-    for entry in git.paths("diff-tree", "-r", "--no-renames", "--numstat", *span):
+    entries = iter(git.paths("diff-tree", "-r", "--find-renames", "--numstat", *span))
+    for entry in entries:
         added, removed, path = entry.split("\t", 2)
-        if added == "-":
-            found.append({"path": readable(path), "added": None, "removed": None})
-        else:
-            found.append({"path": readable(path), "added": int(added), "removed": int(removed)})
+        file: Json = {"path": readable(path), "added": None, "removed": None}
+        if not path:  # The two names of a renamed file follow as entries of their own.
+            file["renamed_from"] = readable(next(entries))
+            file["path"] = readable(next(entries))
+        if added != "-":
+            file |= {"added": int(added), "removed": int(removed)}
+        found.append(file)
     return found
 
 
 def of_file(git: Git, span: Span, path: str, limit: int) -> Json:
     """Return the first `limit` bytes of one file's patch, and whether there was more."""
-    flags = ("-r", "--patch", "--no-renames", *_PLAIN_DIFF)
-    raw = git.must("diff-tree", *flags, *span, "--", f":(literal){path}").raw
+    # Git sees a rename only if it is given both names.
+    names = [f":(literal){name}" for name in (*_former_names(git, span, path), path)]
+    flags = ("-r", "--patch", "--find-renames", *_PLAIN_DIFF)
+    raw = git.must("diff-tree", *flags, *span, "--", *names).raw
     return {"text": printable(raw[:limit].decode(errors="replace")), "is_cut": len(raw) > limit}
+
+
+def _former_names(git: Git, span: Span, path: str) -> list[str]:
+    """Return the name that the file had before the change, if the change renames it."""
+    flags = ("-r", "--find-renames", "--diff-filter=R", "--name-status")
+    entries = git.paths("diff-tree", *flags, *span)
+    return [old for old, new in zip(entries[1::3], entries[2::3], strict=True) if new == path]
