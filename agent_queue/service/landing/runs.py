@@ -56,10 +56,18 @@ class CheckRun:
         return self.track.bare_target(self.run.base)
 
     def _log_path(self, landings: Sequence[Landing]) -> Path:
+        """Return the path of the run's log, which is a task's only if the run is about it alone.
+
+        What a batch or a search shows may be any branch's fault. The train gives such a log to the
+        tasks that it lands, or to the one that it blames.
+        """
         if not landings:
             return logs.new_path(self.project, f"check-target-{self.run.number}")
         top = landings[-1]
-        return logs.new_path(self.project, f"check-{top.id}-{self.run.number}", top.request.task)
+        name = f"check-{top.id}-{self.run.number}"
+        if len(landings) > 1 or self.job.purpose == "search":
+            return logs.new_path(self.project, name)
+        return logs.new_path(self.project, name, top.request.task)
 
     def carry_out(self, checker: Checker) -> Observation:
         """Run the job with this checker, and return what the planner is to learn from it."""

@@ -23,7 +23,7 @@ from agent_queue.service.landing.candidates import Stacked
 from agent_queue.service.landing.runs import CheckRun
 from agent_queue.service.landing.stacker import Stacker
 from agent_queue.service.landing.track import Failure, Track
-from agent_queue.service.processes import detached_processes
+from agent_queue.service.processes import detached_processes, logs
 from agent_queue.service.project.context import Project
 from agent_queue.system import error_log
 
@@ -441,7 +441,10 @@ class Train:
     def _publish(self, action: Publish) -> None:
         """Move the target to the stack of a check that has passed, and go on from there."""
         members = action.run.job.members
-        green = self._runs[action.run.number].stack
+        passed = self._runs[action.run.number]
+        green = passed.stack
+        for each in green:
+            logs.give_to(self.project, passed.log, each.landing.request.task)
         tip = green[-1].candidate.commit
         self.turn.close()  # A push may be slow, and its hook may itself run the check.
         try:
@@ -529,6 +532,7 @@ class Train:
             action.culprit,
             "tests no longer run with it" if shown.lost else _CULPRITS[action.culprit],
         )
+        logs.give_to(self.project, shown.log, self._landings[action.member].request.task)
         self.track.blame(self._landings[action.member], action, failure)
         self._drop(action.member)
 

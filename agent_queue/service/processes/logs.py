@@ -1,17 +1,22 @@
 """The logs of agents, checks and set-up. They are capped in size and number."""
 
 import codecs
+import os
+import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_queue.core.model.status import ACTIVE
+from agent_queue.core import log_retention
+from agent_queue.core.errors import QueueError
+from agent_queue.core.model.status import ACTIVE, FINISHED
 from agent_queue.core.text import TAIL_BYTES, as_lines, last_lines, tail_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
 
-KEPT = 300
+_PRUNED = "pruned-tasks"  # This file has the ids of the tasks that have lost logs.
 _MAX_QUOTED_CHARACTERS = 300
 _FOLLOW_SECONDS = 0.2
 
@@ -25,12 +30,58 @@ class Chunk(NamedTuple):
 
 
 def new_path(project: Project, name: str, task_id: int | None = None) -> Path:
-    """Return the path for a new log, and delete the oldest logs if there are too many."""
+    """Return the path for a new log, and delete some logs if there are too many."""
     folder = project.subfolder("logs")
-    files.keep_newest(folder, "*.log", KEPT)
+    names = [name for name in os.listdir(folder) if name.endswith(".log")]
+    if len(names) >= log_retention.MOST:
+        with suppress(QueueError, OSError):  # The next call does what this one cannot.
+            _prune(project, folder, names)
     if task_id:
         return folder / f"task-{task_id}-{name}.log"
     return folder / f"{name}.log"
+
+
+def _prune(project: Project, folder: Path, names: list[str]) -> None:
+    """Delete the logs that are needed least, and note which tasks they were of."""
+    stamped = []
+    for name in names:
+        with suppress(FileNotFoundError):  # Another process may be pruning too.
+            stamped.append(((folder / name).stat().st_mtime, name))
+    newest_first = []
+    for _, name in sorted(stamped, reverse=True):
+        named = re.match(r"task-(\d+)-", name)
+        newest_first.append(log_retention.Log(name, int(named[1]) if named else None))
+
+    tasks = project.store.read().tasks.values()
+    unfinished = {task.id for task in tasks if task.status not in FINISHED}
+    doomed = log_retention.to_delete(newest_first, unfinished)
+    for log in doomed:
+        (folder / log.name).unlink(missing_ok=True)
+    with open(folder / _PRUNED, "a") as file:
+        file.writelines(f"{task_id}\n" for task_id in {log.task for log in doomed} if task_id)
+
+
+def were_pruned(queue_folder: Path, task_id: int) -> bool:
+    """Return whether any of the task's logs have been deleted."""
+    with suppress(FileNotFoundError):
+        return str(task_id) in (queue_folder / "logs" / _PRUNED).read_text().split()
+    return False
+
+
+def give_to(project: Project, log: Path, task_id: int | None) -> None:
+    """Make a finished log the last of this task's too, if it was written on this machine."""
+    if task_id is None:
+        return
+    with suppress(OSError):
+        os.utime(log)
+        if log.name.startswith(f"task-{task_id}-"):
+            return
+        path = new_path(project, log.stem, task_id)
+        path.unlink(missing_ok=True)
+        try:
+            path.hardlink_to(log)
+        except OSError:  # Not every file system has links.
+            shutil.copy(log, path)
 
 
 def tail(log: Path) -> str:
@@ -99,5 +150,8 @@ def stream(project: Project, task_id: int, follow: bool) -> Iterator[str]:
             break
         project.store.wait(queue.ledger.revision, _FOLLOW_SECONDS)
 
-    if not offsets:
+    if were_pruned(project.folder, task_id):
+        which = "Older logs" if offsets else "The logs"
+        project.notify(f"{which} of task {task_id} have been deleted, to make room for others.")
+    elif not offsets:
         project.notify(f"Task {task_id} has no logs on this machine.")
