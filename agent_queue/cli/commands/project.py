@@ -182,19 +182,31 @@ def clean(
     project_name: ProjectName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Remove idle worktrees, and branches whose work has landed. Unlanded work always stays."""
+    """Remove idle worktrees, and branches whose work has landed. Unlanded work always stays.
+
+    The branches of cancelled and deleted tasks are listed, for you to delete.
+    """
     from agent_queue.service.worktrees import cleaning
 
     session = Session.of(context, project_name, as_json)
+    session.answer(cleaning.clean(session.project(), dry_run), cleaning_text)
 
-    def text(report: Json) -> str:
-        verb = "Would remove" if dry_run else "Removed"
-        counts = f"{len(report['worktrees'])} worktrees ({report['bytes'] / 1e6:,.0f} MB)"
-        lines = [f"{verb} {counts} and {len(report['branches'])} branches."]
-        lines += [f"Kept {each['worktree']}: {each['why']}." for each in report["kept"]]
-        return "\n".join(lines)
 
-    session.answer(cleaning.clean(session.project(), dry_run), text)
+def cleaning_text(report: Json) -> str:
+    """Return what `clean` has removed, what it has kept, and how to be rid of that."""
+    from agent_queue.service.worktrees.abandoned_branches import command_to_delete
+
+    verb = "Would remove" if report["dry_run"] else "Removed"
+    counts = f"{len(report['worktrees'])} worktrees ({report['bytes'] / 1e6:,.0f} MB)"
+    lines = [f"{verb} {counts} and {len(report['branches'])} branches."]
+    lines += [f"Kept {each['worktree']}: {each['why']}." for each in report["kept"]]
+
+    if abandoned := report["abandoned"]:
+        lines.append("Kept the branches of tasks that will not be done:")
+        lines += [f"    {each['branch']} ({each['task']}): {each['holds']}" for each in abandoned]
+        command = command_to_delete([each["branch"] for each in abandoned])
+        lines.append(f"To delete them with their work: {command}")
+    return "\n".join(lines)
 
 
 @app.command(

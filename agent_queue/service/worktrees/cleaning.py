@@ -14,7 +14,7 @@ from agent_queue.git.repository import KEPT_PREFIX
 from agent_queue.git.worktree import Worktree
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.workspace import Workspace
-from agent_queue.service.worktrees import landed_branches, saving, services
+from agent_queue.service.worktrees import abandoned_branches, landed_branches, saving, services
 from agent_queue.system.locks import try_lock
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ def clean(project: Project, dry_run: bool) -> Json:
         "worktrees": removed,
         "branches": branches,
         "kept": kept,
+        "abandoned": abandoned_branches.find(project),
         "bytes": freed,
     }
 

@@ -1,10 +1,12 @@
 """The branches of landed tasks that a killed merge worker, or another machine's, left here."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
+from agent_queue.core.model.task import Task
 from agent_queue.core.shared import work_refs
 from agent_queue.git.repository import Repository
 from agent_queue.service.project.context import Project
@@ -12,18 +14,23 @@ from agent_queue.service.project.context import Project
 _HEAD_BRANCH_AND_TASK = r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$"
 
 
+def with_tasks(project: Project) -> Iterator[tuple[str, str, Task]]:
+    """Yield each branch that is named for a task, with its head and that task."""
+    queue = project.store.read()
+    listed = project.repository.git(
+        "for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/"
+    )
+    for head, branch, task_id in re.findall(_HEAD_BRANCH_AND_TASK, listed):
+        if task := queue.find(int(task_id)):
+            yield branch, head, task
+
+
 def find(project: Project) -> dict[str, str]:
     """Return the branches of completed tasks that hold nothing unlanded, each with its head."""
     repository = project.repository
-    queue = project.store.read()
-    listed = repository.git(
-        "for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/"
-    )
-
     found = {}
-    for head, branch, task_id in re.findall(_HEAD_BRANCH_AND_TASK, listed):
-        task = queue.find(int(task_id))
-        if task is None or task.status != "completed":
+    for branch, head, task in with_tasks(project):
+        if task.status != "completed":
             continue
         is_what_landed = repository.has_content_of(head, work_refs.landed_work(task))
         if is_what_landed or _is_on_target(repository, project.destination, head):
