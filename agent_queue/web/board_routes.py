@@ -8,12 +8,12 @@ from agent_queue.core.errors import usage
 from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.parse import parse_duration, parse_priority
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks import editing, transitions
+from agent_queue.core.tasks import editing, steering, transitions
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.views import Json, cards, report_outline, report_text
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
-from agent_queue.service.tasks import board, breaker_control, morning, set_status
+from agent_queue.service.tasks import board, breaker_control, complete_task, morning, set_status
 from agent_queue.web.plumbing import Call, route
 
 
@@ -33,6 +33,7 @@ class Steer(Struct):
     before: int | None = None
     after: int | None = None
     agent: str = ""
+    force: bool = False  # The person has been shown what has not landed, and completes it anyway.
 
 
 class Query(Struct):
@@ -80,7 +81,9 @@ def steer(call: Call) -> Json:
     task: Task
     if wish.was:
         transitions.require_still(project.store.read().get(wish.id), wish.was)
-    if wish.status:
+    if wish.status == "completed":
+        task = complete_task.complete(project, wish.id, Caller(), force=wish.force)
+    elif wish.status:
         reason = "marked on the board" if wish.status == "failed" else None
         task = set_status.move(project, wish.id, wish.status, Caller(), reason)
     elif wish.before or wish.after:
@@ -90,6 +93,17 @@ def steer(call: Call) -> Json:
     else:
         task = transaction.decide(project, editing.edit, wish.id, **_wording(call))
     return task_view(task)
+
+
+def preview_edit(call: Call) -> Json:
+    """Return what an edit would interrupt, so that the page can ask first."""
+    task = call.project.store.read().get(call.values["id"])
+    return {"warning": steering.rewording_warning(task, _wording(call))}
+
+
+def unlanded(call: Call) -> Json:
+    """Return what would stay behind if the task were marked as done."""
+    return {"unlanded": complete_task.unlanded(call.project, call.values["id"])}
 
 
 def log(call: Call) -> Json:
@@ -114,6 +128,12 @@ def report(call: Call) -> Json:
     return page | {"outline": report_outline.outline(page), "markdown": report_text.markdown(page)}
 
 
+def main_page(call: Call) -> Json:
+    """Return all that the board's main page shows, with the totals for its heading."""
+    page = board.board(call.project)
+    return page | {"totals": cards.totals(page["cards"])}
+
+
 def pulse(call: Call) -> Json:
     return {"pulse": board.pulse(call.project, call.project.store.read())}
 
@@ -133,7 +153,7 @@ def reset_breaker(call: Call) -> Json:
 
 
 ROUTES = [
-    route("GET", "/api/board", lambda call: board.board(call.project)),
+    route("GET", "/api/board", main_page),
     route("GET", "/api/pulse", pulse),
     route("GET", "/api/search", search),
     route("GET", "/api/timeline", lambda call: board.spans(call.project)),
@@ -141,6 +161,8 @@ ROUTES = [
     route("POST", "/api/tasks", create),
     route("GET", "/api/tasks/{id:int}", details),
     route("POST", "/api/tasks/{id:int}", steer),
+    route("POST", "/api/tasks/{id:int}/preview-edit", preview_edit),
+    route("GET", "/api/tasks/{id:int}/unlanded", unlanded),
     route("GET", "/api/tasks/{id:int}/log", log),
     route("GET", "/api/tasks/{id:int}/diff", diff),
     route("GET", "/api/branches/diff", diff),

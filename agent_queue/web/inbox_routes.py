@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from agent_queue.core.gate import records
-from agent_queue.core.tasks import inbox
+from agent_queue.core.tasks import inbox, transitions
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
@@ -18,6 +18,7 @@ class Reply(Struct):
     id: int
     text: str
     question: str = ""  # that the page showed
+    was: str | None = None  # the status that the page showed
 
 
 class Approval(Struct):
@@ -29,6 +30,8 @@ class Approval(Struct):
 def reply(call: Call) -> Json:
     """Answer a task, provided that it still asks what the page showed."""
     given = call.read(Reply)
+    if given.was:
+        transitions.require_still(call.project.store.read().get(given.id), given.was)
     task = transaction.decide(
         call.project, inbox.reply_to_shown, given.id, given.text, given.question
     )

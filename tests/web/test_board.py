@@ -114,7 +114,8 @@ def test_a_double_click_acts_once(repo, page):
 def test_marking_done_asks_first_and_can_be_undone(repo, page):
     add(repo, 1)
     asked = answering(page, accept=False)
-    card(page, 1).drag_to(column(page, "Done"))
+    with page.expect_event("dialog"):
+        card(page, 1).drag_to(column(page, "Done"))
     assert len(asked) == 1 and repo.statuses() == ["pending"]
     answering(page)
     card(page, 1).click()

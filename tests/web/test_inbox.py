@@ -4,11 +4,15 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support.board import answering, button, card, view
+from support.board import answering, button, card, column, view
 from support.world import boxes, until
 
+from agent_queue.core import breakers
+from agent_queue.core.checks import flakes
 from agent_queue.core.model.issue import IssueLink
 from agent_queue.core.model.pull_request import Proposal
+from agent_queue.core.tasks import completion, editing
+from agent_queue.core.tasks.callers import Caller
 
 PHONE = {"width": 320, "height": 640}
 
@@ -23,6 +27,14 @@ def morning(repo):
         "3) touch new; i=0; while [ $((i+=1)) -le 200 ]; do echo A long result; done;; esac",
         code=8,
     )
+
+
+def asked_by(page, act, accept=True):
+    """Does something that the page asks about first, and returns the question."""
+    asked = answering(page, accept)
+    with page.expect_event("dialog"):
+        act()
+    return asked[0]
 
 
 def fits(page):
@@ -45,7 +57,7 @@ def test_from_a_phone_one_replies_remarks_and_sends_back(repo, morning, page):
 
     button(page, "Read the change").click()
     expect(page.locator("section", has_text="Why it was stopped")).to_contain_text("auth.py")
-    expect(page.locator("summary")).to_have_text(["auth.py +2 −0", "notes.txt +1 −0"])
+    expect(page.locator("summary")).to_have_text(["auth.py +2 −0 flagged", "notes.txt +1 −0"])
     button(page, "Remark on auth.py:2").click()
     page.keyboard.type("Not this line")
     assert fits(page)
@@ -59,24 +71,148 @@ def test_from_a_phone_one_replies_remarks_and_sends_back(repo, morning, page):
         assert fits(page), name
 
 
-def test_one_approves_reads_the_report_reverts_and_reopens(repo, morning, page):
-    answering(page)
+def test_an_approval_needs_its_diff_and_an_edit_asks_before_it_withdraws_one(repo, morning, page):
+    patch = re.compile("path=auth.py")
+    page.route(patch, lambda route: route.abort())
     button(page, "Read the change").click()
+    expect(page.locator("#panel")).to_contain_text("The server does not answer")
+    expect(button(page, "Approve")).to_be_disabled()
+    page.unroute(patch)
+    expect(button(page, "Approve")).to_be_enabled()
+
+    page.get_by_label("What to change").fill("Half a thought")
+    button(page, "Edit").click()
+    page.get_by_label("Title").fill("Another title")
+    page.reload()
+    expect(page.get_by_label("Title")).to_have_value("Another title")
+    warning = "With the new text, task 2 goes back to an agent, and no longer waits for your"
+    assert warning in asked_by(page, button(page, "Save").click, accept=False)
+    assert repo.task(2)["needs"]
+    asked_by(page, button(page, "Save").click)
+    expect(page.locator("#toast")).to_have_text("Task 2 is saved.")
+    assert repo.task(2)["status"] == "pending"
+    answering(page)
+    page.reload()
+    expect(page.locator("#panel textarea")).to_have_value("Half a thought")
+    expect(page.get_by_label("Title")).to_be_hidden()
+
+    assert "goes back to an agent" not in repo.aq("edit", 1, "--tags", "a").err
+    assert "task 1 goes back to an agent" in repo.aq("edit", 1, "--title", "Paint it").err
+
+
+def test_flagged_files_come_first_and_unfolded(repo, page):
+    repo.configured(protected=["z.py"]).plan(boxes(1))
+    repo.run("for name in a b c d e f z; do echo $name > $name.py; done", code=8)
+    view(page, "Inbox")
+    button(page, "Read the change").click()
+    expect(page.locator("details").first).to_contain_text("+z")
     button(page, "Approve").click()
-    until(lambda: repo.landed("auth.py"))
-    button(page, "Reopen").click()
-    until(lambda: repo.task(2)["status"] == "pending")
+    until(lambda: repo.landed("z.py"))
+
+
+def test_reopening_and_reverting_say_first_what_they_do(repo, page):
+    repo.plan("- [ ] base (id: a)\n- [ ] built on it (after: a)\n")
+    repo.run("touch new$ID")
+    repo.aq("add", "still to come", "--depends-on", 1)
+    commit = repo.task(1)["commit"][:10]
+    expect(page.locator("#figures")).to_have_text("2 of 3 done")
+
+    def drag_out():
+        card(page, 1).drag_to(column(page, "In progress"))
+
+    assert "What it has landed stays" in asked_by(page, drag_out, accept=False)
+    assert repo.task(1)["status"] == "completed"
+    asked_by(page, drag_out)
+    column(page, "Waiting").locator('.card[data-key="1"]').click()
+
+    question = asked_by(page, button(page, "Revert").click, accept=False)
+    assert f"It undoes 1 commit:\n• {commit}" in question
+    assert "have not landed:\n• #3 still to come" in question
+    assert "have landed:\n• #2 built on it" in question
+    asked_by(page, button(page, "Revert").click)
+    expect(page.locator("#toast")).to_have_text("Task 1 is reverted.")
+    assert "new1" not in repo.origin.git("ls-tree", "--name-only", "main")
+    expect(button(page, "Revert")).to_have_count(0)
+    expect(card(page, 1).locator(".badge")).to_have_text("reverted")
     button(page, "Close").click()
     view(page, "Report")
-    expect(page.locator(".entry h2")).to_have_text(
-        ["task 3", "task 1", "task 2"]
-    )  # the unproven come first
-    expect(page.locator(".entry").first).to_contain_text("Evidence: not proven")
-    button(page, "#3").click()
-    assert page.locator('section[data-key="Result"]').bounding_box()["height"] < 300
-    button(page, "Revert").click()
-    expect(page.locator("#toast")).to_have_text("Task 3 is reverted.")
-    assert "new" not in repo.origin.git("ls-tree", "--name-only", "main")
+    expect(column(page, "Not done")).to_contain_text("Reverted by")
+
+
+def test_the_inbox_puts_blockers_first_and_settles_what_it_can(repo, page):
+    repo.configured(max_attempts=1).plan(boxes(3))
+    repo.run(
+        "case $ID in 1) printf 'A) red\\nB) blue\\nQUESTION: Which one?\\n';;\n"
+        "*) touch half$ID; exit 1;; esac",
+        code=None,
+    )
+    for needed in (2, 4):
+        repo.aq("add", "later", "--depends-on", needed)
+    repo.aq("add", "dropped")
+    repo.aq("add", "orphan", "--depends-on", 6)
+    repo.aq("cancel", 6)
+    repo.project.store.update(lambda queue: breakers.trip(queue, "claude", "usage limit"))
+    page.set_viewport_size(PHONE)
+    view(page, "Inbox")
+
+    entries = page.locator(".entry")
+    labels = ["paused", "stuck", "question", "failed", "failed"]
+    expect(entries.locator(".badge")).to_have_text(labels)
+    expect(entries.nth(1)).to_contain_text("Next: agent-queue edit 7 --depends-on")
+    expect(entries.nth(2)).to_contain_text("A) red B) blue")
+    expect(entries.nth(3)).to_contain_text("It holds up 2 tasks: 4, 5.")
+    assert fits(page)
+
+    entries.nth(3).get_by_role("textbox").fill("Use the other library")
+    button(entries.nth(3), "Retry").click()
+    expect(entries).to_have_count(4)
+    assert "Use the other library" in repo.task(2)["notes"][-1]
+    button(page, "Reset the breaker").click()
+    expect(entries.locator(".badge")).to_have_text(["stuck", "question", "failed"])
+
+    button(page, "See why").click()
+    question = asked_by(page, button(page, "Mark done").click)
+    assert "not landed" in question and "half3" in question and "--force" not in question
+    expect(page.locator("#toast")).to_contain_text("Task 3 is marked done.")
+    assert repo.task(3)["status"] == "completed"
+
+
+def test_a_long_report_is_copied_downloaded_and_printed_whole(repo, morning, page):
+    def land_many(queue):
+        flakes.record(queue, ["test_clock"])
+        for number in range(2000):
+            task = editing.add(queue, title=f"bulk {number}")
+            completion.complete(queue, task.id, Caller(), "It works.", commit=f"{number:040}")
+
+    repo.project.store.update(land_many)
+    view(page, "Report")
+    page.get_by_label("Search").fill("nothing has this")
+    headline = page.locator(".headline")
+    expect(headline).to_contain_text("2001 done, 2 waiting for you, 0 failed")
+    sections = ["Needs you", "Done, but not proven", "Flaky tests", "Done"]
+    expect(page.locator(".report section > h2")).to_have_text(sections)
+    expect(page.locator(".entry")).to_have_count(2003)
+    expect(column(page, sections[1])).to_contain_text(re.compile("in new.*Evidence: not proven"))
+    expect(column(page, "Flaky tests")).to_contain_text("test_clock")
+    text = repo.aq("report").out
+
+    with page.expect_download() as downloading:
+        button(page, "Download").click()
+    assert downloading.value.path().read_text() == text
+
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("window.clipboard = navigator.clipboard")
+    for as_on_plain_http in ("", "delete Navigator.prototype.clipboard"):
+        page.evaluate(f"{as_on_plain_http}; clipboard.writeText('')")
+        button(page, "Copy").click()
+        until(lambda: page.evaluate("clipboard.readText()") == text.removesuffix("\n"))
+
+    page.emulate_media(media="print")
+    expect(page.locator("nav")).to_be_hidden()
+    assert page.evaluate(
+        "[...document.querySelectorAll('body, body *')].every((each) => "
+        "getComputedStyle(each).overflowY == 'visible' || each.scrollHeight <= each.clientHeight)"
+    )
 
 
 def test_a_branch_that_is_no_tasks_is_read_and_approved(repo, page):

@@ -9,7 +9,7 @@ from agent_queue.cli.session import Session, task_lines
 from agent_queue.core.errors import usage
 from agent_queue.core.model.task import Wording
 from agent_queue.core.parse import parse_priority, split_list
-from agent_queue.core.tasks import editing, lifecycle
+from agent_queue.core.tasks import editing, lifecycle, steering
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
 from agent_queue.service.tasks import authoring
@@ -120,7 +120,12 @@ def edit(
         fields["description"] = description
     if not fields and parent is None and branch is None:
         raise usage("Say what to change.", "agent-queue edit --help")
-    session.answer_task(authoring.edit(session.project(), task_id, parent, branch, fields))
+
+    project = session.project()
+    warning = steering.rewording_warning(project.store.read().get(task_id), fields)
+    session.answer_task(authoring.edit(project, task_id, parent, branch, fields))
+    if warning:
+        session.notify(warning)
 
 
 @app.command(epilog=examples("agent-queue cancel 3"))

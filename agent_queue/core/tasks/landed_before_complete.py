@@ -49,15 +49,21 @@ def branches_to_examine(
     return [branch] if branch else []
 
 
+def unlanded(branch: BranchFacts) -> str | None:
+    """Return a sentence on the branch's work that has not landed, if there is any."""
+    if branch.uncommitted:
+        return f"{listing(branch.uncommitted)} in {branch.worktree} has not landed."
+    if any(head.has_changes and not head.landed_as for head in branch.heads):
+        return f"{branch.name} holds commits that have not landed."
+    return None
+
+
 def require_landed(task: Task, branch: BranchFacts) -> str | None:
     """Raise unless all of the branch's work has landed. Return its commit there, if we know it."""
-    if branch.uncommitted:
-        message = f"{listing(branch.uncommitted)} in {branch.worktree} has not landed."
-        raise QueueError("not_landed", message, f"agent-queue done {task.id}")
-    if any(head.has_changes and not head.landed_as for head in branch.heads):
-        message = (
-            f"{branch.name} holds commits that have not landed. (--force completes it anyway.)"
-        )
+    if message := unlanded(branch):
+        if branch.uncommitted:
+            raise QueueError("not_landed", message, f"agent-queue done {task.id}")
+        message += " (--force completes it anyway.)"
         raise QueueError("not_landed", message, f"agent-merge {branch.name}")
 
     for head in branch.heads:

@@ -6,7 +6,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Publishing
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE
-from agent_queue.core.model.task import Task
+from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.numbering import without_number
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks.transitions import transition
@@ -54,6 +54,20 @@ def redirect(queue: Queue, task_id: int, why: str) -> None:
     if task.claim and not task.is_runners:
         transition(queue, task_id, "in-progress", claim=task.claim)
         queue.change(task_id, work=replace(task.work, unread=True))
+
+
+def rewording_warning(task: Task, fields: Wording) -> str | None:
+    """Return what these fields would interrupt, if they would send the task back to an agent."""
+    title = fields.get("title", task.title)
+    if meaning_of(title, fields.get("description", task.description)) == meaning(task):
+        return None
+
+    consequence = f"With the new text, task {task.id} goes back to an agent"
+    if task.needs:
+        return f"{consequence}, and no longer waits for your {task.needs.kind}."
+    if task.status in ACTIVE:
+        return f"{consequence}, which must make the work so far fit it."
+    return None
 
 
 def tell_worker(queue: Queue, task_id: int) -> QueueError:

@@ -65,6 +65,16 @@ def _card(
     return view | {name: value for name, value in rare.items() if value}
 
 
+def totals(shown: Sequence[Json]) -> Json:
+    """Return how many of these cards' tasks are done, of how many, and what all of them cost."""
+    tasks = [card for card in shown if not card.get("goal")]
+    return {
+        "done": sum(card["status"] == "completed" for card in tasks),
+        "total": sum(card["status"] != "cancelled" for card in tasks),
+        "cost": round(sum(card["cost"] for card in tasks), 4),
+    }
+
+
 def _since(task: Task) -> float:
     """Return when the task came to its status, or the best guess if that is not on record."""
     if task.moved_at:

@@ -102,6 +102,29 @@ def complete_as_said(
     return task
 
 
+def unlanded(project: Project, task_id: int) -> str | None:
+    """Return a sentence on the work that would stay behind if a person completed the task now.
+
+    Raise if the task waits for an answer, an approval or a merge, which is the way to complete it.
+    """
+    task = project.store.read().get(task_id)
+    proposals.require_not_waiting(task)
+    needs.require_settled(task)
+    project = run_options.as_claimed(project, task)
+    if not project.main:
+        return None
+    try:
+        require_here(project, task)
+    except QueueError as error:
+        return error.message
+
+    callers = _callers_branch(project, task, _OPERATOR)
+    for branch in landed_before_complete.branches_to_examine(task, None, False, callers):
+        if sentence := landed_before_complete.unlanded(_facts_of(project, task, branch)):
+            return sentence
+    return None
+
+
 def _require_landed(
     project: Project, task: Task, caller: Caller, named: str | None
 ) -> tuple[str | None, str | None]:

@@ -22,7 +22,9 @@ export async function get(path, { patience = READ_MS, ...options } = {}) {
   return answer;
 }
 
-// Resolves to the answer. Otherwise it says why there is none, and resolves to null.
+// This and `post` resolve to the answer. Otherwise they say why there is none, and resolve to null.
+export const ask = (path) => get(path).catch((error) => (tell(error.message, { isBad: true }), null));
+
 export async function post(path, body = {}) {
   const wish = JSON.stringify([path, body]);
   if (pending.has(wish)) return null;

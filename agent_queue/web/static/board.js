@@ -82,7 +82,7 @@ function drawCard(card, column, now) {
       "div",
       { class: "line", key: "head" },
       h("span", { class: "quiet", key: "id" }, `#${card.id}`),
-      column.states.length > 1 && badge(card.state),
+      column.states.length > 1 && (card.is_reverted ? badge("held", "reverted") : badge(card.state)),
       card.is_stalled && badge("failed", "stalled"),
       priority && h("span", { class: "tag", key: "priority", title: "Priority" }, priority),
       h("span", { class: "quiet age", key: "age", title: "Time in this state" }, duration(now - card.since)),

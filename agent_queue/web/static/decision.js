@@ -1,10 +1,9 @@
 // Where a person answers a task, approves it or sends it back. Each names what was shown, and fails if that is gone.
 
-import { approve } from "./actions.js";
-import { post, redraw } from "./api.js";
+import { approve, sendWords } from "./actions.js";
+import { redraw } from "./api.js";
 import { h } from "./dom.js";
-import { discard, draftOf, wordsOf } from "./drafts.js";
-import { tell } from "./notices.js";
+import { draftOf, wordsOf } from "./drafts.js";
 import { button } from "./parts.js";
 
 const SENDS = { held: "Reply and unhold", failed: "Reply and retry" };
@@ -15,6 +14,7 @@ export function decision({ id, status, needs, change }, isDiffShown) {
   const label = isApproval ? "What to change" : "Your reply";
   const question = needs?.text ?? "";
   if (!wordsOf(draft)) draft.question = question;
+  draft.question ??= ""; // It was begun as a note to a failed task.
   if (isApproval) draft.change ??= change;
   const isOtherWork = isApproval && draft.change !== change;
   if (isOtherWork && draft.remarks.size > 0) {
@@ -22,12 +22,7 @@ export function decision({ id, status, needs, change }, isDiffShown) {
     draft.remarks.clear();
   }
 
-  async function send() {
-    if (!(await post(`api/tasks/${id}/reply`, { text: wordsOf(draft), question }))) return;
-    discard(id);
-    tell(`Task ${id} goes back to an agent.`);
-    redraw();
-  }
+  const send = () => sendWords(id, { question });
 
   function letThrough() {
     if (!wordsOf(draft) || confirm("Approve it as it is? What you wrote is not sent."))
@@ -45,11 +40,12 @@ export function decision({ id, status, needs, change }, isDiffShown) {
           }),
           isApproval && button("Approve", letThrough, { class: "primary", disabled: !isDiffShown }),
         ];
+  return h("div", { class: "decision", key: id }, noteBox(id, label), h("div", { class: "actions" }, buttons));
+}
+
+export function noteBox(id, label) {
+  const draft = draftOf(id);
   const oninput = (event) => (draft.text = event.target.value);
-  return h(
-    "div",
-    { class: "decision", key: `${id}-${draft.sent}` },
-    h("textarea", { "aria-label": label, placeholder: label, rows: 2, value: draft.text, oninput }),
-    h("div", { class: "actions" }, buttons),
-  );
+  const key = `${id}-${draft.sent}`;
+  return h("textarea", { key, "aria-label": label, placeholder: label, rows: 2, value: draft.text, oninput });
 }

@@ -39,6 +39,7 @@ function update(node, wanted) {
     if (node.data !== String(wanted)) node.data = wanted;
     return;
   }
+  if (described.get(node) === wanted) return;
   const before = described.get(node)?.attributes ?? {};
   described.set(node, wanted);
   for (const name of Object.keys({ ...before, ...wanted.attributes })) {

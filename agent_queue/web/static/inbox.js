@@ -1,51 +1,88 @@
-import { approve, move } from "./actions.js";
-import { decision } from "./decision.js";
+// Everything that needs a person, in the server's order and words.
+
+import { approve, move, resetBreaker } from "./actions.js";
+import { redraw } from "./api.js";
+import { decision, noteBox } from "./decision.js";
 import { diffViewer } from "./diff.js";
 import { h } from "./dom.js";
-import { badge, button, counted, empty, outLink, prose, taskLink } from "./parts.js";
+import { badge, button, empty, outLink, taskLink, wholeProse } from "./parts.js";
 import { openTask } from "./route.js";
 
 const PAGE = 100;
-const NEEDS = { answer: "question", help: "blocked", approval: "needs approval" };
 const branchDiffs = new Map();
+let limit = PAGE;
 
-export const count = ({ inbox }) => inbox.length;
-
-export function render(state, cards) {
-  const shown = new Set(cards.map((card) => card.id));
-  const entries = state.inbox.filter((item) => !item.id || shown.has(item.id)).map(drawItem);
-  if (!entries.length && count(state) > 0) return empty("No match", h("p", {}, "The search hides what needs you."));
-  if (!entries.length) return empty("Nothing needs you", h("p", {}, "Questions, approvals and failures come here."));
-  const more = entries.length > PAGE && h("p", { class: "quiet" }, `And ${entries.length - PAGE} more.`);
-  return h("div", { class: "page" }, entries.slice(0, PAGE), more);
-}
-
-function entry(key, label, title, ...content) {
-  return h("article", { class: "surface entry", key }, h("div", { class: "line" }, label), h("h2", {}, title), content);
-}
-
-function drawItem(item) {
-  if (item.kind in NEEDS) return drawNeed({ ...item, status: "held", needs: item });
-  if (item.kind === "failed") return drawFailed({ ...item, reason: item.text });
-  if (item.kind === "pull_request") return drawPull(item.pull);
-  return entry(item.title, badge("failed", "problem"), item.title, prose(item.text), h("code", {}, item.hint));
-}
-
-function drawNeed(need) {
-  const { id, title, needs } = need;
-  const label = [
-    badge("held", NEEDS[needs.kind]),
-    id && taskLink(id),
-    outLink(need.issue, "issue"),
-    outLink(need.pull_request, "pull request"),
-  ];
-  if (!id) return entry(title, label, title, prose(needs.text), drawBranch(need));
-  const review = h(
+export function render({ inbox }, cards) {
+  if (!inbox.length) return empty("Nothing needs you", h("p", {}, "Whatever stops work or waits for you comes here."));
+  const found = new Set(cards.map((card) => card.id));
+  const items = inbox.filter((item) => item.is_blocker || !item.id || found.has(item.id));
+  if (!items.length) return empty("No match", h("p", {}, "The search hides what needs you."));
+  return h(
     "div",
-    { class: "actions" },
-    button("Read the change", () => openTask(id), { class: "primary" }),
+    { class: "page" },
+    items.slice(0, limit).map((item) => drawItem(item, wayToSettle(item))),
+    items.length > limit && button("Show more", () => ((limit += PAGE), redraw())),
+    items.length < inbox.length && h("p", { class: "quiet" }, "The search hides the rest."),
   );
-  return entry(id, label, title, prose(needs.text), needs.kind === "approval" ? review : decision(need));
+}
+
+export function drawItem(item, ...ending) {
+  const { kind, id, title, text, pull } = item;
+  return h(
+    "article",
+    { class: `surface entry ${item.is_blocker ? "blocker" : ""}`, key: `${kind} ${id ?? title}` },
+    h(
+      "div",
+      { class: "line", key: "head" },
+      badge(colourOf(item), item.label),
+      id && taskLink(id),
+      outLink(item.issue, "issue"),
+      outLink(item.pull_request, "pull request"),
+    ),
+    h("h2", {}, outLink(pull?.url, title) || title),
+    wholeProse(item.context, "context"),
+    wholeProse(text && pull ? withTaskLinks(text) : text, "text"),
+    item.holding_up && h("p", { class: "quiet", key: "holding" }, withTaskLinks(item.holding_up)),
+    ending,
+  );
+}
+
+export const command = ({ hint }) => h("p", { class: "next", key: "next" }, "Next: ", h("code", {}, hint));
+
+function colourOf({ kind, is_blocker: isBlocker, pull }) {
+  if (isBlocker || kind === "failed" || pull?.red) return "failed";
+  return pull ? "merging" : "held";
+}
+
+// For a sentence that ends in a list of ids, such as "It holds up 2 tasks: 3, 4."
+function withTaskLinks(sentence) {
+  const link = (id) => button(id, () => openTask(id), { class: "link within" });
+  return sentence.split(/(\d+)(?=[,.])/).map((part, index) => (index % 2 ? link(part) : part));
+}
+
+function wayToSettle(item) {
+  const { kind, id } = item;
+  const actions = (...buttons) => h("div", { class: "actions", key: "actions" }, buttons);
+  const primary = (name, act) => button(name, act, { class: "primary" });
+  switch (kind) {
+    case "answer":
+    case "help":
+      return decision({ id, status: "held", needs: item });
+    case "approval":
+      return id ? actions(primary("Read the change", () => openTask(id))) : drawBranch(item);
+    case "paused":
+      return actions(primary("Reset the breaker", () => resetBreaker(item.agent)));
+    case "failed":
+      return [
+        noteBox(id, "A note for its next agent, if you have one"),
+        actions(
+          button("See why", () => openTask(id)),
+          primary("Retry", () => move({ id, status: "failed" }, "pending")),
+        ),
+      ];
+    default:
+      return command(item);
+  }
 }
 
 function drawBranch({ title: branch, change }) {
@@ -56,29 +93,4 @@ function drawBranch({ title: branch, change }) {
     diff(`api/branches/diff?branch=${encodeURIComponent(branch)}&change=${change}`, change),
     h("div", { class: "actions" }, button("Approve", letThrough, { class: "primary", disabled: !diff.isShown })),
   ];
-}
-
-function drawFailed({ id, title, reason, dependants }) {
-  const blocks =
-    dependants.length > 0 &&
-    h(
-      "p",
-      { class: "quiet" },
-      `It holds up ${counted(dependants.length, "task")}: `,
-      dependants.slice(0, 20).map(taskLink),
-    );
-  const retry = button("Retry", () => move({ id, status: "failed" }, "pending"));
-  const actions = h(
-    "div",
-    { class: "actions" },
-    button("See why", () => openTask(id)),
-    retry,
-  );
-  return entry(id, [badge("failed"), taskLink(id)], title, prose(reason), blocks, actions);
-}
-
-function drawPull({ url, branch, tasks, draft, red }) {
-  let label = badge("merging", draft ? "draft pull request" : "to be merged");
-  if (red) label = badge("failed", "CI is red");
-  return entry(branch, label, outLink(url) || branch, h("p", { class: "line" }, tasks.map(taskLink)));
 }

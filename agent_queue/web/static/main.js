@@ -2,7 +2,7 @@ import { resource } from "./api.js";
 import * as board from "./board.js";
 import { follow } from "./connection.js";
 import { byId, h, patch } from "./dom.js";
-import { openEditor } from "./editor.js";
+import { openEditor, restoreEditor } from "./editor.js";
 import * as graph from "./graph.js";
 import * as inbox from "./inbox.js";
 import { keepMovedCardInView } from "./moving.js";
@@ -14,6 +14,7 @@ import * as system from "./system.js";
 import * as timeline from "./timeline.js";
 
 const VIEWS = { inbox, board, graph, timeline, report, system };
+const ALWAYS_DRAWN = ["inbox", "report", "system"]; // even if the search finds no task
 const search = resource();
 let state;
 let matches = null; // the ids that the last search found
@@ -27,12 +28,12 @@ function filtered() {
 
 function draw() {
   const { view: name } = current();
-  if (state && !Object.hasOwn(VIEWS, name)) return startAt(inbox.count(state) ? "inbox" : "board");
+  if (state && !Object.hasOwn(VIEWS, name)) return startAt(state.inbox.length ? "inbox" : "board");
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   drawPanel(state);
   if (!state) return;
   const cards = filtered();
-  const hasNoMatch = !cards.length && state.cards.length > 0 && name !== "system";
+  const hasNoMatch = !cards.length && state.cards.length > 0 && !ALWAYS_DRAWN.includes(name);
   const content = hasNoMatch
     ? empty("No match", h("p", {}, "No task has all of that."))
     : VIEWS[name].render(state, cards);
@@ -41,16 +42,14 @@ function draw() {
 }
 
 function drawSummary() {
-  const work = state.cards.filter((card) => !card.goal && card.state !== "cancelled");
-  const done = work.filter((card) => card.state === "completed").length;
-  const cost = work.reduce((sum, card) => sum + card.cost, 0);
-  const waiting = inbox.count(state);
+  const { done, total, cost } = state.totals;
+  const waiting = state.inbox.length;
   document.title = `${waiting ? `(${waiting}) ` : ""}${state.project} · agent-queue`;
   patch(byId("waiting"), waiting || null);
   patch(byId("project"), state.project);
-  Object.assign(byId("progress"), { max: work.length || 1, value: done });
-  patch(byId("figures"), `${done} of ${work.length} done${cost ? ` · ${money(cost)}` : ""}`);
-  patch(byId("idle"), work.length > 0 && (state.status.idle ?? state.status.problems[0]));
+  Object.assign(byId("progress"), { max: total || 1, value: done });
+  patch(byId("figures"), `${done} of ${total} done${cost ? ` · ${money(cost)}` : ""}`);
+  patch(byId("idle"), total > 0 && (state.status.idle ?? state.status.problems[0]));
   const tags = [...new Set([byId("tag").value, ...state.cards.flatMap((card) => card.tags)])].filter(Boolean).sort();
   patch(
     byId("tag"),
@@ -89,7 +88,9 @@ for (const name of ["hashchange", "redraw"]) addEventListener(name, draw);
 addEventListener("keydown", onShortcut);
 addEventListener("click", dropSecondClick, true);
 follow((latest) => {
+  const isFirst = !state;
   state = latest;
   drawSummary();
   draw();
+  if (isFirst) restoreEditor(); // after the panel, so that it lies on top
 });

@@ -1,4 +1,4 @@
-import { assign, move, remove, reopen, revert } from "./actions.js";
+import { askToReopen, assign, move, remove, revert } from "./actions.js";
 import { redraw, resource } from "./api.js";
 import { decision } from "./decision.js";
 import { diffViewer } from "./diff.js";
@@ -7,7 +7,7 @@ import { draftOf, wordsOf } from "./drafts.js";
 import { openEditor } from "./editor.js";
 import { logFollower } from "./log.js";
 import { raise } from "./notices.js";
-import { badge, button, clock, money, outLink, prose, table, taskLink } from "./parts.js";
+import { badge, button, clock, money, outLink, prose, table, taskLink, wholeProse } from "./parts.js";
 import { closeTask, current } from "./route.js";
 
 const LOG_MS = 1000;
@@ -31,9 +31,10 @@ export function drawPanel(state) {
   if (shown?.id !== id) shown = { id, load: resource(), log: logFollower(id), diff: diffViewer() };
   if (!panel.open) (panel.showModal(), raise());
   const { value: task, error } = shown.load(`api/tasks/${id}`, state?.revision ?? 0);
+  const card = state?.cards.find((each) => each.id === id);
   const head = [
     h("span", { class: "quiet" }, `#${id}`),
-    task && badge(task.status),
+    task && (card?.is_reverted ? badge("held", "reverted") : badge(task.status)),
     button("Close", closeTask, { class: "age" }),
   ];
   const content = task ? details(task) : h("p", { class: "note" }, error ?? "Loading…");
@@ -72,7 +73,7 @@ function details(task) {
     why && h("p", { class: "note", key: "why" }, why),
     actions(task),
     task.needs && [
-      section(task.needs.kind === "approval" ? "Why it was stopped" : "It asks", prose(task.needs.text)),
+      section(task.needs.kind === "approval" ? "Why it was stopped" : "It asks", question(task)),
       reading,
     ],
     facts(task),
@@ -86,16 +87,20 @@ function details(task) {
   ];
 }
 
+function question({ needs, context }) {
+  return [needs.kind !== "approval" && wholeProse(context, "context"), wholeProse(needs.text, "text")];
+}
+
 function actions(task) {
   const isOpen = !["completed", "cancelled"].includes(task.status);
-  const isUndoable = task.status === "completed" && !task.children;
   const moves = Object.entries(MOVES[task.needs ? "needs" : task.status]);
   return h(
     "div",
     { class: "line", key: "actions" },
     moves.map(([name, status]) => button(name, () => move(task, status))),
     isOpen && [button("Edit", () => openEditor(task)), button("Assign", () => assign(task))],
-    isUndoable && [button("Reopen", () => reopen(task.id)), task.commit && button("Revert", () => revert(task.id))],
+    task.status === "completed" && !task.children && button("Reopen", () => askToReopen(task)),
+    task.has_landed && button("Revert", () => revert(task.id)),
     button("Delete", () => remove(task)),
   );
 }

@@ -6,6 +6,7 @@ export const empty = (title, ...text) => h("div", { class: "empty", key: title }
 export const button = (name, onclick, attributes = {}) => h("button", { key: name, onclick, ...attributes }, name);
 export const taskLink = (id) => button(`#${id}`, () => openTask(id), { class: "link" });
 export const prose = (text) => text && h("p", { class: "prose" }, text);
+export const wholeProse = (text, key) => text && h("p", { class: "prose whole", key }, text);
 export const money = (cost) => `$${cost.toFixed(2)}`;
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 

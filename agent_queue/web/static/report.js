@@ -1,64 +1,76 @@
+// The whole report, in the server's order and words. The search and the tags do not narrow it.
+
 import { redraw, resource } from "./api.js";
 import { h } from "./dom.js";
-import { badge, choice, clock, counted, empty, money, outLink, prose, taskLink } from "./parts.js";
+import { copy, download } from "./export.js";
+import { command, drawItem } from "./inbox.js";
+import { button, choice, empty, outLink, taskLink, wholeProse } from "./parts.js";
 
-const RANGES = { "The last run": "", "The last day": "?since=24h", "The last week": "?since=168h" };
-const PAGE = 300;
+const RANGES = { "Since the last fresh start": "", "The last day": "?since=24h", "The last week": "?since=168h" };
 const load = resource();
-let range = "The last run";
-let visit = { at: 0 };
+let range = Object.keys(RANGES)[0];
+let drawn = {};
 
-export function render(state, cards) {
-  // A report asks git about each task, so it is not made again at every change.
-  if (visit.revision !== state.revision && Date.now() - visit.at > 5000)
-    visit = { revision: state.revision, at: Date.now() };
-  const { value: report, error } = load(`api/report${RANGES[range]}`, visit.revision);
-  const chooser = choice("Period", RANGES, range, (chosen) => ((range = chosen), redraw()));
-  if (!report) return h("div", { class: "page" }, h("p", { class: "line" }, chooser, error ?? "Loading…"));
-  const shown = new Set(cards.map((card) => card.id));
-  const tasks = report.tasks.filter((task) => shown.has(task.id));
-  const number = (status) => report.tasks.filter((task) => task.status === status).length;
-  const sums = [
-    `${number("completed")} done`,
-    `${report.needs_you.length} waiting for you`,
-    `${number("failed")} failed`,
-    `${report.not_started} not started`,
-    report.cost && money(report.cost),
-    report.since && `since ${clock(report.since)}`,
-  ];
+export function render(state) {
+  const { value: report, error } = load(`api/report${RANGES[range]}`, state.pulse);
+  // The same description is not patched again, which matters with thousands of tasks.
+  if (drawn.report !== report) drawn = { report, content: report && drawReport(report.outline) };
   return h(
     "div",
-    { class: "page" },
-    h("p", { class: "line" }, chooser, sums.filter(Boolean).join(" · ")),
-    tasks.slice(0, PAGE).map(drawTask),
-    tasks.length > PAGE && h("p", { class: "quiet" }, "agent-queue report has the rest."),
-    !tasks.length && empty("No work in that time"),
+    { class: "page report" },
+    h(
+      "div",
+      { class: "line controls", key: "controls" },
+      choice("Period", RANGES, range, (chosen) => ((range = chosen), redraw())),
+      report && [
+        button("Copy", () => copy(report.markdown), { class: "age" }),
+        button("Download", () => download(`${report.project}-report.md`, report.markdown)),
+        button("Print", () => print()),
+      ],
+    ),
+    error && h("p", { class: "note is-failed", key: "error" }, `The report could not be brought up to date. ${error}`),
+    drawn.content || (!error && h("p", { class: "quiet" }, "Loading…")),
   );
 }
 
-function drawTask(task) {
-  const facts = [
-    task.commit?.slice(0, 10),
-    task.size?.files && `+${task.size.added} −${task.size.removed} in ${counted(task.size.files, "file")}`,
-    task.attempts && counted(task.attempts, "failed attempt"),
-    task.cost && money(task.cost),
+function drawReport({ headline, scope, sections }) {
+  return [
+    h("h2", { class: "headline", key: "headline" }, headline),
+    scope && h("p", { class: "quiet", key: "scope" }, scope),
+    sections.length > 0 ? sections.map(drawSection) : empty("No work in that time"),
   ];
-  const links = [taskLink(task.id), outLink(task.issue, "issue"), outLink(task.pull_request, "pull request")];
+}
+
+function drawSection({ title, entries, lines }) {
+  return h(
+    "section",
+    { key: title, "aria-label": title },
+    h("h2", {}, title),
+    lines.length > 0 && h("div", { class: "surface" }, bullets(lines)),
+    entries.map((entry) => (entry.item ? drawItem(entry.item, details(entry), command(entry.item)) : drawTask(entry))),
+  );
+}
+
+function drawTask(entry) {
   return h(
     "article",
-    { class: "surface entry", key: task.id },
+    { class: "surface entry", key: entry.id },
     h(
       "div",
       { class: "line" },
-      badge(task.status),
-      links,
-      h("span", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
+      taskLink(entry.id),
+      h("span", { class: `standing is-${entry.unproven ? "in-progress" : entry.status}` }, entry.standing),
+      outLink(entry.issue, "issue"),
+      outLink(entry.pull_request, "pull request"),
     ),
-    h("h2", {}, task.title),
-    task.proof && h("p", { class: task.unproven ? "note is-in-progress" : "quiet" }, `Evidence: ${task.proof}.`),
-    prose(task.needs?.text ?? (task.status === "failed" ? task.reason : task.result)),
-    task.flags
-      .filter((flag) => !task.needs?.text.includes(flag))
-      .map((flag) => h("p", { class: "note is-in-progress" }, flag)),
+    h("h2", {}, entry.title),
+    details(entry),
   );
+}
+
+const details = ({ summary, facts }) => [wholeProse(summary, "summary"), facts.length > 0 && bullets(facts)];
+
+function bullets(lines) {
+  const items = lines.map((line) => h("li", {}, line));
+  return h("ul", {}, items);
 }
