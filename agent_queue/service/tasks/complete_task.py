@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals
 from agent_queue.core.gate.decision import Admit, AwaitApproval
 from agent_queue.core.landing import requests
