@@ -123,10 +123,12 @@ class Queue:
         task: int | None = None,
         actor: str | None = None,
         detail: str | None = None,
+        alive_at: float | None = None,
     ) -> None:
         """Add an event to the queue's history."""
         self.ledger.last_event += 1
-        self.events.append(Event(self.ledger.last_event, self.now, kind, task, actor, detail))
+        event = Event(self.ledger.last_event, self.now, kind, task, actor, detail, alive_at)
+        self.events.append(event)
 
 
 def in_order(tasks: Iterable[Task]) -> list[Task]:

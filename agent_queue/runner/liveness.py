@@ -2,17 +2,15 @@
 
 import logging
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from agent_queue.core.queue import Queue
 from agent_queue.core.runs import run_claims
-from agent_queue.core.tasks import lifecycle
-from agent_queue.core.tasks.callers import Caller
 from agent_queue.service import transaction
+from agent_queue.service.admin import health
 from agent_queue.service.project.context import Project
 from agent_queue.system import processes
-from agent_queue.system.locks import is_locked, locked
+from agent_queue.system.locks import locked
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +32,12 @@ def announce(project: Project, held: ExitStack) -> str:
     return run
 
 
+def note_life(project: Project, run: str) -> None:
+    """Stamp the run's lock with the time, which tells when it was last alive if it is killed."""
+    with suppress(FileNotFoundError):
+        os.utime(project.folder / "runs" / f"{run}.lock")
+
+
 def recover(project: Project) -> None:
     """End the orphans of killed runs, then return their tasks without waiting out a lease."""
     folder = project.subfolder("runs")
@@ -41,17 +45,13 @@ def recover(project: Project) -> None:
     def is_alive(run: str) -> bool:
         return (folder / f"{run}.lock").exists()
 
-    def release(queue: Queue) -> None:
-        for task in run_claims.abandoned(queue, project.clone, is_alive):
-            lifecycle.release(queue, task.id, Caller(agent=task.agent), "its run was killed")
-
     with locked(folder / "recovery.lock"):
-        for lock in folder.glob("run-*.lock"):
-            if not is_locked(lock):
-                log.info("Clearing up after %s, which was killed", lock.stem)
-                for record in folder.glob(f"{lock.stem}.*.job"):
-                    processes.end_recorded(record)
-                lock.with_suffix(".terms").unlink(missing_ok=True)
-                lock.unlink(missing_ok=True)
+        killed = health.killed_runs(project.folder)
+        for run in killed:
+            log.info("Clearing up after %s, which was killed", run)
+            for record in folder.glob(f"{run}.*.job"):
+                processes.end_recorded(record)
+            (folder / f"{run}.terms").unlink(missing_ok=True)
+            (folder / f"{run}.lock").unlink(missing_ok=True)
     if run_claims.abandoned(project.store.read(), project.clone, is_alive):
-        transaction.decide(project, release)
+        transaction.decide(project, run_claims.release_abandoned, project.clone, is_alive, killed)

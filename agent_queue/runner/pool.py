@@ -369,6 +369,7 @@ class Pool:
             self._catch_up_due = inf  # on a thread, since a slow remote must not hold up our leases
             threading.Thread(target=self._catch_up).start()
         if began >= self._chores_due:
+            liveness.note_life(self.project, self.name)
             liveness.recover(self.project)
             queue = self.project.store.read()
             transaction.settle(self.project, queue)

@@ -162,7 +162,7 @@ def _follow_merge(
         source = task.source and replace(task.source, tick=None, unticked=True)
         queue.change(task.id, work=fate.work, proposal=None, source=source)
     elif isinstance(fate, Work) or (fate is None and not all_arrived):
-        transition(queue, task.id, "pending", reason="its pull request was merged without it")
+        _send_back(queue, task.id, "its pull request was merged without it")
         queue.change(task.id, work=fate or Work(), proposal=None)
     elif part.wording != proposals.wording(task):
         if fate and part.commit:
@@ -189,4 +189,9 @@ def _stop_what_stood_on_it(queue: Queue) -> None:
     """Requeue active tasks that were building on work which has not been merged after all."""
     for task in queue.active():
         if graph.unmet(queue, task) and not steering.is_being_pushed(queue, task.id):
-            transition(queue, task.id, "pending", reason="what it depends on has not been merged")
+            _send_back(queue, task.id, "what it depends on has not been merged")
+
+
+def _send_back(queue: Queue, task_id: int, why: str) -> None:
+    transition(queue, task_id, "pending", reason=why)
+    queue.log("sent_back", task_id, ACTOR, why)

@@ -80,6 +80,7 @@ class Event(Record, frozen=True):
     task: int | None = None
     actor: str | None = None
     detail: str | None = None
+    alive_at: float | None = None  # its owner's last sign of life, if it ends a dead claim
 
 
 class Ledger(Struct, omit_defaults=True):

@@ -33,6 +33,11 @@ class Claim(Record, frozen=True):
     profile: str | None = None
     # The flags of a run that was under way when a worker claimed.
     terms: dict[str, object] | None = None
+
+    @property
+    def renewed_at(self) -> float:
+        return self.expires_at - self.lease
+
     takeover: Takeover | None = None
 
 
@@ -216,6 +221,12 @@ class Task(Record, frozen=True):
     def is_runners(self) -> bool:
         """Return whether `run` holds its claim, and not a worker that claimed it by itself."""
         return self.claim is not None and self.claim.runner is not None
+
+    def silent_since(self, now: float) -> float | None:
+        """Return when its lease was last renewed, if it is in progress and that has run out."""
+        if self.status == "in-progress" and self.claim and self.claim.expires_at <= now:
+            return self.claim.renewed_at
+        return None
 
 
 class Wording(TypedDict, total=False):

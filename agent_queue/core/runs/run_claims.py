@@ -1,6 +1,6 @@
 """The claims that a run holds for its slots."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Queued
@@ -9,6 +9,7 @@ from agent_queue.core.model.status import ACTIVE
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import claims
+from agent_queue.core.tasks import lifecycle
 from agent_queue.core.tasks.callers import Caller
 
 QUIET_SECONDS = 6 * 3600
@@ -42,6 +43,17 @@ def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list
         if task.status == "in-progress" and runner and not is_alive(runner):
             found.append(task)
     return found
+
+
+def release_abandoned(
+    queue: Queue, clone: str, is_alive: Callable[[str], bool], killed_runs: Mapping[str, float]
+) -> None:
+    """Release the tasks of dead runners. `killed_runs` has when each was last alive, if known."""
+    for task in abandoned(queue, clone, is_alive):
+        assert task.claim and task.claim.runner
+        alive_at = max(task.claim.renewed_at, killed_runs.get(task.claim.runner, 0))
+        owner = Caller(agent=task.agent)
+        lifecycle.release(queue, task.id, owner, "its run was killed", alive_at=alive_at)
 
 
 def note_start(queue: Queue, began: float) -> None:

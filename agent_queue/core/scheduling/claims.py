@@ -57,7 +57,7 @@ class Activity(NamedTuple):
 
 def is_overdue(task: Task, now: float) -> bool:
     """Return whether the task is in progress and its lease has run out."""
-    return task.status == "in-progress" and task.claim is not None and task.claim.expires_at <= now
+    return task.silent_since(now) is not None
 
 
 def held_in(queue: Queue, clone: str) -> list[Task]:
@@ -92,7 +92,7 @@ def expire(queue: Queue) -> list[Task]:
     """Take back the tasks whose leases have run out, and return them as they were."""
     overdue = [task for task in queue.active() if is_overdue(task, queue.now)]
     for task in overdue:
-        queue.log("expired", task.id, task.agent)
+        queue.log("expired", task.id, task.agent, alive_at=task.silent_since(queue.now))
         end_claim(queue, task.id, f"the lease of {task.agent} ran out")
     return overdue
 

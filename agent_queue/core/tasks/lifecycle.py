@@ -27,22 +27,29 @@ _BY_PERSON = HeldByPerson()
 
 
 def release(
-    queue: Queue, task_id: int, caller: Caller, reason: str | None = None, kind: str = "released"
+    queue: Queue,
+    task_id: int,
+    caller: Caller,
+    reason: str | None = None,
+    kind: str = "released",
+    alive_at: float | None = None,
 ) -> Task:
     """Give up an active task at no cost, and record that as an event of this kind.
 
     It becomes pending, unless it was taken over from the inbox or was being landed without a
-    claim. Then it goes back to where it stood before.
+    claim. Then it goes back to where it stood before. `alive_at` is when its owner died, if it has.
     """
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, ACTIVE, "released")
+    if actor == OPERATOR:
+        alive_at = task.silent_since(queue.now)
 
     if earlier := _standing_before_landing(queue, task_id):
         task = restore(queue, task_id, earlier)
     else:
         task = end_claim(queue, task_id, reason)
-    queue.log(kind, task_id, actor, reason)
+    queue.log(kind, task_id, actor, reason, alive_at)
     return task
 
 
@@ -68,8 +75,9 @@ def cancel_alone(queue: Queue, task_id: int, actor: str, reason: str | None = No
 
     Cancel a goal before its children, or it would complete.
     """
+    alive_at = queue.get(task_id).silent_since(queue.now)
     task = transition(queue, task_id, "cancelled", reason=reason)
-    queue.log("cancelled", task_id, actor, reason)
+    queue.log("cancelled", task_id, actor, reason, alive_at)
     completion.complete_goal_if_done(queue, task.parent)
     return task
 
@@ -107,8 +115,9 @@ def hold(
     if task.needs:  # its question must not be lost
         return task
 
+    alive_at = queue.get(task_id).silent_since(queue.now)
     task = transition(queue, task_id, "held", reason=reason, hold=why)
-    queue.log("held", task_id, actor, reason)
+    queue.log("held", task_id, actor, reason, alive_at)
     if actor == OPERATOR:
         log.info("Task %d is held, with any pending tasks below it, on a person's word", task_id)
     for child in graph.descendants(queue, task):

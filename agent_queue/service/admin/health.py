@@ -1,6 +1,7 @@
 """What has stopped on this machine, and the remedy. It is cheap enough for `status`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from agent_queue.core.queue import Queue
@@ -42,3 +43,13 @@ def live_runs(queue_folder: Path, clone: str) -> Runs:
     """Return the runs that are under way in this clone, which are those whose lock is held."""
     locks = queue_folder.glob("runs/run-*.lock")
     return Runs(clone, sorted(lock.stem for lock in locks if is_locked(lock)))
+
+
+def killed_runs(queue_folder: Path) -> dict[str, float]:
+    """Return when each run was last alive that has left its lock behind."""
+    found = {}
+    for lock in queue_folder.glob("runs/run-*.lock"):
+        with suppress(FileNotFoundError):
+            if not is_locked(lock):
+                found[lock.stem] = lock.stat().st_mtime
+    return found

@@ -119,5 +119,7 @@ def spans(project: Project) -> Json:
     """Return the timeline's bars, worked out from the most recent events."""
     queue = project.store.read()
     events = project.store.history(max(0, queue.ledger.last_event - MAX_EVENTS))
-    active_ids = {task.id for task in queue.active()}
-    return {"now": queue.now, "spans": timeline.spans(events, queue.now, active_ids)}
+    # The queue may have moved on between the two reads.
+    events = [event for event in events if event.seq <= queue.ledger.last_event]
+    killed = health.killed_runs(project.folder)
+    return {"now": queue.now, "spans": timeline.spans(events, queue, killed)}
