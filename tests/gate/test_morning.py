@@ -166,3 +166,11 @@ def test_a_revert_that_fails_holds_nothing(repo):
     repo.claim().write({"one": "1"}).aq("done")
     assert repo.aq("revert", 1, code=6)["held"] == []
     assert repo.statuses() == ["completed", "pending"]
+
+
+def test_an_approval_says_that_what_the_work_was_built_on_is_reverted(repo):
+    repo.plan("- [ ] one (id: a)\n- [ ] two (after: a) (review: person)\n")
+    repo.run("touch file$ID", code=8)
+    repo.aq("revert", 1)
+    for command in ("inbox", "report"):
+        assert "It was built on task 1, which has been reverted." in repo.aq(command).out

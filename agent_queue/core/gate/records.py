@@ -106,7 +106,7 @@ def approve(queue: Queue, subject: Subject) -> Offer:
         return offer
     queue.log("approved", subject, OPERATOR, None)
     if offer.request is None:
-        completion.complete(queue, subject, Caller())
+        completion.complete(queue, subject, Caller(), queue.get(subject).result)
     return offer
 
 

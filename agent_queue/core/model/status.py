@@ -30,7 +30,7 @@ class HeldForRival(Record, frozen=True, tag=True):
 
 
 class HeldForRevert(Record, frozen=True, tag=True):
-    """A task that it depends on has been reverted. It goes on once that has landed again."""
+    """That task has been reverted. Another that is held for it goes on once it has landed again."""
 
     task: int
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import FINISHED, UNFINISHED, HeldForRevert, Status
+from agent_queue.core.model.status import ACTIVE, FINISHED, UNFINISHED, HeldForRevert, Status
 from agent_queue.core.model.task import Completion, Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import graph
@@ -64,6 +64,10 @@ def finish(
     task = queue.get(task_id)
     if task.claim and not task.is_runners:
         breakers.record_success(queue, task.claim.agent)
+
+    if task.status not in ACTIVE and not task.goal and not (completion and completion.commit):
+        # It is marked as done by hand, so what its last agent said does not describe that.
+        queue.change(task_id, result=None)
 
     token = task.claim.token if task.claim else None
     completion = replace(completion or Completion(queue.now), token=token)

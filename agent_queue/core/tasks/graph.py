@@ -197,7 +197,8 @@ def reverted_dependencies(queue: Queue, task: Task) -> list[int]:
     needed = (queue.tasks.get(other) for each in lineage(queue, task) for other in each.depends_on)
     unfinished = [other for other in needed if other and other.status != "completed"]
     members = (each for other in unfinished for each in (other, *descendants(queue, other)))
-    return [each.id for each in members if each.reverted_by and not can_be_built_on(queue, each)]
+    reverted = (each for each in members if each.reverted_by and not each.landed_before)
+    return [each.id for each in reverted if not can_be_built_on(queue, each)]
 
 
 def earlier_results(queue: Queue, task: Task) -> str:

@@ -66,6 +66,11 @@ def _can_be_held(queue: Queue, task: Task) -> bool:
     return task.status in ("pending", *ACTIVE) and not steering.is_being_pushed(queue, task.id)
 
 
+def is_reverted(task: Task) -> bool:
+    """Return whether a revert has taken the task's work out, and it is still held for that."""
+    return task.hold == HeldForRevert(task.id) and not task.landed_before
+
+
 def record_revert(queue: Queue, task_id: int, commit: str) -> None:
     """Hold a task whose work this commit has reverted, and leave a note for its next agent."""
     task = queue.get(task_id)
@@ -73,8 +78,9 @@ def record_revert(queue: Queue, task_id: int, commit: str) -> None:
     if task.status == "completed":
         _open_again(queue, task_id)
     begin_revert(queue, task_id)
-    if queue.get(task_id).hold == HeldForRevert(task_id) or task.status == "completed":
-        transition(queue, task_id, "held", reason=f"reverted by {commit[:10]}")
+    if queue.get(task_id).status == "held" and not task.needs:
+        reason = f"reverted by {commit[:10]}"
+        transition(queue, task_id, "held", reason=reason, hold=HeldForRevert(task_id))
     queue.change(task_id, landed_before=(), reverted_by=commit)
 
     # Its landings go, or its branch would still count as landed.

@@ -8,7 +8,7 @@ from agent_queue.core import breakers
 from agent_queue.core.attempt_blame import what_failed
 from agent_queue.core.landing import verdicts
 from agent_queue.core.model.check import LeftOut
-from agent_queue.core.model.status import FINISHED
+from agent_queue.core.model.status import FINISHED, HeldForRevert
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.runs import kept_flags, retry_policy
@@ -58,7 +58,7 @@ def items(queue: Queue, machine: Machine) -> list[Json]:
     found = [*_red_target(queue), *_stops(queue, machine, tasks), *_stuck(queue, tasks)]
     found += map(_left_out, machine.failing_steps)
     found += [_approved_failed(task) for task in tasks if _has_failed_since_approval(task)]
-    found += [_need(task) for task in tasks if task.needs]
+    found += [_need(queue, task) for task in tasks if task.needs]
     found += _branches(queue)
     found += [_failed(task) for task in tasks if task.status == "failed"]
     found += map(_pull_request, pull_views.open_view(queue))
@@ -140,11 +140,29 @@ def _stuck(queue: Queue, tasks: Sequence[Task]) -> Iterator[Json]:
             text = f"It waits for {listing(missing)}."
             yield _item("stuck", task.title, text, _way_to_relink(task), task)
 
+    yield from _stranded(queue, tasks)
     if any(task.depends_on for task in tasks):
         for cycle in graph.untangle(graph.edges(queue))[1]:
             task = queue.get(cycle[0])
             text = f"These tasks wait for each other: {' -> '.join(map(str, cycle))}."
             yield _item("stuck", task.title, text, _way_to_relink(task), task)
+
+
+def _stranded(queue: Queue, tasks: Sequence[Task]) -> Iterator[Json]:
+    """Yield the goals and the holds that nothing ends, now that other tasks are cancelled."""
+    needed = {other for task in tasks for other in task.depends_on}
+    for task in tasks:
+        if isinstance(task.hold, HeldForRevert):
+            reverted = queue.get(task.hold.task)
+            if reverted.status == "cancelled":
+                text = f"It is held for task {reverted.id}, which was reverted and then cancelled."
+                yield _item("stuck", task.title, text, f"agent-queue unhold {task.id}", task)
+        elif task.goal and task.status == "pending" and task.id in needed:
+            children = queue.children(task.id)
+            if children and all(child.status == "cancelled" for child in children):
+                text = "All tasks of this goal were cancelled, so it will never be done."
+                hint = f"retry one, or: agent-queue complete {task.id}"
+                yield _item("stuck", task.title, text, hint, task)
 
 
 def _way_to_relink(task: Task) -> str:
@@ -170,11 +188,13 @@ def _approved_failed(task: Task) -> Json:
     return _item("approved_failed", task.title, text, kept_flags.run_command(task), task)
 
 
-def _need(task: Task) -> Json:
+def _need(queue: Queue, task: Task) -> Json:
     """Return a task's question, with what its agent wrote before it, such as the options."""
     assert task.needs is not None
     item = _item(task.needs.kind, task.title, task.needs.text, needs.next_command(task), task)
     if task.needs.kind == "approval" and task.gate.offer:
+        if reverted := graph.reverted_dependencies(queue, task):
+            item["context"] = f"It was built on task {listing(reverted)}, which has been reverted."
         return item | {"change": task.gate.offer.change}
     context = closing.leading_up_to(task.result, task.needs.text)
     return item | {"context": both_ends(context, _MAX_CONTEXT)}

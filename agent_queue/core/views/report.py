@@ -139,6 +139,6 @@ def _remarks(queue: Queue, task: Task, state: State) -> list[str]:
         remarks.append(f"An earlier try was reverted by {task.reverted_by[:10]}.")
     if task.hidden:
         remarks.append("It has been deleted from the queue, but its work is still there.")
-    if task.commit and (reverted := graph.reverted_dependencies(queue, task)):
+    if state in _WITH_FINISHED_WORK and (reverted := graph.reverted_dependencies(queue, task)):
         remarks.append(f"It was built on task {listing(reverted)}, which has been reverted.")
     return remarks

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Literal
 
 from agent_queue.core.model.task import Task
+from agent_queue.core.tasks import undoing
 
 State = Literal[
     "needs_answer",
@@ -67,7 +68,7 @@ def of(task: Task, stalled: Collection[int] = ()) -> State:
         case "in-progress":
             return "working"
         case "held":
-            return "reverted" if task.reverted_by and not task.work.branch else "held"
+            return "reverted" if undoing.is_reverted(task) else "held"
         case "pending":
             return "unfinished" if has_begun(task) else "not_started"
     return task.status

@@ -108,8 +108,7 @@ def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
     is_in_pull_request = any(
         pull.is_live and task.id in pull.reverts for pull in queue.ledger.pulls.values()
     )
-    is_still_reverted = task.status == "held" and task.reverted_by and not task.landed_before
-    if last.is_open or is_in_pull_request or (is_still_reverted and last.commit):
+    if last.is_open or is_in_pull_request or (undoing.is_reverted(task) and last.commit):
         return last
     return None
 
