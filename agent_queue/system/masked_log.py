@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from agent_queue.system import secrets
-from agent_queue.system.processes import LOG_LIMIT, CappedLog
+from agent_queue.system.capped_log import LOG_LIMIT, CappedLog
 
 _MAX_WAITING = 64_000
 _OVERLAP = 8_000  # longer than any secret of one line

@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)  # In this module, `log` is where a command
 TAG_PREFIX = "AGENT_QUEUE_JOB_"
 GRACE_SECONDS = 3
 POLL_SECONDS = 0.25
-LOG_LIMIT = 5_000_000
 _CLOCK_SLACK_SECONDS = 2  # The start time of a process is known only roughly.
 _GIVE_UP_SECONDS = 30  # A process that outlasts SIGKILL so long is not ours, or is stuck.
 _CHUNK_BYTES = 65536
@@ -278,26 +277,6 @@ def _feed(pipe: IO[bytes] | None, data: bytes) -> None:
     if pipe:
         with suppress(BrokenPipeError), pipe:
             pipe.write(data)
-
-
-class CappedLog:
-    """A log that drops its older half when it is full."""
-
-    def __init__(self, path: Path, limit: int = LOG_LIMIT) -> None:
-        self._file = open(path, "w+b", buffering=0, opener=files.private)  # noqa: SIM115
-        self._limit = limit
-
-    def write(self, data: bytes) -> None:
-        self._file.write(data)
-        if self._file.tell() > self._limit:
-            self._file.seek(-(self._limit // 2), os.SEEK_END)
-            kept = self._file.read()
-            self._file.seek(0)
-            self._file.write(b"[earlier output dropped]\n" + kept)
-            self._file.truncate()
-
-    def close(self) -> None:
-        self._file.close()
 
 
 class Ending(NamedTuple):

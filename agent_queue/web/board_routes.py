@@ -41,6 +41,8 @@ class Query(Struct):
     branch: str = ""
     path: str | None = None
     after: str = "{}"
+    name: str = ""  # of a log
+    before: int = 0
     words: str = ""
     since: str = ""
 
@@ -107,9 +109,12 @@ def unlanded(call: Call) -> Json:
 
 
 def log(call: Call) -> Json:
-    """Return what has been added to a task's logs since the offsets that the page has."""
+    """Return what has been added to a task's logs since the page's offsets, or an earlier part."""
+    query = call.read(Query)
+    if query.name:
+        return board.earlier_log(call.project, call.values["id"], query.name, query.before)
     try:
-        offsets = msgspec.json.decode(call.read(Query).after, type=dict[str, int])
+        offsets = msgspec.json.decode(query.after, type=dict[str, int])
     except msgspec.DecodeError as error:
         raise usage(f"`after` cannot be read: {error}.") from error
     return board.log(call.project, call.values["id"], offsets)

@@ -12,8 +12,9 @@ from agent_queue.lanes.line import Lanes, Turn
 from agent_queue.service.confinement import sandboxed_command
 from agent_queue.service.confinement.sandboxed_command import Confinement
 from agent_queue.system import processes
+from agent_queue.system.capped_log import LOG_LIMIT
 from agent_queue.system.masked_log import MaskedLog
-from agent_queue.system.processes import LOG_LIMIT, Ending
+from agent_queue.system.processes import Ending
 
 Write = Callable[[bytes], object]
 

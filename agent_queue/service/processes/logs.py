@@ -15,18 +15,23 @@ from agent_queue.core.model.status import ACTIVE, FINISHED
 from agent_queue.core.text import TAIL_BYTES, as_lines, last_lines, tail_of
 from agent_queue.service.project.context import Project
 from agent_queue.system import files
+from agent_queue.system.capped_log import Kept, drop_notice
 
 _PRUNED = "pruned-tasks"  # This file has the ids of the tasks that have lost logs.
 _MAX_QUOTED_CHARACTERS = 300
 _FOLLOW_SECONDS = 0.2
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # of UTF-8
 
 
 class Chunk(NamedTuple):
-    """Holds the text that has been added to one log, and the offset at which to go on reading."""
+    """Holds the text of one log between two offsets."""
 
     name: str
     text: str
-    offset: int
+    start: int
+    end: int
+    kept_from: int  # the log has dropped what came before this
+    has_more: bool = False
 
 
 def new_path(project: Project, name: str, task_id: int | None = None) -> Path:
@@ -108,18 +113,61 @@ def _of_task(queue_folder: Path, task_id: int) -> list[Path]:
 def news(
     queue_folder: Path, task_id: int, offsets: Mapping[str, int], limit: int
 ) -> Iterator[Chunk]:
-    """Yield what each of the task's logs holds after its offset, up to its last `limit` bytes."""
+    """Yield up to `limit` bytes of each of the task's logs, from its offset on.
+
+    A log that has no offset yet gives its end. A chunk starts later than its offset only if the
+    log has dropped that part.
+    """
+    for name, log in _opened(queue_folder, task_id):
+        if name in offsets:
+            yield _after(name, log, offsets[name], limit)
+        else:
+            yield _after(name, log, _line_start(log, log.end, limit), limit)
+
+
+def earlier(queue_folder: Path, task_id: int, name: str, before: int, limit: int) -> list[Chunk]:
+    """Return up to `limit` bytes that come before an offset of one log, unless it is gone."""
+    for each, log in _opened(queue_folder, task_id):
+        if each == name:
+            end = max(log.start, min(before, log.end))
+            start = _line_start(log, end, limit)
+            return [Chunk(name, as_lines(log.read(start, end)), start, end, log.start)]
+    return []
+
+
+def _opened(queue_folder: Path, task_id: int) -> Iterator[tuple[str, Kept]]:
+    """Yield the name of each of the task's logs, with what it holds."""
     for path in _of_task(queue_folder, task_id):
         with suppress(FileNotFoundError), open(path, "rb") as file:
-            size = path.stat().st_size
-            offset = offsets.get(path.stem, 0)
-            if offset > size:  # A full log drops its older half.
-                offset = 0
+            yield path.stem, Kept(file)
 
-            start = max(offset, size - limit)
-            file.seek(start)
-            content = _without_partial_end(file.read(limit))
-            yield Chunk(path.stem, as_lines(content), start + len(content))
+
+def _after(name: str, log: Kept, offset: int, limit: int) -> Chunk:
+    """Return up to `limit` bytes of a log, from the offset or from the first that it still has."""
+    start = max(offset, log.start)
+    if start > log.end:  # A new log has taken its name.
+        start = log.start
+    end = min(log.end, start + limit)
+    content = log.read(start, end)
+    has_more = end < log.end
+    if has_more and b"\n" in content:
+        content = content[: content.rindex(b"\n") + 1]
+    content = _without_partial_end(content)
+    return Chunk(name, as_lines(content), start, start + len(content), log.start, has_more)
+
+
+def _line_start(log: Kept, end: int, limit: int) -> int:
+    """Return where the first whole line begins within `limit` bytes before `end`.
+
+    If one line fills them all, it is where the first whole character begins.
+    """
+    start = end - limit
+    if start <= log.start:
+        return log.start
+    content = log.read(start, end)
+    if line_end := content.find(b"\n", 0, -1) + 1:
+        return start + line_end
+    return end - len(content.lstrip(_CONTINUATION_BYTES))
 
 
 def _without_partial_end(content: bytes) -> bytes:
@@ -133,18 +181,19 @@ def _without_partial_end(content: bytes) -> bytes:
 
 def stream(project: Project, task_id: int, follow: bool) -> Iterator[str]:
     """Yield the text of the task's logs. With `follow`, go on for as long as it may be running."""
-    offsets: dict[Path, int] = {}
+    offsets: dict[str, int] = {}
     while True:
         queue = project.store.read()
         is_over = queue.get(task_id).status not in ("pending", *ACTIVE)
-        for path in _of_task(project.folder, task_id):
-            if path not in offsets:
-                yield f"== {path.stem}\n"
-            with open(path, "rb") as file:
-                # A full log drops its older half, and may then be shorter than our offset.
-                file.seek(min(offsets.get(path, 0), path.stat().st_size))
-                yield as_lines(file.read())
-                offsets[path] = file.tell()
+        for name, log in _opened(project.folder, task_id):
+            if name not in offsets:
+                yield f"== {name}\n"
+            offset = offsets.get(name, 0)
+            chunk = _after(name, log, offset, log.end)
+            if chunk.start > offset:
+                yield drop_notice(chunk.start - offset)
+            yield chunk.text
+            offsets[name] = chunk.end
 
         if is_over or not follow:
             break

@@ -17,6 +17,7 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.tasks import diffs, morning, queries
 
 MAX_LOG = 60_000
+MAX_EARLIER_LOG = 500_000
 MAX_DIFF = 200_000
 MAX_EVENTS = 3000
 
@@ -77,9 +78,16 @@ def log(project: Project, task_id: int, offsets: Mapping[str, int]) -> Json:
     """Return what the task's logs hold after these offsets, and the offsets for the next call."""
     chunks = list(logs.news(project.folder, task_id, offsets, MAX_LOG))
     return {
-        "chunks": [{"name": chunk.name, "text": chunk.text} for chunk in chunks if chunk.text],
-        "offsets": {chunk.name: chunk.offset for chunk in chunks},
+        "chunks": [chunk._asdict() for chunk in chunks if chunk.text],
+        "offsets": {chunk.name: chunk.end for chunk in chunks},
+        "has_more": any(chunk.has_more for chunk in chunks),
     }
+
+
+def earlier_log(project: Project, task_id: int, name: str, before: int) -> Json:
+    """Return the part of one of the task's logs that comes before an offset."""
+    chunks = logs.earlier(project.folder, task_id, name, before, MAX_EARLIER_LOG)
+    return {"chunks": [chunk._asdict() for chunk in chunks]}
 
 
 def diff(project: Project, subject: records.Subject, path: str | None) -> Json:

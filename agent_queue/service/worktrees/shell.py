@@ -16,7 +16,7 @@ from agent_queue.service.processes.command_launcher import Command
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
 from agent_queue.service.worktrees.isolation import Isolation
-from agent_queue.system import files, processes
+from agent_queue.system import capped_log, files, processes
 
 
 class Shell:
@@ -77,6 +77,6 @@ class Shell:
     def note_refusals(self, log: Path) -> None:
         """Add to a failed command's log what the sandbox refused it."""
         if self.confinement and log.exists():
-            output = files.read_tail(log, processes.LOG_LIMIT)
+            output = files.read_tail(log, capped_log.LOG_LIMIT)
             with open(log, "a") as file:
                 file.write(diagnosis.note(self.confinement, output))
