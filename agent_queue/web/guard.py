@@ -19,6 +19,8 @@ from agent_queue.web.plumbing import refusal
 MAX_BODY = 1_000_000
 # The cookie will not do for these: the first claims on a GET, and the second shows a token.
 TOKEN_ONLY = ("/task", "/instructions")
+# What the sign-in page is made of. These are the same for every queue.
+_PUBLIC = ("/base.css", "/icon.svg", "/sign-in.js")
 _SIGN_IN = Path(__file__).with_name("static") / "sign-in.html"
 
 _HEADERS = {
@@ -101,6 +103,8 @@ class Guard:
                 "forbidden", "Requests from other sites are refused.", "open the board itself"
             )
         if has_token or self._is_signed_in(request):
+            return None
+        if request.method == "GET" and request.scope["path"] in _PUBLIC:
             return None
         if _shows(request, tokens.for_workers(self.token)):
             if (request.method, request.scope["path"]) in self.for_workers:
