@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -8,14 +9,17 @@ from playwright.sync_api import expect
 from support.board import answering, button, card, column, view
 from support.world import Gate, boxes, finish, until
 
+from agent_queue.service.processes import logs
+from agent_queue.system.capped_log import CappedLog
+
 
 def add(repo, count):
     repo.write({"tasks.md": boxes(count)}).aq("add-file", "tasks.md")
 
 
-def counting(last, first=1):
-    """A shell command that prints a line for each of these numbers."""
-    return f"i={first - 1}; while [ $((i+=1)) -le {last} ]; do echo line-$i-é; done"
+def counting(last):
+    """A shell command that prints a line for each number up to this one."""
+    return f"i=0; while [ $((i+=1)) -le {last} ]; do echo line-$i-é; done"
 
 
 def test_create_drag_and_retry(repo, page):
@@ -137,14 +141,15 @@ def test_a_log_goes_on_following_and_keeps_a_selection(repo, page, tmp_path):
     card(page, 1).click()
     log = page.locator(".log")
     expect(log).to_contain_text("line-1-100")
-    log.evaluate("(log) => getSelection().setBaseAndExtent(log.firstChild, 0, log.firstChild, 9)")
+    log.get_by_text("line-1-100").evaluate(
+        "(text) => getSelection().setBaseAndExtent(text.firstChild, 0, text.firstChild, 6)"
+    )
     gate.open()
     finish(run)
     expect(log).to_contain_text("line-2-100")
     expect(button(page, "Revert")).to_be_visible()
     assert (
-        page.evaluate("String(getSelection())") == "== task-1"
-        and "10%\n99%\n" in log.text_content()
+        page.evaluate("String(getSelection())") == "line-1" and "10%\n99%\n" in log.text_content()
     )
     assert log.evaluate("(log) => log.scrollHeight - log.scrollTop - log.clientHeight") < 8
 
@@ -188,10 +193,31 @@ def test_seven_tabs_all_work(repo, server, page, context):
         expect(card(tab, 1)).to_be_visible()
 
 
-def test_without_the_token_a_page_says_how_to_get_in(server, context):
+def test_the_sign_in_page_takes_the_token_that_its_advice_finds(repo, server, context):
     page = context.new_page()
-    assert page.goto(server.base).status == 401
-    expect(page.get_by_role("heading")).to_have_text("This board needs its link")
+    addresses = []
+    page.on("request", lambda request: addresses.append(request.url))
+    assert page.goto(f"{server.base}/?token=stale#graph").status == 401
+    expect(page.locator("form")).to_have_css("display", "grid")
+    assert [server.curl(path, token=False)[0] for path in ("/main.js", "/api/board")] == [401, 401]
+
+    second = repo.start(*page.locator("pre").inner_text().split())
+    links = json.loads(second.stdout.readline())
+    second.terminate()
+    field = page.get_by_label("Token")
+    for wrong, refusal in (
+        ("wrong", "not this board's"),
+        (links["for_agents"], "the agents' token"),
+        ("ключ", "not this board's"),
+    ):
+        field.fill(wrong)
+        field.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text(refusal)
+    field.fill(links["url"])
+    field.press("Enter")
+    expect(page.locator("#connection")).to_have_text("live")
+    assert page.url == f"{server.base}/#graph"
+    assert not any(server.token in address for address in addresses)
 
 
 def test_it_gives_the_true_reason_why_nothing_moves(repo, page, tmp_path):
@@ -207,7 +233,9 @@ def test_it_gives_the_true_reason_why_nothing_moves(repo, page, tmp_path):
     run = repo.start("agent-queue", "run", *repo.agent("touch new"))
     expect(page.locator("#idle")).to_contain_text("1 ready, but command is paused for 72")
     view(page, "Merges")
-    expect(page.locator("td", has_text=re.compile(r"^[A-Z][a-z]{2} \d+ \d\d:"))).to_have_count(1)
+    paused = re.compile(r"Paused until [A-Z][a-z]{2} \d+ [\d:]+: usage limit")
+    expect(page.locator('section[data-key="Breakers"]')).to_contain_text(paused)
+    expect(page.locator("main")).not_to_contain_text("0 of")
     page.set_viewport_size({"width": 320, "height": 640})
     expect(button(page, "Reset")).to_be_in_viewport()
     button(page, "Reset").click()
@@ -225,6 +253,72 @@ def test_the_graph_shows_what_blocks_a_task_and_a_searchs_neighbours(repo, page)
     expect(page.locator(".edge.for-file")).to_have_count(1)
     page.get_by_label("Search").fill("leaf")
     expect(page.locator(".node span:last-child")).to_have_text(["first", "inner", "leaf"])
+
+
+def test_the_graph_draws_a_line_from_a_dependency_that_will_never_be_met(repo, server, page):
+    for title in ("dropped", "erased"):
+        task = repo.aq("add", title)
+        repo.aq("add", f"after {title}", "--depends-on", task["id"])
+    repo.aq("add", "after a typo")
+    repo.project.store.update(lambda queue: queue.change(5, unknown_dependencies=("shcema",)))
+    repo.aq("cancel", 1)
+    assert server.curl("/delete", "-d", "task_id=3")[0] == 200
+    view(page, "Graph")
+    stubs = ["deleted#3 erased", "no such taskshcema", "#1 cancelleddropped"]
+    expect(page.locator(".node.dead-end")).to_have_text(stubs)
+    expect(page.locator(".edge.dead-end")).to_have_count(3)
+    expect(page.locator(".node.is-blocked")).to_have_count(3)
+
+
+def test_a_long_log_says_what_it_leaves_out_and_loses_nothing_of_a_burst(repo, page):
+    def lines(first, last):
+        return "".join(f"{number:06} é\n" for number in range(first, last))
+
+    add(repo, 1)
+    file = CappedLog(logs.new_path(repo.project, "attempt-1", 1), limit=1_000_000)
+    file.write(lines(0, 20_000).encode())
+    card(page, 1).click()
+    log = page.locator(".log")
+    expect(log).to_contain_text("141 kB before this are not shown")
+    button(log, "Load earlier").click()
+    expect(button(log, "Load earlier")).to_be_hidden()
+    file.write(lines(20_000, 60_000).encode())
+    expect(log).to_contain_text("059999")
+    assert log.text_content() == "== task-1-attempt-1\n" + lines(0, 60_000)
+
+    file.write(lines(60_000, 160_000).encode())
+    file.close()
+    expect(log).to_contain_text("159999")
+    assert log.text_content().endswith(f"dropped 500 kB here.{lines(110_000, 160_000)}")
+    page.reload()
+    expect(log).to_contain_text("has dropped its first 1.1 MB")
+    assert "dropped: 1100000 bytes]\n110000" in "".join(logs.stream(repo.project, 1, False))
+
+
+def test_on_a_phone_the_header_is_small_and_the_timeline_tells_a_night_truly(repo, page, tmp_path):
+    page.set_viewport_size({"width": 390, "height": 844})
+    gate = Gate(tmp_path)
+    repo.plan(boxes(4))
+    cases = f"1) echo 1 > one;; 2) echo BLOCKED: no key;; 3) touch z.txt;; 4) {gate.command};;"
+    repo.configured(protected=["z.txt"])
+    run = repo.start("agent-queue", "run", "-j", 1, *repo.agent(f"case $ID in {cases} esac"))
+    gate.wait()
+    until(lambda: repo.landed("one"))
+    run.kill()
+    repo.aq("approve", 3)
+    repo.aq("revert", 1)
+
+    view(page, "Timeline")
+    lanes = ["run/1", "Merges", "Waiting for you"]
+    expect(page.locator(".timeline strong")).to_have_text(lanes)
+    expect(page.locator(".bar.is-failed")).to_have_accessible_name(re.compile("#2 .*no key"))
+    for words in ("#4 .*its run was killed", "#3 .*waiting for you.*approved", "#1 .*reverted"):
+        expect(page.get_by_role("button", name=re.compile(words))).to_have_count(1)
+    for label in page.locator(".bar span").all():
+        box = label.bounding_box()
+        assert label.inner_text().startswith("#") and 20 < box["width"] < 390 - box["x"]
+    assert page.locator("main").bounding_box()["y"] < 844 / 6
+    expect(page.locator("nav a").last).to_be_in_viewport(ratio=1)
 
 
 def test_the_timeline_has_dates_and_a_period_to_choose(repo, page):

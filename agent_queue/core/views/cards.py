@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from agent_queue.core.model.status import FINISHED
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasks import graph
 from agent_queue.core.views import Json, task_states
 from agent_queue.core.views.tasks import goal_progress, standing_of
 
@@ -55,6 +57,7 @@ def _card(
         "is_reverted": task_states.of(task) == "reverted",
         "has_landed": bool(task.commit or task.landed_before),
         "file_holder": wait.holder if isinstance(wait, ranking.WaitsForFile) else None,
+        "missing": _missing_dependencies(queue, task),
         "agent": task.agent,
         "host": task.claim and task.claim.host,
         "assigned_to": task.assigned_to,
@@ -73,6 +76,21 @@ def totals(shown: Sequence[Json]) -> Json:
         "total": sum(card["status"] != "cancelled" for card in tasks),
         "cost": round(sum(card["cost"] for card in tasks), 4),
     }
+
+
+def _missing_dependencies(queue: Queue, task: Task) -> list[Json]:
+    """Return what the task waits for that has no card, each with its name and the reason."""
+    if task.status in FINISHED:
+        return []
+    found = []
+    for dependency in graph.unmet(queue, task):
+        if isinstance(dependency, str):
+            found.append({"name": dependency[:MAX_TEXT], "why": "no such task"})
+        elif (other := queue.find(dependency)) is None:
+            found.append({"name": f"#{dependency}", "why": "no such task"})
+        elif other.hidden:
+            found.append({"name": f"#{dependency} {other.title[:MAX_TEXT]}", "why": "deleted"})
+    return found
 
 
 def _since(task: Task) -> float:

@@ -5,6 +5,9 @@ import { openTask } from "./route.js";
 const MAX_NODES = 400;
 const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [210, 46, 64, 14];
 
+// It stands in for a dependency that has no card.
+const stubOf = ({ name, why }) => ({ id: `${why} ${name}`, title: name, state: "failed", why });
+
 // For each task, those that come before it: its own and its goals' dependencies, its file's holder, its children.
 function predecessors(cards) {
   const byId = new Map(cards.map((card) => [card.id, card]));
@@ -13,6 +16,7 @@ function predecessors(cards) {
     for (let holder = card; holder; holder = byId.get(holder.parent)) {
       for (const id of holder.depends_on) before.get(card.id).add(id);
     }
+    for (const missing of card.missing ?? []) before.get(card.id).add(stubOf(missing).id);
     before.get(card.parent)?.add(card.id);
   }
   return before;
@@ -27,13 +31,16 @@ export function render(state, cards) {
     ...(isFiltered ? wanted : []),
     ...pairs.filter((pair) => pair.some((id) => wanted.has(id))).flat(),
   ]);
-  const linked = state.cards.filter((card) => drawn.has(card.id)).sort((one, other) => one.id - other.id);
+  const stubs = new Map(state.cards.flatMap((card) => card.missing ?? []).map((each) => [stubOf(each).id, stubOf(each)]));
+  const tasks = state.cards.toSorted((one, other) => one.id - other.id);
+  const linked = [...stubs.values(), ...tasks].filter((card) => drawn.has(card.id));
   if (!linked.length) return empty("No dependencies", h("p", {}, "Tasks that wait for one another are drawn here."));
   // Past the limit, finished tasks give way first.
   const chosen =
     linked.length > MAX_NODES ? linked.filter((card) => card.state !== "completed").slice(0, MAX_NODES) : linked;
   const places = lay(chosen, before);
   const nodes = places.filter((place) => !place.passing);
+  const count = nodes.filter((node) => !node.card.why).length;
   const path = state.critical_path;
   const size = (axis, extent) => Math.max(0, ...new Set(places.map((place) => place[axis]))) + extent + 4;
   return [
@@ -43,7 +50,7 @@ export function render(state, cards) {
       ["ready", "blocked", "in-progress", "merging", "completed", "failed"].map((name) => badge(name)),
       path.length > 1 && `The thick line is the critical path, ${path.length} tasks long.`,
       chosen.some((card) => card.file_holder) && " A dashed line is a wait for a file.",
-      state.cards.length > nodes.length && ` Showing ${nodes.length} of ${state.cards.length} tasks.`,
+      state.cards.length > count && ` Showing ${count} of ${state.cards.length} tasks.`,
     ),
     h(
       "div",
@@ -61,7 +68,7 @@ export function render(state, cards) {
 // Each task stands one column after the last that it waits for, as level with those as there is room for.
 function lay(cards, before) {
   const nodes = new Map(cards.map((card) => [card.id, { card }]));
-  for (const [id, node] of nodes) node.before = [...before.get(id)].map((other) => nodes.get(other)).filter(Boolean);
+  for (const [id, node] of nodes) node.before = [...(before.get(id) ?? [])].flatMap((other) => nodes.get(other) ?? []);
   const columnOf = (node) => {
     if (node.column === undefined) {
       node.column = 0; // which also ends a cycle
@@ -91,13 +98,17 @@ function lay(cards, before) {
   return places;
 }
 
+// What waits for it will wait for ever, unless a person steps in.
+const isDeadEnd = (card) => Boolean(card.why) || card.state === "cancelled";
+
 function drawEdge(from, to, path) {
   const [x1, y1, x2, y2] = [from.x + WIDTH, from.y, to.x, to.y];
   const critical = path.includes(from.card.id) && path[path.indexOf(from.card.id) + 1] === to.card.id;
   const end = to.passing ? `h${WIDTH}` : "m-6 -4l6 4l-6 4";
   const d = `M${x1} ${y1}C${x1 + GAP_X / 2} ${y1} ${x2 - GAP_X / 2} ${y2} ${x2} ${y2}${end}`;
   const isForFile = !to.passing && to.card.file_holder === from.card.id;
-  return svg("path", { d, class: `edge${critical ? " critical" : ""}${isForFile ? " for-file" : ""}` });
+  const classes = ["edge", critical && "critical", isForFile && "for-file", isDeadEnd(from.card) && "dead-end"];
+  return svg("path", { d, class: classes.filter(Boolean).join(" ") });
 }
 
 function drawNode({ card, x, y }, path, wanted) {
@@ -105,10 +116,13 @@ function drawNode({ card, x, y }, path, wanted) {
     "node",
     `is-${card.state}`,
     path.length > 1 && path.includes(card.id) && "critical",
-    !wanted.has(card.id) && "neighbour",
+    !card.why && !wanted.has(card.id) && "neighbour",
+    isDeadEnd(card) && "dead-end",
   ];
-  const label = [h("span", { class: "quiet" }, `#${card.id} ${card.state}`), h("span", {}, card.title)];
+  const label = [h("span", { class: "quiet" }, card.why ?? `#${card.id} ${card.state}`), h("span", {}, card.title)];
   const attributes = { class: classes.filter(Boolean).join(" "), title: card.note ?? card.title, key: card.id };
-  const button = h("button", { ...attributes, onclick: () => openTask(card.id) }, label);
-  return svg("foreignObject", { key: `place-${card.id}`, x, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT }, button);
+  const node = card.why
+    ? h("div", attributes, label)
+    : h("button", { ...attributes, onclick: () => openTask(card.id) }, label);
+  return svg("foreignObject", { key: `place-${card.id}`, x, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT }, node);
 }

@@ -1,6 +1,6 @@
 import { post } from "./api.js";
 import { h } from "./dom.js";
-import { badge, button, clock, table, taskLink } from "./parts.js";
+import { badge, button, clock, duration, table, taskLink } from "./parts.js";
 
 const wrapped = (text) => text && h("div", { class: "wrapped" }, text);
 
@@ -22,18 +22,6 @@ export function render({ train, lanes, breakers }) {
     wrapped(each.command),
     clock(each.updated_at),
   ]);
-  const profiles = breakers.map((each) => [
-    [
-      badge(each.state),
-      " ",
-      each.state !== "closed" && button("Reset", () => post("api/breakers/reset", { agent: each.agent_id })),
-    ],
-    each.agent_id,
-    each.open_until && clock(each.open_until),
-    `${each.failures} of ${each.failure_threshold}`,
-    each.fallback_agent,
-    wrapped(each.reason),
-  ]);
   return [
     section(
       "Merge train",
@@ -47,16 +35,33 @@ export function render({ train, lanes, breakers }) {
       commands,
       "No command is running or waiting.",
     ),
-    section(
-      "Breakers",
-      ["State", "Profile", "Until", "Failures", "Fallback", "Why"],
-      profiles,
-      "Every breaker is closed.",
-    ),
+    box("Breakers", breakers.map(drawBreaker), "Every breaker is closed."),
   ];
 }
 
+// A breaker forgets its count when it opens, so only a closed one has a count to show.
+function breakerInWords({ state, open_until, reason, failures, failure_threshold, window_seconds }) {
+  if (state === "open") return `Paused until ${clock(open_until)}: ${reason}`;
+  if (state === "half-open") return `On trial since ${clock(open_until)}, after a pause for: ${reason}`;
+  return `${failures} of the ${failure_threshold} failures within ${duration(window_seconds)} that would pause it`;
+}
+
+function drawBreaker(breaker) {
+  const { agent_id: agent, state, fallback_agent: fallback } = breaker;
+  const reset = state !== "closed" && button("Reset", () => post("api/breakers/reset", { agent }), { class: "age" });
+  return h(
+    "div",
+    { class: "entry", key: agent },
+    h("div", { class: "line" }, badge(state), h("strong", {}, agent), fallback && `falls back to ${fallback}`, reset),
+    wrapped(breakerInWords(breaker)),
+  );
+}
+
 function section(name, headers, rows, none) {
-  const content = rows.length ? table(headers, rows) : h("p", { class: "quiet" }, none);
+  return box(name, rows.length ? [table(headers, rows)] : [], none);
+}
+
+function box(name, parts, none) {
+  const content = parts.length ? parts : h("p", { class: "quiet" }, none);
   return h("section", { class: "surface scrolls fitted", key: name }, h("h2", {}, name), content);
 }
