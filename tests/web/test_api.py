@@ -3,6 +3,8 @@ import re
 
 from support.world import Place, finish
 
+from agent_queue.core.model.record import replace
+
 
 def test_a_worker_made_of_the_curl_lines_finishes_a_chain(repo, server):
     lines = {
@@ -117,3 +119,24 @@ def test_a_worker_asks_and_cannot_settle_its_own_wait(repo, server):
         assert "needs_help" in server.curl("/update-status", "-d", f"task_id=1&status={status}")[1]
     repo.aq("reply", 1, "It is in the vault")
     assert "It is in the vault" in server.curl("/task")[1]
+
+
+def test_what_marking_done_would_leave_behind(repo, server):
+    def unlanded(task_id):
+        return json.loads(server.curl(f"/api/tasks/{task_id}/unlanded")[1])
+
+    for title in ("begun", "untouched", "asking"):
+        repo.aq("add", title)
+    Place(repo.aq("claim", "--agent", "ann", "--worktree")["worktree"]).write({"half": "1"})
+    repo.aq("ask", 3, "Which?")
+    assert unlanded(1)["unlanded"].startswith("half in ")
+    assert unlanded(2) == {"unlanded": None}
+    assert unlanded(3)["error"] == "needs_answer"
+
+    def move_to_another_machine(queue):
+        queue.change(1, claim=replace(queue.get(1).claim, clone="another", host="far"))
+
+    repo.project.store.update(move_to_another_machine)
+    assert "worked on at far" in unlanded(1)["unlanded"]
+    assert server.curl("/api/tasks/1", "-d", "status=completed")[0] == 409
+    assert server.curl("/api/tasks/1", "-d", "status=completed&force=true")[0] == 200

@@ -10,7 +10,7 @@ from support.world import boxes, until
 from agent_queue.core import breakers
 from agent_queue.core.checks import flakes
 from agent_queue.core.model.issue import IssueLink
-from agent_queue.core.model.pull_request import Proposal
+from agent_queue.core.model.pull_request import Opened, Proposal, PullRequest
 from agent_queue.core.tasks import completion, editing
 from agent_queue.core.tasks.callers import Caller
 
@@ -253,6 +253,16 @@ def test_a_task_links_to_its_pull_request_and_issue(repo, page):
     expect(page.locator("#panel a")).to_have_text([pull.url, issue.url])
     assert page.locator("#panel a").first.get_attribute("href") == pull.url
 
+    route = repo.project.destination
+    opened = PullRequest("branch", "task", route, 0, state="open", opened=Opened(2, pull.url))
+    repo.project.store.update(lambda queue: queue.ledger.pulls.update(branch=opened))
+    button(page, "Close").click()
+    view(page, "Inbox")
+    expect(page.locator(".entry h2 a")).to_have_attribute("href", pull.url)
+    expect(page.locator(".entry")).to_contain_text("review and merge it")
+    button(page, "1").click()
+    expect(page.locator("#panel h2")).to_have_text("one")
+
 
 def test_the_workers_token_undoes_nothing_that_a_person_or_another_agent_holds(
     repo, morning, server
@@ -326,3 +336,6 @@ def test_a_panel_follows_work_under_way_and_keeps_what_was_typed(repo, page):
     assert asked == ["Stop task 1? It is marked cancelled."]
     repo.aq("cancel", 1)
     expect(page.locator("section", has_text="not sent")).to_contain_text("Mind the tests")
+    button(page, "Retry").click()
+    expect(page.locator("#toast")).to_contain_text("with what you wrote")
+    assert "Mind the tests" in repo.task(1)["notes"][-1]
