@@ -254,7 +254,7 @@ def test_a_task_links_to_its_pull_request_and_issue(repo, page):
     assert page.locator("#panel a").first.get_attribute("href") == pull.url
 
     route = repo.project.destination
-    opened = PullRequest("branch", "task", route, 0, state="open", opened=Opened(2, pull.url))
+    opened = PullRequest("branch", "single", route, 0, state="open", opened=Opened(2, "", pull.url))
     repo.project.store.update(lambda queue: queue.ledger.pulls.update(branch=opened))
     button(page, "Close").click()
     view(page, "Inbox")
