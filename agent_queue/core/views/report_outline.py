@@ -120,4 +120,8 @@ def _spent(item: Json) -> str:
     """Return a sentence on the tokens and money that were spent, or nothing if none were."""
     if not item["tokens"] and not item["cost"]:
         return ""
+    if not item["cost"]:  # Some CLIs count only tokens.
+        return f"{item['tokens']:,} tokens."
+    if item["cost"] < 0.005:
+        return f"{item['tokens']:,} tokens, under $0.01."
     return f"{item['tokens']:,} tokens, ${item['cost']:.2f}."

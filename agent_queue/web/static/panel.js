@@ -126,7 +126,9 @@ function facts(task) {
     Branch: !task.commit && task.branch,
     Commit: task.commit?.slice(0, 10),
     "Failed tries": task.attempts,
-    Cost: task.tokens && `${money(task.cost)}, ${task.tokens.toLocaleString()} tokens`,
+    Cost: [task.cost && money(task.cost), task.tokens && `${task.tokens.toLocaleString()} tokens`]
+      .filter(Boolean)
+      .join(", "),
   });
   const rows = entries.filter(([, value]) => value);
   return h(

@@ -7,7 +7,7 @@ export const button = (name, onclick, attributes = {}) => h("button", { key: nam
 export const taskLink = (id) => button(`#${id}`, () => openTask(id), { class: "link" });
 export const prose = (text) => text && h("p", { class: "prose" }, text);
 export const wholeProse = (text, key) => text && h("p", { class: "prose whole", key }, text);
-export const money = (cost) => `$${cost.toFixed(2)}`;
+export const money = (cost) => (cost < 0.005 ? "under $0.01" : `$${cost.toFixed(2)}`);
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export function outLink(url, text = url) {
