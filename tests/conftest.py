@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import yaml
 from hypothesis import settings
 from support.postgres import INITDB, Postgres
 from support.world import (
@@ -75,3 +76,37 @@ def either_store(request, home):
     """Runs the test once on each store. Name it before `repo`."""
     if request.param == "postgres":
         os.environ["AGENT_QUEUE_STORE"] = request.getfixturevalue("database")
+
+
+@pytest.fixture
+def team(database, tmp_path):
+    """Makes machines, each with its own home and clone, on one remote and one database."""
+
+    def variables(name):
+        home = str(tmp_path / f"home-{name}")
+        return {"AGENT_QUEUE_STORE": database, "AGENT_QUEUE_HOME": home, "AGENT_QUEUE_HOST": name}
+
+    def make(tasks, names=("ant", "bee"), **settings):
+        text = yaml.safe_dump({"check": "! grep . bad*", "target": "main"} | settings)
+        seed = Repo.create(tmp_path / "app").publish({"tasks.md": tasks, ".agent-queue.yml": text})
+        machines = [seed.clone(tmp_path / name, **variables(name)) for name in names]
+        machines[0].aq(*(["add-file", "tasks.md"] if tasks else ["init"]))
+        return machines
+
+    return make
+
+
+@pytest.fixture
+def github_hub(home, tmp_path_factory):
+    # These take a while to import, which most tests can do without.
+    from support.forges import NOT_INSTALLED
+    from support.github_description import OPENAPI, SCHEMA
+    from support.github_fake import GitHubHub
+
+    if not (OPENAPI.exists() and SCHEMA.exists()):
+        missing_tool(NOT_INSTALLED.format("GitHub's description"))
+    hub = GitHubHub(tmp_path_factory.mktemp("github"))
+    yield hub
+    hub.server.stop()
+    assert not hub.server.violations, "\n".join(hub.server.violations)
+    assert not hub.server.logs.got_token
