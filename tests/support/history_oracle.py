@@ -49,6 +49,8 @@ def look(history):
     def attempt():
         before = project.store.read()
         if before.open_landings():
+            # A run may be killed before it has started the merge worker. `status` does that.
+            repo.aq("status")
             return None
         work = {}
         for name in repo.origin.git("ls-tree", "--name-only", "main").split():
