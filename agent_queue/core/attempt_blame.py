@@ -16,10 +16,11 @@ from agent_queue.core.model.landing import (
 from agent_queue.core.model.status import Failure, FailureKind
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.text import clipped, listing, one_line, printable, tail_of
+from agent_queue.core.text import clipped, last_lines, listing, one_line, printable, tail_of
 
 _TESTS_IN_A_BRIEF = 15
 _MESSAGE_LENGTH = 600
+_OUTPUT_ENDS = "Its output ends:"
 
 # What an agent left in its worktree. Every other error is ours, or the machine's.
 _AGENTS_ERRORS: tuple[FailureKind, ...] = (
@@ -61,7 +62,15 @@ def what_failed(log: CheckLog) -> str:
         lines.append("More tests failed.")
     if not lines:
         return log.tail
-    return "\n".join([*lines, "Its output ends:", log.tail])
+    return "\n".join([*lines, _OUTPUT_ENDS, log.tail])
+
+
+def in_short(failure: str, limit: int) -> str:
+    """Return the tests that `what_failed` has named, or else the end of what was printed."""
+    named, mark, _ = failure.partition(f"\n{_OUTPUT_ENDS}\n")
+    if mark and "Failed: " in named:
+        return clipped(named, limit)
+    return last_lines(failure, limit)
 
 
 def may_clash(request: LandingRequest) -> bool:

@@ -16,14 +16,15 @@ _KEYWORD = re.compile(
     r"(?P<closing>[*`]*:(?:[*`]+(?=\s|$))?)\s*(?P<text>.*)"
 )
 _CONSENT = re.compile(r"[\W_]*(?i:(?:final )?(?:verdict|status|result)\W+)?DONE[\W_]*")
-_OTHER_VERDICT = re.compile(r"[\W_]*(?:NO CHANGE|QUESTION|BLOCKED)\b")
+_NO_CHANGE = re.compile(r"[\W_]*NO CHANGE[*`]*(?::[*`]*\s*|$)")
+_OTHER_VERDICT = re.compile(r"[\W_]*(?:QUESTION|BLOCKED)\b")
 _EMPTY_NOTES = ("", "none", "n/a", "nothing", "-")
 
 
 class Closing(NamedTuple):
     """These are the parts of a closing message."""
 
-    description: str = ""  # the message without its keyword lines, notes and `DONE`
+    description: str = ""  # the message without its keyword lines, notes, `DONE` and `NO CHANGE`
     subject: str | None = None
     body: str = ""  # what stands under the subject
     rewords: bool = False  # the subject and the body replace those of an earlier attempt
@@ -90,6 +91,8 @@ def _parts(lines: Sequence[str]) -> list[_Part]:
             parts.append(_Part(keyword["word"], _text_of(keyword), []))
         elif _CONSENT.fullmatch(line) or ends_note:
             parts.append(_Part("", "", [""]))
+        elif verdict := _NO_CHANGE.match(line):
+            parts.append(_Part("", "", [line[verdict.end() :]]))
         elif _OTHER_VERDICT.match(line):
             parts.append(_Part("", "", [line]))
         else:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agent_queue.core import breakers
-from agent_queue.core.attempt_blame import what_failed
+from agent_queue.core.attempt_blame import in_short, what_failed
 from agent_queue.core.landing import verdicts
 from agent_queue.core.model.check import LeftOut
 from agent_queue.core.model.status import FINISHED, HeldForRevert
@@ -92,7 +92,7 @@ def _red_target(queue: Queue) -> Iterator[Json]:
     if found := verdicts.red_target(queue):
         target, red = found
         title = f"{target} fails its own check, so nothing can land"
-        text = f"That was at {red.base[:10]}.\n{last_lines(what_failed(red.log), _MAX_OUTPUT)}"
+        text = f"That was at {red.base[:10]}.\n{in_short(what_failed(red.log), _MAX_OUTPUT)}"
         yield _item("target_red", title, text, f"{red.hint}; agent-queue run")
 
 
@@ -119,7 +119,7 @@ def _stops(queue: Queue, machine: Machine, tasks: Sequence[Task]) -> Iterator[Js
     is_running = bool(machine.runs and machine.runs.names)
     told = ["target_red"] if verdicts.red_target(queue) else []
     for (reason, hint), task_ids in retry_policy.stalled(queue, is_running, told).items():
-        title = f"Task {listing(task_ids)} waits, through no fault of its own"
+        title = f"A fault that is not the work's own holds back task {listing(task_ids)}"
         yield _item("stopped", title, reason, hint)
 
     for problem, remedy in machine.troubles:
@@ -219,7 +219,7 @@ def _with_output(task: Task) -> str:
     reason = task.reason or ""
     if one_line(output, _MAX_OUTPUT) in one_line(reason, _MAX_OUTPUT):
         return reason
-    return f"{reason}\n{last_lines(output, _MAX_OUTPUT)}"
+    return f"{reason}\n{in_short(output, _MAX_OUTPUT)}"
 
 
 def _pull_request(view: Json) -> Json:
@@ -275,4 +275,6 @@ def lines(found: Sequence[Json]) -> list[str]:
         if item["id"] and item["kind"] == "approval":
             shown.append(f"    see it: agent-queue diff {item['id']}")
         shown.append(f"    next: {item['hint']}")
+        if item["id"] and item["kind"] in ("help", "failed"):
+            shown.append(f"    or do it yourself: agent-queue claim {item['id']} --worktree")
     return shown

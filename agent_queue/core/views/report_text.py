@@ -44,7 +44,10 @@ def _item_lines(entry: Json) -> list[str]:
 
     if holding_up := inbox.holding_up(item):
         lines += ["", holding_up]
-    return [*lines, *_details(entry), "", f"Next: {inline(item['hint'])}"]
+    hint = item["hint"]
+    if item["id"] and item["kind"] == "approval":
+        hint = f"agent-queue diff {item['id']}, and then: {hint}"
+    return [*lines, *_details(entry), "", f"Next: {inline(hint)}"]
 
 
 def _details(entry: Json) -> list[str]:

@@ -81,6 +81,7 @@ def log(project: Project, task_id: int, offsets: Mapping[str, int]) -> Json:
         "chunks": [chunk._asdict() for chunk in chunks if chunk.text],
         "offsets": {chunk.name: chunk.end for chunk in chunks},
         "has_more": any(chunk.has_more for chunk in chunks),
+        "were_pruned": logs.were_pruned(project.folder, task_id),
     }
 
 

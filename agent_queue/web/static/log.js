@@ -19,9 +19,10 @@ function block(text = "", className = "") {
 
 export function logFollower(id) {
   let element, isLoading, offsets, logs, received;
+  const pruned = block("Older logs of this task have been deleted, to make room.", "gap");
 
   function begin({ name, start, kept_from }) {
-    if (!logs.size) element.replaceChildren();
+    if (!logs.size && !pruned.isConnected) element.replaceChildren();
     const log = { name, start, keptFrom: kept_from, notice: block("", "gap"), body: block() };
     logs.set(name, log);
     element.append(block(`== ${name}\n`, "log-name"), log.notice, log.body);
@@ -73,6 +74,10 @@ export function logFollower(id) {
     isLoading = false;
     if (!news || asked !== offsets) return;
     const isAtEnd = element.scrollTop + element.clientHeight >= element.scrollHeight - 8;
+    if (news.were_pruned && !pruned.isConnected) {
+      if (!logs.size) element.replaceChildren();
+      element.prepend(pruned);
+    }
     news.chunks.forEach(append);
     offsets = news.offsets;
     if (isAtEnd && news.chunks.length) element.scrollTop = element.scrollHeight;

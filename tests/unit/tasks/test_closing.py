@@ -42,3 +42,10 @@ def test_notes(message, notes):
 def test_the_description_has_no_closing_lines():
     message = "Added it.\n\nCOMMIT: Add a\nIt was missing.\nNOTE: Use it.\nQUALITY: 0.9\nDONE"
     assert closing.read(message).description == "Added it.\n\nIt was missing."
+
+
+def test_only_the_reason_of_no_change_is_kept():
+    assert (
+        closing.read("I looked.\n**NO CHANGE:** it is there.").description
+        == "I looked.\nit is there."
+    )

@@ -5,8 +5,11 @@ from hypothesis import strategies as st
 from support.queues import claim, put_task, queue_of, runner_claim
 
 from agent_queue.core import breakers
+from agent_queue.core.attempt_blame import what_failed
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.check import LeftOut
+from agent_queue.core.model.landing import CheckLog
+from agent_queue.core.model.status import Failure
 from agent_queue.core.model.task import Completion
 from agent_queue.core.runs import run_claims
 from agent_queue.core.tasks import editing, failures, lifecycle
@@ -97,3 +100,13 @@ def test_no_text_becomes_a_tag_a_link_or_an_image(text):
         "\n".join(markdown.quotation(text))
     )
     assert not any(active in html for active in ("<b>", "<a ", "<img", "<table", "@"))
+
+
+def test_a_failed_task_names_its_tests_and_not_their_long_output():
+    queue = queue_of({})
+    log = CheckLog("log", "noise\n" * 500, step="tests", failed_tests=(("test_a", "1 != 2"),))
+    failures.count_attempt(
+        queue, 1, Failure("check_failed", what_failed(log)), "the check failed", 1
+    )
+    (item,) = inbox.items(queue, inbox.Machine())
+    assert item["text"] == "the check failed\nThe step `tests` failed.\nFailed: test_a\n  1 != 2"
