@@ -124,10 +124,11 @@ class Queue:
         actor: str | None = None,
         detail: str | None = None,
         alive_at: float | None = None,
+        run: str | None = None,
     ) -> None:
         """Add an event to the queue's history."""
         self.ledger.last_event += 1
-        event = Event(self.ledger.last_event, self.now, kind, task, actor, detail, alive_at)
+        event = Event(self.ledger.last_event, self.now, kind, task, actor, detail, alive_at, run)
         self.events.append(event)
 
 

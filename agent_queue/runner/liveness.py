@@ -53,5 +53,5 @@ def recover(project: Project) -> None:
                 processes.end_recorded(record)
             (folder / f"{run}.terms").unlink(missing_ok=True)
             (folder / f"{run}.lock").unlink(missing_ok=True)
-    if run_claims.abandoned(project.store.read(), project.clone, is_alive):
+    if killed or run_claims.abandoned(project.store.read(), project.clone, is_alive):
         transaction.decide(project, run_claims.release_abandoned, project.clone, is_alive, killed)

@@ -12,7 +12,7 @@ from agent_queue.core.checks.results import CANNOT_FAIL
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import upkeep
 from agent_queue.core.model.ledger import Event
-from agent_queue.core.model.status import Excused
+from agent_queue.core.model.status import Excused, HeldForRevert
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import kept_flags, retry_policy, run_claims
@@ -165,7 +165,9 @@ def _failed_and_left(
             failed.append(entry)
         elif task.status == "held" and not (task.goal or task.needs):
             entry["why"] = f"held: {task.reason or 'by hand'}"
-            entry["hint"] = f"agent-queue unhold {task.id}"
+            # What is held for a revert goes on by itself once the reverted task has landed again.
+            cause = task.hold.task if isinstance(task.hold, HeldForRevert) else task.id
+            entry["hint"] = f"agent-queue unhold {cause}"
             left.append(entry)
         elif task.status == "pending" and not task.goal:
             entry["why"] = _why_pending(queue, task, found)

@@ -49,8 +49,7 @@ def look(history):
     def attempt():
         before = project.store.read()
         if before.open_landings():
-            # A run may be killed before it has started the merge worker. `status` does that.
-            repo.aq("status")
+            repo.aq("report")  # It wakes the merge worker, if a run was killed before doing so.
             return None
         work = {}
         for name in repo.origin.git("ls-tree", "--name-only", "main").split():
@@ -359,10 +358,8 @@ def the_timeline_says_the_same(history, seen, before):
 
     # What has ended stays as it was. So a killed run's work never gains the time that it was down.
     ends = {(span["id"], span["kind"], span["start"]): span["end"] for span in seen.spans}
-    # One case is known to break that: a person moves the task before the next run has taken it back.
-    is_persons_move = not history.steps[-1].startswith(("run", "start_run", "kill_while_landing"))
     for span in before.spans:
-        if span["outcome"] and not (span["outcome"] == "killed" and is_persons_move):
+        if span["outcome"]:
             assert ends.get((span["id"], span["kind"], span["start"])) == span["end"], (span, ends)
 
 

@@ -27,7 +27,7 @@ def inbox(context: Context, project_name: ProjectName = None, as_json: AsJson = 
     session = Session.of(context, project_name, as_json)
     session.is_report = True
     project = session.project()
-    queue = project.store.read()
+    queue = morning.settled(project)
     items = morning.inbox_items(project, queue)
     tasks = [
         task_view(queue.get(each["id"])) | {"hint": each["hint"]}

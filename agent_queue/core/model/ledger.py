@@ -81,6 +81,7 @@ class Event(Record, frozen=True):
     actor: str | None = None
     detail: str | None = None
     alive_at: float | None = None  # its owner's last sign of life, if it ends a dead claim
+    run: str | None = None  # that has claimed the task, or was killed
 
 
 class Ledger(Struct, omit_defaults=True):

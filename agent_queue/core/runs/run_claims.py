@@ -13,6 +13,7 @@ from agent_queue.core.tasks import lifecycle
 from agent_queue.core.tasks.callers import Caller
 
 QUIET_SECONDS = 6 * 3600
+RUN_KILLED = "run_killed"
 
 
 def is_ahead_of_the_train(queue: Queue, runner: str, batch: int) -> bool:
@@ -48,12 +49,14 @@ def abandoned(queue: Queue, clone: str, is_alive: Callable[[str], bool]) -> list
 def release_abandoned(
     queue: Queue, clone: str, is_alive: Callable[[str], bool], killed_runs: Mapping[str, float]
 ) -> None:
-    """Release the tasks of dead runners. `killed_runs` has when each was last alive, if known."""
+    """Record when each killed run was last alive, and release the tasks that it still has."""
+    last_alive = dict(killed_runs)
     for task in abandoned(queue, clone, is_alive):
         assert task.claim and task.claim.runner
-        alive_at = max(task.claim.renewed_at, killed_runs.get(task.claim.runner, 0))
-        owner = Caller(agent=task.agent)
-        lifecycle.release(queue, task.id, owner, "its run was killed", alive_at=alive_at)
+        last_alive.setdefault(task.claim.runner, task.claim.renewed_at)
+        lifecycle.release(queue, task.id, Caller(agent=task.agent), "its run was killed")
+    for run, alive_at in last_alive.items():
+        queue.log(RUN_KILLED, alive_at=alive_at, run=run)
 
 
 def note_start(queue: Queue, began: float) -> None:

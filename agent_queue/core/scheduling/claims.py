@@ -184,7 +184,7 @@ def claim(queue: Queue, request: ClaimRequest) -> Task:
         queue.log("unassign", task.id, "queue", f"{task.assigned_to} has gone quiet")
 
     task = _choose(queue, request)
-    queue.log("claimed", task.id, request.agent)
+    queue.log("claimed", task.id, request.agent, run=request.runner)
     return transition(queue, task.id, "in-progress", claim=_granted(queue, request, task))
 
 

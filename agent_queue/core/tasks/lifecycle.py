@@ -32,18 +32,16 @@ def release(
     caller: Caller,
     reason: str | None = None,
     kind: str = "released",
-    alive_at: float | None = None,
 ) -> Task:
     """Give up an active task at no cost, and record that as an event of this kind.
 
     It becomes pending, unless it was taken over from the inbox or was being landed without a
-    claim. Then it goes back to where it stood before. `alive_at` is when its owner died, if it has.
+    claim. Then it goes back to where it stood before.
     """
     task = queue.get(task_id)
     actor = authorise(task, caller)
     require(task, ACTIVE, "released")
-    if actor == OPERATOR:
-        alive_at = task.silent_since(queue.now)
+    alive_at = task.silent_since(queue.now) if actor == OPERATOR else None
 
     if earlier := _standing_before_landing(queue, task_id):
         task = restore(queue, task_id, earlier)

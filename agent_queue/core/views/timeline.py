@@ -11,6 +11,7 @@ from agent_queue.core.model.ledger import Event
 from agent_queue.core.model.status import FailureKind
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
+from agent_queue.core.runs.run_claims import RUN_KILLED
 from agent_queue.core.scheduling.claims import SLOT_PREFIX
 from agent_queue.core.tasks.callers import OPERATOR
 from agent_queue.core.tasks.inbox import NEEDS_YOU
@@ -55,6 +56,7 @@ _ENDS_CLAIM = (
     "expired",
     "sent_back",
 )
+_BY_ANY = ("released", "expired")  # These are logged in the owner's name, whoever ends its claim.
 _FAILURES = ("failed", *get_args(FailureKind))
 
 # Each kind has its lane, its colour, and what its time adds up to. Work is in its agent's lane.
@@ -84,6 +86,8 @@ class _Span(Struct):
     outcome: str | None = None  # the kind of the event that ended it, or None if it goes on
     words: str = "going on"
     is_bad: bool = False
+    run: str | None = None  # whose agent does the work
+    is_ended_by_its_run: bool = False
 
 
 def spans(
@@ -94,14 +98,20 @@ def spans(
     `killed_runs` says when each run was last alive that nobody has cleared up after yet.
     """
     reader = _Reader(queue.now)
+    last_alive = dict(killed_runs or {})
     for event in events:
-        if event.task is not None and event.kind not in _MIDWAY:
+        if event.kind == RUN_KILLED and event.run and event.alive_at is not None:
+            last_alive[event.run] = event.alive_at
+        elif event.task is not None and event.kind not in _MIDWAY:
             reader.take(event.task, event)
     reader.match(queue)
 
     for task_id, span in reader.open.items():
-        if span.kind == "work":
-            _stop_if_dead(span, queue.get(task_id), queue.now, killed_runs or {})
+        if span.kind == "work" and span.run not in last_alive:
+            _stop_if_silent(span, queue.get(task_id), queue.now)
+    for span in reader.found:
+        if span.run in last_alive:
+            _stop_at_kill(span, last_alive[span.run])
 
     # A revert is only a moment if a pull request brought it, or its landing is forgotten.
     landings = _revert_landings(queue)
@@ -126,6 +136,7 @@ class _Reader:
         ended = self.open.get(task_id)
         if ended:
             self._end(ended, event.alive_at or event.at, event.kind, _ending(ended, event))
+            ended.is_ended_by_its_run = event.actor == ended.agent and event.kind not in _BY_ANY
             ended.is_bad = ended.kind != "person" and _is_failure(event)
             if ended.start == event.at and ended.kind == "work" and ended is self.found[-1]:
                 self.found.pop()  # One decision has logged several events.
@@ -139,7 +150,7 @@ class _Reader:
             moment = _Span(task_id, "revert", event.at, event.at, None, "reverted", "reverted")
             self.reverts.append(moment)
         elif event.kind in _BEGINS:
-            self._begin(task_id, _BEGINS[event.kind], event.at, event.actor)
+            self._begin(task_id, _BEGINS[event.kind], event.at, event.actor, event.run)
         elif task_id in self._workers:
             self._begin(task_id, "work", event.at, self._workers[task_id])
 
@@ -156,10 +167,13 @@ class _Reader:
             kind = _kind_now(task)
             if kind and task.id not in self.open:
                 start = max(task.moved_at or task.updated_at, self._last_end.get(task.id, 0))
-                self._begin(task.id, kind, start, task.agent)
+                run = task.claim.runner if task.claim and kind == "work" else None
+                self._begin(task.id, kind, start, task.agent, run)
 
-    def _begin(self, task_id: int, kind: Kind, start: float, actor: str | None) -> None:
-        span = _Span(task_id, kind, start, self.now)
+    def _begin(
+        self, task_id: int, kind: Kind, start: float, actor: str | None, run: str | None = None
+    ) -> None:
+        span = _Span(task_id, kind, start, self.now, run=run)
         if kind == "work" and actor != OPERATOR:
             span.agent = actor
         self.open[task_id] = span
@@ -210,13 +224,17 @@ def _ending(span: _Span, event: Event) -> str:
     return f"{words}: {event.detail}" if event.detail else words
 
 
-def _stop_if_dead(span: _Span, task: Task, now: float, killed_runs: Mapping[str, float]) -> None:
-    """End open work at its agent's last sign of life, if the claim has outlived the agent."""
-    claim = task.claim
-    if claim and claim.runner and claim.runner in killed_runs:
-        alive_at = max(claim.renewed_at, killed_runs[claim.runner])
+def _stop_at_kill(span: _Span, alive_at: float) -> None:
+    """End a run's work when the run was last alive, whoever has moved its task since."""
+    # Its last sign of life may be a little old, so what the run itself has logged since stands.
+    if span.outcome is None or (span.end > alive_at and not span.is_ended_by_its_run):
         _close(span, alive_at, "killed", "its run was killed")
-    elif silent_since := task.silent_since(now):
+        span.is_bad = False
+
+
+def _stop_if_silent(span: _Span, task: Task, now: float) -> None:
+    """End open work at its agent's last sign of life, if its lease has run out."""
+    if silent_since := task.silent_since(now):
         _close(span, silent_since, "expired", _ENDINGS["expired"])
 
 

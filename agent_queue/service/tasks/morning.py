@@ -2,6 +2,7 @@
 
 from agent_queue.core.queue import Queue
 from agent_queue.core.views import Json, checks, inbox, report
+from agent_queue.service import transaction
 from agent_queue.service.admin import health
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.standings import Standings
@@ -16,13 +17,20 @@ def machine(project: Project) -> inbox.Machine:
     )
 
 
+def settled(project: Project) -> Queue:
+    """Return the queue, after waking what a killed process left. What is landing then lands."""
+    queue = project.store.read()
+    transaction.settle(project, queue)
+    return queue
+
+
 def inbox_items(project: Project, queue: Queue) -> list[Json]:
     return inbox.items(queue, machine(project))
 
 
 def report_page(project: Project, seconds: float | None) -> Json:
     """Return the report on the last so many seconds, or by default since the last fresh start."""
-    queue = project.store.read()
+    queue = settled(project)
     since = queue.ledger.last_run_at
     if seconds is not None:
         since = max(0, queue.now - seconds)

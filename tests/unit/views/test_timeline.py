@@ -92,8 +92,18 @@ def test_a_killed_runs_work_ends_at_its_last_sign_of_life(killed, end):
     work = ("run/1", 1000, end, "in-progress")
     assert drawn(at(queue, 9000), killed=killed) == [work]
     run_claims.release_abandoned(queue, "", lambda _: False, killed)
-    runner_claim(queue)
+    claim(queue, "run/1", runner="next")
     assert drawn(at(queue, 9010)) == [work, ("run/1", 9000, 9010, "in-progress")]
+
+
+def test_a_killed_run_gets_no_downtime_if_a_person_moves_its_task_first():
+    queue = queue_of({})
+    runner_claim(queue)
+    lifecycle.hold(at(queue, 1050), 1)
+    work = ("run/1", 1000, 1035, "in-progress")
+    assert drawn(queue, killed={"run": 1035}) == [work]
+    run_claims.release_abandoned(queue, "", lambda _: False, {"run": 1035})
+    assert drawn(queue) == [work]
 
 
 @pytest.mark.parametrize(
