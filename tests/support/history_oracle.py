@@ -360,7 +360,9 @@ def the_timeline_says_the_same(history, seen, before):
     ends = {(span["id"], span["kind"], span["start"]): span["end"] for span in seen.spans}
     for span in before.spans:
         if span["outcome"]:
-            assert ends.get((span["id"], span["kind"], span["start"])) == span["end"], (span, ends)
+            end = ends[span["id"], span["kind"], span["start"]]
+            # A run's work may turn out to have ended earlier, at its last sign of life before a kill.
+            assert end == span["end"] or (span["run"] and end < span["end"]), (span, ends)
 
 
 def the_closing_account_is_true(history, seen, before):
