@@ -17,7 +17,15 @@ from agent_queue.core.landing.progress import status_word
 from agent_queue.core.model.ledger import Event
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import MAX_REASON
-from agent_queue.core.text import abridged, format_duration, indent_of, listing, one_line
+from agent_queue.core.text import (
+    abridged,
+    format_cost,
+    format_duration,
+    format_usage,
+    indent_of,
+    listing,
+    one_line,
+)
 from agent_queue.core.views import Json, checks, inbox
 from agent_queue.core.views import pulls as pull_views
 from agent_queue.runner.pool import Pool
@@ -86,7 +94,7 @@ def _view(queue: Queue, pool: Pool) -> Group:
     elapsed = format_duration(queue.now - pool.this_run.began)
     figures = f"{done}/{total} done, {counts['failed']} failed, {elapsed}"
     if pool.cost:
-        figures += f", ${pool.cost:.2f}"
+        figures += f", {format_cost(pool.cost)}"
     top = Table.grid(padding=(0, 1))
     top.add_row(ProgressBar(total, done, width=30), Text(figures))
 
@@ -176,10 +184,8 @@ def report_text(report: Json) -> str:
     if not lines:
         lines.append("Nothing was left to do.")
 
-    spent = ""
-    if report["tokens"] or report["cost"]:
-        spent = f", {report['tokens']:,} tokens, ${report['cost']:.2f}"
-    lines.append(f"Took {format_duration(report['seconds'])}{spent}.")
+    spent = [format_duration(report["seconds"]), format_usage(report["tokens"], report["cost"])]
+    lines.append(f"Took {', '.join(filter(None, spent))}.")
     return "\n".join(lines)
 
 

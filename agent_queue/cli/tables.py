@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from agent_queue.core.text import format_duration, listing, one_line
+from agent_queue.core.text import format_cost, format_duration, listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.core.views.tasks import is_goal, standing
 
@@ -60,7 +60,7 @@ def progress(goal: Json) -> str:
     """Return how many of a goal's tasks are done, and what they have cost."""
     text = f"{goal['completed']}/{goal['total']} done"
     if goal["cost"]:
-        text += f", ${goal['cost']:.2f}"
+        text += f", {format_cost(goal['cost'])}"
     return text
 
 

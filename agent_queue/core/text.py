@@ -34,6 +34,22 @@ def format_minute(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def format_cost(cost: float) -> str:
+    """Return a cost in dollars. One that would round to nothing is not shown as free."""
+    if cost < 0.005:
+        return "under $0.01"
+    return f"${cost:.2f}"
+
+
+def format_usage(tokens: int, cost: float) -> str:
+    """Return the tokens and the money that were spent, or nothing if none were."""
+    if cost:
+        return f"{tokens:,} tokens, {format_cost(cost)}"
+    if tokens:  # Some CLIs count only tokens.
+        return f"{tokens:,} tokens"
+    return ""
+
+
 def unique(items: Iterable[str]) -> tuple[str, ...]:
     """Return the items in their order, without repeats."""
     return tuple(dict.fromkeys(items))

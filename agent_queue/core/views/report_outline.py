@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agent_queue.core.text import format_usage
 from agent_queue.core.views import Json, inbox
 from agent_queue.core.views.report import GROUPS
 
@@ -118,10 +119,5 @@ def _files(task: Json) -> str:
 
 def _spent(item: Json) -> str:
     """Return a sentence on the tokens and money that were spent, or nothing if none were."""
-    if not item["tokens"] and not item["cost"]:
-        return ""
-    if not item["cost"]:  # Some CLIs count only tokens.
-        return f"{item['tokens']:,} tokens."
-    if item["cost"] < 0.005:
-        return f"{item['tokens']:,} tokens, under $0.01."
-    return f"{item['tokens']:,} tokens, ${item['cost']:.2f}."
+    spent = format_usage(item["tokens"], item["cost"])
+    return spent and f"{spent}."
