@@ -22,6 +22,13 @@ def harmless(text: str) -> str:
     return re.sub(f"{_KEYWORD}(?=[\\\\[(<]*{_REFERENCE})", break_keyword, text)
 
 
+def without_home(text: str, home: str) -> str:
+    """Return the text with `~` for the home folder, whose name is often its user's."""
+    if home == "/":
+        return text
+    return re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-]|\.\w)", "~", text)
+
+
 def closing_only(message: str, task_text: str) -> str:
     """Return the commit message, reworded so that it closes only the issues that it should.
 

@@ -131,3 +131,9 @@ def test_a_rule_against_our_branches_is_named(github_hub, tmp_path):
     assert repo.run(EDITS, code=1)["hint"].startswith(
         "allow pushes to the branches agent-queue/pr/"
     )
+
+
+def test_a_description_does_not_name_the_home_folder(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), land="pr")
+    repo.run('touch work; echo "I cleared $HOME/.cache/x, in $HOME."', code=8)
+    assert "> I cleared ~/.cache/x, in ~.\n" in only(github_hub.pulls())["body"]

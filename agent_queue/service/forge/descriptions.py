@@ -1,5 +1,6 @@
 """This module writes a pull request's title and description."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from agent_queue.core import commit_messages, posts
@@ -68,5 +69,8 @@ def _report_on_list(project: Project, queue: Queue, pull: PullRequest) -> Json:
 
 
 def screened(project: Project, text: str) -> str:
-    """Return the text fit to post: it holds no secret, mentions nobody and closes no issue."""
-    return posts.harmless(project.redact(text))
+    """Return the text fit to post: it holds no secret, mentions nobody and closes no issue.
+
+    Nor does it name the user's home folder.
+    """
+    return posts.harmless(posts.without_home(project.redact(text), str(Path.home())))
