@@ -62,7 +62,9 @@ def what_failed(log: CheckLog) -> str:
         lines.append("More tests failed.")
     if not lines:
         return log.tail
-    return "\n".join([*lines, _OUTPUT_ENDS, log.tail])
+    if log.tail:
+        lines += [_OUTPUT_ENDS, log.tail]
+    return "\n".join(lines)
 
 
 def in_short(failure: str, limit: int) -> str:

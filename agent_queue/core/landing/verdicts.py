@@ -8,9 +8,11 @@ KEPT_VERDICTS = 60
 RED_VERDICT_SECONDS = 60  # a red target may be the machine's fault, so it is checked again in time
 
 
-def remember(queue: Queue, commit: str, check: str, clone: str, passed: bool) -> None:
+def remember(
+    queue: Queue, commit: str, check: str, clone: str, passed: bool, target: str = ""
+) -> None:
     """Store how the check went on a commit of the target. The newest verdict comes first."""
-    verdict = Verdict(commit, check, passed, queue.now, clone)
+    verdict = Verdict(commit, check, passed, queue.now, clone, target)
     queue.ledger.verdicts = [verdict, *queue.ledger.verdicts][:KEPT_VERDICTS]
 
 
@@ -43,19 +45,27 @@ def latest_commit_if_green(queue: Queue, check: str, clone: str) -> str | None:
 
 
 def red_target(queue: Queue) -> tuple[str, TargetRed] | None:
-    """Return the target that a landing found red, and how, unless it has passed since."""
+    """Return the latest target that a landing found red, and how, unless it has passed since."""
     telling = (
         each
         for each in queue.ledger.landings.values()
         if isinstance(each.outcome, TargetRed | Merged)
     )
-    last = max(telling, key=lambda each: each.closed_at, default=None)
-    if last is None or not isinstance(last.outcome, TargetRed):
-        return None
-    if has_passed_since(queue, last.closed_at):
-        return None
-    return last.request.route.target, last.outcome
+    seen = set()
+    for landing in sorted(telling, key=lambda each: each.closed_at, reverse=True):
+        target = landing.request.route.target
+        if target in seen:
+            continue
+        seen.add(target)
+        outcome = landing.outcome
+        if isinstance(outcome, TargetRed) and not has_passed_since(
+            queue, landing.closed_at, target
+        ):
+            return target, outcome
+    return None
 
 
-def has_passed_since(queue: Queue, moment: float) -> bool:
-    return any(each.passed and each.at > moment for each in queue.ledger.verdicts)
+def has_passed_since(queue: Queue, moment: float, target: str | None = None) -> bool:
+    """Return whether the check has passed since then, on any target unless one is named."""
+    green = (each for each in queue.ledger.verdicts if each.passed and each.at > moment)
+    return any(target is None or each.target in ("", target) for each in green)

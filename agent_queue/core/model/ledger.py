@@ -26,6 +26,7 @@ class Verdict(Record, frozen=True):
     passed: bool
     at: float
     clone: str = ""
+    target: str = ""  # An earlier release did not record it.
 
 
 class CheckOffer(Record, frozen=True):

@@ -6,6 +6,10 @@ from agent_queue.core.text import one_line
 
 # A word with one of these could become a tag, an entity, a link or an image.
 _ACTIVE = re.compile(r"<[A-Za-z/!?]|&#?\w+;|\][(:\[]")
+# GitHub takes a backtick that follows a bare address for a part of it, so that it opens no code.
+_ADDRESS_AT_END = re.compile(r"(?i)(?:://|www\.)\S*$")
+# A heading or a fence, which may be inside a list or a quotation.
+_BLOCK_MARK = re.compile(r"^([>\s*+\d.)-]*)(#+(?= |$)|~{3,}) ?")
 _TABLE_RULE = re.compile(r"[\s|:=-]*")
 
 
@@ -24,6 +28,7 @@ def inline(text: str, limit: int = 500) -> str:
 
     parts = line.split("`")
     parts[::2] = (re.sub(r"\S+", _as_code_if_active, part) for part in parts[::2])
+    parts[:-1:2] = (_ADDRESS_AT_END.sub(r"\g<0> ", part) for part in parts[:-1:2])
     return "`".join(parts).replace("``", "` `")
 
 
@@ -39,6 +44,7 @@ def quotation(text: str) -> list[str]:
     lines = [inline(line) for line in text.splitlines() if not _TABLE_RULE.fullmatch(line)]
     if not lines:
         return []
+    lines = [_BLOCK_MARK.sub(r"\1`\2` ", line) for line in lines]
     return ["", *"\n>\n".join(f"> {line}" for line in lines).splitlines()]
 
 

@@ -261,9 +261,10 @@ class Judge:
         proof = self._proof_from(outcome, check, commit, log_path)
         proofs.remember(project, check, commit, proof)
         clone = project.clone
+        target = self.route.target
         passed = proof.result == "passed"
         project.store.update(
-            lambda queue: verdicts.remember(queue, commit, check.command, clone, passed)
+            lambda queue: verdicts.remember(queue, commit, check.command, clone, passed, target)
         )
         return proof
 

@@ -90,7 +90,9 @@ def record(
         if baseline and baseline.passed:
             progress.note_results(queue, [arrival.landing for arrival in arrivals])
         if was_checked and route.check:
-            verdicts.remember(queue, tip, route.command, project.clone, passed=True)
+            verdicts.remember(
+                queue, tip, route.command, project.clone, passed=True, target=route.target
+            )
         for landing, merged, ticked, seconds in arrivals:
             progress.record_merge(queue, landing.id, merged, ticked, seconds)
 

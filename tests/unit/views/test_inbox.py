@@ -2,13 +2,14 @@ import mistune
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.queues import claim, put_task, queue_of, runner_claim
+from support.queues import claim, landing_request, put_landing, put_task, queue_of, runner_claim
 
 from agent_queue.core import breakers
 from agent_queue.core.attempt_blame import what_failed
 from agent_queue.core.errors import QueueError
+from agent_queue.core.landing import verdicts
 from agent_queue.core.model.check import LeftOut
-from agent_queue.core.model.landing import CheckLog
+from agent_queue.core.model.landing import CheckLog, Merged, Route, TargetRed
 from agent_queue.core.model.status import Failure
 from agent_queue.core.model.task import Completion
 from agent_queue.core.runs import run_claims
@@ -91,7 +92,7 @@ def test_ordinary_text_gets_no_backslashes():
     assert markdown.inline(text) == text
 
 
-PIECES = [*"`\\ \n[]()!<>|-:&;#b", "<b>", "![x](u)", "[x]: u", "&#64;"]
+PIECES = [*"`\\ \n[]()!<>|-:&;#b", "<b>", "![x](u)", "[x]: u", "&#64;", "# ", "~~~"]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
@@ -99,7 +100,22 @@ def test_no_text_becomes_a_tag_a_link_or_an_image(text):
     html = mistune.create_markdown(escape=False, plugins=["table"])(
         "\n".join(markdown.quotation(text))
     )
-    assert not any(active in html for active in ("<b>", "<a ", "<img", "<table", "@"))
+    assert not any(
+        active in html for active in ("<b>", "<a ", "<img", "<table", "@", "<h1", "<pre")
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("see http://x.example/`<img src=u>`", "see http://x.example/ `<img src=u>`"),
+        ("## Needs you", "`##` Needs you"),
+        ("- ~~~`<b>`", "- `~~~` `<b>`"),
+        ("#4 is fixed in C#", "#4 is fixed in C#"),
+    ],
+)
+def test_what_github_would_read_as_markup_is_quoted_as_code(text, shown):
+    assert markdown.quotation(text) == ["", f"> {shown}"]
 
 
 def test_a_failed_task_names_its_tests_and_not_their_long_output():
@@ -110,3 +126,14 @@ def test_a_failed_task_names_its_tests_and_not_their_long_output():
     )
     (item,) = inbox.items(queue, inbox.Machine())
     assert item["text"] == "the check failed\nThe step `tests` failed.\nFailed: test_a\n  1 != 2"
+
+
+@pytest.mark.parametrize(("passing", "expected"), [("main", []), ("release", ["target_red"])])
+def test_a_red_target_is_not_cleared_by_another_that_passes(passing, expected):
+    queue = queue_of({})
+    put_landing(queue, landing_request(), TargetRed("base", CheckLog("log", "no"), "fix main"))
+    queue.now += 1
+    verdicts.remember(queue, "tip", "check", "", passed=True, target=passing)
+    assert kinds(queue) == expected
+    put_landing(queue, landing_request(route=Route(passing)), Merged("tip"))
+    assert kinds(queue) == expected
