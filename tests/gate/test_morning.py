@@ -174,3 +174,12 @@ def test_an_approval_says_that_what_the_work_was_built_on_is_reverted(repo):
     repo.aq("revert", 1)
     for command in ("inbox", "report"):
         assert "It was built on task 1, which has been reverted." in repo.aq(command).out
+
+
+def test_a_revert_names_a_dependant_that_awaits_approval_and_keeps_it_from_landing(repo):
+    repo.configured(protected=["file2"]).plan("- [ ] one (id: a)\n- [ ] two (after: a)\n")
+    repo.run("touch file$ID", code=8)
+    for flags in (["--dry-run"], []):
+        assert repo.aq("revert", 1, *flags)["held"] == [{"id": 2, "title": "two"}]
+    assert "next: once task 1 has landed again" in repo.aq("inbox").out
+    assert repo.aq("approve", 2, code=1)["error"] == "dependency_reverted"

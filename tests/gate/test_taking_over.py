@@ -126,3 +126,19 @@ def test_the_command_that_is_shown_resumes_the_conversation(repo, name, sandbox,
     command = unattended.format(place.task["resume"]).replace("codex", "codex exec")
     offline(repo, name, ["Seals."], "sh", "-c", f"cd {place.path} && {command}")
     assert any("Walruses or seals?" in each and "Again" in each for each in requests(repo))
+
+
+def test_its_question_is_not_lost_to_a_revert_that_fails(repo):
+    repo.configured(check="[ ! -e file3 ] || [ -e file1 ]")
+    repo.plan("- [ ] one (id: a)\n- [ ] two (after: a)\n- [ ] three (after: a)\n")
+    repo.run("touch file$ID; [ $ID != 2 ] || echo 'QUESTION: Which?'", code=8)
+    mine = Place(repo.aq("claim", 2, "--worktree")["worktree"]).write({"mine": "half"})
+    assert "A person has taken it over" in repo.aq("report").out
+    assert repo.aq("revert", 1, code=6)["held"] == []
+    assert repo.task(2)["needs"]["text"] == "Which?" and mine.read("mine") == "half"
+
+
+def test_the_report_does_not_describe_a_persons_work_with_the_agents_question(repo):
+    stop_at(repo, "answer")
+    take_over(repo).write({"work": "whole"}).aq("done")
+    assert repo.aq("report", "--json")["tasks"][0]["summary"] == ""

@@ -7,7 +7,7 @@ from agent_queue.core.model.pull_request import Proposal, PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, steering
+from agent_queue.core.tasks import closing, completion, steering
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import transition
 from agent_queue.core.text import digest, tail_of
@@ -75,7 +75,8 @@ def wait_for_merge(
         confined=task.work.confined,
         conversation=task.work.conversation,
     )
-    result = tail_of(result, completion.MAX_RESULT_BYTES) if result else task.result
+    earlier = closing.unless_it_asks(task.result)
+    result = tail_of(result, completion.MAX_RESULT_BYTES) if result else earlier
     return queue.change(
         task_id, proposal=proposal, result=result, failure=None, delay=None, work=work
     )

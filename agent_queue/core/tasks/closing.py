@@ -64,6 +64,13 @@ def read(message: str | None) -> Closing:
     return closing
 
 
+def unless_it_asks(message: str | None) -> str | None:
+    """Return the message, or None if it is a question or a call for help, and so no account."""
+    if any(map(_OTHER_VERDICT.match, (message or "").splitlines())):
+        return None
+    return message
+
+
 def without_folder(message: str, folder: str | None) -> str:
     """Make the paths in the agent's worktree relative, since no later reader has that folder."""
     if not folder:

@@ -8,7 +8,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, FINISHED, UNFINISHED, HeldForRevert, Status
 from agent_queue.core.model.task import Completion, Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import graph
+from agent_queue.core.tasks import closing, graph
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require, transition
 from agent_queue.core.text import tail_of
@@ -69,12 +69,13 @@ def finish(
         # It is marked as done by hand, so what its last agent said does not describe that.
         queue.change(task_id, result=None)
 
+    earlier = closing.unless_it_asks(queue.get(task_id).result)
     token = task.claim.token if task.claim else None
     completion = replace(completion or Completion(queue.now), token=token)
     task = transition(queue, task_id, "completed", completion=completion)
     task = queue.change(
         task_id,
-        result=tail_of(result, MAX_RESULT_BYTES) if result else task.result,
+        result=tail_of(result, MAX_RESULT_BYTES) if result else earlier,
         failure=None,
         delay=None,
         begun_with=None,

@@ -6,8 +6,8 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, HeldForRevert
 from agent_queue.core.model.task import Landed, Task, Work
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, graph, steering
-from agent_queue.core.tasks.callers import OPERATOR
+from agent_queue.core.tasks import completion, graph, lifecycle, steering
+from agent_queue.core.tasks.callers import OPERATOR, Caller
 from agent_queue.core.tasks.transitions import require, require_not_goal, transition
 
 
@@ -45,25 +45,34 @@ def reopen(queue: Queue, task_id: int) -> Task:
     )
 
 
-def begin_revert(queue: Queue, task_id: int) -> list[Task]:
-    """Hold what would otherwise land without the task while it is reverted, and return those.
+def begin_revert(queue: Queue, task_id: int) -> None:
+    """Hold what would otherwise land without the task while it is reverted.
 
-    That includes the task itself, if it has been reopened.
+    That includes the task itself, if it has been reopened. One that a person has taken over goes
+    back to the inbox, since the end of a hold would give it to an agent unanswered.
     """
-    held = []
     for task in [queue.get(task_id), *to_hold(queue, task_id)]:
-        if _can_be_held(queue, task):
+        if not _can_be_held(queue, task):
+            continue
+        if task.takeover:
+            lifecycle.release(queue, task.id, Caller(), f"task {task_id} is being reverted")
+        else:
             reason = f"task {task_id}, on which it depends, is reverted"
             if task.id == task_id:
                 reason = "it is being reverted"
             transition(queue, task.id, "held", reason=reason, hold=HeldForRevert(task_id))
             queue.log("held", task.id, OPERATOR, reason)
-            held.append(task)
-    return [task for task in held if task.id != task_id]
 
 
 def _can_be_held(queue: Queue, task: Task) -> bool:
     return task.status in ("pending", *ACTIVE) and not steering.is_being_pushed(queue, task.id)
+
+
+def is_being_reverted(queue: Queue, task_id: int) -> bool:
+    """Return whether a revert of the task is in the merge queue, or in a pull request."""
+    if any(each.request.reverts == task_id for each in queue.open_landings()):
+        return True
+    return any(pull.is_live and task_id in pull.reverts for pull in queue.ledger.pulls.values())
 
 
 def is_reverted(task: Task) -> bool:
@@ -118,11 +127,11 @@ def landed_dependants(queue: Queue, task_id: int) -> list[Task]:
 
 
 def to_hold(queue: Queue, task_id: int) -> list[Task]:
-    """Return the tasks that depend on this one, directly or not, and that a revert holds."""
+    """Return the tasks that depend on this one, directly or not, and cannot land without it."""
     return [
         task
         for task in _dependants(queue, task_id)
-        if _can_be_held(queue, task) or task.hold == HeldForRevert(task_id)
+        if _can_be_held(queue, task) or task.needs or task.hold == HeldForRevert(task_id)
     ]
 
 

@@ -12,7 +12,7 @@ from agent_queue.core.model.status import FINISHED, HeldForRevert
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.runs import kept_flags, retry_policy
-from agent_queue.core.tasks import closing, failures, graph, needs
+from agent_queue.core.tasks import closing, failures, graph, needs, undoing
 from agent_queue.core.text import both_ends, format_minute, last_lines, listing, one_line
 from agent_queue.core.views import Json, stalls
 from agent_queue.core.views import pulls as pull_views
@@ -92,7 +92,8 @@ def _red_target(queue: Queue) -> Iterator[Json]:
     if found := verdicts.red_target(queue):
         target, red = found
         title = f"{target} fails its own check, so nothing can land"
-        text = f"That was at {red.base[:10]}.\n{in_short(what_failed(red.log), _MAX_OUTPUT)}"
+        failure = in_short(what_failed(red.log), _MAX_OUTPUT)
+        text = f"That was at {red.base[:10]}, and the next landing checks it again.\n{failure}"
         yield _item("target_red", title, text, f"{red.hint}; agent-queue run")
 
 
@@ -149,7 +150,7 @@ def _stuck(queue: Queue, tasks: Sequence[Task]) -> Iterator[Json]:
 
 
 def _stranded(queue: Queue, tasks: Sequence[Task]) -> Iterator[Json]:
-    """Yield the goals and the holds that nothing ends, now that other tasks are cancelled."""
+    """Yield the goals and the holds that nothing ends, after a cancellation or a kill."""
     needed = {other for task in tasks for other in task.depends_on}
     for task in tasks:
         if isinstance(task.hold, HeldForRevert):
@@ -157,12 +158,24 @@ def _stranded(queue: Queue, tasks: Sequence[Task]) -> Iterator[Json]:
             if reverted.status == "cancelled":
                 text = f"It is held for task {reverted.id}, which was reverted and then cancelled."
                 yield _item("stuck", task.title, text, f"agent-queue unhold {task.id}", task)
+            elif _was_revert_cut_short(queue, reverted):
+                text = f"It is held for a revert of task {reverted.id}, which was interrupted."
+                hint = f"agent-queue revert {reverted.id}, or: agent-queue unhold {task.id}"
+                yield _item("stuck", task.title, text, hint, task)
         elif task.goal and task.status == "pending" and task.id in needed:
             children = queue.children(task.id)
             if children and all(child.status == "cancelled" for child in children):
                 text = "All tasks of this goal were cancelled, so it will never be done."
                 hint = f"retry one, or: agent-queue complete {task.id}"
                 yield _item("stuck", task.title, text, hint, task)
+
+
+def _was_revert_cut_short(queue: Queue, task: Task) -> bool:
+    """Return whether a task for whose revert others are held is landed, with no revert to come."""
+    is_held_unreverted = task.hold == HeldForRevert(task.id) and not undoing.is_reverted(task)
+    if task.status != "completed" and not is_held_unreverted:
+        return False
+    return not undoing.is_being_reverted(queue, task.id)
 
 
 def _way_to_relink(task: Task) -> str:
@@ -195,6 +208,7 @@ def _need(queue: Queue, task: Task) -> Json:
     if task.needs.kind == "approval" and task.gate.offer:
         if reverted := graph.reverted_dependencies(queue, task):
             item["context"] = f"It was built on task {listing(reverted)}, which has been reverted."
+            item["hint"] = f"once task {listing(reverted)} has landed again: {item['hint']}"
         return item | {"change": task.gate.offer.change}
     context = closing.leading_up_to(task.result, task.needs.text)
     return item | {"context": both_ends(context, _MAX_CONTEXT)}

@@ -59,6 +59,8 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
     if answer["status"] in ("conflict", "check_failed") and not answer.get("target_red"):
         answer["hint"] = _by_hand(queue, task)
     dependants = _dependants(queue, task_id)
+    if "error" in answer:
+        return answer | dependants | {"held": []}
     held = [each for each in dependants["held"] if queue.get(each["id"]).status == "held"]
     return answer | dependants | {"held": held}
 
@@ -105,10 +107,7 @@ def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
         return None
 
     last = reverts[-1]
-    is_in_pull_request = any(
-        pull.is_live and task.id in pull.reverts for pull in queue.ledger.pulls.values()
-    )
-    if last.is_open or is_in_pull_request or (undoing.is_reverted(task) and last.commit):
+    if undoing.is_being_reverted(queue, task.id) or (undoing.is_reverted(task) and last.commit):
         return last
     return None
 

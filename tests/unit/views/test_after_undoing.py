@@ -1,7 +1,7 @@
 """What is told of tasks once a person has reopened, reverted or cancelled some."""
 
 import pytest
-from support.queues import claim, put_task, queue_of
+from support.queues import claim, landing_request, put_landing, put_task, queue_of
 
 from agent_queue.core.model.task import Work
 from agent_queue.core.tasks import completion, graph, lifecycle, undoing
@@ -66,4 +66,13 @@ def test_a_needed_goal_whose_tasks_are_all_cancelled_is_in_the_inbox():
     lifecycle.cancel(queue, 2)
     assert items(queue) == [("stuck", 1)]
     completion.complete(queue, 1, Caller())
+    assert items(queue) == []
+
+
+def test_a_hold_for_a_revert_that_was_killed_before_it_was_queued_is_in_the_inbox():
+    queue = queue_of({}, {"depends_on": [1]})
+    land(queue, 1)
+    undoing.begin_revert(queue, 1)
+    assert items(queue) == [("stuck", 2)]
+    put_landing(queue, landing_request(reverts=1))
     assert items(queue) == []
