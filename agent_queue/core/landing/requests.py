@@ -15,7 +15,7 @@ from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import ACTIVE, UNFINISHED, Standing
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks import completion, graph
+from agent_queue.core.tasks import completion, undoing
 from agent_queue.core.tasks.callers import Caller, authorise
 from agent_queue.core.tasks.transitions import require, transition
 
@@ -33,9 +33,7 @@ def request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landing:
         authorise(queue.get(wanted.task), caller)
         require(queue.get(wanted.task), UNFINISHED, "merged")
         completion.require_children_done(queue, queue.get(wanted.task))
-        if reverted := graph.reverted_dependencies(queue, queue.get(wanted.task)):
-            message = f"Task {wanted.task} depends on task {reverted[0]}, which was reverted."
-            raise QueueError("dependency_reverted", message, f"agent-queue unhold {reverted[0]}")
+        undoing.require_foundation(queue, queue.get(wanted.task))
 
     for landing in queue.open_landings():
         is_same_task = wanted.task and landing.request.task == wanted.task

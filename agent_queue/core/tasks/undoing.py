@@ -68,16 +68,29 @@ def _can_be_held(queue: Queue, task: Task) -> bool:
     return task.status in ("pending", *ACTIVE) and not steering.is_being_pushed(queue, task.id)
 
 
-def is_being_reverted(queue: Queue, task_id: int) -> bool:
-    """Return whether a revert of the task is in the merge queue, or in a pull request."""
-    if any(each.request.reverts == task_id for each in queue.open_landings()):
-        return True
-    return any(pull.is_live and task_id in pull.reverts for pull in queue.ledger.pulls.values())
+def being_reverted(queue: Queue) -> set[int]:
+    """Return the tasks whose reverts are in the merge queue, or in a pull request."""
+    found = {each.request.reverts for each in queue.open_landings() if each.request.reverts}
+    return found.union(*(pull.reverts for pull in queue.ledger.pulls.values() if pull.is_live))
 
 
 def is_reverted(task: Task) -> bool:
     """Return whether a revert has taken the task's work out, and it is still held for that."""
     return task.hold == HeldForRevert(task.id) and not task.landed_before
+
+
+def require_foundation(queue: Queue, task: Task) -> None:
+    """Raise if the task would land without one that it depends on, because of a revert."""
+    if reverted := graph.reverted_dependencies(queue, task):
+        message = f"Task {task.id} depends on task {reverted[0]}, which was reverted."
+        raise QueueError("dependency_reverted", message, f"agent-queue unhold {reverted[0]}")
+    if task.claim:  # A revert holds what is claimed, so a person has let this one go on.
+        return
+
+    for other in being_reverted(queue):
+        if any(each.id == task.id for each in _dependants(queue, other)):
+            message = f"Task {task.id} depends on task {other}, which is being reverted."
+            raise QueueError("dependency_reverted", message, "agent-merge status")
 
 
 def record_revert(queue: Queue, task_id: int, commit: str) -> None:

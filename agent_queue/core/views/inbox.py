@@ -175,7 +175,7 @@ def _was_revert_cut_short(queue: Queue, task: Task) -> bool:
     is_held_unreverted = task.hold == HeldForRevert(task.id) and not undoing.is_reverted(task)
     if task.status != "completed" and not is_held_unreverted:
         return False
-    return not undoing.is_being_reverted(queue, task.id)
+    return task.id not in undoing.being_reverted(queue)
 
 
 def _way_to_relink(task: Task) -> str:

@@ -107,7 +107,7 @@ def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
         return None
 
     last = reverts[-1]
-    if undoing.is_being_reverted(queue, task.id) or (undoing.is_reverted(task) and last.commit):
+    if task.id in undoing.being_reverted(queue) or (undoing.is_reverted(task) and last.commit):
         return last
     return None
 
