@@ -97,8 +97,8 @@ class Reporter:
             "tokens": pool.tokens,
             "cost": round(pool.cost, 4),
         }
-        if pool.failure:
-            report |= pool.failure.as_json()
+        if failure := pool.failure or retry_policy.why_stop(queue, pool.this_run, is_over=True):
+            report |= failure.as_json()
         report = {key: self._redacted(value) for key, value in report.items()}
         self._notifier.submit(self._notify, {"event": "run_finished"} | report)
         self._notifier.shutdown()

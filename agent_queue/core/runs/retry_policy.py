@@ -128,12 +128,13 @@ def stalled(
     return found
 
 
-def why_stop(queue: Queue, run: Run) -> QueueError | None:
+def why_stop(queue: Queue, run: Run, is_over: bool = False) -> QueueError | None:
     """Return the error that ends this run, if it gave up on a fault that every task would meet."""
     stopped = given_up(queue, run)
     for task, delay in stopped:
         # A refusal in unknown words may be of this one commit, until another meets it too.
-        is_alone = sum(other.code == delay.code for _, other in stopped) == 1
+        # Once the run is over, it is told all the same.
+        is_alone = not is_over and sum(other.code == delay.code for _, other in stopped) == 1
         if is_alone and push_refusals.may_be_one_commits(delay.code, task.reason or ""):
             continue
         if delay.code in _STOPS_THE_RUN:
