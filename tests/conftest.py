@@ -1,4 +1,5 @@
 import os
+from tempfile import TemporaryDirectory
 
 import pytest
 import yaml
@@ -38,12 +39,23 @@ def tools(tmp_path_factory):
     return link_tools(tmp_path_factory.mktemp("bin"))
 
 
+@pytest.fixture
+def temporary_folder():
+    """The test's TMPDIR. It is not in `tmp_path`, which leaves no room for the name of a socket.
+
+    In a shared one, a pytest that a test starts would delete the folders of earlier runs before it
+    ends, and after a whole run of this suite that takes minutes.
+    """
+    with TemporaryDirectory(prefix="aq-", dir="/tmp", ignore_cleanup_errors=True) as folder:
+        yield folder
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, tools):
+def home(tmp_path, tools, temporary_folder):
     """A scratch home and a cleared environment. Afterwards, whatever the test started is ended."""
     saved, home = dict(os.environ), tmp_path / "home"
     os.environ.clear()
-    os.environ.update(scratch_environment(home, tools))
+    os.environ.update(scratch_environment(home, tools), TMPDIR=temporary_folder)
     yield home
     os.environ.clear()
     os.environ.update(saved)

@@ -95,6 +95,11 @@ def test_a_file_that_pytest_cannot_import_is_not_loaded(suite, name, options):
     assert "new_name" in run.results[name].message
 
 
+def test_a_pytest_that_a_test_starts_shares_no_folder_with_other_runs(suite, temporary_folder):
+    suite.write({"test_a.py": "def test_where(tmp_path): print(tmp_path)\n"})
+    assert f"{temporary_folder}/pytest-of-" in suite.plain(f"{PYTEST} -s").output
+
+
 def test_pytest_keeps_its_output_and_its_own_report(suite):
     suite.write(
         {"pytest.ini": "[pytest]\naddopts = --junitxml=own.xml -W error\n", "test_a.py": PASSES}
