@@ -41,6 +41,10 @@ _REUSE = """\
 Write nothing twice. Look for a helper before you write one. Where you would copy a block or a
   check from nearby code, move it into one helper, and call that from both places. If work that has
   not landed has the helper, take it exactly as it is, to the same place, so that they merge."""
+_KEEP_TO_THE_LIST = (
+    "Before you end, read your diff against each sentence of the list above. "
+    "Its rules hold for your helpers too."
+)
 _HOW_TO_DESCRIBE = """\
 Close with your commit message: a line `COMMIT: subject`, in the style of the recent subjects, and
   under it a few plain sentences on what the change does and why. They land in the history as you
@@ -199,8 +203,8 @@ def _last_attempt(task: Task, resumed: bool, marked: Sequence[str]) -> str:
         )
         lines.append(
             "Where yours repeats what has landed, use that and drop yours. "
-            "Leave the landed lines as they are, since rewriting them now needs an approval. "
-            "Remove every conflict marker."
+            "To share landed lines, move them as they are into a helper that both sides call. "
+            "Deleting or rewording them now needs an approval. Remove every conflict marker."
         )
     if stale := list(filter(is_lock_file, marked)):
         lines.append(
@@ -282,6 +286,8 @@ def _rules(
         tq = shlex.join([environment.program("tq"), "-q", lane])
         rules.append(f"Put `{tq}` before any other build or test, so that they take turns.")
     rules.append(_guarded_files(project, queue, task))
+    if task.source:
+        rules.append(_KEEP_TO_THE_LIST)
     if start and start.resumed and accounts.is_repair(task.work):
         rules.append(_HOW_TO_DESCRIBE_A_REPAIR)
     else:

@@ -29,6 +29,7 @@ def test_a_brief_has_the_lists_words_the_guide_and_the_notes_of_landed_tasks(rep
         "Prices are in cents.",
         "CONTRIBUTING.md",
         "Its note: Use price().",
+        "read your diff against each sentence of the list",
     ):
         assert expected in repo.landed("brief3")
     assert repo.origin.git("log", "-1", "--format=%b", repo.task(1)["commit"]).startswith(
@@ -60,6 +61,7 @@ def test_a_conflicts_repair_is_told_of_the_other_side_and_keeps_its_description(
         f"> It sells {other}.",
         f"> +line{other}",
         f"> Add {mine}",
+        "move them as they are into a helper",
     ):
         assert expected in repair.read_text()
     assert repo.subjects()[-1] == f"Add {mine}" and repo.task(mine)["result"].startswith(
