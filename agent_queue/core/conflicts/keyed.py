@@ -62,6 +62,7 @@ def merge(form: Format, base: str, ours: str, theirs: str, keys: Keys = ()) -> s
         versions = (table.entries.get(key) for table in (old, first, second))
         if entry := _merged_entry(form, (*keys, key), *versions):
             merged[key] = entry
+    merged |= _without_doubled_comments(merged, old, (base, ours, theirs))
 
     if first.has_commas:
         return _with_commas(_layout(old, first, second), list(merged.values()))
@@ -90,6 +91,26 @@ def _merged_entry(
     if kept.text != base.text:
         raise Unmergeable
     return None
+
+
+def _without_doubled_comments(
+    merged: dict[str, Entry], base: Table, texts: tuple[str, str, str]
+) -> dict[str, Entry]:
+    """Return the new entries that would repeat an old comment, each without it.
+
+    That happens when both sides put an entry right below the comment.
+    """
+    mended = {}
+    seen: set[str] = set()
+    for key, entry in merged.items():
+        comment = entry.before.strip()
+        if key in base.entries:
+            seen.clear()
+        elif comment in seen and len({text.count(comment) for text in texts}) == 1:
+            mended[key] = entry._replace(before="")
+        elif comment:
+            seen.add(comment)
+    return mended
 
 
 def _remark(base: str, ours: str, theirs: str) -> str:
@@ -130,11 +151,11 @@ def _is_tall(table: Table) -> bool:
 
 def _layout(base: Table, ours: Table, theirs: Table) -> Table:
     """Return the side to lay a list out like: ours, unless only they have a line for each entry."""
-    chosen = ours
+    chosen, other = ours, theirs
     if not ours.entries or (_is_tall(theirs) and not _is_tall(ours)):
-        chosen = theirs
+        chosen, other = theirs, ours
     if "#" in base.tail + ours.tail + theirs.tail:
-        return chosen._replace(tail=_remark(base.tail, ours.tail, theirs.tail))
+        return chosen._replace(tail=_remark(base.tail, chosen.tail, other.tail))
     return chosen
 
 

@@ -83,6 +83,34 @@ MERGED = {
         tall('"a",', "# why", "\"b; os_name == 'nt'\""),
         tall('"a",', "# why", "\"b; os_name == 'nt'\",", '"c>=1"  # for "x", [y]'),
     ),
+    "both below one comment": (
+        "pyproject.toml",
+        tall("# web", '"m",'),
+        tall("# web", '"b",', '"m",'),
+        tall("# web", '"a",', '"m",'),
+        tall("# web", '"a",', '"b",', '"m",'),
+    ),
+    "both below one comment in a table": (
+        "Cargo.toml",
+        *(
+            f'{CRATE}# web\n{new}m = "1"\n'
+            for new in ("", "b = {}\n", "a = {}\n", "a = {}\nb = {}\n")
+        ),
+    ),
+    "the same new comment on two entries": (
+        "Cargo.toml",
+        *(
+            CRATE + new
+            for new in ("", "# x\nb = {}\n", "# x\na = {}\n", "# x\na = {}\n# x\nb = {}\n")
+        ),
+    ),
+    "a comment behind a list that grows tall": (
+        "pyproject.toml",
+        project("[]  # why"),
+        project('["b"]  # why'),
+        project('[\n    "a",\n]  # why'),
+        project('[\n    "a",\n    "b",\n]  # why'),
+    ),
     "sources": (
         "pyproject.toml",
         project("[]"),
