@@ -24,6 +24,7 @@ TABLES = {
     "Cargo.toml": re.compile(r"(workspace\.|target\..+\.)?(dev-|build-)?dependencies|patch\.[^.]+"),
     "go.mod": re.compile(r"require|replace|tool"),
 }
+_OPTIONS = ("features", "default-features", "extras", "optional")
 _REQUIREMENT = re.compile(r"\s*([\w.-]*)\s*(?:\[[^\]]*\])?([^;]*)(.*)", re.DOTALL)
 
 
@@ -31,7 +32,7 @@ class Declaration(NamedTuple):
     table: str
     name: str
     version: str  # or the path or address that stands for one
-    whole: str
+    requirement: str = ""  # the whole item of a list, which may name one package several times
 
 
 def is_manifest(path: str) -> bool:
@@ -85,13 +86,19 @@ def _of_tables(manifest: str, table: str, value: object) -> Iterator[Declaration
         if not holds_dependencies:
             yield from _of_tables(manifest, f"{table}.{key}".removeprefix("."), inner)
             continue
-        whole = json.dumps(inner, sort_keys=True, default=str)
-        version = inner
-        if isinstance(inner, dict):
-            version = inner.get("version", whole)
         if manifest == "pyproject.toml":
             key = _python_name(key)
-        yield Declaration(table, key, str(version), whole)
+        yield Declaration(table, key, _version(inner))
+
+
+def _version(value: object) -> str:
+    """Return the version that a table's entry asks for, or else where it takes the package from."""
+    if not isinstance(value, dict):
+        return str(value)
+    if "version" in value:
+        return str(value["version"])
+    source = {key: inner for key, inner in value.items() if key not in _OPTIONS}
+    return json.dumps(source, sort_keys=True, default=str)
 
 
 def _of_go(text: str) -> Iterator[Declaration]:
@@ -102,4 +109,4 @@ def _of_go(text: str) -> Iterator[Declaration]:
             continue
         for module, entry in splitting.go_block(directive.text).entries.items():
             version = entry.text.partition("//")[0].split()[-1]
-            yield Declaration(verb, module, version, version)
+            yield Declaration(verb, module, version)

@@ -154,6 +154,11 @@ CONFLICTING = {
         "Cargo.toml",
         *(CRATE + left for left in (BINARY + TOOL, TOOL, BINARY)),
     ),
+    "two sets of features": (
+        "Cargo.toml",
+        CRATE,
+        *(f'{CRATE}a = {{ version = "1", features = ["{each}"] }}\n' for each in "xy"),
+    ),
     "malformed": ("package.json", needs(), "{", needs("a")),
     "go": ("go.mod", go(), go("require a/a v1.0.0"), go("require a/a v1.1.0")),
 }
@@ -185,3 +190,11 @@ def test_one_version_that_git_would_keep_twice_stands_once():
     assert (
         manifests.merge("pyproject.toml", tall('"m",'), ours, theirs, lambda *_: both).text == ours
     )
+
+
+@pytest.mark.parametrize("source", ['version = "1"', 'git = "../a"'])
+def test_a_new_version_and_a_new_feature_that_git_merges_are_no_conflict(source):
+    base = f'[dependencies.a]\n{source}\nfeatures = [\n  "x",\n]\n'
+    ours = base.replace(source, 'version = "2"')
+    theirs, both = (text.replace('"x",', '"x",\n  "y",') for text in (base, ours))
+    assert manifests.merge("Cargo.toml", base, ours, theirs, lambda *_: both) == (both, None)
