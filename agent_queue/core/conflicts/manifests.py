@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from agent_queue.core.conflicts import declarations, keyed, splitting
 from agent_queue.core.conflicts.declarations import TABLES, Declaration
+from agent_queue.core.conflicts.go_versions import agreeing
 from agent_queue.core.conflicts.keyed import Keys, Table, Unmergeable
 
 # (base, ours, theirs) -> git's merge of them, or None if it conflicts
@@ -29,6 +30,10 @@ class Outcome(NamedTuple):
 def merge(path: str, base: str, ours: str, theirs: str, merge_lines: MergeLines) -> Outcome:
     """Merge a manifest that both sides have changed, whether git finds a conflict in it or not."""
     name = posixpath.basename(path)
+    if name == "go.mod":
+        with suppress(ValueError):
+            ours, theirs = agreeing(base, ours, theirs), agreeing(base, theirs, ours)
+
     by_lines = merge_lines(base, ours, theirs)
     sides = [_plain(text) for text in (base, ours, theirs)]
     try:

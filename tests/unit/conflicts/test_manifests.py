@@ -29,6 +29,10 @@ def go(*blocks):
     return "module shop\n\ngo 1.21\n" + "".join(f"\n{block}\n" for block in blocks)
 
 
+def indirect(version):
+    return go(f"require (\n\ty/y v1.0.0 // indirect\n\tz/z {version} // indirect\n)")
+
+
 def windows(text):
     return "\ufeff" + text.replace("\n", "\r\n").removesuffix("\r\n")
 
@@ -143,6 +147,13 @@ MERGED = {
         go("require a/a v1.0.0", "replace a/a => ../a"),
         go("require (\n\ta/a v1.0.0\n\tb/b v1.0.0\n)", INDIRECT, "replace a/a => ../a"),
     ),
+    "direct and indirect": (
+        "go.mod",
+        go(),
+        go("require z/z v1.0.0"),
+        go("require a/a v1.0.0", INDIRECT),
+        go("require (\n\ta/a v1.0.0\n\tz/z v1.0.0\n)"),
+    ),
 }
 CONFLICTING = {
     "two versions": ("package.json", needs(), needs("a"), needs("a", version="2")),
@@ -161,6 +172,8 @@ CONFLICTING = {
     ),
     "malformed": ("package.json", needs(), "{", needs("a")),
     "go": ("go.mod", go(), go("require a/a v1.0.0"), go("require a/a v1.1.0")),
+    "direct and indirect": ("go.mod", go(), go("require z/z v1.1.0"), go(INDIRECT)),
+    "raised and lowered": ("go.mod", *map(indirect, ("v1.1.0", "v1.2.0", "v1.0.0"))),
 }
 
 
@@ -198,3 +211,24 @@ def test_a_new_version_and_a_new_feature_that_git_merges_are_no_conflict(source)
     ours = base.replace(source, 'version = "2"')
     theirs, both = (text.replace('"x",', '"x",\n  "y",') for text in (base, ours))
     assert manifests.merge("Cargo.toml", base, ours, theirs, lambda *_: both) == (both, None)
+
+
+@pytest.mark.parametrize("base", [go(), indirect("v0.0.0-20190101000000-abc")])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("lower", "higher"),
+    [
+        ("v1.9.0", "v1.10.0"),
+        ("v1.0.0-rc.1", "v1.0.0"),
+        ("v1.0.0-rc.9", "v1.0.0-rc.10"),
+        ("v0.0.0-20230101000000-fff", "v0.0.0-20240101000000-aaa"),
+        ("v1.2.0", "v1.2.1-0.20240101000000-aaa"),
+        ("v2.0.0+incompatible", "v2.1.0+incompatible"),
+    ],
+)
+def test_an_indirect_go_module_gets_the_higher_version(base, ending, lower, higher):
+    old, low, high = (
+        text.replace("\n", ending) for text in (base, indirect(lower), indirect(higher))
+    )
+    assert manifests.merge("go.mod", old, low, high, no_line_merge) == (high, None)
+    assert manifests.merge("go.mod", old, high, low, no_line_merge) == (high, None)
