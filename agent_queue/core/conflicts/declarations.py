@@ -7,6 +7,8 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import yaml
+
 from agent_queue.core.conflicts import splitting
 from agent_queue.core.conflicts.keyed import Unmergeable
 from agent_queue.core.toolchains.node_workspace import DEPENDENCY_FIELDS
@@ -16,6 +18,7 @@ TABLES = {
     "package.json": re.compile(
         "|".join(DEPENDENCY_FIELDS) + r"|(peerD|d)ependenciesMeta|resolutions|(pnpm\.)?overrides"
     ),
+    "pnpm-workspace.yaml": re.compile(r"catalog|catalogs\.[^.]+|overrides"),
     "pyproject.toml": re.compile(
         r"project\.dependencies|(project\.optional-dependencies|dependency-groups)\.[^.]+"
         r"|tool\.uv\.(sources|(dev|constraint|override)-dependencies)"
@@ -46,6 +49,8 @@ def read(name: str, text: str) -> list[Declaration]:
         return list(_of_go(text))
     if name == "package.json":
         data = json.loads(text, object_pairs_hook=_without_repeats)
+    elif name == "pnpm-workspace.yaml":
+        data = _yaml(text)
     else:
         data = tomllib.loads(text)
     return list(_of_tables(name, "", data))
@@ -69,6 +74,23 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found) < len(pairs):
         raise Unmergeable
     return found
+
+
+class _Loader(yaml.BaseLoader):
+    """Reads each value as text, so that 1.10 is not 1.1, and refuses a repeated key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        values = super().construct_mapping(node, deep)
+        if len(values) < len(node.value):
+            raise Unmergeable
+        return values
+
+
+def _yaml(text: str) -> object:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise Unmergeable from error
 
 
 def _of_tables(manifest: str, table: str, value: object) -> Iterator[Declaration]:

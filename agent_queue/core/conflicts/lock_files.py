@@ -40,7 +40,17 @@ _TOOLS = {
     "go.sum": Tool("go.mod", _GO),
 }
 # The files beside a lock file in which a project may name its registries.
-SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "uv.toml", "poetry.toml", ".cargo/config.toml")
+SETTINGS = (
+    ".npmrc",
+    "pnpm-workspace.yaml",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "uv.toml",
+    "poetry.toml",
+    ".cargo/config.toml",
+)
+# How deep the packages lie in these parts of pnpm's lock file. Elsewhere it is two levels.
+_PNPM_DEPTHS: dict[Keys, int] = {("importers",): 4, ("catalogs",): 3}
 _ADDRESS = re.compile(r"""(\w+://[^/\s"']+)[^\s"'?]*(\?[^\s"'#]+)?|registry = "([^":]+)\"""")
 
 
@@ -96,9 +106,7 @@ def _split(name: str, keys: Keys, text: str) -> Table | None:
         if keys in ((), ("packages",), ("dependencies",)):
             return splitting.json_object(text)
     elif name == "pnpm-lock.yaml":
-        # Under `importers`, each package of the workspace has its tables of dependencies.
-        depth = 4 if keys[:1] == ("importers",) else 2
-        if len(keys) < depth and text.count("\n") > 1:
+        if len(keys) < _PNPM_DEPTHS.get(keys[:1], 2) and text.count("\n") > 1:
             return splitting.indented(text, has_head=bool(keys))
     elif name == "yarn.lock" and not keys:
         return splitting.indented(text, has_head=False)

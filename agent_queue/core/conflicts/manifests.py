@@ -18,7 +18,7 @@ MergeLines = Callable[[str, str, str], str | None]
 
 # These are no dependency tables, but have such tables among their keys.
 _PARENTS = re.compile(
-    r"pnpm|project(\.optional-dependencies)?|dependency-groups|tool\.(uv|poetry)|workspace"
+    r"pnpm|catalogs|project(\.optional-dependencies)?|dependency-groups|tool\.(uv|poetry)|workspace"
 )
 
 
@@ -150,6 +150,8 @@ def _split(name: str, keys: Keys, text: str) -> Table | None:
         return None
     if name == "package.json":
         return splitting.json_object(text)
+    if name == "pnpm-workspace.yaml":
+        return splitting.indented(text, has_head=bool(keys))
     if not keys:
         return splitting.toml_sections(text)
     if len(keys) == 1:

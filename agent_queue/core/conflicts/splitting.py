@@ -120,7 +120,7 @@ def toml_packages(text: str) -> Table:
 
 
 def indented(text: str, has_head: bool) -> Table:
-    """Cut up YAML as a lock file has it, at the lines with the least indentation."""
+    """Cut up a YAML mapping, or a Yarn lock file, at the lines with the least indentation."""
     if has_head:
         head, *lines = re.findall(r".*\n", text)
     else:
@@ -136,7 +136,8 @@ def indented(text: str, has_head: bool) -> Table:
             before += line
             continue
         indent = len(line) - len(line.lstrip())
-        if outermost in (None, indent):
+        is_item = line.lstrip().startswith("- ")  # A list may be indented no more than its key.
+        if outermost is None or (indent == outermost and not is_item):
             outermost = indent
             key = re.split(r":\s", line)[0].strip("\"' ")
             entries.append((key, Entry(before, line)))

@@ -96,11 +96,12 @@ class DependencyMerge(NamedTuple):
         ours = file.ours.content
         tool = lock_files.tool_for(file.path, ours)
         folder = posixpath.dirname(file.path)
+        beside = [posixpath.join(folder, name) for name in (tool.manifest, *lock_files.SETTINGS)]
         for path in merged.conflicts or ():
-            if posixpath.basename(path) == tool.manifest and path.startswith(folder):
+            is_below = path.startswith(posixpath.join(folder, ""))
+            if path in beside or (is_below and posixpath.basename(path) == tool.manifest):
                 raise locking.NotLocked(f"{path} conflicts")
 
-        beside = [posixpath.join(folder, name) for name in (tool.manifest, *lock_files.SETTINGS)]
         found = objects.entries(git, merged.tree, beside)
         if beside[0] not in found:  # The tool would look for a project in the folders above.
             raise locking.NotLocked(f"there is no {beside[0]}")

@@ -17,6 +17,11 @@ def pnpm(**versions):
     return f"lockfileVersion: '9.0'\n\nimporters:\n\n  .:\n    dependencies:\n{entries}"
 
 
+def pnpm_catalog(**versions):
+    entries = "".join(f"    {name}:\n      version: {each}\n" for name, each in versions.items())
+    return f"catalogs:\n  default:\n{entries}"
+
+
 def yarn(**versions):
     entries = (f'\n{name}@*:\n  version "{each}"\n' for name, each in versions.items())
     return "".join(entries)
@@ -34,6 +39,7 @@ def toml(**versions):
     [
         ("package-lock.json", npm),
         ("pnpm-lock.yaml", pnpm),
+        ("pnpm-lock.yaml", pnpm_catalog),
         ("yarn.lock", yarn),
         ("uv.lock", toml),
         ("poetry.lock", toml),

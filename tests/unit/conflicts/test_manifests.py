@@ -29,6 +29,10 @@ def go(*blocks):
     return "module shop\n\ngo 1.21\n" + "".join(f"\n{block}\n" for block in blocks)
 
 
+def catalog(*lines, head="catalog:\n"):
+    return f"# Ours\npackages:\n- app\n\n{head}" + "".join(f"  {line}\n" for line in lines)
+
+
 def indirect(version):
     return go(f"require (\n\ty/y v1.0.0 // indirect\n\tz/z {version} // indirect\n)")
 
@@ -129,6 +133,39 @@ MERGED = {
         project("[]", '\n[dependency-groups]\ndev = ["a"]\ndocs = ["c"]\n'),
         project("[]", '\n[dependency-groups]\ndev = ["a", "b"]\ndocs = ["c"]\n'),
     ),
+    "catalog": (
+        "pnpm-workspace.yaml",
+        catalog("m: 1.10"),
+        catalog("# why", "b: ^1 # and why", "m: 1.10"),
+        catalog("'@a/a': ^1", "m: 1.10"),
+        catalog("'@a/a': ^1", "# why", "b: ^1 # and why", "m: 1.10"),
+    ),
+    "new catalog": (
+        "pnpm-workspace.yaml",
+        catalog(head="").removesuffix("\n"),
+        catalog("b: ^1"),
+        catalog("a: ^1"),
+        catalog("a: ^1", "b: ^1"),
+    ),
+    "named catalogs": (
+        "pnpm-workspace.yaml",
+        *(
+            windows(catalog("dev:", "  a: ^1", *lines, head="catalogs:\n"))
+            for lines in (
+                [],
+                ["  c: ^1"],
+                ["  b: ^1", "web:", "  d: ^1"],
+                ["  b: ^1", "  c: ^1", "web:", "  d: ^1"],
+            )
+        ),
+    ),
+    "a list that is not indented": (
+        "pnpm-workspace.yaml",
+        "packages:\n- a\n",
+        "packages:\n- a\nonlyBuiltDependencies:\n- b\n",
+        "packages:\n- a\n- c\n",
+        "packages:\n- a\n- c\nonlyBuiltDependencies:\n- b\n",
+    ),
     "poetry": (
         "pyproject.toml",
         *(POETRY + added for added in ("", 'b = "1"\n', 'a = "1"\n', 'b = "1"\na = "1"\n')),
@@ -170,6 +207,8 @@ CONFLICTING = {
         CRATE,
         *(f'{CRATE}a = {{ version = "1", features = ["{each}"] }}\n' for each in "xy"),
     ),
+    "catalog": ("pnpm-workspace.yaml", catalog(), catalog("a: 1.1"), catalog("a: 1.10")),
+    "malformed catalog": ("pnpm-workspace.yaml", catalog(), catalog("a: ["), catalog("b: 1")),
     "malformed": ("package.json", needs(), "{", needs("a")),
     "go": ("go.mod", go(), go("require a/a v1.0.0"), go("require a/a v1.1.0")),
     "direct and indirect": ("go.mod", go(), go("require z/z v1.1.0"), go(INDIRECT)),
@@ -232,3 +271,10 @@ def test_an_indirect_go_module_gets_the_higher_version(base, ending, lower, high
     )
     assert manifests.merge("go.mod", old, low, high, no_line_merge) == (high, None)
     assert manifests.merge("go.mod", old, high, low, no_line_merge) == (high, None)
+
+
+def test_one_entry_of_a_catalog_that_git_would_keep_twice_stands_once():
+    ours, theirs = catalog("a: 1", "m: 1"), catalog("m: 1", "a: 1")
+    both = catalog("a: 1", "m: 1", "a: 1")
+    merged = manifests.merge("pnpm-workspace.yaml", catalog("m: 1"), ours, theirs, lambda *_: both)
+    assert merged.text == ours
