@@ -31,6 +31,7 @@ class Language(NamedTuple):
 
 
 _END = r"[ \t]*(?://.*)?\r?\n"
+_NAME_PER_LINE = re.compile(r"(?m)^(from \S+ import )\w+\r?\n\1\w+\r?$")
 _SHORT_LINE = 79  # No formatter wraps a line of this length.
 
 
@@ -60,7 +61,10 @@ def _python(found: re.Match[str], context: Context) -> Import | None:
         group = "3"
     else:
         group = "2"
-    return Import(found[0], (group, kind, module.lower()), names)
+    # Of two relative imports, the one that reaches further up comes first.
+    distance = "0" * (len(module) - len(module.lstrip("."))) + "1"
+    order = (group, kind, distance, module.lower(), node.names[0].name.lower())
+    return Import(found[0], order, names)
 
 
 def _script(found: re.Match[str], _context: Context) -> Import:
@@ -159,6 +163,7 @@ def with_both(path: str, marked: str, size: int, standard_modules: Collection[st
         return None
 
     merged, conflicts = found
+    may_join = not _NAME_PER_LINE.search(marked)
     bound: dict[str, str] = {}
     for ours, theirs, following in conflicts:
         context = Context(merged, standard_modules)
@@ -173,7 +178,7 @@ def with_both(path: str, marked: str, size: int, standard_modules: Collection[st
 
         above, _, below = _frame(ours)
         line_break = "\r\n" if ours.endswith("\r\n") else "\n"
-        merged += above + _joined(first, second, line_break) + below + following
+        merged += above + _joined(first, second, line_break, may_join) + below + following
     return merged
 
 
@@ -201,14 +206,14 @@ def _read(language: Language, text: str, context: Context) -> list[Import] | Non
     return imports
 
 
-def _joined(ours: list[Import], theirs: list[Import], line_break: str) -> str:
+def _joined(ours: list[Import], theirs: list[Import], line_break: str, may_join: bool) -> str:
     """Return the imports of both sides, sorted as far as each side's own order allows."""
     known = {each.text for each in ours}
     fresh = [each for each in theirs if each.text not in known]
 
     result: list[Import] = []
     for each in heapq.merge(ours, fresh, key=lambda each: each.order):
-        if result and (both := _as_one(result[-1], each, line_break)):
+        if may_join and result and (both := _as_one(result[-1], each, line_break)):
             result[-1] = both
         elif result and result[-1].order[0] != each.order[0]:
             result.append(each._replace(text=line_break + each.text))

@@ -13,6 +13,7 @@ def merged(path, ours, theirs, above="", base=""):
     [
         ("a.py", "import os\n", "import re\n"),
         ("a.py", "import re\n", "from os import path\n"),
+        ("a.py", "from ..b import c\n", "from . import a\n"),
         ("a.py", "import a.b\n", "import a.c\n"),
         ("a.py", "from a import (\n    b,\n)\n", "from c import d  # why\n"),
         ("a.ts", 'import z from "z";\n', 'import type { A as B } from "./a";\n'),
@@ -62,3 +63,12 @@ def test_other_code_or_one_name_for_two_things_stays_a_conflict(path, ours, thei
 def test_a_changed_import_or_one_below_an_attribute_stays_a_conflict():
     assert merged("a.py", "import a\n", "import b\n", base="import c\n") is None
     assert merged("a.rs", "use a::A;\n", "use b::B;\n", "#[cfg(test)]\n") is None
+
+
+def test_a_file_that_imports_one_name_on_each_line_goes_on_doing_so():
+    above, first, second = (
+        "from a import b\nfrom a import c\n",
+        "from a import d\n",
+        "from a import e\n",
+    )
+    assert merged("a.py", second, first, above) == above + first + second
