@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from agent_queue.core.conflicts import entries
+from agent_queue.core.text import indent_of
 
 
 class Import(NamedTuple):
@@ -32,6 +33,7 @@ class Language(NamedTuple):
 
 _END = r"[ \t]*(?://.*)?\r?\n"
 _NAME_PER_LINE = re.compile(r"(?m)^(from \S+ import )\w+\r?\n\1\w+\r?$")
+_FOREMOST = ("", "")  # the order of a polyfill, which was put at the top so that it runs first
 _SHORT_LINE = 79  # No formatter wraps a line of this length.
 
 
@@ -67,7 +69,7 @@ def _python(found: re.Match[str], context: Context) -> Import | None:
     return Import(found[0], order, names)
 
 
-def _script(found: re.Match[str], _context: Context) -> Import:
+def _script(found: re.Match[str], context: Context) -> Import:
     module = found["module"]
     outside, _, inside = re.sub(r"\btype\s+", "", found["names"] or "").partition("{")
     names = {}
@@ -78,6 +80,8 @@ def _script(found: re.Match[str], _context: Context) -> Import:
     distance = "2" if module.startswith(".") else "1"
     if module.startswith("node:"):
         distance = "0"
+    if not names and not re.search(r"(?m)^import\b", context.above):
+        return Import(found[0], _FOREMOST, names)
     return Import(found[0], ("", distance, module.lower()), names)
 
 
@@ -164,22 +168,63 @@ def with_both(path: str, marked: str, size: int, standard_modules: Collection[st
 
     merged, conflicts = found
     may_join = not _NAME_PER_LINE.search(marked)
-    bound: dict[str, str] = {}
+    around = merged + "".join(conflict.following for conflict in conflicts)
+    added: list[Import] = []
     for ours, theirs, following in conflicts:
         context = Context(merged, standard_modules)
         first, second = _read(language, ours, context), _read(language, theirs, context)
-        if not first or not second or _frame(ours) != _frame(theirs):
+        if not first or not second:
             return None
-        for each in {each.text: each for each in first + second}.values():
-            if not language.may_bind_twice and not bound.keys().isdisjoint(each.names):
-                return None
-            if any(bound.setdefault(name, thing) != thing for name, thing in each.names.items()):
-                return None
+        added += {each.text: each for each in first + second}.values()
 
         above, _, below = _frame(ours)
         line_break = "\r\n" if ours.endswith("\r\n") else "\n"
-        merged += above + _joined(first, second, line_break, may_join) + below + following
+        if _frame(ours) == _frame(theirs):
+            merged += above + _joined(first, second, line_break, may_join) + below
+        elif _stands_before(ours, first, theirs, second):
+            merged += ours + theirs
+        elif _stands_before(theirs, second, ours, first):
+            merged += theirs + ours
+        else:
+            return None
+        merged += following
+
+    if _bind_a_name_twice(language, added, _found_in(language, around, standard_modules)):
+        return None
     return merged
+
+
+def _stands_before(text: str, imports: list[Import], later: str, others: list[Import]) -> bool:
+    """Return whether `text` belongs wholly above `later`, since one of them is a new group."""
+    above, indentation, below = _frame(text)
+    later_above, later_indentation, later_below = _frame(later)
+    if indentation != later_indentation or above or later_below or bool(below) == bool(later_above):
+        return False
+    if others[0].order[:2] == _FOREMOST:
+        return False
+    is_repeated = any(one.text == other.text for one in imports for other in others)
+    return not is_repeated and imports[-1].order[0] <= others[0].order[0]
+
+
+def _found_in(language: Language, text: str, standard_modules: Collection[str]) -> list[Import]:
+    """Return the imports that stand anywhere in the text."""
+    imports = []
+    for found in re.finditer(f"(?m)^(?:{language.statement.pattern})", text):
+        if statement := language.read(found, Context(text[: found.start()], standard_modules)):
+            imports.append(statement)
+    return imports
+
+
+def _bind_a_name_twice(language: Language, added: list[Import], others: list[Import]) -> bool:
+    """Return whether a new import has a name that another one at its depth has as well."""
+    for index, one in enumerate(added):
+        for other in added[:index] + others:
+            if indent_of(one.text) != indent_of(other.text):
+                continue
+            for name in one.names.keys() & other.names.keys():
+                if not language.may_bind_twice or one.names[name] != other.names[name]:
+                    return True
+    return False
 
 
 def _frame(text: str) -> tuple[str, str, str]:

@@ -3,8 +3,8 @@ import pytest
 from agent_queue.core.conflicts import imports
 
 
-def merged(path, ours, theirs, above="", base=""):
-    marked = f"{above}<<<<<<< a\n{ours}||||||| b\n{base}=======\n{theirs}>>>>>>> c\n"
+def merged(path, ours, theirs, above="", base="", below=""):
+    marked = f"{above}<<<<<<< a\n{ours}||||||| b\n{base}=======\n{theirs}>>>>>>> c\n{below}"
     return imports.with_both(path, marked, 7, {"os", "re"})
 
 
@@ -17,6 +17,7 @@ def merged(path, ours, theirs, above="", base=""):
         ("a.py", "import a.b\n", "import a.c\n"),
         ("a.py", "from a import (\n    b,\n)\n", "from c import d  # why\n"),
         ("a.ts", 'import z from "z";\n', 'import type { A as B } from "./a";\n'),
+        ("a.ts", 'import "reflect-metadata";\n', 'import a from "a";\n'),
         ("a.js", "import {\n  a,\n} from 'a'\n", "import * as b from 'b'\n"),
         ("a.go", 'import "fmt"\n', 'import other "x/fmt"\n'),
         ("a.rs", "use a::{b, c::{self, D}};\n", "use e::D as F;\n"),
@@ -53,6 +54,9 @@ def test_a_bare_go_path_is_an_import_only_inside_the_block():
         ("A.java", "import a.List;\n", "import b.List;\n"),
         ("a.js", 'import { x } from "a";\n', 'import { x, y } from "a";\n'),
         ("a.rs", "use a::B;\n", "use a::{B, C};\n"),
+        ("a.py", "import os\n\n", "from __future__ import annotations\n"),
+        ("a.py", "import a\n", "\nimport a\n"),
+        ("a.js", 'import a from "a";\n\n', 'import "polyfill";\n'),
         ("a.txt", "import a\n", "import b\n"),
     ],
 )
@@ -72,3 +76,23 @@ def test_a_file_that_imports_one_name_on_each_line_goes_on_doing_so():
         "from a import e\n",
     )
     assert merged("a.py", second, first, above) == above + first + second
+
+
+@pytest.mark.parametrize(
+    ("path", "above", "first", "second"),
+    [
+        ("a.py", "import os\n", "import re\n", "\nimport attr\n"),
+        ("a.py", "", "from __future__ import annotations\n\n", "import os\n"),
+        ("a.go", 'import (\n\t"io"\n', '\t"os"\n', '\n\t"example.com/a"\n'),
+        ("a.rs", "use std::fs;\r\n", "use std::io;\r\n", "\r\nuse a::B;\r\n"),
+    ],
+)
+def test_one_side_may_begin_a_new_group(path, above, first, second):
+    both = above + first + second
+    assert merged(path, first, second, above) == merged(path, second, first, above) == both
+
+
+def test_a_name_that_is_imported_elsewhere_in_the_file_stays_a_conflict():
+    ours, theirs = "from a import x\n", "from b import y\n"
+    assert merged("a.py", ours, theirs, below="import c\nfrom d import x\n") is None
+    assert merged("a.py", ours, theirs, below="def f():\n    from d import x\n")
