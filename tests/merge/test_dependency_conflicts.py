@@ -60,6 +60,13 @@ def test_a_lock_file_that_cannot_be_made_again_is_a_conflict(repo, locker, reaso
     assert reason in (repo.project.folder / "decisions.log").read_text()
 
 
+def test_a_tool_that_hangs_is_not_started_again(repo):
+    calls = with_locker(repo, 'echo >> "$CALLS"; tail -f /dev/null', check_timeout="2s")
+    land_both(repo, needing(m="1", z="1"), needing(m="1", n="1"), code=5)
+    assert calls.read_text() == "\n"
+    assert "timed out" in (repo.project.folder / "decisions.log").read_text()
+
+
 def test_two_versions_conflict_though_git_merges_them_cleanly(repo):
     base = '[project]\ndependencies = [\n  "k",\n  "l",\n  "m",\n]\n'
     repo.configured(setup="true").publish({"pyproject.toml": base})

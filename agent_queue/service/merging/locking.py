@@ -51,10 +51,12 @@ def run(
             provisioner.fill()
             env = provisioner.environment() | NO_HOOK_INSTALLS
             with build_daemons.ended_afterwards(project, WORKTREE) as shell.daemons:
-                has_passed = shell.run(script, env, project.settings.setup_lane, log)
+                ending = shell.ending_of(script, env, project.settings.setup_lane, log)
+            if ending.timed_out:
+                break  # Another start would keep the whole train waiting as long again.
 
             made = tree.path / path
             # A link could lead us to a file that the sandbox hides from the tool.
-            if has_passed and made.is_file() and made.resolve() == tree.path.resolve() / path:
+            if ending.succeeded and made.is_file() and made.resolve() == tree.path.resolve() / path:
                 return made.read_bytes().decode(errors="surrogateescape")
     raise NotLocked(f"its tool failed: {logs.last_words(log)}")

@@ -44,11 +44,17 @@ class Shell:
 
     def run(self, script: str, env: Mapping[str, str], lane: str | None, log: Path) -> bool:
         """Run the script, in a lane if one is named, and return whether it succeeded."""
+        return self.ending_of(script, env, lane, log).succeeded
+
+    def ending_of(
+        self, script: str, env: Mapping[str, str], lane: str | None, log: Path
+    ) -> processes.Ending:
+        """Run the script, in a lane if one is named, and return how it ended."""
         with self.prepared(script, env) as (command, _):
-            has_passed = command_launcher.in_lane(lane, command, log, self.cancelled).succeeded
-        if not has_passed:
+            ending = command_launcher.in_lane(lane, command, log, self.cancelled)
+        if not ending.succeeded:
             self.note_refusals(log)
-        return has_passed
+        return ending
 
     @contextmanager
     def prepared(
