@@ -1,5 +1,6 @@
 """What commits change, read with a few git processes however many files there are."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from agent_queue.git.objects import LINK_MODE, Entry
 
 _RAW = ("-z", "-r", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-
+_NUMSTAT = re.compile(r"(?s)(?P<added>\d+|-)\t(?P<removed>\d+|-)\t(?P<path>.*)")
 _NAMED_PATHS = 12
 
 
@@ -20,6 +21,15 @@ class Change(NamedTuple):
     path: str
     before: Entry | None
     after: Entry | None
+
+
+class LineCount(NamedTuple):
+    """These are the lines that a change adds to a file and removes. A binary file has none."""
+
+    path: str
+    added: int | None = None
+    removed: int | None = None
+    renamed_from: str | None = None
 
 
 def between(git: Git, since: str, head: str) -> list[Change]:
@@ -42,6 +52,33 @@ def merged_from_both(git: Git, merged: str, ours: str, theirs: str) -> list[Chan
     """Return the files of `merged` that differ from both sides, as changes to `ours`."""
     stdin = f"{merged} {ours} {theirs}\n".encode()
     return _parsed(git("diff-tree", "--stdin", *_RAW, "-c", "--no-commit-id", stdin=stdin))
+
+
+def line_counts(git: Git, command: str, *args: str) -> list[LineCount]:
+    """Run a git command that shows a diff, and return the counts of each file in it."""
+    found = []
+    entries = iter(git.paths(command, "--numstat", *args))
+    for entry in entries:
+        counted = _NUMSTAT.fullmatch(entry)
+        if counted is None:  # The diff of a merge also has messages about its conflicts.
+            continue
+        count = LineCount(counted["path"])
+        if not count.path:  # The two names of a renamed file follow as entries of their own.
+            count = LineCount(renamed_from=next(entries), path=next(entries))
+        if counted["added"] != "-":
+            count = count._replace(added=int(counted["added"]), removed=int(counted["removed"]))
+        found.append(count)
+    return found
+
+
+def size(git: Git, base: str, head: str, left_out: Collection[str]) -> Size:
+    """Count the files and lines that differ between two commits, apart from those left out."""
+    counts = line_counts(git, "diff-tree", "-r", "--no-renames", base, head)
+    counts = [each for each in counts if each.path not in left_out]
+    added = sum(each.added or 0 for each in counts)
+    removed = sum(each.removed or 0 for each in counts)
+    paths = tuple(readable(each.path) for each in counts[:_NAMED_PATHS])
+    return Size(len(counts), added, removed, paths)
 
 
 def blobs_of(entries: Iterable[Entry | None]) -> set[str]:
@@ -111,19 +148,3 @@ def _entry(mode: str, blob: str) -> Entry | None:
     if int(mode) == 0:
         return None
     return Entry(mode, blob)
-
-
-def size(git: Git, base: str, head: str, left_out: Collection[str]) -> Size:
-    """Count the files and lines that differ between two commits, apart from those left out."""
-    paths = []
-    added = 0
-    removed = 0
-    for entry in git.paths("diff-tree", "-r", "--no-renames", "--numstat", base, head):
-        plus, minus, path = entry.split("\t", 2)
-        if path in left_out:
-            continue
-        paths.append(readable(path))
-        if plus != "-":  # A binary file has no lines.
-            added += int(plus)
-            removed += int(minus)
-    return Size(len(paths), added, removed, tuple(paths[:_NAMED_PATHS]))

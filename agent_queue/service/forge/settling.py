@@ -1,7 +1,6 @@
 """This module reads back from the target what a pull request that has ended brought there."""
 
 import logging
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -25,7 +24,6 @@ from agent_queue.service.worktrees import checkout
 log = logging.getLogger(__name__)
 
 MAX_LATE_COMMITS = 50
-_NUMSTAT = re.compile(r"(?s)(?P<added>\d+|-)\t(?:\d+|-)\t(?P<path>.+)")
 
 
 class Settlement:
@@ -173,10 +171,9 @@ class Settlement:
 
         Of a merge, that is only how it differs from what git would have made of it.
         """
-        flags = ("--remerge-diff", "--numstat", "--no-renames", "--no-show-signature", "--format=")
-        for entry in self.git.paths("show", *flags, commit):
-            if counted := _NUMSTAT.fullmatch(entry):
-                yield counted["path"], counted["added"] != "0"
+        flags = ("--remerge-diff", "--no-renames", "--no-show-signature", "--format=")
+        for count in changes.line_counts(self.git, "show", *flags, commit):
+            yield count.path, count.added != 0
 
     def _work(self, task: Task, merge_commit: str) -> list[Edit]:
         """Return the task's own edits, without its tick."""

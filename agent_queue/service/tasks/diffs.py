@@ -12,6 +12,7 @@ from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import undoing
 from agent_queue.core.text import clipped, printable
 from agent_queue.core.views import Json
+from agent_queue.git import changes
 from agent_queue.git.command import Git
 from agent_queue.git.repository import Repository
 from agent_queue.service.project.context import Project
@@ -110,15 +111,10 @@ def of_task(project: Project, task_id: int, limit: int) -> str:
 def files_of(git: Git, span: Span) -> list[Json]:
     """Return each changed file with its added and removed lines. A binary file has no counts."""
     found: list[Json] = []
-    entries = iter(git.paths("diff-tree", "-r", "--find-renames", "--numstat", *span))
-    for entry in entries:
-        added, removed, path = entry.split("\t", 2)
-        file: Json = {"path": readable(path), "added": None, "removed": None}
-        if not path:  # The two names of a renamed file follow as entries of their own.
-            file["renamed_from"] = readable(next(entries))
-            file["path"] = readable(next(entries))
-        if added != "-":
-            file |= {"added": int(added), "removed": int(removed)}
+    for count in changes.line_counts(git, "diff-tree", "-r", "--find-renames", *span):
+        file: Json = {"path": readable(count.path), "added": count.added, "removed": count.removed}
+        if count.renamed_from:
+            file["renamed_from"] = readable(count.renamed_from)
         found.append(file)
     return found
 
