@@ -5,14 +5,12 @@ import posixpath
 import time
 from pathlib import Path
 
-from agent_queue.core import commit_messages, relays
+from agent_queue.core import relays
 from agent_queue.core.callbacks import never
-from agent_queue.core.errors import QueueError
 from agent_queue.core.gate.findings import Finding
 from agent_queue.core.model.landing import Route
-from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import Failure, NeedsPerson
-from agent_queue.core.model.task import Account, Conversation, Task
+from agent_queue.core.model.task import Conversation, Task
 from agent_queue.core.runs import conversations, outages, outcomes
 from agent_queue.core.runs.outcomes import (
     AttemptResult,
@@ -28,12 +26,12 @@ from agent_queue.core.runs.outcomes import (
 )
 from agent_queue.core.tasks import accounts, agent_verdicts, closing
 from agent_queue.core.tasks.agent_verdicts import Statement
-from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import listing, one_line
-from agent_queue.git import objects, private_work
+from agent_queue.git import private_work
 from agent_queue.git.worktree import Worktree
 from agent_queue.runner import agent_errors, brief, reviewer
 from agent_queue.runner.agent import Agent, Assignment, usage_of
+from agent_queue.runner.committer import Committer
 from agent_queue.runner.presets import PLAIN
 from agent_queue.runner.profiles import Profiles
 from agent_queue.runner.reviewer import Reviewer
@@ -47,7 +45,7 @@ from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
 from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasks import land_task, orchestration, start_work
-from agent_queue.service.worktrees import saving, validation
+from agent_queue.service.worktrees import saving
 from agent_queue.system import error_log
 
 log = logging.getLogger(__name__)
@@ -89,7 +87,7 @@ class Attempt:
         self._submitter = Submitter(
             project, task, route, self._reviewer, lambda: self.must_stop, is_by_preset
         )
-        self._described = task.work  # with what its agents have said of it so far
+        self._committer = Committer(project, task, route)
         self._brief = ""  # the last that its author was given
         self._stays_here = False  # Its saved work holds something that other machines must not get.
         # The state of the slot before the agent began.
@@ -126,8 +124,9 @@ class Attempt:
 
         max_attempts = self.project.settings.max_attempts
         answered_ago = time.monotonic() - self._answered_at if self._answered_at else None
+        described = self._committer.task.work
         report = Report(
-            outcome, usage, self._described, self._conversation, answered_ago, troubled_reviewer
+            outcome, usage, described, self._conversation, answered_ago, troubled_reviewer
         )
         if self._reviewer.has_answered:
             transaction.decide(self.project, outages.record_review, self._reviewer.profile.name)
@@ -164,11 +163,8 @@ class Attempt:
         }
         self._head_moves_before = start.tree.count_moves()
         self._uncommitted_before = start.uncommitted
-        if start.resumed:
-            self._described = accounts.with_saved_commits(task.work, start.messages)
-            task = replace(task, work=self._described)
-        elif not task.proposal:  # None of the described work is here.
-            self._described = replace(task.work, message=None, account=Account())
+        self._committer.begin(start)
+        task = self._committer.task
         text = brief.write(project, project.store.read(), task, self.route, self.profile, start)
         check = routes.check_for_agents(project, self.route, folder)
         local_check.describe(start.provisioner, env, start.base)
@@ -299,20 +295,19 @@ class Attempt:
         if why := relays.shortfall(self.project.store.read(), self.task, said.quality):
             return Failed(Failure(relays.LOW_QUALITY, f"{result}\n({why})"), why)
 
-        base, own_messages = self._undo_own_commits(tree, start.base)
+        base, own_messages = self._committer.undo_own_commits(
+            tree, start.base, self._head_moves_before
+        )
         is_prose = said.verdict is not None and not said.is_echo
         words = accounts.Words(result, agent.signature, is_prose, own_messages)
-        described = replace(self.task, work=self._described)
-        self._described = accounts.with_words(described, words, is_same_commit=start.resumed)
-        result = accounts.result(self._described.account, result)
-        self._keep_account()
+        result = self._committer.add_words(words, is_same_commit=start.resumed)
 
         if fixed := fixing.in_slot(start.provisioner, base):
             self.project.notify(
                 f"The formatters and generators changed {listing(fixed)} for task {self.task.id}."
             )
 
-        head = self._commit(tree, base)
+        head = self._committer.commit(tree, base)
         may_have_pushed = not head and base != start.base
         if may_have_pushed and land_task.has_pushed(
             self.project, tree, start.base, self._head_moves_before
@@ -333,32 +328,6 @@ class Attempt:
             return self._submitter.commit(start, base, head or base, result, left_behind)
         return self._judge_unchanged(agent, said)
 
-    def _keep_account(self) -> None:
-        """Store what the agent has said now, since a kill at the gate keeps its work too."""
-        assert self.task.claim is not None
-        caller = Caller(self.task.claim.token)
-        self.project.store.update(
-            lambda queue: accounts.keep(queue, self.task.id, caller, self._described)
-        )
-
-    def _undo_own_commits(self, tree: Worktree, base: str) -> tuple[str, list[str]]:
-        """Turn any commits that the agent made back into staged changes, which we commit as one.
-
-        Return the commit on which its work begins, which is newer if it pulled, and its messages.
-        """
-        left_at = tree.git("rev-parse", "HEAD")
-        if left_at == base:
-            return base, []
-
-        start_work.starting_point(self.project, self.task)  # This fetches the target.
-        task = replace(self.task, work=replace(self.task.work, base=base))
-        is_agents = left_at in tree.commits_made(self._head_moves_before)
-        base = validation.own_work_begins(self.project, task, left_at, is_agents) or base
-        commits = objects.commits(tree.git, "--no-merges", f"{base}..HEAD")
-        messages = [self.project.redact(commit.message) for commit in commits]
-        tree.git("reset", "--quiet", "--soft", base)
-        return base, messages
-
     def _judge_unchanged(self, agent: Agent, said: Statement) -> AttemptResult:
         """Return the result of an attempt that changed no file. It fails unless that was meant."""
         # A CLI without events, such as aider, may report its account's trouble and exit 0.
@@ -370,22 +339,6 @@ class Attempt:
             saving.release_slot(self.slot.path, None)
             return self._submitter.no_change(said.summary)
         return Failed(Failure("no_change", said.summary), "the agent changed nothing")
-
-    def _commit(self, tree: Worktree, base: str) -> str | None:
-        """Commit the worktree's changes, and return the commit, or None if there are none."""
-        task = replace(self.task, work=self._described)
-        try:
-            return land_task.commit_work(self.project, tree, task, base, task.work.message)
-        except QueueError as error:
-            if error.code == "commit_refused":
-                validation.require_working_hook(self.project, self.route, base, tree.path, error)
-            if error.code != commit_messages.MESSAGE_REFUSED:
-                raise
-            self._described = accounts.without_subject(task.work)
-            if task.work.message is None:
-                raise
-            # The agent proposed the message that was refused, so the fault is its own.
-            raise QueueError("commit_refused", error.message) from error
 
 
 def _in_words(outcome: AttemptResult) -> str:
