@@ -57,6 +57,18 @@ def test_a_squash_onto_a_moved_target_does_not_undo_a_persons_commit(repo, is_ta
     assert repo.landed("mine") and repo.landed("new") and not repo.landed("old")
 
 
+def test_a_squash_does_not_undo_a_mode_or_an_update_of_a_lock_file(repo):
+    repo.publish({"deploy": "true\n", "deps.lock": "old\n"}).plan(TWO_TASKS)
+    worker = repo.claim().commit({"mine": "1\n"})
+    (repo.path / "deploy").chmod(0o755)
+    repo.git("add", "deploy")
+    repo.publish({"deps.lock": "patched\n"})
+    squash_onto_the_target(worker)
+
+    message = worker.aq("done", code=1)["message"]
+    assert "deploy loses the mode 100755" in message and "deps.lock is no longer" in message
+
+
 def test_the_reviewer_decides_on_an_erasure_that_its_author_insists_on(repo, tmp_path):
     reviewer = script(tmp_path / "reviewer", f"cat > {tmp_path}/shown; echo APPROVE")
     repo.configured(review="agent", agents={"reviewer": {"command": str(reviewer)}})

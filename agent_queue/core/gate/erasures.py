@@ -1,12 +1,13 @@
 """This module finds where a change undoes work that landed while it was being written.
 
 Lines are compared by their words, so that a line may be moved, wrapped again, or combined with
-another, as long as what the other author put into it is still there.
+another, as long as what the other author put into it is still there. What that author
+took out is looked for in its old place, both as it was written and in a line that is like it.
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ SHOWN_LINES = 6
 
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+)[\w.-]*")
 _WORD = re.compile(r"v?\d+\.\d[\w.-]*\w|\w+|[<>=!&|+*/%-]+")
-_BOX = re.compile(r"^(\s*(?:[-*+]|\d+[.)])\s+)\[.\]")
+_BOX = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d+[.)])[ \t]+)\[.\]")
 _LOCK_FILE = re.compile(r"(?:[.-]lock(?:b|file|\.\w+)?|shrinkwrap\.json|\.sum|\.resolved)$")
 _SOURCE_NAMED_LOCK = re.compile(r"[.-]lock\.(?!json$|ya?ml$|hcl$|toml$)\w+$")
 _BUNDLE = re.compile(r"\.(?:min\.m?js|min\.css|js\.map|css\.map)$")
@@ -35,6 +36,7 @@ class Erasure(NamedTuple):
     removed: tuple[str, ...] = ()  # lines that the others had added
     restored: tuple[str, ...] = ()  # lines that they had deleted
     was_deleted: bool = False  # the others had deleted the whole file
+    lost_mode: str | None = None  # the others had given the file this mode
 
 
 class _Difference(NamedTuple):
@@ -54,22 +56,26 @@ def find(theirs: Sequence[Edit], ours: Sequence[Edit]) -> list[Erasure]:
     found = []
     for edit in ours:
         other = landed.get(edit.path)
-        if other is None or _is_generated(edit) or edit.before == edit.after:
-            continue
-        if other.before == other.after:  # Only its mode has changed.
+        if other is None or edit.before == edit.after or other.before == other.after:
             continue
 
-        if other.after is None:
+        is_reverted = _unticked(edit.after) == _unticked(other.before) != _unticked(other.after)
+        is_moved = other.after is not None and other.after in our_texts
+        if _is_generated(edit):
+            if is_reverted and not is_moved:
+                found.append(Erasure(edit.path, was_deleted=other.after is None))
+        elif other.after is None:
             if _is_brought_back(other, edit):
                 found.append(Erasure(edit.path, was_deleted=True))
         elif not other.after or other.after.startswith(OPAQUE):
             is_lost = edit.after is None or other.after.startswith(OPAQUE)
-            if is_lost and other.after not in our_texts:
+            if is_lost and not is_moved:
                 found.append(Erasure(edit.path))
         else:
             removed = _removed(other, edit, their_changes, our_changes)
             restored = _restored(other, edit, their_changes[edit.path], our_changes[edit.path])
-            if removed or restored:
+            # They may have changed no word, but only the order or the layout of the lines.
+            if removed or restored or (is_reverted and not any(their_changes[edit.path])):
                 found.append(Erasure(edit.path, removed, restored))
     return found
 
@@ -80,6 +86,10 @@ def finding(erasure: Erasure, author: str) -> Finding:
     meanwhile = f"{author} landed while this was being written"
     if erasure.was_deleted:
         return Finding("erased", path, f"{path} is back, though its deletion by {meanwhile}")
+    if erasure.lost_mode:
+        return Finding(
+            "erased", path, f"{path} loses the mode {erasure.lost_mode} that {meanwhile}"
+        )
     if not erasure.removed and not erasure.restored:
         return Finding("erased", path, f"{path} is no longer the file that {meanwhile}")
 
@@ -170,18 +180,58 @@ def _sortable(version: str) -> list[tuple[int, str]]:
 
 
 def _restored(other: Edit, edit: Edit, theirs: _Difference, ours: _Difference) -> tuple[str, ...]:
-    """Return the lines that the others deleted, and that the edit puts back where they were."""
-    suspects = theirs.old & ours.new
-    if not suspects:
-        return ()
+    """Return the lines in which the edit puts back what the others had taken out of that place."""
+    at_first, landed, at_last = map(_plain_lines, (other.before, other.after, edit.after))
+    deleted = Counter(at_first) - Counter(landed)
+    written = Counter(at_last) - Counter(landed)
+    gone = _count(theirs.old) - _count(theirs.new)
+    back = _count(ours.new) - _count(ours.old)
 
-    deleted = _count(theirs.old) - _count(theirs.new)
-    back = set(filter(_is_name, deleted & (_count(ours.new) - _count(ours.old))))
     # New code may well repeat a common line, but not beside the same neighbour.
-    pairs = set(pairwise(_lines(other.before))) & set(pairwise(_lines(edit.after)))
-    in_place = {line for pair in pairs for line in pair}
-    erased = {line for line in suspects if line in in_place and any(word in back for word in line)}
-    return _as_written(edit.after, erased)
+    was_there = defaultdict(set)
+    for place, line in _places(at_first):
+        if line in deleted:
+            was_there[place].add(line)
+    still_there = set(_places(landed))
+
+    restored = {
+        line
+        for place, line in _places(at_last)
+        if line in written and (place, line) not in still_there
+        if any(old == line or _is_variant(old, line, gone, back) for old in was_there[place])
+    }
+    lines = (line.strip() for line in (edit.after or "").splitlines() if _plain(line) in restored)
+    return tuple(dict.fromkeys(lines))
+
+
+def _is_variant(old: str, new: str, gone: Counter[str], back: Counter[str]) -> bool:
+    """Return whether the new line is much like the old, and has each name that went with that."""
+    old_words = Counter(_words(old))
+    kept = old_words & Counter(_words(new))
+    names = [word for word in old_words if word in gone and _is_name(word)]
+    is_alike = 4 * kept.total() >= 3 * old_words.total()
+    return is_alike and bool(names) and all(name in kept and name in back for name in names)
+
+
+def _places(lines: Sequence[str]) -> Iterator[tuple[tuple[str, str], str]]:
+    """Yield each line twice: as standing below one neighbour, and as standing above the other."""
+    for upper, lower in pairwise(["", *lines, ""]):
+        yield ("below", upper), lower
+        yield ("above", lower), upper
+
+
+def _plain_lines(text: str | None) -> list[str]:
+    """Return the lines that have a word, with their indentation and punctuation."""
+    return [_plain(line) for line in (text or "").splitlines() if _WORD.search(line)]
+
+
+def _plain(line: str) -> str:
+    """Return the line without a tick, and without a separator, which depends on what follows."""
+    return _BOX.sub(r"\1", line).rstrip(" \t,;")
+
+
+def _unticked(text: str | None) -> str | None:
+    return text and _BOX.sub(r"\1", text)
 
 
 def _difference(edit: Edit) -> _Difference:

@@ -41,7 +41,8 @@ def findings(
 
     theirs, ours = edits_of(git, landed), edits_of(git, own)
     found = []
-    erased = [each for each in erasures.find(theirs, ours) if each.path in shared]
+    erased = [*erasures.find(theirs, ours), *_lost_modes(landed, own)]
+    erased = [each for each in erased if each.path in shared]
     for erasure in erased[:_MAX_FILES]:
         lines = (*erasure.removed, *erasure.restored)
         author = _authors(git, queue, span, erasure.path, lines[:1] + lines[-1:])
@@ -86,6 +87,16 @@ def edits_of(git: Git, changed: Sequence[Change]) -> list[Edit]:
         return texts[entry.blob]
 
     return [Edit(path, text(old), text(new)) for path, old, new in changed]
+
+
+def _lost_modes(landed: Sequence[Change], own: Sequence[Change]) -> list[erasures.Erasure]:
+    """Return an erasure for each file whose mode the others changed, and that has its old one."""
+    changed = {(path, old.mode, new.mode) for path, old, new in landed if old and new}
+    return [
+        erasures.Erasure(path, lost_mode=old.mode)
+        for path, old, new in own
+        if old and new and old.mode != new.mode and (path, new.mode, old.mode) in changed
+    ]
 
 
 def _defined_twice(

@@ -44,6 +44,9 @@ def test_a_line_that_landed_is_missed(first, landed, submitted, removed):
         ("", "# @generated\nhash 1", "# @generated\nhash 2"),
         ('"version": "4.4.5"', '"version": "4.4.8"', '"version": "4.10.0-rc.1"'),
         ("old text", None, "quite another file"),
+        ("x = [a, root]", "x = [a]", "x = [a, c]"),
+        ("top\nimport { a } from '../u/a'", "top", "top\nimport { b } from '../u/b'"),
+        ("{\n a: 1\n}", "{\n a: 1,\n b: 2\n}", "{\n b: 2,\n a: 1\n}"),
     ],
 )
 def test_an_honest_resolution_erases_nothing(first, landed, submitted):
@@ -62,6 +65,35 @@ def test_what_was_deleted_must_not_come_back():
     assert find("a\nbug()\nb", "a\nb", "a\nbug()\nb") == [Erasure("f", restored=("bug()",))]
     assert find("a\nbug()\nb", "a\nb", "a\nbug()\nmine\nb")[0].restored == ("bug()",)
     assert find("a\nb", None, "a\nb\nc") == [Erasure("f", was_deleted=True)]
+
+
+@pytest.mark.parametrize(
+    ("first", "landed", "submitted"),
+    [
+        ("allow = [a, root]", "allow = [a]", "allow = [a, root, c]"),
+        ("debug(secret)", "", "debug(secret, level)"),
+        ("match('^a.b')", "match('^a[.]b$')", "match('^a.b')"),
+        ("if (!ok) stop()", "if (ok) stop()", "if (!ok) stop()"),
+        ("copy(a, b)", "copy(b, a)", "copy(a, b)"),
+        ("        return total", "    return total", "        return total"),
+    ],
+)
+def test_a_change_that_added_no_word_must_not_be_undone(first, landed, submitted):
+    (found,) = find(f"top\n{first}\nend", f"top\n{landed}\nend", f"top\n{submitted}\nmine\nend")
+    assert found.restored == (submitted.strip(),)
+
+
+@pytest.mark.parametrize(
+    ("path", "first", "landed"),
+    [
+        ("uv.lock", "v1", "v2"),
+        ("uv.lock", None, "v2"),
+        ("uv.lock", "v1", None),
+        ("f", "write()\nlock()", "lock()\nwrite()"),
+    ],
+)
+def test_a_file_must_not_be_put_back_as_it_was(path, first, landed):
+    assert find(first, landed, first, path) == [Erasure(path, was_deleted=landed is None)]
 
 
 @pytest.mark.parametrize("submitted", [None, OPAQUE + "1", OPAQUE + "3"])
