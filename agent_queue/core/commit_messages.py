@@ -19,6 +19,10 @@ WIDTH = 72
 _SKIPS_CI = re.compile(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
 _LINK_TO_A_FILE = re.compile(r"(?<![\w\])])\[([^\]\n]+)\]\((?!https?:)[^)\s]*[./][^)\s]*\)")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)]) +")
+# Such a line is a heading, a row of a table, a quotation or a command, and is never wrapped.
+_LAID_OUT = re.compile(r"\s*(?:#+ |[|>]|\$ )")
+# A word in lower case is the type of a conventional subject, such as `fix:`, and names no trailer.
+_TRAILER_KEY = re.compile(r"(?:[A-Z]\w*|\w+(?:-\w+)+|BREAKING CHANGE): ")
 # Git would read these lines as the start of a patch, or as our trailers.
 _NOT_TEXT = re.compile(rf"-{{3,}}\s*$|(?:{TRAILER}|{AGENT_TRAILER}):")
 
@@ -88,7 +92,7 @@ def _body_and_trailers(passage: str) -> tuple[list[str], list[str]]:
     """Return an agent's words as wrapped paragraphs, and the trailers that they end with."""
     text = _LINK_TO_A_FILE.sub(r"\1", running_ci(printable(passage)))
     lines = [line for line in text.splitlines() if not _NOT_TEXT.match(line)]
-    paragraphs = [each for each in re.split(r"\n\s*\n", "\n".join(lines).strip()) if each]
+    paragraphs = _paragraphs("\n".join(lines))
 
     trailers: list[str] = []
     if paragraphs and re.fullmatch(r"(?:[\w-]+-[Bb]y: .+\n?)+", paragraphs[-1]):
@@ -96,27 +100,54 @@ def _body_and_trailers(passage: str) -> tuple[list[str], list[str]]:
     return list(map(_wrapped, paragraphs)), trailers
 
 
+def _paragraphs(text: str) -> list[str]:
+    """Split the text at its blank lines, except for those in a block of code."""
+    paragraphs = [""]
+    for index, piece in enumerate(re.split(r"(?ms)(^ *```[^`\n]*$.*?^ *```)", text.strip())):
+        is_code = index % 2 == 1
+        first, *others = [piece] if is_code else re.split(r"\n\s*\n", piece)
+        paragraphs[-1] += first
+        paragraphs += others
+    return list(filter(None, paragraphs))
+
+
 def _wrapped(paragraph: str) -> str:
-    """Wrap a paragraph that is too wide. Each list item hangs, and indented code is left alone."""
+    """Wrap a paragraph that is too wide. Each list item hangs, and what is laid out stays so."""
     lines = paragraph.splitlines()
-    if max(map(len, lines)) <= WIDTH or "```" in paragraph or paragraph.startswith("    "):
+    if max(map(len, lines)) <= WIDTH or "```" in paragraph:
         return paragraph
 
     items: list[str] = []
     for line in lines:
-        if items and not _BULLET.match(line):
+        if items and _continues(items[-1], line):
             items[-1] += f" {line.strip()}"
         else:
             items.append(line)
 
     wrapped = []
     for item in items:
+        if _is_fixed(item):
+            wrapped.append(item)
+            continue
         bullet = _BULLET.match(item)
         hang = " " * bullet.end() if bullet else ""
         wrapped += textwrap.wrap(
             item, WIDTH, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
         )
     return "\n".join(wrapped)
+
+
+def _continues(item: str, line: str) -> bool:
+    """Return whether the line goes on with the prose or the list item above it."""
+    if _is_fixed(item) or _BULLET.match(line) or _LAID_OUT.match(line):
+        return False
+    return bool(_BULLET.match(item)) or not _is_fixed(line)
+
+
+def _is_fixed(line: str) -> bool:
+    """Return whether the line is indented code or is laid out, so that it must stay whole."""
+    is_code = line.startswith(("    ", "\t")) and not _BULLET.match(line)
+    return is_code or bool(_LAID_OUT.match(line))
 
 
 def by_template(
@@ -129,11 +160,11 @@ def by_template(
 
 def _split_trailers(message: str) -> tuple[list[str], list[str]]:
     """Split a commit message into its paragraphs, and the trailers that make up the last one."""
-    paragraphs = [each for each in re.split(r"\n\s*\n", printable(message).strip()) if each]
+    paragraphs = _paragraphs(printable(message))
     if len(paragraphs) < 2:
         return paragraphs, []
     entries = re.split(r"\n(?![ \t])", paragraphs[-1])  # an indented line continues its trailer
-    if all(re.match(r"([\w-]+|BREAKING CHANGE): ", entry) for entry in entries):
+    if all(_TRAILER_KEY.match(entry) for entry in entries):
         return paragraphs[:-1], entries
     return paragraphs, []
 

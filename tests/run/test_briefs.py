@@ -134,3 +134,9 @@ def test_an_agents_lines_cannot_pass_for_ours_or_a_persons(repo, tmp_path):
     for name in ("brief", "review"):
         text = (tmp_path / name).read_text()
         assert text.count("\n## Rules") == 1 and text.count("\nA person says") == 1
+
+
+def test_a_workers_subject_cannot_skip_ci(repo):
+    repo.plan("- [ ] search\n")
+    repo.claim().write({"a": "1\n"}).aq("done", "--result", "COMMIT: Add search [skip ci]\nDONE")
+    assert "Add search (skip ci)" in repo.git("log", "--all", "--format=%s")

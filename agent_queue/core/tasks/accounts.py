@@ -36,7 +36,11 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
     said = closing.read(words.message)
     work = task.work
     if said.rewords:
-        work = replace(work, message=None, account=Account(authors=work.account.authors))
+        # Notes are no part of the message, so they stay unless new ones take their place.
+        notes = said.notes or work.account.notes
+        work = replace(
+            work, message=None, account=Account(notes=notes, authors=work.account.authors)
+        )
     elif not is_same_commit:
         work = replace(work, message=None, account=replace(work.account, body=(), authors=()))
     account = work.account
@@ -47,9 +51,10 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
     else:
         message = proposed or work.message
 
-    wording = f"{task.title}\n{task.description}"
-    message = message and commit_messages.running_ci(posts.closing_only(message, wording))
-    body = posts.closing_only(_body(said, words, is_wanted=not account.body), wording)
+    message = message and harmless(task, message)
+    # What a later attempt did to the same commit does not say what that commit is for.
+    is_first = not (is_same_commit and account.descriptions)
+    body = harmless(task, _body(said, words, is_wanted=is_first))
     description = both_ends(said.gist, MAX_DESCRIPTION)
     first, *repairs = unique((*account.descriptions, description))
     account = Account(
@@ -60,6 +65,11 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
         authors=unique(filter(None, (*account.authors, words.author))),
     )
     return replace(work, message=message, account=account)
+
+
+def harmless(task: Task, text: str) -> str:
+    """Return the words so that they skip no CI, and close only issues that the task names."""
+    return commit_messages.running_ci(posts.closing_only(text, f"{task.title}\n{task.description}"))
 
 
 def with_saved_commits(work: Work, messages: Sequence[str]) -> Work:

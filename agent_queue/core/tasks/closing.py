@@ -18,6 +18,7 @@ _KEYWORD = re.compile(
 _CONSENT = re.compile(r"[\W_]*(?i:(?:final )?(?:verdict|status|result)\W+)?DONE[\W_]*")
 _NO_CHANGE = re.compile(r"[\W_]*NO CHANGE[*`]*(?::[*`]*\s*|$)")
 _OTHER_VERDICT = re.compile(r"[\W_]*(?:QUESTION|BLOCKED)\b")
+_SUBJECT_WORDS = ("COMMIT", "REWORD")
 _EMPTY_NOTES = ("", "none", "n/a", "nothing", "-")
 
 
@@ -55,7 +56,7 @@ def read(message: str | None) -> Closing:
     )
 
     for part in reversed(parts):
-        if part.word in ("COMMIT", "REWORD") and part.text:
+        if part.word in _SUBJECT_WORDS and part.text:
             return closing._replace(
                 subject=one_line(part.text, MAX_SUBJECT),
                 body="\n".join(part.lines).strip(),
@@ -102,6 +103,8 @@ def _parts(lines: Sequence[str]) -> list[_Part]:
             parts.append(_Part("", "", [line[verdict.end() :]]))
         elif _OTHER_VERDICT.match(line):
             parts.append(_Part("", "", [line]))
+        elif parts[-1].word in _SUBJECT_WORDS and not parts[-1].text:
+            parts[-1] = parts[-1]._replace(text=line.strip())  # The keyword stood alone.
         else:
             parts[-1].lines.append(line)
     return parts
@@ -123,7 +126,9 @@ def _without_closing_fence(lines: list[str]) -> list[str]:
     if len(fences) < 2:
         return lines
     start, end = fences[-2:]
-    if not _KEYWORD.fullmatch(lines[start + 1].strip()):
+    above = _KEYWORD.fullmatch("\n".join(lines[:start]).rstrip().rpartition("\n")[2].strip())
+    is_announced = above and above["word"] in _SUBJECT_WORDS and not _text_of(above)
+    if not is_announced and not _KEYWORD.fullmatch(lines[start + 1].strip()):
         return lines
     return [*lines[:start], "", *lines[start + 1 : end], "", *lines[end + 1 :]]
 

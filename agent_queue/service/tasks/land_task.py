@@ -1,6 +1,6 @@
 """`done`: committing a task's work, and asking for it to land."""
 
-from agent_queue.core import commit_messages, posts
+from agent_queue.core import commit_messages
 from agent_queue.core.callbacks import IsCancelled, never
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import proposals
@@ -137,14 +137,11 @@ def _earlier_answer(project: Project, queue: Queue, task_id: int) -> Json:
 
 
 def _proposed_message(task: Task, message: str | None, summary: str) -> str | None:
-    """Return the commit message that the worker gave, or else one that its result proposes.
-
-    It may close only the issues that the task itself names.
-    """
+    """Return the commit message that the worker gave, or else one that its result proposes."""
     proposed = (message or "").strip() or closing.read(summary).subject
     if not proposed:
         return None
-    return posts.closing_only(proposed, f"{task.title}\n{task.description}")
+    return accounts.harmless(task, proposed)
 
 
 def _committed(

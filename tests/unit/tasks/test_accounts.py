@@ -38,6 +38,7 @@ def commit(task):
             [FEATURE, "COMMIT: Fix\nIt takes signs."],
             "Add percent\n\nIt returns a fraction.\n\nIt takes signs.",
         ),
+        (["COMMIT: Add percent\nDONE", "Resolved the conflict.\nDONE"], "Add percent"),
         (["DONE", "COMMIT: Resolve conflicts\nDONE"], "Percentages"),
         (
             [FEATURE, "REWORD: Add ratio\nIt returns a float.\nDONE"],
@@ -61,6 +62,40 @@ def test_a_scripts_output_is_no_body():
 def test_a_body_is_wrapped_and_its_items_hang():
     lines = commit(after("COMMIT: A\n- " + "word " * 20 + "\n- two")).splitlines()
     assert max(map(len, lines)) <= 72 and lines[3].startswith("  word") and lines[4] == "- two"
+
+
+WIDE = "word " * 20 + "end"
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        f"| a | b |\n|---|---|\n| {WIDE} | c |",
+        f"```\nx()\n\n{WIDE}\ny()\n\nx()\n\nx()\n\nz()\n```",
+        f"Run it so:\n    {WIDE}\n    second",
+        f"$ {WIDE}\noutput",
+    ],
+)
+def test_tables_and_code_are_not_wrapped(kept):
+    assert commit(after(f"COMMIT: A\nFirst.\n\n{kept}")) == f"A\n\nFirst.\n\n{kept}"
+
+
+def test_a_heading_is_not_run_into_its_text():
+    assert commit(after(f"COMMIT: A\n## Why\n{WIDE}")).startswith("A\n\n## Why\nword")
+
+
+def test_a_conventional_subject_is_no_trailer():
+    task = after("DONE", own_commits=["feat: percent", "test: cover it"])
+    repair = accounts.Words("DONE", own_commits=["wip", "fix: the conflict"])
+    task = replace(task, work=accounts.with_words(task, repair, True))
+    message = commit_messages.for_task(task, task.work.message, None)
+    assert message == "feat: percent\n\ntest: cover it\n\nAgent-Queue-Task: 1\n"
+
+
+@pytest.mark.parametrize(("note", "kept"), [("", "Use it."), ("NOTE: Use ratio.", "Use ratio.")])
+def test_a_new_message_keeps_the_notes_unless_it_has_its_own(note, kept):
+    task = after(f"{FEATURE}\nNOTE: Use it.", f"REWORD: Add ratio\n{note}")
+    assert task.work.account.notes == (kept,)
 
 
 def test_the_author_is_named_once():
