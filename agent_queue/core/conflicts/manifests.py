@@ -141,7 +141,7 @@ def _split(name: str, keys: Keys, text: str) -> Table | None:
     if name == "go.mod":
         if not keys:
             return splitting.go_directives(text)
-        if len(keys) == 1 and TABLES[name].fullmatch(keys[0].removesuffix(" indirect")):
+        if len(keys) == 1 and TABLES[name].fullmatch(keys[0].partition(" ")[0]):
             return splitting.go_block(text)
         return None
 

@@ -153,9 +153,11 @@ def go_directives(text: str) -> Table:
     found = list(_GO_STATEMENT.finditer(text))
     kinds = [_go_kind(each[2]) for each in found]
     entries = []
-    for kind, each in zip(kinds, found, strict=True):
+    for index, (kind, each) in enumerate(zip(kinds, found, strict=True)):
         key = kind
-        if kind == "replace" and "(" not in each[2].partition("//")[0]:
+        if kind.startswith("require"):  # Its first module may change, so a block has a number.
+            key = f"{kind} {kinds[:index].count(kind)}"
+        elif kind == "replace" and "(" not in each[2].partition("//")[0]:
             key = f"{kind} {_go_key(each[2].removeprefix(kind))}"
         elif kinds.count(kind) > 1:
             key = " ".join([kind, *list(go_block(each[2]).entries)[:1]])

@@ -184,6 +184,16 @@ MERGED = {
         go("require a/a v1.0.0", "replace a/a => ../a"),
         go("require (\n\ta/a v1.0.0\n\tb/b v1.0.0\n)", INDIRECT, "replace a/a => ../a"),
     ),
+    "several blocks of one kind": (
+        "go.mod",
+        *(
+            go(
+                INDIRECT,
+                "require (\n" + "".join(f"\t{name}/x v1.0.0 // indirect\n" for name in names) + ")",
+            )
+            for names in ("m", "bm", "am", "abm")
+        ),
+    ),
     "direct and indirect": (
         "go.mod",
         go(),
