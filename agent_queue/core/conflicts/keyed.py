@@ -62,7 +62,8 @@ def merge(form: Format, base: str, ours: str, theirs: str, keys: Keys = ()) -> s
         versions = (table.entries.get(key) for table in (old, first, second))
         if entry := _merged_entry(form, (*keys, key), *versions):
             merged[key] = entry
-    merged |= _without_doubled_comments(merged, old, (base, ours, theirs))
+    if not form.is_draft:
+        merged |= _without_doubled_remarks(merged, old, (base, ours, theirs))
 
     if first.has_commas:
         return _with_commas(_layout(old, first, second), list(merged.values()))
@@ -93,23 +94,26 @@ def _merged_entry(
     return None
 
 
-def _without_doubled_comments(
+def _without_doubled_remarks(
     merged: dict[str, Entry], base: Table, texts: tuple[str, str, str]
 ) -> dict[str, Entry]:
-    """Return the new entries that would repeat an old comment, each without it.
+    """Return the new entries that would repeat an old comment or blank line, each without it.
 
-    That happens when both sides put an entry right below the comment.
+    That happens when both sides put an entry right below it.
     """
     mended = {}
     seen: set[str] = set()
     for key, entry in merged.items():
-        comment = entry.before.strip()
+        remark = entry.before.strip()
+        # In a list with commas, the first line break only ends the line above.
+        if not remark and entry.before.count("\n") > int(base.has_commas):
+            remark = "\n\n"
         if key in base.entries:
             seen.clear()
-        elif comment in seen and len({text.count(comment) for text in texts}) == 1:
+        elif remark in seen and len({text.count(remark) for text in texts}) == 1:
             mended[key] = entry._replace(before="")
-        elif comment:
-            seen.add(comment)
+        elif remark:
+            seen.add(remark)
     return mended
 
 

@@ -105,6 +105,13 @@ MERGED = {
             for new in ("", "b = {}\n", "a = {}\n", "a = {}\nb = {}\n")
         ),
     ),
+    "both below one blank line": (
+        "Cargo.toml",
+        *(
+            f'{CRATE}a = "1"\n\n{new}m = "1"\n'
+            for new in ("", "c = {}\n", "b = {}\n", "b = {}\nc = {}\n")
+        ),
+    ),
     "the same new comment on two entries": (
         "Cargo.toml",
         *(
