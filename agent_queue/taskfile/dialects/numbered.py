@@ -12,6 +12,11 @@ _NUMBER = re.compile(
     r"(?:\*\*)?(?:T|Task )?(?P<label>\d{1,3}(?:\.\d{1,3}[a-z]?)*)"
     r"(?P<end>[.:)]?)(?P<star>\*(?!\*))?(?:\*\*)?:?\s"
 )
+_TESTS = re.compile(
+    r"(?i)\S+ (?:(?:write|add|create) (?:\S+ ){0,3}tests?\b|(?:\S+ ){0,2}tests? for )"
+)
+_BUILDS = re.compile(r"(?i)\S+ \W*(?:implement|create|build|add|set ?up|integrate) ")
+_DETAIL = re.compile(r"(?i)\s*[-*+] (?![*_]*(?:requirements?|validates|depend\w+)\b)")
 
 
 def number_of(box: Box) -> str | None:
@@ -35,6 +40,8 @@ class Numbered(Dialect):
 
     def items(self) -> list[Item]:
         self._nest_by_number()
+        if self.unit == "leaf":
+            self._free_parents_with_work()
         items = super().items()
         _settle_groups(items)
         return items
@@ -49,6 +56,30 @@ class Numbered(Dialect):
             if number := (number_of(box) or "").removesuffix(".0"):
                 box.parent = box.parent or seen.get(number.rpartition(".")[0])
                 seen[number] = box
+
+    def _free_parents_with_work(self) -> None:
+        """Make a parent a task, which its children follow, if they would not do its work."""
+        children: dict[Box, list[Box]] = {}
+        for box in self.outline.boxes:
+            if box.parent and number_of(box):
+                children.setdefault(box.parent, []).append(box)
+        for parent, boxes in children.items():
+            if _has_work_of_its_own(parent, boxes):
+                for box in boxes:
+                    box.parent = parent.parent
+
+
+def _has_work_of_its_own(parent: Box, children: list[Box]) -> bool:
+    """Return whether the parent says what to build, and its children only test or extend it."""
+    if parent.starred:
+        return False
+    has_details = any(map(_DETAIL.match, parent.body))
+    if has_details and all(box.starred for box in children):
+        return True
+    if re.search(r"(?i)\btest(?:s|ing)?\b", parent.text):
+        return False
+    only_tested = all(box.starred or _TESTS.match(box.text) for box in children)
+    return only_tested and (has_details or bool(_BUILDS.match(parent.text)))
 
 
 def _settle_groups(items: list[Item]) -> None:
