@@ -28,7 +28,10 @@ _ADVICE = re.compile(
     r"(?:(?:common|known) )?(?:pitfalls|gotchas|anti ?patterns)(?: to avoid)?"
     r"|(?:common )?(?:mistakes|things|what) to avoid|what not to do|guiding principles|ground rules"
 )
-_ABOUT_THE_PLAN = re.compile(r"success (?:criteria|metrics)|definition of done|open questions")
+_ABOUT_THE_PLAN = re.compile(
+    r"(?:\w+ ){0,2}(?:(?:success|acceptance|exit|completion) criteria|success metrics)"
+    r"|acceptance|definition of done|done when|open questions"
+)
 _CRITERIA = re.compile(
     r"(?i)\b(criteria|success metrics|definition of done|done when|open questions"
     r"|(deliver\w+|review) checklist)\b"
@@ -36,7 +39,7 @@ _CRITERIA = re.compile(
 
 
 @lru_cache(maxsize=256)
-def _parts(header: str) -> list[str]:
+def phrases(header: str) -> list[str]:
     """Return the header's phrases, in lower case and without signs or leading numbers.
 
     A pattern must match a whole phrase, since "Deferred loading" is a feature.
@@ -46,16 +49,16 @@ def _parts(header: str) -> list[str]:
 
 
 def _is_put_off(header: str) -> bool:
-    return any(map(_NOT_NOW.fullmatch, _parts(header)))
+    return any(map(_NOT_NOW.fullmatch, phrases(header)))
 
 
 def _is_advice(header: str) -> bool:
     """Return whether the whole header names advice, since "Docs: gotchas" is work."""
-    return all(map(_ADVICE.fullmatch, filter(None, _parts(header)))) and any(_parts(header))
+    return all(map(_ADVICE.fullmatch, filter(None, phrases(header)))) and any(phrases(header))
 
 
 def _is_sign_off(header: str) -> bool:
-    parts = _parts(header)
+    parts = phrases(header)
     return any(map(_SIGN_OFF.fullmatch, parts)) or parts in (["approval"], ["approvals"])
 
 
@@ -90,17 +93,26 @@ def hold(item: Item, headers: Sequence[str]) -> None:
             item.held_because = why
 
 
-def hold_remarks(items: Sequence[Item]) -> None:
-    """Hold the plan's own criteria and questions, if it has other boxes that are the work."""
-    if all(are_criteria(item.headers) or is_said_by(item.headers) for item in items):
+def is_about_the_plan(header: str) -> bool:
+    """Return whether the header surely introduces criteria or questions."""
+    return any(map(_ABOUT_THE_PLAN.fullmatch, phrases(header)))
+
+
+def hold_remarks(labelled: Sequence[tuple[Item, Sequence[str]]]) -> None:
+    """Hold the plan's own criteria and questions, if it has other boxes that are the work.
+
+    Each item comes with the headers and the label above it.
+    """
+    if all(are_criteria(headers) or is_said_by(headers) for _, headers in labelled):
         return
-    for item in items:
-        if not item.headers or not any(map(_ABOUT_THE_PLAN.fullmatch, _parts(item.headers[0]))):
+    for item, headers in labelled:
+        header = next(filter(is_about_the_plan, headers), None)
+        if header is None:
             continue
         item.optional = True
         if item.state == "open":
             item.state = "held"
-            item.held_because = f'"{item.headers[0]}" is about the plan, and is no task'
+            item.held_because = f'"{header}" is about the plan, and is no task'
 
 
 def keep_what_is_needed(items: Sequence[Item], exempt: Sequence[bool]) -> None:

@@ -53,6 +53,11 @@ _WORK_WITHOUT_A_BOX = re.compile(
     rf"\s*{_ANY_BULLET}{_GAP}+[*_]{{0,2}}"
     rf"(?:[⏳⌛🚧🔄🔜⭕]|(?:TODO|FIXME|WIP)\b|(?i:to ?do)[*_]{{0,2}}:)\W*\w"
 )
+# A short line that is bold or ends in a colon serves as a header for the list under it.
+LABEL = re.compile(
+    r"\s*+(?:[-*+] )?(?=\*\*[^*]+\*\*$|.*:[*_]{0,2}$)[*_]{0,2}(?P<text>[^#*|:][^*|]{0,79}?)[:*_]+"
+)
+_PLAIN_BULLET = re.compile(rf"{_BULLET} ++(?!```|~~~).*\w")
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
@@ -81,6 +86,7 @@ class Box(Struct, eq=False):
     parent: "Box | None" = None
     children: "list[Box]" = []
     headings: tuple[Heading, ...] = ()  # those that enclose it, less the file's lone title
+    label: str = ""  # what introduces its list, as "**Checks:**" does
     body: list[str] = []
     wrapped: int = 0  # how many of those lines are the same paragraph as its text
 
@@ -97,7 +103,7 @@ class Outline(Struct):
     hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
     title: str = ""
     starts: list[int] = []  # where each line begins in the text
-    # the lines of fields, statuses, work bullets and table delimiters that are no code or comment
+    # the lines of fields, statuses, bullets and table delimiters that are no code or comment
     in_paragraphs: set[int] = set()
 
     def enclosing(self, line: int) -> tuple[Heading, ...]:
@@ -109,6 +115,10 @@ class Outline(Struct):
         """Return the lines of bullets that have a sign or word for open work, and no box."""
         lines = sorted(self.in_paragraphs)
         return [line for line in lines if _WORK_WITHOUT_A_BOX.match(self.lines[line - 1])]
+
+    def plain_bullets(self) -> list[int]:
+        """Return the lines of the bullets that have no box, and are not indented."""
+        return [line for line in self.in_paragraphs if _PLAIN_BULLET.match(self.lines[line - 1])]
 
 
 def split_lines(text: str) -> list[str]:
@@ -222,7 +232,8 @@ def _plain_indent(text: str) -> str:
 def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
     """Return a line for mistune, with its number stamped in if we need to find it again.
 
-    That is so of a box, a heading, a field and a table's delimiter. Mistune keeps no line numbers.
+    That is so of a box, a bullet, a heading, a field and a table's delimiter. Mistune keeps no
+    line numbers.
     """
     stamp = f"\ue000{number}\ue001"
     if box and _is_list_item(box) and box["text"].strip():
@@ -237,7 +248,8 @@ def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
     if hashes := _HASHES.match(line):
         return hashes[0] + stamp + line[hashes.end() :]
     is_read = FIELD.match(line) or BARE_STATUS.fullmatch(line.rstrip())
-    if is_read or DELIMITER_ROW.fullmatch(line) or _WORK_WITHOUT_A_BOX.match(line):
+    is_bullet = _WORK_WITHOUT_A_BOX.match(line) or _PLAIN_BULLET.match(line)
+    if is_read or is_bullet or DELIMITER_ROW.fullmatch(line):
         return line + stamp
 
     underlined = number < len(lines) and _UNDERLINE.fullmatch(lines[number])
@@ -325,6 +337,24 @@ def _attach_text(outline: Outline) -> None:
             owner = _add_to_body(owner, number, line)
             if owner is None and section and not _UNDERLINE.fullmatch(line):
                 section.prose.append(line.rstrip())
+
+
+def attach_labels(outline: Outline) -> None:
+    """Give each box the label that stands above the run of boxes which it is in."""
+    starts = {box.line for box in outline.boxes}
+    in_boxes = {line for box in outline.boxes for line in range(box.line, box.end + 1)}
+    latest: dict[Box | None, str] = {}
+    for box in outline.boxes:
+        above = box.line - 1
+        while above and not outline.lines[above - 1].strip():
+            above -= 1
+        line = _plain_indent(outline.lines[above - 1]).rstrip() if above else ""
+        label = LABEL.fullmatch(line)
+        if label and above not in starts and len(line) - len(line.lstrip()) <= box.indent:
+            box.label = label["text"]
+        elif above in in_boxes:
+            box.label = latest.get(box.parent, "")
+        latest[box.parent] = box.label
 
 
 def _add_to_body(owner: Box | None, number: int, line: str) -> Box | None:

@@ -10,6 +10,7 @@ from agent_queue.core.tasklists.matching import set_anchors
 from agent_queue.taskfile import (
     asides,
     beads,
+    cautions,
     json_lists,
     loose_dependencies,
     not_now,
@@ -46,6 +47,7 @@ DIALECTS = (
     task_table.TaskTable,
     headed.Steps,
     headed.Headed,
+    headed.Listed,
     ralph.Ralph,
     headed.Phased,
     Dialect,
@@ -96,6 +98,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     parsed = outline.parse(text, name)
     is_ours = parsed.front_matter.get("kind") == "agent-queue"
     if not is_ours:
+        outline.attach_labels(parsed)
         asides.set_aside(parsed)
     unit = options.unit or _chosen(parsed, "unit", _UNITS)
     dialect = Dialect(parsed) if is_ours else _dialect_of(parsed, unit)
@@ -103,11 +106,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
 
     items = _items(dialect, unit)
     if not is_ours:
-        with_own_box = [item for item in items if item.line in item.boxes]
-        for item in with_own_box:
-            statuses.hold_if_disputed(item, parsed.lines[item.line - 1])
-        not_now.hold_remarks(with_own_box)
-        _hold_what_is_not_for_now(items)
+        _hold_what_is_not_for_now(parsed, items)
     _pass_down_holds(items)
 
     own = {item.line for item in items}
@@ -118,6 +117,10 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
         doubt = dialect.doubt()
     if isinstance(dialect, headed.Headed):
         skipped += headed.nearly_numbered(parsed, items)
+        if not order:
+            skipped += dialect.unread_dependencies()
+    if isinstance(dialect, (kiro.Kiro, openspec.OpenSpec)):
+        skipped += _passed_over(parsed)
     if not is_ours and type(dialect) in _BOXES_ALONE:
         passed_over = _passed_over(parsed)
         skipped += passed_over
@@ -125,8 +128,12 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
             line, _ = passed_over[0]
             doubt = f"most of its work is in headings or tables that have no boxes (line {line})"
 
-    order = _ORDERS[order](items) if order else dialect.arrange(items)
-    unread = [] if is_ours else loose_dependencies.link(items, parsed.boxes)
+    arranged = _ORDERS[order](items) if order else dialect.arrange(items)
+    if not is_ours:
+        skipped += loose_dependencies.link(items, parsed.boxes)
+        skipped += cautions.about(parsed, items)
+    if not is_ours and not order:
+        skipped += cautions.about_order(parsed, items, arranged)
     for_every_task = preamble.of(parsed, items)
     for item in items:
         item.list_title = parsed.title
@@ -134,9 +141,9 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     return Document(
         kind=dialect.kind,
         unit=unit or dialect.unit,
-        order=order,
+        order=arranged,
         items=items,
-        skipped=skipped + unread,
+        skipped=skipped,
         tolerates_cycles=dialect.tolerates_cycles,
         doubt=doubt,
     )
@@ -184,14 +191,21 @@ def _overridden(dialect: Dialect, unit: str) -> list[Item]:
     return units.by_box(dialect.outline, dialect.read, dialect.is_task, nested=unit == "leaf")
 
 
-def _hold_what_is_not_for_now(items: list[Item]) -> None:
-    """Hold the items under "not now" headers.
+def _hold_what_is_not_for_now(parsed: Outline, items: list[Item]) -> None:
+    """Hold the items that say they are done, or whose header or label says they are no work now.
 
     One whose own box makes it optional stays so, even if another task names it.
     """
+    labels = {box.line: box.label for box in parsed.boxes}
+    labelled = [(item, (*item.headers, labels.get(item.line, ""))) for item in items]
+    with_own_box = [(item, above) for item, above in labelled if item.line in item.boxes]
+    for item, _ in with_own_box:
+        statuses.hold_if_disputed(item, parsed.lines[item.line - 1])
+    not_now.hold_remarks(with_own_box)
+
     by_its_box = [item.optional and item.boxes.get(item.line) == "" for item in items]
-    for item in items:
-        not_now.hold(item, item.headers)
+    for item, above in labelled:
+        not_now.hold(item, above)
     not_now.keep_what_is_needed(items, by_its_box)
 
 

@@ -13,7 +13,7 @@ from agent_queue.taskfile.outline import BARE_STATUS, FIELD, Box, Heading, Outli
 
 ReadBox = Callable[[Box], Item]
 
-_DONE_HEADING = re.compile(
+DONE_HEADING = re.compile(
     rf"\s*(?:[{statuses.DONE_SIGNS}]\ufe0f?(?:\s*\**(?i:{statuses.DONE_WORD})\b\**)?|\[[xX]\]"
     rf"|[(\[](?i:{statuses.DONE_WORD})\b[^)\]]*[)\]]"
     rf"|[-–—]\s(?i:{statuses.DONE_WORD})$|\b(?:DONE|COMPLETED?)$)"
@@ -72,7 +72,7 @@ def by_heading(
     items = [_section(outline, heading, chosen.__contains__, whole_title) for heading in headings]
     for item in items:
         _take_status(outline, item)
-        title = _DONE_HEADING.sub("", item.title).strip()
+        title = DONE_HEADING.sub("", item.title).strip()
         if title != item.title:
             item.title = title
             item.state = "done"

@@ -30,7 +30,8 @@ class Dialect:
         return True
 
     def is_task(self, box: Box) -> bool:
-        return True
+        """Return whether the box is work, and not a criterion of the box that it is under."""
+        return box.parent is None or not not_now.is_about_the_plan(box.label)
 
     def read(self, box: Box) -> Item:
         return item_from(box)

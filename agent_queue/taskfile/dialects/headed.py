@@ -21,7 +21,18 @@ _TOPIC = re.compile(
     r"|(acceptance|success|exit) criteria)\W*"
 )
 _CRITERIA_LABEL = re.compile(
-    r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done)\W*"
+    r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done"
+    r"|tests|testing|checks|verify|verification|validation)( checklist)?\W*"
+)
+_OF_THE_WORK = re.compile(
+    r"(?i)\b(implementation|development|build|migration) (steps|phases|stages|milestones|plan)\b"
+    r"|^[\W\d]*(phases|milestones|roadmap)\W*$"
+)
+_OF_TASKS = re.compile(r"(?i)^[\W\d]*(plan\b|(\w+ )?(tasks|to ?do|task (list|breakdown))\W*$)")
+_PIECE_OF_WORK = re.compile(r"(?i)\W*(feature|fix|issue|bug|ticket) \d")
+_OF_THE_PRODUCT = re.compile(
+    r"(?i)\b((user|data|request) (flow|journey)|how (it|this) works|usage|walkthrough"
+    r"|getting started|quick ?start)\b"
 )
 
 
@@ -41,7 +52,23 @@ def numbered_headings(outline: Outline) -> dict[Heading, re.Match[str]]:
 def _all_numbered(outline: Outline) -> dict[Heading, re.Match[str]]:
     """Return each heading that is numbered, apart from the file's title, with its match."""
     headings = outline.headings[1:] if outline.title else outline.headings
-    return {heading: found for heading in headings if (found := _NUMBERED.match(heading.text))}
+    numbered = {heading: found for heading in headings if (found := _NUMBERED.match(heading.text))}
+    # The plan's criteria may be grouped under the names of its phases once more.
+    own = {
+        heading: found
+        for heading, found in numbered.items()
+        if not any(not_now.is_about_the_plan(each.text) for each in heading.path[:-1])
+    }
+    return own or numbered
+
+
+def steps_by_parent(outline: Outline) -> dict[tuple[Heading, ...], list[Heading]]:
+    """Return the headings that begin with a number, grouped by the headings around them."""
+    groups: dict[tuple[Heading, ...], list[Heading]] = {}
+    for heading in outline.headings:
+        if heading.path and _STEP.match(heading.text):
+            groups.setdefault(heading.path[:-1], []).append(heading)
+    return groups
 
 
 def nearly_numbered(outline: Outline, items: list[Item]) -> list[tuple[int, str]]:
@@ -108,7 +135,19 @@ class Headed(Dialect):
             return doubt
         if self._has_boxes() or self._kind_of_section in ("story", "task"):
             return None
+        if _OF_THE_PRODUCT.search(self._introduction()):
+            line = next(iter(self._sections)).line
+            return f"its numbered headings may describe the product, and not work (line {line})"
         return self._doubt_about_the_unit()
+
+    def _introduction(self) -> str:
+        """Return the text of the heading that leads to the first section, if there is one."""
+        first = next(iter(self._sections))
+        before = [each for each in self.outline.headings if each.line < first.line and each.path]
+        leading = [each.text for each in before if each.level <= first.level]
+        if first.path[1:]:
+            return first.path[-2].text
+        return leading[-1] if leading else ""
 
     def _has_boxes(self) -> bool:
         sections = self._sections.keys()
@@ -118,7 +157,8 @@ class Headed(Dialect):
         """Return why work or progress may be written outside the numbered headings."""
         sections = self._sections.keys()
         for box in self.work_boxes():
-            if sections.isdisjoint(box.headings) and not box.mark:
+            is_open_work = not box.mark and not not_now.is_about_the_plan(box.label)
+            if is_open_work and sections.isdisjoint(box.headings):
                 return f"it has both numbered headings and boxes outside them (line {box.line})"
         current = [heading for heading in sections if not not_now.is_said_by([heading.text])]
         if len({self._label(heading) for heading in current}) < len(current):
@@ -160,7 +200,7 @@ class Headed(Dialect):
                 return f"a task could be a {kind}, or a heading inside one (line {heading.line})"
 
         inside = sum(item.end - item.line + 1 for item in self._items)
-        if 3 * inside < len(outline.lines):
+        if 3 * inside < len(outline.lines) and not _OF_THE_WORK.search(self._introduction()):
             return "most of its text is outside its numbered headings"
         return None
 
@@ -208,8 +248,7 @@ class Headed(Dialect):
         labels = list(map(self._label, self._sections))
         stated = {}
         for index, item in enumerate(self._items):
-            field = units.field_of(self.outline, item, "depend")
-            field = field or units.field_of(self.outline, item, "blocked by")
+            field = self._dependency_field(item)
             if field is None:
                 continue
             _, value = field
@@ -220,6 +259,20 @@ class Headed(Dialect):
             if named is not None and set(named) <= set(labels):
                 stated[item.line] = named
         return stated
+
+    def _dependency_field(self, item: Item) -> tuple[int, str] | None:
+        field = units.field_of(self.outline, item, "depend")
+        return field or units.field_of(self.outline, item, "blocked by")
+
+    def unread_dependencies(self) -> list[tuple[int, str]]:
+        """Return the line of each open section's dependencies that name no other sections."""
+        unread = [
+            self._dependency_field(item)
+            for item in self._items
+            if item.state != "done" and item.line not in self._stated
+        ]
+        why = "these dependencies are not understood, so the task waits for all above it"
+        return [(line, why) for line, _ in filter(None, unread)]
 
     def items(self) -> list[Item]:
         for item, heading in zip(self._items, self._sections, strict=True):
@@ -287,6 +340,51 @@ class Steps(Headed):
         if "." in number:
             return number
         return f"{self._label(heading.path[-2])}.{number}"
+
+
+class Listed(Headed):
+    """Reads a plan without boxes or phases, whose work is one run of numbered headings.
+
+    Any document may number its headings. So they must be like `Fix 2:`, or under one like `Tasks`.
+    """
+
+    @cached_property
+    def _sections(self) -> dict[Heading, re.Match[str]]:
+        runs = [
+            steps
+            for around, steps in steps_by_parent(self.outline).items()
+            if len(steps) > 1 and _are_work(around, steps)
+        ]
+        if len(runs) != 1:
+            return {}
+        return {each: step for each in runs[0] if (step := _STEP.match(each.text))}
+
+    @cached_property
+    def _kind_of_section(self) -> str:
+        return "task"
+
+    def is_recognised(self) -> bool:
+        return not self.outline.boxes and bool(self._sections)
+
+    def doubt(self) -> str | None:
+        """Return why the numbered headings may not be all of the work, or may not be work."""
+        around = next(iter(self._sections)).path[:-1]
+        for heading in self._subheadings[around[-1]] if around else ():
+            if heading not in self._sections and not _TOPIC.search(heading.text):
+                return f"its tasks have headings with and without numbers (line {heading.line})"
+        return self.doubt_about_the_rest()
+
+    def _label(self, heading: Heading) -> str:
+        return self._sections[heading]["number"]
+
+
+def _are_work(around: tuple[Heading, ...], steps: list[Heading]) -> bool:
+    """Return whether these numbered headings, or the one that they are under, say they are work."""
+    if any(_TOPIC.fullmatch(_STEP.sub(r"\g<title>", each.text)) for each in steps):
+        return False
+    if all(_PIECE_OF_WORK.match(each.text) for each in steps):
+        return True
+    return any(_OF_TASKS.match(each.text) or _OF_THE_WORK.search(each.text) for each in around[-1:])
 
 
 class Phased(Dialect):
