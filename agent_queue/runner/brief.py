@@ -52,7 +52,8 @@ Close with your commit message: a line `COMMIT: subject`, in the style of the re
 _HOW_TO_DESCRIBE_A_REPAIR = """\
 The commit message above stays, and covers the whole task. Close with a line on what you did now.
   Only if that message has become untrue or incomplete, write it anew for the whole task: a line
-  `REWORD: subject`, with the body under it."""
+  `REWORD: subject`, with the body under it. Its notes stay too, unless you write any: then yours
+  replace them all, so repeat what still holds."""
 _HOW_TO_NOTE = (
     "If later tasks should know something, such as a helper to reuse, add a line `NOTE: text`."
 )
@@ -163,7 +164,7 @@ def _about_the_repair(
     if resumed and accounts.is_repair(task.work):
         template = project.settings.commit_message
         whole = commit_messages.for_task(task, task.work.message, template)
-        notes = [f"Its note, which stays too: {note}" for note in task.work.account.notes]
+        notes = [f"Its note: {note}" for note in task.work.account.notes]
         message = "\n\n".join([whole.rpartition("\n\n")[0], *notes])
     elif resumed or task.proposal:
         said = closing.read(task.result).description or "\n".join(task.work.account.descriptions)

@@ -36,11 +36,8 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
     said = closing.read(words.message)
     work = task.work
     if said.rewords:
-        # Notes are no part of the message, so they stay unless new ones take their place.
-        notes = said.notes or work.account.notes
-        work = replace(
-            work, message=None, account=Account(notes=notes, authors=work.account.authors)
-        )
+        kept = Account(notes=work.account.notes, authors=work.account.authors)
+        work = replace(work, message=None, account=kept)
     elif not is_same_commit:
         work = replace(work, message=None, account=replace(work.account, body=(), authors=()))
     account = work.account
@@ -61,7 +58,8 @@ def with_words(task: Task, words: Words, is_same_commit: bool) -> Work:
         subject=account.subject or (message and message.partition("\n")[0]),
         descriptions=(first, *repairs[-KEPT_REPAIRS:]),
         body=unique(filter(None, (*account.body, body))),
-        notes=unique((*account.notes, *said.notes))[-KEPT_NOTES:],
+        # A repair may remove what an earlier note names, so its own notes take their place.
+        notes=unique(said.notes or account.notes)[-KEPT_NOTES:],
         authors=unique(filter(None, (*account.authors, words.author))),
     )
     return replace(work, message=message, account=account)

@@ -93,8 +93,9 @@ def test_a_conventional_subject_is_no_trailer():
 
 
 @pytest.mark.parametrize(("note", "kept"), [("", "Use it."), ("NOTE: Use ratio.", "Use ratio.")])
-def test_a_new_message_keeps_the_notes_unless_it_has_its_own(note, kept):
-    task = after(f"{FEATURE}\nNOTE: Use it.", f"REWORD: Add ratio\n{note}")
+@pytest.mark.parametrize("repair", ["REWORD: Add ratio", "I resolved the conflict."])
+def test_a_repair_keeps_the_notes_unless_it_has_its_own(repair, note, kept):
+    task = after(f"{FEATURE}\nNOTE: Use it.", f"{repair}\n{note}")
     assert task.work.account.notes == (kept,)
 
 
