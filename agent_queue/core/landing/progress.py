@@ -144,7 +144,7 @@ def record_merge(
 def note_size(queue: Queue, task_id: int, size: Size) -> None:
     """Record how much a task's landing has changed. A repair of its pull request adds to that."""
     task = queue.get(task_id)
-    earlier = task.size
+    earlier = task.gate.size
     if earlier and task.proposal and task.proposal.commit:
         paths = unique((*earlier.paths, *size.paths))
         files = max(len(paths), earlier.files, size.files)

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from agent_queue.core.model.issue import IssueLink
-from agent_queue.core.model.landing import GateRecord, Size
+from agent_queue.core.model.landing import GateRecord
 from agent_queue.core.model.pull_request import Proposal
 from agent_queue.core.model.record import Record
 from agent_queue.core.model.source import Source
@@ -182,10 +182,6 @@ class Task(Record, frozen=True):
     proposal: Proposal | None = None
     landed_before: tuple[Landed, ...] = ()  # it was opened again, and these are still in place
     reverted_by: str | None = None  # the commit that last undid its work
-
-    @property
-    def size(self) -> Size | None:
-        return self.gate.size
 
     @property
     def awaits_merge(self) -> bool:

@@ -111,8 +111,8 @@ class _Nearness:
 
 def _files(task: Task) -> tuple[str, ...]:
     """Return the files that a task has changed, or else those that its text names."""
-    if task.size:
-        return task.size.paths
+    if task.gate.size:
+        return task.gate.size.paths
     conflicted = task.failure.files if task.failure else ()
     return task.work.files or task.files + task.named_files + conflicted
 

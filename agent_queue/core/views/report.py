@@ -91,7 +91,7 @@ def entry(queue: Queue, task: Task, state: State, is_in_inbox: bool = False) -> 
     """Return what the report says of one task. It says nothing that only an earlier try earned."""
     has_work = state in _WITH_FINISHED_WORK
     is_unproven = has_work and evidence.is_unproven(task)
-    size = task.size if has_work else None
+    size = task.gate.size if has_work else None
     summary = closing.read(task.result).description if has_work or state == "marked_done" else ""
     return {
         "id": task.id,
