@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import not_now, statuses, units
-from agent_queue.taskfile.dialects.headed import numbered_headings, steps_by_parent
+from agent_queue.taskfile.dialects.headed import IN_TURN, numbered_headings, steps_by_parent
 from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Outline
 
 Note = tuple[int, str]
@@ -40,16 +40,13 @@ _WORK_LABEL = re.compile(
     r"(?:to ?dos?|tasks|backlog|bugs|issues|work|action items)"
     r"|remaining|(?:up )?next(?: steps| up)?|in progress|(?:high|medium|low) priority"
 )
-_REPEATS = re.compile(r"(?:immediate )?next steps")
+REPEATS = re.compile(r"(?:immediate )?next steps")
 _NO_WORK_LABEL = re.compile(
     r"(?:\w+ ){0,3}(?:checklist|template)|(?:task |entry )?(?:example|format)|how to use.*"
     r"|(?:manual |final )?verification|expected (?:outcomes?|results)|prerequisites"
 )
-_IN_TURN = re.compile(
-    r"(?i)\W*(?:phase|fase|stage|step|sprint|week|day|wave|iteration|milestone)"
-    r"\s*(?:\d+|[a-z]|[ivx]+)\b"
-)
 _NUMBER = re.compile(r"\W*\d+(?:[.)]|(?:\.\d+)+\.)\s")  # "1.2 Cart" may be a release.
+_NUMBERED_BOX = re.compile(r"\s*\d+[.)]\s")
 _ORDER_HEADING = re.compile(
     r"(?i)\b(?:(?:execution|implementation|dependency|suggested|recommended) (?:order|sequence)"
     r"|critical path|task dependencies|dependencies between|dependency graph)\b"
@@ -64,14 +61,11 @@ def about(outline: Outline, items: Sequence[Item]) -> list[Note]:
     """Return a note on each line whose state or whose being a task is in doubt."""
     return [
         *_disputed_states(outline, items),
+        *_open_in_done_tasks(outline, items),
         *_doubtful_tasks(outline, items),
         *_work_without_boxes(outline, items),
         *_steps_without_boxes(outline, items),
     ]
-
-
-def _names(pattern: re.Pattern[str], label: str) -> bool:
-    return any(map(pattern.fullmatch, not_now.phrases(label)))
 
 
 def _disputed_states(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
@@ -98,6 +92,16 @@ def _disputed_states(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
             yield item.line, f"queued, though the section at line {line} is marked as done"
         elif whole:
             yield item.line, f"queued, though line {whole} says that the plan is done"
+
+
+def _open_in_done_tasks(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
+    """Yield each open box in the checklist of a task that is done."""
+    of_done = {
+        line for item in items if item.state == "done" for line in item.boxes if line != item.line
+    }
+    for box in outline.boxes:
+        if box.line in of_done and not box.mark:
+            yield box.line, "not queued: it is open, but the task that it is part of is done"
 
 
 def _is_done(outline: Outline, heading: Heading) -> bool:
@@ -132,8 +136,8 @@ def _doubtful_tasks(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
     apart = []
     for box in outline.boxes:
         labels = [*(heading.text for heading in box.headings), box.label]
-        nearest = [label for label in labels[-2:] if not _IN_TURN.match(label)]
-        is_no_work = any(_names(_NO_WORK_LABEL, label) for label in nearest)
+        nearest = [label for label in labels[-2:] if not IN_TURN.match(label)]
+        is_no_work = any(not_now.names(_NO_WORK_LABEL, label) for label in nearest)
         is_outside = has_phases and phases.isdisjoint(box.headings)
         if is_no_work or (is_outside and not _lists_more_work(labels)):
             apart.append(box)
@@ -150,7 +154,8 @@ def _doubtful_tasks(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
 def _lists_more_work(labels: Sequence[str]) -> bool:
     """Return whether a label names work of its own. Beside phases, "Next steps" repeats theirs."""
     return any(
-        _IN_TURN.match(label) or (_names(_WORK_LABEL, label) and not _names(_REPEATS, label))
+        IN_TURN.match(label)
+        or (not_now.names(_WORK_LABEL, label) and not not_now.names(REPEATS, label))
         for label in labels
     )
 
@@ -169,15 +174,15 @@ def _work_without_boxes(outline: Outline, items: Sequence[Item]) -> Iterator[Not
             path = [heading.text for heading in headings[number].path]
             if not path and not items:  # Above tasks, the bullets under a title are its rules.
                 path = [outline.title]
-            is_work = any(_names(_WORK_LABEL, text) for text in path[-1:])
-            is_work = is_work and not not_now.is_said_by(path) and not _IN_TURN.match(path[-1])
+            is_work = any(not_now.names(_WORK_LABEL, text) for text in path[-1:])
+            is_work = is_work and not not_now.is_said_by(path) and not IN_TURN.match(path[-1])
         elif number in taken:
             continue
         elif number in bullets:
             if is_work and not re.search(rf"~~|[{statuses.DONE_SIGNS}]|^\W*(?i:none)\b", line):
                 yield number, "it is listed as work, but has no box: write `- [ ]`"
         elif label := LABEL.fullmatch(line.rstrip()):
-            is_work = _names(_WORK_LABEL, label["text"])
+            is_work = not_now.names(_WORK_LABEL, label["text"])
 
 
 def _steps_without_boxes(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
@@ -210,9 +215,14 @@ def about_order(outline: Outline, items: Sequence[Item], order: str) -> list[Not
         lines = [line for line in lines if line not in taken]
     elif not any(item.follows or item.after or item.after_ids for item in items):
         why = "it suggests an order, which is not followed: give --order sequential"
-        turns = [each for each in above if _IN_TURN.match(each.text) or _NUMBER.match(each.text)]
+        turns = [each for each in above if IN_TURN.match(each.text) or _NUMBER.match(each.text)]
         if len(turns) > 1:
             lines = [heading.line for heading in turns]
+        numbered = [
+            item.line for item in to_do if _NUMBERED_BOX.match(outline.lines[item.line - 1])
+        ]
+        if len(numbered) > 1:
+            lines += numbered
         for number, line in enumerate(outline.lines, 1):
             if number not in taken and _STATES_ORDER.search(line):
                 lines.append(number)

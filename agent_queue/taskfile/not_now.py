@@ -48,8 +48,13 @@ def phrases(header: str) -> list[str]:
     return [" ".join(re.findall(r"[^\W_]+", part)).lstrip("0123456789 ") for part in parts]
 
 
+def names(pattern: re.Pattern[str], header: str) -> bool:
+    """Return whether the pattern matches a whole phrase of the header."""
+    return any(map(pattern.fullmatch, phrases(header)))
+
+
 def _is_put_off(header: str) -> bool:
-    return any(map(_NOT_NOW.fullmatch, phrases(header)))
+    return names(_NOT_NOW, header)
 
 
 def _is_advice(header: str) -> bool:
@@ -95,7 +100,7 @@ def hold(item: Item, headers: Sequence[str]) -> None:
 
 def is_about_the_plan(header: str) -> bool:
     """Return whether the header surely introduces criteria or questions."""
-    return any(map(_ABOUT_THE_PLAN.fullmatch, phrases(header)))
+    return names(_ABOUT_THE_PLAN, header)
 
 
 def hold_remarks(labelled: Sequence[tuple[Item, Sequence[str]]]) -> None:

@@ -4,12 +4,14 @@ from contextlib import suppress
 from typing import Any
 
 from agent_queue.core.errors import QueueError
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.source import TaskFile
 from agent_queue.core.tasklists.items import Document, Item
 from agent_queue.core.tasklists.matching import set_anchors
 from agent_queue.taskfile import (
     asides,
     beads,
+    bullets,
     cautions,
     json_lists,
     loose_dependencies,
@@ -53,6 +55,7 @@ DIALECTS = (
     Dialect,
 )
 _BOXES_ALONE = (ralph.Ralph, headed.Phased, Dialect)
+_WITHOUT_BOXES = (task_table.TaskTable, headed.Steps, headed.Headed, headed.Listed)
 _UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
@@ -63,10 +66,20 @@ def read(text: str, name: str, options: TaskFile) -> Document:
         document = _settled(beads.read(text, name), options)
     elif json_lists.is_json(text, name):
         document = _settled(json_lists.read(text, name), options)
+    elif options.written_in == "bullets":
+        document = _bulleted(text, name, options)
     else:
         document = _markdown(text, name, options)
     set_anchors(document.items)
     return document
+
+
+def is_in_bullets(text: str, name: str) -> bool:
+    """Return whether the text is surely a plan whose tasks are bullets without boxes."""
+    if beads.is_export(text, name) or json_lists.is_json(text, name):
+        return False
+    parsed = outline.parse(text, name)
+    return parsed.front_matter.get("kind") != "agent-queue" and bullets.are_the_plan(parsed)
 
 
 def units_that_read(text: str, name: str) -> dict[str, int]:
@@ -90,6 +103,27 @@ def _settled(document: Document, options: TaskFile) -> Document:
     return document
 
 
+def _bulleted(text: str, name: str, options: TaskFile) -> Document:
+    """Read a plan's bullets of work as if each had a box. Numbered ones run in their order."""
+    parsed = outline.parse(text, name)
+    lines = bullets.of_work(parsed)
+    if not lines:
+        return _markdown(text, name, options)
+
+    order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
+    if not order and bullets.are_numbered(parsed, lines):
+        order = "sequential"
+    document = _markdown(
+        bullets.with_boxes(parsed, lines), name, replace(options, unit="top", order=order)
+    )
+    unboxed = set(lines)
+    for item in document.items:
+        item.boxes = {line: entry for line, entry in item.boxes.items() if line not in unboxed}
+    document.kind = "bulleted"
+    document.skipped += bullets.notes(parsed)
+    return document
+
+
 def _markdown(text: str, name: str, options: TaskFile) -> Document:
     """Read a markdown list in the first dialect that recognises it.
 
@@ -101,7 +135,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
         outline.attach_labels(parsed)
         asides.set_aside(parsed)
     unit = options.unit or _chosen(parsed, "unit", _UNITS)
-    dialect = Dialect(parsed) if is_ours else _dialect_of(parsed, unit)
+    dialect = Dialect(parsed) if is_ours else _dialect_of(parsed, unit, options)
     order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
 
     items = _items(dialect, unit)
@@ -149,12 +183,18 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     )
 
 
-def _dialect_of(parsed: Outline, unit: str | None) -> Dialect:
+def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect:
     """Return the first dialect that recognises the file. The last one recognises any.
 
     No unit names the steps of a phase, so choosing one is the way to run whole phases.
+    When a list loses its boxes, the headings and tables that are left do not become its tasks.
     """
-    dialects = (kind(parsed) for kind in DIALECTS if not (unit and kind is headed.Steps))
+    ruled_out: tuple[type[Dialect], ...] = ()
+    if unit:
+        ruled_out = (headed.Steps,)
+    elif options.written_in == "boxes":
+        ruled_out = _WITHOUT_BOXES
+    dialects = (kind(parsed) for kind in DIALECTS if kind not in ruled_out)
     return next(dialect for dialect in dialects if dialect.is_recognised())
 
 

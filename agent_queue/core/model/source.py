@@ -49,5 +49,7 @@ class TaskFile(Record, frozen=True):
     read_at: float = 0
     unit: str | None = None
     order: str | None = None
+    # What its tasks were found to be, so that an edit does not turn its other text into tasks.
+    written_in: Literal["boxes", "bullets"] | None = None
     queued_by_agent: bool = False  # so its `may-change` marks are not a person's word
     done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on

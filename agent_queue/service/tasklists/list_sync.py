@@ -46,6 +46,9 @@ def read(project: Project, name: str, options: TaskFile) -> Reading:
     branch = checkout_facts.branch_of(project.main) if project.main else None
     options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
     document = _document(text, name, options)
+    is_all_boxes = document.items and all(item.line in item.boxes for item in document.items)
+    if is_all_boxes and not options.written_in:
+        options = replace(options, written_in="boxes")
     if not project.is_shared or not project.main:
         return Reading(name, options, text, document)
 
@@ -79,7 +82,13 @@ def read_all(
         options = TaskFile(
             unit=unit or earlier.unit, order=order or earlier.order, queued_by_agent=by_agent
         )
+        if earlier.written_in == "bullets":
+            options = replace(options, written_in="bullets")
         reading = read(project, name, options)
+
+        is_unread = not reading.document.items and name not in queue.ledger.task_files
+        if is_unread and not unit and reader.is_in_bullets(reading.text, name):
+            reading = read(project, name, replace(options, written_in="bullets"))
 
         document = reading.document
         # A list that was queued before may have been emptied on purpose.

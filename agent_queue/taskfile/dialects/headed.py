@@ -11,6 +11,10 @@ from agent_queue.taskfile.outline import Box, Heading, Outline
 
 _NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*(?:\s*[:.(—–-]|$)")
 _NEARLY_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*\s")
+IN_TURN = re.compile(
+    r"(?i)\W*(?:phase|fase|stage|step|sprint|week|day|wave|iteration|milestone)"
+    r"\s*(?:\d+|\b[a-z]|\b[ivx]+)\b"
+)
 _PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
 _FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
 _STEP = re.compile(
@@ -23,6 +27,10 @@ _TOPIC = re.compile(
 _CRITERIA_LABEL = re.compile(
     r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done"
     r"|tests|testing|checks|verify|verification|validation)( checklist)?\W*"
+)
+_CHECKS = re.compile(
+    r"(?:(?:manual|final) )?(?:(?:testing|test|qa|verification|validation) checklist"
+    r"|verification|validation)"
 )
 _OF_THE_WORK = re.compile(
     r"(?i)\b(implementation|development|build|migration) (steps|phases|stages|milestones|plan)\b"
@@ -110,6 +118,17 @@ class Headed(Dialect):
         if 2 * len(inside) <= len(boxes):
             return False
         return self._kind_of_section == "task" or all(map(self._is_criterion, inside))
+
+    def work_boxes(self) -> list[Box]:
+        """Return the boxes of work. Beside sections that have none, a list of checks is no work."""
+        boxes = super().work_boxes()
+        if self._has_boxes():
+            return boxes
+        return [
+            box
+            for box in boxes
+            if not any(not_now.names(_CHECKS, heading.text) for heading in box.headings)
+        ]
 
     def _is_criterion(self, box: Box) -> bool:
         """Return whether the box is right under a milestone, or under a label for criteria.
@@ -388,12 +407,13 @@ def _are_work(around: tuple[Heading, ...], steps: list[Heading]) -> bool:
 
 
 class Phased(Dialect):
-    """Reads each box under `Phase 1`, `Phase 2` and so on as a task, in that order."""
+    """Reads each box under phases, sprints or weeks as a task, in their order."""
 
     kind = "phased"
 
     def is_recognised(self) -> bool:
-        phases = numbered_headings(self.outline).keys()
+        in_turn = {each for each in self.outline.headings if IN_TURN.match(each.text)}
+        phases = numbered_headings(self.outline).keys() or in_turn
         used = {
             heading for box in self.outline.boxes for heading in box.headings if heading in phases
         }

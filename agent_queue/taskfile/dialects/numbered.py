@@ -50,11 +50,16 @@ class Numbered(Dialect):
         return ordering.sequential(items)
 
     def _nest_by_number(self) -> None:
-        """Make box 2.1 a child of box 2 or 2.0, whether or not it is indented."""
+        """Make box 2.1 a child of box 2 or 2.0, whether or not it is indented.
+
+        A box in another section is no child, since some lists count their steps from 2.0.
+        """
         seen: dict[str, Box] = {}
         for box in self.outline.boxes:
             if number := (number_of(box) or "").removesuffix(".0"):
-                box.parent = box.parent or seen.get(number.rpartition(".")[0])
+                parent = seen.get(number.rpartition(".")[0])
+                if parent and box.headings[: len(parent.headings)] == parent.headings:
+                    box.parent = box.parent or parent
                 seen[number] = box
 
     def _free_parents_with_work(self) -> None:

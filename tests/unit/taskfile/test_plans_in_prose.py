@@ -45,6 +45,7 @@ def named(text, **options):
         ("## 1. Cart\n- [ ] Store\n## 2. Till\nTake money.\n", [3]),
         (PHASES + "## Recommended order\nThe till comes first.\n", [5]),
         ("# TODO\n* Store\n", [2]),
+        ("- [x] 1.0 Cart\n  - [ ] 1.1 Store\n", [2, 2]),
         ("## Task 1: Store\n## Task 2: Pay\nDependencies: the bank's reply\n", [3]),
         ("## Phase 1: A\n- [ ] 1.1 Store\n- [ ] 1.2 Show\n## Phase 2: B\nTake money.\n", [4]),
     ],
@@ -74,8 +75,7 @@ def test_a_clean_plan_has_no_note(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "## Week 1\n- [ ] Store\n## Week 2\n- [ ] Pay\n",
-        "## Phase A: Cart\n- [ ] Store\n## Phase B: Till\n- [ ] Pay\n",
+        "1. [ ] Store\n2. [ ] Pay\n",
         "## 1. Cart\n- [ ] Store\n## 2. Till\n- [ ] Pay\n",
         "Work from top to bottom.\n\n- [ ] Store\n- [ ] Pay\n",
     ],
@@ -152,3 +152,30 @@ def test_a_parent_whose_children_would_not_do_its_work_is_a_task(parent, child, 
 def test_numbered_headings_are_tasks_only_where_the_plan_calls_them_work(text, expected):
     assert to_do(text) == expected
     assert read(text).doubt is None
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "follows"),
+    [
+        ("Week 1", "Week 2", (0,)),
+        ("Sprint 1 — Cart", "Sprint 2 — Till", (0,)),
+        ("Phase A: Cart", "Phase B: Till", (0,)),
+        ("Stages", "Days", ()),
+    ],
+)
+def test_headers_that_come_in_turn_give_the_order(first, second, follows):
+    document = read(f"## {first}\n- [ ] Store\n## {second}\n- [ ] Pay\n")
+    assert document.items[1].follows == follows
+    assert document.skipped == []
+
+
+def test_a_number_makes_no_child_of_a_box_in_another_section():
+    text = "## Cart\n- [x] 3.0 Store\n## Till\n- [ ] 3.1 Pay\n"
+    assert to_do(text) == ["3.1 Pay"]
+
+
+def test_phases_are_the_tasks_if_the_only_boxes_check_them():
+    text = "## Phase 1: Cart\nStore.\n## Phase 2: Till\nPay.\n## Testing checklist\n- [ ] Quick\n"
+    assert to_do(text) == ["Phase 1: Cart", "Phase 2: Till"]
+    assert read(text).doubt is None
+    assert named(text) == [6]

@@ -1,0 +1,104 @@
+"""Finds the work of a plan that has no boxes, and lists it in plain or numbered bullets.
+
+Any document has bullets. So they count only under a header that names work, or in a file that
+calls itself a list of work and has nothing else.
+"""
+
+import re
+from pathlib import PurePosixPath
+
+from agent_queue.taskfile import cautions, not_now, statuses
+from agent_queue.taskfile.outline import Heading, Outline
+
+Lists = dict[Heading | None, list[int]]
+
+_THE_WORK = re.compile(
+    r"(?:(?:open|remaining|pending|outstanding|planned|current|implementation) )?"
+    r"(?:to ?dos?|tasks|task list|backlog|action items)"
+    r"|(?:remaining|planned|outstanding) work|(?:high|medium|low) priority|steps|phases"
+    r"|implementation (?:steps|order|phases)|(?:what s )?not yet implemented"
+)
+# A document of any kind may end with a few of these.
+_MORE_WORK = re.compile(
+    r"(?:(?:open|known) )?(?:bugs|issues)|(?:up )?next(?: steps| up)?|follow ups?|remaining"
+)
+_A_LIST_OF_WORK = re.compile(r"(?i)\b(?:to[ -]?dos?|tasks|backlog|roadmap)\b")
+_MARKER = re.compile(r"\S+ +")
+_TICKED = re.compile(rf"\A[*_]*[{statuses.DONE_SIGNS}]|[{statuses.DONE_SIGNS}]\ufe0f?\s*\Z")
+_NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/a|tbd)(?: yet| known)?\W*")
+_OPENING_LINES = 3
+
+
+def _lists(outline: Outline) -> Lists:
+    """Return the lines of each section's plain bullets. None stands for the top of the file."""
+    lists: Lists = {}
+    for line in sorted(set(outline.plain_bullets()) - {box.line for box in outline.boxes}):
+        if _NOTHING.fullmatch(outline.lines[line - 1]):
+            continue
+        path = outline.enclosing(line)
+        lists.setdefault(path[-1] if path else None, []).append(line)
+    return lists
+
+
+def _is_work(outline: Outline, section: Heading | None) -> bool:
+    if section is None:
+        return bool(_A_LIST_OF_WORK.search(f"{PurePosixPath(outline.name).stem} {outline.title}"))
+    return not_now.names(_THE_WORK, section.text) or not_now.names(_MORE_WORK, section.text)
+
+
+def _lists_of_work(outline: Outline) -> Lists:
+    return {head: lines for head, lines in _lists(outline).items() if _is_work(outline, head)}
+
+
+def of_work(outline: Outline) -> list[int]:
+    """Return the lines of the bullets that are tasks."""
+    return [line for lines in _lists_of_work(outline).values() for line in lines]
+
+
+def notes(outline: Outline) -> list[tuple[int, str]]:
+    """Return the first line of each list that is no work, or that may repeat other work."""
+    work = _lists_of_work(outline)
+    found = []
+    for head, lines in _lists(outline).items():
+        if head not in work:
+            found.append((lines[0], "not queued: no header such as `Tasks` is above this list"))
+        elif head and len(work) > 1 and not_now.names(cautions.REPEATS, head.text):
+            found.append((lines[0], "this list is queued, though it may only repeat the work"))
+    return found
+
+
+def are_the_plan(outline: Outline) -> bool:
+    """Return whether the bullets of work are beyond doubt what the file's author wants done."""
+    lists = _lists_of_work(outline)
+    count = sum(map(len, lists.values()))
+    if outline.boxes or count < 2:
+        return False
+    if any(_is_broken_up(outline, lines) for lines in lists.values()):
+        return False
+    if None in lists:  # Above sections, or among much text, bullets may be rules or remarks.
+        text = [line for line in outline.lines if line[:1].strip() and not line.startswith("#")]
+        has_sections = any(heading.path for heading in outline.headings)
+        return not has_sections and len(text) - count <= _OPENING_LINES
+    if any(head and not_now.names(_THE_WORK, head.text) for head in lists):
+        return True
+    return 2 * count > len(outline.plain_bullets())
+
+
+def _is_broken_up(outline: Outline, lines: list[int]) -> bool:
+    """Return whether text stands between the bullets, so that they may be of different kinds."""
+    between = set(range(lines[0], lines[-1])).difference(lines)
+    return any(outline.lines[line - 1][:1].strip() for line in between)
+
+
+def are_numbered(outline: Outline, lines: list[int]) -> bool:
+    return any(outline.lines[line - 1][0].isdigit() for line in lines)
+
+
+def with_boxes(outline: Outline, lines: list[int]) -> str:
+    """Return the file's text with a box on each of these bullets, ticked if it has a tick sign."""
+    boxed = list(outline.lines)
+    for line in lines:
+        text = _MARKER.sub("", boxed[line - 1], count=1)
+        box = "[x] " if _TICKED.search(text) else "[ ] "
+        boxed[line - 1] = boxed[line - 1].removesuffix(text) + box + text
+    return "\n".join(boxed)

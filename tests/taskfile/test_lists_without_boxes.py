@@ -1,0 +1,25 @@
+"""What a list's tasks are is settled when it is queued, and no edit turns notes into tasks."""
+
+import pytest
+
+
+def test_a_plan_in_bullets_is_run_once_and_left_as_it_is(repo):
+    plan = "# TODO\n1. Store\n2. Pay\n"
+    repo.publish({"TODO.md": plan}).aq("add-file", "TODO.md")
+    repo.run("touch file$ID")
+    assert [task["status"] for task in repo.aq("list", "--json").json] == ["completed"] * 2
+    assert repo.read("TODO.md") == plan
+
+    repo.write({"TODO.md": plan + "3. [ ] Show\n4. Sum\n"})
+    assert [task["title"] for task in repo.aq("add-file", "TODO.md").json] == ["Show", "Sum"]
+
+
+@pytest.mark.parametrize(
+    "notes", ["## To do\n- Ask Ann\n- Ask Bob\n", "## Phase 1: Cart\n## Phase 2: Till\n"]
+)
+def test_the_notes_of_a_list_that_loses_its_last_box_are_not_queued(repo, notes):
+    repo.publish({"TODO.md": f"{notes}- [ ] Store\n"}).aq("add-file", "TODO.md")
+    repo.write({"TODO.md": notes}).aq("add", "Pay")
+    repo.run("touch file$ID")
+    tasks = {task["title"]: task["status"] for task in repo.aq("list", "--json").json}
+    assert tasks == {"Store": "cancelled", "Pay": "completed"}
