@@ -34,6 +34,9 @@ _SAYS_UNFINISHED = re.compile(
     r"(?:partial(?:ly \w+)?|in progress|wip|to ?do|not (?:yet )?(?:done|started|implemented))"
     r"[*_]{0,2}(?:$|[:;)\]]|\s[-–—])"
 )
+_FOREIGN_STATUS = re.compile(
+    r"(?i)\W*(?:[状狀][态態]|ステータス|상태|estado|statut|état|stato|статус)[*_ ]*[:：]"
+)
 _DONE_LABEL = re.compile(rf"(?:already |recently )?(?:{statuses.DONE_WORD})(?: tasks| work)?")
 _WORK_LABEL = re.compile(
     r"(?:(?:open|known|remaining|pending|outstanding|planned|other|current|implementation) )?"
@@ -62,6 +65,7 @@ def about(outline: Outline, items: Sequence[Item]) -> list[Note]:
     return [
         *_disputed_states(outline, items),
         *_open_in_done_tasks(outline, items),
+        *_unread_statuses(outline, items),
         *_doubtful_tasks(outline, items),
         *_work_without_boxes(outline, items),
         *_steps_without_boxes(outline, items),
@@ -102,6 +106,16 @@ def _open_in_done_tasks(outline: Outline, items: Sequence[Item]) -> Iterator[Not
     for box in outline.boxes:
         if box.line in of_done and not box.mark:
             yield box.line, "not queued: it is open, but the task that it is part of is done"
+
+
+def _unread_statuses(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
+    """Yield each status in another language, in an open task that has no box to go by."""
+    for item in items:
+        if item.state != "open" or item.boxes or item.slot:
+            continue
+        for line in range(item.line + 1, item.end + 1):
+            if _FOREIGN_STATUS.match(outline.lines[line - 1]):
+                yield line, "queued, since this status is not read: write `Status: done` if so"
 
 
 def _is_done(outline: Outline, heading: Heading) -> bool:

@@ -41,7 +41,8 @@ _NEARLY_A_BOX = re.compile(
 )
 DELIMITER_ROW = re.compile(r"(?=.*\|)(?=.*-)(?!\s*- )[\s|:-]+")
 FIELD = re.compile(
-    r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?P<name>status|dependencies|depends on|blocked by)[*_]{0,2}"
+    r"(?i)(?:[-*+]\s+)?[*_]{0,2}(?:current |\w{1,20} ?[(（])?"
+    r"(?P<name>status|dependencies|depends on|blocked by)[)）]?[*_]{0,2}"
     r"\s?[:：][*_]{0,2}\s*(?P<value>.*)"
 )
 BARE_STATUS = re.compile(

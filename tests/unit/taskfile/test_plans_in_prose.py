@@ -45,6 +45,7 @@ def named(text, **options):
         ("## 1. Cart\n- [ ] Store\n## 2. Till\nTake money.\n", [3]),
         (PHASES + "## Recommended order\nThe till comes first.\n", [5]),
         ("# TODO\n* Store\n", [2]),
+        ("## Task 1: Store\n**Estado:** hecho\n## Task 2: Pay\n", [2]),
         ("- [x] 1.0 Cart\n  - [ ] 1.1 Store\n", [2, 2]),
         ("## Task 1: Store\n## Task 2: Pay\nDependencies: the bank's reply\n", [3]),
         ("## Phase 1: A\n- [ ] 1.1 Store\n- [ ] 1.2 Show\n## Phase 2: B\nTake money.\n", [4]),
@@ -179,3 +180,11 @@ def test_phases_are_the_tasks_if_the_only_boxes_check_them():
     assert to_do(text) == ["Phase 1: Cart", "Phase 2: Till"]
     assert read(text).doubt is None
     assert named(text) == [6]
+
+
+@pytest.mark.parametrize("name", ["Current status", "Estado (Status)", "状态（Status）"])
+def test_a_status_field_may_have_a_longer_name(name):
+    text = f"## Stage 1: Cart\n**{name}**: Done\n## Stage 2: Till\n**{name}**: Todo\n"
+    assert to_do(text) == ["Stage 2: Till"]
+    ticked, _ = marks.tick(text, "", TaskFile(), [read(text).items[1].anchor])
+    assert ticked == text.replace("Todo", "Done")
