@@ -21,5 +21,6 @@ def test_the_notes_of_a_list_that_loses_its_last_box_are_not_queued(repo, notes)
     repo.publish({"TODO.md": f"{notes}- [ ] Store\n"}).aq("add-file", "TODO.md")
     repo.write({"TODO.md": notes}).aq("add", "Pay")
     repo.run("touch file$ID")
+    assert repo.aq("add-file", "TODO.md").json == []
     tasks = {task["title"]: task["status"] for task in repo.aq("list", "--json").json}
     assert tasks == {"Store": "cancelled", "Pay": "completed"}

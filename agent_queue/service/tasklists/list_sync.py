@@ -85,6 +85,8 @@ def read_all(
         if earlier.written_in == "bullets":
             options = replace(options, written_in="bullets")
         reading = read(project, name, options)
+        if earlier.written_in == "boxes" and not unit:
+            reading = _without_leftovers(project, reading)
 
         is_unread = not reading.document.items and name not in queue.ledger.task_files
         if is_unread and not unit and reader.is_in_bullets(reading.text, name):
@@ -105,6 +107,19 @@ def read_all(
             raise refusal.unclear(str(path), document.doubt, units)
         readings.append(reading)
     return readings
+
+
+def _without_leftovers(project: Project, guessed: Reading) -> Reading:
+    """Read a list of boxes that has lost them all as empty, and name the headings or rows left."""
+    items = guessed.document.items
+    if any(item.boxes for item in items):
+        return guessed
+    reading = read(project, guessed.name, replace(guessed.options, written_in="boxes"))
+    if reading.document.items:
+        return guessed
+    why = "not queued, since this list's tasks were boxes: add one, or rename the file"
+    reading.document.skipped = [(item.line, why) for item in items if item.state != "done"]
+    return reading
 
 
 def _is_queued(queue: Queue, name: str, document: Document) -> bool:
