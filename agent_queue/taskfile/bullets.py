@@ -23,6 +23,7 @@ _MORE_WORK = re.compile(
     r"(?:(?:open|known) )?(?:bugs|issues)|(?:up )?next(?: steps| up)?|follow ups?|remaining"
 )
 _A_LIST_OF_WORK = re.compile(r"(?i)\b(?:to[ -]?dos?|tasks|backlog|roadmap)\b")
+_VERSION = re.compile(r"(?i)\W*(?:v|version |release )\d")
 _MARKER = re.compile(r"\S+ +")
 _TICKED = re.compile(rf"\A[*_]*[{statuses.DONE_SIGNS}]|[{statuses.DONE_SIGNS}]\ufe0f?\s*\Z")
 _NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/a|tbd)(?: yet| known)?\W*")
@@ -43,6 +44,9 @@ def _lists(outline: Outline) -> Lists:
 def _is_work(outline: Outline, section: Heading | None) -> bool:
     if section is None:
         return bool(_A_LIST_OF_WORK.search(f"{PurePosixPath(outline.name).stem} {outline.title}"))
+    # Other subheadings may be tasks themselves, whose bullets are details.
+    if section.path[1:] and (_VERSION.match(section.text) or not_now.is_said_by([section.text])):
+        return _is_work(outline, section.path[-2])
     return not_now.names(_THE_WORK, section.text) or not_now.names(_MORE_WORK, section.text)
 
 

@@ -63,6 +63,7 @@ _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
 _OTHER_BLOCK = re.compile(r"\s*(<|```|~~~|---|\*\*\*|___|>|\|)")
+_FENCE = re.compile(r"\s*+(?P<signs>`{3,}+|~{3,}+)\s*+(?P<language>[^`\s]*+)[^`]*+")
 # Line numbers travel through the parser between two private-use characters.
 _STAMP = re.compile("\ue000(\\d+)\ue001")
 
@@ -167,7 +168,7 @@ def parse(text: str, name: str) -> Outline:
     stamped = [
         _stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)
     ]
-    boxes = _walk(_block_tokens(stamped), None, 0, outline, found)
+    boxes = _walk(_block_tokens(_without_inner_fences(stamped)), None, 0, outline, found)
     outline.boxes = sorted(boxes, key=lambda box: box.line)
     outline.headings.sort(key=lambda heading: heading.line)
 
@@ -180,6 +181,36 @@ def parse(text: str, name: str) -> Outline:
             outline.hidden.append((number, "it only looks like a box: write `- [ ]`"))
     _attach_text(outline)
     return outline
+
+
+def _without_inner_fences(lines: list[str]) -> list[str]:
+    """Return the lines without the fences of code that is shown inside a block of markdown.
+
+    Authors nest fences of one length, though by the standard the inner one ends the outer one.
+    Fences that do not pair up are left to the standard.
+    """
+    kept = list(lines)
+    outer = None
+    inner: list[int] = []
+    for index, line in enumerate(lines):
+        fence = _FENCE.fullmatch(line)
+        if not fence:
+            continue
+        if outer is None:
+            outer = fence
+        elif not fence["signs"].startswith(outer["signs"]):
+            continue
+        elif len(inner) % 2 and fence["language"]:
+            inner = []
+            outer = fence
+        elif len(inner) % 2 or (fence["language"] and outer["language"] in ("markdown", "md")):
+            inner.append(index)
+        elif not fence["language"]:
+            for each in inner:
+                kept[each] = ""
+            inner = []
+            outer = None
+    return kept
 
 
 def _block_tokens(lines: list[str]) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile.outline import Heading, Outline
@@ -25,17 +25,24 @@ def of(outline: Outline, items: Sequence[Item]) -> tuple[str, ...]:
     first_heading = outline.headings[0].line if outline.headings else len(outline.lines) + 1
     passages = ["\n".join(outline.lines[outline.body_start : min(first_task, first_heading) - 1])]
 
+    for heading in sections(outline, items):
+        if heading.path:
+            passages.append("\n".join([f"{heading.text}:", *heading.prose]))
+        else:
+            passages.append(_title_prose(heading, outline, first_task))
+    return tuple(passage.strip() for passage in passages if passage.strip())
+
+
+def sections(outline: Outline, items: Sequence[Item]) -> Iterator[Heading]:
+    """Yield the headings whose text is given to every task."""
     # The prose of a heading above tasks is given to those tasks alone.
     above_tasks = {heading for item in items for heading in outline.enclosing(item.line)}
     starts = sorted((item.line, item.end) for item in items)
     for heading in outline.headings:
         if not heading.prose or heading in above_tasks or _is_in_a_task(heading, starts):
             continue
-        if not heading.path:
-            passages.append(_title_prose(heading, outline, first_task))
-        elif heading.line < first_task or _is_of_rules(heading, above_tasks):
-            passages.append("\n".join([f"{heading.text}:", *heading.prose]))
-    return tuple(passage.strip() for passage in passages if passage.strip())
+        if not heading.path or heading.line < starts[0][0] or _is_of_rules(heading, above_tasks):
+            yield heading
 
 
 def _is_of_rules(heading: Heading, above_tasks: set[Heading]) -> bool:

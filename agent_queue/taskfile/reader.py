@@ -1,5 +1,6 @@
 """Turns a task file's text into its items."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +19,7 @@ from agent_queue.taskfile import (
     not_now,
     ordering,
     outline,
+    outside,
     preamble,
     statuses,
     tables,
@@ -50,12 +52,13 @@ DIALECTS = (
     headed.Steps,
     headed.Headed,
     headed.Listed,
+    headed.Counted,
     ralph.Ralph,
     headed.Phased,
     Dialect,
 )
 _BOXES_ALONE = (ralph.Ralph, headed.Phased, Dialect)
-_WITHOUT_BOXES = (task_table.TaskTable, headed.Steps, headed.Headed, headed.Listed)
+_WITHOUT_BOXES = (task_table.TaskTable, headed.Steps, headed.Headed, headed.Listed, headed.Counted)
 _UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
@@ -166,8 +169,10 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     if not is_ours:
         skipped += loose_dependencies.link(items, parsed.boxes)
         skipped += cautions.about(parsed, items)
+        skipped += _unless_named(outside.sections(parsed, items), skipped)
     if not is_ours and not order:
         skipped += cautions.about_order(parsed, items, arranged)
+        skipped += _unless_named(outside.orders(parsed, items), skipped)
     for_every_task = preamble.of(parsed, items)
     for item in items:
         item.list_title = parsed.title
@@ -183,6 +188,12 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     )
 
 
+def _unless_named(notes: Iterable[outside.Note], named: list[outside.Note]) -> list[outside.Note]:
+    """Return one note for each of these lines that has none yet."""
+    lines = {line for line, _ in named}
+    return [(line, why) for line, why in dict(notes).items() if line not in lines]
+
+
 def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect:
     """Return the first dialect that recognises the file. The last one recognises any.
 
@@ -192,7 +203,7 @@ def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect
     ruled_out: tuple[type[Dialect], ...] = ()
     if unit:
         ruled_out = (headed.Steps,)
-    elif options.written_in == "boxes":
+    elif options.written_in:
         ruled_out = _WITHOUT_BOXES
     dialects = (kind(parsed) for kind in DIALECTS if kind not in ruled_out)
     return next(dialect for dialect in dialects if dialect.is_recognised())
@@ -263,6 +274,7 @@ def _pass_down_holds(items: list[Item]) -> None:
 def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
     """Return the line of each heading or table that looks like work, in a list of boxes."""
     with_boxes = {heading for box in parsed.boxes for heading in box.headings}
+    with_boxes |= headed.repeated_as_boxes(parsed)
     bare = [each for each in headed.numbered_headings(parsed) if each not in with_boxes]
     found = [
         (item.line, "a heading with no boxes, in a list of boxes")

@@ -2,6 +2,8 @@
 
 import re
 from functools import cached_property
+from itertools import pairwise
+from pathlib import PurePosixPath
 
 from agent_queue.core import numbering
 from agent_queue.core.tasklists.items import Item
@@ -9,12 +11,21 @@ from agent_queue.taskfile import dependencies, not_now, ordering, tables, units
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.outline import Box, Heading, Outline
 
-_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*(?:\s*[:.(—–-]|$)")
+_NO_RANGE = r"(?![-–]\d+ (?-i:[a-z]))"  # The dash in "Stage 6-7 notes" begins no title.
+_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL}){_NO_RANGE}[*\]]*(?:\s*[:.(—–-]|$)")
 _NEARLY_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*\s")
 IN_TURN = re.compile(
     r"(?i)\W*(?:phase|fase|stage|step|sprint|week|day|wave|iteration|milestone)"
     r"\s*(?:\d+|\b[a-z]|\b[ivx]+)\b"
 )
+COUNTED = re.compile(r"[\W_]*(?P<name>(?P<word>[^\W\d_]+) ?(?P<number>\d{1,4}(?:\.\d+)?))(?!\d)")
+_NO_STEP = re.compile(
+    r"(?i)[pqv]|(?:prio|vers|wersj|release|e[xj]e?[ae]?mpl|beispiel|op[tcçz]|alternat|approach|variant"
+    r"|chap|cap[ií]t|kapitel|se[ck]+[tcç]|appendix|ris[kcq]|riesgo|deci[sz]|adr|question|pregunta"
+    r"|e?scenario|case|caso|rule|principle|level|layer|tier|table|figure|session|attempt"
+    r"|верси|пример|вариант|глава|版本|示例|例|方案|选项|风险)\w*"
+)
+_A_PLAN = re.compile(r"(?i)plan|to-?do|task|roadmap")
 _PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
 _FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
 _STEP = re.compile(
@@ -77,6 +88,16 @@ def steps_by_parent(outline: Outline) -> dict[tuple[Heading, ...], list[Heading]
         if heading.path and _STEP.match(heading.text):
             groups.setdefault(heading.path[:-1], []).append(heading)
     return groups
+
+
+def repeated_as_boxes(outline: Outline) -> set[Heading]:
+    """Return the sections that have numbered steps, each of which is a later box too."""
+    boxes = {box.text: box.line for box in outline.boxes}
+    return {
+        around[-1]
+        for around, steps in steps_by_parent(outline).items()
+        if around and all(boxes.get(step.text, 0) > step.line for step in steps)
+    }
 
 
 def nearly_numbered(outline: Outline, items: list[Item]) -> list[tuple[int, str]]:
@@ -404,6 +425,47 @@ def _are_work(around: tuple[Heading, ...], steps: list[Heading]) -> bool:
     if all(_PIECE_OF_WORK.match(each.text) for each in steps):
         return True
     return any(_OF_TASKS.match(each.text) or _OF_THE_WORK.search(each.text) for each in around[-1:])
+
+
+class Counted(Headed):
+    """Reads headings that repeat one word and count upwards, such as `Etapa 1`, as the tasks.
+
+    We do not know the word. So the file must be called a plan, have no boxes, and have one such run
+    that fills a good part of it.
+    """
+
+    @cached_property
+    def _sections(self) -> dict[Heading, re.Match[str]]:
+        runs: dict[object, dict[Heading, re.Match[str]]] = {}
+        for heading in self.outline.headings:
+            found = COUNTED.match(heading.text)
+            if heading.path and found and not _NO_STEP.fullmatch(found["word"]):
+                runs.setdefault((heading.path[:-1], found["word"].lower()), {})[heading] = found
+        counting = [run for run in runs.values() if _counts_upwards(run)]
+        if len(counting) != 1:
+            return {}
+        return counting[0]
+
+    @cached_property
+    def _kind_of_section(self) -> str:
+        return next(iter(self._sections.values()))["word"].lower()
+
+    def is_recognised(self) -> bool:
+        outline = self.outline
+        is_a_plan = _A_PLAN.search(f"{PurePosixPath(outline.name).stem} {outline.title}")
+        if outline.boxes or not is_a_plan or not self._sections:
+            return False
+        return 3 * sum(item.end - item.line + 1 for item in self._items) > len(outline.lines)
+
+    def _label(self, heading: Heading) -> str:
+        return self._sections[heading]["number"]
+
+
+def _counts_upwards(run: dict[Heading, re.Match[str]]) -> bool:
+    """Return whether three or more headings count from 0 or 1, and leave no number out."""
+    numbers = [float(found["number"]) for found in run.values()]
+    is_steady = all(0 < after - before <= 1 for before, after in pairwise(numbers))
+    return len(numbers) > 2 and numbers[0] <= 1 and is_steady
 
 
 class Phased(Dialect):
