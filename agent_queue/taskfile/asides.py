@@ -6,7 +6,7 @@ No rule here asks whether a box is ticked, so a list is read alike before and af
 import re
 
 from agent_queue.core.numbering import without_likely_number
-from agent_queue.taskfile.dialects.headed import numbered_headings
+from agent_queue.taskfile.headings import numbered_headings
 from agent_queue.taskfile.outline import Box, Outline
 
 _KEY_LABEL = re.compile(

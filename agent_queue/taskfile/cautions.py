@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import not_now, statuses, units
-from agent_queue.taskfile.dialects.headed import IN_TURN, numbered_headings, steps_by_parent
+from agent_queue.taskfile.headings import IN_TURN, numbered_headings, steps_by_parent
 from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Outline
 
 Note = tuple[int, str]

@@ -10,7 +10,7 @@ from itertools import combinations, groupby, pairwise, product
 
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import not_now, ordering, preamble
-from agent_queue.taskfile.dialects.headed import COUNTED
+from agent_queue.taskfile.headings import COUNTED
 from agent_queue.taskfile.outline import MAX_LINE, Outline
 
 Note = tuple[int, str]

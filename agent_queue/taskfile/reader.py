@@ -14,6 +14,7 @@ from agent_queue.taskfile import (
     beads,
     bullets,
     cautions,
+    headings,
     json_lists,
     loose_dependencies,
     not_now,
@@ -153,7 +154,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     if not unit and not is_ours:
         doubt = dialect.doubt()
     if isinstance(dialect, headed.Headed):
-        skipped += headed.nearly_numbered(parsed, items)
+        skipped += headings.nearly_numbered(parsed, items)
         if not order:
             skipped += dialect.unread_dependencies()
     if isinstance(dialect, (kiro.Kiro, openspec.OpenSpec)):
@@ -274,8 +275,8 @@ def _pass_down_holds(items: list[Item]) -> None:
 def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
     """Return the line of each heading or table that looks like work, in a list of boxes."""
     with_boxes = {heading for box in parsed.boxes for heading in box.headings}
-    with_boxes |= headed.repeated_as_boxes(parsed)
-    bare = [each for each in headed.numbered_headings(parsed) if each not in with_boxes]
+    with_boxes |= headings.repeated_as_boxes(parsed)
+    bare = [each for each in headings.numbered_headings(parsed) if each not in with_boxes]
     found = [
         (item.line, "a heading with no boxes, in a list of boxes")
         for item in units.by_heading(parsed, bare)

@@ -5,20 +5,21 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from agent_queue.core import numbering
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import dependencies, not_now, ordering, tables, units
 from agent_queue.taskfile.dialects.base import Dialect
+from agent_queue.taskfile.headings import (
+    COUNTED,
+    IN_TURN,
+    NUMBERED,
+    STEP,
+    all_numbered,
+    numbered_headings,
+    steps_by_parent,
+    word_of,
+)
 from agent_queue.taskfile.outline import Box, Heading, Outline
 
-_NO_RANGE = r"(?![-–]\d+ (?-i:[a-z]))"  # The dash in "Stage 6-7 notes" begins no title.
-_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL}){_NO_RANGE}[*\]]*(?:\s*[:.(—–-]|$)")
-_NEARLY_NUMBERED = re.compile(rf"(?i)[\W\d]*(?:{numbering.LABEL})[*\]]*\s")
-IN_TURN = re.compile(
-    r"(?i)\W*(?:phase|fase|stage|step|sprint|week|day|wave|iteration|milestone)"
-    r"\s*(?:\d+|\b[a-z]|\b[ivx]+)\b"
-)
-COUNTED = re.compile(r"[\W_]*(?P<name>(?P<word>[^\W\d_]+) ?(?P<number>\d{1,4}(?:\.\d+)?))(?!\d)")
 _NO_STEP = re.compile(
     r"(?i)[pqv]|(?:prio|vers|wersj|release|e[xj]e?[ae]?mpl|beispiel|op[tcçz]|alternat|approach|variant"
     r"|chap|cap[ií]t|kapitel|se[ck]+[tcç]|appendix|ris[kcq]|riesgo|deci[sz]|adr|question|pregunta"
@@ -26,11 +27,6 @@ _NO_STEP = re.compile(
     r"|верси|пример|вариант|глава|版本|示例|例|方案|选项|风险)\w*"
 )
 _A_PLAN = re.compile(r"(?i)plan|to-?do|task|roadmap")
-_PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
-_FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
-_STEP = re.compile(
-    r"(?i)[\W_]*(?:[a-z]+ )?(?P<number>\d+(?:\.\d+)+[a-z]?\b|\d+(?=[.):]))[\W_]*(?P<title>.*)"
-)
 _TOPIC = re.compile(
     r"(?i)(goals?|objectives?|overview|scope|context|background|deliverables|risks|notes"
     r"|(acceptance|success|exit) criteria)\W*"
@@ -55,66 +51,6 @@ _OF_THE_PRODUCT = re.compile(
 )
 
 
-def _word(found: re.Match[str]) -> str:
-    """Return what a numbered heading calls its section, such as "story" for `US-3`."""
-    word = (found["prefix"] or found["word"]).lower()
-    return _PREFIXES.get(word, word)
-
-
-def numbered_headings(outline: Outline) -> dict[Heading, re.Match[str]]:
-    """Return the numbered headings of the finest kind, which is likeliest the unit of work."""
-    found = _all_numbered(outline)
-    word = min(map(_word, found.values()), key=_FINEST_FIRST.index, default=None)
-    return {heading: match for heading, match in found.items() if _word(match) == word}
-
-
-def _all_numbered(outline: Outline) -> dict[Heading, re.Match[str]]:
-    """Return each heading that is numbered, apart from the file's title, with its match."""
-    headings = outline.headings[1:] if outline.title else outline.headings
-    numbered = {heading: found for heading in headings if (found := _NUMBERED.match(heading.text))}
-    # The plan's criteria may be grouped under the names of its phases once more.
-    own = {
-        heading: found
-        for heading, found in numbered.items()
-        if not any(not_now.is_about_the_plan(each.text) for each in heading.path[:-1])
-    }
-    return own or numbered
-
-
-def steps_by_parent(outline: Outline) -> dict[tuple[Heading, ...], list[Heading]]:
-    """Return the headings that begin with a number, grouped by the headings around them."""
-    groups: dict[tuple[Heading, ...], list[Heading]] = {}
-    for heading in outline.headings:
-        if heading.path and _STEP.match(heading.text):
-            groups.setdefault(heading.path[:-1], []).append(heading)
-    return groups
-
-
-def repeated_as_boxes(outline: Outline) -> set[Heading]:
-    """Return the sections that have numbered steps, each of which is a later box too."""
-    boxes = {box.text: box.line for box in outline.boxes}
-    return {
-        around[-1]
-        for around, steps in steps_by_parent(outline).items()
-        if around and all(boxes.get(step.text, 0) > step.line for step in steps)
-    }
-
-
-def nearly_numbered(outline: Outline, items: list[Item]) -> list[tuple[int, str]]:
-    """Return the line of each heading that only lacks punctuation to be one of these tasks."""
-    words = {_word(found) for found in numbered_headings(outline).values()}
-    inside = {line for item in items for line in range(item.line, item.end + 1)}
-    with_boxes = {heading for box in outline.boxes for heading in box.headings}
-    notes = []
-    for heading in outline.headings:
-        if not heading.path or heading.line in inside or heading in with_boxes:
-            continue
-        found = _NEARLY_NUMBERED.match(heading.text)
-        if found and _word(found) in words and not _NUMBERED.match(heading.text):
-            notes.append((heading.line, "a heading is a task only with a colon after its number"))
-    return notes
-
-
 class Headed(Dialect):
     kind = "headings"
     unit = "section"
@@ -126,7 +62,7 @@ class Headed(Dialect):
 
     @cached_property
     def _kind_of_section(self) -> str:
-        return _word(next(iter(self._sections.values())))
+        return word_of(next(iter(self._sections.values())))
 
     def is_recognised(self) -> bool:
         """Return whether the numbered sections are the tasks, rather than the boxes in them."""
@@ -216,16 +152,16 @@ class Headed(Dialect):
 
     def _row_without_a_heading(self) -> int | None:
         """Return the line of a table's row that begins with an id which no heading has."""
-        ids = {found["id"].upper() for found in _all_numbered(self.outline).values() if found["id"]}
+        ids = {found["id"].upper() for found in all_numbered(self.outline).values() if found["id"]}
         if not ids:
             return None
         for number, text in enumerate(self.outline.lines, 1):
             if not text.startswith("|"):
                 continue
-            found = _NUMBERED.match(text.split("|")[1].strip())
+            found = NUMBERED.match(text.split("|")[1].strip())
             if not found or not found["id"]:
                 continue
-            if _word(found) == self._kind_of_section and found["id"].upper() not in ids:
+            if word_of(found) == self._kind_of_section and found["id"].upper() not in ids:
                 return number
         return None
 
@@ -233,7 +169,7 @@ class Headed(Dialect):
         """Return why sections as large as milestones or phases may not be the tasks."""
         outline = self.outline
         for heading in outline.headings:
-            if not _STEP.match(heading.text):
+            if not STEP.match(heading.text):
                 continue
             if not self._sections.keys().isdisjoint(heading.path[:-1]):
                 kind = self._kind_of_section
@@ -268,7 +204,7 @@ class Headed(Dialect):
     @cached_property
     def _done_groups(self) -> set[Heading]:
         """Return the numbered headings around the sections that are marked as done."""
-        groups = [each for each in _all_numbered(self.outline) if each not in self._sections]
+        groups = [each for each in all_numbered(self.outline) if each not in self._sections]
         items = units.by_heading(self.outline, groups)
         return {each for each, item in zip(groups, items, strict=True) if item.state == "done"}
 
@@ -276,7 +212,7 @@ class Headed(Dialect):
         """Return whether a phase around the section is done, or each numbered step in it is."""
         if not self._done_groups.isdisjoint(heading.path):
             return True
-        steps = [each for each in self._subheadings.get(heading, ()) if _STEP.match(each.text)]
+        steps = [each for each in self._subheadings.get(heading, ()) if STEP.match(each.text)]
         return {item.state for item in units.by_heading(self.outline, steps)} == {"done"}
 
     @cached_property
@@ -341,7 +277,7 @@ class Steps(Headed):
         sections = {}
         for phase, found in self._phases.items():
             under = self._subheadings.get(phase, ())
-            steps = {each: step for each in under if (step := _STEP.match(each.text))}
+            steps = {each: step for each in under if (step := STEP.match(each.text))}
             sections.update(steps or {phase: found})
         return sections
 
@@ -351,7 +287,7 @@ class Steps(Headed):
 
     def is_recognised(self) -> bool:
         """Return whether phases without boxes have steps, which are work and not topics."""
-        if any(_word(found) in ("story", "task") for found in self._phases.values()):
+        if any(word_of(found) in ("story", "task") for found in self._phases.values()):
             return False
         if any(not self._phases.keys().isdisjoint(box.headings) for box in self.outline.boxes):
             return False
@@ -397,7 +333,7 @@ class Listed(Headed):
         ]
         if len(runs) != 1:
             return {}
-        return {each: step for each in runs[0] if (step := _STEP.match(each.text))}
+        return {each: step for each in runs[0] if (step := STEP.match(each.text))}
 
     @cached_property
     def _kind_of_section(self) -> str:
@@ -420,7 +356,7 @@ class Listed(Headed):
 
 def _are_work(around: tuple[Heading, ...], steps: list[Heading]) -> bool:
     """Return whether these numbered headings, or the one that they are under, say they are work."""
-    if any(_TOPIC.fullmatch(_STEP.sub(r"\g<title>", each.text)) for each in steps):
+    if any(_TOPIC.fullmatch(STEP.sub(r"\g<title>", each.text)) for each in steps):
         return False
     if all(_PIECE_OF_WORK.match(each.text) for each in steps):
         return True

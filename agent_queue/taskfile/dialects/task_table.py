@@ -8,7 +8,7 @@ from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import dependencies, ordering, statuses, tables, units
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect
-from agent_queue.taskfile.dialects.headed import numbered_headings
+from agent_queue.taskfile.headings import numbered_headings
 from agent_queue.taskfile.outline import Box
 from agent_queue.taskfile.tables import Cell, Table
 
