@@ -12,11 +12,14 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.parse import as_tag
 from agent_queue.core.tasklists.items import Document, Item, Slot
 from agent_queue.core.text import unique
-from agent_queue.taskfile import json_lists, json_spans, statuses
+from agent_queue.taskfile import json_links, json_lists, json_spans, statuses
 from agent_queue.taskfile.json_spans import Span
 
 _LEVELS = {0: 10, 1: 8, 2: 5, 3: 3, 4: 2}
-_BLOCKING = ("blocks", "blocked-by", "waits-for")
+_BLOCKING = ("blocks", "blocked-by", "waits-for", "depends-on")
+_PARENT = ("parent-child", "parent", "child-of")
+_HARMLESS = ("related", "relates-to", "discovered-from", "replies-to", "tracks", "caused-by")
+_KNOWN = (*_BLOCKING, *_PARENT, *_HARMLESS, "conditional-blocks")
 _NO_WORK = ("gate", "message", "event", "agent", "role", "rig", "convoy", "merge-request")
 _TEXT = ("description", "design", "acceptance_criteria", "notes")
 _LINE = re.compile(r"[^\s\ufeff][^\r\n]*")
@@ -26,6 +29,9 @@ _CLOSED_AT = re.compile(r'\s*,\s*"closed_at"\s*:\s*')
 class Link(Struct):
     depends_on_id: str
     type: str = "blocks"
+
+    def __post_init__(self) -> None:
+        self.type = self.type.lower().replace("_", "-") or "blocks"
 
 
 class Kind(Struct):
@@ -68,6 +74,7 @@ def read(text: str, name: str) -> Document:
     items: dict[str, Item] = {}
     skipped = []
     deleted = set()
+    unread = []
     for number, line in _lines(text):
         json_lists.require_shallow(line[0], name)
         try:
@@ -90,14 +97,28 @@ def read(text: str, name: str) -> Document:
         items[issue.id].description = json_lists.description(
             {key: fields.get(key) for key in _TEXT}
         )
+        rest = {key: fields[key] for key in fields if key != "dependencies"}
+        unread.append((items[issue.id], rest))
 
+    linked = _linked(issues, items, deleted - issues.keys())
+    skipped += _unknown_links(issues, items)
+    skipped += json_links.unread(unread)
     return Document(
         kind="beads",
         unit="issue",
         order="by its dependencies",
-        items=_linked(issues, items, deleted - issues.keys()),
+        items=linked,
         skipped=skipped,
     )
+
+
+def _unknown_links(issues: dict[str, Issue], items: dict[str, Item]) -> Iterator[tuple[int, str]]:
+    """Yield the line of each unfinished issue that has a link of a type which we do not know."""
+    for name, issue in issues.items():
+        types = unique(link.type for link in issue.dependencies or () if link.type not in _KNOWN)
+        if types and items[name].state != "done":
+            why = f"its link of type {', '.join(types)} is not followed: use blocks if it must wait"
+            yield items[name].line, why
 
 
 def _lines(text: str) -> Iterator[tuple[int, re.Match[str]]]:
@@ -187,7 +208,7 @@ def _linked(issues: dict[str, Issue], items: dict[str, Item], deleted: set[str])
 def _path(issues: dict[str, Issue], name: str) -> list[str]:
     """Return the ids from the issue's outermost epic down to itself. In a cycle it has no epic."""
     path = [name]
-    while parents := [each for each in issues[path[0]].linked("parent-child") if each in issues]:
+    while parents := [each for each in issues[path[0]].linked(*_PARENT) if each in issues]:
         if parents[0] in path or len(path) > json_lists.MAX_DEPTH:
             return [name]
         path.insert(0, parents[0])

@@ -23,8 +23,12 @@ _MORE_WORK = re.compile(
     r"(?:(?:open|known) )?(?:bugs|issues)|(?:up )?next(?: steps| up)?|follow ups?|remaining"
 )
 _A_LIST_OF_WORK = re.compile(r"(?i)\b(?:to[ -]?dos?|tasks|backlog|roadmap)\b")
+_A_TO_DO_LIST = re.compile(r"(?i)(?<![a-z])(?:to[ _-]?dos?|tasks)(?![a-z])")
+_NO_STEPS = re.compile(
+    r"(?i)\b(?:repro\w*|how to|usage|rules|notes|principles|taken|done|completed|finished)\b"
+)
 _VERSION = re.compile(r"(?i)\W*(?:v|version |release )\d")
-_MARKER = re.compile(r"\S+ +")
+_MARKER = re.compile(r"(?:\d+[.)]|\S)\s*")
 _TICKED = re.compile(rf"\A[*_]*[{statuses.DONE_SIGNS}]|[{statuses.DONE_SIGNS}]\ufe0f?\s*\Z")
 _NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/a|tbd)(?: yet| known)?\W*")
 _OPENING_LINES = 3
@@ -51,7 +55,32 @@ def _is_work(outline: Outline, section: Heading | None) -> bool:
 
 
 def _lists_of_work(outline: Outline) -> Lists:
-    return {head: lines for head, lines in _lists(outline).items() if _is_work(outline, head)}
+    lists = _lists(outline)
+    work = {head: lines for head, lines in lists.items() if _is_work(outline, head)}
+    if not _A_TO_DO_LIST.search(PurePosixPath(outline.name).stem):
+        return work
+    return {
+        head: lines
+        for head, lines in lists.items()
+        if head in work or _are_steps(outline, head, lines, is_alone=len(lists) == 1)
+    }
+
+
+def _are_steps(outline: Outline, head: Heading | None, lines: list[int], is_alone: bool) -> bool:
+    """Return whether a list in a TODO file is numbered, and is its only one or is called steps."""
+    if head is None or not all(outline.lines[line - 1][0].isdigit() for line in lines):
+        return False
+    if _NO_STEPS.search(head.text) or not_now.are_criteria([head.text]):
+        return False
+    return is_alone or bool(re.search(r"(?i)\bsteps\b", head.text))
+
+
+def first_step(outline: Outline) -> list[tuple[int, str]]:
+    """Return a note on the first numbered line, for a file in which we found no task."""
+    lines = [line for line in sorted(outline.plain_bullets()) if are_numbered(outline, [line])]
+    return [
+        (line, "it is numbered, but has no box: write `1. [ ]` if it is work") for line in lines[:1]
+    ]
 
 
 def of_work(outline: Outline) -> list[int]:
@@ -68,7 +97,21 @@ def notes(outline: Outline) -> list[tuple[int, str]]:
             found.append((lines[0], "not queued: no header such as `Tasks` is above this list"))
         elif head and len(work) > 1 and not_now.names(cautions.REPEATS, head.text):
             found.append((lines[0], "this list is queued, though it may only repeat the work"))
+        if head in work:
+            found += _ticked_further_down(outline, lines)
     return found
+
+
+def _ticked_further_down(outline: Outline, lines: list[int]) -> list[tuple[int, str]]:
+    """Return the line of each open bullet whose first words a bullet with a tick repeats."""
+    texts = {line: _MARKER.sub("", outline.lines[line - 1], count=1) for line in lines}
+    openings = {line: tuple(re.findall(r"\w+", text)[:8]) for line, text in texts.items()}
+    ticked = {openings[line]: line for line in lines if _TICKED.search(texts[line])}
+    return [
+        (line, "queued, though a line further down repeats it with a tick")
+        for line in lines
+        if ticked.get(openings[line], 0) > line and not _TICKED.search(texts[line])
+    ]
 
 
 def are_the_plan(outline: Outline) -> bool:

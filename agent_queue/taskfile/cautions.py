@@ -5,11 +5,12 @@ what comes first. Such words are too unsure to act on, so each caution leaves th
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import not_now, statuses, units
-from agent_queue.taskfile.headings import IN_TURN, numbered_headings, steps_by_parent
+from agent_queue.taskfile.headings import COUNTED, IN_TURN, numbered_headings, steps_by_parent
 from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Outline
 
 Note = tuple[int, str]
@@ -120,6 +121,8 @@ def _unread_statuses(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
 
 def _is_done(outline: Outline, heading: Heading) -> bool:
     """Return whether the heading, or a status right under it, says that its section is done."""
+    if heading.mark == "x":
+        return True
     if _DONE_LABEL.fullmatch(" ".join(not_now.phrases(heading.text)).strip()):
         return True
     # A leading tick is often only an ornament, as in "✅ Tasks".
@@ -147,12 +150,16 @@ def _doubtful_tasks(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
     phases = numbered_headings(outline).keys()
     has_phases = len(phases) > 1 and any(phases & set(box.headings) for box in outline.boxes)
     to_do = {item.line for item in items if item.state == "open"}
+    # Headings that count, as "Gate 0" and "Gate 1" do, are phases by another name.
+    counted = {each: found for each in outline.headings if (found := COUNTED.match(each.text))}
+    words = Counter(found["word"] for found in counted.values())
+    in_turn = {*phases, *(each for each, found in counted.items() if words[found["word"]] > 1)}
     apart = []
     for box in outline.boxes:
         labels = [*(heading.text for heading in box.headings), box.label]
         nearest = [label for label in labels[-2:] if not IN_TURN.match(label)]
         is_no_work = any(not_now.names(_NO_WORK_LABEL, label) for label in nearest)
-        is_outside = has_phases and phases.isdisjoint(box.headings)
+        is_outside = has_phases and in_turn.isdisjoint(box.headings)
         if is_no_work or (is_outside and not _lists_more_work(labels)):
             apart.append(box)
     # A file that is nothing but a checklist has no other work.

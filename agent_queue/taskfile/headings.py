@@ -76,6 +76,8 @@ def nearly_numbered(outline: Outline, items: list[Item]) -> list[tuple[int, str]
     for heading in outline.headings:
         if not heading.path or heading.line in inside or heading in with_boxes:
             continue
+        if heading.mark == "x" or units.DONE_HEADING.search(heading.text):
+            continue
         found = _NEARLY_NUMBERED.match(heading.text)
         if found and word_of(found) in words and not NUMBERED.match(heading.text):
             notes.append((heading.line, "a heading is a task only with a colon after its number"))

@@ -13,7 +13,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.parse import PRIORITIES, as_tag
 from agent_queue.core.tasklists.items import Document, Item, Slot
 from agent_queue.core.text import one_line
-from agent_queue.taskfile import json_shapes, json_spans, ordering, statuses
+from agent_queue.taskfile import json_links, json_shapes, json_spans, ordering, statuses
 from agent_queue.taskfile.json_spans import Span
 from agent_queue.taskfile.refusal import decompose_hint
 
@@ -71,7 +71,8 @@ def read(text: str, name: str) -> Document:
     """Return the tasks of a JSON file, or raise an error that says what is wrong with it."""
     require_shallow(text, name)
     try:
-        return _Reader(text).document(msgspec.json.decode(text.removeprefix("\ufeff")))
+        reader = _Reader(text)
+        document = reader.document(msgspec.json.decode(text.removeprefix("\ufeff")))
     except msgspec.ValidationError as error:
         raise QueueError(
             "bad_json", f"{name} has a task that cannot be read: {error}.", decompose_hint(name)
@@ -80,6 +81,8 @@ def read(text: str, name: str) -> Document:
         raise QueueError(
             "bad_json", f"{name} is not valid JSON: {error}.", f"edit {name}"
         ) from error
+    document.skipped += json_links.unread(reader.unread)
+    return document
 
 
 def _entry(fields: Any) -> Entry:
@@ -149,6 +152,7 @@ class _Reader:
         self.text = text
         self.line_ends = [found.end() for found in re.finditer(r"\r\n?|\n", text)]
         self.items: list[Item] = []
+        self.unread: list[tuple[Item, dict[str, Any]]] = []
 
     def document(self, root: Any) -> Document:
         """Return the tasks, whether `root` holds stories, tasks, or tasks under tags."""
@@ -296,7 +300,9 @@ class _Reader:
         )
         keys = json_shapes.keys_of(fields)
         taken = set(keys.values()) - {"description"}
-        item.description = description({key: fields[key] for key in fields if key not in taken})
+        rest = {key: fields[key] for key in fields if key not in taken}
+        item.description = description(rest)
+        self.unread.append((item, rest))
         item.priority = _LEVELS.get(str(entry.priority).lower())
 
         places = json_spans.members(self.text, span.start)

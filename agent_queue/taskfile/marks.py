@@ -12,7 +12,7 @@ from agent_queue.core.model.source import Anchor, TaskFile
 from agent_queue.core.tasklists.items import Item, Slot
 from agent_queue.core.tasklists.matching import Finder, has_no_tick, set_anchors
 from agent_queue.taskfile import json_lists, json_spans, outline, reader, slots, statuses
-from agent_queue.taskfile.outline import BOX, mark_of, plain_mark, split_lines
+from agent_queue.taskfile.outline import BOX, HEADING_BOX, Box, mark_of, plain_mark, split_lines
 
 
 class Change(NamedTuple):
@@ -41,7 +41,13 @@ def _parsed(blank_text: str, name: str, options: TaskFile) -> Finder:
 def _boxes(blank_text: str) -> tuple[list[Item], Finder]:
     """Return every box as an item, whether or not it is a task, and a finder of those items."""
     items = []
-    for box in outline.parse(blank_text, "the task file").boxes:
+    parsed = outline.parse(blank_text, "the task file")
+    in_headings = [
+        Box(each.line, "", each.text, False, indent=0, end=each.line, headings=each.path[:-1])
+        for each in parsed.headings
+        if each.mark is not None
+    ]
+    for box in parsed.boxes + in_headings:
         headers = [heading.text for heading in box.headings]
         parent = box.parent.text if box.parent else ""
         item = Item(
@@ -59,7 +65,7 @@ def _boxes(blank_text: str) -> tuple[list[Item], Finder]:
 
 def _mark(lines: list[str], number: int) -> re.Match[str]:
     """Return the match of the box on this line, which is counted from 1 and must have one."""
-    match = BOX.match(lines[number - 1])
+    match = BOX.match(lines[number - 1]) or HEADING_BOX.match(lines[number - 1])
     assert match is not None
     return match
 

@@ -4,10 +4,11 @@ The mistune library decides what is code or a comment.
 """
 
 import re
+import textwrap
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 from msgspec import Struct
@@ -34,6 +35,11 @@ BOX = re.compile(
     rf"(?(bracket)[\]］】](?![(\[])|\ufe0f?)"
     rf"(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
 )
+HEADING_BOX = re.compile(
+    rf"\ufeff? {{0,3}}#{{1,6}}{_GAP}++(?:{_BULLET}{_GAP}++)?(?P<bracket>[\[［【])?"
+    rf"(?P<mark>(?(bracket){_GAP}{{0,2}}[xXｘＸ~/-]?{_GAP}{{0,2}}|[{''.join(SIGNS)}]))"
+    rf"(?(bracket)[\]］】](?![(\[])|\ufe0f?){_GAP}*+(?P<text>\S.*)"
+)
 _NEARLY_A_BOX = re.compile(
     r"(?!\s*\|)\W{0,24}?(?:\w{1,3}(?:\.\d+)*[.)]?\s\W{0,4}?)?"
     r"(?:\[(?:[-=>~!?/]{2,3}|(?i:xx|wip|todo))\](?![(\[])"
@@ -58,7 +64,7 @@ _WORK_WITHOUT_A_BOX = re.compile(
 LABEL = re.compile(
     r"\s*+(?:[-*+] )?(?=\*\*[^*]+\*\*$|.*:[*_]{0,2}$)[*_]{0,2}(?P<text>[^#*|:][^*|]{0,79}?)[:*_]+"
 )
-_PLAIN_BULLET = re.compile(rf"{_BULLET} ++(?!```|~~~).*\w")
+_PLAIN_BULLET = re.compile(rf"{_ANY_BULLET}{_GAP}++(?!```|~~~).*\w")
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
@@ -74,6 +80,7 @@ class Heading(Struct, eq=False):
     text: str
     prose: list[str] = []
     path: "tuple[Heading, ...]" = ()  # those that enclose it and itself, less the file's lone title
+    mark: str | None = None  # that of its box, if it begins with one
 
 
 class Box(Struct, eq=False):
@@ -168,19 +175,50 @@ def parse(text: str, name: str) -> Outline:
     stamped = [
         _stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)
     ]
-    boxes = _walk(_block_tokens(_without_inner_fences(stamped)), None, 0, outline, found)
-    outline.boxes = sorted(boxes, key=lambda box: box.line)
-    outline.headings.sort(key=lambda heading: heading.line)
+    _find_blocks(outline, stamped, found)
+    if (dedented := _with_signs_dedented(outline, stamped, found)) != stamped:
+        _find_blocks(outline, dedented, found)
 
     seen = {box.line for box in outline.boxes}
+    seen.update(heading.line for heading in outline.headings if heading.mark is not None)
     for number, match in found.items():
         if number not in seen:
             outline.hidden.append((number, _why_hidden(match, number <= body_start)))
     for number, line in enumerate(lines, 1):
-        if number not in found and _NEARLY_A_BOX.match(line[:MAX_LINE]):
+        if number not in found and number not in seen and _NEARLY_A_BOX.match(line[:MAX_LINE]):
             outline.hidden.append((number, "it only looks like a box: write `- [ ]`"))
     _attach_text(outline)
     return outline
+
+
+def _find_blocks(outline: Outline, stamped: list[str], found: dict[int, re.Match[str]]) -> None:
+    """Set the outline's boxes, headings and fields from the stamped lines of its body."""
+    outline.headings = []
+    outline.in_paragraphs = set()
+    boxes = _walk(_block_tokens(_without_inner_fences(stamped)), None, 0, outline, found)
+    outline.boxes = sorted(boxes, key=lambda box: box.line)
+    outline.headings.sort(key=lambda heading: heading.line)
+
+
+def _with_signs_dedented(
+    outline: Outline, stamped: list[str], found: dict[int, re.Match[str]]
+) -> list[str]:
+    """Return the lines with each run of unread `☐` lines moved left, to where a list may begin.
+
+    A word processor indents freely, and markdown takes that for code or for more of a paragraph.
+    """
+    signs = {line for line, box in found.items() if not box["bracket"] and not box["bullets"]}
+    signs -= {box.line for box in outline.boxes}
+    lines: list[str] = []
+    for is_sign, run in groupby(
+        enumerate(stamped, outline.body_start + 1), lambda pair: pair[0] in signs
+    ):
+        text = "\n".join(line for _, line in run)
+        if is_sign:
+            item = _LIST_ITEM.match(next(filter(str.strip, reversed(lines)), ""))
+            text = textwrap.indent(textwrap.dedent(text), " " * (item.end() if item else 0))
+        lines += text.split("\n")
+    return lines
 
 
 def _without_inner_fences(lines: list[str]) -> list[str]:
@@ -310,8 +348,7 @@ def _walk(
         owner = parent
         if token["type"] == "heading" and not depth:
             if stamp := _STAMP.search(token["text"]):
-                text = " ".join(_STAMP.sub("", token["text"]).split())
-                outline.headings.append(Heading(int(stamp[1]), token["attrs"]["level"], text))
+                outline.headings.append(_new_heading(int(stamp[1]), token, outline))
         elif token["type"] in ("paragraph", "block_text"):
             outline.in_paragraphs.update(map(int, _STAMP.findall(token["text"])))
         elif token["type"] == "list_item" and children:
@@ -323,6 +360,15 @@ def _walk(
 
         is_nesting = token["type"] in ("list", "block_quote")
         yield from _walk(children, owner, depth + is_nesting, outline, found)
+
+
+def _new_heading(line: int, token: dict[str, Any], outline: Outline) -> Heading:
+    """Return a token's heading. A box is no part of its text, which a tick must not change."""
+    level = token["attrs"]["level"]
+    if box := HEADING_BOX.match(outline.lines[line - 1]):
+        text = re.sub(r" #+$", "", " ".join(box["text"].split()))
+        return Heading(line, level, text, mark=plain_mark(box).lower())
+    return Heading(line, level, " ".join(_STAMP.sub("", token["text"]).split()))
 
 
 def _new_box(line: int, match: re.Match[str], parent: Box | None) -> Box:

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import combinations, groupby, pairwise, product
 
 from agent_queue.core.tasklists.items import Item
-from agent_queue.taskfile import not_now, ordering, preamble
+from agent_queue.taskfile import not_now, ordering, preamble, units
 from agent_queue.taskfile.headings import COUNTED
 from agent_queue.taskfile.outline import MAX_LINE, Outline
 
@@ -40,6 +40,8 @@ def sections(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
         if not apart or not_now.is_said_by(each.text for each in apart):
             continue
         top = apart[0]
+        if units.DONE_HEADING.search(top.text):
+            continue
         if tasks[0].line < top.line < tasks[-1].line or top.path[:-1] in parents:
             named.add(top.line)
     for line in sorted(named):

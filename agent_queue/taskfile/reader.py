@@ -49,6 +49,7 @@ DIALECTS = (
     kiro.Kiro,
     openspec.OpenSpec,
     obsidian.Obsidian,
+    headed.Boxed,
     task_table.TaskTable,
     headed.Steps,
     headed.Headed,
@@ -60,6 +61,7 @@ DIALECTS = (
 )
 _BOXES_ALONE = (ralph.Ralph, headed.Phased, Dialect)
 _WITHOUT_BOXES = (task_table.TaskTable, headed.Steps, headed.Headed, headed.Listed, headed.Counted)
+_WORK_HAS_NO_BOXES = "most of its work is in headings or tables that have no boxes"
 _UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
@@ -88,6 +90,9 @@ def is_in_bullets(text: str, name: str) -> bool:
 
 def units_that_read(text: str, name: str) -> dict[str, int]:
     """Return each unit that reads the list beyond doubt, with how many tasks it leaves to do."""
+    doubt = read(text, name, TaskFile()).doubt or ""
+    if doubt.startswith(_WORK_HAS_NO_BOXES):  # Each unit would read only the boxes.
+        return {}
     counts = {}
     for unit in _UNITS:
         with suppress(QueueError):
@@ -164,7 +169,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
         skipped += passed_over
         if not unit and items and len(passed_over) > _count_sections(items):
             line, _ = passed_over[0]
-            doubt = f"most of its work is in headings or tables that have no boxes (line {line})"
+            doubt = f"{_WORK_HAS_NO_BOXES} (line {line})"
 
     arranged = _ORDERS[order](items) if order else dialect.arrange(items)
     if not is_ours:
@@ -174,6 +179,8 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     if not is_ours and not order:
         skipped += cautions.about_order(parsed, items, arranged)
         skipped += _unless_named(outside.orders(parsed, items), skipped)
+    if not items and not skipped and not options.written_in:
+        skipped += bullets.first_step(parsed)
     for_every_task = preamble.of(parsed, items)
     for item in items:
         item.list_title = parsed.title
@@ -303,10 +310,14 @@ def _not_tasks(dialect: Dialect, items: list[Item]) -> list[tuple[int, str]]:
 
     skipped = []
     for box in dialect.outline.boxes:
-        if box.line in own:
+        if box.line in own or box.mark == "P":  # That is spec-kit's key to its `[P]`.
             continue
         if box.line in inside:
             skipped.append((box.line, "part of a task's checklist"))
         else:
             skipped.append((box.line, dialect.why_no_task))
+    above = {heading for line in own for heading in dialect.outline.enclosing(line)}
+    for heading in dialect.outline.headings:
+        if heading.mark == "" and heading not in above:
+            skipped.append((heading.line, "a box in a heading, in a list of other tasks"))
     return skipped

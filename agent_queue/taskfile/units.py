@@ -159,12 +159,21 @@ def _section(
     if whole_title:  # In "Stage 1 — Storage" the dash does not end the title.
         title = re.sub(r"(?<= )(—|--)(?= )", r"\\\1", title)
     as_box = Box(
-        head.line, "", title, starred=False, indent=0, end=stop - 1, headings=head.path[:-1]
+        head.line,
+        head.mark or "",
+        title,
+        starred=False,
+        indent=0,
+        end=stop - 1,
+        headings=head.path[:-1],
     )
     item = item_from(as_box)
-    item.boxes = {}
+    if head.mark is None:
+        item.boxes = {}
     item.description = f"{item.description}\n{_text(outline, item)}".strip()
     add_checklist(item, boxes, describe=False)
+    if head.mark is not None:
+        return item
     return state_from_checklist(item, boxes)
 
 

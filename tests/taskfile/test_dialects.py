@@ -109,7 +109,7 @@ def test_each_kind_is_recognised_ordered_and_ticked(kind, text, expected, left_o
         lambda text: text.replace("- [", "+ ["),
         lambda text: text.replace("\n  - [", "\n\t- [").replace("\n    - _", "\n\t\t- _"),
         lambda text: text.replace("[ ]", "[\u00a0]"),
-        lambda text: text.replace("\n  - [", "\n   * [").replace("- [", "1) ["),
+        lambda text: text.replace("\n  - [", "\n   * [").replace("- [", "1) [", 1),
         lambda text: text.replace("## Phase 2: Story", "\nPhase 2: Story\n---"),
     ],
 )

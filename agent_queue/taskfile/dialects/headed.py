@@ -18,7 +18,7 @@ from agent_queue.taskfile.headings import (
     steps_by_parent,
     word_of,
 )
-from agent_queue.taskfile.outline import Box, Heading, Outline
+from agent_queue.taskfile.outline import Box, Heading
 
 _NO_STEP = re.compile(
     r"(?i)[pqv]|(?:prio|vers|wersj|release|e[xj]e?[ae]?mpl|beispiel|op[tcçz]|alternat|approach|variant"
@@ -26,6 +26,7 @@ _NO_STEP = re.compile(
     r"|e?scenario|case|caso|rule|principle|level|layer|tier|table|figure|session|attempt"
     r"|верси|пример|вариант|глава|版本|示例|例|方案|选项|风险)\w*"
 )
+_ANY = re.compile("")
 _A_PLAN = re.compile(r"(?i)plan|to-?do|task|roadmap")
 _TOPIC = re.compile(
     r"(?i)(goals?|objectives?|overview|scope|context|background|deliverables|risks|notes"
@@ -402,6 +403,58 @@ def _counts_upwards(run: dict[Heading, re.Match[str]]) -> bool:
     numbers = [float(found["number"]) for found in run.values()]
     is_steady = all(0 < after - before <= 1 for before, after in pairwise(numbers))
     return len(numbers) > 2 and numbers[0] <= 1 and is_steady
+
+
+class Boxed(Headed):
+    """Reads each heading that begins with a box, such as `## [ ] Store the cart`, as a task.
+
+    A box that is under none of them is a task too.
+    """
+
+    @cached_property
+    def _sections(self) -> dict[Heading, re.Match[str]]:
+        return {
+            each: found
+            for each in self.outline.headings
+            if each.path and each.mark is not None
+            if (
+                found := NUMBERED.match(each.text) or STEP.match(each.text) or _ANY.match(each.text)
+            )
+        }
+
+    @cached_property
+    def _kind_of_section(self) -> str:
+        return "task"
+
+    def is_recognised(self) -> bool:
+        """Return whether the headings are the tasks, and do not only sum up the boxes in them."""
+        if not self.outline.boxes:
+            return bool(self._sections)
+        are_phases = self._has_boxes() and all(IN_TURN.match(each.text) for each in self._sections)
+        return len(self._sections) > 1 and not are_phases
+
+    def doubt(self) -> str | None:
+        return None
+
+    def _label(self, heading: Heading) -> str:
+        found = self._sections[heading].groupdict()
+        return found.get("id") or found.get("number") or ""
+
+    def items(self) -> list[Item]:
+        for item, heading in zip(self._items, self._sections, strict=True):
+            item.label = self._label(heading) or None
+            item.after += self._stated.get(item.line, ())
+        inside = {line for item in self._items for line in range(item.line, item.end + 1)}
+        others = units.by_box(
+            self.outline, self.read, lambda box: box.line not in inside, nested=False
+        )
+        items = sorted(self._items + others, key=lambda item: item.line)
+
+        indexes = {item.line: index for index, item in enumerate(items)}
+        for heading in self._sections:
+            if above := [each for each in heading.path[:-1] if each in self._sections]:
+                items[indexes[heading.line]].parent = indexes[above[-1].line]
+        return items
 
 
 class Phased(Dialect):

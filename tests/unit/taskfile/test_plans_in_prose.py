@@ -76,7 +76,7 @@ def test_a_clean_plan_has_no_note(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "1. [ ] Store\n2. [ ] Pay\n",
+        "1. [ ] Store\n2. [ ] Pay\n- [ ] Show\n",
         "## 1. Cart\n- [ ] Store\n## 2. Till\n- [ ] Pay\n",
         "Work from top to bottom.\n\n- [ ] Store\n- [ ] Pay\n",
     ],
