@@ -5,21 +5,21 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
-from agent_queue.core import push_refusals
 from agent_queue.core.checks.focus import Parts
-from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import batch_sizing, doubts, learning, planner, progress, verdicts
 from agent_queue.core.landing.jobs import Job, Observation, Policy, Publish, Reject, Run, Start
 from agent_queue.core.landing.train_state import TrainState
 from agent_queue.core.model.landing import Landing
 from agent_queue.core.model.ledger import CheckOffer
 from agent_queue.core.queue import Queue
-from agent_queue.core.text import listing
 from agent_queue.git.candidate import Conflict
 from agent_queue.service.checks import capacity
 from agent_queue.service.checks.check_pool import CheckPool
 from agent_queue.service.checks.turns import TrainTurn
+from agent_queue.service.landing import log_words
+from agent_queue.service.landing.bursts import Bursts
 from agent_queue.service.landing.candidates import Stacked
+from agent_queue.service.landing.refused_pushes import RefusedPushes
 from agent_queue.service.landing.runs import CheckRun
 from agent_queue.service.landing.stacker import Stacker
 from agent_queue.service.landing.track import Failure, Track
@@ -31,25 +31,6 @@ log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.1
 FETCH_SECONDS = 5  # A tip that is older is fetched again before a new batch is stacked on it.
-# A batch begins again with newcomers only once they have stopped coming for so long.
-LULL_SECONDS = 0.4
-
-# These tables give the log its words.
-_PURPOSES = {
-    "candidate": "to land them",
-    "screen": "to sort them into good and bad",
-    "search": "to find where a failure begins",
-    "suspect": "to judge it by itself",
-    "own_base": "to see whether it passes on the commit that it was written for",
-    "target": "to see whether a failure is the target's own",
-}
-_CULPRITS = {
-    "branch": "it fails by itself",
-    "clash": "it passes on its own base, but fails with newer work",
-    "flaky": "it adds a flaky test",
-    "target": "the target fails without it too",
-    "check": "the check cannot fail, even on the target",
-}
 
 
 class Train:
@@ -67,11 +48,9 @@ class Train:
         self._logged_width: tuple[int, str] | None = None
         self._is_waiting_for_turn = False
         self._fetched_at = 0.0
-        self._newcomer_at = 0.0
-        self._batch_began: float | None = None
-        self._newcomers = 0
         self._is_over = False
-        self._lands_singly = False
+        self._bursts = Bursts(self.track)
+        self._refused_pushes = RefusedPushes(project)
 
     def run(self) -> None:
         """Land branches until none waits.
@@ -107,7 +86,7 @@ class Train:
         queue = self.project.store.read()
         self._take_results(queue)
         self._follow_queue(queue)
-        self.state.policy = self._policy(queue)
+        self.state.policy = self._refused_pushes.narrowed(self.state, self._policy(queue))
 
         action = planner.next_action(self.state)
         is_waiting = action is None
@@ -152,12 +131,12 @@ class Train:
 
     def _finish(self, number: int, seen: Observation | None) -> None:
         """Tell the planner what a check saw, which is None if its machine has gone away."""
-        log.info("Check %d ended: %s", number, _in_words(seen))
+        log.info("Check %d ended: %s", number, log_words.result_of(seen))
         run = self._runs[number]
         is_whole_and_alone = len(run.stack) == 1 and run.job.focus is None
         if is_whole_and_alone and run.failed_step and seen and seen.result == "failed":
             self._whole_failures[run.job.members[0]] = run
-        self._batch_began = None
+        self._bursts.note_end()
 
         surprises_before = self.state.surprises
         learning.finish(self.state, number, seen)
@@ -177,48 +156,13 @@ class Train:
             queue, self.project.clone, self._first[0].request, self.state.waiting
         )
         joiners = joiners[: max(0, self._room() - len(self.state.waiting))]
-        self._restart_if_outgrown(len(joiners))
+        self._bursts.restart_if_outgrown(self.state, len(joiners))
         if joiners and (self.state.policy.are_independent or not self.state.running):
             self._admit(joiners)
 
     def _room(self) -> int:
         """Return how many branches the train holds. The others are still shown as waiting."""
         return max(2 * self.project.settings.batch, 4 * (self._width_here or 1))
-
-    def _restart_if_outgrown(self, joiners: int) -> None:
-        """Cancel a batch's check that has only just begun, if many more branches have come.
-
-        Branches often come in bursts, and the first of a burst would otherwise cost the rest a
-        whole check.
-        """
-        state = self.state
-        now = time.monotonic()
-        newcomers = joiners + len(state.unjudged)
-        if newcomers != self._newcomers:
-            self._newcomers = newcomers
-            self._newcomer_at = now
-        are_still_coming = now - self._newcomer_at < LULL_SECONDS
-        if self._batch_began is None or len(state.running) != 1 or are_still_coming:
-            return
-
-        (run,) = state.running.values()
-        members = len(run.job.members)
-        newcomers = min(newcomers, state.policy.batch - members)
-        has_failures = any(state.policy.recent_failures) or state.groups
-        if has_failures or not newcomers or run.job.purpose != "candidate":
-            return
-
-        seconds = now - self._batch_began
-        usual = capacity.use_of(self.project.folder, self.track.route).seconds
-        if batch_sizing.is_outgrown(members, newcomers, seconds, usual):
-            log.info(
-                "Check %d starts again with %d newcomers, after only %.1f s of its usual %.1f s",
-                run.number,
-                newcomers,
-                seconds,
-                usual,
-            )
-            state.running.clear()
 
     def _admit(self, landings: Sequence[Landing]) -> None:
         """Take these branches into the train, apart from those that have landed already."""
@@ -249,9 +193,9 @@ class Train:
         self._log_width(width, remote_workers)
 
         return Policy(
-            width=1 if self._lands_singly else width,
+            width=width,
             are_independent=capacity.are_independent(settings),
-            batch=1 if self._lands_singly else settings.batch,
+            batch=settings.batch,
             reruns=settings.reruns,
             recent_failures=batch_sizing.recent_failures(queue),
             known_flaky=frozenset(queue.ledger.flaky_tests),
@@ -378,15 +322,14 @@ class Train:
         landings = [self._landings[member] for member in job.members]
         check_run = CheckRun(self.track, run, landings, stack)
         self._runs[run.number] = check_run
-        if job.purpose == "candidate" and self._batch_began is None:
-            self._batch_began = time.monotonic()
+        self._bursts.note_start(job)
         log.info(
             "Check %d runs %s on %.12s with %s, %s",
             run.number,
-            _scope_of(job),
+            log_words.scope_of(job),
             check_run.commit,
             self._names(job.members) or "no branch",
-            _PURPOSES[job.purpose],
+            log_words.PURPOSES[job.purpose],
         )
 
         route = self.track.route
@@ -453,7 +396,10 @@ class Train:
                     green, tree, action.flaky_branches, action.flaky_tests
                 )
         except Exception as error:
-            self._after_failed_push(members, error)
+            if self._refused_pushes.split(self.state, members, error):
+                log.info("The push of %s was refused, so each is tried alone", self._names(members))
+            else:
+                self._give_up(members, error, "publishing")
             return
 
         names = self._names(members)
@@ -475,26 +421,6 @@ class Train:
         learning.read_results(self.state)
         for member in members:
             self._forget(member)
-
-    def _after_failed_push(self, members: Sequence[int], error: Exception) -> None:
-        """Refuse the branches of a failed push, unless the remote may object to only one of them.
-
-        They then land one at a time, until that one has been found.
-        """
-        may_be_ones = isinstance(error, QueueError) and push_refusals.may_be_one_commits(
-            error.code, error.message
-        )
-        if may_be_ones and len(members) > 1 and not self._lands_singly:
-            log.info("The push of %s was refused, so each is tried alone", self._names(members))
-            self._lands_singly = True
-            self.state.green.clear()
-            self.state.running.clear()
-            self.project.store.update(
-                lambda queue: progress.begin_checking(queue, members, pushes_are_settled=True)
-            )
-            return
-        self._lands_singly = False
-        self._give_up(members, error, "publishing")
 
     def _recover(self, members: Sequence[int]) -> None:
         """Go on after a stack was not published, since the target moved or one was withdrawn.
@@ -530,27 +456,8 @@ class Train:
             self._names([action.member]),
             action.run.number,
             action.culprit,
-            "tests no longer run with it" if shown.lost else _CULPRITS[action.culprit],
+            "tests no longer run with it" if shown.lost else log_words.CULPRITS[action.culprit],
         )
         logs.give_to(self.project, shown.log, self._landings[action.member].request.task)
         self.track.blame(self._landings[action.member], action, failure)
         self._drop(action.member)
-
-
-def _scope_of(job: Job) -> str:
-    """Return how much of the check a job runs, for the log."""
-    if job.focus is None:
-        return "every step"
-    if job.focus.tests:
-        return f"only {len(job.focus.tests)} tests of the step {job.focus.step.name}"
-    return f"only the step {job.focus.step.name}"
-
-
-def _in_words(seen: Observation | None) -> str:
-    """Return a check's result and the first things that failed, for the log."""
-    if seen is None:
-        return "no result, since its machine has gone away"
-    failing = seen.focus.parts if seen.focus else seen.parts.failing
-    if failing:
-        return f"{seen.result}, in {listing(sorted(failing), 3)}"
-    return seen.result
