@@ -19,6 +19,7 @@ from agent_queue.git import private_repository
 from agent_queue.git.private_repository import Borrower
 from agent_queue.git.worktree import Worktree
 from agent_queue.lanes import line
+from agent_queue.runner.clis.payers import Launch
 from agent_queue.runner.clis.preset import State
 from agent_queue.runner.presets import PLAIN, Grant, simple_commands
 from agent_queue.runner.profiles import COMMAND, Profile
@@ -95,7 +96,7 @@ class Agent:
         self.silence = Silence(limit, lambda: self.transcript.is_in_tool)
         self._counted = Usage()  # in earlier runs of the same conversation
         self._must_not_ask = False  # it was told to run any command unasked
-        self._logins_at_start = self._logins()
+        self._logins_at_start: dict[Path, int] = {}
 
     @property
     def totals(self) -> Usage:
@@ -160,6 +161,12 @@ class Agent:
         if assignment.resumes and self.transcript.reports_totals:
             self._counted = assignment.resumes.totals
 
+        timeout = self.project.settings.agent_timeout
+        if not self.profile.command:  # A command of the user's own may have another login.
+            launch = Launch(os.environ, self.project.root)
+            self.profile.preset.renew_login(launch, timeout, should_stop)
+        self._logins_at_start = self._logins()
+
         borrower: Borrower = "agent" if assignment.edit else "check"
         with (
             closing(self._log),
@@ -178,7 +185,6 @@ class Agent:
             reads_stdin = self.profile.preset.brief_on_stdin or self.profile.command
             with open(brief_file if reads_stdin else os.devnull, "rb") as stdin:
                 cwd = assignment.tree.path / assignment.folder
-                timeout = self.project.settings.agent_timeout
                 if not confined:  # A confined agent cannot write the user's own repository.
                     env |= private_repository.variables(private)
                 command = command_launcher.Command(

@@ -10,20 +10,28 @@ pytestmark = pytest.mark.agent_cli
 AGENTS = 3
 
 
-@pytest.mark.parametrize("seconds_left", [-60, 7200], ids=["expired", "refused"])
-@pytest.mark.parametrize("name", ["claude", "codex"])
-def test_agents_at_once_renew_one_login_and_the_user_keeps_it(
-    repo, home, tmp_path, name, seconds_left
-):
+def run_at_once(repo, home, name, seconds_left, **variables):
+    """Return what the token server saw of a run that lands every task and leaves the newest login."""
     repo.configured(sandbox="on").plan(boxes(AGENTS))
     turns = [shell(name, 'echo 1 > "made-$$"'), "DONE"]
-    run_subscribed(repo, name, turns, AGENTS, seconds_left)
-    renewals = (tmp_path / "tokens.txt").read_text().split()
-    assert renewals.count("renewed") == 1
-    assert name == "codex" or "reused" not in renewals  # Codex takes no lock for it.
-    assert '"refresh-1"' in (home / LOGINS[name]).read_text()
+    run_subscribed(repo, name, turns, AGENTS, seconds_left, **variables)
+    renewals = (repo.path.parent / "tokens.txt").read_text().split()
+    assert f'"refresh-{renewals.count("renewed")}"' in (home / LOGINS[name]).read_text()
     tasks = [repo.task(number + 1) for number in range(AGENTS)]
     assert [(task["status"], task["attempts"]) for task in tasks] == [("completed", 0)] * AGENTS
+    return renewals
+
+
+@pytest.mark.parametrize("seconds_left", [-60, 1800], ids=["expired", "ends mid-run"])
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_agents_at_once_never_use_a_refresh_token_twice(repo, home, name, seconds_left):
+    renewals = run_at_once(repo, home, name, seconds_left)
+    # Codex renews an expired token as it starts, and then once more because it was asked to.
+    assert renewals in (["renewed"], ["renewed", "renewed"])
+
+
+def test_codex_agents_that_lose_the_race_for_a_token_refused_early_pay_no_attempt(repo, home):
+    assert run_at_once(repo, home, "codex", 7200, LENIENT="1").count("renewed") == 1
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])

@@ -1,4 +1,4 @@
-"""A subscription's token server, for the scripted model. Each refresh token is good once.
+"""A subscription's token server, for the scripted model. A refresh token's second use revokes the login.
 
 The first login is refused once every agent has asked the model, so that all want to renew it at the same moment.
 What happens is appended to tokens.txt.
@@ -52,8 +52,10 @@ def make_certificate(folder, openssl):
 
 
 class Logins:
-    def __init__(self, folder, agents):
+    def __init__(self, folder, agents, is_lenient):
         self.folder = folder
+        self.is_lenient = is_lenient  # A second use is only refused.
+        self.is_revoked = False
         self.renewals = 0
         self.access = None
         self.lock = threading.Lock()
@@ -68,8 +70,9 @@ class Logins:
     def renew(self, request):
         """Return the status and the body of the answer."""
         with self.lock:
-            if request["refresh_token"] != f"refresh-{self.renewals}":
+            if self.is_revoked or request["refresh_token"] != f"refresh-{self.renewals}":
                 self._note("reused")
+                self.is_revoked = not self.is_lenient
                 if "user:" in request.get("scope", ""):  # Claude Code asks
                     return 400, {"error": "invalid_grant"}
                 return 401, {"error": {"code": "refresh_token_reused"}}
@@ -92,7 +95,7 @@ class Logins:
         if not self.arrivals.acquire(blocking=False):
             self.all_have_asked.set()
         self.all_have_asked.wait(60)
-        return headers["Authorization"] == f"Bearer {self.access}"
+        return not self.is_revoked and headers["Authorization"] == f"Bearer {self.access}"
 
     def _note(self, word):
         with (self.folder / "tokens.txt").open("a") as record:

@@ -129,7 +129,7 @@ class Model(BaseHTTPRequestHandler):
 script = Script(Path(sys.argv[1]))
 logins = None
 if agents := os.environ.get("SUBSCRIBED_AGENTS"):
-    logins = model_logins.Logins(script.path.parent, int(agents))
+    logins = model_logins.Logins(script.path.parent, int(agents), "LENIENT" in os.environ)
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 threading.Thread(
     target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agent_queue.core.callbacks import IsCancelled
 from agent_queue.core.text import one_line
 from agent_queue.runner import complaints
-from agent_queue.runner.clis import documents, payers, places
+from agent_queue.runner.clis import codex_login, documents, payers, places
 from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.clis.preset import Grant, Preset, State
 from agent_queue.runner.clis.stand_in import StandIn
@@ -131,6 +132,11 @@ def _payer(launch: Launch) -> Payer:
     return payers.NO_LOGIN
 
 
+def _renew_login(launch: Launch, seconds: float, should_stop: IsCancelled) -> None:
+    if _payer(launch).kind == "subscription":
+        codex_login.make_last(_stand_in(launch.env), seconds, should_stop)
+
+
 def _environment(grant: Grant) -> dict[str, str]:
     """Make the stand-in folder ready for a sandboxed start. No variables are needed."""
     if grant.confined:
@@ -190,4 +196,5 @@ PRESET = Preset(
     resume=lambda session, _: ["-C", ".", "resume", session],
     state=_state,
     payer=_payer,
+    renew_login=_renew_login,
 )

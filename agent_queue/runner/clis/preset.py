@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from agent_queue.core.callbacks import IsCancelled
 from agent_queue.runner import complaints
 from agent_queue.runner.clis.payers import Launch, Payer
 from agent_queue.runner.transcripts import Transcript
@@ -60,6 +61,8 @@ class Preset(NamedTuple):
     brief_on_stdin: bool = True
     state: Callable[[Mapping[str, str]], State] = lambda _: State()
     payer: Callable[[Launch], Payer | None] = lambda _: None
+    # It makes the login last so many seconds, for a CLI whose processes do not take turns to renew.
+    renew_login: Callable[[Launch, float, IsCancelled], None] = lambda *_: None
 
 
 def simple_commands(command: str) -> list[str]:
