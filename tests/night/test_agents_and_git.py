@@ -1,7 +1,9 @@
 """Agents use git although they are told not to."""
 
 import pytest
-from support.world import boxes
+from support.world import boxes, finish, until
+
+from agent_queue.service.worktrees import checkout
 
 COMMIT = "echo precious > feature; git add -A; git commit -qm 'an hour of work'"
 
@@ -68,6 +70,18 @@ def test_an_agent_that_pushes_by_itself_runs_once(repo, more):
         f"echo line >> feature; git add -A; git commit -qm mine; git push -q origin HEAD:main; {more}"
     )
     assert (repo.landed("feature"), repo.read("tasks.md")) == ("line", "- [x] task 1\n")
+
+
+def test_whoever_waits_for_the_checkout_after_a_landing_finds_the_box_ticked(repo):
+    repo.plan(boxes(1))
+    repo.aq("add-file", "tasks.md")
+    project = repo.project
+    agent = f"{COMMIT}; git push -q origin HEAD:main"
+    running = repo.start("agent-queue", "run", *repo.agent(agent))
+    until(lambda: project.store.read().get(1).status == "completed")
+    with checkout.turn(project):
+        assert repo.read("tasks.md") == "- [x] task 1\n"
+    finish(running)
 
 
 def test_an_agent_that_only_pulls_has_done_nothing(repo, tmp_path):

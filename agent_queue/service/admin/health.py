@@ -31,7 +31,7 @@ def machine_troubles(project: Project) -> Iterator[tuple[str, str]]:
             yield failure.message, failure.hint
 
     is_update_due = (project.folder / "checkout-due.json").exists()
-    if is_update_due and not is_locked(project.folder / "checkout.lock"):
+    if is_update_due and not is_locked(project.checkout_lock):
         yield "Your checkout could not be brought up to date.", "agent-queue doctor"
 
     for path in sorted(project.worktrees.folder.glob("kept-*")):

@@ -48,17 +48,15 @@ class Settlement:
 
         included = self._last_included(commit)
         fates = {task.id: self._fate(task, included, commit) for task in self.tasks}
+        undone = [task_id for task_id, fate in fates.items() if isinstance(fate, Undone)]
         with checkout.turn(project):
             checkout.note_due(project, self.route)
             project.store.update(lambda queue: endings.record_merge(queue, branch, commit, fates))
             self._log_merge(commit, fates)
             if note := checkout.follow(project, self.route.target, self.tip):
                 project.notify_once(note)
+            ticks.after_landing(project, self.route.target, (*self.pull.reverts, *undone))
 
-        ticks.tick_on_disk(project, target=self.route.target)
-        undone = [task_id for task_id, fate in fates.items() if isinstance(fate, Undone)]
-        for task_id in (*self.pull.reverts, *undone):
-            ticks.untick_on_disk(project, task_id)
         self._report_mismatch(commit)
         self.repository.forget_tip(pulls.to_branch(self.route, self.pull))
 

@@ -112,11 +112,10 @@ def record(
         elif not project.is_shared:  # we cannot speak for other checkouts
             ticked_tasks = [task for each in arrivals for task in each.ticked]
             ticks.repeat_in_edited_lists(project, route.target, ticked_tasks)
+        undone = [arrival.landing.request.reverts for arrival in arrivals]
+        ticks.after_landing(project, route.target, filter(None, undone))
 
-    ticks.tick_on_disk(project, target=route.target)
     for arrival in arrivals:
-        if arrival.landing.request.reverts:
-            ticks.untick_on_disk(project, arrival.landing.request.reverts)
         cleanup.delete_free_branch(project, arrival.landing.request)
 
 

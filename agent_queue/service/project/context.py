@@ -184,6 +184,11 @@ class Project:
     def worktrees(self) -> WorktreeFolder:
         return WorktreeFolder(self.identity, self.settings.worktrees)
 
+    @property
+    def checkout_lock(self) -> Path:
+        """Return the file that is locked by whoever changes the user's checkout."""
+        return self.folder / "checkout.lock"
+
     def subfolder(self, name: str) -> Path:
         """Return a folder inside the queue's own, and make it if it is missing."""
         return files.private_folder(self.folder / name)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -25,8 +25,6 @@ from agent_queue.system.locks import locked
 from agent_queue.taskfile import marks, outline, reader
 
 log = logging.getLogger(__name__)
-
-_CHECKOUT_LOCK = "checkout.lock"
 
 
 class Ticked(NamedTuple):
@@ -68,34 +66,44 @@ def tick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> Tic
         return Ticked([], "", "")
 
 
-def tick_on_disk(
-    project: Project, completed_here: Collection[int] = (), target: str | None = None
-) -> None:
-    """Make the ticks that are due in the checkout, and tell the user of those that were missed.
+def after_landing(project: Project, target: str, undone: Iterable[int]) -> None:
+    """Tick the boxes of what has landed on the target, and clear those of the tasks it undid.
 
-    Those of another clone's list stay due until that clone has made them too.
+    The caller holds the checkout's lock, so that whoever waits for the landing sees the boxes too.
     """
-    with locked(project.folder / _CHECKOUT_LOCK):
-        queue = project.store.read()
-        due = due_ticks.due(queue, project.clone, completed_here)
-        ours = [task for task in due if _is_ours_to_tick(project, task)]
-        lists = by_file(due)
-        elsewhere = [name for name in lists if _is_on_another_branch(project, name, target)]
+    _tick_due(project, (), target)
+    for task_id in undone:
+        _untick(project, task_id)
 
-        ticked = {}
-        found = {task.id for task in due if has_no_tick(source_of(task).anchor)}
-        for name, tasks in lists.items():
-            if name not in elsewhere:
-                ticked[name] = tick_file(queue, path_of(project.main, name), name, tasks)
-                found.update(ticked[name].found)
 
-        def record(queue: Queue) -> None:
-            for task in ours:
-                due_ticks.record(queue, task.id, task.id in found)
-            for name, each in ticked.items():
-                due_ticks.keep_in_sync(queue, name, each.digest_before, each.digest_after)
+def tick_on_disk(project: Project, completed_here: Collection[int]) -> None:
+    """Make the ticks that are due in the checkout, and tell the user of those that were missed."""
+    with locked(project.checkout_lock):
+        _tick_due(project, completed_here, None)
 
-        project.store.update(record)
+
+def _tick_due(project: Project, completed_here: Collection[int], target: str | None) -> None:
+    """Make the ticks. Those of another clone's list stay due until that clone has made them too."""
+    queue = project.store.read()
+    due = due_ticks.due(queue, project.clone, completed_here)
+    ours = [task for task in due if _is_ours_to_tick(project, task)]
+    lists = by_file(due)
+    elsewhere = [name for name in lists if _is_on_another_branch(project, name, target)]
+
+    ticked = {}
+    found = {task.id for task in due if has_no_tick(source_of(task).anchor)}
+    for name, tasks in lists.items():
+        if name not in elsewhere:
+            ticked[name] = tick_file(queue, path_of(project.main, name), name, tasks)
+            found.update(ticked[name].found)
+
+    def record(queue: Queue) -> None:
+        for task in ours:
+            due_ticks.record(queue, task.id, task.id in found)
+        for name, each in ticked.items():
+            due_ticks.keep_in_sync(queue, name, each.digest_before, each.digest_after)
+
+    project.store.update(record)
 
     for task in ours:
         if task.id in found:
@@ -113,11 +121,15 @@ def tick_on_disk(
 
 def untick_on_disk(project: Project, task_id: int) -> None:
     """Clear the box of a reopened task, and those of the goals that opened with it."""
+    with locked(project.checkout_lock):
+        _untick(project, task_id)
+
+
+def _untick(project: Project, task_id: int) -> None:
     queue = project.store.read()
     for name, tasks in by_file(undoing.to_untick(queue, task_id)).items():
-        with locked(project.folder / _CHECKOUT_LOCK):
-            if not _is_on_another_branch(project, name, None):
-                untick_file(queue, path_of(project.main, name), name, tasks)
+        if not _is_on_another_branch(project, name, None):
+            untick_file(queue, path_of(project.main, name), name, tasks)
 
 
 def untick_file(queue: Queue, path: Path, name: str, tasks: Sequence[Task]) -> None:
@@ -139,7 +151,7 @@ def make_up_missed(project: Project) -> None:
     ours = [task for task in missed if due_ticks.is_ours(task, project.clone)]
 
     for name, tasks in by_file(ours).items():
-        with locked(project.folder / _CHECKOUT_LOCK):
+        with locked(project.checkout_lock):
             if _is_on_another_branch(project, name, None):
                 continue
             ticked = tick_file(queue, path_of(project.main, name), name, tasks)
@@ -201,7 +213,7 @@ def remove_item(project: Project, task: Task) -> None:
     name = task.source.file
     path = path_of(project.main, name)
 
-    with locked(project.folder / _CHECKOUT_LOCK):
+    with locked(project.checkout_lock):
         options = project.store.read().ledger.task_files.get(name, TaskFile())
         text = files.read_text(path, outline.MAX_BYTES) if path.is_file() else ""
         cleaned = marks.remove(text, name, options, task.source.anchor)

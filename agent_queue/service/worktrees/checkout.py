@@ -34,7 +34,7 @@ class Due(Record, frozen=True):
 
 def turn(project: Project) -> AbstractContextManager[None]:
     """Return the lock held by whoever changes the checkout, or must see it settled."""
-    return locked(project.folder / "checkout.lock")
+    return locked(project.checkout_lock)
 
 
 def note_due(project: Project, route: Route) -> None:
