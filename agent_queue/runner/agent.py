@@ -97,6 +97,7 @@ class Agent:
         self._counted = Usage()  # in earlier runs of the same conversation
         self._must_not_ask = False  # it was told to run any command unasked
         self._logins_at_start: dict[Path, int] = {}
+        self.confinement: Confinement | None = None  # of its run, if that was in the sandbox
 
     @property
     def totals(self) -> Usage:
@@ -177,6 +178,7 @@ class Agent:
             brief_file.write_bytes(assignment.brief.encode())
             argv, env = self._command(assignment, brief_file)
             if confined:
+                self.confinement = confined.terms
                 # The sandbox goes by the user's variables, or the CLI's home would be half hidden.
                 moved = self.profile.preset.state(env).environment
                 argv, env = confined.command(argv, env)

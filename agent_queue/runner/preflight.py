@@ -142,11 +142,11 @@ def summary(project: Project, found: list[Route], profiles: Profiles) -> Json:
         "setup": "; ".join(unique(filter(None, setups))) or None,
         "agent": profiles.default.name,
         "sandbox": is_confined(project, profiles.default),
-        "payers": _payers(project, profiles),
+        "payers": payers(project, profiles),
     }
 
 
-def _payers(project: Project, profiles: Profiles) -> list[Json]:
+def payers(project: Project, profiles: Profiles) -> list[Json]:
     """Return who pays for the run's agent, and for each profile of the settings if that differs."""
     configured = project.settings.agents
     fallbacks = [agent.fallback for agent in configured.values()]

@@ -11,8 +11,9 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Route
 from agent_queue.core.model.record import replace
 from agent_queue.core.runs.outcomes import LoggedOut
+from agent_queue.core.views import Json
 from agent_queue.git.worktree import Worktree
-from agent_queue.runner import agent_errors, reading_worktree
+from agent_queue.runner import agent_errors, preflight, reading_worktree
 from agent_queue.runner.agent import Agent, Assignment, is_confined
 from agent_queue.runner.presets import PLAIN, State
 from agent_queue.runner.profiles import Profile, Profiles
@@ -24,6 +25,7 @@ from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees.shell import Shell
 from agent_queue.system import environment
 from agent_queue.system.processes import Ending
+from agent_queue.system.settings import FILE_NAME
 
 _ROLE = "doctor"
 _QUESTION = "Reply with the one word: ready. Use no tools."
@@ -45,6 +47,7 @@ class Probes:
     def __init__(self, asks_agent: bool) -> None:
         self._asks_agent = asks_agent
         self.agent: str | None = None
+        self.payers: list[Json] = []
         self.is_sandboxed = False
 
     def run(self, project: Project, route: Route) -> Iterator[Probe]:
@@ -56,11 +59,15 @@ class Probes:
         profile = None
         try:
             # The report names the agent, so this project tells the user nothing.
-            profile = Profiles(Project(project.identity, config=project.config)).default
+            profiles = Profiles(Project(project.identity, config=project.config))
+            profile = profiles.default
+            self.payers = preflight.payers(project, profiles)
         except QueueError as error:
-            # Workers and `--command` need no preset, so having none is a problem only if asked for.
-            if error.code != "no_agent" or project.settings.agent or self._asks_agent:
+            if error.code != "no_agent":
                 yield Probe("agent", error.message, error.hint)
+            elif project.settings.agent or self._asks_agent:  # Workers need no preset.
+                # The error's own hint names flags that only `run` has.
+                yield Probe("agent", error.message, f"install it, or set `agent` in {FILE_NAME}")
         if profile:
             self.agent = profile.name
             route = replace(route, confined=is_confined(project, profile))
@@ -134,7 +141,8 @@ class _AgentProbes:
             return Probe(program)
         said = quoted(self._project.redact(agent.transcript.recent))
         problem = f"`{program} --version` fails{self._where}: {said}"
-        return Probe(program, problem, f"install it again, or see why: cat {self._log}")
+        fix = tool_probes.allowance(self._project, agent.confinement, agent.transcript.recent)
+        return Probe(program, problem, fix or f"install it again, or see why: cat {self._log}")
 
     def _reply(self) -> Probe:
         """Ask the agent for one word, which shows that its login and its model work."""

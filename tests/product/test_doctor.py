@@ -57,6 +57,27 @@ def test_a_tool_that_the_sandbox_stops_gets_the_setting_that_lets_it_start(repo,
 
 
 @sandboxed
+def test_a_cli_that_the_sandbox_stops_gets_the_setting_that_lets_it_start(repo, home, install):
+    Place(home).write({".shims/version": "1"})
+    install("codex", "cat ~/.shims/version")
+    repo.configured(sandbox_allow=["~/.earlier/"])
+    entries = json.loads(only_problem(repo)["fix"].partition("sandbox_allow: ")[2])
+    assert entries[0] == "~/.earlier/"
+    repo.configured(sandbox_allow=entries).aq("doctor")
+
+
+def test_it_says_who_pays_or_that_it_found_no_login(repo, install, monkeypatch):
+    install("codex", "true")
+    assert "no login or key was found" in repo.aq("doctor")["payers"][0]["text"]
+    monkeypatch.setenv("CODEX_API_KEY", "made-up")
+    assert repo.aq("doctor")["payers"][0]["name"] == "CODEX_API_KEY"
+
+
+def test_a_missing_agent_gets_a_remedy_without_the_flags_of_run(repo):
+    assert "set `agent`" in only_problem(repo.configured(agent="gemini"))["fix"]
+
+
+@sandboxed
 def test_a_login_that_could_not_be_saved_is_named(repo, home, install):
     install("claude", "true")
     Place(home).write({".claude/projects": "a file where its folder should be"})
@@ -68,6 +89,16 @@ def test_a_python_that_uv_would_have_to_download_is_named(repo, install):
     install("uv", 'test "$1" = --version')
     repo.configured(setup="uv sync", sandbox="on")
     assert only_problem(repo)["fix"] == "uv python install"
+
+
+def test_a_broken_file_is_one_problem_with_one_remedy(repo):
+    repo.aq("add", "one")
+    (repo.project.folder / "queue.json").write_text("{")
+    assert only_problem(repo)["fix"] == "agent-queue doctor --restore"
+    repo.aq("doctor", "--restore")
+
+    repo.write({".agent-queue.yml": "sandbox: off\nsandbox: on\n"})
+    assert only_problem(repo)["fix"].startswith("edit ")
 
 
 def test_a_broken_mktemp_is_named(repo, install):

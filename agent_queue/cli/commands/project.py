@@ -132,7 +132,7 @@ def doctor(
         doctor.restore(project)
     probes = Probes(ask_agent)
     report = doctor.examine(project, probes.run)
-    report |= {"agent": probes.agent, "sandbox": probes.is_sandboxed}
+    report |= {"agent": probes.agent, "sandbox": probes.is_sandboxed, "payers": probes.payers}
     session.answer(report, _doctor_text)
     return 0 if report["ok"] else 1
 
@@ -148,6 +148,7 @@ def _doctor_text(report: Json) -> str:
         lines.append(f"agent: {report['agent'] or 'none found'}")
         where = "in the sandbox" if report["sandbox"] else "with no sandbox"
         lines.append(f"works {where}: {', '.join(report['works'])}")
+    lines += [payer["text"] for payer in report["payers"]]
     if report["no_push"]:
         lines.append("The last task landed only on your local branch. Keep to --no-push.")
     lines.append(f"log: {report['log']}")

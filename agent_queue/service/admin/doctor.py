@@ -73,7 +73,10 @@ def examine(project: Project, run_probes: RunProbes) -> Json:
             failure = explained(error)
             findings.append((failure.message, failure.hint))
 
-    problems = [{"problem": problem, "fix": fix} for problem, fix in dict.fromkeys(findings)]
+    fixes: dict[str, str] = {}
+    for problem, fix in findings:  # One fault can stop several examinations.
+        fixes.setdefault(problem, fix)
+    problems = [{"problem": problem, "fix": fix} for problem, fix in fixes.items()]
     report: Json = {
         "project": project.name,
         "ok": not problems,
@@ -185,15 +188,15 @@ def _checkout_problems(project: Project) -> Iterator[Finding]:
 
     An update of ours that failed is finished here, since no other command would be the remedy.
     """
-    if os.access(project.folder, os.W_OK):
-        note = checkout.repair(project)
-        if note:
-            yield note, "fix that, then: agent-queue doctor"
-
     if file := project.config.file:
         file.read()  # This sets its note, or raises if the file is broken.
         if file.note:
             yield file.note, "bring the file back, or: agent-queue init"
+
+    if os.access(project.folder, os.W_OK):
+        note = checkout.repair(project)
+        if note:
+            yield note, "fix that, then: agent-queue doctor"
 
 
 def _git_problems(project: Project) -> Iterator[Finding]:

@@ -9,7 +9,9 @@ from agent_queue.core.text import line_end
 from agent_queue.core.workflows import programs
 from agent_queue.core.workflows.programs import Program
 from agent_queue.service.confinement import diagnosis
+from agent_queue.service.confinement.sandboxed_command import Confinement
 from agent_queue.service.processes import command_launcher
+from agent_queue.service.project.context import Project
 from agent_queue.service.project.standings import Standings
 from agent_queue.service.worktrees.provision import Provisioner
 from agent_queue.service.worktrees.shell import Shell
@@ -38,6 +40,15 @@ class _Answer(NamedTuple):
 def quoted(output: str) -> str:
     """Return the end of what a probe printed, as one line."""
     return line_end(" ".join(output.split()), _LONGEST_QUOTE) or "it printed nothing"
+
+
+def allowance(project: Project, policy: Confinement | None, output: str) -> str:
+    """Return how to allow what the sandbox refused, or "" if the output shows no refusal."""
+    if policy and (entries := diagnosis.wanted(policy, output)):
+        # The line replaces any that the file has, since a key may be set only once.
+        whole = [*project.settings.sandbox_allow, *entries]
+        return f"set in {FILE_NAME}: {refusals.setting(whole)}"
+    return ""
 
 
 class ToolProbes:
@@ -70,7 +81,8 @@ class ToolProbes:
             return Probe("mktemp")
         problem = f"`mktemp` fails for the check{self._where}: {quoted(answer.output)}"
         if self._shell.confinement:
-            return Probe("mktemp", problem, self._allowance(answer) or WITHOUT_SANDBOX)
+            fix = allowance(self._shell.project, self._shell.confinement, answer.output)
+            return Probe("mktemp", problem, fix or WITHOUT_SANDBOX)
         return Probe("mktemp", problem, "set TMPDIR to a folder that you can write to")
 
     def _program(self, program: Program) -> Probe | None:
@@ -94,8 +106,8 @@ class ToolProbes:
             problem = f"`{trial}` fails{self._where}: {quoted(answer.output)}"
         # A version manager installs the pinned version on first use, which the sandbox refuses.
         fix = f"make `{trial}` work in your checkout"
-        if allowance := self._allowance(answer):
-            fix += f". If it does, {allowance}"
+        if setting := allowance(self._shell.project, self._shell.confinement, answer.output):
+            fix += f". If it does, {setting}"
         return Probe(name, problem, fix)
 
     def _python_of_uv(self) -> Probe:
@@ -105,13 +117,6 @@ class ToolProbes:
             return Probe("uv's Python")
         problem = f"uv has no Python for this project in the sandbox: {quoted(answer.output)}"
         return Probe("uv's Python", problem, "uv python install")
-
-    def _allowance(self, answer: _Answer) -> str:
-        """Return how to allow what the sandbox refused, or "" if the output shows no refusal."""
-        policy = self._shell.confinement
-        if policy and (entries := diagnosis.wanted(policy, answer.output)):
-            return f"add to {FILE_NAME}: {refusals.setting(entries)}"
-        return ""
 
     def _ask(self, script: str) -> _Answer:
         """Run a script in the check's folder, as a step of the check is run."""
