@@ -76,11 +76,15 @@ def _are_steps(outline: Outline, head: Heading | None, lines: list[int], is_alon
 
 
 def first_step(outline: Outline) -> list[tuple[int, str]]:
-    """Return a note on the first numbered line, for a file in which we found no task."""
-    lines = [line for line in sorted(outline.plain_bullets()) if are_numbered(outline, [line])]
-    return [
-        (line, "it is numbered, but has no box: write `1. [ ]` if it is work") for line in lines[:1]
-    ]
+    """Return a note on the only numbered list of a file in which we found no task.
+
+    Of several, the first is as likely to be rules as work, so none is named.
+    """
+    numbered = [lines for lines in _lists(outline).values() if are_numbered(outline, lines)]
+    if len(numbered) != 1:
+        return []
+    first = next(line for line in numbered[0] if are_numbered(outline, [line]))
+    return [(first, "it is numbered, but has no box: write `1. [ ]` if it is work")]
 
 
 def of_work(outline: Outline) -> list[int]:

@@ -7,6 +7,7 @@ what comes first. Such words are too unsure to act on, so each caution leaves th
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import not_now, statuses, units
@@ -15,6 +16,7 @@ from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Outline
 
 Note = tuple[int, str]
 
+_WORDS_OF_A_SENTENCE = 4  # A shorter heading, such as "In progress", is often left empty.
 _CODE = re.compile(r"`[^`]*+`")
 _OVER = (
     rf"{statuses.DONE_WORD}|fixed|resolved|skipped|deferred|postponed|cancell?ed|dropped|obsolete"
@@ -70,6 +72,7 @@ def about(outline: Outline, items: Sequence[Item]) -> list[Note]:
         *_doubtful_tasks(outline, items),
         *_work_without_boxes(outline, items),
         *_steps_without_boxes(outline, items),
+        *_empty_headings(outline, items),
     ]
 
 
@@ -218,6 +221,20 @@ def _steps_without_boxes(outline: Outline, items: Sequence[Item]) -> Iterator[No
         for item in units.by_heading(outline, bare):
             if item.state == "open":
                 yield item.line, "a heading with no boxes, in a list of boxes"
+
+
+def _empty_headings(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
+    """Yield each heading that is a whole sentence with nothing under it, between open boxes."""
+    to_do = {item.line for item in items if item.state == "open"}
+    boxes = [box.line for box in outline.boxes if box.line in to_do]
+    if not boxes:
+        return
+    for heading, following in pairwise(outline.headings):
+        is_empty = not any(map(str.strip, outline.lines[heading.line : following.line - 1]))
+        is_among = boxes[0] < heading.line < boxes[-1] and heading.mark is None
+        is_sentence = len(heading.text.split()) >= _WORDS_OF_A_SENTENCE
+        if is_empty and is_among and is_sentence and following.level <= heading.level:
+            yield heading.line, "a heading with nothing under it: give it a box if it is work"
 
 
 def about_order(outline: Outline, items: Sequence[Item], order: str) -> list[Note]:

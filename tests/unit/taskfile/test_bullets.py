@@ -53,3 +53,23 @@ def test_only_a_bullet_that_was_given_a_box_is_ticked():
     anchors = [item.anchor for item in read(text).items]
     ticked = marks.tick(text, "TODO.md", IN_BULLETS, anchors)
     assert ticked == ("- Store\n- [x] Pay\n", [True, True])
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("## Design\nWords.\n## Cart\n1. Store\n2. Pay\n", [4]),
+        ("## Design\n1. Be small\n2. Be fast\n## Cart\n1. Store\n2. Pay\n", []),
+    ],
+)
+def test_a_file_without_tasks_has_its_numbered_list_named_only_if_it_has_one(text, named):
+    document = reader.read(text, "design.md", TaskFile())
+    assert (document.items, [line for line, _ in document.skipped]) == ([], named)
+
+
+@pytest.mark.parametrize(
+    ("heading", "named"), [("The registry decides which adapters run", [3]), ("In progress", [])]
+)
+def test_work_that_is_written_as_an_empty_heading_is_named(heading, named):
+    text = f"## Cart\n- [ ] Store\n## {heading}\n\n## Till\n- [ ] Pay\n"
+    assert [line for line, _ in reader.read(text, "tasks.md", TaskFile()).skipped] == named
