@@ -23,6 +23,9 @@ class Heading(NamedTuple):
 
 
 def marked(body: str) -> str:
+    """Return the body between our marks. A mark that it quotes is broken, so as not to count."""
+    for mark in (BEGIN, END):
+        body = body.replace(mark, mark.replace("<!--", "<!\u200b--"))
     return f"{BEGIN}\n\n{body}\n\n{END}"
 
 

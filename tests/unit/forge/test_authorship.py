@@ -56,3 +56,9 @@ def test_a_description_that_lost_a_mark_is_theirs():
 )
 def test_whether_work_was_taken_out(work, merged, rewritten, is_out):
     assert survival.is_taken_out([Edit(*each) for each in work], merged, rewritten) == is_out
+
+
+def test_a_quoted_mark_does_not_move_our_part():
+    first = authorship.marked(f"It says {authorship.END} and {authorship.BEGIN}")
+    after = authorship.with_our_part(f"Mine\n{first}\nMine too", "new")
+    assert after == f"Mine\n{authorship.marked('new')}\nMine too"
