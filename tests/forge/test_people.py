@@ -2,7 +2,7 @@
 
 import pytest
 from support.pull_requests import EDITS, hosted, only
-from support.world import boxes, finish, script
+from support.world import boxes, finish, script, until
 
 from agent_queue.core.forge import authorship
 
@@ -47,14 +47,16 @@ def test_one_that_is_moved_back_is_followed_again(github_hub, tmp_path):
         assert repo.statuses() == [status]
 
 
-def test_a_renamed_target_is_followed(github_hub, tmp_path):
-    repo = hosted(github_hub, tmp_path, boxes(1), land="pr")
+@pytest.mark.parametrize("land", ["pr", "pr-per-task"])
+def test_a_renamed_target_is_followed(github_hub, tmp_path, land):
+    repo = hosted(github_hub, tmp_path, boxes(1), land=land)
     repo.run(EDITS, code=8)
     repo.origin.git("branch", "-m", "main", "trunk")
     github_hub.edit(1, base="trunk")
     github_hub.merge(1)
     assert repo.run("exit 1", code=1)["hint"] == "agent-queue init --target trunk"
     assert repo.statuses() == ["completed"]
+    assert "[x]" in repo.read("tasks.md") and repo.read("task-1") == "1\n"
 
 
 @pytest.mark.parametrize(
@@ -72,14 +74,19 @@ def test_a_task_whose_work_was_removed_is_not_done(github_hub, tmp_path, files, 
     assert repo.read("tasks.md").count("[x]") == 1 + (status == "completed")
 
 
-def rewrite(hub, command):
-    """A teammate runs the command on our branch, pushes it by force, and merges it."""
+def push_by_force(hub, command):
+    """A teammate runs the command on our branch, and pushes it by force."""
     pull = only(hub.pulls())
     clone = hub.clone()
     clone.git("switch", "-q", "--detach", f"origin/{pull['branch']}")
     finish(clone.start("sh", "-c", command))
     clone.git("push", "-qf", hub.teammate_url, f"HEAD:refs/heads/{pull['branch']}")
-    hub.merge(pull["number"], "merge", delete_branch=True)
+    until(lambda: only(hub.pulls())["head"] == clone.git("rev-parse", "HEAD"))
+
+
+def rewrite(hub, command):
+    push_by_force(hub, command)
+    hub.merge(only(hub.pulls())["number"], "merge", delete_branch=True)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +121,73 @@ def test_work_that_lost_a_conflict_is_not_done(github_hub, tmp_path, land, comma
     rewrite(github_hub, command)
     repo.run("exit 1", code=8 if status == "held" else 0)
     assert repo.statuses() == [status]
+
+
+@pytest.mark.parametrize("command", ["git reset --hard HEAD^", "git rm task-2; git commit -m No"])
+def test_nothing_is_built_on_work_that_was_taken_out(github_hub, tmp_path, command):
+    repo = hosted(github_hub, tmp_path, boxes(2), land="pr")
+    repo.run(EDITS, "-j", "1", code=8)
+    push_by_force(github_hub, command)
+    repo.aq("add", "Use it", "--depends-on", "2")
+    repo.run(EDITS, code=8)
+    assert repo.statuses() == ["merging", "held", "pending"]
+    pull = only(github_hub.pulls())
+    assert "taken its work out" in pull["body"] and not pull["draft"]
+
+    repo.aq("reply", "2", "We want it after all")
+    repo.run(f"test $ID = 2 || test -f task-2 || exit 1; {EDITS}", code=8)
+    github_hub.merge(1)
+    repo.run("exit 1")
+    assert repo.landed("task-2") == "2" and repo.read("tasks.md").count("[x]") == 2
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+def test_work_that_was_taken_out_is_done_only_if_it_is_put_back(github_hub, tmp_path, is_back):
+    repo = hosted(github_hub, tmp_path, boxes(2), land="pr")
+    repo.run(EDITS, "-j", "1", code=8)
+    push_by_force(github_hub, "git rm task-2; git commit -m No")
+    repo.run("exit 1", code=8)
+    assert repo.statuses() == ["merging", "held"]
+
+    rewrite(github_hub, "git checkout HEAD^" if is_back else "true")
+    repo.run("exit 1", code=0 if is_back else 8)
+    assert repo.statuses() == ["completed", "completed" if is_back else "held"]
+    assert repo.read("tasks.md").count("[x]") == 1 + is_back
+
+
+def test_no_change_does_not_hold_once_work_is_taken_out(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(2), land="pr")
+    repo.run(EDITS, "-j", "1", code=8)
+    repo.aq("add", "The same again")
+    repo.run("echo NO CHANGE: task 2 did it", code=8)
+    push_by_force(github_hub, "git reset --hard HEAD^")
+    repo.run(EDITS, code=8)
+    github_hub.merge(1)
+    repo.run("exit 1", code=8)
+    assert repo.landed("task-3") == "3"
+
+
+def test_work_that_a_repair_removed_for_a_reviewer_is_not_done(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(2), land="pr")
+    repo.run(EDITS, code=8)
+    github_hub.review(1, "changes", "Leave task-2 out")
+    repo.run("rm task-2", code=8)
+    github_hub.review(1, "approve")
+    github_hub.merge(1)
+    repo.run("exit 1", code=8)
+    assert repo.statuses() == ["completed", "held", "completed"]
+
+
+def test_a_revert_that_was_taken_out_reverts_nothing(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), land="pr")
+    repo.run(EDITS, code=8)
+    github_hub.merge(1)
+    repo.aq("add", "Another")
+    repo.run(EDITS, code=8)
+    repo.aq("revert", "1", code=8)
+    rewrite(github_hub, "git reset --hard HEAD^")
+    assert "without the revert of task 1" in repo.run("exit 1").err
+    assert repo.statuses() == ["completed", "completed"] and "[x]" in repo.read("tasks.md")
 
 
 def test_work_that_came_by_pull_request_is_reverted_by_one(github_hub, tmp_path):

@@ -1,6 +1,6 @@
 """This module decides what becomes of a pull request's tasks when it is merged or closed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from agent_queue.core.errors import QueueError
@@ -35,8 +35,13 @@ class Undone(NamedTuple):
 Fates = Mapping[int, Arrived | Undone | Work]
 
 
-def record_merge(queue: Queue, branch: str, commit: str, fates: Fates) -> None:
-    """Record that a pull request was merged, and complete or requeue each of its tasks."""
+def record_merge(
+    queue: Queue, branch: str, commit: str, fates: Fates, unreverted: Collection[int] = ()
+) -> None:
+    """Record that a pull request was merged, and complete or requeue each of its tasks.
+
+    It was merged without its reverts of the tasks in `unreverted`.
+    """
     pull = _end(queue, branch, fates)
     if pull is None:
         return
@@ -53,8 +58,11 @@ def record_merge(queue: Queue, branch: str, commit: str, fates: Fates) -> None:
         if task.status == "completed" and task.source:
             due_ticks.record(queue, task.id)
     for task_id in pull.reverts:
-        undoing.record_revert(queue, task_id, commit)
-    _stop_what_stood_on_it(queue)
+        if task_id in unreverted:
+            completion.release_held_for(queue, task_id)
+        else:
+            undoing.record_revert(queue, task_id, commit)
+    stop_what_stood_on_it(queue)
 
 
 def record_closing(queue: Queue, branch: str, why: str, fates: Fates) -> None:
@@ -86,7 +94,7 @@ def record_closing(queue: Queue, branch: str, why: str, fates: Fates) -> None:
         kept = fates.get(task.id)
         if isinstance(kept, Work):
             queue.change(task.id, work=kept)
-    _stop_what_stood_on_it(queue)
+    stop_what_stood_on_it(queue)
 
 
 def may_reopen(queue: Queue, pull: PullRequest) -> bool:
@@ -156,13 +164,9 @@ def _follow_merge(
     if task.id in pull.repairs and not (task.awaits_merge and fate):
         lifecycle.cancel_alone(queue, task.id, ACTOR, "its pull request was merged")
     elif isinstance(fate, Undone):
-        need = NeedsPerson("help", f"{pull.url} was merged with it undone")
-        inbox.wait_for_person(queue, task.id, Caller(), need)
-        # Its tick may have been merged without it.
-        source = task.source and replace(task.source, tick=None, unticked=True)
-        queue.change(task.id, work=fate.work, proposal=None, source=source)
+        hold_as_undone(queue, task, fate.work, f"{pull.url} was merged with it undone")
     elif isinstance(fate, Work) or (fate is None and not all_arrived):
-        _send_back(queue, task.id, "its pull request was merged without it")
+        send_back(queue, task.id, "its pull request was merged without it")
         queue.change(task.id, work=fate or Work(), proposal=None)
     elif part.wording != proposals.wording(task):
         if fate and part.commit:
@@ -185,13 +189,21 @@ def _follow_merge(
         queue.ledger.owed_ticks = (*queue.ledger.owed_ticks, task.id)
 
 
-def _stop_what_stood_on_it(queue: Queue) -> None:
+def hold_as_undone(queue: Queue, task: Task, work: Work, why: str) -> None:
+    """Put a task whose work someone has taken out in the inbox, with that work."""
+    inbox.wait_for_person(queue, task.id, Caller(), NeedsPerson("help", why))
+    # Its tick may be merged without it.
+    source = task.source and replace(task.source, tick=None, unticked=True)
+    queue.change(task.id, work=work, proposal=None, source=source)
+
+
+def stop_what_stood_on_it(queue: Queue) -> None:
     """Requeue active tasks that were building on work which has not been merged after all."""
     for task in queue.active():
         if graph.unmet(queue, task) and not steering.is_being_pushed(queue, task.id):
-            _send_back(queue, task.id, "what it depends on has not been merged")
+            send_back(queue, task.id, "what it depends on has not been merged")
 
 
-def _send_back(queue: Queue, task_id: int, why: str) -> None:
+def send_back(queue: Queue, task_id: int, why: str) -> None:
     transition(queue, task_id, "pending", reason=why)
     queue.log("sent_back", task_id, ACTOR, why)

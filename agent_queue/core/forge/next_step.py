@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from agent_queue.core.forge import authorship, pulls, repairs
+from agent_queue.core.forge import authorship, drops, pulls, repairs
 from agent_queue.core.forge.facts import Look, MergeMethod, Rules
 from agent_queue.core.model.pull_request import PullRequest, Try
 from agent_queue.core.model.record import replace
@@ -200,7 +200,11 @@ def is_draft(queue: Queue, pull: PullRequest) -> bool:
         return False
     own = pulls.tasks_of(queue, pull)
     lists = {_list_of(task) for task in own if task.id not in pull.repairs}
-    others = (task for task in queue.tasks.values() if _list_of(task) in lists)
+    # Whoever has taken a task out means to merge without it.
+    dropped = {change.task for change in drops.unanswered(queue, pull)}
+    others = (
+        task for task in queue.tasks.values() if _list_of(task) in lists and task.id not in dropped
+    )
     return any(_is_left_to_do(task) for task in (*own, *others))
 
 

@@ -3,7 +3,7 @@
 from agent_queue.core.errors import QueueError
 from agent_queue.core.forge import pulls
 from agent_queue.core.model.landing import LandingRequest, Merged
-from agent_queue.core.model.pull_request import Proposal, PullRequest
+from agent_queue.core.model.pull_request import Change, Proposal, PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
 from agent_queue.core.queue import Queue
@@ -24,6 +24,10 @@ def record_push(queue: Queue, request: LandingRequest, merged: Merged) -> None:
     """Record that work was pushed to its pull request, and let its task wait for the merge."""
     assert merged.pull is not None
     pull = queue.ledger.pulls[merged.pull]
+    # Work may have been taken out only if someone else has pushed in between, or by a repair.
+    follows_on = pull.state == "reserved" or merged.base == pull.examined
+    if merged.base and follows_on and request.task not in pull.repairs:
+        pull = replace(pull, examined=merged.commit)
     pull = replace(
         pull,
         state="open",
@@ -34,7 +38,9 @@ def record_push(queue: Queue, request: LandingRequest, merged: Merged) -> None:
     if merged.base:  # Without a base, someone else pushed it.
         pull = replace(pull, head=merged.commit, is_red=False)
     if request.reverts:
-        pull = replace(pull, reverts=(*pull.reverts, request.reverts))
+        change = Change(request.reverts, Proposal(pull.branch, None, merged.base, merged.commit))
+        changes = (*pull.revert_changes, change)
+        pull = replace(pull, reverts=(*pull.reverts, request.reverts), revert_changes=changes)
     queue.put_pull(pull)
 
     if request.task:

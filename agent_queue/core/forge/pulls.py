@@ -158,4 +158,5 @@ def record_opening(
 def record_renaming(queue: Queue, branch: str, target: str) -> None:
     """Record that the pull request's target has a new name."""
     pull = queue.ledger.pulls[branch]
-    queue.put_pull(replace(pull, route=replace(pull.route, target=target)))
+    route = replace(pull.route, target=target)
+    queue.put_pull(replace(pull, route=route, renamed_from=pull.renamed_from or pull.route.target))

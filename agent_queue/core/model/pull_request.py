@@ -24,6 +24,27 @@ class Try(Record, frozen=True):
     is_final: bool = False
 
 
+class Proposal(Record, frozen=True):
+    """This is a task's part in a pull request."""
+
+    pull: str  # its branch
+    url: str | None = None
+    base: str | None = None
+    commit: str | None = None  # None if it has changed nothing there
+    landed_from: str | None = None
+    # A digest of the task as it read then, or None for a repair that is yet to be made.
+    wording: str | None = None
+    waits: bool = False  # for nothing but the merge
+    carries_dependants: bool = False  # they build on it there, before the merge
+
+
+class Change(Record, frozen=True):
+    """These are commits in a pull request, with the task that they are about."""
+
+    task: int
+    part: Proposal
+
+
 class PullRequest(Record, frozen=True):
     """This is our record of a pull request, from when its branch is reserved until it ends."""
 
@@ -51,6 +72,10 @@ class PullRequest(Record, frozen=True):
     last_update: Try | None = None
     last_merge: Try | None = None
     merge_commit: str | None = None
+    renamed_from: str | None = None  # the target's first name, which a checkout may still have
+    examined: str | None = None  # the last head in which we have looked for people's removals
+    dropped: tuple[Change, ...] = ()  # work that people have taken out, and may put back
+    revert_changes: tuple[Change, ...] = ()
 
     @property
     def is_live(self) -> bool:
@@ -59,17 +84,3 @@ class PullRequest(Record, frozen=True):
     @property
     def url(self) -> str | None:
         return self.opened.url if self.opened else None
-
-
-class Proposal(Record, frozen=True):
-    """This is a task's part in a pull request."""
-
-    pull: str  # its branch
-    url: str | None = None
-    base: str | None = None
-    commit: str | None = None  # None if it has changed nothing there
-    landed_from: str | None = None
-    # A digest of the task as it read then, or None for a repair that is yet to be made.
-    wording: str | None = None
-    waits: bool = False  # for nothing but the merge
-    carries_dependants: bool = False  # they build on it there, before the merge

@@ -33,7 +33,7 @@ from agent_queue.core.text import listing, one_line
 from agent_queue.forge.base import Address, NoAnswer
 from agent_queue.git.command import Git
 from agent_queue.service import transaction
-from agent_queue.service.forge import access, descriptions, pull_branches, tick_requests
+from agent_queue.service.forge import access, descriptions, pull_branches, removals, tick_requests
 from agent_queue.service.forge.settling import Settlement
 from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
@@ -171,6 +171,8 @@ class Pass:
         elif look.state == "closed":
             Settlement(self.project, pull).closed()
         else:
+            if pull.kind == "list" and look.head != pull.examined:
+                removals.examine(self.project, pull.branch)
             look = self._describe(pull, look)
             if self._is_current(pull, look):
                 self._take_step(pull.branch, look)

@@ -1,23 +1,17 @@
 """This module reads back from the target what a pull request that has ended brought there."""
 
 import logging
-from collections.abc import Iterator
-from functools import cached_property
 
-from agent_queue.core.forge import endings, pulls, survival
+from agent_queue.core.forge import endings, pulls
 from agent_queue.core.forge.endings import Arrived, Undone
-from agent_queue.core.gate.findings import Edit
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task, Work
-from agent_queue.core.text import digest
-from agent_queue.git import changes, objects
 from agent_queue.service import transaction
-from agent_queue.service.forge import pull_branches
-from agent_queue.service.gate.concurrent_work import edits_of
+from agent_queue.service.forge import kept_work, pull_branches, removals
+from agent_queue.service.forge.contents import Contents
 from agent_queue.service.project import routes
 from agent_queue.service.project.context import Project
-from agent_queue.service.shared import work_exchange
 from agent_queue.service.tasklists import ticks
 from agent_queue.service.worktrees import checkout
 
@@ -38,7 +32,6 @@ class Settlement:
         self.route = routes.through_our_remote(project, pull.route)
         self.head = self.repository.pull_request_head(project.remote.name, pull.opened.number)
         self.tip = pull_branches.find_tip(project, self.route)
-        self.tasks = endings.with_commits(project.store.read(), pull)
 
     def merged(self, commit: str) -> None:
         """Record the merge, and bring the checkout and the task lists on disk up to date."""
@@ -46,25 +39,55 @@ class Settlement:
         branch = self.pull.branch
         assert self.tip is not None
 
-        included = self._last_included(commit)
-        fates = {task.id: self._fate(task, included, commit) for task in self.tasks}
-        undone = [task_id for task_id, fate in fates.items() if isinstance(fate, Undone)]
+        included = Contents(project, self.pull, self._last_included(commit))
+        removals.take_back(included)
+        fates = {task.id: self._fate(task, included, commit) for task in self._tasks()}
+        unreverted = self._unreverted(included)
+        local = self._local_target()
         with checkout.turn(project):
             checkout.note_due(project, self.route)
-            project.store.update(lambda queue: endings.record_merge(queue, branch, commit, fates))
+            project.store.update(
+                lambda queue: endings.record_merge(queue, branch, commit, fates, unreverted)
+            )
             self._log_merge(commit, fates)
-            if note := checkout.follow(project, self.route.target, self.tip):
+            if note := checkout.follow(project, local, self.tip):
                 project.notify_once(note)
-            ticks.after_landing(project, self.route.target, (*self.pull.reverts, *undone))
+            ticks.after_landing(project, local, self._not_done(fates))
 
+        for task_id in unreverted:
+            project.notify(
+                f"{self.pull.url} was merged without the revert of task {task_id}, whose work "
+                f"stays.\nnext: agent-queue revert {task_id}"
+            )
         self._report_mismatch(commit)
         self.repository.forget_tip(pulls.to_branch(self.route, self.pull))
 
     def closed(self, why: str = "was closed without being merged") -> None:
         """Record that the pull request ended unmerged, and keep each task's work on a branch."""
-        fates = {task.id: self._kept(task, *self._whole_span(task)) for task in self.tasks}
+        fates = {task.id: self._kept(task, *self._whole_span(task)) for task in self._tasks()}
         transaction.decide(self.project, endings.record_closing, self.pull.branch, why, fates)
         log.info("%s %s. The work of %d tasks is kept", self.pull.url, why, len(fates))
+
+    def _tasks(self) -> list[Task]:
+        return endings.with_commits(self.project.store.read(), self.pull)
+
+    def _not_done(self, fates: endings.Fates) -> list[int]:
+        """Return the pull request's tasks that are open after its merge, whose ticks must go."""
+        involved = {*self.pull.reverts, *self.pull.ticked, *fates}
+        tasks = self.project.store.read().tasks.values()
+        return [task.id for task in tasks if task.id in involved and task.status != "completed"]
+
+    def _local_target(self) -> str:
+        """Return the local branch that follows the target, which a renaming leaves as it was."""
+        old = self.pull.renamed_from
+        if old and not self.git.branch_head(self.route.target):
+            return old
+        return self.route.target
+
+    def _unreverted(self, included: Contents) -> list[int]:
+        """Return the tasks whose reverts were taken out of the pull request, or came too late."""
+        spans = {change.task: included.span_of(change.part) for change in self.pull.revert_changes}
+        return [task_id for task_id, span in spans.items() if span and included.lacks(*span)]
 
     def _log_merge(self, commit: str, fates: endings.Fates) -> None:
         """Log the merge, and the tasks whose work it did not bring to the target."""
@@ -89,48 +112,29 @@ class Settlement:
                     return commit
         return self.head
 
-    def _fate(self, task: Task, included: str, merge_commit: str) -> Arrived | Undone | Work:
+    def _fate(self, task: Task, included: Contents, merge_commit: str) -> Arrived | Undone | Work:
         """Return whether the task's work arrived, was undone, or missed the merge and is kept."""
         base, commit = self._span(task)
         is_list = self.pull.kind == "list"
-        if self._holds(included, base, commit):
-            is_gone = self._was_taken_out(task, included, merge_commit)
-        elif self._is_still_on_branch(commit):
+        if not included.has_commits(base, commit) and self._is_still_on_branch(commit):
             if not is_list:
-                base = self.git("merge-base", included, commit)
+                base = self.git("merge-base", included.head, commit)
             return replace(self._kept(task, base, commit), finished_head=commit)
-        else:
-            is_gone = self._was_dropped(task, included, merge_commit)
-        if is_gone or self._was_undone(task, commit, included, merge_commit):
-            return Undone(self._kept(task, base, commit))
+
+        start = base
+        if not is_list and not self.git.contains(f"{merge_commit}^", commit):
+            start = self.git("merge-base", commit, f"{merge_commit}^")  # before its first round
+        if included.lacks(start, commit) or included.has_undone(task, commit, merge_commit):
+            return Undone(self._kept(task, start, commit))
 
         if is_list:
             if self.git.contains(merge_commit, commit):
                 return Arrived(commit, None)
             return Arrived(merge_commit, None)
-        if included != merge_commit:
+        if included.head != merge_commit:
             # The change is the whole pull request, without what it took in from the target.
-            base = self.git("merge-base", included, f"{merge_commit}^")
-        return Arrived(merge_commit, (base, included))
-
-    def _was_undone(self, task: Task, commit: str, included: str, merge_commit: str) -> bool:
-        """Return whether the task was unticked, or else reverted, before the merge.
-
-        That is how a reviewer drops one task of many.
-        """
-        if task.source and task.id in self.pull.ticked:
-            name = task.source.file
-            entry = objects.entries(self.git, merge_commit, [name]).get(name)
-            text = objects.read_text(self.git, name, entry.blob).content if entry else ""
-            ticked, _ = ticks.tick_text(self.project.store.read(), text, name, [task])
-            return ticked != text
-        is_revert = f"--grep=This reverts commit {commit}"
-        return bool(self.git("rev-list", "-1", is_revert, f"{commit}..{included}"))
-
-    @cached_property
-    def _commits_of_tasks(self) -> set[str]:
-        spans = (f"{base}..{commit}" for base, commit in map(self._span, self.tasks))
-        return {commit for span in spans for commit in self.git("rev-list", span).split()}
+            base = self.git("merge-base", included.head, f"{merge_commit}^")
+        return Arrived(merge_commit, (base, included.head))
 
     def _is_still_on_branch(self, commit: str) -> bool:
         """Return whether a commit that the merge lacks came late, and was not dropped by anyone."""
@@ -138,63 +142,6 @@ class Settlement:
             return True
         tip = pull_branches.find_tip(self.project, pulls.to_branch(self.route, self.pull))
         return tip is not None and self.git.contains(tip, commit)
-
-    def _was_dropped(self, task: Task, included: str, merge_commit: str) -> bool:
-        """Return whether a force push, which replaced the task's commit, left its work out."""
-        merged = self._texts_since(task, included)
-        return survival.is_taken_out(self._work(task, merge_commit), merged, rewritten=())
-
-    def _was_taken_out(self, task: Task, included: str, merge_commit: str) -> bool:
-        """Return whether people's commits on the branch have removed most of the task's work."""
-        _, commit = self._span(task)
-        later = self.git("rev-list", "--first-parent", f"{commit}..{included}").split()
-
-        # What only later tasks have changed is their business.
-        by_people: set[str] = set()
-        rewritten: set[str] = set()
-        for each in set(later) - self._commits_of_tasks:
-            for path, adds_lines in self._changed_by_hand(each):
-                by_people.add(path)
-                if adds_lines:
-                    rewritten.add(path)
-        if not by_people:
-            return False
-
-        since = self._texts_since(task, included)
-        merged = {path: text for path, text in since.items() if path in by_people}
-        return survival.is_taken_out(self._work(task, merge_commit), merged, rewritten)
-
-    def _changed_by_hand(self, commit: str) -> Iterator[tuple[str, bool]]:
-        """Yield each file that a commit's author changed, and whether they added lines to it.
-
-        Of a merge, that is only how it differs from what git would have made of it.
-        """
-        flags = ("--remerge-diff", "--no-renames", "--no-show-signature", "--format=")
-        for count in changes.line_counts(self.git, "show", *flags, commit):
-            yield count.path, count.added != 0
-
-    def _work(self, task: Task, merge_commit: str) -> list[Edit]:
-        """Return the task's own edits, without its tick."""
-        base, commit = self._span(task)
-        if self.pull.kind != "list" and not self.git.contains(f"{merge_commit}^", commit):
-            base = self.git("merge-base", commit, f"{merge_commit}^")
-        lists = self.project.store.read().ledger.task_files
-        edits = edits_of(self.git, changes.between(self.git, base, commit))
-        return [edit for edit in edits if edit.path not in lists]
-
-    def _texts_since(self, task: Task, included: str) -> dict[str, str | None]:
-        """Return the merged text of each file that differs from the task's commit."""
-        _, commit = self._span(task)
-        since = edits_of(self.git, changes.between(self.git, commit, included))
-        return {edit.path: edit.after for edit in since}
-
-    def _holds(self, head: str, base: str, commit: str) -> bool:
-        """Return whether `head` has the work in `base..commit`, even if rebased or squashed."""
-        if self.git.contains(head, commit):
-            return True
-        if "+" not in self.git("cherry", head, commit, base):  # Each commit has an equivalent.
-            return True
-        return not self.repository.has_changes_for(head, commit)
 
     def _span(self, task: Task) -> tuple[str, str]:
         """Return the base and the last commit of the task's work, fetching them if need be."""
@@ -213,20 +160,7 @@ class Settlement:
         return self.git("merge-base", self.tip, head), head
 
     def _kept(self, task: Task, base: str, commit: str) -> Work:
-        """Put the task's work on a branch of its own again, for its next owner."""
-        branch = f"agent-queue/{task.id}-{digest(self.pull.branch)[:6]}"
-        self.git("update-ref", f"refs/heads/{branch}", commit)
-        pushed = work_exchange.push(self.project, task.id, commit)
-        return Work(
-            branch,
-            base=base,
-            first_base=base,
-            clone=self.project.clone,
-            pushed=pushed,
-            message=task.work.message,
-            account=task.work.account,
-            confined=task.work.confined,
-        )
+        return kept_work.keep(self.project, self.pull, task, base, commit)
 
     def _report_mismatch(self, commit: str) -> None:
         """Tell the user if what the forge merged differs from what our check passed."""

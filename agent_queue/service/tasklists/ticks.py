@@ -73,7 +73,7 @@ def after_landing(project: Project, target: str, undone: Iterable[int]) -> None:
     """
     _tick_due(project, (), target)
     for task_id in undone:
-        _untick(project, task_id)
+        _untick(project, task_id, target)
 
 
 def tick_on_disk(project: Project, completed_here: Collection[int]) -> None:
@@ -125,10 +125,10 @@ def untick_on_disk(project: Project, task_id: int) -> None:
         _untick(project, task_id)
 
 
-def _untick(project: Project, task_id: int) -> None:
+def _untick(project: Project, task_id: int, target: str | None = None) -> None:
     queue = project.store.read()
     for name, tasks in by_file(undoing.to_untick(queue, task_id)).items():
-        if not _is_on_another_branch(project, name, None):
+        if not _is_on_another_branch(project, name, target):
             untick_file(queue, path_of(project.main, name), name, tasks)
 
 
