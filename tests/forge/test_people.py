@@ -155,6 +155,17 @@ def test_work_that_was_taken_out_is_done_only_if_it_is_put_back(github_hub, tmp_
     assert repo.read("tasks.md").count("[x]") == 1 + is_back
 
 
+def test_a_persons_rebase_drops_no_task_that_a_later_one_rewrote(github_hub, tmp_path):
+    repo = hosted(github_hub, tmp_path, boxes(1), land="pr")
+    repo.run("echo first > made", code=8)
+    repo.aq("add", "Rewrite it")
+    repo.run("echo second > made", code=8)
+    github_hub.push("main", {"tasks.md": f"# Plan\n\n{boxes(1)}"})
+    push_by_force(github_hub, "git rebase -X theirs origin/main")
+    repo.run("exit 1", code=8)
+    assert repo.statuses() == ["merging", "merging"]
+
+
 def test_no_change_does_not_hold_once_work_is_taken_out(github_hub, tmp_path):
     repo = hosted(github_hub, tmp_path, boxes(2), land="pr")
     repo.run(EDITS, "-j", "1", code=8)

@@ -38,14 +38,20 @@ class Contents:
 
     def lacks(self, base: str, commit: str) -> bool:
         """Return whether people have taken out most of a change, by a commit or a force push."""
+        arrival = commit
         if not self.has_commits(base, commit):
-            return survival.is_taken_out(self._work(base, commit), self._texts_since(commit), ())
+            # A rebase may have altered it, and what came after its copy is judged as usual.
+            arrival = self._copy_of(commit) or self.head
+            if not self._has_lost(base, commit, self.head):
+                return False
+            if self._has_lost(base, commit, arrival):
+                return True
 
         # What later tasks have changed is their business, but a repair acts for a reviewer.
         excused = self._commits_of_tasks
         if commit not in self._commits_of_repairs:
             excused = excused - self._commits_of_repairs
-        later = self.git("rev-list", "--first-parent", f"{commit}..{self.head}").split()
+        later = self.git("rev-list", "--first-parent", f"{arrival}..{self.head}").split()
         by_people: set[str] = set()
         rewritten: set[str] = set()
         for each in set(later) - excused:
@@ -56,7 +62,7 @@ class Contents:
         if not by_people:
             return False
 
-        since = self._texts_since(commit)
+        since = self._texts_between(commit, self.head)
         merged = {path: text for path, text in since.items() if path in by_people}
         return survival.is_taken_out(self._work(base, commit), merged, rewritten)
 
@@ -88,6 +94,21 @@ class Contents:
         ranges = (f"{base}..{commit}" for base, commit in filter(None, spans))
         return {commit for each in ranges for commit in self.git("rev-list", each).split()}
 
+    def _copy_of(self, commit: str) -> str | None:
+        """Return the commit that a rebase has made of this one, by its author, date and subject."""
+        flags = ("rev-list", "--no-commit-header", "--format=%H %at %ae %s")
+        _, _, identity = self.git(*flags, "-1", commit).partition(" ")
+        for line in self.git(*flags, f"{commit}..{self.head}").splitlines():
+            copy, _, other = line.partition(" ")
+            if other == identity:
+                return copy
+        return None
+
+    def _has_lost(self, base: str, commit: str, later: str) -> bool:
+        """Return whether most of the change's lines are missing from the later commit."""
+        texts = self._texts_between(commit, later)
+        return survival.is_taken_out(self._work(base, commit), texts, rewritten=())
+
     def _changed_by_hand(self, commit: str) -> Iterator[tuple[str, bool]]:
         """Yield each file that a commit's author changed, and whether they added lines to it.
 
@@ -103,7 +124,7 @@ class Contents:
         edits = edits_of(self.git, changes.between(self.git, base, commit))
         return [edit for edit in edits if edit.path not in lists]
 
-    def _texts_since(self, commit: str) -> dict[str, str | None]:
-        """Return the present text of each file that has changed since the commit."""
-        since = edits_of(self.git, changes.between(self.git, commit, self.head))
+    def _texts_between(self, commit: str, later: str) -> dict[str, str | None]:
+        """Return the later text of each file that has changed since the commit."""
+        since = edits_of(self.git, changes.between(self.git, commit, later))
         return {edit.path: edit.after for edit in since}
