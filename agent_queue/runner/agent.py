@@ -31,7 +31,7 @@ from agent_queue.service.confinement.sandboxed_command import Confinement, Sandb
 from agent_queue.service.processes import command_launcher
 from agent_queue.service.project.context import Project
 from agent_queue.service.worktrees import saving
-from agent_queue.system import processes
+from agent_queue.system import environment, processes
 from agent_queue.system.masked_log import MaskedLog
 from agent_queue.system.settings import FILE_NAME
 
@@ -164,7 +164,8 @@ class Agent:
 
         timeout = self.project.settings.agent_timeout
         if not self.profile.command:  # A command of the user's own may have another login.
-            launch = Launch(os.environ, self.project.root)
+            variables = environment.for_user_command(self.project.hidden_variables())
+            launch = Launch(variables, self.project.root)
             self.profile.preset.renew_login(launch, timeout, should_stop)
         self._logins_at_start = self._logins()
 

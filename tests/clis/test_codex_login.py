@@ -33,15 +33,15 @@ def with_token(token):
     ],
 )
 def test_only_a_login_that_is_in_use_and_would_fall_due_is_renewed(
-    home, tmp_path, monkeypatch, login, variables, is_stopped, is_asked
+    home, tmp_path, login, variables, is_stopped, is_asked
 ):
     if isinstance(login, int):
         login = first_login("codex", login, "refresh-0")
     Place(home).write({".codex/auth.json": login})
     # It exits without an answer, as a Codex without that command would.
     script(tmp_path / "clis/codex", f"touch {tmp_path}/asked; exit 2")
-    monkeypatch.setenv("PATH", f"{tmp_path / 'clis'}:{os.defpath}")
 
-    launch = Launch({"HOME": str(home), **variables}, tmp_path)
+    path = f"{tmp_path / 'clis'}:{os.defpath}"
+    launch = Launch({"HOME": str(home), "PATH": path, **variables}, tmp_path)
     codex.PRESET.renew_login(launch, HOUR, lambda: is_stopped)
     assert (tmp_path / "asked").exists() == is_asked

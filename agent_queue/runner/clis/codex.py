@@ -134,7 +134,7 @@ def _payer(launch: Launch) -> Payer:
 
 def _renew_login(launch: Launch, seconds: float, should_stop: IsCancelled) -> None:
     if _payer(launch).kind == "subscription":
-        codex_login.make_last(_stand_in(launch.env), seconds, should_stop)
+        codex_login.make_last(_stand_in(launch.env), launch.env, seconds, should_stop)
 
 
 def _environment(grant: Grant) -> dict[str, str]:

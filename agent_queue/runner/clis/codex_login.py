@@ -11,6 +11,7 @@ import logging
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from math import inf
 from pathlib import Path
@@ -18,7 +19,7 @@ from pathlib import Path
 from agent_queue.core.callbacks import IsCancelled
 from agent_queue.runner.clis import documents
 from agent_queue.runner.clis.stand_in import StandIn
-from agent_queue.system import environment, files, locks, processes
+from agent_queue.system import files, locks, processes
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,9 @@ _REQUESTS = (
 _ANSWER = re.compile(rb'"id": ?"renewal"')
 
 
-def make_last(stand_in: StandIn, seconds: float, should_stop: IsCancelled) -> None:
+def make_last(
+    stand_in: StandIn, env: Mapping[str, str], seconds: float, should_stop: IsCancelled
+) -> None:
     """Have the login renewed if it would fall due within so many seconds.
 
     If that fails, the agent still starts, and its own error tells an outage from a lost login.
@@ -47,7 +50,7 @@ def make_last(stand_in: StandIn, seconds: float, should_stop: IsCancelled) -> No
         if should_stop() or _seconds_left(login) > seconds + _MARGIN:
             return
         with suppress(OSError):
-            _ask_to_renew(stand_in.original)
+            _ask_to_renew(stand_in.original, env)
         stand_in.match_logins()
         log.info("Codex was asked to renew its login, which now has %.0fs", _seconds_left(login))
 
@@ -61,7 +64,7 @@ def _seconds_left(login: Path) -> float:
     return inf
 
 
-def _ask_to_renew(folder: Path) -> None:
+def _ask_to_renew(folder: Path, env: Mapping[str, str]) -> None:
     """Have Codex renew the login in the user's own folder, which calls no model.
 
     A stop does not cut this short, or the old token could be spent and the new one not saved.
@@ -74,7 +77,7 @@ def _ask_to_renew(folder: Path) -> None:
         processes.run_logged(
             ["codex", "app-server"],
             folder,
-            environment.for_user_command(()),
+            env,
             output.extend,
             _SECONDS_TO_RENEW,
             stdin=stdin,
