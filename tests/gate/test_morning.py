@@ -137,7 +137,7 @@ def test_approved_work_that_then_fails_is_in_the_inbox(repo):
 def test_a_task_that_landed_twice_is_reverted_whole_even_while_it_is_open_again(repo):
     repo.plan(boxes(1))
     for name in ("first", "second"):
-        repo.run(f"touch {name}")
+        repo.run(f"echo 1 > {name}")
         repo.aq("reopen", 1)
     assert "what it landed before is still there" in repo.aq("report").out
     assert len(repo.aq("revert", 1, "--dry-run")["commits"]) == 2
@@ -183,3 +183,18 @@ def test_a_revert_names_a_dependant_that_awaits_approval_and_keeps_it_from_landi
         assert repo.aq("revert", 1, *flags)["held"] == [{"id": 2, "title": "two"}]
     assert "next: once task 1 has landed again" in repo.aq("inbox").out
     assert repo.aq("approve", 2, code=1)["error"] == "dependency_reverted"
+
+
+def test_the_rest_of_a_reverted_task_goes_to_an_agent_and_cannot_be_approved_alone(repo):
+    repo.configured(protected=["second"]).plan(boxes(1))
+    repo.run("echo 1 > first")
+    repo.aq("reopen", 1)
+    repo.run("echo 2 > second", code=8)
+    repo.aq("revert", 1)
+    assert repo.aq("approve", 1, code=1)["error"] == "nothing_to_approve"
+    assert "1 reverted" in repo.aq("report").out
+
+    repo.aq("unhold", 1)
+    repo.run("test -e second && ! test -e first && echo 1 > first", code=8)
+    repo.aq("approve", 1)
+    assert (repo.landed("first"), repo.landed("second")) == ("1", "2")

@@ -23,7 +23,7 @@ from agent_queue.core.model.status import Excused, Failure, MetOutage, NeedsPers
 from agent_queue.core.model.task import Claim, Conversation, Task, Usage, Work
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs import outages, retry_policy
-from agent_queue.core.tasks import failures, inbox, lifecycle, steering
+from agent_queue.core.tasks import failures, inbox, lifecycle, steering, undoing
 from agent_queue.core.tasks.callers import Caller
 from agent_queue.core.text import abridged, abridged_lines, one_line, tail_of
 
@@ -196,6 +196,8 @@ def conclude(queue: Queue, task_id: int, claim: Claim, report: Report, max_attem
 
     caller = Caller(claim.token)
     match outcome:
+        case Finished() if task_id in undoing.being_reverted(queue):
+            undoing.hold_for_revert(queue, task_id)
         case Finished(request, files):
             breakers.record_success(queue, claim.profile)
             queue.change(task_id, work=replace(task.work, files=files))

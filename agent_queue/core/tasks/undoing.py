@@ -1,5 +1,7 @@
 """Taking back a completion: `reopen` leaves the code, and `revert` has taken it out."""
 
+from collections.abc import Sequence
+
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import GateRecord, Merged
 from agent_queue.core.model.record import replace
@@ -35,6 +37,7 @@ def all_landed(queue: Queue, task: Task) -> tuple[Landed, ...]:
 def reopen(queue: Queue, task_id: int) -> Task:
     """Queue a completed task again, and leave the code that it landed in place."""
     task = require_undoable(queue.get(task_id), "reopened")
+    _require_no_revert(queue, task_id)
     landed = all_landed(queue, task)
     _open_again(queue, task_id)
     queue.change(task_id, landed_before=landed)
@@ -45,7 +48,17 @@ def reopen(queue: Queue, task_id: int) -> Task:
     )
 
 
-def begin_revert(queue: Queue, task_id: int) -> None:
+def begin_revert(queue: Queue, task_id: int, undone: Sequence[Landed]) -> None:
+    """Hold what must wait for a revert of these changes, or raise if they are no longer all."""
+    landed = all_landed(queue, queue.get(task_id))
+    is_same = [each.commit for each in landed] == [each.commit for each in undone]
+    if steering.is_being_pushed(queue, task_id) or not is_same:
+        message = f"Task {task_id} is landing more work, which this revert would leave."
+        raise QueueError("busy", message, f"agent-queue revert {task_id}")
+    hold_for_revert(queue, task_id)
+
+
+def hold_for_revert(queue: Queue, task_id: int) -> None:
     """Hold what would otherwise land without the task while it is reverted.
 
     That includes the task itself, if it has been reopened. One that a person has taken over goes
@@ -74,13 +87,21 @@ def being_reverted(queue: Queue) -> set[int]:
     return found.union(*(pull.reverts for pull in queue.ledger.pulls.values() if pull.is_live))
 
 
+def _require_no_revert(queue: Queue, task_id: int) -> None:
+    """Raise if a revert of the task is under way. It would leave whatever the task lands next."""
+    if task_id in being_reverted(queue):
+        message = f"Task {task_id} is being reverted."
+        raise QueueError("illegal_state", message, f"agent-queue revert {task_id}")
+
+
 def is_reverted(task: Task) -> bool:
     """Return whether a revert has taken the task's work out, and it is still held for that."""
     return task.hold == HeldForRevert(task.id) and not task.landed_before
 
 
 def require_foundation(queue: Queue, task: Task) -> None:
-    """Raise if the task would land without one that it depends on, because of a revert."""
+    """Raise if, because of a revert, the task would land without what it was built on."""
+    _require_no_revert(queue, task.id)
     if reverted := graph.reverted_dependencies(queue, task):
         message = f"Task {task.id} depends on task {reverted[0]}, which was reverted."
         raise QueueError("dependency_reverted", message, f"agent-queue unhold {reverted[0]}")
@@ -99,8 +120,11 @@ def record_revert(queue: Queue, task_id: int, commit: str) -> None:
     landed = ", ".join(each.commit[:10] for each in all_landed(queue, task))
     if task.status == "completed":
         _open_again(queue, task_id)
-    begin_revert(queue, task_id)
-    if queue.get(task_id).status == "held" and not task.needs:
+    hold_for_revert(queue, task_id)
+
+    # A question still stands. Work that was up for approval is only a part now, so it needs an agent.
+    task = queue.change(task_id, gate=replace(queue.get(task_id).gate, offer=None, approved=None))
+    if task.status == "held" and (not task.needs or task.needs.kind == "approval"):
         reason = f"reverted by {commit[:10]}"
         transition(queue, task_id, "held", reason=reason, hold=HeldForRevert(task_id))
     queue.change(task_id, landed_before=(), reverted_by=commit)

@@ -42,7 +42,8 @@ def findings(
     theirs, ours = edits_of(git, landed), edits_of(git, own)
     found = []
     erased = [*erasures.find(theirs, ours), *_lost_modes(landed, own)]
-    erased = [each for each in erased if each.path in shared]
+    guarded = shared - _reverted_meanwhile(git, task, span)
+    erased = [each for each in erased if each.path in guarded]
     for erasure in erased[:_MAX_FILES]:
         lines = (*erasure.removed, *erasure.restored)
         author = _authors(git, queue, span, erasure.path, lines[:1] + lines[-1:])
@@ -87,6 +88,14 @@ def edits_of(git: Git, changed: Sequence[Change]) -> list[Edit]:
         return texts[entry.blob]
 
     return [Edit(path, text(old), text(new)) for path, old, new in changed]
+
+
+def _reverted_meanwhile(git: Git, task: Task | None, span: tuple[str, str]) -> set[str]:
+    """Return the files of the task's own revert, if that is in the span. It is to redo them."""
+    revert = task.reverted_by if task else None
+    if revert is None or revert not in git("rev-list", "..".join(span)).split():
+        return set()
+    return {each.path for each in changes.between(git, f"{revert}^", revert)}
 
 
 def _lost_modes(landed: Sequence[Change], own: Sequence[Change]) -> list[erasures.Erasure]:

@@ -52,7 +52,7 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
         landed = _require_landed(queue, task)
         project = _landing_as_it_did(project, task, landed)
         access.require_way_to_land(project)
-        landing = _enqueue(project, _request(project, queue, task, landed), task_id)
+        landing = _enqueue(project, _request(project, queue, task, landed), task_id, landed)
 
     answer = submission.await_outcome(project, landing, wait)
     queue = project.store.read()
@@ -112,9 +112,11 @@ def _earlier_revert(queue: Queue, task: Task) -> Landing | None:
     return None
 
 
-def _enqueue(project: Project, request: LandingRequest, task_id: int) -> Landing:
+def _enqueue(
+    project: Project, request: LandingRequest, task_id: int, landed: Sequence[Landed]
+) -> Landing:
     """Hold the task's dependants, so that none lands behind the revert, and queue that."""
-    transaction.decide(project, undoing.begin_revert, task_id)
+    transaction.decide(project, undoing.begin_revert, task_id, landed)
     try:
         return submission.enqueue(project, request, Caller())
     except QueueError:

@@ -1,13 +1,13 @@
 """What the end of an attempt does to its task. See "When an attempt goes wrong" in docs/running.md."""
 
 import pytest
-from support.queues import landing_request, put_task, queue_of, runner_claim
+from support.queues import landing_request, put_landing, put_task, queue_of, runner_claim
 
 from agent_queue.core import breakers
 from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import decision
 from agent_queue.core.model.landing import CheckLog
-from agent_queue.core.model.status import Failure, NeedsPerson
+from agent_queue.core.model.status import Failure, HeldForRevert, NeedsPerson
 from agent_queue.core.model.task import Usage, Work
 from agent_queue.core.runs import outcomes
 from agent_queue.core.runs.outcomes import (
@@ -67,6 +67,14 @@ def test_what_each_ending_costs(result, status, attempts, breaker):
     task = attempt(queue, result)
     assert (task.status, task.attempts) == (status, attempts)
     assert breakers.state(queue, "claude") == breaker
+
+
+def test_finished_work_waits_if_its_task_is_being_reverted():
+    queue = queue_of({})
+    revert = put_landing(queue, landing_request(reverts=1))
+    task = attempt(queue, FINISHED)
+    assert (task.hold, task.attempts) == (HeldForRevert(1), 0)
+    assert list(queue.open_landings()) == [revert]
 
 
 def test_finished_work_asks_to_land_and_keeps_its_files():

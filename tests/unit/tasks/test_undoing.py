@@ -3,8 +3,11 @@ from support.queues import landing_request, put_landing, put_task, queue_of
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
+from agent_queue.core.model.landing import Publishing
+from agent_queue.core.model.record import replace
 from agent_queue.core.model.status import NeedsPerson
 from agent_queue.core.model.task import Completion
+from agent_queue.core.tasks import completion, undoing
 from agent_queue.core.tasks.callers import Caller
 
 
@@ -18,3 +21,33 @@ def test_a_dependant_cannot_be_approved_behind_a_revert_that_has_yet_to_land():
     with pytest.raises(QueueError, match="being reverted"):
         requests.request(queue, landing_request(2), Caller())
     assert requests.request(queue, landing_request(3), Caller()).is_open
+
+
+def landed_once():
+    queue = queue_of({})
+    put_task(queue, 1, status="completed", completion=Completion(1, commit="first"))
+    return queue
+
+
+def test_a_task_can_neither_be_reopened_nor_land_more_behind_its_own_revert():
+    queue = landed_once()
+    put_landing(queue, landing_request(reverts=1))
+    with pytest.raises(QueueError, match="Task 1 is being reverted"):
+        undoing.reopen(queue, 1)
+
+    put_task(queue, 1, status="held", hold=NeedsPerson("approval", "It changes CI."))
+    with pytest.raises(QueueError, match="Task 1 is being reverted"):
+        requests.request(queue, landing_request(1), Caller())
+
+
+@pytest.mark.parametrize("has_arrived", [False, True])
+def test_a_revert_is_refused_if_the_task_landed_more_while_it_was_being_made(has_arrived):
+    queue = landed_once()
+    undone = undoing.reopen(queue, 1).landed_before
+    if has_arrived:
+        completion.complete(queue, 1, Caller(), commit="second")
+    else:
+        landing = requests.request(queue, landing_request(1), Caller())
+        queue.put_landing(replace(landing, state=Publishing()))
+    with pytest.raises(QueueError, match="landing more work"):
+        undoing.begin_revert(queue, 1, undone)

@@ -72,7 +72,7 @@ def test_a_needed_goal_whose_tasks_are_all_cancelled_is_in_the_inbox():
 def test_a_hold_for_a_revert_that_was_killed_before_it_was_queued_is_in_the_inbox():
     queue = queue_of({}, {"depends_on": [1]})
     land(queue, 1)
-    undoing.begin_revert(queue, 1)
+    undoing.begin_revert(queue, 1, undoing.all_landed(queue, queue.get(1)))
     assert items(queue) == [("stuck", 2)]
     put_landing(queue, landing_request(reverts=1))
     assert items(queue) == []
