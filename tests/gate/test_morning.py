@@ -198,3 +198,41 @@ def test_the_rest_of_a_reverted_task_goes_to_an_agent_and_cannot_be_approved_alo
     repo.run("test -e second && ! test -e first && echo 1 > first", code=8)
     repo.aq("approve", 1)
     assert (repo.landed("first"), repo.landed("second")) == ("1", "2")
+
+
+@pytest.mark.parametrize("has_later_work", [False, True])
+def test_a_revert_that_a_person_made_with_git_is_taken_as_the_tasks(repo, has_later_work):
+    repo.publish({"work": "old\n"}).plan(boxes(1))
+    repo.run("echo new > work")
+    commit = repo.task(1)["commit"]
+    if has_later_work:
+        repo.publish({"work": "new and later\n"})
+        assert "`git revert`" in repo.aq("revert", 1, code=None)["hint"]
+    repo.git("revert", "--no-commit", "-X", "ours", commit)
+    repo.write({"work": "later\n" if has_later_work else "old\n"})
+    repo.git("commit", "--all", "--no-edit")
+    repo.git("push", "origin", "main")
+
+    assert repo.aq("revert", 1)["commit"] == repo.origin.git("rev-parse", "main")
+    assert "1 reverted" in repo.aq("report").out and "[x]" not in repo.landed("tasks.md")
+
+
+@pytest.mark.parametrize(("reverts", "is_there"), [(1, False), (2, True)])
+def test_reopening_forgets_work_that_a_person_has_reverted_with_git(repo, reverts, is_there):
+    repo.plan(boxes(1))
+    repo.run("touch work")
+    for _ in range(reverts):
+        repo.git("revert", "--no-edit", "HEAD")
+    repo.git("push", "origin", "main")
+    repo.aq("reopen", 1)
+    assert ("is still there" in repo.aq("report").out) == is_there
+
+
+def test_a_second_revert_keeps_what_a_person_added_to_the_branch_of_the_first(repo):
+    repo.configured(check="test -e work").plan(boxes(1))
+    repo.run("touch work")
+    branch = repo.aq("revert", 1, code=6)["branch"]
+    repo.git("switch", branch)
+    repo.commit({"mine": "1"}).git("switch", "main")
+    assert repo.aq("revert", 1, code=6)["branch"] != branch
+    assert repo.git("show", f"{branch}:mine") == "1"

@@ -35,3 +35,9 @@ def test_a_batchs_check_goes_to_the_task_that_it_blames_or_to_those_that_it_land
         shown = repo.aq("logs", task_id).out
         assert "a bug" not in shown and "all is well" in shown.rpartition("== task-")[2]
     assert "a bug in bad" in repo.aq("logs", 3).out
+
+
+def test_each_log_is_named_on_a_line_of_its_own(repo):
+    repo.plan(boxes(1))
+    repo.run("touch work; printf DONE")
+    assert "\nDONE\n== task-1-check" in repo.aq("logs", 1).out

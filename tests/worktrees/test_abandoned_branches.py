@@ -28,3 +28,15 @@ def test_clean_names_them_with_what_they_hold_and_leaves_the_deleting_to_a_perso
     assert repo.git("show", f"{repo.task(3)['branch']}:work3") == "half"
     repo.aq("retry", 1)
     assert not (repo.claim(1).path / "work1").exists()
+
+
+def test_clean_names_work_that_a_task_was_done_without_and_a_revert_that_failed(repo):
+    repo.configured(check="test -e work1").plan(boxes(2))
+    repo.run("echo 1 > work$ID; [ $ID = 1 ] || echo 'QUESTION: Which?'", code=8)
+    repo.aq("complete", 2, "--force")
+    for _ in range(2):
+        repo.aq("revert", 1, code=6)
+    assert [(each["branch"], each["task"]) for each in repo.aq("clean")["abandoned"]] == [
+        ("agent-queue/2-task-2", "done without it"),
+        ("agent-queue/revert-1", "an unused revert"),
+    ]

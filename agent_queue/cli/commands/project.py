@@ -185,7 +185,7 @@ def clean(
 ) -> None:
     """Remove idle worktrees, and branches whose work has landed. Unlanded work always stays.
 
-    The branches of cancelled and deleted tasks are listed, for you to delete.
+    Branches that will never land, such as those of cancelled tasks, are listed, for you to delete.
     """
     from agent_queue.service.worktrees import cleaning
 
@@ -203,7 +203,7 @@ def cleaning_text(report: Json) -> str:
     lines += [f"Kept {each['worktree']}: {each['why']}." for each in report["kept"]]
 
     if abandoned := report["abandoned"]:
-        lines.append("Kept the branches of tasks that will not be done:")
+        lines.append("Kept the branches that will not land:")
         lines += [f"    {each['branch']} ({each['task']}): {each['holds']}" for each in abandoned]
         command = command_to_delete([each["branch"] for each in abandoned])
         lines.append(f"To delete them with their work: {command}")

@@ -1,6 +1,6 @@
 """Taking back a completion: `reopen` leaves the code, and `revert` has taken it out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import GateRecord, Merged
@@ -34,11 +34,11 @@ def all_landed(queue: Queue, task: Task) -> tuple[Landed, ...]:
     return (*task.landed_before, Landed(task.commit, base, task.commit))
 
 
-def reopen(queue: Queue, task_id: int) -> Task:
-    """Queue a completed task again, and leave the code that it landed in place."""
+def reopen(queue: Queue, task_id: int, gone: Collection[Landed] = ()) -> Task:
+    """Queue a completed task again. What it landed stays, unless a person has made that `gone`."""
     task = require_undoable(queue.get(task_id), "reopened")
     _require_no_revert(queue, task_id)
-    landed = all_landed(queue, task)
+    landed = tuple(each for each in all_landed(queue, task) if each not in gone)
     _open_again(queue, task_id)
     queue.change(task_id, landed_before=landed)
     graph.refuse_cycles(queue, queue.changed, f"agent-queue edit {task_id} --depends-on ...")
@@ -122,7 +122,7 @@ def record_revert(queue: Queue, task_id: int, commit: str) -> None:
         _open_again(queue, task_id)
     hold_for_revert(queue, task_id)
 
-    # A question still stands. Work that was up for approval is only a part now, so it needs an agent.
+    # A question still stands. Work that awaited approval is only a part now, and needs an agent.
     task = queue.change(task_id, gate=replace(queue.get(task_id).gate, offer=None, approved=None))
     if task.status == "held" and (not task.needs or task.needs.kind == "approval"):
         reason = f"reverted by {commit[:10]}"
@@ -161,6 +161,15 @@ def to_untick(queue: Queue, task_id: int) -> list[Task]:
 def landed_dependants(queue: Queue, task_id: int) -> list[Task]:
     """Return the completed tasks that were built on this one, directly or not."""
     return [task for task in _dependants(queue, task_id) if task.status == "completed"]
+
+
+def to_revert_first(queue: Queue, task_id: int) -> Task | None:
+    """Return a task whose landed work was built on this one, and on which no other's was."""
+    later = [task for task in _dependants(queue, task_id) if all_landed(queue, task)]
+    for task in reversed(later):
+        if not any(all_landed(queue, each) for each in _dependants(queue, task.id)):
+            return task
+    return None
 
 
 def to_hold(queue: Queue, task_id: int) -> list[Task]:
@@ -204,6 +213,12 @@ def require_alone(queue: Queue, task: Task, commits: set[str]) -> None:
     ]
     if others:
         message = f"The commits of task {task.id} cannot be told from those of task {others[0]}."
-        raise QueueError(
-            "cannot_revert", message, f"revert them with git, then: agent-queue reopen {task.id}"
-        )
+        hint = f"revert them with git, then: {way_to_queue_again(task)}"
+        raise QueueError("cannot_revert", message, hint)
+
+
+def way_to_queue_again(task: Task) -> str:
+    """Return the next command for a task that cannot be reverted, and may be open already."""
+    if task.status == "completed":
+        return f"agent-queue reopen {task.id}"
+    return f"agent-queue show {task.id}"

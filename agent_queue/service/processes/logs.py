@@ -182,18 +182,22 @@ def _without_partial_end(content: bytes) -> bytes:
 def stream(project: Project, task_id: int, follow: bool) -> Iterator[str]:
     """Yield the text of the task's logs. With `follow`, go on for as long as it may be running."""
     offsets: dict[str, int] = {}
+    line_end = ""  # A log may stop in the middle of a line.
     while True:
         queue = project.store.read()
         is_over = queue.get(task_id).status not in ("pending", *ACTIVE)
         for name, log in _opened(project.folder, task_id):
             if name not in offsets:
-                yield f"== {name}\n"
+                yield f"{line_end}== {name}\n"
+                line_end = ""
             offset = offsets.get(name, 0)
             chunk = _after(name, log, offset, log.end)
             if chunk.start > offset:
                 yield drop_notice(chunk.start - offset)
             yield chunk.text
             offsets[name] = chunk.end
+            if chunk.text:
+                line_end = "" if chunk.text.endswith("\n") else "\n"
 
         if is_over or not follow:
             break

@@ -1,6 +1,7 @@
 """`reopen` and `revert`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.landing import Landing, LandingRequest
@@ -12,24 +13,48 @@ from agent_queue.core.tasks.paths import is_outside
 from agent_queue.core.text import listing, one_line
 from agent_queue.core.views import Json
 from agent_queue.git import committing, objects, three_way
+from agent_queue.git.command import Git
 from agent_queue.git.repository import Repository
 from agent_queue.service import transaction
 from agent_queue.service.forge import access
-from agent_queue.service.landing import submission
+from agent_queue.service.landing import cleanup, submission
 from agent_queue.service.project import routes, run_options
 from agent_queue.service.project.caller import require_person
 from agent_queue.service.project.context import Project
 from agent_queue.service.tasklists import list_merge, ticks
 from agent_queue.service.tasks import diffs
 from agent_queue.service.worktrees import validation
+from agent_queue.service.worktrees.abandoned_branches import REVERT_PREFIX
 from agent_queue.system.settings import NONE
 
 
 def reopen(project: Project, task_id: int) -> Task:
     """Put a finished task back in the queue and clear its box. Its commits stay on the target."""
-    task = transaction.decide(project, undoing.reopen, task_id)
+    gone = _reverted_with_git(project, task_id)
+    task = transaction.decide(project, undoing.reopen, task_id, gone)
     ticks.untick_on_disk(project, task_id)
     return task
+
+
+def _reverted_with_git(project: Project, task_id: int) -> list[Landed]:
+    """Return those of the task's changes that a person has reverted on the target."""
+    queue = project.store.read()
+    task = queue.get(task_id)
+    landed = undoing.all_landed(queue, task)
+    if landed and project.main:
+        with suppress(QueueError):  # Reopening works without the remote too.
+            repository = project.repository
+            tip = repository.tip(_landing_as_it_did(project, task, landed).destination)
+            return [each for each in landed if _revert_of(repository.git, each.commit, tip)]
+    return []
+
+
+def _revert_of(git: Git, commit: str, tip: str) -> str | None:
+    """Return the commit by which `git revert` has undone this one, unless it was undone in turn."""
+    found = git.attempt(
+        "rev-list", "-F", f"--grep=This reverts commit {commit}", f"{commit}..{tip}"
+    )
+    return next((each for each in found.out.split() if not _revert_of(git, each, tip)), None)
 
 
 def preview(project: Project, task_id: int) -> Json:
@@ -52,7 +77,10 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
         landed = _require_landed(queue, task)
         project = _landing_as_it_did(project, task, landed)
         access.require_way_to_land(project)
-        landing = _enqueue(project, _request(project, queue, task, landed), task_id, landed)
+        request = _request(project, queue, task, landed)
+        if request is None:
+            return _record_git_revert(project, task, landed)
+        landing = _enqueue(project, request, task_id, landed)
 
     answer = submission.await_outcome(project, landing, wait)
     queue = project.store.read()
@@ -63,6 +91,24 @@ def revert(project: Project, task_id: int, wait: float) -> Json:
         return answer | dependants | {"held": []}
     held = [each for each in dependants["held"] if queue.get(each["id"]).status == "held"]
     return answer | dependants | {"held": held}
+
+
+def _record_git_revert(project: Project, task: Task, landed: Sequence[Landed]) -> Json:
+    """Treat a task that a person has undone with `git revert` as one that we have reverted."""
+    route = project.destination
+    tip = project.repository.tip(route)
+    commit = _revert_of(project.repository.git, landed[-1].commit, tip)
+    if commit is None:
+        raise _nothing_to_revert(task, f"The work of task {task.id} has been undone already.")
+
+    def record(queue: Queue) -> None:
+        undoing.begin_revert(queue, task.id, landed)
+        undoing.record_revert(queue, task.id, commit)
+
+    transaction.decide(project, record)
+    ticks.untick_on_disk(project, task.id)
+    answer = {"status": "merged", "into": route.target, "commit": commit}
+    return answer | _dependants(project.store.read(), task.id)
 
 
 def _dependants(queue: Queue, task_id: int) -> Json:
@@ -126,8 +172,8 @@ def _enqueue(
 
 def _request(
     project: Project, queue: Queue, task: Task, landed: Sequence[Landed]
-) -> LandingRequest:
-    """Commit the opposite of the task's work on a branch of its own, and return its request."""
+) -> LandingRequest | None:
+    """Commit the opposite of the task's work and return its request, or None if it is gone."""
     repository = project.repository
     git = repository.git
     route = routes.for_task(project, task)
@@ -140,7 +186,12 @@ def _request(
         if not git.contains(tip, each.commit):
             raise _nothing_to_revert(task, f"The work of task {task.id} is not on {route.target}.")
         undoing.require_alone(queue, task, set(git("rev-list", "..".join(span)).split()))
-        undone = _without(repository, queue, task, span, undone)
+        try:
+            undone = _without(repository, queue, task, span, undone)
+        except QueueError as error:
+            # A person who has reverted it with git has settled this conflict already.
+            if error.code != "conflict" or not _revert_of(git, each.commit, tip):
+                raise
 
     subject = one_line(objects.read_commit(git, spans[0].head).message.partition("\n")[0])
     body = "\n".join(
@@ -154,9 +205,9 @@ def _request(
                 ticks.untick_file(queue, tree.path / name, name, members)
         head = committing.commit_all(tree, f'Revert "{subject}"\n\n{body}\n', tip)
     if head is None:
-        raise _nothing_to_revert(task, f"The work of task {task.id} has been undone already.")
+        return None
 
-    branch = f"agent-queue/revert-{task.id}"
+    branch = _free_branch(project, queue, task, head)
     git("update-ref", f"refs/heads/{branch}", head)
     return LandingRequest(
         branch,
@@ -168,6 +219,17 @@ def _request(
         clone=project.clone,
         reverts=task.id,
     )
+
+
+def _free_branch(project: Project, queue: Queue, task: Task, head: str) -> str:
+    """Return a name for the revert's branch. One that failed goes, unless a person has used it."""
+    for landing in queue.ledger.landings.values():
+        if landing.request.reverts == task.id:
+            cleanup.delete_free_branch(project, landing.request)
+    branch = f"{REVERT_PREFIX}{task.id}"
+    if project.repository.git.branch_head(branch):
+        return f"{branch}-{head[:10]}"
+    return branch
 
 
 def _without(repository: Repository, queue: Queue, task: Task, span: diffs.Span, tip: str) -> str:
@@ -185,13 +247,11 @@ def _without(repository: Repository, queue: Queue, task: Task, span: diffs.Span,
 
 
 def _nothing_to_revert(task: Task, message: str) -> QueueError:
-    return QueueError("nothing_to_revert", message, f"agent-queue reopen {task.id}")
+    return QueueError("nothing_to_revert", message, undoing.way_to_queue_again(task))
 
 
 def _by_hand(queue: Queue, task: Task) -> str:
     """Return a hint on what the user can do about a task that cannot be reverted as it is."""
-    later = [each for each in undoing.landed_dependants(queue, task.id) if each.commit]
-    if not later:
-        return f"undo it with git, then: agent-queue reopen {task.id}"
-    later_ids = listing(each.id for each in later)
-    return f"tasks {later_ids} were built on it, so first: agent-queue revert {later[-1].id}"
+    if later := undoing.to_revert_first(queue, task.id):
+        return f"task {later.id} was built on it, so first: agent-queue revert {later.id}"
+    return f"undo it with `git revert` and push, then: agent-queue revert {task.id}"

@@ -11,16 +11,14 @@ from agent_queue.core.shared import work_refs
 from agent_queue.git.repository import Repository
 from agent_queue.service.project.context import Project
 
-_HEAD_BRANCH_AND_TASK = r"(?m)^(\w+) (agent-queue/(\d+)\b.*)$"
 
-
-def with_tasks(project: Project) -> Iterator[tuple[str, str, Task]]:
+def with_tasks(project: Project, prefix: str = "agent-queue/") -> Iterator[tuple[str, str, Task]]:
     """Yield each branch that is named for a task, with its head and that task."""
     queue = project.store.read()
     listed = project.repository.git(
         "for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/agent-queue/"
     )
-    for head, branch, task_id in re.findall(_HEAD_BRANCH_AND_TASK, listed):
+    for head, branch, task_id in re.findall(rf"(?m)^(\w+) ({prefix}(\d+)\b.*)$", listed):
         if task := queue.find(int(task_id)):
             yield branch, head, task
 

@@ -51,3 +51,13 @@ def test_a_revert_is_refused_if_the_task_landed_more_while_it_was_being_made(has
         queue.put_landing(replace(landing, state=Publishing()))
     with pytest.raises(QueueError, match="landing more work"):
         undoing.begin_revert(queue, 1, undone)
+
+
+def test_the_task_to_revert_first_is_the_last_in_the_chain_even_if_it_is_open_again():
+    queue = queue_of({}, {}, {"depends_on": [1]})
+    put_task(queue, 2, depends_on=(3,))
+    for task_id in (1, 3, 2):
+        put_task(queue, task_id, status="completed", completion=Completion(1, commit=f"c{task_id}"))
+    undoing.reopen(queue, 2)
+    assert undoing.to_revert_first(queue, 1).id == 2
+    assert undoing.to_revert_first(queue, 2) is None
