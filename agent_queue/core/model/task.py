@@ -214,6 +214,12 @@ class Task(Record, frozen=True):
         return self.claim.takeover if self.claim else None
 
     @property
+    def has_begun(self) -> bool:
+        """Return whether a run or a worker has had the task, or a person has sent it back."""
+        has_work = self.work.branch or self.proposal or self.landed_before
+        return bool(has_work or self.failure or self.delay or self.notes)
+
+    @property
     def is_runners(self) -> bool:
         """Return whether `run` holds its claim, and not a worker that claimed it by itself."""
         return self.claim is not None and self.claim.runner is not None

@@ -77,8 +77,8 @@ def _starts_afresh(queue: Queue, began: float) -> bool:
     last_work_at = max((task.moved_at for task in (*waiting, *done)), default=0)
 
     for task in tasks:
-        has_begun = task.work.branch or task.failure or task.notes or task.proposal
-        if task.status in ("pending", *ACTIVE) and (has_begun or task.created_at < last_work_at):
+        is_earlier_work = task.has_begun or task.created_at < last_work_at
+        if task.status in ("pending", *ACTIVE) and is_earlier_work:
             return False
     return all(began - task.moved_at > QUIET_SECONDS for task in waiting)
 

@@ -83,7 +83,7 @@ def _ended_at(task: Task) -> float:
 def _is_worth_a_section(task: Task, state: State) -> bool:
     """Return whether there is more to say of the task than its count does."""
     if state == "cancelled":
-        return task_states.has_begun(task)
+        return task.has_begun
     return state != "not_started"
 
 

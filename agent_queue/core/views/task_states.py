@@ -70,7 +70,7 @@ def of(task: Task, stalled: Collection[int] = ()) -> State:
         case "held":
             return "reverted" if undoing.is_reverted(task) else "held"
         case "pending":
-            return "unfinished" if has_begun(task) else "not_started"
+            return "unfinished" if task.has_begun else "not_started"
     return task.status
 
 
@@ -79,11 +79,6 @@ def _how_completed(task: Task) -> State:
         return "landed"
     evidence = task.gate.evidence
     return "no_change" if evidence and not evidence.of else "marked_done"
-
-
-def has_begun(task: Task) -> bool:
-    """Return whether an agent has had the task, or a person has sent it back."""
-    return bool(task.work.branch or task.failure or task.delay or task.notes or task.proposal)
 
 
 def counts(states: Iterable[State]) -> dict[str, int]:

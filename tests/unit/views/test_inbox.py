@@ -10,12 +10,12 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import verdicts
 from agent_queue.core.model.check import LeftOut
 from agent_queue.core.model.landing import CheckLog, Merged, Route, TargetRed
-from agent_queue.core.model.status import Failure
+from agent_queue.core.model.status import Failure, MetOutage
 from agent_queue.core.model.task import Completion
 from agent_queue.core.runs import run_claims
 from agent_queue.core.tasks import editing, failures, lifecycle
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.views import inbox, markdown
+from agent_queue.core.views import inbox, markdown, task_states
 from agent_queue.core.views.stalls import Runs
 
 
@@ -85,6 +85,15 @@ def test_when_a_run_starts_afresh(other, hours, is_afresh):
     claim(queue, task_id=editing.add(queue, title="new").id)
     run_claims.note_start(queue, queue.now)
     assert (queue.ledger.last_run_at == queue.now) == is_afresh
+
+
+def test_a_task_that_only_met_an_outage_has_begun_for_the_report_and_for_the_next_run():
+    queue = queue_of({})
+    run_claims.note_start(queue, began := queue.now)
+    put_task(queue, 1, delay=MetOutage(queue.now))
+    queue.now += 60
+    run_claims.note_start(queue, queue.now)
+    assert (task_states.of(queue.get(1)), queue.ledger.last_run_at) == ("unfinished", began)
 
 
 def test_ordinary_text_gets_no_backslashes():
