@@ -104,6 +104,21 @@ class Repository:
                 return tip
         return self.git.commit_of(_fetched(route)) or self.git.commit_of(_tracking(route))
 
+    def tip_beyond(self, route: Route, commit: str) -> str | None:
+        """Return where the target has been seen since it stood at that commit, if it has moved.
+
+        The user's own pushes and fetches count too. The remote is not asked.
+        """
+        if route.remote is None:
+            tip = self.git.branch_head(route.target)
+            return None if tip == commit else tip
+
+        # A ref that is only behind says nothing, and neither does a commit that this clone lacks.
+        newer = ("--count=1", "--sort=-committerdate", f"--no-merged={commit}")
+        refs = (_fetched(route), _tracking(route))
+        found = self.git.attempt("for-each-ref", "--format=%(objectname)", *newer, *refs)
+        return found.out.strip() or None
+
     def tip(self, route: Route) -> str:
         """Return where the target stands now, on the remote if there is one."""
         if route.remote:

@@ -123,7 +123,12 @@ def test_a_red_target_comes_first_everywhere(repo):
     assert "cannot open the database" in repo.aq("inbox").out
     assert repo.aq("report").out.startswith("# app: 1 problem to fix; 0 done")
 
-    repo.publish({"fixed": ""}).run("exit 1")
+    repo.publish({"fixed": ""})
+    assert repo.aq("inbox").out.startswith("main has moved since it failed its own check")
+    page = repo.aq("report").out
+    assert page.startswith("# app: 0 done") and "nothing can land" not in page
+
+    repo.run("exit 1")
     assert repo.aq("inbox").out == "Nothing needs you.\n"
 
 

@@ -290,6 +290,7 @@ def whatever_stops_work_is_in_the_inbox(history, seen, before):
         return
     assert history.is_red or not is_red or not history.account["landed"], items
 
+    has_moved = any(item["kind"] == "target_moved" for item in items)
     causes = {item["id"] for item in items}
     causes |= {key for key, task in seen.tasks.items() if task["status"] == "held"}
     for key, task in seen.tasks.items():
@@ -297,7 +298,7 @@ def whatever_stops_work_is_in_the_inbox(history, seen, before):
             reasons = {key, *waits_for(history, seen, key)}
             if reasons & set(MEMBERS):
                 reasons.add(GOAL)
-            assert reasons & causes or (is_red and history.is_red), (task, items)
+            assert reasons & causes or has_moved or (is_red and history.is_red), (task, items)
 
 
 def the_text_says_the_same(history, seen, before):

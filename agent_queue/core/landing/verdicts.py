@@ -1,6 +1,6 @@
 """Keeps what the check last said of the target, and knows for how long that holds."""
 
-from agent_queue.core.model.landing import Merged, TargetRed
+from agent_queue.core.model.landing import Merged, Route, TargetRed
 from agent_queue.core.model.ledger import Verdict
 from agent_queue.core.queue import Queue
 
@@ -44,8 +44,13 @@ def latest_commit_if_green(queue: Queue, check: str, clone: str) -> str | None:
     return None
 
 
-def red_target(queue: Queue) -> tuple[str, TargetRed] | None:
-    """Return the latest target that a landing found red, and how, unless it has passed since."""
+def has_failed(queue: Queue, commit: str) -> bool:
+    """Return whether the check has failed on this commit of a target."""
+    return any(each.commit == commit and not each.passed for each in queue.ledger.verdicts)
+
+
+def red_target(queue: Queue) -> tuple[Route, TargetRed] | None:
+    """Return the route to the last target that was found red, and how, unless it has passed."""
     telling = (
         each
         for each in queue.ledger.landings.values()
@@ -61,7 +66,7 @@ def red_target(queue: Queue) -> tuple[str, TargetRed] | None:
         if isinstance(outcome, TargetRed) and not has_passed_since(
             queue, landing.closed_at, target
         ):
-            return target, outcome
+            return landing.request.route, outcome
     return None
 
 

@@ -23,6 +23,7 @@ BLOCKERS = ("target_red", "stopped", "paused", "stuck", "left_out", "approved_fa
 NEEDS = ("answer", "help", "approval")
 _LABELS = {
     "target_red": "red target",
+    "target_moved": "not checked again",
     "stopped": "stopped",
     "paused": "paused",
     "stuck": "stuck",
@@ -46,6 +47,8 @@ class Machine(NamedTuple):
     runs: Runs | None = None
     troubles: Sequence[tuple[str, str]] = ()  # each with its remedy
     failing_steps: Sequence[LeftOut] = ()  # CI's steps that are left out because they fail here
+    unrun_steps: Sequence[LeftOut] = ()  # and those that are never run here
+    red_target_moved_to: str | None = None  # the commit, if it has left the one that failed
 
 
 def items(queue: Queue, machine: Machine) -> list[Json]:
@@ -55,13 +58,15 @@ def items(queue: Queue, machine: Machine) -> list[Json]:
     if it has one. `holds_up` counts the tasks that wait for it, and `dependants` names the first.
     """
     tasks = in_order(task for task in queue.tasks.values() if task.status not in FINISHED)
-    found = [*_red_target(queue), *_stops(queue, machine, tasks), *_stuck(queue, tasks)]
+    found = [*_red_target(queue, machine, tasks), *_stops(queue, machine, tasks)]
+    found += _stuck(queue, tasks)
     found += map(_left_out, machine.failing_steps)
     found += [_approved_failed(task) for task in tasks if _has_failed_since_approval(task)]
     found += [_need(queue, task) for task in tasks if task.needs]
     found += _branches(queue)
     found += [_failed(task) for task in tasks if task.status == "failed"]
     found += map(_pull_request, pull_views.open_view(queue))
+    found.sort(key=lambda item: not item["is_blocker"])
     return _with_dependants(queue, found)
 
 
@@ -87,14 +92,26 @@ def _with_dependants(queue: Queue, found: list[Json]) -> list[Json]:
     return found
 
 
-def _red_target(queue: Queue) -> Iterator[Json]:
-    """Yield the item for a target that failed its check, and has not passed it since."""
-    if found := verdicts.red_target(queue):
-        target, red = found
-        title = f"{target} fails its own check, so nothing can land"
+def _red_target(queue: Queue, machine: Machine, tasks: Sequence[Task]) -> Iterator[Json]:
+    """Yield the item for a target that failed its check, and has not passed it since.
+
+    Once it has moved it may have been fixed, so all that is left to tell is that tasks wait.
+    """
+    found = verdicts.red_target(queue)
+    if found is None:
+        return
+    route, red = found
+    tip = machine.red_target_moved_to
+
+    if tip is None or verdicts.has_failed(queue, tip):
+        title = f"{route.target} fails its own check, so nothing can land"
         failure = in_short(what_failed(red.log), _MAX_OUTPUT)
         text = f"That was at {red.base[:10]}, and the next landing checks it again.\n{failure}"
         yield _item("target_red", title, text, f"{red.hint}; agent-queue run")
+    elif any(task.status == "pending" and not task.goal for task in tasks):
+        title = f"{route.target} has moved since it failed its own check"
+        text = f"It failed at {red.base[:10]}. The next landing checks it again, at {tip[:10]}."
+        yield _item("target_moved", title, text, "agent-queue run")
 
 
 def _stops(queue: Queue, machine: Machine, tasks: Sequence[Task]) -> Iterator[Json]:

@@ -7,7 +7,7 @@ from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import closing, graph
 from agent_queue.core.text import format_time, listing, one_line
-from agent_queue.core.views import Json, evidence, inbox, stalls, task_states
+from agent_queue.core.views import Json, checks, evidence, inbox, stalls, task_states
 from agent_queue.core.views import pulls as pull_views
 from agent_queue.core.views.landings import flaky_tests_view
 from agent_queue.core.views.task_states import State
@@ -38,6 +38,7 @@ def page(project: str, queue: Queue, since: float, machine: inbox.Machine) -> Js
         "since": format_time(since) if since else None,
         "done_earlier": earlier,
         "pull_requests": pull_views.open_view(queue),
+        "left_out": checks.left_out_view([*machine.unrun_steps, *machine.failing_steps]),
     }
 
 

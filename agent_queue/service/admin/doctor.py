@@ -160,9 +160,9 @@ def _queue_problems(project: Project) -> Iterator[Finding]:
             yield message, "agent-orchestrate --once"
 
     if found := verdicts.red_target(queue):
-        target, red = found
-        message = f"When it was last tried, the check failed on {target} itself: {red.log.path}"
-        yield message, red.hint
+        route, red = found
+        message = f"When it was last tried, the check failed on {route.target} itself"
+        yield f"{message}: {red.log.path}", red.hint
 
     for name in list_sync.kept_here(project, queue):
         left = sync.left_to_do(queue, name)

@@ -25,7 +25,7 @@ MAX_EVENTS = 3000
 def pulse(project: Project, queue: Queue) -> str:
     """Return a digest that changes whenever the board would, except for the passing of time."""
     lanes = Lanes().listing()
-    machine = morning.machine(project)
+    machine = morning.machine(project, queue)
     # Leases and pauses run out, and steps are left out, with no write to the queue.
     paused = [name for name in queue.ledger.breakers if breakers.state(queue, name) == "open"]
     stalled = list(stalls.stalled(queue, machine.runs))

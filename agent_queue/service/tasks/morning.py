@@ -1,20 +1,33 @@
-"""`inbox` and `report`. Neither runs git, since what they show was stored when it happened."""
+"""`inbox` and `report`. Neither runs git for a task, whose facts were stored as they happened."""
 
+from agent_queue.core.landing import verdicts
 from agent_queue.core.queue import Queue
-from agent_queue.core.views import Json, checks, inbox, report
+from agent_queue.core.views import Json, inbox, report
 from agent_queue.service import transaction
 from agent_queue.service.admin import health
 from agent_queue.service.project.context import Project
 from agent_queue.service.project.standings import Standings
 
 
-def machine(project: Project) -> inbox.Machine:
-    """Return what the inbox needs to know of this machine."""
+def machine(project: Project, queue: Queue) -> inbox.Machine:
+    """Return what the inbox and the report need to know of this machine."""
+    left_out = Standings(project.folder).last_seen()
     return inbox.Machine(
-        health.live_runs(project.folder, project.clone),
-        list(health.machine_troubles(project)),
-        Standings(project.folder).last_seen().failing,
+        runs=health.live_runs(project.folder, project.clone),
+        troubles=list(health.machine_troubles(project)),
+        failing_steps=left_out.failing,
+        unrun_steps=left_out.never_run,
+        red_target_moved_to=_where_red_target_moved(project, queue),
     )
+
+
+def _where_red_target_moved(project: Project, queue: Queue) -> str | None:
+    """Return the commit to which a red target is known to have moved, as by a fix by hand."""
+    found = verdicts.red_target(queue)
+    if found is None or project.main is None:
+        return None
+    route, red = found
+    return project.repository.tip_beyond(route, red.base)
 
 
 def settled(project: Project) -> Queue:
@@ -25,7 +38,7 @@ def settled(project: Project) -> Queue:
 
 
 def inbox_items(project: Project, queue: Queue) -> list[Json]:
-    return inbox.items(queue, machine(project))
+    return inbox.items(queue, machine(project, queue))
 
 
 def report_page(project: Project, seconds: float | None) -> Json:
@@ -34,7 +47,4 @@ def report_page(project: Project, seconds: float | None) -> Json:
     since = queue.ledger.last_run_at
     if seconds is not None:
         since = max(0, queue.now - seconds)
-
-    page = report.page(project.name, queue, since, machine(project))
-    seen = Standings(project.folder).last_seen()
-    return page | {"left_out": checks.left_out_view([*seen.never_run, *seen.failing])}
+    return report.page(project.name, queue, since, machine(project, queue))

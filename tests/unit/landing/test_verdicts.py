@@ -39,8 +39,8 @@ def test_the_latest_verdict_counts(passes, green):
     ("results", "expected"),
     [
         ([], None),
-        ([Merged("commit"), RED], ("main", RED)),
-        ([RED, Conflicted("base", ())], ("main", RED)),
+        ([Merged("commit"), RED], (landing_request().route, RED)),
+        ([RED, Conflicted("base", ())], (landing_request().route, RED)),
         ([RED, Merged("commit")], None),
     ],
 )

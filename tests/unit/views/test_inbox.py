@@ -146,3 +146,19 @@ def test_a_red_target_is_not_cleared_by_another_that_passes(passing, expected):
     assert kinds(queue) == expected
     put_landing(queue, landing_request(route=Route(passing)), Merged("tip"))
     assert kinds(queue) == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "failed", "expected"),
+    [
+        ("pending", "base", ["target_moved"]),
+        ("pending", "tip", ["target_red"]),
+        ("cancelled", "base", []),
+    ],
+)
+def test_a_red_target_that_has_moved_is_not_said_to_fail_until_it_does(status, failed, expected):
+    queue = queue_of({})
+    put_landing(queue, landing_request(), TargetRed("base", CheckLog("log", "no"), "fix main"))
+    put_task(queue, 1, status=status)
+    verdicts.remember(queue, failed, "check", "", passed=False)
+    assert kinds(queue, red_target_moved_to="tip") == expected
