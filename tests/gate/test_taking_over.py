@@ -94,6 +94,8 @@ def test_it_outlasts_a_night_keeps_nobody_waiting_and_at_last_returns_to_the_inb
     repo.aq("claim", "--agent", "a1", code=3)
     repo.run("exit 1", code=None)
     assert repo.task(1)["agent"] == "operator"
+    assert repo.aq("inbox").out.startswith("1 task 1: taken over by hand")
+    assert repo.aq("report").out.startswith("# app: 0 done, 1 waiting for you, 0 failed\n")
 
     repo.age_claims(8 * 24 * 3600)
     repo.aq("claim", "--agent", "a1", code=3)

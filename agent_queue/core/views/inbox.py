@@ -12,6 +12,7 @@ from agent_queue.core.model.status import FINISHED, HeldForRevert
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue, in_order
 from agent_queue.core.runs import kept_flags, retry_policy
+from agent_queue.core.scheduling import claims
 from agent_queue.core.tasks import closing, failures, graph, needs, undoing
 from agent_queue.core.text import both_ends, format_minute, last_lines, listing, one_line
 from agent_queue.core.views import Json, stalls
@@ -33,6 +34,7 @@ _LABELS = {
     "help": "blocked",
     "approval": "needs approval",
     "failed": "failed",
+    "taken_over": "taken over by hand",
     "pull_request": "pull request",
 }
 
@@ -65,6 +67,7 @@ def items(queue: Queue, machine: Machine) -> list[Json]:
     found += [_need(queue, task) for task in tasks if task.needs]
     found += _branches(queue)
     found += [_failed(task) for task in tasks if task.status == "failed"]
+    found += [_taken_over(task) for task in tasks if _is_in_a_persons_hands(queue, task)]
     found += map(_pull_request, pull_views.open_view(queue))
     found.sort(key=lambda item: not item["is_blocker"])
     return _with_dependants(queue, found)
@@ -244,6 +247,21 @@ def _failed(task: Task) -> Json:
     return _item("failed", task.title, _with_output(task), hint, task)
 
 
+def _is_in_a_persons_hands(queue: Queue, task: Task) -> bool:
+    is_claimed = task.status == "in-progress" and not claims.is_overdue(task, queue.now)
+    return is_claimed and task.takeover is not None
+
+
+def _taken_over(task: Task) -> Json:
+    assert task.claim is not None
+    when = format_minute(task.claim.started_at)
+    text = f"A person has taken it over, so no agent will work on it. That was at {when}."
+    hint = f"agent-queue done {task.id}, or: agent-queue release {task.id}"
+    if task.work.worktree:
+        text += f"\nIts work is in {task.work.worktree}, on {task.claim.host}."
+    return _item("taken_over", task.title, text, hint, task)
+
+
 def _with_output(task: Task) -> str:
     """Return why the task last failed, with the end of what was printed."""
     _, output = failures.last_failure(task) or ("", "")
@@ -282,7 +300,7 @@ def heading(item: Json) -> str:
     if item["kind"] == "pull_request":
         return f"To be merged: {title}"
     if item["id"]:
-        return f"{item['id']} {title}: {'failed' if item['kind'] == 'failed' else 'stuck'}"
+        return f"{item['id']} {title}: {item['label']}"
     return title
 
 

@@ -138,8 +138,6 @@ def _remarks(queue: Queue, task: Task, state: State) -> list[str]:
         remarks.append(f"It was reopened, and what it landed before is still there: {commits}.")
     if task.reverted_by and state != "reverted":
         remarks.append(f"An earlier try was reverted by {task.reverted_by[:10]}.")
-    if task.takeover:
-        remarks.append("A person has taken it over, so no agent will work on it.")
     if task.hidden:
         remarks.append("It has been deleted from the queue, but its work is still there.")
     if state in _WITH_FINISHED_WORK and (reverted := graph.reverted_dependencies(queue, task)):

@@ -11,6 +11,7 @@ State = Literal[
     "needs_answer",
     "needs_help",
     "needs_approval",
+    "taken_over",
     "failed",
     "stopped",
     "reverted",
@@ -31,6 +32,7 @@ STATES: dict[State, tuple[str, str]] = {
     "needs_answer": ("Needs an answer", "waiting for you"),
     "needs_help": ("Needs help", "waiting for you"),
     "needs_approval": ("Needs approval", "waiting for you"),
+    "taken_over": ("Taken over by hand", "waiting for you"),
     "failed": ("Failed", "failed"),
     "stopped": ("Stopped", "unfinished"),
     "reverted": ("Reverted", "reverted"),
@@ -66,7 +68,7 @@ def of(task: Task, stalled: Collection[int] = ()) -> State:
         case "merging":
             return "to_be_merged" if task.awaits_merge else "landing"
         case "in-progress":
-            return "working"
+            return "taken_over" if task.takeover else "working"
         case "held":
             return "reverted" if undoing.is_reverted(task) else "held"
         case "pending":
