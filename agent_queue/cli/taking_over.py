@@ -19,13 +19,12 @@ _HEADINGS = {
 
 
 def take(project: Project, task_id: int, lease: float | None, worktree: bool) -> Json:
-    """Take the task over, and add the command that resumes its agent's conversation, if any."""
+    """Take the task over, and add how to resume its agent's conversation, or why one cannot."""
     view = take_over.take(project, task_id, lease, worktree)
-    view["resume"] = None
-    conversation = take_over.conversation(project, task_id)
-    if conversation and worktree:  # Anywhere else, the agent would edit the wrong files.
-        view["resume"] = presets.resume_command(conversation)
-    return view
+    found = presets.Resumption()
+    if worktree:  # Anywhere else, the agent would edit the wrong files.
+        found = presets.resumption(take_over.conversation(project, task_id))
+    return view | {"resume": found.command, "why_no_resume": found.why_not}
 
 
 def text(view: Json) -> str:
@@ -46,6 +45,9 @@ def text(view: Json) -> str:
         lines.append(f"Get its work:      agent-queue claim {task_id} --worktree")
     if view["resume"]:
         lines.append(f"Resume its agent:  {view['resume']}")
+    elif view["why_no_resume"]:
+        lines.append(f"Its agent cannot be resumed: {view['why_no_resume']}.")
+        lines.append(f"Read what it did:  agent-queue logs {task_id}")
     lines.append(f"Land it:           agent-queue done {task_id}")
     lines.append(f"Or put it back:    agent-queue release {task_id}")
     return "\n".join(lines)

@@ -46,6 +46,7 @@ def test_a_person_gets_the_work_and_the_question_and_can_put_them_back(repo, kin
     place = take_over(repo)
     assert place.read("work") == "half\n" and place.task["waited"]["kind"] == kind
     assert told in taking_over.text(place.task)
+    assert "cannot be resumed: it left no conversation" in taking_over.text(place.task)
     assert take_over(repo).path == place.path
 
     place.aq("release", 1)
