@@ -30,8 +30,8 @@ def format_time(moment: float | None) -> str | None:
 
 
 def format_minute(moment: float) -> str:
-    """Return a Unix time to the minute, in UTC, for a person to read."""
-    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
+    """Return a Unix time to the minute, in the user's zone. That is named, for other readers."""
+    return f"{datetime.fromtimestamp(moment, UTC).astimezone():%Y-%m-%d %H:%M %Z}"
 
 
 def format_cost(cost: float) -> str:

@@ -1,8 +1,9 @@
 """The report's sections and sentences, as plain text. The board and the Markdown both draw it."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from agent_queue.core.text import format_usage
+from agent_queue.core.text import format_minute, format_usage
 from agent_queue.core.views import Json, inbox
 from agent_queue.core.views.report import GROUPS
 
@@ -53,7 +54,8 @@ def _scope(report: Json) -> str:
     """Return a line on what the report covers, and on what that cost."""
     sentences = []
     if report.get("since"):
-        sentences.append(f"Since {report['since'][:16].replace('T', ' ')} UTC.")
+        since = datetime.fromisoformat(report["since"])
+        sentences.append(f"Since {format_minute(since.timestamp())}.")
     if report.get("done_earlier"):
         sentences.append(f"{report['done_earlier']} more were done before that.")
     sentences += filter(None, [_spent(report)])
