@@ -11,6 +11,7 @@ _ADDRESS_AT_END = re.compile(r"(?i)(?:://|www\.)\S*$")
 # A heading or a fence, which may be inside a list or a quotation.
 _BLOCK_MARK = re.compile(r"^([>\s*+\d.)-]*)(#+(?= |$)|~{3,}) ?")
 _TABLE_RULE = re.compile(r"[\s|:=-]*")
+_MAX_QUOTED = 4000  # A question often ends a long paragraph.
 
 
 def inline(text: str, limit: int = 500) -> str:
@@ -41,7 +42,8 @@ def quotation(text: str) -> list[str]:
 
     Each is a paragraph of its own, so that nothing can begin in one line and end in another.
     """
-    lines = [inline(line) for line in text.splitlines() if not _TABLE_RULE.fullmatch(line)]
+    lines = [inline(line, _MAX_QUOTED) for line in text.splitlines()]
+    lines = [line for line in lines if not _TABLE_RULE.fullmatch(line)]
     if not lines:
         return []
     lines = [_BLOCK_MARK.sub(r"\1`\2` ", line) for line in lines]

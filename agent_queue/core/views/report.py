@@ -93,7 +93,7 @@ def entry(queue: Queue, task: Task, state: State, is_in_inbox: bool = False) -> 
     has_work = state in _WITH_FINISHED_WORK
     is_unproven = has_work and evidence.is_unproven(task)
     size = task.gate.size if has_work else None
-    summary = closing.read(task.result).description if has_work or state == "marked_done" else ""
+    summary = _summary(task) if has_work or state == "marked_done" else ""
     return {
         "id": task.id,
         "title": task.title,
@@ -103,7 +103,7 @@ def entry(queue: Queue, task: Task, state: State, is_in_inbox: bool = False) -> 
         "group": _group(task, is_unproven, is_in_inbox),
         "reason": None if task.completion else task.reason,
         "remarks": _remarks(queue, task, state),
-        "summary": one_line(summary, MAX_SUMMARY),
+        "summary": summary,
         "commit": task.commit,
         "size": size and {"files": size.files, "added": size.added, "removed": size.removed},
         "files": size.paths if size else (),
@@ -118,6 +118,19 @@ def entry(queue: Queue, task: Task, state: State, is_in_inbox: bool = False) -> 
         "tokens": task.usage.tokens,
         "cost": round(task.usage.cost, 4),
     }
+
+
+def _summary(task: Task) -> str:
+    """Return what the change does, as its commit says, and on a second line what else was said.
+
+    Agents put the commit's message last, after how they went about the work or a repair.
+    """
+    rest = closing.read(task.result).description
+    body = [passage for passage in task.work.account.body if passage in rest]
+    for passage in body:
+        rest = rest.replace(passage, "")
+    parts = (one_line(part, MAX_SUMMARY) for part in (" ".join(body), rest) if part.strip())
+    return "\n".join(parts)
 
 
 def _group(task: Task, is_unproven: bool, is_in_inbox: bool) -> str:

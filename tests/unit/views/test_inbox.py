@@ -11,11 +11,11 @@ from agent_queue.core.landing import verdicts
 from agent_queue.core.model.check import LeftOut
 from agent_queue.core.model.landing import CheckLog, Merged, Route, TargetRed
 from agent_queue.core.model.status import Failure, MetOutage
-from agent_queue.core.model.task import Completion
+from agent_queue.core.model.task import Account, Completion, Work
 from agent_queue.core.runs import run_claims
 from agent_queue.core.tasks import editing, failures, lifecycle
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.views import inbox, markdown, task_states
+from agent_queue.core.views import inbox, markdown, report, task_states
 from agent_queue.core.views.stalls import Runs
 
 
@@ -162,3 +162,21 @@ def test_a_red_target_that_has_moved_is_not_said_to_fail_until_it_does(status, f
     put_task(queue, 1, status=status)
     verdicts.remember(queue, failed, "check", "", passed=False)
     assert kinds(queue, red_target_moved_to="tip") == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "summary"),
+    [
+        ("Resolved it.\n\nREWORD: Add x\n\nIt adds\nx.\n\nDONE", "It adds x.\nResolved it."),
+        ("COMMIT: Add x\n\nIt adds\nx.\nDONE", "It adds x."),
+        ("A person finished it.", "A person finished it."),
+    ],
+)
+def test_a_summary_begins_with_what_the_change_does(result, summary):
+    queue = queue_of({})
+    put_task(queue, 1, result=result, work=Work(account=Account(body=("It adds\nx.",))))
+    assert report.entry(queue, queue.get(1), "landed")["summary"] == summary
+
+
+def test_the_question_at_the_end_of_a_long_paragraph_is_not_cut_off():
+    assert markdown.quotation("Some background. " * 60 + "Which?")[1].endswith("Which?")
