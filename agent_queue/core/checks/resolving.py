@@ -15,7 +15,7 @@ from agent_queue.core.model.check import (
     split_folder,
 )
 from agent_queue.core.model.record import replace
-from agent_queue.core.text import listing, slug
+from agent_queue.core.text import listing, one_line, slug
 from agent_queue.core.toolchains import detect, node
 from agent_queue.core.toolchains.folder import Folder
 from agent_queue.core.toolchains.recipe import Tree
@@ -72,11 +72,19 @@ def of_named_steps(commands: Mapping[str, str], found: Resolution) -> Resolution
     left_out = [each for each in found.left_out if each.name not in commands]
     for step in known.values():
         if step.is_from_ci and step.name not in commands and step.line not in lines:
-            left_out.append(LeftOut(step.name, "the `check` setting does not have it"))
+            left_out.append(LeftOut(step.name, _why_not_the_users(step, lines)))
 
     places = {step.folder for step in steps}
     folder = places.pop() if len(places) == 1 else ""
     return Resolution(Check(tuple(steps), folder), left_out)
+
+
+def _why_not_the_users(step: Step, lines: Iterable[str]) -> str:
+    """Return why a step of CI's is left out. The user may run its tool with other arguments."""
+    words = {posixpath.basename(word) for line in lines for word in line.split()}
+    if step.name in words:
+        return f"the `check` setting names it, but not as CI does: {one_line(step.line)}"
+    return "the `check` setting does not have it"
 
 
 def _users_step(name: str, line: str, original: Step | None) -> Step:
