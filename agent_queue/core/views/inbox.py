@@ -274,7 +274,12 @@ def _with_output(task: Task) -> str:
 def _pull_request(view: Json) -> Json:
     (title,) = pull_views.lines([view])
     text = f"It has task {listing(view['tasks'], _LISTED_IDS)}." if view["tasks"] else ""
-    hint = "agent-queue run" if view["draft"] else "review and merge it; agent-queue run"
+    if view["red"]:
+        hint = "see on the forge why CI fails, and fix that; agent-queue run"
+    elif view["draft"]:
+        hint = "agent-queue run"
+    else:
+        hint = "review and merge it; agent-queue run"
     return _item("pull_request", title, text, hint) | {"pull": view}
 
 

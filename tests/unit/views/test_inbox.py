@@ -180,3 +180,9 @@ def test_a_summary_begins_with_what_the_change_does(result, summary):
 
 def test_the_question_at_the_end_of_a_long_paragraph_is_not_cut_off():
     assert markdown.quotation("Some background. " * 60 + "Which?")[1].endswith("Which?")
+
+
+@pytest.mark.parametrize("is_red", [True, False])
+def test_nobody_is_told_to_merge_a_red_pull_request(is_red):
+    view = {"url": "u", "branch": "b", "tasks": [1], "draft": False, "red": is_red}
+    assert ("merge it" in inbox._pull_request(view)["hint"]) != is_red
