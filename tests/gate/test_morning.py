@@ -127,6 +127,7 @@ def test_a_red_target_comes_first_everywhere(repo):
     assert repo.aq("inbox").out.startswith("main has moved since it failed its own check")
     page = repo.aq("report").out
     assert page.startswith("# app: 0 done") and "nothing can land" not in page
+    assert "Unfinished. When it last stopped: the check fails on main itself" in page
 
     repo.run("exit 1")
     assert repo.aq("inbox").out == "Nothing needs you.\n"

@@ -88,9 +88,13 @@ def _standing(task: Json) -> str:
         return f"{task['label']} as {task['commit'][:10]}."
     if task["state"] == "reverted" and task["reason"]:
         return f"{task['reason'].capitalize()}."
-    if task["reason"] and task["state"] != "to_be_merged":
-        return f"{task['label']}: {task['reason'].rstrip().rstrip('.')}."
-    return f"{task['label']}."
+    if not task["reason"] or task["state"] == "to_be_merged":
+        return f"{task['label']}."
+
+    reason = task["reason"].rstrip().rstrip(".")
+    if task["state"] == "unfinished":  # What stopped it may have been put right since.
+        return f"{task['label']}. When it last stopped: {reason}."
+    return f"{task['label']}: {reason}."
 
 
 def _facts(task: Json, flags: Sequence[str]) -> list[str]:
