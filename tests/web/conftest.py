@@ -12,7 +12,8 @@ QUIET = [
     "--disable-sync",
     "--disable-quic",
 ]
-expect.set_options(timeout=20_000)
+PATIENCE_MS = 60_000  # as long as `until` waits
+expect.set_options(timeout=PATIENCE_MS)
 
 
 class Server:
@@ -61,6 +62,7 @@ def browser(tmp_path_factory):
 def context(browser):
     errors = []
     with closing(browser.new_context(ignore_https_errors=True)) as opened:
+        opened.set_default_timeout(PATIENCE_MS)
         opened.on("weberror", lambda error: errors.append(error.error))
         yield opened
     assert errors == []

@@ -286,8 +286,13 @@ def test_a_long_log_says_what_it_leaves_out_and_loses_nothing_of_a_burst(repo, p
     expect(log).to_contain_text("059999")
     assert log.text_content() == "== task-1-attempt-1\n" + lines(0, 60_000)
 
+    # The page must not look between the write and the drop, or it would miss less.
+    held = []
+    page.route("**/log?after=*", lambda route: held.append(route))
+    until(lambda: page.evaluate("true") and held)
     file.write(lines(60_000, 160_000).encode())
     file.close()
+    page.unroute("**/log?after=*")
     expect(log).to_contain_text("159999")
     assert log.text_content().endswith(f"dropped 500 kB here.{lines(110_000, 160_000)}")
     page.reload()
@@ -303,7 +308,7 @@ def test_on_a_phone_the_header_is_small_and_the_timeline_tells_a_night_truly(rep
     repo.configured(protected=["z.txt"])
     run = repo.start("agent-queue", "run", "-j", 1, *repo.agent(f"case $ID in {cases} esac"))
     gate.wait()
-    until(lambda: repo.landed("one"))
+    until(lambda: repo.statuses() == ["completed", "held", "held", "in-progress"])
     run.kill()
     repo.aq("approve", 3)
     repo.aq("revert", 1)

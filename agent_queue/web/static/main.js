@@ -64,7 +64,9 @@ function setTheme(theme) {
 
 function onShortcut(event) {
   const shortcut = { n: () => openEditor(), "/": () => byId("search").focus() }[event.key];
-  if (!shortcut || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select, dialog")) return;
+  // The focus tells nothing of a dialog. It can be outside one that is open, or still in one that has just closed.
+  const isTyping = event.target.matches(":is(header, main) :is(input, textarea, select)");
+  if (!shortcut || event.ctrlKey || event.metaKey || isTyping || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   shortcut();
 }
