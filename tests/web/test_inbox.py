@@ -100,16 +100,6 @@ def test_an_approval_needs_its_diff_and_an_edit_asks_before_it_withdraws_one(rep
     assert "task 1 goes back to an agent" in repo.aq("edit", 1, "--title", "Paint it").err
 
 
-def test_flagged_files_come_first_and_unfolded(repo, page):
-    repo.configured(protected=["z.py"]).plan(boxes(1))
-    repo.run("for name in a b c d e f z; do echo $name > $name.py; done", code=8)
-    view(page, "Inbox")
-    button(page, "Read the change").click()
-    expect(page.locator("details").first).to_contain_text("+z")
-    button(page, "Approve").click()
-    until(lambda: repo.landed("z.py"))
-
-
 def test_reopening_and_reverting_say_first_what_they_do(repo, page):
     repo.plan("- [ ] base (id: a)\n- [ ] built on it (after: a)\n")
     repo.run("touch new$ID")

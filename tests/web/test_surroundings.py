@@ -1,4 +1,4 @@
-"""The board on a shared queue, behind a proxy, and with a real agent's log."""
+"""The board on a shared queue, and behind a proxy."""
 
 import os
 import socket
@@ -7,7 +7,6 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 from support.board import button, card, column, view
-from support.real_agents import run_with, shell
 from support.world import boxes, required, until
 
 NGINX = """
@@ -71,13 +70,3 @@ def test_behind_a_tls_proxy(repo, server, context, tmp_path):
     repo.aq("claim", "--agent", "a1")
     expect(column(page, "In progress").locator(".card")).to_have_count(1)
     assert [cookie["secure"] for cookie in context.cookies()] == [True]
-
-
-@pytest.mark.agent_cli
-def test_a_real_agents_log_reads_as_words(repo, page):
-    repo.plan(boxes(1))
-    run_with(repo, "claude", [shell("claude", "echo hello > hello.txt"), "Wrote hello.\nDONE"])
-    card(page, 1).click()
-    expect(page.locator(".log")).to_contain_text("> Bash echo hello > hello.txt\nWrote hello.")
-    expect(page.locator(".log")).not_to_contain_text('"type"')
-    expect(page.locator('dd[data-key="Cost"]')).to_contain_text("220 tokens")

@@ -25,15 +25,15 @@ export function diffViewer() {
   }
 
   // A new `version` is loaded behind the old one. A new `source` clears it at once.
-  // The paths in `flagged` come first and unfolded. Without it, they are those that the gate stopped the change for.
-  function draw(source, version, remarks, flagged) {
+  // The files for which the gate stopped the change come first, and unfolded.
+  function draw(source, version, remarks) {
     if (shown.source !== source) shown = { source, files: new Map(), count: FILES_AT_ONCE };
     const { value, error } = listing(source, version);
     draw.isShown = Boolean(value) && !error;
     const failure = error && h("p", { class: "note is-failed", key: "failure" }, error);
     if (!value) return failure || h("p", { class: "quiet" }, "Loading…");
 
-    const paths = new Set(flagged ?? value.flagged);
+    const paths = new Set(value.flagged);
     const isFlagged = (file) => paths.has(file.path) || paths.has(file.renamed_from);
     const files = value.files.toSorted((one, other) => isFlagged(other) - isFlagged(one));
     const drawn = files.slice(0, shown.count).map((file, index) => {

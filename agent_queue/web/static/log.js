@@ -1,6 +1,6 @@
 // A task's logs. They are only ever added to, at either end, so that a selection in them stays.
 
-import { get } from "./api.js";
+import { ask, get } from "./api.js";
 import { h, patch } from "./dom.js";
 import { tell } from "./notices.js";
 import { button } from "./parts.js";
@@ -43,7 +43,7 @@ export function logFollower(id) {
   async function earlier(log) {
     const before = log.start;
     const address = `api/tasks/${id}/log?name=${encodeURIComponent(log.name)}&before=${before}`;
-    const answer = await get(address).catch((error) => void tell(error.message, { isBad: true }));
+    const answer = await ask(address);
     if (!answer || log.start !== before) return;
     const [chunk] = answer.chunks;
     if (!chunk) return tell("That log has been deleted.", { isBad: true });

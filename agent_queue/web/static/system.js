@@ -1,4 +1,4 @@
-import { post } from "./api.js";
+import { resetBreaker } from "./actions.js";
 import { h } from "./dom.js";
 import { badge, button, clock, duration, table, taskLink } from "./parts.js";
 
@@ -48,7 +48,7 @@ function breakerInWords({ state, open_until, reason, failures, failure_threshold
 
 function drawBreaker(breaker) {
   const { agent_id: agent, state, fallback_agent: fallback } = breaker;
-  const reset = state !== "closed" && button("Reset", () => post("api/breakers/reset", { agent }), { class: "age" });
+  const reset = state !== "closed" && button("Reset", () => resetBreaker(agent), { class: "age" });
   return h(
     "div",
     { class: "entry", key: agent },

@@ -15,7 +15,7 @@ const RANGES = {
   Everything: () => 0,
 };
 const load = resource();
-let range = "The latest stretch";
+let range = Object.keys(RANGES)[0];
 
 // A night of waiting would squeeze the work into a sliver, so the scale goes by the rest, if there is any.
 function busy(spans) {
