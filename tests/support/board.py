@@ -30,3 +30,11 @@ def answering(page, accept=True):
     page.answerers = [answer]
     page.on("dialog", answer)
     return asked
+
+
+def asked_by(page, act, accept=True):
+    """Does something that the page asks about first, and returns the question."""
+    asked = answering(page, accept)
+    with page.expect_event("dialog"):
+        act()
+    return asked[0]

@@ -6,7 +6,7 @@ import signal
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
-from support.board import answering, button, card, column, view
+from support.board import answering, asked_by, button, card, column, view
 from support.world import Gate, boxes, finish, until
 
 from agent_queue.service.processes import logs
@@ -100,6 +100,20 @@ def test_an_edit_outlasts_a_renamed_heading(repo, page):
     expect(page.locator("#editor")).to_be_hidden()
     repo.write({"tasks.md": "## New\n- [ ] one\n"}).aq("add-file", "tasks.md")
     assert (repo.task(1)["description"], repo.task(1)["tags"]) == ("Mine", ["new"])
+
+
+def test_an_edit_asks_before_it_replaces_one_that_was_made_meanwhile(repo, page):
+    repo.aq("add", "one", "Two\r\nlines")
+    card(page, 1).click()
+    button(page, "Edit").click()
+    page.get_by_label("Description").fill("Mine")
+    page.get_by_label("Title").fill("My title")
+    repo.aq("edit", 1, "--title", "Their title", "--tags", "theirs")
+    question = asked_by(page, button(page, "Save").click, accept=False)
+    assert question.split("\n\n")[1:] == ["Their title", "Replace that?"]
+    asked_by(page, button(page, "Save").click)
+    expect(page.locator("#editor")).to_be_hidden()
+    assert (repo.task(1)["title"], repo.task(1)["tags"]) == ("My title", ["theirs"])
 
 
 def test_a_double_click_acts_once(repo, page):
@@ -397,6 +411,12 @@ def test_escape_keeps_a_filled_form_and_back_closes_the_panel(repo, page):
     page.keyboard.press("Escape")
     expect(page.get_by_label("Title")).to_be_visible()
     assert asked == ["Discard what you have typed?"]
+    with page.expect_event("dialog"):  # A phone's Back closes it with no key.
+        page.locator("#editor").evaluate("(dialog) => dialog.close()")
+    expect(page.get_by_label("Title")).to_be_visible()
+    page.evaluate("document.activeElement.blur()")
+    page.keyboard.press("n")
+    expect(page.get_by_label("Title")).to_have_value("precious")
     answering(page)
     button(page, "Cancel").click()
     card(page, 1).click()

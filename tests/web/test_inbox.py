@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support.board import answering, button, card, column, view
+from support.board import answering, asked_by, button, card, column, view
 from support.world import boxes, until
 
 from agent_queue.core import breakers
@@ -27,14 +27,6 @@ def morning(repo):
         "3) touch new; i=0; while [ $((i+=1)) -le 200 ]; do echo A long result; done;; esac",
         code=8,
     )
-
-
-def asked_by(page, act, accept=True):
-    """Does something that the page asks about first, and returns the question."""
-    asked = answering(page, accept)
-    with page.expect_event("dialog"):
-        act()
-    return asked[0]
 
 
 def fits(page):
@@ -329,3 +321,22 @@ def test_a_panel_follows_work_under_way_and_keeps_what_was_typed(repo, page):
     button(page, "Retry").click()
     expect(page.locator("#toast")).to_contain_text("with what you wrote")
     assert "Mind the tests" in repo.task(1)["notes"][-1]
+
+
+def test_words_that_were_not_sent_stay_until_they_are_discarded(repo, page):
+    repo.aq("add", "one")
+    card(page, 1).click()
+    held = []
+    page.route("**/reply", lambda route: held.append(route))
+    page.get_by_label("Your reply").fill("First")
+    button(page, "Reply").click()
+    page.get_by_label("Your reply").fill("Second")
+    page.unroute("**/reply")
+    expect(page.locator("#toast")).to_contain_text("with what you wrote")
+    assert repo.task(1)["notes"] == ["A person says: First"]
+
+    repo.aq("complete", 1)
+    unsent = page.locator("section", has_text="not sent")
+    expect(unsent).to_contain_text("Second")
+    button(unsent, "Discard").click()
+    expect(unsent).to_have_count(0)

@@ -1,7 +1,7 @@
 // What a person does to a task. Each says what the page showed, so that it never acts on a state that nobody saw.
 
 import { ask, post, redraw } from "./api.js";
-import { discard, draftOf, wordsOf } from "./drafts.js";
+import { discard, discardSent, draftOf, wordsOf } from "./drafts.js";
 import { tell } from "./notices.js";
 import { counted } from "./parts.js";
 import { closeTask } from "./route.js";
@@ -43,8 +43,9 @@ async function retryWithNote({ id, status: was }) {
 }
 
 export async function sendWords(id, shown) {
-  if (!(await post(`api/tasks/${id}/reply`, { text: wordsOf(draftOf(id)), ...shown }))) return;
-  discard(id);
+  const text = wordsOf(draftOf(id));
+  if (!(await post(`api/tasks/${id}/reply`, { text, ...shown }))) return;
+  discardSent(id, text);
   tell(`Task ${id} goes back to an agent, with what you wrote.`);
   redraw();
 }

@@ -13,8 +13,7 @@ export function decision({ id, status, needs, change }, isDiffShown) {
   const isApproval = needs?.kind === "approval";
   const label = isApproval ? "What to change" : "Your reply";
   const question = needs?.text ?? "";
-  if (!wordsOf(draft)) draft.question = question;
-  draft.question ??= ""; // It was begun as a note to a failed task.
+  const box = noteBox(id, label, question);
   if (isApproval) draft.change ??= change;
   const isOtherWork = isApproval && draft.change !== change;
   if (isOtherWork && draft.remarks.size > 0) {
@@ -40,11 +39,12 @@ export function decision({ id, status, needs, change }, isDiffShown) {
           }),
           isApproval && button("Approve", letThrough, { class: "primary", disabled: !isDiffShown }),
         ];
-  return h("div", { class: "decision", key: id }, noteBox(id, label), h("div", { class: "actions" }, buttons));
+  return h("div", { class: "decision", key: id }, box, h("div", { class: "actions" }, buttons));
 }
 
-export function noteBox(id, label) {
+export function noteBox(id, label, question = "") {
   const draft = draftOf(id);
+  if (!wordsOf(draft)) draft.question = question;
   const oninput = (event) => (draft.text = event.target.value);
   const key = `${id}-${draft.sent}`;
   return h("textarea", { key, "aria-label": label, placeholder: label, rows: 2, value: draft.text, oninput });

@@ -35,6 +35,11 @@ export function discard(id) {
   keepDrafts();
 }
 
+// What was typed while the rest was on its way has not been sent.
+export function discardSent(id, words) {
+  if (wordsOf(draftOf(id)) === words) discard(id);
+}
+
 export function wordsOf({ text, remarks }) {
   const lines = [...remarks].filter(([, remark]) => remark.trim()).map(([place, remark]) => `- ${place}: ${remark}`);
   return [text.trim(), ...lines].filter(Boolean).join("\n");

@@ -3,7 +3,7 @@ import { redraw, resource } from "./api.js";
 import { decision } from "./decision.js";
 import { diffViewer } from "./diff.js";
 import { byId, h, patch } from "./dom.js";
-import { draftOf, wordsOf } from "./drafts.js";
+import { discard, draftOf, wordsOf } from "./drafts.js";
 import { openEditor } from "./editor.js";
 import { logFollower } from "./log.js";
 import { raise } from "./notices.js";
@@ -66,7 +66,7 @@ function details(task) {
     section(task.commit ? "What landed" : "Its change", diff),
     takesWords
       ? section(task.needs ? "Your decision" : "Tell its agent", decision(task, !task.work || shown.diff.isShown))
-      : section("What you wrote, which was not sent", prose(wordsOf(draft))),
+      : section("What you wrote, which was not sent", unsent(task.id)),
   ];
   return [
     h("h2", { key: "title" }, task.title),
@@ -85,6 +85,11 @@ function details(task) {
     !task.needs && reading,
     section("History", table(["Time", "Event", "By", "Detail"], history)),
   ];
+}
+
+function unsent(id) {
+  const words = wordsOf(draftOf(id));
+  return words && [prose(words), button("Discard", () => (discard(id), redraw()))];
 }
 
 function question({ needs, context }) {
