@@ -8,13 +8,15 @@ from agent_queue.core.errors import usage
 from agent_queue.core.model.task import Task, Wording
 from agent_queue.core.parse import parse_duration, parse_priority
 from agent_queue.core.scheduling import ranking
-from agent_queue.core.tasks import editing, steering, transitions
+from agent_queue.core.tasks import editing, graph, lifecycle, steering, transitions
 from agent_queue.core.tasks.callers import Caller
-from agent_queue.core.views import Json, cards, report_outline, report_text
+from agent_queue.core.views import Json, cards, inbox, report_outline, report_text
 from agent_queue.core.views.tasks import task_view
 from agent_queue.service import transaction
 from agent_queue.service.tasks import board, breaker_control, complete_task, morning, set_status
 from agent_queue.web.plumbing import Call, route
+
+_LISTED_IDS = 20
 
 
 class Fields(Struct):
@@ -83,7 +85,9 @@ def steer(call: Call) -> Json:
     task: Task
     if wish.was:
         transitions.require_still(project.store.read().get(wish.id), wish.was)
-    if wish.status == "completed":
+    if wish.status == "deleted":
+        task = transaction.decide(project, lifecycle.hide, wish.id, Caller())
+    elif wish.status == "completed":
         task = complete_task.complete(project, wish.id, Caller(), force=wish.force)
     elif wish.status:
         reason = "marked on the board" if wish.status == "failed" else None
@@ -101,6 +105,14 @@ def preview_edit(call: Call) -> Json:
     """Return what an edit would interrupt, so that the page can ask first."""
     task = call.project.store.read().get(call.values["id"])
     return {"warning": steering.rewording_warning(task, _wording(call))}
+
+
+def holding_up(call: Call) -> Json:
+    """Return a sentence on all tasks that wait for this one, in the inbox's words."""
+    waiting = graph.Waiting(call.project.store.read())
+    task_id = call.values["id"]
+    held = {"holds_up": waiting.count(task_id), "dependants": waiting.first(task_id, _LISTED_IDS)}
+    return {"holding_up": inbox.holding_up(held)}
 
 
 def unlanded(call: Call) -> Json:
@@ -167,6 +179,7 @@ ROUTES = [
     route("GET", "/api/tasks/{id:int}", details),
     route("POST", "/api/tasks/{id:int}", steer),
     route("POST", "/api/tasks/{id:int}/preview-edit", preview_edit),
+    route("GET", "/api/tasks/{id:int}/holding-up", holding_up),
     route("GET", "/api/tasks/{id:int}/unlanded", unlanded),
     route("GET", "/api/tasks/{id:int}/log", log),
     route("GET", "/api/tasks/{id:int}/diff", diff),

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import records
 from agent_queue.core.tasks import inbox, transitions
 from agent_queue.core.views import Json
@@ -57,7 +58,10 @@ def preview_revert(call: Call) -> Json:
 
 
 def revert(call: Call) -> Json:
-    """Undo a landed task, and wait a while for the revert to land."""
+    """Undo a landed task if that still does what the page showed, and wait a while for it."""
+    if "shown" in call.values and call.values["shown"] != preview_revert(call):
+        message = "What the revert would do has changed, so nothing was reverted. Look again."
+        raise QueueError("illegal_state", message, "look again")
     return undo_task.revert(call.project, call.values["id"], REVERT_WAIT)
 
 

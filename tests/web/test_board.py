@@ -433,6 +433,7 @@ def test_counts_ages_and_dependants_are_true(repo, page):
         ["dropped"],
         ["broken"],
         ["later", "--depends-on", 4],
+        ["last", "--depends-on", 5],
     ):
         repo.aq("add", *arguments)
     repo.project.store.update(
@@ -442,13 +443,13 @@ def test_counts_ages_and_dependants_are_true(repo, page):
     for command in (["complete", 2], ["cancel", 3], ["fail", 4, "--reason", "no"]):
         repo.aq(*command)
     expect(card(page, 4).locator(".age")).to_have_text(re.compile(r"\d+s"))
-    expect(page.locator(".count")).to_have_text(["1", "0", "0", "1", "1", "1"])
-    expect(page.locator("#figures")).to_have_text("1 of 3 done")
-    asked = answering(page, accept=False)
+    expect(page.locator(".count")).to_have_text(["2", "0", "0", "1", "1", "1"])
+    expect(page.locator("#figures")).to_have_text("1 of 4 done")
     card(page, 4).click()
     expect(page.locator('dd[data-key="Needed by"]')).to_have_text("#5")
-    button(page, "Delete").click()
-    assert "#5" in asked[0]
+    assert "It holds up 2 tasks: 5, 6." in asked_by(page, button(page, "Delete").click)
+    expect(card(page, 4)).to_have_count(0)
+    expect(page.locator("#panel")).to_be_hidden()
 
 
 def test_a_diff_leads_with_what_was_flagged_and_is_approved_only_once_it_shows(repo, page):

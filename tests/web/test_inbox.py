@@ -340,3 +340,23 @@ def test_words_that_were_not_sent_stay_until_they_are_discarded(repo, page):
     expect(unsent).to_contain_text("Second")
     button(unsent, "Discard").click()
     expect(unsent).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "task_id", "meanwhile", "refusal"),
+    [
+        ("Delete", 2, ["claim", "--agent", "ann"], "is in-progress by now"),
+        ("Revert", 1, ["add", "on top", "--depends-on", 1], "nothing was reverted"),
+    ],
+)
+def test_a_question_that_was_left_open_agrees_to_nothing_new(
+    repo, page, name, task_id, meanwhile, refusal
+):
+    repo.plan(boxes(1))
+    repo.run("touch new")
+    repo.aq("add", "two")
+    card(page, task_id).click()
+    page.once("dialog", lambda dialog: (repo.aq(*meanwhile), dialog.accept()))
+    button(page, name).click()
+    expect(page.locator("#toast")).to_contain_text(refusal)
+    assert repo.statuses()[0] == "completed" and repo.task(2)["status"] != "cancelled"

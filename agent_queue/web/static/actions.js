@@ -7,9 +7,9 @@ import { counted } from "./parts.js";
 import { closeTask } from "./route.js";
 
 const LISTED = 8; // A browser cuts a long question short.
+const UNDER_WAY = ["in-progress", "merging"];
 
 export const steer = (id, wish) => post(`api/tasks/${id}`, wish);
-const named = (ids) => ids.map((id) => `#${id}`).join(", ");
 
 const childrenOf = ({ progress }) =>
   progress ? ` That goes for the ${counted(progress.total, "task")} in it too.` : "";
@@ -30,8 +30,7 @@ export async function move(task, status) {
   const hasStopped = ["failed", "cancelled", "held"].includes(was);
   if (status === "pending" && hasStopped && wordsOf(draftOf(id))) return retryWithNote(task);
 
-  const stopsWork =
-    ["cancelled", "failed"].includes(status) && (task.progress || ["in-progress", "merging"].includes(was));
+  const stopsWork = ["cancelled", "failed"].includes(status) && (task.progress || UNDER_WAY.includes(was));
   if (stopsWork && !confirm(`Stop task ${id}? It is marked ${status}.${childrenOf(task)}`)) return;
   return steer(id, { status, was });
 }
@@ -89,7 +88,7 @@ export async function revert(id) {
   );
   if (!isAgreed) return;
   tell(`Reverting task ${id}…`);
-  tellOutcome(await post(`api/tasks/${id}/revert`), `Task ${id} is reverted.`);
+  tellOutcome(await post(`api/tasks/${id}/revert`, { shown: preview }), `Task ${id} is reverted.`);
 }
 
 export async function resetBreaker(agent) {
@@ -102,16 +101,17 @@ export function assign(task) {
 }
 
 export async function remove(task) {
-  const { id, dependants, status } = task;
-  const isNeeded = dependants.length > 0 && status !== "completed";
-  const warning = isNeeded
-    ? ` ${counted(dependants.length, "task")} will go on waiting for it: ${named(dependants)}.`
-    : "";
-  if (
-    confirm(`Delete task ${id}? It is taken off the board, and its work is kept.${childrenOf(task)}${warning}`) &&
-    (await post("delete", { task_id: id }))
-  )
-    closeTask();
+  const { id, status: was } = task;
+  const preview = await ask(`api/tasks/${id}/holding-up`);
+  if (!preview) return;
+  const isAgreed = confirmAll(
+    `Delete task ${id}? It is taken off the board, and its work is kept.${childrenOf(task)}`,
+    UNDER_WAY.includes(was) && "It is under way, and is stopped.",
+    preview.holding_up && `${preview.holding_up} Deleting it does not let them start.`,
+  );
+  if (!isAgreed || !(await steer(id, { status: "deleted", was }))) return;
+  discard(id);
+  closeTask();
 }
 
 export async function approve(path, wish) {

@@ -21,7 +21,7 @@ export function decision({ id, status, needs, change }, isDiffShown) {
     draft.remarks.clear();
   }
 
-  const send = () => sendWords(id, { question });
+  const send = () => sendWords(id, { question, was: status });
 
   function letThrough() {
     if (!wordsOf(draft) || confirm("Approve it as it is? What you wrote is not sent."))
