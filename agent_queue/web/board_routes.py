@@ -151,6 +151,12 @@ def main_page(call: Call) -> Json:
     return page | {"totals": cards.totals(page["cards"])}
 
 
+def timeline(call: Call) -> Json:
+    """Return the timeline's bars, and whether older events are left out of them."""
+    is_cut = call.project.store.read().ledger.last_event > board.MAX_EVENTS
+    return board.spans(call.project) | {"is_cut": is_cut}
+
+
 def pulse(call: Call) -> Json:
     return {"pulse": board.pulse(call.project, call.project.store.read())}
 
@@ -173,7 +179,7 @@ ROUTES = [
     route("GET", "/api/board", main_page),
     route("GET", "/api/pulse", pulse),
     route("GET", "/api/search", search),
-    route("GET", "/api/timeline", lambda call: board.spans(call.project)),
+    route("GET", "/api/timeline", timeline),
     route("GET", "/api/report", report),
     route("POST", "/api/tasks", create),
     route("GET", "/api/tasks/{id:int}", details),

@@ -10,6 +10,7 @@ from support.board import answering, asked_by, button, card, column, view
 from support.world import Gate, boxes, finish, until
 
 from agent_queue.service.processes import logs
+from agent_queue.service.tasks.board import MAX_EVENTS
 from agent_queue.system.capped_log import CappedLog
 
 
@@ -242,9 +243,14 @@ def test_it_gives_the_true_reason_why_nothing_moves(repo, page, tmp_path):
     run.kill()
     expect(card(page, 1)).to_contain_text("its run was killed")
     expect(page.locator("#idle")).to_contain_text("its run was killed")
+    repo.aq("add", "later", "--depends-on", 1)
+    view(page, "Graph")
+    page.locator(".node", has_text="#1 stalled").click()
+    expect(page.locator("#panel")).to_contain_text(re.compile("stalled.*its run was killed"))
+    button(page, "Close").click()
     repo.aq("breaker", "configure", "command", "--cooldown", "72h")
     repo.aq("breaker", "trip", "command", "--reason", "usage limit " * 15)
-    run = repo.start("agent-queue", "run", *repo.agent("touch new"))
+    run = repo.start("agent-queue", "run", *repo.agent("touch new$ID"))
     expect(page.locator("#idle")).to_contain_text("1 ready, but command is paused for 72")
     view(page, "Merges")
     paused = re.compile(r"Paused until [A-Z][a-z]{2} \d+ [\d:]+: usage limit")
@@ -356,6 +362,15 @@ def test_the_timeline_has_dates_and_a_period_to_choose(repo, page):
     page.get_by_label("Period").select_option("The last week")
     expect(page.locator(".bar")).to_have_count(2)
     expect(page.locator(".ticks span").first).to_have_text(re.compile(r"^[A-Z][a-z]{2} \d+ "))
+
+    def much_later(queue):
+        for _ in range(MAX_EVENTS - 2):
+            queue.log("edited", 2)
+
+    expect(page.locator("main")).not_to_contain_text("left out")
+    repo.project.store.update(much_later)
+    expect(page.locator("main")).to_contain_text("Older work is left out.")
+    expect(page.locator(".bar")).to_have_count(1)
 
 
 def test_a_search_finds_descriptions_agents_and_tags(repo, page):

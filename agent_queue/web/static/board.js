@@ -1,15 +1,15 @@
 import { redraw } from "./api.js";
 import { h } from "./dom.js";
 import { cardHandlers, columnHandlers } from "./moving.js";
-import { badge, counted, duration, empty, money } from "./parts.js";
+import { badge, counted, duration, empty, money, standing } from "./parts.js";
 
 const PAGE = 60;
 const COLUMNS = [
   { status: "pending", name: "Waiting", states: ["ready", "blocked", "held", "goal"], none: "Nothing is waiting." },
   { status: "in-progress", name: "In progress", states: ["in-progress"], none: "No agent is working." },
   { status: "merging", name: "Merging", states: ["merging"], none: "Nothing is being checked." },
-  { status: "completed", name: "Done", states: ["completed"], none: "Nothing has landed yet." },
-  { status: "failed", name: "Failed", states: ["failed"], none: "Nothing has failed." },
+  { status: "completed", name: "Done", states: ["completed"], none: "Nothing is done." },
+  { status: "failed", name: "Failed", states: ["failed"], none: "No task is marked failed." },
   { status: "cancelled", name: "Cancelled", states: ["cancelled"] },
 ].map((column) => ({ ...column, shown: PAGE }));
 
@@ -71,7 +71,7 @@ function drawCard(card, column, now) {
   return h(
     "article",
     {
-      class: `card is-${card.is_stalled ? "failed" : card.state}`,
+      class: `card is-${standing(card)[0]}`,
       key: card.id,
       tabindex: 0,
       role: "button",
@@ -82,8 +82,7 @@ function drawCard(card, column, now) {
       "div",
       { class: "line", key: "head" },
       h("span", { class: "quiet", key: "id" }, `#${card.id}`),
-      column.states.length > 1 && (card.is_reverted ? badge("held", "reverted") : badge(card.state)),
-      card.is_stalled && badge("failed", "stalled"),
+      (column.states.length > 1 || card.is_stalled) && badge(...standing(card)),
       priority && h("span", { class: "tag", key: "priority", title: "Priority" }, priority),
       h("span", { class: "quiet age", key: "age", title: "Time in this state" }, duration(now - card.since)),
     ),

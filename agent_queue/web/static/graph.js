@@ -1,5 +1,5 @@
 import { h, svg } from "./dom.js";
-import { badge, empty } from "./parts.js";
+import { badge, empty, standing } from "./parts.js";
 import { openTask } from "./route.js";
 
 const MAX_NODES = 400;
@@ -47,7 +47,7 @@ export function render(state, cards) {
     h(
       "p",
       { class: "line quiet" },
-      ["ready", "blocked", "in-progress", "merging", "completed", "failed"].map((name) => badge(name)),
+      ["ready", "blocked", "held", "in-progress", "merging", "completed", "failed"].map((name) => badge(name)),
       path.length > 1 && `The thick line is the critical path, ${path.length} tasks long.`,
       chosen.some((card) => card.file_holder) && " A dashed line is a wait for a file.",
       state.cards.length > count && ` Showing ${count} of ${state.cards.length} tasks.`,
@@ -112,14 +112,15 @@ function drawEdge(from, to, path) {
 }
 
 function drawNode({ card, x, y }, path, wanted) {
+  const [colour, word] = standing(card);
   const classes = [
     "node",
-    `is-${card.state}`,
+    `is-${colour}`,
     path.length > 1 && path.includes(card.id) && "critical",
     !card.why && !wanted.has(card.id) && "neighbour",
     isDeadEnd(card) && "dead-end",
   ];
-  const label = [h("span", { class: "quiet" }, card.why ?? `#${card.id} ${card.state}`), h("span", {}, card.title)];
+  const label = [h("span", { class: "quiet" }, card.why ?? `#${card.id} ${word}`), h("span", {}, card.title)];
   const attributes = { class: classes.filter(Boolean).join(" "), title: card.note ?? card.title, key: card.id };
   const node = card.why
     ? h("div", attributes, label)

@@ -7,7 +7,7 @@ import { discard, draftOf, wordsOf } from "./drafts.js";
 import { openEditor } from "./editor.js";
 import { logFollower } from "./log.js";
 import { raise } from "./notices.js";
-import { badge, button, clock, money, outLink, prose, table, taskLink, wholeProse } from "./parts.js";
+import { badge, button, clock, money, outLink, prose, standing, table, taskLink, wholeProse } from "./parts.js";
 import { closeTask, current } from "./route.js";
 
 const LOG_MS = 1000;
@@ -34,10 +34,10 @@ export function drawPanel(state) {
   const card = state?.cards.find((each) => each.id === id);
   const head = [
     h("span", { class: "quiet" }, `#${id}`),
-    task && (card?.is_reverted ? badge("held", "reverted") : badge(task.status)),
+    card ? badge(...standing(card)) : task && badge(task.status),
     button("Close", closeTask, { class: "age" }),
   ];
-  const content = task ? details(task) : h("p", { class: "note" }, error ?? "Loading…");
+  const content = task ? details(task, card) : h("p", { class: "note" }, error ?? "Loading…");
   patch(byId("task"), h("div", { key: id, class: "stack" }, h("div", { class: "line", key: "head" }, head), content));
 }
 
@@ -48,7 +48,7 @@ function hide() {
   shown = null;
 }
 
-function details(task) {
+function details(task, card) {
   const section = (name, content) => content && h("section", { key: name }, h("h3", {}, name), content);
   const history = task.history.map((event) => [
     clock(event.at),
@@ -56,7 +56,7 @@ function details(task) {
     event.by,
     event.detail,
   ]);
-  const why = task.needs ? null : (task.blocked ?? task.reason);
+  const why = card?.is_stalled ? card.note : !task.needs && (task.blocked ?? task.reason);
   const takesWords = !task.children && !["completed", "cancelled"].includes(task.status);
   const draft = draftOf(task.id);
   const version = task.status === "in-progress" ? Math.floor(Date.now() / WORK_MS) : task.work;

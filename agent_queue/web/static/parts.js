@@ -2,6 +2,14 @@ import { h } from "./dom.js";
 import { openTask } from "./route.js";
 
 export const badge = (state, text = state.replace(/[-_]/g, " ")) => h("span", { class: `badge is-${state}` }, text);
+
+// A card's colour and its word, the same in every view.
+export function standing(card) {
+  if (card.is_stalled) return ["failed", "stalled"];
+  if (card.is_reverted) return ["held", "reverted"];
+  return [card.state, card.state.replace("-", " ")];
+}
+
 export const empty = (title, ...text) => h("div", { class: "empty", key: title }, h("h2", {}, title), text);
 export const button = (name, onclick, attributes = {}) => h("button", { key: name, onclick, ...attributes }, name);
 export const taskLink = (id) => button(`#${id}`, () => openTask(id), { class: "link" });

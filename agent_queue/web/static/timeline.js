@@ -38,7 +38,8 @@ export function render(state, cards) {
   if (!value) return h("p", { class: "quiet" }, error ?? "Loading…");
   const titles = new Map(cards.map((card) => [card.id, card.title]));
   const all = value.spans.filter((span) => titles.has(span.id));
-  if (!all.length) return empty("No work yet", h("p", {}, "Each agent's work and each merge is drawn here."));
+  const cut = value.is_cut && "Older work is left out.";
+  if (!all.length) return empty("No work to show", h("p", {}, cut || "Each agent's work and each merge is drawn here."));
   const from = RANGES[range](all, value.now);
   const spans = all.filter((span) => span.end >= from).map((span) => ({ ...span, start: Math.max(span.start, from) }));
   const chooser = choice("Period", RANGES, range, (chosen) => ((range = chosen), redraw()));
@@ -72,8 +73,9 @@ export function render(state, cards) {
     badge(group[0].colour, `${name} ${duration(group.reduce((sum, span) => sum + span.end - span.start, 0))}`),
   );
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => h("span", {}, clock(1000 * (start + part * length), true)));
+  const reachesBack = value.spans.every((span) => span.start >= from);
   return [
-    h("p", { class: "line quiet" }, chooser, totals, `over ${duration(length)}`),
+    h("p", { class: "line quiet" }, chooser, totals, `over ${duration(length)}`, reachesBack && h("span", {}, cut)),
     h(
       "div",
       { class: "surface scrolls", key: "timeline" },
