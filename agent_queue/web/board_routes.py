@@ -168,7 +168,9 @@ def search(call: Call) -> Json:
 
 def details(call: Call) -> Json:
     """Return all that the board's panel shows of one task."""
-    return board.details(call.project, call.values["id"])
+    task = call.project.store.read().get(call.values["id"])
+    earlier = [each.commit for each in task.landed_before]
+    return board.details(call.project, task.id) | {"landed_before": earlier}
 
 
 def reset_breaker(call: Call) -> Json:

@@ -124,13 +124,14 @@ def test_a_double_click_acts_once(repo, page):
     card(page, 1).click()
     button(page, "Hold").dblclick(delay=150)
     expect(button(page, "Unhold")).to_be_visible()
+    expect(page.locator("#toast")).to_have_text("Task 1 is held.")
     repo.aq("cancel", 1)
     button(page, "Retry").dblclick(delay=150)
     expect(button(page, "Hold")).to_be_visible()
     assert repo.events() == ["added", "held", "cancelled", "retried"]
 
 
-def test_marking_done_asks_first_and_can_be_undone(repo, page):
+def test_marking_done_asks_first_and_offers_to_reopen(repo, page):
     add(repo, 1)
     asked = answering(page, accept=False)
     with page.expect_event("dialog"):
@@ -139,7 +140,7 @@ def test_marking_done_asks_first_and_can_be_undone(repo, page):
     answering(page)
     card(page, 1).click()
     button(page, "Mark done").click()
-    button(page, "Undo").click()
+    button(page.locator("#toast"), "Reopen").click()
     expect(page.locator("#toast")).to_contain_text("waiting again")
     assert repo.statuses() == ["pending"] and "[x]" not in repo.read("tasks.md")
 

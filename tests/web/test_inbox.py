@@ -106,6 +106,7 @@ def test_reopening_and_reverting_say_first_what_they_do(repo, page):
     assert repo.task(1)["status"] == "completed"
     asked_by(page, drag_out)
     column(page, "Waiting").locator('.card[data-key="1"]').click()
+    expect(page.locator('dd[data-key="Landed before"]')).to_have_text(commit)
 
     question = asked_by(page, button(page, "Revert").click, accept=False)
     assert f"It undoes 1 commit:\n• {commit}" in question

@@ -32,7 +32,8 @@ export async function move(task, status) {
 
   const stopsWork = ["cancelled", "failed"].includes(status) && (task.progress || UNDER_WAY.includes(was));
   if (stopsWork && !confirm(`Stop task ${id}? It is marked ${status}.${childrenOf(task)}`)) return;
-  return steer(id, { status, was });
+  const moved = await steer(id, { status, was });
+  if (moved) tell(`Task ${id} is ${moved.status === "pending" ? "waiting again" : moved.status}.`);
 }
 
 async function retryWithNote({ id, status: was }) {
@@ -60,7 +61,7 @@ async function markDone({ id, status: was }) {
     listed("It changes:", change?.files.map((file) => file.path) ?? []),
   );
   if (isAgreed && (await steer(id, { status: "completed", was, force: Boolean(unlanded) })))
-    tell(`Task ${id} is marked done.`, { undo: () => reopen(id) });
+    tell(`Task ${id} is marked done.`, { offer: { name: "Reopen", act: () => reopen(id) } });
 }
 
 export function askToReopen({ id, has_landed: hasLanded }) {
@@ -111,6 +112,7 @@ export async function remove(task) {
   );
   if (!isAgreed || !(await steer(id, { status: "deleted", was }))) return;
   discard(id);
+  tell(`Task ${id} is deleted.`);
   closeTask();
 }
 

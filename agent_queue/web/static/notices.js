@@ -13,13 +13,14 @@ export function raise() {
   }
 }
 
-export function tell(message, { isBad = false, undo } = {}) {
+export function tell(message, { isBad = false, offer } = {}) {
   const hide = () => (patch(toast), raise());
   toast.className = isBad ? "is-failed" : "is-completed";
-  patch(toast, h("span", {}, message), undo && h("button", { onclick: () => (hide(), undo()) }, "Undo"));
+  const offered = offer && h("button", { onclick: () => (hide(), offer.act()) }, offer.name);
+  patch(toast, h("span", {}, message), offered);
   raise();
   clearTimeout(hiding);
-  hiding = setTimeout(hide, undo ? 3 * TOAST_MS : TOAST_MS);
+  hiding = setTimeout(hide, offer ? 3 * TOAST_MS : TOAST_MS);
 }
 
 export function showOutage(why) {

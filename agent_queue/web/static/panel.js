@@ -63,7 +63,7 @@ function details(task, card) {
   const source = `api/tasks/${task.id}/diff?change=${task.change}`;
   const diff = task.work && shown.diff(source, version, takesWords ? draft.remarks : null);
   const reading = [
-    section(task.commit ? "What landed" : "Its change", diff),
+    section(nameOfDiff(task), diff),
     takesWords
       ? section(task.needs ? "Your decision" : "Tell its agent", decision(task, !task.work || shown.diff.isShown))
       : section("What you wrote, which was not sent", unsent(task.id)),
@@ -85,6 +85,11 @@ function details(task, card) {
     !task.needs && reading,
     section("History", table(["Time", "Event", "By", "Detail"], history)),
   ];
+}
+
+function nameOfDiff({ status, has_landed: hasLanded, landed_before: earlier }) {
+  if (status !== "completed" || !hasLanded) return "Its change";
+  return earlier.length ? "What landed last" : "What landed";
 }
 
 function unsent(id) {
@@ -130,6 +135,7 @@ function facts(task) {
     From: task.source_file && `${task.source_file}:${task.source_line}`,
     Branch: !task.commit && task.branch,
     Commit: task.commit?.slice(0, 10),
+    "Landed before": task.landed_before.map((commit) => commit.slice(0, 10)).join(", "),
     "Failed tries": task.attempts,
     Cost: [task.cost && money(task.cost), task.tokens && `${task.tokens.toLocaleString()} tokens`]
       .filter(Boolean)
