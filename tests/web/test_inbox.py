@@ -361,3 +361,17 @@ def test_a_question_that_was_left_open_agrees_to_nothing_new(
     button(page, name).click()
     expect(page.locator("#toast")).to_contain_text(refusal)
     assert repo.statuses()[0] == "completed" and repo.task(2)["status"] != "cancelled"
+
+
+def test_an_approval_of_work_that_has_moved_on_asks_to_read_it_again(repo, page):
+    repo.configured(protected=["auth.py"]).plan(boxes(1))
+    place = repo.claim()
+    place.write({"auth.py": "1\n"}).aq("done", code=8)
+    view(page, "Board")
+    card(page, 1).click()
+    expect(button(page, "Approve")).to_be_enabled()
+    place.write({"auth.py": "2\n"}).git("commit", "-am", "More")
+    button(page, "Approve").click()
+    expect(page.locator("#toast")).to_contain_text("has changed since it was stopped")
+    expect(page.locator(".row.added code")).to_have_text("+2")
+    assert repo.statuses() == ["held"]

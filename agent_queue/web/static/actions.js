@@ -122,7 +122,8 @@ export async function approve(path, wish) {
 
 function tellOutcome(outcome, words) {
   if (!outcome) return;
-  if (outcome.message) tell(`${outcome.message}. Next: ${outcome.hint}`, { isBad: true });
+  if (outcome.status === "needs_approval") tell("The work has changed since it was stopped. Read it again.", { isBad: true });
+  else if (outcome.message) tell(`${outcome.message}. Next: ${outcome.hint}`, { isBad: true });
   else if (outcome.status === "queued") tell("It is on its way through the check.");
   else tell(outcome.status === "pull_request" ? "It waits in a pull request." : words);
 }
