@@ -310,7 +310,7 @@ def test_a_long_log_says_what_it_leaves_out_and_loses_nothing_of_a_burst(repo, p
     # The page must not look between the write and the drop, or it would miss less.
     held = []
     page.route("**/log?after=*", lambda route: held.append(route))
-    until(lambda: page.evaluate("true") and held)
+    until(lambda: page.evaluate("true") and held)  # A call lets Playwright run handlers.
     file.write(lines(60_000, 160_000).encode())
     file.close()
     page.unroute("**/log?after=*")
