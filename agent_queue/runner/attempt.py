@@ -338,7 +338,8 @@ class Attempt:
         if self.task.needs_no_change or said.declares_no_change:
             saving.release_slot(self.slot.path, None)
             return self._submitter.no_change(said.summary)
-        return Failed(Failure("no_change", said.summary), "the agent changed nothing")
+        explanation = closing.read(said.summary).gist
+        return Failed(Failure("no_change", explanation), "the agent changed nothing")
 
 
 def _in_words(outcome: AttemptResult) -> str:

@@ -242,3 +242,9 @@ def test_a_second_revert_keeps_what_a_person_added_to_the_branch_of_the_first(re
     repo.commit({"mine": "1"}).git("switch", "main")
     assert repo.aq("revert", 1, code=6)["branch"] != branch
     assert repo.git("show", f"{branch}:mine") == "1"
+
+
+def test_a_task_that_failed_for_changing_nothing_is_not_shown_as_done(repo):
+    repo.configured(max_attempts=1).plan(boxes(1))
+    (item,) = repo.run("echo I looked.; echo DONE", code=1)["inbox"]
+    assert item["text"] == "the agent changed nothing\nI looked."
