@@ -26,7 +26,7 @@ case $act in
   ask) echo "QUESTION: Which way in step $step?" ;;
   block) echo "BLOCKED: No key in step $step" ;;
   crash) exit 1 ;;
-  hang) touch {notes}/hangs-$step; exec sleep 1000 ;;
+  hang) touch {notes}/hangs-$step-$ID; exec sleep 1000 ;;
 esac
 """
 
@@ -46,6 +46,7 @@ class History:
         self.favourite = self.random.choice([1, 2, *MEMBERS])
         self.is_red = False
         self.live_run = None
+        self.live_step = None  # in which that was started
         self.account = None  # what the step's `run` closed with
         self.server = None
 
@@ -74,6 +75,19 @@ class History:
     @property
     def started(self):
         return set(map(int, (self.notes / "started").read_text().split()))
+
+    def _hanging(self):
+        paths = self.notes.glob(f"hangs-{self.live_step}-*")
+        return {int(path.name.rpartition("-")[2]) for path in paths}
+
+    def is_still(self, tasks):
+        """Return whether no task will move before the next move, which is chosen from `tasks`."""
+        if not self.live_run or self.live_run.poll() is not None:
+            return True
+        working = {key for key in tasks if tasks[key]["status"] == "in-progress"}
+        pending = [tasks[key] for key in tasks if key != GOAL and tasks[key]["status"] == "pending"]
+        will_claim = len(working) < 2 and any("blocked" not in task for task in pending)
+        return working <= self._hanging() and not will_claim
 
     def play_one(self, tasks, landed):
         """Make one move, given `list --json` by id, and the tasks that have work on main."""
@@ -142,9 +156,9 @@ class History:
     def start_run(self):
         """Start a run, and leave it once an agent hangs, or let it end if none does."""
         self._script({"hang": 3, "land": 1, "break": 0.3})
-        hangs = self.notes / f"hangs-{len(self.steps)}"
+        self.live_step = len(self.steps)
         process = self.repo.start("agent-queue", "run", *self.agent, "-j", 2)
-        until(lambda: hangs.exists() or process.poll() is not None)
+        until(lambda: self._hanging() or process.poll() is not None)
         if process.poll() is None:
             self.live_run = process
         else:

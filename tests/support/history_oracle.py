@@ -51,12 +51,15 @@ def look(history):
         if before.open_landings():
             repo.aq("report")  # It wakes the merge worker, if a run was killed before doing so.
             return None
+        tasks = {task["id"]: task for task in repo.aq("list", "--json").json}
+        if not history.is_still(tasks):
+            return None
         work = {}
         for name in repo.origin.git("ls-tree", "--name-only", "main").split():
             if name.startswith("work-"):
                 work.setdefault(int(name.split("-")[1]), set()).add(name)
         seen = Seen(
-            {task["id"]: task for task in repo.aq("list", "--json").json},
+            tasks,
             work,
             set(map(int, re.findall(r"\[x\] task (\d)", repo.landed("tasks.md")))),
             repo.subjects(),
