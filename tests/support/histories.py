@@ -86,7 +86,10 @@ class History:
             return True
         working = {key for key in tasks if tasks[key]["status"] == "in-progress"}
         pending = [tasks[key] for key in tasks if key != GOAL and tasks[key]["status"] == "pending"]
-        will_claim = len(working) < 2 and any("blocked" not in task for task in pending)
+        ready = [task["id"] for task in pending if "blocked" not in task]
+        # One that met a red target waits for the run's next look at that, which may be minutes off.
+        queue = self.repo.project.store.read()
+        will_claim = len(working) < 2 and any(not queue.get(key).delay for key in ready)
         return working <= self._hanging() and not will_claim
 
     def play_one(self, tasks, landed):
