@@ -3,6 +3,9 @@
 import pytest
 from support.world import Gate, Repo, boxes, script
 
+from agent_queue.core.errors import QueueError
+from agent_queue.service.tasks import board
+
 KEY = "ghp_" + "".join(
     chr(97 + number * 7 % 26) + str(number % 10) for number in range(18)
 )  # made up
@@ -49,6 +52,17 @@ def test_a_clean_rebase_keeps_an_approval_and_new_work_voids_it(repo):
     place.git("rebase", "-q", "main")
     repo.merge("approve", "work")
     assert repo.landed("more") == "unseen" and repo.aq("inbox").out == "Nothing needs you.\n"
+
+
+def test_a_person_whose_approval_is_void_is_told_to_read_the_work_again(repo):
+    repo.configured(protected=["auth.py"]).plan(boxes(1))
+    worker = repo.claim()
+    worker.write({"auth.py": "1\n"}).aq("done", code=8)
+    worker.commit({"auth.py": "2\n"})
+    (answer,) = repo.aq("approve", 1, code=8).json
+    assert answer["hint"].endswith("agent-queue diff 1; agent-queue approve 1")
+    repo.aq("approve", 1)
+    assert repo.landed("auth.py") == "2"
 
 
 def test_an_agent_cannot_approve_or_get_round_the_wait(tested):
@@ -258,3 +272,12 @@ def test_a_worker_can_insist_on_an_ignored_file_which_then_lands(repo):
     worker.aq("done", code=8)
     repo.aq("approve", 1)
     assert repo.landed("local/conf.py") == "code"
+
+
+def test_work_that_cannot_be_found_is_not_shown_as_an_empty_change(repo):
+    repo.configured(protected=["auth.py"]).plan(boxes(1))
+    repo.run("echo 1 > auth.py", code=8)
+    assert [file["path"] for file in board.diff(repo.project, 1, None)["files"]] == ["auth.py"]
+    repo.git("update-ref", "-d", f"refs/heads/{repo.task(1)['branch']}")
+    with pytest.raises(QueueError, match="not found here"):
+        board.diff(repo.project, 1, None)

@@ -69,7 +69,13 @@ def _submit(project: Project, subject: Subject) -> Landing | Json:
         raise QueueError("work_missing", message, "run the same command there")
     if request.task:
         task_guards.require_current(project, request.task)
-    return submission.submit(project, replace(request, head=head, awaited=False), Caller())
+
+    answer = submission.submit(project, replace(request, head=head, awaited=False), Caller())
+    if isinstance(answer, dict) and request.task:
+        # The gate has stopped it again, and its own hint is for an agent.
+        hint = f"agent-queue diff {request.task}; agent-queue approve {request.task}"
+        return answer | {"hint": f"it has changed since it was stopped: {hint}"}
+    return answer
 
 
 def _current_head(project: Project, request: LandingRequest) -> str:

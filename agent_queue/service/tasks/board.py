@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from agent_queue.core import breakers
+from agent_queue.core.errors import QueueError
 from agent_queue.core.gate import records
 from agent_queue.core.queue import Queue
 from agent_queue.core.tasks import closing, graph
@@ -95,6 +96,11 @@ def diff(project: Project, subject: records.Subject, path: str | None) -> Json:
     """Return the files that a task or branch changes, or the patch of the one at `path`."""
     queue = project.store.read()
     span = _span(project, queue, subject)
+    offer = records.of(queue, subject).offer
+    if span is None and offer and offer.request:
+        # An empty diff would let a person approve what they have not seen.
+        message = f"That work was not found here. It was made on {offer.request.host}."
+        raise QueueError("work_missing", message, "look at it there")
     if span is None and path is None:
         return {"files": []}
     if span is None:
@@ -102,7 +108,6 @@ def diff(project: Project, subject: records.Subject, path: str | None) -> Json:
 
     git = project.repository.git
     if path is None:
-        offer = records.of(queue, subject).offer
         return {"files": diffs.files_of(git, span), "flagged": offer.flagged if offer else ()}
     return diffs.of_file(git, span, path, MAX_DIFF)
 
