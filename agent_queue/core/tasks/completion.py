@@ -89,10 +89,32 @@ def finish(
     return task
 
 
+def hold_for(queue: Queue, task_id: int, reverted: int) -> Task:
+    """Hold a task until the reverted one, which may be itself, has landed again."""
+    reason = f"task {reverted}, on which it depends, is reverted"
+    if task_id == reverted:
+        reason = "it is being reverted"
+    return transition(queue, task_id, "held", reason=reason, hold=HeldForRevert(reverted))
+
+
 def release_held_for(queue: Queue, task_id: int) -> None:
-    """Let go of the tasks that were held for this one's revert, which failed or is made good."""
+    """Let go of the tasks that were held for this one's revert, which failed or is made good.
+
+    One that also needs another reverted task is held for that one instead.
+    """
+    others = filter(graph.is_taken_out, queue.tasks.values())
+    still_needed = {
+        dependant.id: other.id
+        for other in others
+        if other.id != task_id and other.status != "cancelled"
+        for dependant in graph.all_dependants(queue, other.id)
+    }
     for task in list(queue.tasks.values()):
-        if task.hold == HeldForRevert(task_id):
+        if task.hold != HeldForRevert(task_id):
+            continue
+        if needed := still_needed.get(task.id):
+            hold_for(queue, task.id, needed)
+        else:
             transition(queue, task.id, "pending")
             queue.log("unheld", task.id, "queue")
 

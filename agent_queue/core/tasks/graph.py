@@ -192,12 +192,38 @@ class Waiting:
         return sorted(found)
 
 
+def all_dependants(queue: Queue, task_id: int) -> list[Task]:
+    """Return every task that depends on this one, directly or not, by id."""
+    needed_by: dict[int, list[Task]] = {}
+    for task in queue.everything():
+        if not task.goal and task.status != "cancelled":
+            for holder in lineage(queue, task):
+                for other in holder.depends_on:
+                    needed_by.setdefault(other, []).append(task)
+
+    found = {task_id: queue.get(task_id)}
+    unvisited = [found[task_id]]
+    while unvisited:
+        # To depend on a goal is to depend on every task in it.
+        for member in lineage(queue, unvisited.pop()):
+            for task in needed_by.pop(member.id, ()):
+                if task.id not in found:
+                    found[task.id] = task
+                    unvisited.append(task)
+    return [task for _, task in sorted(found.items()) if task.id != task_id]
+
+
+def is_taken_out(task: Task) -> bool:
+    """Return whether the task has been reverted, and nothing of it has landed since."""
+    return bool(task.reverted_by) and not task.landed_before and task.status != "completed"
+
+
 def reverted_dependencies(queue: Queue, task: Task) -> list[int]:
     """Return the tasks that this one depends on, and whose work has been taken out again."""
     needed = (queue.tasks.get(other) for each in lineage(queue, task) for other in each.depends_on)
     unfinished = [other for other in needed if other and other.status != "completed"]
     members = (each for other in unfinished for each in (other, *descendants(queue, other)))
-    reverted = (each for each in members if each.reverted_by and not each.landed_before)
+    reverted = filter(is_taken_out, members)
     return [each.id for each in reverted if not can_be_built_on(queue, each)]
 
 

@@ -70,11 +70,8 @@ def hold_for_revert(queue: Queue, task_id: int) -> None:
         if task.takeover:
             lifecycle.release(queue, task.id, Caller(), f"task {task_id} is being reverted")
         else:
-            reason = f"task {task_id}, on which it depends, is reverted"
-            if task.id == task_id:
-                reason = "it is being reverted"
-            transition(queue, task.id, "held", reason=reason, hold=HeldForRevert(task_id))
-            queue.log("held", task.id, OPERATOR, reason)
+            held = completion.hold_for(queue, task.id, task_id)
+            queue.log("held", task.id, OPERATOR, held.reason)
 
 
 def _can_be_held(queue: Queue, task: Task) -> bool:
@@ -109,7 +106,7 @@ def require_foundation(queue: Queue, task: Task) -> None:
         return
 
     for other in being_reverted(queue):
-        if any(each.id == task.id for each in _dependants(queue, other)):
+        if any(each.id == task.id for each in graph.all_dependants(queue, other)):
             message = f"Task {task.id} depends on task {other}, which is being reverted."
             raise QueueError("dependency_reverted", message, "agent-merge status")
 
@@ -160,14 +157,14 @@ def to_untick(queue: Queue, task_id: int) -> list[Task]:
 
 def landed_dependants(queue: Queue, task_id: int) -> list[Task]:
     """Return the completed tasks that were built on this one, directly or not."""
-    return [task for task in _dependants(queue, task_id) if task.status == "completed"]
+    return [task for task in graph.all_dependants(queue, task_id) if task.status == "completed"]
 
 
 def to_revert_first(queue: Queue, task_id: int) -> Task | None:
     """Return a task whose landed work was built on this one, and on which no other's was."""
-    later = [task for task in _dependants(queue, task_id) if all_landed(queue, task)]
+    later = [task for task in graph.all_dependants(queue, task_id) if all_landed(queue, task)]
     for task in reversed(later):
-        if not any(all_landed(queue, each) for each in _dependants(queue, task.id)):
+        if not any(all_landed(queue, each) for each in graph.all_dependants(queue, task.id)):
             return task
     return None
 
@@ -176,30 +173,9 @@ def to_hold(queue: Queue, task_id: int) -> list[Task]:
     """Return the tasks that depend on this one, directly or not, and cannot land without it."""
     return [
         task
-        for task in _dependants(queue, task_id)
+        for task in graph.all_dependants(queue, task_id)
         if _can_be_held(queue, task) or task.needs or task.hold == HeldForRevert(task_id)
     ]
-
-
-def _dependants(queue: Queue, task_id: int) -> list[Task]:
-    """Return every task that depends on this one, directly or not, by id."""
-    needed_by: dict[int, list[Task]] = {}
-    for task in queue.everything():
-        if not task.goal and task.status != "cancelled":
-            for holder in graph.lineage(queue, task):
-                for other in holder.depends_on:
-                    needed_by.setdefault(other, []).append(task)
-
-    found = {task_id: queue.get(task_id)}
-    unvisited = [found[task_id]]
-    while unvisited:
-        # To depend on a goal is to depend on every task in it.
-        for member in graph.lineage(queue, unvisited.pop()):
-            for task in needed_by.pop(member.id, ()):
-                if task.id not in found:
-                    found[task.id] = task
-                    unvisited.append(task)
-    return [task for _, task in sorted(found.items()) if task.id != task_id]
 
 
 def require_alone(queue: Queue, task: Task, commits: set[str]) -> None:

@@ -5,7 +5,7 @@ from agent_queue.core.errors import QueueError
 from agent_queue.core.landing import requests
 from agent_queue.core.model.landing import Publishing
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.status import NeedsPerson
+from agent_queue.core.model.status import HeldForRevert, NeedsPerson
 from agent_queue.core.model.task import Completion
 from agent_queue.core.tasks import completion, undoing
 from agent_queue.core.tasks.callers import Caller
@@ -61,3 +61,16 @@ def test_the_task_to_revert_first_is_the_last_in_the_chain_even_if_it_is_open_ag
     undoing.reopen(queue, 2)
     assert undoing.to_revert_first(queue, 1).id == 2
     assert undoing.to_revert_first(queue, 2) is None
+
+
+def test_a_task_that_needs_two_reverted_ones_is_held_until_both_are_back():
+    queue = queue_of({}, {}, {"depends_on": [2]}, {"depends_on": [1, 3]})
+    for task_id in (1, 2, 3):
+        put_task(queue, task_id, status="completed", completion=Completion(1, commit=f"c{task_id}"))
+    for task_id in (1, 2):
+        undoing.record_revert(queue, task_id, f"r{task_id}")
+
+    completion.finish(queue, 1, "someone")
+    assert queue.get(4).hold == HeldForRevert(2)
+    completion.finish(queue, 2, "someone")
+    assert queue.get(4).status == "pending"
