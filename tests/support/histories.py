@@ -87,9 +87,10 @@ class History:
         working = {key for key in tasks if tasks[key]["status"] == "in-progress"}
         pending = [tasks[key] for key in tasks if key != GOAL and tasks[key]["status"] == "pending"]
         ready = [task["id"] for task in pending if "blocked" not in task]
-        # One that met a red target waits for the run's next look at that, which may be minutes off.
-        queue = self.repo.project.store.read()
-        will_claim = len(working) < 2 and any(not queue.get(key).delay for key in ready)
+        if self.is_red:  # One that has met the red target waits until that is fixed.
+            queue = self.repo.project.store.read()
+            ready = [key for key in ready if not queue.get(key).delay]
+        will_claim = len(working) < 2 and ready
         return working <= self._hanging() and not will_claim
 
     def play_one(self, tasks, landed):
