@@ -343,7 +343,11 @@ class Repo(Place):
         return self.origin or self
 
     def landed(self, name):
-        return self.published.git("show", f"{self.target}:{name}", code=None) or None
+        """The file's text on the target, or None. An empty file must not pass for a missing one."""
+        shown = finish(self.published.start("git", "show", f"{self.target}:{name}"), None)
+        if shown.code:
+            return None
+        return shown.out.strip() or "(empty)"
 
     def subjects(self):
         return self.published.git("log", "--reverse", "--format=%s", self.target).splitlines()
