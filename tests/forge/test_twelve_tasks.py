@@ -3,7 +3,6 @@
 import os
 import random
 import signal
-import time
 
 import pytest
 from support.pull_requests import briefs, hosted, recording
@@ -54,19 +53,7 @@ class Team:
         elif self._is_mended(pull, changed):
             self.hub.status(pull["head"], "success")
             self.hub.review(pull["number"], "approve", "Fine")
-            self._merge(pull["number"])
-
-    def _merge(self, number):
-        leaves_at = time.monotonic() + 10
-
-        def outcome():
-            if self.hub.try_to_merge(number, "squash", delete_branch=True):
-                return "merged"
-            return time.monotonic() > leaves_at and "not ready"
-
-        if until(outcome) == "not ready":
-            # After pushes in quick succession, Gitea may refuse until a branch moves again.
-            self.hub.push("main", {"nudge": f"{leaves_at}\n"})
+            self.hub.merge(pull["number"], "squash", delete_branch=True)
 
     def _is_mended(self, pull, changed):
         merged = self.hub.clone().git("merge-tree", "--write-tree", "main", pull["head"], code=None)

@@ -40,6 +40,10 @@ INSTALL_LOCK = true
 [queue]
 TYPE = channel
 BATCH_LENGTH = 1
+; A channel marks an item as queued after sending it. If it is taken first, the mark stays for
+; good, and that pull request is never checked again, so it can never be merged.
+[queue.pr_patch_checker]
+TYPE = level
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [git.config]
@@ -252,9 +256,9 @@ class GiteaHub(Hub):
         )
 
     def merge(self, number, method="squash", delete_branch=False):
-        until(lambda: self.try_to_merge(number, method, delete_branch))
+        until(lambda: self._try_to_merge(number, method, delete_branch))
 
-    def try_to_merge(self, number, method="squash", delete_branch=False):
+    def _try_to_merge(self, number, method="squash", delete_branch=False):
         """Look at the pull request and press the button once. Return False if Gitea is not ready for that."""
         self.api("GET", f"/pulls/{number}")
         path = f"/repos/{self.owner}/{self.name}/pulls/{number}/merge"
