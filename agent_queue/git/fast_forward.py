@@ -2,10 +2,13 @@
 
 import logging
 import os
+import time
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import psutil
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError
@@ -15,8 +18,11 @@ from agent_queue.git.objects import Entry
 from agent_queue.git.three_way import MergeText, Resolver
 from agent_queue.git.worktree import Worktree
 from agent_queue.system import files
+from agent_queue.system.processes import UNREADABLE
 
 log = logging.getLogger(__name__)
+
+_WRITERS = {"merge", "update-index", "restore"}  # the commands of a fast-forward and its undoing
 
 
 class Journal(Struct):
@@ -107,6 +113,7 @@ def recover(tree: Worktree, merge: MergeText) -> None:
     if journal is None:
         _journal_path(tree.git_dir).unlink(missing_ok=True)
         return
+    _outwait_orphans(tree, journal)
     lock = tree.git_dir / "index.lock"
     if not lock_files.outwait(lock, tree.common_dir):
         raise QueueError(
@@ -114,6 +121,34 @@ def recover(tree: Worktree, merge: MergeText) -> None:
         )
     _settle(tree, journal, merge, has_moved=False)
     log.info("Settled a fast-forward of the checkout that had been interrupted")
+
+
+def _outwait_orphans(tree: Worktree, journal: Journal) -> None:
+    """Wait for a git that outlived the killed process, and may yet move the branch.
+
+    It holds the index's lock for only a part of its work. Once the branch has moved, only its
+    hooks are left, which may take long.
+    """
+    orphans = list(filter(partial(_is_updating, tree.path), psutil.process_iter()))
+    if orphans:
+        log.info("Waiting for the git that is still updating %s", tree.path)
+
+    deadline = time.monotonic() + lock_files.WAIT_SECONDS
+    while any(_is_updating(tree.path, each) for each in orphans):
+        if tree.git.contains("HEAD", journal.new):
+            return
+        if time.monotonic() > deadline:
+            message = f"Another git is still updating {tree.path}."
+            raise QueueError("checkout_busy", message, "let it finish, then: agent-queue doctor")
+        time.sleep(0.05)
+
+
+def _is_updating(top: Path, process: psutil.Process) -> bool:
+    """Return whether the process is a living git that writes this checkout as we do."""
+    with suppress(*UNREADABLE):
+        words = process.cmdline()
+        return words[1:3] == ["-C", str(top)] and not _WRITERS.isdisjoint(words)
+    return False
 
 
 def _settle(tree: Worktree, journal: Journal, merge: MergeText, has_moved: bool) -> None:

@@ -76,6 +76,31 @@ def test_the_landing_is_on_record_first_and_doctor_finishes_the_update(repo, slo
     assert_whole(repo)
 
 
+def test_a_git_that_outlives_its_merge_worker_is_waited_for(repo, tmp_path):
+    repo.plan(boxes(1))
+    repo.aq("add-file", "tasks.md")
+    worker = repo.claim().write({"work": "1"})
+    repo.write({"tasks.md": boxes(1) + "\nMy note.\n"})
+    # Git writes ORIG_HEAD before it locks the index.
+    gate = Gate(tmp_path)
+    is_beginning = f'[ "$(pwd -P)" = {repo.path} ] && grep -q ORIG_HEAD'
+    script(
+        repo.path / ".git/hooks/reference-transaction",
+        f"if {is_beginning}; then {gate.command}; fi",
+    )
+
+    done = worker.start("agent-queue", "done")
+    gate.wait()
+    parents = psutil.Process(gate.visitors()[0]).parents()
+    next(each for each in parents if each.name() == "git").parent().kill()
+    decisions = repo.project.folder / "decisions.log"
+    until(lambda: done.poll() is not None or "still updating" in decisions.read_text())
+    gate.open()
+    finish(done)
+    assert repo.read("tasks.md") == "- [x] task 1\n\nMy note.\n"
+    assert repo.git("status", "--porcelain") == "M tasks.md"
+
+
 def test_a_disk_that_fills_while_it_updates(repo, tmp_path):
     small = tmp_path / "small"
     repo.publish({"a": "old", "data": "old", "z": "old"})
