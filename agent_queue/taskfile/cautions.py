@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from agent_queue.core.tasklists.items import Item
+from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import not_now, statuses, units
 from agent_queue.taskfile.headings import COUNTED, IN_TURN, numbered_headings, steps_by_parent
 from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Outline
@@ -186,7 +186,7 @@ def _lists_more_work(labels: Sequence[str]) -> bool:
 
 def _work_without_boxes(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
     """Yield each plain bullet that is in no task, under a header or label such as "To do"."""
-    taken = {line for item in items for line in range(item.line, item.end + 1)}
+    taken = lines_of(items)
     taken.update(box.line for box in outline.boxes)
     taken.update(line for line, _ in outline.hidden)
     taken.update(outline.bullets_of_work())
@@ -243,7 +243,7 @@ def about_order(outline: Outline, items: Sequence[Item], order: str) -> list[Not
     if len(to_do) < 2:
         return []
     above = {heading for item in to_do for heading in outline.enclosing(item.line)}
-    taken = {line for item in items for line in range(item.line, item.end + 1)}
+    taken = lines_of(items)
 
     lines = []
     if order == "sequential":

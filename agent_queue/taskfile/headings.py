@@ -3,7 +3,7 @@
 import re
 
 from agent_queue.core import numbering
-from agent_queue.core.tasklists.items import Item
+from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import not_now, units
 from agent_queue.taskfile.outline import Heading, Outline
 
@@ -70,7 +70,7 @@ def repeated_as_boxes(outline: Outline) -> set[Heading]:
 def nearly_numbered(outline: Outline, items: list[Item]) -> list[tuple[int, str]]:
     """Return the line of each heading that only lacks punctuation to be one of these tasks."""
     words = {word_of(found) for found in numbered_headings(outline).values()}
-    inside = {line for item in items for line in range(item.line, item.end + 1)}
+    inside = lines_of(items)
     with_boxes = {heading for box in outline.boxes for heading in box.headings}
     notes = []
     for heading in outline.headings:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations, groupby, pairwise, product
 
-from agent_queue.core.tasklists.items import Item
+from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import not_now, ordering, preamble, units
 from agent_queue.taskfile.headings import COUNTED
 from agent_queue.taskfile.outline import MAX_LINE, Outline
@@ -30,7 +30,7 @@ def sections(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
         return
     parents = {task.path[:-1] for task in tasks if task.path[1:]}
     above = {heading for task in tasks for heading in task.path}
-    taken = _lines_of(items)
+    taken = lines_of(items)
     shown = set(preamble.sections(outline, items))
     named = set()
     for heading in outline.headings:
@@ -62,7 +62,7 @@ def orders(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
         if item.label and re.search(r"[^\d.]", item.label):
             ids[item.label.lower()] = index
 
-    taken = _lines_of(items) | {heading.line for heading in outline.headings}
+    taken = lines_of(items) | {heading.line for heading in outline.headings}
     text = {
         number: line[:MAX_LINE].lower()
         for number, line in enumerate(outline.lines, 1)
@@ -72,10 +72,6 @@ def orders(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
     if any(item.follows for item in items):
         for names in (ids, phases):
             yield from _listed_otherwise(text, names)
-
-
-def _lines_of(items: Sequence[Item]) -> set[int]:
-    return {line for item in items for line in range(item.line, item.end + 1)}
 
 
 def _mentions(text: dict[int, str], names: dict[str, int]) -> dict[int, list[re.Match[str]]]:

@@ -7,7 +7,7 @@ from typing import Any
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.source import TaskFile
-from agent_queue.core.tasklists.items import Document, Item
+from agent_queue.core.tasklists.items import Document, Item, lines_of
 from agent_queue.core.tasklists.matching import set_anchors
 from agent_queue.taskfile import (
     asides,
@@ -296,7 +296,7 @@ def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
 def _without_a_box(parsed: Outline, items: list[Item]) -> list[tuple[int, str]]:
     """Return the line of each bullet that looks like work, and that no agent would be shown."""
     to_do = [item for item in items if item.state != "done"]
-    shown = {line for item in to_do for line in range(item.line, item.end + 1)}
+    shown = lines_of(to_do)
     why = "it looks like work, but has no box: write `- [ ]`"
     return [(line, why) for line in parsed.bullets_of_work() if line not in shown]
 

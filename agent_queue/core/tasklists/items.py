@@ -1,5 +1,6 @@
 """What a task file says, whatever its dialect."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -95,3 +96,8 @@ class Document(Struct, kw_only=True):
     skipped: list[tuple[int, str]]  # boxes that are no task: the line, and why
     tolerates_cycles: bool = False
     doubt: str | None = None  # why this reading may not be what the author meant
+
+
+def lines_of(items: Iterable[Item]) -> set[int]:
+    """Return every line of the file that belongs to one of these items."""
+    return {line for item in items for line in range(item.line, item.end + 1)}

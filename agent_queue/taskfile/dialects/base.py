@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from agent_queue.core.tasklists.items import Item
+from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import not_now, ordering, units
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.outline import Box, Outline
@@ -72,7 +72,7 @@ class Dialect:
 
         It serves a list whose tasks are not boxes.
         """
-        inside = {line for item in sections for line in range(item.line, item.end + 1)}
+        inside = lines_of(sections)
 
         def is_held(box: Box) -> bool:
             return box.line not in inside and not_now.is_said_by(_headers(box))

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from agent_queue.core.tasklists.items import Item
+from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import dependencies, not_now, ordering, tables, units
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.headings import (
@@ -444,7 +444,7 @@ class Boxed(Headed):
         for item, heading in zip(self._items, self._sections, strict=True):
             item.label = self._label(heading) or None
             item.after += self._stated.get(item.line, ())
-        inside = {line for item in self._items for line in range(item.line, item.end + 1)}
+        inside = lines_of(self._items)
         others = units.by_box(
             self.outline, self.read, lambda box: box.line not in inside, nested=False
         )
