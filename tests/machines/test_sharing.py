@@ -4,6 +4,7 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from support.world import Gate, Place, boxes, finish, script, signal_all, until
 
 from agent_queue.system.locks import locked
@@ -63,6 +64,24 @@ def test_a_dead_machines_task_goes_on_from_the_work_that_it_pushed(team):
     assert bee.aq("complete", 1, code=1)["error"] == "not_landed"
     bee.run("cp part1 part2")
     assert (bee.landed("part2"), bee.task(1)["attempts"], work_refs(bee)) == ("half", 0, [])
+
+
+@pytest.mark.parametrize(("hook", "found"), [("pre-receive", "first"), ("post-receive", "second")])
+def test_a_machine_that_dies_during_a_push_leaves_the_last_work_that_arrived(
+    team, tmp_path, hook, found
+):
+    gate = Gate(tmp_path)
+    ant, bee = team(boxes(1))
+    worker = ant.claim().write({"part": "first"})
+    worker.aq("heartbeat", 1)
+    gating = script(ant.origin.path / "hooks" / hook, gate.command)
+    worker.write({"part": "second"}).start("agent-queue", "heartbeat", 1)
+    gate.wait()
+    strike(ant)
+    gating.unlink()
+    bee.aq("release", 1, "--token", worker.task["token"])
+    bee.claim(agent="b1").aq("done")
+    assert (bee.landed("part"), work_refs(bee)) == (found, [])
 
 
 def test_work_follows_a_task_from_machine_to_machine_and_back(team):

@@ -87,6 +87,7 @@ class Work(Record, frozen=True):
     conversation: Conversation | None = None
     takes_in_target: bool = False  # it starts from a merge of the target into its pull request
     first_base: str | None = None  # the commit on which it began, before any repair
+    pushing: str | None = None  # the ref of a push that has begun, and may have arrived
 
 
 class Completion(Record, frozen=True):

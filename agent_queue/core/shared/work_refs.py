@@ -50,15 +50,31 @@ def pushed_commit(task: Task) -> str | None:
     return ref.commit if ref else None
 
 
-def record(queue: Queue, task_id: int, token: str, ref: str) -> None:
+def announce(queue: Queue, task_id: int, token: str, ref: str) -> None:
+    """Say which ref is about to be pushed, so that it is found if its pusher dies after that."""
+    task = _held(queue, task_id, token)
+    queue.change(task_id, work=replace(task.work, pushing=ref))
+
+
+def record(queue: Queue, task_id: int, token: str, ref: str) -> Task:
     """Make this what the task's next owner starts from, unless later work is on record."""
+    work = _held(queue, task_id, token).work
+    if work.pushing == ref:
+        work = replace(work, pushing=None)
+
+    old = parse(work.pushed)
+    new = parse(ref)
+    if old is None or (new and new.at >= old.at):
+        work = replace(work, pushed=ref)
+    return queue.change(task_id, work=work)
+
+
+def _held(queue: Queue, task_id: int, token: str) -> Task:
+    """Return the task, or refuse unless the owner of this token is working on it."""
     task = queue.get(task_id)
     authorise(task, Caller(token))
     require(task, ("in-progress",), "saved")
-    old = parse(task.work.pushed)
-    new = parse(ref)
-    if old is None or (new and new.at >= old.at):
-        queue.change(task_id, work=replace(task.work, pushed=ref))
+    return task
 
 
 def adopt(queue: Queue, task_id: int, clone: str, ref: str) -> None:

@@ -33,5 +33,6 @@ def record_place(queue: Queue, task_id: int, token: str, place: Work) -> Task:
         first_base=place.first_base or task.work.first_base or place.base,
         confined=task.work.confined or place.confined,
         resumed_from=unique((*task.work.resumed_from, *place.resumed_from)),
+        pushing=None,
     )
     return queue.change(task_id, work=work)

@@ -106,6 +106,20 @@ def pushed_work(project: Project, task: Task) -> str | None:
     return project.repository.git.commit_of(commit)
 
 
+def settle_push(project: Project, task: Task) -> Task:
+    """Record a push that the task's last owner made just before it died, and return the task."""
+    ref = task.work.pushing
+    if not ref or not task.claim or project.owns(task.work.clone):
+        return task
+    remote = project.remote
+    if not remote or ref not in remote.refs(work_refs.namespace(project.store.read())):
+        return task
+
+    log.info("The last push of task %d arrived, though its pusher did not say so", task.id)
+    token = task.claim.token
+    return project.store.update(lambda queue: work_refs.record(queue, task.id, token, ref))
+
+
 def checkpoint(project: Project, task_id: int) -> None:
     """Push what a claim of this clone has done so far. If that fails, the work is still here."""
     if not project.is_shared or not project.main:
@@ -119,8 +133,14 @@ def checkpoint(project: Project, task_id: int) -> None:
 
     token = task.claim.token
     try:
-        if ref := _push_news(project, queue, task):
+        commit = _new_work(project, task)
+        if not commit:
+            return
+        ref = work_refs.name(queue, task_id, commit)
+        project.store.update(lambda queue: work_refs.announce(queue, task_id, token, ref))
+        if push(project, task_id, commit, queue):
             project.store.update(lambda queue: work_refs.record(queue, task_id, token, ref))
+            log.info("Pushed the new work on task %d, so that another machine can go on", task_id)
     except (QueueError, OSError) as error:
         if getattr(error, "code", None) not in ("claim_lost", "illegal_state"):
             project.notify(f"The work on task {task_id} is saved on this machine only. {error}")
@@ -134,23 +154,21 @@ def share_imported(project: Project) -> None:
         is_ours = task.work.branch and not task.work.clone and task.status not in FINISHED
         if not is_ours:
             continue
-        if ref := _push_news(project, None, task):
+        commit = _new_work(project, task)
+        if commit and (ref := push(project, task.id, commit)):
             adopt = partial(work_refs.adopt, task_id=task.id, clone=project.clone, ref=ref)
             project.store.update(adopt)
 
 
-def _push_news(project: Project, queue: Queue | None, task: Task) -> str | None:
-    """Push the task's work and return its ref, unless it has nothing new since the last push."""
+def _new_work(project: Project, task: Task) -> str | None:
+    """Return the commit to push for the task, unless it has nothing new since the last push."""
     commit = work_so_far(project, task)
     if not commit:
         return None
     known = work_refs.pushed_commit(task) or task.work.base
     if project.repository.has_content_of(commit, [known]):
         return None
-    ref = push(project, task.id, validation.for_sharing(project, task, commit), queue)
-    if ref:
-        log.info("Pushed the new work on task %d, so that another machine can take over", task.id)
-    return ref
+    return validation.for_sharing(project, task, commit)
 
 
 def work_so_far(project: Project, task: Task) -> str | None:

@@ -122,7 +122,7 @@ def take_over_branch(project: Project, task: Task, path: Path) -> tuple[str, str
         log.info("Task %d gets a new branch, since another queue left one of its name", task.id)
         return other_name, None
 
-    if pushed := work_exchange.pushed_work(project, task):
+    if pushed := work_exchange.pushed_work(project, work_exchange.settle_push(project, task)):
         # What is on the branch here is older. It is replaced only if the other machines went on
         # from it.
         is_superseded = head in (None, pushed, *task.work.resumed_from)
@@ -154,7 +154,8 @@ def record_place(
 
     resumed_from: tuple[str, ...] = ()
     if not project.owns(task.work.clone):
-        pushed = work_refs.pushed_commit(task)
+        # The task is read again, since taking over its branch may have found a later push.
+        pushed = work_refs.pushed_commit(project.store.read().get(task.id))
         if pushed:
             resumed_from = (pushed,)
 
