@@ -45,15 +45,10 @@ def test_requests_from_both_join_one_train(team, tmp_path):
     assert [finish(caller)["status"] for caller in callers] == ["merged"] * 3
     assert finish(refused, 6).json.items() >= {"tail": "a bug", "log_host": "ant"}.items()
     assert (bee.read("a"), bee.read("tasks.md")) == ("ant", "- [x] task 1\n- [ ] task 2\n")
-    assert (
-        work_refs(ant),
-        bee.git("status", "--porcelain"),
-        bee.git("branch", "--list", "agent-queue/*"),
-    ) == (
-        [],
-        "",
-        "",
-    )
+    assert bee.git("status", "--porcelain") == ""
+    assert bee.git("branch", "--list", "agent-queue/*") == ""
+    # The ref of a check that went to bee is deleted as the train ends, after its last answer.
+    until(lambda: work_refs(ant) == [])
 
 
 def test_a_dead_machines_task_goes_on_from_the_work_that_it_pushed(team):
