@@ -14,6 +14,10 @@ QUIET = [
 ]
 PATIENCE_MS = 60_000  # as long as `until` waits
 expect.set_options(timeout=PATIENCE_MS)
+WAIT_LONGER = f"""{{
+  const timeout = AbortSignal.timeout.bind(AbortSignal);
+  AbortSignal.timeout = (ms) => timeout(Math.max(ms, {PATIENCE_MS}));
+}}"""
 
 
 class Server:
@@ -59,10 +63,21 @@ def browser(tmp_path_factory):
 
 
 @pytest.fixture
-def context(browser):
+def is_page_patient():
+    """Whether the page waits for its server as long as a test does.
+
+    Otherwise a stall of a few seconds cuts it off, and it refuses the test's next click.
+    """
+    return True
+
+
+@pytest.fixture
+def context(browser, is_page_patient):
     errors = []
     with closing(browser.new_context(ignore_https_errors=True)) as opened:
         opened.set_default_timeout(PATIENCE_MS)
+        if is_page_patient:
+            opened.add_init_script(WAIT_LONGER)
         opened.on("weberror", lambda error: errors.append(error.error))
         yield opened
     assert errors == []

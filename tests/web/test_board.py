@@ -181,6 +181,7 @@ def test_a_press_survives_a_change_to_another_task(repo, page):
 
 
 @pytest.mark.parametrize("how", ["stopped", "paused"])
+@pytest.mark.parametrize("is_page_patient", [False])
 def test_a_server_that_is_gone_cannot_be_missed_and_clicks_explain(repo, server, page, how):
     add(repo, 2)
     card(page, 1).click()
