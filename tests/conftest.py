@@ -14,6 +14,8 @@ from support.world import (
     start_fork_server,
 )
 
+from agent_queue.system.locks import locked
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("quick", settings.get_profile("seeded"), max_examples=10)
 settings.load_profile("seeded")
@@ -60,6 +62,14 @@ def home(tmp_path, tools, temporary_folder):
     os.environ.clear()
     os.environ.update(saved)
     signal_all({"STARTED_BY_TEST": str(home)})
+
+
+@pytest.fixture
+def own_ports(home, tmp_path_factory):
+    """For a test that listens on AGENT_QUEUE_PORT. Every home gives out the same ports, so such tests take turns."""
+    with locked(tmp_path_factory.getbasetemp().parent / "ports.lock"):
+        yield
+        signal_all({"STARTED_BY_TEST": str(home)})
 
 
 @pytest.fixture

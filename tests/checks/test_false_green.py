@@ -71,6 +71,7 @@ def test_a_daemon_of_one_check_is_gone_when_the_next_begins(repo, tmp_path):
 
 @pytest.mark.parametrize(("port", "is_kept"), [("0", False), ("$AGENT_QUEUE_PORT", True)])
 @linux_only("setsid and no /proc")
+@pytest.mark.usefixtures("own_ports")
 def test_a_slots_server_is_kept_only_on_its_own_port(repo, tmp_path, port, is_kept):
     serve = (
         "import os, socket, sys, time; s = socket.create_server(('127.0.0.1', int(sys.argv[1])))"

@@ -50,6 +50,7 @@ def test_the_postgresql_recipe_keeps_one_agents_migration_from_the_others(
 
 
 @pytest.mark.server
+@pytest.mark.usefixtures("own_ports")
 def test_the_redis_recipe_gives_each_a_server_and_leaves_none_running(repo, home, tmp_path):
     put_on_path(tmp_path / "redis", "redis-server", "redis-cli")
     gate, is_first = Gate(tmp_path), 'test "$(redis-cli -u $REDIS_URL incr visits)" = 1'

@@ -113,6 +113,7 @@ def test_each_of_those_attempts_works_outside_the_sandbox(repo, home, ssh_agent)
     assert said.split()[1::2] == list(attempts)
 
 
+@pytest.mark.usefixtures("own_ports")
 def test_an_agent_has_its_worktree_a_temporary_folder_caches_ports_and_lanes(repo, home):
     repo.configured(sandbox="on").plan(boxes(1))
     serve = "import os, socket; s = socket.create_server(('127.0.0.1', int(os.environ['AGENT_QUEUE_PORT'])))"
