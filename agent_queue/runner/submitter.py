@@ -17,7 +17,7 @@ from agent_queue.core.runs.outcomes import (
     NoChange,
     Stopped,
 )
-from agent_queue.core.tasks.callers import Caller
+from agent_queue.core.tasks.callers import Caller, last_token
 from agent_queue.runner.slots import Start
 from agent_queue.service.project.context import Project, Reviewer
 from agent_queue.service.shared import work_exchange
@@ -113,8 +113,9 @@ class Submitter(NamedTuple):
 
     def _finished(self, request: LandingRequest, files: Sequence[str] = ()) -> AttemptResult:
         """Share admitted work with the other machines, and return it as ready to land."""
+        token = last_token(self.task)
         try:
-            ref = work_exchange.push(self.project, self.task.id, request.head)
+            ref = work_exchange.push(self.project, self.task.id, request.head, token=token)
         except QueueError as error:
             return outcomes.of_error(error, finished=request)
         return Finished(replace(request, ref=ref), tuple(map(readable, files[:MAX_TOUCHED])))

@@ -61,16 +61,23 @@ def test_a_dead_machines_task_goes_on_from_the_work_that_it_pushed(team):
     assert (bee.landed("part2"), bee.task(1)["attempts"], work_refs(bee)) == ("half", 0, [])
 
 
-@pytest.mark.parametrize(("hook", "found"), [("pre-receive", "first"), ("post-receive", "second")])
+@pytest.mark.parametrize(
+    ("command", "hook", "found"),
+    [
+        ("heartbeat", "pre-receive", "first"),
+        ("heartbeat", "post-receive", "second"),
+        ("done", "post-receive", "second"),
+    ],
+)
 def test_a_machine_that_dies_during_a_push_leaves_the_last_work_that_arrived(
-    team, tmp_path, hook, found
+    team, tmp_path, command, hook, found
 ):
     gate = Gate(tmp_path)
     ant, bee = team(boxes(1))
     worker = ant.claim().write({"part": "first"})
     worker.aq("heartbeat", 1)
     gating = script(ant.origin.path / "hooks" / hook, gate.command)
-    worker.write({"part": "second"}).start("agent-queue", "heartbeat", 1)
+    worker.write({"part": "second"}).start("agent-queue", command, 1)
     gate.wait()
     strike(ant)
     gating.unlink()

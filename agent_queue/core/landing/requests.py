@@ -53,7 +53,9 @@ def request(queue: Queue, wanted: LandingRequest, caller: Caller) -> Landing:
         else:
             landing = replace(landing, task_was=task.standing)
         transition(queue, task.id, "merging")
-        work = replace(task.work, branch=wanted.branch, clone=wanted.clone, pushed=wanted.ref)
+        work = replace(
+            task.work, branch=wanted.branch, clone=wanted.clone, pushed=wanted.ref, pushing=None
+        )
         queue.change(task.id, work=work)
     queue.log("merge_requested", wanted.task, task.agent if task else None, wanted.branch)
     return queue.put_landing(landing)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agent_queue.core.model.record import replace
 from agent_queue.core.model.task import Task
 from agent_queue.core.queue import Queue
-from agent_queue.core.tasks.callers import Caller, authorise
+from agent_queue.core.tasks.callers import Caller, authorise, last_token
 from agent_queue.core.tasks.transitions import require
 
 # After so long, a ref's pusher was killed before asking for it to land. It still has the branch.
@@ -52,13 +52,18 @@ def pushed_commit(task: Task) -> str | None:
 
 def announce(queue: Queue, task_id: int, token: str, ref: str) -> None:
     """Say which ref is about to be pushed, so that it is found if its pusher dies after that."""
-    task = _held(queue, task_id, token)
-    queue.change(task_id, work=replace(task.work, pushing=ref))
+    task = queue.get(task_id)
+    if task.status == "in-progress" and last_token(task) == token:
+        queue.change(task_id, work=replace(task.work, pushing=ref))
 
 
 def record(queue: Queue, task_id: int, token: str, ref: str) -> Task:
     """Make this what the task's next owner starts from, unless later work is on record."""
-    work = _held(queue, task_id, token).work
+    task = queue.get(task_id)
+    authorise(task, Caller(token))
+    require(task, ("in-progress",), "saved")
+
+    work = task.work
     if work.pushing == ref:
         work = replace(work, pushing=None)
 
@@ -67,14 +72,6 @@ def record(queue: Queue, task_id: int, token: str, ref: str) -> Task:
     if old is None or (new and new.at >= old.at):
         work = replace(work, pushed=ref)
     return queue.change(task_id, work=work)
-
-
-def _held(queue: Queue, task_id: int, token: str) -> Task:
-    """Return the task, or refuse unless the owner of this token is working on it."""
-    task = queue.get(task_id)
-    authorise(task, Caller(token))
-    require(task, ("in-progress",), "saved")
-    return task
 
 
 def adopt(queue: Queue, task_id: int, clone: str, ref: str) -> None:

@@ -123,7 +123,8 @@ def submit(
 def enqueue(project: Project, wanted: LandingRequest, caller: Caller) -> Landing:
     """Queue work that has passed the gate. In a shared queue, push it for the others first."""
     if project.is_shared and not requests.same_request(project.store.read(), wanted, caller):
-        wanted = replace(wanted, ref=work_exchange.push(project, wanted.task, wanted.head))
+        ref = work_exchange.push(project, wanted.task, wanted.head, token=caller.token)
+        wanted = replace(wanted, ref=ref)
     return transaction.decide(project, requests.request, wanted, caller)
 
 

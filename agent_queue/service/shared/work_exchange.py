@@ -40,10 +40,12 @@ def push(
     commit: str,
     queue: Queue | None = None,
     route: Route | None = None,
+    token: str | None = None,
 ) -> str | None:
     """Push a commit for other machines to fetch, and return its ref, or None if not shared.
 
-    The ref's name bears the time of `queue`.
+    The ref's name bears the time of `queue`. With the `token` of the task's claim, the next owner
+    finds the commit even if this machine dies as soon as it has arrived.
     """
     if not project.is_shared:
         return None
@@ -52,6 +54,8 @@ def push(
         return None
 
     ref = work_refs.name(queue or _named_queue(project), task_id, commit)
+    if task_id and token:
+        project.store.update(partial(work_refs.announce, task_id=task_id, token=token, ref=ref))
     with _place_for_hooks(project, task_id, commit, route) as cwd:
         if not remote.push(commit, ref, cwd):
             message = f"{remote.name} could not write {ref}."
@@ -134,11 +138,7 @@ def checkpoint(project: Project, task_id: int) -> None:
     token = task.claim.token
     try:
         commit = _new_work(project, task)
-        if not commit:
-            return
-        ref = work_refs.name(queue, task_id, commit)
-        project.store.update(lambda queue: work_refs.announce(queue, task_id, token, ref))
-        if push(project, task_id, commit, queue):
+        if commit and (ref := push(project, task_id, commit, queue, token=token)):
             project.store.update(lambda queue: work_refs.record(queue, task_id, token, ref))
             log.info("Pushed the new work on task %d, so that another machine can go on", task_id)
     except (QueueError, OSError) as error:
