@@ -18,8 +18,9 @@ def harmless(text: str) -> str:
         keyword, gap = found[1], found[2]
         return f"{keyword[:2]}{_UNSEEN}{keyword[2:]}{gap}"
 
-    text = re.sub(r"(?<!\w)@(?=\w)", f"@{_UNSEEN}", clipped(text, MAX_BODY))
-    return re.sub(f"{_KEYWORD}(?=[\\\\[(<]*{_REFERENCE})", break_keyword, text)
+    text = re.sub(r"(?<!\w)@(?=\w)", f"@{_UNSEEN}", text[: MAX_BODY + 1])
+    text = re.sub(f"{_KEYWORD}(?=[\\\\[(<]*{_REFERENCE})", break_keyword, text)
+    return clipped(text, MAX_BODY)  # The unseen characters count too.
 
 
 def without_home(text: str, home: str) -> str:

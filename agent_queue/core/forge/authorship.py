@@ -6,12 +6,15 @@ from typing import NamedTuple
 from agent_queue.core.forge.facts import Look
 from agent_queue.core.model.pull_request import PullRequest
 from agent_queue.core.model.record import replace
+from agent_queue.core.posts import MAX_BODY
 from agent_queue.core.queue import Queue
+from agent_queue.core.text import clipped
 
 BEGIN = "<!-- agent-queue rewrites what follows. Write above or below it. -->"
 END = "<!-- agent-queue's part ends here. -->"
 DRAFT_PREFIX = "WIP: "  # This is how a forge without a flag for it shows a draft.
 
+_FORGE_LIMIT = 65_536  # GitHub refuses a longer description.
 _HOLDS = re.compile(
     r"(?i)^\W*(?:wip|draft|dnm|hold|on hold)\b|\[(?:wip|draft|dnm)\]|(?:do ?n[o']?t|not to) merge"
 )
@@ -30,12 +33,22 @@ def marked(body: str) -> str:
 
 
 def with_our_part(description: str, body: str) -> str:
-    """Return the description with `body` in our part. If a mark is gone, all of it is theirs."""
+    """Return the description with `body` in our part. If a mark is gone, all of it is theirs.
+
+    Our part is cut short where the whole would be too long for the forge. Theirs never is.
+    """
     start = description.rfind(BEGIN)
     end = description.find(END, start)
     if start >= 0 and end >= 0:
-        return description[:start] + marked(body) + description[end + len(END) :]
-    return f"{description.rstrip()}\n\n{marked(body)}".lstrip()
+        before, after = description[:start], description[end + len(END) :]
+    else:
+        before, after = f"{description.rstrip()}\n\n".lstrip(), ""
+
+    room = MAX_BODY - len(before) - len(after)
+    whole = before + marked(clipped(body, max(room, 0))) + after
+    if len(whole) > _FORGE_LIMIT:
+        return before + after
+    return whole
 
 
 def _is_our_title(pull: PullRequest, look: Look) -> bool:

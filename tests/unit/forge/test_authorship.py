@@ -1,5 +1,6 @@
 import pytest
 
+from agent_queue.core import posts
 from agent_queue.core.forge import authorship, survival
 from agent_queue.core.forge.authorship import Heading
 from agent_queue.core.forge.facts import Look
@@ -56,6 +57,18 @@ def test_a_description_that_lost_a_mark_is_theirs():
 )
 def test_whether_work_was_taken_out(work, merged, rewritten, is_out):
     assert survival.is_taken_out([Edit(*each) for each in work], merged, rewritten) == is_out
+
+
+@pytest.mark.parametrize(("length", "has_our_part"), [(10, True), (40_000, True), (65_500, False)])
+def test_our_part_makes_room_for_a_long_text_of_theirs(length, has_our_part):
+    theirs = "t" * length
+    whole = authorship.with_our_part(authorship.marked("old") + theirs, "o" * 59_000)
+    assert len(whole) <= 65_536 and whole.endswith(theirs)
+    assert ("ooo" in whole) == has_our_part
+
+
+def test_a_post_full_of_mentions_still_fits():
+    assert len(posts.harmless("@a " * 20_000)) <= 65_536
 
 
 def test_a_quoted_mark_does_not_move_our_part():
