@@ -60,6 +60,15 @@ def test_a_revert_that_breaks_the_check_changes_nothing(repo):
     assert repo.statuses() == ["completed", "completed"] and repo.read("tasks.md").count("[x]") == 2
 
 
+def test_the_check_that_refused_a_revert_is_in_the_tasks_log(repo):
+    repo.configured(check="[ ! -e file2 ] || cat file1").plan(
+        "- [ ] one (id: a)\n- [ ] two (after: a)\n"
+    )
+    repo.run("touch file$ID")
+    repo.aq("revert", 1, code=6)
+    assert "file1: No such file" in repo.aq("logs", 1).out
+
+
 def test_reopen_unticks_a_task_and_its_goal_and_changes_no_code(repo):
     repo.publish({"tasks.md": "- [ ] goal\n  - [ ] one\n"}).run(
         "echo 1 >> work", "tasks.md", "--unit", "leaf"

@@ -50,6 +50,11 @@ class LandingRequest(Record, frozen=True):
     failing_tests: tuple[TestId, ...] = ()  # and those that it has seen fail
 
     @property
+    def concerns(self) -> int | None:
+        """Return the task whose work it lands or undoes, if any."""
+        return self.task or self.reverts
+
+    @property
     def is_update(self) -> bool:
         """Return whether it only brings a pull request up to date, with no agent's work in it."""
         return self.takes_in_target and self.task is None

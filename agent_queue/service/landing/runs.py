@@ -67,7 +67,7 @@ class CheckRun:
         name = f"check-{top.id}-{self.run.number}"
         if len(landings) > 1 or self.job.purpose == "search":
             return logs.new_path(self.project, name)
-        return logs.new_path(self.project, name, top.request.task)
+        return logs.new_path(self.project, name, top.request.concerns)
 
     def carry_out(self, checker: Checker) -> Observation:
         """Run the job with this checker, and return what the planner is to learn from it."""

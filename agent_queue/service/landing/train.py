@@ -387,7 +387,7 @@ class Train:
         passed = self._runs[action.run.number]
         green = passed.stack
         for each in green:
-            logs.give_to(self.project, passed.log, each.landing.request.task)
+            logs.give_to(self.project, passed.log, each.landing.request.concerns)
         tip = green[-1].candidate.commit
         self.turn.close()  # A push may be slow, and its hook may itself run the check.
         try:
@@ -458,6 +458,6 @@ class Train:
             action.culprit,
             "tests no longer run with it" if shown.lost else log_words.CULPRITS[action.culprit],
         )
-        logs.give_to(self.project, shown.log, self._landings[action.member].request.task)
+        logs.give_to(self.project, shown.log, self._landings[action.member].request.concerns)
         self.track.blame(self._landings[action.member], action, failure)
         self._drop(action.member)
