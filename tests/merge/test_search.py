@@ -165,7 +165,7 @@ def test_a_push_hook_may_run_the_check(repo):
 def test_the_train_waits_while_a_run_proves_the_check(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.configured(check=f"[ -e work ] || {{ {gate.command}; }}").plan(boxes(1))
-    run = repo.start("agent-queue", "run", *repo.agent("touch work"))
+    run = repo.start("agent-queue", "run", *repo.agent(f"{gate.wait_command}; touch work"))
     gate.wait()
     until(lambda: turns.is_train_waiting(repo.project.folder))
     gate.open()

@@ -191,14 +191,18 @@ def test_a_task_that_has_conflicted_waits_for_whoever_has_that_file():
 def test_a_run_goes_no_more_than_a_batch_ahead_of_the_train(repo, tmp_path):
     gate = Gate(tmp_path)
     repo.configured(check=gate.command, batch=2).plan(boxes(8))
-    running = repo.start("agent-queue", "run", "-j", 1, *repo.agent("touch file$ID"))
+    agent = repo.agent(f"{gate.wait_command}; touch file$ID")
+    running = repo.start("agent-queue", "run", "-j", 1, *agent)
+
+    def in_the_train_and_waiting():
+        status = repo.merge("status").json
+        return len(status["batch"]), len(status["waiting"])
+
+    # While the proof of the bare target is held, the train takes in two batches and checks none.
     gate.wait()
-    until(
-        lambda: repo.merge("status")["locked"]
-    )  # the gate's first visitor may be the proof of the bare target
-    until(lambda: len(repo.merge("status")["waiting"]) == 2)
+    until(lambda: in_the_train_and_waiting() == (4, 2))
     repo.write({"tasks.md": boxes(9)})
     until(lambda: len(repo.statuses()) == 9)  # so it has had another round
-    assert "in-progress" not in repo.statuses() and len(repo.merge("status")["waiting"]) == 2
+    assert "in-progress" not in repo.statuses() and in_the_train_and_waiting() == (4, 2)
     gate.open()
     assert len(finish(running)["landed"]) == 9

@@ -164,6 +164,8 @@ class Gate:
     def __init__(self, folder, name="gate"):
         self.arrived, self.opened = folder / f"{name}-arrived", folder / f"{name}-open"
         self.command = f"echo $$ >> {self.arrived}; until [ -e {self.opened} ]; do sleep 0.1; done"
+        # This is `wait` for a shell, whose work must come after that of the first visitor.
+        self.wait_command = f"until [ -e {self.arrived} ]; do sleep 0.1; done"
 
     def visitors(self):
         return (
