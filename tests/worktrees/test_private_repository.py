@@ -170,10 +170,10 @@ def test_a_hook_that_the_config_defines_has_a_private_repository_too(repo, tmp_p
 
 def test_a_gc_in_the_checkout_harms_no_slot(repo, tmp_path):
     gate = Gate(tmp_path)
-    repo.plan(boxes(1))
+    repo.configured(check=f"{gate.command}; ! grep . bad*").plan(boxes(1))
     work = f"set -e; echo 1 > a; git add a; git commit -qm 'add a'; echo 2 > b; git add b; {gate.command}; git fsck"
     running = repo.start("agent-queue", "run", *repo.agent(work))
-    gate.wait()
+    gate.wait(2)  # The proof of the check too, since gc fails while git is adding a worktree.
     repo.git("reflog", "expire", "--expire=now", "--all")
     repo.git("gc", "--quiet", "--prune=now")
     gate.open()
