@@ -56,7 +56,7 @@ def test_good_branches_land_while_a_bad_one_is_judged_and_what_is_moot_is_ended(
     check = f"if [ -e bad0 ]; then mkdir {tmp_path}/first && exit 1; {gate.command}; fi"
     bad, *good = hand_in(repo.configured(check=check, parallel_checks=4), side_by_side({0}, 4))
     assert outcomes(good) == ["merged"] * 3
-    assert any(map(is_alive, gate.visitors()))
+    until(lambda: any(map(is_alive, gate.visitors())))
     bad.merge("cancel", "b0")
     until(lambda: not any(map(is_alive, gate.visitors())))
     assert repo.landed("bad0") is None
