@@ -48,6 +48,7 @@ def test_it_behaves_like_the_command(here):
 def test_arrival_order_holds_and_a_killed_waiter_gives_up_its_place(here):
     gate = Gate(here.path)
     holder = in_line(here, "sh", "-c", gate.command)
+    gate.wait()
     waiters = [in_line(here, "-t", 1, "sh", "-c", f"echo {number} >> order") for number in range(4)]
     assert here.call("tq", "list", "--json")["summary"] == {"total": 5, "running": 1, "waiting": 4}
     waiters[1].kill()
@@ -59,11 +60,13 @@ def test_arrival_order_holds_and_a_killed_waiter_gives_up_its_place(here):
 
 def test_a_capacity_lets_that_many_run_also_across_sub_lanes(here):
     gate = Gate(here.path)
-    running = [
-        in_line(here, "--queue-capacity", "b=2", "-q", f"b/{n}", "sh", "-c", gate.command)
-        for n in range(3)
-    ]
-    gate.wait(2)
+
+    def join(lane):
+        return in_line(here, "--queue-capacity", "b=2", "-q", lane, "sh", "-c", gate.command)
+
+    running = [join("b/0"), join("b/1")]
+    gate.wait(2)  # A ticket in a sub-lane is not yet a place in the lane around it.
+    running.append(join("b/2"))
     until(lambda: here.call("tq", "list", "--json")["summary"]["waiting"] == 1)
     running[1].terminate()
     gate.wait(3)
@@ -99,6 +102,7 @@ def test_a_time_out_ends_the_whole_command(here):
 def test_clear_cancels_waiters_and_state_is_private(here, tmp_path):
     gate, lanes = Gate(here.path), Place(tmp_path, TASK_QUEUE_DATA_DIR=str(tmp_path / "lanes"))
     holder, waiter = in_line(lanes, "sh", "-c", gate.command), in_line(lanes, "touch", "ran")
+    gate.wait()
     assert not any(
         os.stat(path).st_mode & 0o077
         for path in (tmp_path / "lanes", *(tmp_path / "lanes").rglob("*"))
