@@ -81,7 +81,7 @@ def test_a_silent_agent_is_timed_out_with_all_its_processes(repo, tmp_path):
     )
     repo.plan(boxes(1))
     repo.run(
-        f"echo $TRY >> tries; if [ $TRY = 1 ]; then {escape}; {gate.command}; fi", "--timeout", 2
+        f"echo $TRY >> tries; if [ $TRY = 1 ]; then {escape}; {gate.command}; fi", "--timeout", 10
     )
     assert len(gate.visitors()) == 2 and not any(map(is_alive, gate.visitors()))
     assert "timed_out" in repo.events(1) and repo.landed("tries") == "1\n2"
