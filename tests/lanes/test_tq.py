@@ -91,7 +91,7 @@ def test_a_command_in_a_lane_may_call_tq_for_that_lane(here):
 
 def test_a_time_out_ends_the_whole_command(here):
     gate = Gate(here.path)
-    here.call("tq", "-t", 1, "sh", "-c", f"sh -c '{gate.command}' & wait", code=124)
+    here.call("tq", "-t", 6, "sh", "-c", f"sh -c '{gate.command}' & wait", code=124)
     assert not is_alive(gate.visitors()[0]) and events(here) == [
         "task_queued",
         "task_started",

@@ -61,7 +61,7 @@ def test_a_lock_file_that_cannot_be_made_again_is_a_conflict(repo, locker, reaso
 
 
 def test_a_tool_that_hangs_is_not_started_again(repo):
-    calls = with_locker(repo, 'echo >> "$CALLS"; tail -f /dev/null', check_timeout="2s")
+    calls = with_locker(repo, 'echo >> "$CALLS"; tail -f /dev/null', check_timeout="6s")
     land_both(repo, needing(m="1", z="1"), needing(m="1", n="1"), code=5)
     assert calls.read_text() == "\n"
     assert "timed out" in (repo.project.folder / "decisions.log").read_text()
