@@ -94,9 +94,10 @@ def _read(path: Path) -> _Login | None:
         suppress(OSError),
         open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file,
     ):
-        status = os.fstat(file.fileno())
-        if stat.S_ISREG(status.st_mode):
-            return _Login(status.st_mtime_ns, file.read(_MAX_LOGIN_BYTES))
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            content = file.read(_MAX_LOGIN_BYTES)
+            # The time is taken last, so that a login renewed meanwhile does not pass for old.
+            return _Login(os.fstat(file.fileno()).st_mtime_ns, content)
     return None
 
 
