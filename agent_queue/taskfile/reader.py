@@ -29,8 +29,11 @@ from agent_queue.taskfile import (
 from agent_queue.taskfile.dialects import (
     ai_dev_tasks,
     backlog_md,
+    boxed,
+    counted,
     headed,
     kiro,
+    listed,
     obsidian,
     openspec,
     ralph,
@@ -49,18 +52,18 @@ DIALECTS = (
     kiro.Kiro,
     openspec.OpenSpec,
     obsidian.Obsidian,
-    headed.Boxed,
+    boxed.Boxed,
     task_table.TaskTable,
     headed.Steps,
     headed.Headed,
-    headed.Listed,
-    headed.Counted,
+    listed.Listed,
+    counted.Counted,
     ralph.Ralph,
     headed.Phased,
     Dialect,
 )
 _BOXES_ALONE = (ralph.Ralph, headed.Phased, Dialect)
-_WITHOUT_BOXES = (task_table.TaskTable, headed.Steps, headed.Headed, headed.Listed, headed.Counted)
+_WITHOUT_BOXES = (task_table.TaskTable, headed.Steps, headed.Headed, listed.Listed, counted.Counted)
 _WORK_HAS_NO_BOXES = "most of its work is in headings or tables that have no boxes"
 _UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}

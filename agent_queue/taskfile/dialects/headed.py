@@ -2,33 +2,21 @@
 
 import re
 from functools import cached_property
-from itertools import pairwise
-from pathlib import PurePosixPath
 
-from agent_queue.core.tasklists.items import Item, lines_of
+from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import dependencies, not_now, ordering, tables, units
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.headings import (
-    COUNTED,
     IN_TURN,
     NUMBERED,
     STEP,
     all_numbered,
     numbered_headings,
-    steps_by_parent,
     word_of,
 )
 from agent_queue.taskfile.outline import Box, Heading
 
-_NO_STEP = re.compile(
-    r"(?i)[pqv]|(?:prio|vers|wersj|release|e[xj]e?[ae]?mpl|beispiel|op[tcçz]|alternat|approach|variant"
-    r"|chap|cap[ií]t|kapitel|se[ck]+[tcç]|appendix|ris[kcq]|riesgo|deci[sz]|adr|question|pregunta"
-    r"|e?scenario|case|caso|rule|principle|level|layer|tier|table|figure|session|attempt"
-    r"|верси|пример|вариант|глава|版本|示例|例|方案|选项|风险)\w*"
-)
-_ANY = re.compile("")
-_A_PLAN = re.compile(r"(?i)plan|to-?do|task|roadmap")
-_TOPIC = re.compile(
+TOPIC = re.compile(
     r"(?i)(goals?|objectives?|overview|scope|context|background|deliverables|risks|notes"
     r"|(acceptance|success|exit) criteria)\W*"
 )
@@ -40,12 +28,10 @@ _CHECKS = re.compile(
     r"(?:(?:manual|final) )?(?:(?:testing|test|qa|verification|validation) checklist"
     r"|verification|validation)"
 )
-_OF_THE_WORK = re.compile(
+OF_THE_WORK = re.compile(
     r"(?i)\b(implementation|development|build|migration) (steps|phases|stages|milestones|plan)\b"
     r"|^[\W\d]*(phases|milestones|roadmap)\W*$"
 )
-_OF_TASKS = re.compile(r"(?i)^[\W\d]*(plan\b|(\w+ )?(tasks|to ?do|task (list|breakdown))\W*$)")
-_PIECE_OF_WORK = re.compile(r"(?i)\W*(feature|fix|issue|bug|ticket) \d")
 _OF_THE_PRODUCT = re.compile(
     r"(?i)\b((user|data|request) (flow|journey)|how (it|this) works|usage|walkthrough"
     r"|getting started|quick ?start)\b"
@@ -177,7 +163,7 @@ class Headed(Dialect):
                 return f"a task could be a {kind}, or a heading inside one (line {heading.line})"
 
         inside = sum(item.end - item.line + 1 for item in self._items)
-        if 3 * inside < len(outline.lines) and not _OF_THE_WORK.search(self._introduction()):
+        if 3 * inside < len(outline.lines) and not OF_THE_WORK.search(self._introduction()):
             return "most of its text is outside its numbered headings"
         return None
 
@@ -295,7 +281,7 @@ class Steps(Headed):
         titles = [
             each["title"] for head, each in self._sections.items() if head not in self._phases
         ]
-        if len(set(titles)) < max(len(titles), 2) or any(map(_TOPIC.fullmatch, titles)):
+        if len(set(titles)) < max(len(titles), 2) or any(map(TOPIC.fullmatch, titles)):
             return False
         return Headed(self.outline).is_recognised()
 
@@ -305,7 +291,7 @@ class Steps(Headed):
             if phase in self._sections:
                 continue
             for heading in self._subheadings[phase]:
-                if heading not in self._sections and not _TOPIC.search(heading.text):
+                if heading not in self._sections and not TOPIC.search(heading.text):
                     return f"a phase has headings with and without numbers (line {heading.line})"
         return Headed(self.outline).doubt_about_the_rest()
 
@@ -317,144 +303,6 @@ class Steps(Headed):
         if "." in number:
             return number
         return f"{self._label(heading.path[-2])}.{number}"
-
-
-class Listed(Headed):
-    """Reads a plan without boxes or phases, whose work is one run of numbered headings.
-
-    Any document may number its headings. So they must be like `Fix 2:`, or under one like `Tasks`.
-    """
-
-    @cached_property
-    def _sections(self) -> dict[Heading, re.Match[str]]:
-        runs = [
-            steps
-            for around, steps in steps_by_parent(self.outline).items()
-            if len(steps) > 1 and _are_work(around, steps)
-        ]
-        if len(runs) != 1:
-            return {}
-        return {each: step for each in runs[0] if (step := STEP.match(each.text))}
-
-    @cached_property
-    def _kind_of_section(self) -> str:
-        return "task"
-
-    def is_recognised(self) -> bool:
-        return not self.outline.boxes and bool(self._sections)
-
-    def doubt(self) -> str | None:
-        """Return why the numbered headings may not be all of the work, or may not be work."""
-        around = next(iter(self._sections)).path[:-1]
-        for heading in self._subheadings[around[-1]] if around else ():
-            if heading not in self._sections and not _TOPIC.search(heading.text):
-                return f"its tasks have headings with and without numbers (line {heading.line})"
-        return self.doubt_about_the_rest()
-
-    def _label(self, heading: Heading) -> str:
-        return self._sections[heading]["number"]
-
-
-def _are_work(around: tuple[Heading, ...], steps: list[Heading]) -> bool:
-    """Return whether these numbered headings, or the one that they are under, say they are work."""
-    if any(_TOPIC.fullmatch(STEP.sub(r"\g<title>", each.text)) for each in steps):
-        return False
-    if all(_PIECE_OF_WORK.match(each.text) for each in steps):
-        return True
-    return any(_OF_TASKS.match(each.text) or _OF_THE_WORK.search(each.text) for each in around[-1:])
-
-
-class Counted(Headed):
-    """Reads headings that repeat one word and count upwards, such as `Etapa 1`, as the tasks.
-
-    We do not know the word. So the file must be called a plan, have no boxes, and have one such run
-    that fills a good part of it.
-    """
-
-    @cached_property
-    def _sections(self) -> dict[Heading, re.Match[str]]:
-        runs: dict[object, dict[Heading, re.Match[str]]] = {}
-        for heading in self.outline.headings:
-            found = COUNTED.match(heading.text)
-            if heading.path and found and not _NO_STEP.fullmatch(found["word"]):
-                runs.setdefault((heading.path[:-1], found["word"].lower()), {})[heading] = found
-        counting = [run for run in runs.values() if _counts_upwards(run)]
-        if len(counting) != 1:
-            return {}
-        return counting[0]
-
-    @cached_property
-    def _kind_of_section(self) -> str:
-        return next(iter(self._sections.values()))["word"].lower()
-
-    def is_recognised(self) -> bool:
-        outline = self.outline
-        is_a_plan = _A_PLAN.search(f"{PurePosixPath(outline.name).stem} {outline.title}")
-        if outline.boxes or not is_a_plan or not self._sections:
-            return False
-        return 3 * sum(item.end - item.line + 1 for item in self._items) > len(outline.lines)
-
-    def _label(self, heading: Heading) -> str:
-        return self._sections[heading]["number"]
-
-
-def _counts_upwards(run: dict[Heading, re.Match[str]]) -> bool:
-    """Return whether three or more headings count from 0 or 1, and leave no number out."""
-    numbers = [float(found["number"]) for found in run.values()]
-    is_steady = all(0 < after - before <= 1 for before, after in pairwise(numbers))
-    return len(numbers) > 2 and numbers[0] <= 1 and is_steady
-
-
-class Boxed(Headed):
-    """Reads each heading that begins with a box, such as `## [ ] Store the cart`, as a task.
-
-    A box that is under none of them is a task too.
-    """
-
-    @cached_property
-    def _sections(self) -> dict[Heading, re.Match[str]]:
-        return {
-            each: found
-            for each in self.outline.headings
-            if each.path and each.mark is not None
-            if (
-                found := NUMBERED.match(each.text) or STEP.match(each.text) or _ANY.match(each.text)
-            )
-        }
-
-    @cached_property
-    def _kind_of_section(self) -> str:
-        return "task"
-
-    def is_recognised(self) -> bool:
-        """Return whether the headings are the tasks, and do not only sum up the boxes in them."""
-        if not self.outline.boxes:
-            return bool(self._sections)
-        are_phases = self._has_boxes() and all(IN_TURN.match(each.text) for each in self._sections)
-        return len(self._sections) > 1 and not are_phases
-
-    def doubt(self) -> str | None:
-        return None
-
-    def _label(self, heading: Heading) -> str:
-        found = self._sections[heading].groupdict()
-        return found.get("id") or found.get("number") or ""
-
-    def items(self) -> list[Item]:
-        for item, heading in zip(self._items, self._sections, strict=True):
-            item.label = self._label(heading) or None
-            item.after += self._stated.get(item.line, ())
-        inside = lines_of(self._items)
-        others = units.by_box(
-            self.outline, self.read, lambda box: box.line not in inside, nested=False
-        )
-        items = sorted(self._items + others, key=lambda item: item.line)
-
-        indexes = {item.line: index for index, item in enumerate(items)}
-        for heading in self._sections:
-            if above := [each for each in heading.path[:-1] if each in self._sections]:
-                items[indexes[heading.line]].parent = indexes[above[-1].line]
-        return items
 
 
 class Phased(Dialect):
