@@ -4,16 +4,17 @@ The mistune library decides what is code or a comment.
 """
 
 import re
-import textwrap
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import Any
 
 from msgspec import Struct
 
 from agent_queue.core.errors import QueueError
+from agent_queue.taskfile import repairs
+from agent_queue.taskfile.repairs import BULLET, LIST_ITEM
 
 MAX_BYTES = 10_000_000
 MAX_LINE = 20_000
@@ -22,9 +23,8 @@ _MAX_FRONT_MATTER_LINES = 1000
 
 _ODD_SPACES = "\u00a0\u2000-\u200b\u202f\u2060\u3000"
 _GAP = rf"[ \t{_ODD_SPACES}]"
-_BULLET = r"(?:[-*+]|\d{1,9}[.)])"
 _ODD_BULLET = "[•◦▪▫‣⁃●○·・–—−－＊\uf0b7\uf0a7]"  # The last two are Word's.
-_ANY_BULLET = rf"(?:{_BULLET}|{_ODD_BULLET})"
+_ANY_BULLET = rf"(?:{BULLET}|{_ODD_BULLET})"
 # A word processor's box is one sign, which stands for these marks.
 SIGNS = {"☐": " ", "☑": "x", "☒": "x"}
 BOX = re.compile(
@@ -36,7 +36,7 @@ BOX = re.compile(
     rf"(?P<star>\\?\*(?={_GAP}))?(?P<text>.*)"
 )
 HEADING_BOX = re.compile(
-    rf"\ufeff? {{0,3}}#{{1,6}}{_GAP}++(?:{_BULLET}{_GAP}++)?(?P<bracket>[\[［【])?"
+    rf"\ufeff? {{0,3}}#{{1,6}}{_GAP}++(?:{BULLET}{_GAP}++)?(?P<bracket>[\[［【])?"
     rf"(?P<mark>(?(bracket){_GAP}{{0,2}}[xXｘＸ~/-]?{_GAP}{{0,2}}|[{''.join(SIGNS)}]))"
     rf"(?(bracket)[\]］】](?![(\[])|\ufe0f?){_GAP}*+(?P<text>\S.*)"
 )
@@ -67,9 +67,7 @@ LABEL = re.compile(
 _PLAIN_BULLET = re.compile(rf"{_ANY_BULLET}{_GAP}++(?!```|~~~).*\w")
 _HASHES = re.compile(r" {0,3}#{1,6}[ \t]+(?=\S)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-+)[ \t]*")
-_LIST_ITEM = re.compile(rf"\s*{_BULLET}\s")
 _OTHER_BLOCK = re.compile(r"\s*(<|```|~~~|---|\*\*\*|___|>|\|)")
-_FENCE = re.compile(r"\s*+(?P<signs>`{3,}+|~{3,}+)\s*+(?P<language>[^`\s]*+)[^`]*+")
 # Line numbers travel through the parser between two private-use characters.
 _STAMP = re.compile("\ue000(\\d+)\ue001")
 
@@ -176,7 +174,9 @@ def parse(text: str, name: str) -> Outline:
         _stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)
     ]
     _find_blocks(outline, stamped, found)
-    if (dedented := _with_signs_dedented(outline, stamped, found)) != stamped:
+    signs = {line for line, box in found.items() if not box["bracket"] and not box["bullets"]}
+    unread = {line - body_start - 1 for line in signs - {box.line for box in outline.boxes}}
+    if (dedented := repairs.with_signs_dedented(stamped, unread)) != stamped:
         _find_blocks(outline, dedented, found)
 
     seen = {box.line for box in outline.boxes}
@@ -195,60 +195,9 @@ def _find_blocks(outline: Outline, stamped: list[str], found: dict[int, re.Match
     """Set the outline's boxes, headings and fields from the stamped lines of its body."""
     outline.headings = []
     outline.in_paragraphs = set()
-    boxes = _walk(_block_tokens(_without_inner_fences(stamped)), None, 0, outline, found)
+    boxes = _walk(_block_tokens(repairs.without_inner_fences(stamped)), None, 0, outline, found)
     outline.boxes = sorted(boxes, key=lambda box: box.line)
     outline.headings.sort(key=lambda heading: heading.line)
-
-
-def _with_signs_dedented(
-    outline: Outline, stamped: list[str], found: dict[int, re.Match[str]]
-) -> list[str]:
-    """Return the lines with each run of unread `☐` lines moved left, to where a list may begin.
-
-    A word processor indents freely, and markdown takes that for code or for more of a paragraph.
-    """
-    signs = {line for line, box in found.items() if not box["bracket"] and not box["bullets"]}
-    signs -= {box.line for box in outline.boxes}
-    lines: list[str] = []
-    for is_sign, run in groupby(
-        enumerate(stamped, outline.body_start + 1), lambda pair: pair[0] in signs
-    ):
-        text = "\n".join(line for _, line in run)
-        if is_sign:
-            item = _LIST_ITEM.match(next(filter(str.strip, reversed(lines)), ""))
-            text = textwrap.indent(textwrap.dedent(text), " " * (item.end() if item else 0))
-        lines += text.split("\n")
-    return lines
-
-
-def _without_inner_fences(lines: list[str]) -> list[str]:
-    """Return the lines without the fences of code that is shown inside a block of markdown.
-
-    Authors nest fences of one length, though by the standard the inner one ends the outer one.
-    Fences that do not pair up are left to the standard.
-    """
-    kept = list(lines)
-    outer = None
-    inner: list[int] = []
-    for index, line in enumerate(lines):
-        fence = _FENCE.fullmatch(line)
-        if not fence:
-            continue
-        if outer is None:
-            outer = fence
-        elif not fence["signs"].startswith(outer["signs"]):
-            continue
-        elif len(inner) % 2 and fence["language"]:
-            inner = []
-            outer = fence
-        elif len(inner) % 2 or (fence["language"] and outer["language"] in ("markdown", "md")):
-            inner.append(index)
-        elif not fence["language"]:
-            for each in inner:
-                kept[each] = ""
-            inner = []
-            outer = None
-    return kept
 
 
 def _block_tokens(lines: list[str]) -> list[dict[str, Any]]:
@@ -308,7 +257,7 @@ def _stamp(lines: list[str], number: int, box: re.Match[str] | None) -> str:
     stamp = f"\ue000{number}\ue001"
     if box and _is_list_item(box) and box["text"].strip():
         bullets = re.sub(_ODD_BULLET, "-", box["bullets"] or "-")
-        bullets = re.sub(rf"({_BULLET}){_GAP}*", r"\1 ", bullets)
+        bullets = re.sub(rf"({BULLET}){_GAP}*", r"\1 ", bullets)
         return f"{_plain_indent(box['lead'])}{bullets}{stamp}{box['text']}"
 
     line = lines[number - 1].replace("\ue000", "")
@@ -443,7 +392,7 @@ def _add_to_body(owner: Box | None, number: int, line: str) -> Box | None:
     """
     margin = line[: len(line) - len(line.lstrip(" \t>\u00a0"))]
     indent = len(_plain_indent(margin))
-    is_block = _LIST_ITEM.match(line) or _OTHER_BLOCK.match(line)
+    is_block = LIST_ITEM.match(line) or _OTHER_BLOCK.match(line)
     runs_on = owner and owner.end == number - 1 and not is_block
     while owner and indent <= owner.indent and not runs_on:
         owner = owner.parent
