@@ -8,7 +8,7 @@ import re
 from pathlib import PurePosixPath
 
 from agent_queue.taskfile import cautions, not_now, statuses
-from agent_queue.taskfile.outline import Heading, Outline
+from agent_queue.taskfile.outline import Heading, Note, Outline
 
 Lists = dict[Heading | None, list[int]]
 
@@ -75,7 +75,7 @@ def _are_steps(outline: Outline, head: Heading | None, lines: list[int], is_alon
     return is_alone or bool(re.search(r"(?i)\bsteps\b", head.text))
 
 
-def first_step(outline: Outline) -> list[tuple[int, str]]:
+def first_step(outline: Outline) -> list[Note]:
     """Return a note on the only numbered list of a file in which we found no task.
 
     Of several, the first is as likely to be rules as work, so none is named.
@@ -92,7 +92,7 @@ def of_work(outline: Outline) -> list[int]:
     return [line for lines in _lists_of_work(outline).values() for line in lines]
 
 
-def notes(outline: Outline) -> list[tuple[int, str]]:
+def notes(outline: Outline) -> list[Note]:
     """Return the first line of each list that is no work, or that may repeat other work."""
     work = _lists_of_work(outline)
     found = []
@@ -106,7 +106,7 @@ def notes(outline: Outline) -> list[tuple[int, str]]:
     return found
 
 
-def _ticked_further_down(outline: Outline, lines: list[int]) -> list[tuple[int, str]]:
+def _ticked_further_down(outline: Outline, lines: list[int]) -> list[Note]:
     """Return the line of each open bullet whose first words a bullet with a tick repeats."""
     texts = {line: _MARKER.sub("", outline.lines[line - 1], count=1) for line in lines}
     openings = {line: tuple(re.findall(r"\w+", text)[:8]) for line, text in texts.items()}

@@ -10,11 +10,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from agent_queue.core.tasklists.items import Item, lines_of
-from agent_queue.taskfile import not_now, statuses, units
+from agent_queue.taskfile import not_now, ordering, statuses, units
 from agent_queue.taskfile.headings import COUNTED, IN_TURN, numbered_headings, steps_by_parent
-from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Outline
-
-Note = tuple[int, str]
+from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Note, Outline
 
 _WORDS_OF_A_SENTENCE = 4  # A shorter heading, such as "In progress", is often left empty.
 _CODE = re.compile(r"`[^`]*+`")
@@ -247,7 +245,7 @@ def about_order(outline: Outline, items: Sequence[Item], order: str) -> list[Not
 
     lines = []
     if order == "sequential":
-        why = "this order is not read: the tasks run from the top of the file down"
+        why = ordering.NOT_READ
         apart = [each for each in outline.headings if each.path and each not in above]
         lines = [each.line for each in apart if _ORDER_HEADING.search(each.text)]
         lines = [line for line in lines if line not in taken]

@@ -7,6 +7,7 @@ from itertools import groupby
 from agent_queue.core.errors import QueueError
 from agent_queue.core.tasklists.items import Item
 
+NOT_READ = "this order is not read: the tasks run from the top of the file down"
 MAX_LINKS = 250_000
 
 

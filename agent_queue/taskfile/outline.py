@@ -16,6 +16,8 @@ from agent_queue.core.errors import QueueError
 from agent_queue.taskfile import repairs
 from agent_queue.taskfile.repairs import BULLET, LIST_ITEM
 
+Note = tuple[int, str]  # a line of the file, and what the user is told about it
+
 MAX_BYTES = 10_000_000
 MAX_LINE = 20_000
 MAX_DEPTH = 16
@@ -107,7 +109,7 @@ class Outline(Struct):
     body_start: int  # the lines of front matter
     boxes: list[Box]
     headings: list[Heading]
-    hidden: list[tuple[int, str]]  # what looks like a box and is none, and why
+    hidden: list[Note]  # what looks like a box and is none, and why
     title: str = ""
     starts: list[int] = []  # where each line begins in the text
     # the lines of fields, statuses, bullets and table delimiters that are no code or comment

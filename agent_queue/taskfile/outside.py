@@ -11,9 +11,7 @@ from itertools import combinations, groupby, pairwise, product
 from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import not_now, ordering, preamble, units
 from agent_queue.taskfile.headings import COUNTED
-from agent_queue.taskfile.outline import MAX_LINE, Outline
-
-Note = tuple[int, str]
+from agent_queue.taskfile.outline import MAX_LINE, Note, Outline
 
 _MAX_MENTIONS = 40  # in one line
 _JOINS = re.compile(r"(?i)[\s,/&+*`~–、-]*(?:and|or|to|through)?[\s*`]*")
@@ -143,4 +141,4 @@ def _listed_otherwise(text: dict[int, str], names: dict[str, int]) -> Iterator[N
         places = [names[mention[0]] for mention in found]
         is_whole = len(set(places)) == len(places) and 2 * len(places) > len(names)
         if is_whole and places != sorted(places):
-            yield number, "this order is not read: the tasks run from the top of the file down"
+            yield number, ordering.NOT_READ

@@ -41,7 +41,7 @@ from agent_queue.taskfile.dialects import (
     task_table,
 )
 from agent_queue.taskfile.dialects.base import Dialect
-from agent_queue.taskfile.outline import Outline
+from agent_queue.taskfile.outline import Note, Outline
 
 # The surest signs come first.
 DIALECTS = (
@@ -199,7 +199,7 @@ def _markdown(text: str, name: str, options: TaskFile) -> Document:
     )
 
 
-def _unless_named(notes: Iterable[outside.Note], named: list[outside.Note]) -> list[outside.Note]:
+def _unless_named(notes: Iterable[Note], named: list[Note]) -> list[Note]:
     """Return one note for each of these lines that has none yet."""
     lines = {line for line, _ in named}
     return [(line, why) for line, why in dict(notes).items() if line not in lines]
@@ -282,7 +282,7 @@ def _pass_down_holds(items: list[Item]) -> None:
             item.held_because = "the box above it is held"
 
 
-def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
+def _passed_over(parsed: Outline) -> list[Note]:
     """Return the line of each heading or table that looks like work, in a list of boxes."""
     with_boxes = {heading for box in parsed.boxes for heading in box.headings}
     with_boxes |= headings.repeated_as_boxes(parsed)
@@ -296,7 +296,7 @@ def _passed_over(parsed: Outline) -> list[tuple[int, str]]:
     return found + [(table.line, "a table, in a list of boxes") for table in of_tasks]
 
 
-def _without_a_box(parsed: Outline, items: list[Item]) -> list[tuple[int, str]]:
+def _without_a_box(parsed: Outline, items: list[Item]) -> list[Note]:
     """Return the line of each bullet that looks like work, and that no agent would be shown."""
     to_do = [item for item in items if item.state != "done"]
     shown = lines_of(to_do)
@@ -304,7 +304,7 @@ def _without_a_box(parsed: Outline, items: list[Item]) -> list[tuple[int, str]]:
     return [(line, why) for line in parsed.bullets_of_work() if line not in shown]
 
 
-def _not_tasks(dialect: Dialect, items: list[Item]) -> list[tuple[int, str]]:
+def _not_tasks(dialect: Dialect, items: list[Item]) -> list[Note]:
     """Return the line of each box that is no task, with the reason."""
     own = {item.line for item in items}
     inside: set[int] = set()
