@@ -122,7 +122,7 @@ def are_the_plan(outline: Outline) -> bool:
     """Return whether the bullets of work are beyond doubt what the file's author wants done."""
     lists = _lists_of_work(outline)
     count = sum(map(len, lists.values()))
-    if outline.boxes or count < 2:
+    if count < 2:
         return False
     if any(_is_broken_up(outline, lines) for lines in lists.values()):
         return False

@@ -69,26 +69,23 @@ _UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 
 
-def read(text: str, name: str, options: TaskFile) -> Document:
-    """Return the tasks of a markdown or JSON list, each with an anchor to find it again."""
+def read(text: str, name: str, options: TaskFile, is_new: bool = False) -> Document:
+    """Return the tasks of a markdown or JSON list, each with an anchor to find it again.
+
+    Only a file that `is_new` to the queue may turn out to be written in bullets.
+    """
     if beads.is_export(text, name):
         document = _settled(beads.read(text, name), options)
     elif json_lists.is_json(text, name):
         document = _settled(json_lists.read(text, name), options)
     elif options.written_in == "bullets":
-        document = _bulleted(text, name, options)
+        document = _bulleted(outline.parse(text, name), options)
+    elif is_new and not options.unit:
+        document = _new_markdown(outline.parse(text, name), options)
     else:
-        document = _markdown(text, name, options)
+        document = _markdown(outline.parse(text, name), options)
     set_anchors(document.items)
     return document
-
-
-def is_in_bullets(text: str, name: str) -> bool:
-    """Return whether the text is surely a plan whose tasks are bullets without boxes."""
-    if beads.is_export(text, name) or json_lists.is_json(text, name):
-        return False
-    parsed = outline.parse(text, name)
-    return parsed.front_matter.get("kind") != "agent-queue" and bullets.are_the_plan(parsed)
 
 
 def units_that_read(text: str, name: str) -> dict[str, int]:
@@ -115,19 +112,26 @@ def _settled(document: Document, options: TaskFile) -> Document:
     return document
 
 
-def _bulleted(text: str, name: str, options: TaskFile) -> Document:
+def _new_markdown(parsed: Outline, options: TaskFile) -> Document:
+    """Read a file by its bullets if it has no other tasks, and they are surely its work."""
+    may_be_bullets = not parsed.boxes and parsed.front_matter.get("kind") != "agent-queue"
+    document = _markdown(parsed, options)
+    if may_be_bullets and not document.items and bullets.are_the_plan(parsed):
+        return _bulleted(parsed, options)
+    return document
+
+
+def _bulleted(parsed: Outline, options: TaskFile) -> Document:
     """Read a plan's bullets of work as if each had a box. Numbered ones run in their order."""
-    parsed = outline.parse(text, name)
     lines = bullets.of_work(parsed)
     if not lines:
-        return _markdown(text, name, options)
+        return _markdown(parsed, options)
 
     order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
     if not order and bullets.are_numbered(parsed, lines):
         order = "sequential"
-    document = _markdown(
-        bullets.with_boxes(parsed, lines), name, replace(options, unit="top", order=order)
-    )
+    with_boxes = outline.parse(bullets.with_boxes(parsed, lines), parsed.name)
+    document = _markdown(with_boxes, replace(options, unit="top", order=order))
     unboxed = set(lines)
     for item in document.items:
         item.boxes = {line: entry for line, entry in item.boxes.items() if line not in unboxed}
@@ -136,12 +140,11 @@ def _bulleted(text: str, name: str, options: TaskFile) -> Document:
     return document
 
 
-def _markdown(text: str, name: str, options: TaskFile) -> Document:
+def _markdown(parsed: Outline, options: TaskFile) -> Document:
     """Read a markdown list in the first dialect that recognises it.
 
     The options, or else the front matter, may override that dialect's unit and order.
     """
-    parsed = outline.parse(text, name)
     is_ours = parsed.front_matter.get("kind") == "agent-queue"
     if not is_ours:
         outline.attach_labels(parsed)

@@ -40,12 +40,14 @@ class Reading(NamedTuple):
     before: Document | None = None  # in a shared queue: what it has heard of this clone's copy
 
 
-def read(project: Project, name: str, options: TaskFile) -> Reading:
+def read(project: Project, name: str, options: TaskFile, is_new: bool = False) -> Reading:
     """Read and parse a task file, and note when and on which branch it was read."""
     text = files.read_text(path_of(project.main, name), outline.MAX_BYTES)
     branch = checkout_facts.branch_of(project.main) if project.main else None
     options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
-    document = _document(text, name, options)
+    document = _document(text, name, options, is_new)
+    if document.kind == "bulleted":
+        options = replace(options, written_in="bullets")
     is_all_boxes = document.items and all(item.line in item.boxes for item in document.items)
     if is_all_boxes and not options.written_in:
         options = replace(options, written_in="boxes")
@@ -59,9 +61,9 @@ def read(project: Project, name: str, options: TaskFile) -> Reading:
     return Reading(name, replace(options, commit=commit), text, document, before)
 
 
-def _document(text: str, name: str, options: TaskFile) -> Document:
+def _document(text: str, name: str, options: TaskFile, is_new: bool = False) -> Document:
     """Parse a list. If an agent queued it, its may-change marks are dropped."""
-    document = reader.read(text, name, options)
+    document = reader.read(text, name, options, is_new)
     if options.queued_by_agent:
         for item in document.items:
             item.may_change = ()
@@ -84,17 +86,14 @@ def read_all(
         )
         if earlier.written_in == "bullets":
             options = replace(options, written_in="bullets")
-        reading = read(project, name, options)
+        is_new = name not in queue.ledger.task_files
+        reading = read(project, name, options, is_new)
         if earlier.written_in == "boxes" and not unit:
             reading = _without_leftovers(project, reading)
 
-        is_unread = not reading.document.items and name not in queue.ledger.task_files
-        if is_unread and not unit and reader.is_in_bullets(reading.text, name):
-            reading = read(project, name, replace(options, written_in="bullets"))
-
         document = reading.document
         # A list that was queued before may have been emptied on purpose.
-        if not document.items and name not in queue.ledger.task_files:
+        if not document.items and is_new:
             guessed = reader.read(reading.text, name, TaskFile())
             if guessed.items and guessed.doubt:
                 units = reader.units_that_read(reading.text, name)

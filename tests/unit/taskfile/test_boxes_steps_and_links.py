@@ -60,10 +60,10 @@ def test_which_boxes_are_tasks(text, tasks):
 @pytest.mark.parametrize("header", ["Steps to Complete", "Étapes"])
 def test_numbered_steps_run_in_order_with_boxes_or_without(header):
     text = f"# Shop\n## {header}\n1. Store\n   - Keep it.\n2. Pay\n"
-    assert reader.is_in_bullets(text, "TODO.md")
+    assert reader.read(text, "TODO.md", TaskFile(), is_new=True).kind == "bulleted"
     assert read(text, written_in="bullets").order == "sequential"
     assert read(text.replace(". ", ". [ ] ")).order == "sequential"
-    assert not reader.is_in_bullets(text, "README.md")
+    assert not reader.read(text, "README.md", TaskFile(), is_new=True).items
     assert noted(read(text, "README.md")) == [3]
 
 
@@ -74,7 +74,9 @@ def test_a_bullet_from_a_word_processor_is_a_task(bullet):
 
 
 def test_steps_to_reproduce_are_no_work():
-    assert not reader.is_in_bullets("## Steps to reproduce\n1. Open\n2. Pay\n", "TODO.md")
+    assert not reader.read(
+        "## Steps to reproduce\n1. Open\n2. Pay\n", "TODO.md", TaskFile(), is_new=True
+    ).items
 
 
 def test_a_step_that_is_repeated_with_a_tick_is_named():

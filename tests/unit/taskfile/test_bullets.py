@@ -24,7 +24,7 @@ def read(text):
     ],
 )
 def test_bullets_of_work_are_tasks(text, follows, named):
-    assert reader.is_in_bullets(text, "TODO.md")
+    assert reader.read(text, "TODO.md", TaskFile(), is_new=True).kind == "bulleted"
     document = read(text)
     assert [item.title for item in document.items if item.state == "open"] == ["Store", "Pay"]
     assert document.items[1].follows == follows
@@ -45,7 +45,7 @@ def test_bullets_of_work_are_tasks(text, follows, named):
     ],
 )
 def test_other_bullets_are_no_plan(name, text):
-    assert not reader.is_in_bullets(text, name)
+    assert not reader.read(text, name, TaskFile(), is_new=True).items
 
 
 def test_only_a_bullet_that_was_given_a_box_is_ticked():

@@ -73,6 +73,6 @@ def test_other_headings_with_numbers_are_no_steps(name, text):
 
 def test_bullets_under_the_versions_of_a_backlog_are_tasks():
     text = "## Backlog\n### v1.0\n- Store\n### v2.0\n- Pay\n### Later\n- Show\n"
-    assert reader.is_in_bullets(text, "ROADMAP.md")
+    assert reader.read(text, "ROADMAP.md", TaskFile(), is_new=True).kind == "bulleted"
     document = reader.read(text, "ROADMAP.md", TaskFile(written_in="bullets"))
     assert [item.state for item in document.items] == ["open", "open", "held"]
