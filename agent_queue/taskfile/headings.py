@@ -1,6 +1,9 @@
 """Finds the headings that a plan numbers, such as `Phase 2:`, `US-3` or `2.1 Store`."""
 
 import re
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import PurePosixPath
 
 from agent_queue.core import numbering
 from agent_queue.core.tasklists.items import Item, lines_of
@@ -15,6 +18,7 @@ IN_TURN = re.compile(
     r"\s*(?:\d+|\b[a-z]|\b[ivx]+)\b"
 )
 COUNTED = re.compile(r"[\W_]*(?P<name>(?P<word>[^\W\d_]+) ?(?P<number>\d{1,4}(?:\.\d+)?))(?!\d)")
+_A_PLAN = re.compile(r"(?i)plan|to-?do|task|roadmap")
 _PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
 _FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
 STEP = re.compile(
@@ -82,3 +86,14 @@ def nearly_numbered(outline: Outline, items: list[Item]) -> list[tuple[int, str]
         if found and word_of(found) in words and not NUMBERED.match(heading.text):
             notes.append((heading.line, "a heading is a task only with a colon after its number"))
     return notes
+
+
+def is_called_a_plan(outline: Outline) -> bool:
+    return bool(_A_PLAN.search(f"{PurePosixPath(outline.name).stem} {outline.title}"))
+
+
+def counts_upwards(run: Iterable[re.Match[str] | None]) -> bool:
+    """Return whether three or more matches of `COUNTED` count from 0 or 1, and skip no number."""
+    numbers = [float(found["number"]) for found in run if found]
+    is_steady = all(0 < after - before <= 1 for before, after in pairwise(numbers))
+    return len(numbers) > 2 and numbers[0] <= 1 and is_steady

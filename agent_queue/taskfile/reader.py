@@ -165,7 +165,7 @@ def _markdown(parsed: Outline, options: TaskFile) -> Document:
     if not unit and not is_ours:
         doubt = dialect.doubt()
     if isinstance(dialect, headed.Headed):
-        skipped += headings.nearly_numbered(parsed, items)
+        skipped += headings.nearly_numbered(parsed, items) + dialect.guesses()
         if not order:
             skipped += dialect.unread_dependencies()
     if isinstance(dialect, (kiro.Kiro, openspec.OpenSpec)):

@@ -2,13 +2,9 @@
 
 import re
 from functools import cached_property
-from itertools import pairwise
-from pathlib import PurePosixPath
 
 from agent_queue.taskfile.dialects.headed import Headed
-from agent_queue.taskfile.headings import (
-    COUNTED,
-)
+from agent_queue.taskfile.headings import COUNTED, counts_upwards, is_called_a_plan
 from agent_queue.taskfile.outline import Heading
 
 _NO_STEP = re.compile(
@@ -17,14 +13,13 @@ _NO_STEP = re.compile(
     r"|e?scenario|case|caso|rule|principle|level|layer|tier|table|figure|session|attempt"
     r"|верси|пример|вариант|глава|版本|示例|例|方案|选项|风险)\w*"
 )
-_A_PLAN = re.compile(r"(?i)plan|to-?do|task|roadmap")
 
 
 class Counted(Headed):
     """Reads headings that repeat one word and count upwards, such as `Etapa 1`, as the tasks.
 
     We do not know the word. So the file must be called a plan, have no boxes, and have one such run
-    that fills a good part of it.
+    that fills a good part of it, or follows its design.
     """
 
     @cached_property
@@ -34,7 +29,7 @@ class Counted(Headed):
             found = COUNTED.match(heading.text)
             if heading.path and found and not _NO_STEP.fullmatch(found["word"]):
                 runs.setdefault((heading.path[:-1], found["word"].lower()), {})[heading] = found
-        counting = [run for run in runs.values() if _counts_upwards(run)]
+        counting = [run for run in runs.values() if counts_upwards(run.values())]
         if len(counting) != 1:
             return {}
         return counting[0]
@@ -44,18 +39,9 @@ class Counted(Headed):
         return next(iter(self._sections.values()))["word"].lower()
 
     def is_recognised(self) -> bool:
-        outline = self.outline
-        is_a_plan = _A_PLAN.search(f"{PurePosixPath(outline.name).stem} {outline.title}")
-        if outline.boxes or not is_a_plan or not self._sections:
+        if self.outline.boxes or not is_called_a_plan(self.outline) or not self._sections:
             return False
-        return 3 * sum(item.end - item.line + 1 for item in self._items) > len(outline.lines)
+        return not self._are_a_small_part() or self._follow_a_design()
 
     def _label(self, heading: Heading) -> str:
         return self._sections[heading]["number"]
-
-
-def _counts_upwards(run: dict[Heading, re.Match[str]]) -> bool:
-    """Return whether three or more headings count from 0 or 1, and leave no number out."""
-    numbers = [float(found["number"]) for found in run.values()]
-    is_steady = all(0 < after - before <= 1 for before, after in pairwise(numbers))
-    return len(numbers) > 2 and numbers[0] <= 1 and is_steady

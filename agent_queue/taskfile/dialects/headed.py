@@ -7,14 +7,17 @@ from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import dependencies, not_now, ordering, tables, units
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.headings import (
+    COUNTED,
     IN_TURN,
     NUMBERED,
     STEP,
     all_numbered,
+    counts_upwards,
+    is_called_a_plan,
     numbered_headings,
     word_of,
 )
-from agent_queue.taskfile.outline import Box, Heading
+from agent_queue.taskfile.outline import Box, Heading, Note
 
 TOPIC = re.compile(
     r"(?i)(goals?|objectives?|overview|scope|context|background|deliverables|risks|notes"
@@ -36,6 +39,11 @@ _OF_THE_PRODUCT = re.compile(
     r"(?i)\b((user|data|request) (flow|journey)|how (it|this) works|usage|walkthrough"
     r"|getting started|quick ?start)\b"
 )
+
+
+# Steps and stages are left out, since a recipe and a pipeline have them too.
+_OF_A_SCHEDULE = re.compile(r"(?i)\W*(?:phase|fase|milestone|sprint|week|iteration)")
+_OF_THE_DESIGN = re.compile(r"(?i)\b(?:ar[cq]\w+tect|pipeline|lifecycle|algorit|protocol|rollout)")
 
 
 class Headed(Dialect):
@@ -162,10 +170,33 @@ class Headed(Dialect):
                 kind = self._kind_of_section
                 return f"a task could be a {kind}, or a heading inside one (line {heading.line})"
 
-        inside = sum(item.end - item.line + 1 for item in self._items)
-        if 3 * inside < len(outline.lines) and not OF_THE_WORK.search(self._introduction()):
+        if self._are_a_small_part() and not self._follow_a_design():
             return "most of its text is outside its numbered headings"
         return None
+
+    def _are_a_small_part(self) -> bool:
+        inside = sum(item.end - item.line + 1 for item in self._items)
+        return 3 * inside < len(self.outline.lines) and not OF_THE_WORK.search(self._introduction())
+
+    def _follow_a_design(self) -> bool:
+        """Return whether the sections are a whole schedule in the second half of a plan.
+
+        A plan first says what to build, and then in which order.
+        """
+        texts = [heading.text for heading in self._sections]
+        return (
+            is_called_a_plan(self.outline)
+            and 2 * self._items[0].line > len(self.outline.lines)
+            and all(map(_OF_A_SCHEDULE.match, texts))
+            and counts_upwards(map(COUNTED.match, texts))
+            and not _OF_THE_DESIGN.search(self._introduction())
+        )
+
+    def guesses(self) -> list[Note]:
+        """Return a note on the first section, if only their place says that they are the work."""
+        if self._has_boxes() or not self._are_a_small_part() or not self._follow_a_design():
+            return []
+        return [(self._items[0].line, "the tasks begin here: all above is taken as their design")]
 
     def _label(self, heading: Heading) -> str:
         return self._sections[heading]["id"] or self._sections[heading]["number"]

@@ -63,7 +63,7 @@ def test_headings_that_count_are_steps_in_any_language(word):
         ("PLAN.md", counted("Fase ", (1, 2))),
         ("PLAN.md", counted("Fase ", (3, 2, 1))),
         ("PLAN.md", counted("Fase ") + counted("Tema ")),
-        ("PLAN.md", "Words.\n" * 20 + counted("Fase ")),
+        ("PLAN.md", "Words.\n" * 20 + counted("Tema ")),
         ("PLAN.md", "## Stage 6-7 completion notes\nIt went well.\n"),
     ],
 )
