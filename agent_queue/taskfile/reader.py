@@ -57,13 +57,15 @@ DIALECTS = (
     headed.Steps,
     headed.Headed,
     listed.Listed,
+    counted.CountedSteps,
     counted.Counted,
     ralph.Ralph,
     headed.Phased,
     Dialect,
 )
 _BOXES_ALONE = (ralph.Ralph, headed.Phased, Dialect)
-_WITHOUT_BOXES = (task_table.TaskTable, headed.Steps, headed.Headed, listed.Listed, counted.Counted)
+_STEPS = (headed.Steps, counted.CountedSteps)
+_WITHOUT_BOXES = (task_table.TaskTable, *_STEPS, headed.Headed, listed.Listed, counted.Counted)
 _WORK_HAS_NO_BOXES = "most of its work is in headings or tables that have no boxes"
 _UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
@@ -216,7 +218,7 @@ def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect
     """
     ruled_out: tuple[type[Dialect], ...] = ()
     if unit:
-        ruled_out = (headed.Steps,)
+        ruled_out = _STEPS
     elif options.written_in:
         ruled_out = _WITHOUT_BOXES
     dialects = (kind(parsed) for kind in DIALECTS if kind not in ruled_out)

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from agent_queue.taskfile.dialects.headed import Headed
+from agent_queue.taskfile.dialects.headed import Headed, Steps
 from agent_queue.taskfile.headings import COUNTED, counts_upwards, is_called_a_plan
 from agent_queue.taskfile.outline import Heading
 
@@ -45,3 +45,11 @@ class Counted(Headed):
 
     def _label(self, heading: Heading) -> str:
         return self._sections[heading]["number"]
+
+
+class CountedSteps(Steps):
+    """Reads the numbered headings inside those that count, as `2.1` is inside `Etapa 2`."""
+
+    @cached_property
+    def _whole(self) -> Headed:
+        return Counted(self.outline)

@@ -287,8 +287,13 @@ class Steps(Headed):
     unit = "subheading"
 
     @cached_property
+    def _whole(self) -> Headed:
+        """Return the reading in which each phase is one task."""
+        return Headed(self.outline)
+
+    @property
     def _phases(self) -> dict[Heading, re.Match[str]]:
-        return numbered_headings(self.outline)
+        return self._whole._sections
 
     @cached_property
     def _sections(self) -> dict[Heading, re.Match[str]]:
@@ -305,7 +310,7 @@ class Steps(Headed):
 
     def is_recognised(self) -> bool:
         """Return whether phases without boxes have steps, which are work and not topics."""
-        if any(word_of(found) in ("story", "task") for found in self._phases.values()):
+        if not self._phases or self._whole._kind_of_section in ("story", "task"):
             return False
         if any(not self._phases.keys().isdisjoint(box.headings) for box in self.outline.boxes):
             return False
@@ -314,7 +319,7 @@ class Steps(Headed):
         ]
         if len(set(titles)) < max(len(titles), 2) or any(map(TOPIC.fullmatch, titles)):
             return False
-        return Headed(self.outline).is_recognised()
+        return self._whole.is_recognised()
 
     def doubt(self) -> str | None:
         """Return why the steps may not be all of the work, or may not show what is done."""
@@ -324,12 +329,12 @@ class Steps(Headed):
             for heading in self._subheadings[phase]:
                 if heading not in self._sections and not TOPIC.search(heading.text):
                     return f"a phase has headings with and without numbers (line {heading.line})"
-        return Headed(self.outline).doubt_about_the_rest()
+        return self._whole.doubt_about_the_rest()
 
     def _label(self, heading: Heading) -> str:
         """Return a step's number, after that of its phase if it has no dot."""
-        if found := self._phases.get(heading):
-            return found["id"] or found["number"]
+        if heading in self._phases:
+            return self._whole._label(heading)
         number = self._sections[heading]["number"]
         if "." in number:
             return number

@@ -47,3 +47,10 @@ def test_phases_after_a_long_design_are_the_work(word):
 )
 def test_other_phases_in_a_long_text_are_refused(name, text):
     assert is_refused(read(text, name))
+
+
+def test_numbered_headings_inside_counted_ones_are_the_tasks():
+    text = "## Lot 1\n### 1.1 Store\n### 1.2 Sum\n## Lot 2\n### 2.1 Pay\n## Lot 3\nShow it.\n"
+    assert [item.label for item in read(text).items] == ["1.1", "1.2", "2.1", "3"]
+    assert to_do(read(text)) == [2, 3, 5, 6]
+    assert to_do(reader.read(text, "PLAN.md", TaskFile(unit="section"))) == [1, 4, 6]
