@@ -29,14 +29,19 @@ _SUMMARY_LABEL = re.compile(
 
 def set_aside(outline: Outline) -> None:
     """Move the boxes of a key and of a summary to the lines that the outline passes over."""
-    _hide(outline, _key(outline), "it is part of a key to the marks")
-    _hide(outline, _summary(outline), "it sums up other boxes")
+    hide(outline, _key(outline), "it is part of a key to the marks")
+    hide(outline, _summary(outline), "it sums up other boxes")
 
 
-def _hide(outline: Outline, boxes: list[Box], why: str) -> None:
+def hide(outline: Outline, boxes: list[Box], why: str) -> None:
     hidden = set(boxes)
     outline.boxes = [box for box in outline.boxes if box not in hidden]
     outline.hidden += [(box.line, why) for box in boxes]
+
+
+def outside_the_sections(outline: Outline) -> list[Box]:
+    sections = numbered_headings(outline).keys()
+    return [box for box in outline.boxes if sections.isdisjoint(box.headings)]
 
 
 def _words(text: str) -> str:

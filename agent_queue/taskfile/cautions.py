@@ -79,11 +79,12 @@ def _disputed_states(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
     done = {heading for heading in outline.headings if _is_done(outline, heading)}
     whole = _line_that_closes_the_plan(outline, items)
     boxes = {box.line: box for box in outline.boxes}
+    headings = {heading.line for heading in outline.headings}
     for item in items:
         said = []
         if box := boxes.get(item.line):
             said = [box.text, *(line for line in box.body if FIELD.match(line.strip()))]
-        elif outline.lines[item.line - 1].startswith("#"):
+        elif item.line in headings:
             said = [item.title]
         said = [_CODE.sub("code", line).strip() for line in said]
 

@@ -157,8 +157,8 @@ def _is_list_item(box: re.Match[str]) -> bool:
     return box["mark"] in (" ", "x", "X") and box["text"][:1].isspace()
 
 
-def parse(text: str, name: str) -> Outline:
-    """Return the outline of a markdown text. `name` is its file's."""
+def parse(text: str, name: str, labels: re.Pattern[str] | None = None) -> Outline:
+    """Return the outline of a markdown text, in which `labels` count as headings too."""
     whole_lines = split_lines(text.removeprefix("\ufeff"))
     lines = [line.rstrip("\r\n") for line in whole_lines]
     for number, line in enumerate(lines, 1):
@@ -172,8 +172,10 @@ def parse(text: str, name: str) -> Outline:
     outline.starts = list(accumulate(map(len, whole_lines), initial=bom_length))
 
     found = {number: match for number, line in enumerate(lines, 1) if (match := BOX.match(line))}
+    headed = [repairs.as_heading(line, labels) for line in lines]
     stamped = [
-        _stamp(lines, number, found.get(number)) for number in range(body_start + 1, len(lines) + 1)
+        _stamp(headed, number, found.get(number))
+        for number in range(body_start + 1, len(lines) + 1)
     ]
     _find_blocks(outline, stamped, found)
     signs = {line for line, box in found.items() if not box["bracket"] and not box["bullets"]}

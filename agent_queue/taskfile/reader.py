@@ -22,6 +22,7 @@ from agent_queue.taskfile import (
     outline,
     outside,
     preamble,
+    repairs,
     statuses,
     tables,
     units,
@@ -65,7 +66,7 @@ DIALECTS = (
 )
 _BOXES_ALONE = (ralph.Ralph, headed.Phased, Dialect)
 _STEPS = (headed.Steps, counted.CountedSteps)
-_WITHOUT_BOXES = (task_table.TaskTable, *_STEPS, headed.Headed, listed.Listed, counted.Counted)
+_OF_HEADINGS = (*_STEPS, headed.Headed, listed.Listed, counted.Counted)
 _WORK_HAS_NO_BOXES = "most of its work is in headings or tables that have no boxes"
 _UNITS = ("leaf", "top", "section")
 _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
@@ -74,7 +75,7 @@ _ORDERS = {"parallel": ordering.parallel, "sequential": ordering.sequential}
 def read(text: str, name: str, options: TaskFile, is_new: bool = False) -> Document:
     """Return the tasks of a markdown or JSON list, each with an anchor to find it again.
 
-    Only a file that `is_new` to the queue may turn out to be written in bullets.
+    Only a file that `is_new` to the queue may turn out to be written in bullets or labels.
     """
     if beads.is_export(text, name):
         document = _settled(beads.read(text, name), options)
@@ -82,8 +83,10 @@ def read(text: str, name: str, options: TaskFile, is_new: bool = False) -> Docum
         document = _settled(json_lists.read(text, name), options)
     elif options.written_in == "bullets":
         document = _bulleted(outline.parse(text, name), options)
+    elif options.written_in == "headings":
+        document = _in_headings(outline.parse(text, name, repairs.NUMBERED_LABEL), options)
     elif is_new and not options.unit:
-        document = _new_markdown(outline.parse(text, name), options)
+        document = _new_markdown(text, name, options)
     else:
         document = _markdown(outline.parse(text, name), options)
     set_anchors(document.items)
@@ -114,12 +117,39 @@ def _settled(document: Document, options: TaskFile) -> Document:
     return document
 
 
-def _new_markdown(parsed: Outline, options: TaskFile) -> Document:
-    """Read a file by its bullets if it has no other tasks, and they are surely its work."""
-    may_be_bullets = not parsed.boxes and parsed.front_matter.get("kind") != "agent-queue"
+def _new_markdown(text: str, name: str, options: TaskFile) -> Document:
+    """Read a file by its dialect, or else by its shape, if that shows what its work is."""
+    parsed = outline.parse(text, name)
     document = _markdown(parsed, options)
-    if may_be_bullets and not document.items and bullets.are_the_plan(parsed):
+    if _WORK_HAS_NO_BOXES in (document.doubt or ""):
+        return _by_sure_headings(text, name, options) or document
+    if document.items or parsed.boxes or parsed.front_matter.get("kind") == "agent-queue":
+        return document
+    if bullets.are_the_plan(parsed):
         return _bulleted(parsed, options)
+    return _by_sure_headings(text, name, options) or document
+
+
+def _by_sure_headings(text: str, name: str, options: TaskFile) -> Document | None:
+    """Read a plan by its numbered headings and labels, if they hold its work and its progress."""
+    parsed = outline.parse(text, name, repairs.NUMBERED_LABEL)
+    if not parsed.boxes and not headings.is_called_a_plan(parsed):
+        return None
+    # A tick outside the sections may say that one of them is done.
+    if any(box.mark for box in asides.outside_the_sections(parsed)):
+        return None
+    document = _in_headings(parsed, options)
+    if document.doubt or sum(bool(item.description) for item in document.items) < 2:
+        return None
+    return document
+
+
+def _in_headings(parsed: Outline, options: TaskFile) -> Document:
+    """Read a plan's numbered headings as its tasks, whatever boxes it has beside them."""
+    why = "not queued: the tasks of this plan are its numbered headings"
+    asides.hide(parsed, asides.outside_the_sections(parsed), why)
+    document = _markdown(parsed, replace(options, written_in="headings"))
+    document.written_in = "headings"
     return document
 
 
@@ -138,6 +168,7 @@ def _bulleted(parsed: Outline, options: TaskFile) -> Document:
     for item in document.items:
         item.boxes = {line: entry for line, entry in item.boxes.items() if line not in unboxed}
     document.kind = "bulleted"
+    document.written_in = "bullets"
     document.skipped += bullets.notes(parsed)
     return document
 
@@ -219,10 +250,15 @@ def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect
     ruled_out: tuple[type[Dialect], ...] = ()
     if unit:
         ruled_out = _STEPS
+    elif options.written_in == "headings":
+        ruled_out = tuple(set(DIALECTS) - {*_OF_HEADINGS, Dialect})
     elif options.written_in:
-        ruled_out = _WITHOUT_BOXES
+        ruled_out = (task_table.TaskTable, *_OF_HEADINGS)
     dialects = (kind(parsed) for kind in DIALECTS if kind not in ruled_out)
-    return next(dialect for dialect in dialects if dialect.is_recognised())
+    found = next(dialect for dialect in dialects if dialect.is_recognised())
+    if options.written_in == "headings" and type(found) is Dialect and parsed.boxes:
+        return headed.Headed(parsed)  # Those boxes are the checklists of its sections.
+    return found
 
 
 def _items(dialect: Dialect, unit: str | None) -> list[Item]:

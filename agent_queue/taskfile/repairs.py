@@ -1,4 +1,4 @@
-"""Mends the indents and fences that markdown would read otherwise than their author meant.
+"""Mends the indents, fences and headings that markdown reads otherwise than their author meant.
 
 Each repair keeps the number of lines.
 """
@@ -10,6 +10,20 @@ from itertools import groupby
 BULLET = r"(?:[-*+]|\d{1,9}[.)])"
 LIST_ITEM = re.compile(rf"\s*{BULLET}\s")
 _FENCE = re.compile(r"\s*+(?P<signs>`{3,}+|~{3,}+)\s*+(?P<language>[^`\s]*+)[^`]*+")
+# These lines may serve as headings: `**Phase 2: Pay**` or `Task 2.1: Pay`, and `**Payments**`.
+NUMBERED_LABEL = re.compile(
+    r"(\*\*(?:[^\w\s]{1,2} )?)?(?![a-z])[^\W\d_]+[ -]?\d\d?(?:\.\d+)*\b(?(1)|(?::| [(—–-])).*"
+)
+BOLD_LABEL = re.compile(r"\*\*[^*]+\*\*:?\s*")
+_INNER_LABEL = re.compile(r"(?i)\W*(?:task|story|step|us\b|t-?\d|\w+[ -]\d+\.\d)")
+
+
+def as_heading(line: str, labels: re.Pattern[str] | None) -> str:
+    """Return the line as one of the lowest headings, if it is one of these labels."""
+    if not labels or not labels.fullmatch(line):
+        return line
+    level = 6 if _INNER_LABEL.match(line) else 5
+    return f"{'#' * level} {line.replace('**', '')}"
 
 
 def with_signs_dedented(lines: list[str], signs: set[int]) -> list[str]:

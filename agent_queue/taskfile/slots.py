@@ -30,7 +30,8 @@ def _items(text: str) -> tuple[list[Item], Finder]:
         r"(?i)status|state|done|passe[sd]|complete|implemented|[✅✔✓⬜⏳🚧🔄❌⛔]", text
     ):  # most lists need no second parse
         with suppress(QueueError, UnicodeError):
-            items = [item for item in reader.read(text, "", TaskFile()).items if item.slot]
+            document = reader.read(text, "plan", TaskFile(), is_new=True)
+            items = [item for item in document.items if item.slot]
     return items, Finder(items)
 
 

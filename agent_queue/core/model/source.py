@@ -40,6 +40,9 @@ class Source(Record, frozen=True):
     before_edits: dict[str, str] | None = None
 
 
+WrittenIn = Literal["boxes", "bullets", "headings"]
+
+
 class TaskFile(Record, frozen=True):
     """This says how a task list is read, and which version of it was synced last."""
 
@@ -50,6 +53,6 @@ class TaskFile(Record, frozen=True):
     unit: str | None = None
     order: str | None = None
     # What its tasks were found to be, so that an edit does not turn its other text into tasks.
-    written_in: Literal["boxes", "bullets"] | None = None
+    written_in: WrittenIn | None = None
     queued_by_agent: bool = False  # so its `may-change` marks are not a person's word
     done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on

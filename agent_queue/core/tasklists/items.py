@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from agent_queue.core.model.source import Anchor
+from agent_queue.core.model.source import Anchor, WrittenIn
 from agent_queue.core.model.task import Wording
 from agent_queue.core.text import digest
 
@@ -96,6 +96,7 @@ class Document(Struct, kw_only=True):
     skipped: list[tuple[int, str]]  # boxes that are no task: the line, and why
     tolerates_cycles: bool = False
     doubt: str | None = None  # why this reading may not be what the author meant
+    written_in: WrittenIn | None = None  # what later readings must be told, to find the same tasks
 
 
 def lines_of(items: Iterable[Item]) -> set[int]:

@@ -46,8 +46,7 @@ def read(project: Project, name: str, options: TaskFile, is_new: bool = False) -
     branch = checkout_facts.branch_of(project.main) if project.main else None
     options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
     document = _document(text, name, options, is_new)
-    if document.kind == "bulleted":
-        options = replace(options, written_in="bullets")
+    options = replace(options, written_in=document.written_in or options.written_in)
     is_all_boxes = document.items and all(item.line in item.boxes for item in document.items)
     if is_all_boxes and not options.written_in:
         options = replace(options, written_in="boxes")
@@ -84,8 +83,8 @@ def read_all(
         options = TaskFile(
             unit=unit or earlier.unit, order=order or earlier.order, queued_by_agent=by_agent
         )
-        if earlier.written_in == "bullets":
-            options = replace(options, written_in="bullets")
+        if earlier.written_in != "boxes":
+            options = replace(options, written_in=earlier.written_in)
         is_new = name not in queue.ledger.task_files
         reading = read(project, name, options, is_new)
         if earlier.written_in == "boxes" and not unit:

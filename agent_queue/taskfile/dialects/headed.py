@@ -27,10 +27,6 @@ _CRITERIA_LABEL = re.compile(
     r"(?i)\W*((acceptance|success|exit) criteria|done when|definition of done"
     r"|tests|testing|checks|verify|verification|validation)( checklist)?\W*"
 )
-_CHECKS = re.compile(
-    r"(?:(?:manual|final) )?(?:(?:testing|test|qa|verification|validation) checklist"
-    r"|verification|validation)"
-)
 OF_THE_WORK = re.compile(
     r"(?i)\b(implementation|development|build|migration) (steps|phases|stages|milestones|plan)\b"
     r"|^[\W\d]*(phases|milestones|roadmap)\W*$"
@@ -70,17 +66,6 @@ class Headed(Dialect):
         if 2 * len(inside) <= len(boxes):
             return False
         return self._kind_of_section == "task" or all(map(self._is_criterion, inside))
-
-    def work_boxes(self) -> list[Box]:
-        """Return the boxes of work. Beside sections that have none, a list of checks is no work."""
-        boxes = super().work_boxes()
-        if self._has_boxes():
-            return boxes
-        return [
-            box
-            for box in boxes
-            if not any(not_now.names(_CHECKS, heading.text) for heading in box.headings)
-        ]
 
     def _is_criterion(self, box: Box) -> bool:
         """Return whether the box is right under a milestone, or under a label for criteria.

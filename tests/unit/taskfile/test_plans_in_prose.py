@@ -177,9 +177,9 @@ def test_a_number_makes_no_child_of_a_box_in_another_section():
 
 def test_phases_are_the_tasks_if_the_only_boxes_check_them():
     text = "## Phase 1: Cart\nStore.\n## Phase 2: Till\nPay.\n## Testing checklist\n- [ ] Quick\n"
-    assert to_do(text) == ["Phase 1: Cart", "Phase 2: Till"]
-    assert read(text).doubt is None
-    assert named(text) == [6]
+    document = reader.read(text, "", TaskFile(), is_new=True)
+    assert [item.title for item in document.items] == ["Phase 1: Cart", "Phase 2: Till"]
+    assert (document.doubt, [line for line, _ in document.skipped]) == (None, [6])
 
 
 @pytest.mark.parametrize("name", ["Current status", "Estado (Status)", "状态（Status）"])

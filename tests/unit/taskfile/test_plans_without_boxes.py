@@ -3,7 +3,7 @@
 import pytest
 
 from agent_queue.core.model.source import TaskFile
-from agent_queue.taskfile import reader
+from agent_queue.taskfile import marks, reader
 
 DESIGN = "## Idea\n" + "A shop sells things.\n" * 20
 
@@ -54,3 +54,55 @@ def test_numbered_headings_inside_counted_ones_are_the_tasks():
     assert [item.label for item in read(text).items] == ["1.1", "1.2", "2.1", "3"]
     assert to_do(read(text)) == [2, 3, 5, 6]
     assert to_do(reader.read(text, "PLAN.md", TaskFile(unit="section"))) == [1, 4, 6]
+
+
+def test_a_status_under_a_label_is_ticked_only_by_the_queue():
+    text = "**Task 1: Store**\nStatus: todo\nAdd it.\n\n**Task 2: Pay**\nAdd it.\n"
+    anchors = [read(text).items[0].anchor]
+    ticked, _ = marks.tick(text, "PLAN.md", TaskFile(written_in="headings"), anchors)
+    assert ticked == text.replace("todo", "done")
+    assert marks.without_ticks(text, ticked) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks", "notes"),
+    [
+        (three("**Phase {}: Cart**"), [1, 3, 5], []),
+        (three("**Phase {}:** Cart"), [1, 3, 5], []),
+        ("## Phases\n" + three("**Etapa {}** (two days)"), [2, 4, 6], []),
+        ("Part 1: Shop\n" + three("Task 1.{}: Cart"), [2, 4, 6], []),
+        ("**Phase 0: Start** ✅\n- Ask.\n" + three("**Phase {}: Cart**"), [3, 5, 7], []),
+        (three("**Task {}: Cart**") + "```\nTask 4: Pay\n```\n", [1, 3, 5], []),
+        (three("## Phase {}: Cart") + "## Before release\n- [ ] Ask\n", [1, 3, 5], [8]),
+        ("## Phase 0: Start\n- [ ] Ask\n" + three("## Phase {}: Cart"), [1, 3, 5, 7], [2]),
+        ("**Phase 0 (one day)**\n- Ask.\n" + three("**Phase {}: Cart**"), [1, 3, 5, 7], []),
+    ],
+)
+def test_numbered_labels_and_headings_that_hold_the_work_are_the_tasks(text, tasks, notes):
+    document = read(text)
+    assert (to_do(document), named(document)) == (tasks, notes)
+
+    edited = text + "\n## Today\n- [x] Ask\n"
+    again = reader.read(edited, "PLAN.md", TaskFile(written_in=document.written_in))
+    assert to_do(again) == tasks
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("README.md", three("**Step {}: Install**")),
+        ("PLAN.md", three("**Option {}: Cart**")),
+        ("PLAN.md", "## How it works\n" + three("**Step {}: Cart**")),
+        ("PLAN.md", DESIGN + "Phase 1: two days\nPhase 2: a week\nPhase 3: a day\n"),
+        ("PLAN.md", three("**Task {}: Cart**", (1, 2, 1))),
+        ("PLAN.md", three("## Phase {}: Cart") + "## So far\n- [x] Store\n- [ ] Pay\n"),
+        ("PLAN.md", three("## Phase {}: Cart") + DESIGN + "- [ ] Pay\n"),
+    ],
+)
+def test_other_labels_and_headings_are_refused(name, text):
+    assert is_refused(read(text, name))
+
+
+@pytest.mark.parametrize("text", ["", "Words.\n", "- [ ] Ask\n"])
+def test_a_plan_that_lost_its_headings_has_no_tasks(text):
+    assert not reader.read(text, "PLAN.md", TaskFile(written_in="headings")).items
