@@ -1,13 +1,14 @@
 """Finds the work of a plan that has no boxes, and lists it in plain or numbered bullets.
 
 Any document has bullets. So they count only under a header that names work, or in a file that
-calls itself a list of work and has nothing else.
+calls itself a list of work and has nothing else but topics.
 """
 
 import re
 from pathlib import PurePosixPath
 
-from agent_queue.taskfile import cautions, not_now, statuses
+from agent_queue.taskfile import cautions, not_now, statuses, units
+from agent_queue.taskfile.headings import STEP
 from agent_queue.taskfile.outline import Heading, Note, Outline
 
 Lists = dict[Heading | None, list[int]]
@@ -23,10 +24,17 @@ _MORE_WORK = re.compile(
     r"(?:(?:open|known) )?(?:bugs|issues)|(?:up )?next(?: steps| up)?|follow ups?|remaining"
 )
 _A_LIST_OF_WORK = re.compile(r"(?i)\b(?:to[ -]?dos?|tasks|backlog|roadmap)\b")
-_A_TO_DO_LIST = re.compile(r"(?i)(?<![a-z])(?:to[ _-]?dos?|tasks)(?![a-z])")
-_NO_STEPS = re.compile(
-    r"(?i)\b(?:repro\w*|how to|usage|rules|notes|principles|taken|done|completed|finished)\b"
+_A_TO_DO_LIST = re.compile(r"(?i)(?<![a-z])(?:to[ _-]?dos?|tasks)(?![a-z]|.app)")
+_NO_WORK = re.compile(
+    r"(?i)\b(?:repro\w*|how to|usage|rules|notes|principles|taken|done|completed|finished"
+    r"|implemented|fixed|shipped|archived?|changelog|legend|questions|ideas|references|links)\b"
 )
+_OF_A_DESIGN = re.compile(
+    r"(?i)\b(?:goals?|overview|summary|context|background|information|problem|approach|design|focus"
+    r"|architecture|stack|files|decisions|conventions|constraints|guidelines|risks|status|criteria)\b"
+)
+_A_SENTENCE = re.compile(r"\w\S*(?: \W*\w\S*){3}")
+_FIELD = re.compile(r"\W+(\w[\w ]*)[*_]*:")
 _VERSION = re.compile(r"(?i)\W*(?:v|version |release )\d")
 _MARKER = re.compile(r"(?:\d+[.)]|\S)\s*")
 _TICKED = re.compile(rf"\A[*_]*[{statuses.DONE_SIGNS}]|[{statuses.DONE_SIGNS}]\ufe0f?\s*\Z")
@@ -45,34 +53,32 @@ def _lists(outline: Outline) -> Lists:
     return lists
 
 
+def _is_a_to_do_list(outline: Outline) -> bool:
+    return bool(_A_TO_DO_LIST.search(PurePosixPath(outline.name).stem))
+
+
 def _is_work(outline: Outline, section: Heading | None) -> bool:
     if section is None:
         return bool(_A_LIST_OF_WORK.search(f"{PurePosixPath(outline.name).stem} {outline.title}"))
     # Other subheadings may be tasks themselves, whose bullets are details.
     if section.path[1:] and (_VERSION.match(section.text) or not_now.is_said_by([section.text])):
         return _is_work(outline, section.path[-2])
+    if _is_a_to_do_list(outline) and re.search(r"(?i)\bsteps\b", section.text):
+        return _is_a_topic(section)
     return not_now.names(_THE_WORK, section.text) or not_now.names(_MORE_WORK, section.text)
 
 
-def _lists_of_work(outline: Outline) -> Lists:
+def _is_a_topic(section: Heading | None) -> bool:
+    """Return whether no header above a list says that it is done, or is no work."""
+    texts = [each.text for each in section.path] if section else []
+    return not any(_NO_WORK.search(text) or units.DONE_HEADING.search(text) for text in texts)
+
+
+def _lists_of_work(outline: Outline, by_topic: bool = False) -> Lists:
     lists = _lists(outline)
-    work = {head: lines for head, lines in lists.items() if _is_work(outline, head)}
-    if not _A_TO_DO_LIST.search(PurePosixPath(outline.name).stem):
-        return work
-    return {
-        head: lines
-        for head, lines in lists.items()
-        if head in work or _are_steps(outline, head, lines, is_alone=len(lists) == 1)
-    }
-
-
-def _are_steps(outline: Outline, head: Heading | None, lines: list[int], is_alone: bool) -> bool:
-    """Return whether a list in a TODO file is numbered, and is its only one or is called steps."""
-    if head is None or not all(outline.lines[line - 1][0].isdigit() for line in lines):
-        return False
-    if _NO_STEPS.search(head.text) or not_now.are_criteria([head.text]):
-        return False
-    return is_alone or bool(re.search(r"(?i)\bsteps\b", head.text))
+    if by_topic:
+        return {head: lines for head, lines in lists.items() if _is_a_topic(head)}
+    return {head: lines for head, lines in lists.items() if _is_work(outline, head)}
 
 
 def first_step(outline: Outline) -> list[Note]:
@@ -87,18 +93,20 @@ def first_step(outline: Outline) -> list[Note]:
     return [(first, "it is numbered, but has no box: write `1. [ ]` if it is work")]
 
 
-def of_work(outline: Outline) -> list[int]:
+def of_work(outline: Outline, by_topic: bool) -> list[int]:
     """Return the lines of the bullets that are tasks."""
-    return [line for lines in _lists_of_work(outline).values() for line in lines]
+    return [line for lines in _lists_of_work(outline, by_topic).values() for line in lines]
 
 
-def notes(outline: Outline) -> list[Note]:
-    """Return the first line of each list that is no work, or that may repeat other work."""
-    work = _lists_of_work(outline)
+def notes(outline: Outline, by_topic: bool) -> list[Note]:
+    """Return the first line of each list that is no work, or is only guessed to be work."""
+    work = _lists_of_work(outline, by_topic)
     found = []
     for head, lines in _lists(outline).items():
         if head not in work:
             found.append((lines[0], "not queued: no header such as `Tasks` is above this list"))
+        elif not _is_work(outline, head) and by_topic:
+            found.append((lines[0], "each bullet here is a task, since the file is a to-do list"))
         elif head and len(work) > 1 and not_now.names(cautions.REPEATS, head.text):
             found.append((lines[0], "this list is queued, though it may only repeat the work"))
         if head in work:
@@ -133,6 +141,28 @@ def are_the_plan(outline: Outline) -> bool:
     if any(head and not_now.names(_THE_WORK, head.text) for head in lists):
         return True
     return 2 * count > len(outline.plain_bullets())
+
+
+def are_sorted_by_topic(outline: Outline) -> bool:
+    """Return whether a TODO file is only bullets under topics, after a short opening.
+
+    A header that is numbered or long, or has fields under it, is likelier a task itself.
+    """
+    lists = _lists(outline)
+    if not _is_a_to_do_list(outline) or None in lists or len(of_work(outline, by_topic=True)) < 2:
+        return False
+    names = [heading.text for heading in outline.headings if heading.path]
+    if any(
+        STEP.match(each) or _A_SENTENCE.search(each) or _OF_A_DESIGN.search(each) for each in names
+    ):
+        return False
+    for lines in lists.values():
+        names += {found[1] for line in lines if (found := _FIELD.match(outline.lines[line - 1]))}
+
+    text = {number for number, line in enumerate(outline.lines, 1) if re.match(r"(?!\s).*\w", line)}
+    text -= {*outline.plain_bullets(), *(heading.line for heading in outline.headings)}
+    is_opening = len(text) <= _OPENING_LINES and max(text, default=0) < min(outline.plain_bullets())
+    return is_opening and len(set(names)) == len(names)
 
 
 def _is_broken_up(outline: Outline, lines: list[int]) -> bool:

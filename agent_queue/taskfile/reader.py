@@ -83,6 +83,8 @@ def read(text: str, name: str, options: TaskFile, is_new: bool = False) -> Docum
         document = _settled(json_lists.read(text, name), options)
     elif options.written_in == "bullets":
         document = _bulleted(outline.parse(text, name), options)
+    elif options.written_in == "topics":
+        document = _bulleted(outline.parse(text, name, repairs.BOLD_LABEL), options, by_topic=True)
     elif options.written_in == "headings":
         document = _in_headings(outline.parse(text, name, repairs.NUMBERED_LABEL), options)
     elif is_new and not options.unit:
@@ -127,7 +129,12 @@ def _new_markdown(text: str, name: str, options: TaskFile) -> Document:
         return document
     if bullets.are_the_plan(parsed):
         return _bulleted(parsed, options)
-    return _by_sure_headings(text, name, options) or document
+    if by_headings := _by_sure_headings(text, name, options):
+        return by_headings
+    parsed = outline.parse(text, name, repairs.BOLD_LABEL)
+    if bullets.are_sorted_by_topic(parsed):
+        return _bulleted(parsed, options, by_topic=True)
+    return document
 
 
 def _by_sure_headings(text: str, name: str, options: TaskFile) -> Document | None:
@@ -153,23 +160,24 @@ def _in_headings(parsed: Outline, options: TaskFile) -> Document:
     return document
 
 
-def _bulleted(parsed: Outline, options: TaskFile) -> Document:
+def _bulleted(parsed: Outline, options: TaskFile, by_topic: bool = False) -> Document:
     """Read a plan's bullets of work as if each had a box. Numbered ones run in their order."""
-    lines = bullets.of_work(parsed)
+    lines = bullets.of_work(parsed, by_topic)
     if not lines:
         return _markdown(parsed, options)
 
     order = options.order or _chosen(parsed, "order", tuple(_ORDERS))
     if not order and bullets.are_numbered(parsed, lines):
         order = "sequential"
-    with_boxes = outline.parse(bullets.with_boxes(parsed, lines), parsed.name)
+    labels = repairs.BOLD_LABEL if by_topic else None
+    with_boxes = outline.parse(bullets.with_boxes(parsed, lines), parsed.name, labels)
     document = _markdown(with_boxes, replace(options, unit="top", order=order))
     unboxed = set(lines)
     for item in document.items:
         item.boxes = {line: entry for line, entry in item.boxes.items() if line not in unboxed}
     document.kind = "bulleted"
-    document.written_in = "bullets"
-    document.skipped += bullets.notes(parsed)
+    document.written_in = "topics" if by_topic else "bullets"
+    document.skipped += bullets.notes(parsed, by_topic)
     return document
 
 

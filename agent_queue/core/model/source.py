@@ -40,7 +40,7 @@ class Source(Record, frozen=True):
     before_edits: dict[str, str] | None = None
 
 
-WrittenIn = Literal["boxes", "bullets", "headings"]
+WrittenIn = Literal["boxes", "bullets", "topics", "headings"]
 
 
 class TaskFile(Record, frozen=True):

@@ -61,7 +61,7 @@ def test_which_boxes_are_tasks(text, tasks):
 def test_numbered_steps_run_in_order_with_boxes_or_without(header):
     text = f"# Shop\n## {header}\n1. Store\n   - Keep it.\n2. Pay\n"
     assert reader.read(text, "TODO.md", TaskFile(), is_new=True).kind == "bulleted"
-    assert read(text, written_in="bullets").order == "sequential"
+    assert reader.read(text, "TODO.md", TaskFile(), is_new=True).order == "sequential"
     assert read(text.replace(". ", ". [ ] ")).order == "sequential"
     assert not reader.read(text, "README.md", TaskFile(), is_new=True).items
     assert noted(read(text, "README.md")) == [3]

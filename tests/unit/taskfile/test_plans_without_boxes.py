@@ -106,3 +106,45 @@ def test_other_labels_and_headings_are_refused(name, text):
 @pytest.mark.parametrize("text", ["", "Words.\n", "- [ ] Ask\n"])
 def test_a_plan_that_lost_its_headings_has_no_tasks(text):
     assert not reader.read(text, "PLAN.md", TaskFile(written_in="headings")).items
+
+
+TOPICS = "## Cart\n- Store\n## Till\n- Pay\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks", "notes"),
+    [
+        (TOPICS, [2, 4], [2, 4]),
+        ("# Shop\nWhat is left.\n" + TOPICS, [4, 6], [4, 6]),
+        ("**Cart**\n- Store\n**Till:**\n- Pay\n", [2, 4], [2, 4]),
+        (TOPICS + "## Bugs\n- Sum\n", [2, 4, 6], [2, 4]),
+        (TOPICS + "## Done\n### Shelf\n- Show\n## Links\n- The wiki\n", [2, 4], [2, 4, 7, 9]),
+        (TOPICS + "- ✅ Show\n## Later\n- Sum\n", [2, 4], [2, 4, 7]),
+    ],
+)
+def test_bullets_under_the_topics_of_a_todo_file_are_tasks(text, tasks, notes):
+    document = read(text, "TODO.md")
+    assert (to_do(document), named(document)) == (tasks, notes)
+
+    edited = text + "\n## About\n" + "Words.\n" * 5
+    again = reader.read(edited, "TODO.md", TaskFile(written_in=document.written_in))
+    assert to_do(again) == tasks
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("README.md", "# Todo app\n" + TOPICS),
+        ("todo-app-design.md", TOPICS),
+        ("PLAN.md", TOPICS),
+        ("TODO.md", "## Information gathered\n- It is slow\n" + TOPICS),
+        ("TODO.md", TOPICS + "\nWe chose this because:\n- It is small\n"),
+        ("TODO.md", "## 1. Cart\n- In a table\n## 2. Till\n- By card\n"),
+        ("TODO.md", "## Store the cart safely\n- In a table\n- With a lock\n"),
+        ("TODO.md", "## Cart\n- Owner: Ada\n## Till\n- Owner: Bo\n"),
+        ("TODO.md", "## Cart\n**Files**\n- a.py\n## Till\n**Files**\n- b.py\n"),
+        ("TODO.md", "## Architecture\n- One server\n## Notes\n- Be brief\n"),
+    ],
+)
+def test_other_bullets_under_headings_are_refused(name, text):
+    assert is_refused(read(text, name))
