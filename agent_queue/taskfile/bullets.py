@@ -16,6 +16,7 @@ Lists = dict[Heading | None, list[int]]
 _THE_WORK = re.compile(
     r"(?:(?:open|remaining|pending|outstanding|planned|current|implementation) )?"
     r"(?:to ?dos?|tasks|task list|backlog|action items)"
+    r"|(?:tasks|to ?dos?) for (?:the |this )?(?:coder|developer|agent|mvp|release|v\d[\d ]*)s?"
     r"|(?:remaining|planned|outstanding) work|(?:high|medium|low) priority|steps|phases"
     r"|implementation (?:steps|order|phases)|(?:what s )?not yet implemented"
 )
@@ -36,7 +37,7 @@ _OF_A_DESIGN = re.compile(
 _A_SENTENCE = re.compile(r"\w\S*(?: \W*\w\S*){3}")
 _FIELD = re.compile(r"\W+(\w[\w ]*)[*_]*:")
 _VERSION = re.compile(r"(?i)\W*(?:v|version |release )\d")
-_MARKER = re.compile(r"(?:\d+[.)]|\S)\s*")
+_MARKER = re.compile(r"(?:\d+[.)]+|\S)\s*")
 _TICKED = re.compile(rf"\A[*_]*[{statuses.DONE_SIGNS}]|[{statuses.DONE_SIGNS}]\ufe0f?\s*\Z")
 _NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/a|tbd)(?: yet| known)?\W*")
 _OPENING_LINES = 3

@@ -25,7 +25,7 @@ _MAX_FRONT_MATTER_LINES = 1000
 
 _ODD_SPACES = "\u00a0\u2000-\u200b\u202f\u2060\u3000"
 _GAP = rf"[ \t{_ODD_SPACES}]"
-_ODD_BULLET = "[•◦▪▫‣⁃●○·・–—−－＊\uf0b7\uf0a7]"  # The last two are Word's.
+_ODD_BULLET = r"(?:[•◦▪▫‣⁃●○·・–—−－＊\uf0b7\uf0a7]|\d{1,9}\.\))"  # The two codes are Word's.
 _ANY_BULLET = rf"(?:{BULLET}|{_ODD_BULLET})"
 # A word processor's box is one sign, which stands for these marks.
 SIGNS = {"☐": " ", "☑": "x", "☒": "x"}

@@ -148,3 +148,16 @@ def test_bullets_under_the_topics_of_a_todo_file_are_tasks(text, tasks, notes):
 )
 def test_other_bullets_under_headings_are_refused(name, text):
     assert is_refused(read(text, name))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "titles"),
+    [
+        ("TODO.md", "1.) Store\n    in a table\n\n2.) Pay\n", ["Store", "Pay"]),
+        ("notes.md", "1.) [ ] Store\n2.) [ ] Pay\n", ["Store", "Pay"]),
+        ("PLAN.md", DESIGN + "## Tasks for the developer\n1. Store\n2. Pay\n", ["Store", "Pay"]),
+        ("PLAN.md", DESIGN + "## Tasks for the owner\n1. Sign\n2. Pay\n", []),
+    ],
+)
+def test_other_spellings_of_a_numbered_list(name, text, titles):
+    assert [item.title.split()[0] for item in read(text, name).items] == titles
