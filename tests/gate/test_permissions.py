@@ -76,6 +76,12 @@ def test_an_agents_mark_in_a_list_waits_for_a_person(repo, name, mark):
     assert name in report["needs_you"][0]["needs"]["text"] and repo.statuses() == ["held"]
 
 
+def test_an_agents_mark_in_a_plan_without_boxes_waits_for_a_person(repo):
+    repo.plan(boxes(1))
+    report = repo.run("printf '## Cart\\n- Store\\n- Pay (may-change: **)\\n' > TODO.md", code=8)
+    assert "TODO.md" in report["needs_you"][0]["needs"]["text"]
+
+
 def test_a_mark_that_is_taken_off_the_list_no_longer_counts(guarded):
     guarded.plan("- [ ] Goal (may-change: billing/**)\n  - [ ] Child\n")
     worker = guarded.claim().write({"billing/rates.py": "0"})

@@ -46,6 +46,11 @@ def _items(git: Git, path: str, entry: Entry | None, options: TaskFile) -> list[
     if not _MARK.search(text):
         return []
     try:
-        return reader.read(text, path, options).items
+        items = reader.read(text, path, options).items
+        # A file that is not queued may be read by its bullets or labels once it is.
+        guessed = reader.read(text, path, options, is_new=True)
+        if guessed.written_in and not options.written_in:
+            return items + guessed.items
+        return items
     except QueueError:
         return []
