@@ -24,3 +24,18 @@ def test_the_notes_of_a_list_that_loses_its_last_box_are_not_queued(repo, notes)
     assert repo.aq("add-file", "TODO.md").json == []
     tasks = {task["title"]: task["status"] for task in repo.aq("list", "--json").json}
     assert tasks == {"Store": "cancelled", "Pay": "completed"}
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "## Cart\n- Store\n## Till\n- Pay\n",
+        "**Phase 1: Cart**\n- Store\n**Phase 2: Till**\n- Pay\n",
+    ],
+)
+def test_a_plan_that_is_read_by_its_shape_keeps_its_tasks_when_it_is_edited(repo, plan):
+    repo.publish({"TODO.md": plan}).aq("add-file", "TODO.md")
+    repo.write({"TODO.md": plan + "\n## About\n" + "A shop sells things.\n" * 20})
+    assert repo.aq("add-file", "TODO.md").json == []
+    repo.run("touch file$ID")
+    assert repo.statuses() == ["completed"] * 2
