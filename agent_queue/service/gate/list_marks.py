@@ -29,28 +29,39 @@ def findings(git: Git, queue: Queue, since: str, head: str) -> list[Finding]:
             text = f"{path} is a task list, and would no longer be a plain file"
             found.append(Finding("marks", path, text))
         elif path in known or _LIKE_A_LIST.search(path):
-            options = known.get(path, TaskFile())
-            before = _items(git, path, old, options)
-            after = _items(git, path, new, options)
-            found += permissions.list_findings(path, before, after)
+            before, after = _marked_text(git, old), _marked_text(git, new)
+            found += _of_list(path, before, after, known.get(path))
     return found
 
 
-def _items(git: Git, path: str, entry: Entry | None, options: TaskFile) -> list[Item]:
-    """Return the tasks of one version of a file, or none if a sync would take no mark from it."""
+def _of_list(path: str, before: str, after: str, queued: TaskFile | None) -> list[Finding]:
+    """Return a finding if the marks differ in any way in which a sync may read the list."""
+    options = queued or TaskFile()
+    # A file that is not queued may be read by its bullets or labels once it is.
+    ways = (False,) if queued else (False, True)
+    for is_new in ways:
+        old = _items(before, path, options, is_new)
+        new = _items(after, path, options, is_new)
+        if found := permissions.list_findings(path, old, new):
+            return found
+    return []
+
+
+def _marked_text(git: Git, entry: Entry | None) -> str:
+    """Return one version of a file, or an empty string if a sync would take no mark from it."""
     if entry is None or not entry.is_file:
-        return []
+        return ""
     if changes.sizes(git, [entry.blob])[entry.blob] > outline.MAX_BYTES:
-        return []
+        return ""
     text = changes.texts(git, [entry.blob])[entry.blob]
-    if not _MARK.search(text):
+    return text if _MARK.search(text) else ""
+
+
+def _items(text: str, path: str, options: TaskFile, is_new: bool) -> list[Item]:
+    """Return the tasks of a text, or none if it cannot be read."""
+    if not text:
         return []
     try:
-        items = reader.read(text, path, options).items
-        # A file that is not queued may be read by its bullets or labels once it is.
-        guessed = reader.read(text, path, options, is_new=True)
-        if guessed.written_in and not options.written_in:
-            return items + guessed.items
-        return items
+        return reader.read(text, path, options, is_new).items
     except QueueError:
         return []
