@@ -46,6 +46,18 @@ def sections(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
         yield line, "no agent is shown this section: number it like the tasks if it is work"
 
 
+def most_of_the_text(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
+    """Yield where each stretch outside the tasks begins, if they are boxless and a small part."""
+    taken = lines_of(items)
+    if not items or any(item.boxes for item in items) or 3 * len(taken) >= len(outline.lines):
+        return
+    text = [number for number, line in enumerate(outline.lines, 1) if line.strip()]
+    for is_taken, run in groupby(text, taken.__contains__):
+        if not is_taken:
+            first, *rest = run
+            yield first, f"not queued, up to line {max([first, *rest])}: it is outside every task"
+
+
 def orders(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
     """Yield each place that mentions open tasks or phases in a way that our order may not fit."""
     to_do = [index for index in ordering.leaves(items) if items[index].state == "open"]

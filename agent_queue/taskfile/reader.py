@@ -96,7 +96,7 @@ def read(text: str, name: str, options: TaskFile, is_new: bool = False) -> Docum
 
 
 def units_that_read(text: str, name: str) -> dict[str, int]:
-    """Return each unit that reads the list beyond doubt, with how many tasks it leaves to do."""
+    """Return each unit whose reading holds the plan's work, with how many tasks it leaves to do."""
     doubt = read(text, name, TaskFile()).doubt or ""
     if doubt.startswith(_WORK_HAS_NO_BOXES):  # Each unit would read only the boxes.
         return {}
@@ -104,10 +104,20 @@ def units_that_read(text: str, name: str) -> dict[str, int]:
     for unit in _UNITS:
         with suppress(QueueError):
             document = read(text, name, TaskFile(unit=unit))
-            count = sum(item.state == "open" for item in document.items)
-            if count and not document.doubt:
-                counts[unit] = count
+            if not document.doubt and _holds_the_work(outline.parse(text, name), document.items):
+                counts[unit] = sum(item.state == "open" for item in document.items)
     return counts
+
+
+def _holds_the_work(parsed: Outline, items: list[Item]) -> bool:
+    """Return whether the open items are work, and are no less than the work that they leave out."""
+    to_do = [item for item in items if item.state == "open"]
+    above = [[heading.text for heading in parsed.enclosing(item.line)] for item in to_do]
+    if all(map(not_now.are_criteria, above)):
+        return False
+    if not any(item.boxes for item in items) and headed.Headed(parsed).doubt_about_being_work():
+        return False
+    return sum(len(item.boxes) or 1 for item in to_do) >= len(_left_out(parsed, items))
 
 
 def _settled(document: Document, options: TaskFile) -> Document:
@@ -210,13 +220,16 @@ def _markdown(parsed: Outline, options: TaskFile) -> Document:
         if not order:
             skipped += dialect.unread_dependencies()
     if isinstance(dialect, (kiro.Kiro, openspec.OpenSpec)):
-        skipped += _passed_over(parsed)
+        skipped += _passed_over(parsed, items)
     if not is_ours and type(dialect) in _BOXES_ALONE:
-        passed_over = _passed_over(parsed)
+        passed_over = _passed_over(parsed, items)
         skipped += passed_over
         if not unit and items and len(passed_over) > _count_sections(items):
             line, _ = passed_over[0]
             doubt = f"{_WORK_HAS_NO_BOXES} (line {line})"
+    if unit and not is_ours:
+        skipped += _unless_named(_left_out(parsed, items), skipped)
+        skipped += _unless_named(outside.most_of_the_text(parsed, items), skipped)
 
     arranged = _ORDERS[order](items) if order else dialect.arrange(items)
     if not is_ours:
@@ -331,18 +344,30 @@ def _pass_down_holds(items: list[Item]) -> None:
             item.held_because = "the box above it is held"
 
 
-def _passed_over(parsed: Outline) -> list[Note]:
+def _passed_over(parsed: Outline, items: list[Item]) -> list[Note]:
     """Return the line of each heading or table that looks like work, in a list of boxes."""
+    of_tasks = filter(task_table.is_of_tasks, tables.find(parsed))
+    found = [(table.line, "a table, in a list of boxes") for table in of_tasks]
+    return _bare_headings(parsed, items) + found
+
+
+def _left_out(parsed: Outline, items: list[Item]) -> list[Note]:
+    """Return the line of each open heading or row that is in no task."""
+    rows = sorted(set(task_table.open_rows(parsed)) - lines_of(items))
+    return _bare_headings(parsed, items) + [(row, "not queued: a table's open row") for row in rows]
+
+
+def _bare_headings(parsed: Outline, items: list[Item]) -> list[Note]:
+    """Return the line of each open numbered heading that has no boxes, and is in no task."""
+    taken = lines_of(items)
     with_boxes = {heading for box in parsed.boxes for heading in box.headings}
     with_boxes |= headings.repeated_as_boxes(parsed)
     bare = [each for each in headings.numbered_headings(parsed) if each not in with_boxes]
-    found = [
+    return [
         (item.line, "a heading with no boxes, in a list of boxes")
         for item in units.by_heading(parsed, bare)
-        if item.state == "open"
+        if item.state == "open" and item.line not in taken
     ]
-    of_tasks = filter(task_table.is_of_tasks, tables.find(parsed))
-    return found + [(table.line, "a table, in a list of boxes") for table in of_tasks]
 
 
 def _without_a_box(parsed: Outline, items: list[Item]) -> list[Note]:

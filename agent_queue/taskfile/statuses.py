@@ -32,6 +32,11 @@ def is_done(status: str) -> bool:
     return bool(_DONE.match(_words(status)))
 
 
+def is_open(status: str) -> bool:
+    """Return whether the status is blank, an empty box, or a word like "pending"."""
+    return not status.strip(_OPEN_SIGNS) or bool(_OPEN.fullmatch(_words(status)))
+
+
 def is_dropped(status: str) -> bool:
     """Return whether the status begins with a word like "skipped" or "deferred"."""
     return bool(_DROPPED.match(_words(status)))
@@ -39,12 +44,10 @@ def is_dropped(status: str) -> bool:
 
 def apply(item: Item, status: str) -> None:
     """Set the item's state from a status. One that we do not know holds it, as a mark would."""
-    words = _words(status)
-    is_blank = not status.strip(_OPEN_SIGNS)
     if is_done(status):
         item.state = "done"
         item.held_because = None
-    elif item.state != "done" and not is_blank and not _OPEN.fullmatch(words):
+    elif item.state != "done" and not is_open(status):
         item.state = "held"
         item.held_because = f"its status is {status}"
         item.optional = is_dropped(status)

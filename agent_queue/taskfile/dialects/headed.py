@@ -87,14 +87,25 @@ class Headed(Dialect):
 
     def doubt(self) -> str | None:
         """Return why the numbered headings may not be the file's tasks, or not all of them."""
-        if doubt := self.doubt_about_the_rest():
-            return doubt
-        if self._has_boxes() or self._kind_of_section in ("story", "task"):
+        return (
+            self.doubt_about_the_rest()
+            or self.doubt_about_being_work()
+            or self._doubt_about_the_unit()
+        )
+
+    def _are_surely_tasks(self) -> bool:
+        return self._has_boxes() or self._kind_of_section in ("story", "task")
+
+    def doubt_about_being_work(self) -> str | None:
+        """Return why the numbered headings may be no work at all, which no unit would settle."""
+        if not self._sections or self._are_surely_tasks():
             return None
         if _OF_THE_PRODUCT.search(self._introduction()):
             line = next(iter(self._sections)).line
             return f"its numbered headings may describe the product, and not work (line {line})"
-        return self._doubt_about_the_unit()
+        if self._are_a_small_part() and not self._follow_a_design():
+            return "most of its text is outside its numbered headings"
+        return None
 
     def _introduction(self) -> str:
         """Return the text of the heading that leads to the first section, if there is one."""
@@ -147,16 +158,14 @@ class Headed(Dialect):
 
     def _doubt_about_the_unit(self) -> str | None:
         """Return why sections as large as milestones or phases may not be the tasks."""
-        outline = self.outline
-        for heading in outline.headings:
+        if self._are_surely_tasks():
+            return None
+        for heading in self.outline.headings:
             if not STEP.match(heading.text):
                 continue
             if not self._sections.keys().isdisjoint(heading.path[:-1]):
                 kind = self._kind_of_section
                 return f"a task could be a {kind}, or a heading inside one (line {heading.line})"
-
-        if self._are_a_small_part() and not self._follow_a_design():
-            return "most of its text is outside its numbered headings"
         return None
 
     def _are_a_small_part(self) -> bool:

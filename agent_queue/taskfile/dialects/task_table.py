@@ -1,6 +1,7 @@
 """Reads a table that has a task in each row."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from agent_queue.core.parse import PRIORITIES
@@ -9,7 +10,7 @@ from agent_queue.taskfile import dependencies, ordering, statuses, tables, units
 from agent_queue.taskfile.annotations import item_from
 from agent_queue.taskfile.dialects.base import Dialect
 from agent_queue.taskfile.headings import numbered_headings
-from agent_queue.taskfile.outline import Box
+from agent_queue.taskfile.outline import Box, Outline
 from agent_queue.taskfile.tables import Cell, Table
 
 _ID = r"(task |story )?(id|#)|no"
@@ -40,6 +41,16 @@ def is_of_tasks(table: Table) -> bool:
     has_order = label is not None and table.column(_AFTER) is not None
     is_tracked = label is not None or table.column(_STATUS) is not None
     return title is not None and (has_order or (is_tracked and table.column(_TASK) is not None))
+
+
+def open_rows(outline: Outline) -> Iterator[int]:
+    """Yield each row whose status is open. In a table of tasks, so is one that has no status."""
+    for table in tables.find(outline):
+        status_at = table.column(_STATUS)
+        for line, cells in table.rows.items():
+            status = "".join(cell.text for index, cell in enumerate(cells) if index == status_at)
+            if statuses.is_open(status) and (status or is_of_tasks(table)):
+                yield line
 
 
 def _listed(lines: list[str], labels: list[str]) -> list[str]:

@@ -141,8 +141,8 @@ def test_only_units_that_read_a_doubtful_list_are_offered():
     other_work = f"{TABLE}## Phase 1: Till\n- T-a\n- Write the docs\n"
     assert read(other_work).doubt
     assert reader.units_that_read(other_work, "") == {}
-    with_boxes = f"{TABLE}## More\n- [ ] Ask\n- [ ] Tell\n"
-    assert reader.units_that_read(with_boxes, "") == {"leaf": 2, "top": 2, "section": 1}
+    with_boxes = f"{TABLE}## More\n- [ ] Ask\n- [ ] Tell\n- [ ] Wait\n"
+    assert reader.units_that_read(with_boxes, "") == {"leaf": 3, "top": 3, "section": 1}
 
 
 @pytest.mark.parametrize(
