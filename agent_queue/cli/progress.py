@@ -153,6 +153,11 @@ def preview_text(preview: Json) -> str:
     lines += [payer["text"] for payer in preview["payers"]]
     lines.append("order:")
     lines += [f"  {task['id']} {one_line(task['title'], 100)}" for task in preview["order"]]
+    if preview["stalled"]:
+        lines.append("will not run, since what they wait for is held, has failed or is missing:")
+    for task in preview["stalled"]:
+        cause = one_line(str(task["waits_for"]), 100)
+        lines.append(f"  {task['id']} {one_line(task['title'], 100)} (waits for task {cause})")
     return "\n".join([*lines, "", "The first brief:", "", preview["brief"] or "(nothing to do)"])
 
 

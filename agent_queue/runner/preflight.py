@@ -14,6 +14,7 @@ from agent_queue.core.model.landing import Route
 from agent_queue.core.queue import Queue
 from agent_queue.core.runs.outcomes import LOGGED_OUT
 from agent_queue.core.scheduling import ranking
+from agent_queue.core.tasks import graph
 from agent_queue.core.text import listing, unique
 from agent_queue.core.views import Json, checks
 from agent_queue.git.trees import tree_of
@@ -189,7 +190,9 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
         targets.require_chosen(project)
     except QueueError as error:
         project.notify(f"A real run would stop here. {error.message} To go on, {error.hint}.")
-    order = ranking.likely_order(queue, project.settings.shared_files)
+    pending = ranking.likely_order(queue, project.settings.shared_files)
+    stalled = graph.stalled(queue)
+    order = [task for task in pending if task.id not in stalled]
     first = order[0] if order else None
     route = routes.for_task(project, first)
     folder = routes.agent_folder(first, route) if first else ""
@@ -200,6 +203,11 @@ def preview(project: Project, queue: Queue, profiles: Profiles) -> Json:
     grant = grant_for(project, profiles.default, True, check, Path("policy.toml"))
     shown["command"] = shlex.join(profiles.default.argv(grant))
     shown["order"] = [{"id": task.id, "title": task.title} for task in order]
+    shown["stalled"] = [
+        {"id": task.id, "title": task.title, "waits_for": stalled[task.id]}
+        for task in pending
+        if task.id in stalled
+    ]
     shown["brief"] = None
     if first:
         shown["brief"] = brief.write(project, queue, first, route, profiles.for_role(first.role))

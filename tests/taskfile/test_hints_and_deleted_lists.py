@@ -3,6 +3,8 @@
 import re
 import shlex
 
+from agent_queue.cli import progress
+
 TABLE = "| ID | Task | Depends on |\n|-|-|-|\n| T1 | Store | |\n"
 
 
@@ -42,3 +44,16 @@ def test_a_deleted_list_is_missed_only_while_it_has_work(repo):
     repo.aq("add", "two")
     for said in (repo.run("touch file$ID"), repo.aq("doctor", code=None)):
         assert "tasks.md" not in said.out + said.err
+
+
+def test_a_dry_run_does_not_promise_what_waits_for_a_held_task(repo):
+    repo.commit(
+        {
+            "tasks.md": "- [ ] Cart (id: cart)\n  - [~] Store\n- [ ] Pay (id: pay) (after: cart)\n"
+            "- [ ] Ship (after: pay)\n- [ ] Ask\n"
+        }
+    )
+    preview = repo.aq("run", "tasks.md", "--command", "true", "--dry-run").json
+    assert [task["title"] for task in preview["order"]] == ["Ask"]
+    assert [(task["id"], task["waits_for"]) for task in preview["stalled"]] == [(3, 2), (4, 2)]
+    assert "4 Ship (waits for task 2)" in progress.preview_text(preview)

@@ -84,6 +84,31 @@ def unmet(queue: Queue, task: Task) -> list[int | str]:
     return found
 
 
+def dead_ends(queue: Queue, task: Task) -> Iterator[int | str]:
+    """Yield the task's dependencies that are unknown, or will not complete by themselves."""
+    for dependency in unmet(queue, task):
+        other = queue.find(dependency) if isinstance(dependency, int) else None
+        if other is None or other.status in ("failed", "held", "cancelled"):
+            yield dependency
+
+
+def stalled(queue: Queue) -> dict[int, int | str]:
+    """Return for each task that waits for a dead end, directly or not, the first such one."""
+    waits = edges(queue)
+    causes: dict[int, int | str] = {}
+    order, _ = untangle(waits)
+    for task_id in order:
+        found = list(dead_ends(queue, queue.tasks[task_id]))
+        for other in waits[task_id]:
+            if queue.tasks[other].status in ("failed", "held"):  # It may be a goal's child.
+                found.append(other)
+            elif other in causes:
+                found.append(causes[other])
+        if found:
+            causes[task_id] = found[0]
+    return causes
+
+
 def edges(queue: Queue) -> Edges:
     """Return for each unfinished task the unfinished tasks that must complete first."""
     waits: Edges = {task.id: [] for task in queue.tasks.values() if task.status not in FINISHED}

@@ -80,7 +80,7 @@ def _problems(queue: Queue, found: ranking.Survey) -> list[str]:
             problems.append(f"task {task.id} needs {task.needs.kind}; agent-queue inbox")
         elif task.status == "failed":
             problems.append(f"task {task.id} failed; agent-queue retry {task.id}")
-        elif task.id in found.blocked and _is_stuck(queue, task):
+        elif task.id in found.blocked and any(graph.dead_ends(queue, task)):
             problems.append(f"task {task.id} {ranking.why_blocked(queue, task, found)}")
     return problems + _pauses(queue)
 
@@ -93,15 +93,6 @@ def _pauses(queue: Queue) -> list[str]:
             left = format_duration((breaker.open_until or 0) - queue.now)
             lines.append(f"{name} is paused for {left}: {breaker.reason}")
     return lines
-
-
-def _is_stuck(queue: Queue, task: Task) -> bool:
-    """Return whether the task waits for one that is unknown or will not complete by itself."""
-    for dependency in graph.unmet(queue, task):
-        other = queue.find(dependency) if isinstance(dependency, int) else None
-        if other is None or other.status in ("failed", "held", "cancelled"):
-            return True
-    return False
 
 
 def _why_idle(queue: Queue, found: ranking.Survey, problems: list[str], has_run: bool) -> str:
