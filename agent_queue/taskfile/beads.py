@@ -15,7 +15,7 @@ from agent_queue.core.text import unique
 from agent_queue.taskfile import json_links, json_lists, json_spans, statuses
 from agent_queue.taskfile.json_spans import Span
 
-_LEVELS = {0: 10, 1: 8, 2: 5, 3: 3, 4: 2}
+LEVELS = {0: 10, 1: 8, 2: 5, 3: 3, 4: 2}
 _BLOCKING = ("blocks", "blocked-by", "waits-for", "depends-on")
 _PARENT = ("parent-child", "parent", "child-of")
 _HARMLESS = ("related", "relates-to", "discovered-from", "replies-to", "tracks", "caused-by")
@@ -144,7 +144,7 @@ def _item(issue: Issue, number: int, text: str, line: re.Match[str]) -> Item:
         tags=unique(filter(None, map(as_tag, issue.labels or ()))),
     )
     if issue.priority is not None:
-        item.priority = _LEVELS.get(issue.priority)
+        item.priority = LEVELS.get(issue.priority)
     if issue.status is not None:
         statuses.apply(item, issue.status)
         item.slot = _slot(issue, text, json_spans.members(text, line.start()))

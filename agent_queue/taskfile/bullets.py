@@ -54,7 +54,7 @@ def _lists(outline: Outline) -> Lists:
     return lists
 
 
-def _is_a_to_do_list(outline: Outline) -> bool:
+def is_a_to_do_list(outline: Outline) -> bool:
     return bool(_A_TO_DO_LIST.search(PurePosixPath(outline.name).stem))
 
 
@@ -64,21 +64,21 @@ def _is_work(outline: Outline, section: Heading | None) -> bool:
     # Other subheadings may be tasks themselves, whose bullets are details.
     if section.path[1:] and (_VERSION.match(section.text) or not_now.is_said_by([section.text])):
         return _is_work(outline, section.path[-2])
-    if _is_a_to_do_list(outline) and re.search(r"(?i)\bsteps\b", section.text):
-        return _is_a_topic(section)
+    if is_a_to_do_list(outline) and re.search(r"(?i)\bsteps\b", section.text):
+        return is_a_topic(section.path)
     return not_now.names(_THE_WORK, section.text) or not_now.names(_MORE_WORK, section.text)
 
 
-def _is_a_topic(section: Heading | None) -> bool:
+def is_a_topic(path: tuple[Heading, ...]) -> bool:
     """Return whether no header above a list says that it is done, or is no work."""
-    texts = [each.text for each in section.path] if section else []
+    texts = [each.text for each in path]
     return not any(_NO_WORK.search(text) or units.DONE_HEADING.search(text) for text in texts)
 
 
 def _lists_of_work(outline: Outline, by_topic: bool = False) -> Lists:
     lists = _lists(outline)
     if by_topic:
-        return {head: lines for head, lines in lists.items() if _is_a_topic(head)}
+        return {head: lines for head, lines in lists.items() if not head or is_a_topic(head.path)}
     return {head: lines for head, lines in lists.items() if _is_work(outline, head)}
 
 
@@ -150,7 +150,7 @@ def are_sorted_by_topic(outline: Outline) -> bool:
     A header that is numbered or long, or has fields under it, is likelier a task itself.
     """
     lists = _lists(outline)
-    if not _is_a_to_do_list(outline) or None in lists or len(of_work(outline, by_topic=True)) < 2:
+    if not is_a_to_do_list(outline) or None in lists or len(of_work(outline, by_topic=True)) < 2:
         return False
     names = [heading.text for heading in outline.headings if heading.path]
     if any(

@@ -35,6 +35,7 @@ from agent_queue.taskfile.dialects import (
     headed,
     kiro,
     listed,
+    marked,
     obsidian,
     openspec,
     ralph,
@@ -87,7 +88,7 @@ def read(text: str, name: str, options: TaskFile, is_new: bool = False) -> Docum
         document = _bulleted(outline.parse(text, name, repairs.BOLD_LABEL), options, by_topic=True)
     elif options.written_in == "headings":
         document = _in_headings(outline.parse(text, name, repairs.NUMBERED_LABEL), options)
-    elif is_new and not options.unit:
+    elif is_new and options.unit in (None, "section"):
         document = _new_markdown(text, name, options)
     else:
         document = _markdown(outline.parse(text, name), options)
@@ -137,6 +138,8 @@ def _new_markdown(text: str, name: str, options: TaskFile) -> Document:
         return _by_sure_headings(text, name, options) or document
     if document.items or parsed.boxes or parsed.front_matter.get("kind") == "agent-queue":
         return document
+    if options.unit:
+        return _markdown(parsed, replace(options, written_in="sections"))
     if bullets.are_the_plan(parsed):
         return _bulleted(parsed, options)
     if by_headings := _by_sure_headings(text, name, options):
@@ -144,6 +147,9 @@ def _new_markdown(text: str, name: str, options: TaskFile) -> Document:
     parsed = outline.parse(text, name, repairs.BOLD_LABEL)
     if bullets.are_sorted_by_topic(parsed):
         return _bulleted(parsed, options, by_topic=True)
+    parsed = outline.parse(text, name)
+    if marked.Marked(parsed).are_the_plan():
+        return _markdown(parsed, replace(options, written_in="sections"))
     return document
 
 
@@ -253,6 +259,7 @@ def _markdown(parsed: Outline, options: TaskFile) -> Document:
         skipped=skipped,
         tolerates_cycles=dialect.tolerates_cycles,
         doubt=doubt,
+        written_in="sections" if isinstance(dialect, marked.Marked) else None,
     )
 
 
@@ -268,6 +275,8 @@ def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect
     No unit names the steps of a phase, so choosing one is the way to run whole phases.
     When a list loses its boxes, the headings and tables that are left do not become its tasks.
     """
+    if options.written_in == "sections" and marked.Marked(parsed).is_recognised():
+        return marked.Marked(parsed)
     ruled_out: tuple[type[Dialect], ...] = ()
     if unit:
         ruled_out = _STEPS

@@ -16,7 +16,7 @@ ReadBox = Callable[[Box], Item]
 DONE_HEADING = re.compile(
     rf"\s*(?:[{statuses.DONE_SIGNS}]\ufe0f?(?:\s*\**(?i:{statuses.DONE_WORD})\b\**)?|\[[xX]\]"
     rf"|[(\[](?i:{statuses.DONE_WORD})\b[^)\]]*[)\]]"
-    rf"|[-–—]\s(?i:{statuses.DONE_WORD})$|\b(?:DONE|COMPLETED?)$)"
+    rf"|(?:[-–—]\s|(?<![-–—])(?:-{{3,}}+|——)\s?)(?i:{statuses.DONE_WORD})$|\b(?:DONE|COMPLETED?)$)"
 )
 _STOPPED_HEADING = re.compile(
     r"(?i)(?:[(\[❌⛔🚫]|\s[-–—])\W{0,3}(?P<status>skipped|cancell?ed|dropped|blocked|on hold)\W*$"

@@ -40,7 +40,7 @@ class Source(Record, frozen=True):
     before_edits: dict[str, str] | None = None
 
 
-WrittenIn = Literal["boxes", "bullets", "topics", "headings"]
+WrittenIn = Literal["boxes", "bullets", "topics", "headings", "sections"]
 
 
 class TaskFile(Record, frozen=True):

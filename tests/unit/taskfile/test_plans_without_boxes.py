@@ -161,3 +161,51 @@ def test_other_bullets_under_headings_are_refused(name, text):
 )
 def test_other_spellings_of_a_numbered_list(name, text, titles):
     assert [item.title.split()[0] for item in read(text, name).items] == titles
+
+
+@pytest.mark.parametrize(
+    ("text", "lines", "notes"),
+    [
+        (three("#### {}.保存"), [1, 3, 5], []),
+        (three("## {}) Store----finished", [1]) + three("## {}) Store", [2, 3]), [3, 5], []),
+        (three("## {}. Add --done"), [1, 3, 5], []),
+        ("## Shop\n" + three("### [P{}] Store\n") + "## Enlaces\nA wiki.\n", [2, 5, 8], [11]),
+        (three("## [BUG] Leak {}") + "## Done\n### [BUG] Hang\n", [1, 3, 5], []),
+    ],
+)
+def test_the_marked_headings_of_a_to_do_list_are_its_tasks(text, lines, notes):
+    text = text.replace("- Store it.", "Store it.")
+    document = read(text, "TODO.md")
+    assert (to_do(document), named(document)) == (lines, notes)
+    assert is_refused(read(text, "README.md"))
+    assert to_do(reader.read(text, "README.md", TaskFile(unit="section"), is_new=True)) == lines
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Install\nRun it.\n## Use\nCall it.\n## Remove\nDelete it.\n",
+        three("## {}. Chapter\n" + "Some text.\n" * 15),
+        DESIGN + three("## {}. Store"),
+        three("## [1.{}.0] Spring\nReleased."),
+        three("## [Guide](guide-{}.md)\nRead it."),
+        three("## {}. Install\n```\nmake\n```"),
+        "## 1. Overview\nA shop.\n" + three("## {}. Store", [2, 3]),
+        "## 1. Shop\nA shop.\n" + three("### [P{}] Store"),
+    ],
+)
+def test_other_headings_in_a_to_do_list_are_no_tasks(text):
+    assert is_refused(read(text, "TODO.md"))
+
+
+def test_numbers_give_an_order_and_tags_a_priority():
+    numbered = read(three("## {}. Store\nSoon."), "TODO.md").items
+    assert [item.follows for item in numbered] == [(), (0,), (1,)]
+    tagged = read(three("## [P{}] Store\nSoon.", [2, 0, 1]), "TODO.md").items
+    assert [(item.follows, item.priority) for item in tagged] == [((), 5), ((), 10), ((), 8)]
+
+
+def test_a_list_of_marked_headings_keeps_its_tasks_as_it_shrinks():
+    how = TaskFile(written_in=read(three("## [P{}] Store\nSoon."), "TODO.md").written_in)
+    assert to_do(reader.read(f"{DESIGN}## [P1] Store\n- [ ] A step\n", "TODO.md", how)) == [22]
+    assert not reader.read(DESIGN, "TODO.md", how).items
