@@ -15,7 +15,8 @@ from agent_queue.taskfile.headings import COUNTED, IN_TURN, numbered_headings, s
 from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Note, Outline
 
 _WORDS_OF_A_SENTENCE = 4  # A shorter heading, such as "In progress", is often left empty.
-_CODE = re.compile(r"`[^`]*+`")
+# Code, a quotation, or a label in the middle of a sentence says nothing about the task's state.
+_QUOTED = re.compile(r'`[^`]*+`|"[^"]*+"|(?<=[a-z,] )\[\w++\](?= [a-z])')
 _OVER = (
     rf"{statuses.DONE_WORD}|fixed|resolved|skipped|deferred|postponed|cancell?ed|dropped|obsolete"
     r"|superseded|blocked(?! by)|on hold|won'?t ?(?:do|fix)|not needed|no longer needed|n/a"
@@ -77,6 +78,9 @@ def about(outline: Outline, items: Sequence[Item]) -> list[Note]:
 def _disputed_states(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
     """Yield each task whose own text, headings or plan give it another state than it has."""
     done = {heading for heading in outline.headings if _is_done(outline, heading)}
+    parts = [each for each in outline.headings if each.path[1:]]
+    with_done_parts = {each.path[-2] for each in parts if COUNTED.match(each.text)}
+    with_done_parts -= {each.path[-2] for each in parts if each not in done}
     whole = _line_that_closes_the_plan(outline, items)
     boxes = {box.line: box for box in outline.boxes}
     headings = {heading.line for heading in outline.headings}
@@ -86,7 +90,7 @@ def _disputed_states(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
             said = [box.text, *(line for line in box.body if FIELD.match(line.strip()))]
         elif item.line in headings:
             said = [item.title]
-        said = [_CODE.sub("code", line).strip() for line in said]
+        said = [_QUOTED.sub("code", line).strip() for line in said]
 
         if item.state == "done" and any(map(_SAYS_UNFINISHED.search, said)):
             yield item.line, "it counts as done, though its text says that it is unfinished"
@@ -97,6 +101,8 @@ def _disputed_states(outline: Outline, items: Sequence[Item]) -> Iterator[Note]:
         elif above := done.intersection(outline.enclosing(item.line)):
             line = max(heading.line for heading in above)
             yield item.line, f"queued, though the section at line {line} is marked as done"
+        elif box and box.headings and box.headings[-1] in with_done_parts:
+            yield item.line, "queued, though each part of its section is marked as done"
         elif whole:
             yield item.line, f"queued, though line {whole} says that the plan is done"
 
