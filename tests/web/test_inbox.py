@@ -375,3 +375,16 @@ def test_an_approval_of_work_that_has_moved_on_asks_to_read_it_again(repo, page)
     expect(page.locator("#toast")).to_contain_text("has changed since it was stopped")
     expect(page.locator(".row.added code")).to_have_text("+2")
     assert repo.statuses() == ["held"]
+
+
+def test_a_take_over_and_a_red_target_that_has_moved_are_shown(repo, morning, page):
+    repo.aq("claim", 1, "--worktree")
+    repo.git("pull", "-q", "origin", "main")
+    repo.publish({"bad": "a bug"}).aq("add", "more")
+    repo.branch("work", {"a": "1"}).merge(code=6)
+    repo.publish({"bad": None})
+    page.set_viewport_size(PHONE)
+    page.reload()
+    expect(page.get_by_text("main has moved since it failed its own check")).to_be_visible()
+    expect(page.get_by_text("taken over by hand")).to_be_visible()
+    assert fits(page)
