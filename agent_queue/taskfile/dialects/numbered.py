@@ -75,16 +75,15 @@ class Numbered(Dialect):
 
 
 def _has_work_of_its_own(parent: Box, children: list[Box]) -> bool:
-    """Return whether the parent says what to build, and its children only test or extend it."""
+    """Return whether the parent has steps of its own, or builds what its children only test."""
     if parent.starred:
         return False
-    has_details = any(map(_DETAIL.match, parent.body))
-    if has_details and all(box.starred for box in children):
+    if any(map(_DETAIL.match, parent.body)):
         return True
     if re.search(r"(?i)\btest(?:s|ing)?\b", parent.text):
         return False
     only_tested = all(box.starred or _TESTS.match(box.text) for box in children)
-    return only_tested and (has_details or bool(_BUILDS.match(parent.text)))
+    return only_tested and bool(_BUILDS.match(parent.text))
 
 
 def _settle_groups(items: list[Item]) -> None:
