@@ -5,8 +5,10 @@ calls itself a list of work and has nothing else but topics.
 """
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import cautions, not_now, statuses, units
 from agent_queue.taskfile.headings import STEP
 from agent_queue.taskfile.outline import Heading, Note, Outline
@@ -92,6 +94,21 @@ def first_step(outline: Outline) -> list[Note]:
         return []
     first = next(line for line in numbered[0] if are_numbered(outline, [line]))
     return [(first, "it is numbered, but has no box: write `1. [ ]` if it is work")]
+
+
+def beside_boxes(outline: Outline, items: Sequence[Item]) -> list[Note]:
+    """Return the first line of each list without boxes, if they are most of a to-do list.
+
+    Those above the first box are its rules.
+    """
+    if not outline.boxes or not is_a_to_do_list(outline):
+        return []
+    taken = {*lines_of(items), *range(outline.boxes[0].line)}
+    lists = [set(lines) - taken for lines in _lists_of_work(outline, by_topic=True).values()]
+    if sum(map(len, lists)) <= len(outline.boxes):
+        return []
+    why = "not queued: most bullets of this list have no box; write `- [ ]` if they are work"
+    return [(min(lines), why) for lines in lists if lines]
 
 
 def of_work(outline: Outline, by_topic: bool) -> list[int]:

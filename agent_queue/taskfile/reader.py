@@ -242,6 +242,8 @@ def _markdown(parsed: Outline, options: TaskFile) -> Document:
         skipped += loose_dependencies.link(items, parsed.boxes)
         skipped += cautions.about(parsed, items)
         skipped += _unless_named(outside.sections(parsed, items), skipped)
+    if not is_ours and type(dialect) is Dialect and not unit:
+        skipped += _unless_named(bullets.beside_boxes(parsed, items), skipped)
     if not is_ours and not order:
         skipped += cautions.about_order(parsed, items, arranged)
         skipped += _unless_named(outside.orders(parsed, items), skipped)

@@ -209,3 +209,17 @@ def test_a_list_of_marked_headings_keeps_its_tasks_as_it_shrinks():
     how = TaskFile(written_in=read(three("## [P{}] Store\nSoon."), "TODO.md").written_in)
     assert to_do(reader.read(f"{DESIGN}## [P1] Store\n- [ ] A step\n", "TODO.md", how)) == [22]
     assert not reader.read(DESIGN, "TODO.md", how).items
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lines"),
+    [
+        ("TODO.md", "- [ ] Cart\n\nsoon:\n- Pay\n- Ship\n", [4]),
+        ("TODO.md", "- [ ] Cart\n- [ ] Till\n\nsoon:\n- Pay\n- Ship\n", []),
+        ("TODO.md", "- Use tabs\n- Add no package\n\n## Shop\n- [ ] Cart\n", []),
+        ("TODO.md", "- [ ] Cart\n\n## Links\n- The shop\n- The bank\n", []),
+        ("design.md", "- [ ] Cart\n\nsoon:\n- Pay\n- Ship\n", []),
+    ],
+)
+def test_bullets_that_outnumber_the_boxes_of_a_to_do_list_are_named(name, text, lines):
+    assert named(read(text, name)) == lines
