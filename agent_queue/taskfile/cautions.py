@@ -11,7 +11,13 @@ from itertools import pairwise
 
 from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import not_now, ordering, statuses, units
-from agent_queue.taskfile.headings import COUNTED, IN_TURN, numbered_headings, steps_by_parent
+from agent_queue.taskfile.headings import (
+    COUNTED,
+    IN_TURN,
+    is_numbered,
+    numbered_headings,
+    steps_by_parent,
+)
 from agent_queue.taskfile.outline import FIELD, LABEL, Heading, Note, Outline
 
 _WORDS_OF_A_SENTENCE = 4  # A shorter heading, such as "In progress", is often left empty.
@@ -51,7 +57,6 @@ _NO_WORK_LABEL = re.compile(
     r"|(?:manual |final )?verification|expected (?:outcomes?|results)|prerequisites"
 )
 _NUMBER = re.compile(r"\W*\d+(?:[.)]|(?:\.\d+)+\.)\s")  # "1.2 Cart" may be a release.
-_NUMBERED_BOX = re.compile(r"\s*\d+[.)]\s")
 _ORDER_HEADING = re.compile(
     r"(?i)\b(?:(?:execution|implementation|dependency|suggested|recommended) (?:order|sequence)"
     r"|critical path|task dependencies|dependencies between|dependency graph)\b"
@@ -261,9 +266,7 @@ def about_order(outline: Outline, items: Sequence[Item], order: str) -> list[Not
         turns = [each for each in above if IN_TURN.match(each.text) or _NUMBER.match(each.text)]
         if len(turns) > 1:
             lines = [heading.line for heading in turns]
-        numbered = [
-            item.line for item in to_do if _NUMBERED_BOX.match(outline.lines[item.line - 1])
-        ]
+        numbered = [item.line for item in to_do if is_numbered(outline, item)]
         if len(numbered) > 1:
             lines += numbered
         for number, line in enumerate(outline.lines, 1):

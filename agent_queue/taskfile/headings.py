@@ -18,12 +18,21 @@ IN_TURN = re.compile(
     r"\s*(?:\d+|\b[a-z]|\b[ivx]+)\b"
 )
 COUNTED = re.compile(r"[\W_]*(?P<name>(?P<word>[^\W\d_]+) ?(?P<number>\d{1,4}(?:\.\d+)?))(?!\d)")
+_NUMBERED_BOX = re.compile(r"\s*\d+[.)]\s")
 _A_PLAN = re.compile(r"(?i)plan|to-?do|task|roadmap")
 _PREFIXES = {"us": "story", "m": "milestone", "t": "task"}
 _FINEST_FIRST = ("story", "task", "milestone", "phase", "stage", "step")
 STEP = re.compile(
     r"(?i)[\W_]*(?:[a-z]+ )?(?P<number>\d+(?:\.\d+)+[a-z]?\b|\d+(?=[.):]))[\W_]*(?P<title>.*)"
 )
+
+
+def is_numbered(outline: Outline, item: Item) -> bool:
+    """Return whether a box says which turn it has, as `1. [ ]` and `[ ] Step 1:` do."""
+    if _NUMBERED_BOX.match(outline.lines[item.line - 1]):
+        return True
+    found = IN_TURN.match(item.title)
+    return bool(found and re.match(r"[*_]*\s*[:.)—–-]", item.title[found.end() :]))
 
 
 def word_of(found: re.Match[str]) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from agent_queue.core.tasklists.items import Item, lines_of
 from agent_queue.taskfile import not_now, ordering, units
 from agent_queue.taskfile.annotations import item_from
+from agent_queue.taskfile.headings import is_numbered
 from agent_queue.taskfile.outline import Box, Outline
 
-_NUMBERED = re.compile(r"\s*\d+[.)]\s")
 _FEW_HEADINGS = 5  # A file with more may be a document, whose work is in its text.
 
 
@@ -43,7 +43,7 @@ class Dialect:
     def arrange(self, items: list[Item]) -> str:
         """Set what each item follows, and name that order."""
         tops = [item for item in items if item.parent is None and not item.optional]
-        numbered = [item for item in tops if _NUMBERED.match(self.outline.lines[item.line - 1])]
+        numbered = [item for item in tops if is_numbered(self.outline, item)]
         is_ours = self.outline.front_matter.get("kind") == "agent-queue"
         if len(tops) == len(numbered) > 1 and not is_ours and not self.states_its_order():
             return ordering.sequential(items)

@@ -193,3 +193,17 @@ def test_a_status_field_may_have_a_longer_name(name):
     assert to_do(text) == ["Stage 2: Till"]
     ticked, _ = marks.tick(text, "", TaskFile(), [read(text).items[1].anchor])
     assert ticked == text.replace("Todo", "Done")
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "lines"),
+    [
+        ("- [ ] Step 1: Store\n- [ ] Step 2: Pay\n", "sequential", []),
+        ("- [ ] **Phase A** - Store\n- [ ] **Phase B** - Pay\n", "sequential", []),
+        ("- [ ] Step 1: Store\n- [ ] Step 2: Pay\n- [ ] Show\n", "parallel", [1]),
+        ("- [ ] Stage a release\n- [ ] Step 2 of the form is slow\n", "parallel", []),
+    ],
+)
+def test_boxes_that_name_their_turn_run_in_it_or_are_named(text, order, lines):
+    document = read(text)
+    assert (document.order, [line for line, _ in document.skipped]) == (order, lines)
