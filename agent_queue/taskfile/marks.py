@@ -28,8 +28,7 @@ def _blank(text: str) -> str:
 
 def _tasks(text: str, name: str, options: TaskFile) -> Finder:
     """Return a finder of the text's tasks, from a parse that is cached across ticks."""
-    how = TaskFile(unit=options.unit, order=options.order, written_in=options.written_in)
-    return _parsed(_blank(text), name, how)
+    return _parsed(_blank(text), name, options.how_to_read())
 
 
 @lru_cache(maxsize=4)

@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.record import replace
-from agent_queue.core.model.source import TaskFile
+from agent_queue.core.model.source import Numbering, TaskFile
 from agent_queue.core.tasklists.items import Document, Item, lines_of
 from agent_queue.core.tasklists.matching import set_anchors
 from agent_queue.taskfile import (
@@ -249,6 +249,9 @@ def _markdown(parsed: Outline, options: TaskFile) -> Document:
         skipped += _unless_named(outside.orders(parsed, items), skipped)
     if not items and not skipped and not options.written_in:
         skipped += bullets.first_step(parsed)
+    numbering = None
+    if isinstance(dialect, headed.Headed) and dialect.has_sections() and not parsed.boxes:
+        numbering = dialect.numbering()
     for_every_task = preamble.of(parsed, items)
     for item in items:
         item.list_title = parsed.title
@@ -262,6 +265,7 @@ def _markdown(parsed: Outline, options: TaskFile) -> Document:
         tolerates_cycles=dialect.tolerates_cycles,
         doubt=doubt,
         written_in="sections" if isinstance(dialect, marked.Marked) else None,
+        numbering=numbering,
     )
 
 
@@ -276,9 +280,15 @@ def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect
 
     No unit names the steps of a phase, so choosing one is the way to run whole phases.
     When a list loses its boxes, the headings and tables that are left do not become its tasks.
+    Nor does a plan of headings lose them to a box, a table or more text.
     """
     if options.written_in == "sections" and marked.Marked(parsed).is_recognised():
         return marked.Marked(parsed)
+    if options.numbering and unit in (None, "section"):
+        as_before = _numbered_as(parsed, options.numbering, unit)
+        if as_before.has_sections():
+            return as_before
+
     ruled_out: tuple[type[Dialect], ...] = ()
     if unit:
         ruled_out = _STEPS
@@ -291,6 +301,15 @@ def _dialect_of(parsed: Outline, unit: str | None, options: TaskFile) -> Dialect
     if options.written_in == "headings" and type(found) is Dialect and parsed.boxes:
         return headed.Headed(parsed)  # Those boxes are the checklists of its sections.
     return found
+
+
+def _numbered_as(parsed: Outline, known: Numbering, unit: str | None) -> headed.Headed:
+    """Return the dialect in which a plan's headings were read before."""
+    if known.of == "list":
+        return listed.Listed(parsed, known)
+    if known.of == "steps" and not unit:
+        return counted.CountedSteps(parsed, known) if known.word else headed.Steps(parsed)
+    return counted.Counted(parsed, known) if known.word else headed.Headed(parsed)
 
 
 def _items(dialect: Dialect, unit: str | None) -> list[Item]:

@@ -39,3 +39,21 @@ def test_a_plan_that_is_read_by_its_shape_keeps_its_tasks_when_it_is_edited(repo
     assert repo.aq("add-file", "TODO.md").json == []
     repo.run("touch file$ID")
     assert repo.statuses() == ["completed"] * 2
+
+
+LOTS = "## Lot 1: Store\nSoon.\n## Lot 2: Pay\nSoon.\n## Lot 3: Show\nSoon.\n"
+
+
+def test_a_box_that_is_added_to_a_plan_of_headings_cancels_nothing(repo):
+    repo.publish({"PLAN.md": LOTS}).aq("add-file", "PLAN.md")
+    repo.publish({"PLAN.md": LOTS + "- [ ] Ask\n"}).run("touch file$ID")
+    assert repo.statuses() == ["completed"] * 3
+    assert repo.landed("PLAN.md") == LOTS + "- [x] Ask"
+
+
+def test_a_unit_makes_the_new_boxes_of_such_a_plan_its_tasks(repo):
+    repo.publish({"PLAN.md": LOTS}).aq("add-file", "PLAN.md")
+    repo.write({"PLAN.md": LOTS + "- [ ] Ask\n"})
+    assert [task["title"] for task in repo.aq("add-file", "PLAN.md", "--unit", "leaf").json] == [
+        "Ask"
+    ]

@@ -43,6 +43,13 @@ class Source(Record, frozen=True):
 WrittenIn = Literal["boxes", "bullets", "topics", "headings", "sections"]
 
 
+class Numbering(Record, frozen=True):
+    """This says which of a plan's numbered headings were found to be its tasks."""
+
+    of: Literal["sections", "steps", "list"]  # steps are inside sections, and a list has no word
+    word: str | None = None  # what the sections count, if we do not know that word
+
+
 class TaskFile(Record, frozen=True):
     """This says how a task list is read, and which version of it was synced last."""
 
@@ -54,5 +61,12 @@ class TaskFile(Record, frozen=True):
     order: str | None = None
     # What its tasks were found to be, so that an edit does not turn its other text into tasks.
     written_in: WrittenIn | None = None
+    numbering: Numbering | None = None
     queued_by_agent: bool = False  # so its `may-change` marks are not a person's word
     done_keys: tuple[str, ...] = ()  # the ids of its ticked boxes, which other files may depend on
+
+    def how_to_read(self) -> "TaskFile":
+        """Return only what decides which tasks are found in the list's text."""
+        return TaskFile(
+            unit=self.unit, order=self.order, written_in=self.written_in, numbering=self.numbering
+        )

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from agent_queue.core.model.source import Anchor, WrittenIn
+from agent_queue.core.model.source import Anchor, Numbering, WrittenIn
 from agent_queue.core.model.task import Wording
 from agent_queue.core.text import digest
 
@@ -97,6 +97,7 @@ class Document(Struct, kw_only=True):
     tolerates_cycles: bool = False
     doubt: str | None = None  # why this reading may not be what the author meant
     written_in: WrittenIn | None = None  # what later readings must be told, to find the same tasks
+    numbering: Numbering | None = None  # likewise
 
 
 def lines_of(items: Iterable[Item]) -> set[int]:

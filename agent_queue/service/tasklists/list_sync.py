@@ -46,9 +46,13 @@ def read(project: Project, name: str, options: TaskFile, is_new: bool = False) -
     branch = checkout_facts.branch_of(project.main) if project.main else None
     options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
     document = _document(text, name, options, is_new)
-    options = replace(options, written_in=document.written_in or options.written_in)
+    options = replace(
+        options,
+        written_in=document.written_in or options.written_in,
+        numbering=document.numbering or options.numbering,
+    )
     is_all_boxes = document.items and all(item.line in item.boxes for item in document.items)
-    if is_all_boxes and not options.written_in:
+    if is_all_boxes and not options.written_in and not options.numbering:
         options = replace(options, written_in="boxes")
     if not project.is_shared or not project.main:
         return Reading(name, options, text, document)
@@ -81,7 +85,10 @@ def read_all(
         # A list becomes a person's when one names it, and stays so.
         by_agent = earlier.queued_by_agent and not is_person(project)
         options = TaskFile(
-            unit=unit or earlier.unit, order=order or earlier.order, queued_by_agent=by_agent
+            unit=unit or earlier.unit,
+            order=order or earlier.order,
+            numbering=earlier.numbering,
+            queued_by_agent=by_agent,
         )
         if earlier.written_in != "boxes":
             options = replace(options, written_in=earlier.written_in)
@@ -112,7 +119,8 @@ def _without_leftovers(project: Project, guessed: Reading) -> Reading:
     items = guessed.document.items
     if any(item.boxes for item in items):
         return guessed
-    reading = read(project, guessed.name, replace(guessed.options, written_in="boxes"))
+    as_boxes = replace(guessed.options, written_in="boxes", numbering=None)
+    reading = read(project, guessed.name, as_boxes)
     if reading.document.items:
         return guessed
     why = "not queued, since this list's tasks were boxes: add one, or rename the file"

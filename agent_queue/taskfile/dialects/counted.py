@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from agent_queue.core.model.source import Numbering
 from agent_queue.taskfile.dialects.headed import Headed, Steps
 from agent_queue.taskfile.headings import COUNTED, counts_upwards, is_called_a_plan
 from agent_queue.taskfile.outline import Heading
@@ -24,11 +25,15 @@ class Counted(Headed):
 
     @cached_property
     def _sections(self) -> dict[Heading, re.Match[str]]:
-        runs: dict[object, dict[Heading, re.Match[str]]] = {}
+        runs: dict[tuple[object, str], dict[Heading, re.Match[str]]] = {}
         for heading in self.outline.headings:
             found = COUNTED.match(heading.text)
             if heading.path and found and not _NO_STEP.fullmatch(found["word"]):
                 runs.setdefault((heading.path[:-1], found["word"].lower()), {})[heading] = found
+        if self.known:  # Its first headings may have been removed since.
+            same = [run for (_, word), run in runs.items() if word == self.known.word]
+            return max(same, key=lambda run: (counts_upwards(run.values()), len(run)), default={})
+
         counting = [run for run in runs.values() if counts_upwards(run.values())]
         if len(counting) != 1:
             return {}
@@ -37,6 +42,9 @@ class Counted(Headed):
     @cached_property
     def _kind_of_section(self) -> str:
         return next(iter(self._sections.values()))["word"].lower()
+
+    def numbering(self) -> Numbering:
+        return Numbering("sections", self._kind_of_section)
 
     def is_recognised(self) -> bool:
         if self.outline.boxes or not is_called_a_plan(self.outline) or not self._sections:
@@ -52,4 +60,4 @@ class CountedSteps(Steps):
 
     @cached_property
     def _whole(self) -> Headed:
-        return Counted(self.outline)
+        return Counted(self.outline, self.known)

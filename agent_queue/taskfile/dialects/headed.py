@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from agent_queue.core.model.source import Numbering
 from agent_queue.core.tasklists.items import Item
 from agent_queue.taskfile import dependencies, not_now, ordering, tables, units
 from agent_queue.taskfile.dialects.base import Dialect
@@ -17,7 +18,7 @@ from agent_queue.taskfile.headings import (
     numbered_headings,
     word_of,
 )
-from agent_queue.taskfile.outline import Box, Heading, Note
+from agent_queue.taskfile.outline import Box, Heading, Note, Outline
 
 TOPIC = re.compile(
     r"(?i)(goals?|objectives?|overview|scope|context|background|deliverables|risks|notes"
@@ -46,6 +47,18 @@ class Headed(Dialect):
     kind = "headings"
     unit = "section"
     why_no_task = "it is outside every story or milestone"
+
+    def __init__(self, outline: Outline, known: Numbering | None = None) -> None:
+        """`known` is what an earlier reading of the same plan found."""
+        super().__init__(outline)
+        self.known = known
+
+    def has_sections(self) -> bool:
+        return bool(self._sections)
+
+    def numbering(self) -> Numbering | None:
+        """Return what a later reading must know to take the same headings as the tasks."""
+        return Numbering("sections")
 
     @cached_property
     def _sections(self) -> dict[Heading, re.Match[str]]:
@@ -284,6 +297,10 @@ class Steps(Headed):
     def _whole(self) -> Headed:
         """Return the reading in which each phase is one task."""
         return Headed(self.outline)
+
+    def numbering(self) -> Numbering | None:
+        whole = self._whole.numbering()
+        return whole and Numbering("steps", whole.word)
 
     @property
     def _phases(self) -> dict[Heading, re.Match[str]]:

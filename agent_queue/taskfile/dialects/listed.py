@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from agent_queue.core.model.source import Numbering
 from agent_queue.taskfile.dialects.headed import OF_THE_WORK, TOPIC, Headed
 from agent_queue.taskfile.headings import (
     STEP,
@@ -25,15 +26,21 @@ class Listed(Headed):
         runs = [
             steps
             for around, steps in steps_by_parent(self.outline).items()
-            if len(steps) > 1 and _are_work(around, steps)
+            if _are_work(around, steps)
         ]
-        if len(runs) != 1:
+        long_runs = [steps for steps in runs if len(steps) > 1]
+        if len(long_runs) == 1:
+            runs = long_runs
+        elif not self.known:
             return {}
-        return {each: step for each in runs[0] if (step := STEP.match(each.text))}
+        return {each: step for steps in runs for each in steps if (step := STEP.match(each.text))}
 
     @cached_property
     def _kind_of_section(self) -> str:
         return "task"
+
+    def numbering(self) -> Numbering:
+        return Numbering("list")
 
     def is_recognised(self) -> bool:
         return not self.outline.boxes and bool(self._sections)

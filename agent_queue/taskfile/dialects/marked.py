@@ -26,6 +26,9 @@ class Marked(Headed):
         headings = [each for each in self.outline.headings if bullets.is_a_topic(each.path[:-1])]
         return {each: mark for each in headings if each.path and (mark := _MARKED.match(each.text))}
 
+    def numbering(self) -> None:
+        """Return nothing, since such a list is remembered as written in sections."""
+
     def is_recognised(self) -> bool:
         return bool(self._sections)
 

@@ -223,3 +223,40 @@ def test_a_list_of_marked_headings_keeps_its_tasks_as_it_shrinks():
 )
 def test_bullets_that_outnumber_the_boxes_of_a_to_do_list_are_named(name, text, lines):
     assert named(read(text, name)) == lines
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        three("## Phase {}: Cart"),
+        DESIGN + three("## Phase {}: Cart"),
+        three("## Phase {0}: Cart\n### {0}.1 Store {0}"),
+        three("## Lot {}: Cart"),
+        three("## Lot {0}\n### {0}.1 Store {0}"),
+        three("**Etapa {}: Cart**"),
+        "## Tasks\n" + three("### {}. Cart"),
+    ],
+)
+@pytest.mark.parametrize(
+    "added",
+    [
+        "- [ ] Ask\n",
+        "\n## Today\n- [ ] Ask\n- [x] Beg\n",
+        "\n## About\n" + "Words.\n" * 90,
+        "\n## Who\n| ID | Task | Status |\n|--|--|--|\n| 1 | Ask | todo |\n| 2 | Beg | todo |\n",
+    ],
+    ids=["checklist", "boxes", "text", "table"],
+)
+def test_the_headings_of_a_queued_plan_stay_its_tasks(plan, added):
+    first = read(plan)
+    how = TaskFile(written_in=first.written_in, numbering=first.numbering)
+    again = reader.read(plan + added, "PLAN.md", how)
+    assert [item.line for item in again.items] == to_do(first)
+
+
+@pytest.mark.parametrize(("top", "form"), [("", "## Lot {}: Cart"), ("## Tasks\n", "### {}. Cart")])
+def test_the_last_heading_of_a_queued_plan_stays_a_task(top, form):
+    how = TaskFile(numbering=read(top + three(form)).numbering)
+    assert [item.label for item in reader.read(top + three(form, [3]), "PLAN.md", how).items] == [
+        "3"
+    ]
