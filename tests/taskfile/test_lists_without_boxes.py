@@ -57,3 +57,29 @@ def test_a_unit_makes_the_new_boxes_of_such_a_plan_its_tasks(repo):
     assert [task["title"] for task in repo.aq("add-file", "PLAN.md", "--unit", "leaf").json] == [
         "Ask"
     ]
+
+
+@pytest.mark.parametrize(
+    ("plan", "flags", "added"),
+    [
+        ("## Cart\n- Store\n- Sum\n## Till\n- Pay\n", [], "- [ ] Ask\n"),
+        (LOTS, [], "\n## Today\n- [ ] Ask\n"),
+        ("## Cart\n- [ ] Store\n- [ ] Sum\n## Till\n- [ ] Pay\n", ["--unit", "section"], ""),
+    ],
+    ids=["topics", "headings", "unit"],
+)
+def test_a_renamed_list_is_read_as_it_was(repo, plan, flags, added):
+    repo.publish({"TODO.md": plan}).aq("add-file", "TODO.md", *flags)
+    repo.write({"TODO.md": plan + added}).aq("add-file", "TODO.md")
+    before = repo.statuses()
+    repo.write({"TODO.md": None, "WORK.md": plan + added})
+    assert repo.aq("add-file", "WORK.md").json == []
+    assert repo.statuses() == before
+    assert list(repo.project.store.read().ledger.task_files) == ["WORK.md"]
+
+
+@pytest.mark.parametrize(("text", "count"), [("Soon.", 0), ("Now for the till.", 3)])
+def test_a_finished_plan_is_not_taken_for_the_next_one_with_its_headings(repo, text, count):
+    repo.publish({"PLAN.md": LOTS}).run("touch file$ID", "PLAN.md")
+    repo.write({"PLAN.md": None, "PLAN-2.md": LOTS.replace("Soon.", text)})
+    assert len(repo.aq("add-file", "PLAN-2.md").json) == count

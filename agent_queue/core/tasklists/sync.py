@@ -114,17 +114,28 @@ def follow_rename(queue: Queue, missing: Sequence[str], file: str, document: Doc
     """Treat a new list as a missing one renamed, if it has most of that one's boxes."""
     if file in queue.ledger.task_files:
         return
-    titles = {item.title for item in document.items}
     for old in missing:
-        tasks = tasks_from(queue, old)
-        kept = [
-            source_of(task).anchor.title in titles for task in tasks if not source_of(task).gone
-        ]
-        if 2 * sum(kept) > len(kept):
-            for task in tasks:
-                queue.change(task.id, source=replace(source_of(task), file=file))
+        if has_most_of(queue, old, document):
+            rename_source(queue, old, file)
             queue.ledger.task_files.pop(old, None)
             return
+
+
+def has_most_of(queue: Queue, file: str, document: Document) -> bool:
+    """Return whether the document has most of the tasks of this list."""
+    titles = {item.title for item in document.items}
+    texts = {(item.title, item.anchor.detail) for item in document.items}
+    kept = []
+    for task in tasks_from(queue, file):
+        anchor = source_of(task).anchor
+        if source_of(task).gone:
+            continue
+        if task.status == "completed" and matching.has_no_tick(anchor):
+            # The next plan may have a "Phase 1: Setup" too, and no tick tells the two apart.
+            kept.append((anchor.title, anchor.detail) in texts)
+        else:
+            kept.append(anchor.title in titles)
+    return 2 * sum(kept) > len(kept)
 
 
 def _update(queue: Queue, task: Task, item: Item, clone: str, outcome: SyncResult) -> None:

@@ -82,6 +82,10 @@ def read_all(
     readings = []
     for name, path in paths_by_name.items():
         earlier = queue.ledger.task_files.get(name, TaskFile(queued_by_agent=True))
+        queued_as = _queued_as(project, queue, name)
+        if queued_as and queued_as != name:
+            how = queue.ledger.task_files[queued_as].how_to_read()
+            earlier = replace(how, queued_by_agent=True)
         # A list becomes a person's when one names it, and stays so.
         by_agent = earlier.queued_by_agent and not is_person(project)
         options = TaskFile(
@@ -92,7 +96,7 @@ def read_all(
         )
         if earlier.written_in != "boxes":
             options = replace(options, written_in=earlier.written_in)
-        is_new = name not in queue.ledger.task_files
+        is_new = queued_as is None
         reading = read(project, name, options, is_new)
         if earlier.written_in == "boxes" and not unit:
             reading = _without_leftovers(project, reading)
@@ -107,11 +111,35 @@ def read_all(
             if unit and guessed.items:
                 raise refusal.wrong_unit(str(path), unit)
             raise refusal.no_tasks(str(path), document)
-        if document.doubt and not _is_queued(queue, name, document):
+        if document.doubt and not _is_queued(queue, queued_as or name, document):
             units = reader.units_that_read(reading.text, name)
             raise refusal.unclear(str(path), document.doubt, units)
         readings.append(reading)
     return readings
+
+
+def _queued_as(project: Project, queue: Queue, name: str) -> str | None:
+    """Return the name under which the queue knows this list, or None if it is new.
+
+    It is a missing list renamed if it has most of that one's tasks when it is read in the same way.
+    """
+    if name in queue.ledger.task_files:
+        return name
+
+    documents: dict[TaskFile, Document] = {}
+    for old in _missing(project, queue):
+        how = queue.ledger.task_files[old].how_to_read()
+        if how not in documents:
+            text = files.read_text(path_of(project.main, name), outline.MAX_BYTES)
+            documents[how] = reader.read(text, name, how)
+        if sync.has_most_of(queue, old, documents[how]):
+            return old
+    return None
+
+
+def _missing(project: Project, queue: Queue) -> list[str]:
+    """Return the names of the task files that this clone has had, and has no more."""
+    return [name for name in kept_here(project, queue) if not path_of(project.main, name).exists()]
 
 
 def _without_leftovers(project: Project, guessed: Reading) -> Reading:
@@ -136,8 +164,7 @@ def _is_queued(queue: Queue, name: str, document: Document) -> bool:
 
 def take_in(queue: Queue, project: Project, readings: Sequence[Reading]) -> list[sync.SyncResult]:
     """Change this queue to match the lists, and return what changed for each of them."""
-    known = kept_here(project, queue)
-    missing = [name for name in known if not path_of(project.main, name).exists()]
+    missing = _missing(project, queue)
 
     results = []
     for name, options, _, document, before in readings:
