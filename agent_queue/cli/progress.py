@@ -154,7 +154,9 @@ def preview_text(preview: Json) -> str:
     lines.append("order:")
     lines += [f"  {task['id']} {one_line(task['title'], 100)}" for task in preview["order"]]
     if preview["stalled"]:
-        lines.append("will not run, since what they wait for is held, has failed or is missing:")
+        lines.append(
+            "will not run, behind a task that is held, failed, cancelled, missing or in a cycle:"
+        )
     for task in preview["stalled"]:
         cause = one_line(str(task["waits_for"]), 100)
         lines.append(f"  {task['id']} {one_line(task['title'], 100)} (waits for task {cause})")

@@ -57,3 +57,10 @@ def test_a_dry_run_does_not_promise_what_waits_for_a_held_task(repo):
     assert [task["title"] for task in preview["order"]] == ["Ask"]
     assert [(task["id"], task["waits_for"]) for task in preview["stalled"]] == [(3, 2), (4, 2)]
     assert "4 Ship (waits for task 2)" in progress.preview_text(preview)
+
+
+def test_a_dry_run_does_not_promise_tasks_that_wait_for_each_other(repo):
+    plan = "- [ ] Store 🆔 a ⛔ b\n- [ ] Pay 🆔 b ⛔ a\n- [ ] Ship ⛔ b\n- [ ] Ask\n"
+    preview = repo.commit({"tasks.md": plan}).run("true", "tasks.md", "--dry-run").json
+    assert [task["title"] for task in preview["order"]] == ["Ask"]
+    assert {task["id"]: task["waits_for"] for task in preview["stalled"]} == {1: 2, 2: 1, 3: 1}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from agent_queue.core.errors import QueueError
 from agent_queue.core.model.status import FINISHED
@@ -93,10 +94,15 @@ def dead_ends(queue: Queue, task: Task) -> Iterator[int | str]:
 
 
 def stalled(queue: Queue) -> dict[int, int | str]:
-    """Return for each task that waits for a dead end, directly or not, the first such one."""
+    """Return for each task that waits for a dead end, directly or not, the first such one.
+
+    In a cycle, each task is a dead end for the one before it.
+    """
     waits = edges(queue)
+    order, cycles = untangle(waits)
     causes: dict[int, int | str] = {}
-    order, _ = untangle(waits)
+    for cycle in cycles:
+        causes.update(pairwise(cycle))
     for task_id in order:
         found = list(dead_ends(queue, queue.tasks[task_id]))
         for other in waits[task_id]:
