@@ -86,6 +86,20 @@ def test_a_machine_that_dies_during_a_push_leaves_the_last_work_that_arrived(
     assert (bee.landed("part"), work_refs(bee)) == (found, [])
 
 
+def test_work_that_was_discarded_after_a_broken_off_push_does_not_come_back(team, tmp_path):
+    gate = Gate(tmp_path)
+    ant, bee = team(boxes(1))
+    worker = ant.claim()
+    gating = script(ant.origin.path / "hooks" / "post-receive", gate.command)
+    worker.write({"mistake": "x"}).start("agent-queue", "heartbeat", 1)
+    gate.wait()
+    strike(ant)
+    gating.unlink()
+    worker.write({"mistake": None}).aq("release", 1)
+    bee.claim(agent="b1").write({"part": "x"}).aq("done")
+    assert (bee.landed("mistake"), bee.landed("part")) == (None, "x")
+
+
 def test_work_follows_a_task_from_machine_to_machine_and_back(team):
     ant, bee = team(boxes(1))
     ant.claim().write({"first": "1"}).aq("release", 1)

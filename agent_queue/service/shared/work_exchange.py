@@ -166,7 +166,8 @@ def _new_work(project: Project, task: Task) -> str | None:
     if not commit:
         return None
     known = work_refs.pushed_commit(task) or task.work.base
-    if project.repository.has_content_of(commit, [known]):
+    # A push that was broken off may have arrived, with work that has been undone since.
+    if not task.work.pushing and project.repository.has_content_of(commit, [known]):
         return None
     return validation.for_sharing(project, task, commit)
 
