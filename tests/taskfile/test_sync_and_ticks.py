@@ -20,6 +20,15 @@ def test_add_file_again_is_a_sync(repo):
     assert repo.aq("claim", "--agent", "a")["id"] == 1
 
 
+@pytest.mark.parametrize(("saved", "titles"), [("- [ ] one\n", ["one"]), ("", [])])
+def test_an_empty_list_counts_only_if_its_editor_does_not_fill_it(repo, monkeypatch, saved, titles):
+    repo.plan("- [ ] one\n")
+    project = repo.write({"tasks.md": ""}).project
+    monkeypatch.setattr(list_sync.time, "sleep", lambda _: repo.write({"tasks.md": saved}))
+    (reading,) = list_sync.changed_files(project, project.store.read())
+    assert [item.title for item in reading.document.items] == titles
+
+
 def test_a_dry_run_creates_nothing(repo):
     assert len(repo.write({"t.md": "- [ ] one\n"}).aq("add-file", "t.md", "--dry-run").json) == 1
     assert repo.statuses() == []

@@ -29,6 +29,8 @@ from agent_queue.taskfile import outline, reader, refusal
 
 log = logging.getLogger(__name__)
 
+_SECONDS_TO_SAVE = 0.5
+
 
 class Reading(NamedTuple):
     """Holds a task file as it was read and parsed, ready to be synced."""
@@ -42,7 +44,10 @@ class Reading(NamedTuple):
 
 def read(project: Project, name: str, options: TaskFile, is_new: bool = False) -> Reading:
     """Read and parse a task file, and note when and on which branch it was read."""
-    text = files.read_text(path_of(project.main, name), outline.MAX_BYTES)
+    text = _text(project, name)
+    if not text:  # An editor that saves in place empties the file first, which would cancel all.
+        time.sleep(_SECONDS_TO_SAVE)
+        text = _text(project, name)
     branch = checkout_facts.branch_of(project.main) if project.main else None
     options = replace(options, digest=digest(text), branch=branch, read_at=time.time())
     document = _document(text, name, options, is_new)
@@ -62,6 +67,10 @@ def read(project: Project, name: str, options: TaskFile, is_new: bool = False) -
         before = _document(clone_copies.baseline(project, name, known), name, known)
     commit = clone_copies.published_commit(project.repository, project.destination)
     return Reading(name, replace(options, commit=commit), text, document, before)
+
+
+def _text(project: Project, name: str) -> str:
+    return files.read_text(path_of(project.main, name), outline.MAX_BYTES)
 
 
 def _document(text: str, name: str, options: TaskFile, is_new: bool = False) -> Document:
@@ -130,8 +139,7 @@ def _queued_as(project: Project, queue: Queue, name: str) -> str | None:
     for old in _missing(project, queue):
         how = queue.ledger.task_files[old].how_to_read()
         if how not in documents:
-            text = files.read_text(path_of(project.main, name), outline.MAX_BYTES)
-            documents[how] = reader.read(text, name, how)
+            documents[how] = reader.read(_text(project, name), name, how)
         if sync.has_most_of(queue, old, documents[how]):
             return old
     return None
@@ -302,7 +310,7 @@ def changed_files(project: Project, queue: Queue) -> list[Reading]:
 
 def _is_unchanged(project: Project, name: str, options: TaskFile) -> bool:
     """Return whether the list on disk is as this clone last synced it."""
-    text = files.read_text(path_of(project.main, name), outline.MAX_BYTES)
+    text = _text(project, name)
     if project.is_shared:
         return text == clone_copies.last_synced(project.folder, project.store, name)
     return digest(text) == options.digest
