@@ -58,7 +58,8 @@ def test_a_dead_machines_task_goes_on_from_the_work_that_it_pushed(team):
     strike(ant)
     assert bee.aq("complete", 1, code=1)["error"] == "not_landed"
     bee.run("cp part1 part2")
-    assert (bee.landed("part2"), bee.task(1)["attempts"], work_refs(bee)) == ("half", 0, [])
+    assert (bee.landed("part2"), bee.task(1)["attempts"]) == ("half", 0)
+    until(lambda: work_refs(bee) == [])
 
 
 @pytest.mark.parametrize(
@@ -83,7 +84,8 @@ def test_a_machine_that_dies_during_a_push_leaves_the_last_work_that_arrived(
     gating.unlink()
     bee.aq("release", 1, "--token", worker.task["token"])
     bee.claim(agent="b1").aq("done")
-    assert (bee.landed("part"), work_refs(bee)) == (found, [])
+    assert bee.landed("part") == found
+    until(lambda: work_refs(bee) == [])
 
 
 def test_work_that_was_discarded_after_a_broken_off_push_does_not_come_back(team, tmp_path):
@@ -105,7 +107,8 @@ def test_work_follows_a_task_from_machine_to_machine_and_back(team):
     ant.claim().write({"first": "1"}).aq("release", 1)
     bee.claim().write({"second": "2"}).aq("release", 1)
     ant.claim().aq("done")
-    assert (ant.landed("first"), ant.landed("second"), work_refs(ant)) == ("1", "2", [])
+    assert (ant.landed("first"), ant.landed("second")) == ("1", "2")
+    until(lambda: work_refs(ant) == [])
 
 
 def test_editing_keeps_a_claim_that_other_machines_cannot_see(team):
@@ -309,7 +312,8 @@ def test_three_runners_land_200_tasks_once_through_a_kill_a_freeze_and_a_restart
 
     assert Counter(cat.subjects()[2:]) == {f"task {number}": 1 for number in range(1, 201)}
     assert cat.statuses() == ["completed"] * 200 and cat.events().count("completed") == 200
-    assert cat.landed("tasks.md").count("[x]") == 200 and work_refs(cat) == []
+    assert cat.landed("tasks.md").count("[x]") == 200
+    until(lambda: work_refs(cat) == [])
 
 
 def test_a_machine_that_waits_takes_checks_and_its_word_alone_blames_nobody(team, tmp_path):
